@@ -1,0 +1,227 @@
+// Everywhere:
+// - Results are plain data that survive JSON (byte Buffers aside).
+// - Paths are relative to the work tree's root, use "/", and are literal, never globs.
+//   Absolute paths inside the root are accepted as input. A directory ends in "/".
+// - A byte of a name that is not UTF-8 becomes the lone surrogate U+DC00 + byte, in both directions.
+// - Failure rejects with GitkeelError; an abort rejects with the signal's reason.
+//   Failure is never reported as "clean", "empty" or "allowed".
+
+/// <reference types="node" />
+/// <reference lib="esnext.disposable" />
+
+import type { EventEmitter } from 'node:events'
+
+export type ErrorCode =
+  | 'INVALID_ARGUMENT'
+  | 'NOT_A_REPOSITORY'
+  | 'UNSAFE_OWNERSHIP'
+  | 'GIT_NOT_FOUND'
+  | 'GIT_TOO_OLD'
+  | 'GIT_FAILED'
+  | 'SPAWN_FAILED'
+  | 'TIMEOUT'
+  | 'OUTPUT_LIMIT'
+  | 'MALFORMED_STATUS'
+  | 'UNSUPPORTED'
+  | 'CLOSED'
+  | 'IO'
+  | 'INTERNAL'
+
+export class GitkeelError extends Error {
+  /** Later releases can add codes. */
+  readonly code: ErrorCode
+  readonly path?: string
+  readonly exitCode?: number
+  /** What the program had written when it failed or was stopped. */
+  readonly stdout?: Buffer
+  readonly stderr?: Buffer
+}
+
+export interface CallOptions {
+  signal?: AbortSignal
+  /**
+   * 5 s for hasChanges and head, 10 s for watch, 120 s for git's network commands, none for run,
+   * else 30 s. Infinity turns it off.
+   */
+  timeoutMs?: number
+}
+
+/** The bytes that a path stands for, for use with node:fs. */
+export function pathBytes(path: string): Buffer
+
+// ---------------------------------------------------------------- Repository
+
+export interface OpenOptions {
+  /** Default: `git`, looked up in PATH. */
+  gitPath?: string
+  /** Laid over process.env; undefined removes a variable. */
+  env?: Record<string, string | undefined>
+  /** false: reads run no program named by the repository's own config, filters included. Default true. */
+  trusted?: boolean
+}
+
+/** Opens the work tree that contains `dir`. An open handle does not keep the process alive. */
+export function open(dir: string, options?: OpenOptions & CallOptions): Promise<Repository>
+
+export interface Repository extends AsyncDisposable {
+  readonly root: string
+  readonly gitDir: string
+  readonly commonDir: string
+  head(options?: CallOptions): Promise<Head>
+  /** Whether `status` would list anything. Rejects with IO if part of a seemingly clean tree is unreadable. */
+  hasChanges(options?: HasChangesOptions): Promise<boolean>
+  status(options?: StatusOptions): Promise<Status>
+  /** Resolves once no later change can be missed. */
+  watch(options?: WatchOptions): Promise<Watcher>
+  /** runGit at the root. Calls on one repository run one at a time, in order, unless `readOnly`. */
+  git(args: string[], options?: RunOptions & { readOnly?: boolean }): Promise<RunResult>
+  /** Closes its watchers and stops its calls, which reject with CLOSED. */
+  close(): Promise<void>
+}
+
+// The same calls for one use, with no handle to close.
+export function hasChanges(dir: string, options?: OpenOptions & HasChangesOptions): Promise<boolean>
+export function status(dir: string, options?: OpenOptions & StatusOptions): Promise<Status>
+export function watch(dir: string, options?: OpenOptions & WatchOptions): Promise<Watcher>
+
+// ---------------------------------------------------------------- Status
+
+/** No `branch` when detached; no `commit` before the first commit. */
+export interface Head {
+  branch?: string
+  commit?: string
+}
+
+export interface HasChangesOptions extends CallOptions {
+  /** Only these files and directories. An empty list selects nothing. */
+  paths?: string[]
+  /** Default true, whatever the user's config says. */
+  untracked?: boolean
+  /** As in StatusOptions. Pass 'none' before deleting a work tree. */
+  ignoreSubmodules?: 'none' | 'untracked' | 'dirty' | 'all'
+}
+
+export interface StatusOptions extends CallOptions {
+  /** Only these files and directories. An empty list selects nothing. */
+  paths?: string[]
+  /** Default 'all', whatever the user's config says. */
+  untracked?: 'all' | 'normal' | 'no'
+  /** true is git's --ignored. 'matching' lists an ignored directory without what it holds. Default false. */
+  ignored?: boolean | 'matching'
+  /** Default true. */
+  renames?: boolean | 'copies'
+  /** As git's --ignore-submodules. By default the repository's config decides. */
+  ignoreSubmodules?: 'none' | 'untracked' | 'dirty' | 'all'
+  /** Adds `modes` and `objects`. */
+  details?: boolean
+  /** At most this many entries; `truncated` says whether there were more. */
+  limit?: number
+}
+
+export interface Status {
+  head: Head
+  /** No counts when the upstream branch is gone. */
+  upstream?: { name: string; ahead?: number; behind?: number }
+  operation?: 'merge' | 'rebase' | 'cherry-pick' | 'revert' | 'bisect' | 'am'
+  /** In git's order. One path can appear twice. */
+  entries: StatusEntry[]
+  truncated: boolean
+  /** Why the answer may be incomplete, such as a directory that could not be read. */
+  warnings: string[]
+}
+
+export type StatusCode = '.' | 'M' | 'T' | 'A' | 'D' | 'R' | 'C' | 'U'
+
+interface TrackedFields {
+  path: string
+  index: StatusCode
+  worktree: StatusCode
+  submodule?: { commitChanged: boolean; modified: boolean; untracked: boolean }
+  /** Octal modes and object ids, in the order of the porcelain v2 record. */
+  modes?: string[]
+  objects?: string[]
+}
+
+export type StatusEntry =
+  | ({ kind: 'changed' } & TrackedFields)
+  | ({ kind: 'renamed' | 'copied'; originalPath: string; score: number } & TrackedFields)
+  | ({ kind: 'unmerged' } & TrackedFields)
+  | { kind: 'untracked'; path: string }
+  | { kind: 'ignored'; path: string }
+
+/** Parses the output of `git status --porcelain=v2 -z`, with or without headers. */
+export function parseStatus(output: Uint8Array, options?: { details?: boolean }): Status
+
+/** Byte for byte what `git status --porcelain=v1` prints, with -z, --branch and core.quotePath (default true). */
+export function formatPorcelainV1(
+  status: Status,
+  options?: { z?: boolean; branch?: boolean; quotePath?: boolean },
+): Buffer
+
+// ---------------------------------------------------------------- Watcher
+
+export interface WatchOptions extends CallOptions {
+  /** Poll at this interval instead of using the system's events. */
+  pollMs?: number
+}
+
+export interface WatcherEvents {
+  /** HEAD names another branch, or none. */
+  branchUpdated: [{ branch?: string; previous?: string }]
+  /** The branch or the commit changed. */
+  headUpdated: [{ head: Head; previous: Head }]
+  indexUpdated: []
+  /** Only when it differs from the last one, and computed only while someone listens. */
+  statusUpdated: [Status]
+  /** Events were lost, and the state has been read again. */
+  rescan: [{ reason: string }]
+  /** The watcher has fallen back to polling. */
+  degraded: [{ reason: string }]
+  /** After NOT_A_REPOSITORY the watcher closes. With no listener, an error is a process warning. */
+  error: [GitkeelError]
+}
+
+export interface Watcher extends EventEmitter<WatcherEvents>, AsyncDisposable {
+  /** As of the last event emitted. */
+  readonly head: Head
+  readonly mode: 'native' | 'polling'
+  /** Resolves once every change made before the call has been emitted. */
+  flush(): Promise<void>
+  /** A watcher keeps the process alive until close() or unref(). */
+  ref(): this
+  unref(): this
+  close(): Promise<void>
+}
+
+// ---------------------------------------------------------------- Processes
+
+export interface RunOptions extends CallOptions {
+  cwd?: string
+  /** Laid over process.env; undefined removes a variable. */
+  env?: Record<string, string | undefined>
+  /** Without it, stdin is the null device. */
+  input?: string | Uint8Array
+  /** Per stream. Default 256 MiB. */
+  maxOutputBytes?: number
+  /** From the polite signal to the kill. Default 3 s. */
+  graceMs?: number
+}
+
+export interface Exit {
+  exitCode: number | null
+  signal: string | null
+  durationMs: number
+}
+
+export interface RunResult extends Exit {
+  stdout: Buffer
+  stderr: Buffer
+}
+
+/** No shell. A non-zero exit resolves. However it ends, its process group is gone by then. */
+export function run(program: string, args: string[], options?: RunOptions): Promise<RunResult>
+/** run, for git: no optional locks, prompts or pager, and no inherited GIT_DIR or the like. */
+export function runGit(args: string[], options?: RunOptions & { gitPath?: string }): Promise<RunResult>
+
+// Keeps what is not marked `export` private.
+export {}

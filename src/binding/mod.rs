@@ -1,0 +1,7 @@
+//! The only Rust that names napi. It converts, and decides nothing. `src/js/native.ts` declares it for TypeScript.
+
+pub mod functions;
+pub mod host;
+pub mod outcome;
+pub mod repository;
+pub mod watcher;

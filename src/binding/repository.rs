@@ -1,0 +1,112 @@
+//! A repository handle.
+
+use std::sync::Arc;
+
+use napi::Env;
+use napi::bindgen_prelude::{Buffer, Object};
+use napi_derive::napi;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::functions::git_request;
+use super::host::{Host, Request};
+use super::outcome::{Report, later};
+use crate::call::Call;
+use crate::error::Result;
+use crate::git::OpenOptions;
+use crate::repository::Repository;
+use crate::wire::{self, Reply};
+
+#[napi]
+pub struct RepositoryHandle(pub(super) Arc<Repository>);
+
+#[napi]
+pub fn open<'env>(
+    env: &'env Env,
+    host: &Host,
+    request: &Request,
+    process_env: String,
+) -> napi::Result<Object<'env>> {
+    later(env, &host.scope, move || {
+        let (call, options) = (request.call(&host.scope)?, request.arguments::<OpenOptions>()?);
+        let (dir, inherited) = (crate::path::absolute("dir", &options.dir)?, wire::arguments(&process_env)?);
+        Ok(async move { Repository::open(&dir, options, inherited, &call).await.map(RepositoryHandle) })
+    })
+}
+
+#[napi]
+impl RepositoryHandle {
+    #[napi(catch_unwind)]
+    pub fn locations(&self) -> Buffer {
+        Reply::new(&self.0.locations()).into()
+    }
+
+    #[napi]
+    pub fn head<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.reply(env, request, |repository, _: IgnoredAny, call| async move {
+            Ok(Reply::new(&repository.head(&call).await?))
+        })
+    }
+
+    #[napi]
+    pub fn has_changes<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.reply(env, request, |repository, options, call| async move {
+            Ok(Reply::new(&repository.has_changes(options, &call).await?))
+        })
+    }
+
+    #[napi]
+    pub fn status<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.reply(env, request, |repository, options, call| async move {
+            let status = repository.status(options, &call).await?;
+            call.blocking(move || status.reply()).await
+        })
+    }
+
+    #[napi]
+    pub fn git<'env>(
+        &self,
+        env: &'env Env,
+        request: &Request,
+        process_env: String,
+        input: Option<&[u8]>,
+    ) -> napi::Result<Object<'env>> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Arguments {
+            read_only: Option<bool>,
+        }
+        later(env, &self.0.scope, move || {
+            let read_only = request.arguments::<Arguments>()?.read_only.unwrap_or(false);
+            let output = self.0.clone().git(
+                git_request(request, &process_env, input)?,
+                read_only,
+                request.call(&self.0.scope)?,
+            );
+            Ok(async { output.await.map(Report::from) })
+        })
+    }
+
+    #[napi]
+    pub fn close<'env>(&self, env: &'env Env, host: &Host) -> napi::Result<Object<'env>> {
+        later(env, &host.scope, || {
+            let closed = self.0.clone().close();
+            Ok(async {
+                closed.await;
+                Ok(())
+            })
+        })
+    }
+
+    fn reply<'env, O: DeserializeOwned, F: Future<Output = Result<Reply>> + Send + 'static>(
+        &self,
+        env: &'env Env,
+        request: &Request,
+        work: impl FnOnce(Arc<Repository>, O, Call) -> F,
+    ) -> napi::Result<Object<'env>> {
+        later(env, &self.0.scope, || {
+            let reply = work(self.0.clone(), request.arguments()?, request.call(&self.0.scope)?);
+            Ok(async { reply.await.map(Buffer::from) })
+        })
+    }
+}

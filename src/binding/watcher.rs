@@ -1,0 +1,90 @@
+//! A watcher handle. Rust only rings; JavaScript comes for the events when it is ready.
+
+use std::sync::Arc;
+
+use napi::bindgen_prelude::{Buffer, Object};
+use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
+use napi::{Env, Status};
+use napi_derive::napi;
+
+use super::host::{Host, Request};
+use super::outcome::later;
+use super::repository::RepositoryHandle;
+use crate::git::Head;
+use crate::subscription::{Outbox, Subscription};
+use crate::wire::Reply;
+
+/// Weak, so that JavaScript alone decides whether a watcher keeps the process alive.
+type Bell = ThreadsafeFunction<(), (), (), Status, false, true>;
+
+#[napi]
+pub struct WatcherHandle {
+    subscription: Arc<Subscription>,
+    first_head: Head,
+}
+
+#[napi]
+pub fn watch<'env>(
+    env: &'env Env,
+    repository: &RepositoryHandle,
+    request: &Request,
+    bell: Bell,
+) -> napi::Result<Object<'env>> {
+    later(env, &repository.0.scope, || {
+        let (call, options, repository) =
+            (request.call(&repository.0.scope)?, request.arguments()?, repository.0.clone());
+        let outbox = Outbox::new(move || {
+            bell.call((), ThreadsafeFunctionCallMode::NonBlocking);
+        });
+        Ok(async move {
+            let (subscription, first_head) = Subscription::start(repository, options, outbox, &call).await?;
+            Ok(WatcherHandle { subscription, first_head })
+        })
+    })
+}
+
+#[napi]
+impl WatcherHandle {
+    #[napi(catch_unwind)]
+    pub fn first_head(&self) -> Buffer {
+        Reply::new(&self.first_head).into()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn is_polling(&self) -> bool {
+        self.subscription.is_polling()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn want_status(&self, wanted: bool) {
+        self.subscription.want_status(wanted);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn take_events(&self) -> Vec<(&'static str, Buffer)> {
+        self.subscription
+            .outbox()
+            .take()
+            .into_iter()
+            .map(|(name, argument)| (name, argument.into()))
+            .collect()
+    }
+
+    #[napi]
+    pub fn flush<'env>(&self, env: &'env Env) -> napi::Result<Object<'env>> {
+        let subscription = self.subscription.clone();
+        later(env, self.subscription.scope(), || Ok(async move { subscription.flush().await }))
+    }
+
+    #[napi]
+    pub fn close<'env>(&self, env: &'env Env, host: &Host) -> napi::Result<Object<'env>> {
+        let scope = self.subscription.scope().clone();
+        scope.close();
+        later(env, &host.scope, || {
+            Ok(async move {
+                scope.finished().await;
+                Ok(())
+            })
+        })
+    }
+}

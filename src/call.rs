@@ -1,0 +1,263 @@
+//! Where work runs and what stops it.
+//!
+//! Work is never dropped halfway. It is told to stop, and winds down before it reports back.
+
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::Duration;
+
+use serde::Deserialize;
+use tokio::runtime::Runtime;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::error::{Code, Error, Result};
+use crate::wire::Amount;
+
+pub const QUICK_TIMEOUT: Duration = Duration::from_secs(5);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+pub const NETWORK_TIMEOUT: Duration = Duration::from_mins(2);
+
+/// The grace that children get once their host is exiting.
+const EXIT_GRACE: Duration = Duration::from_secs(1);
+const EXIT_WAIT: Duration = Duration::from_secs(3);
+
+/// The scope around every host. One runtime serves them all, so no worker's end can take it away.
+static PROCESS: LazyLock<std::io::Result<Scope>> = LazyLock::new(|| {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .thread_name("gitkeel")
+        .thread_keep_alive(Duration::from_secs(2))
+        .enable_all()
+        .build()?;
+    #[cfg(unix)]
+    close_on_exit();
+    let exiting = CancellationToken::new();
+    let trackers = [TaskTracker::new()].into();
+    Ok(Scope { runtime: Box::leak(Box::new(runtime)), closed: exiting.clone(), exiting, trackers })
+});
+
+/// When Bun's main thread exits, nothing tells its workers. On Windows the job objects cover that.
+#[cfg(unix)]
+fn close_on_exit() {
+    extern "C" fn close() {
+        if let Ok(process) = &*PROCESS {
+            process.exit();
+        }
+    }
+    #[cfg(target_os = "linux")]
+    unsafe extern "C" {
+        fn at_quick_exit(handler: extern "C" fn()) -> libc::c_int;
+    }
+    // SAFETY: the handler stays valid, as napi keeps an addon loaded until the process ends.
+    unsafe {
+        libc::atexit(close);
+        #[cfg(target_os = "linux")]
+        at_quick_exit(close);
+    }
+}
+
+/// Locks even after a panic, which has already failed the call that it happened in.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The lifetime of a host, or of a repository handle or a watcher within it.
+#[derive(Clone)]
+pub struct Scope {
+    runtime: &'static Runtime,
+    closed: CancellationToken,
+    exiting: CancellationToken,
+    /// This scope's tasks, then those of each scope around it.
+    trackers: Arc<[TaskTracker]>,
+}
+
+impl Scope {
+    pub fn host() -> Result<Self> {
+        let process = PROCESS
+            .as_ref()
+            .map_err(|cause| Error::new(Code::Io, format!("Could not start gitkeel's threads: {cause}")))?;
+        let host = process.child();
+        Ok(Self { exiting: host.closed.clone(), ..host })
+    }
+
+    pub fn child(&self) -> Self {
+        let trackers = [TaskTracker::new()].into_iter().chain(self.trackers.iter().cloned()).collect();
+        Self { closed: self.closed.child_token(), trackers, ..self.clone() }
+    }
+
+    /// Runs `work` to its end and hands `done` the outcome, a panic included.
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+        done: impl FnOnce(Result<T>) + Send + 'static,
+    ) {
+        let tracked: Vec<_> = self.trackers.iter().map(TaskTracker::token).collect();
+        self.runtime.spawn(async move {
+            done(tokio::spawn(work).await.unwrap_or_else(|panic| Err(panic.into())));
+            drop(tracked);
+        });
+    }
+
+    pub fn close(&self) {
+        self.closed.cancel();
+        self.trackers[0].close();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.is_cancelled()
+    }
+
+    pub async fn closed(&self) {
+        self.closed.cancelled().await;
+    }
+
+    /// Resolves once the scope is closed and its work has wound down.
+    pub async fn finished(&self) {
+        self.trackers[0].wait().await;
+    }
+
+    /// Closes the scope and blocks, briefly, until its work has wound down.
+    pub fn exit(&self) {
+        self.close();
+        let (sender, receiver) = mpsc::channel();
+        let scope = self.clone();
+        self.runtime.spawn(async move {
+            scope.finished().await;
+            sender.send(())
+        });
+        // Past the limit something is stuck in the kernel, and the host must exit anyway.
+        let _ = receiver.recv_timeout(EXIT_WAIT);
+    }
+
+    /// A call that gitkeel makes for itself.
+    pub fn call(&self) -> Call {
+        Call::new(self, CancellationToken::new(), CallOptions::default(), Instant::now())
+            .or_timeout(DEFAULT_TIMEOUT)
+    }
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CallOptions {
+    timeout_ms: Option<Amount>,
+}
+
+/// What can stop one call: its signal, its deadline, or the closing of its scope.
+#[derive(Clone)]
+pub struct Call {
+    scope: Scope,
+    aborted: CancellationToken,
+    timeout: Option<(Duration, Instant)>,
+}
+
+impl Call {
+    pub fn new(scope: &Scope, aborted: CancellationToken, options: CallOptions, made: Instant) -> Self {
+        let timeout = options.timeout_ms.map(Amount::millis).map(|timeout| (timeout, made + timeout));
+        Self { scope: scope.clone(), aborted, timeout }
+    }
+
+    /// Starts `default` counting from now, unless the call has a timeout already.
+    pub fn or_timeout(&self, default: Duration) -> Self {
+        Self { timeout: self.timeout.or(Some((default, Instant::now() + default))), ..self.clone() }
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.aborted.is_cancelled() {
+            return Err(Error::new(Code::Aborted, "The call was aborted."));
+        }
+        if self.scope.is_closed() {
+            return Err(Error::new(Code::Closed, "The handle is closed. Open a new one."));
+        }
+        match self.timeout {
+            Some((timeout, deadline)) if Instant::now() >= deadline => Err(Error::new(
+                Code::Timeout,
+                format!("Timed out after {} ms. Raise `timeoutMs` to wait longer.", timeout.as_millis()),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Resolves, with the reason, when the call must stop.
+    pub async fn stopped(&self) -> Error {
+        loop {
+            if let Err(reason) = self.check() {
+                return reason;
+            }
+            let deadline = async {
+                match self.timeout {
+                    Some((_, deadline)) => tokio::time::sleep_until(deadline).await,
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                () = self.aborted.cancelled() => {}
+                () = self.scope.closed() => {}
+                () = deadline => {}
+            }
+        }
+    }
+
+    /// Waits for something that is safe to abandon.
+    pub async fn wait<T>(&self, future: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            biased;
+            reason = self.stopped() => Err(reason),
+            value = future => Ok(value),
+        }
+    }
+
+    /// Runs file system or CPU work on its own thread, so that a dead mount cannot outlast the timeout.
+    pub async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        self.check()?;
+        Ok(self.wait(tokio::task::spawn_blocking(work)).await??)
+    }
+
+    /// Resolves after `grace`, or sooner if the host is exiting.
+    pub async fn grace_over(&self, grace: Duration) {
+        let exit_grace = async {
+            self.scope.exiting.cancelled().await;
+            tokio::time::sleep(EXIT_GRACE).await;
+        };
+        let _ = tokio::time::timeout(grace, exit_grace).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn outcome<T: Send + 'static>(
+        scope: &Scope,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let (sender, receiver) = mpsc::channel();
+        scope.spawn(work, move |result| drop(sender.send(result)));
+        receiver.recv().unwrap()
+    }
+
+    #[test]
+    fn a_panic_becomes_an_internal_error() {
+        let scope = Scope::host().unwrap();
+        let call = scope.call();
+        let on_the_runtime = outcome::<()>(&scope, async { panic!("in a task") }).unwrap_err();
+        let on_a_thread =
+            outcome::<()>(&scope, async move { call.blocking(|| panic!("on {}", 1)).await }).unwrap_err();
+        assert_eq!((on_the_runtime.code, on_a_thread.code), (Code::Internal, Code::Internal));
+        assert!(on_the_runtime.message.ends_with("in a task") && on_a_thread.message.ends_with("on 1"));
+    }
+
+    #[test]
+    fn closing_a_scope_stops_the_calls_within_it_only() {
+        let host = Scope::host().unwrap();
+        let (closed, open) = (host.child(), host.child());
+        let (inner, beside) = (closed.child().call(), open.call());
+        closed.close();
+        assert_eq!(inner.check().unwrap_err().code, Code::Closed);
+        assert!(beside.check().is_ok());
+    }
+}

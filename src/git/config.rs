@@ -1,0 +1,161 @@
+//! The config as git sees it, read again only when one of its files changes.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use bstr::ByteSlice;
+
+use super::{Read, Worktree};
+use crate::call::{Call, lock};
+use crate::disk::{Stamp, Stamps};
+use crate::error::Result;
+use crate::path;
+use crate::text::Text;
+
+pub(super) const LIST: &[&str] = &["config", "--list", "-z", "--show-scope", "--show-origin"];
+
+#[derive(PartialEq, Eq)]
+pub(super) struct Setting {
+    pub from_repository: bool,
+    file: Option<Text>,
+    pub key: Text,
+    /// A key with no "=" has none, and means true.
+    pub value: Option<Text>,
+}
+
+pub struct Config {
+    settings: Vec<Setting>,
+    /// `None` if some file that could change the config cannot be named.
+    sources: Option<Stamps>,
+}
+
+pub(super) async fn list(read: Read, call: &Call) -> Result<Vec<Setting>> {
+    let listing = read.run(call).await?.stdout;
+    let fields: Vec<_> = listing.split_str("\0").collect();
+    let setting = |&[scope, origin, entry]: &[&[u8]; 3]| {
+        let (key, value) =
+            entry.split_once_str("\n").map_or((entry, None), |(key, value)| (key, Some(value.into())));
+        let from_repository = !matches!(scope, b"system" | b"global" | b"command");
+        Setting {
+            from_repository,
+            file: origin.strip_prefix(b"file:").map(Text::from),
+            key: key.into(),
+            value,
+        }
+    };
+    Ok(fields.as_chunks().0.iter().map(setting).collect())
+}
+
+impl Config {
+    pub fn same_settings(&self, other: &Self) -> bool {
+        self.settings == other.settings
+    }
+
+    /// Whether none of the config's files has changed. Blocks.
+    pub fn is_current(&self) -> bool {
+        self.sources.as_ref().is_some_and(Stamps::hold)
+    }
+
+    /// `key` is spelled as git lists it: in lower case, but for the subsection.
+    pub fn get(&self, key: &str) -> Option<&Text> {
+        self.settings.iter().rfind(|setting| &*setting.key == key.as_bytes())?.value.as_ref()
+    }
+
+    /// Turns off the hooks that git 2.54 and later take from config, where `core.hooksPath` has no say.
+    pub fn disable_hooks(&self, read: Read) -> Read {
+        let hooks = self.settings.iter().filter(|setting| setting.key.starts_with(b"hook."));
+        hooks
+            .filter_map(|setting| setting.key.strip_suffix(b".event"))
+            .fold(read, |read, hook| read.config([hook, b".enabled"].concat(), "false"))
+    }
+}
+
+impl Worktree {
+    pub async fn config(self: &Arc<Self>, call: &Call) -> Result<Arc<Config>> {
+        let known = lock(&self.config).clone();
+        if let Some(config) = call.blocking(|| known.filter(|config| config.is_current())).await? {
+            return Ok(config);
+        }
+        let read_at = SystemTime::now();
+        let settings = list(self.read(LIST), call).await?;
+        let worktree = self.clone();
+        let stamp = move || {
+            let sources = worktree.config_files(&settings).map(|files| Stamps::take(files, read_at));
+            Arc::new(Config { settings, sources })
+        };
+        let config = call.blocking(stamp).await?;
+        *lock(&self.config) = Some(config.clone());
+        Ok(config)
+    }
+
+    /// The attributes files that apply to the whole work tree, present or not.
+    pub fn shared_attributes_files(&self, config: &Config) -> Option<Vec<PathBuf>> {
+        let mut files = self.system_files("gitattributes");
+        files.push(self.user_file(config, "core.attributesfile", "attributes")?);
+        files.push(self.common_dir.join("info/attributes"));
+        Some(files)
+    }
+
+    /// The file that a key such as `core.excludesFile` names, else its default. `None` if only git can tell.
+    fn user_file(&self, config: &Config, key: &str, default_name: &str) -> Option<PathBuf> {
+        match config.get(key) {
+            Some(value) => self.expand(value, &self.root),
+            None => Some(self.xdg_file(default_name).unwrap_or_default()),
+        }
+    }
+
+    /// Where git may keep a system-wide file. Its own prefix is compiled in, so this goes by where it is installed.
+    fn system_files(&self, name: &str) -> Vec<PathBuf> {
+        let programs = [Some(self.git.path.clone()), self.git.path.canonicalize().ok()];
+        let prefixes = programs.iter().flatten().filter_map(|program| program.ancestors().nth(2));
+        prefixes.chain([Path::new("/")]).map(|prefix| prefix.join("etc").join(name)).collect()
+    }
+
+    fn xdg_file(&self, name: &str) -> Option<PathBuf> {
+        let base =
+            self.env.path("XDG_CONFIG_HOME").or_else(|| Some(self.env.path("HOME")?.join(".config")))?;
+        Some(base.join("git").join(name))
+    }
+
+    fn expand(&self, value: &[u8], base: &Path) -> Option<PathBuf> {
+        match value.strip_prefix(b"~/") {
+            Some(rest) => Some(path::on_disk(&self.env.path("HOME")?, rest)),
+            None if ["~", "%(prefix)/", ":("].iter().any(|magic| value.starts_with_str(magic)) => None,
+            None => Some(path::on_disk(base, value)),
+        }
+    }
+
+    /// Every file that does or could add to the config, present or not.
+    fn config_files(&self, settings: &[Setting]) -> Option<Vec<PathBuf>> {
+        let mut files = self.system_files("gitconfig");
+        files.extend([self.common_dir.join("config"), self.git_dir.join("config.worktree")]);
+        files.extend(self.xdg_file("config"));
+        files.extend(self.env.path("HOME").map(|home| home.join(".gitconfig")));
+        let chosen =
+            ["GIT_CONFIG_SYSTEM", "GIT_CONFIG_GLOBAL"].into_iter().filter_map(|name| self.env.path(name));
+        files.extend(chosen.map(|file| self.root.join(file)));
+
+        let mut origins = Vec::new();
+        for Setting { file, key, value, .. } in settings {
+            let origin = file.as_ref().map(|file| path::on_disk(&self.root, file));
+            if &**key == b"include.path" || (key.starts_with(b"includeif.") && key.ends_with(b".path")) {
+                let base = origin.as_deref().and_then(Path::parent).unwrap_or(&self.root);
+                files.push(self.expand(value.as_ref()?, base)?);
+            }
+            if key.starts_with(b"includeif.onbranch:") {
+                files.extend(["HEAD", "reftable/tables.list"].map(|name| self.git_dir.join(name)));
+            }
+            origins.extend(origin);
+        }
+        origins.dedup();
+        // A file deleted since git read it would look like one that never existed.
+        origins.iter().try_for_each(|origin| Stamp::of(origin).map(drop))?;
+        files.extend(origins);
+        files.sort();
+        files.dedup();
+        // The null device is the usual way to say "no file", and every write to it changes its stamp.
+        files.retain(|file| file != Path::new("/dev/null"));
+        Some(files)
+    }
+}

@@ -1,0 +1,134 @@
+//! Finding the work tree that holds a directory. Git does the search, since only that checks ownership.
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use bstr::ByteSlice;
+use serde::Deserialize;
+
+use super::program::Git;
+use super::{Read, Worktree, environment};
+use crate::call::Call;
+use crate::disk::{self, Scratch};
+use crate::error::{Code, Error, Result};
+use crate::process::{Env, EnvChanges};
+use crate::text::Text;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OpenOptions {
+    pub dir: Text,
+    git_path: Option<Text>,
+    env: Option<EnvChanges>,
+    trusted: Option<bool>,
+}
+
+const QUESTIONS: [&str; 4] = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
+
+impl Worktree {
+    pub async fn discover(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Self> {
+        let env = environment::for_git(inherited, options.env.as_ref())?;
+        let git = Git::find(options.git_path, &env, call).await?;
+        let rev_parse = Read::new(&git, &["rev-parse", "--path-format=absolute"], dir, &env);
+        let [root, git_dir, common_dir, object_format] = match locate(&rev_parse, call).await {
+            Err(error) if error.code == Code::GitFailed => {
+                return Err(without_work_tree(rev_parse, dir, error, call).await);
+            }
+            answers => answers?,
+        };
+        let (root, git_dir) = (root.to_path_buf(), git_dir.to_path_buf());
+        call.blocking(move || Self {
+            discoverable: git_dir_at(&root).and_then(|found| found.canonicalize().ok())
+                == git_dir.canonicalize().ok(),
+            scratch: Scratch::new(scratch_parent(&env, &root, &git_dir)),
+            root,
+            git_dir,
+            common_dir: common_dir.to_path_buf(),
+            git,
+            env,
+            env_changes: options.env.unwrap_or_default(),
+            trusted: options.trusted.unwrap_or(true),
+            object_hash: object_format.to_str_lossy().parse().ok(),
+            config: Mutex::default(),
+            index: Mutex::default(),
+        })
+        .await
+    }
+
+    /// Whether the work tree and its repository are still where they were found.
+    pub fn exists(&self) -> bool {
+        self.git_dir.join("HEAD").symlink_metadata().is_ok()
+            && has_stores(&self.common_dir)
+            && if self.discoverable { self.root.join(".git").exists() } else { self.root.exists() }
+    }
+}
+
+async fn locate(rev_parse: &Read, call: &Call) -> Result<[Text; 4]> {
+    let together = QUESTIONS.into_iter().fold(rev_parse.clone(), Read::arg).run(call).await?.stdout;
+    let lines: Vec<_> = without_newline(&together).split_str("\n").map(Text::from).collect();
+    if let Ok(answers) = lines.try_into() {
+        return Ok(answers);
+    }
+    // A path holds a newline, and rev-parse has no -z.
+    let mut answers: [Text; 4] = Default::default();
+    for (question, answer) in QUESTIONS.into_iter().zip(&mut answers) {
+        *answer = without_newline(&rev_parse.clone().arg(question).run(call).await?.stdout).into();
+    }
+    Ok(answers)
+}
+
+pub(super) fn without_newline(line: &[u8]) -> &[u8] {
+    line.strip_suffix(b"\n").unwrap_or(line)
+}
+
+async fn without_work_tree(rev_parse: Read, dir: &Path, failure: Error, call: &Call) -> Error {
+    let dir = Text::from(dir);
+    let answers = rev_parse.arg("--is-bare-repository").arg("--is-inside-git-dir").run(call).await;
+    let (code, message) = match answers.as_ref().map(|streams| streams.stdout.as_slice()) {
+        Ok([b't', ..]) => (
+            Code::Unsupported,
+            "is a bare repository, which has no work tree. Open a clone or a worktree of it.",
+        ),
+        Ok(b"false\ntrue\n") => {
+            (Code::NotARepository, "is inside a git directory. Pass a directory of the work tree.")
+        }
+        _ => return failure,
+    };
+    Error::new(code, format!("{dir} {message}")).at(dir)
+}
+
+/// The temporary directory, unless our files would show in the status there.
+fn scratch_parent(env: &Env, root: &Path, git_dir: &Path) -> PathBuf {
+    let temporary =
+        env.path(if cfg!(windows) { "TEMP" } else { "TMPDIR" }).unwrap_or_else(std::env::temp_dir);
+    match (temporary.canonicalize(), root.canonicalize()) {
+        (Ok(real), Ok(root)) if real.starts_with(&root) => git_dir.to_owned(),
+        _ => std::path::absolute(&temporary).unwrap_or(temporary),
+    }
+}
+
+/// Where the `.git` in `dir` leads: to itself, or to the directory that it names.
+fn git_dir_at(dir: &Path) -> Option<PathBuf> {
+    let dot_git = dir.join(".git");
+    if dot_git.metadata().ok()?.is_dir() {
+        return Some(dot_git);
+    }
+    let pointer = disk::read_start(&dot_git, 8192).ok()?;
+    Some(crate::path::on_disk(
+        dir,
+        pointer.strip_prefix(b"gitdir: ")?.trim_end_with(|end| end == '\n' || end == '\r'),
+    ))
+}
+
+/// Whether git would take `dir` for the top of a repository.
+pub fn holds_repository(dir: &Path) -> bool {
+    git_dir_at(dir).is_some_and(|git_dir| {
+        let head = disk::read_start(&git_dir.join("HEAD"), 40).unwrap_or_default();
+        (head.starts_with(b"ref:") || (head.len() == 40 && head.iter().all(u8::is_ascii_hexdigit)))
+            && (git_dir.join("commondir").exists() || has_stores(&git_dir))
+    })
+}
+
+fn has_stores(common_dir: &Path) -> bool {
+    ["objects", "refs"].iter().all(|name| common_dir.join(name).is_dir())
+}

@@ -1,0 +1,64 @@
+//! The environment that every git runs in.
+
+use crate::error::Result;
+use crate::process::{Env, EnvChanges};
+
+/// Set when the host was started by a hook, these would turn git to another repository or index.
+const LOCATORS: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+/// These would change what a path means.
+const PATHSPEC_MODES: &[&str] =
+    &["GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_LITERAL_PATHSPECS", "GIT_NOGLOB_PATHSPECS"];
+
+const UNATTENDED: &[(&str, &str)] = &[
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    // Empty also turns off core.askPass and SSH_ASKPASS, any of which can open a dialog.
+    ("GIT_ASKPASS", ""),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("GCM_INTERACTIVE", "never"),
+    // Git accepts the text as it stands.
+    ("GIT_EDITOR", ":"),
+    ("GIT_PAGER", "cat"),
+];
+
+/// Failures are told apart by their English text. `LC_ALL` would also change how hooks treat text.
+const ENGLISH: &[(&str, &str)] = &[("LC_MESSAGES", "C"), ("LANGUAGE", "en")];
+
+/// `changes` are those given to `open`. They can allow a prompt, but not pick another repository.
+pub fn for_git(mut env: Env, changes: Option<&EnvChanges>) -> Result<Env> {
+    env.remove("GIT_SEQUENCE_EDITOR");
+    env.set_all(UNATTENDED);
+    env.apply(changes)?;
+    LOCATORS.iter().chain(PATHSPEC_MODES).for_each(|name| env.remove(name));
+    env.set_all(ENGLISH);
+    Ok(env)
+}
+
+/// Sets a config key as `git -c` does, above the caller's own settings, and for any key, even one with "=".
+pub fn override_config(env: &mut Env, key: &[u8], value: &[u8]) {
+    use bstr::ByteSlice;
+    let quoted = |text: &[u8]| [&b"'"[..], &text.replace("'", r"'\''"), b"'"].concat();
+    let mut settings = env.get("GIT_CONFIG_PARAMETERS").map(|earlier| earlier.to_vec()).unwrap_or_default();
+    if !settings.is_empty() {
+        settings.push(b' ');
+    }
+    settings.extend([quoted(key), quoted(value)].join(&b'='));
+    env.set("GIT_CONFIG_PARAMETERS", settings);
+}

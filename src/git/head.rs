@@ -1,0 +1,85 @@
+//! The current branch and commit.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
+
+use super::Worktree;
+use super::discover::without_newline;
+use crate::call::Call;
+use crate::error::Result;
+use crate::text::Text;
+use crate::{disk, path};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Head {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Text>,
+}
+
+const BRANCHES: &[u8] = b"refs/heads/";
+
+impl Worktree {
+    pub async fn head(self: &Arc<Self>, call: &Call) -> Result<Head> {
+        let worktree = self.clone();
+        match call.blocking(move || worktree.head_from_loose_files()).await? {
+            Some(head) => Ok(head),
+            None => self.head_from_git(call).await,
+        }
+    }
+
+    /// Answers only the plainest case. Packed, unborn, chained and reftable refs are left to git.
+    fn head_from_loose_files(&self) -> Option<Head> {
+        let read_line = |file: PathBuf| {
+            file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
+            disk::read_start(&file, 8192).ok()?.strip_suffix(b"\n").map(Text::from)
+        };
+        let head = read_line(self.git_dir.join("HEAD"))?;
+        let (branch, commit) = match head.strip_prefix(b"ref: ") {
+            Some(name) if name.contains_str("..") => return None,
+            Some(name) => {
+                (Some(name.strip_prefix(BRANCHES)?.into()), read_line(path::on_disk(&self.common_dir, name))?)
+            }
+            None => (None, head),
+        };
+        let is_id = commit.len() == self.object_hash?.len_in_hex()
+            && commit.iter().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
+        (is_id && self.exists()).then_some(Head { branch, commit: Some(commit) })
+    }
+
+    async fn head_from_git(&self, call: &Call) -> Result<Head> {
+        loop {
+            let name = self.head_ref(call).await?;
+            let commit = self.resolve(name.clone().unwrap_or_else(|| "HEAD".into()), call).await?;
+            // A detached HEAD may have moved to a branch between the two questions.
+            if name.is_some() || self.head_ref(call).await?.is_none() {
+                let branch = name.map(|name| name.strip_prefix(BRANCHES).unwrap_or(&name).into());
+                return Ok(Head { branch, commit });
+            }
+        }
+    }
+
+    async fn head_ref(&self, call: &Call) -> Result<Option<Text>> {
+        let name = self.read(&["symbolic-ref", "--quiet", "HEAD"]).ask(call).await?;
+        Ok(name.map(|name| without_newline(&name).into()))
+    }
+
+    /// The object that a full ref name leads to.
+    pub(super) async fn resolve(&self, name: Text, call: &Call) -> Result<Option<Text>> {
+        let id =
+            self.read(&["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(name).ask(call).await?;
+        Ok(id.map(|id| without_newline(&id).into()))
+    }
+
+    /// The full names of the branch's ref and, if it has one, its upstream's.
+    pub async fn branch_refs(&self, branch: &Text, call: &Call) -> Result<Vec<Text>> {
+        let name = Text::from([BRANCHES, branch].concat());
+        let upstream =
+            self.read(&["for-each-ref", "--format=%(upstream)"]).arg(name.clone()).run(call).await?.stdout;
+        Ok(upstream.lines().take(1).filter(|line| !line.is_empty()).map(Text::from).chain([name]).collect())
+    }
+}

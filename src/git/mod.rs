@@ -1,0 +1,47 @@
+//! Everything that starts git or reads its files.
+
+mod config;
+mod discover;
+mod environment;
+mod failure;
+mod head;
+mod index;
+mod operation;
+mod program;
+mod queue;
+mod read;
+mod request;
+mod untrusted;
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+pub use config::Config;
+pub use discover::{OpenOptions, holds_repository};
+pub use head::Head;
+pub use index::{Index, IndexStamp};
+pub use operation::{OPERATION_FILES, Operation};
+pub use queue::Turn;
+pub use read::Read;
+pub use request::GitRequest;
+
+use crate::disk::Scratch;
+use crate::process::{Env, EnvChanges};
+
+/// A work tree whose ownership git has accepted, and how to run git in it.
+pub struct Worktree {
+    pub root: PathBuf,
+    pub git_dir: PathBuf,
+    pub common_dir: PathBuf,
+    pub scratch: Scratch,
+    git: program::Git,
+    /// The environment of reads: as it was when the work tree was opened.
+    env: Env,
+    env_changes: EnvChanges,
+    trusted: bool,
+    object_hash: Option<gix_hash::Kind>,
+    /// Whether git, started at the root, finds this repository by itself.
+    discoverable: bool,
+    config: Mutex<Option<std::sync::Arc<Config>>>,
+    index: Mutex<Option<std::sync::Arc<Index>>>,
+}

@@ -1,0 +1,70 @@
+//! The merge, rebase or the like that is waiting to be finished.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Worktree;
+use crate::call::Call;
+use crate::disk;
+use crate::error::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Operation {
+    Merge,
+    Rebase,
+    CherryPick,
+    Revert,
+    Bisect,
+    Am,
+}
+
+/// The names in the git directory that come and go with an operation.
+pub const OPERATION_FILES: [&str; 7] = [
+    "rebase-apply",
+    "rebase-merge",
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "sequencer",
+    "BISECT_LOG",
+];
+
+const PICKS: [(&str, Operation); 2] =
+    [("CHERRY_PICK_HEAD", Operation::CherryPick), ("REVERT_HEAD", Operation::Revert)];
+
+impl Worktree {
+    pub async fn operation(self: &Arc<Self>, call: &Call) -> Result<Option<Operation>> {
+        let git_dir = self.git_dir.clone();
+        let (found, reftable) =
+            call.blocking(move || (from_files(&git_dir), git_dir.join("reftable").is_dir())).await?;
+        // Reftable keeps these two as refs, with no file of their own.
+        if reftable && matches!(found, None | Some(Operation::Bisect)) {
+            let ask = |(name, _): (&str, _)| self.resolve(name.into(), call);
+            let (pick, revert) = tokio::join!(ask(PICKS[0]), ask(PICKS[1]));
+            return Ok(pick?.map(|_| PICKS[0].1).or(revert?.map(|_| PICKS[1].1)).or(found));
+        }
+        Ok(found)
+    }
+}
+
+/// A rebase comes first because it merges and picks as it goes.
+fn from_files(git_dir: &Path) -> Option<Operation> {
+    let marked = |(name, operation): (&str, Operation)| git_dir.join(name).exists().then_some(operation);
+    let markers = [
+        ("rebase-apply/applying", Operation::Am),
+        ("rebase-apply", Operation::Rebase),
+        ("rebase-merge", Operation::Rebase),
+        ("MERGE_HEAD", Operation::Merge),
+    ];
+    let between_picks = || match disk::read_start(&git_dir.join("sequencer/todo"), 4).ok()?.as_slice() {
+        b"pick" => Some(Operation::CherryPick),
+        b"reve" => Some(Operation::Revert),
+        _ => None,
+    };
+    (markers.into_iter().chain(PICKS).find_map(marked))
+        .or_else(between_picks)
+        .or_else(|| marked(("BISECT_LOG", Operation::Bisect)))
+}

@@ -1,0 +1,92 @@
+//! Finding git and checking its version.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use bstr::ByteSlice;
+
+use crate::call::{Call, lock};
+use crate::disk::Stamp;
+use crate::error::{Code, Error, Result};
+use crate::process::{self, Capture, Command, Env};
+use crate::text::Text;
+
+type Version = (u32, u32);
+
+const OLDEST: Version = (2, 39);
+const REMEDY: &str = "Install git 2.39 or newer, or set `gitPath` to it.";
+
+/// Programs that have passed, so that each is asked its version once.
+static ACCEPTED: Mutex<BTreeMap<PathBuf, Stamp>> = Mutex::new(BTreeMap::new());
+
+#[derive(Clone)]
+pub struct Git {
+    pub path: PathBuf,
+}
+
+impl Git {
+    pub async fn find(git_path: Option<Text>, env: &Env, call: &Call) -> Result<Self> {
+        let name = git_path.unwrap_or_else(|| "git".into());
+        let (path, stamp) = {
+            let (name, env) = (name.clone(), env.clone());
+            // Relative to the host's directory, never the repository's, which could bring its own "git".
+            call.blocking(move || {
+                let path =
+                    process::find_program(&name, &env, &std::env::current_dir().unwrap_or_default()).ok()?;
+                Stamp::of(&path).map(|stamp| (path, stamp))
+            })
+        }
+        .await?
+        .ok_or_else(|| Error::new(Code::GitNotFound, format!("Could not find {name}. {REMEDY}")).at(name))?;
+
+        let git = Self { path };
+        if lock(&ACCEPTED).get(&git.path) != Some(&stamp) {
+            git.check_version(env, call).await?;
+            lock(&ACCEPTED).insert(git.path.clone(), stamp);
+        }
+        Ok(git)
+    }
+
+    pub fn command(&self, args: impl IntoIterator<Item = impl Into<Text>>, cwd: &Path, env: Env) -> Command {
+        let args = args.into_iter().map(Into::into).collect();
+        Command { program: self.path.as_path().into(), args, cwd: cwd.to_owned(), env }
+    }
+
+    async fn check_version(&self, env: &Env, call: &Call) -> Result<()> {
+        let path = Text::from(self.path.as_path());
+        let unusable = |code, cause: String| Error::new(code, format!("{cause} {REMEDY}")).at(path.clone());
+        let command = self.command(["--version"], self.path.parent().unwrap_or(&self.path), env.clone());
+        let output = match process::run(command, Capture::default(), call).await {
+            Err(error) if error.code == Code::SpawnFailed => {
+                return Err(unusable(Code::GitNotFound, error.message));
+            }
+            output => output?,
+        };
+        match parse_version(&output.streams.stdout) {
+            Some(version) if version >= OLDEST => Ok(()),
+            Some((major, minor)) => Err(unusable(Code::GitTooOld, format!("{path} is git {major}.{minor}."))),
+            None => Err(unusable(Code::GitNotFound, format!("{path} does not answer as git does."))
+                .with_streams(output.streams)),
+        }
+    }
+}
+
+fn parse_version(output: &[u8]) -> Option<Version> {
+    let mut numbers = output.strip_prefix(b"git version ")?.to_str().ok()?.split(['.', ' ', '\r', '\n', '-']);
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_of_each_vendor_are_read() {
+        assert_eq!(parse_version(b"git version 2.47.3\n"), Some((2, 47)));
+        assert_eq!(parse_version(b"git version 2.39.5 (Apple Git-154)\n"), Some((2, 39)));
+        assert_eq!(parse_version(b"git version 2.50.0.windows.1\r\n"), Some((2, 50)));
+        assert_eq!(parse_version(b"git version 3.0\n"), Some((3, 0)));
+        assert_eq!(parse_version(b"hello\n"), None);
+    }
+}

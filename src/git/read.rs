@@ -1,0 +1,92 @@
+//! Git commands that only look: no lock, no write, no hook and no network.
+
+use std::path::Path;
+
+use super::environment::override_config;
+use super::program::Git;
+use super::{Worktree, failure};
+use crate::call::Call;
+use crate::error::{Result, Streams};
+use crate::process::{self, Capture, Command, Env, Output};
+use crate::text::Text;
+
+const CONFIG: &[(&str, &str)] = &[
+    // It can name a command, and its built-in daemon would outlive the host.
+    ("core.fsmonitor", "false"),
+    ("core.hooksPath", "/dev/null"),
+    // `git diff` rewrites the index even with optional locks off.
+    ("diff.autoRefreshIndex", "false"),
+    ("advice.sparseIndexExpanded", "false"),
+];
+
+const ENV: &[(&str, &str)] = &[
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    // A partial clone fetches the blobs that it lacks. Older gits know only the second variable.
+    ("GIT_NO_LAZY_FETCH", "1"),
+    ("GIT_ALLOW_PROTOCOL", ""),
+];
+
+#[derive(Clone)]
+pub struct Read(Command);
+
+impl Worktree {
+    /// Names the git directory, or git would answer for a parent repository if this one were damaged.
+    pub fn read(&self, args: &[&str]) -> Read {
+        Read::new(&self.git, args, &self.root, &self.env)
+            .env("GIT_DIR", self.git_dir.as_path())
+            .env("GIT_WORK_TREE", self.root.as_path())
+    }
+}
+
+impl Read {
+    pub(super) fn new(git: &Git, args: &[&str], dir: &Path, env: &Env) -> Self {
+        let mut read = Self(git.command(args.iter().copied(), dir, env.clone()));
+        read.0.env.set_all(ENV);
+        CONFIG.iter().fold(read, |read, (key, value)| read.config(key, value))
+    }
+
+    pub fn arg(mut self, arg: impl Into<Text>) -> Self {
+        self.0.args.push(arg.into());
+        self
+    }
+
+    /// Ends the options, and limits the command to these paths, each taken literally.
+    pub fn paths<'a>(self, paths: impl IntoIterator<Item = &'a Text>) -> Self {
+        let literal = |path: &Text| [&b":(literal)"[..], if path.is_empty() { b"." } else { path }].concat();
+        paths.into_iter().map(literal).fold(self.arg("--"), Self::arg)
+    }
+
+    pub fn env(mut self, name: &str, value: impl Into<Text>) -> Self {
+        self.0.env.set(name, value);
+        self
+    }
+
+    pub fn config(mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Self {
+        override_config(&mut self.0.env, key.as_ref(), value.as_ref());
+        self
+    }
+
+    pub fn index_file(self, path: &Path) -> Self {
+        self.env("GIT_INDEX_FILE", path)
+    }
+
+    /// Fails unless git exits with 0.
+    pub async fn run(self, call: &Call) -> Result<Streams> {
+        Ok(self.run_accepting(&[0], call).await?.streams)
+    }
+
+    /// For commands that say "no" by exiting with 1: that is `None`.
+    pub async fn ask(self, call: &Call) -> Result<Option<Vec<u8>>> {
+        let output = self.run_accepting(&[0, 1], call).await?;
+        Ok((output.exit.exit_code == Some(0)).then_some(output.streams.stdout))
+    }
+
+    async fn run_accepting(self, exit_codes: &[i32], call: &Call) -> Result<Output> {
+        let (subcommand, dir) = (self.0.args[0].clone(), self.0.cwd.clone());
+        match process::run(self.0, Capture::default(), call).await {
+            Ok(output) if output.exit.exit_code.is_some_and(|code| exit_codes.contains(&code)) => Ok(output),
+            Ok(output) => Err(failure::explain(&subcommand, &dir, output)),
+            Err(error) => Err(failure::explain_start(error, &dir)),
+        }
+    }
+}

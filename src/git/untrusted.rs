@@ -1,0 +1,82 @@
+//! Keeping reads from running the filters that a repository's own config names.
+//!
+//! Git has no switch for this. Each one is found by name, in submodules too, and overridden.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use bstr::ByteSlice;
+
+use super::config::{self, Setting};
+use super::discover::without_newline;
+use super::{Read, Worktree};
+use crate::call::Call;
+use crate::error::Result;
+use crate::path;
+use crate::text::Text;
+
+impl Worktree {
+    /// Readies `read` to look at the content of files, which is when git runs filters.
+    pub async fn guard_filters(&self, read: Read, call: &Call) -> Result<Read> {
+        if self.trusted {
+            return Ok(read);
+        }
+        let mut overrides = BTreeMap::new();
+        let mut visited = BTreeSet::new();
+        let mut pending = vec![(self.git_dir.clone(), self.root.clone())];
+        while let Some((git_dir, root)) = pending.pop() {
+            let inside = |args| {
+                Read::new(&self.git, args, &root, &self.env)
+                    .env("GIT_DIR", git_dir.as_path())
+                    .env("GIT_WORK_TREE", root.as_path())
+            };
+            overrides.extend(neutralize(&config::list(inside(config::LIST), call).await?));
+            let listing = inside(&["ls-files", "--stage", "-z"]).run(call).await?.stdout;
+            for dir in call.blocking(move || populated_submodules(&root, &listing)).await? {
+                if visited.insert(dir.clone()) {
+                    pending.push(self.locate_submodule(dir, call).await?);
+                }
+            }
+        }
+        Ok(overrides.iter().fold(read, |read, (key, value)| read.config(&**key, &**value)))
+    }
+
+    /// As git enters it: its own config can move its work tree elsewhere.
+    async fn locate_submodule(&self, dir: PathBuf, call: &Call) -> Result<(PathBuf, PathBuf)> {
+        let read =
+            Read::new(&self.git, &["rev-parse", "--show-toplevel"], &dir, &self.env).env("GIT_DIR", ".git");
+        let root = Text::from(without_newline(&read.run(call).await?.stdout)).to_path_buf();
+        Ok((dir.join(".git"), root))
+    }
+}
+
+fn populated_submodules(root: &std::path::Path, listing: &[u8]) -> Vec<PathBuf> {
+    let gitlinks =
+        listing.split_str("\0").filter_map(|entry| entry.strip_prefix(b"160000 ")?.split_once_str("\t"));
+    let dirs = gitlinks.filter_map(|(_, path)| path::on_disk(root, path).canonicalize().ok());
+    dirs.filter(|dir| dir.join(".git").exists()).collect()
+}
+
+/// Puts each program that the repository sets back to the user's own, or to none.
+fn neutralize(settings: &[Setting]) -> Vec<(Text, Text)> {
+    let is_program = |key: &[u8]| {
+        // The user's own git-lfs runs the extensions that a repository configures.
+        ["filter.", "lfs.extension."].iter().any(|section| key.starts_with_str(section))
+            && [".clean", ".smudge", ".process"].iter().any(|name| key.ends_with_str(name))
+    };
+    let (theirs, ours): (Vec<_>, Vec<_>) = settings
+        .iter()
+        .filter(|setting| is_program(&setting.key))
+        .partition(|setting| setting.from_repository);
+    let ours: BTreeMap<_, _> =
+        ours.into_iter().map(|setting| (&setting.key, setting.value.clone())).collect();
+    let mut overrides = Vec::new();
+    for Setting { key, .. } in theirs {
+        let own = ours.get(key).cloned().flatten();
+        if let (None, Some((driver, _))) = (&own, key.rsplit_once_str(".")) {
+            overrides.push(([driver, b".required"].concat().into(), "false".into()));
+        }
+        overrides.push((key.clone(), own.unwrap_or_default()));
+    }
+    overrides
+}

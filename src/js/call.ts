@@ -1,0 +1,99 @@
+// The way into Rust: arguments out as JSON, failures back as GitkeelError, and the AbortSignal between.
+import { isMap, isUint8Array } from 'node:util/types'
+import type { CallOptions } from '../../index.js'
+import { type ErrorFields, failure, invalid } from './error.js'
+import { addon, type Host, type Outcome, type Report, type Request } from './native.js'
+import { decodeNow } from './reply.js'
+
+let currentHost: Host | undefined
+
+/** Made on first use, so that importing the package starts no thread. */
+export function host(): Host {
+  if (!currentHost) {
+    const created = unwrap(addon.createHost())
+    process.once('exit', () => created.exit())
+    currentHost = created
+  }
+  return currentHost
+}
+
+/** Under Bun and in workers, `process.env` is not the environment that native code sees. */
+export function processEnv(): string {
+  return JSON.stringify(process.env)
+}
+
+export function unwrap<T>(outcome: Outcome<T>): T {
+  if (!(outcome as Report | undefined)?.failed) return outcome as T
+  const { reply, stdout, stderr } = outcome as Report
+  throw failure({ ...decodeNow<ErrorFields & { message: string }>(reply), ...(stdout && { stdout, stderr }) })
+}
+
+/** Keeps what JSON would drop or turn into null, so that Rust can act on it or refuse it. */
+function preserve(_key: string, value: unknown): unknown {
+  if (value === undefined) return null
+  if (typeof value === 'number' && !Number.isFinite(value)) {
+    return Number.isNaN(value) ? 'NaN' : Math.sign(value) * 1e300
+  }
+  if (typeof value === 'function' || typeof value === 'symbol' || isMap(value)) return [typeof value]
+  return value
+}
+
+export function checkedOptions<T extends object>(options: T | undefined): Partial<T> {
+  if (options === undefined || options === null) return {}
+  if (typeof options !== 'object' || Array.isArray(options)) throw invalid('The options must be an object.')
+  return options
+}
+
+export function request(named: object, options?: object): Request {
+  const fields = { ...checkedOptions(options), signal: undefined, input: undefined, ...named }
+  try {
+    return new addon.Request(JSON.stringify(fields, preserve))
+  } catch (cause) {
+    throw invalid(`The arguments must be plain data: ${(cause as Error).message}`)
+  }
+}
+
+export function bytes(name: string, value: unknown): Uint8Array {
+  if (isUint8Array(value)) return value
+  throw invalid(`Invalid \`${name}\`: expected a Buffer or a Uint8Array.`)
+}
+
+/** One listener per signal, since Node warns of a leak at eleven. */
+const requestsBySignal = new WeakMap<AbortSignal, Set<Request>>()
+
+function abortRequests(event: Event): void {
+  for (const pending of requestsBySignal.get(event.target as AbortSignal) ?? []) pending.abort()
+}
+
+/**
+ * Runs `work` with a request that the caller's signal aborts. After an abort it rejects with the
+ * signal's reason, once Rust has wound down and `discard` has disposed of a result that came too late.
+ */
+export async function call<T>(
+  named: object,
+  options: CallOptions | undefined,
+  work: (request: Request) => Promise<T>,
+  discard?: (result: T) => Promise<void>,
+): Promise<T> {
+  const signal = checkedOptions(options).signal
+  if (signal === undefined || signal === null) return work(request(named, options))
+  if (typeof signal.addEventListener !== 'function')
+    throw invalid('Invalid `signal`: expected an AbortSignal.')
+  if (signal.aborted) throw signal.reason
+
+  const made = request(named, options)
+  const pending = requestsBySignal.get(signal) ?? new Set()
+  requestsBySignal.set(signal, pending.add(made))
+  signal.addEventListener('abort', abortRequests)
+  try {
+    const result = await work(made)
+    if (!signal.aborted) return result
+    await discard?.(result)
+  } catch (error) {
+    if (!signal.aborted) throw error
+  } finally {
+    pending.delete(made)
+    if (pending.size === 0) signal.removeEventListener('abort', abortRequests)
+  }
+  throw signal.reason
+}

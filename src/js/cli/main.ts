@@ -1,0 +1,67 @@
+#!/usr/bin/env node
+import { GitkeelError } from '../index.js'
+import { UsageError } from './arguments.js'
+import { statusCommand } from './status.js'
+import { printable } from './terminal.js'
+import { watchCommand } from './watch.js'
+
+const HELP = `Usage: gitkeel <command> [options] [dir]
+
+Commands:
+  status    Show the status of the work tree that holds dir (default: the current directory)
+  watch     Print changes of branch, commit, index and status as they happen
+
+Options of status:
+  --json                  Print the library's Status object
+  --porcelain[=v1]        Print what git status --porcelain=v1 prints, with git's defaults
+  -z                      End porcelain entries with NUL; implies --porcelain
+  -b, --branch            Start porcelain output with the branch
+  -u[MODE], --untracked-files[=MODE]
+                          all (if no MODE is given), normal or no
+  --ignored[=MODE]        traditional (if no MODE is given), matching or no
+
+Options of watch:
+  --json                  Print one JSON object per event
+
+  -h, --help              Show this help
+  -v, --version           Show the version
+
+Exit status: 0 on success, 1 on failure, 2 for wrong usage.
+`
+
+const COMMANDS = new Map([
+  ['status', statusCommand],
+  ['watch', watchCommand],
+])
+
+async function main(args: string[]): Promise<void> {
+  const [name, ...rest] = args
+  const flags = args.includes('--') ? args.slice(0, args.indexOf('--')) : args
+  if (flags.includes('--help') || flags.includes('-h') || name === 'help')
+    return void process.stdout.write(HELP)
+  if (name === '--version' || name === '-v') return console.log(require('../../package.json').version)
+  const command = COMMANDS.get(name ?? '')
+  if (!command) throw new UsageError(name === undefined ? 'Name a command.' : `Unknown command '${name}'.`)
+  await command(rest)
+}
+
+// A reader such as `head` may leave before the output ends.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') console.error(`gitkeel: ${error.message}`)
+  process.exit(error.code === 'EPIPE' ? 0 : 1)
+})
+// An orderly exit is what ends the git children, which have no terminal to get the signal from.
+process.once('SIGINT', () => process.exit(130))
+process.once('SIGTERM', () => process.exit(143))
+
+main(process.argv.slice(2)).catch((error: unknown) => {
+  if (error instanceof UsageError) {
+    console.error(`gitkeel: ${printable(error.message)}\nRun 'gitkeel --help' for usage.`)
+    process.exitCode = 2
+  } else if (error instanceof GitkeelError) {
+    console.error(`gitkeel: ${error.code}: ${error.message}`)
+    process.exitCode = 1
+  } else {
+    throw error
+  }
+})

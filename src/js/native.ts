@@ -1,0 +1,51 @@
+// Loads the addon and declares what src/binding exports.
+
+/** A JSON reply with what a program wrote: a run's result, or any failure. */
+export interface Report {
+  failed: boolean
+  reply: Buffer
+  stdout?: Buffer
+  stderr?: Buffer
+}
+
+export type Outcome<T> = T | Report
+
+export interface Host {
+  exit(): void
+}
+
+export interface Request {
+  abort(): void
+}
+
+export interface RepositoryHandle {
+  locations(): Buffer
+  head(request: Request): Promise<Outcome<Buffer>>
+  hasChanges(request: Request): Promise<Outcome<Buffer>>
+  status(request: Request): Promise<Outcome<Buffer>>
+  git(request: Request, processEnv: string, input?: Uint8Array): Promise<Report>
+  close(host: Host): Promise<Outcome<void>>
+}
+
+export interface WatcherHandle {
+  firstHead(): Buffer
+  isPolling(): boolean
+  wantStatus(wanted: boolean): void
+  takeEvents(): [name: string, argument: Buffer][]
+  flush(): Promise<Outcome<void>>
+  close(host: Host): Promise<Outcome<void>>
+}
+
+interface Addon {
+  Request: new (json: string) => Request
+  createHost(): Outcome<Host>
+  pathBytes(request: Request): Outcome<Buffer>
+  parseStatus(request: Request, output: Uint8Array): Outcome<Buffer>
+  formatPorcelainV1(request: Request): Outcome<Buffer>
+  run(host: Host, request: Request, processEnv: string, input?: Uint8Array): Promise<Report>
+  runGit(host: Host, request: Request, processEnv: string, input?: Uint8Array): Promise<Report>
+  open(host: Host, request: Request, processEnv: string): Promise<Outcome<RepositoryHandle>>
+  watch(repository: RepositoryHandle, request: Request, bell: () => void): Promise<Outcome<WatcherHandle>>
+}
+
+export const addon: Addon = require('./gitkeel.node')

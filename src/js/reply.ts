@@ -1,0 +1,41 @@
+// Decodes the lines of JSON that src/wire.rs writes.
+import { nextTurn } from './timers.js'
+
+const BYTES_PER_TURN = 128 * 1024
+
+function* decodeLines<T>(reply: Buffer): Generator<void, T> {
+  let end = reply.indexOf('\n')
+  const value = JSON.parse(reply.toString('utf8', 0, end))
+  let pausedAt = 0
+  while (end + 1 < reply.length) {
+    const start = end + 1
+    end = reply.indexOf('\n', start)
+    const [keys, items]: [(string | number)[], unknown[]] = JSON.parse(reply.toString('utf8', start, end))
+    let list = value
+    for (const key of keys) list = list[key] ??= []
+    list.push(...items)
+    if (end - pausedAt > BYTES_PER_TURN) {
+      pausedAt = end
+      yield
+    }
+  }
+  return value
+}
+
+export function decodeNow<T>(reply: Buffer): T {
+  const lines = decodeLines<T>(reply)
+  for (;;) {
+    const step = lines.next()
+    if (step.done) return step.value
+  }
+}
+
+/** Yields to the event loop as it goes, so that a large reply does not stall it. */
+export async function decode<T>(reply: Buffer): Promise<T> {
+  const lines = decodeLines<T>(reply)
+  for (;;) {
+    const step = lines.next()
+    if (step.done) return step.value
+    await nextTurn()
+  }
+}

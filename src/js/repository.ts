@@ -1,0 +1,123 @@
+import type * as api from '../../index.js'
+import { call, checkedOptions, host, processEnv, unwrap } from './call.js'
+import { addon, type Outcome, type RepositoryHandle, type Request } from './native.js'
+import { decode, decodeNow } from './reply.js'
+import { runWith } from './run.js'
+import { Watcher } from './watcher.js'
+
+type Query = 'head' | 'hasChanges' | 'status'
+type Locations = Pick<api.Repository, 'root' | 'gitDir' | 'commonDir'>
+
+async function openHandle(request: Request): Promise<RepositoryHandle> {
+  return unwrap(await addon.open(host(), request, processEnv()))
+}
+
+async function closeHandle(handle: RepositoryHandle): Promise<void> {
+  unwrap(await handle.close(host()))
+}
+
+async function answer<T>(reply: Promise<Outcome<Buffer>>): Promise<T> {
+  return decode(unwrap(await reply))
+}
+
+function close(resource: { close(): Promise<void> }): Promise<void> {
+  return resource.close()
+}
+
+class Repository implements api.Repository {
+  readonly root: string
+  readonly gitDir: string
+  readonly commonDir: string
+  readonly #handle: RepositoryHandle
+  readonly #watchers = new Set<Watcher>()
+
+  constructor(handle: RepositoryHandle) {
+    const locations = decodeNow<Locations>(handle.locations())
+    this.root = locations.root
+    this.gitDir = locations.gitDir
+    this.commonDir = locations.commonDir
+    this.#handle = handle
+  }
+
+  head(options?: api.CallOptions): Promise<api.Head> {
+    return this.#ask('head', options)
+  }
+
+  hasChanges(options?: api.HasChangesOptions): Promise<boolean> {
+    return this.#ask('hasChanges', options)
+  }
+
+  status(options?: api.StatusOptions): Promise<api.Status> {
+    return this.#ask('status', options)
+  }
+
+  watch(options?: api.WatchOptions): Promise<api.Watcher> {
+    const start = async (request: Request): Promise<Watcher> => {
+      const watcher = await Watcher.start(
+        this.#handle,
+        request,
+        async (closed) => void this.#watchers.delete(closed),
+      )
+      this.#watchers.add(watcher)
+      return watcher
+    }
+    return call({}, options, start, close)
+  }
+
+  git(args: string[], options?: api.RunOptions & { readOnly?: boolean }): Promise<api.RunResult> {
+    return runWith((...rest) => this.#handle.git(...rest), { args }, options)
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...Array.from(this.#watchers, close), closeHandle(this.#handle)])
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close()
+  }
+
+  #ask<T>(query: Query, options?: api.CallOptions): Promise<T> {
+    return call({}, options, (request) => answer<T>(this.#handle[query](request)))
+  }
+}
+
+export const open: typeof api.open = (dir, options) =>
+  call({ dir }, options, async (request) => new Repository(await openHandle(request)), close)
+
+/** Opening counts against a one-shot call's timeout, so that is settled before either step. */
+function oneShotArguments(
+  dir: string,
+  options: api.CallOptions | undefined,
+  defaultTimeoutMs: number,
+): object {
+  return { dir, timeoutMs: checkedOptions(options).timeoutMs ?? defaultTimeoutMs }
+}
+
+async function askOnce<T>(
+  query: Query,
+  defaultTimeoutMs: number,
+  dir: string,
+  options?: api.CallOptions,
+): Promise<T> {
+  return call(oneShotArguments(dir, options, defaultTimeoutMs), options, async (request) => {
+    const handle = await openHandle(request)
+    return answer<T>(handle[query](request)).finally(() => closeHandle(handle))
+  })
+}
+
+export const hasChanges: typeof api.hasChanges = (dir, options) => askOnce('hasChanges', 5_000, dir, options)
+
+export const status: typeof api.status = (dir, options) => askOnce('status', 30_000, dir, options)
+
+export const watch: typeof api.watch = async (dir, options) => {
+  const start = async (request: Request): Promise<Watcher> => {
+    const handle = await openHandle(request)
+    try {
+      return await Watcher.start(handle, request, () => closeHandle(handle))
+    } catch (error) {
+      await closeHandle(handle)
+      throw error
+    }
+  }
+  return call(oneShotArguments(dir, options, 10_000), options, start, close)
+}

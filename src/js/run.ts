@@ -1,0 +1,32 @@
+import { constants } from 'node:os'
+import type * as api from '../../index.js'
+import { bytes, call, host, processEnv, unwrap } from './call.js'
+import { addon, type Report, type Request } from './native.js'
+import { decodeNow } from './reply.js'
+
+type Start = (request: Request, processEnv: string, input?: Uint8Array) => Promise<Report>
+
+function signalName(number: number): string {
+  return Object.entries(constants.signals).find(([, known]) => known === number)?.[0] ?? `SIG${number}`
+}
+
+function inputBytes(input: api.RunOptions['input']): Uint8Array | undefined {
+  if (input === undefined || input === null) return undefined
+  return typeof input === 'string' ? Buffer.from(input) : bytes('input', input)
+}
+
+export function runWith(start: Start, named: object, options?: api.RunOptions): Promise<api.RunResult> {
+  return call(named, options, async (request) => {
+    const { reply, stdout, stderr } = unwrap<Report>(
+      await start(request, processEnv(), inputBytes(options?.input)),
+    )
+    const { signal, ...exit } = decodeNow<Omit<api.Exit, 'signal'> & { signal: number | null }>(reply)
+    return { ...exit, signal: signal === null ? null : signalName(signal), stdout: stdout!, stderr: stderr! }
+  })
+}
+
+export const run: typeof api.run = (program, args, options) =>
+  runWith((...rest) => addon.run(host(), ...rest), { program, args }, options)
+
+export const runGit: typeof api.runGit = (args, options) =>
+  runWith((...rest) => addon.runGit(host(), ...rest), { args }, options)

@@ -1,0 +1,27 @@
+//! The git layer for coding agents. `docs/architecture.md` maps the modules.
+
+#[cfg(feature = "binding")]
+pub mod binding;
+pub mod call;
+pub mod disk;
+pub mod error;
+pub mod git;
+pub mod path;
+pub mod process;
+pub mod repository;
+pub mod status;
+pub mod subscription;
+pub mod text;
+pub mod watch;
+pub mod wire;
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        cases: 512,
+        ..Default::default()
+    }
+}

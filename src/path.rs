@@ -1,0 +1,101 @@
+//! Paths inside a work tree: relative bytes with "/" between components, and empty for the root.
+
+use std::path::{Component, Path, PathBuf};
+
+use bstr::{ByteSlice, ByteVec};
+
+use crate::error::{Error, Result};
+use crate::text::Text;
+
+/// Makes a caller's path relative to `root`, without `.`, `..` or a last slash.
+pub fn within(root: &Path, input: &Text) -> Result<Text> {
+    let path = input.to_path_buf();
+    let relative = if path.has_root() { below(root, &path) } else { Some(path.as_path()) };
+    relative.and_then(normalize).ok_or_else(|| {
+        let message =
+            format!("{input} is outside the work tree {}. Pass a path inside it.", Text::from(root));
+        Error::invalid(message).at(input.clone())
+    })
+}
+
+/// The part of `path` under `root`, also when the caller reaches the root through a symlink.
+fn below<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
+    path.strip_prefix(root).ok().or_else(|| {
+        let root = root.canonicalize().ok()?;
+        let aliases =
+            path.ancestors().filter(|ancestor| ancestor.canonicalize().is_ok_and(|real| real == root));
+        path.strip_prefix(aliases.last()?).ok()
+    })
+}
+
+fn normalize(path: &Path) -> Option<Text> {
+    let mut names = Vec::new();
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => names.push(Vec::from_os_str_lossy(name)),
+            Component::CurDir => {}
+            Component::ParentDir => drop(names.pop()?),
+            Component::RootDir | Component::Prefix(_) => return None,
+        }
+    }
+    Some(names.join(&b'/').into())
+}
+
+/// A caller's path to somewhere on disk, pinned against later changes of the working directory.
+pub fn absolute(name: &str, input: &Text) -> Result<PathBuf> {
+    std::path::absolute(input.to_path_buf())
+        .map_err(|cause| Error::invalid(format!("Invalid `{name}`: {cause}.")))
+}
+
+pub fn on_disk(root: &Path, path: &[u8]) -> PathBuf {
+    root.join(path.to_path_lossy())
+}
+
+pub fn join(directory: &[u8], name: &[u8]) -> Text {
+    if directory.is_empty() { name.into() } else { [directory, b"/", name].concat().into() }
+}
+
+/// The directory, empty at the top level, and the name in it.
+pub fn split(path: &[u8]) -> (&[u8], &[u8]) {
+    path.rsplit_once_str("/").unwrap_or((b"", path))
+}
+
+/// The directories that hold `path`, from the root down.
+pub fn ancestors(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    std::iter::once(0).chain(memchr::memchr_iter(b'/', path)).map(|end| &path[..end])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn relative(input: &str) -> Option<Text> {
+        within(Path::new("/no/such/root"), &input.into()).ok()
+    }
+
+    #[test]
+    fn a_path_inside_the_root_is_normalized() {
+        for (input, expected) in [
+            ("a/b", "a/b"),
+            ("./a//b/", "a/b"),
+            ("a/../b", "b"),
+            (".", ""),
+            ("/no/such/root/a", "a"),
+            ("*", "*"),
+        ] {
+            assert_eq!(relative(input), Some(expected.into()), "{input}");
+        }
+    }
+
+    #[test]
+    fn a_path_outside_the_root_is_refused() {
+        for input in ["..", "a/../../b", "/no/such/rooted", "/no/such/root/../x", "/"] {
+            assert_eq!(relative(input), None, "{input}");
+        }
+    }
+
+    #[test]
+    fn ancestors_start_at_the_root() {
+        assert_eq!(ancestors(b"a/b/c").collect::<Vec<_>>(), [&b""[..], b"a", b"a/b"]);
+    }
+}

@@ -1,0 +1,100 @@
+//! The handle that joins the features.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::call::{Call, DEFAULT_TIMEOUT, QUICK_TIMEOUT, Scope};
+use crate::error::Result;
+use crate::git::{GitRequest, Head, OpenOptions, Turn, Worktree};
+use crate::process::{Env, Output};
+use crate::status::{HasChangesOptions, Scanner, Status, StatusOptions};
+use crate::text::Text;
+
+pub struct Repository {
+    pub worktree: Arc<Worktree>,
+    pub scope: Scope,
+    scanner: Scanner,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Locations {
+    root: Text,
+    git_dir: Text,
+    common_dir: Text,
+}
+
+impl Repository {
+    pub async fn open(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Arc<Self>> {
+        let worktree =
+            Arc::new(Worktree::discover(dir, options, inherited, &call.or_timeout(DEFAULT_TIMEOUT)).await?);
+        let repository =
+            Arc::new(Self { scanner: Scanner::new(worktree.clone()), worktree, scope: call.scope().child() });
+
+        // At the host's exit nothing is dropped, so temporary files go when the scope closes.
+        let (weak, scope) = (Arc::downgrade(&repository), repository.scope.clone());
+        let release_on_close = async move {
+            scope.closed().await;
+            scope.close();
+            scope.finished().await;
+            weak.upgrade().inspect(|repository| repository.release());
+            Ok(())
+        };
+        call.scope().spawn(release_on_close, drop);
+        Ok(repository)
+    }
+
+    pub fn locations(&self) -> Locations {
+        let Worktree { root, git_dir, common_dir, .. } = &*self.worktree;
+        Locations {
+            root: root.as_path().into(),
+            git_dir: git_dir.as_path().into(),
+            common_dir: common_dir.as_path().into(),
+        }
+    }
+
+    pub async fn head(&self, call: &Call) -> Result<Head> {
+        self.worktree.head(&call.or_timeout(QUICK_TIMEOUT)).await
+    }
+
+    pub async fn has_changes(&self, options: HasChangesOptions, call: &Call) -> Result<bool> {
+        self.scanner.has_changes(options.into(), &call.or_timeout(QUICK_TIMEOUT)).await
+    }
+
+    pub async fn status(&self, options: StatusOptions, call: &Call) -> Result<Status> {
+        self.scanner.status(options, &call.or_timeout(DEFAULT_TIMEOUT)).await
+    }
+
+    /// Takes its place in the queue at once, before the future is first polled.
+    pub fn git(
+        self: Arc<Self>,
+        request: GitRequest,
+        read_only: bool,
+        call: Call,
+    ) -> impl Future<Output = Result<Output>> {
+        let turn = (!read_only).then(|| Turn::take(&self.worktree.common_dir));
+        async move { request.run_in(&self.worktree, turn, &call).await }
+    }
+
+    /// Stops its calls and watchers at once. The future resolves when they have wound down.
+    pub fn close(self: Arc<Self>) -> impl Future<Output = ()> {
+        self.scope.close();
+        async move {
+            self.scope.finished().await;
+            self.release();
+        }
+    }
+
+    fn release(&self) {
+        self.scanner.release();
+        self.worktree.forget_index();
+    }
+}
+
+impl Drop for Repository {
+    fn drop(&mut self) {
+        self.scope.close();
+    }
+}

@@ -1,0 +1,114 @@
+//! Prints a status as `git status --porcelain=v1` does.
+
+use serde::Deserialize;
+
+use super::types::{Kind, StatusCode, Upstream};
+use crate::error::{Error, Result};
+use crate::git::Head;
+use crate::text::Text;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FormatRequest {
+    status: Printable,
+    z: Option<bool>,
+    branch: Option<bool>,
+    quote_path: Option<bool>,
+}
+
+/// The part of a caller's status that version 1 shows.
+#[derive(Deserialize)]
+struct Printable {
+    head: Head,
+    upstream: Option<Upstream>,
+    entries: Vec<Line>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Line {
+    kind: Kind,
+    path: Text,
+    index: Option<StatusCode>,
+    worktree: Option<StatusCode>,
+    original_path: Option<Text>,
+}
+
+pub fn format_v1(request: FormatRequest) -> Result<Vec<u8>> {
+    let Printable { head, upstream, mut entries } = request.status;
+    let z = request.z.unwrap_or(false);
+    let end = if z { b'\0' } else { b'\n' };
+    let quoted = |path| quote(path, request.quote_path.unwrap_or(true));
+
+    let mut out = Vec::new();
+    if request.branch.unwrap_or(false) {
+        out.extend(branch_line(&head, upstream.as_ref()));
+        out.push(end);
+    }
+    // Version 2 lists conflicts after the other changes; version 1 lists them among these.
+    let tracked =
+        entries.iter().take_while(|line| !matches!(line.kind, Kind::Untracked | Kind::Ignored)).count();
+    entries[..tracked].sort_by(|left, right| left.path.cmp(&right.path));
+    for line in &entries {
+        out.extend(columns(line)?);
+        out.push(b' ');
+        match (&line.original_path, z) {
+            (Some(original), true) => out.extend([&*line.path, original].join(&0)),
+            (Some(original), false) => out.extend([quoted(original), quoted(&line.path)].join(&b" -> "[..])),
+            (None, true) => out.extend(&*line.path),
+            (None, false) => out.extend(quoted(&line.path)),
+        }
+        out.push(end);
+    }
+    Ok(out)
+}
+
+fn columns(line: &Line) -> Result<[u8; 2]> {
+    match (line.kind, line.index.zip(line.worktree)) {
+        (Kind::Untracked, _) => Ok(*b"??"),
+        (Kind::Ignored, _) => Ok(*b"!!"),
+        (_, Some((index, worktree))) => {
+            Ok([index, worktree].map(|code| if code == StatusCode::Unchanged { b' ' } else { code as u8 }))
+        }
+        (_, None) => {
+            Err(Error::invalid(format!("Invalid `status`: {} lacks `index` or `worktree`.", line.path)))
+        }
+    }
+}
+
+fn branch_line(head: &Head, upstream: Option<&Upstream>) -> Vec<u8> {
+    let Some(branch) = &head.branch else { return b"## HEAD (no branch)".to_vec() };
+    let unborn: &[u8] = if head.commit.is_none() { b"No commits yet on " } else { b"" };
+    let mut line = [b"## ", unborn, branch].concat();
+    if let Some(upstream) = upstream {
+        let distance = match upstream.ahead.zip(upstream.behind) {
+            None => " [gone]".into(),
+            Some((0, 0)) => String::new(),
+            Some((ahead, 0)) => format!(" [ahead {ahead}]"),
+            Some((0, behind)) => format!(" [behind {behind}]"),
+            Some((ahead, behind)) => format!(" [ahead {ahead}, behind {behind}]"),
+        };
+        line.extend([b"...", &*upstream.name, distance.as_bytes()].concat());
+    }
+    line
+}
+
+/// C-style quoting. A space needs the quotes but no escape.
+fn quote(path: &[u8], escape_non_ascii: bool) -> Vec<u8> {
+    let mut escaped = Vec::with_capacity(path.len());
+    for &byte in path {
+        match byte {
+            b'"' | b'\\' => escaped.extend([b'\\', byte]),
+            7..=13 => escaped.extend([b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
+            _ if byte.is_ascii_control() || (escape_non_ascii && !byte.is_ascii()) => {
+                escaped.extend(format!("\\{byte:03o}").bytes());
+            }
+            _ => escaped.push(byte),
+        }
+    }
+    if escaped.len() == path.len() && !path.contains(&b' ') {
+        escaped
+    } else {
+        [b"\"", &*escaped, b"\""].concat()
+    }
+}

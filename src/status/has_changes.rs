@@ -1,0 +1,122 @@
+//! Whether anything has changed. A shortcut can only say yes, and only once git agrees; no takes a full scan.
+
+use std::sync::Arc;
+
+use super::parse::{ParseOptions, parse};
+use super::query::{Query, StatusOptions};
+use super::scan::Scanner;
+use super::selection::{Selection, fit_as_arguments};
+use super::types::Entry;
+use super::{excerpt, suspects};
+use crate::call::{Call, lock};
+use crate::error::{Code, Error, Result};
+use crate::git::Index;
+use crate::text::Text;
+
+/// What the last call found, which tells the next where to start.
+#[derive(Clone, Default)]
+pub enum LastAnswer {
+    #[default]
+    Unknown,
+    Clean,
+    ChangedAt(Text),
+}
+
+impl LastAnswer {
+    fn changed_at(entry: &Entry) -> Self {
+        Self::ChangedAt(entry.path.strip_suffix(b"/").unwrap_or(&entry.path).into())
+    }
+}
+
+impl Scanner {
+    pub async fn has_changes(&self, options: StatusOptions, call: &Call) -> Result<bool> {
+        let query = Query { branch: false, ..Query::new(&options)? };
+        let selection = self.select(&options, call).await?;
+        match self.shortcut(&query, &selection, call).await {
+            Ok(true) => return Ok(true),
+            Err(error) if error.is_stop() => return Err(error),
+            // The scan meets any real fault again, and reports it.
+            Ok(false) | Err(_) => {}
+        }
+        let status = self.scan(query, selection, None, call).await?;
+        let first = status.entries.first();
+        *lock(&self.last_answer) = first.map_or(LastAnswer::Clean, LastAnswer::changed_at);
+        match status.warnings.iter().find(|warning| hides_files(warning)) {
+            Some(warning) if first.is_none() => Err(Error::new(
+                Code::Io,
+                format!(
+                    "Cannot tell whether the work tree is clean, as git could not read all of it: {warning:?}"
+                ),
+            )),
+            _ => Ok(first.is_some()),
+        }
+    }
+
+    async fn shortcut(&self, query: &Query, selection: &Selection, call: &Call) -> Result<bool> {
+        let last_answer = lock(&self.last_answer).clone();
+        // A tree that was clean most likely still is, and a search would only add to the scan.
+        if matches!(last_answer, LastAnswer::Clean) {
+            return Ok(false);
+        }
+        let worktree = self.worktree.clone();
+        let Some(index) = call.blocking(move || worktree.index()).await? else { return Ok(false) };
+        if let LastAnswer::ChangedAt(path) = last_answer
+            && selection.contains(&path)
+            && self.confirm(&index, vec![path], query, call).await?
+        {
+            return Ok(true);
+        }
+        let search = {
+            let (worktree, index, selection, call) =
+                (self.worktree.clone(), index.clone(), selection.clone(), call.clone());
+            move || suspects::find(&worktree.root, &index, &selection, &call)
+        };
+        let suspects = call.blocking(search).await?;
+        Ok(self.confirm(&index, suspects, query, call).await?
+            || (!index.matches_a_tree()
+                && self.confirm(&index, self.staged(selection, call).await?, query, call).await?))
+    }
+
+    /// Asks git about these paths alone.
+    async fn confirm(
+        &self,
+        index: &Arc<Index>,
+        paths: Vec<Text>,
+        query: &Query,
+        call: &Call,
+    ) -> Result<bool> {
+        if paths.is_empty() || !fit_as_arguments(paths.iter()) {
+            return Ok(false);
+        }
+        let output =
+            excerpt::run(&self.worktree, index, &Query { paths: Some(paths), ..query.clone() }, call).await?;
+        let Some(entry) = parse(&output.stdout, ParseOptions::default())?.entries.into_iter().next() else {
+            return Ok(false);
+        };
+        *lock(&self.last_answer) = LastAnswer::changed_at(&entry);
+        Ok(true)
+    }
+
+    /// One path that differs between HEAD and the index, if there is one.
+    async fn staged(&self, selection: &Selection, call: &Call) -> Result<Vec<Text>> {
+        let diff = self.worktree.read(&["diff-index", "--cached", "--name-only", "-z", "HEAD", "--"]);
+        let names = self.worktree.guard_filters(diff, call).await?.run(call).await?.stdout;
+        let paths =
+            names.split(|byte| *byte == 0).filter(|path| !path.is_empty() && selection.contains(path));
+        Ok(paths.take(1).map(Text::from).collect())
+    }
+}
+
+/// Git goes on after failing to list a directory or to stat a file. An unreadable ignore file hides nothing.
+fn hides_files(warning: &str) -> bool {
+    const CAUSES: [&str; 6] = [
+        "Permission denied",
+        "Operation not permitted",
+        "Input/output error",
+        "name too long",
+        "levels of symbolic links",
+        "Stale file handle",
+    ];
+    warning.contains("could not open directory")
+        || (!warning.contains("unable to access") && CAUSES.iter().any(|cause| warning.ends_with(cause)))
+}

@@ -1,0 +1,170 @@
+//! The options of a status, and the git command that they come to.
+
+use serde::{Deserialize, Deserializer};
+
+use crate::error::{Error, Result};
+use crate::git::{Read, Worktree};
+use crate::text::Text;
+use crate::wire::{self, Amount};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StatusOptions {
+    pub paths: Option<Vec<Text>>,
+    pub untracked: Option<Untracked>,
+    pub ignored: Option<Ignored>,
+    pub renames: Option<Renames>,
+    pub ignore_submodules: Option<IgnoreSubmodules>,
+    pub details: Option<bool>,
+    pub limit: Option<Amount>,
+    /// Leaves `untracked` and `renames` to the user's config unless they are given. Only the CLI sets it.
+    #[serde(default, rename = "gitkeel:gitDefaults")]
+    pub git_defaults: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HasChangesOptions {
+    paths: Option<Vec<Text>>,
+    untracked: Option<bool>,
+    ignore_submodules: Option<IgnoreSubmodules>,
+}
+
+impl From<HasChangesOptions> for StatusOptions {
+    fn from(options: HasChangesOptions) -> Self {
+        Self {
+            paths: options.paths,
+            untracked: (options.untracked == Some(false)).then_some(Untracked::No),
+            renames: Some(Renames::Off),
+            ignore_submodules: options.ignore_submodules,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "lowercase", variant_identifier)]
+pub enum Untracked {
+    All,
+    Normal,
+    No,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "lowercase", variant_identifier)]
+pub enum IgnoreSubmodules {
+    None,
+    Untracked,
+    Dirty,
+    All,
+}
+
+impl IgnoreSubmodules {
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::None => "--ignore-submodules=none",
+            Self::Untracked => "--ignore-submodules=untracked",
+            Self::Dirty => "--ignore-submodules=dirty",
+            Self::All => "--ignore-submodules=all",
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Ignored {
+    No,
+    Traditional,
+    Matching,
+}
+
+impl<'de> Deserialize<'de> for Ignored {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        wire::boolean_or_word(deserializer, (Self::No, Self::Traditional), ("matching", Self::Matching))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Renames {
+    Off,
+    On,
+    Copies,
+}
+
+impl<'de> Deserialize<'de> for Renames {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        wire::boolean_or_word(deserializer, (Self::Off, Self::On), ("copies", Self::Copies))
+    }
+}
+
+/// All that decides git's output. A field that is `None` is left to git and its config.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub paths: Option<Vec<Text>>,
+    pub untracked: Option<Untracked>,
+    pub ignored: Ignored,
+    pub renames: Option<Renames>,
+    pub ignore_submodules: Option<IgnoreSubmodules>,
+    /// Counting commits to the upstream can take long, so only callers that show them ask.
+    pub branch: bool,
+    /// Whether to keep the user's config from hiding untracked files inside submodules.
+    pub overrides_untracked_config: bool,
+}
+
+impl Query {
+    /// A query of the whole work tree.
+    pub fn new(options: &StatusOptions) -> Result<Self> {
+        let ours = !options.git_defaults;
+        let ignored = options.ignored.unwrap_or(Ignored::No);
+        if ignored == Ignored::Matching && options.untracked == Some(Untracked::No) {
+            return Err(Error::invalid("`ignored: 'matching'` cannot be combined with `untracked: 'no'`."));
+        }
+        Ok(Self {
+            paths: None,
+            untracked: options.untracked.or(ours.then_some(Untracked::All)),
+            ignored,
+            renames: options.renames.or(ours.then_some(Renames::On)),
+            ignore_submodules: options.ignore_submodules,
+            branch: true,
+            overrides_untracked_config: ours,
+        })
+    }
+
+    /// Git's untracked cache serves nothing else.
+    pub fn lists_every_untracked_file(&self) -> bool {
+        self.paths.is_none() && self.untracked == Some(Untracked::All) && self.ignored == Ignored::No
+    }
+
+    pub fn command(&self, worktree: &Worktree) -> Read {
+        let flags = [
+            self.branch.then_some("--branch"),
+            self.untracked.map(|untracked| match untracked {
+                Untracked::All => "--untracked-files=all",
+                Untracked::Normal => "--untracked-files=normal",
+                Untracked::No => "--untracked-files=no",
+            }),
+            match self.ignored {
+                Ignored::No => None,
+                Ignored::Traditional => Some("--ignored=traditional"),
+                Ignored::Matching => Some("--ignored=matching"),
+            },
+            self.renames.and_then(|renames| match renames {
+                Renames::Off => Some("--no-renames"),
+                // Unlike --find-renames, this also turns off copies that the config asks for.
+                Renames::On => Some("--renames"),
+                Renames::Copies => None,
+            }),
+            self.ignore_submodules.map(IgnoreSubmodules::flag),
+        ];
+        let mut read =
+            flags.into_iter().flatten().fold(worktree.read(&["status", "--porcelain=v2", "-z"]), Read::arg);
+        if self.renames == Some(Renames::Copies) {
+            // There is no flag for it.
+            read = read.config("status.renames", "copies");
+        }
+        if self.overrides_untracked_config {
+            // The flag reaches neither submodules nor the untracked cache.
+            read = read.config("status.showUntrackedFiles", "all");
+        }
+        read.paths(self.paths.iter().flatten())
+    }
+}

@@ -1,0 +1,117 @@
+//! One `git status` per query.
+
+use std::sync::{Arc, Mutex};
+
+use bstr::ByteSlice;
+
+use super::has_changes::LastAnswer;
+use super::parse::{ParseOptions, parse};
+use super::private_index::PrivateIndex;
+use super::query::{Ignored, Query, Renames, StatusOptions, Untracked};
+use super::selection::{MAX_ARGUMENTS, Selection};
+use super::sharing::Sharing;
+use super::types::Status;
+use crate::call::Call;
+use crate::error::{Error, Result, Streams};
+use crate::git::Worktree;
+use crate::wire::Amount;
+
+const RENAMES_SKIPPED: &[u8] = b"Renames were not detected: this partial clone would have had to fetch.\n";
+const MAX_WARNINGS: usize = 1000;
+
+pub struct Scanner {
+    pub(super) worktree: Arc<Worktree>,
+    pub(super) last_answer: Mutex<LastAnswer>,
+    private_index: PrivateIndex,
+    scans: Sharing<Query, Streams>,
+}
+
+impl Scanner {
+    pub fn new(worktree: Arc<Worktree>) -> Self {
+        let private_index = PrivateIndex::new(worktree.clone());
+        Self { worktree, last_answer: Mutex::default(), private_index, scans: Sharing::default() }
+    }
+
+    pub async fn status(&self, options: StatusOptions, call: &Call) -> Result<Status> {
+        let selection = self.select(&options, call).await?;
+        let mut status = self.scan(Query::new(&options)?, selection, options.details, call).await?;
+        status.operation = self.worktree.operation(call).await?;
+        // Git prints a branch named "(detached)" just as it prints none.
+        if status.head.branch.is_none() {
+            status.head.branch =
+                self.worktree.head(call).await?.branch.filter(|name| &**name == b"(detached)");
+            status.upstream = status.upstream.filter(|_| status.head.branch.is_some());
+        }
+        let limit = options.limit.map_or(usize::MAX, Amount::count);
+        status.truncated = status.entries.len() > limit;
+        status.entries.truncate(limit);
+        Ok(status)
+    }
+
+    /// Removes the temporary files that later calls would have used.
+    pub fn release(&self) {
+        self.private_index.release();
+    }
+
+    pub(super) async fn select(&self, options: &StatusOptions, call: &Call) -> Result<Selection> {
+        let Some(paths) = options.paths.clone() else { return Selection::new(&self.worktree.root, None) };
+        let worktree = self.worktree.clone();
+        call.blocking(move || Selection::new(&worktree.root, Some(&paths))).await?
+    }
+
+    /// Everything in a status that git's output gives.
+    pub(super) async fn scan(
+        &self,
+        mut query: Query,
+        selection: Selection,
+        details: Option<bool>,
+        call: &Call,
+    ) -> Result<Status> {
+        query.paths = selection.as_arguments();
+        let filter_here = query.paths.is_none() && !selection.is_everything();
+        let collapses_directories =
+            query.untracked == Some(Untracked::Normal) || query.ignored == Ignored::Matching;
+        if filter_here && collapses_directories && !selection.is_nothing() {
+            return Err(Error::invalid(format!(
+                "`paths` is too long for `untracked: 'normal'` or `ignored: 'matching'`, which take at most \
+                 {MAX_ARGUMENTS} paths that fit one command line. Pass fewer, or leave that option out."
+            )));
+        }
+        let output = self.scans.answer(query.clone(), call, self.run_offline(query, call)).await?;
+        call.blocking(move || {
+            let mut status = parse(&output.stdout, ParseOptions { details })?;
+            status.warnings = warnings(&output.stderr);
+            if filter_here {
+                status.entries = selection.filter(status.entries);
+            }
+            Ok(status)
+        })
+        .await?
+    }
+
+    /// Comparing files to find renames needs blobs that a partial clone may lack.
+    async fn run_offline(&self, query: Query, call: &Call) -> Result<Streams> {
+        match self.private_index.run(&query, call).await {
+            Err(error) if query.renames != Some(Renames::Off) && wanted_to_fetch(&error) => {
+                let mut output =
+                    self.private_index.run(&Query { renames: Some(Renames::Off), ..query }, call).await?;
+                output.stderr.extend(RENAMES_SKIPPED);
+                Ok(output)
+            }
+            output => output,
+        }
+    }
+}
+
+fn wanted_to_fetch(error: &Error) -> bool {
+    let said = |text| error.streams.as_ref().is_some_and(|streams| streams.stderr.contains_str(text));
+    said("lazy fetching disabled") || said("promisor remote") || said("fatal: unable to read ")
+}
+
+/// Git exits with 0 after failing to read part of the tree, and only says so on stderr.
+fn warnings(stderr: &[u8]) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    let lines =
+        stderr.lines().filter(|line| !line.is_empty() && !line.starts_with(b"hint:") && seen.insert(*line));
+    lines.take(MAX_WARNINGS).map(|line| line.to_str_lossy().into_owned()).collect()
+}

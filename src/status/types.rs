@@ -1,0 +1,135 @@
+//! A status, in the shape that JavaScript gets.
+
+use serde::{Deserialize, Serialize};
+
+use crate::git::{Head, Operation};
+use crate::text::Text;
+use crate::wire::Reply;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Status {
+    pub head: Head,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upstream: Option<Upstream>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operation: Option<Operation>,
+    #[serde(skip)]
+    pub entries: Vec<Entry>,
+    pub truncated: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Status {
+    pub fn reply(&self) -> Reply {
+        Reply::new(self).extend(&["entries"], &self.entries)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Upstream {
+    pub name: Text,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ahead: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub behind: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Changed,
+    Renamed,
+    Copied,
+    Unmerged,
+    Untracked,
+    Ignored,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Entry {
+    pub kind: Kind,
+    pub path: Text,
+    /// Boxed, because the largest statuses are nearly all untracked files.
+    #[serde(flatten)]
+    pub tracked: Option<Box<Tracked>>,
+}
+
+impl Entry {
+    /// Where git lists it: changes, conflicts, untracked files, ignored files, each by path.
+    pub fn order(&self) -> (u8, &[u8]) {
+        let section = match self.kind {
+            Kind::Changed | Kind::Renamed | Kind::Copied => 0,
+            Kind::Unmerged => 1,
+            Kind::Untracked => 2,
+            Kind::Ignored => 3,
+        };
+        (section, &self.path)
+    }
+
+    pub fn original_path(&self) -> Option<&Text> {
+        Some(&self.tracked.as_ref()?.origin.as_ref()?.original_path)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Tracked {
+    pub index: StatusCode,
+    pub worktree: StatusCode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submodule: Option<Submodule>,
+    #[serde(flatten)]
+    pub origin: Option<Origin>,
+    #[serde(flatten)]
+    pub details: Option<Details>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Origin {
+    pub original_path: Text,
+    pub score: u8,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Details {
+    pub modes: Vec<Text>,
+    pub objects: Vec<Text>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Submodule {
+    pub commit_changed: bool,
+    pub modified: bool,
+    pub untracked: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(u8)]
+pub enum StatusCode {
+    #[serde(rename = ".")]
+    Unchanged = b'.',
+    #[serde(rename = "M")]
+    Modified = b'M',
+    #[serde(rename = "T")]
+    TypeChanged = b'T',
+    #[serde(rename = "A")]
+    Added = b'A',
+    #[serde(rename = "D")]
+    Deleted = b'D',
+    #[serde(rename = "R")]
+    Renamed = b'R',
+    #[serde(rename = "C")]
+    Copied = b'C',
+    #[serde(rename = "U")]
+    Unmerged = b'U',
+}
+
+impl StatusCode {
+    pub fn from_letter(letter: u8) -> Option<Self> {
+        use StatusCode::{Added, Copied, Deleted, Modified, Renamed, TypeChanged, Unchanged, Unmerged};
+        [Unchanged, Modified, TypeChanged, Added, Deleted, Renamed, Copied, Unmerged]
+            .into_iter()
+            .find(|code| *code as u8 == letter)
+    }
+}

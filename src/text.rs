@@ -1,0 +1,123 @@
+//! Names, arguments and other strings that are bytes to the system and UTF-16 to JavaScript.
+//!
+//! A byte that is not UTF-8 crosses as the lone surrogate U+DC00 + byte.
+
+use std::borrow::Borrow;
+use std::ffi::OsString;
+use std::fmt;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use bstr::{ByteSlice, ByteVec};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Text(Box<[u8]>);
+
+impl Text {
+    pub fn to_os_string(&self) -> OsString {
+        self.0.to_os_str_lossy().into_owned()
+    }
+
+    pub fn to_path_buf(&self) -> PathBuf {
+        self.to_os_string().into()
+    }
+
+    /// Decodes the WTF-8 that `serde_json` makes of a string with lone surrogates.
+    fn from_wtf8(mut rest: &[u8]) -> Result<Self, &'static str> {
+        if rest.contains(&0) {
+            return Err("it contains a NUL character");
+        }
+        let mut bytes = Vec::with_capacity(rest.len());
+        while let Some(at) = rest.find_byte(0xED) {
+            bytes.extend_from_slice(&rest[..at]);
+            match rest[at + 1..] {
+                [high @ (0xB2 | 0xB3), low, ..] => bytes.push((high << 6) | (low & 0x3F)),
+                [high @ ..0xA0, low, ..] => bytes.extend([0xED, high, low]),
+                _ => return Err("it contains a lone surrogate outside U+DC80 to U+DCFF"),
+            }
+            rest = &rest[at + 3..];
+        }
+        bytes.extend_from_slice(rest);
+        Ok(bytes.into())
+    }
+}
+
+impl Deref for Text {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Borrow<[u8]> for Text {
+    fn borrow(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl From<Vec<u8>> for Text {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(bytes.into())
+    }
+}
+
+impl From<&[u8]> for Text {
+    fn from(bytes: &[u8]) -> Self {
+        Self(bytes.into())
+    }
+}
+
+impl From<&str> for Text {
+    fn from(text: &str) -> Self {
+        text.as_bytes().into()
+    }
+}
+
+impl From<&Path> for Text {
+    fn from(path: &Path) -> Self {
+        Vec::from_path_lossy(path).into_owned().into()
+    }
+}
+
+/// Quoted and escaped, so that a name in a message cannot act on a terminal.
+impl fmt::Display for Text {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self.0.as_bstr(), formatter)
+    }
+}
+
+impl fmt::Debug for Text {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+impl Serialize for Text {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.to_str() {
+            Ok(text) => serializer.serialize_str(text),
+            // The formatter in `wire` writes these as a string.
+            Err(_) => serializer.serialize_bytes(&self.0),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl de::Visitor<'_> for Visitor {
+            type Value = Text;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("a string")
+            }
+
+            fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Text, E> {
+                Text::from_wtf8(bytes).map_err(E::custom)
+            }
+        }
+        deserializer.deserialize_bytes(Visitor)
+    }
+}

@@ -1,0 +1,92 @@
+//! The system's file events, through notify.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use notify::{ErrorKind, EventKindMask, PathOp, RecommendedWatcher, Watcher};
+
+/// Why events cannot be had, and what to do about it.
+pub type Unavailable = String;
+
+pub enum Notice {
+    Event(notify::Event),
+    /// Events were dropped, for this reason.
+    Lost(String),
+}
+
+/// Dropping it ends its thread and frees its watches.
+pub struct Backend(RecommendedWatcher);
+
+impl Backend {
+    /// `handle` runs on the backend's own thread.
+    pub fn start(root: &Path, mut handle: impl FnMut(Notice) + Send + 'static) -> Result<Self, Unavailable> {
+        if let Some(kind) = crate::disk::remote_file_system(root) {
+            return Err(format!(
+                "The repository is on a {kind} file system, which does not report all changes. Move it to a local disk."
+            ));
+        }
+        // Opens would report gitkeel's own reads. Close-after-write is the only trace of a write through mmap.
+        let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
+        let config = notify::Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
+        let handler = move |event: notify::Result<notify::Event>| {
+            handle(match event {
+                Ok(event) if event.need_rescan() => {
+                    Notice::Lost("The system's event queue overflowed.".into())
+                }
+                Ok(event) => Notice::Event(event),
+                Err(error) => Notice::Lost(format!("Reading file events failed: {error}")),
+            });
+        };
+        RecommendedWatcher::new(handler, config).map(Self).map_err(|error| explain(&error))
+    }
+
+    /// Watches each path without what lies deeper. One that is gone is skipped: its parent reports its return.
+    pub fn watch(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Result<(), Unavailable> {
+        self.apply(paths.into_iter().map(PathOp::watch_non_recursive).collect())
+    }
+
+    pub fn unwatch(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        // Removing a watch fails only if the system has removed it already.
+        let _ = self.apply(paths.into_iter().map(PathOp::unwatch).collect());
+    }
+
+    fn apply(&mut self, mut operations: Vec<PathOp>) -> Result<(), Unavailable> {
+        while !operations.is_empty() {
+            match self.0.update_paths(operations) {
+                Ok(()) => break,
+                Err(failed)
+                    if matches!(failed.origin, Some(PathOp::Unwatch(_))) || is_gone(&failed.source) =>
+                {
+                    operations = failed.remaining;
+                }
+                Err(failed) => return Err(explain(&failed.source)),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_gone(error: &notify::Error) -> bool {
+    match &error.kind {
+        ErrorKind::PathNotFound => true,
+        ErrorKind::Io(cause) => {
+            matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+        }
+        _ => false,
+    }
+}
+
+fn explain(error: &notify::Error) -> Unavailable {
+    match &error.kind {
+        ErrorKind::MaxFilesWatch => {
+            "No inotify watches are left. Raise the sysctl fs.inotify.max_user_watches.".into()
+        }
+        #[cfg(target_os = "linux")]
+        ErrorKind::Io(cause) if cause.raw_os_error() == Some(libc::EMFILE) => {
+            "No inotify instances or file descriptors are left. \
+             Raise the sysctl fs.inotify.max_user_instances, or `ulimit -n`."
+                .into()
+        }
+        _ => format!("File events are unavailable: {error}"),
+    }
+}

@@ -1,0 +1,260 @@
+//! Follows HEAD and the index. An event only says when to look: what changed is always read from disk.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::Notify;
+
+use super::backend::{Backend, Notice, Unavailable};
+use super::git_files::GitFiles;
+use crate::call::{Call, lock};
+use crate::disk::Stamps;
+use crate::error::{Code, Error, Result};
+use crate::git::{Head, IndexStamp, Worktree};
+use crate::text::Text;
+
+/// The interval once events have failed.
+pub const FALLBACK_POLL: Duration = Duration::from_millis(500);
+/// The pauses, in milliseconds, in which a git that is halfway through a change may finish it.
+const SETTLING_PAUSES: [u64; 4] = [5, 20, 75, 150];
+
+pub enum Change {
+    Head(Head),
+    Index,
+    /// Something that a status shows may have changed.
+    StatusInput,
+    Rescan(String),
+    Degraded(String),
+}
+
+pub struct GitWatch {
+    worktree: Arc<Worktree>,
+    inbox: Arc<Inbox>,
+    state: tokio::sync::Mutex<State>,
+}
+
+/// Shared with the backend's thread. Its size is fixed, however many events come.
+#[derive(Default)]
+struct Inbox {
+    pending: Mutex<Pending>,
+    files: Mutex<GitFiles>,
+    poll: Mutex<Option<Duration>>,
+    wake: Notify,
+}
+
+#[derive(Default)]
+struct Pending {
+    touched: bool,
+    /// A watched directory came, went or was replaced.
+    rewatch: bool,
+    lost: Option<String>,
+}
+
+#[derive(Default)]
+struct State {
+    backend: Option<Backend>,
+    head: Head,
+    index: Option<IndexStamp>,
+    refs: Vec<Text>,
+    stamps: Stamps,
+    config_stamps: Stamps,
+    /// False until a look has run to its end, and after one that failed: the next takes nothing for granted.
+    complete: bool,
+}
+
+impl Inbox {
+    fn receive(&self, notice: Notice) {
+        let mut pending = lock(&self.pending);
+        match notice {
+            Notice::Lost(reason) => *pending = Pending { touched: true, rewatch: true, lost: Some(reason) },
+            Notice::Event(event) => {
+                let list = lock(&self.files);
+                let rewatch = event.paths.iter().any(|path| list.watched.contains(path));
+                if !rewatch && !event.paths.iter().any(|path| list.files.contains(path)) {
+                    return;
+                }
+                pending.touched = true;
+                pending.rewatch |= rewatch;
+            }
+        }
+        self.wake.notify_one();
+    }
+}
+
+impl GitWatch {
+    /// Resolves, with the head, once no later change can be missed.
+    pub async fn start(
+        worktree: Arc<Worktree>,
+        poll: Option<Duration>,
+        call: &Call,
+        report: &(impl Fn(Change) + Sync),
+    ) -> Result<(Self, Head)> {
+        let inbox = Arc::new(Inbox { poll: Mutex::new(poll), ..Inbox::default() });
+        let watch = Self { worktree, inbox, state: tokio::sync::Mutex::default() };
+        let mut state = watch.state.lock().await;
+        if poll.is_none() {
+            let (inbox, worktree) = (watch.inbox.clone(), watch.worktree.clone());
+            let started =
+                call.blocking(move || Backend::start(&worktree.git_dir, move |notice| inbox.receive(notice)));
+            state.backend = started.await?.map_err(|reason| watch.degrade(reason, report)).ok();
+        }
+        // What the first look finds is the starting point, not a change.
+        let only_notices = |change| {
+            if matches!(change, Change::Degraded(_)) {
+                report(change);
+            }
+        };
+        watch.look(&mut state, call, &only_notices).await?;
+        let head = state.head.clone();
+        drop(state);
+        Ok((watch, head))
+    }
+
+    pub fn is_polling(&self) -> bool {
+        lock(&self.inbox.poll).is_some()
+    }
+
+    /// Resolves when there may be something to report.
+    pub async fn woken(&self) {
+        let poll = *lock(&self.inbox.poll);
+        match poll {
+            Some(interval) => tokio::time::sleep(interval).await,
+            None => self.inbox.wake.notified().await,
+        }
+    }
+
+    /// Reports every change made before the call.
+    pub async fn catch_up(&self, call: &Call, report: &(impl Fn(Change) + Sync)) -> Result<()> {
+        let mut state = call.wait(self.state.lock()).await?;
+        let (stamps, worktree) = (state.stamps.clone(), self.worktree.clone());
+        let touched = lock(&self.inbox.pending).touched;
+        if state.complete && !touched && call.blocking(move || stamps.hold() && worktree.exists()).await? {
+            return Ok(());
+        }
+        let Err(error) = self.look(&mut state, call, report).await else { return Ok(()) };
+        if state.backend.is_none() && !self.is_polling() && error.code == Code::Timeout {
+            self.degrade("Adding watches timed out.".into(), report);
+        }
+        let worktree = self.worktree.clone();
+        Err(match call.blocking(move || worktree.exists()).await? {
+            false => self.deleted(),
+            // Git says the same of a garbled HEAD, which can be repaired.
+            true if error.code == Code::NotARepository => Error { code: Code::GitFailed, ..error },
+            true => error,
+        })
+    }
+
+    /// Frees the watches, however long others hold on to this.
+    pub async fn stop(&self) {
+        self.state.lock().await.backend = None;
+    }
+
+    async fn look(&self, state: &mut State, call: &Call, report: &(impl Fn(Change) + Sync)) -> Result<()> {
+        let Pending { touched, rewatch, lost } = std::mem::take(&mut *lock(&self.inbox.pending));
+        let from_scratch = !std::mem::take(&mut state.complete);
+        let (mut status_input_changed, mut rewatch) = (touched || from_scratch, rewatch || from_scratch);
+        // Watch first and read second, until the head that is read needs no other watches.
+        loop {
+            let (differed, config_differed) = self.restamp(state, call).await?;
+            status_input_changed |= differed;
+            if rewatch {
+                self.rewatch(state, call, report).await?;
+                self.restamp(state, call).await?;
+            }
+            let head = self.settled_head(&state.head, call).await?;
+            let worktree = self.worktree.clone();
+            let index = call.blocking(move || worktree.index_stamp()).await?;
+
+            // An unborn branch has no upstream to ask for, so its first commit counts as a new branch.
+            let same_branch =
+                head.branch == state.head.branch && head.commit.is_some() == state.head.commit.is_some();
+            if head != state.head {
+                state.head = head.clone();
+                status_input_changed = true;
+                report(Change::Head(head));
+            }
+            if index != state.index {
+                state.index = index;
+                report(Change::Index);
+            }
+            if same_branch && !config_differed && !from_scratch {
+                break;
+            }
+            let refs = match &state.head.branch {
+                Some(branch) => self.worktree.branch_refs(branch, call).await?,
+                None => Vec::new(),
+            };
+            if refs == state.refs {
+                break;
+            }
+            (state.refs, rewatch) = (refs, true);
+        }
+        state.complete = true;
+        lost.into_iter()
+            .map(Change::Rescan)
+            .chain(status_input_changed.then_some(Change::StatusInput))
+            .for_each(report);
+        Ok(())
+    }
+
+    /// Takes new stamps, and says whether any file had changed, and whether the config had.
+    async fn restamp(&self, state: &mut State, call: &Call) -> Result<(bool, bool)> {
+        let (old, old_config) = (state.stamps.clone(), state.config_stamps.clone());
+        let (files, config) = (lock(&self.inbox.files).files.clone(), GitFiles::config(&self.worktree));
+        let take = move || {
+            let now = SystemTime::now();
+            (Stamps::take(files, now), Stamps::take(config, now), (old.differ(), old_config.differ()))
+        };
+        let differed;
+        (state.stamps, state.config_stamps, differed) = call.blocking(take).await?;
+        Ok(differed)
+    }
+
+    async fn rewatch(&self, state: &mut State, call: &Call, report: &(impl Fn(Change) + Sync)) -> Result<()> {
+        let (backend, inbox, worktree, refs) =
+            (state.backend.take(), self.inbox.clone(), self.worktree.clone(), state.refs.clone());
+        let update = move || {
+            let list = GitFiles::new(&worktree, &refs);
+            let old = std::mem::replace(&mut *lock(&inbox.files), list.clone());
+            let update = |mut backend: Backend| {
+                backend.unwatch(old.watched.difference(&list.watched).cloned());
+                backend.watch(list.watched).map(|()| backend)
+            };
+            backend.map(update).transpose()
+        };
+        state.backend =
+            call.blocking(update).await?.map_err(|reason| self.degrade(reason, report)).ok().flatten();
+        Ok(())
+    }
+
+    fn degrade(&self, reason: Unavailable, report: &impl Fn(Change)) {
+        *lock(&self.inbox.poll) = Some(FALLBACK_POLL);
+        self.inbox.wake.notify_one();
+        report(Change::Degraded(reason));
+    }
+
+    /// For a moment, renaming a branch looks like an unborn one, and rewriting HEAD like no repository.
+    async fn settled_head(&self, previous: &Head, call: &Call) -> Result<Head> {
+        let mut head = self.worktree.head(call).await;
+        for pause in SETTLING_PAUSES {
+            let settled = match &head {
+                Ok(head) => {
+                    head.commit.is_some() || previous.commit.is_none() || head.branch != previous.branch
+                }
+                Err(error) => error.is_stop(),
+            };
+            if settled {
+                break;
+            }
+            call.wait(tokio::time::sleep(Duration::from_millis(pause))).await?;
+            head = self.worktree.head(call).await;
+        }
+        let worktree = self.worktree.clone();
+        if call.blocking(move || worktree.exists()).await? { head } else { Err(self.deleted()) }
+    }
+
+    fn deleted(&self) -> Error {
+        let root = Text::from(self.worktree.root.as_path());
+        Error::new(Code::NotARepository, format!("The repository at {root} was deleted or moved.")).at(root)
+    }
+}
