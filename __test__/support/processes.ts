@@ -1,0 +1,97 @@
+// Stand-in programs, and hosts that load the addon in a process of their own.
+import { execFileSync, spawn, spawnSync } from 'node:child_process'
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { expect, onTestFinished } from 'vitest'
+import { sandbox } from './repo'
+
+export const PACKAGE = createRequire(import.meta.url).resolve('gitkeel')
+export const isLinux = process.platform === 'linux'
+export const isRoot = process.getuid?.() === 0
+export const hasStrace = spawnSync('strace', ['-o', '/dev/null', 'true']).status === 0
+
+const realGit = execFileSync('sh', ['-c', 'command -v git']).toString().trim()
+let files = 0
+
+export function script(body) {
+  const path = sandbox(`script-${files++}`)
+  writeFileSync(path, `#!/bin/sh\n${body}\n`, { mode: 0o755 })
+  return path
+}
+
+export function lines(path) {
+  return existsSync(path) ? readFileSync(path, 'utf8').split('\n').slice(0, -1) : []
+}
+
+/** A git that logs each subcommand, runs `before`, and then is the real one. */
+export function spyGit(before = '') {
+  const log = sandbox(`log-${files++}`)
+  const gitPath = script(`echo "$1" >> ${log}\nREAL_GIT=${realGit}\n${before}\nexec ${realGit} "$@"`)
+  return {
+    gitPath,
+    calls: () => lines(log),
+    count: (name) => lines(log).filter((call) => call === name).length,
+  }
+}
+
+/** A zombie counts as dead. */
+export function isAlive(pid) {
+  const state = spawnSync('ps', ['-o', 'stat=', '-p', String(pid)])
+    .stdout.toString()
+    .trim()
+  return state !== '' && !state.startsWith('Z')
+}
+
+/** Waits for a process to write its pid to `path`, and kills it after the test if it is still there. */
+export async function pidFrom(path) {
+  await expect.poll(() => lines(path).length).toBeGreaterThan(0)
+  const pid = Number(lines(path)[0])
+  onTestFinished(() => void (isAlive(pid) && process.kill(pid, 'SIGKILL')))
+  return pid
+}
+
+export function start(program, args, options = {}) {
+  const child = spawn(program, args, { env: process.env, stdio: 'pipe', ...options })
+  onTestFinished(() => void child.kill('SIGKILL'))
+  const output = { stdout: '', stderr: '' }
+  child.stdout.on('data', (chunk) => (output.stdout += chunk))
+  child.stderr.on('data', (chunk) => (output.stderr += chunk))
+  const finished = new Promise((resolve) =>
+    child.on('close', (code, signal) => resolve({ code, signal, ...output })),
+  )
+  const printed = (text) => expect.poll(() => output.stdout + output.stderr).toContain(text)
+  return { child, output, finished, printed }
+}
+
+/** A file that runs `body` as an async function, with `gitkeel` and `fs` in scope. */
+export function program(body) {
+  const path = sandbox(`host-${files++}.cjs`)
+  const scope = `const gitkeel = require(${JSON.stringify(PACKAGE)}), fs = require('node:fs')`
+  writeFileSync(
+    path,
+    `${scope}\n;(async () => {${body}\n})().catch((error) => { console.error(error); process.exit(70) })`,
+  )
+  return path
+}
+
+/** Runs `body` in a new process of the runtime under test, optionally under another program. */
+export function host(body, under = []) {
+  const [command, ...args] = [...under, process.execPath, program(body)]
+  return start(command, args)
+}
+
+/** What `body` returns, run by a user whom file permissions bind. */
+export async function unprivileged(body) {
+  if (isRoot) execFileSync('chown', ['-R', '65534', sandbox()])
+  const drop = isRoot ? 'process.setgid(65534); process.setuid(65534)' : ''
+  const result = await host(`${drop}\nconsole.log(JSON.stringify(await (async () => {${body}})()))`).finished
+  expect(result).toMatchObject({ code: 0, stderr: '' })
+  return JSON.parse(result.stdout)
+}
+
+export async function rejection(promise) {
+  return promise.then(
+    (value) => expect.unreachable(`resolved with ${JSON.stringify(value)}`),
+    (error) => error,
+  )
+}
