@@ -46,12 +46,12 @@ test('obeys paths and untracked, whatever the last call found', async () => {
   expect(await handle.hasChanges()).toBe(false)
 })
 
-test('stops at the first change: git reads no other file, and runs once', async () => {
+test('stops at the first change: git reads no other file, and no scan runs', async () => {
   const repo = Repo.make(`${BASE}; echo 1 > z; ci; echo 'd/b filter=spy' > .git/info/attributes
     git config filter.spy.clean 'touch ${sandbox('read')}; cat'; touch -t 200101010000 d/b; echo 22 > z`)
   const git = spyGit()
   expect(await hasChanges(repo.dir, { gitPath: git.gitPath })).toBe(true)
-  expect([existsSync(sandbox('read')), git.count('status'), temporaryFiles()]).toEqual([false, 1, []])
+  expect([existsSync(sandbox('read')), git.count('status'), temporaryFiles()]).toEqual([false, 0, []])
 })
 
 test('a touched file is judged by attributes that only the index holds', async () => {

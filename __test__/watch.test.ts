@@ -183,15 +183,14 @@ describe('trouble', () => {
 
   test.runIf(isLinux)('overflow gives rescan, and the change that was lost', async () => {
     const repo = Repo.make(BASE)
-    const { child, printed } = host(printEvents(repo.dir))
+    const { child, printed, output } = host(printEvents(repo.dir))
     await printed('ready')
     child.kill('SIGSTOP')
     const capacity = Number(readFileSync('/proc/sys/fs/inotify/max_queued_events', 'utf8'))
     for (let event = 0; event < capacity; event++) writeFileSync(repo.path(`.git/noise${event % 2}`), 'x')
     repo.sh('git switch -qc lost')
     child.kill('SIGCONT')
-    await printed('rescan native')
-    await printed('now on lost')
+    await expect.poll(() => output.stdout).toMatch(/^ready\nnow on lost\nrescan native .*overflowed/)
   })
 
   test.runIf(hasStrace).each([

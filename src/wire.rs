@@ -1,6 +1,6 @@
 //! The JSON that crosses to and from JavaScript.
 //!
-//! A reply is lines of JSON. The first is the value. Each later line, `[keys, items]`, appends items
+//! A reply is lines of JSON. The first is the value. Each later line, `[keys, items, kind?]`, appends items
 //! to the array that the keys lead to, so that JavaScript can yield between lines.
 
 use std::io::{self, Write};
@@ -10,6 +10,7 @@ use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::{Error, Result};
+use crate::text::Text;
 
 const ITEMS_PER_LINE: usize = 500;
 
@@ -25,6 +26,11 @@ impl Reply {
         let empty: &[T] = &[];
         let created = self.line(&(keys, empty));
         items.chunks(ITEMS_PER_LINE).fold(created, |reply, chunk| reply.line(&(keys, chunk)))
+    }
+
+    /// Appends `{ kind, path }` for each path. Objects that JavaScript builds itself spare its garbage collector.
+    pub fn extend_with_paths(self, keys: &impl Serialize, kind: &impl Serialize, paths: &[&Text]) -> Self {
+        paths.chunks(ITEMS_PER_LINE).fold(self, |reply, chunk| reply.line(&(keys, chunk, kind)))
     }
 
     pub fn into_bytes(self) -> Vec<u8> {
@@ -113,7 +119,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::text::Text;
 
     fn encoded(reply: Reply) -> String {
         String::from_utf8(reply.into_bytes()).unwrap()

@@ -32,8 +32,8 @@ impl Worktree {
         }
     }
 
-    /// Answers only the plainest case. Packed, unborn, chained and reftable refs are left to git.
-    fn head_from_loose_files(&self) -> Option<Head> {
+    /// Answers only the plainest case. Packed, unborn, chained and reftable refs are left to git. Blocks.
+    pub fn head_from_loose_files(&self) -> Option<Head> {
         let read_line = |file: PathBuf| {
             file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
             disk::read_start(&file, 8192).ok()?.strip_suffix(b"\n").map(Text::from)

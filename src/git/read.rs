@@ -50,6 +50,10 @@ impl Read {
         self
     }
 
+    pub fn args(self, args: &[&str]) -> Self {
+        args.iter().copied().fold(self, Self::arg)
+    }
+
     /// Ends the options, and limits the command to these paths, each taken literally.
     pub fn paths<'a>(self, paths: impl IntoIterator<Item = &'a Text>) -> Self {
         let literal = |path: &Text| [&b":(literal)"[..], if path.is_empty() { b"." } else { path }].concat();

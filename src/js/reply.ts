@@ -1,7 +1,9 @@
 // Decodes the lines of JSON that src/wire.rs writes.
 import { nextTurn } from './timers.js'
 
-const BYTES_PER_TURN = 128 * 1024
+const BYTES_PER_TURN = 64 * 1024
+
+type Line = [keys: (string | number)[], items: unknown[], kind?: string]
 
 function* decodeLines<T>(reply: Buffer): Generator<void, T> {
   let end = reply.indexOf('\n')
@@ -10,10 +12,11 @@ function* decodeLines<T>(reply: Buffer): Generator<void, T> {
   while (end + 1 < reply.length) {
     const start = end + 1
     end = reply.indexOf('\n', start)
-    const [keys, items]: [(string | number)[], unknown[]] = JSON.parse(reply.toString('utf8', start, end))
+    const [keys, items, kind]: Line = JSON.parse(reply.toString('utf8', start, end))
     let list = value
     for (const key of keys) list = list[key] ??= []
-    list.push(...items)
+    if (kind === undefined) list.push(...items)
+    else for (const path of items) list.push({ kind, path })
     if (end - pausedAt > BYTES_PER_TURN) {
       pausedAt = end
       yield

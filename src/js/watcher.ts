@@ -20,9 +20,9 @@ export class Watcher extends EventEmitter<api.WatcherEvents> implements api.Watc
   #closing?: Promise<void>
 
   static async start(repository: RepositoryHandle, request: Request, onClose: OnClose): Promise<Watcher> {
-    let watcher: Watcher | undefined
-    const bell = (): void => void (watcher && watcher.#emitWaiting())
-    watcher = new Watcher(unwrap(await addon.watch(repository, request, bell)), onClose)
+    let bell = (): void => {}
+    const watcher = new Watcher(unwrap(await addon.watch(repository, request, () => bell())), onClose)
+    bell = () => void watcher.#emitWaiting()
     bell()
     return watcher
   }

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::parse::{ParseOptions, parse};
-use super::query::{Query, StatusOptions};
+use super::excerpt::{self, Findings};
+use super::query::{IgnoreSubmodules, Query, StatusOptions, Untracked};
 use super::scan::Scanner;
 use super::selection::{Selection, fit_as_arguments};
-use super::types::Entry;
-use super::{excerpt, suspects};
+use super::suspects;
 use crate::call::{Call, lock};
 use crate::error::{Code, Error, Result};
 use crate::git::Index;
@@ -23,8 +22,8 @@ pub enum LastAnswer {
 }
 
 impl LastAnswer {
-    fn changed_at(entry: &Entry) -> Self {
-        Self::ChangedAt(entry.path.strip_suffix(b"/").unwrap_or(&entry.path).into())
+    fn changed_at(path: &[u8]) -> Self {
+        Self::ChangedAt(path.strip_suffix(b"/").unwrap_or(path).into())
     }
 }
 
@@ -40,7 +39,8 @@ impl Scanner {
         }
         let status = self.scan(query, selection, None, call).await?;
         let first = status.entries.first();
-        *lock(&self.last_answer) = first.map_or(LastAnswer::Clean, LastAnswer::changed_at);
+        *lock(&self.last_answer) =
+            first.map_or(LastAnswer::Clean, |entry| LastAnswer::changed_at(&entry.path));
         match status.warnings.iter().find(|warning| hides_files(warning)) {
             Some(warning) if first.is_none() => Err(Error::new(
                 Code::Io,
@@ -66,15 +66,15 @@ impl Scanner {
         {
             return Ok(true);
         }
+        if !index.matches_a_tree() && self.is_anything_staged(query, selection, call).await? {
+            return Ok(true);
+        }
         let search = {
             let (worktree, index, selection, call) =
                 (self.worktree.clone(), index.clone(), selection.clone(), call.clone());
             move || suspects::find(&worktree.root, &index, &selection, &call)
         };
-        let suspects = call.blocking(search).await?;
-        Ok(self.confirm(&index, suspects, query, call).await?
-            || (!index.matches_a_tree()
-                && self.confirm(&index, self.staged(selection, call).await?, query, call).await?))
+        self.confirm(&index, call.blocking(search).await?, query, call).await
     }
 
     /// Asks git about these paths alone.
@@ -88,22 +88,22 @@ impl Scanner {
         if paths.is_empty() || !fit_as_arguments(paths.iter()) {
             return Ok(false);
         }
-        let output =
-            excerpt::run(&self.worktree, index, &Query { paths: Some(paths), ..query.clone() }, call).await?;
-        let Some(entry) = parse(&output.stdout, ParseOptions::default())?.entries.into_iter().next() else {
+        let Findings { changed, untracked } = excerpt::examine(&self.worktree, index, &paths, call).await?;
+        let untracked = untracked.into_iter().filter(|_| query.untracked != Some(Untracked::No));
+        let Some(path) = changed.into_iter().map(|changed| changed.path).chain(untracked).next() else {
             return Ok(false);
         };
-        *lock(&self.last_answer) = LastAnswer::changed_at(&entry);
+        *lock(&self.last_answer) = LastAnswer::changed_at(&path);
         Ok(true)
     }
 
-    /// One path that differs between HEAD and the index, if there is one.
-    async fn staged(&self, selection: &Selection, call: &Call) -> Result<Vec<Text>> {
-        let diff = self.worktree.read(&["diff-index", "--cached", "--name-only", "-z", "HEAD", "--"]);
+    async fn is_anything_staged(&self, query: &Query, selection: &Selection, call: &Call) -> Result<bool> {
+        let diff =
+            self.worktree.read(&["diff-index", "--cached", "--name-only", "-z", "--ita-invisible-in-index"]);
+        let diff =
+            diff.args(query.ignore_submodules.map(IgnoreSubmodules::flag).as_slice()).args(&["HEAD", "--"]);
         let names = self.worktree.guard_filters(diff, call).await?.run(call).await?.stdout;
-        let paths =
-            names.split(|byte| *byte == 0).filter(|path| !path.is_empty() && selection.contains(path));
-        Ok(paths.take(1).map(Text::from).collect())
+        Ok(names.split(|byte| *byte == 0).any(|path| !path.is_empty() && selection.contains(path)))
     }
 }
 

@@ -67,6 +67,7 @@ impl Search<'_> {
         let everything = self.selection.is_everything();
         let is_watched = |entry: &&Entry| {
             entry.mode != Mode::COMMIT
+                && entry.stage_raw() == 0
                 && !entry.flags.intersects(Flags::ASSUME_VALID | Flags::SKIP_WORKTREE)
                 && (everything || self.selection.contains(self.index.path(entry)))
         };
@@ -82,7 +83,7 @@ impl Search<'_> {
                     return Some(path);
                 };
                 // A recorded size of 0 can mean "unknown".
-                if entry.stage_raw() != 0 || (now.size != entry.stat.size && entry.stat.size != 0) {
+                if now.size != entry.stat.size && entry.stat.size != 0 {
                     return Some(path);
                 }
                 if now.size != entry.stat.size || now.modified_seconds != entry.stat.mtime.secs {

@@ -21,7 +21,16 @@ pub struct Status {
 
 impl Status {
     pub fn reply(&self) -> Reply {
-        Reply::new(self).extend(&["entries"], &self.entries)
+        const KEYS: [&str; 1] = ["entries"];
+        let runs = self.entries.chunk_by(|left, right| left.bare_kind() == right.bare_kind());
+        runs.fold(Reply::new(self).extend::<Entry>(&KEYS, &[]), |reply, run| match run[0].bare_kind() {
+            Some(kind) => reply.extend_with_paths(
+                &KEYS,
+                &kind,
+                &run.iter().map(|entry| &entry.path).collect::<Vec<_>>(),
+            ),
+            None => reply.extend(&KEYS, run),
+        })
     }
 }
 
@@ -64,6 +73,11 @@ impl Entry {
             Kind::Ignored => 3,
         };
         (section, &self.path)
+    }
+
+    /// The kind, if the entry has nothing else but a path.
+    fn bare_kind(&self) -> Option<Kind> {
+        self.tracked.is_none().then_some(self.kind)
     }
 
     pub fn original_path(&self) -> Option<&Text> {

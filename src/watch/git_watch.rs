@@ -56,10 +56,25 @@ struct State {
     head: Head,
     index: Option<IndexStamp>,
     refs: Vec<Text>,
-    stamps: Stamps,
-    config_stamps: Stamps,
+    stamps: Arc<AllStamps>,
     /// False until a look has run to its end, and after one that failed: the next takes nothing for granted.
     complete: bool,
+}
+
+#[derive(Default)]
+struct AllStamps {
+    files: Stamps,
+    config: Stamps,
+}
+
+/// All that one trip to the disk finds. Each trip costs two thread switches, which is most of the latency.
+struct Sample {
+    stamps: AllStamps,
+    any_changed: bool,
+    config_changed: bool,
+    /// `None` if git must be asked.
+    head: Option<Head>,
+    index: Option<IndexStamp>,
 }
 
 impl Inbox {
@@ -128,7 +143,10 @@ impl GitWatch {
         let mut state = call.wait(self.state.lock()).await?;
         let (stamps, worktree) = (state.stamps.clone(), self.worktree.clone());
         let touched = lock(&self.inbox.pending).touched;
-        if state.complete && !touched && call.blocking(move || stamps.hold() && worktree.exists()).await? {
+        if state.complete
+            && !touched
+            && call.blocking(move || stamps.files.hold() && worktree.exists()).await?
+        {
             return Ok(());
         }
         let Err(error) = self.look(&mut state, call, report).await else { return Ok(()) };
@@ -155,15 +173,17 @@ impl GitWatch {
         let (mut status_input_changed, mut rewatch) = (touched || from_scratch, rewatch || from_scratch);
         // Watch first and read second, until the head that is read needs no other watches.
         loop {
-            let (differed, config_differed) = self.restamp(state, call).await?;
-            status_input_changed |= differed;
             if rewatch {
                 self.rewatch(state, call, report).await?;
-                self.restamp(state, call).await?;
             }
-            let head = self.settled_head(&state.head, call).await?;
-            let worktree = self.worktree.clone();
-            let index = call.blocking(move || worktree.index_stamp()).await?;
+            let Sample { stamps, any_changed, config_changed, head, index } =
+                self.sample(state, call).await?;
+            state.stamps = Arc::new(stamps);
+            status_input_changed |= any_changed;
+            let head = match head {
+                Some(head) => head,
+                None => self.settled_head(&state.head, call).await?,
+            };
 
             // An unborn branch has no upstream to ask for, so its first commit counts as a new branch.
             let same_branch =
@@ -177,7 +197,7 @@ impl GitWatch {
                 state.index = index;
                 report(Change::Index);
             }
-            if same_branch && !config_differed && !from_scratch {
+            if same_branch && !config_changed && !from_scratch {
                 break;
             }
             let refs = match &state.head.branch {
@@ -190,24 +210,32 @@ impl GitWatch {
             (state.refs, rewatch) = (refs, true);
         }
         state.complete = true;
-        lost.into_iter()
-            .map(Change::Rescan)
-            .chain(status_input_changed.then_some(Change::StatusInput))
-            .for_each(report);
+        if let Some(reason) = lost {
+            report(Change::Rescan(reason));
+        }
+        if status_input_changed {
+            report(Change::StatusInput);
+        }
         Ok(())
     }
 
-    /// Takes new stamps, and says whether any file had changed, and whether the config had.
-    async fn restamp(&self, state: &mut State, call: &Call) -> Result<(bool, bool)> {
-        let (old, old_config) = (state.stamps.clone(), state.config_stamps.clone());
-        let (files, config) = (lock(&self.inbox.files).files.clone(), GitFiles::config(&self.worktree));
-        let take = move || {
+    async fn sample(&self, state: &State, call: &Call) -> Result<Sample> {
+        let (old, files, worktree) =
+            (state.stamps.clone(), lock(&self.inbox.files).files.clone(), self.worktree.clone());
+        call.blocking(move || {
             let now = SystemTime::now();
-            (Stamps::take(files, now), Stamps::take(config, now), (old.differ(), old_config.differ()))
-        };
-        let differed;
-        (state.stamps, state.config_stamps, differed) = call.blocking(take).await?;
-        Ok(differed)
+            Sample {
+                stamps: AllStamps {
+                    files: Stamps::take(files, now),
+                    config: Stamps::take(GitFiles::config(&worktree), now),
+                },
+                any_changed: old.files.differ(),
+                config_changed: old.config.differ(),
+                head: worktree.head_from_loose_files(),
+                index: worktree.index_stamp(),
+            }
+        })
+        .await
     }
 
     async fn rewatch(&self, state: &mut State, call: &Call, report: &(impl Fn(Change) + Sync)) -> Result<()> {

@@ -1,0 +1,125 @@
+// The repository to measure in. Always a temporary one, since the benchmark edits and touches its files.
+import { execFile, execFileSync } from 'node:child_process'
+import {
+  appendFileSync,
+  lutimesSync,
+  mkdirSync,
+  mkdtempSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs'
+import { devNull, tmpdir } from 'node:os'
+import { dirname, join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { promisify } from 'node:util'
+
+const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'gitkeel-bench-')))
+process.once('exit', () => rmSync(scratch, { recursive: true, force: true }))
+process.once('SIGINT', () => process.exit(130))
+Object.assign(process.env, { GIT_CONFIG_GLOBAL: devNull, GIT_CONFIG_NOSYSTEM: '1' })
+
+const CONFIG = {
+  'user.name': 'Bench',
+  'user.email': 'bench@example.invalid',
+  'gc.auto': '0',
+  'maintenance.auto': 'false',
+}
+
+export class Fixture {
+  dir = mkdtempSync(join(scratch, 'repo-'))
+  /** @type {string[]} */
+  files = []
+
+  /** @param {string} source */
+  static async clone(source) {
+    const fixture = new Fixture()
+    fixture.git('clone', '-q', '--shared', '--', source, '.')
+    return fixture.#ready()
+  }
+
+  /** @param {number} count */
+  static async generate(count) {
+    const fixture = new Fixture()
+    fixture.git('init', '-q', '-b', 'main')
+    fixture.populate('src', count)
+    fixture.git('-c', 'core.fsync=none', 'add', '-A')
+    return fixture.#ready()
+  }
+
+  async #ready() {
+    for (const [key, value] of Object.entries(CONFIG)) this.git('config', key, value)
+    this.git('commit', '-q', '--allow-empty', '-m', 'start')
+    const entries = this.git('ls-files', '-z', '--stage').split('\0')
+    this.files = entries
+      .filter((entry) => entry.startsWith('100'))
+      .map((entry) => entry.slice(entry.indexOf('\t') + 1))
+    await this.settle()
+    return this
+  }
+
+  /**
+   * Writes files, 16 to a directory, like a source tree.
+   * @param {string} top
+   * @param {number} count
+   */
+  populate(top, count) {
+    for (let number = 0; number < count; number++) {
+      const file = join(
+        this.dir,
+        top,
+        `package-${number >> 9}`,
+        `module-${(number >> 4) % 32}`,
+        `file-${number}.txt`,
+      )
+      if (number % 16 === 0) mkdirSync(dirname(file), { recursive: true })
+      writeFileSync(file, `line ${number % 4096}\n`.repeat(40))
+    }
+  }
+
+  /** @param {string[]} args */
+  git(...args) {
+    return execFileSync('git', args, { cwd: this.dir, encoding: 'utf8', maxBuffer: Infinity })
+  }
+
+  /**
+   * Git, the way an agent shells out to it.
+   * @param {string[]} args
+   */
+  async shell(...args) {
+    return (await promisify(execFile)('git', args, { cwd: this.dir, maxBuffer: Infinity })).stdout
+  }
+
+  /** Gives git its best case: an index that is fresh, and too new for any file to need a second look. */
+  async settle() {
+    await sleep(1100)
+    this.git('status')
+  }
+
+  /**
+   * @param {number} count
+   * @returns {string[]} files spread evenly through the tree
+   */
+  spread(count) {
+    return Array.from(
+      { length: count },
+      (_, at) => this.files[Math.floor(((at + 0.5) * this.files.length) / count)] ?? '',
+    )
+  }
+
+  /** @param {string[]} files */
+  edit(files) {
+    for (const file of files) appendFileSync(join(this.dir, file), '\n')
+  }
+
+  touchAll() {
+    const earlier = new Date(Date.now() - 60_000)
+    for (const file of this.files) lutimesSync(join(this.dir, file), earlier, earlier)
+  }
+
+  async reset() {
+    this.git('status')
+    this.git('reset', '-q', '--hard')
+    await this.settle()
+  }
+}
