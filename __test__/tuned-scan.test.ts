@@ -27,9 +27,11 @@ describe('the private index', () => {
     const repo = Repo.make(`mkdir d; echo 1 > d/a; ci; ${AGE} . d`)
     const git = spyGit()
     const handle = await repo.open({ gitPath: git.gitPath, env: { GIT_TRACE2_PERF: sandbox('trace') } })
-    for (let round = 0; round < 3; round++) await handle.status()
-    expect(git.count('status')).toBe(3)
-    expect(lines(sandbox('trace')).findLast((line) => line.includes('opendir:'))).toMatch(/opendir:0$/)
+    const directoriesListed = () => lines(sandbox('trace')).findLast((line) => line.includes('opendir:'))
+    await expect.poll(() => handle.status().then(directoriesListed)).toMatch(/opendir:0$/)
+    const before = git.count('status')
+    await handle.status()
+    expect(git.count('status')).toBe(before + 1)
   })
 
   test.each([
@@ -49,6 +51,11 @@ describe('the private index', () => {
       'an included config file appearing',
       `echo '* filter=up' > .git/info/attributes; git config include.path ../../more`,
       'git config -f ~/more filter.up.clean "tr 1 2"',
+    ],
+    [
+      'a new file in a directory whose time is put back',
+      'git config core.trustCtime false',
+      `touch d/new; ${AGE} d`,
     ],
     ['staging', 'touch u', 'git add u'],
     ['a commit', 'touch u; git add u', 'git commit -qm u'],
@@ -77,6 +84,28 @@ describe('the private index', () => {
     writeFileSync(sandbox('edit'), '')
     await handle.status()
     expect(brief(await handle.status())).toEqual(['.M f'])
+  })
+
+  test('misses no new file after a query that cannot use the untracked cache has saved the index', async () => {
+    const repo = Repo.make('mkdir d; echo 1 | tee a d/t; ci')
+    const handle = await repo.open()
+    await expectAgreement(repo, handle)
+    const second = Math.floor(Date.now() / 1000)
+    repo.write('d/new')
+    await expect.poll(() => Date.now()).toBeGreaterThan((second + 1.1) * 1000)
+    repo.sh(`${AGE} a`)
+    await handle.status({ paths: ['a'] })
+    expect(brief(await handle.status())).toEqual(['?? d/new'])
+  })
+
+  test('forgets a file that came and went outside a sparse checkout', async () => {
+    const repo = Repo.make(
+      'mkdir in out; echo 1 | tee in/a out/b; ci; git sparse-checkout set in; mkdir out; echo 1 > out/b',
+    )
+    const handle = await repo.open()
+    await expectAgreement(repo, handle)
+    repo.sh('rm -r out')
+    expect(brief(await expectAgreement(repo, handle))).toEqual([])
   })
 
   test('stays out of the status when the temporary directory is in the work tree, or missing', async () => {

@@ -23,6 +23,11 @@ impl Stamp {
         path.metadata().ok().as_ref().map(Self::from)
     }
 
+    /// Whether the file has changed since `moment`, though its modification time says otherwise.
+    pub fn hides_change_since(&self, moment: SystemTime) -> bool {
+        self.modified < moment && UNIX_EPOCH + self.changed >= moment
+    }
+
     /// Whether any write made after `moment` must give the file another stamp.
     fn settled_by(&self, moment: SystemTime) -> bool {
         let tick = if self.changed.subsec_nanos() == 0 { COARSE_CLOCK_TICK } else { CLOCK_TICK };

@@ -6,7 +6,9 @@
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::query::{IgnoreSubmodules, Query, Renames};
+use bstr::ByteSlice;
+
+use super::query::{IgnoreSubmodules, Ignored, Query, Renames};
 use super::staleness::{Attributes, CachedDirectories};
 use crate::call::{Call, lock};
 use crate::disk::{self, CLOCK_TICK, ScratchFile, Stamp};
@@ -35,12 +37,17 @@ struct Copy {
     source: IndexStamp,
     config: Arc<Config>,
     attributes: Attributes,
-    has_submodules: bool,
+    /// Whether a query must not write the copy. It would rewrite each submodule's own index too, and in a
+    /// sparse checkout would unmark for good a file that is present only for now.
+    refreshed_apart: bool,
     progress: Mutex<Progress>,
 }
 
 struct Progress {
-    version: Arc<Version>,
+    /// `None` once git has failed to read a directory, which it would cache as empty.
+    with_cache: Option<Arc<Version>>,
+    /// For the queries that cannot use the cache. Saved by one of those, it would look newer than it is.
+    without_cache: Arc<Version>,
     cache_saved: Option<Instant>,
     refresh_due: bool,
     quickest_scan: Duration,
@@ -49,7 +56,16 @@ struct Progress {
 /// Never modified. Each git gets a hard link of its own, which it replaces if it has something to save.
 struct Version {
     file: ScratchFile,
+    /// When the scan that wrote it began. `None` for the plain copy, whose cache, if any, is the user's own.
+    scanned: Option<SystemTime>,
     directories: OnceLock<Option<CachedDirectories>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cache {
+    Off,
+    Use,
+    Save,
 }
 
 impl PrivateIndex {
@@ -97,12 +113,11 @@ impl PrivateIndex {
 
     /// `None` if the copy has turned out stale.
     async fn run_on(&self, copy: &Arc<Copy>, query: &Query, call: &Call) -> Result<Option<Streams>> {
-        if !copy.has_submodules {
+        if !copy.refreshed_apart {
             return self.run_git(copy, query, true, call).await;
         }
-        // A git that may write this index would also rewrite each submodule's own, so there the
-        // refresh is a run of its own that leaves them out. It is repeated when scans have slowed.
-        let whole_tree = query.paths.is_none() && query.ignored == super::query::Ignored::No;
+        // The refresh is repeated when scans have slowed.
+        let whole_tree = query.paths.is_none() && query.ignored == Ignored::No;
         if whole_tree && std::mem::take(&mut lock(&copy.progress).refresh_due) {
             let ignore_submodules = Some(IgnoreSubmodules::All);
             let refresh =
@@ -129,44 +144,51 @@ impl PrivateIndex {
         may_write: bool,
         call: &Call,
     ) -> Result<Option<Streams>> {
-        let uses_cache = query.lists_every_untracked_file();
-        let (version, save_cache) = {
+        let (version, cache) = {
             let progress = lock(&copy.progress);
-            let due = progress.cache_saved.is_none_or(|saved| saved.elapsed() > CACHE_SAVE_INTERVAL);
-            (progress.version.clone(), may_write && uses_cache && due)
+            let save_due =
+                may_write && progress.cache_saved.is_none_or(|saved| saved.elapsed() > CACHE_SAVE_INTERVAL);
+            match progress.with_cache.clone().filter(|_| query.lists_every_untracked_file()) {
+                Some(version) => (version, if save_due { Cache::Save } else { Cache::Use }),
+                None => (progress.without_cache.clone(), Cache::Off),
+            }
         };
         let (worktree, linked) = (self.worktree.clone(), version.clone());
         let Some((link, before)) = call.blocking(move || linked.link(&worktree)).await? else {
             return Ok(None);
         };
 
-        let read =
-            self.worktree.guard_filters(query.command(&self.worktree), call).await?.index_file(link.path());
-        let read = with_cache(read, uses_cache, save_cache);
-        let read = if may_write { writable(copy.config.disable_hooks(read)) } else { read };
+        let read = self.worktree.guard_filters(query.command(&self.worktree), call).await?;
+        let read = read
+            .index_file(link.path())
+            .config("core.untrackedCache", if cache == Cache::Off { "false" } else { "true" });
+        let read = read.env("GIT_FORCE_UNTRACKED_CACHE", if cache == Cache::Save { "1" } else { "0" });
+        let read = if may_write { writable(read, copy) } else { read };
         let (worktree, checked) = (self.worktree.clone(), copy.clone());
         let still_valid =
-            move || checked.attributes.hold() && (!uses_cache || version.cache_holds(&worktree));
+            move || checked.attributes.hold() && (cache == Cache::Off || version.cache_holds(&worktree));
 
-        let started = SystemTime::now();
+        let started = SystemTime::now() - CLOCK_TICK;
         // The checks run while git is reading the index, which it does on one core.
         let (output, still_valid) = tokio::join!(read.run(call), call.blocking(still_valid));
         let output = output?;
+        if !still_valid? {
+            return Ok(None);
+        }
+        if output.stderr.contains_str("could not open directory") {
+            lock(&copy.progress).with_cache = None;
+        }
         let copy = copy.clone();
-        let usable = still_valid?
-            && call.blocking(move || copy.adopt(link, before, started, save_cache)).await?.is_some();
-        Ok(usable.then_some(output))
+        Ok(call.blocking(move || copy.adopt(link, before, started, cache)).await?.map(|()| output))
     }
 }
 
-fn with_cache(read: Read, uses_cache: bool, save_cache: bool) -> Read {
-    let read = read.env("GIT_FORCE_UNTRACKED_CACHE", if save_cache { "1" } else { "0" });
-    if uses_cache { read } else { read.env("GIT_DISABLE_UNTRACKED_CACHE", "1") }
-}
-
-fn writable(read: Read) -> Read {
-    read.env("GIT_OPTIONAL_LOCKS", "1")
-        .config("core.untrackedCache", "true")
+fn writable(read: Read, copy: &Copy) -> Read {
+    let read =
+        if copy.refreshed_apart { read.config("sparse.expectFilesOutsideOfPatterns", "true") } else { read };
+    copy.config
+        .disable_hooks(read)
+        .env("GIT_OPTIONAL_LOCKS", "1")
         // A split index would leave its shared part in the user's git directory.
         .config("core.splitIndex", "false")
         .config("index.skipHash", "true")
@@ -180,45 +202,46 @@ impl Copy {
             return None;
         }
         let index = worktree.index()?;
-        let version = Version::new(worktree.copy_index(&index.stamp)?);
+        let version = Version::new(worktree.copy_index(&index.stamp)?, None);
+        let progress = Progress {
+            with_cache: Some(version.clone()),
+            without_cache: version,
+            cache_saved: None,
+            refresh_due: true,
+            quickest_scan: Duration::MAX,
+        };
         Some(Self {
             source: index.stamp.clone(),
             attributes: Attributes::read(worktree, &config, &index)?,
+            refreshed_apart: index.may_have_submodules() || config.is_true("core.sparsecheckout"),
             config,
-            has_submodules: index.may_have_submodules(),
-            progress: Mutex::new(Progress {
-                version,
-                cache_saved: None,
-                refresh_due: true,
-                quickest_scan: Duration::MAX,
-            }),
+            progress: Mutex::new(progress),
         })
     }
 
     /// Keeps what git wrote, if it wrote. `None` if the file has gone, which git takes for an empty index.
-    fn adopt(&self, link: ScratchFile, before: Stamp, started: SystemTime, saved_cache: bool) -> Option<()> {
-        if Stamp::of(link.path())?.modified != before.modified {
-            // Git rechecks only what is as new as the index file. Dating the file from the start of the
-            // scan makes that cover an edit made just after git had looked.
-            std::fs::File::options()
-                .write(true)
-                .open(link.path())
-                .ok()?
-                .set_modified(started - CLOCK_TICK)
-                .ok()?;
-            let mut progress = lock(&self.progress);
-            progress.version = Version::new(link);
-            if saved_cache {
-                progress.cache_saved = Some(Instant::now());
-            }
+    fn adopt(&self, link: ScratchFile, before: Stamp, started: SystemTime, cache: Cache) -> Option<()> {
+        if Stamp::of(link.path())?.modified == before.modified {
+            return Some(());
+        }
+        // Git rechecks only what is as new as the index file. Dating the file from the start of the
+        // scan makes that cover an edit made just after git had looked.
+        std::fs::File::options().write(true).open(link.path()).ok()?.set_modified(started).ok()?;
+        let (version, progress) = (Version::new(link, Some(started)), &mut *lock(&self.progress));
+        match &mut progress.with_cache {
+            Some(with_cache) if cache != Cache::Off => *with_cache = version,
+            _ => progress.without_cache = version,
+        }
+        if cache == Cache::Save {
+            progress.cache_saved = Some(Instant::now());
         }
         Some(())
     }
 }
 
 impl Version {
-    fn new(file: ScratchFile) -> Arc<Self> {
-        Arc::new(Self { file, directories: OnceLock::new() })
+    fn new(file: ScratchFile, scanned: Option<SystemTime>) -> Arc<Self> {
+        Arc::new(Self { file, scanned, directories: OnceLock::new() })
     }
 
     fn link(&self, worktree: &Worktree) -> Option<(ScratchFile, Stamp)> {
@@ -228,10 +251,11 @@ impl Version {
     }
 
     fn cache_holds(&self, worktree: &Worktree) -> bool {
+        let Some(scanned) = self.scanned else { return true };
         let read = || worktree.read_index_file(self.file.path()).map(|index| CachedDirectories::of(&index));
         self.directories
             .get_or_init(read)
             .as_ref()
-            .is_some_and(|directories| directories.hold(&worktree.root))
+            .is_some_and(|directories| directories.hold(&worktree.root, scanned))
     }
 }

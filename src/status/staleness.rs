@@ -2,7 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use crate::disk::Stamp;
 use crate::git::{Config, Index, Worktree, holds_repository};
 use crate::text::Text;
 use crate::{disk, path};
@@ -42,11 +44,13 @@ fn digest(files: &[PathBuf]) -> u64 {
     hasher.finish()
 }
 
-/// The untracked directories in an untracked cache.
+/// The directories in an untracked cache.
 ///
 /// Whether one is a nested repository is cached with its parent, whose time `git init` does not change.
+/// And git goes by whole seconds, so it can miss a `chmod`, or a `tar` that puts a directory's time back.
 #[derive(Default)]
 pub struct CachedDirectories {
+    all: Vec<Text>,
     plain: Vec<Text>,
     repositories: Vec<Text>,
 }
@@ -67,15 +71,21 @@ impl CachedDirectories {
                 directory.sub_directories().iter().filter_map(|&child| cache.directories().get(child));
             pending.extend(children.map(|child| (path::join(&path, child.name()), child)));
             if !path.is_empty() && index.under(&path).is_empty() {
-                found.plain.push(path);
+                found.plain.push(path.clone());
             }
+            found.all.push(path);
         }
         found
     }
 
-    pub fn hold(&self, root: &Path) -> bool {
+    pub fn hold(&self, root: &Path, scanned: SystemTime) -> bool {
         let mut repositories = self.repositories.iter().map(|path| path::on_disk(root, path));
         repositories.all(|dir| holds_repository(&dir) || !dir.exists())
+            && !self
+                .all
+                .iter()
+                .filter_map(|path| Stamp::of(&path::on_disk(root, path)))
+                .any(|stamp| stamp.hides_change_since(scanned))
             && !self.plain.iter().any(|path| holds_repository(&path::on_disk(root, path)))
     }
 }
