@@ -71,6 +71,11 @@ export interface Repository extends AsyncDisposable {
   /** Whether `status` would list anything. Rejects with IO if part of a seemingly clean tree is unreadable. */
   hasChanges(options?: HasChangesOptions): Promise<boolean>
   status(options?: StatusOptions): Promise<Status>
+  captureSnapshot(options?: SnapshotOptions): Promise<Snapshot>
+  /** Tracked files, staged ones included; with `untracked`, also those that are not ignored. Sorted by bytes. */
+  files(options?: CallOptions & { paths?: string[]; untracked?: boolean }): Promise<string[]>
+  /** Git's own rules as they are now, then `options`. A tracked file is never ignored. */
+  ignoreMatcher(options?: IgnoreOptions & CallOptions): Promise<IgnoreMatcher>
   /** Resolves once no later change can be missed. */
   watch(options?: WatchOptions): Promise<Watcher>
   /** runGit at the root. Calls on one repository run one at a time, in order, unless `readOnly`. */
@@ -82,6 +87,7 @@ export interface Repository extends AsyncDisposable {
 // The same calls for one use, with no handle to close.
 export function hasChanges(dir: string, options?: OpenOptions & HasChangesOptions): Promise<boolean>
 export function status(dir: string, options?: OpenOptions & StatusOptions): Promise<Status>
+export function captureSnapshot(dir: string, options?: OpenOptions & SnapshotOptions): Promise<Snapshot>
 export function watch(dir: string, options?: OpenOptions & WatchOptions): Promise<Watcher>
 
 // ---------------------------------------------------------------- Status
@@ -112,6 +118,8 @@ export interface StatusOptions extends CallOptions {
   renames?: boolean | 'copies'
   /** As git's --ignore-submodules. By default the repository's config decides. */
   ignoreSubmodules?: 'none' | 'untracked' | 'dirty' | 'all'
+  /** Adds `lines`: the work tree against HEAD, untracked files included. */
+  lineCounts?: boolean
   /** Adds `modes` and `objects`. */
   details?: boolean
   /** At most this many entries; `truncated` says whether there were more. */
@@ -131,12 +139,14 @@ export interface Status {
 }
 
 export type StatusCode = '.' | 'M' | 'T' | 'A' | 'D' | 'R' | 'C' | 'U'
+export type LineCounts = { added: number; removed: number } | 'binary'
 
 interface TrackedFields {
   path: string
   index: StatusCode
   worktree: StatusCode
   submodule?: { commitChanged: boolean; modified: boolean; untracked: boolean }
+  lines?: LineCounts
   /** Octal modes and object ids, in the order of the porcelain v2 record. */
   modes?: string[]
   objects?: string[]
@@ -146,7 +156,7 @@ export type StatusEntry =
   | ({ kind: 'changed' } & TrackedFields)
   | ({ kind: 'renamed' | 'copied'; originalPath: string; score: number } & TrackedFields)
   | ({ kind: 'unmerged' } & TrackedFields)
-  | { kind: 'untracked'; path: string }
+  | { kind: 'untracked'; path: string; lines?: LineCounts }
   | { kind: 'ignored'; path: string }
 
 /** Parses the output of `git status --porcelain=v2 -z`, with or without headers. */
@@ -157,6 +167,67 @@ export function formatPorcelainV1(
   status: Status,
   options?: { z?: boolean; branch?: boolean; quotePath?: boolean },
 ): Buffer
+
+// ---------------------------------------------------------------- Snapshot filter
+
+export interface SnapshotOptions extends CallOptions {
+  paths?: string[]
+  /** Replaces DEFAULT_SNAPSHOT_IGNORED_NAMES. Matches any component of an untracked path. */
+  ignoredNames?: string[]
+  /** A directory that directly holds this many untracked files or more is skipped whole. Default 200. */
+  largeDirectoryFiles?: number
+  /** An untracked file over this size is skipped. Default 10 MiB. */
+  largeFileBytes?: number
+  /** Budget for all untracked files together. Defaults 10,000 and 256 MiB. Infinity turns a limit off. */
+  maxFiles?: number
+  maxBytes?: number
+  /** Files or directories kept whatever the rules above or .gitignore say. They use up no budget. */
+  forceInclude?: string[]
+}
+
+export interface Snapshot {
+  head: Head
+  /** Tracked paths that differ from HEAD, with both ends of a rename. Never filtered. */
+  trackedPaths: string[]
+  untrackedFiles: string[]
+  /** Every other untracked path is, or lies under, exactly one of these. */
+  skipped: Skipped[]
+  warnings: string[]
+}
+
+export interface Skipped {
+  path: string
+  reason: 'ignoredName' | 'largeFile' | 'largeDirectory' | 'nestedRepository' | 'budget' | 'unreadable'
+  size?: number
+  /** For 'largeDirectory': the files under it. */
+  files?: string[]
+}
+
+export const DEFAULT_SNAPSHOT_IGNORED_NAMES: readonly string[]
+
+// ---------------------------------------------------------------- Ignore matcher
+
+/** Checked in this order: whitelist, folders, patterns. Patterns use gitignore syntax. */
+export interface IgnoreOptions {
+  whitelist?: string[]
+  folders?: string[]
+  patterns?: string[]
+  /** Adds the two default lists. Default true for createIgnoreMatcher, false inside a repository. */
+  defaults?: boolean
+}
+
+export interface IgnoreMatcher {
+  /** End a directory's path in "/". */
+  ignores(path: string): boolean
+  /** The paths that are not ignored. */
+  filter(paths: string[]): string[]
+  /** The rule that decided, if one did. `source` is an ignore file, or the option that holds the rule. */
+  explain(path: string): { ignored: boolean; pattern: string; source: string; line?: number } | undefined
+}
+
+export function createIgnoreMatcher(options?: IgnoreOptions): IgnoreMatcher
+export const DEFAULT_IGNORED_FOLDERS: readonly string[]
+export const DEFAULT_IGNORED_PATTERNS: readonly string[]
 
 // ---------------------------------------------------------------- Watcher
 

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process'
 import { dirname, join } from 'node:path'
-import { status } from 'gitkeel'
+import { captureSnapshot, status } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import manifest from '../package.json'
 import { isLinux, PACKAGE, start } from './support/processes'
@@ -89,6 +89,14 @@ describe('status', () => {
     expect(onTerminal({})).toContain('\x1b[36mu\x1b[0m')
     expect(onTerminal({ NO_COLOR: '1' })).not.toContain('\x1b[36m')
   })
+})
+
+test('snapshot shows what is kept, and what is skipped and why', async () => {
+  const repo = Repo.make('echo 1 > a; ci; echo 2 > a; mkdir dist; touch new dist/x; truncate -s 11M big')
+  expect(gitkeel(repo.dir, 'snapshot').stdout).toContain(
+    'Tracked (1)\n  a\n\nUntracked (1)\n  new\n\nSkipped (2)\n  big  (large file, 11,534,336 bytes)\n  dist/  (ignored name)\n',
+  )
+  expect(JSON.parse(gitkeel(repo.dir, 'snapshot', '--json').stdout)).toEqual(await captureSnapshot(repo.dir))
 })
 
 test('watch prints changes until the repository is deleted', async () => {

@@ -46,6 +46,14 @@ describe('runGit', () => {
     ])
   })
 
+  test('opens no sequence editor', async () => {
+    const repo = Repo.make(`ci; ci; git config sequence.editor 'touch ${sandbox('edited')}'`)
+    expect([
+      (await runGit(['rebase', '-i', 'HEAD~'], { cwd: repo.dir })).exitCode,
+      existsSync(sandbox('edited')),
+    ]).toEqual([0, false])
+  })
+
   test('an aborted write leaves no lock behind', async () => {
     const repo = Repo.make(`echo 1 > a; echo 'a filter=slow' > .git/info/attributes
       git config filter.slow.clean 'echo $$ > ${sandbox('pid')}; exec sleep 600'`)

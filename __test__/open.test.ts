@@ -116,7 +116,7 @@ describe('failures', () => {
   })
 
   test('a wrong argument', async () => {
-    for (const dir of [undefined, 5, '', 'a\0'])
+    for (const dir of [undefined, 5, '', 'a\0', new URL('file:///')])
       await expectEveryFormToFail(dir, {}, 'INVALID_ARGUMENT', /`dir`/)
     await expectEveryFormToFail(Repo.make().dir, { trusted: 'no' }, 'INVALID_ARGUMENT', /`trusted`/)
   })
@@ -154,6 +154,21 @@ describe('failures', () => {
       }
     },
   )
+
+  test.each([
+    ['branch', ': > .git/refs/heads/main', /branch is corrupt/],
+    [
+      'object store',
+      'git mv a b; echo x >> b; git add b; rm -f .git/objects/$(git rev-parse HEAD:a | sed "s|..|&/|")',
+      /unable to read/,
+    ],
+  ])('a corrupt %s is GIT_FAILED', async (_, damage, message) => {
+    const { dir } = Repo.make(`seq 99 > a; ci; ${damage}`)
+    await expect(status(dir)).rejects.toMatchObject({
+      code: 'GIT_FAILED',
+      message: expect.stringMatching(message),
+    })
+  })
 
   test('a git that hangs is a TIMEOUT, and is ended', async () => {
     const { gitPath } = spyGit(`[ "$1" != status ] || { echo $$ > ${sandbox('pid')}; exec sleep 600; }`)

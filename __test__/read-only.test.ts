@@ -11,12 +11,21 @@ async function readEveryWay(repo, options?) {
   const handle = await repo.open(options)
   await handle.hasChanges()
   for (let round = 0; round < 3; round++) await handle.status()
-  await Promise.all([handle.head(), handle.hasChanges(), handle.status({ paths: ['top'] }), handle.watch()])
+  await Promise.all([
+    handle.head(),
+    handle.hasChanges(),
+    handle.status({ paths: ['top'] }),
+    handle.watch(),
+    handle.status({ lineCounts: true }),
+    handle.captureSnapshot({ forceInclude: ['top'] }),
+    handle.files({ untracked: true }),
+    handle.ignoreMatcher(),
+  ])
   return handle.status()
 }
 
 test.each([
-  ['a submodule', () => withSubmodule('touch -t 200101010000 top sub/f')],
+  ['a submodule', () => withSubmodule('touch -t 200101010000 top sub/f; echo new > new')],
   [
     'a split index',
     () => Repo.make('git config core.splitIndex true; echo 1 > top; ci; touch -t 200101010000 top'),
@@ -25,7 +34,7 @@ test.each([
     'a sparse index',
     () =>
       Repo.make(
-        'mkdir a b; echo 1 | tee top a/f b/f; ci; git sparse-checkout set --sparse-index a; echo 22 > a/f',
+        'mkdir a b; echo 1 | tee top a/f b/f; ci; git sparse-checkout set --sparse-index a; echo 22 | tee a/f a/new',
       ),
   ],
 ])('nothing in the git directory changes with %s', async (_, make) => {

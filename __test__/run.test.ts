@@ -44,6 +44,10 @@ describe('results', () => {
     expect((await sh('cat', { input })).stdout).toEqual(Buffer.from(input))
   })
 
+  test('stray bytes in input stay bytes', async () => {
+    expect((await sh('cat', { input: 'a\udce9\0💩' })).stdout.toString('hex')).toBe('61e900f09f92a9')
+  })
+
   test('a program may leave its input unread', async () => {
     expect((await sh('exit 0', { input: Buffer.alloc(4 << 20) })).exitCode).toBe(0)
   })
@@ -207,7 +211,8 @@ describe('bad input', () => {
     ['timeoutMs', ['true', [], { timeoutMs: NaN }]],
     ['graceMs', ['true', [], { graceMs: '5' }]],
     ['env', ['true', [], { env: { 'A=B': 'c' } }]],
-    ['env', ['true', [], { env: { A: 1 } }]],
+    ['env.A', ['true', [], { env: { A: 1 } }]],
+    ['timeout', ['true', [], { timeout: 5 }]],
     ['input', ['true', [], { input: 5 }]],
     ['signal', ['true', [], { signal: {} }]],
     ['plain data', ['true', [], { timeoutMs: 5n }]],

@@ -122,19 +122,24 @@ describe('entries', () => {
     expect((await expectAgreement(repo, await repo.open())).entries).toHaveLength(4500)
   })
 
-  test('an unreadable directory gives warnings, and hasChanges will not call it clean', async () => {
-    const repo = Repo.make('mkdir d; echo 1 > d/t; ci; echo 2 > d/t; chmod 0 d')
-    const [warnings, code] = await unprivileged(`
+  test.each(['d/t', 'top'])(
+    'an unreadable directory gives warnings, and is never called clean, with %s tracked',
+    async (tracked) => {
+      const repo = Repo.make(
+        `mkdir d; echo 1 > ${tracked}; ci; echo 2 > d/t; touch -t 200101010000 . d; chmod 0 d`,
+      )
+      const [warnings, code] = await unprivileged(`
       const repo = await gitkeel.open(${JSON.stringify(repo.dir)})
       const warnings = []
       for (let round = 0; round < 3; round++) warnings.push((await repo.status()).warnings)
       return [warnings, await repo.hasChanges().catch((error) => error.code)]`)
-    repo.sh('chmod 755 d')
-    expect(warnings).toEqual(
-      Array(3).fill(expect.arrayContaining([expect.stringMatching(/'d\/': Permission denied/)])),
-    )
-    expect(code).toBe('IO')
-  })
+      repo.sh('chmod 755 d')
+      expect(warnings).toEqual(
+        Array(3).fill(expect.arrayContaining([expect.stringMatching(/'d\/': Permission denied/)])),
+      )
+      expect(code).toBe('IO')
+    },
+  )
 })
 
 describe('options', () => {
@@ -220,9 +225,10 @@ describe('options', () => {
     [{ paths: ['/'] }, /outside the work tree/],
     [{ paths: 'a' }, /`paths`/],
     [{ untracked: true }, /`untracked`/],
-    [{ untracked: 'some' }, /`untracked`.*`all`, `normal`, `no`/],
+    [{ untracked: 'some' }, /`untracked`.*"all", "normal", "no"/],
     [{ renames: 'yes' }, /`renames`.*"copies"/],
     [{ ignoreSubmodules: '--help' }, /`ignoreSubmodules`/],
+    [{ path: ['a'] }, /no option named "path"/],
     [{ limit: -1 }, /`limit`/],
     [{ ignored: 'matching', untracked: 'no' }, /cannot be combined/],
   ])('%j is INVALID_ARGUMENT', async (options, message) => {

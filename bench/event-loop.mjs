@@ -49,7 +49,7 @@ export async function inLargeHost(work) {
 /** @param {Fixture} fixture */
 export async function eventLoop(fixture) {
   const crowded = await Fixture.generate(1)
-  crowded.populate('untracked', ENTRIES)
+  crowded.populate('untracked', ENTRIES, { empty: true })
   const many = await open(crowded.dir)
   /** @type {number[]} */
   const stalls = []

@@ -26,6 +26,17 @@ const CONFIG = {
   'maintenance.auto': 'false',
 }
 
+const IGNORED = [
+  '*.o',
+  '*.log',
+  '.*.swp',
+  '/build/',
+  'node_modules/',
+  'coverage/',
+  '**/cache/*.bin',
+  '!keep.log',
+]
+
 export class Fixture {
   dir = mkdtempSync(join(scratch, 'repo-'))
   /** @type {string[]} */
@@ -43,6 +54,7 @@ export class Fixture {
     const fixture = new Fixture()
     fixture.git('init', '-q', '-b', 'main')
     fixture.populate('src', count)
+    writeFileSync(join(fixture.dir, '.gitignore'), IGNORED.join('\n'))
     fixture.git('-c', 'core.fsync=none', 'add', '-A')
     return fixture.#ready()
   }
@@ -62,8 +74,9 @@ export class Fixture {
    * Writes files, 16 to a directory, like a source tree.
    * @param {string} top
    * @param {number} count
+   * @param {{ empty?: boolean }} [options]
    */
-  populate(top, count) {
+  populate(top, count, { empty = false } = {}) {
     for (let number = 0; number < count; number++) {
       const file = join(
         this.dir,
@@ -73,7 +86,7 @@ export class Fixture {
         `file-${number}.txt`,
       )
       if (number % 16 === 0) mkdirSync(dirname(file), { recursive: true })
-      writeFileSync(file, `line ${number % 4096}\n`.repeat(40))
+      writeFileSync(file, `line ${number % 4096}\n`.repeat(empty ? 0 : 40))
     }
   }
 

@@ -4,11 +4,20 @@ import { resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { eventLoop } from './event-loop.mjs'
 import { Fixture } from './fixture.mjs'
+import { ignoring } from './ignoring.mjs'
+import { snapshots } from './snapshots.mjs'
 import { scans } from './scans.mjs'
 import { watching } from './watching.mjs'
 
 /** @type {Record<string, (fixture: Fixture) => Promise<void>>} */
-const SUITES = { scans, watching, 'event-loop': eventLoop }
+const SUITES = {
+  scans,
+  watching,
+  'event-loop': eventLoop,
+  ignoring,
+  snapshots: () => snapshots(100_000),
+  'snapshots-10x': () => snapshots(1_000_000),
+}
 
 const { values } = parseArgs({
   options: {
@@ -17,7 +26,7 @@ const { values } = parseArgs({
     only: { type: 'string' },
   },
 })
-const names = values.only?.split(',') ?? Object.keys(SUITES)
+const names = values.only?.split(',') ?? Object.keys(SUITES).filter((name) => !name.endsWith('-10x'))
 const unknown = names.find((name) => !Object.hasOwn(SUITES, name))
 if (unknown) throw new Error(`No suite "${unknown}". Choose from ${Object.keys(SUITES).join(', ')}.`)
 

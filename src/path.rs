@@ -9,6 +9,9 @@ use crate::text::Text;
 
 /// Makes a caller's path relative to `root`, without `.`, `..` or a last slash.
 pub fn within(root: &Path, input: &Text) -> Result<Text> {
+    if is_normal(input) {
+        return Ok(input.clone());
+    }
     let path = input.to_path_buf();
     let relative = if path.has_root() { below(root, &path) } else { Some(path.as_path()) };
     relative.and_then(normalize).ok_or_else(|| {
@@ -16,6 +19,19 @@ pub fn within(root: &Path, input: &Text) -> Result<Text> {
             format!("{input} is outside the work tree {}. Pass a path inside it.", Text::from(root));
         Error::invalid(message).at(input.clone())
     })
+}
+
+/// As `within`, where there is no root.
+pub fn relative(input: &Text) -> Result<Text> {
+    let path = if is_normal(input) { Some(input.clone()) } else { normalize(&input.to_path_buf()) };
+    path.ok_or_else(|| {
+        Error::invalid(format!("{input} is absolute or leads upwards. Pass a relative path."))
+            .at(input.clone())
+    })
+}
+
+fn is_normal(path: &[u8]) -> bool {
+    cfg!(unix) && path.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
 }
 
 /// The part of `path` under `root`, also when the caller reaches the root through a symlink.

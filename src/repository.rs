@@ -7,8 +7,11 @@ use serde::Serialize;
 
 use crate::call::{Call, DEFAULT_TIMEOUT, QUICK_TIMEOUT, Scope};
 use crate::error::Result;
+use crate::files::{self, FilesOptions};
 use crate::git::{GitRequest, Head, OpenOptions, Turn, Worktree};
+use crate::ignore::{IgnoreOptions, Matcher};
 use crate::process::{Env, Output};
+use crate::snapshot::{self, Snapshot, SnapshotOptions};
 use crate::status::{HasChangesOptions, Scanner, Status, StatusOptions};
 use crate::text::Text;
 
@@ -65,6 +68,19 @@ impl Repository {
 
     pub async fn status(&self, options: StatusOptions, call: &Call) -> Result<Status> {
         self.scanner.status(options, &call.or_timeout(DEFAULT_TIMEOUT)).await
+    }
+
+    pub async fn capture_snapshot(&self, options: SnapshotOptions, call: &Call) -> Result<Snapshot> {
+        let call = call.or_timeout(DEFAULT_TIMEOUT);
+        snapshot::capture(&self.worktree, &options, self.status(options.status_options(), &call), &call).await
+    }
+
+    pub async fn files(&self, options: FilesOptions, call: &Call) -> Result<Vec<Text>> {
+        files::files(&self.worktree, options, &call.or_timeout(DEFAULT_TIMEOUT)).await
+    }
+
+    pub async fn ignore_matcher(&self, options: IgnoreOptions, call: &Call) -> Result<Matcher> {
+        Matcher::of_repository(&self.worktree, options, &call.or_timeout(DEFAULT_TIMEOUT)).await
     }
 
     /// Takes its place in the queue at once, before the future is first polled.

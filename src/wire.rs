@@ -21,6 +21,11 @@ impl Reply {
         Self(Vec::new()).line(value)
     }
 
+    pub fn list<T: Serialize>(items: &[T]) -> Self {
+        const EMPTY: [(); 0] = [];
+        Self::new(&EMPTY).extend(&EMPTY, items)
+    }
+
     /// Appends `items` to the array at `keys`, which JavaScript creates if the value lacks it.
     pub fn extend<T: Serialize>(self, keys: &impl Serialize, items: &[T]) -> Self {
         let empty: &[T] = &[];
@@ -100,18 +105,16 @@ impl<'de> Deserialize<'de> for Amount {
     }
 }
 
-/// Reads an option that is a boolean or one particular word.
-pub fn boolean_or_word<'de, D: Deserializer<'de>, T>(
+/// Reads an option that has a fixed set of values, each given as JSON.
+pub fn one_of<'de, D: Deserializer<'de>, T: Copy>(
     deserializer: D,
-    (when_false, when_true): (T, T),
-    (word, when_word): (&str, T),
+    choices: &[(&str, T)],
 ) -> std::result::Result<T, D::Error> {
-    match serde_json::Value::deserialize(deserializer)? {
-        serde_json::Value::Bool(false) => Ok(when_false),
-        serde_json::Value::Bool(true) => Ok(when_true),
-        value if value == word => Ok(when_word),
-        other => Err(de::Error::custom(format!("expected true, false or \"{word}\", not {other}"))),
-    }
+    let given = serde_json::Value::deserialize(deserializer)?.to_string();
+    choices.iter().find(|(json, _)| *json == given).map(|(_, choice)| *choice).ok_or_else(|| {
+        let expected: Vec<_> = choices.iter().map(|(json, _)| *json).collect();
+        de::Error::custom(format!("expected one of {}, not {given}", expected.join(", ")))
+    })
 }
 
 #[cfg(test)]

@@ -1,5 +1,5 @@
 // Temporary repositories, with real git as the oracle.
-import { execFileSync } from 'node:child_process'
+import { execFileSync, spawnSync } from 'node:child_process'
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs'
 import { formatPorcelainV1, open, parseStatus, pathBytes } from 'gitkeel'
 import { expect, onTestFinished } from 'vitest'
@@ -35,6 +35,11 @@ export class Repo {
   /** Runs git without letting it refresh the index. */
   git(...args) {
     return this.#run('git', ['--no-optional-locks', ...args])
+  }
+
+  /** As `git`, with bytes for stdin, and whatever the exit code. */
+  pipe(input, ...args) {
+    return spawnSync('git', args, { cwd: this.dir, env: process.env, input, maxBuffer: 1 << 30 })
   }
 
   #run(program, args) {

@@ -2,6 +2,7 @@
 
 pub mod functions;
 pub mod host;
+pub mod ignore;
 pub mod outcome;
 pub mod repository;
 pub mod watcher;

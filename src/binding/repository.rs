@@ -10,6 +10,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::functions::git_request;
 use super::host::{Host, Request};
+use super::ignore::MatcherHandle;
 use super::outcome::{Report, later};
 use crate::call::Call;
 use crate::error::Result;
@@ -60,6 +61,31 @@ impl RepositoryHandle {
         self.reply(env, request, |repository, options, call| async move {
             let status = repository.status(options, &call).await?;
             call.blocking(move || status.reply()).await
+        })
+    }
+
+    #[napi]
+    pub fn capture_snapshot<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.reply(env, request, |repository, options, call| async move {
+            let snapshot = repository.capture_snapshot(options, &call).await?;
+            call.blocking(move || snapshot.reply()).await
+        })
+    }
+
+    #[napi]
+    pub fn files<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.reply(env, request, |repository, options, call| async move {
+            let files = repository.files(options, &call).await?;
+            call.blocking(move || Reply::list(&files)).await
+        })
+    }
+
+    #[napi]
+    pub fn ignore_matcher<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        later(env, &self.0.scope, || {
+            let (repository, options, call) =
+                (self.0.clone(), request.arguments()?, request.call(&self.0.scope)?);
+            Ok(async move { repository.ignore_matcher(options, &call).await.map(MatcherHandle) })
         })
     }
 

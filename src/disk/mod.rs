@@ -9,10 +9,14 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use bstr::ByteVec;
 pub use directory::Directory;
 pub use mount::remote_file_system;
 pub use scratch::{Scratch, ScratchFile};
 pub use stamp::{CLOCK_TICK, Stamp, Stamps};
+
+use crate::path;
+use crate::text::Text;
 
 /// Opens a regular file. Anything else is an error: reading a FIFO or a device might never end.
 pub fn open_regular(path: &Path) -> io::Result<File> {
@@ -28,4 +32,27 @@ pub fn read_start(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     open_regular(path)?.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// The size of a file or a symlink, if this process may read it. A symlink is never followed.
+pub fn readable_size(path: &Path) -> Option<u64> {
+    let metadata = path.symlink_metadata().ok()?;
+    // Opening is the only sure test, but costs as much again.
+    #[cfg(unix)]
+    let surely_readable = {
+        use std::os::unix::fs::MetadataExt;
+        metadata.is_file() && metadata.mode() & 0o444 == 0o444
+    };
+    #[cfg(windows)]
+    let surely_readable = false;
+    (surely_readable || metadata.is_symlink() || open_regular(path).is_ok()).then_some(metadata.len())
+}
+
+/// The paths in a directory of a work tree, each with whether it is a directory. As for git, `.git` is not there.
+pub fn list<'a>(root: &Path, directory: &'a [u8]) -> impl Iterator<Item = (Text, bool)> + use<'a> {
+    let entries = std::fs::read_dir(path::on_disk(root, directory)).into_iter().flatten().flatten();
+    entries.filter_map(|entry| {
+        let name = Vec::from_os_string(entry.file_name()).ok().filter(|name| name != b".git")?;
+        Some((path::join(directory, &name), entry.file_type().ok()?.is_dir()))
+    })
 }

@@ -6,10 +6,11 @@ use std::time::SystemTime;
 
 use bstr::ByteSlice;
 
+use super::discover::without_newline;
 use super::{Read, Worktree};
 use crate::call::{Call, lock};
 use crate::disk::{Stamp, Stamps};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::path;
 use crate::text::Text;
 
@@ -59,7 +60,25 @@ impl Config {
 
     /// `key` is spelled as git lists it: in lower case, but for the subsection.
     pub fn get(&self, key: &str) -> Option<&Text> {
-        self.settings.iter().rfind(|setting| &*setting.key == key.as_bytes())?.value.as_ref()
+        self.last(key)?.value.as_ref()
+    }
+
+    pub fn is_true(&self, key: &str) -> bool {
+        let is_false = |value: &Text| {
+            let number = value.to_str().ok().and_then(|text| text.parse::<i64>().ok());
+            number == Some(0) || matches!(&*value.to_ascii_lowercase(), b"" | b"false" | b"no" | b"off")
+        };
+        self.last(key).is_some_and(|setting| !setting.value.as_ref().is_some_and(is_false))
+    }
+
+    fn is_partial_clone(&self) -> bool {
+        self.settings
+            .iter()
+            .any(|Setting { key, .. }| &**key == b"extensions.partialclone" || key.ends_with(b".promisor"))
+    }
+
+    fn last(&self, key: &str) -> Option<&Setting> {
+        self.settings.iter().rfind(|setting| &*setting.key == key.as_bytes())
     }
 
     /// Turns off the hooks that git 2.54 and later take from config, where `core.hooksPath` has no say.
@@ -89,12 +108,32 @@ impl Worktree {
         Ok(config)
     }
 
+    /// Whether a read failed only for want of an object that git was not allowed to fetch.
+    pub async fn wanted_to_fetch(self: &Arc<Self>, error: &Error, call: &Call) -> bool {
+        let said = |text| error.streams.as_ref().is_some_and(|streams| streams.stderr.contains_str(text));
+        error.code == Code::GitFailed
+            && ["lazy fetching disabled", "promisor remote", "fatal: unable to read "].into_iter().any(said)
+            && self.config(call).await.is_ok_and(|config| config.is_partial_clone())
+    }
+
     /// The attributes files that apply to the whole work tree, present or not.
     pub fn shared_attributes_files(&self, config: &Config) -> Option<Vec<PathBuf>> {
         let mut files = self.system_files("gitattributes");
         files.push(self.user_file(config, "core.attributesfile", "attributes")?);
         files.push(self.common_dir.join("info/attributes"));
         Some(files)
+    }
+
+    /// The ignore files that apply to the whole work tree, present or not, the stronger first.
+    pub async fn shared_ignore_files(&self, config: &Config, call: &Call) -> Result<[PathBuf; 2]> {
+        const KEY: &str = "core.excludesfile";
+        let global = if let Some(file) = self.user_file(config, KEY, "ignore") {
+            file
+        } else {
+            let named = self.read(&["config", "--type=path", KEY]).ask(call).await?.unwrap_or_default();
+            path::on_disk(&self.root, without_newline(&named))
+        };
+        Ok([self.common_dir.join("info/exclude"), global])
     }
 
     /// The file that a key such as `core.excludesFile` names, else its default. `None` if only git can tell.

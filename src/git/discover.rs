@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::program::Git;
+use super::program::{Git, Version};
 use super::{Read, Worktree, environment};
 use crate::call::Call;
 use crate::disk::{self, Scratch};
@@ -53,6 +53,10 @@ impl Worktree {
             index: Mutex::default(),
         })
         .await
+    }
+
+    pub fn git_version(&self) -> Version {
+        self.git.version
     }
 
     /// Whether the work tree and its repository are still where they were found.

@@ -35,6 +35,7 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("GCM_INTERACTIVE", "never"),
     // Git accepts the text as it stands.
     ("GIT_EDITOR", ":"),
+    ("GIT_SEQUENCE_EDITOR", ":"),
     ("GIT_PAGER", "cat"),
 ];
 
@@ -43,7 +44,6 @@ const ENGLISH: &[(&str, &str)] = &[("LC_MESSAGES", "C"), ("LANGUAGE", "en")];
 
 /// `changes` are those given to `open`. They can allow a prompt, but not pick another repository.
 pub fn for_git(mut env: Env, changes: Option<&EnvChanges>) -> Result<Env> {
-    env.remove("GIT_SEQUENCE_EDITOR");
     env.set_all(UNATTENDED);
     env.apply(changes)?;
     LOCATORS.iter().chain(PATHSPEC_MODES).for_each(|name| env.remove(name));

@@ -37,6 +37,10 @@ pub fn explain(subcommand: &Text, dir: &Path, output: Output) -> Error {
         let remedy = "To rebuild it, move the file \"index\" out of the git directory and run `git reset`; \
             your files are kept, but not what was staged.";
         (Code::GitFailed, format!("{failed}: the index is corrupt. {remedy}"))
+    } else if says(&["No such ref: HEAD"]) {
+        let remedy =
+            "Find its last commit in the reflog, and write that id to the branch's file under refs/heads.";
+        (Code::GitFailed, format!("{failed}: the current branch is corrupt. {remedy}"))
     } else {
         match output.exit.signal {
             Some(signal) => (Code::GitFailed, format!("{failed}: it was ended by signal {signal}.")),

@@ -1,17 +1,20 @@
 //! The index in memory. It tells gitkeel where to look; what has changed is always git's to say.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use gix_index::entry::Mode;
+use bstr::ByteSlice;
+use gix_index::entry::{Flags, Mode, Stat};
 use gix_index::{Entry, State};
 
 use super::Worktree;
 use crate::call::lock;
 use crate::disk::{self, Scratch, ScratchFile, Stamp};
+use crate::error::{Error, Result};
 use crate::path;
 use crate::text::Text;
 
@@ -79,7 +82,26 @@ impl Worktree {
     /// Copies the user's index, if it is still the version that `stamp` names.
     pub fn copy_index(&self, stamp: &IndexStamp) -> Option<ScratchFile> {
         let (mut source, _) = self.open_index().ok().filter(|(_, now)| now == stamp)?;
-        write_index_file(&self.scratch, stamp, |target| io::copy(&mut source, target).map(drop)).ok()
+        write_index_file(&self.scratch, stamp.stamp.modified, |target| {
+            io::copy(&mut source, target).map(drop)
+        })
+        .ok()
+    }
+
+    /// An index in which each of the sorted `paths` is a file that git must read from the work tree.
+    pub fn write_index_of_new_files(&self, paths: &[Text]) -> Result<ScratchFile> {
+        let mut state = State::new(self.hash_kind()?);
+        for path in paths {
+            state.dangerously_push_entry(
+                Stat::default(),
+                state.object_hash().empty_blob(),
+                Flags::empty(),
+                Mode::FILE,
+                path.as_bstr(),
+            );
+        }
+        let written = write_index_file(&self.scratch, SystemTime::now(), |file| encode(state, file));
+        written.map_err(|cause| Error::io("write a temporary index for", &self.root, &cause))
     }
 
     /// Reads into memory, since a mapped file that someone truncates would end the host.
@@ -109,14 +131,21 @@ impl Worktree {
 /// Git distrusts the entries that are as new as the index file, so a copy must keep the original's time.
 fn write_index_file(
     scratch: &Scratch,
-    original: &IndexStamp,
+    modified: SystemTime,
     write: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<ScratchFile> {
     let name = scratch.file()?;
     let mut file = File::create_new(name.path())?;
     write(&mut file)?;
-    file.set_modified(original.stamp.modified)?;
+    file.set_modified(modified)?;
     Ok(name)
+}
+
+fn encode(state: State, file: &mut File) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    let index = gix_index::File::from_state(state, "");
+    index.write_to(&mut bytes, gix_index::write::Options::default()).map_err(io::Error::other)?;
+    file.write_all(&bytes)
 }
 
 impl Index {
@@ -195,9 +224,6 @@ impl Index {
                 entry.path(&self.state),
             );
         }
-        let mut bytes = Vec::new();
-        let excerpt = gix_index::File::from_state(excerpt, "");
-        excerpt.write_to(&mut bytes, gix_index::write::Options::default()).map_err(io::Error::other)?;
-        write_index_file(scratch, &self.stamp, |file| io::Write::write_all(file, &bytes))
+        write_index_file(scratch, self.stamp.stamp.modified, |file| encode(excerpt, file))
     }
 }

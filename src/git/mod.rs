@@ -6,6 +6,7 @@ mod environment;
 mod failure;
 mod head;
 mod index;
+mod objects;
 mod operation;
 mod program;
 mod queue;

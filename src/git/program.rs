@@ -12,17 +12,18 @@ use crate::error::{Code, Error, Result};
 use crate::process::{self, Capture, Command, Env};
 use crate::text::Text;
 
-type Version = (u32, u32);
+pub type Version = (u32, u32);
 
 const OLDEST: Version = (2, 39);
 const REMEDY: &str = "Install git 2.39 or newer, or set `gitPath` to it.";
 
 /// Programs that have passed, so that each is asked its version once.
-static ACCEPTED: Mutex<BTreeMap<PathBuf, Stamp>> = Mutex::new(BTreeMap::new());
+static ACCEPTED: Mutex<BTreeMap<PathBuf, (Stamp, Version)>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone)]
 pub struct Git {
     pub path: PathBuf,
+    pub version: Version,
 }
 
 impl Git {
@@ -40,10 +41,12 @@ impl Git {
         .await?
         .ok_or_else(|| Error::new(Code::GitNotFound, format!("Could not find {name}. {REMEDY}")).at(name))?;
 
-        let git = Self { path };
-        if lock(&ACCEPTED).get(&git.path) != Some(&stamp) {
-            git.check_version(env, call).await?;
-            lock(&ACCEPTED).insert(git.path.clone(), stamp);
+        let known =
+            lock(&ACCEPTED).get(&path).filter(|(seen, _)| *seen == stamp).map(|(_, version)| *version);
+        let mut git = Self { path, version: known.unwrap_or_default() };
+        if known.is_none() {
+            git.version = git.check_version(env, call).await?;
+            lock(&ACCEPTED).insert(git.path.clone(), (stamp, git.version));
         }
         Ok(git)
     }
@@ -53,7 +56,7 @@ impl Git {
         Command { program: self.path.as_path().into(), args, cwd: cwd.to_owned(), env }
     }
 
-    async fn check_version(&self, env: &Env, call: &Call) -> Result<()> {
+    async fn check_version(&self, env: &Env, call: &Call) -> Result<Version> {
         let path = Text::from(self.path.as_path());
         let unusable = |code, cause: String| Error::new(code, format!("{cause} {REMEDY}")).at(path.clone());
         let command = self.command(["--version"], self.path.parent().unwrap_or(&self.path), env.clone());
@@ -64,7 +67,7 @@ impl Git {
             output => output?,
         };
         match parse_version(&output.streams.stdout) {
-            Some(version) if version >= OLDEST => Ok(()),
+            Some(version) if version >= OLDEST => Ok(version),
             Some((major, minor)) => Err(unusable(Code::GitTooOld, format!("{path} is git {major}.{minor}."))),
             None => Err(unusable(Code::GitNotFound, format!("{path} does not answer as git does."))
                 .with_streams(output.streams)),

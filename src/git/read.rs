@@ -27,7 +27,10 @@ const ENV: &[(&str, &str)] = &[
 ];
 
 #[derive(Clone)]
-pub struct Read(Command);
+pub struct Read {
+    command: Command,
+    input: Option<Vec<u8>>,
+}
 
 impl Worktree {
     /// Names the git directory, or git would answer for a parent repository if this one were damaged.
@@ -40,13 +43,13 @@ impl Worktree {
 
 impl Read {
     pub(super) fn new(git: &Git, args: &[&str], dir: &Path, env: &Env) -> Self {
-        let mut read = Self(git.command(args.iter().copied(), dir, env.clone()));
-        read.0.env.set_all(ENV);
+        let mut read = Self { command: git.command(args.iter().copied(), dir, env.clone()), input: None };
+        read.command.env.set_all(ENV);
         CONFIG.iter().fold(read, |read, (key, value)| read.config(key, value))
     }
 
     pub fn arg(mut self, arg: impl Into<Text>) -> Self {
-        self.0.args.push(arg.into());
+        self.command.args.push(arg.into());
         self
     }
 
@@ -61,17 +64,26 @@ impl Read {
     }
 
     pub fn env(mut self, name: &str, value: impl Into<Text>) -> Self {
-        self.0.env.set(name, value);
+        self.command.env.set(name, value);
         self
     }
 
     pub fn config(mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Self {
-        override_config(&mut self.0.env, key.as_ref(), value.as_ref());
+        override_config(&mut self.command.env, key.as_ref(), value.as_ref());
         self
     }
 
     pub fn index_file(self, path: &Path) -> Self {
         self.env("GIT_INDEX_FILE", path)
+    }
+
+    /// For an index of only some files. Git would make that sparse, which writes trees to the object store.
+    pub fn partial_index(self, path: &Path) -> Self {
+        self.index_file(path).config("index.sparse", "false")
+    }
+
+    pub fn input(self, input: Vec<u8>) -> Self {
+        Self { input: Some(input), ..self }
     }
 
     /// Fails unless git exits with 0.
@@ -86,8 +98,11 @@ impl Read {
     }
 
     async fn run_accepting(self, exit_codes: &[i32], call: &Call) -> Result<Output> {
-        let (subcommand, dir) = (self.0.args[0].clone(), self.0.cwd.clone());
-        match process::run(self.0, Capture::default(), call).await {
+        let (subcommand, dir) = (self.command.args[0].clone(), self.command.cwd.clone());
+        // Boxed, or its size would be multiplied through every caller's future.
+        let running =
+            Box::pin(process::run(self.command, Capture { input: self.input, ..Capture::default() }, call));
+        match running.await {
             Ok(output) if output.exit.exit_code.is_some_and(|code| exit_codes.contains(&code)) => Ok(output),
             Ok(output) => Err(failure::explain(&subcommand, &dir, output)),
             Err(error) => Err(failure::explain_start(error, &dir)),

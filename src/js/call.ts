@@ -3,6 +3,7 @@ import { isMap, isUint8Array } from 'node:util/types'
 import type { CallOptions } from '../../index.js'
 import { type ErrorFields, failure, invalid } from './error.js'
 import { addon, type Host, type Outcome, type Report, type Request } from './native.js'
+import { OPTION_NAMES } from './option-names.js'
 import { decodeNow } from './reply.js'
 
 let currentHost: Host | undefined
@@ -29,7 +30,9 @@ export function unwrap<T>(outcome: Outcome<T>): T {
 }
 
 /** Keeps what JSON would drop or turn into null, so that Rust can act on it or refuse it. */
-function preserve(_key: string, value: unknown): unknown {
+function preserve(this: Record<string, unknown>, key: string): unknown {
+  // Read again, since a URL or a Date has been turned into a string by now.
+  const value = this[key]
   if (value === undefined) return null
   if (typeof value === 'number' && !Number.isFinite(value)) {
     return Number.isNaN(value) ? 'NaN' : Math.sign(value) * 1e300
@@ -41,16 +44,25 @@ function preserve(_key: string, value: unknown): unknown {
 export function checkedOptions<T extends object>(options: T | undefined): Partial<T> {
   if (options === undefined || options === null) return {}
   if (typeof options !== 'object' || Array.isArray(options)) throw invalid('The options must be an object.')
+  const unknown = Object.entries(options).find(
+    ([name, value]) => value !== undefined && !Object.hasOwn(OPTION_NAMES, name),
+  )
+  if (unknown) throw invalid(`There is no option named ${JSON.stringify(unknown[0])}.`)
   return options
 }
 
-export function request(named: object, options?: object): Request {
-  const fields = { ...checkedOptions(options), signal: undefined, input: undefined, ...named }
+export function json(fields: object, replacer?: typeof preserve): string {
   try {
-    return new addon.Request(JSON.stringify(fields, preserve))
+    return JSON.stringify(fields, replacer)
   } catch (cause) {
     throw invalid(`The arguments must be plain data: ${(cause as Error).message}`)
   }
+}
+
+export function request(named: object, options?: object): Request {
+  return new addon.Request(
+    json({ ...checkedOptions(options), signal: undefined, input: undefined, ...named }, preserve),
+  )
 }
 
 export function bytes(name: string, value: unknown): Uint8Array {

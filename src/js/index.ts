@@ -1,4 +1,10 @@
 export { GitkeelError } from './error.js'
-export { hasChanges, open, status, watch } from './repository.js'
+export {
+  createIgnoreMatcher,
+  DEFAULT_IGNORED_FOLDERS,
+  DEFAULT_IGNORED_PATTERNS,
+  DEFAULT_SNAPSHOT_IGNORED_NAMES,
+} from './ignore.js'
+export { captureSnapshot, hasChanges, open, status, watch } from './repository.js'
 export { run, runGit } from './run.js'
 export { formatPorcelainV1, parseStatus, pathBytes } from './text.js'

@@ -23,8 +23,17 @@ export interface RepositoryHandle {
   head(request: Request): Promise<Outcome<Buffer>>
   hasChanges(request: Request): Promise<Outcome<Buffer>>
   status(request: Request): Promise<Outcome<Buffer>>
+  captureSnapshot(request: Request): Promise<Outcome<Buffer>>
+  files(request: Request): Promise<Outcome<Buffer>>
+  ignoreMatcher(request: Request): Promise<Outcome<MatcherHandle>>
   git(request: Request, processEnv: string, input?: Uint8Array): Promise<Report>
   close(host: Host): Promise<Outcome<void>>
+}
+
+export interface MatcherHandle {
+  ignores(json: string): Outcome<boolean>
+  ignoresEach(json: string): Outcome<Buffer>
+  explain(json: string): Outcome<Buffer>
 }
 
 export interface WatcherHandle {
@@ -39,6 +48,8 @@ export interface WatcherHandle {
 interface Addon {
   Request: new (json: string) => Request
   createHost(): Outcome<Host>
+  defaultLists(): Buffer
+  createIgnoreMatcher(request: Request): Outcome<MatcherHandle>
   pathBytes(request: Request): Outcome<Buffer>
   parseStatus(request: Request, output: Uint8Array): Outcome<Buffer>
   formatPorcelainV1(request: Request): Outcome<Buffer>

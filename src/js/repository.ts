@@ -1,11 +1,12 @@
 import type * as api from '../../index.js'
 import { call, checkedOptions, host, processEnv, unwrap } from './call.js'
+import { matcherOf } from './ignore.js'
 import { addon, type Outcome, type RepositoryHandle, type Request } from './native.js'
 import { decode, decodeNow } from './reply.js'
 import { runWith } from './run.js'
 import { Watcher } from './watcher.js'
 
-type Query = 'head' | 'hasChanges' | 'status'
+type Query = 'head' | 'hasChanges' | 'status' | 'captureSnapshot' | 'files'
 type Locations = Pick<api.Repository, 'root' | 'gitDir' | 'commonDir'>
 
 async function openHandle(request: Request): Promise<RepositoryHandle> {
@@ -49,6 +50,18 @@ class Repository implements api.Repository {
 
   status(options?: api.StatusOptions): Promise<api.Status> {
     return this.#ask('status', options)
+  }
+
+  captureSnapshot(options?: api.SnapshotOptions): Promise<api.Snapshot> {
+    return this.#ask('captureSnapshot', options)
+  }
+
+  files(options?: Parameters<api.Repository['files']>[0]): Promise<string[]> {
+    return this.#ask('files', options)
+  }
+
+  ignoreMatcher(options?: api.IgnoreOptions & api.CallOptions): Promise<api.IgnoreMatcher> {
+    return call({}, options, async (request) => matcherOf(unwrap(await this.#handle.ignoreMatcher(request))))
   }
 
   watch(options?: api.WatchOptions): Promise<api.Watcher> {
@@ -108,6 +121,9 @@ async function askOnce<T>(
 export const hasChanges: typeof api.hasChanges = (dir, options) => askOnce('hasChanges', 5_000, dir, options)
 
 export const status: typeof api.status = (dir, options) => askOnce('status', 30_000, dir, options)
+
+export const captureSnapshot: typeof api.captureSnapshot = (dir, options) =>
+  askOnce('captureSnapshot', 30_000, dir, options)
 
 export const watch: typeof api.watch = async (dir, options) => {
   const start = async (request: Request): Promise<Watcher> => {

@@ -3,6 +3,7 @@ import type * as api from '../../index.js'
 import { bytes, call, host, processEnv, unwrap } from './call.js'
 import { addon, type Report, type Request } from './native.js'
 import { decodeNow } from './reply.js'
+import { pathBytes } from './text.js'
 
 type Start = (request: Request, processEnv: string, input?: Uint8Array) => Promise<Report>
 
@@ -12,7 +13,10 @@ function signalName(number: number): string {
 
 function inputBytes(input: api.RunOptions['input']): Uint8Array | undefined {
   if (input === undefined || input === null) return undefined
-  return typeof input === 'string' ? Buffer.from(input) : bytes('input', input)
+  if (typeof input !== 'string') return bytes('input', input)
+  // Paths piped to git must keep their stray bytes.
+  const parts = input.split(/([\udc80-\udcff]+)/u)
+  return Buffer.concat(parts.map((part, at) => (at % 2 ? pathBytes(part) : Buffer.from(part))))
 }
 
 export function runWith(start: Start, named: object, options?: api.RunOptions): Promise<api.RunResult> {

@@ -11,7 +11,7 @@ use crate::error::{Code, Error, Result};
 use crate::text::Text;
 
 /// A caller's `env` option: a value to set, or none to remove the variable.
-pub type EnvChanges = BTreeMap<Text, Option<Text>>;
+pub type EnvChanges = BTreeMap<String, Option<Text>>;
 
 /// An environment. It always comes from JavaScript, whose `process.env` need not be the native one.
 #[derive(Clone, Default, Deserialize)]
@@ -25,13 +25,13 @@ impl From<EnvChanges> for Env {
 }
 
 /// Windows compares names without regard to case.
-fn key(name: &[u8]) -> Text {
-    if cfg!(windows) { name.to_ascii_uppercase().into() } else { name.into() }
+fn key(name: &str) -> Text {
+    if cfg!(windows) { name.to_ascii_uppercase().as_str().into() } else { name.into() }
 }
 
 impl Env {
     pub fn get(&self, name: &str) -> Option<&Text> {
-        self.0.get(&key(name.as_bytes()))
+        self.0.get(&key(name))
     }
 
     /// The variable as a path, unless it is unset or empty.
@@ -40,7 +40,7 @@ impl Env {
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<Text>) {
-        self.0.insert(key(name.as_bytes()), value.into());
+        self.0.insert(key(name), value.into());
     }
 
     pub fn set_all(&mut self, variables: &[(&str, &str)]) {
@@ -50,15 +50,15 @@ impl Env {
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.0.remove(&key(name.as_bytes()));
+        self.0.remove(&key(name));
     }
 
     pub fn apply(&mut self, changes: Option<&EnvChanges>) -> Result<()> {
         for (name, value) in changes.into_iter().flatten() {
             // Windows has variables whose names start with "=".
-            if name.get(1..).is_none_or(|rest| rest.contains(&b'=')) {
+            if name.contains('\0') || name.as_bytes().get(1..).is_none_or(|rest| rest.contains(&b'=')) {
                 return Err(Error::invalid(format!(
-                    "Invalid `env`: {name} cannot be the name of a variable."
+                    "Invalid `env`: {name:?} cannot be the name of a variable."
                 )));
             }
             match value {

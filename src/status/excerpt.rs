@@ -41,8 +41,7 @@ pub async fn examine(
     };
     let unusable = |cause| Error::io("keep a temporary index for", &worktree.root, &cause);
     let file = call.blocking(write).await?.map_err(unusable)?;
-    // Git would make the excerpt sparse, which writes trees to the object store.
-    let read = worktree.read(&[]).index_file(file.path()).config("index.sparse", "false");
+    let read = worktree.read(&[]).partial_index(file.path());
     let read = worktree.guard_filters(read, call).await?;
 
     // ls-files drops the entries outside its paths' common directory, rule files too. With ".git" they have none.

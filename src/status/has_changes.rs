@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use bstr::ByteSlice;
+
 use super::excerpt::{self, Findings};
 use super::query::{IgnoreSubmodules, Query, StatusOptions, Untracked};
 use super::scan::Scanner;
@@ -29,8 +31,8 @@ impl LastAnswer {
 
 impl Scanner {
     pub async fn has_changes(&self, options: StatusOptions, call: &Call) -> Result<bool> {
-        let query = Query { branch: false, ..Query::new(&options)? };
-        let selection = self.select(&options, call).await?;
+        let selection = Selection::of(&self.worktree, options.paths.clone(), call).await?;
+        let query = Query { branch: false, ..Query::new(&options, &selection)? };
         match self.shortcut(&query, &selection, call).await {
             Ok(true) => return Ok(true),
             Err(error) if error.is_stop() => return Err(error),
@@ -45,7 +47,7 @@ impl Scanner {
             Some(warning) if first.is_none() => Err(Error::new(
                 Code::Io,
                 format!(
-                    "Cannot tell whether the work tree is clean, as git could not read all of it: {warning:?}"
+                    "Cannot tell whether the work tree is clean, as git could not read all of it: {warning}"
                 ),
             )),
             _ => Ok(first.is_some()),
@@ -89,7 +91,11 @@ impl Scanner {
             return Ok(false);
         }
         let Findings { changed, untracked } = excerpt::examine(&self.worktree, index, &paths, call).await?;
-        let untracked = untracked.into_iter().filter(|_| query.untracked != Some(Untracked::No));
+        // An excerpt lacks the entry that would claim the file under another case.
+        let counts = !untracked.is_empty()
+            && query.untracked != Some(Untracked::No)
+            && !self.worktree.config(call).await?.is_true("core.ignorecase");
+        let untracked = untracked.into_iter().filter(|_| counts);
         let Some(path) = changed.into_iter().map(|changed| changed.path).chain(untracked).next() else {
             return Ok(false);
         };
@@ -108,7 +114,7 @@ impl Scanner {
 }
 
 /// Git goes on after failing to list a directory or to stat a file. An unreadable ignore file hides nothing.
-fn hides_files(warning: &str) -> bool {
+fn hides_files(warning: &[u8]) -> bool {
     const CAUSES: [&str; 6] = [
         "Permission denied",
         "Operation not permitted",
@@ -117,6 +123,7 @@ fn hides_files(warning: &str) -> bool {
         "levels of symbolic links",
         "Stale file handle",
     ];
-    warning.contains("could not open directory")
-        || (!warning.contains("unable to access") && CAUSES.iter().any(|cause| warning.ends_with(cause)))
+    warning.contains_str("could not open directory")
+        || (!warning.contains_str("unable to access")
+            && CAUSES.iter().any(|cause| warning.ends_with_str(cause)))
 }

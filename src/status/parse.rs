@@ -46,8 +46,8 @@ fn record(rest: &mut &[u8], status: &mut Status, details: bool) -> Option<()> {
     let [letter, b' ', ref fields @ ..] = *take_until(rest, 0)? else { return None };
     let entry = match letter {
         b'#' => return header(fields, status),
-        b'?' => Entry { kind: Kind::Untracked, path: nonempty(fields)?, tracked: None },
-        b'!' => Entry { kind: Kind::Ignored, path: nonempty(fields)?, tracked: None },
+        b'?' => Entry::new(Kind::Untracked, nonempty(fields)?, None),
+        b'!' => Entry::new(Kind::Ignored, nonempty(fields)?, None),
         b'1' | b'2' | b'u' => tracked(letter, fields, rest, details)?,
         _ => return None,
     };
@@ -104,7 +104,7 @@ fn tracked(letter: u8, mut fields: &[u8], rest: &mut &[u8], details: bool) -> Op
         origin,
         details: details.then_some(Details { modes, objects }),
     };
-    Some(Entry { kind, path: nonempty(fields)?, tracked: Some(Box::new(tracked)) })
+    Some(Entry::new(kind, nonempty(fields)?, Some(Box::new(tracked))))
 }
 
 /// The flags, and whether the entry is a submodule at all.

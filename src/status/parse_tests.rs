@@ -106,7 +106,7 @@ prop_compose! {
             origin,
             details: Some(Details { modes: texts(modes), objects: texts(objects) }),
         }));
-        (Entry { kind, path, tracked }, record)
+        (Entry::new(kind, path, tracked), record)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
+use super::selection::Selection;
 use crate::error::{Error, Result};
 use crate::git::{Read, Worktree};
 use crate::text::Text;
@@ -15,6 +16,7 @@ pub struct StatusOptions {
     pub ignored: Option<Ignored>,
     pub renames: Option<Renames>,
     pub ignore_submodules: Option<IgnoreSubmodules>,
+    pub line_counts: Option<bool>,
     pub details: Option<bool>,
     pub limit: Option<Amount>,
     /// Leaves `untracked` and `renames` to the user's config unless they are given. Only the CLI sets it.
@@ -30,33 +32,58 @@ pub struct HasChangesOptions {
     ignore_submodules: Option<IgnoreSubmodules>,
 }
 
+impl StatusOptions {
+    pub fn without_renames(paths: Option<Vec<Text>>) -> Self {
+        Self { paths, renames: Some(Renames::Off), ..Self::default() }
+    }
+}
+
 impl From<HasChangesOptions> for StatusOptions {
     fn from(options: HasChangesOptions) -> Self {
         Self {
-            paths: options.paths,
             untracked: (options.untracked == Some(false)).then_some(Untracked::No),
-            renames: Some(Renames::Off),
             ignore_submodules: options.ignore_submodules,
-            ..Self::default()
+            ..Self::without_renames(options.paths)
         }
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
-#[serde(rename_all = "lowercase", variant_identifier)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Untracked {
     All,
     Normal,
     No,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
-#[serde(rename_all = "lowercase", variant_identifier)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum IgnoreSubmodules {
     None,
     Untracked,
     Dirty,
     All,
+}
+
+impl<'de> Deserialize<'de> for Untracked {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        wire::one_of(
+            deserializer,
+            &[(r#""all""#, Self::All), (r#""normal""#, Self::Normal), (r#""no""#, Self::No)],
+        )
+    }
+}
+
+impl<'de> Deserialize<'de> for IgnoreSubmodules {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        wire::one_of(
+            deserializer,
+            &[
+                (r#""none""#, Self::None),
+                (r#""untracked""#, Self::Untracked),
+                (r#""dirty""#, Self::Dirty),
+                (r#""all""#, Self::All),
+            ],
+        )
+    }
 }
 
 impl IgnoreSubmodules {
@@ -79,7 +106,10 @@ pub enum Ignored {
 
 impl<'de> Deserialize<'de> for Ignored {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        wire::boolean_or_word(deserializer, (Self::No, Self::Traditional), ("matching", Self::Matching))
+        wire::one_of(
+            deserializer,
+            &[("false", Self::No), ("true", Self::Traditional), (r#""matching""#, Self::Matching)],
+        )
     }
 }
 
@@ -92,7 +122,7 @@ pub enum Renames {
 
 impl<'de> Deserialize<'de> for Renames {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        wire::boolean_or_word(deserializer, (Self::Off, Self::On), ("copies", Self::Copies))
+        wire::one_of(deserializer, &[("false", Self::Off), ("true", Self::On), (r#""copies""#, Self::Copies)])
     }
 }
 
@@ -111,15 +141,14 @@ pub struct Query {
 }
 
 impl Query {
-    /// A query of the whole work tree.
-    pub fn new(options: &StatusOptions) -> Result<Self> {
+    pub fn new(options: &StatusOptions, selection: &Selection) -> Result<Self> {
         let ours = !options.git_defaults;
         let ignored = options.ignored.unwrap_or(Ignored::No);
         if ignored == Ignored::Matching && options.untracked == Some(Untracked::No) {
             return Err(Error::invalid("`ignored: 'matching'` cannot be combined with `untracked: 'no'`."));
         }
         Ok(Self {
-            paths: None,
+            paths: selection.as_arguments(),
             untracked: options.untracked.or(ours.then_some(Untracked::All)),
             ignored,
             renames: options.renames.or(ours.then_some(Renames::On)),

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use bstr::ByteSlice;
 
 use super::has_changes::LastAnswer;
+use super::line_counts;
 use super::parse::{ParseOptions, parse};
 use super::private_index::PrivateIndex;
 use super::query::{Ignored, Query, Renames, StatusOptions, Untracked};
@@ -14,6 +15,7 @@ use super::types::Status;
 use crate::call::Call;
 use crate::error::{Error, Result, Streams};
 use crate::git::Worktree;
+use crate::text::Text;
 use crate::wire::Amount;
 
 const RENAMES_SKIPPED: &[u8] = b"Renames were not detected: this partial clone would have had to fetch.\n";
@@ -33,8 +35,9 @@ impl Scanner {
     }
 
     pub async fn status(&self, options: StatusOptions, call: &Call) -> Result<Status> {
-        let selection = self.select(&options, call).await?;
-        let mut status = self.scan(Query::new(&options)?, selection, options.details, call).await?;
+        let selection = Selection::of(&self.worktree, options.paths.clone(), call).await?;
+        let query = Query::new(&options, &selection)?;
+        let mut status = self.scan(query.clone(), selection, options.details, call).await?;
         status.operation = self.worktree.operation(call).await?;
         // Git prints a branch named "(detached)" just as it prints none.
         if status.head.branch.is_none() {
@@ -42,7 +45,14 @@ impl Scanner {
                 self.worktree.head(call).await?.branch.filter(|name| &**name == b"(detached)");
             status.upstream = status.upstream.filter(|_| status.head.branch.is_some());
         }
+        // For a broken branch git invents this name. Asking for the head gives the real error.
+        if status.head.branch.as_deref() == Some(b"(unknown)") {
+            self.worktree.head(call).await?;
+        }
         let limit = options.limit.map_or(usize::MAX, Amount::count);
+        if options.line_counts == Some(true) {
+            status = line_counts::add(&self.worktree, status, &query, limit, call).await?;
+        }
         status.truncated = status.entries.len() > limit;
         status.entries.truncate(limit);
         Ok(status)
@@ -53,21 +63,14 @@ impl Scanner {
         self.private_index.release();
     }
 
-    pub(super) async fn select(&self, options: &StatusOptions, call: &Call) -> Result<Selection> {
-        let Some(paths) = options.paths.clone() else { return Selection::new(&self.worktree.root, None) };
-        let worktree = self.worktree.clone();
-        call.blocking(move || Selection::new(&worktree.root, Some(&paths))).await?
-    }
-
     /// Everything in a status that git's output gives.
     pub(super) async fn scan(
         &self,
-        mut query: Query,
+        query: Query,
         selection: Selection,
         details: Option<bool>,
         call: &Call,
     ) -> Result<Status> {
-        query.paths = selection.as_arguments();
         let filter_here = query.paths.is_none() && !selection.is_everything();
         let collapses_directories =
             query.untracked == Some(Untracked::Normal) || query.ignored == Ignored::Matching;
@@ -92,7 +95,10 @@ impl Scanner {
     /// Comparing files to find renames needs blobs that a partial clone may lack.
     async fn run_offline(&self, query: Query, call: &Call) -> Result<Streams> {
         match self.private_index.run(&query, call).await {
-            Err(error) if query.renames != Some(Renames::Off) && wanted_to_fetch(&error) => {
+            Err(error)
+                if query.renames != Some(Renames::Off)
+                    && self.worktree.wanted_to_fetch(&error, call).await =>
+            {
                 let mut output =
                     self.private_index.run(&Query { renames: Some(Renames::Off), ..query }, call).await?;
                 output.stderr.extend(RENAMES_SKIPPED);
@@ -103,15 +109,10 @@ impl Scanner {
     }
 }
 
-fn wanted_to_fetch(error: &Error) -> bool {
-    let said = |text| error.streams.as_ref().is_some_and(|streams| streams.stderr.contains_str(text));
-    said("lazy fetching disabled") || said("promisor remote") || said("fatal: unable to read ")
-}
-
 /// Git exits with 0 after failing to read part of the tree, and only says so on stderr.
-fn warnings(stderr: &[u8]) -> Vec<String> {
+fn warnings(stderr: &[u8]) -> Vec<Text> {
     let mut seen = std::collections::HashSet::new();
     let lines =
         stderr.lines().filter(|line| !line.is_empty() && !line.starts_with(b"hint:") && seen.insert(*line));
-    lines.take(MAX_WARNINGS).map(|line| line.to_str_lossy().into_owned()).collect()
+    lines.take(MAX_WARNINGS).map(Text::from).collect()
 }

@@ -4,10 +4,12 @@
 //! therefore applied here, to a status of the whole tree.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::sync::Arc;
 
 use super::types::{Details, Entry, Kind, StatusCode, Submodule, Tracked};
+use crate::call::Call;
 use crate::error::Result;
+use crate::git::Worktree;
 use crate::path;
 use crate::text::Text;
 
@@ -20,12 +22,14 @@ const BYTES_AROUND_ARGUMENT: usize = 20;
 pub struct Selection(BTreeSet<Text>);
 
 impl Selection {
-    /// May block, to resolve symlinks above the root.
-    pub fn new(root: &Path, paths: Option<&[Text]>) -> Result<Self> {
-        match paths {
-            Some(paths) => paths.iter().map(|path| path::within(root, path)).collect::<Result<_>>().map(Self),
-            None => Ok(Self([Text::default()].into())),
-        }
+    pub async fn of(worktree: &Arc<Worktree>, paths: Option<Vec<Text>>, call: &Call) -> Result<Self> {
+        let Some(paths) = paths else { return Ok(Self([Text::default()].into())) };
+        let worktree = worktree.clone();
+        // An absolute path can lead through symlinks, which takes the disk to resolve.
+        call.blocking(move || {
+            paths.iter().map(|path| path::within(&worktree.root, path)).collect::<Result<_>>().map(Self)
+        })
+        .await?
     }
 
     pub fn is_everything(&self) -> bool {
@@ -114,5 +118,5 @@ fn as_deletion(entry: Entry) -> Option<Entry> {
         tracked.worktree = StatusCode::Deleted;
         clear_sides(&mut tracked, &[WORKTREE]);
     }
-    Some(Entry { kind: Kind::Changed, path, tracked: Some(tracked) })
+    Some(Entry::new(Kind::Changed, path, Some(tracked)))
 }

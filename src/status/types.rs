@@ -16,7 +16,7 @@ pub struct Status {
     #[serde(skip)]
     pub entries: Vec<Entry>,
     pub truncated: bool,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Text>,
 }
 
 impl Status {
@@ -61,9 +61,15 @@ pub struct Entry {
     /// Boxed, because the largest statuses are nearly all untracked files.
     #[serde(flatten)]
     pub tracked: Option<Box<Tracked>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lines: Option<LineCounts>,
 }
 
 impl Entry {
+    pub fn new(kind: Kind, path: Text, tracked: Option<Box<Tracked>>) -> Self {
+        Self { kind, path, tracked, lines: None }
+    }
+
     /// Where git lists it: changes, conflicts, untracked files, ignored files, each by path.
     pub fn order(&self) -> (u8, &[u8]) {
         let section = match self.kind {
@@ -77,7 +83,7 @@ impl Entry {
 
     /// The kind, if the entry has nothing else but a path.
     fn bare_kind(&self) -> Option<Kind> {
-        self.tracked.is_none().then_some(self.kind)
+        (self.tracked.is_none() && self.lines.is_none()).then_some(self.kind)
     }
 
     pub fn original_path(&self) -> Option<&Text> {
@@ -145,5 +151,30 @@ impl StatusCode {
         [Unchanged, Modified, TypeChanged, Added, Deleted, Renamed, Copied, Unmerged]
             .into_iter()
             .find(|code| *code as u8 == letter)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LineCounts {
+    Binary,
+    #[serde(untagged)]
+    Text {
+        added: u32,
+        removed: u32,
+    },
+}
+
+impl LineCounts {
+    pub fn plus(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Text { added, removed }, Self::Text { added: more_added, removed: more_removed }) => {
+                Self::Text {
+                    added: added.saturating_add(more_added),
+                    removed: removed.saturating_add(more_removed),
+                }
+            }
+            _ => Self::Binary,
+        }
     }
 }

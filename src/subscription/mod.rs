@@ -189,7 +189,9 @@ impl Subscription {
             return Ok(());
         }
         let call = self.scope.call();
-        let status = self.repository.status(StatusOptions::default(), &call).await?;
+        let status = self.repository.status(StatusOptions::default(), &call).await;
+        // After a failure the status is still owed, to the next change or flush.
+        let status = status.inspect_err(|_| self.feed.status_due.store(true, Ordering::SeqCst))?;
         let encoded = Arc::new(call.blocking(move || status.reply().into_bytes()).await?);
         if last.as_ref() != Some(&encoded) {
             self.outbox().push(Event::Status(last.insert(encoded).clone()));

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { GitkeelError } from '../index.js'
 import { UsageError } from './arguments.js'
+import { snapshotCommand } from './snapshot.js'
 import { statusCommand } from './status.js'
 import { printable } from './terminal.js'
 import { watchCommand } from './watch.js'
@@ -9,6 +10,7 @@ const HELP = `Usage: gitkeel <command> [options] [dir]
 
 Commands:
   status    Show the status of the work tree that holds dir (default: the current directory)
+  snapshot  Show which changed files are worth saving, and which are skipped and why
   watch     Print changes of branch, commit, index and status as they happen
 
 Options of status:
@@ -19,6 +21,9 @@ Options of status:
   -u[MODE], --untracked-files[=MODE]
                           all (if no MODE is given), normal or no
   --ignored[=MODE]        traditional (if no MODE is given), matching or no
+
+Options of snapshot:
+  --json                  Print the library's Snapshot object
 
 Options of watch:
   --json                  Print one JSON object per event
@@ -31,6 +36,7 @@ Exit status: 0 on success, 1 on failure, 2 for wrong usage.
 
 const COMMANDS = new Map([
   ['status', statusCommand],
+  ['snapshot', snapshotCommand],
   ['watch', watchCommand],
 ])
 
@@ -51,6 +57,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.exit(error.code === 'EPIPE' ? 0 : 1)
 })
 // An orderly exit is what ends the git children, which have no terminal to get the signal from.
+process.once('SIGHUP', () => process.exit(129))
 process.once('SIGINT', () => process.exit(130))
 process.once('SIGTERM', () => process.exit(143))
 

@@ -83,11 +83,16 @@ export function summarize(status: Status): string {
   return [counts.join(', ') || 'no changes', ...describeProgress(status)].join('; ')
 }
 
+/** A titled list, or nothing if it is empty. */
+export function block(title: string, colour: Colour, lines: string[]): string {
+  const heading = `${title.charAt(0).toUpperCase()}${title.slice(1)} (${lines.length})`
+  return lines.length === 0
+    ? ''
+    : [heading, ...lines.map((line) => `  ${paint(colour, printable(line))}`)].join('\n')
+}
+
 export function render(status: Status): string {
-  const blocks = sections(status).map(({ title, colour, lines }) => {
-    const heading = `${title.charAt(0).toUpperCase()}${title.slice(1)} (${lines.length})`
-    return [heading, ...lines.map((line) => `  ${paint(colour, printable(line))}`)].join('\n')
-  })
+  const blocks = sections(status).map(({ title, colour, lines }) => block(title, colour, lines))
   const heading = [`On ${describeHead(status.head)}`, ...describeProgress(status)].join('; ')
   const nothing = status.warnings.length > 0 ? 'No changes seen, but git gave warnings.' : 'No changes.'
   return `${heading}\n\n${blocks.join('\n\n') || nothing}\n`

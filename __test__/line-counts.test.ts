@@ -1,0 +1,107 @@
+import { existsSync } from 'node:fs'
+import { status } from 'gitkeel'
+import { expect, test } from 'vitest'
+import { script, spyGit } from './support/processes'
+import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
+
+const NONE = { added: 0, removed: 0 }
+
+async function counted(repo, options = {}) {
+  const { entries } = await status(repo.dir, { lineCounts: true, ...options })
+  return entries.map(({ path, lines }) => [path, lines])
+}
+
+/** Git's counts once the untracked files are marked for adding. Changes the index. */
+function numstat(repo, ...flags) {
+  repo.sh('git ls-files -z -o --exclude-standard | xargs -0r git --literal-pathspecs add -N --')
+  const base = repo.sh('git rev-parse -q --verify HEAD || git hash-object -t tree /dev/null')
+  const records = repo
+    .git('diff', '--numstat', '-z', ...flags, base)
+    .toString()
+    .matchAll(/(\S+)\t(\S+)\t(?:\0[^\0]+\0)?([^\0]+)\0/g)
+  return new Map(
+    Array.from(records, ([, added, removed, path]) => [
+      path,
+      added === '-' ? 'binary' : { added: +added, removed: +removed },
+    ]),
+  )
+}
+
+test.each([
+  [
+    'edits, staged and not',
+    'seq 9 | tee a b c gone; ci; seq 3 12 > a; git add a; seq 5 20 > a; echo x >> b; chmod +x c; rm gone',
+  ],
+  ['a staged edit that was undone', 'echo 1 > a; ci; echo 2 > a; git add a; echo 1 > a'],
+  ['a rename with an edit', 'seq 30 > old; ci; git mv old new; echo x >> new'],
+  ['conflicts', CONFLICTS],
+  ['an unborn HEAD', 'seq 3 > staged; git add staged; seq 5 > staged; seq 2 > new'],
+  [
+    'files as users save them',
+    `ci; printf 'a\\r\\nb' > crlf; printf '\\xef\\xbb\\xbfa\\n' > bom; printf 'a\\rb\\r' > cr; : > empty; seq 2 > $'t\\tab\\n'`,
+  ],
+  [
+    'binary files and symlinks',
+    `printf 'a\\0' > old; ci; printf 'b\\0' > old; printf 'c\\0c' > new; ln -s nowhere link`,
+  ],
+  [
+    'attributes and filters',
+    `printf '*.lock -diff\\n*.x filter=head' > .gitattributes; git config filter.head.clean 'head -2'; ci; seq 5 | tee a.lock a.x`,
+  ],
+  [
+    'more files than a command line holds',
+    'seq -f f%g 1100 | xargs touch; ci; for f in f*; do echo x > $f; done; seq 2 > new',
+  ],
+])('agrees with git diff --numstat HEAD on %s', async (_, recipe) => {
+  const repo = Repo.make(recipe)
+  const ours = await counted(repo)
+  const theirs = numstat(repo)
+  expect(ours).toEqual(ours.map(([path]) => [path, theirs.get(path) ?? NONE]))
+  expect(ours.map(([path]) => path)).toEqual(expect.arrayContaining([...theirs.keys()]))
+})
+
+test('a rename that was then rewritten counts both files', async () => {
+  const repo = Repo.make('seq 30 > old; ci; git mv old new; echo other > new')
+  expect(await counted(repo)).toEqual([['new', { added: 1, removed: 30 }]])
+})
+
+test('obeys renames, paths and limit, and gives directories and ignored files none', async () => {
+  const repo = Repo.make(
+    'seq 30 > old; ci; git mv old new; git init -q kid; mkdir d; seq 2 | tee d/u x; echo x > .git/info/exclude',
+  )
+  const [added, removed] = [
+    { added: 30, removed: 0 },
+    { added: 0, removed: 30 },
+  ]
+  expect(await counted(repo, { renames: false, limit: 2 })).toEqual([
+    ['new', added],
+    ['old', removed],
+  ])
+  expect(await counted(repo, { paths: ['new'] })).toEqual([['new', added]])
+  expect(await counted(repo, { untracked: 'normal', ignored: true })).toEqual([
+    ['new', NONE],
+    ['d/', undefined],
+    ['kid/', undefined],
+    ['x', undefined],
+  ])
+})
+
+test('counts a submodule as git does, in a SHA-256 repository too', async () => {
+  process.env.GIT_DEFAULT_HASH = 'sha256'
+  const repo = withSubmodule('seq 2 > new; cd sub; ci')
+  expect(await counted(repo)).toEqual([...numstat(repo)].reverse())
+})
+
+test('takes two more processes however many files there are, and runs no textconv or external diff', async () => {
+  const marker = script(`touch ${sandbox('ran')}`)
+  const repo = Repo.make(`seq -f t%g 40 | xargs touch; ci; for n in $(seq 40); do echo x | tee t$n u$n; done
+    echo '* diff=x' > .git/info/attributes; for key in diff.x.textconv diff.x.command diff.external; do git config $key ${marker}; done`)
+  const git = spyGit()
+  expect((await counted(repo, { gitPath: git.gitPath })).map(([, lines]) => lines)).toEqual(
+    Array.from({ length: 80 }, () => ({ added: 1, removed: 0 })),
+  )
+  expect([git.calls(), existsSync(sandbox('ran'))]).toEqual([
+    ['--version', 'rev-parse', 'status', 'diff', 'diff'],
+    false,
+  ])
+})

@@ -1,0 +1,53 @@
+//! Ignore matchers, and the default lists.
+
+use napi::bindgen_prelude::Buffer;
+use napi_derive::napi;
+use serde::Deserialize;
+
+use super::host::Request;
+use super::outcome::{Outcome, now};
+use crate::ignore::{self, Matcher, OptionRules};
+use crate::text::Text;
+use crate::wire::Reply;
+use crate::{snapshot, wire};
+
+#[napi]
+pub struct MatcherHandle(pub(super) Matcher);
+
+#[napi]
+pub fn default_lists() -> Buffer {
+    Reply::new(&[ignore::DEFAULT_FOLDERS, ignore::DEFAULT_PATTERNS, snapshot::DEFAULT_IGNORED_NAMES]).into()
+}
+
+#[napi]
+pub fn create_ignore_matcher(request: &Request) -> Outcome<MatcherHandle> {
+    now(|| Ok(MatcherHandle(Matcher::new(OptionRules::standalone(request.arguments()?)?))))
+}
+
+#[derive(Deserialize)]
+struct OnePath {
+    path: Text,
+}
+
+/// These take JSON rather than a `Request`, which would cost more than the answer.
+#[napi]
+impl MatcherHandle {
+    #[napi]
+    pub fn ignores(&self, json: String) -> Outcome<bool> {
+        now(move || Ok(self.0.ignores_each(&[wire::arguments::<OnePath>(&json)?.path])? == [1]))
+    }
+
+    #[napi]
+    pub fn ignores_each(&self, json: String) -> Outcome<Buffer> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            paths: Vec<Text>,
+        }
+        now(move || Ok(self.0.ignores_each(&wire::arguments::<Arguments>(&json)?.paths)?.into()))
+    }
+
+    #[napi]
+    pub fn explain(&self, json: String) -> Outcome<Buffer> {
+        now(move || Ok(Reply::new(&self.0.explain(&wire::arguments::<OnePath>(&json)?.path)?).into()))
+    }
+}

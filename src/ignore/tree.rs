@@ -1,0 +1,108 @@
+//! Git's ignore rules for a work tree: a list for each directory that has one, over two shared lists.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::glob::Dialect;
+use super::rules::{Hit, RuleList};
+use crate::call::Call;
+use crate::error::{Code, Error, Result};
+use crate::git::Worktree;
+use crate::text::Text;
+use crate::{disk, path};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+pub struct GitRules {
+    root: PathBuf,
+    dialect: Dialect,
+    /// `info/exclude`, then the user's global file: the first that matches decides.
+    shared: Vec<RuleList>,
+    by_directory: HashMap<Text, RuleList>,
+}
+
+/// The lists that apply inside one directory, each with the length of its own directory's prefix, deepest last.
+pub(super) type Stack<'a> = Vec<(usize, &'a RuleList)>;
+
+impl GitRules {
+    /// The shared lists alone. Each directory's own comes with `load_directory`.
+    pub async fn new(worktree: &Arc<Worktree>, call: &Call) -> Result<Self> {
+        let config = worktree.config(call).await?;
+        let files = worktree.shared_ignore_files(&config, call).await?;
+        let dialect = Dialect {
+            ignore_case: config.is_true("core.ignorecase"),
+            loose_double_star: worktree.git_version() < (2, 52),
+        };
+        let root = worktree.root.clone();
+        call.blocking(move || {
+            let mut shared = Vec::new();
+            for file in &files {
+                let source = file.strip_prefix(&root).unwrap_or(file).into();
+                shared.extend(read(file)?.map(|content| RuleList::parse(source, &content, dialect)));
+            }
+            Ok(Self { root, dialect, shared, by_directory: HashMap::new() })
+        })
+        .await?
+    }
+
+    pub fn ignores_case(&self) -> bool {
+        self.dialect.ignore_case
+    }
+
+    /// Reads the directory's `.gitignore`, and says whether it has one. Blocks.
+    pub fn load_directory(&mut self, directory: &[u8]) -> Result<bool> {
+        let file = path::on_disk(&self.root, directory).join(".gitignore");
+        // Git does not follow a symlink here.
+        let content = if file.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
+            read(&file)?
+        } else {
+            None
+        };
+        match &content {
+            Some(content) => self.set_directory(directory, content),
+            None => drop(self.by_directory.remove(directory)),
+        }
+        Ok(content.is_some())
+    }
+
+    pub(super) fn set_directory(&mut self, directory: &[u8], content: &[u8]) {
+        let list = RuleList::parse(path::join(directory, b".gitignore"), content, self.dialect);
+        self.by_directory.insert(directory.into(), list);
+    }
+
+    /// Whether a rule ignores `path` itself. The caller has checked the directories above it.
+    pub fn excludes(&self, path: &[u8], is_directory: bool) -> bool {
+        let mut stack = Stack::new();
+        path::ancestors(path).for_each(|directory| self.push(&mut stack, directory));
+        self.last_match(&stack, path, &|| is_directory).is_some_and(|hit| hit.ignores())
+    }
+
+    pub(super) fn push<'a>(&'a self, stack: &mut Stack<'a>, directory: &[u8]) {
+        let prefix_length = if directory.is_empty() { 0 } else { directory.len() + 1 };
+        stack.extend(self.by_directory.get(directory).map(|list| (prefix_length, list)));
+    }
+
+    pub(super) fn last_match<'a>(
+        &'a self,
+        stack: &Stack<'a>,
+        path: &[u8],
+        is_directory: &impl Fn() -> bool,
+    ) -> Option<Hit<'a>> {
+        let nested = stack.iter().rev().map(|&(prefix_length, list)| (list, &path[prefix_length..]));
+        nested
+            .chain(self.shared.iter().map(|list| (list, path)))
+            .find_map(|(list, path)| list.last_match(path, is_directory))
+    }
+}
+
+/// As in git, a file that cannot be read has no rules.
+fn read(file: &Path) -> Result<Option<Vec<u8>>> {
+    match disk::read_start(file, MAX_FILE_BYTES + 1) {
+        Ok(content) if content.len() as u64 > MAX_FILE_BYTES => {
+            let message = format!("{} is over the limit of 16 MiB for an ignore file.", Text::from(file));
+            Err(Error::new(Code::OutputLimit, message).at(file))
+        }
+        content => Ok(content.ok()),
+    }
+}

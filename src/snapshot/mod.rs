@@ -1,0 +1,11 @@
+//! Which changed files are worth saving.
+
+mod budget;
+mod capture;
+mod filter;
+
+pub use capture::{Snapshot, SnapshotOptions, capture};
+pub use filter::DEFAULT_IGNORED_NAMES;
+
+#[cfg(test)]
+mod tests;
