@@ -2,6 +2,7 @@
 import { execFile, execFileSync } from 'node:child_process'
 import {
   appendFileSync,
+  cpSync,
   lutimesSync,
   mkdirSync,
   mkdtempSync,
@@ -46,6 +47,17 @@ export class Fixture {
   static async clone(source) {
     const fixture = new Fixture()
     fixture.git('clone', '-q', '--shared', '--', source, '.')
+    // The Linux tree ignores its own rule files, so a clone lacks them.
+    const rules = fixture.git(
+      '-C',
+      source,
+      'ls-files',
+      '-z',
+      '--others',
+      ':(glob)**/.gitignore',
+      ':(glob)**/.gitattributes',
+    )
+    for (const file of rules.split('\0').filter(Boolean)) cpSync(join(source, file), join(fixture.dir, file))
     return fixture.#ready()
   }
 

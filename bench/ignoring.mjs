@@ -29,8 +29,10 @@ export async function ignoring(fixture) {
   // A file's name as a build would vary it. Tracked paths alone would never be ignored.
   const paths = fixture.files.map((path, at) => (at % 2 ? path : path.replace(/\.(c|txt)$/, '.o')))
   /** @type {[string, string][]} */
-  const files = fixture.files
-    .filter((path) => posix.basename(path) === '.gitignore')
+  const files = fixture
+    .git('ls-files', '-z', '--cached', '--others', ':(glob)**/.gitignore')
+    .split('\0')
+    .filter(Boolean)
     .map((path) => [posix.dirname(path), readFileSync(join(fixture.dir, path), 'utf8')])
   const repository = await open(fixture.dir)
   const matcher = await repository.ignoreMatcher()

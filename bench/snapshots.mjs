@@ -8,11 +8,12 @@ import { compare, rounded, timed } from './measure.mjs'
  * @returns {number} by how many MB one capture raises the peak memory of a new process
  */
 function peakMemory(dir) {
-  const measure = `const { captureSnapshot } = require('gitkeel'), before = process.resourceUsage().maxRSS
-    captureSnapshot(process.argv[1]).then(() => console.log(process.resourceUsage().maxRSS - before))`
+  const measure = `const { captureSnapshot } = require('gitkeel'), samples = [process.memoryUsage.rss()]
+    setInterval(() => samples.push(process.memoryUsage.rss()), 1).unref()
+    captureSnapshot(process.argv[1]).then(() => console.log(String(Math.max(...samples) - samples[0])))`
   return (
     Number(execFileSync(process.execPath, ['-e', measure, dir], { cwd: new URL('..', import.meta.url) })) /
-    1024
+    1e6
   )
 }
 

@@ -30,7 +30,7 @@ pub fn relative(input: &Text) -> Result<Text> {
     })
 }
 
-fn is_normal(path: &[u8]) -> bool {
+pub fn is_normal(path: &[u8]) -> bool {
     cfg!(unix) && path.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
 }
 
@@ -73,7 +73,9 @@ pub fn join(directory: &[u8], name: &[u8]) -> Text {
 
 /// The directory, empty at the top level, and the name in it.
 pub fn split(path: &[u8]) -> (&[u8], &[u8]) {
-    path.rsplit_once_str("/").unwrap_or((b"", path))
+    path.iter()
+        .rposition(|byte| *byte == b'/')
+        .map_or((b"", path), |slash| (&path[..slash], &path[slash + 1..]))
 }
 
 /// The directories that hold `path`, from the root down.

@@ -80,6 +80,14 @@ pub fn arguments<T: DeserializeOwned>(json: &str) -> Result<T> {
     })
 }
 
+/// The items of a list that JavaScript has joined with NUL.
+pub fn split_joined(joined: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    memchr::memchr_iter(0, joined)
+        .chain([joined.len()])
+        .map(move |end| &joined[std::mem::replace(&mut start, end + 1)..end])
+}
+
 /// A count, a size or a number of milliseconds. JavaScript sends `Infinity` as the largest float.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Amount(f64);

@@ -34,7 +34,9 @@ struct OnePath {
 impl MatcherHandle {
     #[napi]
     pub fn ignores(&self, json: String) -> Outcome<bool> {
-        now(move || Ok(self.0.ignores_each(&[wire::arguments::<OnePath>(&json)?.path])? == [1]))
+        now(move || {
+            Ok(self.0.ignores_each(std::iter::once(&*wire::arguments::<OnePath>(&json)?.path))? == [1])
+        })
     }
 
     #[napi]
@@ -43,7 +45,18 @@ impl MatcherHandle {
         struct Arguments {
             paths: Vec<Text>,
         }
-        now(move || Ok(self.0.ignores_each(&wire::arguments::<Arguments>(&json)?.paths)?.into()))
+        now(move || {
+            Ok(self
+                .0
+                .ignores_each(wire::arguments::<Arguments>(&json)?.paths.iter().map(|path| &**path))?
+                .into())
+        })
+    }
+
+    /// As `ignores_each`, for paths joined by NUL.
+    #[napi]
+    pub fn ignores_joined(&self, paths: &[u8]) -> Outcome<Buffer> {
+        now(|| Ok(self.0.ignores_each(wire::split_joined(paths))?.into()))
     }
 
     #[napi]

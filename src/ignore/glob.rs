@@ -43,6 +43,8 @@ enum Token {
 
 pub struct Glob {
     tokens: Box<[Token]>,
+    /// Whether no token can match "/".
+    within_one_name: bool,
     ignore_case: bool,
 }
 
@@ -69,7 +71,21 @@ impl Glob {
                 _ => Token::Byte(if dialect.ignore_case { byte.to_ascii_lowercase() } else { byte }),
             });
         }
-        Some(Self { tokens: tokens.into(), ignore_case: dialect.ignore_case })
+        let within_one_name = !tokens
+            .iter()
+            .any(|token| matches!(token, Token::Byte(b'/') | Token::Anything | Token::Directories));
+        Some(Self { tokens: tokens.into(), within_one_name, ignore_case: dialect.ignore_case })
+    }
+
+    /// The buckets that the first and the last byte of a match can be in, each as a bit.
+    pub fn end_buckets(&self) -> [u32; 2] {
+        [self.tokens.first(), self.tokens.last()].map(|token| match token {
+            Some(Token::Byte(byte)) => 1 << bucket(*byte),
+            Some(Token::OneOf(set)) => (0..=u8::MAX)
+                .filter(|byte| set.contains(*byte))
+                .fold(0, |bits, byte| bits | 1 << bucket(byte)),
+            _ => u32::MAX,
+        })
     }
 
     pub fn matches(&self, mut text: &[u8]) -> bool {
@@ -89,7 +105,7 @@ impl Glob {
         }
         match tokens {
             [] => text.is_empty(),
-            [Token::Star] => !text.contains(&b'/'),
+            _ if self.within_one_name => !text.contains(&b'/') && self.can_consume_name(tokens, text),
             _ => self.can_consume(tokens, text),
         }
     }
@@ -101,6 +117,23 @@ impl Glob {
             Token::OneOf(set) => set.contains(byte),
             Token::Star => byte != b'/',
             Token::Anything | Token::Directories => true,
+        }
+    }
+
+    /// `tokens` start and end with a star. With plain stars alone, only the latest ever needs to take more.
+    fn can_consume_name(&self, tokens: &[Token], text: &[u8]) -> bool {
+        let (mut token, mut at, mut after_star) = (0, 0, (0, 0));
+        loop {
+            match (tokens.get(token), text.get(at)) {
+                (Some(Token::Star), _) if token + 1 == tokens.len() => return true,
+                (Some(Token::Star), _) => (token, after_star) = (token + 1, (token + 1, at)),
+                (Some(single), Some(byte)) if self.admits(single, *byte) => (token, at) = (token + 1, at + 1),
+                (_, None) | (None, _) => return false,
+                _ => {
+                    after_star.1 += 1;
+                    (token, at) = after_star;
+                }
+            }
         }
     }
 
@@ -126,6 +159,13 @@ impl Glob {
         }
         reached[text.len()]
     }
+}
+
+pub const BUCKETS: usize = 32;
+
+/// Both cases of a letter fall into one bucket.
+pub fn bucket(byte: u8) -> usize {
+    usize::from(byte) % BUCKETS
 }
 
 fn next(rest: &mut &[u8]) -> Option<u8> {

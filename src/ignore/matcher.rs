@@ -1,13 +1,12 @@
 //! Decides for one path after another. In order: tracked, whitelist, git's rules, folders, patterns.
 
-use std::cell::LazyCell;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::options::{IgnoreOptions, OptionRules};
-use super::rules::Hit;
+use super::rules::{Hit, Subject};
 use super::tracked::Tracked;
 use super::tree::{GitRules, Stack};
 use crate::call::Call;
@@ -44,15 +43,14 @@ enum Decision<'a> {
     Pattern(Hit<'a>),
 }
 
-/// What a directory passes down to all that it holds. No rule can bring back what lies in an ignored directory.
+/// What a directory passes down to all that it holds.
 #[derive(Clone, Default)]
 struct Inherited<'a> {
     directory: Text,
     stack: Stack<'a>,
     in_submodule: bool,
-    git: Option<Hit<'a>>,
-    folder: Option<&'a Text>,
-    pattern: Option<Hit<'a>>,
+    /// No negation can bring back what lies in an ignored directory.
+    ignored_by: Option<Decision<'a>>,
 }
 
 impl Decision<'_> {
@@ -87,12 +85,12 @@ impl Matcher {
     }
 
     /// One byte for each path: 1 if it is ignored.
-    pub fn ignores_each(&self, paths: &[Text]) -> Result<Vec<u8>> {
-        let mut trail = Vec::new();
-        paths
-            .iter()
-            .map(|path| Ok(self.decide(path, &mut trail)?.is_some_and(|decision| decision.ignores()).into()))
-            .collect()
+    pub fn ignores_each<'a>(&self, paths: impl Iterator<Item = &'a [u8]>) -> Result<Vec<u8>> {
+        let (mut trail, mut verdicts) = (Vec::new(), Vec::new());
+        for path in paths {
+            verdicts.push(self.decide(path, &mut trail)?.is_some_and(|decision| decision.ignores()).into());
+        }
+        Ok(verdicts)
     }
 
     pub fn explain(&self, path: &Text) -> Result<Option<Explanation<'_>>> {
@@ -109,41 +107,39 @@ impl Matcher {
     }
 
     /// `trail` holds the directories of the previous path, most of which the next one shares.
-    fn decide<'a>(&'a self, input: &Text, trail: &mut Vec<Inherited<'a>>) -> Result<Option<Decision<'a>>> {
+    fn decide<'a>(&'a self, input: &[u8], trail: &mut Vec<Inherited<'a>>) -> Result<Option<Decision<'a>>> {
         let repository = self.repository.as_ref();
-        let path = &*match repository {
-            Some(repository) => path::within(&repository.root, input)?,
-            None => path::relative(input)?,
-        };
-        if path.is_empty() {
-            return Ok(None);
-        }
-        // Like git, this looks at the disk only when a rule for directories would match.
-        let is_directory = LazyCell::new(|| {
-            let on_disk = |repository: &InRepository| {
-                path::on_disk(&repository.root, path).symlink_metadata().is_ok_and(|found| found.is_dir())
+        let normalized;
+        let (mut path, (directory, mut name)) = (input, path::split(input));
+        let beside_previous = trail.last().is_some_and(|previous| *previous.directory == *directory);
+        if !(beside_previous && !input.starts_with(b"/") && path::is_normal(name)) {
+            normalized = match repository {
+                Some(repository) => path::within(&repository.root, &input.into())?,
+                None => path::relative(&input.into())?,
             };
-            input.ends_with(b"/") || repository.is_some_and(on_disk)
+            (path, name) = (&normalized, path::split(&normalized).1);
+            self.follow(trail, path);
+        }
+        let on_disk = |repository: &InRepository| {
+            path::on_disk(&repository.root, path).symlink_metadata().is_ok_and(|found| found.is_dir())
+        };
+        let subject = Subject {
+            path,
+            name,
+            is_directory: &|| input.ends_with(b"/") || repository.is_some_and(on_disk),
+        };
+        let parent = trail.last().filter(|_| !path.is_empty());
+        let decision = parent.and_then(|parent| {
+            self.options
+                .whitelisted(&subject)
+                .map(Decision::Whitelist)
+                .or_else(|| self.judge(parent, &subject))
         });
-        let is_directory = &|| *is_directory;
-        let own = self.step(self.follow(trail, path), path, is_directory);
-        let decisions = [
-            self.options.whitelisted(path, is_directory).map(Decision::Whitelist),
-            own.0.map(Decision::Git),
-            own.1.map(Decision::Folder),
-            own.2.map(Decision::Pattern),
-        ];
-        let decision = decisions[0].or_else(|| decisions.into_iter().flatten().find(Decision::ignores));
-        let decision = decision.or_else(|| decisions.into_iter().flatten().next());
         Ok(decision.filter(|_| !repository.is_some_and(|repository| repository.tracked.contains(path))))
     }
 
     /// Makes `trail` lead to the directory of `path`.
-    fn follow<'a, 'trail>(
-        &'a self,
-        trail: &'trail mut Vec<Inherited<'a>>,
-        path: &[u8],
-    ) -> &'trail Inherited<'a> {
+    fn follow<'a>(&'a self, trail: &mut Vec<Inherited<'a>>, path: &[u8]) {
         let shared = trail
             .iter()
             .zip(path::ancestors(path))
@@ -153,35 +149,35 @@ impl Matcher {
         for directory in path::ancestors(path).skip(shared) {
             let mut inner = trail.last().cloned().unwrap_or_default();
             if !directory.is_empty() {
-                let (git, folder, pattern) = self.step(&inner, directory, &|| true);
-                (inner.git, inner.folder, inner.pattern) =
-                    (git.filter(Hit::ignores), folder, pattern.filter(Hit::ignores));
+                inner.ignored_by =
+                    self.judge(&inner, &Subject::new(directory, &|| true)).filter(Decision::ignores);
             }
             if let Some(repository) = &self.repository {
                 repository.rules.push(&mut inner.stack, directory);
                 inner.in_submodule |= repository.tracked.is_submodule(directory);
             }
+            // A submodule has rules of its own, which only a matcher opened in it knows.
+            inner.ignored_by.take_if(|decision| inner.in_submodule && matches!(decision, Decision::Git(_)));
             trail.push(Inherited { directory: directory.into(), ..inner });
         }
-        trail.last().expect("every path has the root above it")
     }
 
-    /// What git's rules, the folders and the patterns each say of a path directly inside `parent`.
-    fn step<'a>(
-        &'a self,
-        parent: &Inherited<'a>,
-        path: &[u8],
-        is_directory: &impl Fn() -> bool,
-    ) -> (Option<Hit<'a>>, Option<&'a Text>, Option<Hit<'a>>) {
-        // A submodule has rules of its own, which only a matcher opened in it knows.
+    /// The first of git's rules, the folders and the patterns that ignores the subject, else a negation that matched.
+    fn judge<'a>(&'a self, parent: &Inherited<'a>, subject: &Subject<'_>) -> Option<Decision<'a>> {
         let rules =
             self.repository.as_ref().map(|repository| &repository.rules).filter(|_| !parent.in_submodule);
-        (
-            rules
-                .and_then(|rules| parent.git.or_else(|| rules.last_match(&parent.stack, path, is_directory))),
-            parent.folder.or_else(|| self.options.folder(path::split(path).1)),
-            parent.pattern.or_else(|| self.options.pattern(path, is_directory)),
-        )
+        let git = match parent.ignored_by {
+            Some(Decision::Git(hit)) => Some(hit),
+            _ => rules.and_then(|rules| rules.last_match(&parent.stack, subject)),
+        };
+        let folder = || match parent.ignored_by {
+            Some(Decision::Folder(name)) => Some(name),
+            _ => self.options.folder(subject.name),
+        };
+        let git = git.map(Decision::Git);
+        let ignoring =
+            git.filter(Decision::ignores).or_else(|| folder().map(Decision::Folder)).or(parent.ignored_by);
+        ignoring.or_else(|| self.options.pattern(subject).map(Decision::Pattern)).or(git)
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::glob::{Dialect, Glob};
-use super::rules::{Hit, RuleList};
+use super::rules::{Hit, RuleList, Subject};
 use crate::error::{Error, Result};
 use crate::path;
 use crate::text::Text;
@@ -113,15 +113,15 @@ impl OptionRules {
     }
 
     /// The whitelist's rule for the path, or else for the nearest directory above it that has one.
-    pub(super) fn whitelisted(&self, path: &[u8], is_directory: &impl Fn() -> bool) -> Option<Hit<'_>> {
-        let above = || {
-            path::ancestors(path)
-                .rev()
-                .filter(|directory| !directory.is_empty())
-                .find_map(|directory| self.whitelist.last_match(directory, &|| true))
-        };
-        let hit = (!self.whitelist.is_empty())
-            .then(|| self.whitelist.last_match(path, is_directory).or_else(above))?;
+    pub(super) fn whitelisted(&self, subject: &Subject<'_>) -> Option<Hit<'_>> {
+        if self.whitelist.is_empty() {
+            return None;
+        }
+        let of_directory = |directory| self.whitelist.last_match(&Subject::new(directory, &|| true), 0);
+        let hit = self
+            .whitelist
+            .last_match(subject, 0)
+            .or_else(|| path::ancestors(subject.path).rev().find_map(of_directory));
         hit.filter(|hit| !hit.rule.negated)
     }
 
@@ -129,7 +129,7 @@ impl OptionRules {
         self.folders.iter().find(|(_, glob)| glob.matches(name)).map(|(given, _)| given)
     }
 
-    pub(super) fn pattern(&self, path: &[u8], is_directory: &impl Fn() -> bool) -> Option<Hit<'_>> {
-        self.patterns.last_match(path, is_directory)
+    pub(super) fn pattern(&self, subject: &Subject<'_>) -> Option<Hit<'_>> {
+        self.patterns.last_match(subject, 0)
     }
 }

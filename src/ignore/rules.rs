@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::glob::{Dialect, Glob};
+use super::glob::{BUCKETS, Dialect, Glob, bucket};
 use crate::path;
 use crate::text::Text;
 
@@ -21,6 +21,32 @@ pub struct Rule {
 pub struct RuleList {
     pub source: Text,
     rules: Vec<Rule>,
+    sieves: Vec<Sieve>,
+}
+
+/// For 64 rules, a bit each: which could match, going by the two ends of the text. That rules out nearly all.
+#[derive(Default)]
+struct Sieve {
+    by_first: [u64; BUCKETS],
+    by_last: [u64; BUCKETS],
+    anchored: u64,
+}
+
+impl Sieve {
+    fn new(rules: &[Rule]) -> Self {
+        let mut sieve = Self::default();
+        for (bit, rule) in rules.iter().enumerate() {
+            sieve.anchored |= u64::from(rule.anchored) << bit;
+            for (table, buckets) in
+                [&mut sieve.by_first, &mut sieve.by_last].into_iter().zip(rule.glob.end_buckets())
+            {
+                for (bucket, rules) in table.iter_mut().enumerate() {
+                    *rules |= u64::from(buckets >> bucket & 1) << bit;
+                }
+            }
+        }
+        sieve
+    }
 }
 
 /// A rule that matched, with its list.
@@ -39,24 +65,47 @@ impl Hit<'_> {
 impl RuleList {
     pub fn parse(source: Text, content: &[u8], dialect: Dialect) -> Self {
         let lines = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content).split_str("\n");
-        Self {
-            source,
-            rules: lines.zip(1..).filter_map(|(text, line)| Rule::parse(text, line, dialect)).collect(),
-        }
+        let rules: Vec<_> =
+            lines.zip(1..).filter_map(|(text, line)| Rule::parse(text, line, dialect)).collect();
+        Self { source, sieves: rules.chunks(64).map(Sieve::new).collect(), rules }
     }
 
     pub fn is_empty(&self) -> bool {
         self.rules.is_empty()
     }
 
-    /// The last rule that matches `path` itself, which is relative to the list's directory.
-    pub fn last_match(&self, path: &[u8], is_directory: &impl Fn() -> bool) -> Option<Hit<'_>> {
-        let name = path::split(path).1;
-        let matches = |rule: &&Rule| {
-            rule.glob.matches(if rule.anchored { path } else { name })
-                && (!rule.directories_only || is_directory())
-        };
-        self.rules.iter().rfind(matches).map(|rule| Hit { list: self, rule })
+    /// The last rule that matches the subject itself. `base` is the length of this list's directory in its path.
+    pub fn last_match(&self, subject: &Subject<'_>, base: usize) -> Option<Hit<'_>> {
+        let (path, name) = (&subject.path[base..], subject.name);
+        for (chunk, sieve) in self.sieves.iter().enumerate().rev() {
+            let starts = (sieve.by_first[bucket(*path.first()?)] & sieve.anchored)
+                | (sieve.by_first[bucket(*name.first()?)] & !sieve.anchored);
+            let mut candidates = starts & sieve.by_last[bucket(*name.last()?)];
+            while let Some(bit) = candidates.checked_ilog2() {
+                let rule = &self.rules[chunk * 64 + bit as usize];
+                if rule.glob.matches(if rule.anchored { path } else { name })
+                    && (!rule.directories_only || (subject.is_directory)())
+                {
+                    return Some(Hit { list: self, rule });
+                }
+                candidates ^= 1 << bit;
+            }
+        }
+        None
+    }
+}
+
+/// A path to be judged.
+pub struct Subject<'a> {
+    pub path: &'a [u8],
+    pub name: &'a [u8],
+    /// Asked only when a rule for directories would match, since it may have to look at the disk.
+    pub is_directory: &'a dyn Fn() -> bool,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(path: &'a [u8], is_directory: &'a dyn Fn() -> bool) -> Self {
+        Self { path, name: path::split(path).1, is_directory }
     }
 }
 

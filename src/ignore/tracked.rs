@@ -1,8 +1,7 @@
 //! What the index holds, as far as ignoring goes: git applies no rule to a tracked path.
 
-use std::collections::HashSet;
-
 use bstr::ByteSlice;
+use foldhash::HashSet;
 
 use crate::call::Call;
 use crate::error::Result;

@@ -1,11 +1,12 @@
 //! Git's ignore rules for a work tree: a list for each directory that has one, over two shared lists.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::glob::Dialect;
-use super::rules::{Hit, RuleList};
+use super::rules::{Hit, RuleList, Subject};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::git::Worktree;
@@ -41,7 +42,7 @@ impl GitRules {
                 let source = file.strip_prefix(&root).unwrap_or(file).into();
                 shared.extend(read(file)?.map(|content| RuleList::parse(source, &content, dialect)));
             }
-            Ok(Self { root, dialect, shared, by_directory: HashMap::new() })
+            Ok(Self { root, dialect, shared, by_directory: HashMap::default() })
         })
         .await?
     }
@@ -75,7 +76,7 @@ impl GitRules {
     pub fn excludes(&self, path: &[u8], is_directory: bool) -> bool {
         let mut stack = Stack::new();
         path::ancestors(path).for_each(|directory| self.push(&mut stack, directory));
-        self.last_match(&stack, path, &|| is_directory).is_some_and(|hit| hit.ignores())
+        self.last_match(&stack, &Subject::new(path, &|| is_directory)).is_some_and(|hit| hit.ignores())
     }
 
     pub(super) fn push<'a>(&'a self, stack: &mut Stack<'a>, directory: &[u8]) {
@@ -83,16 +84,9 @@ impl GitRules {
         stack.extend(self.by_directory.get(directory).map(|list| (prefix_length, list)));
     }
 
-    pub(super) fn last_match<'a>(
-        &'a self,
-        stack: &Stack<'a>,
-        path: &[u8],
-        is_directory: &impl Fn() -> bool,
-    ) -> Option<Hit<'a>> {
-        let nested = stack.iter().rev().map(|&(prefix_length, list)| (list, &path[prefix_length..]));
-        nested
-            .chain(self.shared.iter().map(|list| (list, path)))
-            .find_map(|(list, path)| list.last_match(path, is_directory))
+    pub(super) fn last_match<'a>(&'a self, stack: &Stack<'a>, subject: &Subject<'_>) -> Option<Hit<'a>> {
+        let nested = stack.iter().rev().find_map(|&(base, list)| list.last_match(subject, base));
+        nested.or_else(|| self.shared.iter().find_map(|list| list.last_match(subject, 0)))
     }
 }
 

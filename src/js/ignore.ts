@@ -11,12 +11,20 @@ export const DEFAULT_IGNORED_FOLDERS: readonly string[] = Object.freeze(folders)
 export const DEFAULT_IGNORED_PATTERNS: readonly string[] = Object.freeze(patterns)
 export const DEFAULT_SNAPSHOT_IGNORED_NAMES: readonly string[] = Object.freeze(names)
 
+/** Several times quicker than JSON, which is left with what needs its checks and its lone surrogates. */
+function ignoresJoined(handle: MatcherHandle, paths: string[]): Buffer | undefined {
+  if (!Array.isArray(paths) || !paths.every((path) => typeof path === 'string')) return undefined
+  const joined = paths.join('\0')
+  const verdicts = joined.isWellFormed() ? unwrap(handle.ignoresJoined(Buffer.from(joined))) : undefined
+  return verdicts?.length === paths.length ? verdicts : undefined
+}
+
 /** Closures, so that `matcher.ignores` can be passed as a callback. */
 export function matcherOf(handle: MatcherHandle): api.IgnoreMatcher {
   return {
     ignores: (path) => unwrap(handle.ignores(json({ path }))),
     filter(paths) {
-      const ignored = unwrap(handle.ignoresEach(json({ paths })))
+      const ignored = ignoresJoined(handle, paths) ?? unwrap(handle.ignoresEach(json({ paths })))
       return paths.filter((_, at) => !ignored[at])
     },
     explain: (path) => decodeNow<Explanation | null>(unwrap(handle.explain(json({ path })))) ?? undefined,

@@ -33,6 +33,7 @@ export interface RepositoryHandle {
 export interface MatcherHandle {
   ignores(json: string): Outcome<boolean>
   ignoresEach(json: string): Outcome<Buffer>
+  ignoresJoined(paths: Uint8Array): Outcome<Buffer>
   explain(json: string): Outcome<Buffer>
 }
 
