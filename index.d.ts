@@ -124,6 +124,8 @@ export interface StatusOptions extends CallOptions {
   details?: boolean
   /** At most this many entries; `truncated` says whether there were more. */
   limit?: number
+  /** Scan the work tree even while it is watched. */
+  fresh?: boolean
 }
 
 export interface Status {
@@ -232,8 +234,17 @@ export const DEFAULT_IGNORED_PATTERNS: readonly string[]
 // ---------------------------------------------------------------- Watcher
 
 export interface WatchOptions extends CallOptions {
+  /** Also watch the work tree; the repository's reads then cost what changed. Default false. */
+  worktree?: boolean
+  /** Quiets filesUpdated and changedSince. Never changes a status. */
+  ignore?: IgnoreOptions
   /** Poll at this interval instead of using the system's events. */
   pollMs?: number
+}
+
+export interface FileEvent {
+  path: string
+  event: 'add' | 'change' | 'unlink'
 }
 
 export interface WatcherEvents {
@@ -244,6 +255,8 @@ export interface WatcherEvents {
   indexUpdated: []
   /** Only when it differs from the last one, and computed only while someone listens. */
   statusUpdated: [Status]
+  /** With `worktree`. Each file appears once in a batch; files that git ignores do not appear. */
+  filesUpdated: [FileEvent[]]
   /** Events were lost, and the state has been read again. */
   rescan: [{ reason: string }]
   /** The watcher has fallen back to polling. */
@@ -258,6 +271,10 @@ export interface Watcher extends EventEmitter<WatcherEvents>, AsyncDisposable {
   readonly mode: 'native' | 'polling'
   /** Resolves once every change made before the call has been emitted. */
   flush(): Promise<void>
+  /** A point in time for changedSince. Needs `worktree`. */
+  mark(): Promise<string>
+  /** `complete` is false if events were lost since the mark. */
+  changedSince(mark: string): Promise<{ paths: string[]; complete: boolean }>
   /** A watcher keeps the process alive until close() or unref(). */
   ref(): this
   unref(): this

@@ -110,6 +110,20 @@ test('watch prints changes until the repository is deleted', async () => {
   expect(await finished).toMatchObject({ code: 1, stderr: expect.stringContaining('NOT_A_REPOSITORY') })
 })
 
+test('watch --worktree --json prints file events and the status', async () => {
+  const repo = Repo.make('ci')
+  const { printed, output } = start(process.execPath, [CLI, 'watch', '--worktree', '--json', repo.dir])
+  await printed('ready')
+  repo.write('new')
+  await printed('statusUpdated')
+  expect(
+    output.stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line)),
+  ).toContainEqual({ event: 'filesUpdated', data: [{ path: 'new', event: 'add' }] })
+})
+
 test('--help and --version', () => {
   expect(gitkeel(sandbox(), '--help')).toMatchObject({
     status: 0,

@@ -104,9 +104,9 @@ describe('a worker', () => {
     const dir = quoted(Repo.make('echo 1 > a; ci').dir)
     const busy = `
       const repo = await gitkeel.open(${dir})
-      ;(await repo.watch()).on('statusUpdated', () => {})
+      ;(await repo.watch({ worktree: true })).on('statusUpdated', () => {})
       await repo.status(); await repo.status(); ${tellParent}
-      for (;;) await Promise.all([repo.status(), repo.hasChanges(), repo.head(), gitkeel.watch(${dir})])`
+      for (;;) await Promise.all([repo.status(), repo.hasChanges(), repo.head(), repo.status({ fresh: true }), gitkeel.watch(${dir}, { worktree: true })])`
     const result = await host(`
       for (let round = 0; round < 15; round++) {
         const worker = ${inWorker(busy)}

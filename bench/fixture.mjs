@@ -111,8 +111,17 @@ export class Fixture {
    * Git, the way an agent shells out to it.
    * @param {string[]} args
    */
-  async shell(...args) {
-    return (await promisify(execFile)('git', args, { cwd: this.dir, maxBuffer: Infinity })).stdout
+  shell(...args) {
+    return this.shellWith({}, ...args)
+  }
+
+  /**
+   * @param {Record<string, string>} variables
+   * @param {string[]} args
+   */
+  async shellWith(variables, ...args) {
+    const env = { ...process.env, ...variables }
+    return (await promisify(execFile)('git', args, { cwd: this.dir, env, maxBuffer: Infinity })).stdout
   }
 
   /** Gives git its best case: an index that is fresh, and too new for any file to need a second look. */

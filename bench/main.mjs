@@ -6,6 +6,7 @@ import { eventLoop } from './event-loop.mjs'
 import { Fixture } from './fixture.mjs'
 import { ignoring } from './ignoring.mjs'
 import { snapshots } from './snapshots.mjs'
+import { live } from './live.mjs'
 import { scans } from './scans.mjs'
 import { watching } from './watching.mjs'
 
@@ -15,6 +16,7 @@ const SUITES = {
   watching,
   'event-loop': eventLoop,
   ignoring,
+  live,
   snapshots: () => snapshots(100_000),
   'snapshots-10x': () => snapshots(1_000_000),
 }

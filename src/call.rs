@@ -171,7 +171,7 @@ impl Call {
             return Err(Error::new(Code::Aborted, "The call was aborted."));
         }
         if self.scope.is_closed() {
-            return Err(Error::new(Code::Closed, "The handle is closed. Open a new one."));
+            return Err(Error::closed());
         }
         match self.timeout {
             Some((timeout, deadline)) if Instant::now() >= deadline => Err(Error::new(
@@ -215,6 +215,15 @@ impl Call {
     pub async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
         self.check()?;
         Ok(self.wait(tokio::task::spawn_blocking(work)).await??)
+    }
+
+    /// For CPU work: unless there is much of it, changing threads costs more than doing it here.
+    pub async fn blocking_if<T: Send + 'static>(
+        &self,
+        is_heavy: bool,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        if is_heavy { self.blocking(work).await } else { Ok(work()) }
     }
 
     /// Resolves after `grace`, or sooner if the host is exiting.

@@ -60,6 +60,10 @@ impl Error {
         Self::new(Code::InvalidArgument, message)
     }
 
+    pub fn closed() -> Self {
+        Self::new(Code::Closed, "The handle is closed. Open a new one.")
+    }
+
     pub fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
         let path = Text::from(path);
         Self::new(Code::Io, format!("Could not {action} {path}: {cause}")).at(path)

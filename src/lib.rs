@@ -8,6 +8,7 @@ pub mod error;
 pub mod files;
 pub mod git;
 pub mod ignore;
+pub mod live;
 pub mod path;
 pub mod process;
 pub mod repository;

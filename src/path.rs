@@ -44,7 +44,7 @@ fn below<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
     })
 }
 
-fn normalize(path: &Path) -> Option<Text> {
+pub fn normalize(path: &Path) -> Option<Text> {
     let mut names = Vec::new();
     for component in path.components() {
         match component {

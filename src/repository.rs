@@ -1,24 +1,26 @@
 //! The handle that joins the features.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 use serde::Serialize;
 
-use crate::call::{Call, DEFAULT_TIMEOUT, QUICK_TIMEOUT, Scope};
+use crate::call::{Call, DEFAULT_TIMEOUT, QUICK_TIMEOUT, Scope, lock};
 use crate::error::Result;
 use crate::files::{self, FilesOptions};
 use crate::git::{GitRequest, Head, OpenOptions, Turn, Worktree};
 use crate::ignore::{IgnoreOptions, Matcher};
+use crate::live::{Live, View};
 use crate::process::{Env, Output};
 use crate::snapshot::{self, Snapshot, SnapshotOptions};
-use crate::status::{HasChangesOptions, Scanner, Status, StatusOptions};
+use crate::status::{self, HasChangesOptions, Query, Scanner, Selection, Status, StatusOptions};
 use crate::text::Text;
 
 pub struct Repository {
     pub worktree: Arc<Worktree>,
     pub scope: Scope,
     scanner: Scanner,
+    lives: Mutex<Vec<(Weak<Live>, Scope)>>,
 }
 
 #[derive(Serialize)]
@@ -33,8 +35,12 @@ impl Repository {
     pub async fn open(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Arc<Self>> {
         let worktree =
             Arc::new(Worktree::discover(dir, options, inherited, &call.or_timeout(DEFAULT_TIMEOUT)).await?);
-        let repository =
-            Arc::new(Self { scanner: Scanner::new(worktree.clone()), worktree, scope: call.scope().child() });
+        let repository = Arc::new(Self {
+            scanner: Scanner::new(worktree.clone()),
+            worktree,
+            scope: call.scope().child(),
+            lives: Mutex::default(),
+        });
 
         // At the host's exit nothing is dropped, so temporary files go when the scope closes.
         let (weak, scope) = (Arc::downgrade(&repository), repository.scope.clone());
@@ -63,11 +69,44 @@ impl Repository {
     }
 
     pub async fn has_changes(&self, options: HasChangesOptions, call: &Call) -> Result<bool> {
-        self.scanner.has_changes(options.into(), &call.or_timeout(QUICK_TIMEOUT)).await
+        let (options, call) = (options.into(), &call.or_timeout(QUICK_TIMEOUT));
+        match self.plan(&options, call).await? {
+            (_, _, Some(live)) => status::verdict(&live),
+            (query, selection, None) => self.scanner.has_changes(query, selection, call).await,
+        }
     }
 
     pub async fn status(&self, options: StatusOptions, call: &Call) -> Result<Status> {
-        self.scanner.status(options, &call.or_timeout(DEFAULT_TIMEOUT)).await
+        let call = &call.or_timeout(DEFAULT_TIMEOUT);
+        let (query, selection, live) = self.plan(&options, call).await?;
+        let status = match live {
+            Some(status) => status,
+            None => self.scanner.status(query.clone(), selection, options.details, call).await?,
+        };
+        self.scanner.finish(status, &query, &options, call).await
+    }
+
+    /// Lets reads use `live` for as long as its watcher is open.
+    pub fn attach(&self, live: &Arc<Live>, watcher: &Scope) {
+        lock(&self.lives).push((Arc::downgrade(live), watcher.clone()));
+    }
+
+    /// What the options ask for, with the answer if a watcher can give it.
+    async fn plan(&self, options: &StatusOptions, call: &Call) -> Result<(Query, Selection, Option<Status>)> {
+        let selection = Selection::of(&self.worktree, options.paths.clone(), call).await?;
+        let query = Query::new(options, &selection)?;
+        let live = {
+            let mut lives = lock(&self.lives);
+            lives.retain(|(_, watcher)| !watcher.is_closed());
+            lives.iter().filter_map(|(live, _)| live.upgrade()).min_by_key(|live| live.tree.is_polling())
+        };
+        let view = || View::new(&query, &selection, options.details == Some(true));
+        let status = match live.filter(|_| options.fresh != Some(true)).and_then(|live| Some((live, view()?)))
+        {
+            Some((live, view)) => Box::pin(live.status(&self.scanner, view, call)).await?,
+            None => None,
+        };
+        Ok((query, selection, status))
     }
 
     pub async fn capture_snapshot(&self, options: SnapshotOptions, call: &Call) -> Result<Snapshot> {

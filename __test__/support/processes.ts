@@ -31,6 +31,7 @@ export function spyGit(before = '') {
     gitPath,
     calls: () => lines(log),
     count: (name) => lines(log).filter((call) => call === name).length,
+    reset: () => writeFileSync(log, ''),
   }
 }
 

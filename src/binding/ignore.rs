@@ -34,9 +34,7 @@ struct OnePath {
 impl MatcherHandle {
     #[napi]
     pub fn ignores(&self, json: String) -> Outcome<bool> {
-        now(move || {
-            Ok(self.0.ignores_each(std::iter::once(&*wire::arguments::<OnePath>(&json)?.path))? == [1])
-        })
+        now(move || self.0.ignores(&wire::arguments::<OnePath>(&json)?.path))
     }
 
     #[napi]

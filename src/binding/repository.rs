@@ -60,7 +60,7 @@ impl RepositoryHandle {
     pub fn status<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
         self.reply(env, request, |repository, options, call| async move {
             let status = repository.status(options, &call).await?;
-            call.blocking(move || status.reply()).await
+            call.blocking_if(status.is_large(), move || status.reply()).await
         })
     }
 

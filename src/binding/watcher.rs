@@ -6,6 +6,7 @@ use napi::bindgen_prelude::{Buffer, Object};
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 use napi::{Env, Status};
 use napi_derive::napi;
+use serde::Deserialize;
 
 use super::host::{Host, Request};
 use super::outcome::later;
@@ -74,6 +75,26 @@ impl WatcherHandle {
     pub fn flush<'env>(&self, env: &'env Env) -> napi::Result<Object<'env>> {
         let subscription = self.subscription.clone();
         later(env, self.subscription.scope(), || Ok(async move { subscription.flush().await }))
+    }
+
+    #[napi]
+    pub fn mark<'env>(&self, env: &'env Env) -> napi::Result<Object<'env>> {
+        let subscription = self.subscription.clone();
+        later(env, self.subscription.scope(), || Ok(async move { subscription.mark().await }))
+    }
+
+    #[napi]
+    pub fn changed_since<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            mark: String,
+        }
+        later(env, self.subscription.scope(), || {
+            let (subscription, Arguments { mark }) = (self.subscription.clone(), request.arguments()?);
+            Ok(
+                async move { subscription.changed_since(mark).await.map(|changed| Buffer::from(changed.reply())) },
+            )
+        })
     }
 
     #[napi]

@@ -9,7 +9,9 @@ pub const CLOCK_TICK: Duration = Duration::from_millis(20);
 /// The same, where a file system keeps whole seconds only.
 const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+const MAX_COMPARED_BYTES: usize = 256 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp {
     pub modified: SystemTime,
     changed: Duration,
@@ -25,7 +27,15 @@ impl Stamp {
 
     /// Whether the file has changed since `moment`, though its modification time says otherwise.
     pub fn hides_change_since(&self, moment: SystemTime) -> bool {
-        self.modified < moment && UNIX_EPOCH + self.changed >= moment
+        self.modified < moment && self.changed_since(moment)
+    }
+
+    pub fn changed_since(&self, moment: SystemTime) -> bool {
+        UNIX_EPOCH + self.changed >= moment
+    }
+
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        self.inode == other.inode
     }
 
     /// Whether any write made after `moment` must give the file another stamp.
@@ -50,31 +60,54 @@ impl From<&Metadata> for Stamp {
     }
 }
 
-/// The stamps of the files that something was worked out from.
-#[derive(Clone, Default)]
-pub struct Stamps {
-    files: Vec<(PathBuf, Option<Stamp>)>,
-    settled: bool,
+/// The stamps of the files that something is about to be worked out from.
+#[derive(Default)]
+pub struct Stamps(Vec<(PathBuf, Option<Stamp>, Doubt)>);
+
+/// A file written within the last clock tick could be written again without getting a new stamp.
+enum Doubt {
+    None,
+    UnlessContentIs(Vec<u8>),
+    Lasting,
 }
 
 impl Stamps {
-    /// `read_at` is a moment no later than the reading of the files' content.
-    pub fn take(paths: impl IntoIterator<Item = PathBuf>, read_at: SystemTime) -> Self {
-        let stamped = |path: PathBuf| (Stamp::of(&path), path);
-        let files: Vec<_> = paths.into_iter().map(stamped).map(|(stamp, path)| (path, stamp)).collect();
-        let settled = files.iter().filter_map(|(_, stamp)| *stamp).all(|stamp| stamp.settled_by(read_at));
-        Self { files, settled }
+    pub fn take(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        let now = SystemTime::now();
+        let stamped = |path: PathBuf| {
+            let stamp = Stamp::of(&path);
+            let doubt = match stamp {
+                Some(stamp) if !stamp.settled_by(now) && path.is_file() => {
+                    content(&path).map_or(Doubt::Lasting, Doubt::UnlessContentIs)
+                }
+                _ => Doubt::None,
+            };
+            (path, stamp, doubt)
+        };
+        // The null device is the usual way to say "no file", and every write to it can change its stamp.
+        Self(paths.into_iter().filter(|path| path != Path::new("/dev/null")).map(stamped).collect())
     }
 
-    /// True only if no file has changed. False can also mean that it is too soon to tell.
+    /// True only if no file has changed. False can also mean that there is no telling.
     pub fn hold(&self) -> bool {
-        self.settled && !self.differ()
+        let is_settled = |(path, _, doubt): &(PathBuf, _, Doubt)| match doubt {
+            Doubt::None => true,
+            Doubt::UnlessContentIs(earlier) => content(path).as_ref() == Some(earlier),
+            Doubt::Lasting => false,
+        };
+        !self.differ() && self.0.iter().all(is_settled)
     }
 
     /// True only if a file has changed.
     pub fn differ(&self) -> bool {
-        self.files.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
+        self.0.iter().any(|(path, stamp, _)| Stamp::of(path) != *stamp)
     }
+}
+
+fn content(path: &Path) -> Option<Vec<u8>> {
+    super::read_start(path, MAX_COMPARED_BYTES as u64)
+        .ok()
+        .filter(|content| content.len() < MAX_COMPARED_BYTES)
 }
 
 #[cfg(test)]
@@ -82,18 +115,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn stamps_hold_only_for_settled_unchanged_files() {
+    fn stamps_hold_until_a_file_appears_or_changes_however_soon() {
         let dir = tempfile::tempdir().unwrap();
-        let paths = [dir.path().join("present"), dir.path().join("absent")];
-        let before_the_write = SystemTime::now();
-        std::fs::write(&paths[0], "1").unwrap();
-
-        let too_soon = Stamps::take(paths.clone(), before_the_write);
-        assert!(!too_soon.hold() && !too_soon.differ());
-
-        let settled = Stamps::take(paths.clone(), SystemTime::now() + 2 * COARSE_CLOCK_TICK);
-        assert!(settled.hold());
-        std::fs::write(&paths[1], "").unwrap();
-        assert!(!settled.hold() && settled.differ());
+        let path = dir.path().join("file");
+        for round in 0..200 {
+            let stamps = Stamps::take([path.clone()]);
+            assert!(stamps.hold());
+            std::fs::write(&path, [round]).unwrap();
+            assert!(!stamps.hold());
+        }
     }
 }

@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use bstr::ByteSlice;
 
 use super::discover::without_newline;
 use super::{Read, Worktree};
 use crate::call::{Call, lock};
-use crate::disk::{Stamp, Stamps};
+use crate::disk::Stamps;
 use crate::error::{Code, Error, Result};
 use crate::path;
 use crate::text::Text;
@@ -25,6 +24,7 @@ pub(super) struct Setting {
     pub value: Option<Text>,
 }
 
+#[derive(Default)]
 pub struct Config {
     settings: Vec<Setting>,
     /// `None` if some file that could change the config cannot be named.
@@ -93,17 +93,26 @@ impl Config {
 impl Worktree {
     pub async fn config(self: &Arc<Self>, call: &Call) -> Result<Arc<Config>> {
         let known = lock(&self.config).clone();
-        if let Some(config) = call.blocking(|| known.filter(|config| config.is_current())).await? {
+        let checked = known.clone();
+        if let Some(config) = call.blocking(|| checked.filter(|config| config.is_current())).await? {
             return Ok(config);
         }
-        let read_at = SystemTime::now();
-        let settings = list(self.read(LIST), call).await?;
-        let worktree = self.clone();
-        let stamp = move || {
-            let sources = worktree.config_files(&settings).map(|files| Stamps::take(files, read_at));
-            Arc::new(Config { settings, sources })
-        };
-        let config = call.blocking(stamp).await?;
+        // Files must be stamped before git reads them, but only git can name them all. So guess, and ask again if wrong.
+        let mut config = known.unwrap_or_default();
+        for _ in 0..2 {
+            let (worktree, guide) = (self.clone(), config.clone());
+            let stamp = move || {
+                worktree.config_files(&guide.settings).map(|files| (Stamps::take(files.clone()), files))
+            };
+            let (stamps, guessed) = call.blocking(stamp).await?.unzip();
+            let (settings, worktree) = (list(self.read(LIST), call).await?, self.clone());
+            let (named, settings) =
+                call.blocking(move || (worktree.config_files(&settings), settings)).await?;
+            config = Arc::new(Config { settings, sources: stamps.filter(|_| named == guessed) });
+            if named == guessed || named.is_none() {
+                break;
+            }
+        }
         *lock(&self.config) = Some(config.clone());
         Ok(config)
     }
@@ -175,7 +184,6 @@ impl Worktree {
             ["GIT_CONFIG_SYSTEM", "GIT_CONFIG_GLOBAL"].into_iter().filter_map(|name| self.env.path(name));
         files.extend(chosen.map(|file| self.root.join(file)));
 
-        let mut origins = Vec::new();
         for Setting { file, key, value, .. } in settings {
             let origin = file.as_ref().map(|file| path::on_disk(&self.root, file));
             if &**key == b"include.path" || (key.starts_with(b"includeif.") && key.ends_with(b".path")) {
@@ -185,16 +193,10 @@ impl Worktree {
             if key.starts_with(b"includeif.onbranch:") {
                 files.extend(["HEAD", "reftable/tables.list"].map(|name| self.git_dir.join(name)));
             }
-            origins.extend(origin);
+            files.extend(origin);
         }
-        origins.dedup();
-        // A file deleted since git read it would look like one that never existed.
-        origins.iter().try_for_each(|origin| Stamp::of(origin).map(drop))?;
-        files.extend(origins);
         files.sort();
         files.dedup();
-        // The null device is the usual way to say "no file", and every write to it changes its stamp.
-        files.retain(|file| file != Path::new("/dev/null"));
         Some(files)
     }
 }

@@ -29,6 +29,38 @@ impl Worktree {
     pub async fn discover(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Self> {
         let env = environment::for_git(inherited, options.env.as_ref())?;
         let git = Git::find(options.git_path, &env, call).await?;
+        Self::discover_with(
+            dir,
+            git,
+            env,
+            options.env.unwrap_or_default(),
+            options.trusted.unwrap_or(true),
+            call,
+        )
+        .await
+    }
+
+    /// Opens another work tree, such as a submodule's, with the same options.
+    pub async fn open_alike(&self, dir: &Path, call: &Call) -> Result<Self> {
+        Self::discover_with(
+            dir,
+            self.git.clone(),
+            self.env.clone(),
+            self.env_changes.clone(),
+            self.trusted,
+            call,
+        )
+        .await
+    }
+
+    async fn discover_with(
+        dir: &Path,
+        git: Git,
+        env: Env,
+        env_changes: EnvChanges,
+        trusted: bool,
+        call: &Call,
+    ) -> Result<Self> {
         let rev_parse = Read::new(&git, &["rev-parse", "--path-format=absolute"], dir, &env);
         let [root, git_dir, common_dir, object_format] = match locate(&rev_parse, call).await {
             Err(error) if error.code == Code::GitFailed => {
@@ -46,8 +78,8 @@ impl Worktree {
             common_dir: common_dir.to_path_buf(),
             git,
             env,
-            env_changes: options.env.unwrap_or_default(),
-            trusted: options.trusted.unwrap_or(true),
+            env_changes,
+            trusted,
             object_hash: object_format.to_str_lossy().parse().ok(),
             config: Mutex::default(),
             index: Mutex::default(),
@@ -124,12 +156,12 @@ fn git_dir_at(dir: &Path) -> Option<PathBuf> {
     ))
 }
 
-/// Whether git would take `dir` for the top of a repository.
-pub fn holds_repository(dir: &Path) -> bool {
-    git_dir_at(dir).is_some_and(|git_dir| {
+/// The git directory, if git would take `dir` for the top of a repository.
+pub fn repository_at(dir: &Path) -> Option<PathBuf> {
+    git_dir_at(dir).filter(|git_dir| {
         let head = disk::read_start(&git_dir.join("HEAD"), 40).unwrap_or_default();
         (head.starts_with(b"ref:") || (head.len() == 40 && head.iter().all(u8::is_ascii_hexdigit)))
-            && (git_dir.join("commondir").exists() || has_stores(&git_dir))
+            && (git_dir.join("commondir").exists() || has_stores(git_dir))
     })
 }
 

@@ -1,6 +1,6 @@
 //! The current branch and commit.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bstr::ByteSlice;
@@ -75,11 +75,20 @@ impl Worktree {
         Ok(id.map(|id| without_newline(&id).into()))
     }
 
+    /// The file of the ref that the symbolic ref in `file` names. Blocks.
+    pub fn symbolic_target(&self, file: &Path) -> Option<PathBuf> {
+        let content = disk::read_start(file, 8192).ok()?;
+        let link = file.read_link().ok().map(|target| Text::from(target.as_path()));
+        let name = link.as_deref().or(content.strip_prefix(b"ref:"))?.trim();
+        (name.starts_with(b"refs/") && !name.contains_str(".."))
+            .then(|| path::on_disk(&self.common_dir, name))
+    }
+
     /// The full names of the branch's ref and, if it has one, its upstream's.
     pub async fn branch_refs(&self, branch: &Text, call: &Call) -> Result<Vec<Text>> {
         let name = Text::from([BRANCHES, branch].concat());
-        let upstream =
+        let listing =
             self.read(&["for-each-ref", "--format=%(upstream)"]).arg(name.clone()).run(call).await?.stdout;
-        Ok(upstream.lines().take(1).filter(|line| !line.is_empty()).map(Text::from).chain([name]).collect())
+        Ok(listing.lines().take(1).filter(|line| !line.is_empty()).map(Text::from).chain([name]).collect())
     }
 }

@@ -67,6 +67,15 @@ impl Worktree {
         known.clone()
     }
 
+    /// As `index`, but a repository with no index file has an empty one.
+    pub fn index_or_empty(&self) -> Option<Arc<Index>> {
+        if self.git_dir.join("index").try_exists().ok()? {
+            return self.index();
+        }
+        let stamp = IndexStamp { stamp: Stamp::of(&self.git_dir)?, tail: Vec::new() };
+        Some(Arc::new(Index { stamp, state: State::new(self.object_hash?) }))
+    }
+
     pub fn read_index_file(&self, path: &Path) -> Option<Index> {
         let file = disk::open_regular(path).ok()?;
         Some(Index { stamp: IndexStamp::of(&file).ok()?, state: self.decode_index(file)? })
@@ -167,6 +176,24 @@ impl Index {
         self.range(&prefix, |other| other.starts_with(&prefix))
     }
 
+    /// Whether `path` is a tracked file, or a directory that holds one.
+    pub fn tracks(&self, path: &[u8]) -> bool {
+        !self.at(path).is_empty() || !self.under(path).is_empty()
+    }
+
+    /// Whether a sparse index has one entry for this whole directory.
+    pub fn is_collapsed(&self, directory: &[u8]) -> bool {
+        self.state.is_sparse() && !self.at(&path::join(directory, b"")).is_empty()
+    }
+
+    pub fn is_left_out(&self, path: &[u8]) -> bool {
+        self.entries()[self.at(path)].iter().any(|entry| entry.flags.contains(Flags::SKIP_WORKTREE))
+    }
+
+    pub fn submodules(&self) -> impl Iterator<Item = &[u8]> {
+        self.entries().iter().filter(|entry| entry.mode == Mode::COMMIT).map(|entry| self.path(entry))
+    }
+
     fn range(&self, first: &[u8], belongs: impl Fn(&[u8]) -> bool) -> Range<usize> {
         let start = self.entries().partition_point(|entry| self.path(entry) < first);
         start..start + self.entries()[start..].partition_point(|entry| belongs(self.path(entry)))
@@ -187,7 +214,7 @@ impl Index {
 
     /// A sparse index can hide submodules in its collapsed directories.
     pub fn may_have_submodules(&self) -> bool {
-        self.state.is_sparse() || self.entries().iter().any(|entry| entry.mode == Mode::COMMIT)
+        self.state.is_sparse() || self.submodules().next().is_some()
     }
 
     /// Whether the index is known to match some tree, as it does from a commit until something is staged.

@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 pub use config::Config;
-pub use discover::{OpenOptions, holds_repository};
+pub use discover::{OpenOptions, repository_at};
 pub use head::Head;
 pub use index::{Index, IndexStamp};
 pub use operation::{OPERATION_FILES, Operation};

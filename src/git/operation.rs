@@ -22,13 +22,14 @@ pub enum Operation {
 }
 
 /// The names in the git directory that come and go with an operation.
-pub const OPERATION_FILES: [&str; 7] = [
+pub const OPERATION_FILES: [&str; 8] = [
     "rebase-apply",
     "rebase-merge",
     "MERGE_HEAD",
     "CHERRY_PICK_HEAD",
     "REVERT_HEAD",
-    "sequencer",
+    "rebase-apply/applying",
+    "sequencer/todo",
     "BISECT_LOG",
 ];
 

@@ -74,14 +74,24 @@ impl Matcher {
         options: IgnoreOptions,
         call: &Call,
     ) -> Result<Self> {
-        let (rules, tracked) = tokio::join!(GitRules::new(worktree, call), Tracked::list(worktree, call));
-        let (rules, tracked, root) = (rules?, tracked?, worktree.root.clone());
-        let options = OptionRules::in_repository(options, rules.ignores_case())?;
-        let (mut repository, walking) = (InRepository { root, rules, tracked }, call.clone());
+        let config = worktree.config(call).await?;
+        let options = OptionRules::in_repository(options, config.is_true("core.ignorecase"))?;
+        let (files, tracked) =
+            (worktree.shared_ignore_files(&config, call).await?, Tracked::list(worktree, call).await?);
+        let (worktree, walking) = (worktree.clone(), call.clone());
         call.blocking(move || {
+            let mut repository = InRepository {
+                root: worktree.root.clone(),
+                rules: GitRules::new(&worktree, &config, &files)?,
+                tracked,
+            };
             repository.load_rules(&walking).map(|()| Self { options, repository: Some(repository) })
         })
         .await?
+    }
+
+    pub fn ignores(&self, path: &[u8]) -> Result<bool> {
+        Ok(self.decide(path, &mut Vec::new())?.is_some_and(|decision| decision.ignores()))
     }
 
     /// One byte for each path: 1 if it is ignored.

@@ -1,15 +1,13 @@
 //! Git's ignore rules for a work tree: a list for each directory that has one, over two shared lists.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::glob::Dialect;
 use super::rules::{Hit, RuleList, Subject};
-use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::Worktree;
+use crate::git::{Config, Worktree};
 use crate::text::Text;
 use crate::{disk, path};
 
@@ -27,24 +25,31 @@ pub struct GitRules {
 pub(super) type Stack<'a> = Vec<(usize, &'a RuleList)>;
 
 impl GitRules {
-    /// The shared lists alone. Each directory's own comes with `load_directory`.
-    pub async fn new(worktree: &Arc<Worktree>, call: &Call) -> Result<Self> {
-        let config = worktree.config(call).await?;
-        let files = worktree.shared_ignore_files(&config, call).await?;
+    /// Reads the shared `files` alone. Each directory's own rules come with `load_directory`. Blocks.
+    pub fn new(worktree: &Worktree, config: &Config, files: &[PathBuf]) -> Result<Self> {
         let dialect = Dialect {
             ignore_case: config.is_true("core.ignorecase"),
             loose_double_star: worktree.git_version() < (2, 52),
         };
-        let root = worktree.root.clone();
-        call.blocking(move || {
-            let mut shared = Vec::new();
-            for file in &files {
-                let source = file.strip_prefix(&root).unwrap_or(file).into();
-                shared.extend(read(file)?.map(|content| RuleList::parse(source, &content, dialect)));
-            }
-            Ok(Self { root, dialect, shared, by_directory: HashMap::default() })
-        })
-        .await?
+        let mut shared = Vec::new();
+        for file in files {
+            let source = file.strip_prefix(&worktree.root).unwrap_or(file).into();
+            shared.extend(read(file)?.map(|content| RuleList::parse(source, &content, dialect)));
+        }
+        Ok(Self { root: worktree.root.clone(), dialect, shared, by_directory: HashMap::default() })
+    }
+
+    /// Takes over the directories' rules from `old`, unless they were parsed for another dialect.
+    pub fn inherit(&mut self, old: Self) -> bool {
+        let is_usable = old.ignores_case() == self.ignores_case();
+        if is_usable {
+            self.by_directory = old.by_directory;
+        }
+        is_usable
+    }
+
+    pub fn forget_directory(&mut self, directory: &[u8]) {
+        self.by_directory.remove(directory);
     }
 
     pub fn ignores_case(&self) -> bool {
@@ -62,7 +67,7 @@ impl GitRules {
         };
         match &content {
             Some(content) => self.set_directory(directory, content),
-            None => drop(self.by_directory.remove(directory)),
+            None => self.forget_directory(directory),
         }
         Ok(content.is_some())
     }

@@ -42,6 +42,8 @@ export interface WatcherHandle {
   isPolling(): boolean
   wantStatus(wanted: boolean): void
   takeEvents(): [name: string, argument: Buffer][]
+  mark(): Promise<Outcome<string>>
+  changedSince(request: Request): Promise<Outcome<Buffer>>
   flush(): Promise<Outcome<void>>
   close(host: Host): Promise<Outcome<void>>
 }

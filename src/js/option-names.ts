@@ -16,8 +16,10 @@ export const OPTION_NAMES: Record<keyof Options | keyof api.StatusOptions | Extr
   folders: true,
   forceInclude: true,
   'gitkeel:gitDefaults': true,
+  fresh: true,
   gitPath: true,
   graceMs: true,
+  ignore: true,
   ignored: true,
   ignoredNames: true,
   ignoreSubmodules: true,
@@ -40,5 +42,6 @@ export const OPTION_NAMES: Record<keyof Options | keyof api.StatusOptions | Extr
   trusted: true,
   untracked: true,
   whitelist: true,
+  worktree: true,
   z: true,
 }

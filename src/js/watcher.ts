@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events'
 import type * as api from '../../index.js'
-import { host, unwrap } from './call.js'
+import { host, request, unwrap } from './call.js'
 import { failure } from './error.js'
 import { addon, type RepositoryHandle, type Request, type WatcherHandle } from './native.js'
 import { decode, decodeNow } from './reply.js'
@@ -19,9 +19,9 @@ export class Watcher extends EventEmitter<api.WatcherEvents> implements api.Watc
   #emitting = nextTurn()
   #closing?: Promise<void>
 
-  static async start(repository: RepositoryHandle, request: Request, onClose: OnClose): Promise<Watcher> {
+  static async start(repository: RepositoryHandle, made: Request, onClose: OnClose): Promise<Watcher> {
     let bell = (): void => {}
-    const watcher = new Watcher(unwrap(await addon.watch(repository, request, () => bell())), onClose)
+    const watcher = new Watcher(unwrap(await addon.watch(repository, made, () => bell())), onClose)
     bell = () => void watcher.#emitWaiting()
     bell()
     return watcher
@@ -47,6 +47,14 @@ export class Watcher extends EventEmitter<api.WatcherEvents> implements api.Watc
     const outcome = await this.#handle.flush()
     await this.#emitWaiting()
     unwrap(outcome)
+  }
+
+  async mark(): Promise<string> {
+    return unwrap(await this.#handle.mark())
+  }
+
+  async changedSince(mark: string): ReturnType<api.Watcher['changedSince']> {
+    return decode(unwrap(await this.#handle.changedSince(request({ mark }))))
   }
 
   ref(): this {

@@ -50,7 +50,7 @@ pub async fn examine(
     let list = list.paths(paths.iter().chain([&never_matches])).run(call);
     let diff =
         read.args(&["diff-files", "-z", "--raw", "--no-renames", "--ignore-submodules=all"]).paths(paths);
-    let any_tracked = paths.iter().any(|path| !index.at(path).is_empty() || !index.under(path).is_empty());
+    let any_tracked = paths.iter().any(|path| index.tracks(path));
     let (list, diff) =
         tokio::join!(list, async { if any_tracked { diff.run(call).await } else { Ok(Streams::default()) } });
     let (list, diff) = (list?, diff?);

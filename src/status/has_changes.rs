@@ -5,10 +5,11 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::excerpt::{self, Findings};
-use super::query::{IgnoreSubmodules, Query, StatusOptions, Untracked};
+use super::query::{IgnoreSubmodules, Query, Untracked};
 use super::scan::Scanner;
 use super::selection::{Selection, fit_as_arguments};
 use super::suspects;
+use super::types::Status;
 use crate::call::{Call, lock};
 use crate::error::{Code, Error, Result};
 use crate::git::Index;
@@ -30,9 +31,8 @@ impl LastAnswer {
 }
 
 impl Scanner {
-    pub async fn has_changes(&self, options: StatusOptions, call: &Call) -> Result<bool> {
-        let selection = Selection::of(&self.worktree, options.paths.clone(), call).await?;
-        let query = Query { branch: false, ..Query::new(&options, &selection)? };
+    pub async fn has_changes(&self, query: Query, selection: Selection, call: &Call) -> Result<bool> {
+        let query = Query { branch: false, ..query };
         match self.shortcut(&query, &selection, call).await {
             Ok(true) => return Ok(true),
             Err(error) if error.is_stop() => return Err(error),
@@ -43,15 +43,7 @@ impl Scanner {
         let first = status.entries.first();
         *lock(&self.last_answer) =
             first.map_or(LastAnswer::Clean, |entry| LastAnswer::changed_at(&entry.path));
-        match status.warnings.iter().find(|warning| hides_files(warning)) {
-            Some(warning) if first.is_none() => Err(Error::new(
-                Code::Io,
-                format!(
-                    "Cannot tell whether the work tree is clean, as git could not read all of it: {warning}"
-                ),
-            )),
-            _ => Ok(first.is_some()),
-        }
+        verdict(&status)
     }
 
     async fn shortcut(&self, query: &Query, selection: &Selection, call: &Call) -> Result<bool> {
@@ -110,6 +102,17 @@ impl Scanner {
             diff.args(query.ignore_submodules.map(IgnoreSubmodules::flag).as_slice()).args(&["HEAD", "--"]);
         let names = self.worktree.guard_filters(diff, call).await?.run(call).await?.stdout;
         Ok(names.split(|byte| *byte == 0).any(|path| !path.is_empty() && selection.contains(path)))
+    }
+}
+
+/// Whether the status lists anything. An empty one that git could not finish is no answer.
+pub fn verdict(status: &Status) -> Result<bool> {
+    match status.warnings.iter().find(|warning| hides_files(warning)) {
+        Some(warning) if status.entries.is_empty() => Err(Error::new(
+            Code::Io,
+            format!("Cannot tell whether the work tree is clean, as git could not read all of it: {warning}"),
+        )),
+        _ => Ok(!status.entries.is_empty()),
     }
 }
 

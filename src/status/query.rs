@@ -17,6 +17,7 @@ pub struct StatusOptions {
     pub renames: Option<Renames>,
     pub ignore_submodules: Option<IgnoreSubmodules>,
     pub line_counts: Option<bool>,
+    pub fresh: Option<bool>,
     pub details: Option<bool>,
     pub limit: Option<Amount>,
     /// Leaves `untracked` and `renames` to the user's config unless they are given. Only the CLI sets it.

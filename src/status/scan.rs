@@ -34,10 +34,20 @@ impl Scanner {
         Self { worktree, last_answer: Mutex::default(), private_index, scans: Sharing::default() }
     }
 
-    pub async fn status(&self, options: StatusOptions, call: &Call) -> Result<Status> {
-        let selection = Selection::of(&self.worktree, options.paths.clone(), call).await?;
-        let query = Query::new(&options, &selection)?;
-        let mut status = self.scan(query.clone(), selection, options.details, call).await?;
+    /// With the default options and details.
+    pub async fn detailed_status(&self, call: &Call) -> Result<Status> {
+        let selection = Selection::everything();
+        self.status(Query::new(&StatusOptions::default(), &selection)?, selection, Some(true), call).await
+    }
+
+    pub async fn status(
+        &self,
+        query: Query,
+        selection: Selection,
+        details: Option<bool>,
+        call: &Call,
+    ) -> Result<Status> {
+        let mut status = self.scan(query, selection, details, call).await?;
         status.operation = self.worktree.operation(call).await?;
         // Git prints a branch named "(detached)" just as it prints none.
         if status.head.branch.is_none() {
@@ -49,9 +59,20 @@ impl Scanner {
         if status.head.branch.as_deref() == Some(b"(unknown)") {
             self.worktree.head(call).await?;
         }
+        Ok(status)
+    }
+
+    /// Applies the options that are the same however the status was obtained.
+    pub async fn finish(
+        &self,
+        mut status: Status,
+        query: &Query,
+        options: &StatusOptions,
+        call: &Call,
+    ) -> Result<Status> {
         let limit = options.limit.map_or(usize::MAX, Amount::count);
         if options.line_counts == Some(true) {
-            status = line_counts::add(&self.worktree, status, &query, limit, call).await?;
+            status = line_counts::add(&self.worktree, status, query, limit, call).await?;
         }
         status.truncated = status.entries.len() > limit;
         status.entries.truncate(limit);

@@ -23,13 +23,22 @@ pub struct Selection(BTreeSet<Text>);
 
 impl Selection {
     pub async fn of(worktree: &Arc<Worktree>, paths: Option<Vec<Text>>, call: &Call) -> Result<Self> {
-        let Some(paths) = paths else { return Ok(Self([Text::default()].into())) };
+        let Some(paths) = paths else { return Ok(Self::everything()) };
         let worktree = worktree.clone();
         // An absolute path can lead through symlinks, which takes the disk to resolve.
         call.blocking(move || {
             paths.iter().map(|path| path::within(&worktree.root, path)).collect::<Result<_>>().map(Self)
         })
         .await?
+    }
+
+    pub fn everything() -> Self {
+        Self::exactly([Text::default()])
+    }
+
+    /// For paths that are already relative and normal.
+    pub fn exactly(paths: impl IntoIterator<Item = Text>) -> Self {
+        Self(paths.into_iter().collect())
     }
 
     pub fn is_everything(&self) -> bool {
@@ -92,7 +101,7 @@ fn clear_sides(tracked: &mut Tracked, sides: &[usize]) {
     }
 }
 
-fn as_addition(mut entry: Entry) -> Entry {
+pub fn as_addition(mut entry: Entry) -> Entry {
     entry.kind = Kind::Changed;
     if let Some(tracked) = &mut entry.tracked {
         tracked.origin = None;
@@ -107,7 +116,7 @@ fn as_addition(mut entry: Entry) -> Entry {
     entry
 }
 
-fn as_deletion(entry: Entry) -> Option<Entry> {
+pub fn as_deletion(entry: Entry) -> Option<Entry> {
     let mut tracked = entry.tracked?;
     let path = tracked.origin.take()?.original_path;
     tracked.submodule = tracked.submodule.map(|_| Submodule::default());

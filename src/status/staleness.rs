@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::disk::Stamp;
-use crate::git::{Config, Index, Worktree, holds_repository};
+use crate::git::{Config, Index, Worktree, repository_at};
 use crate::text::Text;
 use crate::{disk, path};
 
@@ -80,12 +80,12 @@ impl CachedDirectories {
 
     pub fn hold(&self, root: &Path, scanned: SystemTime) -> bool {
         let mut repositories = self.repositories.iter().map(|path| path::on_disk(root, path));
-        repositories.all(|dir| holds_repository(&dir) || !dir.exists())
+        repositories.all(|dir| repository_at(&dir).is_some() || !dir.exists())
             && !self
                 .all
                 .iter()
                 .filter_map(|path| Stamp::of(&path::on_disk(root, path)))
                 .any(|stamp| stamp.hides_change_since(scanned))
-            && !self.plain.iter().any(|path| holds_repository(&path::on_disk(root, path)))
+            && !self.plain.iter().any(|path| repository_at(&path::on_disk(root, path)).is_some())
     }
 }

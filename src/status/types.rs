@@ -20,6 +20,20 @@ pub struct Status {
 }
 
 impl Status {
+    pub fn is_large(&self) -> bool {
+        self.entries.len() > 1000
+    }
+
+    pub fn with_entries(&self, entries: Vec<Entry>) -> Self {
+        Self {
+            head: self.head.clone(),
+            upstream: self.upstream.clone(),
+            warnings: self.warnings.clone(),
+            entries,
+            ..*self
+        }
+    }
+
     pub fn reply(&self) -> Reply {
         const KEYS: [&str; 1] = ["entries"];
         let runs = self.entries.chunk_by(|left, right| left.bare_kind() == right.bare_kind());

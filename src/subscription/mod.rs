@@ -1,5 +1,6 @@
 //! A watcher as JavaScript sees it: it joins what `watch` notices to what `status` computes.
 
+mod files;
 mod outbox;
 
 use std::sync::Arc;
@@ -15,9 +16,11 @@ use self::outbox::Event;
 use crate::call::{Call, Scope};
 use crate::error::{Code, Error, Result};
 use crate::git::Head;
+use crate::ignore::{IgnoreOptions, Matcher, OptionRules};
+use crate::live::Live;
 use crate::repository::Repository;
 use crate::status::StatusOptions;
-use crate::watch::{Change, GitWatch};
+use crate::watch::{Change, GitWatch, TreeWatch};
 use crate::wire::Amount;
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -27,6 +30,8 @@ const STATUS_DELAY: Duration = Duration::from_millis(10);
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WatchOptions {
+    worktree: Option<bool>,
+    ignore: Option<IgnoreOptions>,
     poll_ms: Option<Amount>,
 }
 
@@ -34,16 +39,24 @@ pub struct Subscription {
     repository: Arc<Repository>,
     scope: Scope,
     watch: GitWatch,
+    live: Option<Arc<Live>>,
+    last_dirtied: Mutex<u64>,
     feed: Feed,
     /// Held while a status is computed, so that they are published in order.
     last_status: Mutex<Option<Arc<Vec<u8>>>>,
     status_wanted: AtomicBool,
 }
 
+/// The last failure of a task in the background. Polling meets a lasting fault again and again.
+#[derive(Default)]
+struct Trouble(Option<String>);
+
 struct Feed {
     outbox: Outbox,
     status_due: AtomicBool,
     status_wake: Notify,
+    /// Both halves can degrade, for one reason.
+    degraded: AtomicBool,
 }
 
 impl Feed {
@@ -52,6 +65,7 @@ impl Feed {
             Change::Head(head) => Event::Head(head),
             Change::Index => Event::Index,
             Change::Rescan(reason) => Event::Rescan(reason),
+            Change::Degraded(_) if self.degraded.swap(true, Ordering::SeqCst) => return,
             Change::Degraded(reason) => Event::Degraded(reason),
             Change::StatusInput => {
                 self.status_due.store(true, Ordering::SeqCst);
@@ -73,22 +87,40 @@ impl Subscription {
         if poll.is_some_and(|interval| interval < Duration::from_millis(1)) {
             return Err(Error::invalid("Invalid `pollMs`: it must be 1 or more."));
         }
-        let feed = Feed { outbox, status_due: false.into(), status_wake: Notify::new() };
-        let (watch, head) =
-            GitWatch::start(repository.worktree.clone(), poll, &call, &|change| feed.report(change)).await?;
+        let quiet = Matcher::new(OptionRules::in_repository(options.ignore.unwrap_or_default(), false)?);
+        let feed =
+            Feed { outbox, status_due: false.into(), status_wake: Notify::new(), degraded: false.into() };
+        let (worktree, scope) = (&repository.worktree, repository.scope.child());
+        let report = |change| feed.report(change);
+        let tree = async {
+            if options.worktree != Some(true) {
+                return Ok::<_, Error>(None);
+            }
+            let tree = TreeWatch::start(worktree.clone(), quiet, poll.is_none(), &scope, &call).await?;
+            Ok(Some(Arc::new(Live::new(tree))))
+        };
+        let (git, live) = tokio::join!(GitWatch::start(worktree.clone(), poll, &call, &report), tree);
+        // Closing the scope ends a walk that is still under way.
+        let ((watch, head), live) = git.and_then(|git| Ok((git, live?))).inspect_err(|_| scope.close())?;
         feed.outbox.start_from(head.clone());
 
-        let scope = repository.scope.child();
+        let (last_dirtied, last_status) = (Mutex::default(), Mutex::default());
         let subscription = Arc::new(Self {
             repository,
             scope,
             watch,
+            live,
+            last_dirtied,
             feed,
-            last_status: Mutex::default(),
+            last_status,
             status_wanted: false.into(),
         });
         subscription.in_background(subscription.clone().follow_git());
         subscription.in_background(subscription.clone().follow_status());
+        if let Some(live) = &subscription.live {
+            subscription.repository.attach(live, &subscription.scope);
+            subscription.in_background(subscription.clone().follow_files(live.clone(), poll));
+        }
         Ok((subscription, head))
     }
 
@@ -101,7 +133,7 @@ impl Subscription {
     }
 
     pub fn is_polling(&self) -> bool {
-        self.watch.is_polling()
+        self.watch.is_polling() || self.live.as_ref().is_some_and(|live| live.tree.is_polling())
     }
 
     pub fn want_status(&self, wanted: bool) {
@@ -111,6 +143,9 @@ impl Subscription {
     /// Puts every change made before the call into the outbox.
     pub async fn flush(&self) -> Result<()> {
         self.catch_up().await?;
+        if let Some(live) = &self.live {
+            self.flush_files(live).await?;
+        }
         self.publish_status().await
     }
 
@@ -125,7 +160,7 @@ impl Subscription {
     }
 
     async fn follow_git(self: Arc<Self>) -> Result<()> {
-        let mut last_failure = None;
+        let mut trouble = Trouble::default();
         let outcome = loop {
             tokio::select! {
                 () = self.scope.closed() => break Ok(()),
@@ -133,12 +168,7 @@ impl Subscription {
             }
             match self.catch_up().await {
                 Err(error) if error.code == Code::NotARepository => break Err(error),
-                // Polling meets a lasting fault again and again.
-                Err(error) if last_failure.as_ref() == Some(&error.message) => {}
-                outcome => {
-                    last_failure = outcome.as_ref().err().map(|error| error.message.clone());
-                    self.report_failure(outcome);
-                }
+                outcome => self.report_once(&mut trouble, outcome),
             }
         };
         self.watch.stop().await;
@@ -146,7 +176,7 @@ impl Subscription {
     }
 
     async fn follow_status(self: Arc<Self>) -> Result<()> {
-        let mut next_allowed = Instant::now();
+        let (mut trouble, mut next_allowed) = (Trouble::default(), Instant::now());
         loop {
             let due = async {
                 self.feed.status_wake.notified().await;
@@ -157,13 +187,18 @@ impl Subscription {
                 () = due => {}
             }
             let started = Instant::now();
-            match self.publish_status().await {
-                // `follow_git` reports that one, once.
-                Err(error) if error.code == Code::NotARepository => {}
-                outcome => self.report_failure(outcome),
-            }
+            self.report_once(&mut trouble, self.publish_status().await);
             // Under constant change, scanning takes at most half the time.
             next_allowed = Instant::now() + started.elapsed();
+        }
+    }
+
+    fn report_once(&self, trouble: &mut Trouble, outcome: Result<()>) {
+        let last =
+            std::mem::replace(&mut trouble.0, outcome.as_ref().err().map(|error| error.message.clone()));
+        // A deleted repository is for `follow_git` to report, as the watcher's end.
+        if last != trouble.0 && !outcome.as_ref().is_err_and(|error| error.code == Code::NotARepository) {
+            self.report_failure(outcome);
         }
     }
 
@@ -176,7 +211,14 @@ impl Subscription {
     }
 
     async fn catch_up(&self) -> Result<()> {
-        self.watch.catch_up(&self.scope.call(), &|change| self.feed.report(change)).await
+        let report = |change| {
+            // The index or the ignore rules may have changed.
+            if let (Change::StatusInput, Some(live)) = (&change, &self.live) {
+                live.tree.wake();
+            }
+            self.feed.report(change);
+        };
+        self.watch.catch_up(&self.scope.call(), &report).await
     }
 
     async fn publish_status(&self) -> Result<()> {

@@ -20,6 +20,7 @@ pub enum Event {
     Index,
     /// Encoded beforehand, since events are taken on the JavaScript thread.
     Status(Arc<Vec<u8>>),
+    Files(Vec<u8>),
     Rescan(String),
     Degraded(String),
     Error(Error),
@@ -80,13 +81,21 @@ impl Outbox {
         if matches!(event, Event::Ended) {
             *ring = None;
         }
-        let replaces = !matches!(event, Event::Head(_)) || events.len() >= MAX_WAITING;
+        let replaces = match event {
+            Event::Head(_) => events.len() >= MAX_WAITING,
+            Event::Files(_) => false,
+            _ => true,
+        };
         if replaces
             && let Some(last) = events.iter().rposition(|other| discriminant(other) == discriminant(&event))
         {
             events.remove(last);
         }
         events.push_back(event);
+    }
+
+    pub fn holds_files(&self) -> bool {
+        lock(&self.waiting).events.iter().any(|event| matches!(event, Event::Files(_)))
     }
 
     /// Everything that is waiting, in order.
@@ -107,6 +116,7 @@ impl Outbox {
                 }
                 Event::Index => deliveries.push(delivery("indexUpdated", &())),
                 Event::Status(encoded) => deliveries.push(("statusUpdated", Arc::unwrap_or_clone(encoded))),
+                Event::Files(encoded) => deliveries.push(("filesUpdated", encoded)),
                 Event::Rescan(reason) => deliveries.push(delivery("rescan", &Reason { reason })),
                 Event::Degraded(reason) => deliveries.push(delivery("degraded", &Reason { reason })),
                 Event::Error(error) => deliveries.push(delivery("error", &error)),

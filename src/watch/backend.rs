@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use notify::{ErrorKind, EventKindMask, PathOp, RecommendedWatcher, Watcher};
+use notify::{ErrorKind, EventKindMask, PathOp, RecommendedWatcher, RecursiveMode, WatchPathConfig, Watcher};
 
 /// Why events cannot be had, and what to do about it.
 pub type Unavailable = String;
@@ -40,9 +40,14 @@ impl Backend {
         RecommendedWatcher::new(handler, config).map(Self).map_err(|error| explain(&error))
     }
 
-    /// Watches each path without what lies deeper. One that is gone is skipped: its parent reports its return.
+    /// Watches each path without what lies deeper. One that is gone or unreadable is skipped: its parent reports when that changes.
     pub fn watch(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Result<(), Unavailable> {
-        self.apply(paths.into_iter().map(PathOp::watch_non_recursive).collect())
+        let config = WatchPathConfig::new(RecursiveMode::NonRecursive).with_dereference_symlinks(false);
+        self.apply(paths.into_iter().map(|path| PathOp::Watch(path, config.clone())).collect())
+    }
+
+    pub fn watch_tree(&mut self, root: &Path) -> Result<(), Unavailable> {
+        self.apply(vec![PathOp::watch_recursive(root)])
     }
 
     pub fn unwatch(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
@@ -55,7 +60,8 @@ impl Backend {
             match self.0.update_paths(operations) {
                 Ok(()) => break,
                 Err(failed)
-                    if matches!(failed.origin, Some(PathOp::Unwatch(_))) || is_gone(&failed.source) =>
+                    if matches!(failed.origin, Some(PathOp::Unwatch(_)))
+                        || is_out_of_reach(&failed.source) =>
                 {
                     operations = failed.remaining;
                 }
@@ -66,11 +72,14 @@ impl Backend {
     }
 }
 
-fn is_gone(error: &notify::Error) -> bool {
+fn is_out_of_reach(error: &notify::Error) -> bool {
     match &error.kind {
         ErrorKind::PathNotFound => true,
         ErrorKind::Io(cause) => {
-            matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+            matches!(
+                cause.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::PermissionDenied
+            )
         }
         _ => false,
     }

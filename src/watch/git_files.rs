@@ -9,6 +9,18 @@ use crate::git::{OPERATION_FILES, Worktree};
 use crate::path;
 use crate::text::Text;
 
+const OWN: [&str; 2] = ["index", "reftable/tables.list"];
+const SHARED: [&str; 7] = [
+    "packed-refs",
+    "reftable/tables.list",
+    "info/exclude",
+    "info/attributes",
+    "info/grafts",
+    "shallow",
+    "refs/replace",
+];
+const MAX_SYMBOLIC_DEPTH: usize = 6;
+
 #[derive(Clone, Default)]
 pub struct GitFiles {
     pub files: Vec<PathBuf>,
@@ -19,11 +31,20 @@ pub struct GitFiles {
 impl GitFiles {
     /// `refs` are the full names of the current branch and its upstream. Blocks.
     pub fn new(worktree: &Worktree, refs: &[Text]) -> Self {
-        let own = ["HEAD", "index", "reftable/tables.list"].into_iter().chain(OPERATION_FILES);
+        let own = OWN.into_iter().chain(OPERATION_FILES);
         let mut files: Vec<_> = own.map(|name| worktree.git_dir.join(name)).collect();
-        files.extend(["packed-refs", "reftable/tables.list"].map(|name| worktree.common_dir.join(name)));
+        files.extend(SHARED.map(|name| worktree.common_dir.join(name)));
         files.extend(Self::config(worktree));
-        files.extend(refs.iter().map(|name| path::on_disk(&worktree.common_dir, name)));
+        let starts = refs
+            .iter()
+            .map(|name| path::on_disk(&worktree.common_dir, name))
+            .chain([worktree.git_dir.join("HEAD")]);
+        for start in starts {
+            let chain = std::iter::successors(Some(start), |file| worktree.symbolic_target(file));
+            files.extend(chain.take(MAX_SYMBOLIC_DEPTH));
+        }
+        files.sort();
+        files.dedup();
 
         let is_inside =
             |dir: &&Path| dir.starts_with(&worktree.git_dir) || dir.starts_with(&worktree.common_dir);

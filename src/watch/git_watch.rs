@@ -1,7 +1,7 @@
 //! Follows HEAD and the index. An event only says when to look: what changed is always read from disk.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tokio::sync::Notify;
 
@@ -222,18 +222,15 @@ impl GitWatch {
     async fn sample(&self, state: &State, call: &Call) -> Result<Sample> {
         let (old, files, worktree) =
             (state.stamps.clone(), lock(&self.inbox.files).files.clone(), self.worktree.clone());
-        call.blocking(move || {
-            let now = SystemTime::now();
-            Sample {
-                stamps: AllStamps {
-                    files: Stamps::take(files, now),
-                    config: Stamps::take(GitFiles::config(&worktree), now),
-                },
-                any_changed: old.files.differ(),
-                config_changed: old.config.differ(),
-                head: worktree.head_from_loose_files(),
-                index: worktree.index_stamp(),
-            }
+        call.blocking(move || Sample {
+            stamps: AllStamps {
+                files: Stamps::take(files),
+                config: Stamps::take(GitFiles::config(&worktree)),
+            },
+            any_changed: old.files.differ(),
+            config_changed: old.config.differ(),
+            head: worktree.head_from_loose_files(),
+            index: worktree.index_stamp(),
         })
         .await
     }

@@ -26,6 +26,7 @@ Options of snapshot:
   --json                  Print the library's Snapshot object
 
 Options of watch:
+  --worktree              Also follow the files of the work tree
   --json                  Print one JSON object per event
 
   -h, --help              Show this help

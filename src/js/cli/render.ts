@@ -1,5 +1,5 @@
 // A status for people to read.
-import type { Head, Status, StatusCode, StatusEntry } from '../../../index.js'
+import type { FileEvent, Head, Status, StatusCode, StatusEntry } from '../../../index.js'
 import { type Colour, paint, printable } from './terminal.js'
 
 const CHANGES: Record<StatusCode, string> = {
@@ -67,6 +67,19 @@ export function branchName(branch: string | undefined): string {
 
 export function describeHead({ branch, commit }: Head): string {
   return `${branchName(branch)} ${paint('dim', commit?.slice(0, 7) ?? '(no commits yet)')}`
+}
+
+const FILE_EVENTS = { add: ['green', '+'], change: ['yellow', '~'], unlink: ['red', '-'] } as const
+const FILES_NAMED = 5
+
+export function describeFiles(files: FileEvent[]): string {
+  const named = files.slice(0, FILES_NAMED).map(({ path, event }) => {
+    const [colour, sign] = FILE_EVENTS[event]
+    return paint(colour, `${sign}${printable(path)}`)
+  })
+  return [...named, ...(files.length > FILES_NAMED ? [`and ${files.length - FILES_NAMED} more`] : [])].join(
+    ' ',
+  )
 }
 
 function describeProgress({ upstream, operation }: Status): string[] {

@@ -1,0 +1,194 @@
+// Random changes to a repository, for comparing a live status with git's after each.
+import * as fs from 'node:fs'
+import { dirname } from 'node:path'
+import { sandbox } from './repo'
+
+const DIRECTORIES = ['a', 'b', 'c', 'a.b', 'out']
+const FILES = ['f', 'g', 'h.o', 'i.txt', 'j k', '[f]', 'a', 'b']
+const IGNORE_RULES = [
+  '*.o',
+  '!h.o',
+  'out/',
+  '/b',
+  'c',
+  '!c',
+  '*',
+  '!*/',
+  '!f',
+  'a/*',
+  '**/g',
+  '.gitignore',
+  'sub',
+]
+const ATTRIBUTES = ['* text', '*.txt eol=crlf', 'f -text', '* text=auto', 'g ident', '']
+const CONFIG = [
+  'core.fileMode false',
+  'core.fileMode true',
+  'core.autocrlf input',
+  'core.autocrlf false',
+  'core.symlinks false',
+  'core.symlinks true',
+  'submodule.sub.ignore dirty',
+  'submodule.sub.ignore none',
+  'branch.main.merge refs/heads/side',
+  'branch.main.merge refs/heads/gone',
+]
+
+export function changesTo(repo, { below, pick, several }) {
+  const directory = () => several(2, () => pick(DIRECTORIES)).join('/')
+  const top = () => (below(14) ? '' : 'sub/')
+  const place = () => top() + (below(3) ? `${directory()}/` : '')
+  const fresh = () => place() + pick(FILES)
+  const listing = () =>
+    fs
+      .readdirSync(repo.dir)
+      .filter((name) => name !== '.git')
+      .flatMap((name) => walk(name))
+  const walk = (path) =>
+    fs.lstatSync(repo.path(path)).isDirectory()
+      ? [
+          `${path}/`,
+          ...fs
+            .readdirSync(repo.path(path))
+            .filter((name) => name !== '.git')
+            .flatMap((name) => walk(`${path}/${name}`)),
+        ]
+      : [path]
+  const existing = (wanted) =>
+    pick([...listing().filter((path) => wanted(path) && !/^(sub\/|\.gitmodules)$/.test(path)), fresh()])
+  const file = () => existing((path) => !path.endsWith('/'))
+  const folder = () => existing((path) => path.endsWith('/')).replace(/\/$/, '')
+  const content = () => `${pick(['one', 'two', 'six'])}${pick(['\n', '\r\n'])}`.repeat(pick([0, 1, 1, 20]))
+
+  const at = (path) => repo.path(path)
+  const made = (path) => (fs.mkdirSync(dirname(at(path)), { recursive: true }), at(path))
+  const remove = (path) => fs.rmSync(at(path), { recursive: true, force: true })
+  const git = (...args) => repo.pipe('', '--literal-pathspecs', ...args)
+  const rules = (choices) => several(2, () => pick(choices)).join('\n')
+  const swap = (left, right) => {
+    fs.rmSync(sandbox('aside'), { recursive: true, force: true })
+    fs.renameSync(at(left), sandbox('aside'))
+    fs.renameSync(at(right), at(left))
+    fs.renameSync(sandbox('aside'), at(right))
+  }
+
+  /** Each has a weight, what it does, and makers of its arguments. */
+  const kinds = {
+    write: [30, (path, text) => fs.writeFileSync(made(path), text), fresh, content],
+    overwrite: [10, (path, text) => fs.writeFileSync(at(path), text), file, content],
+    sameSize: [8, (path) => fs.writeFileSync(at(path), fs.readFileSync(at(path)).reverse()), file],
+    touch: [3, (path) => fs.utimesSync(at(path), new Date(), new Date()), file],
+    chmod: [4, (path, mode) => fs.chmodSync(at(path), mode), file, () => pick([0o644, 0o755])],
+    symlink: [
+      3,
+      (path, target) => (remove(path), fs.symlinkSync(target, made(path))),
+      () => pick([fresh, folder])(),
+      () => pick(['a', 'f', 'nowhere']),
+    ],
+    remove: [8, remove, file],
+    removeFolder: [3, remove, folder],
+    mkdir: [2, (path) => (remove(path), fs.mkdirSync(at(path), { recursive: true })), fresh],
+    move: [5, (from, to) => fs.renameSync(at(from), made(to)), file, fresh],
+    moveFolder: [5, (from, to) => fs.renameSync(at(from), made(to)), folder, () => top() + directory()],
+    swap: [4, swap, folder, () => pick([folder, file])()],
+    ignore: [
+      4,
+      (where, text) => fs.writeFileSync(made(`${where}.gitignore`), text),
+      place,
+      () => rules(IGNORE_RULES),
+    ],
+    attributes: [
+      2,
+      (where, text) => fs.writeFileSync(made(`${where}.gitattributes`), text),
+      place,
+      () => rules(ATTRIBUTES),
+    ],
+    sharedIgnore: [
+      1,
+      (path, text) => fs.writeFileSync(made(path), text),
+      () => pick(['.git/info/exclude', '../.config/git/ignore']),
+      () => rules(IGNORE_RULES.slice(0, 6)),
+    ],
+    sharedAttributes: [
+      1,
+      (path, text) => fs.writeFileSync(made(path), text),
+      () => pick(['.git/info/attributes', '../.config/git/attributes']),
+      () => rules(ATTRIBUTES),
+    ],
+    config: [
+      1,
+      (scope, setting) => git('config', scope, ...setting.split(' ')),
+      () => pick(['--local', '--global']),
+      () => pick(CONFIG),
+    ],
+    add: [4, (path) => git('add', '-f', '--', path), () => pick([file, folder])()],
+    addAll: [2, () => git('add', '-A')],
+    intentToAdd: [1, (path) => git('add', '-N', '--', path), file],
+    untrack: [1, (path) => git('rm', '-rf', '--cached', '--', path), () => pick([file, folder])()],
+    flag: [
+      1,
+      (flag, path) => git('update-index', flag, '--', path),
+      () => `--${pick(['', 'no-', 'no-'])}${pick(['assume-unchanged', 'skip-worktree'])}`,
+      file,
+    ],
+    commit: [
+      3,
+      (where) => git('-C', where, 'commit', '--allow-empty', '-m', 'c'),
+      () => pick(['.', '.', '.', 'sub']),
+    ],
+    history: [
+      3,
+      (command) => git(...command.split(' ')),
+      () =>
+        pick([
+          'stash',
+          'stash pop',
+          'reset',
+          'reset --hard',
+          'reset --soft HEAD~',
+          'merge side',
+          'merge --abort',
+          'switch -f side',
+          'switch -f main',
+          'branch -f side HEAD~',
+          'pack-refs --all',
+          'status',
+        ]),
+    ],
+    submodule: [
+      2,
+      (command) => git(...command.split(' ')),
+      () =>
+        pick([
+          'submodule update --init -f',
+          'submodule update --init -f',
+          'submodule deinit -f sub',
+          '-C sub add -A',
+          '-C sub clean -ffd',
+          'checkout start -- sub .gitmodules',
+        ]),
+    ],
+    nest: [1, (path) => git('init', '--template=', '--', path), folder],
+    unnest: [
+      2,
+      (path, part) => remove(`${path}/.git${part}`),
+      () => existing((path) => fs.existsSync(at(`${path}/.git`))),
+      () => pick(['', '', '/HEAD']),
+    ],
+  }
+  const weighted = Object.entries(kinds).flatMap(([name, [weight]]) => Array(weight).fill(name))
+
+  /** Makes one change, and describes it. */
+  return () => {
+    const name = pick(weighted)
+    const [, act, ...makers] = kinds[name]
+    const args = makers.map((make) => make())
+    try {
+      act(...args)
+    } catch (error) {
+      // Such as moving a directory into itself. What was done up to there counts as the change.
+      if (!error.code) throw error
+    }
+    return `${name} ${JSON.stringify(args)}`
+  }
+}

@@ -1,0 +1,105 @@
+//! A watcher's work-tree half: batches of file events, and marks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::outbox::Event;
+use super::{Subscription, Trouble};
+use crate::call::Call;
+use crate::error::{Code, Error, Result};
+use crate::live::Live;
+use crate::watch::{Change, ChangedSince, Depth, FALLBACK_POLL};
+use crate::wire::Reply;
+
+/// One save is several events: truncate, write, close.
+const WRITE_SETTLING: Duration = Duration::from_millis(2);
+/// An editor that saves by rename makes and removes files on the way.
+const RENAME_SETTLING: Duration = Duration::from_millis(20);
+const BATCH_INTERVAL: Duration = Duration::from_millis(50);
+/// A poll that the caller did not ask for rests this many times as long as it works.
+const POLL_REST: u32 = 4;
+
+impl Subscription {
+    pub async fn mark(&self) -> Result<String> {
+        self.require_live()?.tree.mark(&self.scope.call()).await
+    }
+
+    pub async fn changed_since(&self, mark: String) -> Result<ChangedSince> {
+        self.require_live()?.tree.changed_since(mark, &self.scope.call()).await
+    }
+
+    fn require_live(&self) -> Result<&Live> {
+        self.scope.call().check()?;
+        let missing = || {
+            Error::new(Code::Unsupported, "Marks need the work tree watched. Call watch({ worktree: true }).")
+        };
+        self.live.as_deref().ok_or_else(missing)
+    }
+
+    pub(super) async fn flush_files(&self, live: &Live) -> Result<()> {
+        let call = self.scope.call();
+        live.tree.catch_up(Depth::Everything, &call).await?;
+        self.publish_files(live, true, &call).await.map(drop)
+    }
+
+    pub(super) async fn follow_files(self: Arc<Self>, live: Arc<Live>, poll: Option<Duration>) -> Result<()> {
+        let (mut trouble, mut next_batch, mut rest) = (Trouble::default(), Instant::now(), Duration::ZERO);
+        loop {
+            let due = async {
+                live.tree.woken(poll.unwrap_or(FALLBACK_POLL.max(rest))).await;
+                tokio::time::sleep_until(next_batch.max(Instant::now() + WRITE_SETTLING)).await;
+            };
+            tokio::select! {
+                () = self.scope.closed() => break,
+                () = due => {}
+            }
+            let started = Instant::now();
+            let outcome = self.next_batch(&live).await;
+            rest = started.elapsed() * POLL_REST;
+            match outcome {
+                // The tracker is lost.
+                Err(error) if matches!(error.code, Code::Internal | Code::Closed) => {
+                    live.tree.stop().await;
+                    return Err(error);
+                }
+                Ok(true) => next_batch = Instant::now() + BATCH_INTERVAL,
+                outcome => self.report_once(&mut trouble, outcome.map(drop)),
+            }
+        }
+        live.tree.stop().await;
+        Ok(())
+    }
+
+    /// Returns whether a batch went out or is being held back.
+    async fn next_batch(&self, live: &Live) -> Result<bool> {
+        let call = self.scope.call();
+        if live.tree.catch_up(Depth::Arrived, &call).await? && !live.tree.is_polling() {
+            call.wait(tokio::time::sleep(RENAME_SETTLING)).await?;
+            live.tree.catch_up(Depth::Arrived, &call).await?;
+        }
+        // While JavaScript has not taken the last batch, the next one merges in Rust.
+        let is_behind = self.outbox().holds_files();
+        if is_behind {
+            live.tree.wake();
+        }
+        Ok(self.publish_files(live, !is_behind, &call).await? || is_behind)
+    }
+
+    async fn publish_files(&self, live: &Live, with_files: bool, call: &Call) -> Result<bool> {
+        // Held until the batch is in the outbox, so that a flush cannot overtake it.
+        let mut last_dirtied = self.last_dirtied.lock().await;
+        let news = live.tree.take_news(with_files, call).await?;
+        let any_files = !news.files.is_empty();
+        if any_files {
+            self.outbox()
+                .push(Event::Files(call.blocking(move || Reply::list(&news.files).into_bytes()).await?));
+        }
+        let dirtied = std::mem::replace(&mut *last_dirtied, news.last_dirtied) != news.last_dirtied;
+        for change in news.notices.into_iter().chain(dirtied.then_some(Change::StatusInput)) {
+            self.feed.report(change);
+        }
+        Ok(any_files)
+    }
+}

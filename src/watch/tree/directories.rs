@@ -1,0 +1,271 @@
+//! The watched directories, kept equal to the disk and to the coverage. Everything here blocks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use super::coverage::Coverage;
+use super::journal::Journal;
+use super::listing::{self, Found, Listing, Version};
+use super::source::Source;
+use crate::call::Scope;
+use crate::disk::{CLOCK_TICK, Stamp};
+use crate::git::repository_at;
+use crate::ignore::Matcher;
+use crate::path;
+use crate::text::Text;
+use crate::watch::Change;
+
+pub type Listings = BTreeMap<Text, Listing>;
+
+pub struct Directories {
+    pub root: PathBuf,
+    /// `None` while polling.
+    pub source: Option<Source>,
+    pub coverage: Coverage,
+    pub journal: Journal,
+    pub notices: Vec<Change>,
+    pub listings: Listings,
+    /// Directories that hold a `.git`, and whether that makes them a repository. Nothing watches inside it.
+    pub nested: BTreeMap<Text, bool>,
+    /// Directories in which a change could be missed or misjudged.
+    pub doubtful: BTreeSet<Text>,
+    quiet: Matcher,
+    started: SystemTime,
+    scope: Scope,
+}
+
+/// What it means for a file to be in both an old and a new listing.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Survivors {
+    /// Its directory was replaced, so it is another file.
+    Changed,
+    Compare,
+}
+
+impl Directories {
+    pub fn new(root: PathBuf, coverage: Coverage, quiet: Matcher, scope: Scope) -> Self {
+        Self {
+            root,
+            source: None,
+            coverage,
+            journal: Journal::new(),
+            notices: Vec::new(),
+            listings: Listings::new(),
+            nested: BTreeMap::new(),
+            doubtful: BTreeSet::new(),
+            quiet,
+            started: SystemTime::now() - CLOCK_TICK,
+            scope,
+        }
+    }
+
+    pub fn has_barrier(&self) -> bool {
+        self.source.as_ref().is_some_and(Source::has_barrier)
+    }
+
+    /// Once its watcher has closed, a walk stops halfway and nothing here can be trusted.
+    pub fn is_abandoned(&self) -> bool {
+        self.scope.is_closed()
+    }
+
+    pub fn degrade(&mut self, reason: String) {
+        self.source = None;
+        self.journal.note_loss();
+        self.notices.push(Change::Degraded(reason));
+    }
+
+    /// Watches and lists `top` and all that matters under it, a level at a time.
+    pub fn cover(&mut self, top: &[u8], ignored: bool, with_versions: bool) {
+        let mut level = vec![(Text::from(top), ignored)];
+        while !level.is_empty() {
+            // Watched before it is listed, so that no file slips in between.
+            let directories: Vec<_> = level.iter().map(|(directory, _)| directory.clone()).collect();
+            if let Some(Err(reason)) = self.source.as_mut().map(|source| source.watch(&directories)) {
+                self.degrade(reason);
+            }
+            let with_versions = with_versions || !self.has_barrier();
+            level = level
+                .into_iter()
+                .flat_map(|(directory, ignored)| self.admit(directory, ignored, with_versions))
+                .collect();
+        }
+    }
+
+    /// Returns the subdirectories to cover next.
+    fn admit(&mut self, directory: Text, ignored: bool, with_versions: bool) -> Vec<(Text, bool)> {
+        if self.is_abandoned() {
+            return Vec::new();
+        }
+        let Found { listing, has_dot_git, readable } =
+            listing::read(&path::on_disk(&self.root, &directory), with_versions);
+        let has_rules = listing.has_rules();
+        let rules_read = self.coverage.set_rules(&directory, has_rules).is_ok();
+        if !readable || !rules_read || self.coverage.is_hidden_by_sparseness(&directory, has_rules) {
+            self.doubtful.insert(directory.clone());
+        }
+        if has_dot_git {
+            self.note_dot_git(&directory);
+        }
+        let subdirectories = listing.subdirectories.iter().map(|name| path::join(&directory, name));
+        let judged = subdirectories.map(|path| (self.coverage.standing(&path, true, ignored), path));
+        let next = judged
+            .filter(|(standing, _)| standing.matters)
+            .map(|(standing, path)| (path, standing.ignored))
+            .collect();
+        self.listings.insert(directory, Listing { ignored, ..listing });
+        next
+    }
+
+    /// Stops watching `top` and all under it, and returns what was known of them.
+    pub fn uncover(&mut self, top: &[u8]) -> Listings {
+        let directories: Vec<_> =
+            subtree(&self.listings, top).map(|(directory, _)| directory.clone()).collect();
+        if let Some(source) = &mut self.source {
+            source.unwatch(directories.iter());
+        }
+        for directory in &directories {
+            self.nested.remove(directory);
+            self.doubtful.remove(directory);
+        }
+        directories.into_iter().filter_map(|directory| self.listings.remove_entry(&directory)).collect()
+    }
+
+    pub fn relist(&mut self, top: &[u8]) {
+        let ignored = self.listings.get(top).is_some_and(|listing| listing.ignored);
+        let old = self.uncover(top);
+        self.cover(top, ignored, true);
+        if self.record_difference(top, &old, Survivors::Compare) {
+            self.journal.dirty(top);
+        }
+    }
+
+    /// Records how the files now under `top` differ from `old`. Says whether any that matters to git does.
+    pub fn record_difference(&mut self, top: &[u8], old: &Listings, survivors: Survivors) -> bool {
+        let mut changes = Vec::new();
+        for (directory, before) in
+            old.iter().filter(|(directory, _)| !is_uncovered(&self.listings, directory))
+        {
+            let now = self.listings.get(directory);
+            let gone =
+                before.files.keys().filter(|name| now.is_none_or(|now| !now.files.contains_key(*name)));
+            changes.extend(gone.map(|name| (path::join(directory, name), before.ignored, true, false)));
+        }
+        for (directory, now) in
+            subtree(&self.listings, top).filter(|(directory, _)| !is_uncovered(old, directory))
+        {
+            let before = old.get(directory);
+            for (name, version) in &now.files {
+                let earlier = before.and_then(|before| before.files.get(name));
+                if earlier.is_none_or(|earlier| {
+                    survivors == Survivors::Changed || self.differs(directory, name, *earlier, *version)
+                }) {
+                    changes.push((path::join(directory, name), now.ignored, earlier.is_some(), true));
+                }
+            }
+        }
+        let mut any_matters = false;
+        for (path, in_ignored, existed, exists) in changes {
+            any_matters |=
+                self.record(&path, in_ignored, existed, exists) || path::split(&path).1.starts_with(b".git");
+        }
+        self.forget_rules(old);
+        any_matters
+    }
+
+    /// A file with no earlier version has had no event since the watcher started.
+    fn differs(&self, directory: &[u8], name: &[u8], earlier: Version, now: Version) -> bool {
+        if earlier.is_some() {
+            return earlier != now;
+        }
+        let metadata = path::on_disk(&self.root, &path::join(directory, name)).symlink_metadata();
+        metadata.is_ok_and(|metadata| Stamp::from(&metadata).changed_since(self.started))
+    }
+
+    /// Says whether the file matters to git.
+    pub fn record(&mut self, path: &Text, in_ignored: bool, existed: bool, exists: bool) -> bool {
+        let matters = self.coverage.standing(path, false, in_ignored).matters;
+        if matters && (existed || exists) && !self.quiet.ignores(path).unwrap_or(false) {
+            self.journal.record(path, existed, exists);
+        }
+        matters
+    }
+
+    /// Brings the watches under `top` in line with changed rules or a changed index. No file counts as changed.
+    pub fn rejudge(&mut self, top: &[u8]) {
+        let mut pending = vec![Text::from(top)];
+        while let Some(directory) = pending.pop() {
+            let Some(listing) = self.listings.get(&directory) else { continue };
+            if self.coverage.is_hidden_by_sparseness(&directory, listing.has_rules()) {
+                self.doubtful.insert(directory.clone());
+            }
+            let (subdirectories, in_ignored) = (listing.subdirectories.clone(), listing.ignored);
+            for path in subdirectories.iter().map(|name| path::join(&directory, name)) {
+                let standing = self.coverage.standing(&path, true, in_ignored);
+                match (self.listings.get_mut(&path), standing.matters) {
+                    (Some(listing), true) => {
+                        listing.ignored = standing.ignored;
+                        pending.push(path);
+                    }
+                    (Some(_), false) => {
+                        let old = self.uncover(&path);
+                        self.forget_rules(&old);
+                    }
+                    (None, true) => {
+                        self.cover(&path, standing.ignored, false);
+                        self.journal.dirty(&path);
+                    }
+                    (None, false) => {}
+                }
+            }
+        }
+    }
+
+    pub fn read_rules(&mut self, directory: &[u8]) {
+        if self.coverage.set_rules(directory, true).is_err() {
+            self.doubtful.insert(directory.into());
+        }
+    }
+
+    /// Forgets the rules of the directories that are no longer watched.
+    fn forget_rules(&mut self, old: &Listings) {
+        for directory in old.keys().filter(|directory| !self.listings.contains_key(*directory)) {
+            // Only reading can fail.
+            let _ = self.coverage.set_rules(directory, false);
+        }
+    }
+
+    /// Says whether the directory has become a repository, or stopped being one.
+    pub fn note_dot_git(&mut self, directory: &[u8]) -> bool {
+        let on_disk = path::on_disk(&self.root, directory);
+        let has_dot_git = !directory.is_empty() && on_disk.join(".git").symlink_metadata().is_ok();
+        let is_repository = has_dot_git && repository_at(&on_disk).is_some();
+        let was = if has_dot_git {
+            self.nested.insert(directory.into(), is_repository)
+        } else {
+            self.nested.remove(directory)
+        };
+        was.unwrap_or(false) != is_repository
+    }
+}
+
+fn subtree<'a>(
+    listings: &'a Listings,
+    top: &[u8],
+) -> impl Iterator<Item = (&'a Text, &'a Listing)> + use<'a> {
+    let prefix = path::join(top, b"");
+    let own = listings.get_key_value(top).filter(|_| !top.is_empty());
+    own.into_iter().chain(
+        listings.range(prefix.clone()..).take_while(move |(directory, _)| directory.starts_with(&prefix)),
+    )
+}
+
+/// Whether the directory was there, but ignored, when `listings` were made. Its files then neither came nor went.
+fn is_uncovered(listings: &Listings, directory: &[u8]) -> bool {
+    let upwards = std::iter::once(directory).chain(path::ancestors(directory).rev());
+    let outermost_missing =
+        upwards.take_while(|directory| !listings.contains_key(*directory)).last().map(path::split);
+    outermost_missing.is_some_and(|(parent, name)| {
+        listings.get(parent).is_some_and(|parent| parent.subdirectories.contains(name))
+    })
+}

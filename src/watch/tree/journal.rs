@@ -1,0 +1,186 @@
+//! What has changed, kept three ways: for the next batch of events, for marks, and for the live status.
+//! None grows with the number of events.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::text::Text;
+use crate::wire::Reply;
+
+/// More than a status can be asked about by name.
+const MAX_DIRTY: usize = 2000;
+const MAX_MARKED: usize = 250_000;
+
+/// Tells the marks of one watcher from another's.
+static JOURNALS: AtomicU64 = AtomicU64::new(0);
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FileChange {
+    Add,
+    Change,
+    Unlink,
+}
+
+#[derive(Serialize)]
+pub struct FileEvent {
+    path: Text,
+    event: FileChange,
+}
+
+#[derive(Serialize)]
+pub struct ChangedSince {
+    #[serde(skip)]
+    paths: Vec<Text>,
+    complete: bool,
+}
+
+impl ChangedSince {
+    pub fn reply(&self) -> Reply {
+        Reply::new(self).extend(&["paths"], &self.paths)
+    }
+}
+
+struct Touch {
+    /// When it appeared, or 0 if it was there before it was first touched.
+    born: u64,
+    last: u64,
+    exists: bool,
+}
+
+pub struct Journal {
+    id: u64,
+    clock: u64,
+    /// Whether each file existed before the batch, and whether it does now.
+    batch: BTreeMap<Text, (bool, bool)>,
+    /// `None` until the first mark.
+    touches: Option<HashMap<Text, Touch>>,
+    last_loss: u64,
+    /// When each path, with all under it, last became unsure. The root stands for everything.
+    dirty: BTreeMap<Text, u64>,
+    last_dirtied: u64,
+}
+
+impl Journal {
+    pub fn new() -> Self {
+        let id = JOURNALS.fetch_add(1, Ordering::Relaxed);
+        Self {
+            id,
+            clock: 0,
+            batch: BTreeMap::new(),
+            touches: None,
+            last_loss: 0,
+            dirty: BTreeMap::new(),
+            last_dirtied: 0,
+        }
+    }
+
+    fn tick(&mut self) -> u64 {
+        self.clock += 1;
+        self.clock
+    }
+
+    pub fn record(&mut self, path: &Text, existed: bool, exists: bool) {
+        let state = self.batch.entry(path.clone()).or_insert((existed, exists));
+        state.1 = exists;
+        if *state == (false, false) {
+            self.batch.remove(path);
+        }
+        let now = self.tick();
+        let Some(touches) = &mut self.touches else { return };
+        let touch = touches.entry(path.clone()).or_insert(Touch {
+            born: if existed { 0 } else { now },
+            last: now,
+            exists,
+        });
+        (touch.last, touch.exists) = (now, exists);
+        if touches.len() > MAX_MARKED {
+            touches.clear();
+            self.last_loss = now;
+        }
+    }
+
+    /// Whether the batch has a file that came or went, which may be half of an editor's save.
+    pub fn has_arrivals_or_departures(&self) -> bool {
+        self.batch.values().any(|(existed, exists)| existed != exists)
+    }
+
+    pub fn take_batch(&mut self) -> Vec<FileEvent> {
+        let event = |(path, state)| {
+            let event = match state {
+                (false, _) => FileChange::Add,
+                (true, true) => FileChange::Change,
+                (true, false) => FileChange::Unlink,
+            };
+            FileEvent { path, event }
+        };
+        std::mem::take(&mut self.batch).into_iter().map(event).collect()
+    }
+
+    pub fn note_loss(&mut self) {
+        self.last_loss = self.tick();
+    }
+
+    pub fn mark(&mut self) -> String {
+        self.touches.get_or_insert_default();
+        format!("{}:{}:{}", std::process::id(), self.id, self.clock)
+    }
+
+    pub fn changed_since(&self, mark: &str) -> Result<ChangedSince> {
+        let since = mark
+            .strip_prefix(&format!("{}:{}:", std::process::id(), self.id))
+            .and_then(|time| time.parse::<u64>().ok());
+        let (since, touches) =
+            since.filter(|since| *since <= self.clock).zip(self.touches.as_ref()).ok_or_else(|| {
+                Error::invalid(format!("Invalid `mark`: {mark:?} did not come from this watcher's mark()."))
+            })?;
+        let changed =
+            touches.iter().filter(|(_, touch)| touch.last > since && (touch.exists || touch.born <= since));
+        let mut paths: Vec<_> = changed.map(|(path, _)| path.clone()).collect();
+        paths.sort();
+        Ok(ChangedSince { paths, complete: self.last_loss <= since })
+    }
+
+    pub fn dirty(&mut self, path: &[u8]) {
+        self.last_dirtied = self.tick();
+        let is_full = self.dirty.len() >= MAX_DIRTY;
+        if is_full {
+            self.dirty.clear();
+        }
+        self.dirty.insert(if is_full { Text::default() } else { path.into() }, self.last_dirtied);
+    }
+
+    pub fn last_dirtied(&self) -> u64 {
+        self.last_dirtied
+    }
+
+    /// The paths that became unsure after `time`. Earlier ones are forgotten.
+    pub fn dirty_since(&mut self, time: u64) -> Vec<Text> {
+        self.dirty.retain(|_, dirtied| *dirtied > time);
+        self.dirty.keys().cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_that_come_and_go_leave_no_trace_and_no_growth() {
+        let mut journal = Journal::new();
+        let mark = journal.mark();
+        for number in 0..10_000 {
+            let path = Text::from(number.to_string().as_str());
+            journal.record(&path, false, true);
+            journal.record(&path, true, false);
+            journal.dirty(&path);
+        }
+        assert!(journal.take_batch().is_empty() && journal.changed_since(&mark).unwrap().paths.is_empty());
+        let dirty = journal.dirty_since(0);
+        assert!(dirty.len() <= MAX_DIRTY && dirty.contains(&Text::default()));
+    }
+}

@@ -1,0 +1,179 @@
+//! Acts on what has arrived. An event only says where to look; the disk says what happened. Everything here blocks.
+
+use std::fs::Metadata;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use tokio::sync::Notify;
+
+use super::coverage::Coverage;
+use super::directories::{Directories, Listings, Survivors};
+use super::listing;
+use super::source::{Arrivals, Source};
+use crate::disk::Stamp;
+use crate::git::Worktree;
+use crate::path;
+use crate::text::Text;
+use crate::watch::Change;
+
+/// How far to go in catching up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// The events that have arrived.
+    Arrived,
+    /// Every change made before now, by the barrier or else by looking at every file.
+    Everything,
+}
+
+pub struct Tracker {
+    pub tree: Directories,
+    worktree: Arc<Worktree>,
+    wake: Arc<Notify>,
+    /// Watches follow a directory, not its path, so they are useless once another stands in its place.
+    root: Option<Stamp>,
+}
+
+impl Tracker {
+    pub fn start(worktree: Arc<Worktree>, tree: Directories, use_events: bool, wake: Arc<Notify>) -> Self {
+        let mut tracker = Self { tree, worktree, wake, root: None };
+        if use_events {
+            tracker.restart_source();
+        }
+        tracker.tree.cover(b"", false, false);
+        tracker
+    }
+
+    fn restart_source(&mut self) {
+        // The old one first gives back its watches.
+        self.tree.source = None;
+        self.root = Stamp::of(&self.tree.root);
+        match Source::start(&self.worktree, self.wake.clone()) {
+            Ok(source) => self.tree.source = Some(source),
+            Err(reason) => self.tree.degrade(reason),
+        }
+    }
+
+    /// Returns whether the coverage is current.
+    pub fn catch_up(&mut self, depth: Depth) -> bool {
+        let arrivals = self.tree.source.as_mut().map(|source| {
+            if depth == Depth::Everything {
+                source.barrier();
+            }
+            source.take()
+        });
+        // Checked after the events were taken: if it is current now, it was when they happened.
+        let is_current = self.tree.coverage.is_current();
+        let root_replaced =
+            || self.root.zip(Stamp::of(&self.tree.root)).is_some_and(|(then, now)| !then.is_same_file(&now));
+        match arrivals {
+            Some(Arrivals { lost: Some(reason), .. }) => self.recover(reason),
+            Some(Arrivals { paths, .. }) if paths.get(&b""[..]) == Some(&true) || root_replaced() => {
+                self.recover("The work tree's directory was moved or replaced.".into());
+            }
+            Some(Arrivals { paths, .. }) if depth == Depth::Arrived || self.tree.has_barrier() => {
+                self.apply(&paths, is_current);
+            }
+            _ => self.tree.relist(b""),
+        }
+        for directory in self.tree.nested.keys().cloned().collect::<Vec<_>>() {
+            if self.tree.note_dot_git(&directory) {
+                self.tree.journal.dirty(&directory);
+            }
+        }
+        is_current
+    }
+
+    pub fn replace_coverage(&mut self, coverage: Coverage) {
+        let old = std::mem::replace(&mut self.tree.coverage, coverage);
+        if !self.tree.coverage.inherit(old) {
+            let with_rules = self.tree.listings.iter().filter(|(_, listing)| listing.has_rules());
+            for directory in with_rules.map(|(directory, _)| directory.clone()).collect::<Vec<_>>() {
+                self.tree.read_rules(&directory);
+            }
+        }
+        self.tree.rejudge(b"");
+    }
+
+    fn recover(&mut self, reason: String) {
+        self.restart_source();
+        self.tree.journal.note_loss();
+        self.tree.relist(b"");
+        self.tree.journal.dirty(b"");
+        self.tree.notices.push(Change::Rescan(reason));
+    }
+
+    fn apply(&mut self, arrived: &HashMap<Text, bool>, is_current: bool) {
+        // What lies in a replaced directory is listed anew with it.
+        let is_replaced = |directory: &[u8]| arrived.get(directory) == Some(&true);
+        let mut paths: Vec<_> =
+            arrived.iter().filter(|(path, _)| !path::ancestors(path).any(is_replaced)).collect();
+        paths.sort();
+        for (directory, name) in paths.iter().map(|(path, _)| path::split(path)) {
+            if name == b".gitignore" && self.tree.listings.contains_key(directory) {
+                self.tree.read_rules(directory);
+                self.tree.rejudge(directory);
+            }
+        }
+        // A moved directory keeps its watch, so every old path is let go before any new one is watched.
+        let replaced: Vec<_> =
+            paths.iter().map(|(path, came_or_went)| came_or_went.then(|| self.tree.uncover(path))).collect();
+        for ((path, _), old) in paths.into_iter().zip(replaced) {
+            let (directory, name) = path::split(path);
+            // A chmod may have opened it up.
+            if self.tree.doubtful.contains(path) {
+                self.tree.relist(path);
+            }
+            match name {
+                b"" | b".gitmodules" => self.tree.journal.dirty(b""),
+                b".gitignore" | b".gitattributes" => self.tree.journal.dirty(directory),
+                b".git"
+                    if self.tree.listings.contains_key(directory) && self.tree.note_dot_git(directory) =>
+                {
+                    self.tree.journal.dirty(directory);
+                }
+                _ => {}
+            }
+            if !matches!(name, b"" | b".git") && (self.look_at(path, old.as_ref()) || !is_current) {
+                self.tree.journal.dirty(path);
+            }
+        }
+    }
+
+    /// Says whether the path matters to git. `old` is what was known under it, if it came, went or was replaced.
+    fn look_at(&mut self, path: &Text, old: Option<&Listings>) -> bool {
+        let (tree, (directory, name)) = (&mut self.tree, path::split(path));
+        let Some(parent) = tree.listings.get_mut(directory) else { return false };
+        let metadata = match path::on_disk(&tree.root, path).symlink_metadata() {
+            Err(error) if !listing::is_absence(&error) => {
+                tree.doubtful.insert(directory.into());
+                return true;
+            }
+            metadata => metadata.ok(),
+        };
+        let file = metadata.as_ref().filter(|metadata| metadata.is_file() || metadata.is_symlink());
+        let is_directory = metadata.as_ref().is_some_and(Metadata::is_dir);
+        let existed =
+            parent.update(name, file.map(|metadata| listing::version(Stamp::from(metadata))), is_directory);
+        let in_ignored = parent.ignored;
+        // The write may have changed this file under another name too.
+        #[cfg(unix)]
+        if file.is_some_and(|metadata| std::os::unix::fs::MetadataExt::nlink(metadata) > 1) {
+            tree.journal.dirty(b"");
+        }
+
+        // A scan may have seen it as a file or as a directory, whatever it is by now.
+        let matters_as_file =
+            (old.is_some() || !is_directory) && tree.record(path, in_ignored, existed, file.is_some());
+        if old.is_none() && !is_directory {
+            return matters_as_file;
+        }
+        let standing = tree.coverage.standing(path, true, in_ignored);
+        if is_directory && standing.matters && !tree.listings.contains_key(path) {
+            tree.cover(path, standing.ignored, true);
+        }
+        if let Some(old) = old {
+            tree.record_difference(path, old, Survivors::Changed);
+        }
+        matters_as_file || standing.matters
+    }
+}
