@@ -85,6 +85,8 @@ describe.runIf(isLinux)('while the work tree is watched', () => {
       'touch out/new',
     ],
     ['an edit through another hard link', 'ln a d/link; ci', 'echo 2 > d/link'],
+    ['an edit through a hard link in a new directory', '', 'cp -al d copy; echo 2 > copy/b'],
+    ["a tag with the upstream's name", 'git branch base; git branch -qu base', 'git tag base'],
     ['a repository finished inside its .git', 'mkdir -p kid/.git; touch kid/f', 'git init -q kid'],
     ['a commit in a repository that stands where a file was', 'rm a; git init -q a', 'cd a; ci'],
     ['a new file beside tracked ones in a directory that holds a .git', 'git init -q d', 'touch d/new'],

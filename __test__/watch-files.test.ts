@@ -71,6 +71,34 @@ describe.each([
     expect(net(seen.filesUpdated)).toEqual(['change .gitignore', 'change out/old'])
   })
 
+  test('a command that also changes the index or the rules has all its files reported', async () => {
+    const repo =
+      Repo.make(`${BASE}; mkdir out; touch out/junk; git switch -qc more; echo > .gitignore; touch out/k k.o
+      git add .gitignore out/k k.o; git commit -qm more; git switch -q main`)
+    const { watcher } = await watching(repo, options)
+    for (const branch of ['more', 'main']) {
+      const mark = await watcher.mark()
+      repo.sh(`git switch -q ${branch}`)
+      expect(await watcher.changedSince(mark)).toEqual({
+        paths: ['.gitignore', 'k.o', 'out/k'],
+        complete: true,
+      })
+    }
+  })
+
+  test('opening a file, or making and removing one again and again, changes nothing', async () => {
+    const repo = Repo.make(BASE)
+    const { watcher } = await watching(repo, options)
+    await watcher.mark()
+    repo.sh('echo 22 > a; rm d/b')
+    const mark = await watcher.mark()
+    for (const script of [': >> a; touch d/b', 'rm d/b']) {
+      repo.sh(script)
+      await watcher.flush()
+    }
+    expect((await watcher.changedSince(mark)).paths).toEqual([])
+  })
+
   test('statusUpdated follows an edit and its undoing', async () => {
     const repo = Repo.make(BASE)
     const seen = record(await watch(repo.dir, { worktree: true, ...options }), ['statusUpdated'])
@@ -126,6 +154,23 @@ test("a submodule's files go by its own rules", async () => {
   repo.sh('touch x.top x.inner sub/x.top sub/x.inner')
   await watcher.flush()
   expect(net(seen.filesUpdated)).toEqual(['add sub/x.top', 'add x.inner'])
+})
+
+test('statusUpdated follows a commit in a submodule, a repository made slowly, and on flush the global rules', async () => {
+  const repo = withSubmodule('echo 2 > sub/f; mkdir kid; touch kid/f')
+  const watcher = await watch(repo.dir, { worktree: true })
+  const seen = record(watcher, ['statusUpdated'])
+  repo.sh('mkdir kid/.git; touch new')
+  await expect.poll(() => seen.statusUpdated.map(brief).at(-1)).toEqual(['.M sub', '?? kid/f', '?? new'])
+  repo.sh('git init -q kid')
+  await expect.poll(() => seen.statusUpdated.map(brief).at(-1)).toContain('?? kid/')
+  repo.sh('git -C sub commit -qam edit')
+  await expect
+    .poll(() => seen.statusUpdated.at(-1).entries[0].submodule)
+    .toMatchObject({ commitChanged: true, modified: false })
+  repo.sh('mkdir -p ~/.config/git; echo new > ~/.config/git/ignore')
+  await watcher.flush()
+  expect(brief(seen.statusUpdated.at(-1))).toEqual(['.M sub', '?? kid/'])
 })
 
 test('marks need the work tree watched, and belong to one watcher', async () => {

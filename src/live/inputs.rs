@@ -6,6 +6,7 @@ use crate::call::Call;
 use crate::disk::Stamps;
 use crate::error::Result;
 use crate::git::{Config, Head, IndexStamp, Worktree};
+use crate::path;
 use crate::text::Text;
 use crate::watch::GitFiles;
 
@@ -92,7 +93,15 @@ impl KnownRefs {
         {
             return Ok(refs.clone());
         }
-        let refs = worktree.branch_refs(branch, call).await?;
+        let mut refs = worktree.branch_refs(branch, call).await?;
+        // Git shows more of the upstream's name once another ref has the same short one.
+        if let [upstream, _] = refs.as_slice()
+            && let Some(short) = upstream.splitn(3, |byte| *byte == b'/').nth(2).map(Text::from)
+        {
+            refs.extend(
+                ["refs/tags", "refs/heads", "refs/remotes"].map(|kind| path::join(kind.as_bytes(), &short)),
+            );
+        }
         self.0 = Some((branch.clone(), config.clone(), refs.clone()));
         Ok(refs)
     }

@@ -145,6 +145,10 @@ impl Subscription {
         self.catch_up().await?;
         if let Some(live) = &self.live {
             self.flush_files(live).await?;
+            // Not all that a status depends on gives an event, and asking costs next to nothing.
+            if !self.is_polling() && self.last_status.lock().await.is_some() {
+                self.feed.status_due.store(true, Ordering::SeqCst);
+            }
         }
         self.publish_status().await
     }

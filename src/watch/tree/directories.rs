@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use foldhash::HashMap;
+
 use super::coverage::Coverage;
 use super::journal::Journal;
 use super::listing::{self, Found, Listing, Version};
@@ -16,6 +18,8 @@ use crate::path;
 use crate::text::Text;
 use crate::watch::Change;
 
+const MAX_HIDDEN: usize = 50_000;
+
 pub type Listings = BTreeMap<Text, Listing>;
 
 pub struct Directories {
@@ -26,10 +30,12 @@ pub struct Directories {
     pub journal: Journal,
     pub notices: Vec<Change>,
     pub listings: Listings,
-    /// Directories that hold a `.git`, and whether that makes them a repository. Nothing watches inside it.
+    /// Directories that hold a `.git`, and whether that makes them a repository.
     pub nested: BTreeMap<Text, bool>,
     /// Directories in which a change could be missed or misjudged.
     pub doubtful: BTreeSet<Text>,
+    /// Ignored files that have changed, with whether each was there before. They are reported if they come to matter.
+    hidden: HashMap<Text, bool>,
     quiet: Matcher,
     started: SystemTime,
     scope: Scope,
@@ -55,7 +61,8 @@ impl Directories {
             nested: BTreeMap::new(),
             doubtful: BTreeSet::new(),
             quiet,
-            started: SystemTime::now() - CLOCK_TICK,
+            started: SystemTime::now(),
+            hidden: HashMap::default(),
             scope,
         }
     }
@@ -97,7 +104,7 @@ impl Directories {
         if self.is_abandoned() {
             return Vec::new();
         }
-        let Found { listing, has_dot_git, readable } =
+        let Found { listing, has_dot_git, readable, has_hard_links } =
             listing::read(&path::on_disk(&self.root, &directory), with_versions);
         let has_rules = listing.has_rules();
         let rules_read = self.coverage.set_rules(&directory, has_rules).is_ok();
@@ -105,7 +112,10 @@ impl Directories {
             self.doubtful.insert(directory.clone());
         }
         if has_dot_git {
-            self.note_dot_git(&directory);
+            self.follow_dot_git(&directory);
+        }
+        if has_hard_links && with_versions && self.has_barrier() {
+            self.journal.dirty(b"");
         }
         let subdirectories = listing.subdirectories.iter().map(|name| path::join(&directory, name));
         let judged = subdirectories.map(|path| (self.coverage.standing(&path, true, ignored), path));
@@ -122,7 +132,7 @@ impl Directories {
         let directories: Vec<_> =
             subtree(&self.listings, top).map(|(directory, _)| directory.clone()).collect();
         if let Some(source) = &mut self.source {
-            source.unwatch(directories.iter());
+            source.unwatch(&directories);
         }
         for directory in &directories {
             self.nested.remove(directory);
@@ -151,17 +161,18 @@ impl Directories {
                 before.files.keys().filter(|name| now.is_none_or(|now| !now.files.contains_key(*name)));
             changes.extend(gone.map(|name| (path::join(directory, name), before.ignored, true, false)));
         }
-        for (directory, now) in
-            subtree(&self.listings, top).filter(|(directory, _)| !is_uncovered(old, directory))
-        {
-            let before = old.get(directory);
+        for (directory, now) in subtree(&self.listings, top) {
+            let (before, was_ignored) = (old.get(directory), is_uncovered(old, directory));
             for (name, version) in &now.files {
                 let earlier = before.and_then(|before| before.files.get(name));
-                if earlier.is_none_or(|earlier| {
-                    survivors == Survivors::Changed || self.differs(directory, name, *earlier, *version)
-                }) {
-                    changes.push((path::join(directory, name), now.ignored, earlier.is_some(), true));
-                }
+                let path = || path::join(directory, name);
+                let has_changed = match earlier {
+                    None => !was_ignored || self.changed_since(&path(), self.started),
+                    Some(earlier) => {
+                        survivors == Survivors::Changed || self.differs(path, *earlier, *version)
+                    }
+                };
+                changes.extend(has_changed.then(|| (path(), now.ignored, earlier.is_some(), true)));
             }
         }
         let mut any_matters = false;
@@ -174,24 +185,54 @@ impl Directories {
     }
 
     /// A file with no earlier version has had no event since the watcher started.
-    fn differs(&self, directory: &[u8], name: &[u8], earlier: Version, now: Version) -> bool {
+    pub fn differs(&self, path: impl Fn() -> Text, earlier: Version, now: Version) -> bool {
         if earlier.is_some() {
-            return earlier != now;
+            earlier != now
+        } else {
+            self.changed_since(&path(), self.started - CLOCK_TICK)
         }
-        let metadata = path::on_disk(&self.root, &path::join(directory, name)).symlink_metadata();
-        metadata.is_ok_and(|metadata| Stamp::from(&metadata).changed_since(self.started))
+    }
+
+    fn changed_since(&self, path: &[u8], moment: SystemTime) -> bool {
+        let metadata = path::on_disk(&self.root, path).symlink_metadata();
+        metadata.is_ok_and(|metadata| Stamp::from(&metadata).changed_since(moment))
     }
 
     /// Says whether the file matters to git.
     pub fn record(&mut self, path: &Text, in_ignored: bool, existed: bool, exists: bool) -> bool {
         let matters = self.coverage.standing(path, false, in_ignored).matters;
+        let existed = self.hidden.remove(path).unwrap_or(existed);
+        if !matters && exists && self.hidden.len() < MAX_HIDDEN {
+            self.hidden.insert(path.clone(), existed);
+        }
         if matters && (existed || exists) && !self.quiet.ignores(path).unwrap_or(false) {
             self.journal.record(path, existed, exists);
         }
         matters
     }
 
-    /// Brings the watches under `top` in line with changed rules or a changed index. No file counts as changed.
+    /// A checkout writes its files before the index and the rules that make them matter.
+    fn record_revealed(&mut self, top: &[u8]) {
+        let listed = subtree(&self.listings, top);
+        let files = listed.flat_map(|(directory, listing)| {
+            listing.files.keys().map(|name| (path::join(directory, name), listing.ignored))
+        });
+        for (path, in_ignored) in
+            files.filter(|(path, _)| self.changed_since(path, self.started)).collect::<Vec<_>>()
+        {
+            self.record(&path, in_ignored, false, true);
+        }
+    }
+
+    fn rejudge_hidden(&mut self) {
+        for (path, existed) in std::mem::take(&mut self.hidden) {
+            if let Some(in_ignored) = self.listings.get(path::split(&path).0).map(|listing| listing.ignored) {
+                self.record(&path, in_ignored, existed, true);
+            }
+        }
+    }
+
+    /// Brings the watches under `top` in line with changed rules or a changed index.
     pub fn rejudge(&mut self, top: &[u8]) {
         let mut pending = vec![Text::from(top)];
         while let Some(directory) = pending.pop() {
@@ -213,12 +254,14 @@ impl Directories {
                     }
                     (None, true) => {
                         self.cover(&path, standing.ignored, false);
+                        self.record_revealed(&path);
                         self.journal.dirty(&path);
                     }
                     (None, false) => {}
                 }
             }
         }
+        self.rejudge_hidden();
     }
 
     pub fn read_rules(&mut self, directory: &[u8]) {
@@ -233,6 +276,20 @@ impl Directories {
             // Only reading can fail.
             let _ = self.coverage.set_rules(directory, false);
         }
+    }
+
+    /// As `note_dot_git`, for a `.git` that is new or may have been replaced.
+    pub fn follow_dot_git(&mut self, directory: &[u8]) -> bool {
+        let on_disk = path::on_disk(&self.root, directory);
+        let git_dir = repository_at(&on_disk).unwrap_or_else(|| on_disk.join(".git")).canonicalize();
+        if let (Some(source), Ok(git_dir), false) = (&mut self.source, git_dir, directory.is_empty())
+            // One that lies among the files has a watch already, which is not this one to remove.
+            && (!git_dir.starts_with(&self.root) || git_dir.iter().any(|name| name == ".git"))
+            && let Err(reason) = source.watch_git_dir(directory, git_dir)
+        {
+            self.degrade(reason);
+        }
+        self.note_dot_git(directory)
     }
 
     /// Says whether the directory has become a repository, or stopped being one.

@@ -49,6 +49,8 @@ struct Touch {
     /// When it appeared, or 0 if it was there before it was first touched.
     born: u64,
     last: u64,
+    /// The latest mark at which it is known to have been there.
+    present_at: Option<u64>,
     exists: bool,
 }
 
@@ -59,6 +61,7 @@ pub struct Journal {
     batch: BTreeMap<Text, (bool, bool)>,
     /// `None` until the first mark.
     touches: Option<HashMap<Text, Touch>>,
+    last_mark: u64,
     last_loss: u64,
     /// When each path, with all under it, last became unsure. The root stands for everything.
     dirty: BTreeMap<Text, u64>,
@@ -73,6 +76,7 @@ impl Journal {
             clock: 0,
             batch: BTreeMap::new(),
             touches: None,
+            last_mark: 0,
             last_loss: 0,
             dirty: BTreeMap::new(),
             last_dirtied: 0,
@@ -94,9 +98,13 @@ impl Journal {
         let Some(touches) = &mut self.touches else { return };
         let touch = touches.entry(path.clone()).or_insert(Touch {
             born: if existed { 0 } else { now },
-            last: now,
+            last: 0,
+            present_at: None,
             exists,
         });
+        if existed && touch.last <= self.last_mark {
+            touch.present_at = Some(self.last_mark);
+        }
         (touch.last, touch.exists) = (now, exists);
         if touches.len() > MAX_MARKED {
             touches.clear();
@@ -127,6 +135,7 @@ impl Journal {
 
     pub fn mark(&mut self) -> String {
         self.touches.get_or_insert_default();
+        self.last_mark = self.clock;
         format!("{}:{}:{}", std::process::id(), self.id, self.clock)
     }
 
@@ -138,8 +147,9 @@ impl Journal {
             since.filter(|since| *since <= self.clock).zip(self.touches.as_ref()).ok_or_else(|| {
                 Error::invalid(format!("Invalid `mark`: {mark:?} did not come from this watcher's mark()."))
             })?;
-        let changed =
-            touches.iter().filter(|(_, touch)| touch.last > since && (touch.exists || touch.born <= since));
+        let changed = touches.iter().filter(|(_, touch)| {
+            touch.last > since && (touch.exists || (touch.born <= since && touch.present_at >= Some(since)))
+        });
         let mut paths: Vec<_> = changed.map(|(path, _)| path.clone()).collect();
         paths.sort();
         Ok(ChangedSince { paths, complete: self.last_loss <= since })
@@ -152,6 +162,11 @@ impl Journal {
             self.dirty.clear();
         }
         self.dirty.insert(if is_full { Text::default() } else { path.into() }, self.last_dirtied);
+    }
+
+    /// The status may have changed, though no path has.
+    pub fn note_status_input(&mut self) {
+        self.last_dirtied = self.tick();
     }
 
     pub fn last_dirtied(&self) -> u64 {

@@ -1,6 +1,7 @@
 //! One directory as the watcher knows it.
 
 use std::collections::BTreeSet;
+use std::fs::Metadata;
 use std::hash::BuildHasher;
 use std::io;
 use std::num::NonZeroU64;
@@ -35,16 +36,16 @@ impl Listing {
         self.files.contains_key(&b".gitignore"[..])
     }
 
-    /// Notes what `name` is now, and says whether it was a file before.
-    pub fn update(&mut self, name: &[u8], file: Option<Version>, is_directory: bool) -> bool {
+    /// Notes what `name` is now, and returns its version if it was a file before.
+    pub fn update(&mut self, name: &[u8], file: Option<Version>, is_directory: bool) -> Option<Version> {
         if is_directory {
             self.subdirectories.insert(name.into());
         } else {
             self.subdirectories.remove(name);
         }
         match file {
-            Some(version) => self.files.insert(name.into(), version).is_some(),
-            None => self.files.remove(name).is_some(),
+            Some(version) => self.files.insert(name.into(), version),
+            None => self.files.remove(name),
         }
     }
 }
@@ -53,11 +54,14 @@ pub struct Found {
     pub listing: Listing,
     pub has_dot_git: bool,
     pub readable: bool,
+    /// Known only with versions.
+    pub has_hard_links: bool,
 }
 
 /// Without `with_versions` this needs no system call per file.
 pub fn read(directory: &Path, with_versions: bool) -> Found {
-    let mut found = Found { listing: Listing::default(), has_dot_git: false, readable: true };
+    let mut found =
+        Found { listing: Listing::default(), has_dot_git: false, readable: true, has_hard_links: false };
     let mut fill = || -> io::Result<()> {
         for entry in std::fs::read_dir(directory)? {
             let entry = entry?;
@@ -67,6 +71,7 @@ pub fn read(directory: &Path, with_versions: bool) -> Found {
                 Ok(kind) if kind.is_dir() => drop(found.listing.subdirectories.insert(name)),
                 Ok(kind) if kind.is_file() || kind.is_symlink() => {
                     let metadata = with_versions.then(|| entry.metadata().ok()).flatten();
+                    found.has_hard_links |= metadata.as_ref().is_some_and(has_other_names);
                     found
                         .listing
                         .files
@@ -80,6 +85,18 @@ pub fn read(directory: &Path, with_versions: bool) -> Found {
     // One that has just gone is reported by its parent.
     let readable = fill().map_or_else(|error| is_absence(&error), |()| true);
     Found { readable, ..found }
+}
+
+/// A write to such a file gives an event for only the name that it was opened by.
+#[cfg(unix)]
+pub fn has_other_names(metadata: &Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::nlink(metadata) > 1
+}
+
+/// Stable Rust cannot tell on Windows.
+#[cfg(windows)]
+pub fn has_other_names(_: &Metadata) -> bool {
+    false
 }
 
 pub fn is_absence(error: &io::Error) -> bool {

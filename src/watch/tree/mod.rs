@@ -112,7 +112,9 @@ impl TreeWatch {
         };
         let Some(known) = self.with(call, outdated).await? else { return Ok(()) };
         let coverage = Coverage::load(&self.worktree, known, call).await?;
-        self.with(call, |tracker| tracker.replace_coverage(coverage)).await
+        self.with(call, |tracker| tracker.replace_coverage(coverage)).await?;
+        self.wake();
+        Ok(())
     }
 
     /// Returns whether a file came or went, which may be half of an editor's save.

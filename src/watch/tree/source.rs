@@ -24,11 +24,20 @@ const IS_INOTIFY: bool = cfg!(target_os = "linux");
 const MAX_WAITING: usize = 200_000;
 const BARRIER_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The most that happened to a path.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Arrival {
+    /// It was open for writing. Only a write through mmap leaves no other trace.
+    Closed,
+    Modified,
+    /// It came, went, or another took its place.
+    Replaced,
+}
+
 /// What has arrived and not been looked at.
 #[derive(Default)]
 pub struct Arrivals {
-    /// For each path, whether it came, went or was replaced, rather than being modified in place.
-    pub paths: HashMap<Text, bool>,
+    pub paths: HashMap<Text, Arrival>,
     pub lost: Option<String>,
 }
 
@@ -45,6 +54,8 @@ pub struct Source {
     inbox: Arc<Inbox>,
     allowance: Allowance,
     cookie: Option<Cookie>,
+    /// By the directory whose `.git` leads to each.
+    git_dirs: HashMap<Text, PathBuf>,
 }
 
 /// A file named by a number, in a private directory: one in `.git` would wake the user's editor.
@@ -67,7 +78,7 @@ impl Source {
         if !IS_INOTIFY {
             backend.watch_tree(&root)?;
         }
-        Ok(Self { backend, root, inbox, allowance: Allowance::new(), cookie })
+        Ok(Self { backend, root, inbox, allowance: Allowance::new(), cookie, git_dirs: HashMap::default() })
     }
 
     pub fn has_barrier(&self) -> bool {
@@ -103,10 +114,24 @@ impl Source {
         Ok(())
     }
 
-    pub fn unwatch<'a>(&mut self, directories: impl ExactSizeIterator<Item = &'a Text>) {
+    /// Its events say nothing of any file. They only wake the watcher, to look at the repository.
+    pub fn watch_git_dir(&mut self, directory: &[u8], git_dir: PathBuf) -> Result<(), Unavailable> {
         if IS_INOTIFY {
-            self.allowance.give_back(directories.len());
-            self.backend.unwatch(directories.map(|directory| on_disk(&self.root, directory)));
+            if self.git_dirs.insert(directory.into(), git_dir.clone()).is_none() {
+                self.allowance.take(1)?;
+            }
+            self.backend.watch([git_dir])?;
+        }
+        Ok(())
+    }
+
+    pub fn unwatch(&mut self, directories: &[Text]) {
+        if IS_INOTIFY {
+            let mut paths: Vec<_> =
+                directories.iter().filter_map(|directory| self.git_dirs.remove(directory)).collect();
+            paths.extend(directories.iter().map(|directory| on_disk(&self.root, directory)));
+            self.allowance.give_back(paths.len());
+            self.backend.unwatch(paths);
         }
     }
 }
@@ -130,18 +155,25 @@ impl Inbox {
         match notice {
             Notice::Lost(reason) => arrivals.lost = Some(reason),
             Notice::Event(event) => {
-                let in_place = match event.kind {
-                    EventKind::Modify(kind) => !matches!(kind, ModifyKind::Name(_)),
-                    kind => kind.is_access(),
+                let arrival = match event.kind {
+                    EventKind::Access(_) => Arrival::Closed,
+                    EventKind::Modify(kind) if !matches!(kind, ModifyKind::Name(_)) => Arrival::Modified,
+                    _ => Arrival::Replaced,
                 };
                 for path in &event.paths {
                     if let Some(name) = cookies.and_then(|cookies| path.strip_prefix(cookies).ok()) {
                         *seen = name.to_string_lossy().parse().unwrap_or(0).max(*seen);
                         self.cookie_or_loss.notify_all();
-                    } else if let Some(path) = path.strip_prefix(root).ok().and_then(path::normalize) {
-                        *arrivals.paths.entry(path).or_default() |= !in_place;
-                        wake.notify_one();
+                        continue;
                     }
+                    if let Some(path) = path.strip_prefix(root).ok().and_then(path::normalize) {
+                        arrivals
+                            .paths
+                            .entry(path)
+                            .and_modify(|known| *known = arrival.max(*known))
+                            .or_insert(arrival);
+                    }
+                    wake.notify_one();
                 }
                 if arrivals.paths.len() > MAX_WAITING {
                     arrivals.lost = Some("Events came faster than they could be handled.".into());

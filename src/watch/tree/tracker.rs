@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 use super::coverage::Coverage;
 use super::directories::{Directories, Listings, Survivors};
 use super::listing;
-use super::source::{Arrivals, Source};
+use super::source::{Arrival, Arrivals, Source};
 use crate::disk::Stamp;
 use crate::git::Worktree;
 use crate::path;
@@ -67,7 +67,9 @@ impl Tracker {
             || self.root.zip(Stamp::of(&self.tree.root)).is_some_and(|(then, now)| !then.is_same_file(&now));
         match arrivals {
             Some(Arrivals { lost: Some(reason), .. }) => self.recover(reason),
-            Some(Arrivals { paths, .. }) if paths.get(&b""[..]) == Some(&true) || root_replaced() => {
+            Some(Arrivals { paths, .. })
+                if paths.get(&b""[..]) == Some(&Arrival::Replaced) || root_replaced() =>
+            {
                 self.recover("The work tree's directory was moved or replaced.".into());
             }
             Some(Arrivals { paths, .. }) if depth == Depth::Arrived || self.tree.has_barrier() => {
@@ -84,6 +86,9 @@ impl Tracker {
     }
 
     pub fn replace_coverage(&mut self, coverage: Coverage) {
+        // A file that was deleted and then untracked is judged as the tracked file that it was.
+        self.catch_up(if self.tree.has_barrier() { Depth::Everything } else { Depth::Arrived });
+        self.tree.journal.note_status_input();
         let old = std::mem::replace(&mut self.tree.coverage, coverage);
         if !self.tree.coverage.inherit(old) {
             let with_rules = self.tree.listings.iter().filter(|(_, listing)| listing.has_rules());
@@ -102,9 +107,9 @@ impl Tracker {
         self.tree.notices.push(Change::Rescan(reason));
     }
 
-    fn apply(&mut self, arrived: &HashMap<Text, bool>, is_current: bool) {
+    fn apply(&mut self, arrived: &HashMap<Text, Arrival>, is_current: bool) {
         // What lies in a replaced directory is listed anew with it.
-        let is_replaced = |directory: &[u8]| arrived.get(directory) == Some(&true);
+        let is_replaced = |directory: &[u8]| arrived.get(directory) == Some(&Arrival::Replaced);
         let mut paths: Vec<_> =
             arrived.iter().filter(|(path, _)| !path::ancestors(path).any(is_replaced)).collect();
         paths.sort();
@@ -115,9 +120,11 @@ impl Tracker {
             }
         }
         // A moved directory keeps its watch, so every old path is let go before any new one is watched.
-        let replaced: Vec<_> =
-            paths.iter().map(|(path, came_or_went)| came_or_went.then(|| self.tree.uncover(path))).collect();
-        for ((path, _), old) in paths.into_iter().zip(replaced) {
+        let replaced: Vec<_> = paths
+            .iter()
+            .map(|(path, arrival)| (**arrival == Arrival::Replaced).then(|| self.tree.uncover(path)))
+            .collect();
+        for ((path, arrival), old) in paths.into_iter().zip(replaced) {
             let (directory, name) = path::split(path);
             // A chmod may have opened it up.
             if self.tree.doubtful.contains(path) {
@@ -127,20 +134,20 @@ impl Tracker {
                 b"" | b".gitmodules" => self.tree.journal.dirty(b""),
                 b".gitignore" | b".gitattributes" => self.tree.journal.dirty(directory),
                 b".git"
-                    if self.tree.listings.contains_key(directory) && self.tree.note_dot_git(directory) =>
+                    if self.tree.listings.contains_key(directory) && self.tree.follow_dot_git(directory) =>
                 {
                     self.tree.journal.dirty(directory);
                 }
                 _ => {}
             }
-            if !matches!(name, b"" | b".git") && (self.look_at(path, old.as_ref()) || !is_current) {
+            if !matches!(name, b"" | b".git") && (self.look_at(path, *arrival, old.as_ref()) || !is_current) {
                 self.tree.journal.dirty(path);
             }
         }
     }
 
     /// Says whether the path matters to git. `old` is what was known under it, if it came, went or was replaced.
-    fn look_at(&mut self, path: &Text, old: Option<&Listings>) -> bool {
+    fn look_at(&mut self, path: &Text, arrival: Arrival, old: Option<&Listings>) -> bool {
         let (tree, (directory, name)) = (&mut self.tree, path::split(path));
         let Some(parent) = tree.listings.get_mut(directory) else { return false };
         let metadata = match path::on_disk(&tree.root, path).symlink_metadata() {
@@ -152,18 +159,24 @@ impl Tracker {
         };
         let file = metadata.as_ref().filter(|metadata| metadata.is_file() || metadata.is_symlink());
         let is_directory = metadata.as_ref().is_some_and(Metadata::is_dir);
-        let existed =
-            parent.update(name, file.map(|metadata| listing::version(Stamp::from(metadata))), is_directory);
-        let in_ignored = parent.ignored;
-        // The write may have changed this file under another name too.
-        #[cfg(unix)]
-        if file.is_some_and(|metadata| std::os::unix::fs::MetadataExt::nlink(metadata) > 1) {
-            tree.journal.dirty(b"");
+        let version = file.map(|metadata| listing::version(Stamp::from(metadata)));
+        let (earlier, in_ignored) = (parent.update(name, version, is_directory), parent.ignored);
+        let was_only_opened =
+            |(earlier, now)| arrival == Arrival::Closed && !tree.differs(|| path.clone(), earlier, now);
+        if earlier.zip(version).is_some_and(was_only_opened) {
+            // A write through mmap need not move the file's times. Git is asked all the same.
+            return tree.coverage.standing(path, false, in_ignored).matters;
         }
 
         // A scan may have seen it as a file or as a directory, whatever it is by now.
-        let matters_as_file =
-            (old.is_some() || !is_directory) && tree.record(path, in_ignored, existed, file.is_some());
+        let matters_as_file = (old.is_some() || !is_directory)
+            && tree.record(path, in_ignored, earlier.is_some(), file.is_some());
+        if file.is_some_and(listing::has_other_names) {
+            tree.journal.dirty(b"");
+            if matters_as_file {
+                tree.journal.note_loss();
+            }
+        }
         if old.is_none() && !is_directory {
             return matters_as_file;
         }
