@@ -10,6 +10,7 @@
 /// <reference lib="esnext.disposable" />
 
 import type { EventEmitter } from 'node:events'
+import type { Readable, Writable } from 'node:stream'
 
 export type ErrorCode =
   | 'INVALID_ARGUMENT'
@@ -40,7 +41,7 @@ export class GitkeelError extends Error {
 export interface CallOptions {
   signal?: AbortSignal
   /**
-   * 5 s for hasChanges and head, 10 s for watch, 120 s for git's network commands, none for run,
+   * 5 s for hasChanges and head, 10 s for watch, 120 s for git's network commands, none for run and spawn,
    * else 30 s. Infinity turns it off.
    */
   timeoutMs?: number
@@ -306,10 +307,41 @@ export interface RunResult extends Exit {
   stderr: Buffer
 }
 
-/** No shell. A non-zero exit resolves. However it ends, its process group is gone by then. */
+/** No shell. A non-zero exit resolves. However it ends, its descendants are gone by then. */
 export function run(program: string, args: string[], options?: RunOptions): Promise<RunResult>
 /** run, for git: no optional locks, prompts or pager, and no inherited GIT_DIR or the like. */
 export function runGit(args: string[], options?: RunOptions & { gitPath?: string }): Promise<RunResult>
+
+/** As run, with streams. The signal and the timeout apply until the child has ended. */
+export function spawn(
+  program: string,
+  args: string[],
+  options?: Omit<RunOptions, 'input' | 'maxOutputBytes'> & { stdin?: 'ignore' | 'pipe' },
+): Promise<Child>
+
+export interface Child extends AsyncDisposable {
+  readonly pid: number
+  readonly stdin: Writable | null
+  /** Read or resume() both streams: a child waits while one of them is full. */
+  readonly stdout: Readable
+  readonly stderr: Readable
+  /** Settles once the child and its descendants are gone. Rejects after a timeout or an abort. */
+  readonly exited: Promise<Exit>
+  /** TERM, then KILL after the grace. Resolves however the child ended. */
+  stop(): Promise<Exit>
+}
+
+/**
+ * Ends the processes whose working directory lies under one of `dirs`, with their descendants.
+ * No dirs: does nothing. `minAgeMs` defaults to 0, and `graceMs` to 3 s.
+ */
+export function reap(
+  dirs: string[],
+  options?: CallOptions & { minAgeMs?: number; graceMs?: number; dryRun?: boolean },
+): Promise<{
+  ended: { pid: number; command: string; how: 'terminated' | 'killed' | 'survived' | 'planned' }[]
+  spared: { pid: number; reason: 'self' | 'ancestor' | 'terminal' | 'young' | 'otherUser' }[]
+}>
 
 // Keeps what is not marked `export` private.
 export {}

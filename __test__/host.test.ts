@@ -121,6 +121,18 @@ describe('a worker', () => {
     expect(temporaryFiles()).toEqual([])
   })
 
+  test('that is terminated with a child streaming ends it', async () => {
+    const streaming = `const child = await gitkeel.spawn('sh', ['-c', 'echo $$ > ${sandbox('pid')}; exec yes'])
+      child.stdout.once('data', () => ${tellParent}).resume()`
+    const { printed, child, finished } = host(`const worker = ${inWorker(streaming)}
+      ${told}; await worker.terminate(); console.log('terminated'); process.stdin.resume()`)
+    const pid = await pidFrom(sandbox('pid'))
+    await printed('terminated')
+    await expect.poll(() => isAlive(pid)).toBe(false)
+    child.stdin.end()
+    expect(await finished).toMatchObject(CLEAN_EXIT)
+  })
+
   test("has its child ended by the main thread's exit", async () => {
     const worker = inWorker(`await gitkeel.run('sh', ['-c', 'echo $$ > ${sandbox('pid')}; exec sleep 600'])`)
     const { child, finished } = host(`${worker}; process.stdin.once('data', () => process.exit(0))`)

@@ -176,8 +176,8 @@ describe('ending', () => {
     await expect(sh('printf 12345', { maxOutputBytes: 4 })).rejects.toMatchObject({ code: 'OUTPUT_LIMIT' })
   })
 
-  test.runIf(isLinux)('a pipe held from outside the group is given up', async () => {
-    const escape = `env -i setsid sh -c 'echo $$ > pid; exec sleep 600' & until [ -s pid ]; do :; done`
+  test.runIf(isLinux)('a pipe held by a process that cannot be traced is given up', async () => {
+    const escape = `env -i setsid sh -c 'echo $$ > pid; exec sleep 600' 3>&1 >/dev/null 2>&1 & until [ -s pid ]; do :; done`
     const output = printed(`${escape}; echo done`)
     await pidFrom(sandbox('pid'))
     expect(await output).toBe('done\n')

@@ -7,6 +7,7 @@ import { Fixture } from './fixture.mjs'
 import { ignoring } from './ignoring.mjs'
 import { snapshots } from './snapshots.mjs'
 import { live } from './live.mjs'
+import { processes } from './processes.mjs'
 import { scans } from './scans.mjs'
 import { watching } from './watching.mjs'
 
@@ -17,6 +18,7 @@ const SUITES = {
   'event-loop': eventLoop,
   ignoring,
   live,
+  processes,
   snapshots: () => snapshots(100_000),
   'snapshots-10x': () => snapshots(1_000_000),
 }

@@ -9,7 +9,7 @@ use super::host::{Host, Request};
 use super::outcome::{Outcome, Report, later, now};
 use crate::error::Result;
 use crate::git::GitRequest;
-use crate::process::{self, RunOptions};
+use crate::process::{self, Capture, Command, RunOptions};
 use crate::text::Text;
 use crate::{status, wire};
 
@@ -40,15 +40,8 @@ pub fn run<'env>(
     process_env: String,
     input: Option<&[u8]>,
 ) -> napi::Result<Object<'env>> {
-    #[derive(Deserialize)]
-    struct Arguments {
-        program: Text,
-    }
     later(env, &host.scope, move || {
-        let (call, options) = (request.call(&host.scope)?, request.arguments::<RunOptions>()?);
-        let capture = options.capture(input.map(Vec::from));
-        let command =
-            options.command(request.arguments::<Arguments>()?.program, wire::arguments(&process_env)?)?;
+        let (call, (command, capture)) = (request.call(&host.scope)?, command(request, &process_env, input)?);
         Ok(async move { process::run(command, capture, &call).await.map(Report::from) })
     })
 }
@@ -71,6 +64,20 @@ pub fn run_git<'env>(
         let (Arguments { git_path }, cwd) = (request.arguments()?, git.options.directory()?);
         Ok(async move { git.run(git_path, cwd, &call).await.map(Report::from) })
     })
+}
+
+pub(super) fn command(
+    request: &Request,
+    process_env: &str,
+    input: Option<&[u8]>,
+) -> Result<(Command, Capture)> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        program: Text,
+    }
+    let (options, Arguments { program }) = (request.arguments::<RunOptions>()?, request.arguments()?);
+    let capture = options.capture(input.map(Vec::from));
+    Ok((options.command(program, wire::arguments(process_env)?)?, capture))
 }
 
 /// The input is copied, since JavaScript may change or detach it while the call runs.

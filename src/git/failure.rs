@@ -44,16 +44,14 @@ pub fn explain(subcommand: &Text, dir: &Path, output: Output) -> Error {
     } else {
         match output.exit.signal {
             Some(signal) => (Code::GitFailed, format!("{failed}: it was ended by signal {signal}.")),
-            None => {
-                (Code::GitFailed, format!("{failed} with exit code {}.", output.exit.exit_code.unwrap_or(-1)))
-            }
+            None => (Code::GitFailed, format!("{failed} with exit code {}.", output.exit.code.unwrap_or(-1))),
         }
     };
     let said = stderr[stderr.len().saturating_sub(QUOTED_BYTES)..].trim().to_str_lossy();
     let said =
         said.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "?");
     let error = Error::new(code, format!("{cause}\n{said}").trim_end());
-    Error { exit_code: output.exit.exit_code, ..error }.at(dir).with_streams(output.streams)
+    Error { exit_code: output.exit.code, ..error }.at(dir).with_streams(output.streams)
 }
 
 /// A git that could not start for want of its directory has no repository to work in.

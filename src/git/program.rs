@@ -53,7 +53,13 @@ impl Git {
 
     pub fn command(&self, args: impl IntoIterator<Item = impl Into<Text>>, cwd: &Path, env: Env) -> Command {
         let args = args.into_iter().map(Into::into).collect();
-        Command { program: self.path.as_path().into(), args, cwd: cwd.to_owned(), env }
+        Command {
+            program: self.path.as_path().into(),
+            args,
+            cwd: cwd.to_owned(),
+            env,
+            may_leave_daemons: true,
+        }
     }
 
     async fn check_version(&self, env: &Env, call: &Call) -> Result<Version> {

@@ -94,7 +94,7 @@ impl Read {
     /// For commands that say "no" by exiting with 1: that is `None`.
     pub async fn ask(self, call: &Call) -> Result<Option<Vec<u8>>> {
         let output = self.run_accepting(&[0, 1], call).await?;
-        Ok((output.exit.exit_code == Some(0)).then_some(output.streams.stdout))
+        Ok((output.exit.code == Some(0)).then_some(output.streams.stdout))
     }
 
     async fn run_accepting(self, exit_codes: &[i32], call: &Call) -> Result<Output> {
@@ -103,7 +103,7 @@ impl Read {
         let running =
             Box::pin(process::run(self.command, Capture { input: self.input, ..Capture::default() }, call));
         match running.await {
-            Ok(output) if output.exit.exit_code.is_some_and(|code| exit_codes.contains(&code)) => Ok(output),
+            Ok(output) if output.exit.code.is_some_and(|code| exit_codes.contains(&code)) => Ok(output),
             Ok(output) => Err(failure::explain(&subcommand, &dir, output)),
             Err(error) => Err(failure::explain_start(error, &dir)),
         }

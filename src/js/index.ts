@@ -1,3 +1,4 @@
+export { reap, spawn } from './child.js'
 export { GitkeelError } from './error.js'
 export {
   createIgnoreMatcher,

@@ -30,6 +30,16 @@ export interface RepositoryHandle {
   close(host: Host): Promise<Outcome<void>>
 }
 
+export interface ChildHandle {
+  pid(): number
+  read(fd: 1 | 2): Promise<Outcome<Buffer | null>>
+  closeOutput(fd: 1 | 2): void
+  write(bytes: Uint8Array): Promise<Outcome<void>>
+  endInput(): Promise<Outcome<void>>
+  wait(): Promise<Outcome<Buffer>>
+  stop(): Promise<Outcome<Buffer>>
+}
+
 export interface MatcherHandle {
   ignores(json: string): Outcome<boolean>
   ignoresEach(json: string): Outcome<Buffer>
@@ -58,6 +68,8 @@ interface Addon {
   formatPorcelainV1(request: Request): Outcome<Buffer>
   run(host: Host, request: Request, processEnv: string, input?: Uint8Array): Promise<Report>
   runGit(host: Host, request: Request, processEnv: string, input?: Uint8Array): Promise<Report>
+  spawn(host: Host, request: Request, processEnv: string): Promise<Outcome<ChildHandle>>
+  reap(host: Host, request: Request, processEnv: string): Promise<Outcome<Buffer>>
   open(host: Host, request: Request, processEnv: string): Promise<Outcome<RepositoryHandle>>
   watch(repository: RepositoryHandle, request: Request, bell: () => void): Promise<Outcome<WatcherHandle>>
 }

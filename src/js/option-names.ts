@@ -1,6 +1,7 @@
 import type * as api from '../../index.js'
 
-type Extras = 'readOnly' | 'z' | 'branch' | 'quotePath' | 'gitkeel:gitDefaults'
+type Extras =
+  'readOnly' | 'stdin' | 'minAgeMs' | 'dryRun' | 'z' | 'branch' | 'quotePath' | 'gitkeel:gitDefaults'
 type Options = api.OpenOptions & api.RunOptions & api.SnapshotOptions & api.IgnoreOptions & api.WatchOptions
 
 /**
@@ -12,6 +13,7 @@ export const OPTION_NAMES: Record<keyof Options | keyof api.StatusOptions | Extr
   cwd: true,
   defaults: true,
   details: true,
+  dryRun: true,
   env: true,
   folders: true,
   forceInclude: true,
@@ -31,6 +33,7 @@ export const OPTION_NAMES: Record<keyof Options | keyof api.StatusOptions | Extr
   maxBytes: true,
   maxFiles: true,
   maxOutputBytes: true,
+  minAgeMs: true,
   paths: true,
   patterns: true,
   pollMs: true,
@@ -38,6 +41,7 @@ export const OPTION_NAMES: Record<keyof Options | keyof api.StatusOptions | Extr
   readOnly: true,
   renames: true,
   signal: true,
+  stdin: true,
   timeoutMs: true,
   trusted: true,
   untracked: true,

@@ -11,6 +11,11 @@ function signalName(number: number): string {
   return Object.entries(constants.signals).find(([, known]) => known === number)?.[0] ?? `SIG${number}`
 }
 
+export function decodeExit(reply: Buffer): api.Exit {
+  const { signal, ...exit } = decodeNow<Omit<api.Exit, 'signal'> & { signal: number | null }>(reply)
+  return { ...exit, signal: signal === null ? null : signalName(signal) }
+}
+
 function inputBytes(input: api.RunOptions['input']): Uint8Array | undefined {
   if (input === undefined || input === null) return undefined
   if (typeof input !== 'string') return bytes('input', input)
@@ -24,8 +29,7 @@ export function runWith(start: Start, named: object, options?: api.RunOptions): 
     const { reply, stdout, stderr } = unwrap<Report>(
       await start(request, processEnv(), inputBytes(options?.input)),
     )
-    const { signal, ...exit } = decodeNow<Omit<api.Exit, 'signal'> & { signal: number | null }>(reply)
-    return { ...exit, signal: signal === null ? null : signalName(signal), stdout: stdout!, stderr: stderr! }
+    return { ...decodeExit(reply), stdout: stdout!, stderr: stderr! }
   })
 }
 

@@ -14,6 +14,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use tokio::net::unix::pipe;
 
 use super::Command;
+use super::table::{self, BY_FORCE, POLITELY};
 
 pub struct Pipes {
     pub stdin: Option<pipe::Sender>,
@@ -41,8 +42,16 @@ impl Child {
         let stdout = pipe::Receiver::from_owned_fd(stdout.into())?;
         let stderr = pipe::Receiver::from_owned_fd(stderr.into())?;
         let theirs = [their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()];
-        let pid = super::spawn_unix::spawn(path, command, theirs)?;
+        let pid = super::posix_spawn::spawn(path, command, theirs)?;
         Ok((Self { pid, status: None, gone: false }, Pipes { stdin, stdout, stderr }))
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.pid.as_raw_pid().cast_unsigned()
+    }
+
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        self.try_wait()?.ok()
     }
 
     /// Waits for the child itself, not for its descendants.
@@ -71,19 +80,17 @@ impl Child {
     }
 
     pub fn terminate(&mut self) {
-        self.signal(Signal::TERM);
-        // A stopped process handles nothing until it is continued.
-        self.signal(Signal::CONT);
+        self.signal(POLITELY);
     }
 
     pub fn kill(&mut self) {
-        self.signal(Signal::KILL);
+        self.signal(BY_FORCE);
     }
 
-    fn signal(&self, signal: Signal) {
-        if !self.gone {
+    fn signal(&self, signals: &[Signal]) {
+        for signal in signals.iter().filter(|_| !self.gone) {
             // It fails if the group has just ended, or has become another user's.
-            let _ = rustix::process::kill_process_group(self.pid, signal);
+            let _ = rustix::process::kill_process_group(self.pid, *signal);
         }
     }
 }
@@ -123,11 +130,10 @@ fn group_is_alive(group: Pid) -> bool {
         return false;
     }
     // Zombies answer that test too, and in a container with no init nobody ever reaps them.
-    #[cfg(target_os = "linux")]
-    if let Ok(processes) = procfs::process::all_processes() {
-        let stats = processes.filter_map(|process| process.and_then(|process| process.stat()).ok());
-        let mut members = stats.filter(|stat| stat.pgrp == group.as_raw_pid()).peekable();
-        return members.peek().is_none() || members.any(|stat| stat.state != 'Z' || stat.num_threads > 1);
-    }
-    true
+    let is_member = |pid: &i32| {
+        // SAFETY: `getpgid` takes a number and touches no memory.
+        unsafe { libc::getpgid(*pid) == group.as_raw_pid() }
+    };
+    let members: Vec<_> = table::pids().unwrap_or_default().into_iter().filter(is_member).collect();
+    members.is_empty() || members.into_iter().any(|pid| table::inspect(pid).is_some())
 }

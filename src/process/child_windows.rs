@@ -43,6 +43,14 @@ impl Child {
         Ok((Self(child), pipes))
     }
 
+    pub fn pid(&self) -> u32 {
+        self.0.id().unwrap_or_default()
+    }
+
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        self.0.inner_mut().try_wait().ok()?
+    }
+
     /// Waits for the child itself. The job's own `wait` would wait for leaked descendants too.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.0.inner_mut().wait().await

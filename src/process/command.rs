@@ -80,6 +80,8 @@ pub struct Command {
     pub args: Vec<Text>,
     pub cwd: PathBuf,
     pub env: Env,
+    /// Git starts gc and credential daemons on purpose. Those that detach themselves are left alone.
+    pub may_leave_daemons: bool,
 }
 
 /// Looks a bare name up in the PATH of `env`; any other name is a path from `cwd`.

@@ -4,10 +4,20 @@
 #[cfg_attr(windows, path = "child_windows.rs")]
 mod child;
 mod command;
-mod run;
-mod shutdown;
 #[cfg(unix)]
-mod spawn_unix;
+mod posix_spawn;
+pub mod reap;
+#[cfg(unix)]
+mod reaper;
+mod run;
+#[cfg(target_os = "linux")]
+mod strays;
+mod stream;
+#[cfg(unix)]
+mod table;
+mod tree;
 
 pub use command::{Command, Env, EnvChanges, find_program};
-pub use run::{Capture, Exit, Output, RunOptions, run};
+pub use reap::{ReapOptions, reap};
+pub use run::{Capture, Output, RunOptions, run};
+pub use stream::{Outlet, Stdin, Streaming};

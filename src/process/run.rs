@@ -1,27 +1,18 @@
 //! Running a program to its end and capturing what it writes.
 
-use std::io;
 use std::path::PathBuf;
-use std::pin::pin;
-use std::process::ExitStatus;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
-use tokio::time::Instant;
 
-use super::child::{Child, Pipes};
-use super::{Command, Env, EnvChanges, shutdown};
+use super::tree::{DEFAULT_GRACE, Exit, Tree, io_error};
+use super::{Command, Env, EnvChanges};
 use crate::call::Call;
 use crate::error::{Code, Error, Result, Streams};
 use crate::text::Text;
 use crate::wire::Amount;
-
-/// How long after the child's exit a pipe that something else holds open is given up.
-const DRAIN_LIMIT: Duration = Duration::from_secs(5);
-/// Enough to read what dead processes left in the pipes.
-const LAST_READ: Duration = Duration::from_millis(50);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,7 +34,7 @@ impl RunOptions {
             return Err(Error::invalid("Invalid `program`: it is empty."));
         }
         env.apply(self.env.as_ref())?;
-        Ok(Command { program, cwd: self.directory()?, args: self.args, env })
+        Ok(Command { program, cwd: self.directory()?, args: self.args, env, may_leave_daemons: false })
     }
 
     pub fn capture(&self, input: Option<Vec<u8>>) -> Capture {
@@ -64,25 +55,7 @@ pub struct Capture {
 
 impl Default for Capture {
     fn default() -> Self {
-        Self { input: None, max_output_bytes: 256 << 20, grace: Duration::from_secs(3) }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Exit {
-    pub exit_code: Option<i32>,
-    pub signal: Option<i32>,
-    pub duration_ms: f64,
-}
-
-impl Exit {
-    fn new(status: ExitStatus, duration: Duration) -> Self {
-        #[cfg(unix)]
-        let signal = std::os::unix::process::ExitStatusExt::signal(&status);
-        #[cfg(windows)]
-        let signal = None;
-        Self { exit_code: status.code(), signal, duration_ms: duration.as_secs_f64() * 1000.0 }
+        Self { input: None, max_output_bytes: 256 << 20, grace: DEFAULT_GRACE }
     }
 }
 
@@ -92,80 +65,29 @@ pub struct Output {
     pub streams: Streams,
 }
 
-/// However this ends, the program's process group has ended first.
+/// However this ends, the program's tree has ended first.
 pub async fn run(command: Command, capture: Capture, call: &Call) -> Result<Output> {
-    let program = command.program.clone();
-    let pipe_stdin = capture.input.is_some();
-    let (child, pipes) = start(command, pipe_stdin, call).await?;
-    let mut streams = Streams::default();
-    match supervise(child, pipes, &capture, &mut streams, call).await {
-        Ok(exit) => Ok(Output { exit, streams }),
-        Err(mut error) => {
-            error.message = format!("{} Stopped {program}.", error.message);
-            Err(error.with_streams(streams))
-        }
-    }
-}
-
-async fn start(command: Command, pipe_stdin: bool, call: &Call) -> Result<(Child, Pipes)> {
-    call.check()?;
-    let mut starting = tokio::task::spawn_blocking(move || command.spawn(pipe_stdin));
-    match call.wait(&mut starting).await {
-        Ok(started) => started?,
-        // A child that does start must be ended in good order. Only a dead mount takes this long.
-        Err(reason) => tokio::time::timeout(Duration::from_secs(1), starting).await.map_err(|_| reason)??,
-    }
-}
-
-async fn supervise(
-    mut child: Child,
-    pipes: Pipes,
-    capture: &Capture,
-    streams: &mut Streams,
-    call: &Call,
-) -> Result<Exit> {
-    let started = Instant::now();
+    let (tree, pipes) = Tree::start(command, capture.input.is_some(), call).await?;
+    let (mut streams, limit) = (Streams::default(), capture.max_output_bytes);
     let (report, mut problems) = mpsc::unbounded_channel();
-    let limit = capture.max_output_bytes;
-    let mut reading = pin!(async {
+    let reading = async {
         tokio::join!(
             collect("stdout", pipes.stdout, &mut streams.stdout, limit, &report),
             collect("stderr", pipes.stderr, &mut streams.stderr, limit, &report),
         )
-    });
-
-    // The pipes are read throughout, so that a child which writes as it ends is not blocked.
-    let mut ending = pin!(async {
-        let outcome = tokio::select! {
-            biased;
+    };
+    let first_problem = async {
+        tokio::select! {
             Some(problem) = problems.recv() => Err(problem),
-            status = child.wait() => status.map_err(|cause| io_error("wait for the program", &cause)),
-            reason = call.stopped() => Err(reason),
             () = feed(pipes.stdin, capture.input.as_deref()) => unreachable!("feeding never resolves"),
-        };
-        let exited = Instant::now();
-        shutdown::end(&mut child, capture.grace, call).await;
-        (outcome, exited, problems)
-    });
-    let (outcome, _, mut problems) = tokio::select! {
-        _ = &mut reading => ending.await,
-        ended = &mut ending => {
-            let give_up = async {
-                if let (Ok(_), exited, _) = &ended {
-                    let _ = call.wait(tokio::time::sleep_until(*exited + DRAIN_LIMIT - LAST_READ)).await;
-                }
-                tokio::time::sleep(LAST_READ).await;
-            };
-            tokio::select! {
-                biased;
-                _ = &mut reading => {}
-                () = give_up => {}
-            }
-            ended
         }
     };
-    let status = outcome?;
-    problems.try_recv().map_or(Ok(Exit::new(status, started.elapsed())), Err)
+    let (exit, outcome) = tree.supervise(reading, first_problem, capture.grace, call).await;
+    // The limit can also be passed by what is read after the exit.
+    match outcome.and_then(|()| problems.try_recv().map_or(Ok(()), Err)) {
+        Ok(()) => Ok(Output { exit, streams }),
+        Err(error) => Err(error.with_streams(streams)),
+    }
 }
 
 /// Writes the input and closes the pipe, then stays pending.
@@ -198,8 +120,4 @@ async fn collect(
     kept.truncate(limit);
     let _ = report.send(problem);
     let _ = tokio::io::copy(&mut pipe.into_inner(), &mut tokio::io::sink()).await;
-}
-
-fn io_error(action: &str, cause: &io::Error) -> Error {
-    Error::new(Code::Io, format!("Could not {action}: {cause}."))
 }

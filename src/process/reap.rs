@@ -1,0 +1,120 @@
+//! The backstop after a crash: ends the processes that are working in given directories.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Env;
+use super::tree::DEFAULT_GRACE;
+use crate::call::{Call, DEFAULT_TIMEOUT};
+use crate::error::{Error, Result};
+use crate::path;
+use crate::text::Text;
+use crate::wire::Amount;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReapOptions {
+    dirs: Vec<Text>,
+    min_age_ms: Option<Amount>,
+    grace_ms: Option<Amount>,
+    dry_run: Option<bool>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Reaped {
+    pub ended: Vec<Ended>,
+    pub spared: Vec<Spared>,
+}
+
+#[derive(Serialize)]
+pub struct Ended {
+    pub pid: i32,
+    pub command: Text,
+    pub how: How,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum How {
+    Terminated,
+    Killed,
+    Survived,
+    Planned,
+}
+
+#[derive(Serialize)]
+pub struct Spared {
+    pub pid: i32,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Reason {
+    #[serde(rename = "self")]
+    Itself,
+    Ancestor,
+    Terminal,
+    OtherUser,
+    Young,
+}
+
+pub struct Request {
+    pub dirs: Vec<PathBuf>,
+    pub min_age: std::time::Duration,
+    pub grace: std::time::Duration,
+    pub dry_run: bool,
+}
+
+impl ReapOptions {
+    /// Pins relative paths, so it must be called before the working directory can change.
+    pub fn request(self) -> Result<Request> {
+        Ok(Request {
+            dirs: self.dirs.iter().map(|dir| path::absolute("dirs", dir)).collect::<Result<_>>()?,
+            min_age: self.min_age_ms.map(Amount::millis).unwrap_or_default(),
+            grace: self.grace_ms.map_or(DEFAULT_GRACE, Amount::millis),
+            dry_run: self.dry_run.unwrap_or(false),
+        })
+    }
+}
+
+pub async fn reap(mut request: Request, env: Env, call: &Call) -> Result<Reaped> {
+    let call = &call.or_timeout(DEFAULT_TIMEOUT + request.grace);
+    let dirs = std::mem::take(&mut request.dirs);
+    request.dirs = call.blocking(move || checked(&dirs, &env)).await??;
+    #[cfg(unix)]
+    if !request.dirs.is_empty() {
+        return super::reaper::end_all(request, call).await;
+    }
+    Ok(Reaped::default())
+}
+
+/// Nearly all that a user runs has its working directory at or under their home.
+fn checked(dirs: &[PathBuf], env: &Env) -> Result<Vec<PathBuf>> {
+    let homes = [env.path("HOME"), env.path("USERPROFILE"), std::env::home_dir()];
+    let homes: Vec<_> = homes.into_iter().flatten().map(|home| resolve(&home)).collect();
+    let check = |given: &PathBuf| {
+        let dir = resolve(given);
+        if dir.parent().is_some() && !homes.iter().any(|home| home.starts_with(&dir)) {
+            return Ok(dir);
+        }
+        let given = Text::from(given.as_path());
+        let message = format!(
+            "Refusing to reap under {given}: it is the root, or is or holds the home directory. Name the work directories."
+        );
+        Err(Error::invalid(message).at(given))
+    };
+    dirs.iter().map(check).collect()
+}
+
+/// Follows symlinks as far as the path exists. A deleted directory still has its processes.
+fn resolve(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut resolved, component| {
+        match component {
+            std::path::Component::ParentDir => drop(resolved.pop()),
+            other => resolved.push(other),
+        }
+        resolved.canonicalize().unwrap_or(resolved)
+    })
+}
