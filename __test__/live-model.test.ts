@@ -1,5 +1,5 @@
 // LIVE_SEEDS=200 makes this 50,000 steps. LIVE_FIRST_SEED picks where to start.
-import { parseStatus } from 'gitkeel'
+import { captureSnapshot, parseStatus } from 'gitkeel'
 import { expect, test } from 'vitest'
 import { record } from './support/events'
 import { changesTo } from './support/model'
@@ -46,6 +46,14 @@ test.each(SEEDS)(
     const ourStatus = (options) =>
       handle.status({ ...options, details: true }).then(comparable, () => 'failed')
 
+    const expectSameQuery = async (options, flags, context) => {
+      expect(await ourStatus(options), `${flags}, ${context}`).toEqual(gitsStatus(flags))
+    }
+    const expectSameOtherReads = async ({ entries }, context) => {
+      expect(await handle.hasChanges(), context).toBe(entries.length > 0)
+      expect(await handle.captureSnapshot(), context).toEqual(await captureSnapshot(repo.dir))
+    }
+
     const history = []
     let [withoutScan, updatedWithoutScan] = [0, 0]
     for (let step = 0; step < STEPS; step++) {
@@ -58,11 +66,8 @@ test.each(SEEDS)(
       expect(live, context).toEqual(gitsStatus([]))
 
       const [options, flags] = random.pick(QUERIES)
-      if (step % 3 === 0) expect(await ourStatus(options), `${flags}, ${context}`).toEqual(gitsStatus(flags))
-      if (step % 10 === 0 && live !== 'failed') {
-        expect(await handle.hasChanges(), context).toBe(live.entries.length > 0)
-        expect(await handle.captureSnapshot(), context).toEqual(await (await repo.open()).captureSnapshot())
-      }
+      if (step % 3 === 0) await expectSameQuery(options, flags, context)
+      if (step % 10 === 0 && live !== 'failed') await expectSameOtherReads(live, context)
     }
     if (process.env.LIVE_SEEDS) console.log(`seed ${seed}: ${withoutScan} steps without a scan`)
     // Always scanning would be right too, and must not pass.

@@ -68,7 +68,7 @@ async function streaming(host) {
     `Streaming 1 GB, ${host}`,
     timed(() => stream(spawn, 1e9)),
     peers,
-    { rounds: 5, warmUps: 0 },
+    { rounds: 3, warmUps: 0 },
   )
 }
 
@@ -93,11 +93,11 @@ async function memory() {
 }
 
 export async function processes() {
-  await memory()
   await starting('small host', 200)
+  await memory()
   await streaming('small host')
   await inLargeHost(async () => {
-    await starting('host of 1.4 GB', 32)
+    await starting('host of 1.4 GB', 16)
     await streaming('host of 1.4 GB')
   })
 }

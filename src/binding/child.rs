@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::functions::command;
 use super::host::{Host, Request};
-use super::outcome::later;
+use super::outcome::{Copied, later};
 use crate::call::Scope;
 use crate::error::Result;
 use crate::process::{self, Outlet, ReapOptions, Stdin, Streaming};
@@ -64,7 +64,7 @@ impl ChildHandle {
 
     #[napi]
     pub fn read<'env>(&self, env: &'env Env, fd: u32) -> napi::Result<Object<'env>> {
-        self.later(env, |child| async move { Ok(outlet(&child, fd).read().await.map(Buffer::from)) })
+        self.later(env, |child| async move { Ok(outlet(&child, fd).read().await.map(Copied)) })
     }
 
     #[napi(catch_unwind)]

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use napi::Env;
-use napi::bindgen_prelude::{Buffer, Object, ToNapiValue};
+use napi::bindgen_prelude::{Buffer, BufferSlice, Object, ToNapiValue};
 use napi_derive::napi;
 
 use crate::call::Scope;
@@ -52,6 +52,17 @@ impl<T: ToNapiValue> ToNapiValue for Outcome<T> {
                 Err(error) => Report::to_napi_value(env, error.into()),
             }
         }
+    }
+}
+
+/// Bytes that JavaScript gets a copy of. It frees its own buffers sooner than borrowed ones, which matters in a stream.
+pub struct Copied(pub Vec<u8>);
+
+impl ToNapiValue for Copied {
+    unsafe fn to_napi_value(env: napi::sys::napi_env, bytes: Self) -> napi::Result<napi::sys::napi_value> {
+        let buffer = BufferSlice::copy_from(&Env::from_raw(env), bytes.0)?;
+        // SAFETY: the caller's guarantee about `env` is passed straight on.
+        unsafe { BufferSlice::to_napi_value(env, buffer) }
     }
 }
 
