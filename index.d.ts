@@ -12,6 +12,7 @@
 import type { EventEmitter } from 'node:events'
 import type { Readable, Writable } from 'node:stream'
 
+/** LOCKED, CHECKPOINT_NOT_FOUND and STORE_FULL are reserved: no call gives them. */
 export type ErrorCode =
   | 'INVALID_ARGUMENT'
   | 'NOT_A_REPOSITORY'
@@ -20,16 +21,18 @@ export type ErrorCode =
   | 'GIT_TOO_OLD'
   | 'GIT_FAILED'
   | 'SPAWN_FAILED'
+  | 'LOCKED'
   | 'TIMEOUT'
   | 'OUTPUT_LIMIT'
   | 'MALFORMED_STATUS'
+  | 'CHECKPOINT_NOT_FOUND'
+  | 'STORE_FULL'
   | 'UNSUPPORTED'
   | 'CLOSED'
   | 'IO'
   | 'INTERNAL'
 
 export class GitkeelError extends Error {
-  /** Later releases can add codes. */
   readonly code: ErrorCode
   readonly path?: string
   readonly exitCode?: number

@@ -1,9 +1,9 @@
 import { spawnSync } from 'node:child_process'
-import { readdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs'
+import { renameSync, rmSync, statSync } from 'node:fs'
 import { watch } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { record } from './support/events'
-import { hasStrace, host, isLinux } from './support/processes'
+import { hasStrace, host, injecting, inotifyInstances, isLinux } from './support/processes'
 import { brief, Repo, withSubmodule } from './support/repo'
 
 const BASE =
@@ -191,14 +191,7 @@ test('marks need the work tree watched, and belong to one watcher', async () => 
 describe.runIf(isLinux)('watches', () => {
   /** Which of these directories this process watches. */
   function watchedAmong(repo, directories) {
-    const read = (fd) => {
-      try {
-        return readFileSync(`/proc/self/fdinfo/${fd}`, 'utf8')
-      } catch {
-        return ''
-      }
-    }
-    const watches = readdirSync('/proc/self/fdinfo').map(read).join('')
+    const watches = inotifyInstances().join('')
     return directories.filter((directory) =>
       watches.includes(` ino:${statSync(repo.path(directory)).ino.toString(16)} `),
     )
@@ -265,18 +258,11 @@ describe.runIf(isLinux)('watches', () => {
     },
   )
 
-  test.runIf(hasStrace)('that cannot be had at all give one degraded, and polling', async () => {
+  test.runIf(hasStrace).each([
+    ['with no instances left', 'inotify_init1:error=EMFILE', 'max_user_instances'],
+    ['on a network mount', 'statfs:poke_exit=@arg2=6969000000000000', 'NFS .*local disk'],
+  ])('give way to polling %s, with one degraded', async (_, fault, remedy) => {
     const repo = Repo.make(BASE)
-    const strace = [
-      'strace',
-      '-f',
-      '-o',
-      '/dev/null',
-      '-e',
-      'trace=inotify_init1',
-      '-e',
-      'inject=inotify_init1:error=EMFILE',
-    ]
-    await expectPolling(repo, host(printUntilEdit(repo), strace), 'max_user_instances')
+    await expectPolling(repo, host(printUntilEdit(repo), injecting(fault)), remedy)
   })
 })

@@ -1,8 +1,17 @@
-import { readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { GitkeelError, watch } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { record } from './support/events'
-import { hasStrace, host, isAlive, isLinux, pidFrom, spyGit } from './support/processes'
+import {
+  hasStrace,
+  host,
+  injecting,
+  inotifyInstances,
+  isAlive,
+  isLinux,
+  pidFrom,
+  spyGit,
+} from './support/processes'
 import { brief, DIVERGED, gitIsAtLeast, Repo, sandbox, withSubmodule } from './support/repo'
 
 const BASE = 'echo 1 > f; ci'
@@ -198,45 +207,26 @@ describe('trouble', () => {
     ['inotify_init1:error=EMFILE', 'max_user_instances'],
   ])('%s gives degraded, with the remedy, and polling', async (fault, remedy) => {
     const repo = Repo.make(BASE)
-    const strace = [
-      'strace',
-      '-f',
-      '-o',
-      '/dev/null',
-      '-e',
-      `trace=${fault.split(':')[0]}`,
-      '-e',
-      `inject=${fault}`,
-    ]
-    const { printed, finished } = host(printEvents(repo.dir), strace)
+    const { printed, finished } = host(printEvents(repo.dir), injecting(fault))
     await printed('degraded polling')
     repo.sh('git switch -qc last')
     expect((await finished).stdout).toMatch(new RegExp(`${remedy}.*\nnow on last`))
   })
 
-  const inotifyInstances = () =>
-    readdirSync('/proc/self/fd').filter((fd) => {
-      try {
-        return readlinkSync(`/proc/self/fd/${fd}`).includes('inotify')
-      } catch {
-        return false
-      }
-    }).length
-
   test.runIf(isLinux)('a set-up that times out, and a closed repository, leave nothing behind', async () => {
     const repo = Repo.make(BASE)
-    await expect.poll(inotifyInstances).toBe(0)
+    await expect.poll(inotifyInstances).toEqual([])
     const { gitPath } = spyGit(`[ "$1" != for-each-ref ] || { echo $$ > ${sandbox('pid')}; exec sleep 600; }`)
     await expect(watch(repo.dir, { gitPath, timeoutMs: 1500 })).rejects.toMatchObject({ code: 'TIMEOUT' })
     expect(isAlive(await pidFrom(sandbox('pid')))).toBe(false)
-    await expect.poll(inotifyInstances).toBe(0)
+    await expect.poll(inotifyInstances).toEqual([])
 
     const handle = await repo.open()
     const watcher = await handle.watch()
-    expect(inotifyInstances()).toBe(1)
+    expect(inotifyInstances()).toHaveLength(1)
     await handle.close()
     await expect(watcher.flush()).rejects.toMatchObject({ code: 'CLOSED' })
-    await expect.poll(inotifyInstances).toBe(0)
+    await expect.poll(inotifyInstances).toEqual([])
   })
 
   test.each([0, -1, 'often'])('pollMs: %j is INVALID_ARGUMENT', async (pollMs) => {

@@ -1,6 +1,6 @@
 // Stand-in programs, and hosts that load the addon in a process of their own.
 import { execFileSync, spawn, spawnSync } from 'node:child_process'
-import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { expect, onTestFinished } from 'vitest'
 import { sandbox } from './repo'
@@ -95,4 +95,23 @@ export async function rejection(promise) {
     (value) => expect.unreachable(`resolved with ${JSON.stringify(value)}`),
     (error) => error,
   )
+}
+
+/** For `host`: tampers with one system call in that process alone. `fault` is strace's "call:what". */
+export function injecting(fault) {
+  return ['strace', '-f', '-o', '/dev/null', '-e', `trace=${fault.split(':')[0]}`, '-e', `inject=${fault}`]
+}
+
+/** What the kernel says of each of this process's inotify instances, with a line for each watch. */
+export function inotifyInstances() {
+  return readdirSync('/proc/self/fd').flatMap((fd) => {
+    try {
+      return readlinkSync(`/proc/self/fd/${fd}`).includes('inotify')
+        ? readFileSync(`/proc/self/fdinfo/${fd}`, 'utf8')
+        : []
+    } catch {
+      // It was closed in the meantime.
+      return []
+    }
+  })
 }
