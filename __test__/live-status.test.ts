@@ -66,6 +66,15 @@ describe.runIf(isLinux)('while the work tree is watched', () => {
       expect([brief(await handle.status()), git.count('status')]).toEqual([['?? new'], 1])
   })
 
+  test('config that only git can locate leaves the handle scanning, and the watcher at rest', async () => {
+    const repo = Repo.make(`${BASE}; git config include.path '%(prefix)/no-such-file'`)
+    const { git, handle, watcher } = await watched(repo)
+    await watcher.flush()
+    expect(git.calls()).toEqual([])
+    repo.write('new')
+    expect([brief(await handle.status()), git.count('status')]).toEqual([['?? new'], 1])
+  })
+
   test('the ignore option never changes a status', async () => {
     const repo = Repo.make(BASE)
     const { handle } = await watched(repo, { ignore: { folders: ['d'] } })

@@ -53,6 +53,11 @@ impl Config {
         self.settings == other.settings
     }
 
+    /// False if `is_current` can never be true, because only git can name one of the files.
+    pub fn can_be_followed(&self) -> bool {
+        self.sources.is_some()
+    }
+
     /// Whether none of the config's files has changed. Blocks.
     pub fn is_current(&self) -> bool {
         self.sources.as_ref().is_some_and(Stamps::hold)

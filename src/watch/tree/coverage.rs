@@ -68,7 +68,8 @@ impl Coverage {
                 repository_at(&path::on_disk(&worktree.root, directory)) == *git_dir
             };
             worktree.index_stamp() == zone.index_stamp
-                && config.is_current()
+                // Loading it again would not help, and the watcher would never come to rest.
+                && (config.is_current() || !config.can_be_followed())
                 && zone.ignore_files.hold()
                 && zone.submodules.iter().all(is_unchanged)
         })
@@ -94,7 +95,12 @@ impl Coverage {
 
     /// Whether `standing` is sure to agree with git. Where case is ignored, a name can be tracked under another.
     pub fn is_exact(&self) -> bool {
-        self.zones.iter().all(|zone| zone.whole && zone.index.is_some() && !zone.rules.ignores_case())
+        self.zones.iter().all(|zone| {
+            zone.whole
+                && zone.index.is_some()
+                && zone.repository.config.can_be_followed()
+                && !zone.rules.ignores_case()
+        })
     }
 
     /// Whether a path is ignored, and whether it matters, given whether its directory is ignored.
