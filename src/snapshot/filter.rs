@@ -112,13 +112,14 @@ fn apply_rules<'a>(
     result: &mut Filtered,
 ) -> Vec<&'a Text> {
     let large = large_directories(untracked, limits);
-    let mut candidates = Vec::new();
+    // The last skipped entry must stay the directory that is being passed through.
+    let (mut candidates, mut unreadable) = (Vec::new(), Vec::new());
     let mut clear_directory: &[u8] = b"";
     for Untracked { path, kind } in untracked {
         if *kind == UntrackedKind::ForcedFile {
             match facts.size(path) {
                 Some(_) => result.kept.push(path.clone()),
-                None => result.skipped.push(Skipped::new(path, Reason::Unreadable, None)),
+                None => unreadable.push(Skipped::new(path, Reason::Unreadable, None)),
             }
             continue;
         }
@@ -145,6 +146,7 @@ fn apply_rules<'a>(
         };
         result.skipped.push(Skipped::new(path, reason, None));
     }
+    result.skipped.append(&mut unreadable);
     candidates
 }
 
