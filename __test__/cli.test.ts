@@ -84,7 +84,7 @@ describe('status', () => {
     const onTerminal = (env) =>
       spawnSync('script', ['-qec', `'${process.execPath}' '${CLI}' status`, '/dev/null'], {
         cwd: dir,
-        env: { ...process.env, TERM: 'xterm', ...env },
+        env: { ...process.env, TERM: 'xterm', CI: undefined, ...env },
       }).stdout.toString()
     expect(onTerminal({})).toContain('\x1b[36mu\x1b[0m')
     expect(onTerminal({ NO_COLOR: '1' })).not.toContain('\x1b[36m')
