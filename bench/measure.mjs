@@ -46,7 +46,7 @@ export function row(name, ours, peer, theirs, unit = 'ms') {
  * @param {Record<string, Trial>} peers
  * @param {{ rounds?: number, warmUps?: number }} [options]
  */
-export async function compare(name, ours, peers, { rounds = 21, warmUps = 2 } = {}) {
+export async function compare(name, ours, peers, { rounds = 11, warmUps = 2 } = {}) {
   const contenders = [ours, ...Object.values(peers)].map((trial) => ({
     trial,
     samples: /** @type {number[]} */ ([]),

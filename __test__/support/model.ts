@@ -55,7 +55,12 @@ export function changesTo(repo, { below, pick, several }) {
         ]
       : [path]
   const existing = (wanted) =>
-    pick([...listing().filter((path) => wanted(path) && !/^(sub\/|\.gitmodules)$/.test(path)), fresh()])
+    pick([
+      ...listing()
+        .sort()
+        .filter((path) => wanted(path) && !/^(sub\/|\.gitmodules)$/.test(path)),
+      fresh(),
+    ])
   const file = () => existing((path) => !path.endsWith('/'))
   const folder = () => existing((path) => path.endsWith('/')).replace(/\/$/, '')
   const content = () => `${pick(['one', 'two', 'six'])}${pick(['\n', '\r\n'])}`.repeat(pick([0, 1, 1, 20]))
@@ -65,6 +70,9 @@ export function changesTo(repo, { below, pick, several }) {
   const remove = (path) => fs.rmSync(at(path), { recursive: true, force: true })
   const git = (...args) => repo.pipe('', '--literal-pathspecs', ...args)
   const rules = (choices) => several(2, () => pick(choices)).join('\n')
+  // Git complains of a garbled attributes file only when stat data makes it compare content, so not reproducibly.
+  const editInPlace = (path) =>
+    path.endsWith('.gitattributes') || fs.writeFileSync(at(path), fs.readFileSync(at(path)).reverse())
   const swap = (left, right) => {
     fs.rmSync(sandbox('aside'), { recursive: true, force: true })
     fs.renameSync(at(left), sandbox('aside'))
@@ -76,7 +84,7 @@ export function changesTo(repo, { below, pick, several }) {
   const kinds = {
     write: [30, (path, text) => fs.writeFileSync(made(path), text), fresh, content],
     overwrite: [10, (path, text) => fs.writeFileSync(at(path), text), file, content],
-    sameSize: [8, (path) => fs.writeFileSync(at(path), fs.readFileSync(at(path)).reverse()), file],
+    sameSize: [8, editInPlace, file],
     touch: [3, (path) => fs.utimesSync(at(path), new Date(), new Date()), file],
     chmod: [4, (path, mode) => fs.chmodSync(at(path), mode), file, () => pick([0o644, 0o755])],
     symlink: [
