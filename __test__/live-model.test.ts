@@ -51,7 +51,9 @@ test.each(SEEDS)(
     }
     const expectSameOtherReads = async ({ entries }, context) => {
       expect(await handle.hasChanges(), context).toBe(entries.length > 0)
-      expect(await handle.captureSnapshot(), context).toEqual(await captureSnapshot(repo.dir))
+      // Whether git meets a bad rules file, and warns, depends on its stat data and not on the tree.
+      const scanned = { ...(await captureSnapshot(repo.dir)), warnings: expect.any(Array) }
+      expect(await handle.captureSnapshot(), context).toEqual(scanned)
     }
 
     const history = []

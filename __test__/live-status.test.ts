@@ -99,6 +99,16 @@ describe.runIf(isLinux)('while the work tree is watched', () => {
     ['a repository finished inside its .git', 'mkdir -p kid/.git; touch kid/f', 'git init -q kid'],
     ['a commit in a repository that stands where a file was', 'rm a; git init -q a', 'cd a; ci'],
     ['a new file beside tracked ones in a directory that holds a .git', 'git init -q d', 'touch d/new'],
+    [
+      'a deletion that resembles a conflicted file',
+      `${DIVERGED}; git merge other || true; echo 1 > f`,
+      'rm a',
+    ],
+    [
+      'a deleted .gitignore that git reads from the index',
+      `echo new > .git/info/exclude; echo '!new' > .gitignore; ci; git update-index --skip-worktree .gitignore; rm .gitignore`,
+      'touch new',
+    ],
     ['a moved upstream', `${DIVERGED}; git branch -qu other`, 'git branch -f other main'],
     [
       'a branch behind a symbolic ref',

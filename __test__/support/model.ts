@@ -70,9 +70,6 @@ export function changesTo(repo, { below, pick, several }) {
   const remove = (path) => fs.rmSync(at(path), { recursive: true, force: true })
   const git = (...args) => repo.pipe('', '--literal-pathspecs', ...args)
   const rules = (choices) => several(2, () => pick(choices)).join('\n')
-  // Git complains of a garbled attributes file only when stat data makes it compare content, so not reproducibly.
-  const editInPlace = (path) =>
-    path.endsWith('.gitattributes') || fs.writeFileSync(at(path), fs.readFileSync(at(path)).reverse())
   const swap = (left, right) => {
     fs.rmSync(sandbox('aside'), { recursive: true, force: true })
     fs.renameSync(at(left), sandbox('aside'))
@@ -84,7 +81,7 @@ export function changesTo(repo, { below, pick, several }) {
   const kinds = {
     write: [30, (path, text) => fs.writeFileSync(made(path), text), fresh, content],
     overwrite: [10, (path, text) => fs.writeFileSync(at(path), text), file, content],
-    sameSize: [8, editInPlace, file],
+    sameSize: [8, (path) => fs.writeFileSync(at(path), fs.readFileSync(at(path)).reverse()), file],
     touch: [3, (path) => fs.utimesSync(at(path), new Date(), new Date()), file],
     chmod: [4, (path, mode) => fs.chmodSync(at(path), mode), file, () => pick([0o644, 0o755])],
     symlink: [

@@ -100,6 +100,19 @@ fn merge(old: &[Entry], asked: &Selection, findings: Findings, index: &Index) ->
         }
     }
 
+    // It can pair up with a conflicted file too, and git then lists the deletion nowhere.
+    if old.iter().any(|entry| entry.kind == Kind::Unmerged) {
+        let listed = old.iter().filter_map(|entry| {
+            Some(entry.tracked.as_ref()?.worktree).filter(|_| entry.kind != Kind::Unmerged)
+        });
+        if listed
+            .chain(findings.changed.iter().map(|changed| changed.code))
+            .any(|code| code == StatusCode::Deleted)
+        {
+            return None;
+        }
+    }
+
     let mut entries = Vec::with_capacity(old.len());
     for mut entry in old.iter().cloned() {
         if asked.contains(&entry.path) {

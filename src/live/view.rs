@@ -42,6 +42,8 @@ impl View {
             let source_is_selected =
                 entry.original_path().map_or(is_selected, |path| self.selection.contains(path));
             match entry.tracked.as_deref() {
+                // Rename detection lets a conflicted file hide a deleted one, which another query would list.
+                _ if entry.kind == Kind::Unmerged && !(is_whole && self.renames) => return None,
                 _ if !is_selected && !source_is_selected => {}
                 None => self.add_untracked(entry, index, &mut entries)?,
                 // Without untracked files git does not look for them in submodules either.

@@ -189,6 +189,8 @@ fn writable(read: Read, copy: &Copy) -> Read {
     copy.config
         .disable_hooks(read)
         .env("GIT_OPTIONAL_LOCKS", "1")
+        // Only then does git make a cache that serves a listing of every file.
+        .config("status.showUntrackedFiles", "all")
         // A split index would leave its shared part in the user's git directory.
         .config("core.splitIndex", "false")
         .config("index.skipHash", "true")

@@ -192,8 +192,8 @@ impl Query {
             read = read.config("status.renames", "copies");
         }
         if self.overrides_untracked_config {
-            // The flag reaches neither submodules nor the untracked cache.
-            read = read.config("status.showUntrackedFiles", "all");
+            // The flag does not reach into submodules. There this restores git's default.
+            read = read.config("status.showUntrackedFiles", "normal");
         }
         read.paths(self.paths.iter().flatten())
     }

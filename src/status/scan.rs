@@ -133,7 +133,11 @@ impl Scanner {
 /// Git exits with 0 after failing to read part of the tree, and only says so on stderr.
 fn warnings(stderr: &[u8]) -> Vec<Text> {
     let mut seen = std::collections::HashSet::new();
-    let lines =
-        stderr.lines().filter(|line| !line.is_empty() && !line.starts_with(b"hint:") && seen.insert(*line));
+    let lines = stderr.lines().filter(|line| !is_noise(line) && seen.insert(*line));
     lines.take(MAX_WARNINGS).map(Text::from).collect()
+}
+
+/// Git remarks on line endings when it saves the private index, which says nothing about the answer.
+fn is_noise(line: &[u8]) -> bool {
+    line.is_empty() || line.starts_with(b"hint:") || line.starts_with(b"warning: in the working copy of ")
 }

@@ -125,17 +125,13 @@ impl Coverage {
         })
     }
 
-    /// Reads the directory's `.gitignore`, or forgets it. Blocks.
-    pub fn set_rules(&mut self, directory: &[u8], present: bool) -> Result<()> {
+    /// Reads the directory's `.gitignore`, or forgets it, and says whether it has one. Blocks.
+    pub fn set_rules(&mut self, directory: &[u8], present: bool) -> Result<bool> {
         let rules_file = path::join(directory, b".gitignore");
         let (zone, inner) = self.zone_of(&rules_file);
         let (rules, directory) = (&mut self.zones[zone].rules, path::split(inner).0);
-        if present {
-            rules.load_directory(directory)?;
-        } else {
-            rules.forget_directory(directory);
-        }
-        Ok(())
+        rules.forget_directory(directory);
+        Ok(present && rules.load_directory(directory)?)
     }
 
     fn zone_of<'a>(&self, path: &'a [u8]) -> (usize, &'a [u8]) {

@@ -106,9 +106,8 @@ impl Directories {
         }
         let Found { listing, has_dot_git, readable, has_hard_links } =
             listing::read(&path::on_disk(&self.root, &directory), with_versions);
-        let has_rules = listing.has_rules();
-        let rules_read = self.coverage.set_rules(&directory, has_rules).is_ok();
-        if !readable || !rules_read || self.coverage.is_hidden_by_sparseness(&directory, has_rules) {
+        self.read_rules(&directory, listing.has_rules());
+        if !readable {
             self.doubtful.insert(directory.clone());
         }
         if has_dot_git {
@@ -264,8 +263,9 @@ impl Directories {
         self.rejudge_hidden();
     }
 
-    pub fn read_rules(&mut self, directory: &[u8]) {
-        if self.coverage.set_rules(directory, true).is_err() {
+    pub fn read_rules(&mut self, directory: &[u8], may_have_any: bool) {
+        let has_rules = self.coverage.set_rules(directory, may_have_any);
+        if !has_rules.is_ok_and(|has_rules| !self.coverage.is_hidden_by_sparseness(directory, has_rules)) {
             self.doubtful.insert(directory.into());
         }
     }

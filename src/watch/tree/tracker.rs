@@ -93,7 +93,7 @@ impl Tracker {
         if !self.tree.coverage.inherit(old) {
             let with_rules = self.tree.listings.iter().filter(|(_, listing)| listing.has_rules());
             for directory in with_rules.map(|(directory, _)| directory.clone()).collect::<Vec<_>>() {
-                self.tree.read_rules(&directory);
+                self.tree.read_rules(&directory, true);
             }
         }
         self.tree.rejudge(b"");
@@ -115,7 +115,7 @@ impl Tracker {
         paths.sort();
         for (directory, name) in paths.iter().map(|(path, _)| path::split(path)) {
             if name == b".gitignore" && self.tree.listings.contains_key(directory) {
-                self.tree.read_rules(directory);
+                self.tree.read_rules(directory, true);
                 self.tree.rejudge(directory);
             }
         }
