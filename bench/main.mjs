@@ -8,12 +8,13 @@ import { ignoring } from './ignoring.mjs'
 import { snapshots } from './snapshots.mjs'
 import { live } from './live.mjs'
 import { processes } from './processes.mjs'
-import { scans } from './scans.mjs'
+import { changes, scans } from './scans.mjs'
 import { watching } from './watching.mjs'
 
 /** @type {Record<string, (fixture: Fixture) => Promise<void>>} */
 const SUITES = {
   scans,
+  'has-changes': changes,
   watching,
   'event-loop': eventLoop,
   ignoring,

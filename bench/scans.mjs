@@ -16,6 +16,33 @@ export async function scans(fixture) {
       fixture.git('--no-optional-locks', 'status', '--porcelain', '-uall'),
     )
 
+  fixture.edit(fixture.spread(4))
+  await compare(
+    '`status`, first call',
+    timed(() => status(dir)),
+    peers,
+  )
+  await compare('`status`, repeated on a handle', onHandle, peers)
+  await checkAgreement()
+
+  fixture.touchAll()
+  const lockFree = timed(() => fixture.shell('--no-optional-locks', 'status', '--porcelain=v1'))
+  await compare(
+    '`status`, later calls after touching every file',
+    onHandle,
+    { '`execFile`, no optional locks': lockFree },
+    { rounds: 5, warmUps: 1 },
+  )
+  await checkAgreement()
+  await repository.close()
+  await fixture.reset()
+}
+
+/** @param {import('./fixture.mjs').Fixture} fixture */
+export async function changes(fixture) {
+  const { dir } = fixture
+  const execFile = timed(() => fixture.shell('status', '--porcelain=v1'))
+  const repository = await open(dir)
   await compare(
     '`hasChanges`, one-shot, clean tree',
     timed(async () => assert(!(await hasChanges(dir)))),
@@ -40,23 +67,6 @@ export async function scans(fixture) {
     timed(async () => assert(await repository.hasChanges())),
     { execFile },
   )
-  await compare(
-    '`status`, first call',
-    timed(() => status(dir)),
-    peers,
-  )
-  await compare('`status`, repeated on a handle', onHandle, peers)
-  await checkAgreement()
-
-  fixture.touchAll()
-  const lockFree = timed(() => fixture.shell('--no-optional-locks', 'status', '--porcelain=v1'))
-  await compare(
-    '`status`, later calls after touching every file',
-    onHandle,
-    { '`execFile`, no optional locks': lockFree },
-    { rounds: 5, warmUps: 1 },
-  )
-  await checkAgreement()
   await repository.close()
   await fixture.reset()
 }
