@@ -4,6 +4,7 @@
 //   Absolute paths inside the root are accepted as input. A directory ends in "/".
 // - A byte of a name that is not UTF-8 becomes the lone surrogate U+DC00 + byte, in both directions.
 // - Failure rejects with GitkeelError; an abort rejects with the signal's reason.
+//   A call that changes something, and was too far along to stop, resolves all the same.
 //   Failure is never reported as "clean", "empty" or "allowed".
 
 /// <reference types="node" />
@@ -12,7 +13,7 @@
 import type { EventEmitter } from 'node:events'
 import type { Readable, Writable } from 'node:stream'
 
-/** LOCKED, CHECKPOINT_NOT_FOUND and STORE_FULL are reserved: no call gives them. */
+/** LOCKED is reserved: no call gives it. */
 export type ErrorCode =
   | 'INVALID_ARGUMENT'
   | 'NOT_A_REPOSITORY'
@@ -82,6 +83,7 @@ export interface Repository extends AsyncDisposable {
   ignoreMatcher(options?: IgnoreOptions & CallOptions): Promise<IgnoreMatcher>
   /** Resolves once no later change can be missed. */
   watch(options?: WatchOptions): Promise<Watcher>
+  checkpoints(options?: CheckpointStoreOptions): Promise<CheckpointStore>
   /** runGit at the root. Calls on one repository run one at a time, in order, unless `readOnly`. */
   git(args: string[], options?: RunOptions & { readOnly?: boolean }): Promise<RunResult>
   /** Closes its watchers and stops its calls, which reject with CLOSED. */
@@ -345,6 +347,63 @@ export function reap(
   ended: { pid: number; command: string; how: 'terminated' | 'killed' | 'survived' | 'planned' }[]
   spared: { pid: number; reason: 'self' | 'ancestor' | 'terminal' | 'young' | 'otherUser' }[]
 }>
+
+// ---------------------------------------------------------------- Checkpoints
+
+export interface CheckpointStoreOptions extends CallOptions {
+  /** Default: a folder of gitkeel's own inside the git dir. Any other must be outside the work tree, and empty at first. */
+  dir?: string
+  /** Default 1 GiB. The oldest checkpoints make room. */
+  maxBytes?: number
+}
+
+export interface Checkpoint {
+  id: string
+  label?: string
+  /** ISO 8601, in UTC. */
+  createdAt: string
+  head: Head
+  /** As in a Snapshot, with submodules added and without `files`. */
+  skipped: Skipped[]
+  warnings: string[]
+}
+
+export interface FileDiff extends FileEvent {
+  lines: LineCounts
+  /** In git's format. Empty if only permissions that git does not know of have changed. */
+  patch?: string
+}
+
+export interface RestoreOptions extends CallOptions {
+  /** Only these files and directories. An empty list selects nothing. */
+  paths?: string[]
+  dryRun?: boolean
+}
+
+export interface RestoreResult {
+  /** A checkpoint that holds all that was overwritten or deleted: restore it to redo. None on a dry run. */
+  backup?: string
+  written: string[]
+  deleted: string[]
+  /** What was left as it is. Every ignored or skipped path is 'notCaptured'. */
+  kept: { path: string; reason: 'notCaptured' | 'changedSince' | 'blocked' }[]
+}
+
+export interface CheckpointStore {
+  create(options?: SnapshotOptions & { label?: string }): Promise<Checkpoint>
+  /** Oldest first, backups included. */
+  list(options?: CallOptions): Promise<Checkpoint[]>
+  /** Against the work tree unless `to` is given. */
+  diff(from: string, options?: CallOptions & { to?: string; patch?: boolean }): Promise<FileDiff[]>
+  /** A file's bytes or a symlink's target; undefined if the checkpoint holds neither there. */
+  read(id: string, path: string, options?: CallOptions): Promise<Buffer | undefined>
+  /** Puts the files back. The index, HEAD and branches stay as they are. */
+  restore(id: string, options?: RestoreOptions): Promise<RestoreResult>
+  /** Undoes only what changed from `from` to `to`; a file edited again since then is kept. */
+  revert(from: string, to: string, options?: RestoreOptions): Promise<RestoreResult>
+  /** Removes none if one of `ids` is unknown. */
+  remove(ids: string[], options?: CallOptions): Promise<{ freedBytes: number }>
+}
 
 // Keeps what is not marked `export` private.
 export {}

@@ -1,21 +1,10 @@
 import { spawnSync } from 'node:child_process'
-import { dirname, join } from 'node:path'
 import { captureSnapshot, status } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import manifest from '../package.json'
-import { isLinux, PACKAGE, start } from './support/processes'
+import { CLI, gitkeel } from './support/cli'
+import { isLinux, start } from './support/processes'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
-
-const CLI = join(dirname(PACKAGE), '..', manifest.bin.gitkeel)
-
-function gitkeel(cwd, ...args) {
-  const { status, stdout, stderr } = spawnSync(process.execPath, [CLI, ...args], {
-    cwd,
-    env: process.env,
-    encoding: 'latin1',
-  })
-  return { status, stdout, stderr }
-}
 
 describe('status', () => {
   const MESSY = `seq 100 140 > 'old name'; echo 1 > edited; echo '*.o' > .gitignore; ${CONFLICTS}

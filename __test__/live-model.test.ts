@@ -2,7 +2,7 @@
 import { captureSnapshot, parseStatus } from 'gitkeel'
 import { expect, test } from 'vitest'
 import { record } from './support/events'
-import { changesTo } from './support/model'
+import { changesTo, START } from './support/model'
 import { spyGit } from './support/processes'
 import { seeded } from './support/random'
 import { withSubmodule } from './support/repo'
@@ -10,9 +10,6 @@ import { withSubmodule } from './support/repo'
 const STEPS = 250
 const FIRST_SEED = Number(process.env.LIVE_FIRST_SEED ?? 1)
 const SEEDS = Array.from({ length: Number(process.env.LIVE_SEEDS ?? 3) }, (_, at) => FIRST_SEED + at)
-
-const START = `mkdir -p a/b b out; seq 30 | tee a/f a/b/g b/f out/i.txt g; echo out/ > .gitignore; git add -f out; ci; git tag start
-  git switch -qc side; echo side | tee g a/f; ci; git switch -q main; echo main > g; ci; git branch -qu side`
 
 const QUERIES = [
   [{ untracked: 'normal' }, ['-unormal']],

@@ -2,6 +2,7 @@
 import { cpus } from 'node:os'
 import { resolve } from 'node:path'
 import { parseArgs } from 'node:util'
+import { checkpoints } from './checkpoints.mjs'
 import { eventLoop } from './event-loop.mjs'
 import { Fixture } from './fixture.mjs'
 import { ignoring } from './ignoring.mjs'
@@ -20,6 +21,7 @@ const SUITES = {
   ignoring,
   live,
   processes,
+  checkpoints,
   snapshots: () => snapshots(100_000),
   'snapshots-10x': () => snapshots(1_000_000),
 }

@@ -2,6 +2,7 @@
 //!
 //! Work is never dropped halfway. It is told to stop, and winds down before it reports back.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ pub const NETWORK_TIMEOUT: Duration = Duration::from_mins(2);
 /// The grace that children get once their host is exiting.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
 const EXIT_WAIT: Duration = Duration::from_secs(3);
+/// Long enough for a stopped thread to see its git child out.
+const WIND_DOWN: Duration = Duration::from_secs(10);
 
 /// The scope around every host. One runtime serves them all, so no worker's end can take it away.
 static PROCESS: LazyLock<std::io::Result<Scope>> = LazyLock::new(|| {
@@ -149,12 +152,13 @@ pub struct Call {
     scope: Scope,
     aborted: CancellationToken,
     timeout: Option<(Duration, Instant)>,
+    committed: Arc<AtomicBool>,
 }
 
 impl Call {
     pub fn new(scope: &Scope, aborted: CancellationToken, options: CallOptions, made: Instant) -> Self {
         let timeout = options.timeout_ms.map(Amount::millis).map(|timeout| (timeout, made + timeout));
-        Self { scope: scope.clone(), aborted, timeout }
+        Self { scope: scope.clone(), aborted, timeout, committed: Arc::default() }
     }
 
     /// Starts `default` counting from now, unless the call has a timeout already.
@@ -215,6 +219,42 @@ impl Call {
     pub async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
         self.check()?;
         Ok(self.wait(tokio::task::spawn_blocking(work)).await??)
+    }
+
+    /// As `blocking`, for work that alternates between the disk and git. It checks the call, and is waited for.
+    pub async fn on_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.check()?;
+        let call = self.clone();
+        let mut thread = tokio::task::spawn_blocking(move || work(&call));
+        match self.wait(&mut thread).await {
+            Ok(outcome) => outcome?,
+            Err(reason) => match tokio::time::timeout(WIND_DOWN, &mut thread).await {
+                Ok(outcome) => outcome?,
+                Err(_) if self.committed.load(Ordering::SeqCst) => thread.await?,
+                Err(_) => Err(reason),
+            },
+        }
+    }
+
+    /// Within `on_thread` only.
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.scope.runtime.block_on(future)
+    }
+
+    /// The last chance to stop, before work that must not be left half done. That work gets the call returned.
+    pub fn commit(&self) -> Result<Self> {
+        self.check()?;
+        self.committed.store(true, Ordering::SeqCst);
+        Ok(self.unstoppable())
+    }
+
+    /// A call that nothing stops but the host's exit.
+    pub fn unstoppable(&self) -> Self {
+        let scope = Scope { closed: self.scope.exiting.clone(), ..self.scope.clone() };
+        Self::new(&scope, CancellationToken::new(), CallOptions::default(), Instant::now())
     }
 
     /// For CPU work: unless there is much of it, changing threads costs more than doing it here.

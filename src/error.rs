@@ -19,9 +19,12 @@ pub enum Code {
     GitTooOld,
     GitFailed,
     SpawnFailed,
+    Locked,
     Timeout,
     OutputLimit,
     MalformedStatus,
+    CheckpointNotFound,
+    StoreFull,
     Unsupported,
     Closed,
     Io,
@@ -88,6 +91,17 @@ impl Error {
     /// Whether the call was told to stop, so that trying another way is pointless.
     pub fn is_stop(&self) -> bool {
         matches!(self.code, Code::Aborted | Code::Closed | Code::Timeout)
+    }
+}
+
+pub trait IoContext<T> {
+    /// `action` completes "Could not … `path`".
+    fn during(self, action: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn during(self, action: &str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::io(action, path, &cause))
     }
 }
 

@@ -3,6 +3,7 @@
 #[cfg(feature = "binding")]
 pub mod binding;
 pub mod call;
+pub mod checkpoint;
 pub mod disk;
 pub mod error;
 pub mod files;

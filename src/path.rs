@@ -34,6 +34,29 @@ pub fn is_normal(path: &[u8]) -> bool {
     cfg!(unix) && path.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
 }
 
+/// Whether git would check this path out: it stays under the root, and out of every spelling of `.git`.
+pub fn is_safe(path: &[u8]) -> bool {
+    let options = gix_validate::path::component::Options {
+        protect_windows: cfg!(windows),
+        protect_hfs: cfg!(target_os = "macos"),
+        protect_ntfs: cfg!(windows),
+    };
+    path.split_str("/").all(|name| {
+        !matches!(name, b"." | b"..") && gix_validate::path::component(name.as_bstr(), None, options).is_ok()
+    })
+}
+
+/// An absolute path without symlinks or `..`, whether or not all of it exists. Blocks.
+pub fn resolve(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut resolved, component| {
+        match component {
+            Component::ParentDir => drop(resolved.pop()),
+            other => resolved.push(other),
+        }
+        dunce::canonicalize(&resolved).unwrap_or(resolved)
+    })
+}
+
 /// The part of `path` under `root`, also when the caller reaches the root through a symlink.
 fn below<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
     path.strip_prefix(root).ok().or_else(|| {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use serde::Serialize;
 
 use crate::call::{Call, DEFAULT_TIMEOUT, QUICK_TIMEOUT, Scope, lock};
+use crate::checkpoint::Surveyor;
 use crate::error::Result;
 use crate::files::{self, FilesOptions};
 use crate::git::{GitRequest, Head, OpenOptions, Turn, Worktree};
@@ -19,6 +20,8 @@ use crate::text::Text;
 pub struct Repository {
     pub worktree: Arc<Worktree>,
     pub scope: Scope,
+    /// Checkpoint stores take turns with it.
+    pub surveyor: Arc<tokio::sync::Mutex<Surveyor>>,
     scanner: Scanner,
     lives: Mutex<Vec<(Weak<Live>, Scope)>>,
 }
@@ -37,6 +40,7 @@ impl Repository {
             Arc::new(Worktree::discover(dir, options, inherited, &call.or_timeout(DEFAULT_TIMEOUT)).await?);
         let repository = Arc::new(Self {
             scanner: Scanner::new(worktree.clone()),
+            surveyor: Arc::default(),
             worktree,
             scope: call.scope().child(),
             lives: Mutex::default(),
@@ -91,15 +95,18 @@ impl Repository {
         lock(&self.lives).push((Arc::downgrade(live), watcher.clone()));
     }
 
+    /// The best of the open watchers of the work tree.
+    pub fn live(&self) -> Option<Arc<Live>> {
+        let mut lives = lock(&self.lives);
+        lives.retain(|(_, watcher)| !watcher.is_closed());
+        lives.iter().filter_map(|(live, _)| live.upgrade()).min_by_key(|live| live.tree.is_polling())
+    }
+
     /// What the options ask for, with the answer if a watcher can give it.
     async fn plan(&self, options: &StatusOptions, call: &Call) -> Result<(Query, Selection, Option<Status>)> {
         let selection = Selection::of(&self.worktree, options.paths.clone(), call).await?;
         let query = Query::new(options, &selection)?;
-        let live = {
-            let mut lives = lock(&self.lives);
-            lives.retain(|(_, watcher)| !watcher.is_closed());
-            lives.iter().filter_map(|(live, _)| live.upgrade()).min_by_key(|live| live.tree.is_polling())
-        };
+        let live = self.live();
         let view = || View::new(&query, &selection, options.details == Some(true));
         let status = match live.filter(|_| options.fresh != Some(true)).and_then(|live| Some((live, view()?)))
         {
@@ -144,6 +151,9 @@ impl Repository {
 
     fn release(&self) {
         self.scanner.release();
+        if let Ok(mut surveyor) = self.surveyor.try_lock() {
+            *surveyor = Surveyor::default();
+        }
         self.worktree.forget_index();
     }
 }

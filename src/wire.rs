@@ -45,10 +45,15 @@ impl Reply {
     fn line(mut self, value: &impl Serialize) -> Self {
         value
             .serialize(&mut serde_json::Serializer::with_formatter(&mut self.0, BytesAsSurrogates))
-            .expect("replies have only string keys, and writing to memory cannot fail");
+            .expect("values have only string keys, and writing to memory cannot fail");
         self.0.push(b'\n');
         self
     }
+}
+
+/// A line of JSON, in which a `Text` keeps its stray bytes.
+pub fn to_json(value: &impl Serialize) -> Vec<u8> {
+    Reply::new(value).0
 }
 
 struct BytesAsSurrogates;
@@ -89,7 +94,7 @@ pub fn split_joined(joined: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// A count, a size or a number of milliseconds. JavaScript sends `Infinity` as the largest float.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Amount(f64);
 
 impl Amount {

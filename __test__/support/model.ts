@@ -3,6 +3,10 @@ import * as fs from 'node:fs'
 import { dirname } from 'node:path'
 import { sandbox } from './repo'
 
+/** For `withSubmodule`. */
+export const START = `mkdir -p a/b b out; seq 30 | tee a/f a/b/g b/f out/i.txt g; echo out/ > .gitignore; git add -f out; ci; git tag start
+  git switch -qc side; echo side | tee g a/f; ci; git switch -q main; echo main > g; ci; git branch -qu side`
+
 const DIRECTORIES = ['a', 'b', 'c', 'a.b', 'out']
 const FILES = ['f', 'g', 'h.o', 'i.txt', 'j k', '[f]', 'a', 'b']
 const IGNORE_RULES = [

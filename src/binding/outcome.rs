@@ -5,8 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use napi::Env;
 use napi::bindgen_prelude::{Buffer, BufferSlice, Object, ToNapiValue};
 use napi_derive::napi;
+use serde::de::DeserializeOwned;
 
-use crate::call::Scope;
+use super::host::Request;
+use crate::call::{Call, Scope};
 use crate::error::{Error, Result};
 use crate::process::Output;
 use crate::wire::Reply;
@@ -86,4 +88,17 @@ where
     let Outcome(work) = now(begin);
     scope.spawn(async { work?.await }, |result| deferred.resolve(|_| Ok(Outcome(result))));
     Ok(promise)
+}
+
+/// `later`, for a call that takes its arguments as `O` and answers in JSON.
+pub fn reply<'env, O: DeserializeOwned, F: Future<Output = Result<Reply>> + Send + 'static>(
+    env: &'env Env,
+    scope: &Scope,
+    request: &Request,
+    work: impl FnOnce(O, Call) -> F,
+) -> napi::Result<Object<'env>> {
+    later(env, scope, || {
+        let reply = work(request.arguments()?, request.call(scope)?);
+        Ok(async { reply.await.map(Buffer::from) })
+    })
 }

@@ -11,7 +11,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use super::functions::git_request;
 use super::host::{Host, Request};
 use super::ignore::MatcherHandle;
-use super::outcome::{Report, later};
+use super::outcome::{Report, later, reply};
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::OpenOptions;
@@ -130,9 +130,6 @@ impl RepositoryHandle {
         request: &Request,
         work: impl FnOnce(Arc<Repository>, O, Call) -> F,
     ) -> napi::Result<Object<'env>> {
-        later(env, &self.0.scope, || {
-            let reply = work(self.0.clone(), request.arguments()?, request.call(&self.0.scope)?);
-            Ok(async { reply.await.map(Buffer::from) })
-        })
+        reply(env, &self.0.scope, request, |options, call| work(self.0.clone(), options, call))
     }
 }

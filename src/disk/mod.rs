@@ -1,7 +1,11 @@
 //! Looking at the file system without hanging on it or trusting it too far.
 
+mod cursor;
 mod directory;
+mod lock;
 mod mount;
+mod parallel;
+pub mod permissions;
 mod scratch;
 mod stamp;
 
@@ -10,8 +14,11 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use bstr::ByteVec;
+pub use cursor::Cursor;
 pub use directory::Directory;
+pub use lock::FileLock;
 pub use mount::remote_file_system;
+pub use parallel::in_parallel;
 pub use scratch::{Scratch, ScratchFile};
 pub use stamp::{CLOCK_TICK, Stamp, Stamps};
 
@@ -32,6 +39,19 @@ pub fn read_start(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     open_regular(path)?.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Whether there is nothing at the path, as opposed to something that cannot be looked at.
+pub fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// `None` if there is nothing at the path.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if is_absence(&error) => Ok(None),
+        result => result.map(Some),
+    }
 }
 
 /// The size of a file or a symlink, if this process may read it. A symlink is never followed.

@@ -10,10 +10,12 @@ use bstr::ByteSlice;
 use tempfile::TempDir;
 
 use crate::call::lock;
+use crate::error::{IoContext, Result};
 
 const PREFIX: &str = "gitkeel-scratch-";
 /// Locked for as long as the directory is in use. The system frees the lock when its holder dies.
 const LOCK_FILE: &str = "in-use";
+const ATTEMPTS: usize = 10;
 
 /// Hands out file names. The directory exists only while one of them is held.
 pub struct Scratch {
@@ -38,6 +40,11 @@ impl Scratch {
         Self { parent, directory: Mutex::default(), names_given: AtomicU64::new(0) }
     }
 
+    pub fn directory(&self) -> Result<ScratchFile> {
+        let create = |name: ScratchFile| fs::create_dir(name.path()).map(|()| name);
+        self.file().and_then(create).during("make a temporary directory in", &self.parent)
+    }
+
     pub fn file(&self) -> io::Result<ScratchFile> {
         let mut current = lock(&self.directory);
         // A cleaner of temporary files may have removed it.
@@ -57,21 +64,29 @@ impl LockedDirectory {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let directory = builder.prefix(PREFIX).tempdir_in(parent)?;
-        // Locked before it has its name, so that no sweep can find it unlocked.
-        let unnamed = directory.path().join("new");
-        let lock = File::create(&unnamed)?;
-        lock.lock()?;
-        fs::rename(unnamed, directory.path().join(LOCK_FILE))?;
-        Ok(Self { _lock: lock, directory })
+        // Another's sweep can take a directory before it is locked.
+        for _ in 0..ATTEMPTS {
+            let directory = builder.prefix(PREFIX).tempdir_in(parent)?;
+            let path = directory.path().join(LOCK_FILE);
+            if let Ok(lock) = File::create_new(&path)
+                && lock.try_lock().is_ok()
+                && path.exists()
+            {
+                return Ok(Self { _lock: lock, directory });
+            }
+        }
+        Err(io::Error::other("no lock file could be made there"))
     }
 }
 
 fn remove_abandoned(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let path = entry.path().join(LOCK_FILE);
         if entry.file_name().as_encoded_bytes().starts_with_str(PREFIX)
             && entry.file_type().is_ok_and(|kind| kind.is_dir())
-            && super::open_regular(&entry.path().join(LOCK_FILE)).is_ok_and(|lock| lock.try_lock().is_ok())
+            // A process that was killed while making or removing its directory left no lock file.
+            && let Ok(lock) = super::open_regular(&path).or_else(|_| File::create_new(&path))
+            && lock.try_lock().is_ok()
         {
             // Another process may be removing it too.
             let _ = fs::remove_dir_all(entry.path());

@@ -39,7 +39,7 @@ impl Stamp {
     }
 
     /// Whether any write made after `moment` must give the file another stamp.
-    fn settled_by(&self, moment: SystemTime) -> bool {
+    pub fn settled_by(&self, moment: SystemTime) -> bool {
         let tick = if self.changed.subsec_nanos() == 0 { COARSE_CLOCK_TICK } else { CLOCK_TICK };
         self.changed + tick < moment.duration_since(UNIX_EPOCH).unwrap_or_default()
     }
@@ -47,10 +47,16 @@ impl Stamp {
 
 impl From<&Metadata> for Stamp {
     fn from(metadata: &Metadata) -> Self {
-        let modified = metadata.modified().unwrap_or(UNIX_EPOCH);
+        Self::from(&cap_std::fs::Metadata::from_just_metadata(metadata.clone()))
+    }
+}
+
+impl From<&cap_std::fs::Metadata> for Stamp {
+    fn from(metadata: &cap_std::fs::Metadata) -> Self {
+        let modified = metadata.modified().map_or(UNIX_EPOCH, cap_std::time::SystemTime::into_std);
         #[cfg(unix)]
         let (changed, inode) = {
-            use std::os::unix::fs::MetadataExt;
+            use cap_std::fs::MetadataExt;
             let seconds = metadata.ctime().try_into().unwrap_or_default();
             (Duration::new(seconds, metadata.ctime_nsec().try_into().unwrap_or_default()), metadata.ino())
         };

@@ -91,6 +91,16 @@ impl Worktree {
         self.git.version
     }
 
+    /// Blocks.
+    pub fn check_exists(&self) -> Result<()> {
+        if self.exists() {
+            return Ok(());
+        }
+        let root = Text::from(self.root.as_path());
+        Err(Error::new(Code::NotARepository, format!("The repository at {root} has been moved or deleted."))
+            .at(root))
+    }
+
     /// Whether the work tree and its repository are still where they were found.
     pub fn exists(&self) -> bool {
         self.git_dir.join("HEAD").symlink_metadata().is_ok()

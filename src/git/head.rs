@@ -69,7 +69,7 @@ impl Worktree {
     }
 
     /// The object that a full ref name leads to.
-    pub(super) async fn resolve(&self, name: Text, call: &Call) -> Result<Option<Text>> {
+    pub async fn resolve(&self, name: Text, call: &Call) -> Result<Option<Text>> {
         let id =
             self.read(&["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(name).ask(call).await?;
         Ok(id.map(|id| without_newline(&id).into()))

@@ -126,8 +126,7 @@ impl Worktree {
 
         // gix joins a split index only from mapped files, so it gets copies that nobody else touches.
         let shared = format!("sharedindex.{}", link.shared_index_checksum);
-        let copies = self.scratch.file().ok()?;
-        std::fs::create_dir(copies.path()).ok()?;
+        let copies = self.scratch.directory().ok()?;
         std::fs::write(copies.path().join("index"), bytes).ok()?;
         let shared_bytes = disk::read_start(&self.git_dir.join(&shared), MAX_BYTES as u64).ok()?;
         std::fs::write(copies.path().join(shared), shared_bytes).ok()?;

@@ -11,6 +11,7 @@ mod operation;
 mod program;
 mod queue;
 mod read;
+mod refs;
 mod request;
 mod untrusted;
 
@@ -21,6 +22,7 @@ pub use config::Config;
 pub use discover::{OpenOptions, repository_at};
 pub use head::Head;
 pub use index::{Index, IndexStamp};
+pub use objects::TreeEntry;
 pub use operation::{OPERATION_FILES, Operation};
 pub use queue::Turn;
 pub use read::Read;
@@ -42,7 +44,7 @@ pub struct Worktree {
     trusted: bool,
     object_hash: Option<gix_hash::Kind>,
     /// Whether git, started at the root, finds this repository by itself.
-    discoverable: bool,
+    pub discoverable: bool,
     config: Mutex<Option<std::sync::Arc<Config>>>,
     index: Mutex<Option<std::sync::Arc<Index>>>,
 }

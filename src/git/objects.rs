@@ -1,14 +1,21 @@
 //! Reading the object store.
 
 use bstr::ByteSlice;
+use gix_hash::ObjectId;
 
 use super::Worktree;
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::Text;
 
+pub struct TreeEntry {
+    pub path: Text,
+    pub mode: u32,
+    pub id: ObjectId,
+}
+
 impl Worktree {
-    pub(super) fn hash_kind(&self) -> Result<gix_hash::Kind> {
+    pub fn hash_kind(&self) -> Result<gix_hash::Kind> {
         self.object_hash.ok_or_else(|| {
             Error::new(Code::Unsupported, "The repository's object format is neither SHA-1 nor SHA-256.")
         })
@@ -19,13 +26,46 @@ impl Worktree {
         Ok(self.hash_kind()?.empty_tree().to_string().as_str().into())
     }
 
+    /// All that a commit holds, directories too. Blocks.
+    pub fn list_tree(&self, commit: &Text, call: &Call) -> Result<Vec<TreeEntry>> {
+        let list =
+            self.read(&["ls-tree", "-r", "-t", "-z", "--full-tree", "--end-of-options"]).arg(commit.clone());
+        let listing = call.block_on(list.as_stored().run(call))?.stdout;
+        let parse = |record: &[u8]| {
+            let (fields, path) = record.split_once_str("\t")?;
+            let mode = u32::from_str_radix(fields.get(..6)?.to_str().ok()?, 8).ok()?;
+            let id = ObjectId::from_hex(fields.rsplit_once_str(" ")?.1).ok()?;
+            Some(TreeEntry { path: path.into(), mode, id })
+        };
+        let entries: Option<_> =
+            listing.split_str("\0").filter(|record| !record.is_empty()).map(parse).collect();
+        entries.ok_or_else(|| Error::new(Code::GitFailed, "The output of git ls-tree is malformed."))
+    }
+
+    /// The size of each object, or `None` for one that is missing.
+    pub async fn sizes(&self, ids: &[Text], call: &Call) -> Result<Vec<Option<u64>>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let check = self.read(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]).as_stored();
+        let output = check.input(ids.join(&b'\n')).run(call).await?.stdout;
+        let mut lines = output.lines();
+        Ok(ids.iter().map(|_| lines.next()?.to_str().ok()?.parse().ok()).collect())
+    }
+
     /// The content of each blob, or `None` for one that is missing.
     pub async fn blobs(&self, ids: &[Text], call: &Call) -> Result<Vec<Option<Vec<u8>>>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let output =
-            self.read(&["cat-file", "--batch=%(objectsize)"]).input(ids.join(&b'\n')).run(call).await?.stdout;
+        let output = self
+            .read(&["cat-file", "--batch=%(objectsize)"])
+            .as_stored()
+            .unlimited()
+            .input(ids.join(&b'\n'))
+            .run(call)
+            .await?
+            .stdout;
         let mut rest = output.as_slice();
         let mut next = || {
             let header;

@@ -30,6 +30,7 @@ const ENV: &[(&str, &str)] = &[
 pub struct Read {
     command: Command,
     input: Option<Vec<u8>>,
+    max_output_bytes: usize,
 }
 
 impl Worktree {
@@ -43,7 +44,11 @@ impl Worktree {
 
 impl Read {
     pub(super) fn new(git: &Git, args: &[&str], dir: &Path, env: &Env) -> Self {
-        let mut read = Self { command: git.command(args.iter().copied(), dir, env.clone()), input: None };
+        let mut read = Self {
+            command: git.command(args.iter().copied(), dir, env.clone()),
+            input: None,
+            max_output_bytes: Capture::default().max_output_bytes,
+        };
         read.command.env.set_all(ENV);
         CONFIG.iter().fold(read, |read, (key, value)| read.config(key, value))
     }
@@ -86,6 +91,20 @@ impl Read {
         Self { input: Some(input), ..self }
     }
 
+    /// For an output whose size is known to be needed.
+    pub fn unlimited(self) -> Self {
+        Self { max_output_bytes: usize::MAX, ..self }
+    }
+
+    /// Objects as they are stored, whatever replace refs, grafts or a forged commit graph say.
+    pub fn as_stored(self) -> Self {
+        self.config("core.useReplaceRefs", "false")
+            .config("core.commitGraph", "false")
+            .config("advice.graftFileDeprecated", "false")
+            .env("GIT_NO_REPLACE_OBJECTS", "1")
+            .env("GIT_GRAFT_FILE", "/dev/null")
+    }
+
     /// Fails unless git exits with 0.
     pub async fn run(self, call: &Call) -> Result<Streams> {
         Ok(self.run_accepting(&[0], call).await?.streams)
@@ -100,8 +119,11 @@ impl Read {
     async fn run_accepting(self, exit_codes: &[i32], call: &Call) -> Result<Output> {
         let (subcommand, dir) = (self.command.args[0].clone(), self.command.cwd.clone());
         // Boxed, or its size would be multiplied through every caller's future.
-        let running =
-            Box::pin(process::run(self.command, Capture { input: self.input, ..Capture::default() }, call));
+        let running = Box::pin(process::run(
+            self.command,
+            Capture { input: self.input, max_output_bytes: self.max_output_bytes, ..Capture::default() },
+            call,
+        ));
         match running.await {
             Ok(output) if output.exit.code.is_some_and(|code| exit_codes.contains(&code)) => Ok(output),
             Ok(output) => Err(failure::explain(&subcommand, &dir, output)),

@@ -9,4 +9,4 @@ mod tree;
 
 pub use matcher::Matcher;
 pub use options::{DEFAULT_FOLDERS, DEFAULT_PATTERNS, IgnoreOptions, OptionRules};
-pub use tree::GitRules;
+pub use tree::{GitRules, SavedRules};

@@ -70,6 +70,16 @@ impl RuleList {
         Self { source, sieves: rules.chunks(64).map(Sieve::new).collect(), rules }
     }
 
+    pub fn patterns(&self) -> Vec<Text> {
+        self.rules.iter().map(|rule| rule.pattern.clone()).collect()
+    }
+
+    /// The inverse of `patterns`. The blank line and the CRs keep a pattern's own BOM or CR from being stripped.
+    pub fn of_patterns(patterns: &[Text], dialect: Dialect) -> Self {
+        let content = [b"\n", &*patterns.join(&b"\r\n"[..]), b"\r\n"].concat();
+        Self::parse(Text::default(), &content, dialect)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.rules.is_empty()
     }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::glob::Dialect;
 use super::rules::{Hit, RuleList, Subject};
@@ -21,6 +22,16 @@ pub struct GitRules {
     by_directory: HashMap<Text, RuleList>,
 }
 
+/// Checkpoints store these, so a change here is a change to their format.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SavedRules {
+    ignore_case: bool,
+    loose_double_star: bool,
+    shared: Vec<Vec<Text>>,
+    directories: Vec<(Text, Vec<Text>)>,
+}
+
 /// The lists that apply inside one directory, each with the length of its own directory's prefix, deepest last.
 pub(super) type Stack<'a> = Vec<(usize, &'a RuleList)>;
 
@@ -37,6 +48,27 @@ impl GitRules {
             shared.extend(read(file)?.map(|content| RuleList::parse(source, &content, dialect)));
         }
         Ok(Self { root: worktree.root.clone(), dialect, shared, by_directory: HashMap::default() })
+    }
+
+    pub fn save(&self) -> SavedRules {
+        let mut directories: Vec<_> =
+            self.by_directory.iter().map(|(directory, list)| (directory.clone(), list.patterns())).collect();
+        directories.sort();
+        let Dialect { ignore_case, loose_double_star } = self.dialect;
+        let shared = self.shared.iter().map(RuleList::patterns).collect();
+        SavedRules { ignore_case, loose_double_star, shared, directories }
+    }
+
+    /// Rules to judge by, with no work tree to load more from.
+    pub fn from_saved(saved: &SavedRules) -> Self {
+        let dialect = Dialect { ignore_case: saved.ignore_case, loose_double_star: saved.loose_double_star };
+        let list = |patterns: &Vec<Text>| RuleList::of_patterns(patterns, dialect);
+        Self {
+            root: PathBuf::new(),
+            dialect,
+            shared: saved.shared.iter().map(list).collect(),
+            by_directory: saved.directories.iter().map(|(path, rules)| (path.clone(), list(rules))).collect(),
+        }
     }
 
     /// Takes over the directories' rules from `old`, unless they were parsed for another dialect.
@@ -82,6 +114,12 @@ impl GitRules {
         let mut stack = Stack::new();
         path::ancestors(path).for_each(|directory| self.push(&mut stack, directory));
         self.last_match(&stack, &Subject::new(path, &|| is_directory)).is_some_and(|hit| hit.ignores())
+    }
+
+    /// Whether a rule ignores `path` or a directory above it.
+    pub fn ignores(&self, path: &[u8], is_directory: bool) -> bool {
+        path::ancestors(path).skip(1).any(|directory| self.excludes(directory, true))
+            || self.excludes(path, is_directory)
     }
 
     pub(super) fn push<'a>(&'a self, stack: &mut Stack<'a>, directory: &[u8]) {

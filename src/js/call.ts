@@ -4,7 +4,7 @@ import type { CallOptions } from '../../index.js'
 import { type ErrorFields, failure, invalid } from './error.js'
 import { addon, type Host, type Outcome, type Report, type Request } from './native.js'
 import { OPTION_NAMES } from './option-names.js'
-import { decodeNow } from './reply.js'
+import { decode, decodeNow } from './reply.js'
 
 let currentHost: Host | undefined
 
@@ -77,15 +77,11 @@ function abortRequests(event: Event): void {
   for (const pending of requestsBySignal.get(event.target as AbortSignal) ?? []) pending.abort()
 }
 
-/**
- * Runs `work` with a request that the caller's signal aborts. After an abort it rejects with the
- * signal's reason, once Rust has wound down and `discard` has disposed of a result that came too late.
- */
-export async function call<T>(
+/** Runs `work` with a request that the caller's signal aborts. It settles only once Rust has wound down. */
+export async function change<T>(
   named: object,
   options: CallOptions | undefined,
   work: (request: Request) => Promise<T>,
-  discard?: (result: T) => Promise<void>,
 ): Promise<T> {
   const signal = checkedOptions(options).signal
   if (signal === undefined || signal === null) return work(request(named, options))
@@ -98,14 +94,33 @@ export async function call<T>(
   requestsBySignal.set(signal, pending.add(made))
   signal.addEventListener('abort', abortRequests)
   try {
-    const result = await work(made)
-    if (!signal.aborted) return result
-    await discard?.(result)
+    return await work(made)
   } catch (error) {
-    if (!signal.aborted) throw error
+    throw signal.aborted ? signal.reason : error
   } finally {
     pending.delete(made)
     if (pending.size === 0) signal.removeEventListener('abort', abortRequests)
   }
-  throw signal.reason
+}
+
+/**
+ * As `change`, for work that leaves no trace which the caller must hear of. So it rejects after an
+ * abort even if the work was done, once `discard` has disposed of the result.
+ */
+export function call<T>(
+  named: object,
+  options: CallOptions | undefined,
+  work: (request: Request) => Promise<T>,
+  discard?: (result: T) => Promise<void>,
+): Promise<T> {
+  return change(named, options, async (made) => {
+    const result = await work(made)
+    if (!options?.signal?.aborted) return result
+    await discard?.(result)
+    throw options.signal.reason
+  })
+}
+
+export async function answer<T>(reply: Promise<Outcome<Buffer>>): Promise<T> {
+  return decode(unwrap(await reply))
 }

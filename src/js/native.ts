@@ -30,6 +30,14 @@ export interface RepositoryHandle {
   close(host: Host): Promise<Outcome<void>>
 }
 
+type Replies<Method extends string> = Record<Method, (request: Request) => Promise<Outcome<Buffer>>>
+
+export interface CheckpointsHandle extends Replies<
+  'create' | 'list' | 'diff' | 'restore' | 'revert' | 'remove'
+> {
+  read(request: Request): Promise<Outcome<Buffer | null>>
+}
+
 export interface ChildHandle {
   pid(): number
   read(fd: 1 | 2): Promise<Outcome<Buffer | null>>
@@ -71,6 +79,7 @@ interface Addon {
   spawn(host: Host, request: Request, processEnv: string): Promise<Outcome<ChildHandle>>
   reap(host: Host, request: Request, processEnv: string): Promise<Outcome<Buffer>>
   open(host: Host, request: Request, processEnv: string): Promise<Outcome<RepositoryHandle>>
+  openCheckpoints(repository: RepositoryHandle, request: Request): Promise<Outcome<CheckpointsHandle>>
   watch(repository: RepositoryHandle, request: Request, bell: () => void): Promise<Outcome<WatcherHandle>>
 }
 

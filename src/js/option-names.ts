@@ -1,7 +1,18 @@
 import type * as api from '../../index.js'
 
 type Extras =
-  'readOnly' | 'stdin' | 'minAgeMs' | 'dryRun' | 'z' | 'branch' | 'quotePath' | 'gitkeel:gitDefaults'
+  | 'readOnly'
+  | 'dir'
+  | 'label'
+  | 'patch'
+  | 'to'
+  | 'stdin'
+  | 'minAgeMs'
+  | 'dryRun'
+  | 'z'
+  | 'branch'
+  | 'quotePath'
+  | 'gitkeel:gitDefaults'
 type Options = api.OpenOptions & api.RunOptions & api.SnapshotOptions & api.IgnoreOptions & api.WatchOptions
 
 /**
@@ -13,6 +24,7 @@ export const OPTION_NAMES: Record<keyof Options | keyof api.StatusOptions | Extr
   cwd: true,
   defaults: true,
   details: true,
+  dir: true,
   dryRun: true,
   env: true,
   folders: true,
@@ -26,6 +38,7 @@ export const OPTION_NAMES: Record<keyof Options | keyof api.StatusOptions | Extr
   ignoredNames: true,
   ignoreSubmodules: true,
   input: true,
+  label: true,
   largeDirectoryFiles: true,
   largeFileBytes: true,
   limit: true,
@@ -34,6 +47,7 @@ export const OPTION_NAMES: Record<keyof Options | keyof api.StatusOptions | Extr
   maxFiles: true,
   maxOutputBytes: true,
   minAgeMs: true,
+  patch: true,
   paths: true,
   patterns: true,
   pollMs: true,
@@ -43,6 +57,7 @@ export const OPTION_NAMES: Record<keyof Options | keyof api.StatusOptions | Extr
   signal: true,
   stdin: true,
   timeoutMs: true,
+  to: true,
   trusted: true,
   untracked: true,
   whitelist: true,

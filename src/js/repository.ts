@@ -1,8 +1,9 @@
 import type * as api from '../../index.js'
-import { call, checkedOptions, host, processEnv, unwrap } from './call.js'
+import { answer, call, checkedOptions, host, processEnv, unwrap } from './call.js'
+import { CheckpointStore } from './checkpoints.js'
 import { matcherOf } from './ignore.js'
-import { addon, type Outcome, type RepositoryHandle, type Request } from './native.js'
-import { decode, decodeNow } from './reply.js'
+import { addon, type RepositoryHandle, type Request } from './native.js'
+import { decodeNow } from './reply.js'
 import { runWith } from './run.js'
 import { Watcher } from './watcher.js'
 
@@ -15,10 +16,6 @@ async function openHandle(request: Request): Promise<RepositoryHandle> {
 
 async function closeHandle(handle: RepositoryHandle): Promise<void> {
   unwrap(await handle.close(host()))
-}
-
-async function answer<T>(reply: Promise<Outcome<Buffer>>): Promise<T> {
-  return decode(unwrap(await reply))
 }
 
 function close(resource: { close(): Promise<void> }): Promise<void> {
@@ -75,6 +72,14 @@ class Repository implements api.Repository {
       return watcher
     }
     return call({}, options, start, close)
+  }
+
+  checkpoints(options?: api.CheckpointStoreOptions): Promise<api.CheckpointStore> {
+    return call(
+      {},
+      options,
+      async (request) => new CheckpointStore(unwrap(await addon.openCheckpoints(this.#handle, request))),
+    )
   }
 
   git(args: string[], options?: api.RunOptions & { readOnly?: boolean }): Promise<api.RunResult> {

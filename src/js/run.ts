@@ -3,7 +3,7 @@ import type * as api from '../../index.js'
 import { bytes, call, host, processEnv, unwrap } from './call.js'
 import { addon, type Report, type Request } from './native.js'
 import { decodeNow } from './reply.js'
-import { pathBytes } from './text.js'
+import { textBytes } from './text.js'
 
 type Start = (request: Request, processEnv: string, input?: Uint8Array) => Promise<Report>
 
@@ -18,10 +18,7 @@ export function decodeExit(reply: Buffer): api.Exit {
 
 function inputBytes(input: api.RunOptions['input']): Uint8Array | undefined {
   if (input === undefined || input === null) return undefined
-  if (typeof input !== 'string') return bytes('input', input)
-  // Paths piped to git must keep their stray bytes.
-  const parts = input.split(/([\udc80-\udcff]+)/u)
-  return Buffer.concat(parts.map((part, at) => (at % 2 ? pathBytes(part) : Buffer.from(part))))
+  return typeof input === 'string' ? textBytes(input) : bytes('input', input)
 }
 
 export function runWith(start: Start, named: object, options?: api.RunOptions): Promise<api.RunResult> {

@@ -6,6 +6,12 @@ import { decodeNow } from './reply.js'
 
 export const pathBytes: typeof api.pathBytes = (path) => unwrap(addon.pathBytes(request({ path })))
 
+/** As `pathBytes`, for text that may hold a NUL. */
+export function textBytes(text: string): Buffer {
+  const parts = text.split(/([\udc80-\udcff]+)/u)
+  return Buffer.concat(parts.map((part, at) => (at % 2 ? pathBytes(part) : Buffer.from(part))))
+}
+
 export const parseStatus: typeof api.parseStatus = (output, options) =>
   decodeNow(unwrap(addon.parseStatus(request({}, options), bytes('output', output))))
 

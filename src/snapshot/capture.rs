@@ -1,6 +1,7 @@
 //! Gathers what the filter needs: one status, and the sizes that it asks for.
 
 use std::cell::LazyCell;
+use std::path::Path;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
@@ -15,22 +16,39 @@ use crate::text::Text;
 use crate::wire::{Amount, Reply};
 use crate::{disk, files, path};
 
-#[derive(Deserialize)]
+/// Checkpoints store these, so a change here is a change to their format.
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SnapshotOptions {
-    paths: Option<Vec<Text>>,
+    pub paths: Option<Vec<Text>>,
     ignored_names: Option<Vec<Text>>,
     large_directory_files: Option<Amount>,
     large_file_bytes: Option<Amount>,
     max_files: Option<Amount>,
     max_bytes: Option<Amount>,
-    force_include: Option<Vec<Text>>,
+    pub force_include: Option<Vec<Text>>,
 }
 
 impl SnapshotOptions {
     /// Without rename detection, the two ends of a rename are entries of their own.
     pub fn status_options(&self) -> StatusOptions {
         StatusOptions::without_renames(self.paths.clone())
+    }
+
+    pub fn of_nothing() -> Self {
+        Self { paths: Some(Vec::new()), ..Self::default() }
+    }
+
+    /// With every path relative to `root`. Blocks.
+    pub fn within(mut self, root: &Path) -> Result<Self> {
+        for path in self.paths.iter_mut().chain(&mut self.force_include).flatten() {
+            *path = path::within(root, path)?;
+        }
+        Ok(self)
+    }
+
+    pub fn large_file_bytes(&self) -> u64 {
+        self.large_file_bytes.map_or(10 << 20, Amount::count) as u64
     }
 
     fn limits(&self) -> Result<Limits> {
@@ -44,7 +62,7 @@ impl SnapshotOptions {
         Ok(Limits {
             ignored_names: names.into_iter().collect(),
             large_directory_files: self.large_directory_files.map_or(200, Amount::count),
-            large_file_bytes: self.large_file_bytes.map_or(10 << 20, Amount::count) as u64,
+            large_file_bytes: self.large_file_bytes(),
             max_files: self.max_files.map_or(10_000, Amount::count),
             max_bytes: self.max_bytes.map_or(256 << 20, Amount::count) as u64,
         })
@@ -53,12 +71,12 @@ impl SnapshotOptions {
 
 #[derive(Serialize)]
 pub struct Snapshot {
-    head: Head,
+    pub head: Head,
     #[serde(skip)]
-    tracked_paths: Vec<Text>,
+    pub tracked_paths: Vec<Text>,
     #[serde(skip)]
-    untracked: Filtered,
-    warnings: Vec<Text>,
+    pub untracked: Filtered,
+    pub warnings: Vec<Text>,
 }
 
 impl Snapshot {

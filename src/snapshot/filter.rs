@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use bstr::ByteSlice;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::budget;
 use crate::path;
@@ -53,7 +53,7 @@ pub trait Facts {
     fn holds_tracked_files(&self, directory: &[u8]) -> bool;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Reason {
     IgnoredName,
@@ -64,7 +64,7 @@ pub enum Reason {
     Unreadable,
 }
 
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Skipped {
     pub path: Text,
     pub reason: Reason,

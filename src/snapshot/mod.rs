@@ -5,7 +5,7 @@ mod capture;
 mod filter;
 
 pub use capture::{Snapshot, SnapshotOptions, capture};
-pub use filter::DEFAULT_IGNORED_NAMES;
+pub use filter::{DEFAULT_IGNORED_NAMES, Reason, Skipped};
 
 #[cfg(test)]
 mod tests;

@@ -94,7 +94,7 @@ fn branch_line(head: &Head, upstream: Option<&Upstream>) -> Vec<u8> {
 }
 
 /// C-style quoting. A space needs the quotes but no escape.
-fn quote(path: &[u8], escape_non_ascii: bool) -> Vec<u8> {
+pub fn quote(path: &[u8], escape_non_ascii: bool) -> Vec<u8> {
     let mut escaped = Vec::with_capacity(path.len());
     for &byte in path {
         match byte {

@@ -15,10 +15,10 @@ mod suspects;
 mod types;
 
 pub use excerpt::{Changed, Findings, examine};
-pub use format::{FormatRequest, format_v1};
+pub use format::{FormatRequest, format_v1, quote};
 pub use has_changes::verdict;
 pub use parse::{ParseOptions, parse};
 pub use query::{HasChangesOptions, Ignored, Query, Renames, StatusOptions, Untracked};
 pub use scan::Scanner;
 pub use selection::{Selection, as_addition, as_deletion, fit_as_arguments};
-pub use types::{Details, Entry, Kind, Status, StatusCode, Tracked};
+pub use types::{Details, Entry, Kind, LineCounts, Status, StatusCode, Tracked};

@@ -41,6 +41,13 @@ impl Selection {
         Self(paths.into_iter().collect())
     }
 
+    /// Whether the directory is selected, or holds a path that is.
+    pub fn touches(&self, directory: &[u8]) -> bool {
+        let prefix = path::join(directory, b"");
+        self.contains(directory)
+            || self.0.range(prefix.clone()..).next().is_some_and(|path| path.starts_with(&prefix))
+    }
+
     pub fn is_everything(&self) -> bool {
         self.0.contains(&b""[..])
     }

@@ -7,4 +7,4 @@ mod tree;
 
 pub use git_files::GitFiles;
 pub use git_watch::{Change, FALLBACK_POLL, GitWatch};
-pub use tree::{ChangedSince, Depth, Sighting, TreeWatch};
+pub use tree::{ChangedSince, Depth, FileChange, FileEvent, Sighting, TreeWatch};

@@ -7,19 +7,36 @@ type Values<T extends Options> = ReturnType<
   typeof parseArgs<{ options: T; allowPositionals: true }>
 >['values']
 
-/** Parses a command's flags and its one optional directory. */
+/** Parses a command's flags, the operands that it needs, and one optional directory after them. */
 export function parseCommand<T extends Options>(
   args: string[],
   options: T,
-): { flags: Values<T>; dir: string } {
+  needed: string[] = [],
+): { flags: Values<T>; operands: string[]; dir: string } {
   let parsed
   try {
     parsed = parseArgs({ args, options, allowPositionals: true })
   } catch (error) {
     throw new UsageError((error as Error).message)
   }
-  if (parsed.positionals.length > 1) throw new UsageError('Name one directory at most.')
-  return { flags: parsed.values, dir: parsed.positionals[0] ?? '.' }
+  const { values, positionals } = parsed
+  if (positionals.length < needed.length) throw new UsageError(`Name ${needed[positionals.length]}.`)
+  if (positionals.length > needed.length + 1) throw new UsageError('Name one directory at most.')
+  return {
+    flags: values,
+    operands: positionals.slice(0, needed.length),
+    dir: positionals[needed.length] ?? '.',
+  }
+}
+
+export type Command = (args: string[]) => Promise<void>
+
+/** Runs the command that the first argument names. */
+export function dispatch(commands: Record<string, Command>, [name, ...rest]: string[]): Promise<void> {
+  const command = name !== undefined && Object.hasOwn(commands, name) && commands[name]
+  if (command) return command(rest)
+  const problem = name === undefined ? 'Name a command' : `Unknown command '${name}'. Name one of`
+  throw new UsageError(`${problem}: ${Object.keys(commands).join(', ')}.`)
 }
 
 export function choose<T>(

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { GitkeelError } from '../index.js'
-import { UsageError } from './arguments.js'
+import { dispatch, UsageError } from './arguments.js'
+import { checkpointCommand } from './checkpoint.js'
 import { snapshotCommand } from './snapshot.js'
 import { statusCommand } from './status.js'
 import { printable } from './terminal.js'
@@ -9,9 +10,11 @@ import { watchCommand } from './watch.js'
 const HELP = `Usage: gitkeel <command> [options] [dir]
 
 Commands:
-  status    Show the status of the work tree that holds dir (default: the current directory)
-  snapshot  Show which changed files are worth saving, and which are skipped and why
-  watch     Print changes of branch, commit, index and status as they happen
+  status      Show the status of the work tree that holds dir (default: the current directory)
+  snapshot    Show which changed files are worth saving, and which are skipped and why
+  watch       Print changes of branch, commit, index and status as they happen
+  checkpoint create | list | diff ID | restore ID
+              Save the work tree, list what is saved, compare with it, or go back to it
 
 Options of status:
   --json                  Print the library's Status object
@@ -29,27 +32,36 @@ Options of watch:
   --worktree              Also follow the files of the work tree
   --json                  Print one JSON object per event
 
+Options of checkpoint:
+  --json                  Print the library's result
+  --store DIR             Use this store instead of the one in the git directory
+  --max-bytes N           The store's size (default: 1 GiB)
+  --label TEXT            create: name the checkpoint
+  --to ID                 diff: compare with this checkpoint instead of the work tree
+  -p, --patch             diff: print the patch
+  --path PATH             create, restore: only this path from the work tree's root; may be repeated
+  -n, --dry-run           restore: only show what would happen
+
   -h, --help              Show this help
   -v, --version           Show the version
 
 Exit status: 0 on success, 1 on failure, 2 for wrong usage.
 `
 
-const COMMANDS = new Map([
-  ['status', statusCommand],
-  ['snapshot', snapshotCommand],
-  ['watch', watchCommand],
-])
+const COMMANDS = {
+  status: statusCommand,
+  snapshot: snapshotCommand,
+  watch: watchCommand,
+  checkpoint: checkpointCommand,
+}
 
 async function main(args: string[]): Promise<void> {
-  const [name, ...rest] = args
+  const [name] = args
   const flags = args.includes('--') ? args.slice(0, args.indexOf('--')) : args
   if (flags.includes('--help') || flags.includes('-h') || name === 'help')
     return void process.stdout.write(HELP)
   if (name === '--version' || name === '-v') return console.log(require('../../package.json').version)
-  const command = COMMANDS.get(name ?? '')
-  if (!command) throw new UsageError(name === undefined ? 'Name a command.' : `Unknown command '${name}'.`)
-  await command(rest)
+  await dispatch(COMMANDS, args)
 }
 
 // A reader such as `head` may leave before the output ends.

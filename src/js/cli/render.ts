@@ -72,11 +72,13 @@ export function describeHead({ branch, commit }: Head): string {
 const FILE_EVENTS = { add: ['green', '+'], change: ['yellow', '~'], unlink: ['red', '-'] } as const
 const FILES_NAMED = 5
 
+export function describeFile({ path, event }: FileEvent): string {
+  const [colour, sign] = FILE_EVENTS[event]
+  return paint(colour, `${sign}${printable(path)}`)
+}
+
 export function describeFiles(files: FileEvent[]): string {
-  const named = files.slice(0, FILES_NAMED).map(({ path, event }) => {
-    const [colour, sign] = FILE_EVENTS[event]
-    return paint(colour, `${sign}${printable(path)}`)
-  })
+  const named = files.slice(0, FILES_NAMED).map(describeFile)
   return [...named, ...(files.length > FILES_NAMED ? [`and ${files.length - FILES_NAMED} more`] : [])].join(
     ' ',
   )

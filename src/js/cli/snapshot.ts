@@ -13,7 +13,7 @@ const REASONS: Record<Skipped['reason'], string> = {
   unreadable: 'unreadable',
 }
 
-function describe({ path, reason, size, files }: Skipped): string {
+export function describeSkipped({ path, reason, size, files }: Skipped): string {
   const amount = files
     ? `, ${files.length} files`
     : size === undefined
@@ -29,7 +29,7 @@ export async function snapshotCommand(args: string[]): Promise<void> {
   const blocks = [
     block('tracked', 'green', snapshot.trackedPaths),
     block('untracked', 'cyan', snapshot.untrackedFiles),
-    block('skipped', 'yellow', snapshot.skipped.map(describe)),
+    block('skipped', 'yellow', snapshot.skipped.map(describeSkipped)),
   ]
   console.log(
     `On ${describeHead(snapshot.head)}\n\n${blocks.filter(Boolean).join('\n\n') || 'Nothing to save.'}`,

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::call::Call;
 use crate::disk::Stamps;
@@ -11,9 +12,12 @@ use crate::ignore::GitRules;
 use crate::path;
 use crate::text::Text;
 
+static LOADS: AtomicU64 = AtomicU64::new(0);
+
 pub struct Coverage {
     /// The top first, and each submodule after the zone that holds it.
     zones: Vec<Zone>,
+    serial: u64,
 }
 
 struct Zone {
@@ -57,7 +61,7 @@ impl Coverage {
             }
             next += 1;
         }
-        Ok(Self { zones })
+        Ok(Self { zones, serial: LOADS.fetch_add(1, Ordering::Relaxed) })
     }
 
     /// Whether all that it was loaded from is unchanged. The `.gitignore` files are followed apart. Blocks.
@@ -73,6 +77,11 @@ impl Coverage {
                 && zone.ignore_files.hold()
                 && zone.submodules.iter().all(is_unchanged)
         })
+    }
+
+    /// No other coverage has had this one.
+    pub fn serial(&self) -> u64 {
+        self.serial
     }
 
     /// Takes over the `.gitignore` files that `old` has read. False if they must be read again.

@@ -28,8 +28,8 @@ pub enum FileChange {
 
 #[derive(Serialize)]
 pub struct FileEvent {
-    path: Text,
-    event: FileChange,
+    pub path: Text,
+    pub event: FileChange,
 }
 
 #[derive(Serialize)]
@@ -66,6 +66,10 @@ pub struct Journal {
     /// When each path, with all under it, last became unsure. The root stands for everything.
     dirty: BTreeMap<Text, u64>,
     last_dirtied: u64,
+    /// The latest time that anyone has asked from. What is no newer goes first when room is needed.
+    caught_up: u64,
+    /// `dirty` lacks some paths from up to this time.
+    forgotten: u64,
 }
 
 impl Journal {
@@ -80,6 +84,8 @@ impl Journal {
             last_loss: 0,
             dirty: BTreeMap::new(),
             last_dirtied: 0,
+            caught_up: 0,
+            forgotten: 0,
         }
     }
 
@@ -157,11 +163,15 @@ impl Journal {
 
     pub fn dirty(&mut self, path: &[u8]) {
         self.last_dirtied = self.tick();
-        let is_full = self.dirty.len() >= MAX_DIRTY;
-        if is_full {
+        if self.dirty.len() >= MAX_DIRTY {
+            self.forgotten = self.forgotten.max(self.caught_up);
+            self.dirty.retain(|_, dirtied| *dirtied > self.forgotten);
+        }
+        if self.dirty.len() >= MAX_DIRTY {
+            self.forgotten = self.last_dirtied;
             self.dirty.clear();
         }
-        self.dirty.insert(if is_full { Text::default() } else { path.into() }, self.last_dirtied);
+        self.dirty.insert(path.into(), self.last_dirtied);
     }
 
     /// The status may have changed, though no path has.
@@ -173,10 +183,13 @@ impl Journal {
         self.last_dirtied
     }
 
-    /// The paths that became unsure after `time`. Earlier ones are forgotten.
+    /// The paths that became unsure after `time`.
     pub fn dirty_since(&mut self, time: u64) -> Vec<Text> {
-        self.dirty.retain(|_, dirtied| *dirtied > time);
-        self.dirty.keys().cloned().collect()
+        self.caught_up = self.caught_up.max(time.min(self.last_dirtied));
+        if time < self.forgotten {
+            return vec![Text::default()];
+        }
+        self.dirty.iter().filter(|(_, dirtied)| **dirtied > time).map(|(path, _)| path.clone()).collect()
     }
 }
 
@@ -196,6 +209,17 @@ mod tests {
         }
         assert!(journal.take_batch().is_empty() && journal.changed_since(&mark).unwrap().paths.is_empty());
         let dirty = journal.dirty_since(0);
-        assert!(dirty.len() <= MAX_DIRTY && dirty.contains(&Text::default()));
+        assert!(journal.dirty.len() <= MAX_DIRTY && dirty.contains(&Text::default()));
+    }
+
+    #[test]
+    fn a_reader_that_keeps_up_gets_paths_and_one_that_lags_gets_the_root() {
+        let mut journal = Journal::new();
+        for number in 0..2 * MAX_DIRTY {
+            let (time, path) = (journal.last_dirtied(), Text::from(number.to_string().as_str()));
+            journal.dirty(&path);
+            assert_eq!(journal.dirty_since(time), [path]);
+        }
+        assert_eq!(journal.dirty_since(1), [Text::default()]);
     }
 }

@@ -83,7 +83,7 @@ pub fn read(directory: &Path, with_versions: bool) -> Found {
         Ok(())
     };
     // One that has just gone is reported by its parent.
-    let readable = fill().map_or_else(|error| is_absence(&error), |()| true);
+    let readable = fill().map_or_else(|error| crate::disk::is_absence(&error), |()| true);
     Found { readable, ..found }
 }
 
@@ -97,8 +97,4 @@ pub fn has_other_names(metadata: &Metadata) -> bool {
 #[cfg(windows)]
 pub fn has_other_names(_: &Metadata) -> bool {
     false
-}
-
-pub fn is_absence(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }

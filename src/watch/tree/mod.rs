@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use journal::{ChangedSince, FileEvent};
+pub use journal::{ChangedSince, FileChange, FileEvent};
 use tokio::sync::Notify;
 pub use tracker::Depth;
 
@@ -43,6 +43,8 @@ pub struct Sighting {
     pub dirty: Vec<Text>,
     /// `None` if the watches lag behind the index or the rules, and so prove nothing until `follow_rules`.
     pub index: Option<Arc<Index>>,
+    /// Two sightings that have an index and agree on this saw the same indexes, config and shared ignore files.
+    pub epoch: u64,
     /// The top repository, then the submodules that are checked out.
     pub worktrees: Vec<Arc<Worktree>>,
     /// The directories that are repositories, submodules included.
@@ -164,6 +166,7 @@ impl TreeWatch {
                 time: tree.journal.last_dirtied(),
                 dirty: tree.journal.dirty_since(since),
                 index: tree.coverage.top_index().filter(|_| is_current),
+                epoch: tree.coverage.serial(),
                 worktrees: tree
                     .coverage
                     .repositories()

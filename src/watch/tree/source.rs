@@ -142,8 +142,7 @@ fn on_disk(root: &Path, directory: &[u8]) -> PathBuf {
 
 impl Cookie {
     fn create(worktree: &Worktree) -> Option<Self> {
-        let directory = worktree.scratch.file().ok()?;
-        std::fs::create_dir(directory.path()).ok()?;
+        let directory = worktree.scratch.directory().ok()?;
         std::fs::write(directory.path().join("0"), "").ok()?;
         Some(Self { directory, number: 0 })
     }

@@ -151,7 +151,7 @@ impl Tracker {
         let (tree, (directory, name)) = (&mut self.tree, path::split(path));
         let Some(parent) = tree.listings.get_mut(directory) else { return false };
         let metadata = match path::on_disk(&tree.root, path).symlink_metadata() {
-            Err(error) if !listing::is_absence(&error) => {
+            Err(error) if !crate::disk::is_absence(&error) => {
                 tree.doubtful.insert(directory.into());
                 return true;
             }

@@ -1,0 +1,425 @@
+import { existsSync, readFileSync, statSync } from 'node:fs'
+import { describe, expect, test } from 'vitest'
+import { isRoot, rejection, spyGit, unprivileged } from './support/processes'
+import { CONFLICTS, gitIsAtLeast, Repo, sandbox, withSubmodule } from './support/repo'
+import { keptOf, treeOf, withStore } from './support/tree'
+
+/** Undoes `damage`, and then redoes it. */
+async function expectRoundTrip(script, damage, options?) {
+  const { repo, store } = await withStore(script)
+  const before = treeOf(repo.dir)
+  const { id } = await store.create(options)
+  repo.sh(damage)
+  const after = treeOf(repo.dir)
+  expect(after).not.toEqual(before)
+
+  const planned = await store.restore(id, { dryRun: true })
+  expect(treeOf(repo.dir)).toEqual(after)
+  const { backup, ...result } = await store.restore(id)
+  expect(treeOf(repo.dir)).toEqual(before)
+  expect(result).toEqual(planned)
+  await store.restore(backup)
+  expect(treeOf(repo.dir)).toEqual(after)
+  return result
+}
+
+describe('what was captured comes back exactly', () => {
+  const ROT13 = `git config filter.r.clean 'tr a-z n-za-m'; git config filter.r.smudge 'tr a-z n-za-m'
+    echo 'f filter=r' > .gitattributes`
+
+  test.each([
+    ['a clean file', 'echo 1 > f; ci'],
+    ['a modified file', 'echo 1 > f; ci; echo 2 > f'],
+    ['a staged file, edited again', 'ci; echo 1 > f; git add f; echo 2 > f'],
+    ['an untracked file, with no commits', 'echo 1 > f'],
+    ['an empty file', ': > f; ci'],
+    [
+      'clean CRLF under text=auto',
+      String.raw`echo '* text=auto' > .gitattributes; printf 'a\r\nb\n' > f; ci`,
+    ],
+    ['clean LF that a checkout would make CRLF', 'echo a > f; ci; git config core.autocrlf true'],
+    ['a clean file whose filter keeps its size', `${ROT13}; echo hello > f; ci`],
+    [
+      'the same after the filter is gone',
+      `${ROT13}; echo hello > f; touch -d 2001-01-01 f; ci; : > .gitattributes`,
+    ],
+    ['an expanded ident', `echo 'f ident' > .gitattributes; echo '$Id$' > f; ci; rm f; git checkout -q f`],
+    ['a clean file of mode 600', 'echo 1 > f; chmod 600 f; ci'],
+    ['an executable that git does not see', 'echo 1 > f; ci; git config core.fileMode false; chmod 750 f'],
+    ['an edit under assume-unchanged', 'echo 1 > f; ci; git update-index --assume-unchanged f; echo 2 > f'],
+    ['an edit under skip-worktree', 'echo 1 > f; ci; git update-index --skip-worktree f; echo 2 > f'],
+    ['a clean file under skip-worktree', 'echo 1 > f; ci; git update-index --skip-worktree f'],
+    ['a file marked with add -N', 'ci; echo 1 > f; git add -N f'],
+    ['a tracked file that is ignored', 'echo 1 > f; ci; echo f > .gitignore'],
+    ['a broken symlink', 'ln -s /no/where f'],
+    ['a tracked symlink', 'ln -s target f; ci'],
+    [
+      'a file under a replace ref',
+      'echo 1 > f; ci; git replace $(git rev-parse HEAD:f) $(echo 2 | git hash-object -w --stdin)',
+    ],
+    [
+      'an edit that keeps size and time',
+      'git config core.trustctime false; echo 1 > f; touch -d 2001-01-01 f; ci; echo 2 > f; touch -d 2001-01-01 f',
+    ],
+  ])('%s', async (_, script) => {
+    expect(await expectRoundTrip(script, 'rm f; echo 3 > f')).toMatchObject({ written: ['f'], deleted: [] })
+  })
+
+  test('files of any name', async () => {
+    const names = String.raw`$'a\xe9' $'a\xe8' $'x\n? y' $'Icon\r' 'q"\z' '[1d].ts' 1.ts ./-n :x '*'`
+    const result = await expectRoundTrip(
+      `for name in ${names}; do echo old > "$name"; done; git add ./a* ./1.ts; git commit -qm c`,
+      `for name in ${names}; do echo new > "$name"; done; echo new > $'b\\xff'`,
+    )
+    expect(result.written).toContain('a\udce9')
+    expect(result.deleted).toEqual(['b\udcff'])
+  })
+
+  test('directories, empty and private ones too', async () => {
+    await expectRoundTrip(
+      'mkdir -p src/deep empty stays; mkdir -m 700 keys; echo 1 | tee src/deep/f keys/k; ci',
+      'mv src lib; rm -r keys empty; mkdir -p new/er; echo 1 > stays/f; chmod 700 stays',
+    )
+  })
+
+  test('a file, a symlink and a directory in each other’s place', async () => {
+    await expectRoundTrip(
+      'mkdir a b; echo 1 | tee a/f b/f c d; ln -s a e; ln -s c g; ci',
+      'rm -r a b c d e g; echo 2 | tee a g; ln -s c b; mkdir -p c/in e; echo 2 | tee c/in/f e/f; ln -s a d',
+    )
+  })
+
+  test('a tree checked out under another umask', async () => {
+    await expectRoundTrip('umask 077; mkdir d; echo 1 | tee d/a d/b c; ci', 'chmod -R go+rX d c')
+  })
+
+  test('files that the agent has committed, or lost by switching branches', async () => {
+    const result = await expectRoundTrip(
+      'echo 1 | tee a b; ci; echo u > u',
+      'git switch -qc other; git rm -q a; echo 2 | tee b c; ci',
+    )
+    expect(result).toEqual({ written: ['a', 'b'], deleted: ['c'], kept: [] })
+  })
+
+  test('a file too large to read in one go', async () => {
+    await expectRoundTrip('head -c 17M /dev/zero | tee a > b; ci; echo >> b', 'echo 1 | tee a b')
+  })
+
+  test('an ignored file that was forced in', async () => {
+    await expectRoundTrip('echo .env > .gitignore; ci; echo 1 > .env', 'echo 2 > .env', {
+      forceInclude: ['.env'],
+    })
+  })
+
+  test('in a SHA-256 repository', async () => {
+    await expectRoundTrip(
+      Repo.make('echo 1 | tee a b; ci; echo 2 > b', { init: '--object-format=sha256' }),
+      'rm a b',
+    )
+  })
+
+  test('more paths than a command line holds', async () => {
+    const result = await expectRoundTrip(`mkdir d; cd d; seq -f %0240g 9000 | xargs touch; ci`, 'rm -r d')
+    expect(result.written).toHaveLength(9000)
+  })
+
+  test('a second edit of the same size, however soon', async () => {
+    const { repo, store } = await withStore('echo 0 > f; ci')
+    for (let round = 1; round < 10; round++) {
+      repo.write('f', `${round}\n`)
+      expect(String(await store.read((await store.create()).id, 'f'))).toBe(`${round}\n`)
+    }
+  })
+
+  test.runIf(isRoot)('a file keeps its owner', async () => {
+    const { repo, store } = await withStore('mkdir d; echo 1 | tee f d/g; ci; chown -R 65534:65534 f d')
+    const { id } = await store.create()
+    repo.sh('echo 2 > f; rm d/g')
+    await store.restore(id)
+    expect(['f', 'd/g'].map((path) => statSync(repo.path(path)).uid)).toEqual([65534, 65534])
+  })
+})
+
+describe('what is not captured is kept and reported', () => {
+  test.each([
+    ['ignored now, by a rule that the restore removes', 'ci', 'echo key > .gitignore; echo K > key', 'key'],
+    ['ignored then', 'echo key > .gitignore; echo K > key', ': > .gitignore', 'key'],
+    ['ignored then, and since committed', 'echo key > .gitignore; echo K > key', 'git add -f key; ci', 'key'],
+    [
+      'ignored then by info/exclude',
+      'echo key > .git/info/exclude; echo K > key',
+      'rm .git/info/exclude',
+      'key',
+    ],
+    [
+      'ignored then by CRLF rules with a BOM',
+      String.raw`printf '\xef\xbb\xbfkey\r\n' > .gitignore; echo K > key`,
+      'rm .gitignore',
+      'key',
+    ],
+    [
+      'ignored then by a file that ignores itself',
+      `mkdir v; echo '*' > v/.gitignore; echo K > v/key`,
+      'rm v/.gitignore',
+      'v/key',
+    ],
+    ['ignored then and now', 'echo key > .gitignore; echo 1 > key', 'echo K > key', 'key'],
+    ['captured then, ignored now', 'echo 1 > key', 'echo key > .git/info/exclude; echo K > key', 'key'],
+    ['too large then', 'seq 999 > key', 'echo K > key', 'key'],
+    ['too large now', 'echo 1 > key', 'seq 999 > key', 'key'],
+    ['skipped by name', 'ci', 'mkdir build; echo K > build/key', 'build/'],
+    ['in a large directory then', 'mkdir d; touch d/{1..5} d/key', 'rm d/[1-5]', 'd/key'],
+    ['a FIFO in a file’s place', 'echo 1 > key; ci', 'rm key; mkfifo key', 'key'],
+  ])('%s', async (_, script, change, path) => {
+    const { repo, store } = await withStore(script)
+    const { id } = await store.create({ largeFileBytes: 1000, largeDirectoryFiles: 5 })
+    repo.sh(change)
+    const precious = () => Object.entries(treeOf(repo.dir)).filter(([name]) => name.includes('key'))
+    const before = precious()
+    expect(keptOf(await store.restore(id))).toEqual([`notCaptured ${path}`])
+    expect(precious()).toEqual(before)
+    expect(before).toHaveLength(1)
+  })
+
+  test('a directory in a file’s place stays if it holds an ignored file', async () => {
+    const { repo, store } = await withStore(`echo 1 > out; ci; echo '*.db' > .git/info/exclude`)
+    const { id } = await store.create()
+    repo.sh('rm out; mkdir out; echo precious > out/x.db; echo n > out/notes')
+    const result = await store.restore(id)
+    expect(keptOf(result)).toEqual(['blocked out', 'notCaptured out/x.db'])
+    expect(treeOf(repo.dir, { directories: false })).toEqual({ 'out/x.db': '644 precious\n' })
+    expect(String(await store.read(result.backup, 'out/notes'))).toBe('n\n')
+  })
+
+  test('a large file that only a filter makes differ from its blob is skipped', async () => {
+    const { store } = await withStore(`git config filter.p.clean sha1sum; echo 'big filter=p' > .gitattributes
+      seq 999 | tee big > plain; touch -d 2001-01-01 big; ci`)
+    const { id, skipped } = await store.create({ largeFileBytes: 1000 })
+    expect(skipped).toEqual([{ path: 'big', reason: 'largeFile', size: 3888 }])
+    expect([await store.read(id, 'big'), (await store.read(id, 'plain')).length]).toEqual([undefined, 3888])
+  })
+
+  test('submodules and nested repositories are never touched', async () => {
+    const { repo, store } = await withStore(
+      withSubmodule('mkdir lib; echo 1 | tee lib/a lib/b; ci; git init -q kid'),
+    )
+    const { id, skipped } = await store.create()
+    expect(skipped).toEqual(['kid/', 'sub/'].map((path) => ({ path, reason: 'nestedRepository' })))
+    repo.sh('git init -q lib; git init -q new; rm lib/b; echo 2 | tee sub/f sub/u kid/f lib/a lib/u new/f')
+    const before = treeOf(repo.dir)
+    const result = await store.restore(id)
+    expect(treeOf(repo.dir)).toEqual(before)
+    expect(keptOf(result)).toEqual([
+      'notCaptured kid/',
+      'blocked lib/a',
+      'blocked lib/b',
+      'blocked lib/u',
+      'notCaptured new/',
+      'notCaptured sub/',
+    ])
+  })
+
+  test.each([
+    ['outside the work tree', '../outside'],
+    ['into the git directory', '.git/hooks'],
+  ])('nothing is written through a symlink that leads %s', async (_, target) => {
+    const { repo, store } = await withStore('mkdir d ../outside; echo 1 > d/f; ci')
+    const { id } = await store.create()
+    repo.sh(`rm -r d; ln -s ${target} d; echo mine > d/f`)
+    expect(keptOf(await store.restore(id, { paths: ['d/f'] }))).toEqual(['blocked d/f'])
+    expect(await store.restore(id)).toMatchObject({ written: ['d/f'], deleted: ['d'] })
+    expect([repo.sh('cat d/f'), repo.sh(`cat ${target}/f`)]).toEqual(['1', 'mine'])
+  })
+
+  test('a commit that names .git cannot write there', async () => {
+    const { repo, store } =
+      await withStore(`hook=$(printf '100644 blob %s\\tplanted' $(echo 1 | git hash-object -w --stdin) | git mktree)
+      git update-ref HEAD $(git commit-tree -m c $(printf '040000 tree %s\\t.git' $hook | git mktree)); echo 1 > .git/planted`)
+    const { id } = await store.create()
+    repo.sh('rm .git/planted')
+    expect((await store.restore(id)).written).toEqual([])
+    expect(existsSync(repo.path('.git/planted'))).toBe(false)
+  })
+
+  test('a hard link is replaced, not written through', async () => {
+    const { repo, store } = await withStore('echo 1 > f; ci')
+    const { id } = await store.create()
+    repo.sh('echo 2 > f; ln f ../other')
+    await store.restore(id)
+    expect(repo.sh('cat f ../other')).toBe('1\n2')
+  })
+
+  test('unreadable files are skipped, and read-only directories block', async () => {
+    const repo = Repo.make('mkdir dark fixed; echo 1 | tee dark/t fixed/f secret; ci; echo 1 > locked')
+    const result = await unprivileged(`
+      process.chdir(${JSON.stringify(repo.dir)})
+      const store = await (await gitkeel.open('.')).checkpoints()
+      const closed = ['dark', 'secret', 'locked']
+      for (const path of closed) fs.chmodSync(path, 0)
+      fs.chmodSync('fixed', 0o555)
+      const { id, skipped } = await store.create()
+      for (const path of closed) fs.chmodSync(path, 0o700)
+      for (const path of ['dark/t', 'fixed/f', 'secret', 'locked']) fs.writeFileSync(path, '2')
+      const restored = await store.restore(id)
+      for (const path of ['dark', 'fixed']) fs.chmodSync(path, 0o700)
+      return { skipped, ...restored }`)
+    expect(result.skipped).toEqual(
+      ['dark/', 'locked', 'secret'].map((path) => ({ path, reason: 'unreadable' })),
+    )
+    expect(keptOf(result)).toEqual([
+      'notCaptured dark/t',
+      'blocked fixed/f',
+      'notCaptured locked',
+      'notCaptured secret',
+    ])
+    expect(repo.sh('cat dark/t fixed/f secret locked')).toBe('2222')
+  })
+
+  test('a file that is edited while the restore runs is kept', async () => {
+    const repo = Repo.make('echo 1 | tee a b; ci')
+    const { gitPath } = spyGit(`[ "$1" != cat-file ] || echo late > a`)
+    const store = await (await repo.open({ gitPath })).checkpoints()
+    const { id } = await store.create()
+    repo.sh('echo 2 | tee a b')
+    expect(await store.restore(id)).toMatchObject({
+      written: ['b'],
+      kept: [{ path: 'a', reason: 'changedSince' }],
+    })
+    expect(repo.sh('cat a b')).toBe('late\n1')
+  })
+})
+
+describe('parts', () => {
+  test('`paths` limits a restore, and is literal', async () => {
+    const { repo, store } = await withStore(`mkdir -p d/e; echo old | tee '[1d].ts' 1.ts d/e/f; ci`)
+    const { id } = await store.create()
+    repo.sh(`echo new | tee '[1d].ts' 1.ts new; rm -r d`)
+    expect(await store.restore(id, { paths: [] })).toMatchObject({ written: [], deleted: [] })
+    expect((await store.restore(id, { paths: ['[1d].ts', repo.path('d/e/f')] })).written).toEqual([
+      '[1d].ts',
+      'd/e/f',
+    ])
+    expect(repo.sh('cat 1.ts new')).toBe('new\nnew')
+    expect((await rejection(store.restore(id, { paths: ['../x'] }))).code).toBe('INVALID_ARGUMENT')
+  })
+
+  test('a checkpoint of some paths says nothing of the rest', async () => {
+    const { repo, store } = await withStore('mkdir d; echo 1 | tee a d/f; ci; echo 1 > u')
+    const { id } = await store.create({ paths: ['d/'] })
+    repo.sh('echo 2 | tee a u v d/f d/g')
+    expect(await store.restore(id)).toMatchObject({ written: ['d/f'], deleted: ['d/g'], kept: [] })
+    expect(repo.sh('cat a u v')).toBe('2\n2\n2')
+  })
+
+  test('a redo leaves alone what the undo did not touch', async () => {
+    const { repo, store } = await withStore('echo 1 | tee a b; ci')
+    const { id } = await store.create()
+    repo.write('a', '2\n')
+    const { backup } = await store.restore(id)
+    repo.sh('echo user | tee b c')
+    expect(await store.restore(backup)).toMatchObject({ written: ['a'], deleted: [], kept: [] })
+    expect(repo.sh('cat a b c')).toBe('2\nuser\nuser')
+  })
+
+  test('revert undoes the agent’s paths only, and keeps what was edited since', async () => {
+    const { repo, store } = await withStore('mkdir d; echo 1 | tee edited twice d/gone users back; ci')
+    const from = await store.create({ largeFileBytes: 1000 })
+    repo.sh('mkdir n; echo agent | tee edited twice back n/new new-twice; rm -r d; seq 999 > big')
+    const to = await store.create({ largeFileBytes: 1000 })
+    repo.sh('echo user | tee twice users new-twice users-new; echo 1 > back')
+    const before = treeOf(repo.dir)
+
+    const planned = await store.revert(from.id, to.id, { dryRun: true })
+    expect([treeOf(repo.dir), await store.list()]).toEqual([before, [from, to]])
+    const { backup, ...result } = await store.revert(from.id, to.id)
+    expect(result).toEqual(planned)
+    expect(result).toMatchObject({ written: ['d/gone', 'edited'], deleted: ['n/new'] })
+    expect(keptOf(result)).toEqual(['notCaptured big', 'changedSince new-twice', 'changedSince twice'])
+    expect(repo.sh('cat edited d/gone twice users users-new; ls -d n 2>&- || :')).toBe(
+      '1\n1\nuser\nuser\nuser',
+    )
+    await store.restore(backup)
+    expect(treeOf(repo.dir)).toEqual(before)
+  })
+})
+
+describe('the repository stays as it is', () => {
+  const HOOKS = `for hook in reference-transaction post-index-change post-checkout; do
+    printf '#!/bin/sh\\ntouch ~/ran' > .git/hooks/$hook; chmod +x .git/hooks/$hook; done
+    git config hook.x.command 'touch ~/ran'; git config hook.x.event reference-transaction
+    git config core.fsmonitor 'touch ~/ran'`
+
+  test.each([
+    ['with a stash and hooks', `echo 1 > f; ci; echo 2 > f; git stash -q; echo 3 > f; git add f; ${HOOKS}`],
+    ['with no commits', 'echo 1 > f; git add f'],
+    ['in the middle of a merge', CONFLICTS],
+    ['while index.lock is held', 'echo 1 > f; ci; touch .git/index.lock'],
+    ['with a split index', 'echo 1 > f; ci; git config core.splitIndex true; git update-index --split-index'],
+  ])('%s', async (_, script) => {
+    const { repo, store } = await withStore(`${script}; echo secret > untracked`)
+    const gitFiles = () =>
+      Object.entries(treeOf(repo.path('.git'))).filter(([path]) => !/^(refs\/)?gitkeel\//.test(path))
+    const [git, files] = [gitFiles(), treeOf(repo.dir)]
+    const { id } = await store.create()
+    repo.sh('rm *; echo new > new')
+    await store.diff(id, { patch: true })
+    await store.remove([id, (await store.restore(id)).backup])
+    expect([gitFiles(), treeOf(repo.dir)]).toEqual([git, files])
+    expect(existsSync(sandbox('ran'))).toBe(false)
+  })
+
+  test.each(['--sparse-index', '--no-sparse-index'])('in a sparse checkout with %s', async (flag) => {
+    const script = `mkdir in out; echo 1 | tee in/a out/b; ci; git sparse-checkout set ${flag} in`
+    const result = await expectRoundTrip(script, 'echo 2 > in/a; echo n > new')
+    expect(result).toEqual({ written: ['in/a'], deleted: ['new'], kept: [] })
+  })
+
+  test('when a sparse checkout has been widened or narrowed since', async () => {
+    const { repo, store } = await withStore(
+      'mkdir in out; echo 1 | tee in/a out/b; ci; git sparse-checkout set in',
+    )
+    const { id } = await store.create()
+    repo.sh('git sparse-checkout set out')
+    expect(await store.diff(id)).toEqual([])
+    expect(keptOf(await store.restore(id))).toEqual(['notCaptured in/a', 'notCaptured out/b'])
+    expect(repo.sh('git status --short; ls')).toBe('out')
+  })
+
+  test.each(gitIsAtLeast(45) ? ['', '--ref-format=reftable'] : [''])(
+    'a linked worktree’s checkpoint survives rewritten history and gc %s',
+    async (init) => {
+      const main = Repo.make('echo 0 > f; ci; git worktree add -q ../linked', { init })
+      const { repo, store } = await withStore(new Repo(sandbox('linked')))
+      repo.sh('echo only here > f; ci')
+      const { id } = await store.create()
+      repo.sh('git reset -q --hard HEAD~; git reset -q --hard')
+      main.sh('git reflog expire --all --expire=now; git gc -q --prune=now')
+      await (await (await repo.open()).checkpoints()).restore(id)
+      expect(readFileSync(repo.path('f'), 'utf8')).toBe('only here\n')
+      expect(await (await (await main.open()).checkpoints()).list()).toEqual([])
+    },
+  )
+
+  test('an inherited GIT_INDEX_FILE or GIT_DIR is not followed', async () => {
+    const repo = Repo.make('echo 1 > f; ci; git init -q ../other')
+    const env = { GIT_INDEX_FILE: sandbox('index'), GIT_DIR: sandbox('other/.git') }
+    const store = await (await repo.open({ env })).checkpoints()
+    expect(String(await store.read((await store.create()).id, 'f'))).toBe('1\n')
+    expect(existsSync(env.GIT_INDEX_FILE)).toBe(false)
+  })
+
+  test('a restore is refused in another work tree, but follows a moved one', async () => {
+    const { repo, store, dir } = await withStore('echo 1 > f; ci; mkdir ../else; echo x > ../else/f')
+    const { id } = await store.create()
+    const other = await withStore(Repo.make('echo x > f', { name: 'other' }), { dir })
+    expect((await rejection(other.store.restore(id))).code).toBe('INVALID_ARGUMENT')
+    repo.sh('git config core.worktree ~/else')
+    const redirected = await (await repo.open()).checkpoints()
+    expect((await rejection(redirected.restore(id))).message).toContain('is of the work tree')
+
+    repo.sh('git config --unset core.worktree; echo 2 > f; mv ~/repo ~/moved')
+    expect((await rejection(store.create())).code).toBe('NOT_A_REPOSITORY')
+    expect(existsSync(repo.dir)).toBe(false)
+    expect((await (await withStore(new Repo(sandbox('moved')))).store.restore(id)).written).toEqual(['f'])
+  })
+})

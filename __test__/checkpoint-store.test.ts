@@ -1,0 +1,315 @@
+import { randomBytes } from 'node:crypto'
+import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { describe, expect, test } from 'vitest'
+import { rejection, spyGit } from './support/processes'
+import { Repo, sandbox } from './support/repo'
+import { bytesUnder, keptOf, treeOf, withStore } from './support/tree'
+
+const ids = async (store) => (await store.list()).map(({ id }) => id)
+const pins = (repo) => repo.sh(`git for-each-ref --format='%(objectname)' refs/gitkeel`)
+
+test('create describes the checkpoint, and list gives them oldest first', async () => {
+  const { repo, store, dir } = await withStore(
+    'echo 1 > f; ci; mkdir node_modules d; touch node_modules/x d/{1..200}',
+  )
+  expect([await store.list(), existsSync(dir)]).toEqual([[], false])
+  const first = await store.create({ label: '--turn "1"\n' })
+  expect(first).toEqual({
+    id: expect.any(String),
+    label: '--turn "1"\n',
+    createdAt: new Date(first.createdAt).toISOString(),
+    head: { branch: 'main', commit: repo.sh('git rev-parse HEAD') },
+    skipped: [
+      { path: 'd/', reason: 'largeDirectory' },
+      { path: 'node_modules/', reason: 'ignoredName' },
+    ],
+    warnings: [],
+  })
+  const all = [first]
+  for (let round = 0; round < 11; round++) all.push(await store.create())
+  expect(await (await withStore(repo)).store.list()).toEqual(all)
+})
+
+test('read gives bytes or a symlink’s target, and nothing for any other path', async () => {
+  const { repo, store } = await withStore(String.raw`mkdir d; echo 1 | tee d/clean gone; ci; rm gone
+    printf '\0\xff' > new; ln -s d/clean link; : > empty; echo 1 > .env`)
+  const { id } = await store.create()
+  repo.sh('rm -r d new link empty')
+  const read = async (path) => (await store.read(id, path))?.toString('latin1')
+  expect(await Promise.all(['d/clean', repo.path('new'), 'link', 'empty'].map(read))).toEqual([
+    '1\n',
+    '\0\xff',
+    'd/clean',
+    '',
+  ])
+  expect(await Promise.all(['gone', 'd', '.env', '.git/config', ''].map(read))).toEqual(
+    Array(5).fill(undefined),
+  )
+})
+
+describe('diff', () => {
+  const START = String.raw`seq 100 > long; printf 'no end' > bare; echo 1 | tee gone mode kind 'a b"' $'\xe9'
+    printf '\0' > binary; printf 'a\r\nb\r\n' > crlf; ci; echo u > dirty`
+  const CHANGE = String.raw`sed -i '1d; 9s/$/x/; 15s/$/x/; 50,52d; 100s/$/\nend/' long; printf ' yet' >> bare; rm gone kind
+    chmod +x mode; ln -s long kind; echo 2 >> 'a b"'; printf '\xff\n' >> $'\xe9'; printf 'c\r\n' >> crlf; : > empty; seq 3 > new`
+
+  test('counts lines as git does, against the work tree or another checkpoint', async () => {
+    const { repo, store } = await withStore(START)
+    const from = await store.create()
+    expect(await store.diff(from.id)).toEqual([])
+    repo.sh(`ci; ${CHANGE}; echo >> binary; mkdir build; touch build/skipped`)
+    const [live, to] = [await store.diff(from.id), await store.create()]
+    repo.sh('rm -r build; git add -A')
+    const counts = live.map(({ lines }) => (lines === 'binary' ? '-\t-' : `${lines.added}\t${lines.removed}`))
+    expect(counts.join('\n')).toBe(repo.sh('git diff --cached --numstat --no-renames | cut -f1,2'))
+    const others = live.filter(({ event }) => event !== 'change').map(({ event, path }) => `${event} ${path}`)
+    expect(others).toEqual(['add empty', 'unlink gone', 'add new'])
+    repo.sh('rm -r *')
+    expect(await store.diff(from.id, { to: to.id })).toEqual(live)
+  })
+
+  test('gives patches that git applies', async () => {
+    const { repo, store } = await withStore(START)
+    const { id } = await store.create()
+    repo.sh(CHANGE)
+    const [changed, diffs] = [treeOf(repo.dir), await store.diff(id, { patch: true })]
+    const hunksOf = (patch) => patch.slice(patch.indexOf('@@')).trim()
+    expect(hunksOf(diffs.find(({ path }) => path === 'long').patch)).toBe(hunksOf(repo.sh('git diff long')))
+    await store.restore(id)
+    const handle = await repo.open()
+    const applied = await handle.git(['apply', '--whitespace=nowarn'], {
+      input: diffs.map(({ patch }) => patch).join(''),
+    })
+    expect(String(applied.stderr)).toBe('')
+    expect(treeOf(repo.dir)).toEqual(changed)
+  })
+
+  test('shows a captured file that has since grown too large to capture', async () => {
+    const { repo, store } = await withStore('echo 1 > f')
+    const { id } = await store.create({ largeFileBytes: 10 })
+    repo.sh('seq 99 > f')
+    expect(await store.diff(id)).toEqual([{ path: 'f', event: 'change', lines: { added: 98, removed: 0 } }])
+  })
+})
+
+describe('the size limit', () => {
+  const maxBytes = 350_000
+  async function turn(repo, store) {
+    const content = randomBytes(100_000)
+    repo.write('data', content)
+    return { content, ...(await store.create()) }
+  }
+
+  test('equal content is stored once, and what git has not at all', async () => {
+    const { repo, store, dir } = await withStore(
+      'head -c 100k /dev/urandom > tracked; ci; head -c 100k /dev/urandom > a',
+    )
+    for (const change of ['cp a b', 'mv tracked moved', 'chmod 600 a']) {
+      repo.sh(change)
+      await store.create()
+    }
+    expect(bytesUnder(dir)).toBeLessThan(110_000)
+  })
+
+  test('the oldest make room, and their commits are let go', async () => {
+    const { repo, store, dir } = await withStore('ci', { maxBytes })
+    const made = []
+    for (let round = 0; round < 6; round++) {
+      repo.sh('git commit -q --allow-empty -m c')
+      made.push(await turn(repo, store))
+      expect(bytesUnder(dir)).toBeLessThanOrEqual(maxBytes)
+    }
+    const left = made.slice(3)
+    expect(await ids(store)).toEqual(left.map(({ id }) => id))
+    expect(pins(repo).split('\n')).toEqual(left.map(({ head }) => head.commit).toSorted())
+    for (const { id, content } of left) expect(content.equals(await store.read(id, 'data'))).toBe(true)
+    expect((await rejection(store.restore(made[0].id))).code).toBe('CHECKPOINT_NOT_FOUND')
+  })
+
+  test('many small checkpoints keep to it as well', async () => {
+    const { repo, store, dir } = await withStore('ci', { maxBytes: 20_000 })
+    for (let round = 0; round < 60; round++) {
+      repo.write('f', `${round}\n`)
+      await store.create()
+      expect(bytesUnder(dir)).toBeLessThanOrEqual(20_000)
+    }
+    expect(bytesUnder(dir)).toBeGreaterThan(18_000)
+    for (const id of await ids(store)) expect(String(await store.read(id, 'f'))).toBe(`${parseInt(id) - 1}\n`)
+  })
+
+  test('neither the one being restored nor its backup is evicted', async () => {
+    const { repo, store } = await withStore('ci', { maxBytes })
+    const made = [await turn(repo, store), await turn(repo, store), await turn(repo, store)]
+    repo.write('data', randomBytes(100_000))
+    const { backup } = await store.restore(made[0].id)
+    expect(await ids(store)).toEqual([made[0].id, made[2].id, backup])
+    expect(made[0].content.equals(readFileSync(repo.path('data')))).toBe(true)
+  })
+
+  test('what cannot fit is STORE_FULL, and costs nothing that was there', async () => {
+    const { repo, store, dir } = await withStore('echo 1 > tracked; ci', { maxBytes })
+    const made = [await turn(repo, store), await turn(repo, store)]
+    repo.write('data', randomBytes(300_000))
+    const [files, bytes] = [treeOf(repo.dir), bytesUnder(dir)]
+    expect((await rejection(store.restore(made[0].id))).code).toBe('STORE_FULL')
+    expect(treeOf(repo.dir)).toEqual(files)
+    repo.write('more', randomBytes(300_000))
+    expect((await rejection(store.create())).code).toBe('STORE_FULL')
+    repo.sh('truncate -s 4G tracked')
+    expect(await rejection(store.create())).toMatchObject({ code: 'STORE_FULL', path: 'tracked' })
+    expect([await ids(store), bytesUnder(dir)]).toEqual([made.map(({ id }) => id), bytes])
+  })
+
+  test('remove frees what no other checkpoint needs', async () => {
+    const { repo, store, dir } = await withStore('ci')
+    const [first, same, other] = [await turn(repo, store), await store.create(), await turn(repo, store)]
+    expect((await rejection(store.remove([first.id, '9-0']))).code).toBe('CHECKPOINT_NOT_FOUND')
+    expect((await store.remove([first.id, first.id])).freedBytes).toBeLessThan(2000)
+    expect(first.content.equals(await store.read(same.id, 'data'))).toBe(true)
+    const bytes = bytesUnder(dir)
+    expect(await store.remove([same.id, other.id])).toEqual({ freedBytes: bytes - bytesUnder(dir) })
+    expect([bytesUnder(dir) < 100, pins(repo)]).toEqual([true, ''])
+  })
+})
+
+describe('damage and bad input', () => {
+  const OBJECT = '.git/gitkeel/checkpoints/objects/$(echo dirty | git hash-object --stdin)'
+  test.each([
+    ['a lost object', `rm ${OBJECT}`],
+    ['an altered object', `echo dirtz > ${OBJECT}`],
+    ['a lost list of files', 'grep -l \'"b"\' .git/gitkeel/checkpoints/objects/* | xargs rm'],
+    ['an emptied record', 'truncate -s 0 .git/gitkeel/checkpoints/checkpoints/*'],
+    ['a lost blob', 'rm -f .git/objects/$(git rev-parse HEAD:c | sed "s|..|&/|")'],
+    [
+      'a lost commit',
+      `git for-each-ref --format='delete %(refname)' refs/gitkeel | git update-ref --stdin
+      git commit -qa --amend -m other; git reflog expire --all --expire=now; git gc -q --prune=now`,
+    ],
+  ])('%s is an error before any file is touched', async (_, damage) => {
+    const { repo, store } = await withStore('echo 1 | tee a b; echo 2 > c; ci; echo dirty > b')
+    const { id } = await store.create()
+    repo.sh(`echo agent | tee a b c d; ${damage}`)
+    const [before, reopened] = [treeOf(repo.dir), (await withStore(repo)).store]
+    for (const dryRun of [true, false]) {
+      expect(await rejection(reopened.restore(id, { dryRun }))).toMatchObject({
+        code: 'IO',
+        message: expect.stringContaining('is damaged'),
+      })
+    }
+    expect([treeOf(repo.dir), await ids(reopened)]).toEqual([before, [id]])
+    await reopened.remove([id])
+  })
+
+  test('a backup does not rely on a damaged object', async () => {
+    const { repo, store } = await withStore('echo 1 > b; ci')
+    const clean = await store.create()
+    repo.write('b', 'dirty\n')
+    await store.create()
+    repo.sh(`echo dirtz > ${OBJECT}`)
+    expect(String(await store.read((await store.restore(clean.id)).backup, 'b'))).toBe('dirty\n')
+  })
+
+  test.each(['status', 'ls-tree', 'update-ref'])('a capture rejects when git %s fails', async (command) => {
+    const { gitPath } = spyGit(`[ "$1" != ${command} ] || exit 128`)
+    const store = await (await Repo.make('echo 1 > f; ci; echo 2 > f').open({ gitPath })).checkpoints()
+    expect([(await rejection(store.create())).code, await store.list()]).toEqual(['GIT_FAILED', []])
+  })
+
+  test('a file that is committed during a capture is in it', async () => {
+    const repo = Repo.make('ci; echo 1 > new')
+    const commit = 'unset GIT_INDEX_FILE; $REAL_GIT add new; $REAL_GIT commit -qm c >&2'
+    const { gitPath } = spyGit(`[ "$1" != status ] || (${commit}) 2>/dev/null`)
+    const store = await (await repo.open({ gitPath })).checkpoints()
+    expect(String(await store.read((await store.create()).id, 'new'))).toBe('1\n')
+  })
+
+  test('an abort and a timeout leave no checkpoint and no lock', async () => {
+    const git = spyGit('[ "$1" != status ] || [ -e ~/go ] || exec sleep 60')
+    const store = await (await Repo.make('ci').open({ gitPath: git.gitPath })).checkpoints()
+    const controller = new AbortController()
+    const aborted = rejection(store.create({ signal: controller.signal }))
+    await expect.poll(() => git.count('status')).toBe(1)
+    controller.abort('stop')
+    expect([await aborted, (await rejection(store.create({ timeoutMs: 50 }))).code]).toEqual([
+      'stop',
+      'TIMEOUT',
+    ])
+    writeFileSync(sandbox('go'), '')
+    expect([await store.create()]).toEqual(await store.list())
+  })
+
+  test('ids are only ever names', async () => {
+    const { store, handle } = await withStore('ci')
+    const { id } = await store.create()
+    for (const bad of ['', '../format', `../checkpoints/${id}`, '--all', '1-0']) {
+      const calls = [
+        store.restore(bad),
+        store.diff(id, { to: bad }),
+        store.read(bad, 'f'),
+        store.remove([bad]),
+      ]
+      for (const error of await Promise.all(calls.map(rejection)))
+        expect(error.code).toBe('CHECKPOINT_NOT_FOUND')
+    }
+    const wrong = [
+      store.revert(id),
+      store.remove(id),
+      store.restore(id, { dryRun: 'yes' }),
+      handle.checkpoints({ maxBytes: -1 }),
+    ]
+    for (const error of await Promise.all(wrong.map(rejection))) expect(error.code).toBe('INVALID_ARGUMENT')
+    await handle.close()
+    expect((await rejection(store.list())).code).toBe('CLOSED')
+  })
+})
+
+describe('the folder', () => {
+  test('only its owner can read it', async () => {
+    const { store } = await withStore('echo secret > f; mkdir -m 777 ~/store', { dir: sandbox('store') })
+    await store.create()
+    const modes = Object.entries(treeOf(sandbox())).filter(([path]) => path.startsWith('store/'))
+    expect(new Set(modes.map(([, state]) => state.slice(0, 3)))).toEqual(new Set(['700', '600']))
+  })
+
+  test('one in the work tree, or with other files in it, is refused', async () => {
+    const { repo, handle } = await withStore('ci; ln -s repo ~/alias; mkdir ~/full; touch ~/full/mine')
+    for (const dir of [
+      repo.path('store'),
+      sandbox('alias/a/b'),
+      repo.path('.git/x/../../y'),
+      sandbox('full'),
+      sandbox('full/mine'),
+    ]) {
+      expect((await rejection(handle.checkpoints({ dir }))).code).toBe('INVALID_ARGUMENT')
+    }
+  })
+
+  test('a newer version is refused and left alone', async () => {
+    const { handle, store, dir } = await withStore('ci')
+    await store.create()
+    writeFileSync(`${dir}/format`, '{"version":2,"more":[]}')
+    const before = treeOf(dir)
+    for (const error of await Promise.all(
+      [handle.checkpoints(), store.create(), store.list()].map(rejection),
+    )) {
+      expect(error).toMatchObject({ code: 'UNSUPPORTED', message: expect.stringContaining('version 2') })
+    }
+    expect(treeOf(dir)).toEqual(before)
+  })
+
+  test('a store of version 1 opens whole', async () => {
+    const fixture = `${import.meta.dirname}/fixtures/checkpoints-v1`
+    const repo = Repo.make(`git fetch -qu '${fixture}/base.bundle' main:main; git reset -q --hard`)
+    cpSync(`${fixture}/store`, repo.path('.git/gitkeel/checkpoints'), { recursive: true })
+    const { store } = await withStore(repo)
+    const { checkpoints, trees } = JSON.parse(readFileSync(`${fixture}/expected.json`, 'utf8'))
+    expect(await store.list()).toEqual(checkpoints)
+    repo.sh('rm .gitignore; echo mine | tee kept.log big')
+    const mine = { 'kept.log': '644 mine\n', big: '644 mine\n' }
+    for (const [at, { id }] of checkpoints.entries()) {
+      const result = await store.restore(id)
+      expect(treeOf(repo.dir)).toEqual({ ...trees[at], ...mine })
+      expect(keptOf(result)).toEqual(at === 0 ? ['notCaptured big', 'notCaptured kept.log'] : [])
+    }
+  })
+})

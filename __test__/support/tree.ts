@@ -1,0 +1,46 @@
+// What is really on disk, to hold a restore against.
+import { createHash } from 'node:crypto'
+import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs'
+import { Repo } from './repo'
+
+/** Each path under `dir`, but for its own `.git`, with its kind, permissions and bytes. */
+export function treeOf(dir, { directories = true } = {}) {
+  const tree = {}
+  const visit = (prefix) => {
+    const onDisk = (path) => Buffer.concat([Buffer.from(`${dir}/`), Buffer.from(path, 'latin1')])
+    for (const name of readdirSync(onDisk(prefix), 'latin1')) {
+      const path = prefix + name
+      if (path === '.git') continue
+      const stats = lstatSync(onDisk(path))
+      const mode = (stats.mode & 0o7777).toString(8)
+      if (stats.isSymbolicLink()) tree[path] = `-> ${readlinkSync(onDisk(path), 'latin1')}`
+      else if (stats.isFile()) tree[path] = `${mode} ${brief(readFileSync(onDisk(path)))}`
+      else if (directories) tree[`${path}/`] = mode
+      if (stats.isDirectory()) visit(`${path}/`)
+    }
+  }
+  visit('')
+  return tree
+}
+
+function brief(bytes) {
+  return bytes.length < 200 ? bytes.toString('latin1') : createHash('sha1').update(bytes).digest('hex')
+}
+
+export function bytesUnder(dir) {
+  const sizes = readdirSync(dir, { recursive: true }).map((path) => lstatSync(`${dir}/${path}`))
+  return sizes.reduce((total, stats) => total + (stats.isFile() ? stats.size : 0), 0)
+}
+
+export async function withStore(script, options?) {
+  const repo = script instanceof Repo ? script : Repo.make(script)
+  const handle = await repo.open()
+  return {
+    repo,
+    handle,
+    store: await handle.checkpoints(options),
+    dir: `${handle.gitDir}/gitkeel/checkpoints`,
+  }
+}
+
+export const keptOf = ({ kept }) => kept.map(({ path, reason }) => `${reason} ${path}`)

@@ -1,0 +1,120 @@
+//! A checkpoint store.
+
+use napi::Env;
+use napi::bindgen_prelude::{Buffer, Object};
+use napi_derive::napi;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::host::Request;
+use super::outcome::{later, reply};
+use super::repository::RepositoryHandle;
+use crate::call::Scope;
+use crate::checkpoint::{Checkpoint, Checkpoints};
+use crate::text::Text;
+use crate::wire::Reply;
+
+#[napi]
+pub struct CheckpointsHandle(Checkpoints);
+
+#[napi]
+pub fn open_checkpoints<'env>(
+    env: &'env Env,
+    repository: &RepositoryHandle,
+    request: &Request,
+) -> napi::Result<Object<'env>> {
+    let RepositoryHandle(repository) = repository;
+    later(env, &repository.scope, || {
+        let (repository, options, call) =
+            (repository.clone(), request.arguments()?, request.call(&repository.scope)?);
+        Ok(async move { Checkpoints::open(repository, options, &call).await.map(CheckpointsHandle) })
+    })
+}
+
+#[napi]
+impl CheckpointsHandle {
+    #[napi]
+    pub fn create<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            label: Option<Text>,
+        }
+        let (store, options) = (self.0.clone(), request.arguments());
+        reply(env, self.scope(), request, |Arguments { label }, call| async move {
+            Ok(store.create(options?, label, &call).await?.reply())
+        })
+    }
+
+    #[napi]
+    pub fn list<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        let store = self.0.clone();
+        reply(env, self.scope(), request, |_: IgnoredAny, call| async move {
+            let all = store.list(&call).await?;
+            call.blocking(|| Checkpoint::list_reply(all)).await
+        })
+    }
+
+    #[napi]
+    pub fn diff<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        let store = self.0.clone();
+        reply(env, self.scope(), request, |options, call| async move {
+            let diffs = store.diff(options, &call).await?;
+            call.blocking(move || Reply::list(&diffs)).await
+        })
+    }
+
+    #[napi]
+    pub fn read<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            id: String,
+            path: Text,
+        }
+        later(env, self.scope(), || {
+            let (store, Arguments { id, path }, call) =
+                (self.0.clone(), request.arguments()?, request.call(self.scope())?);
+            Ok(async move { Ok(store.read(id, path, &call).await?.map(Buffer::from)) })
+        })
+    }
+
+    #[napi]
+    pub fn restore<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            id: String,
+        }
+        let (store, options) = (self.0.clone(), request.arguments());
+        reply(env, self.scope(), request, |Arguments { id }, call| async move {
+            Ok(store.restore(id, None, options?, &call).await?.reply())
+        })
+    }
+
+    #[napi]
+    pub fn revert<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            from: String,
+            to: String,
+        }
+        let (store, options) = (self.0.clone(), request.arguments());
+        reply(env, self.scope(), request, |Arguments { from, to }, call| async move {
+            Ok(store.restore(from, Some(to), options?, &call).await?.reply())
+        })
+    }
+
+    #[napi]
+    pub fn remove<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            ids: Vec<String>,
+        }
+        let store = self.0.clone();
+        reply(env, self.scope(), request, |Arguments { ids }, call| async move {
+            Ok(Reply::new(&store.remove(ids, &call).await?))
+        })
+    }
+
+    fn scope(&self) -> &Scope {
+        &self.0.repository.scope
+    }
+}

@@ -1,0 +1,84 @@
+//! Gets a checkpoint's bytes back, from the store or else from git, and checks them against their id. Blocks.
+
+use std::io::Write;
+
+use foldhash::HashSet;
+
+use super::state::ContentId;
+use super::store::{Store, damaged};
+use crate::call::Call;
+use crate::disk::{self, ScratchFile};
+use crate::error::{IoContext, Result};
+use crate::git::Worktree;
+use crate::text::Text;
+
+/// Git's blobs pass through memory, this much at a time.
+const BATCH_BYTES: u64 = 64 << 20;
+
+pub struct Contents<'a> {
+    store: &'a Store,
+    /// Holds the blobs that came from git.
+    fetched: Option<ScratchFile>,
+    call: &'a Call,
+}
+
+impl<'a> Contents<'a> {
+    pub fn gather(
+        store: &'a Store,
+        worktree: &Worktree,
+        ids: impl Iterator<Item = ContentId>,
+        call: &'a Call,
+    ) -> Result<Self> {
+        let wanted = ids.collect::<HashSet<_>>().into_iter().filter(|id| store.object_size(*id).is_none());
+        let wanted: Vec<_> = wanted.map(ContentId::text).collect();
+        if wanted.is_empty() {
+            return Ok(Self { store, fetched: None, call });
+        }
+        let (sizes, fetched) = (call.block_on(worktree.sizes(&wanted, call))?, worktree.scratch.directory()?);
+        let mut batches: Vec<(u64, Vec<Text>)> = Vec::new();
+        for (id, size) in wanted.into_iter().zip(sizes).filter_map(|(id, size)| Some((id, size?))) {
+            match batches.last_mut().filter(|(bytes, _)| bytes + size <= BATCH_BYTES) {
+                Some((bytes, ids)) => {
+                    *bytes += size;
+                    ids.push(id);
+                }
+                None => batches.push((size, vec![id])),
+            }
+        }
+        for (_, ids) in batches {
+            let blobs = call.block_on(worktree.blobs(&ids, call))?;
+            for (id, blob) in ids.iter().zip(blobs).filter_map(|(id, blob)| Some((id, blob?))) {
+                let file = fetched.path().join(id.to_path_buf());
+                std::fs::write(&file, blob).during("write", &file)?;
+            }
+        }
+        Ok(Self { store, fetched: Some(fetched), call })
+    }
+
+    fn open(&self, id: ContentId) -> Option<(std::fs::File, u64)> {
+        let fetched = self.fetched.iter().map(|fetched| fetched.path().join(id.to_string()));
+        let file = fetched.chain([self.store.object(id)]).find_map(|path| disk::open_regular(&path).ok())?;
+        file.metadata().ok().map(|metadata| (file, metadata.len()))
+    }
+
+    pub fn size(&self, id: ContentId) -> Option<u64> {
+        self.open(id).map(|(_, size)| size)
+    }
+
+    /// `checkpoint` and `path` are for the error.
+    pub fn copy(&self, id: ContentId, target: impl Write, checkpoint: &str, path: &Text) -> Result<()> {
+        let copied =
+            self.open(id).map(|(file, size)| ContentId::of_copy(id.0.kind(), size, file, target, self.call));
+        let found = copied.transpose().during("copy the saved content of", &path.to_path_buf())?.flatten();
+        self.call.check()?;
+        if found == Some(id) {
+            return Ok(());
+        }
+        Err(damaged(checkpoint, &format!("the content of {path} is lost or altered")).at(path.clone()))
+    }
+
+    pub fn read(&self, id: ContentId, checkpoint: &str, path: &Text) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.copy(id, &mut bytes, checkpoint, path).map(|()| bytes)
+    }
+}

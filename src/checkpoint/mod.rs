@@ -1,0 +1,165 @@
+//! Checkpoints of a work tree, and an undo that saves whatever it destroys.
+
+mod base;
+mod contents;
+mod diff;
+mod job;
+mod patch;
+mod picture;
+mod present;
+mod restore;
+mod save;
+mod state;
+mod store;
+mod survey;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use self::contents::Contents;
+pub use self::diff::{DiffOptions, FileDiff};
+use self::job::Job;
+pub use self::restore::{RestoreOptions, Restored};
+use self::save::Draft;
+pub use self::store::Checkpoint;
+use self::store::Store;
+use self::survey::Request;
+pub use self::survey::Surveyor;
+use crate::call::{Call, DEFAULT_TIMEOUT};
+use crate::error::{Error, Result};
+use crate::git::Worktree;
+use crate::path;
+use crate::repository::Repository;
+use crate::snapshot::SnapshotOptions;
+use crate::text::Text;
+use crate::wire::Amount;
+
+const DEFAULT_MAX_BYTES: usize = 1 << 30;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StoreOptions {
+    dir: Option<Text>,
+    max_bytes: Option<Amount>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Removed {
+    freed_bytes: u64,
+}
+
+#[derive(Clone)]
+pub struct Checkpoints {
+    pub repository: Arc<Repository>,
+    store: Arc<Store>,
+}
+
+impl Checkpoints {
+    /// Writes nothing: the store is made when it is first needed.
+    pub async fn open(repository: Arc<Repository>, options: StoreOptions, call: &Call) -> Result<Self> {
+        let given = options.dir.map(|dir| path::absolute("dir", &dir)).transpose()?;
+        let max_bytes = options.max_bytes.map_or(DEFAULT_MAX_BYTES, Amount::count) as u64;
+        let open = move || {
+            let worktree = &repository.worktree;
+            let dir = given.map_or_else(
+                || Ok(worktree.git_dir.join("gitkeel/checkpoints")),
+                |dir| outside(worktree, &dir),
+            )?;
+            let store = Arc::new(Store { dir, max_bytes });
+            store.check().map(|_| Self { repository, store })
+        };
+        call.or_timeout(DEFAULT_TIMEOUT).blocking(open).await?
+    }
+
+    pub async fn create(
+        &self,
+        options: SnapshotOptions,
+        label: Option<Text>,
+        call: &Call,
+    ) -> Result<Checkpoint> {
+        self.run(call, move |job| {
+            let options = options.within(&job.worktree().root)?;
+            let request =
+                Request { options: &options, most_bytes: job.session.store.max_bytes, trusts_watcher: true };
+            let mut survey = job.surveyor.survey(job.repository, &request, job.call)?;
+            job.save(&mut survey, &Draft { label, options, is_backup: false })
+        })
+        .await
+    }
+
+    pub async fn list(&self, call: &Call) -> Result<Vec<Checkpoint>> {
+        let store = self.store.clone();
+        call.or_timeout(DEFAULT_TIMEOUT).blocking(move || store.list()).await?
+    }
+
+    pub async fn diff(&self, options: DiffOptions, call: &Call) -> Result<Vec<FileDiff>> {
+        self.run(call, move |job| job.diff(&options)).await
+    }
+
+    /// `None` if the checkpoint holds no file or symlink there.
+    pub async fn read(&self, id: String, path: Text, call: &Call) -> Result<Option<Vec<u8>>> {
+        self.run(call, move |job| {
+            let path = path::within(&job.worktree().root, &path)?;
+            let content = job.load(&id)?.picture.recorded(&path).and_then(state::State::content);
+            let contents =
+                Contents::gather(job.session.store, job.worktree(), content.into_iter(), job.call)?;
+            content.map(|content| contents.read(content, &id, &path)).transpose()
+        })
+        .await
+    }
+
+    /// With `until`, a revert.
+    pub async fn restore(
+        &self,
+        id: String,
+        until: Option<String>,
+        options: RestoreOptions,
+        call: &Call,
+    ) -> Result<Restored> {
+        self.run(call, move |job| job.restore(&id, until.as_deref(), options)).await
+    }
+
+    pub async fn remove(&self, ids: Vec<String>, call: &Call) -> Result<Removed> {
+        self.run(call, move |job| {
+            let freed_bytes = job.session.remove(&ids)?;
+            job.session.release_pins(job.worktree(), job.call);
+            Ok(Removed { freed_bytes })
+        })
+        .await
+    }
+
+    /// The default timeout starts with the turn: each call ahead has a limit of its own.
+    async fn run<T: Send + 'static>(
+        &self,
+        call: &Call,
+        work: impl FnOnce(&mut Job<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let Self { repository, store } = self.clone();
+        let mut surveyor = call.wait(repository.surveyor.clone().lock_owned()).await?;
+        let work = move |call: &Call| {
+            repository.worktree.check_exists()?;
+            work(&mut Job {
+                repository: &repository,
+                surveyor: &mut surveyor,
+                session: store.lock(call)?,
+                call,
+            })
+        };
+        call.or_timeout(DEFAULT_TIMEOUT).on_thread(work).await
+    }
+}
+
+/// `dir` without symlinks, unless it lies among the files that a restore may delete. Blocks.
+fn outside(worktree: &Worktree, dir: &Path) -> Result<PathBuf> {
+    let real = path::resolve(dir);
+    if real.starts_with(&worktree.root) && !real.starts_with(&worktree.git_dir) {
+        let dir = Text::from(dir);
+        return Err(
+            Error::invalid(format!("Invalid `dir`: {dir} is in the work tree that it would save.")).at(dir)
+        );
+    }
+    Ok(real)
+}

@@ -1,0 +1,49 @@
+//! The work tree as it is now, for comparing with a checkpoint. Where the survey is silent, the disk is asked.
+
+use super::job::Loaded;
+use super::picture::Picture;
+use super::state::State;
+use super::survey::Probe;
+use crate::error::Result;
+
+/// An ignored or skipped file is read only to see whether it needs a mention.
+const MAX_UNCAPTURED_BYTES: u64 = 64 << 20;
+
+pub struct Present<'a> {
+    pub picture: &'a Picture,
+    probe: Probe<'a>,
+    /// A backup names its paths outright, so they count as captured whatever the rules say by now.
+    named: Option<&'a Picture>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Now {
+    pub state: State,
+    /// False for what is there but ignored, skipped or unreadable.
+    pub is_captured: bool,
+}
+
+impl<'a> Present<'a> {
+    pub fn new(picture: &'a Picture, probe: Probe<'a>, against: &'a Loaded) -> Self {
+        Self { picture, probe, named: against.record.is_backup.then_some(&against.picture) }
+    }
+
+    pub fn at(&mut self, path: &[u8]) -> Result<Now> {
+        if let Some(state) = self.picture.recorded(path).filter(|state| *state != State::Unknown) {
+            return Ok(Now { state, is_captured: true });
+        }
+        let is_named = self.named.is_some_and(|named| named.overlay.contains_key(path));
+        let state = self.probe.look(path, if is_named { u64::MAX } else { MAX_UNCAPTURED_BYTES })?.state;
+        Ok(Now { state, is_captured: state == State::Absent || (is_named && state != State::Unknown) })
+    }
+
+    /// Whether a sparse checkout has since dropped the path, and git would bring back this very content.
+    pub fn is_left_out_as(&self, path: &[u8], state: State) -> bool {
+        self.picture.overlay.get(path) == Some(&State::Unknown)
+            && self
+                .picture
+                .base
+                .at(path)
+                .is_some_and(|entry| state.content().is_none_or(|id| id.0 == entry.id))
+    }
+}

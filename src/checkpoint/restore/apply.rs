@@ -1,0 +1,119 @@
+//! Carries out a plan. All that it destroys is in the backup, and all that it writes is on the stage. Blocks.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use cap_fs_ext::DirExt;
+use cap_std::fs::Dir;
+
+use super::plan::{Kept, Plan, Step};
+use super::stage::Stage;
+use crate::checkpoint::state::State;
+use crate::checkpoint::survey::Probe;
+use crate::disk::permissions::{self, PRIVATE_DIRECTORY};
+use crate::error::Result;
+use crate::text::Text;
+
+pub struct Application<'a> {
+    pub plan: &'a mut Plan,
+    pub stage: &'a Stage,
+    pub probe: Probe<'a>,
+}
+
+impl Application<'_> {
+    pub fn run(&mut self) -> Result<()> {
+        let steps: Vec<_> = self.plan.steps.iter().map(|(path, step)| (path.clone(), *step)).collect();
+        for (path, step) in &steps {
+            if let Some(mode) = step.from.directory_mode().filter(is_closed) {
+                self.act(path, |directory, name| {
+                    permissions::set_mode(directory, name, mode | PRIVATE_DIRECTORY)
+                })?;
+            }
+        }
+        for (path, step) in steps.iter().rev() {
+            self.clear(path, *step)?;
+        }
+        for (path, step) in &steps {
+            self.place(path, *step)?;
+        }
+        for (path, step) in steps.iter().rev() {
+            // A directory that had to stay gets back the mode that it had.
+            let mode = match self.plan.steps.get(path) {
+                Some(_) => step.to.directory_mode(),
+                None => step.from.directory_mode().filter(is_closed),
+            };
+            if let Some(mode) = mode {
+                self.act(path, |directory, name| permissions::set_mode(directory, name, mode))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes what a rename will not replace.
+    fn clear(&mut self, path: &Text, Step { from, to }: Step) -> Result<()> {
+        if from.is_directory() && !to.is_directory() {
+            self.act(path, |directory, name| directory.remove_dir(name))?;
+        } else if from.content().is_some() && to.content().is_none() && self.is_still(path, from)? {
+            self.act(path, |directory, name| directory.remove_file_or_symlink(name))?;
+        }
+        Ok(())
+    }
+
+    fn place(&mut self, path: &Text, Step { from, to }: Step) -> Result<()> {
+        let stage = self.stage;
+        match to {
+            _ if !self.plan.steps.contains_key(path) => Ok(()),
+            State::Directory { mode } if !from.is_directory() => self.act(path, |directory, name| {
+                directory.create_dir(name)?;
+                permissions::copy_owner(&directory.dir_metadata()?, directory, name);
+                permissions::set_mode(directory, name, mode | PRIVATE_DIRECTORY)
+            }),
+            State::File { .. } | State::Symlink { .. }
+                if self.is_still(path, if from.is_directory() { State::Absent } else { from })? =>
+            {
+                self.act(path, |directory, name| stage.put_in_place(path, to, directory, name))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A file that someone has written since the backup holds what is saved nowhere, and stays.
+    fn is_still(&mut self, path: &Text, state: State) -> Result<bool> {
+        let is_still = self.probe.look(path, u64::MAX)?.state == state;
+        if !is_still {
+            self.plan.give_up(path, Kept::ChangedSince);
+        }
+        Ok(is_still)
+    }
+
+    fn act(&mut self, path: &Text, action: impl FnOnce(&Dir, &Path) -> io::Result<()>) -> Result<()> {
+        match self.probe.cursor.locate(path).and_then(|(directory, name)| action(directory, &name)) {
+            Ok(()) => {}
+            Err(error) if is_obstacle(&error) => self.plan.give_up(path, Kept::Blocked),
+            Err(cause) => return Err(self.probe.failure("write", path, &cause)),
+        }
+        Ok(())
+    }
+}
+
+/// Whether even its owner cannot change what a directory holds.
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "it is given to `filter`")]
+fn is_closed(mode: &u32) -> bool {
+    cfg!(unix) && mode & PRIVATE_DIRECTORY != PRIVATE_DIRECTORY
+}
+
+fn is_obstacle(error: &io::Error) -> bool {
+    use ErrorKind::{
+        AlreadyExists, DirectoryNotEmpty, IsADirectory, PermissionDenied, ReadOnlyFilesystem, ResourceBusy,
+    };
+    crate::disk::is_absence(error)
+        || matches!(
+            error.kind(),
+            AlreadyExists
+                | DirectoryNotEmpty
+                | IsADirectory
+                | PermissionDenied
+                | ReadOnlyFilesystem
+                | ResourceBusy
+        )
+}

@@ -1,0 +1,88 @@
+//! Takes out of a plan the steps that something on disk stands in the way of. Blocks.
+
+use std::path::Path;
+
+use foldhash::HashMap;
+
+use super::plan::{Kept, Plan, Step};
+use crate::checkpoint::state::State;
+use crate::disk::{self, Cursor, permissions};
+use crate::error::{IoContext, Result};
+use crate::git::Index;
+use crate::path;
+use crate::text::Text;
+
+/// What a directory will be like when the steps inside it are taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Writable,
+    /// Its subdirectories may still be writable.
+    ReadOnly,
+    /// Another repository, or no directory at all.
+    OutOfBounds,
+}
+
+impl Plan {
+    pub fn avoid_obstacles(&mut self, root: &Path, index: Option<&Index>) -> Result<()> {
+        let mut cursor = Cursor::new(root).during("open", root)?;
+        let mut standings = HashMap::<Text, Standing>::default();
+        let root_standing = standing_on_disk(&mut cursor, b".");
+        standings.insert(Text::default(), root_standing);
+        let is_submodule = |path: &[u8]| {
+            index.is_some_and(|index| {
+                index.entries()[index.at(path)].iter().any(|entry| entry.mode.is_submodule())
+            })
+        };
+        let is_repository = |path: &[u8]| {
+            path::on_disk(root, path).join(".git").symlink_metadata().is_ok() || is_submodule(path)
+        };
+
+        for (path, step) in self.steps.clone() {
+            let mut standing = root_standing;
+            for directory in path::ancestors(&path).skip(1) {
+                standing =
+                    *standings.entry(directory.into()).or_insert_with(|| match self.steps.get(directory) {
+                        _ if standing == Standing::OutOfBounds => standing,
+                        // A directory that has a step is made or opened up by it.
+                        Some(_) => Standing::Writable,
+                        None if is_repository(directory) => Standing::OutOfBounds,
+                        None => standing_on_disk(&mut cursor, directory),
+                    });
+            }
+            let only_sets_mode = step.from.is_directory() && step.to.is_directory();
+            let has_access =
+                standing == Standing::Writable || (only_sets_mode && standing == Standing::ReadOnly);
+            if !has_access || (step.from.is_directory() && is_repository(&path)) {
+                self.give_up(&path, Kept::Blocked);
+            }
+        }
+        self.spare_occupied_directories(root);
+        Ok(())
+    }
+
+    /// A directory goes only if all that it holds does. Deepest first.
+    fn spare_occupied_directories(&mut self, root: &Path) {
+        let is_removed = |step: &Step| step.from.is_directory() && !step.to.is_directory();
+        let removed: Vec<_> =
+            self.steps.iter().filter(|(_, step)| is_removed(step)).map(|(path, _)| path.clone()).collect();
+        for directory in removed.iter().rev() {
+            let goes = |path: &Text| self.steps.get(path).is_some_and(|step| step.to == State::Absent);
+            if !disk::list(root, directory).all(|(path, _)| goes(&path)) {
+                self.give_up(directory, Kept::Blocked);
+            }
+        }
+    }
+}
+
+fn standing_on_disk(cursor: &mut Cursor, directory: &[u8]) -> Standing {
+    match cursor.locate(directory) {
+        Ok((parent, name)) if parent.symlink_metadata(&name).is_ok_and(|found| found.is_dir()) => {
+            if permissions::is_writable(parent, &name) {
+                Standing::Writable
+            } else {
+                Standing::ReadOnly
+            }
+        }
+        _ => Standing::OutOfBounds,
+    }
+}

@@ -1,0 +1,208 @@
+//! The folder that holds checkpoints. `docs/checkpoint-format.md` describes it. Everything here blocks.
+
+mod pins;
+mod record;
+mod room;
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
+
+pub use self::record::{Checkpoint, Record, damaged, timestamp};
+use super::state::ContentId;
+use crate::call::Call;
+use crate::disk::{self, FileLock, permissions};
+use crate::error::{Code, Error, IoContext, Result};
+use crate::text::Text;
+use crate::wire;
+
+const VERSION: u64 = 1;
+const FORMAT: &str = "format";
+const LOCK: &str = "lock";
+/// Whatever is being written. One name is enough, since only the lock's holder writes.
+const INCOMING: &str = "incoming";
+const RECORDS: &str = "checkpoints";
+const OBJECTS: &str = "objects";
+
+pub struct Store {
+    pub dir: PathBuf,
+    pub max_bytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Format {
+    version: u64,
+    #[serde(default)]
+    id: String,
+}
+
+/// The store, locked against every other process and thread.
+pub struct Session<'a> {
+    pub store: &'a Store,
+    id: String,
+    lock: FileLock,
+    /// `None` if it must be worked out again.
+    ledger: Option<Ledger>,
+    /// The checkpoints and the objects that must not make room, because this session needs them.
+    pub spared_checkpoints: Vec<String>,
+    pub spared_objects: HashSet<ContentId>,
+    has_collected: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Ledger {
+    next_number: u64,
+    /// Raised before each write, so a crash can leave it too high but never too low.
+    used_bytes: u64,
+}
+
+impl Store {
+    /// The store's id, or `None` if it has not been made yet.
+    pub fn check(&self) -> Result<Option<String>> {
+        let (file, dir) = (self.dir.join(FORMAT), Text::from(self.dir.as_path()));
+        let refuse = |code, cause: &str| Err(Error::new(code, format!("{dir} {cause}")).at(dir.clone()));
+        if let Some(bytes) = disk::if_present(disk::read_start(&file, 1 << 16)).during("read", &file)? {
+            return match serde_json::from_slice(&bytes) {
+                Ok(Format { version: VERSION, id }) if is_name(&id) => Ok(Some(id)),
+                Ok(Format { version, .. }) if version > VERSION => refuse(
+                    Code::Unsupported,
+                    &format!(
+                        "is a checkpoint store of version {version}, and this gitkeel reads up to {VERSION}. Upgrade gitkeel."
+                    ),
+                ),
+                _ => refuse(Code::Unsupported, "has a \"format\" file that is damaged, or not gitkeel's."),
+            };
+        }
+        let is_ours = |name: &Text| [FORMAT, LOCK, INCOMING].iter().any(|ours| ours.as_bytes() == &**name);
+        if self.dir.is_file() || disk::list(&self.dir, b"").any(|(name, _)| !is_ours(&name)) {
+            // Another process may have made the store just now.
+            return if file.exists() {
+                self.check()
+            } else {
+                refuse(Code::InvalidArgument, "holds other files. Give the store an empty `dir` of its own.")
+            };
+        }
+        Ok(None)
+    }
+
+    /// Makes the store if need be.
+    pub fn lock(&self, call: &Call) -> Result<Session<'_>> {
+        if self.check()?.is_none() {
+            let make = || {
+                permissions::create_private_directory(&self.dir)?;
+                let opened = cap_std::fs::Dir::open_ambient_dir(&self.dir, cap_std::ambient_authority())?;
+                permissions::set_mode(&opened, Path::new("."), permissions::PRIVATE_DIRECTORY)
+            };
+            make().during("create", &self.dir)?;
+        }
+        let lock = FileLock::take(&self.dir.join(LOCK), call)?;
+        disk::if_present(fs::remove_file(self.dir.join(INCOMING))).during("clean up", &self.dir)?;
+        let id = self.check()?.map_or_else(|| self.initialize(), Ok)?;
+        for folder in [RECORDS, OBJECTS].map(|name| self.dir.join(name)) {
+            permissions::create_private_directory(&folder).during("create", &folder)?;
+        }
+        let ledger = Ledger::read(lock.file());
+        Ok(Session {
+            store: self,
+            id,
+            lock,
+            ledger,
+            spared_checkpoints: Vec::new(),
+            spared_objects: HashSet::default(),
+            has_collected: false,
+        })
+    }
+
+    fn initialize(&self) -> Result<String> {
+        let format = Format { version: VERSION, id: random_name()? };
+        self.put(|file| {
+            file.write_all(&wire::to_json(&format))?;
+            file.sync_data().map(|()| (self.dir.join(FORMAT), ()))
+        })?;
+        Ok(format.id)
+    }
+
+    /// Has `write` fill a file and name it. It appears whole, or not at all.
+    fn put<T>(&self, write: impl FnOnce(&mut File) -> io::Result<(PathBuf, T)>) -> Result<T> {
+        let incoming = self.dir.join(INCOMING);
+        let put = || {
+            let (path, value) = write(&mut permissions::private_file().create_new(true).open(&incoming)?)?;
+            fs::rename(&incoming, path).map(|()| value)
+        };
+        put().inspect_err(|_| drop(fs::remove_file(&incoming))).during("write to", &self.dir)
+    }
+
+    pub fn object(&self, id: ContentId) -> PathBuf {
+        self.dir.join(OBJECTS).join(id.to_string())
+    }
+
+    pub fn object_size(&self, id: ContentId) -> Option<u64> {
+        self.object(id).symlink_metadata().ok().map(|metadata| metadata.len())
+    }
+}
+
+impl Session<'_> {
+    /// Has `write` fill an object and give its id. The caller has reserved the room.
+    pub fn put_object<T>(
+        &mut self,
+        write: impl FnOnce(&mut File) -> io::Result<(ContentId, T)>,
+    ) -> Result<T> {
+        let (id, value) =
+            self.store.put(|file| write(file).map(|(id, value)| (self.store.object(id), (id, value))))?;
+        self.spared_objects.insert(id);
+        Ok(value)
+    }
+
+    /// Waits until these objects and this record would survive a power cut.
+    pub fn flush(&self, objects: &[ContentId], checkpoint: &str) -> Result<()> {
+        let mut files: Vec<_> = objects.iter().map(|id| self.store.object(*id)).collect();
+        files.push(self.store.record_file(checkpoint));
+        let flush = |path: &PathBuf| {
+            File::options()
+                .read(true)
+                .write(cfg!(windows))
+                .open(path)
+                .and_then(|file| file.sync_all())
+                .during("write", path)
+        };
+        disk::in_parallel(&files, 16, |batch| batch.iter().map(flush).collect())?;
+        let folders = [OBJECTS, RECORDS].map(|name| self.store.dir.join(name));
+        // Windows cannot flush a directory.
+        folders.iter().filter(|_| cfg!(unix)).try_for_each(flush)
+    }
+
+    fn set_ledger(&mut self, ledger: Ledger) -> Result<()> {
+        self.ledger = Some(ledger);
+        ledger.write(self.lock.file()).during("write to", &self.store.dir)
+    }
+}
+
+/// It lives in the lock file and is rewritten in place, which works on a full disk too.
+impl Ledger {
+    fn read(mut file: &File) -> Option<Self> {
+        let mut text = String::new();
+        file.read_to_string(&mut text).ok()?;
+        let (next_number, used_bytes) = text.strip_suffix('\n')?.split_once(' ')?;
+        Some(Self { next_number: next_number.parse().ok()?, used_bytes: used_bytes.parse().ok()? })
+    }
+
+    fn write(self, mut file: &File) -> io::Result<()> {
+        file.rewind()?;
+        file.write_all(format!("{:020} {:020}\n", self.next_number, self.used_bytes).as_bytes())
+    }
+}
+
+fn random_name() -> Result<String> {
+    let number =
+        getrandom::u32().map_err(|cause| Error::new(Code::Io, format!("Could not make an id: {cause}")))?;
+    Ok(format!("{number:08x}"))
+}
+
+/// Safe as a file name and in a ref.
+fn is_name(text: &str) -> bool {
+    (1..=64).contains(&text.len())
+        && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-'))
+}

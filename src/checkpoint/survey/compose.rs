@@ -1,0 +1,153 @@
+//! Joins the sweep of the base, git's list of what else is worth saving, and the layout into one picture.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::layout::Layout;
+use super::probe::Found;
+use super::sweep::Sweep;
+use super::{Looker, Request};
+use crate::checkpoint::picture::{Coverage, Picture, selection_of};
+use crate::checkpoint::state::{ContentId, State};
+use crate::error::{Code, Error, Result};
+use crate::git::Head;
+use crate::path;
+use crate::snapshot::{Reason, Skipped, Snapshot};
+use crate::text::Text;
+
+pub struct Survey {
+    pub picture: Picture,
+    /// Of the overlay's files and symlinks.
+    pub sizes: BTreeMap<Text, u64>,
+    pub head: Head,
+    pub skipped: Vec<Skipped>,
+    pub warnings: Vec<Text>,
+}
+
+type Findings = BTreeMap<Text, Found>;
+
+/// Git says nothing of a clean submodule, but what is in it is not captured either.
+pub fn skip_submodules(snapshot: &mut Snapshot, sweep: &Sweep, looker: &Looker<'_>) -> Result<()> {
+    let found = looker.look_at(&sweep.submodules, |path| path)?;
+    let present = sweep.submodules.iter().zip(found).filter(|(_, found)| found.state.is_directory());
+    let skipped =
+        present.map(|(path, _)| Skipped::new(&path::join(path, b""), Reason::NestedRepository, None));
+    snapshot.untracked.skipped.extend(skipped);
+    Ok(())
+}
+
+impl Survey {
+    pub(super) fn compose(
+        snapshot: Snapshot,
+        sweep: &Sweep,
+        layout: &Layout,
+        request: &Request<'_>,
+        looker: &Looker<'_>,
+    ) -> Result<Self> {
+        let mut findings = look_beyond_base(&snapshot, sweep, layout, looker)?;
+        let Snapshot { head, tracked_paths, untracked, warnings } = snapshot;
+        let mut skipped = untracked.skipped;
+        skipped.extend(settle_large_files(&mut findings, &tracked_paths, sweep, request, looker)?);
+        let reported = selection_of(&skipped);
+        let unreadable =
+            findings.iter().filter(|(path, found)| found.is_unreadable() && !reported.contains(path));
+        skipped.extend(unreadable.map(|(path, _)| Skipped::new(path, Reason::Unreadable, None)));
+        skipped.sort_by(|left, right| left.path.cmp(&right.path));
+        skipped.dedup_by(|later, earlier| later.path == earlier.path);
+        // The lists of files would make a checkpoint grow with what it leaves out.
+        for skipped in &mut skipped {
+            skipped.files = Vec::new();
+        }
+
+        let is_sparse =
+            looker.call.block_on(looker.worktree.config(looker.call))?.is_true("core.sparsecheckout");
+        let (mut overlay, mut sizes) = (BTreeMap::new(), BTreeMap::new());
+        for (path, Found { mut state, size }) in findings {
+            if is_sparse && state == State::Absent && sweep.is_left_out(&path) {
+                state = State::Unknown;
+            }
+            if state != sweep.base.at(&path).map_or(State::Absent, |entry| sweep.usual.state_of(entry)) {
+                sizes.extend(state.content().map(|_| (path.clone(), size)));
+                overlay.insert(path, state);
+            }
+        }
+        let coverage = Coverage::new(request.options, &skipped, layout.rules.clone());
+        let picture = Picture { base: sweep.base.clone(), usual: sweep.usual, overlay, coverage };
+        Ok(Self { picture, sizes, head, skipped, warnings })
+    }
+}
+
+/// The sweep's findings, with the files and directories that the base lacks.
+fn look_beyond_base(
+    snapshot: &Snapshot,
+    sweep: &Sweep,
+    layout: &Layout,
+    looker: &Looker<'_>,
+) -> Result<Findings> {
+    // A file that has left the index may be unwatched, so these are looked at even if the base has them.
+    let listed = snapshot.tracked_paths.iter().chain(&snapshot.untracked.kept).chain(&sweep.added);
+    let files: BTreeSet<&[u8]> = listed.map(|path| &**path).filter(|path| path::is_safe(path)).collect();
+    let new_directories =
+        layout.directories.iter().map(|path| &**path).filter(|path| sweep.base.at(path).is_none());
+    let directories: BTreeSet<&[u8]> =
+        files.iter().flat_map(|path| path::ancestors(path).skip(1)).chain(new_directories).collect();
+
+    let paths: Vec<_> = files.union(&directories).copied().collect();
+    let found = looker.look_at(&paths, |path| path)?;
+    let is_captured = |(path, found): &(&[u8], Found)| match found.state {
+        _ if sweep.base.at(path).is_some() => true,
+        // One that stands at a tracked path may be a submodule, or ignored.
+        State::Directory { .. } => directories.contains(path),
+        // So may a file that stands where a tracked path's directory was.
+        _ => files.contains(path),
+    };
+    let mut findings = sweep.differing.clone();
+    findings
+        .extend(paths.into_iter().zip(found).filter(is_captured).map(|(path, found)| (path.into(), found)));
+    Ok(findings)
+}
+
+/// Reads the large files that were put off. One that only a filter such as LFS makes differ from its blob is skipped.
+fn settle_large_files(
+    findings: &mut Findings,
+    changed: &[Text],
+    sweep: &Sweep,
+    request: &Request<'_>,
+    looker: &Looker<'_>,
+) -> Result<Vec<Skipped>> {
+    let is_large = |found: &Found| match found.state {
+        State::Unknown => found.size > 0,
+        state => matches!(state, State::File { .. }) && found.size > looker.most_bytes,
+    };
+    let large: Vec<_> = findings
+        .iter()
+        .filter(|(_, found)| is_large(found))
+        .map(|(path, found)| (path.clone(), found.size))
+        .collect();
+    let clean_blob = |path: &Text| {
+        let is_clean = changed.binary_search(path).is_err() && !sweep.is_hidden(path);
+        sweep.base.at(path).filter(|_| is_clean).map(|entry| ContentId(entry.id).text())
+    };
+    let blobs: Vec<_> = large.iter().filter_map(|(path, _)| clean_blob(path)).collect();
+    let mut blob_sizes = looker.call.block_on(looker.worktree.sizes(&blobs, looker.call))?.into_iter();
+
+    let (mut skipped, mut to_read) = (Vec::new(), Vec::new());
+    for (path, size) in large {
+        match clean_blob(&path).and_then(|_| blob_sizes.next()) {
+            Some(blob_size) if blob_size != Some(size) => {
+                skipped.push(Skipped::new(&path, Reason::LargeFile, Some(size)));
+                findings.insert(path, State::Unknown.into());
+            }
+            None if size > request.most_bytes => {
+                let message = format!(
+                    "{path} alone has {size} bytes, and the store holds {}. Raise `maxBytes`, or leave it out with `paths`.",
+                    request.most_bytes
+                );
+                return Err(Error::new(Code::StoreFull, message).at(path));
+            }
+            _ => to_read.push(path),
+        }
+    }
+    let found = Looker { most_bytes: u64::MAX, ..*looker }.look_at(&to_read, |path| path)?;
+    findings.extend(to_read.into_iter().zip(found));
+    Ok(skipped)
+}

@@ -1,0 +1,93 @@
+//! Remembers the id of each file's bytes for as long as the file's stamp stays the same.
+//!
+//! Git's index cannot do this job: its ids are of what filters made of the bytes.
+
+use std::hash::Hash;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use gix_hash::{Kind, ObjectId};
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+
+use crate::checkpoint::state::ContentId;
+use crate::disk::{self, Stamp, permissions};
+
+pub type Key = [u8; 16];
+
+/// Reading less than this again costs about as much as keeping the file.
+const WORTH_SAVING_BYTES: u64 = 32 << 20;
+/// What opening a file costs, as bytes read.
+const BYTES_PER_FILE: u64 = 8 << 10;
+const MAX_FILE_BYTES: u64 = 1 << 30;
+
+pub struct Hashes {
+    file: PathBuf,
+    known: HashMap<Key, ContentId>,
+    unsaved_bytes: u64,
+}
+
+/// An id that may be remembered, and how many bytes were read for it.
+#[derive(Clone, Copy)]
+pub struct Lesson {
+    pub key: Key,
+    pub id: ContentId,
+    pub bytes_read: Option<u64>,
+}
+
+pub fn key(path: &[u8], stamp: Stamp) -> Key {
+    let mut hasher = Xxh3Default::new();
+    (path, stamp).hash(&mut hasher);
+    hasher.digest128().to_le_bytes()
+}
+
+impl Hashes {
+    /// A file that is missing or damaged only costs time.
+    pub fn load(git_dir: &Path, kind: Kind) -> Self {
+        let file = git_dir.join("gitkeel").join(format!("hashes-{kind}"));
+        let bytes = disk::read_start(&file, MAX_FILE_BYTES).unwrap_or_default();
+        let records =
+            bytes.split_last_chunk().filter(|(records, sum)| xxh3_64(records).to_le_bytes() == **sum);
+        let parse = |record: &[u8]| {
+            let (key, id) = record.split_first_chunk()?;
+            Some((*key, ContentId(ObjectId::try_from(id).ok()?)))
+        };
+        let records =
+            records.unwrap_or((&[], &[0; 8])).0.chunks_exact(size_of::<Key>() + kind.len_in_bytes());
+        Self { file, known: records.filter_map(parse).collect(), unsaved_bytes: 0 }
+    }
+
+    pub fn get(&self, key: &Key) -> Option<ContentId> {
+        self.known.get(key).copied()
+    }
+
+    /// With `are_all`, the lessons cover the whole work tree, and tell what can be forgotten.
+    pub fn learn(&mut self, lessons: &[Lesson], are_all: bool) {
+        let forgets = are_all && self.known.len() > lessons.len() + lessons.len() / 4;
+        if forgets {
+            self.known.clear();
+        }
+        for lesson in lessons.iter().filter(|lesson| forgets || lesson.bytes_read.is_some()) {
+            self.known.insert(lesson.key, lesson.id);
+            self.unsaved_bytes += lesson.bytes_read.map_or(0, |bytes| bytes + BYTES_PER_FILE);
+        }
+        if self.unsaved_bytes > WORTH_SAVING_BYTES {
+            self.unsaved_bytes = 0;
+            // Without it the next process reads the files again.
+            let _ = self.save();
+        }
+    }
+
+    /// In place, so that a kill leaves nothing behind. The checksum catches a torn file.
+    fn save(&self) -> std::io::Result<()> {
+        let mut bytes = Vec::new();
+        for (key, id) in &self.known {
+            bytes.extend_from_slice(key);
+            bytes.extend_from_slice(id.0.as_bytes());
+        }
+        bytes.extend(xxh3_64(&bytes).to_le_bytes());
+        self.file.parent().map_or(Ok(()), permissions::create_private_directory)?;
+        disk::if_present(std::fs::remove_file(&self.file))?;
+        permissions::private_file().create_new(true).open(&self.file)?.write_all(&bytes)
+    }
+}

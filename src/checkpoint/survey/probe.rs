@@ -1,0 +1,175 @@
+//! Looks at one path of the work tree, past filters, index flags and symlinks.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::time::SystemTime;
+
+use bstr::ByteVec;
+use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, OpenOptions};
+use gix_hash::Kind;
+
+use super::hashes::{self, Hashes, Lesson};
+use crate::call::Call;
+use crate::checkpoint::state::{ContentId, State};
+use crate::disk::{self, Cursor, Stamp, permissions};
+use crate::error::{Error, IoContext, Result};
+use crate::git::Worktree;
+use crate::path;
+
+/// A file up to this size is read in one go, so that it cannot shrink halfway.
+const IN_MEMORY_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Found {
+    pub state: State,
+    /// Of a file or a symlink. A file that is `Unknown` and has a size was too large to read.
+    pub size: u64,
+}
+
+impl Found {
+    pub fn is_unreadable(self) -> bool {
+        self == State::Unknown.into()
+    }
+}
+
+impl From<State> for Found {
+    fn from(state: State) -> Self {
+        Self { state, size: 0 }
+    }
+}
+
+pub struct Probe<'a> {
+    root: &'a Path,
+    pub cursor: Cursor,
+    kind: Kind,
+    hashes: &'a Hashes,
+    call: &'a Call,
+    pub lessons: Vec<Lesson>,
+}
+
+/// A file or a symlink's target, ready to be read.
+pub struct Opened {
+    source: Box<dyn Read>,
+    pub size: u64,
+    /// `None` for a symlink.
+    mode: Option<u32>,
+}
+
+impl<'a> Probe<'a> {
+    pub fn new(worktree: &'a Worktree, hashes: &'a Hashes, call: &'a Call) -> Result<Self> {
+        let (root, kind) = (worktree.root.as_path(), worktree.hash_kind()?);
+        Ok(Self {
+            root,
+            cursor: Cursor::new(root).during("open", root)?,
+            kind,
+            hashes,
+            call,
+            lessons: Vec::new(),
+        })
+    }
+
+    /// What cannot be read, or is a device or the like, is `Unknown`. So is a new file of over `most_bytes`.
+    pub fn look(&mut self, path: &[u8], most_bytes: u64) -> Result<Found> {
+        match self.try_look(path, most_bytes) {
+            Ok(found) => Ok(found),
+            Err(error) if disk::is_absence(&error) => Ok(State::Absent.into()),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(State::Unknown.into()),
+            Err(cause) => Err(self.failure("read", path, &cause)),
+        }
+    }
+
+    fn try_look(&mut self, path: &[u8], most_bytes: u64) -> io::Result<Found> {
+        let (directory, name) = self.cursor.locate(path)?;
+        let metadata = directory.symlink_metadata(&name)?;
+        let (mode, size) = (permissions::mode(&metadata), metadata.len());
+        if metadata.is_dir() {
+            return Ok(State::Directory { mode }.into());
+        }
+        if !metadata.is_file() && !metadata.is_symlink() {
+            return Ok(State::Unknown.into());
+        }
+        let stamp = Stamp::from(&metadata);
+        let key = hashes::key(path, stamp);
+        if let Some(id) = self.hashes.get(&key) {
+            self.lessons.push(Lesson { key, id, bytes_read: None });
+            return Ok(Found { state: state_of(metadata.is_file().then_some(mode), id), size });
+        }
+        if metadata.is_file() && size > most_bytes {
+            return Ok(Found { state: State::Unknown, size });
+        }
+        let (is_settled, opened) = (stamp.settled_by(SystemTime::now()), open(directory, &name)?);
+        let found = opened.copy(self.kind, io::sink(), self.call)?;
+        if let Some(id) = found.state.content()
+            && is_settled
+            && directory.symlink_metadata(&name).is_ok_and(|after| Stamp::from(&after) == stamp)
+        {
+            self.lessons.push(Lesson { key, id, bytes_read: Some(size) });
+        }
+        Ok(found)
+    }
+
+    /// `None` if no file or symlink is there any more.
+    pub fn open(&mut self, path: &[u8]) -> Result<Option<Opened>> {
+        let opened = self.cursor.locate(path).and_then(|(directory, name)| open(directory, &name));
+        disk::if_present(opened).map_err(|cause| self.failure("read", path, &cause))
+    }
+
+    /// The bytes there now: none if there is no file, and `None` if there are over `most_bytes`.
+    pub fn read(&mut self, path: &[u8], most_bytes: u64) -> Result<Option<Vec<u8>>> {
+        let mut bytes = Vec::new();
+        match self.open(path)? {
+            Some(opened) if opened.size > most_bytes => return Ok(None),
+            Some(mut opened) => {
+                opened.source.read_to_end(&mut bytes).map_err(|cause| self.failure("read", path, &cause))?
+            }
+            None => 0,
+        };
+        Ok(Some(bytes))
+    }
+
+    pub fn failure(&self, action: &str, path: &[u8], cause: &io::Error) -> Error {
+        let stopped = self.call.check().err();
+        stopped.unwrap_or_else(|| Error::io(action, &path::on_disk(self.root, path), cause))
+    }
+}
+
+fn state_of(mode: Option<u32>, id: ContentId) -> State {
+    mode.map_or(State::Symlink { id }, |mode| State::File { mode, id })
+}
+
+fn open(directory: &Dir, name: &Path) -> io::Result<Opened> {
+    let in_memory = |bytes: Vec<u8>, mode| Opened {
+        size: bytes.len() as u64,
+        source: Box::new(io::Cursor::new(bytes)),
+        mode,
+    };
+    let mut options = OpenOptions::new();
+    let file = match directory.open_with(name, options.read(true).follow(FollowSymlinks::No).nonblock(true)) {
+        Ok(file) => file,
+        Err(error) => {
+            let target = directory.read_link_contents(name).map_err(|_| error)?;
+            return Ok(in_memory(Vec::from_path_lossy(&target).into_owned(), None));
+        }
+    };
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::ErrorKind::NotFound.into());
+    }
+    let (size, mode) = (metadata.len(), Some(permissions::mode(&metadata)));
+    if size > IN_MEMORY_BYTES {
+        return Ok(Opened { source: Box::new(file), size, mode });
+    }
+    let mut bytes = Vec::with_capacity(size.try_into().unwrap_or(0));
+    file.take(size).read_to_end(&mut bytes)?;
+    Ok(in_memory(bytes, mode))
+}
+
+impl Opened {
+    /// Says what it was that went into `target`.
+    pub fn copy(self, kind: Kind, target: impl Write, call: &Call) -> io::Result<Found> {
+        let id = ContentId::of_copy(kind, self.size, self.source, target, call)?;
+        let id = id.ok_or_else(|| io::Error::other("it shrank while it was being read"))?;
+        Ok(Found { state: state_of(self.mode, id), size: self.size })
+    }
+}

@@ -1,0 +1,52 @@
+//! Reaches paths under a root by way of open directories, so that no symlink on the way is ever followed.
+
+use std::borrow::Cow;
+use std::io;
+use std::path::Path;
+
+use bstr::ByteSlice;
+use cap_fs_ext::DirExt;
+use cap_std::fs::Dir;
+
+use crate::path;
+use crate::text::Text;
+
+/// Keeps the last path's directories open, so paths in sorted order cost one system call each.
+pub struct Cursor {
+    root: Dir,
+    below: Vec<(Text, Dir)>,
+}
+
+impl Cursor {
+    pub fn new(root: &Path) -> io::Result<Self> {
+        Ok(Self { root: Dir::open_ambient_dir(root, cap_std::ambient_authority())?, below: Vec::new() })
+    }
+
+    /// The directory that holds `path`, and its name there. A symlink on the way is `NotADirectory`.
+    pub fn locate<'p>(&mut self, path: &'p [u8]) -> io::Result<(&Dir, Cow<'p, Path>)> {
+        let (directory, name) = path::split(path);
+        let is_on_the_way = |open: &Text| path.starts_with(open) && path.get(open.len()) == Some(&b'/');
+        while self.below.last().is_some_and(|(open, _)| !is_on_the_way(open)) {
+            self.below.pop();
+        }
+        if self.below.last().map_or(0, |(open, _)| open.len()) < directory.len() {
+            for next in path::ancestors(path).skip(1 + self.below.len()) {
+                let opened = open(self.deepest(), &path::split(next).1.to_path_lossy())?;
+                self.below.push((next.into(), opened));
+            }
+        }
+        Ok((self.deepest(), name.to_path_lossy()))
+    }
+
+    fn deepest(&self) -> &Dir {
+        self.below.last().map_or(&self.root, |(_, open)| open)
+    }
+}
+
+fn open(parent: &Dir, name: &Path) -> io::Result<Dir> {
+    // Systems differ in the error that a symlink gives.
+    parent.open_dir_nofollow(name).map_err(|error| match parent.symlink_metadata(name) {
+        Ok(found) if !found.is_dir() => io::ErrorKind::NotADirectory.into(),
+        _ => error,
+    })
+}

@@ -1,0 +1,69 @@
+//! Permission bits and owners. Windows has only a read-only flag, which stands for the owner's write bit.
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::io;
+use std::path::Path;
+
+use cap_std::fs::{Dir, Metadata, Permissions};
+
+pub const PRIVATE_DIRECTORY: u32 = 0o700;
+
+/// Options for writing a file that only its owner can read.
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
+/// With any missing parents.
+pub fn create_private_directory(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, PRIVATE_DIRECTORY);
+    builder.recursive(true).create(path)
+}
+
+pub fn mode(metadata: &Metadata) -> u32 {
+    #[cfg(unix)]
+    return cap_std::fs::MetadataExt::mode(metadata) & 0o7777;
+    #[cfg(windows)]
+    return if metadata.permissions().readonly() { 0o444 } else { 0o644 };
+}
+
+/// `permissions`, changed to `mode`.
+pub fn with_mode(mut permissions: Permissions, mode: u32) -> Permissions {
+    #[cfg(unix)]
+    cap_std::fs::PermissionsExt::set_mode(&mut permissions, mode);
+    #[cfg(windows)]
+    permissions.set_readonly(mode & 0o200 == 0);
+    permissions
+}
+
+pub fn set_mode(directory: &Dir, name: &Path, mode: u32) -> io::Result<()> {
+    directory.set_permissions(name, with_mode(directory.symlink_metadata(name)?.permissions(), mode))
+}
+
+/// Gives a new file the owner and group of `model`, as far as this process may.
+#[cfg_attr(windows, expect(unused_variables, reason = "a new file's owner is left to Windows"))]
+pub fn copy_owner(model: &Metadata, directory: &Dir, name: &Path) {
+    #[cfg(unix)]
+    {
+        use cap_std::fs::MetadataExt;
+        use rustix::fs::{AtFlags, Gid, Uid, chownat};
+        let (user, group) = (Some(Uid::from_raw(model.uid())), Some(Gid::from_raw(model.gid())));
+        let _ = chownat(directory, name, user, group, AtFlags::SYMLINK_NOFOLLOW)
+            .or_else(|_| chownat(directory, name, None, group, AtFlags::SYMLINK_NOFOLLOW));
+    }
+}
+
+/// Whether this process may add to the directory `name`. Windows finds out by trying.
+#[cfg_attr(windows, expect(unused_variables, reason = "there is nothing to ask"))]
+pub fn is_writable(parent: &Dir, name: &Path) -> bool {
+    #[cfg(unix)]
+    return rustix::fs::accessat(parent, name, rustix::fs::Access::WRITE_OK, rustix::fs::AtFlags::EACCESS)
+        .is_ok();
+    #[cfg(windows)]
+    return true;
+}

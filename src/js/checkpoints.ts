@@ -1,0 +1,43 @@
+import type * as api from '../../index.js'
+import { answer, call, change, unwrap } from './call.js'
+import type { CheckpointsHandle } from './native.js'
+
+export class CheckpointStore implements api.CheckpointStore {
+  readonly #handle: CheckpointsHandle
+
+  constructor(handle: CheckpointsHandle) {
+    this.#handle = handle
+  }
+
+  create(options?: Parameters<api.CheckpointStore['create']>[0]): Promise<api.Checkpoint> {
+    return change({}, options, (request) => answer(this.#handle.create(request)))
+  }
+
+  list(options?: api.CallOptions): Promise<api.Checkpoint[]> {
+    return call({}, options, (request) => answer(this.#handle.list(request)))
+  }
+
+  diff(from: string, options?: Parameters<api.CheckpointStore['diff']>[1]): Promise<api.FileDiff[]> {
+    return call({ from }, options, (request) => answer(this.#handle.diff(request)))
+  }
+
+  read(id: string, path: string, options?: api.CallOptions): Promise<Buffer | undefined> {
+    return call(
+      { id, path },
+      options,
+      async (request) => unwrap(await this.#handle.read(request)) ?? undefined,
+    )
+  }
+
+  restore(id: string, options?: api.RestoreOptions): Promise<api.RestoreResult> {
+    return change({ id }, options, (request) => answer(this.#handle.restore(request)))
+  }
+
+  revert(from: string, to: string, options?: api.RestoreOptions): Promise<api.RestoreResult> {
+    return change({ from, to }, options, (request) => answer(this.#handle.revert(request)))
+  }
+
+  remove(ids: string[], options?: api.CallOptions): Promise<{ freedBytes: number }> {
+    return change({ ids }, options, (request) => answer(this.#handle.remove(request)))
+  }
+}

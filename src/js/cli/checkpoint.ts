@@ -1,0 +1,112 @@
+import type { Checkpoint, CheckpointStore, FileDiff, RestoreResult } from '../../../index.js'
+import { open } from '../index.js'
+import { textBytes } from '../text.js'
+import { type Command, dispatch, parseCommand, UsageError } from './arguments.js'
+import { block, describeFile, describeHead } from './render.js'
+import { describeSkipped } from './snapshot.js'
+import { paint, printable, printJson } from './terminal.js'
+
+const SHARED = {
+  json: { type: 'boolean' },
+  store: { type: 'string' },
+  'max-bytes': { type: 'string' },
+} as const
+const PATHS = { path: { type: 'string', multiple: true } } as const
+const NO_LIMIT = { timeoutMs: Infinity }
+const KEPT = { notCaptured: 'not captured', changedSince: 'changed since', blocked: 'blocked' }
+
+interface Parsed {
+  dir: string
+  flags: { json?: boolean; store?: string; 'max-bytes'?: string }
+}
+
+async function withStore<T>(
+  { dir, flags }: Parsed,
+  work: (store: CheckpointStore) => Promise<T>,
+  print: (result: T) => void,
+): Promise<void> {
+  const size = flags['max-bytes']
+  if (size !== undefined && !/^\d+$/.test(size))
+    throw new UsageError(`--max-bytes takes a number, not '${size}'.`)
+  const repository = await open(dir)
+  try {
+    const store = await repository.checkpoints({
+      dir: flags.store,
+      maxBytes: size === undefined ? size : Number(size),
+    })
+    ;(flags.json ? printJson : print)(await work(store))
+  } finally {
+    await repository.close()
+  }
+}
+
+/** Only the id goes to stdout, so that a script can keep it. */
+function printCreated({ id, skipped, warnings }: Checkpoint): void {
+  console.log(id)
+  if (skipped.length > 0) console.error(block('skipped', 'yellow', skipped.map(describeSkipped)))
+  for (const warning of warnings) console.error(printable(warning))
+}
+
+function printList(checkpoints: Checkpoint[]): void {
+  for (const { id, createdAt, head, label = '' } of checkpoints) {
+    console.log(`${id}  ${paint('dim', createdAt)}  ${describeHead(head)}  ${printable(label)}`.trimEnd())
+  }
+}
+
+function printDiffs(diffs: FileDiff[]): void {
+  for (const diff of diffs) {
+    const lines = diff.lines === 'binary' ? 'binary' : `+${diff.lines.added} -${diff.lines.removed}`
+    console.log(`${describeFile(diff)}  ${paint('dim', lines)}`)
+  }
+}
+
+/** A pipe gets the exact bytes, for `git apply`. A terminal gets nothing that it would act on. */
+function printPatches(diffs: FileDiff[]): void {
+  for (const { patch = '' } of diffs) {
+    process.stdout.write(process.stdout.isTTY ? patch.replace(/[^\n\t]+/g, printable) : textBytes(patch))
+  }
+}
+
+function printRestored({ backup, written, deleted, kept }: RestoreResult): void {
+  const blocks = [
+    block(backup ? 'written' : 'would write', 'green', written),
+    block(backup ? 'deleted' : 'would delete', 'red', deleted),
+    block(
+      'kept',
+      'yellow',
+      kept.map(({ path, reason }) => `${path}  (${KEPT[reason]})`),
+    ),
+  ]
+  const ending =
+    written.length + deleted.length === 0 ? 'No file to restore.' : backup && `To redo, restore ${backup}.`
+  console.log([...blocks, ending].filter(Boolean).join('\n\n'))
+}
+
+const COMMANDS: Record<string, Command> = {
+  create(args) {
+    const parsed = parseCommand(args, { ...SHARED, ...PATHS, label: { type: 'string' } })
+    const { label, path: paths } = parsed.flags
+    return withStore(parsed, (store) => store.create({ ...NO_LIMIT, label, paths }), printCreated)
+  },
+  list(args) {
+    return withStore(parseCommand(args, SHARED), (store) => store.list(NO_LIMIT), printList)
+  },
+  diff(args) {
+    const flags = { ...SHARED, to: { type: 'string' }, patch: { type: 'boolean', short: 'p' } } as const
+    const parsed = parseCommand(args, flags, ['a checkpoint'])
+    const [[id = ''], { to, patch }] = [parsed.operands, parsed.flags]
+    return withStore(
+      parsed,
+      (store) => store.diff(id, { ...NO_LIMIT, to, patch }),
+      patch ? printPatches : printDiffs,
+    )
+  },
+  restore(args) {
+    const flags = { ...SHARED, ...PATHS, 'dry-run': { type: 'boolean', short: 'n' } } as const
+    const parsed = parseCommand(args, flags, ['a checkpoint'])
+    const [[id = ''], { path: paths, 'dry-run': dryRun }] = [parsed.operands, parsed.flags]
+    return withStore(parsed, (store) => store.restore(id, { ...NO_LIMIT, paths, dryRun }), printRestored)
+  },
+}
+
+export const checkpointCommand: Command = (args) => dispatch(COMMANDS, args)
