@@ -5,6 +5,9 @@ import { rejection, spyGit } from './support/processes'
 import { Repo, sandbox } from './support/repo'
 import { bytesUnder, keptOf, treeOf, withStore } from './support/tree'
 
+/** With this, a capture takes its untracked files from git's status. */
+const ASKS_GIT = 'git config core.ignoreCase true'
+
 const ids = async (store) => (await store.list()).map(({ id }) => id)
 const pins = (repo) => repo.sh(`git for-each-ref --format='%(objectname)' refs/gitkeel`)
 
@@ -211,12 +214,14 @@ describe('damage and bad input', () => {
 
   test.each(['status', 'ls-tree', 'update-ref'])('a capture rejects when git %s fails', async (command) => {
     const { gitPath } = spyGit(`[ "$1" != ${command} ] || exit 128`)
-    const store = await (await Repo.make('echo 1 > f; ci; echo 2 > f').open({ gitPath })).checkpoints()
+    const store = await (
+      await Repo.make(`${ASKS_GIT}; echo 1 > f; ci; echo 2 > f`).open({ gitPath })
+    ).checkpoints()
     expect([(await rejection(store.create())).code, await store.list()]).toEqual(['GIT_FAILED', []])
   })
 
   test('a file that is committed during a capture is in it', async () => {
-    const repo = Repo.make('ci; echo 1 > new')
+    const repo = Repo.make(`${ASKS_GIT}; ci; echo 1 > new`)
     const commit = 'unset GIT_INDEX_FILE; $REAL_GIT add new; $REAL_GIT commit -qm c >&2'
     const { gitPath } = spyGit(`[ "$1" != status ] || (${commit}) 2>/dev/null`)
     const store = await (await repo.open({ gitPath })).checkpoints()
@@ -225,7 +230,7 @@ describe('damage and bad input', () => {
 
   test('an abort and a timeout leave no checkpoint and no lock', async () => {
     const git = spyGit('[ "$1" != status ] || [ -e ~/go ] || exec sleep 60')
-    const store = await (await Repo.make('ci').open({ gitPath: git.gitPath })).checkpoints()
+    const store = await (await Repo.make(`${ASKS_GIT}; ci`).open({ gitPath: git.gitPath })).checkpoints()
     const controller = new AbortController()
     const aborted = rejection(store.create({ signal: controller.signal }))
     await expect.poll(() => git.count('status')).toBe(1)

@@ -9,7 +9,7 @@ pub mod permissions;
 mod scratch;
 mod stamp;
 
-use std::fs::File;
+use std::fs::{DirEntry, File, FileType};
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -18,7 +18,7 @@ pub use cursor::Cursor;
 pub use directory::Directory;
 pub use lock::FileLock;
 pub use mount::remote_file_system;
-pub use parallel::in_parallel;
+pub use parallel::{both, in_parallel};
 pub use scratch::{Scratch, ScratchFile};
 pub use stamp::{CLOCK_TICK, Stamp, Stamps};
 
@@ -68,11 +68,17 @@ pub fn readable_size(path: &Path) -> Option<u64> {
     (surely_readable || metadata.is_symlink() || open_regular(path).is_ok()).then_some(metadata.len())
 }
 
-/// The paths in a directory of a work tree, each with whether it is a directory. As for git, `.git` is not there.
-pub fn list<'a>(root: &Path, directory: &'a [u8]) -> impl Iterator<Item = (Text, bool)> + use<'a> {
-    let entries = std::fs::read_dir(path::on_disk(root, directory)).into_iter().flatten().flatten();
-    entries.filter_map(|entry| {
-        let name = Vec::from_os_string(entry.file_name()).ok().filter(|name| name != b".git")?;
-        Some((path::join(directory, &name), entry.file_type().ok()?.is_dir()))
-    })
+/// The paths in a directory of a work tree, each with its kind.
+pub fn entries(root: &Path, directory: &[u8]) -> io::Result<Vec<(Text, FileType)>> {
+    let entry = |entry: io::Result<DirEntry>| {
+        let entry = entry?;
+        Ok((path::join(directory, &Vec::from_os_str_lossy(&entry.file_name())), entry.file_type()?))
+    };
+    std::fs::read_dir(path::on_disk(root, directory))?.map(entry).collect()
+}
+
+/// As git sees a directory: empty if it cannot be read, and without `.git`. Each path says if it is a directory.
+pub fn list(root: &Path, directory: &[u8]) -> impl Iterator<Item = (Text, bool)> + use<> {
+    let entries = entries(root, directory).unwrap_or_default().into_iter();
+    entries.filter(|(path, _)| path::split(path).1 != b".git").map(|(path, kind)| (path, kind.is_dir()))
 }

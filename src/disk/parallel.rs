@@ -38,3 +38,11 @@ pub fn in_parallel<T: Sync, R: Send>(
     done.sort_by_key(|(at, _)| *at);
     Ok(done.into_iter().flat_map(|(_, results)| results).collect())
 }
+
+/// Runs the two at once.
+pub fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (helper, second) = (scope.spawn(first), second());
+        (helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+    })
+}

@@ -175,6 +175,20 @@ impl Index {
         self.range(&prefix, |other| other.starts_with(&prefix))
     }
 
+    /// The paths of the entries directly in `directory`. Quicker than `at` for each of many names.
+    pub fn files_in(&self, directory: &[u8]) -> foldhash::HashSet<&[u8]> {
+        let (mut rest, mut files) = (self.under(directory), foldhash::HashSet::default());
+        let name_start = path::join(directory, b"").len();
+        while let Some(at) = rest.next() {
+            let path = self.path(&self.entries()[at]);
+            match path[name_start..].find_byte(b'/') {
+                Some(slash) => rest.start = self.under(&path[..name_start + slash]).end.max(rest.start),
+                None => drop(files.insert(path)),
+            }
+        }
+        files
+    }
+
     /// Whether `path` is a tracked file, or a directory that holds one.
     pub fn tracks(&self, path: &[u8]) -> bool {
         !self.at(path).is_empty() || !self.under(path).is_empty()
@@ -187,6 +201,10 @@ impl Index {
 
     pub fn is_left_out(&self, path: &[u8]) -> bool {
         self.entries()[self.at(path)].iter().any(|entry| entry.flags.contains(Flags::SKIP_WORKTREE))
+    }
+
+    pub fn is_submodule(&self, path: &[u8]) -> bool {
+        self.entries()[self.at(path)].iter().any(|entry| entry.mode == Mode::COMMIT)
     }
 
     pub fn submodules(&self) -> impl Iterator<Item = &[u8]> {

@@ -28,13 +28,9 @@ impl Plan {
         let mut standings = HashMap::<Text, Standing>::default();
         let root_standing = standing_on_disk(&mut cursor, b".");
         standings.insert(Text::default(), root_standing);
-        let is_submodule = |path: &[u8]| {
-            index.is_some_and(|index| {
-                index.entries()[index.at(path)].iter().any(|entry| entry.mode.is_submodule())
-            })
-        };
         let is_repository = |path: &[u8]| {
-            path::on_disk(root, path).join(".git").symlink_metadata().is_ok() || is_submodule(path)
+            path::on_disk(root, path).join(".git").symlink_metadata().is_ok()
+                || index.is_some_and(|index| index.is_submodule(path))
         };
 
         for (path, step) in self.steps.clone() {

@@ -1,4 +1,4 @@
-//! The folder that holds checkpoints. `docs/checkpoint-format.md` describes it. Everything here blocks.
+//! The folder that holds checkpoints. `docs/formats.md` describes it. Everything here blocks.
 
 mod pins;
 mod record;

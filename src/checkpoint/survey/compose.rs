@@ -12,6 +12,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::Head;
 use crate::path;
 use crate::snapshot::{Reason, Skipped, Snapshot};
+use crate::status::StatusOptions;
 use crate::text::Text;
 
 pub struct Survey {
@@ -26,7 +27,7 @@ pub struct Survey {
 type Findings = BTreeMap<Text, Found>;
 
 /// Git says nothing of a clean submodule, but what is in it is not captured either.
-pub fn skip_submodules(snapshot: &mut Snapshot, sweep: &Sweep, looker: &Looker<'_>) -> Result<()> {
+fn skip_submodules(snapshot: &mut Snapshot, sweep: &Sweep, looker: &Looker<'_>) -> Result<()> {
     let found = looker.look_at(&sweep.submodules, |path| path)?;
     let present = sweep.submodules.iter().zip(found).filter(|(_, found)| found.state.is_directory());
     let skipped =
@@ -37,16 +38,17 @@ pub fn skip_submodules(snapshot: &mut Snapshot, sweep: &Sweep, looker: &Looker<'
 
 impl Survey {
     pub(super) fn compose(
-        snapshot: Snapshot,
+        mut snapshot: Snapshot,
         sweep: &Sweep,
         layout: &Layout,
         request: &Request<'_>,
         looker: &Looker<'_>,
     ) -> Result<Self> {
+        skip_submodules(&mut snapshot, sweep, looker)?;
         let mut findings = look_beyond_base(&snapshot, sweep, layout, looker)?;
-        let Snapshot { head, tracked_paths, untracked, warnings } = snapshot;
+        let Snapshot { head, untracked, warnings, .. } = snapshot;
         let mut skipped = untracked.skipped;
-        skipped.extend(settle_large_files(&mut findings, &tracked_paths, sweep, request, looker)?);
+        skipped.extend(settle_large_files(&mut findings, sweep, request, looker)?);
         let reported = selection_of(&skipped);
         let unreadable =
             findings.iter().filter(|(path, found)| found.is_unreadable() && !reported.contains(path));
@@ -58,8 +60,10 @@ impl Survey {
             skipped.files = Vec::new();
         }
 
-        let is_sparse =
-            looker.call.block_on(looker.worktree.config(looker.call))?.is_true("core.sparsecheckout");
+        let is_sparse = looker
+            .call
+            .block_on(looker.repository.worktree.config(looker.call))?
+            .is_true("core.sparsecheckout");
         let (mut overlay, mut sizes) = (BTreeMap::new(), BTreeMap::new());
         for (path, Found { mut state, size }) in findings {
             if is_sparse && state == State::Absent && sweep.is_left_out(&path) {
@@ -86,8 +90,12 @@ fn look_beyond_base(
     // A file that has left the index may be unwatched, so these are looked at even if the base has them.
     let listed = snapshot.tracked_paths.iter().chain(&snapshot.untracked.kept).chain(&sweep.added);
     let files: BTreeSet<&[u8]> = listed.map(|path| &**path).filter(|path| path::is_safe(path)).collect();
-    let new_directories =
-        layout.directories.iter().map(|path| &**path).filter(|path| sweep.base.at(path).is_none());
+    let skipped = selection_of(&snapshot.untracked.skipped);
+    let new_directories = layout
+        .directories
+        .iter()
+        .map(|path| &**path)
+        .filter(|path| sweep.base.at(path).is_none() && !skipped.contains(path));
     let directories: BTreeSet<&[u8]> =
         files.iter().flat_map(|path| path::ancestors(path).skip(1)).chain(new_directories).collect();
 
@@ -109,7 +117,6 @@ fn look_beyond_base(
 /// Reads the large files that were put off. One that only a filter such as LFS makes differ from its blob is skipped.
 fn settle_large_files(
     findings: &mut Findings,
-    changed: &[Text],
     sweep: &Sweep,
     request: &Request<'_>,
     looker: &Looker<'_>,
@@ -123,12 +130,17 @@ fn settle_large_files(
         .filter(|(_, found)| is_large(found))
         .map(|(path, found)| (path.clone(), found.size))
         .collect();
+    let changed = changed_among(
+        large.iter().map(|(path, _)| path).filter(|path| sweep.base.at(path).is_some()),
+        looker,
+    )?;
     let clean_blob = |path: &Text| {
-        let is_clean = changed.binary_search(path).is_err() && !sweep.is_hidden(path);
+        let is_clean = !changed.contains(path) && !sweep.is_hidden(path);
         sweep.base.at(path).filter(|_| is_clean).map(|entry| ContentId(entry.id).text())
     };
     let blobs: Vec<_> = large.iter().filter_map(|(path, _)| clean_blob(path)).collect();
-    let mut blob_sizes = looker.call.block_on(looker.worktree.sizes(&blobs, looker.call))?.into_iter();
+    let mut blob_sizes =
+        looker.call.block_on(looker.repository.worktree.sizes(&blobs, looker.call))?.into_iter();
 
     let (mut skipped, mut to_read) = (Vec::new(), Vec::new());
     for (path, size) in large {
@@ -150,4 +162,14 @@ fn settle_large_files(
     let found = Looker { most_bytes: u64::MAX, ..*looker }.look_at(&to_read, |path| path)?;
     findings.extend(to_read.into_iter().zip(found));
     Ok(skipped)
+}
+
+/// Those that git does not call clean.
+fn changed_among<'a>(paths: impl Iterator<Item = &'a Text>, looker: &Looker<'_>) -> Result<BTreeSet<Text>> {
+    let paths: Vec<_> = paths.cloned().collect();
+    if paths.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let status = looker.repository.status(StatusOptions::without_renames(Some(paths)), looker.call);
+    Ok(looker.call.block_on(status)?.entries.into_iter().map(|entry| entry.path).collect())
 }

@@ -1,75 +1,79 @@
-//! What git's status leaves unsaid: the directories, empty ones too, and the ignore rules in force.
+//! One walk for the directories, empty ones too, the ignore rules in force, and the untracked files.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::listings::Listings;
 use crate::call::Call;
-use crate::checkpoint::picture::selection_of;
 use crate::error::Result;
-use crate::git::Worktree;
+use crate::git::{Index, Worktree};
 use crate::ignore::{GitRules, SavedRules};
-use crate::snapshot::Skipped;
 use crate::status::Selection;
 use crate::text::Text;
 use crate::{disk, path};
 
+/// Under these, git matches names or finds rules in ways that the walk does not.
+const LEFT_TO_GIT: [&str; 3] = ["core.ignorecase", "core.precomposeunicode", "core.sparsecheckout"];
+
 pub struct Layout {
-    /// Those that are neither ignored nor skipped.
+    /// Those that are not ignored, and not other repositories.
     pub directories: BTreeSet<Text>,
     pub rules: Arc<SavedRules>,
-    skipped: Vec<Text>,
+    /// As git would list them, in any order. `None` if git must be asked.
+    pub untracked: Option<Vec<Text>>,
 }
 
 impl Layout {
     pub fn read(
         worktree: &Arc<Worktree>,
+        index: &Index,
         selection: &Selection,
-        skipped: &[Skipped],
+        listings: &mut Listings,
         call: &Call,
     ) -> Result<Self> {
         let config = call.block_on(worktree.config(call))?;
         let shared = call.block_on(worktree.shared_ignore_files(&config, call))?;
         let mut rules = GitRules::new(worktree, &config, &shared)?;
-        let left_out = selection_of(skipped);
-
-        let (mut directories, mut level) = (BTreeSet::new(), vec![Text::default()]);
+        let mut is_sure = !LEFT_TO_GIT.iter().any(|key| config.is_true(key));
+        let (mut directories, mut untracked, mut level) =
+            (BTreeSet::new(), Vec::new(), vec![Text::default()]);
+        let earlier = listings.renew(&worktree.root, index);
         while !level.is_empty() {
             let listed = disk::in_parallel(&level, 64, |batch| {
                 call.check()?;
-                let entries = batch.iter().flat_map(|directory| disk::list(&worktree.root, directory));
-                Ok(entries.filter(|(path, is_directory)| *is_directory || is_rules_file(path)).collect())
+                batch.iter().map(|directory| earlier.of(&worktree.root, index, directory)).collect()
             })?;
-            for (file, _) in listed.iter().filter(|(path, _)| is_rules_file(path)) {
-                rules.load_directory(path::split(file).0)?;
+            for (directory, listing) in std::mem::take(&mut level).into_iter().zip(listed) {
+                is_sure &= !listing.is_unreadable;
+                if listing.has_rules {
+                    rules.load_directory(&directory)?;
+                }
+                if listing.is_repository {
+                    untracked.push(path::join(&directory, b""));
+                } else if !directory.is_empty() {
+                    directories.insert(directory.clone());
+                }
+                let files = listing
+                    .files
+                    .iter()
+                    .filter(|file| selection.contains(file) && !rules.excludes(file, false));
+                untracked.extend(files.cloned());
+                let inner = listing
+                    .directories
+                    .iter()
+                    .filter(|inner| selection.touches(inner) && !rules.excludes(inner, true));
+                level.extend(inner.cloned());
+                listings.keep(directory, listing);
             }
-            level =
-                listed.into_iter().filter_map(|(path, is_directory)| is_directory.then_some(path)).collect();
-            level.retain(|directory| {
-                selection.touches(directory)
-                    && !left_out.contains(directory)
-                    && !rules.excludes(directory, true)
-                    && path::is_safe(directory)
-            });
-            directories.extend(level.iter().cloned());
         }
-        Ok(Self { directories, rules: Arc::new(rules.save()), skipped: skipped_directories(skipped) })
+        Ok(Self { directories, rules: Arc::new(rules.save()), untracked: is_sure.then_some(untracked) })
     }
 
-    /// Whether it is still right, if nothing but the `dirty` paths has changed.
-    pub fn holds(&self, worktree: &Worktree, dirty: &[Text], skipped: &[Skipped]) -> bool {
-        let is_directory = |path: &Text| {
+    /// Whether the directories and the rules are still right, if nothing but the `dirty` paths has changed.
+    pub fn holds(&self, worktree: &Worktree, dirty: &[Text]) -> bool {
+        !dirty.iter().any(|path| {
             self.directories.contains(path)
                 || path::on_disk(&worktree.root, path).symlink_metadata().is_ok_and(|found| found.is_dir())
-        };
-        self.skipped == skipped_directories(skipped) && !dirty.iter().any(is_directory)
+        })
     }
-}
-
-/// Where the file system ignores case, git finds it under any spelling.
-fn is_rules_file(path: &[u8]) -> bool {
-    path::split(path).1.eq_ignore_ascii_case(b".gitignore")
-}
-
-fn skipped_directories(skipped: &[Skipped]) -> Vec<Text> {
-    skipped.iter().map(|skipped| skipped.path.clone()).filter(|path| path.ends_with(b"/")).collect()
 }

@@ -3,6 +3,7 @@
 mod compose;
 mod hashes;
 mod layout;
+mod listings;
 mod probe;
 mod sweep;
 
@@ -11,6 +12,7 @@ use std::sync::{Arc, Mutex};
 pub use self::compose::Survey;
 use self::hashes::{Hashes, Lesson};
 use self::layout::Layout;
+use self::listings::Listings;
 pub use self::probe::{Found, Probe};
 use self::sweep::Sweep;
 use super::base::Base;
@@ -19,12 +21,12 @@ use crate::disk;
 use crate::error::{Code, Error, Result};
 use crate::git::{Index, Worktree};
 use crate::repository::Repository;
-use crate::snapshot::SnapshotOptions;
-use crate::status::Selection;
+use crate::snapshot::{self, Snapshot, SnapshotOptions};
+use crate::status::{Entry, Kind, Selection, Status};
 use crate::text::Text;
 use crate::watch::Sighting;
 
-const PATHS_PER_BATCH: usize = 512;
+const PATHS_PER_BATCH: usize = 256;
 const ATTEMPTS: usize = 5;
 
 /// What one survey leaves for the next.
@@ -33,6 +35,7 @@ pub struct Surveyor {
     hashes: Option<Hashes>,
     /// The two that were used last, since a checkpoint's and HEAD's are needed together.
     bases: Vec<Arc<Base>>,
+    listings: Listings,
     watched: Option<Watched>,
 }
 
@@ -101,31 +104,35 @@ impl Surveyor {
         let is_complete = earlier.is_none() && selection.is_everything();
 
         let lessons = Mutex::default();
-        let surveyed: Result<_> = std::thread::scope(|scope| {
-            let snapshot = scope.spawn(|| call.block_on(repository.capture_snapshot(options.clone(), call)));
-            let base = self.base(worktree, commit.as_ref(), call)?;
-            let hashes = self.hashes(worktree)?;
-            let looker =
-                Looker { worktree, hashes, lessons: &lessons, most_bytes: options.large_file_bytes(), call };
-            let (sweep, layout) = match earlier {
-                Some((Watched { mut sweep, layout, .. }, now)) => {
-                    sweep.update(&now.dirty, &looker)?;
-                    (sweep, Some((layout, &now.dirty)))
-                }
-                None => (Sweep::new(&base, index(worktree)?, &selection, &looker)?, None),
+        let base = self.base(worktree, commit.as_ref(), call)?;
+        let mut listings = std::mem::take(&mut self.listings);
+        let hashes = self.hashes(worktree)?;
+        let looker =
+            Looker { repository, hashes, lessons: &lessons, most_bytes: options.large_file_bytes(), call };
+        let survey = || -> Result<_> {
+            let mut read_layout =
+                |index: &Index| Layout::read(worktree, index, &selection, &mut listings, call);
+            let (sweep, mut layout) = if let Some((Watched { mut sweep, layout, .. }, now)) = earlier {
+                sweep.update(&now.dirty, &looker)?;
+                let layout =
+                    if layout.holds(worktree, &now.dirty) { layout } else { read_layout(&sweep.index)? };
+                (sweep, layout)
+            } else {
+                let index = index(worktree)?;
+                let (layout, sweep) = disk::both(
+                    || read_layout(&index),
+                    || Sweep::new(&base, index.clone(), &selection, &looker),
+                );
+                (sweep?, layout?)
             };
-            let mut snapshot = snapshot.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            let snapshot = snapshot(repository, options, layout.untracked.take(), call)?;
             if snapshot.head.commit != commit {
                 return Ok(None);
             }
-            compose::skip_submodules(&mut snapshot, &sweep, &looker)?;
-            let skipped = &snapshot.untracked.skipped;
-            let layout = match layout.filter(|(layout, dirty)| layout.holds(worktree, dirty, skipped)) {
-                Some((layout, _)) => layout,
-                None => Layout::read(worktree, &selection, skipped, call)?,
-            };
             Ok(Some((Survey::compose(snapshot, &sweep, &layout, request, &looker)?, sweep, layout)))
-        });
+        };
+        let surveyed = survey();
+        self.listings = listings;
         // After a timeout too, so that asking again gets further.
         self.hashes(worktree)?.learn(&lock(&lessons), is_complete && matches!(surveyed, Ok(Some(_))));
         let Some((survey, sweep, layout)) = surveyed? else { return Ok(None) };
@@ -134,6 +141,23 @@ impl Surveyor {
         }
         Ok(Some(survey))
     }
+}
+
+/// With the walk's `untracked`, git need not look at every file that the sweep has just looked at.
+fn snapshot(
+    repository: &Repository,
+    options: &SnapshotOptions,
+    untracked: Option<Vec<Text>>,
+    call: &Call,
+) -> Result<Snapshot> {
+    let Some(untracked) = untracked else {
+        return call.block_on(repository.capture_snapshot(options.clone(), call));
+    };
+    let status = async {
+        let entries = untracked.into_iter().map(|path| Entry::new(Kind::Untracked, path, None)).collect();
+        Ok(Status { head: repository.head(call).await?, entries, ..Status::default() })
+    };
+    call.block_on(snapshot::capture(&repository.worktree, options, status, call))
 }
 
 fn index(worktree: &Worktree) -> Result<Arc<Index>> {
@@ -158,7 +182,7 @@ fn sight(repository: &Repository, earlier: Option<&Watched>, call: &Call) -> Res
 /// Probes many paths at once.
 #[derive(Clone, Copy)]
 pub struct Looker<'a> {
-    worktree: &'a Arc<Worktree>,
+    repository: &'a Repository,
     hashes: &'a Hashes,
     lessons: &'a Mutex<Vec<Lesson>>,
     most_bytes: u64,
@@ -169,7 +193,7 @@ impl Looker<'_> {
     fn look_at<T: Sync>(&self, items: &[T], path: impl Fn(&T) -> &[u8] + Sync) -> Result<Vec<Found>> {
         disk::in_parallel(items, PATHS_PER_BATCH, |batch| {
             self.call.check()?;
-            let mut probe = Probe::new(self.worktree, self.hashes, self.call)?;
+            let mut probe = Probe::new(&self.repository.worktree, self.hashes, self.call)?;
             let found = batch.iter().map(|item| probe.look(path(item), self.most_bytes)).collect();
             lock(self.lessons).append(&mut probe.lessons);
             found
