@@ -405,5 +405,63 @@ export interface CheckpointStore {
   remove(ids: string[], options?: CallOptions): Promise<{ freedBytes: number }>
 }
 
+// ---------------------------------------------------------------- Auditing a repository
+
+/** Opaque, versioned JSON. Keep it where the agent cannot write. */
+export interface RepositoryState {
+  readonly version: number
+}
+
+export type Edit = 'added' | 'changed' | 'removed'
+
+/** `repository` is "" at the top, else the path of a submodule or a nested repository. */
+export type StateChange = { repository: string } & (
+  | {
+      kind: 'ref'
+      name: string
+      from?: string
+      to?: string
+      commits?: number
+      paths?: string[]
+      move: 'created' | 'deleted' | 'fastForward' | 'rewritten' | 'unknown'
+    }
+  /** Each is a branch's full name, a commit if detached, or "" where there was no HEAD. */
+  | { kind: 'head'; from: string; to: string }
+  /** `values` tells findConflicts what each path was set to. */
+  | { kind: 'index'; paths: string[]; values?: string[] }
+  | { kind: 'stagedMismatch' | 'hiddenEntry'; path: string }
+  | { kind: 'objects'; added: number; missing: number }
+  /** `key` is as `git config --list` spells it. In `file` and `path`, ".git/" stands for the git dir. */
+  | { kind: 'config'; key: string; file: string; edit: Edit }
+  | { kind: 'hook'; name: string; edit: Edit }
+  | { kind: 'other'; path: string; edit: Edit }
+)
+
+export type Verdict = 'allow' | 'ask' | 'deny'
+export type Policy = 'balanced' | 'careful' | ((change: StateChange, balanced: Verdict) => Verdict)
+
+export interface Judgement {
+  /** The strictest finding; 'allow' when there is none. */
+  verdict: Verdict
+  findings: { change: StateChange; verdict: Verdict; message: string }[]
+  /** False while a change could make the next git command run code: open no shell or editor there. */
+  safeToRunGit: boolean
+}
+
+export type AuditOptions = CallOptions & Pick<OpenOptions, 'gitPath' | 'env'>
+
+/** Runs nothing that the repository configures. */
+export function captureState(dir: string, options?: AuditOptions): Promise<RepositoryState>
+/** Reads the objects and the staged files of `after`, so call it before that repository moves on. */
+export function compareStates(
+  before: RepositoryState,
+  after: RepositoryState,
+  options?: AuditOptions,
+): Promise<StateChange[]>
+/** Default 'balanced'. A function that throws, or returns no verdict, denies. */
+export function judge(changes: StateChange[], policy?: Policy): Judgement
+/** Those of `ours` that set a ref or an index entry which `theirs` set to another value. */
+export function findConflicts(ours: StateChange[], theirs: StateChange[]): StateChange[]
+
 // Keeps what is not marked `export` private.
 export {}

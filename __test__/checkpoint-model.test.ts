@@ -25,10 +25,7 @@ test.each(SEEDS)(
     const files = () => treeOf(repo.dir, { directories: false })
     const listed = (...flags) => String(repo.git('ls-files', '-z', ...flags)).split('\0')
     /** What git tracks or would add. */
-    const visible = () => {
-      const inHead = String(repo.git('ls-tree', '-rz', '--name-only', 'HEAD')).split('\0')
-      return new Set([...inHead, ...listed('--cached', '--others', '--exclude-standard')])
-    }
+    const visible = () => new Set(listed('--cached', '--others', '--exclude-standard'))
 
     let restored = 0
     for (let round = 0; round < ROUNDS; round++) {

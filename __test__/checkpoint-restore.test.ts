@@ -105,6 +105,11 @@ describe('what was captured comes back exactly', () => {
     await expectRoundTrip('head -c 17M /dev/zero | tee a > b; ci; echo >> b', 'echo 1 | tee a b')
   })
 
+  test('a large file with converted line endings', async () => {
+    const script = 'seq 999 > f; ci; git config core.autocrlf true; rm f; git checkout -q f'
+    await expectRoundTrip(script, 'rm f', { largeFileBytes: 1000 })
+  })
+
   test('an ignored file that was forced in', async () => {
     await expectRoundTrip('echo .env > .gitignore; ci; echo 1 > .env', 'echo 2 > .env', {
       forceInclude: ['.env'],
@@ -165,6 +170,20 @@ describe('what is not captured is kept and reported', () => {
     ],
     ['ignored then and now', 'echo key > .gitignore; echo 1 > key', 'echo K > key', 'key'],
     ['captured then, ignored now', 'echo 1 > key', 'echo key > .git/info/exclude; echo K > key', 'key'],
+    [
+      'untracked and ignored, though HEAD has it',
+      'echo 1 > key; ci; git rm -q --cached key; echo key > .gitignore',
+      'echo K > key',
+      'key',
+    ],
+    ['in a bare repository', 'git init -q --bare b.git', 'echo K > b.git/key', 'b.git/'],
+    [
+      'the same when git is asked',
+      'git config core.ignoreCase true; git init -q --bare b.git',
+      'echo K > b.git/key',
+      'b.git/',
+    ],
+    ['in a git directory of another name', 'git init -q --separate-git-dir=.gd', 'echo K > .gd/key', '.gd/'],
     ['too large then', 'seq 999 > key', 'echo K > key', 'key'],
     ['too large now', 'echo 1 > key', 'seq 999 > key', 'key'],
     ['skipped by name', 'ci', 'mkdir build; echo K > build/key', 'build/'],
@@ -191,7 +210,23 @@ describe('what is not captured is kept and reported', () => {
     expect(String(await store.read(result.backup, 'out/notes'))).toBe('n\n')
   })
 
-  test('a large file that only a filter makes differ from its blob is skipped', async () => {
+  test('a skipped file that has gone is reported', async () => {
+    const { repo, store } = await withStore('seq 999 > big')
+    const { id } = await store.create({ largeFileBytes: 1000 })
+    repo.sh('rm big')
+    expect(keptOf(await store.restore(id))).toEqual(['notCaptured big'])
+  })
+
+  test('a path too long for the system does not stop an undo', async () => {
+    const { repo, store } = await withStore('echo 1 > f; ci')
+    const { id } = await store.create()
+    repo.sh(
+      'echo 2 > f; for n in $(seq 25); do mkdir $(printf %0200d $n); cd $(printf %0200d $n); done; touch deep',
+    )
+    expect((await store.restore(id)).written).toEqual(['f'])
+  })
+
+  test('a large file whose blob is a pointer is skipped', async () => {
     const { store } = await withStore(`git config filter.p.clean sha1sum; echo 'big filter=p' > .gitattributes
       seq 999 | tee big > plain; touch -d 2001-01-01 big; ci`)
     const { id, skipped } = await store.create({ largeFileBytes: 1000 })
@@ -319,6 +354,13 @@ describe('parts', () => {
     repo.sh('echo user | tee b c')
     expect(await store.restore(backup)).toMatchObject({ written: ['a'], deleted: [], kept: [] })
     expect(repo.sh('cat a b c')).toBe('2\nuser\nuser')
+  })
+
+  test('revert brings back a file that was deleted and then ignored', async () => {
+    const { repo, store } = await withStore('echo 1 > f; ci')
+    const from = await store.create()
+    repo.sh('rm f; echo f > .gitignore; ci')
+    expect((await store.revert(from.id, (await store.create()).id)).written).toEqual(['f'])
   })
 
   test('revert undoes the agent’s paths only, and keeps what was edited since', async () => {

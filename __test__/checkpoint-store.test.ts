@@ -87,6 +87,14 @@ describe('diff', () => {
     expect(treeOf(repo.dir)).toEqual(changed)
   })
 
+  test('gives a patch that git can read past a binary file', async () => {
+    const { repo, store } = await withStore(START)
+    const { id } = await store.create()
+    repo.sh('echo | tee -a binary >> long')
+    const patch = (await store.diff(id, { patch: true })).map((diff) => diff.patch).join('')
+    expect(String(repo.pipe(patch, 'apply', '--numstat').stdout)).toBe('-\t-\tbinary\n1\t0\tlong\n')
+  })
+
   test('shows a captured file that has since grown too large to capture', async () => {
     const { repo, store } = await withStore('echo 1 > f')
     const { id } = await store.create({ largeFileBytes: 10 })

@@ -2,6 +2,7 @@
 import { cpus } from 'node:os'
 import { resolve } from 'node:path'
 import { parseArgs } from 'node:util'
+import { audit } from './audit.mjs'
 import { checkpoints } from './checkpoints.mjs'
 import { eventLoop } from './event-loop.mjs'
 import { Fixture } from './fixture.mjs'
@@ -22,6 +23,7 @@ const SUITES = {
   live,
   processes,
   checkpoints,
+  audit,
   snapshots: () => snapshots(100_000),
   'snapshots-10x': () => snapshots(1_000_000),
 }

@@ -1,5 +1,6 @@
 //! The git layer for coding agents. `docs/architecture.md` maps the modules.
 
+pub mod audit;
 #[cfg(feature = "binding")]
 pub mod binding;
 pub mod call;

@@ -1,5 +1,6 @@
 //! The only Rust that names napi. It converts, and decides nothing. `src/js/native.ts` declares it for TypeScript.
 
+pub mod audit;
 pub mod checkpoints;
 pub mod child;
 pub mod functions;

@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::state::{ContentId, State};
+use super::state::State;
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::{TreeEntry, Worktree};
+use crate::git::{ContentId, TreeEntry, Worktree};
 use crate::path;
 use crate::text::Text;
 

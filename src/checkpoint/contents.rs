@@ -4,12 +4,11 @@ use std::io::Write;
 
 use foldhash::HashSet;
 
-use super::state::ContentId;
 use super::store::{Store, damaged};
 use crate::call::Call;
 use crate::disk::{self, ScratchFile};
 use crate::error::{IoContext, Result};
-use crate::git::Worktree;
+use crate::git::{ContentId, Worktree};
 use crate::text::Text;
 
 /// Git's blobs pass through memory, this much at a time.

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::picture::{Coverage, Picture};
-use super::state::ContentId;
 use super::store::{Record, Session, damaged};
 use super::survey::{Request, Survey, Surveyor};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::Worktree;
+use crate::git::{ContentId, Worktree};
 use crate::repository::Repository;
 use crate::text::Text;
 

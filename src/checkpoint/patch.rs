@@ -8,6 +8,8 @@ use super::state::State;
 use crate::status::{LineCounts, quote};
 
 const CONTEXT_LINES: u32 = 3;
+/// Between the first and the last change. The comparison cannot be stopped, and past this it can take minutes.
+const MAX_COMPARED_LINES: usize = 150_000;
 /// Git looks this far for a NUL.
 const BINARY_TEST_BYTES: usize = 8000;
 
@@ -37,6 +39,13 @@ impl<'a> Side<'a> {
 
 fn compare<'a>(before: Side<'a>, after: Side<'a>) -> Option<(Diff, InternedInput<&'a [u8]>)> {
     let input = InternedInput::new(before.text()?, after.text()?);
+    let same = |(old, new): &(&Token, &Token)| old == new;
+    let start = input.before.iter().zip(&input.after).take_while(same).count();
+    let end =
+        input.before[start..].iter().rev().zip(input.after[start..].iter().rev()).take_while(same).count();
+    if input.before.len().min(input.after.len()) - start - end > MAX_COMPARED_LINES {
+        return None;
+    }
     Some((Diff::compute(Algorithm::Myers, &input), input))
 }
 
@@ -70,7 +79,10 @@ pub fn patch(path: &[u8], before: Side<'_>, after: Side<'_>) -> Vec<u8> {
     if modes.is_empty() && body.is_empty() {
         return Vec::new();
     }
-    [b"diff --git ", old.as_slice(), b" ", &new, b"\n", modes.as_bytes(), &body].concat()
+    let [old_id, new_id] = [before, after]
+        .map(|side| side.state.content().map_or("0".repeat(7), |id| format!("{:.7}", id.to_string())));
+    let ids = if body.is_empty() { String::new() } else { format!("index {old_id}..{new_id}\n") };
+    [b"diff --git ", old.as_slice(), b" ", &new, b"\n", modes.as_bytes(), ids.as_bytes(), &body].concat()
 }
 
 /// The crate's own printer takes only UTF-8, and does not mark a missing last newline.

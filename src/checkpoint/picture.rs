@@ -42,10 +42,12 @@ impl Coverage {
     }
 
     fn includes(&self, path: &[u8], is_directory: bool) -> bool {
+        self.selection.contains(path) && !self.skipped.contains(path) && !self.ignores(path, is_directory)
+    }
+
+    pub fn ignores(&self, path: &[u8], is_directory: bool) -> bool {
         let rules = self.compiled.get_or_init(|| GitRules::from_saved(&self.rules));
-        self.selection.contains(path)
-            && !self.skipped.contains(path)
-            && (self.forced.contains(path) || !rules.ignores(path, is_directory))
+        !self.forced.contains(path) && rules.ignores(path, is_directory)
     }
 }
 

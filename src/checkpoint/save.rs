@@ -6,11 +6,12 @@ use std::time::SystemTime;
 use foldhash::HashMap;
 
 use super::job::Job;
-use super::state::{ContentId, State};
+use super::state::State;
 use super::store::{Checkpoint, Record, timestamp};
 use super::survey::{Found, Survey};
 use crate::disk;
 use crate::error::{IoContext, Result};
+use crate::git::ContentId;
 use crate::snapshot::SnapshotOptions;
 use crate::text::Text;
 use crate::wire;

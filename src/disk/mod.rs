@@ -46,6 +46,11 @@ pub fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
+/// Whether something is at the path that no retry will get at.
+pub fn is_out_of_reach(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidFilename)
+}
+
 /// `None` if there is nothing at the path.
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {

@@ -34,6 +34,11 @@ impl Stamp {
         UNIX_EPOCH + self.changed >= moment
     }
 
+    /// Changes whenever the stamp does, and reads the same in every release.
+    pub fn summary(&self) -> String {
+        format!("{} {} {}", self.size, self.inode, self.changed.as_nanos())
+    }
+
     pub fn is_same_file(&self, other: &Self) -> bool {
         self.inode == other.inode
     }

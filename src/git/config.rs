@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::discover::without_newline;
+use super::environment::xdg_file;
 use super::{Read, Worktree};
 use crate::call::{Call, lock};
 use crate::disk::Stamps;
@@ -132,7 +133,7 @@ impl Worktree {
 
     /// The attributes files that apply to the whole work tree, present or not.
     pub fn shared_attributes_files(&self, config: &Config) -> Option<Vec<PathBuf>> {
-        let mut files = self.system_files("gitattributes");
+        let mut files = self.git.system_files("gitattributes");
         files.push(self.user_file(config, "core.attributesfile", "attributes")?);
         files.push(self.common_dir.join("info/attributes"));
         Some(files)
@@ -154,21 +155,8 @@ impl Worktree {
     fn user_file(&self, config: &Config, key: &str, default_name: &str) -> Option<PathBuf> {
         match config.get(key) {
             Some(value) => self.expand(value, &self.root),
-            None => Some(self.xdg_file(default_name).unwrap_or_default()),
+            None => Some(xdg_file(&self.env, default_name).unwrap_or_default()),
         }
-    }
-
-    /// Where git may keep a system-wide file. Its own prefix is compiled in, so this goes by where it is installed.
-    fn system_files(&self, name: &str) -> Vec<PathBuf> {
-        let programs = [Some(self.git.path.clone()), self.git.path.canonicalize().ok()];
-        let prefixes = programs.iter().flatten().filter_map(|program| program.ancestors().nth(2));
-        prefixes.chain([Path::new("/")]).map(|prefix| prefix.join("etc").join(name)).collect()
-    }
-
-    fn xdg_file(&self, name: &str) -> Option<PathBuf> {
-        let base =
-            self.env.path("XDG_CONFIG_HOME").or_else(|| Some(self.env.path("HOME")?.join(".config")))?;
-        Some(base.join("git").join(name))
     }
 
     fn expand(&self, value: &[u8], base: &Path) -> Option<PathBuf> {
@@ -181,13 +169,9 @@ impl Worktree {
 
     /// Every file that does or could add to the config, present or not.
     fn config_files(&self, settings: &[Setting]) -> Option<Vec<PathBuf>> {
-        let mut files = self.system_files("gitconfig");
+        let mut files: Vec<_> =
+            self.git.user_config_files(&self.env).iter().map(|file| self.root.join(file)).collect();
         files.extend([self.common_dir.join("config"), self.git_dir.join("config.worktree")]);
-        files.extend(self.xdg_file("config"));
-        files.extend(self.env.path("HOME").map(|home| home.join(".gitconfig")));
-        let chosen =
-            ["GIT_CONFIG_SYSTEM", "GIT_CONFIG_GLOBAL"].into_iter().filter_map(|name| self.env.path(name));
-        files.extend(chosen.map(|file| self.root.join(file)));
 
         for Setting { file, key, value, .. } in settings {
             let origin = file.as_ref().map(|file| path::on_disk(&self.root, file));

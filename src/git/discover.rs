@@ -23,6 +23,14 @@ pub struct OpenOptions {
     trusted: Option<bool>,
 }
 
+/// Which git to run, and in what environment.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GitOptions {
+    pub git_path: Option<Text>,
+    pub env: Option<EnvChanges>,
+}
+
 const QUESTIONS: [&str; 4] = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
 
 impl Worktree {
@@ -145,16 +153,15 @@ async fn without_work_tree(rev_parse: Read, dir: &Path, failure: Error, call: &C
 
 /// The temporary directory, unless our files would show in the status there.
 fn scratch_parent(env: &Env, root: &Path, git_dir: &Path) -> PathBuf {
-    let temporary =
-        env.path(if cfg!(windows) { "TEMP" } else { "TMPDIR" }).unwrap_or_else(std::env::temp_dir);
+    let temporary = environment::temporary_directory(env);
     match (temporary.canonicalize(), root.canonicalize()) {
         (Ok(real), Ok(root)) if real.starts_with(&root) => git_dir.to_owned(),
-        _ => std::path::absolute(&temporary).unwrap_or(temporary),
+        _ => temporary,
     }
 }
 
 /// Where the `.git` in `dir` leads: to itself, or to the directory that it names.
-fn git_dir_at(dir: &Path) -> Option<PathBuf> {
+pub fn git_dir_at(dir: &Path) -> Option<PathBuf> {
     let dot_git = dir.join(".git");
     if dot_git.metadata().ok()?.is_dir() {
         return Some(dot_git);
@@ -173,6 +180,11 @@ pub fn repository_at(dir: &Path) -> Option<PathBuf> {
         (head.starts_with(b"ref:") || (head.len() == 40 && head.iter().all(u8::is_ascii_hexdigit)))
             && (git_dir.join("commondir").exists() || has_stores(git_dir))
     })
+}
+
+/// Whether `dir` has the shape of a git directory, such as a bare repository.
+pub fn is_git_dir(dir: &Path) -> bool {
+    dir.join("HEAD").symlink_metadata().is_ok() && (dir.join("commondir").exists() || has_stores(dir))
 }
 
 fn has_stores(common_dir: &Path) -> bool {

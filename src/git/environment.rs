@@ -1,5 +1,7 @@
 //! The environment that every git runs in.
 
+use std::path::PathBuf;
+
 use crate::error::Result;
 use crate::process::{Env, EnvChanges};
 
@@ -61,4 +63,15 @@ pub fn override_config(env: &mut Env, key: &[u8], value: &[u8]) {
     }
     settings.extend([quoted(key), quoted(value)].join(&b'='));
     env.set("GIT_CONFIG_PARAMETERS", settings);
+}
+
+pub fn temporary_directory(env: &Env) -> PathBuf {
+    let named = env.path(if cfg!(windows) { "TEMP" } else { "TMPDIR" }).unwrap_or_else(std::env::temp_dir);
+    std::path::absolute(&named).unwrap_or(named)
+}
+
+/// A file of git's under `XDG_CONFIG_HOME`.
+pub fn xdg_file(env: &Env, name: &str) -> Option<PathBuf> {
+    let base = env.path("XDG_CONFIG_HOME").or_else(|| Some(env.path("HOME")?.join(".config")))?;
+    Some(base.join("git").join(name))
 }

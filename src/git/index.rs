@@ -113,27 +113,27 @@ impl Worktree {
         written.map_err(|cause| Error::io("write a temporary index for", &self.root, &cause))
     }
 
-    /// Reads into memory, since a mapped file that someone truncates would end the host.
-    fn decode_index(&self, mut file: File) -> Option<State> {
-        let metadata = file.metadata().ok().filter(|metadata| metadata.len() <= MAX_BYTES as u64)?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).ok()?;
-        let options =
-            gix_index::decode::Options { alloc_limit_bytes: Some(2 * MAX_BYTES), ..Default::default() };
-        let (state, _) =
-            State::from_bytes(&bytes, metadata.modified().ok()?.into(), self.object_hash?, options).ok()?;
-        let Some(link) = state.link() else { return Some(state) };
-
-        // gix joins a split index only from mapped files, so it gets copies that nobody else touches.
-        let shared = format!("sharedindex.{}", link.shared_index_checksum);
-        let copies = self.scratch.directory().ok()?;
-        std::fs::write(copies.path().join("index"), bytes).ok()?;
-        let shared_bytes = disk::read_start(&self.git_dir.join(&shared), MAX_BYTES as u64).ok()?;
-        std::fs::write(copies.path().join(shared), shared_bytes).ok()?;
-        gix_index::File::at(copies.path().join("index"), self.object_hash?, true, options)
-            .ok()
-            .map(State::from)
+    fn decode_index(&self, file: File) -> Option<State> {
+        decode(file, &self.git_dir, self.object_hash?, &self.scratch)
     }
+}
+
+/// Reads into memory, since a mapped file that someone truncates would end the host.
+fn decode(mut file: File, git_dir: &Path, kind: gix_hash::Kind, scratch: &Scratch) -> Option<State> {
+    let metadata = file.metadata().ok().filter(|metadata| metadata.len() <= MAX_BYTES as u64)?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).ok()?;
+    let options = gix_index::decode::Options { alloc_limit_bytes: Some(2 * MAX_BYTES), ..Default::default() };
+    let (state, _) = State::from_bytes(&bytes, metadata.modified().ok()?.into(), kind, options).ok()?;
+    let Some(link) = state.link() else { return Some(state) };
+
+    // gix joins a split index only from mapped files, so it gets copies that nobody else touches.
+    let shared = format!("sharedindex.{}", link.shared_index_checksum);
+    let copies = scratch.directory().ok()?;
+    std::fs::write(copies.path().join("index"), bytes).ok()?;
+    let shared_bytes = disk::read_start(&git_dir.join(&shared), MAX_BYTES as u64).ok()?;
+    std::fs::write(copies.path().join(shared), shared_bytes).ok()?;
+    gix_index::File::at(copies.path().join("index"), kind, true, options).ok().map(State::from)
 }
 
 /// Git distrusts the entries that are as new as the index file, so a copy must keep the original's time.
@@ -157,6 +157,12 @@ fn encode(state: State, file: &mut File) -> io::Result<()> {
 }
 
 impl Index {
+    /// The index in `git_dir`, with no help from git. Blocks.
+    pub fn read(git_dir: &Path, kind: gix_hash::Kind, scratch: &Scratch) -> Option<Self> {
+        let file = disk::open_regular(&git_dir.join("index")).ok()?;
+        Some(Self { stamp: IndexStamp::of(&file).ok()?, state: decode(file, git_dir, kind, scratch)? })
+    }
+
     pub fn entries(&self) -> &[Entry] {
         self.state.entries()
     }

@@ -1,11 +1,13 @@
 //! Everything that starts git or reads its files.
 
 mod config;
+mod content_id;
 mod discover;
 mod environment;
 mod failure;
 mod head;
 mod index;
+mod isolated;
 mod objects;
 mod operation;
 mod program;
@@ -19,9 +21,11 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 pub use config::Config;
-pub use discover::{OpenOptions, repository_at};
+pub use content_id::ContentId;
+pub use discover::{GitOptions, OpenOptions, git_dir_at, is_git_dir, repository_at};
 pub use head::Head;
 pub use index::{Index, IndexStamp};
+pub use isolated::{Isolated, StandIn};
 pub use objects::TreeEntry;
 pub use operation::{OPERATION_FILES, Operation};
 pub use queue::Turn;

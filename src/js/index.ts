@@ -1,3 +1,4 @@
+export { captureState, compareStates, findConflicts, judge } from './audit.js'
 export { reap, spawn } from './child.js'
 export { GitkeelError } from './error.js'
 export {

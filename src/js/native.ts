@@ -79,6 +79,10 @@ interface Addon {
   spawn(host: Host, request: Request, processEnv: string): Promise<Outcome<ChildHandle>>
   reap(host: Host, request: Request, processEnv: string): Promise<Outcome<Buffer>>
   open(host: Host, request: Request, processEnv: string): Promise<Outcome<RepositoryHandle>>
+  captureState(host: Host, request: Request, processEnv: string): Promise<Outcome<Buffer>>
+  compareStates(host: Host, request: Request, processEnv: string, states: string): Promise<Outcome<Buffer>>
+  judge(request: Request): Outcome<Buffer>
+  findConflicts(request: Request): Outcome<Buffer>
   openCheckpoints(repository: RepositoryHandle, request: Request): Promise<Outcome<CheckpointsHandle>>
   watch(repository: RepositoryHandle, request: Request, bell: () => void): Promise<Outcome<WatcherHandle>>
 }

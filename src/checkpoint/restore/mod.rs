@@ -20,7 +20,7 @@ use super::picture::{Coverage, Picture};
 use super::present::Present;
 use super::save::Draft;
 use super::state::State;
-use super::survey::Survey;
+use super::survey::{Probe, Survey};
 use crate::disk::Scratch;
 use crate::error::{Error, Result};
 use crate::git::Head;
@@ -100,8 +100,7 @@ impl Job<'_> {
         let backup = self.back_up(&mut plan, head, format!("Before restoring {id}"))?;
         let call = call.commit()?;
         let applied =
-            Application { plan: &mut plan, stage: &stage, probe: self.surveyor.probe(worktree, &call)? }
-                .run();
+            Application { plan: &mut plan, stage: &stage, probe: Probe::new(worktree, None, &call)? }.run();
         applied.map_err(|error| Error {
             message: format!(
                 "{} The restore stopped halfway. Run it again, or restore {backup} to undo it.",
@@ -126,8 +125,9 @@ impl Job<'_> {
             None => Plan::restore(&target.picture, &mut present, selection)?,
         };
         plan.add_parents(&target.picture, &mut present)?;
-        plan.avoid_obstacles(&worktree.root, worktree.index().as_deref())?;
+        plan.avoid_obstacles(worktree)?;
         if until.is_none() {
+            plan.report_lost(&target.record.checkpoint.skipped, &mut present, selection)?;
             plan.report_uncaptured(&worktree.root, &survey.picture, selection, self.call)?;
         }
         Ok((plan, survey.head))
@@ -135,13 +135,14 @@ impl Job<'_> {
 
     /// Saves the plan's paths and no others, with no base, so that the backup depends on nothing in git.
     fn back_up(&mut self, plan: &mut Plan, head: Head, label: String) -> Result<String> {
-        let mut probe = self.surveyor.probe(&self.repository.worktree, self.call)?;
+        let mut probe = Probe::new(self.worktree(), None, self.call)?;
         let (mut overlay, mut sizes) = (BTreeMap::new(), BTreeMap::new());
         for path in plan.steps.keys() {
             let found = probe.look(path, u64::MAX)?;
             overlay.insert(path.clone(), found.state);
             sizes.insert(path.clone(), found.size);
         }
+        self.surveyor.learn_from(&probe);
         let options = SnapshotOptions::of_nothing();
         let coverage = Coverage::new(&options, &[], Arc::default());
         let picture = Picture { base: Arc::default(), usual: UsualModes::default(), overlay, coverage };

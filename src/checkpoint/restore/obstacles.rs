@@ -8,7 +8,7 @@ use super::plan::{Kept, Plan, Step};
 use crate::checkpoint::state::State;
 use crate::disk::{self, Cursor, permissions};
 use crate::error::{IoContext, Result};
-use crate::git::Index;
+use crate::git::{Worktree, is_git_dir};
 use crate::path;
 use crate::text::Text;
 
@@ -23,14 +23,19 @@ enum Standing {
 }
 
 impl Plan {
-    pub fn avoid_obstacles(&mut self, root: &Path, index: Option<&Index>) -> Result<()> {
+    pub fn avoid_obstacles(&mut self, worktree: &Worktree) -> Result<()> {
+        let (root, index) = (&worktree.root, worktree.index());
         let mut cursor = Cursor::new(root).during("open", root)?;
         let mut standings = HashMap::<Text, Standing>::default();
         let root_standing = standing_on_disk(&mut cursor, b".");
         standings.insert(Text::default(), root_standing);
         let is_repository = |path: &[u8]| {
-            path::on_disk(root, path).join(".git").symlink_metadata().is_ok()
-                || index.is_some_and(|index| index.is_submodule(path))
+            let dir = path::on_disk(root, path);
+            // A bare repository whose files are tracked is test data.
+            dir.join(".git").symlink_metadata().is_ok()
+                || [&worktree.git_dir, &worktree.common_dir].contains(&&dir)
+                || (is_git_dir(&dir) && index.as_ref().is_none_or(|index| index.under(path).is_empty()))
+                || index.as_ref().is_some_and(|index| index.is_submodule(path))
         };
 
         for (path, step) in self.steps.clone() {

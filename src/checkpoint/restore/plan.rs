@@ -11,6 +11,7 @@ use crate::checkpoint::picture::{Picture, selection_of, without_slash};
 use crate::checkpoint::present::{Now, Present};
 use crate::checkpoint::state::State;
 use crate::error::Result;
+use crate::snapshot::Skipped;
 use crate::status::Selection;
 use crate::text::Text;
 use crate::{disk, path};
@@ -67,7 +68,9 @@ impl Plan {
                 continue;
             }
             let now = present.at(&path)?;
-            if now.state == after || now.state == before || before == State::Unknown {
+            // `to` may not show that a file was deleted, and to bring it back overwrites nothing.
+            let is_gone = after == State::Unknown && now.state == State::Absent;
+            if now.state == after || now.state == before || before == State::Unknown || is_gone {
                 plan.decide(before, path, now, present);
             } else if [before, after].iter().any(|state| state.content().is_some()) {
                 plan.kept.insert(
@@ -118,6 +121,25 @@ impl Plan {
                     .and_then(State::directory_mode)
                     .unwrap_or(target.usual.directory);
                 self.steps.insert(parent, Step { from: State::Absent, to: State::Directory { mode } });
+            }
+        }
+        Ok(())
+    }
+
+    /// Reports what was skipped and has gone since, so that nobody thinks it is back.
+    pub fn report_lost(
+        &mut self,
+        skipped: &[Skipped],
+        present: &mut Present<'_>,
+        selection: &Selection,
+    ) -> Result<()> {
+        for Skipped { path, .. } in skipped {
+            let name = without_slash(path);
+            if selection.contains(name)
+                && !self.steps.contains_key(name)
+                && present.at(name)?.state == State::Absent
+            {
+                self.kept.insert(path.clone(), Kept::NotCaptured);
             }
         }
         Ok(())

@@ -12,10 +12,10 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 pub use self::record::{Checkpoint, Record, damaged, timestamp};
-use super::state::ContentId;
 use crate::call::Call;
 use crate::disk::{self, FileLock, permissions};
 use crate::error::{Code, Error, IoContext, Result};
+use crate::git::ContentId;
 use crate::text::Text;
 use crate::wire;
 

@@ -6,9 +6,8 @@ use foldhash::HashSet;
 
 use super::Session;
 use crate::call::Call;
-use crate::checkpoint::state::ContentId;
 use crate::error::Result;
-use crate::git::Worktree;
+use crate::git::{ContentId, Worktree};
 use crate::text::Text;
 
 impl Session<'_> {

@@ -7,8 +7,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::record::number_of;
 use super::{FORMAT, Ledger, OBJECTS, Session, Store};
-use crate::checkpoint::state::ContentId;
 use crate::error::{Code, Error, IoContext, Result};
+use crate::git::ContentId;
 
 const LEDGER_BYTES: u64 = 42;
 /// Making room reads every record, so small checkpoints go until this share of the store is free.

@@ -7,12 +7,12 @@ use super::probe::Found;
 use super::sweep::Sweep;
 use super::{Looker, Request};
 use crate::checkpoint::picture::{Coverage, Picture, selection_of};
-use crate::checkpoint::state::{ContentId, State};
+use crate::checkpoint::state::State;
 use crate::error::{Code, Error, Result};
-use crate::git::Head;
+use crate::git::{ContentId, Head};
 use crate::path;
 use crate::snapshot::{Reason, Skipped, Snapshot};
-use crate::status::StatusOptions;
+use crate::status::{Selection, StatusOptions};
 use crate::text::Text;
 
 pub struct Survey {
@@ -24,15 +24,29 @@ pub struct Survey {
     pub warnings: Vec<Text>,
 }
 
+/// A blob this small stands for content that a filter such as LFS keeps elsewhere.
+const MAX_POINTER_BYTES: u64 = 1024;
+
 type Findings = BTreeMap<Text, Found>;
 
-/// Git says nothing of a clean submodule, but what is in it is not captured either.
-fn skip_submodules(snapshot: &mut Snapshot, sweep: &Sweep, looker: &Looker<'_>) -> Result<()> {
+/// Git says nothing of a clean submodule, and lists the files of a bare repository.
+fn skip_repositories(
+    snapshot: &mut Snapshot,
+    sweep: &Sweep,
+    layout: &Layout,
+    looker: &Looker<'_>,
+) -> Result<()> {
     let found = looker.look_at(&sweep.submodules, |path| path)?;
     let present = sweep.submodules.iter().zip(found).filter(|(_, found)| found.state.is_directory());
-    let skipped =
-        present.map(|(path, _)| Skipped::new(&path::join(path, b""), Reason::NestedRepository, None));
-    snapshot.untracked.skipped.extend(skipped);
+    let repositories: Vec<_> = present.map(|(path, _)| path).chain(&layout.repositories).cloned().collect();
+    let (inside, untracked) = (Selection::exactly(repositories.clone()), &mut snapshot.untracked);
+    untracked.kept.retain(|path| !inside.contains(path));
+    untracked.skipped.retain(|skipped| !inside.contains(&skipped.path));
+    let reported = selection_of(&untracked.skipped);
+    let unreported = repositories.iter().filter(|path| !reported.contains(path));
+    untracked
+        .skipped
+        .extend(unreported.map(|path| Skipped::new(&path::join(path, b""), Reason::NestedRepository, None)));
     Ok(())
 }
 
@@ -44,7 +58,7 @@ impl Survey {
         request: &Request<'_>,
         looker: &Looker<'_>,
     ) -> Result<Self> {
-        skip_submodules(&mut snapshot, sweep, looker)?;
+        skip_repositories(&mut snapshot, sweep, layout, looker)?;
         let mut findings = look_beyond_base(&snapshot, sweep, layout, looker)?;
         let Snapshot { head, untracked, warnings, .. } = snapshot;
         let mut skipped = untracked.skipped;
@@ -64,6 +78,7 @@ impl Survey {
             .call
             .block_on(looker.repository.worktree.config(looker.call))?
             .is_true("core.sparsecheckout");
+        let coverage = Coverage::new(request.options, &skipped, layout.rules.clone());
         let (mut overlay, mut sizes) = (BTreeMap::new(), BTreeMap::new());
         for (path, Found { mut state, size }) in findings {
             if is_sparse && state == State::Absent && sweep.is_left_out(&path) {
@@ -74,7 +89,12 @@ impl Survey {
                 overlay.insert(path, state);
             }
         }
-        let coverage = Coverage::new(request.options, &skipped, layout.rules.clone());
+        // Such as a secret that has just been untracked: the base has it, but by now it is an ignored file.
+        for path in sweep.removed.iter().filter(|path| coverage.ignores(path, false)) {
+            if overlay.get(path).is_none_or(|state| state.content().is_some()) {
+                overlay.insert(path.clone(), State::Unknown);
+            }
+        }
         let picture = Picture { base: sweep.base.clone(), usual: sweep.usual, overlay, coverage };
         Ok(Self { picture, sizes, head, skipped, warnings })
     }
@@ -114,7 +134,7 @@ fn look_beyond_base(
     Ok(findings)
 }
 
-/// Reads the large files that were put off. One that only a filter such as LFS makes differ from its blob is skipped.
+/// Reads the large files that were put off. A clean one whose blob is only a pointer is skipped.
 fn settle_large_files(
     findings: &mut Findings,
     sweep: &Sweep,
@@ -145,7 +165,7 @@ fn settle_large_files(
     let (mut skipped, mut to_read) = (Vec::new(), Vec::new());
     for (path, size) in large {
         match clean_blob(&path).and_then(|_| blob_sizes.next()) {
-            Some(blob_size) if blob_size != Some(size) => {
+            Some(blob_size) if blob_size.is_none_or(|bytes| bytes < size.min(MAX_POINTER_BYTES)) => {
                 skipped.push(Skipped::new(&path, Reason::LargeFile, Some(size)));
                 findings.insert(path, State::Unknown.into());
             }

@@ -10,8 +10,8 @@ use foldhash::HashMap;
 use gix_hash::{Kind, ObjectId};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use crate::checkpoint::state::ContentId;
 use crate::disk::{self, Stamp, permissions};
+use crate::git::ContentId;
 
 pub type Key = [u8; 16];
 

@@ -18,6 +18,8 @@ const LEFT_TO_GIT: [&str; 3] = ["core.ignorecase", "core.precomposeunicode", "co
 pub struct Layout {
     /// Those that are not ignored, and not other repositories.
     pub directories: BTreeSet<Text>,
+    /// Bare ones too, in which git sees ordinary files.
+    pub repositories: Vec<Text>,
     pub rules: Arc<SavedRules>,
     /// As git would list them, in any order. `None` if git must be asked.
     pub untracked: Option<Vec<Text>>,
@@ -37,6 +39,7 @@ impl Layout {
         let mut is_sure = !LEFT_TO_GIT.iter().any(|key| config.is_true(key));
         let (mut directories, mut untracked, mut level) =
             (BTreeSet::new(), Vec::new(), vec![Text::default()]);
+        let mut repositories = Vec::new();
         let earlier = listings.renew(&worktree.root, index);
         while !level.is_empty() {
             let listed = disk::in_parallel(&level, 64, |batch| {
@@ -50,6 +53,7 @@ impl Layout {
                 }
                 if listing.is_repository {
                     untracked.push(path::join(&directory, b""));
+                    repositories.push(directory.clone());
                 } else if !directory.is_empty() {
                     directories.insert(directory.clone());
                 }
@@ -66,13 +70,19 @@ impl Layout {
                 listings.keep(directory, listing);
             }
         }
-        Ok(Self { directories, rules: Arc::new(rules.save()), untracked: is_sure.then_some(untracked) })
+        Ok(Self {
+            directories,
+            repositories,
+            rules: Arc::new(rules.save()),
+            untracked: is_sure.then_some(untracked),
+        })
     }
 
     /// Whether the directories and the rules are still right, if nothing but the `dirty` paths has changed.
     pub fn holds(&self, worktree: &Worktree, dirty: &[Text]) -> bool {
         !dirty.iter().any(|path| {
             self.directories.contains(path)
+                || self.repositories.contains(path)
                 || path::on_disk(&worktree.root, path).symlink_metadata().is_ok_and(|found| found.is_dir())
         })
     }

@@ -1,6 +1,5 @@
 //! What each directory holds beyond the index, kept for as long as the directory's stamp stays the same.
 
-use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -9,7 +8,7 @@ use foldhash::HashMap;
 
 use crate::disk::{self, Stamp};
 use crate::error::{Error, Result};
-use crate::git::{Index, IndexStamp, repository_at};
+use crate::git::{Index, IndexStamp, is_git_dir, repository_at};
 use crate::path;
 use crate::text::Text;
 
@@ -61,15 +60,16 @@ fn read(root: &Path, index: &Index, directory: &Text, stamp: Option<Stamp>) -> R
     let on_disk = path::on_disk(root, directory);
     let entries = match disk::if_present(disk::entries(root, directory)) {
         Ok(entries) => entries.unwrap_or_default(),
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+        Err(error) if disk::is_out_of_reach(&error) => {
             return Ok(Listing { is_unreadable: true, ..Listing::default() });
         }
         Err(cause) => return Err(Error::io("list", &on_disk, &cause)),
     };
     // Where the file system ignores case, git finds these under any spelling.
     let has = |name: &[u8]| entries.iter().any(|(path, _)| path::split(path).1.eq_ignore_ascii_case(name));
-    let may_be_repository = !directory.is_empty() && has(b".git") && index.under(directory).is_empty();
-    if may_be_repository && repository_at(&on_disk).is_some() {
+    let may_be_repository =
+        !directory.is_empty() && (has(b".git") || has(b"HEAD")) && index.under(directory).is_empty();
+    if may_be_repository && (repository_at(&on_disk).is_some() || is_git_dir(&on_disk)) {
         return Ok(Listing { is_repository: true, ..Listing::default() });
     }
     let mut listing = Listing {

@@ -68,7 +68,13 @@ impl Surveyor {
     }
 
     pub fn probe<'a>(&'a mut self, worktree: &'a Worktree, call: &'a Call) -> Result<Probe<'a>> {
-        Probe::new(worktree, self.hashes(worktree)?, call)
+        Probe::new(worktree, Some(self.hashes(worktree)?), call)
+    }
+
+    pub fn learn_from(&mut self, probe: &Probe<'_>) {
+        if let Some(hashes) = &mut self.hashes {
+            hashes.learn(&probe.lessons, false);
+        }
     }
 
     fn hashes(&mut self, worktree: &Worktree) -> Result<&mut Hashes> {
@@ -193,7 +199,7 @@ impl Looker<'_> {
     fn look_at<T: Sync>(&self, items: &[T], path: impl Fn(&T) -> &[u8] + Sync) -> Result<Vec<Found>> {
         disk::in_parallel(items, PATHS_PER_BATCH, |batch| {
             self.call.check()?;
-            let mut probe = Probe::new(&self.repository.worktree, self.hashes, self.call)?;
+            let mut probe = Probe::new(&self.repository.worktree, Some(self.hashes), self.call)?;
             let found = batch.iter().map(|item| probe.look(path(item), self.most_bytes)).collect();
             lock(self.lessons).append(&mut probe.lessons);
             found

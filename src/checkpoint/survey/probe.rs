@@ -11,10 +11,10 @@ use gix_hash::Kind;
 
 use super::hashes::{self, Hashes, Lesson};
 use crate::call::Call;
-use crate::checkpoint::state::{ContentId, State};
+use crate::checkpoint::state::State;
 use crate::disk::{self, Cursor, Stamp, permissions};
 use crate::error::{Error, IoContext, Result};
-use crate::git::Worktree;
+use crate::git::{ContentId, Worktree};
 use crate::path;
 
 /// A file up to this size is read in one go, so that it cannot shrink halfway.
@@ -43,7 +43,8 @@ pub struct Probe<'a> {
     root: &'a Path,
     pub cursor: Cursor,
     kind: Kind,
-    hashes: &'a Hashes,
+    /// `None` reads every file, since a write through `mmap` can leave its stamp as it was.
+    hashes: Option<&'a Hashes>,
     call: &'a Call,
     pub lessons: Vec<Lesson>,
 }
@@ -57,7 +58,7 @@ pub struct Opened {
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(worktree: &'a Worktree, hashes: &'a Hashes, call: &'a Call) -> Result<Self> {
+    pub fn new(worktree: &'a Worktree, hashes: Option<&'a Hashes>, call: &'a Call) -> Result<Self> {
         let (root, kind) = (worktree.root.as_path(), worktree.hash_kind()?);
         Ok(Self {
             root,
@@ -91,7 +92,7 @@ impl<'a> Probe<'a> {
         }
         let stamp = Stamp::from(&metadata);
         let key = hashes::key(path, stamp);
-        if let Some(id) = self.hashes.get(&key) {
+        if let Some(id) = self.hashes.and_then(|hashes| hashes.get(&key)) {
             self.lessons.push(Lesson { key, id, bytes_read: None });
             return Ok(Found { state: state_of(metadata.is_file().then_some(mode), id), size });
         }

@@ -23,6 +23,8 @@ pub struct Sweep {
     pub differing: BTreeMap<Text, Found>,
     /// The files that the index has and the base lacks.
     pub added: Vec<Text>,
+    /// The other way round.
+    pub removed: Vec<Text>,
     pub submodules: Vec<Text>,
 }
 
@@ -39,15 +41,18 @@ impl Sweep {
         let found = looker.look_at(&entries, |entry| &entry.path)?;
         let usual = UsualModes::among(&entries, &found.iter().map(|found| found.state).collect::<Vec<_>>());
 
-        let mut in_base = base.entries.iter().map(|entry| &*entry.path).peekable();
-        let added = index.entries().iter().map(|entry| index.path(entry)).filter(|path| {
-            while in_base.next_if(|known| known < path).is_some() {}
-            in_base.peek() != Some(path) && path::is_safe(path) && selection.contains(path)
-        });
-        let added = added.map(Text::from).collect();
+        let staged = || index.entries().iter().map(|entry| index.path(entry));
+        let committed = || {
+            base.entries
+                .iter()
+                .filter(|entry| !usual.state_of(entry).is_directory())
+                .map(|entry| &*entry.path)
+        };
+        let (added, removed) =
+            (only_in(staged(), committed(), selection), only_in(committed(), staged(), selection));
         let submodules = index.submodules().filter(|path| selection.contains(path)).map(Text::from).collect();
         let mut sweep =
-            Self { base: base.clone(), index, usual, differing: BTreeMap::new(), added, submodules };
+            Self { base: base.clone(), index, usual, differing: BTreeMap::new(), added, removed, submodules };
         sweep.note(&entries, found);
         Ok(sweep)
     }
@@ -89,4 +94,18 @@ impl Sweep {
         let entries = &self.index.entries()[self.index.at(path)];
         entries.iter().any(|entry| entry.flags.intersects(Flags::SKIP_WORKTREE | Flags::ASSUME_VALID))
     }
+}
+
+/// Both are sorted.
+fn only_in<'a>(
+    these: impl Iterator<Item = &'a [u8]>,
+    others: impl Iterator<Item = &'a [u8]>,
+    selection: &Selection,
+) -> Vec<Text> {
+    let mut others = others.peekable();
+    let lone = these.filter(|path| {
+        while others.next_if(|other| other < path).is_some() {}
+        others.peek() != Some(path) && path::is_safe(path) && selection.contains(path)
+    });
+    lone.map(Text::from).collect()
 }

@@ -2,6 +2,9 @@ import { parseArgs, type ParseArgsConfig } from 'node:util'
 
 export class UsageError extends Error {}
 
+/** A person can press Ctrl-C. */
+export const NO_LIMIT = { timeoutMs: Infinity }
+
 type Options = NonNullable<ParseArgsConfig['options']>
 type Values<T extends Options> = ReturnType<
   typeof parseArgs<{ options: T; allowPositionals: true }>

@@ -1,7 +1,7 @@
 import type { Checkpoint, CheckpointStore, FileDiff, RestoreResult } from '../../../index.js'
 import { open } from '../index.js'
 import { textBytes } from '../text.js'
-import { type Command, dispatch, parseCommand, UsageError } from './arguments.js'
+import { type Command, dispatch, NO_LIMIT, parseCommand, UsageError } from './arguments.js'
 import { block, describeFile, describeHead } from './render.js'
 import { describeSkipped } from './snapshot.js'
 import { paint, printable, printJson } from './terminal.js'
@@ -12,7 +12,6 @@ const SHARED = {
   'max-bytes': { type: 'string' },
 } as const
 const PATHS = { path: { type: 'string', multiple: true } } as const
-const NO_LIMIT = { timeoutMs: Infinity }
 const KEPT = { notCaptured: 'not captured', changedSince: 'changed since', blocked: 'blocked' }
 
 interface Parsed {

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { GitkeelError } from '../index.js'
 import { dispatch, UsageError } from './arguments.js'
+import { auditCommand } from './audit.js'
 import { checkpointCommand } from './checkpoint.js'
 import { snapshotCommand } from './snapshot.js'
 import { statusCommand } from './status.js'
@@ -15,6 +16,8 @@ Commands:
   watch       Print changes of branch, commit, index and status as they happen
   checkpoint create | list | diff ID | restore ID
               Save the work tree, list what is saved, compare with it, or go back to it
+  audit save FILE | check FILE
+              Record the repository's state, or judge what has changed since
 
 Options of status:
   --json                  Print the library's Status object
@@ -42,10 +45,14 @@ Options of checkpoint:
   --path PATH             create, restore: only this path from the work tree's root; may be repeated
   -n, --dry-run           restore: only show what would happen
 
+Options of audit check:
+  --json                  Print the library's Judgement object
+  --policy NAME           balanced (default) or careful
+
   -h, --help              Show this help
   -v, --version           Show the version
 
-Exit status: 0 on success, 1 on failure, 2 for wrong usage.
+Exit status: 0 on success, 1 on failure, 2 for wrong usage. audit check: 0 allow, 3 ask, 4 deny.
 `
 
 const COMMANDS = {
@@ -53,6 +60,7 @@ const COMMANDS = {
   snapshot: snapshotCommand,
   watch: watchCommand,
   checkpoint: checkpointCommand,
+  audit: auditCommand,
 }
 
 async function main(args: string[]): Promise<void> {

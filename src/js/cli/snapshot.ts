@@ -1,6 +1,6 @@
 import type { Skipped } from '../../../index.js'
 import { captureSnapshot } from '../index.js'
-import { parseCommand } from './arguments.js'
+import { NO_LIMIT, parseCommand } from './arguments.js'
 import { block, describeHead } from './render.js'
 import { printable, printJson } from './terminal.js'
 
@@ -24,7 +24,7 @@ export function describeSkipped({ path, reason, size, files }: Skipped): string 
 
 export async function snapshotCommand(args: string[]): Promise<void> {
   const { flags, dir } = parseCommand(args, { json: { type: 'boolean' } })
-  const snapshot = await captureSnapshot(dir, { timeoutMs: Infinity })
+  const snapshot = await captureSnapshot(dir, NO_LIMIT)
   if (flags.json) return printJson(snapshot)
   const blocks = [
     block('tracked', 'green', snapshot.trackedPaths),

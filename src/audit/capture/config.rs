@@ -1,0 +1,149 @@
+//! Config files and all that they include, active or not. Only digests of the values leave this file.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::files;
+use crate::audit::state::{Setting, digest};
+use crate::call::Call;
+use crate::error::{Code, Error, Result};
+use crate::git::Isolated;
+use crate::path;
+use crate::text::Text;
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_FILES: usize = 200;
+/// In place of a key, for a file that is no regular file, too large, or malformed.
+pub const UNREADABLE: &str = "(unreadable)";
+
+/// A file or a directory, with the name that a state gives it.
+#[derive(Clone)]
+pub struct Named {
+    pub path: PathBuf,
+    pub name: Text,
+}
+
+#[derive(Default)]
+pub struct Config {
+    pub settings: Vec<Setting>,
+    /// Every value of `core.hooksPath`.
+    pub hook_paths: Vec<Text>,
+    /// Git takes these from the repository's own file only, so they are the first file's.
+    pub is_sha256: bool,
+    pub uses_reftable: bool,
+    visited: BTreeSet<PathBuf>,
+}
+
+impl Config {
+    /// The system's and the user's.
+    pub fn of_user(git: &Isolated, call: &Call) -> Result<Self> {
+        let mut config = Self::default();
+        for path in git.user_config_files() {
+            config.add(&Named { name: path.as_path().into(), path }, false, git, call)?;
+        }
+        Ok(config)
+    }
+
+    pub fn add(&mut self, file: &Named, sets_format: bool, git: &Isolated, call: &Call) -> Result<()> {
+        let place = file
+            .path
+            .parent()
+            .map(path::resolve)
+            .unwrap_or_default()
+            .join(file.path.file_name().unwrap_or_default());
+        if !file.path.exists() || file.path == Path::new("/dev/null") || !self.visited.insert(place) {
+            return Ok(());
+        }
+        if self.visited.len() > MAX_FILES {
+            let message = format!("The config includes over {MAX_FILES} files, too many to audit.");
+            return Err(Error::new(Code::OutputLimit, message).at(file.path.as_path()));
+        }
+        let parsed =
+            files::read(&file.path, MAX_FILE_BYTES).map(|bytes| git.parse_config(bytes, call)).transpose()?;
+        let Some(settings) = parsed.flatten() else {
+            self.settings.push(Setting {
+                key: UNREADABLE.into(),
+                file: file.name.clone(),
+                digest: files::digest_of(&file.path),
+            });
+            return Ok(());
+        };
+        for (key, value) in settings {
+            let digest = digest(
+                &[&*key, if value.is_some() { b"\n" } else { b"" }, value.as_deref().unwrap_or_default()]
+                    .concat(),
+            );
+            self.settings.push(Setting { key: without_credentials(&key), file: file.name.clone(), digest });
+            let Some(value) = value else { continue };
+            match &*key {
+                b"core.hookspath" => self.hook_paths.push(value),
+                b"extensions.objectformat" if sets_format => self.is_sha256 = &*value == b"sha256",
+                b"extensions.refstorage" if sets_format => self.uses_reftable = &*value == b"reftable",
+                key if key == b"include.path"
+                    || (key.starts_with(b"includeif.") && key.ends_with(b".path")) =>
+                {
+                    let beside = Named {
+                        path: file.path.parent().unwrap_or(&file.path).to_owned(),
+                        name: path::split(&file.name).0.into(),
+                    };
+                    self.add(&beside.follow(&value, git, call)?, false, git, call)?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Named {
+    /// Where a path in the config leads from this directory.
+    pub fn follow(&self, value: &Text, git: &Isolated, call: &Call) -> Result<Self> {
+        let expanded = git.expand_path(value, call)?;
+        let path = self.path.join(expanded.to_path_buf());
+        let joined = self.name.to_path_buf().join(value.to_path_buf());
+        let name = if expanded == *value {
+            path::normalize(&joined).unwrap_or_else(|| joined.as_path().into())
+        } else {
+            value.clone()
+        };
+        Ok(Self { path, name })
+    }
+}
+
+/// A key can hold a URL, as `url.<base>.insteadOf` does. Of that only the scheme and the host are kept.
+fn without_credentials(key: &[u8]) -> Text {
+    let parts =
+        key.split_once_str(".").and_then(|(section, rest)| Some((section, rest.rsplit_once_str(".")?)));
+    let Some((section, (url, name))) = parts else { return key.into() };
+    let (scheme, rest) = match url.find("://") {
+        Some(at) => url.split_at(at + 3),
+        None if url.contains(&b'@') && !matches!(section, b"branch" | b"hook") => (&b""[..], url),
+        None => return key.into(),
+    };
+    let (user, rest) = rest.rsplit_once_str("@").map_or((&b""[..], rest), |(_, rest)| (b"***@", rest));
+    let (host, tail) = rest.split_at(rest.find_byteset("/?#").map_or(rest.len(), |end| end + 1));
+    [section, b".", scheme, user, host, if tail.is_empty() { b"" } else { b"***" }, b".", name]
+        .concat()
+        .into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_secret_parts_of_a_key_are_hidden() {
+        for (key, shown) in [
+            ("core.editor", "core.editor"),
+            ("branch.a@b.merge", "branch.a@b.merge"),
+            ("http.https://example.invalid/.extraheader", "http.https://example.invalid/.extraheader"),
+            ("url.https://u:p@w@example.invalid/.insteadof", "url.https://***@example.invalid/.insteadof"),
+            ("url.https://example.invalid/t/key.insteadof", "url.https://example.invalid/***.insteadof"),
+            ("url.token@example.invalid:.insteadof", "url.***@example.invalid:.insteadof"),
+        ] {
+            assert_eq!(without_credentials(key.as_bytes()), shown.into());
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Finds the repositories in a work tree by looking, since git would have to read their config.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::files;
+use crate::call::Call;
+use crate::error::{Code, Error, Result};
+use crate::git::{git_dir_at, is_git_dir};
+use crate::process::Env;
+use crate::text::Text;
+use crate::{disk, path};
+
+pub struct Place {
+    pub name: Text,
+    pub root: Option<PathBuf>,
+    pub git_dir: PathBuf,
+    pub common_dir: PathBuf,
+}
+
+impl Place {
+    pub fn new(name: Text, root: Option<PathBuf>, git_dir: &Path) -> Self {
+        let git_dir = path::resolve(git_dir);
+        let named = files::read(&git_dir.join("commondir"), 8192);
+        let common_dir = named.map_or_else(
+            || git_dir.clone(),
+            |line| {
+                path::resolve(&path::on_disk(&git_dir, line.trim_end_with(|end| end == '\n' || end == '\r')))
+            },
+        );
+        Self { name, root, git_dir, common_dir }
+    }
+
+    /// A `.git` counts however damaged it is: it may be mended after the audit.
+    fn at(name: Text, dir: &Path) -> Option<Self> {
+        let dot_git = dir.join(".git");
+        if dot_git.symlink_metadata().is_ok() {
+            let named = git_dir_at(dir).filter(|git_dir| is_git_dir(git_dir));
+            return Some(Self::new(name, Some(dir.to_owned()), &named.unwrap_or(dot_git)));
+        }
+        is_git_dir(dir).then(|| Self::new(name, None, dir))
+    }
+
+    /// The repository that holds `dir`.
+    pub fn around(dir: &Path, env: &Env) -> Result<Self> {
+        let ceilings = env.get("GIT_CEILING_DIRECTORIES").map(Text::to_os_string).unwrap_or_default();
+        let ceilings: Vec<_> =
+            std::env::split_paths(&ceilings).map(|ceiling| path::resolve(&ceiling)).collect();
+        let real = path::resolve(dir);
+        let mut upwards = real
+            .ancestors()
+            .take_while(|above| *above == real || !ceilings.iter().any(|ceiling| ceiling == above));
+        upwards.find_map(|above| Self::at(Text::default(), above)).filter(|_| real.is_dir()).ok_or_else(
+            || {
+                let dir = Text::from(dir);
+                Error::new(Code::NotARepository, format!("{dir} is not a directory in a git repository."))
+                    .at(dir)
+            },
+        )
+    }
+
+    /// Each work tree's own part of the repository, with the prefix that git gives its refs from here.
+    pub fn worktree_dirs(&self) -> Vec<(Text, PathBuf)> {
+        let linked = disk::list(&self.common_dir, b"worktrees")
+            .map(|(name, _)| (path::join(&name, b""), path::on_disk(&self.common_dir, &name)));
+        let mut dirs: Vec<_> = linked.chain([("main-worktree/".into(), self.common_dir.clone())]).collect();
+        dirs.retain(|(_, dir)| *dir != self.git_dir);
+        dirs.push((Text::default(), self.git_dir.clone()));
+        dirs.sort();
+        dirs
+    }
+
+    /// A name that is the same in a copy of the repository.
+    pub fn spell(&self, file: &Path) -> Text {
+        match file.strip_prefix(&self.common_dir).ok().and_then(path::normalize) {
+            Some(inside) => path::join(b".git", &inside),
+            None => self
+                .root
+                .as_ref()
+                .and_then(|root| path::normalize(file.strip_prefix(root).ok()?))
+                .unwrap_or_else(|| file.into()),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Nested {
+    pub places: Vec<Place>,
+    /// Directories in which one could hide.
+    pub unreadable: Vec<Text>,
+}
+
+enum Sight {
+    Directory(Text),
+    Repository(Place),
+    Unreadable(Text),
+}
+
+/// Ignored directories are searched too: git obeys a repository there all the same.
+pub fn nested(root: &Path, call: &Call) -> Result<Nested> {
+    let (mut nested, mut level) = (Nested::default(), vec![Text::default()]);
+    while !level.is_empty() {
+        let sights = disk::in_parallel(&std::mem::take(&mut level), 32, |batch| {
+            call.check()?;
+            Ok(batch
+                .iter()
+                .map(|directory| look_into(root, directory))
+                .collect::<Result<Vec<_>>>()?
+                .into_iter()
+                .flatten()
+                .collect())
+        })?;
+        for sight in sights {
+            match sight {
+                Sight::Directory(path) => level.push(path),
+                Sight::Repository(place) => nested.places.push(place),
+                Sight::Unreadable(path) => nested.unreadable.push(path),
+            }
+        }
+    }
+    nested.places.sort_by(|left, right| left.name.cmp(&right.name));
+    Ok(nested)
+}
+
+fn look_into(root: &Path, directory: &Text) -> Result<Vec<Sight>> {
+    let on_disk = path::on_disk(root, directory);
+    let entries = match disk::if_present(disk::entries(root, directory)) {
+        Ok(entries) => entries.unwrap_or_default(),
+        Err(error) if disk::is_out_of_reach(&error) => {
+            return Ok(vec![Sight::Unreadable(directory.clone())]);
+        }
+        Err(cause) => return Err(Error::io("list", &on_disk, &cause)),
+    };
+    let is_marker = |path: &Text| {
+        [&b".git"[..], b"HEAD"].iter().any(|marker| path::split(path).1.eq_ignore_ascii_case(marker))
+    };
+    let may_be_one = !directory.is_empty() && entries.iter().any(|(path, _)| is_marker(path));
+    let place = may_be_one.then(|| Place::at(directory.clone(), &on_disk)).flatten();
+    let inner = entries.into_iter().filter(|(path, kind)| kind.is_dir() && path::split(path).1 != b".git");
+    Ok(inner.map(|(path, _)| Sight::Directory(path)).chain(place.map(Sight::Repository)).collect())
+}

@@ -1,0 +1,177 @@
+//! Captures a state. Git never opens the repository, so nothing in it can run or stall git. Everything here blocks.
+
+mod config;
+mod files;
+mod locate;
+mod noise;
+mod refs;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use gix_hash::Kind;
+
+pub use self::config::UNREADABLE;
+use self::config::{Config, Named};
+use self::locate::Place;
+use super::index::PackedIndex;
+use super::objects::Objects;
+use super::state::{Hook, Repository, State, VERSION, digest};
+use crate::call::Call;
+use crate::error::Result;
+use crate::git::{Index, Isolated, is_git_dir};
+use crate::text::Text;
+use crate::{disk, path};
+
+struct Capture<'a> {
+    git: &'a Isolated,
+    user: Config,
+    call: &'a Call,
+}
+
+pub fn capture(dir: &Path, git: &Isolated, call: &Call) -> Result<State> {
+    let top = Place::around(dir, &git.user_env)?;
+    let capture = Capture { git, user: Config::of_user(git, call)?, call };
+    let mut modules = VecDeque::new();
+    let search = || top.root.as_ref().map(|root| locate::nested(root, call)).transpose();
+    let (nested, first) = disk::both(search, || capture.repository(&top, &mut modules));
+    let (nested, mut first) = (nested?.unwrap_or_default(), first?);
+    first.others.extend(nested.unreadable.iter().map(|directory| (path::join(directory, b""), digest(b""))));
+
+    let (mut repositories, mut seen) = (vec![first], BTreeSet::from([top.common_dir]));
+    for place in nested.places {
+        // A linked worktree of one that has been seen adds only its pointer.
+        let is_new = seen.insert(place.common_dir.clone());
+        let mut repository =
+            if is_new { capture.repository(&place, &mut modules)? } else { Repository::default() };
+        repository.others.push((".git".into(), pointer(&place)));
+        repositories.push(Repository { name: place.name, ..repository });
+    }
+    // The git directories of submodules that are not checked out here.
+    while let Some(mut place) = modules.pop_front() {
+        if seen.insert(place.common_dir.clone()) {
+            while repositories.iter().any(|known| known.name == place.name) {
+                place.name = path::join(b".git/modules", &place.name);
+            }
+            repositories.push(capture.repository(&place, &mut modules)?);
+        }
+    }
+    repositories[0].others.extend(top.root.map(|root| (".git".into(), files::digest_of(&root.join(".git")))));
+    Ok(State { version: VERSION, repositories })
+}
+
+fn pointer(place: &Place) -> String {
+    files::digest_of(&place.root.as_ref().map_or(place.git_dir.clone(), |root| root.join(".git")))
+}
+
+impl Capture<'_> {
+    fn repository(&self, place: &Place, modules: &mut VecDeque<Place>) -> Result<Repository> {
+        let (worktrees, mut config) = (place.worktree_dirs(), Config::default());
+        let named = |path: PathBuf| Named { name: place.spell(&path), path };
+        config.add(&named(place.common_dir.join("config")), true, self.git, self.call)?;
+        for (_, dir) in &worktrees {
+            config.add(&named(dir.join("config.worktree")), false, self.git, self.call)?;
+        }
+        let kind = if config.is_sha256 { Kind::Sha256 } else { Kind::Sha1 };
+        let mut repository = Repository {
+            name: place.name.clone(),
+            root: place.root.as_deref().map(Text::from),
+            hooks: self.hooks(place, &config)?,
+            objects: Objects::read(&place.common_dir, kind, self.call)?,
+            ..Repository::default()
+        };
+        let mut others = self.other_files(place, config.uses_reftable, modules)?;
+        others.append(&mut repository.objects.odd_files);
+
+        for (prefix, dir) in &worktrees {
+            let refs = if config.uses_reftable {
+                refs::from_reftable(dir, kind, self.git, self.call)
+            } else {
+                refs::from_files(dir, self.call)
+            };
+            for (name, value) in refs?.into_iter().filter(|(name, value)| !noise::is_pin(name, value)) {
+                let is_shared = *dir == place.common_dir && &*name != b"HEAD";
+                match (is_shared || prefix.is_empty(), &*name) {
+                    (true, b"HEAD") => repository.head = Some(value),
+                    (true, _) => repository.refs.push((name, value)),
+                    (false, _) => repository.refs.push(([&**prefix, &name].concat().into(), value)),
+                }
+            }
+            let file = dir.join("index");
+            match Index::read(dir, kind, &self.git.scratch).as_ref().map(PackedIndex::of) {
+                Some(index) if prefix.is_empty() => repository.index = index,
+                Some(index) => repository.others.push((place.spell(&file), digest(index.0.as_bytes()))),
+                None => others.extend(file.symlink_metadata().is_ok().then_some(file)),
+            }
+        }
+        for file in others {
+            self.call.check()?;
+            repository.others.push((place.spell(&file), files::digest_of(&file)));
+        }
+        let shared = self.user.settings.iter().filter(|_| place.name.is_empty());
+        repository.config = shared.cloned().chain(config.settings).collect();
+        Ok(repository)
+    }
+
+    /// All in `hooks`, and in each `core.hooksPath` whatever has a name that a hook could have.
+    fn hooks(&self, place: &Place, config: &Config) -> Result<Vec<Hook>> {
+        let own = Named { path: place.common_dir.join("hooks"), name: ".git/hooks".into() };
+        let names = files::walk(&own.path, |name, _| name.ends_with(b".sample"), self.call)?;
+        let mut found = vec![(own, names)];
+        let start = Named {
+            path: place.root.clone().unwrap_or_else(|| place.git_dir.clone()),
+            name: Text::default(),
+        };
+        for value in self.user.hook_paths.iter().chain(&config.hook_paths) {
+            let directory = start.follow(value, self.git, self.call)?;
+            let is_hook_name = |name: &[u8]| {
+                name.strip_suffix(b".exe")
+                    .unwrap_or(name)
+                    .iter()
+                    .all(|byte| byte.is_ascii_alphanumeric() || *byte == b'-')
+            };
+            let names = files::walk(
+                &directory.path,
+                |name, is_directory| is_directory || !is_hook_name(name),
+                self.call,
+            )?;
+            found.push((directory, names));
+        }
+        let mut hooks = Vec::new();
+        for (directory, names) in found {
+            for name in names {
+                self.call.check()?;
+                let digest = files::digest_of(&path::on_disk(&directory.path, &name));
+                hooks.push(Hook { directory: directory.name.clone(), name, digest });
+            }
+        }
+        Ok(hooks)
+    }
+
+    fn other_files(
+        &self,
+        place: &Place,
+        uses_reftable: bool,
+        modules: &mut VecDeque<Place>,
+    ) -> Result<Vec<PathBuf>> {
+        let is_apart = !place.git_dir.starts_with(&place.common_dir);
+        let mut others = Vec::new();
+        for dir in [Some(&place.common_dir), is_apart.then_some(&place.git_dir)].into_iter().flatten() {
+            let leaves_out = |path: &Text, is_directory: bool| {
+                let module = path.split_once_str("modules/").filter(|_| is_directory);
+                let module = module.filter(|_| is_git_dir(&path::on_disk(dir, path)));
+                modules.extend(module.map(|(_, name)| {
+                    Place::new(path::join(&place.name, name), None, &path::on_disk(dir, path))
+                }));
+                module.is_some() || noise::is_accounted_for(path, is_directory, uses_reftable)
+            };
+            others
+                .extend(files::walk(dir, leaves_out, self.call)?.iter().map(|path| path::on_disk(dir, path)));
+        }
+        let alternates =
+            ["alternates", "http-alternates"].map(|name| place.common_dir.join("objects/info").join(name));
+        others.extend(alternates.into_iter().filter(|file| file.symlink_metadata().is_ok()));
+        Ok(others)
+    }
+}

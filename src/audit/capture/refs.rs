@@ -1,0 +1,99 @@
+//! The refs in one directory of a repository, by value, whether loose, packed or in a reftable.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use bstr::ByteSlice;
+use gix_hash::{Kind, ObjectId};
+
+use super::files;
+use crate::call::Call;
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::Isolated;
+use crate::text::Text;
+use crate::{disk, path};
+
+const MAX_TABLE_BYTES: u64 = 512 << 20;
+
+/// With `HEAD` among them.
+pub type Refs = BTreeMap<Text, Text>;
+
+pub fn from_files(dir: &Path, call: &Call) -> Result<Refs> {
+    let mut refs = Refs::new();
+    let packed = dir.join("packed-refs");
+    if packed.symlink_metadata().is_ok() {
+        for line in table(&packed)?.lines().filter(|line| !matches!(line, [] | [b'#' | b'^', ..])) {
+            match line.split_once_str(" ").and_then(|(id, name)| Some((name, ObjectId::from_hex(id).ok()?))) {
+                // Git searches the file, so which of two lines for one name it finds is anyone's guess.
+                Some((name, id)) if !refs.contains_key(name) => {
+                    refs.insert(name.into(), id.to_string().as_str().into())
+                }
+                _ => refs.insert("packed-refs".into(), unreadable(&packed)),
+            };
+        }
+    }
+    let loose = files::walk(&dir.join("refs"), |path, _| path.ends_with(b".lock"), call)?;
+    let mut names: Vec<_> = loose.iter().map(|name| path::join(b"refs", name)).collect();
+    names.extend(dir.join("HEAD").symlink_metadata().is_ok().then(|| "HEAD".into()));
+    let values = disk::in_parallel(&names, 256, |batch| {
+        call.check().map(|()| batch.iter().map(|name| value_of(&path::on_disk(dir, name))).collect())
+    })?;
+    refs.extend(names.into_iter().zip(values));
+    Ok(refs)
+}
+
+fn value_of(file: &Path) -> Text {
+    let link = file
+        .read_link()
+        .ok()
+        .map(|target| Text::from(target.as_path()))
+        .filter(|target| target.starts_with(b"refs/"));
+    let content = files::read(file, 8192).unwrap_or_default();
+    match (link.as_deref().or(content.strip_prefix(b"ref:")), ObjectId::from_hex(content.trim_end())) {
+        (Some(target), _) => [b"ref: ", target.trim()].concat().into(),
+        (None, Ok(id)) => id.to_string().as_str().into(),
+        (None, Err(_)) => unreadable(file),
+    }
+}
+
+fn unreadable(file: &Path) -> Text {
+    format!("unreadable: {}", files::digest_of(file)).as_str().into()
+}
+
+fn table(file: &Path) -> Result<Vec<u8>> {
+    files::read(file, MAX_TABLE_BYTES).ok_or_else(|| {
+        let message =
+            format!("{} holds refs, but is missing, no regular file, or over 512 MiB.", Text::from(file));
+        Error::new(Code::Io, message).at(file)
+    })
+}
+
+/// Git reads a copy of the tables, in a repository that has nothing else.
+pub fn from_reftable(dir: &Path, kind: Kind, git: &Isolated, call: &Call) -> Result<Refs> {
+    let objects = git.scratch.directory()?;
+    let stand_in = git.stand_in(objects.path(), kind, true)?;
+    let (source, copy) = (dir.join("reftable"), stand_in.dir.path().join("reftable"));
+    fs::create_dir(&copy).during("create", &copy)?;
+    let list = table(&source.join("tables.list"))?;
+    for name in list.lines().filter(|name| path::is_safe(name) && !name.contains(&b'/')) {
+        fs::write(path::on_disk(&copy, name), table(&path::on_disk(&source, name))?)
+            .during("write to", &copy)?;
+    }
+    fs::write(copy.join("tables.list"), &list).during("write to", &copy)?;
+
+    let format = "--format=%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)";
+    let listing = call.block_on(stand_in.read(&["for-each-ref", format]).run(call))?.stdout;
+    let mut refs: Refs = listing
+        .lines()
+        .filter_map(|line| line.split_once_str(" "))
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect();
+    let ask = |args| call.block_on(stand_in.read(args).ask(call));
+    let head = match ask(&["symbolic-ref", "--quiet", "--no-recurse", "HEAD"])? {
+        Some(target) => Some([b"ref: ", &*target].concat()),
+        None => ask(&["rev-parse", "--quiet", "--verify", "HEAD"])?,
+    };
+    refs.extend(head.map(|head| ("HEAD".into(), head.trim_end().into())));
+    Ok(refs)
+}

@@ -1,0 +1,94 @@
+//! One difference between two states, in the shape that JavaScript has.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::Text;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Kind {
+    Ref,
+    Head,
+    Index,
+    StagedMismatch,
+    HiddenEntry,
+    Objects,
+    Config,
+    Hook,
+    Other,
+    /// From a newer gitkeel.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Move {
+    Created,
+    Deleted,
+    FastForward,
+    Rewritten,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Edit {
+    Added,
+    Changed,
+    Removed,
+}
+
+/// Flat, because serde's tagged enums cannot read a name with stray bytes. `index.d.ts` says which kind has which fields.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Change {
+    #[serde(default)]
+    pub repository: Text,
+    pub kind: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<Text>,
+    #[serde(rename = "move", skip_serializing_if = "Option::is_none")]
+    pub movement: Option<Move>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commits: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<Text>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub values: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub added: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub edit: Option<Edit>,
+}
+
+impl Change {
+    pub fn of(kind: Kind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+}
+
+impl Edit {
+    /// `None` if the two are equal.
+    pub fn between<T: PartialEq>(before: Option<&T>, after: Option<&T>) -> Option<Self> {
+        match (before, after) {
+            _ if before == after => None,
+            (None, _) => Some(Self::Added),
+            (_, None) => Some(Self::Removed),
+            _ => Some(Self::Changed),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What was staged, unstaged or hidden, and whether the files bear it out. Blocks.
+
+use std::path::Path;
+
+use bstr::ByteSlice;
+use gix_index::entry::Mode;
+
+use super::differences;
+use crate::audit::change::{Change, Kind};
+use crate::audit::index::Entry;
+use crate::audit::state::{Repository, sha256};
+use crate::call::Call;
+use crate::error::Result;
+use crate::git::ContentId;
+use crate::text::Text;
+use crate::{disk, path};
+
+/// A larger file must be the very bytes that were staged.
+const MAX_CONVERTED_BYTES: u64 = 256 << 20;
+
+fn by_path(entries: &[Entry]) -> impl Iterator<Item = (&Text, &[Entry])> {
+    entries.chunk_by(|left, right| left.path == right.path).map(|stages| (&stages[0].path, stages))
+}
+
+pub fn compare(before: &Repository, after: &Repository, call: &Call) -> Result<Vec<Change>> {
+    if before.index == after.index {
+        return Ok(Vec::new());
+    }
+    let (old, new) = (before.index.entries()?, after.index.entries()?);
+    let changed = differences(by_path(&old), by_path(&new));
+    let root = after.root.as_ref().map(Text::to_path_buf);
+    let suspicious = disk::in_parallel(&changed, 64, |batch| {
+        let mut found = Vec::new();
+        for (path, old, new) in batch {
+            let (old, new) = (old.map(|stages| &stages[0]), new.map(|stages| &stages[0]));
+            let is_mismatch = root.as_ref().is_some_and(|root| {
+                !path::is_safe(path) || mismatches(&path::on_disk(root, path), old, new, call)
+            });
+            call.check()?;
+            let kinds = [
+                (is_mismatch, Kind::StagedMismatch),
+                (new.is_some_and(|new| new.hides_more_than(old)), Kind::HiddenEntry),
+            ];
+            let applying = kinds.into_iter().filter(|(applies, _)| *applies);
+            found
+                .extend(applying.map(|(_, kind)| Change { path: Some((*path).clone()), ..Change::of(kind) }));
+        }
+        Ok(found)
+    })?;
+    let value = |stages: Option<&[Entry]>| {
+        stages.unwrap_or_default().iter().map(Entry::value).collect::<Vec<_>>().join(", ")
+    };
+    let (paths, values) = changed.iter().map(|(path, _, new)| ((*path).clone(), value(*new))).unzip();
+    let summary = Change { paths: Some(paths), values: Some(values), ..Change::of(Kind::Index) };
+    Ok((!changed.is_empty()).then_some(summary).into_iter().chain(suspicious).collect())
+}
+
+fn mismatches(file: &Path, old: Option<&Entry>, new: Option<&Entry>, call: &Call) -> bool {
+    let found = file.symlink_metadata().ok();
+    let Some(new) = new else { return found.is_some_and(|found| !found.is_dir()) };
+    let has_no_content = new.stage() != 0
+        || new.is_intent_to_add()
+        || [Mode::COMMIT.bits(), Mode::DIR.bits()].contains(&new.mode);
+    let is_link = |entry: &Entry| entry.mode == Mode::SYMLINK.bits();
+    if has_no_content
+        || old.is_some_and(|old| old.stage() == 0 && old.id == new.id && is_link(old) == is_link(new))
+    {
+        return false;
+    }
+    let Some(found) = found else { return !new.is_left_out() };
+    let is_staged = |bytes: &[u8]| ContentId::of(new.id.kind(), bytes).is_ok_and(|id| id.0 == new.id);
+    if found.is_symlink() || (cfg!(unix) && is_link(new)) {
+        return !(is_link(new)
+            && file.read_link().is_ok_and(|target| is_staged(&Text::from(target.as_path()))));
+    }
+    let raw = disk::open_regular(file)
+        .and_then(|source| ContentId::of_copy(new.id.kind(), found.len(), source, std::io::sink(), call));
+    let is_converted =
+        |bytes: Vec<u8>| is_staged(&bytes.replace("\r\n", "\n")) || is_staged(lfs_pointer(&bytes).as_bytes());
+    !(raw.is_ok_and(|id| id == Some(ContentId(new.id)))
+        || (found.len() <= MAX_CONVERTED_BYTES
+            && disk::read_start(file, MAX_CONVERTED_BYTES).is_ok_and(is_converted)))
+}
+
+/// No filter may run, but what this one makes of a file is known.
+fn lfs_pointer(bytes: &[u8]) -> String {
+    format!(
+        "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize {}\n",
+        sha256(bytes),
+        bytes.len()
+    )
+}

@@ -1,0 +1,37 @@
+//! What has changed in a repository itself, by value, and what to make of it.
+
+mod capture;
+mod change;
+mod compare;
+mod index;
+mod message;
+mod objects;
+mod policy;
+mod state;
+
+use std::path::PathBuf;
+
+pub use self::policy::{find_conflicts, judge};
+use self::state::Pair;
+use crate::call::{Call, DEFAULT_TIMEOUT};
+use crate::error::Result;
+use crate::git::{GitOptions, Isolated};
+use crate::process::Env;
+use crate::wire::Reply;
+
+pub async fn capture_state(dir: PathBuf, options: GitOptions, inherited: Env, call: &Call) -> Result<Reply> {
+    let work = move |call: &Call| {
+        Ok(Reply::new(&capture::capture(&dir, &Isolated::find(options, inherited, call)?, call)?))
+    };
+    call.or_timeout(DEFAULT_TIMEOUT).on_thread(work).await
+}
+
+/// `json` holds the two states. It can be megabytes, so it is read on a thread.
+pub async fn compare_states(json: String, options: GitOptions, inherited: Env, call: &Call) -> Result<Reply> {
+    let work = move |call: &Call| {
+        let Pair { before, after } = Pair::parse(&json)?;
+        let git = Isolated::find(options, inherited, call)?;
+        Ok(Reply::list(&compare::compare(&before, &after, &git, call)?))
+    };
+    call.or_timeout(DEFAULT_TIMEOUT).on_thread(work).await
+}

@@ -1,0 +1,92 @@
+//! A captured state. Callers store it, so a change here is a change to its format: see `docs/formats.md`.
+
+use serde::{Deserialize, Serialize};
+
+use super::index::PackedIndex;
+use super::objects::Objects;
+use crate::error::{Code, Error, Result};
+use crate::text::Text;
+use crate::wire;
+
+pub const VERSION: u64 = 1;
+
+/// Stands for content that must not be shown, or would be too long.
+pub type Digest = String;
+
+#[derive(Serialize, Deserialize)]
+pub struct State {
+    pub version: u64,
+    pub repositories: Vec<Repository>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Repository {
+    /// Empty at the top.
+    pub name: Text,
+    /// `None` without a work tree.
+    pub root: Option<Text>,
+    pub head: Option<Text>,
+    /// Each holds an id, `ref: ` and a name, or `unreadable: ` and a digest.
+    pub refs: Vec<(Text, Text)>,
+    /// In the order that git reads them.
+    pub config: Vec<Setting>,
+    pub hooks: Vec<Hook>,
+    pub others: Vec<(Text, Digest)>,
+    pub index: PackedIndex,
+    pub objects: Objects,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Setting {
+    /// Without any credentials that a URL in it had.
+    pub key: Text,
+    pub file: Text,
+    pub digest: Digest,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Hook {
+    pub directory: Text,
+    pub name: Text,
+    pub digest: Digest,
+}
+
+#[derive(Deserialize)]
+pub struct Pair<T> {
+    pub before: T,
+    pub after: T,
+}
+
+impl Pair<State> {
+    pub fn parse(json: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+        let Pair::<Versioned> { before, after } = wire::arguments(json)?;
+        match [before.version, after.version].into_iter().find(|version| *version != VERSION) {
+            None => wire::arguments(json),
+            Some(0) => Err(Error::invalid("Invalid state: it did not come from captureState.")),
+            Some(version) => Err(Error::new(
+                Code::Unsupported,
+                format!(
+                    "The state has version {version}, and this gitkeel reads up to {VERSION}. Upgrade gitkeel."
+                ),
+            )),
+        }
+    }
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    let mut hasher = gix_hash::hasher(gix_hash::Kind::Sha256);
+    hasher.update(bytes);
+    hasher.try_finalize().expect("only SHA-1 looks for collisions").to_string()
+}
+
+pub fn digest(bytes: &[u8]) -> Digest {
+    sha256(bytes)[..32].to_owned()
+}
+
+pub fn damaged(part: &str) -> Error {
+    Error::invalid(format!("Invalid state: its {part} cannot be read. Pass what captureState returned."))
+}

@@ -1,0 +1,72 @@
+//! Hashing bytes as git does.
+
+use std::fmt;
+use std::io::{self, Read, Write};
+
+use gix_hash::{Kind, ObjectId};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::call::Call;
+use crate::text::Text;
+
+/// The id that git would give these raw bytes as a blob, so the same id finds them in either store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ContentId(pub ObjectId);
+
+impl ContentId {
+    /// Copies `size` bytes and gives their id. `None` if there were fewer. A stopped call ends it the same way.
+    pub fn of_copy(
+        kind: Kind,
+        size: u64,
+        source: impl Read,
+        mut target: impl Write,
+        call: &Call,
+    ) -> io::Result<Option<Self>> {
+        let mut hasher = gix_hash::hasher(kind);
+        hasher.update(format!("blob {size}\0").as_bytes());
+        let (mut source, mut buffer) =
+            (source.take(size), vec![0; size.min(1 << 17).try_into().unwrap_or(0)]);
+        while source.limit() > 0 {
+            let length = source.read(&mut buffer)?;
+            if length == 0 || call.check().is_err() {
+                return Ok(None);
+            }
+            hasher.update(&buffer[..length]);
+            target.write_all(&buffer[..length])?;
+        }
+        hasher.try_finalize().map(|id| Some(Self(id))).map_err(|cause| io::Error::other(cause.to_string()))
+    }
+
+    pub fn of(kind: Kind, bytes: &[u8]) -> io::Result<Self> {
+        let mut hasher = gix_hash::hasher(kind);
+        hasher.update(format!("blob {}\0", bytes.len()).as_bytes());
+        hasher.update(bytes);
+        hasher.try_finalize().map(Self).map_err(|cause| io::Error::other(cause.to_string()))
+    }
+
+    pub fn parse(hex: &[u8]) -> Option<Self> {
+        ObjectId::from_hex(hex).ok().map(Self)
+    }
+
+    pub fn text(self) -> Text {
+        self.to_string().as_str().into()
+    }
+}
+
+impl fmt::Display for ContentId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl Serialize for ContentId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for ContentId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&Text::deserialize(deserializer)?).ok_or_else(|| de::Error::custom("not an object id"))
+    }
+}

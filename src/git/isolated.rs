@@ -1,0 +1,115 @@
+//! Git, for data from a repository that it must not open: no config is read but gitkeel's own. Everything here blocks.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::program::Git;
+use super::{GitOptions, Read, environment};
+use crate::call::Call;
+use crate::disk::{Scratch, ScratchFile};
+use crate::error::{Code, IoContext, Result};
+use crate::process::Env;
+use crate::text::Text;
+
+type KeyAndValue = (Text, Option<Text>);
+
+pub struct Isolated {
+    git: Git,
+    /// The caller's, which says where the user's own config is.
+    pub user_env: Env,
+    pub scratch: Scratch,
+}
+
+/// An empty repository of gitkeel's making, through which git sees another's objects or refs.
+pub struct StandIn {
+    read: Read,
+    pub dir: ScratchFile,
+}
+
+impl Isolated {
+    pub fn find(options: GitOptions, inherited: Env, call: &Call) -> Result<Self> {
+        let user_env = environment::for_git(inherited, options.env.as_ref())?;
+        let git = call.block_on(Git::find(options.git_path, &user_env, call))?;
+        Ok(Self { git, scratch: Scratch::new(environment::temporary_directory(&user_env)), user_env })
+    }
+
+    fn read(&self, git_dir: &Path) -> Read {
+        let mut env = self.user_env.clone();
+        env.remove("GIT_CONFIG_COUNT");
+        env.remove("GIT_CONFIG_PARAMETERS");
+        env.set_all(&[("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
+        Read::new(&self.git, &[], self.git.path.parent().unwrap_or(git_dir), &env)
+            .env("GIT_DIR", git_dir)
+            .as_stored()
+    }
+
+    /// Each key with its value, as git reads these bytes, following no include. `None` if git refuses them.
+    pub fn parse_config(&self, bytes: Vec<u8>, call: &Call) -> Result<Option<Vec<KeyAndValue>>> {
+        // Git skips a BOM in a file, but not on stdin.
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).map(Vec::from).unwrap_or(bytes);
+        let list = self.read(Path::new("/dev/null")).args(&[
+            "config",
+            "--file",
+            "-",
+            "--no-includes",
+            "--list",
+            "-z",
+        ]);
+        let listing = match call.block_on(list.input(bytes).run(call)) {
+            Err(error) if error.code == Code::GitFailed => return Ok(None),
+            output => output?.stdout,
+        };
+        let setting = |entry: &[u8]| match entry.split_once_str("\n") {
+            Some((key, value)) => (key.into(), Some(value.into())),
+            None => (entry.into(), None),
+        };
+        Ok(Some(listing.split_str("\0").filter(|entry| !entry.is_empty()).map(setting).collect()))
+    }
+
+    pub fn user_config_files(&self) -> Vec<PathBuf> {
+        self.git.user_config_files(&self.user_env)
+    }
+
+    /// With `~`, `~user` and the like spelled out. Unchanged if git cannot do that.
+    pub fn expand_path(&self, value: &Text, call: &Call) -> Result<Text> {
+        let value = Text::from(value.strip_prefix(b":(optional)").unwrap_or(value));
+        if !(value.starts_with(b"~") || value.starts_with(b"%(")) {
+            return Ok(value);
+        }
+        let expand = self.read(Path::new("/dev/null")).config("a.b", &*value).args(&[
+            "config",
+            "-z",
+            "--type=path",
+            "a.b",
+        ]);
+        match call.block_on(expand.run(call)) {
+            Err(error) if error.code == Code::GitFailed => Ok(value),
+            output => Ok(output?.stdout.split_str("\0").next().unwrap_or_default().into()),
+        }
+    }
+
+    pub fn stand_in(&self, objects: &Path, kind: gix_hash::Kind, uses_reftable: bool) -> Result<StandIn> {
+        let dir = self.scratch.directory()?;
+        let refs = if uses_reftable { "refStorage = reftable\n" } else { "" };
+        let config = format!(
+            "[core]\nrepositoryFormatVersion = 1\nbare = true\n[extensions]\nobjectFormat = {kind}\n{refs}"
+        );
+        let fill = || {
+            fs::create_dir(dir.path().join("refs"))?;
+            fs::write(dir.path().join("HEAD"), "ref: refs/heads/none\n")?;
+            fs::write(dir.path().join("config"), config)
+        };
+        fill().during("write to", dir.path())?;
+        let read =
+            self.read(dir.path()).env("GIT_OBJECT_DIRECTORY", objects).config("core.multiPackIndex", "false");
+        Ok(StandIn { read, dir })
+    }
+}
+
+impl StandIn {
+    pub fn read(&self, args: &[&str]) -> Read {
+        self.read.clone().args(args)
+    }
+}
