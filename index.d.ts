@@ -13,7 +13,6 @@
 import type { EventEmitter } from 'node:events'
 import type { Readable, Writable } from 'node:stream'
 
-/** LOCKED is reserved: no call gives it. */
 export type ErrorCode =
   | 'INVALID_ARGUMENT'
   | 'NOT_A_REPOSITORY'
@@ -46,7 +45,7 @@ export interface CallOptions {
   signal?: AbortSignal
   /**
    * 5 s for hasChanges and head, 10 s for watch, 120 s for git's network commands, none for run and spawn,
-   * else 30 s. Infinity turns it off.
+   * else 30 s. For a project or a task these apply to each git command. Infinity turns it off.
    */
   timeoutMs?: number
 }
@@ -462,6 +461,110 @@ export function compareStates(
 export function judge(changes: StateChange[], policy?: Policy): Judgement
 /** Those of `ours` that set a ref or an index entry which `theirs` set to another value. */
 export function findConflicts(ours: StateChange[], theirs: StateChange[]): StateChange[]
+
+// ---------------------------------------------------------------- Task workspaces
+
+export type ProjectSource = { kind: 'clone'; url: string } | { kind: 'link'; path: string } | { kind: 'init' }
+
+/** `dir` holds the workspaces. Opening it again, from any process, finds them again. */
+export function openProject(
+  dir: string,
+  source: ProjectSource,
+  options?: OpenOptions & CallOptions,
+): Promise<Project>
+
+export interface StartTaskOptions extends CallOptions {
+  /** Names the branch of a new task. */
+  title?: string
+  /** Default: the default branch. */
+  base?: string
+}
+
+export interface Project {
+  /** Creates or resumes the task's own worktree and branch. Rejects with LOCKED while another holds it. */
+  startTask(id: string, options?: StartTaskOptions): Promise<Task>
+  tasks(options?: CallOptions): Promise<{ id: string; branch: string; dir: string; held: boolean }[]>
+  /** reap, over the workspaces that nobody holds. minAgeMs defaults to 10 minutes. */
+  sweep(options?: Parameters<typeof reap>[1]): ReturnType<typeof reap>
+}
+
+export type Conflict = { kind: 'conflict'; paths: string[]; onto: string }
+export type Blocked = {
+  kind: 'blocked'
+  reason: 'localChanges' | 'operationInProgress' | 'branchMoved'
+  paths: string[]
+}
+export type Rejected = { kind: 'rejected'; by: 'remote' | 'hook' | 'verify'; output: string }
+export type Unavailable = {
+  kind: 'unavailable'
+  reason: 'network' | 'auth' | 'noGh' | 'shallow'
+  output: string
+}
+/** `from` is "" if the task had no commit. */
+export type SyncResult =
+  { kind: 'updated'; from: string; to: string } | { kind: 'current' } | Conflict | Blocked | Unavailable
+
+export type LandResult =
+  | { kind: 'landed'; commit: string; attempts: number }
+  | { kind: 'deferred'; commit: string; branch: string }
+  | { kind: 'alreadyLanded' }
+  | { kind: 'empty' }
+  | Conflict
+  | Blocked
+  | Rejected
+  | Unavailable
+
+/** `url` is "" for work that someone merged without a pull request. */
+export type Review = { kind: 'none' } | { kind: 'open' | 'merged' | 'closed'; url: string } | Unavailable
+
+export interface LandOptions extends CallOptions {
+  /** Default 'merge', which always makes a merge commit. */
+  strategy?: 'merge' | 'squash' | 'rebase'
+  /** For the merge or the squash. */
+  message?: string
+  /** Default true for a clone, else false. */
+  push?: boolean
+  /** When the base is checked out in the user's folder. Default 'defer'. */
+  checkedOut?: 'defer' | 'update'
+  /** Gets the commit that is about to be published, on each attempt. Anything but true rejects it. */
+  verify?: (candidate: string) => Promise<boolean> | boolean
+}
+
+export interface WaitForReviewOptions {
+  signal?: AbortSignal
+  pollMs?: number
+  remindMs?: number
+  escalateMs?: number
+  onReminder?: (reminder: { waitedMs: number; escalated: boolean }) => void
+}
+
+/** Its calls take turns, so `verify` must not wait for another of them. */
+export interface Task extends AsyncDisposable {
+  readonly id: string
+  readonly branch: string
+  readonly base: string
+  readonly dir: string
+  /** How the workspace was brought up to date when the task started. */
+  readonly started: { resumed: boolean; sync: SyncResult }
+  commit(
+    message: string,
+    options?: CallOptions & { exclude?: string[] },
+  ): Promise<{ kind: 'committed'; commit: string } | { kind: 'clean' } | Blocked | Rejected>
+  /** Rebases onto the newest base. On a conflict nothing changes. */
+  sync(options?: CallOptions): Promise<SyncResult>
+  land(options?: LandOptions): Promise<LandResult>
+  propose(
+    options: CallOptions & { title: string; body: string; draft?: boolean },
+  ): Promise<{ kind: 'opened' | 'existing'; url: string } | Blocked | Rejected | Unavailable>
+  review(options?: CallOptions): Promise<Review>
+  /** Polls every 60 s until merged or closed; reminds hourly, and escalates after 24 hours. */
+  waitForReview(options?: WaitForReviewOptions): Promise<Review>
+  remove(
+    options?: CallOptions & { discard?: boolean },
+  ): Promise<{ kind: 'removed'; backup?: string } | { kind: 'kept'; reason: 'unlanded' | 'dirty' | 'inUse' }>
+  /** Lets go of the task and deletes nothing. */
+  close(): Promise<void>
+}
 
 // Keeps what is not marked `export` private.
 export {}

@@ -52,7 +52,10 @@ test.each(SEEDS)(
           isOffLimits || (covers(kept, path) && !touched.includes(path)) ? after[path] : before[path]
       }
       const now = files()
-      expect(now, context).toEqual(expected)
+      expect(
+        Object.keys({ ...now, ...expected }).filter((path) => now[path] !== expected[path]),
+        context,
+      ).toEqual([])
       expect(touched.toSorted(), context).toEqual(
         Object.keys(expected)
           .filter((path) => now[path] !== after[path])

@@ -176,6 +176,12 @@ describe('what is not captured is kept and reported', () => {
       'echo K > key',
       'key',
     ],
+    [
+      'ignored, where a tracked directory was',
+      'mkdir key; touch key/f; ci; rm -r key; echo key > .gitignore; echo 1 > key',
+      'echo K > key',
+      'key',
+    ],
     ['in a bare repository', 'git init -q --bare b.git', 'echo K > b.git/key', 'b.git/'],
     [
       'the same when git is asked',

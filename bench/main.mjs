@@ -8,6 +8,7 @@ import { eventLoop } from './event-loop.mjs'
 import { Fixture } from './fixture.mjs'
 import { ignoring } from './ignoring.mjs'
 import { snapshots } from './snapshots.mjs'
+import { landing } from './landing.mjs'
 import { live } from './live.mjs'
 import { processes } from './processes.mjs'
 import { changes, scans } from './scans.mjs'
@@ -24,6 +25,7 @@ const SUITES = {
   processes,
   checkpoints,
   audit,
+  landing,
   snapshots: () => snapshots(100_000),
   'snapshots-10x': () => snapshots(1_000_000),
 }

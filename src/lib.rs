@@ -20,6 +20,7 @@ pub mod subscription;
 pub mod text;
 pub mod watch;
 pub mod wire;
+pub mod workspace;
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

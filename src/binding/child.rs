@@ -50,7 +50,7 @@ pub fn reap<'env>(
 ) -> napi::Result<Object<'env>> {
     later(env, &host.scope, move || {
         let (call, inherited) = (request.call(&host.scope)?, wire::arguments(&process_env)?);
-        let request = request.arguments::<ReapOptions>()?.request()?;
+        let request = request.arguments::<ReapOptions>()?.request(std::time::Duration::ZERO)?;
         Ok(async move { Ok(Buffer::from(Reply::new(&process::reap(request, inherited, &call).await?))) })
     })
 }

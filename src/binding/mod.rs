@@ -9,3 +9,4 @@ pub mod ignore;
 pub mod outcome;
 pub mod repository;
 pub mod watcher;
+pub mod workspace;

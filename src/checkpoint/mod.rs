@@ -36,6 +36,7 @@ use crate::snapshot::SnapshotOptions;
 use crate::text::Text;
 use crate::wire::Amount;
 
+const DEFAULT_DIR: &str = "gitkeel/checkpoints";
 const DEFAULT_MAX_BYTES: usize = 1 << 30;
 
 #[derive(Deserialize)]
@@ -64,10 +65,8 @@ impl Checkpoints {
         let max_bytes = options.max_bytes.map_or(DEFAULT_MAX_BYTES, Amount::count) as u64;
         let open = move || {
             let worktree = &repository.worktree;
-            let dir = given.map_or_else(
-                || Ok(worktree.git_dir.join("gitkeel/checkpoints")),
-                |dir| outside(worktree, &dir),
-            )?;
+            let dir = given
+                .map_or_else(|| Ok(worktree.git_dir.join(DEFAULT_DIR)), |dir| outside(worktree, &dir))?;
             let store = Arc::new(Store { dir, max_bytes });
             store.check().map(|_| Self { repository, store })
         };
@@ -150,6 +149,11 @@ impl Checkpoints {
         };
         call.or_timeout(DEFAULT_TIMEOUT).on_thread(work).await
     }
+}
+
+/// The prefix of the refs that the store in this git directory keeps, if there is one. Blocks.
+pub fn pins_of_default_store(git_dir: &Path) -> Option<String> {
+    Store { dir: git_dir.join(DEFAULT_DIR), max_bytes: 0 }.check().ok()?.map(|id| store::pins::prefix(&id))
 }
 
 /// `dir` without symlinks, unless it lies among the files that a restore may delete. Blocks.

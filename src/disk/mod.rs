@@ -22,6 +22,7 @@ pub use parallel::{both, in_parallel};
 pub use scratch::{Scratch, ScratchFile};
 pub use stamp::{CLOCK_TICK, Stamp, Stamps};
 
+use crate::error::{Code, Error};
 use crate::path;
 use crate::text::Text;
 
@@ -86,4 +87,10 @@ pub fn entries(root: &Path, directory: &[u8]) -> io::Result<Vec<(Text, FileType)
 pub fn list(root: &Path, directory: &[u8]) -> impl Iterator<Item = (Text, bool)> + use<> {
     let entries = entries(root, directory).unwrap_or_default().into_iter();
     entries.filter(|(path, _)| path::split(path).1 != b".git").map(|(path, kind)| (path, kind.is_dir()))
+}
+
+pub fn random_name() -> crate::error::Result<String> {
+    let number =
+        getrandom::u32().map_err(|cause| Error::new(Code::Io, format!("Could not make an id: {cause}")))?;
+    Ok(format!("{number:08x}"))
 }

@@ -1,5 +1,6 @@
 //! The config as git sees it, read again only when one of its files changes.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -50,6 +51,19 @@ pub(super) async fn list(read: Read, call: &Call) -> Result<Vec<Setting>> {
 }
 
 impl Config {
+    /// As it is now, with nothing to tell when it changes. Blocks.
+    pub(super) fn read(git: Read, call: &Call) -> Result<Self> {
+        Ok(Self { settings: call.block_on(list(git.args(LIST), call))?, sources: None })
+    }
+
+    pub fn remotes(&self) -> BTreeSet<String> {
+        let names = self
+            .settings
+            .iter()
+            .filter_map(|setting| setting.key.strip_prefix(b"remote.")?.strip_suffix(b".url"));
+        names.map(|name| name.to_str_lossy().into()).collect()
+    }
+
     pub fn same_settings(&self, other: &Self) -> bool {
         self.settings == other.settings
     }

@@ -15,6 +15,7 @@ mod queue;
 mod read;
 mod refs;
 mod request;
+mod runner;
 mod untrusted;
 
 use std::path::PathBuf;
@@ -31,6 +32,7 @@ pub use operation::{OPERATION_FILES, Operation};
 pub use queue::Turn;
 pub use read::Read;
 pub use request::GitRequest;
+pub use runner::{Runner, Step};
 
 use crate::disk::Scratch;
 use crate::process::{Env, EnvChanges};

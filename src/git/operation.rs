@@ -39,8 +39,9 @@ const PICKS: [(&str, Operation); 2] =
 impl Worktree {
     pub async fn operation(self: &Arc<Self>, call: &Call) -> Result<Option<Operation>> {
         let git_dir = self.git_dir.clone();
-        let (found, reftable) =
-            call.blocking(move || (from_files(&git_dir), git_dir.join("reftable").is_dir())).await?;
+        let (found, reftable) = call
+            .blocking(move || (Operation::from_files(&git_dir), git_dir.join("reftable").is_dir()))
+            .await?;
         // Reftable keeps these two as refs, with no file of their own.
         if reftable && matches!(found, None | Some(Operation::Bisect)) {
             let ask = |(name, _): (&str, _)| self.resolve(name.into(), call);
@@ -51,21 +52,23 @@ impl Worktree {
     }
 }
 
-/// A rebase comes first because it merges and picks as it goes.
-fn from_files(git_dir: &Path) -> Option<Operation> {
-    let marked = |(name, operation): (&str, Operation)| git_dir.join(name).exists().then_some(operation);
-    let markers = [
-        ("rebase-apply/applying", Operation::Am),
-        ("rebase-apply", Operation::Rebase),
-        ("rebase-merge", Operation::Rebase),
-        ("MERGE_HEAD", Operation::Merge),
-    ];
-    let between_picks = || match disk::read_start(&git_dir.join("sequencer/todo"), 4).ok()?.as_slice() {
-        b"pick" => Some(Operation::CherryPick),
-        b"reve" => Some(Operation::Revert),
-        _ => None,
-    };
-    (markers.into_iter().chain(PICKS).find_map(marked))
-        .or_else(between_picks)
-        .or_else(|| marked(("BISECT_LOG", Operation::Bisect)))
+impl Operation {
+    /// A rebase comes first because it merges and picks as it goes. Blocks.
+    pub fn from_files(git_dir: &Path) -> Option<Self> {
+        let marked = |(name, operation): (&str, Operation)| git_dir.join(name).exists().then_some(operation);
+        let markers = [
+            ("rebase-apply/applying", Operation::Am),
+            ("rebase-apply", Operation::Rebase),
+            ("rebase-merge", Operation::Rebase),
+            ("MERGE_HEAD", Operation::Merge),
+        ];
+        let between_picks = || match disk::read_start(&git_dir.join("sequencer/todo"), 4).ok()?.as_slice() {
+            b"pick" => Some(Operation::CherryPick),
+            b"reve" => Some(Operation::Revert),
+            _ => None,
+        };
+        (markers.into_iter().chain(PICKS).find_map(marked))
+            .or_else(between_picks)
+            .or_else(|| marked(("BISECT_LOG", Operation::Bisect)))
+    }
 }

@@ -6,11 +6,11 @@ use super::environment::override_config;
 use super::program::Git;
 use super::{Worktree, failure};
 use crate::call::Call;
-use crate::error::{Result, Streams};
+use crate::error::{Error, Result, Streams};
 use crate::process::{self, Capture, Command, Env, Output};
 use crate::text::Text;
 
-const CONFIG: &[(&str, &str)] = &[
+const NO_HOOKS: &[(&str, &str)] = &[
     // It can name a command, and its built-in daemon would outlive the host.
     ("core.fsmonitor", "false"),
     ("core.hooksPath", "/dev/null"),
@@ -44,13 +44,19 @@ impl Worktree {
 
 impl Read {
     pub(super) fn new(git: &Git, args: &[&str], dir: &Path, env: &Env) -> Self {
-        let mut read = Self {
-            command: git.command(args.iter().copied(), dir, env.clone()),
-            input: None,
-            max_output_bytes: Capture::default().max_output_bytes,
-        };
+        let mut read = Self::unguarded(git, args, dir, env).without_hooks();
         read.command.env.set_all(ENV);
-        CONFIG.iter().fold(read, |read, (key, value)| read.config(key, value))
+        read
+    }
+
+    /// For the `Runner`, whose commands do more than look.
+    pub(super) fn unguarded(git: &Git, args: &[&str], dir: &Path, env: &Env) -> Self {
+        let command = git.command(args.iter().copied(), dir, env.clone());
+        Self { command, input: None, max_output_bytes: Capture::default().max_output_bytes }
+    }
+
+    pub(super) fn without_hooks(self) -> Self {
+        NO_HOOKS.iter().fold(self, |read, (key, value)| read.config(key, value))
     }
 
     pub fn arg(mut self, arg: impl Into<Text>) -> Self {
@@ -118,16 +124,25 @@ impl Read {
 
     async fn run_accepting(self, exit_codes: &[i32], call: &Call) -> Result<Output> {
         let (subcommand, dir) = (self.command.args[0].clone(), self.command.cwd.clone());
-        // Boxed, or its size would be multiplied through every caller's future.
-        let running = Box::pin(process::run(
-            self.command,
-            Capture { input: self.input, max_output_bytes: self.max_output_bytes, ..Capture::default() },
-            call,
-        ));
-        match running.await {
-            Ok(output) if output.exit.code.is_some_and(|code| exit_codes.contains(&code)) => Ok(output),
-            Ok(output) => Err(failure::explain(&subcommand, &dir, output)),
-            Err(error) => Err(failure::explain_start(error, &dir)),
+        match self.output(call).await? {
+            output if output.exit.code.is_some_and(|code| exit_codes.contains(&code)) => Ok(output),
+            output => Err(failure::explain(&subcommand, &dir, output)),
         }
+    }
+
+    /// Whatever the exit code.
+    pub(super) async fn output(self, call: &Call) -> Result<Output> {
+        let dir = self.command.cwd.clone();
+        let capture =
+            Capture { input: self.input, max_output_bytes: self.max_output_bytes, ..Capture::default() };
+        // Boxed, or its size would be multiplied through every caller's future.
+        Box::pin(process::run(self.command, capture, call))
+            .await
+            .map_err(|error| failure::explain_start(error, &dir))
+    }
+
+    /// The error for an `output` of this command that the caller could make nothing of.
+    pub fn failure(&self, output: Output) -> Error {
+        failure::explain(&self.command.args[0], &self.command.cwd, output)
     }
 }

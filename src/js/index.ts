@@ -7,6 +7,7 @@ export {
   DEFAULT_IGNORED_PATTERNS,
   DEFAULT_SNAPSHOT_IGNORED_NAMES,
 } from './ignore.js'
+export { openProject } from './project.js'
 export { captureSnapshot, hasChanges, open, status, watch } from './repository.js'
 export { run, runGit } from './run.js'
 export { formatPorcelainV1, parseStatus, pathBytes } from './text.js'

@@ -38,6 +38,21 @@ export interface CheckpointsHandle extends Replies<
   read(request: Request): Promise<Outcome<Buffer | null>>
 }
 
+export interface ProjectHandle extends Replies<'tasks' | 'sweep'> {
+  startTask(request: Request): Promise<Outcome<TaskHandle>>
+}
+
+export interface TaskHandle extends Replies<'commit' | 'sync' | 'propose' | 'review' | 'remove'> {
+  description(): Buffer
+  land(request: Request, verifier?: Verifier): Promise<Outcome<Buffer>>
+  close(host: Host): Promise<Outcome<void>>
+}
+
+export interface Verifier {
+  next(host: Host): Promise<Outcome<string | null>>
+  answer(objection: string | null): void
+}
+
 export interface ChildHandle {
   pid(): number
   read(fd: 1 | 2): Promise<Outcome<Buffer | null>>
@@ -68,6 +83,7 @@ export interface WatcherHandle {
 
 interface Addon {
   Request: new (json: string) => Request
+  Verifier: new () => Verifier
   createHost(): Outcome<Host>
   defaultLists(): Buffer
   createIgnoreMatcher(request: Request): Outcome<MatcherHandle>
@@ -83,6 +99,7 @@ interface Addon {
   compareStates(host: Host, request: Request, processEnv: string, states: string): Promise<Outcome<Buffer>>
   judge(request: Request): Outcome<Buffer>
   findConflicts(request: Request): Outcome<Buffer>
+  openProject(host: Host, request: Request, processEnv: string): Promise<Outcome<ProjectHandle>>
   openCheckpoints(repository: RepositoryHandle, request: Request): Promise<Outcome<CheckpointsHandle>>
   watch(repository: RepositoryHandle, request: Request, bell: () => void): Promise<Outcome<WatcherHandle>>
 }

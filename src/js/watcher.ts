@@ -4,9 +4,7 @@ import { host, request, unwrap } from './call.js'
 import { failure } from './error.js'
 import { addon, type RepositoryHandle, type Request, type WatcherHandle } from './native.js'
 import { decode, decodeNow } from './reply.js'
-import { clearInterval, nextTurn, setInterval } from './timers.js'
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1
+import { clearInterval, LONGEST_TIMER_MS, nextTurn, setInterval } from './timers.js'
 
 type OnClose = (watcher: Watcher) => Promise<void>
 

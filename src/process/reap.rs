@@ -1,6 +1,7 @@
 //! The backstop after a crash: ends the processes that are working in given directories.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -62,17 +63,23 @@ pub enum Reason {
 
 pub struct Request {
     pub dirs: Vec<PathBuf>,
-    pub min_age: std::time::Duration,
-    pub grace: std::time::Duration,
+    pub min_age: Duration,
+    pub grace: Duration,
     pub dry_run: bool,
+}
+
+impl Request {
+    pub fn of(dirs: Vec<PathBuf>, dry_run: bool) -> Self {
+        Self { dirs, min_age: Duration::ZERO, grace: DEFAULT_GRACE, dry_run }
+    }
 }
 
 impl ReapOptions {
     /// Pins relative paths, so it must be called before the working directory can change.
-    pub fn request(self) -> Result<Request> {
+    pub fn request(self, default_min_age: Duration) -> Result<Request> {
         Ok(Request {
             dirs: self.dirs.iter().map(|dir| path::absolute("dirs", dir)).collect::<Result<_>>()?,
-            min_age: self.min_age_ms.map(Amount::millis).unwrap_or_default(),
+            min_age: self.min_age_ms.map_or(default_min_age, Amount::millis),
             grace: self.grace_ms.map_or(DEFAULT_GRACE, Amount::millis),
             dry_run: self.dry_run.unwrap_or(false),
         })
@@ -93,9 +100,9 @@ pub async fn reap(mut request: Request, env: Env, call: &Call) -> Result<Reaped>
 /// Nearly all that a user runs has its working directory at or under their home.
 fn checked(dirs: &[PathBuf], env: &Env) -> Result<Vec<PathBuf>> {
     let homes = [env.path("HOME"), env.path("USERPROFILE"), std::env::home_dir()];
-    let homes: Vec<_> = homes.into_iter().flatten().map(|home| resolve(&home)).collect();
+    let homes: Vec<_> = homes.into_iter().flatten().map(|home| path::resolve(&home)).collect();
     let check = |given: &PathBuf| {
-        let dir = resolve(given);
+        let dir = path::resolve(given);
         if dir.parent().is_some() && !homes.iter().any(|home| home.starts_with(&dir)) {
             return Ok(dir);
         }
@@ -106,15 +113,4 @@ fn checked(dirs: &[PathBuf], env: &Env) -> Result<Vec<PathBuf>> {
         Err(Error::invalid(message).at(given))
     };
     dirs.iter().map(check).collect()
-}
-
-/// Follows symlinks as far as the path exists. A deleted directory still has its processes.
-fn resolve(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut resolved, component| {
-        match component {
-            std::path::Component::ParentDir => drop(resolved.pop()),
-            other => resolved.push(other),
-        }
-        resolved.canonicalize().unwrap_or(resolved)
-    })
 }

@@ -65,6 +65,12 @@ pub struct Output {
     pub streams: Streams,
 }
 
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        self.exit.code == Some(0)
+    }
+}
+
 /// However this ends, the program's tree has ended first.
 pub async fn run(command: Command, capture: Capture, call: &Call) -> Result<Output> {
     let (tree, pipes) = Tree::start(command, capture.input.is_some(), call).await?;

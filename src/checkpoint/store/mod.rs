@@ -1,6 +1,6 @@
 //! The folder that holds checkpoints. `docs/formats.md` describes it. Everything here blocks.
 
-mod pins;
+pub mod pins;
 mod record;
 mod room;
 
@@ -117,7 +117,7 @@ impl Store {
     }
 
     fn initialize(&self) -> Result<String> {
-        let format = Format { version: VERSION, id: random_name()? };
+        let format = Format { version: VERSION, id: disk::random_name()? };
         self.put(|file| {
             file.write_all(&wire::to_json(&format))?;
             file.sync_data().map(|()| (self.dir.join(FORMAT), ()))
@@ -193,12 +193,6 @@ impl Ledger {
         file.rewind()?;
         file.write_all(format!("{:020} {:020}\n", self.next_number, self.used_bytes).as_bytes())
     }
-}
-
-fn random_name() -> Result<String> {
-    let number =
-        getrandom::u32().map_err(|cause| Error::new(Code::Io, format!("Could not make an id: {cause}")))?;
-    Ok(format!("{number:08x}"))
 }
 
 /// Safe as a file name and in a ref.

@@ -10,14 +10,14 @@ use crate::error::Result;
 use crate::git::{ContentId, Worktree};
 use crate::text::Text;
 
-impl Session<'_> {
-    /// Shared refs, because those of one linked worktree do not hold back a gc in another.
-    fn prefix(&self) -> String {
-        format!("refs/gitkeel/checkpoints/{}/", self.id)
-    }
+/// Shared refs, because those of one linked worktree do not hold back a gc in another.
+pub fn prefix(store_id: &str) -> String {
+    format!("refs/gitkeel/checkpoints/{store_id}/")
+}
 
+impl Session<'_> {
     fn pin_of(&self, commit: ContentId) -> Text {
-        format!("{}{commit}", self.prefix()).as_str().into()
+        format!("{}{commit}", prefix(&self.id)).as_str().into()
     }
 
     pub async fn pin(&self, worktree: &Arc<Worktree>, commit: ContentId, call: &Call) -> Result<()> {
@@ -37,7 +37,7 @@ impl Session<'_> {
                     self.store.try_record(&id)?.and_then(|record| record.base).map(|base| self.pin_of(base)),
                 );
             }
-            let pins = call.block_on(worktree.refs_under(&self.prefix(), call))?;
+            let pins = call.block_on(worktree.refs_under(&prefix(&self.id), call))?;
             let unneeded: Vec<_> =
                 pins.into_iter().filter(|pin| !needed.contains(pin)).map(|pin| (pin, None)).collect();
             call.block_on(worktree.set_own_refs(&unneeded, call))

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{RECORDS, Session, Store, is_name, random_name};
+use super::{RECORDS, Session, Store, is_name};
 use crate::checkpoint::base::UsualModes;
 use crate::checkpoint::picture::Overlay;
 use crate::checkpoint::state::State;
@@ -169,7 +169,7 @@ impl Session<'_> {
     /// An id that sorts after every other, and is never given twice.
     pub fn new_id(&mut self) -> Result<String> {
         let mut ledger = self.ledger()?;
-        let id = format!("{}-{}", ledger.next_number, random_name()?);
+        let id = format!("{}-{}", ledger.next_number, disk::random_name()?);
         ledger.next_number += 1;
         self.set_ledger(ledger).map(|()| id)
     }

@@ -89,9 +89,14 @@ impl Survey {
                 overlay.insert(path, state);
             }
         }
-        // Such as a secret that has just been untracked: the base has it, but by now it is an ignored file.
-        for path in sweep.removed.iter().filter(|path| coverage.ignores(path, false)) {
-            if overlay.get(path).is_none_or(|state| state.content().is_some()) {
+        // The base has these paths, but git does not track what is there now: a secret just untracked, say.
+        let untracked =
+            sweep.differing.keys().chain(&sweep.removed).filter(|path| sweep.index.at(path).is_empty());
+        for path in untracked {
+            let is_file = overlay
+                .get(path)
+                .map_or(sweep.removed.binary_search(path).is_ok(), |state| state.content().is_some());
+            if is_file && coverage.ignores(path, false) {
                 overlay.insert(path.clone(), State::Unknown);
             }
         }

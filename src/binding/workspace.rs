@@ -1,0 +1,193 @@
+//! Projects and their tasks.
+
+use std::sync::{Arc, Mutex};
+
+use napi::Env;
+use napi::bindgen_prelude::{Buffer, Object};
+use napi_derive::napi;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+
+use super::host::{Host, Request};
+use super::outcome::{later, reply};
+use crate::call::{Call, Scope, lock};
+use crate::error::Result;
+use crate::path;
+use crate::process::ReapOptions;
+use crate::text::Text;
+use crate::wire::{self, Reply};
+use crate::workspace::{Project, Question, SWEEP_MIN_AGE, Source, Task};
+
+#[napi]
+pub struct ProjectHandle {
+    project: Arc<Project>,
+    scope: Scope,
+}
+
+#[napi]
+pub struct TaskHandle(Task);
+
+/// Carries a landing's candidates to the caller's `verify`, and its answers back.
+#[napi]
+pub struct Verifier {
+    sender: Mutex<Option<mpsc::UnboundedSender<Question>>>,
+    questions: Arc<tokio::sync::Mutex<mpsc::UnboundedReceiver<Question>>>,
+    open_question: Arc<Mutex<Option<Question>>>,
+}
+
+#[napi]
+pub fn open_project<'env>(
+    env: &'env Env,
+    host: &Host,
+    request: &Request,
+    process_env: String,
+) -> napi::Result<Object<'env>> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        dir: Text,
+        source: Source,
+    }
+    later(env, &host.scope, move || {
+        let (Arguments { dir, source }, options) = (request.arguments()?, request.arguments()?);
+        let (dir, source, inherited) =
+            (path::absolute("dir", &dir)?, source.pinned()?, wire::arguments(&process_env)?);
+        let (call, scope) = (request.call(&host.scope)?, host.scope.clone());
+        Ok(async move {
+            let project =
+                call.on_thread(move |call| Project::open(&dir, &source, options, inherited, call)).await?;
+            Ok(ProjectHandle { project: Arc::new(project), scope })
+        })
+    })
+}
+
+#[napi]
+impl ProjectHandle {
+    #[napi]
+    pub fn start_task<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        later(env, &self.scope, || {
+            let (project, options, call) =
+                (self.project.clone(), request.arguments()?, request.call(&self.scope)?);
+            Ok(async move { Task::start(project, options, &call).await.map(TaskHandle) })
+        })
+    }
+
+    #[napi]
+    pub fn tasks<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        let project = self.project.clone();
+        reply(env, &self.scope, request, |_: IgnoredAny, call| async move {
+            Ok(Reply::list(&call.on_thread(move |call| project.tasks(call)).await?))
+        })
+    }
+
+    #[napi]
+    pub fn sweep<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        let project = self.project.clone();
+        reply(env, &self.scope, request, |options: ReapOptions, call| async move {
+            let request = options.request(SWEEP_MIN_AGE)?;
+            Ok(Reply::new(&call.on_thread(move |call| project.sweep(request, call)).await?))
+        })
+    }
+}
+
+#[napi]
+impl TaskHandle {
+    #[napi(catch_unwind)]
+    pub fn description(&self) -> Buffer {
+        Reply::new(&*self.0.description).into()
+    }
+
+    #[napi]
+    pub fn commit<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.reply(env, request, |task, options, call| async move { task.commit(options, &call).await })
+    }
+
+    #[napi]
+    pub fn sync<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.reply(env, request, |task, _: IgnoredAny, call| async move { task.sync(&call).await })
+    }
+
+    #[napi]
+    pub fn land<'env>(
+        &self,
+        env: &'env Env,
+        request: &Request,
+        verifier: Option<&Verifier>,
+    ) -> napi::Result<Object<'env>> {
+        let sender = verifier.and_then(|verifier| lock(&verifier.sender).take());
+        self.reply(env, request, |task, options, call| async move { task.land(options, sender, &call).await })
+    }
+
+    #[napi]
+    pub fn propose<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.reply(env, request, |task, options, call| async move { task.propose(options, &call).await })
+    }
+
+    #[napi]
+    pub fn review<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.reply(env, request, |task, _: IgnoredAny, call| async move { task.review(&call).await })
+    }
+
+    #[napi]
+    pub fn remove<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.reply(env, request, |task, options, call| async move { task.remove(options, &call).await })
+    }
+
+    #[napi]
+    pub fn close<'env>(&self, env: &'env Env, host: &Host) -> napi::Result<Object<'env>> {
+        let closed = self.0.close();
+        later(env, &host.scope, || {
+            Ok(async {
+                closed.await;
+                Ok(())
+            })
+        })
+    }
+
+    fn reply<'env, O: DeserializeOwned, T: Serialize, F: Future<Output = Result<T>> + Send + 'static>(
+        &self,
+        env: &'env Env,
+        request: &Request,
+        work: impl FnOnce(Task, O, Call) -> F,
+    ) -> napi::Result<Object<'env>> {
+        reply(env, &self.0.scope, request, |options, call| {
+            let outcome = work(self.0.clone(), options, call);
+            async { outcome.await.map(|outcome| Reply::new(&outcome)) }
+        })
+    }
+}
+
+#[napi]
+impl Verifier {
+    #[napi(constructor)]
+    pub fn new() -> Self {
+        let (sender, questions) = mpsc::unbounded_channel();
+        Self {
+            sender: Mutex::new(Some(sender)),
+            questions: Arc::new(questions.into()),
+            open_question: Arc::default(),
+        }
+    }
+
+    /// The next candidate, or null once the landing has ended.
+    #[napi]
+    pub fn next<'env>(&self, env: &'env Env, host: &Host) -> napi::Result<Object<'env>> {
+        let (questions, open_question) = (self.questions.clone(), self.open_question.clone());
+        later(env, &host.scope, || {
+            Ok(async move {
+                let question = questions.lock().await.recv().await;
+                let commit = question.as_ref().map(|(commit, _)| commit.clone());
+                *lock(&open_question) = question;
+                Ok(commit)
+            })
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn answer(&self, objection: Option<String>) {
+        if let Some((_, reply)) = lock(&self.open_question).take() {
+            // The landing may have been stopped meanwhile.
+            let _ = reply.send(objection);
+        }
+    }
+}

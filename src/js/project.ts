@@ -1,0 +1,40 @@
+import type * as api from '../../index.js'
+import { answer, call, change, checkedOptions, host, processEnv, unwrap } from './call.js'
+import { invalid } from './error.js'
+import { addon, type ProjectHandle } from './native.js'
+import { Task } from './task.js'
+
+class Project implements api.Project {
+  readonly #handle: ProjectHandle
+
+  constructor(handle: ProjectHandle) {
+    this.#handle = handle
+  }
+
+  startTask(id: string, options?: api.StartTaskOptions): Promise<api.Task> {
+    return call(
+      { id },
+      options,
+      async (request) => new Task(unwrap(await this.#handle.startTask(request))),
+      (task) => task.close(),
+    )
+  }
+
+  tasks(options?: api.CallOptions): ReturnType<api.Project['tasks']> {
+    return call({}, options, (request) => answer(this.#handle.tasks(request)))
+  }
+
+  sweep(options?: Parameters<typeof api.reap>[1]): ReturnType<typeof api.reap> {
+    return change({ dirs: [] }, options, (request) => answer(this.#handle.sweep(request)))
+  }
+}
+
+export const openProject: typeof api.openProject = (dir, source, options) =>
+  call({ dir, source }, options, async (request) => {
+    if (checkedOptions(options).trusted === false) {
+      throw invalid(
+        "A project runs its repository's hooks and filters, so it cannot be opened with `trusted: false`.",
+      )
+    }
+    return new Project(unwrap(await addon.openProject(host(), request, processEnv())))
+  })

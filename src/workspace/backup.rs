@@ -1,0 +1,116 @@
+//! Finding the work that only a worktree has, and saving it as a commit.
+
+use std::fs;
+
+use bstr::ByteSlice;
+
+use super::job::Job;
+use crate::disk::{self, ScratchFile};
+use crate::error::{IoContext, Result};
+use crate::git::{Step, repository_at};
+use crate::path;
+use crate::text::Text;
+
+pub struct Inspection {
+    /// A copy, in which no flag hides a file from git.
+    index: ScratchFile,
+    /// Whether git would list anything, whatever the user's config says.
+    pub is_dirty: bool,
+    untracked_repositories: Vec<Text>,
+}
+
+impl<'a> Job<'a> {
+    fn with_index(&self, index: &ScratchFile, args: &[&str]) -> Step<'a> {
+        self.git(args)
+            .with(|read| read.index_file(&index.path().join("index")).config("core.splitIndex", "false"))
+            .slow()
+    }
+
+    pub fn inspect(&self) -> Result<Inspection> {
+        let (dir, original, index) =
+            (self.dir(), self.git_dir()?.join("index"), self.project.scratch.directory()?);
+        let copy = || {
+            // Git distrusts the entries that are as new as the index, so the copy keeps its time.
+            let (modified, copy) = (original.metadata()?.modified()?, index.path().join("index"));
+            fs::copy(&original, &copy)?;
+            fs::File::options().write(true).open(copy)?.set_modified(modified)
+        };
+        disk::if_present(copy()).during("copy", &original)?;
+
+        let listed = self.with_index(&index, &["ls-files", "-z", "-v", "--stage"]).records()?;
+        let entries = || listed.iter().filter_map(|entry| entry.split_once_str("\t"));
+        let is_hidden = |(fields, path): &(&[u8], &[u8])| {
+            fields[0] == b'h'
+                || (fields[0].eq_ignore_ascii_case(&b's')
+                    && path::on_disk(&dir, path).symlink_metadata().is_ok())
+        };
+        let hidden: Vec<u8> =
+            entries().filter(is_hidden).flat_map(|(_, path)| [path, b"\0"].concat()).collect();
+        for flag in ["--no-assume-unchanged", "--no-skip-worktree"].into_iter().filter(|_| !hidden.is_empty())
+        {
+            self.with_index(&index, &["update-index", flag, "-z", "--stdin"]).input(hidden.clone()).run()?;
+        }
+
+        let status = [
+            "status",
+            "--porcelain=v1",
+            "-z",
+            "--no-renames",
+            "--no-branch",
+            "--untracked-files=all",
+            "--ignore-submodules=none",
+        ];
+        let status = self
+            .with_index(&index, &status)
+            .with(|read| read.config("status.showUntrackedFiles", "all"))
+            .output()?;
+        let records: Vec<_> =
+            status.streams.stdout.split_str("\0").filter(|record| !record.is_empty()).collect();
+        // What git cannot read may hold work too.
+        let mut is_dirty = !status.succeeded()
+            || !records.is_empty()
+            || status.streams.stderr.contains_str("Permission denied");
+        for (_, submodule) in entries().filter(|(fields, _)| fields[2..].starts_with(b"160000")) {
+            let inner = path::on_disk(&dir, submodule);
+            if let Some(git_dir) = repository_at(&inner) {
+                let unpushed = ["rev-list", "--max-count=1", "--all", "--not", "--remotes", "--tags"];
+                is_dirty |=
+                    !self.git.within(&inner, &git_dir).quietly(&unpushed, self.call).text()?.is_empty();
+            }
+        }
+        let repositories =
+            records.iter().filter_map(|record| record.strip_prefix(b"?? ")?.strip_suffix(b"/"));
+        Ok(Inspection { index, is_dirty, untracked_repositories: repositories.map(Text::from).collect() })
+    }
+
+    /// A ref to a commit of the files. Its parents are the branch, HEAD and, as with a stash, the index.
+    pub fn back_up(&self, inspection: &Inspection) -> Result<String> {
+        let index = &inspection.index;
+        let mut parents: Vec<_> = [self.tip()?, self.resolve("HEAD")?].into_iter().flatten().collect();
+        parents.dedup();
+        // With conflicts there is no such tree, and the files hold both sides.
+        let staged = self.with_index(index, &["write-tree"]).output()?;
+        let excluded = inspection
+            .untracked_repositories
+            .iter()
+            .flat_map(|path| [b":(exclude,literal)", &**path, b"\0"].concat());
+        let add = self.with_index(
+            index,
+            &["add", "--all", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"],
+        );
+        add.input(b".\0".iter().copied().chain(excluded).collect::<Vec<_>>()).run()?;
+        let tree = self.with_index(index, &["write-tree"]).text()?;
+        let staged = Some(staged.streams.stdout.trim().to_str_lossy())
+            .filter(|staged_tree| staged.succeeded() && **staged_tree != tree);
+        if let Some(staged) = staged {
+            parents.push(self.bookkeeping_commit(&staged, &[], "What was staged")?);
+        }
+        let parents: Vec<_> = parents.iter().map(String::as_str).collect();
+        self.keep(&self.bookkeeping_commit(&tree, &parents, &format!("Backup of {}", self.record.branch))?)
+    }
+
+    pub fn keep(&self, commit: &str) -> Result<String> {
+        let name = format!("refs/gitkeel/backups/{}/{:.12}", self.record.id, commit);
+        self.git(&["update-ref", &name, commit]).run().map(|()| name)
+    }
+}

@@ -1,0 +1,166 @@
+//! The branch that tasks start from and land on: which it is, and where it stands now.
+
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
+
+use super::job::Job;
+use super::names;
+use super::outcome::{Flow, Halt, Lack, lack, says, transcript};
+use super::record::Kind;
+use crate::error::Result;
+
+const CUSTOMARY: [&str; 3] = ["main", "master", "trunk"];
+
+impl Job<'_> {
+    /// The base's upstream, else `origin`, else the only one.
+    pub fn remote(&self) -> Option<String> {
+        let remotes = self.config.remotes();
+        let upstream = self
+            .config
+            .get(&format!("branch.{}.remote", self.record.base))
+            .map(|name| name.to_str_lossy().into_owned());
+        let named = upstream.into_iter().chain(["origin".into()]).find(|name| remotes.contains(name));
+        named
+            .or_else(|| remotes.first().filter(|_| remotes.len() == 1).cloned())
+            .filter(|name| !name.starts_with('-'))
+    }
+
+    pub fn default_branch(&self) -> Result<String> {
+        let names_under = |prefix: &str| -> Result<Vec<String>> {
+            let listing = self.git(&["for-each-ref", "--format=%(refname)", prefix]).text()?;
+            Ok(listing
+                .lines()
+                .filter_map(|name| name.strip_prefix(prefix))
+                .filter(|name| *name != "HEAD")
+                .map(String::from)
+                .collect())
+        };
+        let target_of = |name: &str, prefix: &str| -> Result<Option<String>> {
+            Ok(self
+                .git
+                .target_of(name, self.call)?
+                .and_then(|target| target.strip_prefix(prefix).map(String::from)))
+        };
+        let (mut existing, mut preferred) = (BTreeSet::from_iter(names_under("refs/heads/")?), Vec::new());
+        if let Some(remote) = self.remote() {
+            let patterns = CUSTOMARY.map(names::head);
+            let ask = self
+                .git(&["ls-remote", "--symref", &remote, "HEAD"])
+                .args(&patterns.each_ref().map(String::as_str));
+            let answer = self
+                .unless_too_slow(ask.slow().output())?
+                .map(|output| output.streams.stdout)
+                .unwrap_or_default();
+            for (value, name) in answer.to_str_lossy().lines().filter_map(|line| line.split_once('\t')) {
+                match value.strip_prefix("ref: refs/heads/") {
+                    Some(branch) if name == "HEAD" && names::check_base(branch).is_ok() => {
+                        return Ok(branch.into());
+                    }
+                    _ => existing.extend(name.strip_prefix("refs/heads/").map(String::from)),
+                }
+            }
+            let tracking = format!("refs/remotes/{remote}/");
+            existing.extend(names_under(&tracking)?);
+            preferred.extend(target_of(&format!("{tracking}HEAD"), &tracking)?);
+        }
+        let current = target_of("HEAD", "refs/heads/")?;
+        // In a linked folder HEAD is only what the user happens to be working on.
+        preferred.extend(current.clone().filter(|_| self.project.record.kind != Kind::Link));
+        preferred.extend(self.config.get("init.defaultbranch").map(|name| name.to_str_lossy().into_owned()));
+        preferred.extend(CUSTOMARY.map(String::from).into_iter().chain(current.clone()));
+        // Tasks' branches all have a "/".
+        let any = || existing.iter().find(|name| !name.contains('/')).cloned();
+        Ok(preferred
+            .into_iter()
+            .find(|name| existing.contains(name))
+            .or_else(any)
+            .or(current)
+            .unwrap_or_else(|| CUSTOMARY[0].into()))
+    }
+
+    /// `None` if only the command's own default timeout has passed, and the call can go on.
+    pub fn unless_too_slow<T>(&self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(error) if error.is_stop() => self.call.check().map(|()| None),
+            result => result.map(Some),
+        }
+    }
+
+    /// Into a private ref, so that parallel fetches share no lock. `None` if the remote has no such branch.
+    pub fn fetch_base(&self, remote: &str) -> Flow<Option<String>> {
+        let private = self.private_ref("base");
+        let refspec = format!("+{}:{private}", names::head(&self.record.base));
+        let fetch = || {
+            let flags = [
+                "--quiet",
+                "--refmap=",
+                "--no-write-fetch-head",
+                "--no-tags",
+                "--no-prune",
+                "--no-auto-maintenance",
+                "--no-recurse-submodules",
+            ];
+            let output = self.unless_too_slow(
+                self.git(&["fetch"]).args(&flags).args(&[remote, &refspec]).slow().output(),
+            )?;
+            output.ok_or_else(|| Halt::unavailable(Lack::Network, "The fetch timed out."))
+        };
+        let is_absent = |output: &_| says(output, &["couldn't find remote ref"]);
+        let mut output = fetch()?;
+        if !output.succeeded() && !is_absent(&output) && lack(&output).is_none() {
+            // Git trips over a worktree that another git is just adding or removing.
+            let _lock = self.project.lock_repository(self.call)?;
+            output = fetch()?;
+        }
+        if is_absent(&output) {
+            return Ok(None);
+        }
+        if !output.succeeded() {
+            return Err(Halt::unavailable(lack(&output).unwrap_or(Lack::Network), transcript(&output)));
+        }
+        let fetched = self.resolve(&private)?;
+        if let Some(commit) = fetched.as_ref().filter(|_| self.project.record.kind == Kind::Clone) {
+            // For agents, who expect `origin/main`, and for a start without the network. Another task may be at it too.
+            self.git(&["update-ref", &self.tracking_ref(remote), commit]).output()?;
+        }
+        Ok(fetched)
+    }
+
+    fn tracking_ref(&self, remote: &str) -> String {
+        format!("refs/remotes/{remote}/{}", self.record.base)
+    }
+
+    /// Where the remote's base was last seen.
+    pub fn remembered_base(&self, remote: &str) -> Result<Option<String>> {
+        self.later_of(self.resolve(&self.private_ref("base"))?, self.resolve(&self.tracking_ref(remote))?)
+    }
+
+    /// The remote's base, if there is a remote; with the reason, if that had to come from memory.
+    pub fn remote_base(&self) -> Result<(Option<String>, Option<Halt>)> {
+        let Some(remote) = self.remote() else { return Ok((None, None)) };
+        match self.fetch_base(&remote) {
+            Ok(fetched) => Ok((fetched, None)),
+            Err(Halt::Failed(error)) => Err(error),
+            Err(unavailable) => Ok((self.remembered_base(&remote)?, Some(unavailable))),
+        }
+    }
+
+    pub fn local_base(&self) -> Result<Option<String>> {
+        self.resolve(&names::head(&self.record.base))
+    }
+
+    /// `first`, unless `second` has all that it has.
+    pub fn later_of(&self, first: Option<String>, second: Option<String>) -> Result<Option<String>> {
+        match (&first, &second) {
+            (Some(earlier), Some(later)) if self.contains(later, earlier)? => Ok(second),
+            _ => Ok(first.or(second)),
+        }
+    }
+
+    /// The remote's, unless the local branch has commits that it lacks.
+    pub fn newest_base(&self) -> Result<(Option<String>, Option<Halt>)> {
+        let (remote, problem) = self.remote_base()?;
+        Ok((self.later_of(self.local_base()?, remote)?, problem))
+    }
+}

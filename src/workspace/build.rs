@@ -1,0 +1,138 @@
+//! Merges and rebases as objects alone, so that a conflict or a crash leaves no trace in any work tree.
+
+use bstr::ByteSlice;
+
+use super::job::Job;
+use super::outcome::{Flow, Halt, Outcome, transcript};
+use super::work::Work;
+use crate::error::{Code, Error, Result};
+use crate::git::{Read, Step};
+use crate::text::Text;
+
+impl<'a> Job<'a> {
+    pub fn tree_of(&self, commit: &str) -> Result<String> {
+        self.git(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text()
+    }
+
+    pub fn empty_tree(&self) -> Result<String> {
+        self.git(&["mktree"]).text()
+    }
+
+    /// The merged tree.
+    pub fn merge(&self, onto: &str, other: &str) -> Flow<String> {
+        self.merge_as(onto, onto, other)
+    }
+
+    /// The tree of `onto` with the changes from `start` to `end`.
+    pub fn pick(&self, onto: &str, start: Option<&str>, end: &str) -> Flow<String> {
+        // Git 2.39 cannot be told the merge base, but finds it from this commit's parent.
+        let stand_in = self.bookkeeping_commit(&format!("{onto}^{{tree}}"), start.as_slice(), "gitkeel")?;
+        self.merge_as(onto, &stand_in, end)
+    }
+
+    fn merge_as(&self, onto: &str, ours: &str, theirs: &str) -> Flow<String> {
+        // Away from any work tree, whose uncommitted `.gitattributes` git would obey. Older gits then obey none.
+        let nowhere = self.project.scratch.directory()?;
+        let git = self.git.within(nowhere.path(), &self.project.common_dir);
+        let merge = git.quietly(
+            &[
+                "merge-tree",
+                "--write-tree",
+                "-z",
+                "--name-only",
+                "--no-messages",
+                "--allow-unrelated-histories",
+                ours,
+                theirs,
+            ],
+            self.call,
+        );
+        let output = merge.with(|read| {
+            let read = read.env("GIT_WORK_TREE", nowhere.path()).index_file(&nowhere.path().join("index"));
+            if git.version() >= (2, 43) { read.env("GIT_ATTR_SOURCE", onto) } else { read }
+        });
+        let output = output.slow().output()?;
+        let mut records = output.streams.stdout.split_str("\0").filter(|record| !record.is_empty());
+        // It exits with 1 for a bad name too, but then gives no tree.
+        match (output.exit.code, records.next()) {
+            (Some(0), Some(tree)) => Ok(tree.to_str_lossy().into()),
+            (Some(1), Some(_)) => Err(Halt::With(Outcome::Conflict {
+                paths: records.map(Text::from).collect(),
+                onto: onto.into(),
+            })),
+            _ => {
+                Err(Error::new(Code::GitFailed, format!("git merge-tree failed: {:?}", transcript(&output)))
+                    .with_streams(output.streams)
+                    .into())
+            }
+        }
+    }
+
+    /// Rebases the work, and gives the new tip. A commit that has become empty is dropped.
+    pub fn replay(&self, work: &Work, onto: &str) -> Flow<String> {
+        let mut tip = onto.to_owned();
+        for (commit, parent) in &work.commits {
+            if parent.as_ref() == Some(&tip) {
+                tip.clone_from(commit);
+                continue;
+            }
+            let tree = self.pick(&tip, parent.as_deref(), commit).map_err(|halt| match halt {
+                Halt::With(Outcome::Conflict { paths, .. }) => {
+                    Halt::With(Outcome::Conflict { paths, onto: onto.into() })
+                }
+                other => other,
+            })?;
+            let was_empty = || {
+                parent.as_ref().map_or(Ok(false), |parent| {
+                    Ok::<_, Error>(self.tree_of(parent)? == self.tree_of(commit)?)
+                })
+            };
+            if tree != self.tree_of(&tip)? || was_empty()? {
+                tip = self.copy_commit(commit, &tree, &tip)?;
+            }
+        }
+        Ok(tip)
+    }
+
+    /// With the author and the message of `original`.
+    fn copy_commit(&self, original: &str, tree: &str, parent: &str) -> Result<String> {
+        let format = [
+            "log",
+            "-1",
+            "--no-show-signature",
+            "--no-mailmap",
+            "--encoding=UTF-8",
+            "--date=raw",
+            "--format=format:%an%x00%ae%x00@%ad%x00%B",
+        ];
+        let described = self.git(&format).args(&[original, "--"]).bytes()?;
+        let mut fields = described.splitn_str(4, "\0");
+        let as_author = |read: Read| {
+            let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
+            names.into_iter().zip(&mut fields).fold(read, |read, (name, value)| read.env(name, value))
+        };
+        self.commit_tree(tree, &[parent]).with(as_author).input(fields.next().unwrap_or_default()).text()
+    }
+
+    /// Signed if the user signs, which `commit-tree` does not find out by itself. The message is its input.
+    pub fn commit_tree(&self, tree: &str, parents: &[&str]) -> Step<'a> {
+        let signing = if self.config.is_true("commit.gpgsign") { "--gpg-sign" } else { "--no-gpg-sign" };
+        let commit = self
+            .git(&["commit-tree", signing, tree])
+            .with(|read| read.config("i18n.commitEncoding", "UTF-8"));
+        parents.iter().fold(commit, |commit, parent| commit.args(&["-p", parent]))
+    }
+
+    /// One that no branch will have, so it needs neither a signature nor the user's name.
+    pub fn bookkeeping_commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+        let identity = |read: Read| {
+            let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
+            names.into_iter().fold(read, |read, name| read.env(name, "gitkeel"))
+        };
+        self.commit_tree(tree, parents)
+            .args(&["--no-gpg-sign"])
+            .with(identity)
+            .input(format!("{message}\n"))
+            .text()
+    }
+}

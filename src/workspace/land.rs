@@ -1,0 +1,194 @@
+//! Landing: build the result as objects, then publish it with one compare-and-swap.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::commit::check_message;
+use super::job::Job;
+use super::outcome::{Block, Flow, Halt, Outcome, Rejecter};
+use super::publish::Publication;
+use super::record::{Kind, Landing};
+use super::work::Work;
+use crate::error::{Code, Error, Result};
+use crate::text::Text;
+
+const MAX_ATTEMPTS: u32 = 100;
+const FIRST_PAUSE: Duration = Duration::from_millis(40);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Strategy {
+    #[default]
+    Merge,
+    Squash,
+    Rebase,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum CheckedOut {
+    Defer,
+    Update,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LandOptions {
+    strategy: Option<Strategy>,
+    message: Option<Text>,
+    push: Option<bool>,
+    checked_out: Option<CheckedOut>,
+}
+
+/// Gives the reason, if it turns the commit down.
+pub type Verify<'a> = dyn Fn(&str) -> Result<Option<String>> + 'a;
+
+impl Job<'_> {
+    pub fn land(&mut self, options: &LandOptions, verify: &Verify<'_>) -> Flow<Outcome> {
+        options.message.as_ref().map_or(Ok(()), |message| check_message("message", message))?;
+        let pushes = options.push.unwrap_or(self.project.record.kind == Kind::Clone);
+        let remote = pushes.then(|| self.required_remote()).transpose()?;
+        self.finish_moving()?;
+        let Some(tip) = self.settled_tip()? else { return Ok(Outcome::Empty) };
+        for attempts in 1..=MAX_ATTEMPTS {
+            let (current, onto) = if let Some(remote) = &remote {
+                let fetched = self.fetch_base(remote)?;
+                (fetched.clone(), fetched)
+            } else {
+                let (fetched, local) = (self.remote_base()?.0, self.local_base()?);
+                (local.clone(), self.later_of(local, fetched)?)
+            };
+            let recipe = format!("{onto:?} {:?} {:?}", options.strategy.unwrap_or_default(), options.message);
+            let commit = match self.deferred_commit(&tip, &recipe)? {
+                Some(commit) => commit,
+                None => self.candidate(&tip, onto.as_deref(), options)?,
+            };
+            if let Some(output) = verify(&commit)? {
+                return Ok(Outcome::Rejected { by: Rejecter::Verify, output });
+            }
+            self.record.landings.push(Landing {
+                tip: tip.clone(),
+                commit: Some(commit.clone()),
+                recipe: None,
+            });
+            self.save()?;
+            let published = match &remote {
+                Some(remote) => self.push_base(remote, current.as_deref(), &commit)?,
+                None => self.move_base(
+                    current.as_deref(),
+                    &commit,
+                    options.checked_out == Some(CheckedOut::Update),
+                )?,
+            };
+            match published {
+                Publication::Done => return Ok(Outcome::Landed { commit, attempts }),
+                Publication::CheckedOut => return self.defer(commit, recipe),
+                Publication::Overtaken => drop(self.record.landings.pop()),
+            }
+            self.back_off(attempts)?;
+        }
+        Err(Halt::blocked(Block::BranchMoved, Vec::new()))
+    }
+
+    pub fn required_remote(&self) -> Result<String> {
+        self.remote().ok_or_else(|| Error::invalid("The project has no remote to push to."))
+    }
+
+    /// Asking again while the base stands still must not move the branch that the user was given.
+    fn deferred_commit(&self, tip: &str, recipe: &str) -> Result<Option<String>> {
+        let same = self
+            .record
+            .landings
+            .iter()
+            .rfind(|landing| landing.tip == tip && landing.recipe.as_deref() == Some(recipe));
+        same.and_then(|landing| landing.commit.as_ref()).map_or(Ok(None), |commit| self.resolve(commit))
+    }
+
+    /// Halts if there is nothing to land.
+    fn candidate(&self, tip: &str, onto: Option<&str>, options: &LandOptions) -> Flow<String> {
+        let (work, strategy) = (self.work(tip, onto)?, options.strategy.unwrap_or_default());
+        let nothing = |has_landed| {
+            Halt::With(if has_landed || self.record.has_landed {
+                Outcome::AlreadyLanded
+            } else {
+                Outcome::Empty
+            })
+        };
+        let Some((_, start)) = work.commits.first() else { return Err(nothing(work.has_landed)) };
+        let Some(onto) = onto else { return self.first_candidate(&work, options) };
+        self.check_depth(&work, onto)?;
+
+        let merged = (work.can_merge && (strategy != Strategy::Rebase || work.has_merges))
+            .then(|| self.merge(onto, tip));
+        let (tree, side) = match merged {
+            Some(Err(Halt::Failed(error))) => return Err(error.into()),
+            Some(Ok(tree)) if strategy != Strategy::Rebase || self.contains(tip, onto)? => {
+                (tree, tip.to_owned())
+            }
+            _ if self.adds_nothing(&work, onto)? => (self.tree_of(onto)?, onto.to_owned()),
+            // A rebase can get through where a merge cannot, as when the base has picked an early commit.
+            merged => {
+                let rebased =
+                    self.replay(&work, onto).map_err(|halt| merged.and_then(Flow::err).unwrap_or(halt))?;
+                (self.tree_of(&rebased)?, rebased)
+            }
+        };
+        if tree == self.tree_of(onto)? {
+            let start = start.as_ref().map_or_else(|| self.empty_tree(), |start| self.tree_of(start))?;
+            return Err(nothing(work.has_landed || start != self.tree_of(tip)?));
+        }
+        Ok(match strategy {
+            Strategy::Rebase => side,
+            Strategy::Merge => {
+                self.commit_tree(&tree, &[onto, &side]).input(self.message(&work, options)?).text()?
+            }
+            Strategy::Squash => {
+                self.commit_tree(&tree, &[onto]).input(self.message(&work, options)?).text()?
+            }
+        })
+    }
+
+    /// The task makes the base. That must not stand in for a base that has been deleted, or never pushed.
+    fn first_candidate(&self, work: &Work, options: &LandOptions) -> Flow<String> {
+        if !self.record.forks.is_empty() {
+            let message = format!(
+                "The base {:?} does not exist where the task is to land. Create or push it first.",
+                self.record.base
+            );
+            return Err(Error::new(Code::GitFailed, message).into());
+        }
+        if options.strategy != Some(Strategy::Squash) {
+            return Ok(work.tip.clone());
+        }
+        Ok(self.commit_tree(&self.tree_of(&work.tip)?, &[]).input(self.message(work, options)?).text()?)
+    }
+
+    fn message(&self, work: &Work, options: &LandOptions) -> Result<Vec<u8>> {
+        let message = match (&options.message, options.strategy) {
+            (Some(message), _) => message.to_vec(),
+            (None, Some(Strategy::Squash)) => {
+                let commits: Vec<_> = work.commits.iter().map(|(commit, _)| commit.as_str()).collect();
+                let log = self.git(&[
+                    "log",
+                    "--no-walk=unsorted",
+                    "--no-show-signature",
+                    "--encoding=UTF-8",
+                    "--format=%B",
+                    "--stdin",
+                ]);
+                log.input(commits.join("\n") + "\n").bytes()?
+            }
+            (None, _) => format!("Merge branch '{}'", self.record.branch).into(),
+        };
+        Ok([message.trim_ascii_end(), b"\n"].concat())
+    }
+
+    /// For a random time, so that those who collided do not collide again.
+    fn back_off(&self, attempts: u32) -> Result<()> {
+        let longest = LONGEST_PAUSE.min(FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(attempts)));
+        let pause = longest.mul_f64(f64::from(getrandom::u32().unwrap_or(u32::MAX)) / f64::from(u32::MAX));
+        self.call.block_on(async { self.call.wait(tokio::time::sleep(pause)).await })
+    }
+}

@@ -1,0 +1,24 @@
+//! Task workspaces: a worktree and a branch for each agent, and a safe way for its work to reach the base.
+
+mod backup;
+mod base;
+mod build;
+mod checkout;
+mod commit;
+mod gh;
+mod job;
+mod land;
+mod names;
+mod outcome;
+mod project;
+mod publish;
+mod record;
+mod remove;
+mod review;
+mod start;
+mod sync;
+mod task;
+mod work;
+
+pub use project::{Project, SWEEP_MIN_AGE, Source};
+pub use task::{Question, Task};

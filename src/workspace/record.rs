@@ -1,0 +1,110 @@
+//! What a project and its tasks keep on disk. A change here is a change to their format: see `docs/formats.md`.
+
+use std::io::Write;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::disk::{self, permissions};
+use crate::error::{Code, Error, IoContext, Result};
+use crate::text::Text;
+use crate::wire;
+
+const VERSION: u64 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Clone,
+    Link,
+    Init,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ProjectRecord {
+    /// Sets its refs apart from those of another project on the same repository.
+    pub id: String,
+    pub kind: Kind,
+    /// A path, or a URL's host and path.
+    pub source: Text,
+}
+
+/// Each is written before the step that it describes, so that a rerun can tell whether that step happened.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TaskRecord {
+    pub id: String,
+    pub branch: String,
+    pub base: String,
+    /// Whether the worktree has been checked out in full.
+    pub is_ready: bool,
+    /// The commits of the base that the branch builds on. Nothing that they contain is the task's own.
+    pub forks: Vec<String>,
+    pub landings: Vec<Landing>,
+    /// Whether a sync has ever found work of this task in the base.
+    pub has_landed: bool,
+    /// The two ends of a sync that is under way.
+    pub moving: Option<(String, String)>,
+    /// What the remote's copy of the branch may be at by this task's doing.
+    pub pushed: Vec<String>,
+    pub pull_request: Option<PullRequest>,
+}
+
+/// If the base contains `commit`, the work up to `tip` has landed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Landing {
+    pub tip: String,
+    /// `None` for a merged pull request whose commit is not known.
+    pub commit: Option<String>,
+    /// For a deferred landing: all that it was made from, so that asking again gives the same commit.
+    pub recipe: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PullRequest {
+    pub url: String,
+    pub tip: String,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    version: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u64,
+    record: T,
+}
+
+pub fn load<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
+    let Some(bytes) = disk::if_present(disk::read_start(file, 16 << 20)).during("read", file)? else {
+        return Ok(None);
+    };
+    let name = Text::from(file);
+    match serde_json::from_slice(&bytes) {
+        Ok(Version { version }) if version > VERSION => {
+            let message = format!(
+                "{name} has version {version}, and this gitkeel reads up to {VERSION}. Upgrade gitkeel."
+            );
+            Err(Error::new(Code::Unsupported, message).at(name))
+        }
+        _ => match serde_json::from_slice::<Versioned<T>>(&bytes) {
+            Ok(versioned) => Ok(Some(versioned.record)),
+            Err(cause) => Err(Error::new(Code::Io, format!("{name} is damaged: {cause}.")).at(name)),
+        },
+    }
+}
+
+/// The caller holds the lock that makes it the only writer.
+pub fn save(file: &Path, record: &impl Serialize) -> Result<()> {
+    let incoming = file.with_added_extension("new");
+    let write = || {
+        let mut opened = permissions::private_file().create(true).truncate(true).open(&incoming)?;
+        opened.write_all(&wire::to_json(&Versioned { version: VERSION, record }))?;
+        opened.sync_data()?;
+        std::fs::rename(&incoming, file)
+    };
+    write().during("write", file)
+}

@@ -1,0 +1,172 @@
+//! Handing a task to people: pushing its branch, opening a pull request, and learning what became of it.
+
+use bstr::ByteSlice;
+use serde::Deserialize;
+
+use super::commit::check_message;
+use super::gh::Found;
+use super::job::Job;
+use super::outcome::{Block, Flow, Halt, Lack, Outcome, Rejecter, lack, says, transcript};
+use super::publish::refusal;
+use super::record::{Landing, PullRequest};
+use crate::error::{Error, Result};
+use crate::text::Text;
+
+#[derive(Deserialize)]
+pub struct ProposeOptions {
+    title: Text,
+    body: Text,
+    draft: Option<bool>,
+}
+
+impl Job<'_> {
+    pub fn propose(&mut self, options: &ProposeOptions) -> Flow<Outcome> {
+        check_message("title", &options.title)?;
+        let remote = self.required_remote()?;
+        self.finish_moving()?;
+        let tip = self.settled_tip()?.ok_or_else(|| Error::invalid("The task has no commit to propose."))?;
+        self.push_branch(&remote, &tip)?;
+        let repository = self.github_repository()?.ok_or_else(|| {
+            Halt::unavailable(
+                Lack::NoGh,
+                "The branch is pushed, but the remote has no GitHub address. Set GH_REPO to name one.",
+            )
+        })?;
+        let outcome = match self.find_pull_request(&repository, &tip)? {
+            Some(found) => Outcome::Existing { url: found.url },
+            None => self.open_pull_request(&repository, &tip, options)?,
+        };
+        if let Outcome::Existing { url } | Outcome::Opened { url } = &outcome {
+            self.record.pull_request = Some(PullRequest { url: url.clone(), tip });
+            self.save()?;
+        }
+        Ok(outcome)
+    }
+
+    /// Where the remote has the task's branch.
+    pub fn remote_tip(&self, remote: &str) -> Flow<Option<String>> {
+        let output = self.git(&["ls-remote", remote, &self.branch_ref()]).slow().output()?;
+        if !output.succeeded() {
+            return Err(Halt::unavailable(lack(&output).unwrap_or(Lack::Network), transcript(&output)));
+        }
+        let listing = output.streams.stdout.to_str_lossy();
+        Ok(listing
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .find(|(_, name)| *name == self.branch_ref())
+            .map(|(id, _)| id.into()))
+    }
+
+    /// Replaces only what this task pushed, or what its branch contains.
+    fn push_branch(&mut self, remote: &str, tip: &str) -> Flow<()> {
+        let moved = || Halt::blocked(Block::BranchMoved, Vec::new());
+        let there = self.remote_tip(remote)?;
+        if let Some(there) = &there
+            && !self.record.pushed.contains(there)
+            && !self.contains(tip, there)?
+        {
+            return Err(moved());
+        }
+        self.record.pushed = there.iter().cloned().chain([tip.into()]).collect();
+        self.save()?;
+        if there.as_deref() == Some(tip) {
+            return Ok(());
+        }
+        let output = self.push(remote, &self.record.branch, there.as_deref(), Some(tip))?;
+        match output.succeeded() {
+            true => Ok(()),
+            false if says(&output, &["stale info"]) => Err(moved()),
+            false => Err(refusal(&output)),
+        }
+    }
+
+    fn open_pull_request(&self, repository: &str, tip: &str, options: &ProposeOptions) -> Flow<Outcome> {
+        let values = [
+            ("--repo=", repository.as_bytes()),
+            ("--head=", self.record.branch.as_bytes()),
+            ("--base=", self.record.base.as_bytes()),
+            ("--title=", &options.title),
+        ];
+        let mut args: Vec<Text> = ["pr", "create", "--body-file=-"].map(Text::from).into();
+        args.extend(values.map(|(flag, value)| [flag.as_bytes(), value].concat().into()));
+        args.extend((options.draft == Some(true)).then(|| "--draft".into()));
+        let output = self.gh(args, Some(options.body.to_vec()))?;
+        if let Some(url) = output
+            .streams
+            .stdout
+            .lines()
+            .rfind(|line| line.starts_with(b"http"))
+            .filter(|_| output.succeeded())
+        {
+            return Ok(Outcome::Opened { url: url.to_str_lossy().into() });
+        }
+        // Another may have opened it meanwhile, or only the answer was lost.
+        match (self.find_pull_request(repository, tip)?, lack(&output)) {
+            (Some(found), _) => Ok(Outcome::Existing { url: found.url }),
+            (None, Some(lack)) => Err(Halt::unavailable(lack, transcript(&output))),
+            (None, None) => Err(Halt::rejected(Rejecter::Remote, &output)),
+        }
+    }
+
+    pub fn review(&mut self) -> Flow<Outcome> {
+        let Some(tip) = self.tip()? else { return Ok(Outcome::None) };
+        let found = match (&self.record.pull_request, self.github_repository()?) {
+            (Some(known), _) => Ok(Some(self.view_pull_request(&known.url)?)),
+            (None, Some(repository)) => self.find_pull_request(&repository, &tip),
+            (None, None) => Ok(None),
+        };
+        match found {
+            Ok(Some(found)) => Ok(self.note(found, tip)?),
+            Err(Halt::Failed(error)) => Err(error.into()),
+            _ if self.was_merged_by_hand(&tip)? => Ok(Outcome::Merged { url: String::new() }),
+            found => found.map(|_| Outcome::None),
+        }
+    }
+
+    /// A squash on GitHub leaves no trace in git of which commits it was made from, so that is recorded here.
+    fn note(&mut self, found: Found, tip: String) -> Result<Outcome> {
+        let Found { url, state, merge_commit, head_ref_oid, .. } = found;
+        let is_id = |id: &String| gix_hash::ObjectId::from_hex(id.as_bytes()).is_ok();
+        let proposed =
+            self.record.pull_request.get_or_insert_with(|| PullRequest { url: url.clone(), tip }).tip.clone();
+        // What GitHub merged can be less than was pushed since, or more by a reviewer's commits.
+        let merged = match head_ref_oid.filter(is_id) {
+            Some(head) if self.resolve(&head)?.is_some() => head,
+            _ => proposed,
+        };
+        let landing = Landing {
+            tip: merged,
+            commit: merge_commit.map(|commit| commit.oid).filter(is_id),
+            recipe: None,
+        };
+        if state == "MERGED"
+            && !self
+                .record
+                .landings
+                .iter()
+                .any(|known| known.tip == landing.tip && known.commit == landing.commit)
+        {
+            self.record.landings.push(landing);
+        }
+        self.save()?;
+        Ok(match state.as_str() {
+            "MERGED" => Outcome::Merged { url },
+            "CLOSED" => Outcome::Closed { url },
+            _ => Outcome::Open { url },
+        })
+    }
+
+    /// Whether someone has put the work in the base with no pull request.
+    fn was_merged_by_hand(&self, tip: &str) -> Flow<bool> {
+        let Some(onto) = self.newest_base()?.0 else { return Ok(false) };
+        for landing in self.record.landings.iter().filter(|landing| landing.recipe.is_none()) {
+            if landing.commit.as_ref().map_or(Ok(false), |commit| self.contains(&onto, commit))?
+                && landing.tip == tip
+            {
+                return Ok(false);
+            }
+        }
+        let work = self.work(tip, Some(&onto))?;
+        Ok(if work.commits.is_empty() { work.has_landed } else { self.adds_nothing(&work, &onto)? })
+    }
+}
