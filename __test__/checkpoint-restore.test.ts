@@ -182,6 +182,12 @@ describe('what is not captured is kept and reported', () => {
       'echo K > key',
       'key',
     ],
+    [
+      'ignored by rules that only the index has',
+      'echo key > .gitignore; ci; git update-index --skip-worktree .gitignore; rm .gitignore',
+      'echo K > key',
+      'key',
+    ],
     ['in a bare repository', 'git init -q --bare b.git', 'echo K > b.git/key', 'b.git/'],
     [
       'the same when git is asked',

@@ -159,8 +159,8 @@ impl TaskHandle {
 
 #[napi]
 impl Verifier {
-    #[napi(constructor)]
-    pub fn new() -> Self {
+    #[napi(factory)]
+    pub fn create() -> Self {
         let (sender, questions) = mpsc::unbounded_channel();
         Self {
             sender: Mutex::new(Some(sender)),

@@ -104,7 +104,7 @@ impl GitRules {
         Ok(content.is_some())
     }
 
-    pub(super) fn set_directory(&mut self, directory: &[u8], content: &[u8]) {
+    pub fn set_directory(&mut self, directory: &[u8], content: &[u8]) {
         let list = RuleList::parse(path::join(directory, b".gitignore"), content, self.dialect);
         self.by_directory.insert(directory.into(), list);
     }

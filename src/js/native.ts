@@ -83,7 +83,7 @@ export interface WatcherHandle {
 
 interface Addon {
   Request: new (json: string) => Request
-  Verifier: new () => Verifier
+  Verifier: { create(): Verifier }
   createHost(): Outcome<Host>
   defaultLists(): Buffer
   createIgnoreMatcher(request: Request): Outcome<MatcherHandle>

@@ -55,7 +55,7 @@ export class Task implements api.Task {
       const { verify } = checkedOptions(options)
       if (verify === undefined || verify === null) return answer(this.#handle.land(request))
       if (typeof verify !== 'function') throw invalid('Invalid `verify`: expected a function.')
-      const verifier = new addon.Verifier()
+      const verifier = addon.Verifier.create()
       const landed = answer<api.LandResult>(this.#handle.land(request, verifier))
       // Not awaited, so that an abort need not wait for `verify`.
       void serve(verifier, verify)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::listings::Listings;
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::{Index, Worktree};
+use crate::git::{ContentId, Index, Worktree};
 use crate::ignore::{GitRules, SavedRules};
 use crate::status::Selection;
 use crate::text::Text;
@@ -48,8 +48,10 @@ impl Layout {
             })?;
             for (directory, listing) in std::mem::take(&mut level).into_iter().zip(listed) {
                 is_sure &= !listing.is_unreadable;
-                if listing.has_rules {
-                    rules.load_directory(&directory)?;
+                if !(listing.has_rules && rules.load_directory(&directory)?)
+                    && let Some(content) = staged_rules(worktree, index, &directory, call)?
+                {
+                    rules.set_directory(&directory, &content);
                 }
                 if listing.is_repository {
                     untracked.push(path::join(&directory, b""));
@@ -86,4 +88,17 @@ impl Layout {
                 || path::on_disk(&worktree.root, path).symlink_metadata().is_ok_and(|found| found.is_dir())
         })
     }
+}
+
+/// Git obeys a `.gitignore` that is marked skip-worktree even when it is not on disk.
+fn staged_rules(
+    worktree: &Worktree,
+    index: &Index,
+    directory: &[u8],
+    call: &Call,
+) -> Result<Option<Vec<u8>>> {
+    let file = path::join(directory, b".gitignore");
+    let entry = index.entries()[index.at(&file)].first().filter(|_| index.is_left_out(&file));
+    let ids: Vec<_> = entry.map(|entry| ContentId(entry.id).text()).into_iter().collect();
+    Ok(call.block_on(worktree.blobs(&ids, call))?.pop().flatten())
 }
