@@ -2,6 +2,7 @@
 import { chmodSync, copyFileSync, rmSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
+import { hostPlatform, loaderSource } from './platforms.mjs'
 import { root, tool } from './tools.mjs'
 
 const dist = join(root, 'dist')
@@ -25,7 +26,8 @@ const library = compileAddon()
 rmSync(dist, { recursive: true, force: true })
 tool(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'src/js'])
 rmSync(join(dist, 'conformance.js'))
-copyFileSync(library, join(dist, 'gitkeel.node'))
+copyFileSync(library, join(dist, `gitkeel.${hostPlatform()}.node`))
+writeFileSync(join(dist, 'loaders.js'), loaderSource())
 chmodSync(join(dist, 'cli/main.js'), 0o755)
 
 const names = Object.keys(createRequire(import.meta.url)(join(dist, 'index.js'))).join(', ')

@@ -1,4 +1,5 @@
 // Loads the addon and declares what src/binding exports.
+import { failure } from './error.js'
 
 /** A JSON reply with what a program wrote: a run's result, or any failure. */
 export interface Report {
@@ -104,4 +105,23 @@ interface Addon {
   watch(repository: RepositoryHandle, request: Request, bell: () => void): Promise<Outcome<WatcherHandle>>
 }
 
-export const addon: Addon = require('./gitkeel.node')
+/** The build writes these: for each system and processor, the places where its addon may be. */
+const LOADERS: Record<string, (() => Addon | Error)[]> = require('./loaders.js')
+
+function load(): Addon {
+  const [platform, problems] = [`${process.platform}-${process.arch}`, new Set<string>()]
+  for (const loader of LOADERS[platform] ?? []) {
+    const loaded = loader()
+    if ('createHost' in loaded) return loaded
+    if (!/cannot find|could not resolve/i.test(loaded.message)) problems.add(loaded.message)
+  }
+  const remedy = LOADERS[platform]
+    ? 'Install it again on this machine, without omitting optional dependencies. A bundler must copy .node files, or leave gitkeel external.'
+    : `It runs on ${Object.keys(LOADERS).join(', ')}. Use one of those, or add this one to npm/ and build from source.`
+  throw failure({
+    code: 'UNSUPPORTED',
+    message: [`gitkeel has no addon for ${platform}. ${remedy}`, ...problems].join('\n'),
+  })
+}
+
+export const addon = load()
