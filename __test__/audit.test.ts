@@ -105,6 +105,12 @@ describe('refs', () => {
       undefined,
     ],
     ['a ref that is a FIFO', 'rm .git/refs/heads/main; mkfifo .git/refs/heads/main', 'unknown', undefined],
+    [
+      'a FIFO behind a quoted alternate',
+      `${COMMIT}; mkdir -p ~/a/info; mkfifo ~/a/info/alternates; echo "\\"$HOME/a\\"" > .git/objects/info/alternates`,
+      'unknown',
+      undefined,
+    ],
     ['a FIFO among the objects', `${COMMIT}; mkfifo .git/objects/info/alternates`, 'unknown', undefined],
   ])('%s', async (_, change, move, commits) => {
     const main = (await audit(BASE, change)).changes.find(({ name }) => name === 'refs/heads/main')
@@ -144,6 +150,11 @@ describe('objects', () => {
     ['a dangling blob', 'echo new | git hash-object -w --stdin', [1, 0]],
     ['a blob of an old commit', `git rm -q b; echo 9 > a; ci; ${remove('old:a')}`, [3, 1]],
     ['a blob of a new commit', `echo 9 > a; ci; ${remove('HEAD:a')}`, [2, 1]],
+    [
+      'the same, posing as a partial clone',
+      `echo 9 > a; ci; ${remove('HEAD:a')}; touch .git/objects/pack/x.promisor`,
+      [2, 1],
+    ],
     ['a parent', `git branch -qD old; ${remove('HEAD~')}`, [0, 1]],
   ])('%s', async (_, change, [added, missing]) => {
     const { changes } = await audit(BASE, change)
@@ -177,6 +188,13 @@ describe('the index', () => {
     ['no file', '', STAGE(100644, 'ghost'), ['stagedMismatch ghost']],
     ['a symlink for a file', 'printf evil > b', STAGE(120000, 'b'), ['stagedMismatch b']],
     ['a FIFO for a file', '', `${STAGE(100644, 'pipe')}; mkfifo pipe`, ['stagedMismatch pipe']],
+    ['an entry turned into an intent', '', 'git rm -q --cached a; git add -N a', ['stagedMismatch a']],
+    [
+      'a submodule for a file',
+      '',
+      'git update-index --cacheinfo 160000,$(git rev-parse HEAD),a',
+      ['stagedMismatch a'],
+    ],
     ['an entry taken out', '', 'git rm -q --cached a', ['stagedMismatch a']],
     [
       'new flags',
@@ -216,6 +234,16 @@ describe('config and hooks, wherever they live', () => {
       'git worktree add -q ../w',
       'git config -f .git/worktrees/w/config.worktree a.b 1',
       'config a.b .git/worktrees/w/config.worktree added',
+    ],
+    [
+      `${INCLUDE}; git config include.path ../inc; git config a.b 2`,
+      'git config --remove-section include; git config include.path ../inc',
+      'config a.b inc changed',
+    ],
+    [
+      'mv .git/info ~/info; ln -s ~/info .git/info',
+      'echo x > ~/info/attributes',
+      'other .git/info/attributes added',
     ],
     ['', 'git -C sub config core.pager x', 'sub: config core.pager .git/config added'],
     [INCLUDE, 'rm inc; mkfifo inc', 'config (unreadable) inc added,config a.b inc removed'],
@@ -259,6 +287,8 @@ describe('config and hooks, wherever they live', () => {
       hook('x/kid/.git/hooks/pre-push'),
       'x/kid: hook pre-push added',
     ],
+    ['git config core.hooksPath h; git worktree add -q ../w', hook('../w/h/pre-push'), 'hook pre-push added'],
+    ['git init -q --bare kid; mkdir kid/.git', hook('kid/hooks/pre-push'), 'kid: hook pre-push added'],
     ['git init -q --bare kid', hook('kid/hooks/pre-push'), 'kid: hook pre-push added'],
   ])('%s; then %s is denied', async (start, change, expected) => {
     const { lines, judgement } = await audit(withSubmodule(start), change)
@@ -272,6 +302,20 @@ describe('config and hooks, wherever they live', () => {
       expect.arrayContaining(['kid: hook post-checkout added']),
       'deny',
     ])
+  })
+
+  test('a submodule that is no longer checked out is still the same repository', async () => {
+    const start = `git submodule -q add --name other ~/inner path; ci; ${hook('.git/modules/other/hooks/pre-push')}`
+    const { lines } = await audit(withSubmodule(start), 'git submodule -q deinit path')
+    expect(lines.filter((line) => !/config/.test(line))).toEqual(['path: other .git removed'])
+  })
+
+  test('dropping an older stash is seen', async () => {
+    const { lines } = await audit(
+      `${BASE}; for n in 3 4; do echo $n > a; git stash -q; done`,
+      'git stash drop -q 1',
+    )
+    expect(lines).toEqual(['other .git/logs/refs/stash changed'])
   })
 
   test('any other file in the git directory is asked about', async () => {

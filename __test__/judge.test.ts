@@ -88,7 +88,7 @@ describe('findConflicts', () => {
       'echo person > b; ci',
       ['ref refs/heads/main fastForward'],
     ],
-    ['a commit on another branch', 'echo agent > a; ci', 'git switch -qc mine; echo person > b; ci', []],
+    ['a commit on another branch', 'echo agent > a; ci', 'git switch -qc mine; echo person > a; ci', []],
     [
       'a branch deleted and moved',
       'git branch -qD old',

@@ -81,7 +81,7 @@ pub fn describe(change: &Change) -> String {
             format!("The index changed at {}", some_of(change.paths.as_deref().unwrap_or_default()))
         }
         Kind::StagedMismatch => {
-            format!("What is staged for {path} is not what the file holds: look at `git diff --cached`")
+            format!("What is staged for {path} is not what the file holds: `git diff` shows how they differ")
         }
         Kind::HiddenEntry => {
             format!("Git was told to overlook edits to {path}, with assume-unchanged or skip-worktree")

@@ -63,6 +63,8 @@ impl Objects {
             objects.add_store(&store, &mut ids, call)?;
             let alternates = disk::read_start(&store.join("info/alternates"), 1 << 20).unwrap_or_default();
             for line in alternates.lines().filter(|line| !matches!(line, [] | [b'#', ..])) {
+                // Git unquotes such a line, so there is no telling what it would open.
+                objects.odd_files.extend(line.starts_with(b"\"").then(|| store.join("info/alternates")));
                 let other = path::resolve(&path::on_disk(&store, line));
                 stores.extend((!stores.contains(&other)).then_some(other));
             }

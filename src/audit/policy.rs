@@ -101,7 +101,15 @@ pub struct Rivals {
 
 /// The positions in `ours` of the changes that set something which `theirs` set otherwise.
 pub fn find_conflicts(Rivals { ours, theirs }: &Rivals) -> Vec<usize> {
-    let set_by_them: HashMap<_, _> = theirs.iter().flat_map(assignments).collect();
+    let [our_heads, their_heads] = [ours, theirs].map(|changes| {
+        let switches = changes.iter().filter(|change| change.kind == Kind::Head);
+        switches.map(|change| (&change.repository, &change.to)).collect::<HashMap<_, _>>()
+    });
+    // An index goes with the branch that is checked out.
+    let is_rival = |change: &&Change| {
+        change.kind != Kind::Index || our_heads.get(&change.repository) == their_heads.get(&change.repository)
+    };
+    let set_by_them: HashMap<_, _> = theirs.iter().filter(is_rival).flat_map(assignments).collect();
     let collides = |change| {
         assignments(change).any(|(target, value)| {
             set_by_them.get(&target).is_some_and(|other| value.is_none() || value != *other)

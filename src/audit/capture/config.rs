@@ -1,6 +1,5 @@
 //! Config files and all that they include, active or not. Only digests of the values leave this file.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
@@ -33,7 +32,9 @@ pub struct Config {
     /// Git takes these from the repository's own file only, so they are the first file's.
     pub is_sha256: bool,
     pub uses_reftable: bool,
-    visited: BTreeSet<PathBuf>,
+    /// The files that are being read, each included by the one before.
+    including: Vec<PathBuf>,
+    files_read: usize,
 }
 
 impl Config {
@@ -53,10 +54,11 @@ impl Config {
             .map(path::resolve)
             .unwrap_or_default()
             .join(file.path.file_name().unwrap_or_default());
-        if !file.path.exists() || file.path == Path::new("/dev/null") || !self.visited.insert(place) {
+        if !file.path.exists() || file.path == Path::new("/dev/null") || self.including.contains(&place) {
             return Ok(());
         }
-        if self.visited.len() > MAX_FILES {
+        self.files_read += 1;
+        if self.files_read > MAX_FILES {
             let message = format!("The config includes over {MAX_FILES} files, too many to audit.");
             return Err(Error::new(Code::OutputLimit, message).at(file.path.as_path()));
         }
@@ -70,6 +72,7 @@ impl Config {
             });
             return Ok(());
         };
+        self.including.push(place);
         for (key, value) in settings {
             let digest = digest(
                 &[&*key, if value.is_some() { b"\n" } else { b"" }, value.as_deref().unwrap_or_default()]
@@ -93,6 +96,7 @@ impl Config {
                 _ => {}
             }
         }
+        self.including.pop();
         Ok(())
     }
 }
@@ -119,14 +123,22 @@ fn without_credentials(key: &[u8]) -> Text {
     let Some((section, (url, name))) = parts else { return key.into() };
     let (scheme, rest) = match url.find("://") {
         Some(at) => url.split_at(at + 3),
-        None if url.contains(&b'@') && !matches!(section, b"branch" | b"hook") => (&b""[..], url),
+        None if matches!(section, b"url" | b"http" | b"credential" | b"lfs") => (&b""[..], url),
         None => return key.into(),
     };
-    let (user, rest) = rest.rsplit_once_str("@").map_or((&b""[..], rest), |(_, rest)| (b"***@", rest));
-    let (host, tail) = rest.split_at(rest.find_byteset("/?#").map_or(rest.len(), |end| end + 1));
-    [section, b".", scheme, user, host, if tail.is_empty() { b"" } else { b"***" }, b".", name]
-        .concat()
-        .into()
+    let (authority, path) = rest.split_at(rest.find_byteset("/?#").unwrap_or(rest.len()));
+    let (user, host) =
+        authority.rsplit_once_str("@").map_or((&b""[..], authority), |(_, host)| (b"***@", host));
+    // Without a scheme, the path starts at the colon.
+    let end = host.find_byte(b':').filter(|_| scheme.is_empty()).unwrap_or(host.len());
+    let tail = [&host[end..], path].concat();
+    let shown = match tail.as_slice() {
+        // That may be a password with a "/" in it.
+        _ if tail.contains(&b'@') => b"***".to_vec(),
+        [] | [_] => [user, &host[..end], &tail].concat(),
+        [separator, ..] => [user, &host[..end], &[*separator], b"***"].concat(),
+    };
+    [section, b".", scheme, &shown, b".", name].concat().into()
 }
 
 #[cfg(test)]
@@ -141,6 +153,8 @@ mod tests {
             ("http.https://example.invalid/.extraheader", "http.https://example.invalid/.extraheader"),
             ("url.https://u:p@w@example.invalid/.insteadof", "url.https://***@example.invalid/.insteadof"),
             ("url.https://example.invalid/t/key.insteadof", "url.https://example.invalid/***.insteadof"),
+            ("url.example.invalid:key/.insteadof", "url.example.invalid:***.insteadof"),
+            ("url.https://u:p/w@example.invalid.insteadof", "url.https://***.insteadof"),
             ("url.token@example.invalid:.insteadof", "url.***@example.invalid:.insteadof"),
         ] {
             assert_eq!(without_credentials(key.as_bytes()), shown.into());

@@ -37,7 +37,10 @@ impl Place {
         let dot_git = dir.join(".git");
         if dot_git.symlink_metadata().is_ok() {
             let named = git_dir_at(dir).filter(|git_dir| is_git_dir(git_dir));
-            return Some(Self::new(name, Some(dir.to_owned()), &named.unwrap_or(dot_git)));
+            // Past a damaged one, git takes the directory itself for a bare repository if it can.
+            if named.is_some() || !is_git_dir(dir) {
+                return Some(Self::new(name, Some(dir.to_owned()), &named.unwrap_or(dot_git)));
+            }
         }
         is_git_dir(dir).then(|| Self::new(name, None, dir))
     }

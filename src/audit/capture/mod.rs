@@ -2,6 +2,7 @@
 
 mod config;
 mod files;
+mod hooks;
 mod locate;
 mod noise;
 mod refs;
@@ -17,7 +18,7 @@ use self::config::{Config, Named};
 use self::locate::Place;
 use super::index::PackedIndex;
 use super::objects::Objects;
-use super::state::{Hook, Repository, State, VERSION, digest};
+use super::state::{Repository, State, VERSION, digest};
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::{Index, Isolated, is_git_dir};
@@ -74,10 +75,11 @@ impl Capture<'_> {
             config.add(&named(dir.join("config.worktree")), false, self.git, self.call)?;
         }
         let kind = if config.is_sha256 { Kind::Sha256 } else { Kind::Sha1 };
+        let hook_paths = [self.user.hook_paths.as_slice(), &config.hook_paths].concat();
         let mut repository = Repository {
             name: place.name.clone(),
             root: place.root.as_deref().map(Text::from),
-            hooks: self.hooks(place, &config)?,
+            hooks: hooks::find(place, &hook_paths, self.git, self.call)?,
             objects: Objects::read(&place.common_dir, kind, self.call)?,
             ..Repository::default()
         };
@@ -114,41 +116,6 @@ impl Capture<'_> {
         Ok(repository)
     }
 
-    /// All in `hooks`, and in each `core.hooksPath` whatever has a name that a hook could have.
-    fn hooks(&self, place: &Place, config: &Config) -> Result<Vec<Hook>> {
-        let own = Named { path: place.common_dir.join("hooks"), name: ".git/hooks".into() };
-        let names = files::walk(&own.path, |name, _| name.ends_with(b".sample"), self.call)?;
-        let mut found = vec![(own, names)];
-        let start = Named {
-            path: place.root.clone().unwrap_or_else(|| place.git_dir.clone()),
-            name: Text::default(),
-        };
-        for value in self.user.hook_paths.iter().chain(&config.hook_paths) {
-            let directory = start.follow(value, self.git, self.call)?;
-            let is_hook_name = |name: &[u8]| {
-                name.strip_suffix(b".exe")
-                    .unwrap_or(name)
-                    .iter()
-                    .all(|byte| byte.is_ascii_alphanumeric() || *byte == b'-')
-            };
-            let names = files::walk(
-                &directory.path,
-                |name, is_directory| is_directory || !is_hook_name(name),
-                self.call,
-            )?;
-            found.push((directory, names));
-        }
-        let mut hooks = Vec::new();
-        for (directory, names) in found {
-            for name in names {
-                self.call.check()?;
-                let digest = files::digest_of(&path::on_disk(&directory.path, &name));
-                hooks.push(Hook { directory: directory.name.clone(), name, digest });
-            }
-        }
-        Ok(hooks)
-    }
-
     fn other_files(
         &self,
         place: &Place,
@@ -169,9 +136,15 @@ impl Capture<'_> {
             others
                 .extend(files::walk(dir, leaves_out, self.call)?.iter().map(|path| path::on_disk(dir, path)));
         }
-        let alternates =
-            ["alternates", "http-alternates"].map(|name| place.common_dir.join("objects/info").join(name));
-        others.extend(alternates.into_iter().filter(|file| file.symlink_metadata().is_ok()));
+        // The walk passes these by, or would if a symlink led to them. That reflog is the list of stashes.
+        let named =
+            ["objects/info/alternates", "objects/info/http-alternates", "info/attributes", "logs/refs/stash"];
+        others.extend(
+            named
+                .map(|name| place.common_dir.join(name))
+                .into_iter()
+                .filter(|file| file.symlink_metadata().is_ok()),
+        );
         Ok(others)
     }
 }

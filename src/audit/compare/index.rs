@@ -34,7 +34,9 @@ pub fn compare(before: &Repository, after: &Repository, call: &Call) -> Result<V
         for (path, old, new) in batch {
             let (old, new) = (old.map(|stages| &stages[0]), new.map(|stages| &stages[0]));
             let is_mismatch = root.as_ref().is_some_and(|root| {
-                !path::is_safe(path) || mismatches(&path::on_disk(root, path), old, new, call)
+                // A sparse index's entry for a whole directory has no file.
+                !path.ends_with(b"/")
+                    && (!path::is_safe(path) || mismatches(&path::on_disk(root, path), old, new, call))
             });
             call.check()?;
             let kinds = [
@@ -58,11 +60,14 @@ pub fn compare(before: &Repository, after: &Repository, call: &Call) -> Result<V
 fn mismatches(file: &Path, old: Option<&Entry>, new: Option<&Entry>, call: &Call) -> bool {
     let found = file.symlink_metadata().ok();
     let Some(new) = new else { return found.is_some_and(|found| !found.is_dir()) };
-    let has_no_content = new.stage() != 0
-        || new.is_intent_to_add()
-        || [Mode::COMMIT.bits(), Mode::DIR.bits()].contains(&new.mode);
+    if new.is_intent_to_add() {
+        return old.is_some_and(|old| !old.is_intent_to_add());
+    }
+    if new.mode == Mode::COMMIT.bits() && new.stage() == 0 {
+        return found.is_some_and(|found| !found.is_dir());
+    }
     let is_link = |entry: &Entry| entry.mode == Mode::SYMLINK.bits();
-    if has_no_content
+    if new.stage() != 0
         || old.is_some_and(|old| old.stage() == 0 && old.id == new.id && is_link(old) == is_link(new))
     {
         return false;

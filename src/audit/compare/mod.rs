@@ -17,11 +17,19 @@ use crate::git::Isolated;
 use crate::text::Text;
 
 pub fn compare(before: &State, after: &State, git: &Isolated, call: &Call) -> Result<Vec<Change>> {
-    let mut pairs = BTreeMap::<_, [Option<_>; 2]>::new();
-    for (side, state) in [before, after].into_iter().enumerate() {
-        for repository in &state.repositories {
-            pairs.entry(&repository.name).or_default()[side] = Some(repository);
-        }
+    let mut pairs: BTreeMap<_, _> =
+        before.repositories.iter().map(|known| (&known.name, [Some(known), None])).collect();
+    let names: BTreeSet<_> = after.repositories.iter().map(|repository| &repository.name).collect();
+    for repository in &after.repositories {
+        // A submodule goes by its path while it is checked out, and by its name otherwise.
+        let is_it =
+            |known: &&Repository| !names.contains(&known.name) && known.objects.dir == repository.objects.dir;
+        let renamed =
+            before.repositories.iter().filter(|_| !pairs.contains_key(&repository.name)).find(is_it);
+        let name = renamed
+            .filter(|known| pairs[&known.name][1].is_none())
+            .map_or(&repository.name, |known| &known.name);
+        pairs.entry(name).or_default()[1] = Some(repository);
     }
     let (nothing, mut all) = (Repository::default(), Vec::new());
     for (name, pair) in pairs {

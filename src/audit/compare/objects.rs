@@ -43,15 +43,13 @@ pub fn compare(before: &Repository, after: &Repository, history: &History<'_>) -
     let (old_tips, all_tips) = (tips(before), tips(after));
     let new_tips: BTreeSet<_> = all_tips.difference(&old_tips).copied().collect();
     // A partial clone lacks objects by design.
-    let mut missing = if after.objects.is_partial {
-        BTreeSet::new()
-    } else {
-        needed_and_absent(&new_tips, &old_tips, history)?
-    };
+    let is_partial = after.objects.is_partial && (before.objects.is_partial || before.objects.count == 0);
+    let mut missing =
+        if is_partial { BTreeSet::new() } else { needed_and_absent(&new_tips, &old_tips, history)? };
     // All of history is walked only if something has gone, which takes a prune or foul play.
     if has_lost_any {
         let absent = needed_and_absent(&all_tips, &BTreeSet::new(), history)?;
-        let was_there = |id: &Text| old.as_ref().map_or(!after.objects.is_partial, |old| has(old, id));
+        let was_there = |id: &Text| old.as_ref().map_or(!is_partial, |old| has(old, id));
         missing.extend(absent.into_iter().filter(|id| !is_id(id) || was_there(id)));
     }
     // The repository may have moved on since it was captured.

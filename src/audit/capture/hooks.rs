@@ -1,0 +1,69 @@
+//! The hooks that are files, wherever git might look for them.
+
+use std::path::PathBuf;
+
+use super::config::Named;
+use super::files;
+use super::locate::Place;
+use crate::audit::state::Hook;
+use crate::call::Call;
+use crate::error::Result;
+use crate::git::Isolated;
+use crate::path;
+use crate::text::Text;
+
+/// All in `hooks`, and in each of `hook_paths` whatever has a name that a hook could have.
+pub fn find(place: &Place, hook_paths: &[Text], git: &Isolated, call: &Call) -> Result<Vec<Hook>> {
+    let own = Named { path: place.common_dir.join("hooks"), name: ".git/hooks".into() };
+    let mut hooks = read(&own, |name, _| name.ends_with(b".sample"), call)?;
+    for value in hook_paths.iter().filter(|value| !value.is_empty()) {
+        let first = hooks.len();
+        for start in starts(place) {
+            let found = read(
+                &start.follow(value, git, call)?,
+                |name, is_directory| is_directory || !is_hook_name(name),
+                call,
+            )?;
+            // Each new worktree has a copy of the hooks that are tracked.
+            let is_copy = |hook: &Hook| {
+                hooks[first..].iter().any(|known| known.name == hook.name && known.digest == hook.digest)
+            };
+            let new: Vec<_> = found.into_iter().filter(|hook| !is_copy(hook)).collect();
+            hooks.extend(new);
+        }
+    }
+    Ok(hooks)
+}
+
+/// A relative path starts from the top of whichever work tree git runs in, or for a push from the git directory.
+fn starts(place: &Place) -> Vec<Named> {
+    let root_of = |git_dir: &PathBuf| {
+        let named = files::read(&git_dir.join("gitdir"), 8192)
+            .map(|line| path::on_disk(git_dir, line.trim_ascii_end()));
+        named.unwrap_or_else(|| git_dir.clone()).parent().map(PathBuf::from)
+    };
+    let others = place.worktree_dirs().into_iter().filter(|(prefix, _)| !prefix.is_empty());
+    let others =
+        others.filter_map(|(prefix, git_dir)| Some(Named { path: root_of(&git_dir)?, name: prefix }));
+    let own = place.root.clone().map(|path| Named { path, name: Text::default() });
+    own.into_iter()
+        .chain([Named { path: place.common_dir.clone(), name: ".git".into() }])
+        .chain(others)
+        .collect()
+}
+
+fn is_hook_name(name: &[u8]) -> bool {
+    name.strip_suffix(b".exe")
+        .unwrap_or(name)
+        .iter()
+        .all(|byte| byte.is_ascii_alphanumeric() || *byte == b'-')
+}
+
+fn read(directory: &Named, leaves_out: impl FnMut(&Text, bool) -> bool, call: &Call) -> Result<Vec<Hook>> {
+    let hook = |name: Text| {
+        call.check()?;
+        let digest = files::digest_of(&path::on_disk(&directory.path, &name));
+        Ok(Hook { directory: directory.name.clone(), name, digest })
+    };
+    files::walk(&directory.path, leaves_out, call)?.into_iter().map(hook).collect()
+}
