@@ -20,7 +20,7 @@ const bin = (name) => join(root, 'node_modules/.bin', name)
 
 /** @param {string} dir */
 function pack(dir) {
-  const name = npm(['pack', dir, '--loglevel=error'], {
+  const name = npm(['pack', dir, '--silent'], {
     cwd: scratch,
     capture: true,
     env: { GITKEEL_SKIP_PREPARE: '1' },
