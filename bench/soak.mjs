@@ -65,7 +65,7 @@ const READS = [
 ]
 
 async function read() {
-  const signal = pick([undefined, undefined, AbortSignal.timeout(pick([0, 2, 10]))])
+  const signal = Math.random() < 0.3 ? AbortSignal.timeout(pick([0, 2, 10])) : undefined
   await pick(READS)({ signal, timeoutMs: 60_000 }).catch((error) => {
     if (error !== signal?.reason) throw error
     counts.aborts++

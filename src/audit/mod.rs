@@ -35,3 +35,15 @@ pub async fn compare_states(json: String, options: GitOptions, inherited: Env, c
     };
     call.or_timeout(DEFAULT_TIMEOUT).on_thread(work).await
 }
+
+/// Reads `bytes` as each stored part of a state.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    use base64::Engine;
+    drop(index::PackedIndex(base64::engine::general_purpose::STANDARD.encode(bytes)).entries());
+    for repository in
+        serde_json::from_slice::<state::State>(bytes).into_iter().flat_map(|state| state.repositories)
+    {
+        drop((repository.index.entries(), repository.objects.listed()));
+    }
+}

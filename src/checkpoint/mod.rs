@@ -167,3 +167,18 @@ fn outside(worktree: &Worktree, dir: &Path) -> Result<PathBuf> {
     }
     Ok(real)
 }
+
+/// Reads `bytes` as each kind of file in a store.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    drop(serde_json::from_slice::<store::Record>(bytes));
+    if let Ok(rules) = serde_json::from_slice(bytes) {
+        crate::ignore::GitRules::from_saved(&rules).ignores(b"src/deep/kept.log", false);
+    }
+    for (path, state) in serde_json::from_slice::<Vec<(Text, state::State)>>(bytes).unwrap_or_default() {
+        let side = |state, bytes| patch::Side { state, bytes: Some(bytes) };
+        if path::is_safe(&path) {
+            patch::patch(&path, side(state, bytes), side(state::State::Unknown, &path));
+        }
+    }
+}

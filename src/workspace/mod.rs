@@ -22,3 +22,13 @@ mod work;
 
 pub use project::{Project, SWEEP_MIN_AGE, Source};
 pub use task::{Question, Task};
+
+/// Reads `bytes` as each kind of record.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    let file = std::path::Path::new("record.json");
+    drop((
+        record::parse::<record::ProjectRecord>(bytes, file),
+        record::parse::<record::TaskRecord>(bytes, file),
+    ));
+}

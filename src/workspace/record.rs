@@ -79,19 +79,21 @@ struct Versioned<T> {
 }
 
 pub fn load<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
-    let Some(bytes) = disk::if_present(disk::read_start(file, 16 << 20)).during("read", file)? else {
-        return Ok(None);
-    };
+    let bytes = disk::if_present(disk::read_start(file, 16 << 20)).during("read", file)?;
+    bytes.map(|bytes| parse(&bytes, file)).transpose()
+}
+
+pub fn parse<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<T> {
     let name = Text::from(file);
-    match serde_json::from_slice(&bytes) {
+    match serde_json::from_slice(bytes) {
         Ok(Version { version }) if version > VERSION => {
             let message = format!(
                 "{name} has version {version}, and this gitkeel reads up to {VERSION}. Upgrade gitkeel."
             );
             Err(Error::new(Code::Unsupported, message).at(name))
         }
-        _ => match serde_json::from_slice::<Versioned<T>>(&bytes) {
-            Ok(versioned) => Ok(Some(versioned.record)),
+        _ => match serde_json::from_slice::<Versioned<T>>(bytes) {
+            Ok(versioned) => Ok(versioned.record),
             Err(cause) => Err(Error::new(Code::Io, format!("{name} is damaged: {cause}.")).at(name)),
         },
     }
