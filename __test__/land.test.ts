@@ -68,6 +68,54 @@ describe.each(STRATEGIES)('by %s', (strategy) => {
     expect([landedFiles(remote), subjects(remote).includes('leak')]).toEqual(['f g new', false])
   })
 
+  test('a merge of the base does not bring back what the base has reverted since', async () => {
+    const { remote, advance, start } = await cloned()
+    const task = await start('t', 'echo 1 > new')
+    const bad = advance('echo 1 > bad')
+    task.at.sh(`git fetch -q origin; git merge -q --no-commit ${bad}; echo 1 > in-merge; ci`)
+    advance('rm bad')
+    expect((await task.land({ strategy })).kind).toBe('landed')
+    expect(landedFiles(remote)).toBe('f g in-merge new')
+  })
+
+  test('a conflict after an earlier landing can be resolved by a merge', async () => {
+    const { remote, advance, start } = await cloned()
+    const task = await start('t', 'echo 1 > new')
+    advance('echo 1 > other')
+    await task.land({ strategy })
+    task.at.sh('echo task > g; ci')
+    const onto = advance('echo person > g')
+    expect(await task.land({ strategy })).toEqual({ kind: 'conflict', paths: ['g'], onto })
+    task.at.sh(`git merge -q ${onto} || :; echo both > g; ci`)
+    expect((await task.land({ strategy })).kind).toBe('landed')
+    expect([landedFiles(remote), remote.sh('git show main:g')]).toEqual(['f g new other', 'both'])
+  })
+
+  test('an amendment that takes back landed work is not taken for landed', async () => {
+    const { start } = await cloned()
+    const task = await start('t', 'echo 1 > new; echo 1 > mistake')
+    const { commit: onto } = await task.land({ strategy })
+    task.at.sh('git rm -q mistake; git commit -q --amend --no-edit')
+    const conflict = { kind: 'conflict', paths: ['mistake'], onto }
+    expect([await task.land({ strategy }), await task.sync()]).toEqual([conflict, conflict])
+    expect(await task.remove()).toEqual({ kind: 'kept', reason: 'unlanded' })
+  })
+
+  test('work that was synced away is kept when the base loses it', async () => {
+    const { remote, advance, start } = await cloned()
+    const task = await start('t', 'echo 1 > new')
+    const before = advance('echo 1 > other')
+    await task.land({ strategy })
+    await task.sync()
+    expect(await task.land({ strategy })).toEqual({ kind: 'alreadyLanded' })
+    remote.sh(`git update-ref refs/heads/main ${before}`)
+    const blocked = { kind: 'blocked', reason: 'branchMoved', paths: [] }
+    expect([await task.land({ strategy }), await task.sync()]).toEqual([blocked, blocked])
+    expect(await task.remove()).toEqual({ kind: 'kept', reason: 'unlanded' })
+    task.at.sh(`git rebase -q --force-rebase ${before}; git commit -q --amend -m again`)
+    expect([(await task.land({ strategy })).kind, landedFiles(remote)]).toEqual(['landed', 'f g new other'])
+  })
+
   test('16 processes land at once, each exactly once', { timeout: 180_000 }, async () => {
     const { remote } = withRemote()
     const hosts = Array.from({ length: 16 }, (_, at) =>

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::job::Job;
 use super::outcome::{Flow, Halt, Outcome, transcript};
-use super::work::Work;
+use super::work::{Commit, Work};
 use crate::error::{Code, Error, Result};
 use crate::git::{Read, Step};
 use crate::text::Text;
@@ -28,6 +28,13 @@ impl<'a> Job<'a> {
         // Git 2.39 cannot be told the merge base, but finds it from this commit's parent.
         let stand_in = self.bookkeeping_commit(&format!("{onto}^{{tree}}"), start.as_slice(), "gitkeel")?;
         self.merge_as(onto, &stand_in, end)
+    }
+
+    /// The same where `end` does not descend from `start`, which may be a tree.
+    pub fn pick_apart(&self, onto: &str, start: &str, end: &str) -> Flow<String> {
+        let root = self.bookkeeping_commit(&format!("{start}^{{tree}}"), &[], "gitkeel")?;
+        let end = self.bookkeeping_commit(&format!("{end}^{{tree}}"), &[&root], "gitkeel")?;
+        self.pick(onto, Some(&root), &end)
     }
 
     fn merge_as(&self, onto: &str, ours: &str, theirs: &str) -> Flow<String> {
@@ -71,27 +78,35 @@ impl<'a> Job<'a> {
     /// Rebases the work, and gives the new tip. A commit that has become empty is dropped.
     pub fn replay(&self, work: &Work, onto: &str) -> Flow<String> {
         let mut tip = onto.to_owned();
-        for (commit, parent) in &work.commits {
-            if parent.as_ref() == Some(&tip) {
-                tip.clone_from(commit);
+        for commit in &work.commits {
+            if commit.parents == [tip.as_str()] {
+                tip.clone_from(&commit.id);
                 continue;
             }
-            let tree = self.pick(&tip, parent.as_deref(), commit).map_err(|halt| match halt {
+            let tree = self.apply(commit, &tip).map_err(|halt| match halt {
                 Halt::With(Outcome::Conflict { paths, .. }) => {
                     Halt::With(Outcome::Conflict { paths, onto: onto.into() })
                 }
                 other => other,
             })?;
-            let was_empty = || {
-                parent.as_ref().map_or(Ok(false), |parent| {
-                    Ok::<_, Error>(self.tree_of(parent)? == self.tree_of(commit)?)
-                })
+            let was_empty = || match commit.parents.as_slice() {
+                [parent] => Ok::<_, Error>(self.tree_of(parent)? == self.tree_of(&commit.id)?),
+                _ => Ok(false),
             };
             if tree != self.tree_of(&tip)? || was_empty()? {
-                tip = self.copy_commit(commit, &tree, &tip)?;
+                tip = self.copy_commit(&commit.id, &tree, &tip)?;
             }
         }
         Ok(tip)
+    }
+
+    /// The tree of `onto` with what the commit itself changes.
+    fn apply(&self, commit: &Commit, onto: &str) -> Flow<String> {
+        match commit.parents.as_slice() {
+            // Its change against the first parent would bring back what the base has taken out since.
+            [own, base] if commit.merges_base => self.pick_apart(onto, &self.merge(own, base)?, &commit.id),
+            parents => self.pick(onto, parents.first().map(String::as_str), &commit.id),
+        }
     }
 
     /// With the author and the message of `original`.

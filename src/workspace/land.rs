@@ -109,18 +109,17 @@ impl Job<'_> {
     /// Halts if there is nothing to land.
     fn candidate(&self, tip: &str, onto: Option<&str>, options: &LandOptions) -> Flow<String> {
         let (work, strategy) = (self.work(tip, onto)?, options.strategy.unwrap_or_default());
-        let nothing = |has_landed| {
-            Halt::With(if has_landed || self.record.has_landed {
-                Outcome::AlreadyLanded
-            } else {
-                Outcome::Empty
-            })
+        let nothing = |had_changes: bool| {
+            let has_landed = had_changes || work.landed_as.is_some();
+            Halt::With(if has_landed { Outcome::AlreadyLanded } else { Outcome::Empty })
         };
-        let Some((_, start)) = work.commits.first() else { return Err(nothing(work.has_landed)) };
+        if work.commits.is_empty() {
+            return Err(nothing(false));
+        }
         let Some(onto) = onto else { return self.first_candidate(&work, options) };
         self.check_depth(&work, onto)?;
 
-        let merged = (work.can_merge && (strategy != Strategy::Rebase || work.has_merges))
+        let merged = (work.can_merge && (strategy != Strategy::Rebase || work.has_merges()))
             .then(|| self.merge(onto, tip));
         let (tree, side) = match merged {
             Some(Err(Halt::Failed(error))) => return Err(error.into()),
@@ -136,8 +135,9 @@ impl Job<'_> {
             }
         };
         if tree == self.tree_of(onto)? {
-            let start = start.as_ref().map_or_else(|| self.empty_tree(), |start| self.tree_of(start))?;
-            return Err(nothing(work.has_landed || start != self.tree_of(tip)?));
+            self.check_amendment(&work, onto)?;
+            let start = work.start().map_or_else(|| self.empty_tree(), |start| self.tree_of(start))?;
+            return Err(nothing(start != self.tree_of(tip)?));
         }
         Ok(match strategy {
             Strategy::Rebase => side,
@@ -169,7 +169,7 @@ impl Job<'_> {
         let message = match (&options.message, options.strategy) {
             (Some(message), _) => message.to_vec(),
             (None, Some(Strategy::Squash)) => {
-                let commits: Vec<_> = work.commits.iter().map(|(commit, _)| commit.as_str()).collect();
+                let commits: Vec<_> = work.commits.iter().map(|commit| commit.id.as_str()).collect();
                 let log = self.git(&[
                     "log",
                     "--no-walk=unsorted",

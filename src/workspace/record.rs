@@ -42,8 +42,8 @@ pub struct TaskRecord {
     /// The commits of the base that the branch builds on. Nothing that they contain is the task's own.
     pub forks: Vec<String>,
     pub landings: Vec<Landing>,
-    /// Whether a sync has ever found work of this task in the base.
-    pub has_landed: bool,
+    /// The commit of the base that has the landed work which a sync took off the branch.
+    pub landed_as: Option<String>,
     /// The two ends of a sync that is under way.
     pub moving: Option<(String, String)>,
     /// What the remote's copy of the branch may be at by this task's doing.

@@ -78,7 +78,7 @@ impl Job<'_> {
         }
         let bases = [self.remote_base()?.0, self.local_base()?];
         for onto in bases.iter().flatten() {
-            if self.adds_nothing(&self.work(tip, Some(onto))?, onto)? {
+            if self.landed_work(tip, onto)?.is_some() {
                 return Ok(true);
             }
         }

@@ -166,7 +166,7 @@ impl Job<'_> {
                 return Ok(false);
             }
         }
-        let work = self.work(tip, Some(&onto))?;
-        Ok(if work.commits.is_empty() { work.has_landed } else { self.adds_nothing(&work, &onto)? })
+        let work = self.landed_work(tip, &onto)?;
+        Ok(work.is_some_and(|work| !work.commits.is_empty() || work.landed_as.is_some()))
     }
 }

@@ -16,16 +16,16 @@ impl Job<'_> {
             (None, None) => return Ok(Outcome::Current),
             (Some(onto), None) => onto,
         };
-        let (mut rebased, mut has_landed) = (onto.clone(), false);
+        let (mut rebased, mut landed_as) = (onto.clone(), None);
         if let Some(tip) = &tip {
             let work = self.work(tip, Some(&onto))?;
             self.check_depth(&work, &onto)?;
-            has_landed = work.has_landed;
+            landed_as.clone_from(&work.landed_as);
             if work.can_merge && self.contains(tip, &onto)? {
                 rebased.clone_from(tip);
             } else if self.adds_nothing(&work, &onto)? {
-                has_landed |= !work.commits.is_empty();
-            } else if work.has_merges && work.can_merge {
+                landed_as = if work.commits.is_empty() { landed_as } else { Some(onto.clone()) };
+            } else if work.has_merges() && work.can_merge {
                 // A rebase would meet again the conflicts that those merges resolved.
                 let message = format!("Merge branch '{}' into {}\n", self.record.base, self.record.branch);
                 rebased = self.commit_tree(&self.merge(&onto, tip)?, &[tip, &onto]).input(message).text()?;
@@ -35,7 +35,7 @@ impl Job<'_> {
         }
         let has_moved = tip.as_ref() != Some(&rebased);
         let from = tip.unwrap_or_default();
-        self.record.has_landed |= has_landed;
+        self.record.landed_as = landed_as;
         if has_moved {
             self.move_to(&from, &rebased, &onto)?;
             self.record.landings.retain(|landing| landing.recipe.is_some());

@@ -1,85 +1,124 @@
 //! Which commits of a task's branch are its own, and have yet to land.
 
+use std::collections::HashSet;
+
 use super::job::Job;
-use super::outcome::{Flow, Halt, Lack};
+use super::outcome::{Block, Flow, Halt, Lack, Outcome};
 use crate::error::Result;
 
 pub struct Work {
     pub tip: String,
-    /// Oldest first, along first parents: each with that parent.
-    pub commits: Vec<(String, Option<String>)>,
+    /// Oldest first, along first parents.
+    pub commits: Vec<Commit>,
     /// False if merging the tip would also bring in what has landed in another form, or what the base has dropped.
     pub can_merge: bool,
-    pub has_merges: bool,
-    /// Whether some of it is in the base.
-    pub has_landed: bool,
+    /// The commit of the base by which some of it has landed.
+    pub landed_as: Option<String>,
+    /// A tip that has landed, and that the branch has been rewritten to lack.
+    amended: Option<String>,
+}
+
+pub struct Commit {
+    pub id: String,
+    pub parents: Vec<String>,
+    /// Whether it is a merge whose other side has none of the task's work.
+    pub merges_base: bool,
+}
+
+impl Work {
+    pub fn has_merges(&self) -> bool {
+        self.commits.iter().any(|commit| commit.parents.len() > 1)
+    }
+
+    /// What the first commit builds on.
+    pub fn start(&self) -> Option<&str> {
+        Some(self.commits.first()?.parents.first()?)
+    }
 }
 
 impl Job<'_> {
-    pub fn work(&self, tip: &str, onto: Option<&str>) -> Result<Work> {
-        let mut settled = self.record.forks.clone();
-        for landing in &self.record.landings {
-            let is_in = match (&landing.commit, onto) {
-                (None, _) => true,
-                (Some(commit), Some(onto)) => self.contains(onto, commit)?,
-                (Some(_), None) => false,
-            };
-            settled.extend(is_in.then(|| landing.tip.clone()));
+    pub fn work(&self, tip: &str, onto: Option<&str>) -> Flow<Work> {
+        let is_in_base = |commit: &str| onto.map_or(Ok(false), |onto| self.contains(onto, commit));
+        let mut landed_as = None;
+        if let Some(commit) = &self.record.landed_as {
+            if is_in_base(commit)? {
+                landed_as = Some(commit.clone());
+            } else if self.contains(tip, commit)? {
+                // That work can no longer be told from the base's, so going on would drop it.
+                return Err(Halt::blocked(Block::BranchMoved, Vec::new()));
+            }
         }
-        let list = |excluded: &[String]| {
-            let excluded: Vec<_> = excluded.iter().map(String::as_str).chain(onto).collect();
-            self.git(&[
-                "rev-list",
-                "--ignore-missing",
-                "--first-parent",
-                "--reverse",
-                "--parents",
-                tip,
-                "--not",
-            ])
-            .args(&excluded)
-            .args(&["--"])
-            .text()
-        };
-        let own = list(&settled)?;
-        let can_merge = settled.iter().all(|commit| Some(commit.as_str()) == onto) || own == list(&[])?;
-        let commits: Vec<_> = own
-            .lines()
-            .map(|line| line.split(' ').map(String::from))
-            .filter_map(|mut ids| Some((ids.next()?, ids.next())))
-            .collect();
-        let merged_by_hand = || -> Result<bool> {
-            let forks: Vec<_> = self.record.forks.iter().map(String::as_str).collect();
-            Ok(!self
-                .git(&["rev-list", "--ignore-missing", "--max-count=1", tip, "--not"])
-                .args(&forks)
-                .args(&["--"])
-                .text()?
-                .is_empty())
-        };
-        let has_landed = settled.len() > self.record.forks.len() || (commits.is_empty() && merged_by_hand()?);
-        Ok(Work {
-            tip: tip.into(),
-            has_merges: own.lines().any(|line| line.split(' ').count() > 2),
-            commits,
-            can_merge,
-            has_landed,
-        })
+        let forks: Vec<_> = self.record.forks.iter().map(String::as_str).collect();
+        // A merge must not bring in `unmergeable`. It may bring in a squashed tip along with its squash.
+        let (mut settled, mut unmergeable, mut amended) = (forks.clone(), forks.clone(), None);
+        for landing in &self.record.landings {
+            let commit = landing.commit.as_deref();
+            if !commit.map_or(Ok(true), is_in_base)? {
+                continue;
+            }
+            landed_as = commit.or(onto).map(String::from);
+            settled.push(&landing.tip);
+            if !commit.map_or(Ok(false), |commit| self.contains(tip, commit))? {
+                unmergeable.push(&landing.tip);
+                amended = (!self.contains(tip, &landing.tip)?).then(|| landing.tip.clone());
+            }
+        }
+        let outside = |excluded: &[&str]| self.history(tip, &[excluded, onto.as_slice()].concat());
+        let commits = along_first_parents(&outside(&settled)?);
+        let can_merge =
+            unmergeable.iter().all(|commit| Some(*commit) == onto) || outside(&unmergeable)? == outside(&[])?;
+        if landed_as.is_none() && commits.is_empty() && !self.history(tip, &forks)?.is_empty() {
+            landed_as = Some(tip.into());
+        }
+        Ok(Work { tip: tip.into(), commits, can_merge, landed_as, amended })
+    }
+
+    /// A line for each commit with its parents, children first.
+    fn history(&self, tip: &str, excluded: &[&str]) -> Result<String> {
+        let list = self.git(&["rev-list", "--ignore-missing", "--topo-order", "--parents", tip, "--not"]);
+        list.args(excluded).args(&["--"]).text()
     }
 
     /// Whether the base has all that the work would bring, as after a squash that someone else made.
     pub fn adds_nothing(&self, work: &Work, onto: &str) -> Flow<bool> {
-        let Some((_, start)) = work.commits.first() else { return Ok(true) };
+        if work.commits.is_empty() {
+            return Ok(true);
+        }
         let merged = if work.can_merge {
             self.merge(onto, &work.tip)
         } else {
-            self.pick(onto, start.as_deref(), &work.tip)
+            self.pick(onto, work.start(), &work.tip)
         };
         match merged {
-            Ok(tree) => Ok(tree == self.tree_of(onto)?),
-            Err(Halt::With(_)) => Ok(false),
+            Ok(tree) if tree == self.tree_of(onto)? => self.check_amendment(work, onto).map(|()| true),
+            Ok(_) | Err(Halt::With(_)) => Ok(false),
             Err(failed) => Err(failed),
         }
+    }
+
+    /// An amendment that only takes back part of what has landed merges as no change, and would be lost.
+    pub fn check_amendment(&self, work: &Work, onto: &str) -> Flow<()> {
+        let Some(amended) = work.amended.as_deref() else { return Ok(()) };
+        if self.resolve(amended)?.is_none() {
+            return Ok(());
+        }
+        let tree = self.pick_apart(onto, amended, &work.tip)?;
+        let paths: Vec<_> = self.changes(Some(onto), &tree)?.into_iter().map(|(_, path)| path).collect();
+        if paths.is_empty() {
+            Ok(())
+        } else {
+            Err(Halt::With(Outcome::Conflict { paths, onto: onto.into() }))
+        }
+    }
+
+    /// The work, if none of it is left to land.
+    pub fn landed_work(&self, tip: &str, onto: &str) -> Result<Option<Work>> {
+        let landed =
+            self.work(tip, Some(onto)).and_then(|work| Ok(self.adds_nothing(&work, onto)?.then_some(work)));
+        landed.or_else(|halt| match halt {
+            Halt::With(_) => Ok(None),
+            Halt::Failed(error) => Err(error),
+        })
     }
 
     /// In a shallow clone git takes the oldest commit that it has for a root, and would merge wrongly.
@@ -95,4 +134,19 @@ impl Job<'_> {
         }
         Ok(())
     }
+}
+
+fn along_first_parents(history: &str) -> Vec<Commit> {
+    let own: HashSet<_> = history.lines().filter_map(|line| line.split(' ').next()).collect();
+    let mut commits: Vec<Commit> = Vec::new();
+    for line in history.lines() {
+        let mut ids = line.split(' ').map(String::from);
+        let (id, parents): (_, Vec<_>) = (ids.next().unwrap_or_default(), ids.collect());
+        if commits.last().is_none_or(|child| child.parents.first() == Some(&id)) {
+            let merges_base = matches!(parents.as_slice(), [_, other] if !own.contains(other.as_str()));
+            commits.push(Commit { id, parents, merges_base });
+        }
+    }
+    commits.reverse();
+    commits
 }
