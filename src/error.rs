@@ -67,6 +67,13 @@ impl Error {
         Self::new(Code::Closed, "The handle is closed. Open a new one.")
     }
 
+    /// `known` is the newest version of that format which this release reads.
+    pub fn newer_format(what: impl std::fmt::Display, version: u64, known: u64) -> Self {
+        let message =
+            format!("{what} has version {version}, and this gitkeel reads up to {known}. Upgrade gitkeel.");
+        Self::new(Code::Unsupported, message)
+    }
+
     pub fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
         let path = Text::from(path);
         Self::new(Code::Io, format!("Could not {action} {path}: {cause}")).at(path)

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use bstr::ByteSlice;
 use serde::Deserialize;
 
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::Worktree;
 use crate::status::Selection;
-use crate::text::Text;
+use crate::text::{self, Text};
 
 #[derive(Deserialize)]
 pub struct FilesOptions {
@@ -41,7 +40,7 @@ pub async fn list(
         worktree.read(&["ls-files", "-z"]).args(flags).paths(selection.as_arguments().iter().flatten());
     let listing = read.run(call).await?.stdout;
     call.blocking(move || {
-        let listed = listing.split_str("\0").filter(|path| !path.is_empty() && selection.contains(path));
+        let listed = text::records(&listing).filter(|path| selection.contains(path));
         let mut paths: Vec<_> = listed.map(Text::from).collect();
         paths.sort();
         paths.dedup();

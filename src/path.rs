@@ -94,6 +94,10 @@ pub fn join(directory: &[u8], name: &[u8]) -> Text {
     if directory.is_empty() { name.into() } else { [directory, b"/", name].concat().into() }
 }
 
+pub fn without_slash(path: &[u8]) -> &[u8] {
+    path.strip_suffix(b"/").unwrap_or(path)
+}
+
 /// The directory, empty at the top level, and the name in it.
 pub fn split(path: &[u8]) -> (&[u8], &[u8]) {
     path.iter()

@@ -43,6 +43,11 @@ impl Text {
     }
 }
 
+/// The records of a git command with `-z`.
+pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split_str("\0").filter(|record| !record.is_empty())
+}
+
 impl Deref for Text {
     type Target = [u8];
 

@@ -5,6 +5,7 @@ use bstr::ByteSlice;
 use super::capture::UNREADABLE;
 use super::change::{Change, Edit, Kind, Move};
 use super::policy::could_run_code;
+use crate::git::is_object_id;
 use crate::text::Text;
 
 const PATHS_NAMED: usize = 3;
@@ -147,7 +148,7 @@ fn describe_ref(name: &Text, change: &Change) -> String {
 
 fn short(value: Option<&Text>) -> String {
     match value.filter(|value| !value.is_empty()) {
-        Some(id) if id.len() >= 40 && id.iter().all(u8::is_ascii_hexdigit) => id[..7].to_str_lossy().into(),
+        Some(id) if is_object_id(id) => id[..7].to_str_lossy().into(),
         Some(name) => Text::from(name.strip_prefix(b"refs/heads/").unwrap_or(name)).to_string(),
         None => "nothing".into(),
     }

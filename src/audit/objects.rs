@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::state::damaged;
 use crate::call::Call;
 use crate::error::{IoContext, Result};
+use crate::git::is_object_id;
 use crate::text::Text;
 use crate::{disk, path};
 
@@ -54,8 +55,7 @@ impl Objects {
     pub fn read(common_dir: &Path, kind: Kind, call: &Call) -> Result<Self> {
         let dir = common_dir.join("objects");
         let shallow = disk::read_start(&common_dir.join("shallow"), 16 << 20).unwrap_or_default();
-        let shallow =
-            shallow.lines().filter(|line| ObjectId::from_hex(line).is_ok()).map(Text::from).collect();
+        let shallow = shallow.lines().filter(|line| is_object_id(line)).map(Text::from).collect();
         let mut objects =
             Self { dir: dir.as_path().into(), is_sha256: kind == Kind::Sha256, shallow, ..Self::default() };
         let (mut stores, mut ids, mut next) = (vec![path::resolve(&dir)], Vec::new(), 0);

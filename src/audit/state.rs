@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::index::PackedIndex;
 use super::objects::Objects;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::text::Text;
 use crate::wire;
 
@@ -67,12 +67,7 @@ impl Pair<State> {
         match [before.version, after.version].into_iter().find(|version| *version != VERSION) {
             None => wire::arguments(json),
             Some(0) => Err(Error::invalid("Invalid state: it did not come from captureState.")),
-            Some(version) => Err(Error::new(
-                Code::Unsupported,
-                format!(
-                    "The state has version {version}, and this gitkeel reads up to {VERSION}. Upgrade gitkeel."
-                ),
-            )),
+            Some(version) => Err(Error::newer_format("The state", version, VERSION)),
         }
     }
 }

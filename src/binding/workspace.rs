@@ -1,23 +1,22 @@
 //! Projects and their tasks.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use napi::Env;
 use napi::bindgen_prelude::{Buffer, Object};
 use napi_derive::napi;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
-use tokio::sync::mpsc;
 
 use super::host::{Host, Request};
 use super::outcome::{later, reply};
-use crate::call::{Call, Scope, lock};
+use crate::call::{Call, Scope};
 use crate::error::Result;
 use crate::path;
 use crate::process::ReapOptions;
 use crate::text::Text;
 use crate::wire::{self, Reply};
-use crate::workspace::{Project, Question, SWEEP_MIN_AGE, Source, Task};
+use crate::workspace::{self, Project, SWEEP_MIN_AGE, Source, Task};
 
 #[napi]
 pub struct ProjectHandle {
@@ -28,13 +27,8 @@ pub struct ProjectHandle {
 #[napi]
 pub struct TaskHandle(Task);
 
-/// Carries a landing's candidates to the caller's `verify`, and its answers back.
 #[napi]
-pub struct Verifier {
-    sender: Mutex<Option<mpsc::UnboundedSender<Question>>>,
-    questions: Arc<tokio::sync::Mutex<mpsc::UnboundedReceiver<Question>>>,
-    open_question: Arc<Mutex<Option<Question>>>,
-}
+pub struct Verifier(Arc<workspace::Verifier>);
 
 #[napi]
 pub fn open_project<'env>(
@@ -114,8 +108,8 @@ impl TaskHandle {
         request: &Request,
         verifier: Option<&Verifier>,
     ) -> napi::Result<Object<'env>> {
-        let sender = verifier.and_then(|verifier| lock(&verifier.sender).take());
-        self.reply(env, request, |task, options, call| async move { task.land(options, sender, &call).await })
+        let asker = verifier.and_then(|verifier| verifier.0.take_asker());
+        self.reply(env, request, |task, options, call| async move { task.land(options, asker, &call).await })
     }
 
     #[napi]
@@ -161,33 +155,17 @@ impl TaskHandle {
 impl Verifier {
     #[napi(factory)]
     pub fn create() -> Self {
-        let (sender, questions) = mpsc::unbounded_channel();
-        Self {
-            sender: Mutex::new(Some(sender)),
-            questions: Arc::new(questions.into()),
-            open_question: Arc::default(),
-        }
+        Self(Arc::default())
     }
 
-    /// The next candidate, or null once the landing has ended.
     #[napi]
     pub fn next<'env>(&self, env: &'env Env, host: &Host) -> napi::Result<Object<'env>> {
-        let (questions, open_question) = (self.questions.clone(), self.open_question.clone());
-        later(env, &host.scope, || {
-            Ok(async move {
-                let question = questions.lock().await.recv().await;
-                let commit = question.as_ref().map(|(commit, _)| commit.clone());
-                *lock(&open_question) = question;
-                Ok(commit)
-            })
-        })
+        let verifier = self.0.clone();
+        later(env, &host.scope, || Ok(async move { Ok(verifier.next_candidate().await) }))
     }
 
     #[napi(catch_unwind)]
     pub fn answer(&self, objection: Option<String>) {
-        if let Some((_, reply)) = lock(&self.open_question).take() {
-            // The landing may have been stopped meanwhile.
-            let _ = reply.send(objection);
-        }
+        self.0.answer(objection);
     }
 }

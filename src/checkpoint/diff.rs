@@ -86,11 +86,7 @@ impl Job<'_> {
                     "The patches come to over 256 MiB. Leave out `patch`.",
                 ));
             }
-            let event = match (is_file(before), is_file(after)) {
-                (false, _) => FileChange::Add,
-                (true, true) => FileChange::Change,
-                (true, false) => FileChange::Unlink,
-            };
+            let event = FileChange::between(is_file(before), is_file(after));
             diffs.push(FileDiff { change: FileEvent { path, event }, lines: patch::count(old, new), patch });
         }
         Ok(diffs)

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::base::{Base, UsualModes};
 use super::state::State;
 use crate::ignore::{GitRules, SavedRules};
+use crate::path;
 use crate::snapshot::{Skipped, SnapshotOptions};
 use crate::status::Selection;
 use crate::text::Text;
@@ -52,11 +53,7 @@ impl Coverage {
 }
 
 pub fn selection_of(skipped: &[Skipped]) -> Selection {
-    Selection::exactly(skipped.iter().map(|skipped| without_slash(&skipped.path).into()))
-}
-
-pub fn without_slash(path: &[u8]) -> &[u8] {
-    path.strip_suffix(b"/").unwrap_or(path)
+    Selection::exactly(skipped.iter().map(|skipped| path::without_slash(&skipped.path).into()))
 }
 
 impl Picture {

@@ -50,6 +50,10 @@ pub(super) async fn list(read: Read, call: &Call) -> Result<Vec<Setting>> {
     Ok(fields.as_chunks().0.iter().map(setting).collect())
 }
 
+pub fn is_include(key: &[u8]) -> bool {
+    key == b"include.path" || (key.starts_with(b"includeif.") && key.ends_with(b".path"))
+}
+
 impl Config {
     /// As it is now, with nothing to tell when it changes. Blocks.
     pub(super) fn read(git: Read, call: &Call) -> Result<Self> {
@@ -189,7 +193,7 @@ impl Worktree {
 
         for Setting { file, key, value, .. } in settings {
             let origin = file.as_ref().map(|file| path::on_disk(&self.root, file));
-            if &**key == b"include.path" || (key.starts_with(b"includeif.") && key.ends_with(b".path")) {
+            if is_include(key) {
                 let base = origin.as_deref().and_then(Path::parent).unwrap_or(&self.root);
                 files.push(self.expand(value.as_ref()?, base)?);
             }

@@ -166,11 +166,14 @@ pub fn git_dir_at(dir: &Path) -> Option<PathBuf> {
     if dot_git.metadata().ok()?.is_dir() {
         return Some(dot_git);
     }
-    let pointer = disk::read_start(&dot_git, 8192).ok()?;
-    Some(crate::path::on_disk(
-        dir,
-        pointer.strip_prefix(b"gitdir: ")?.trim_end_with(|end| end == '\n' || end == '\r'),
-    ))
+    follow_pointer(dir, ".git", "gitdir: ")
+}
+
+/// Where a file such as `commondir` leads. It holds `prefix` and a path, which may be relative to `dir`.
+pub fn follow_pointer(dir: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
+    let line = disk::read_start(&dir.join(name), 8192).ok()?;
+    let target = line.strip_prefix(prefix.as_bytes())?.trim_end_with(|end| end == '\n' || end == '\r');
+    Some(crate::path::on_disk(dir, target))
 }
 
 /// The git directory, if git would take `dir` for the top of a repository.

@@ -11,7 +11,7 @@ use crate::call::Call;
 use crate::disk::{Scratch, ScratchFile};
 use crate::error::{Code, IoContext, Result};
 use crate::process::Env;
-use crate::text::Text;
+use crate::text::{self, Text};
 
 type KeyAndValue = (Text, Option<Text>);
 
@@ -65,7 +65,7 @@ impl Isolated {
             Some((key, value)) => (key.into(), Some(value.into())),
             None => (entry.into(), None),
         };
-        Ok(Some(listing.split_str("\0").filter(|entry| !entry.is_empty()).map(setting).collect()))
+        Ok(Some(text::records(&listing).map(setting).collect()))
     }
 
     pub fn user_config_files(&self) -> Vec<PathBuf> {

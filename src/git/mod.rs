@@ -21,9 +21,9 @@ mod untrusted;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-pub use config::Config;
-pub use content_id::ContentId;
-pub use discover::{GitOptions, OpenOptions, git_dir_at, is_git_dir, repository_at};
+pub use config::{Config, is_include};
+pub use content_id::{ContentId, is_object_id};
+pub use discover::{GitOptions, OpenOptions, follow_pointer, git_dir_at, is_git_dir, repository_at};
 pub use head::Head;
 pub use index::{Index, IndexStamp};
 pub use isolated::{Isolated, StandIn};

@@ -6,7 +6,7 @@ use gix_hash::ObjectId;
 use super::Worktree;
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::text::Text;
+use crate::text::{self, Text};
 
 pub struct TreeEntry {
     pub path: Text,
@@ -37,8 +37,7 @@ impl Worktree {
             let id = ObjectId::from_hex(fields.rsplit_once_str(" ")?.1).ok()?;
             Some(TreeEntry { path: path.into(), mode, id })
         };
-        let entries: Option<_> =
-            listing.split_str("\0").filter(|record| !record.is_empty()).map(parse).collect();
+        let entries: Option<_> = text::records(&listing).map(parse).collect();
         entries.ok_or_else(|| Error::new(Code::GitFailed, "The output of git ls-tree is malformed."))
     }
 

@@ -11,7 +11,7 @@ use super::{GitOptions, Read, environment};
 use crate::call::{Call, DEFAULT_TIMEOUT, NETWORK_TIMEOUT};
 use crate::error::Result;
 use crate::process::{Env, Output};
-use crate::text::Text;
+use crate::text::{self, Text};
 
 #[derive(Clone)]
 pub struct Runner {
@@ -131,7 +131,7 @@ impl Step<'_> {
 
     /// The records of a command with `-z`.
     pub fn records(self) -> Result<Vec<Text>> {
-        Ok(self.bytes()?.split_str("\0").filter(|record| !record.is_empty()).map(Text::from).collect())
+        Ok(text::records(&self.bytes()?).map(Text::from).collect())
     }
 
     /// `None` if git says no by exiting with 1.

@@ -94,7 +94,7 @@ impl OptionRules {
         let list =
             |source: &str, lines: Vec<Text>| RuleList::parse(source.into(), &lines.join(&b'\n'), dialect);
         let folder = |given: Text| {
-            let name = given.strip_suffix(b"/").unwrap_or(&given);
+            let name = path::without_slash(&given);
             match Glob::new(name, dialect).filter(|_| !name.is_empty() && !name.contains(&b'/')) {
                 Some(glob) => Ok((given, glob)),
                 None => Err(Error::invalid(format!(

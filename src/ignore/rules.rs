@@ -129,7 +129,7 @@ impl Rule {
             [b'!', rest @ ..] => (true, rest),
             _ => (false, pattern),
         };
-        let glob = rest.strip_suffix(b"/").unwrap_or(rest);
+        let glob = path::without_slash(rest);
         Some(Self {
             pattern: pattern.into(),
             line,

@@ -13,7 +13,8 @@ use super::types::Status;
 use crate::call::{Call, lock};
 use crate::error::{Code, Error, Result};
 use crate::git::Index;
-use crate::text::Text;
+use crate::path;
+use crate::text::{self, Text};
 
 /// What the last call found, which tells the next where to start.
 #[derive(Clone, Default)]
@@ -26,7 +27,7 @@ pub enum LastAnswer {
 
 impl LastAnswer {
     fn changed_at(path: &[u8]) -> Self {
-        Self::ChangedAt(path.strip_suffix(b"/").unwrap_or(path).into())
+        Self::ChangedAt(path::without_slash(path).into())
     }
 }
 
@@ -68,7 +69,7 @@ impl Scanner {
                 (self.worktree.clone(), index.clone(), selection.clone(), call.clone());
             move || suspects::find(&worktree.root, &index, &selection, &call)
         };
-        self.confirm(&index, call.blocking(search).await?, query, call).await
+        self.confirm(&index, call.blocking(search).await??, query, call).await
     }
 
     /// Asks git about these paths alone.
@@ -101,7 +102,7 @@ impl Scanner {
         let diff =
             diff.args(query.ignore_submodules.map(IgnoreSubmodules::flag).as_slice()).args(&["HEAD", "--"]);
         let names = self.worktree.guard_filters(diff, call).await?.run(call).await?.stdout;
-        Ok(names.split(|byte| *byte == 0).any(|path| !path.is_empty() && selection.contains(path)))
+        Ok(text::records(&names).any(|path| selection.contains(path)))
     }
 }
 

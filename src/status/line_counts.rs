@@ -11,7 +11,7 @@ use super::types::{Entry, Kind, LineCounts, Status};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::git::{Read, Worktree};
-use crate::text::Text;
+use crate::text::{self, Text};
 use crate::{disk, path};
 
 const NUMSTAT: &[&str] = &["diff", "--numstat", "-z", "--no-ext-diff", "--no-textconv"];
@@ -114,7 +114,7 @@ async fn numstat(worktree: &Worktree, diff: Read, call: &Call) -> Result<Counts>
 /// A rename or a copy counts for its new path.
 fn parse_numstat(output: &[u8]) -> Option<Counts> {
     let mut counts = Counts::new();
-    let mut records = output.split_str("\0").take_while(|record| !record.is_empty());
+    let mut records = text::records(output);
     while let Some(record) = records.next() {
         let mut fields = record.splitn_str(3, "\t");
         let lines = match (fields.next()?, fields.next()?) {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::types::{Details, Entry, Kind, Origin, Status, StatusCode, Submodule, Tracked, Upstream};
 use crate::error::{Code, Error, Result};
+use crate::git::is_object_id;
 use crate::text::Text;
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -139,10 +140,6 @@ fn checked_fields(
 
 fn is_mode(field: &[u8]) -> bool {
     field.len() == 6 && field.iter().all(|digit| matches!(digit, b'0'..=b'7'))
-}
-
-fn is_object_id(field: &[u8]) -> bool {
-    matches!(field.len(), 40 | 64) && field.iter().all(u8::is_ascii_hexdigit)
 }
 
 fn nonempty(field: &[u8]) -> Option<Text> {

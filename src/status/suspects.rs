@@ -2,20 +2,20 @@
 
 use std::path::Path;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use gix_index::Entry;
 use gix_index::entry::{Flags, Mode};
 
 use super::selection::Selection;
 use crate::call::{Call, lock};
-use crate::disk::Directory;
+use crate::disk::{self, Directory};
+use crate::error::Result;
 use crate::git::Index;
 use crate::path;
 use crate::text::Text;
 
 const ENTRIES_PER_BATCH: usize = 512;
-const MAX_THREADS: usize = 8;
 /// Files with only a new time are often merely touched, and git must read each to tell.
 const MAX_TOUCHED: usize = 64;
 
@@ -23,45 +23,27 @@ struct Search<'a> {
     root: &'a Path,
     index: &'a Index,
     selection: &'a Selection,
-    next_batch: AtomicUsize,
     found_changed: AtomicBool,
     suspects: Mutex<Vec<Text>>,
 }
 
 /// Stops at the first file that is missing or has another size. Blocks.
-pub fn find(root: &Path, index: &Index, selection: &Selection, call: &Call) -> Vec<Text> {
-    let search = Search {
-        root,
-        index,
-        selection,
-        next_batch: 0.into(),
-        found_changed: false.into(),
-        suspects: Mutex::default(),
-    };
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let helpers = (cores.min(MAX_THREADS) - 1).min(index.entries().len() / ENTRIES_PER_BATCH);
-    std::thread::scope(|scope| {
-        for _ in 0..helpers {
-            // Without helpers the search is only slower.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, || search.work(call));
+pub fn find(root: &Path, index: &Index, selection: &Selection, call: &Call) -> Result<Vec<Text>> {
+    let search = Search { root, index, selection, found_changed: false.into(), suspects: Mutex::default() };
+    disk::in_parallel(index.entries(), ENTRIES_PER_BATCH, |batch| {
+        call.check()?;
+        if !search.found_changed.load(Ordering::Relaxed)
+            && let Some(changed) = search.first_changed(batch)
+        {
+            search.found_changed.store(true, Ordering::Relaxed);
+            *lock(&search.suspects) = vec![changed.into()];
         }
-        search.work(call);
-    });
-    std::mem::take(&mut lock(&search.suspects))
+        Ok(Vec::<()>::new())
+    })?;
+    Ok(std::mem::take(&mut lock(&search.suspects)))
 }
 
 impl Search<'_> {
-    fn work(&self, call: &Call) {
-        while !self.found_changed.load(Ordering::Relaxed) && call.check().is_ok() {
-            let next = self.next_batch.fetch_add(1, Ordering::Relaxed);
-            let Some(batch) = self.index.entries().chunks(ENTRIES_PER_BATCH).nth(next) else { return };
-            if let Some(changed) = self.first_changed(batch) {
-                self.found_changed.store(true, Ordering::Relaxed);
-                *lock(&self.suspects) = vec![changed.into()];
-            }
-        }
-    }
-
     fn first_changed(&self, batch: &[Entry]) -> Option<&[u8]> {
         let directory_of = |entry: &Entry| path::split(self.index.path(entry)).0;
         let everything = self.selection.is_everything();

@@ -154,12 +154,9 @@ impl GitWatch {
             self.degrade("Adding watches timed out.".into(), report);
         }
         let worktree = self.worktree.clone();
-        Err(match call.blocking(move || worktree.exists()).await? {
-            false => self.deleted(),
-            // Git says the same of a garbled HEAD, which can be repaired.
-            true if error.code == Code::NotARepository => Error { code: Code::GitFailed, ..error },
-            true => error,
-        })
+        call.blocking(move || worktree.check_exists()).await??;
+        // Git says the same of a garbled HEAD, which can be repaired.
+        Err(if error.code == Code::NotARepository { Error { code: Code::GitFailed, ..error } } else { error })
     }
 
     /// Frees the watches, however long others hold on to this.
@@ -275,11 +272,6 @@ impl GitWatch {
             head = self.worktree.head(call).await;
         }
         let worktree = self.worktree.clone();
-        if call.blocking(move || worktree.exists()).await? { head } else { Err(self.deleted()) }
-    }
-
-    fn deleted(&self) -> Error {
-        let root = Text::from(self.worktree.root.as_path());
-        Error::new(Code::NotARepository, format!("The repository at {root} was deleted or moved.")).at(root)
+        call.blocking(move || worktree.check_exists()).await?.and(head)
     }
 }

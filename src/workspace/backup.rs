@@ -9,7 +9,7 @@ use crate::disk::{self, ScratchFile};
 use crate::error::{IoContext, Result};
 use crate::git::{Step, repository_at};
 use crate::path;
-use crate::text::Text;
+use crate::text::{self, Text};
 
 pub struct Inspection {
     /// A copy, in which no flag hides a file from git.
@@ -64,8 +64,7 @@ impl<'a> Job<'a> {
             .with_index(&index, &status)
             .with(|read| read.config("status.showUntrackedFiles", "all"))
             .output()?;
-        let records: Vec<_> =
-            status.streams.stdout.split_str("\0").filter(|record| !record.is_empty()).collect();
+        let records: Vec<_> = text::records(&status.streams.stdout).collect();
         // What git cannot read may hold work too.
         let mut is_dirty = !status.succeeded()
             || !records.is_empty()

@@ -7,7 +7,7 @@ use super::outcome::{Flow, Halt, Outcome, transcript};
 use super::work::{Commit, Work};
 use crate::error::{Code, Error, Result};
 use crate::git::{Read, Step};
-use crate::text::Text;
+use crate::text::{self, Text};
 
 impl<'a> Job<'a> {
     pub fn tree_of(&self, commit: &str) -> Result<String> {
@@ -59,12 +59,12 @@ impl<'a> Job<'a> {
             if git.version() >= (2, 43) { read.env("GIT_ATTR_SOURCE", onto) } else { read }
         });
         let output = output.slow().output()?;
-        let mut records = output.streams.stdout.split_str("\0").filter(|record| !record.is_empty());
+        let records: Vec<_> = text::records(&output.streams.stdout).collect();
         // It exits with 1 for a bad name too, but then gives no tree.
-        match (output.exit.code, records.next()) {
-            (Some(0), Some(tree)) => Ok(tree.to_str_lossy().into()),
-            (Some(1), Some(_)) => Err(Halt::With(Outcome::Conflict {
-                paths: records.map(Text::from).collect(),
+        match (output.exit.code, records.as_slice()) {
+            (Some(0), [tree, ..]) => Ok(tree.to_str_lossy().into()),
+            (Some(1), [_, paths @ ..]) => Err(Halt::With(Outcome::Conflict {
+                paths: paths.iter().copied().map(Text::from).collect(),
                 onto: onto.into(),
             })),
             _ => {

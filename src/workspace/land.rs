@@ -9,6 +9,7 @@ use super::job::Job;
 use super::outcome::{Block, Flow, Halt, Outcome, Rejecter};
 use super::publish::Publication;
 use super::record::{Kind, Landing};
+use super::verifier::Asker;
 use super::work::Work;
 use crate::error::{Code, Error, Result};
 use crate::text::Text;
@@ -42,11 +43,8 @@ pub struct LandOptions {
     checked_out: Option<CheckedOut>,
 }
 
-/// Gives the reason, if it turns the commit down.
-pub type Verify<'a> = dyn Fn(&str) -> Result<Option<String>> + 'a;
-
 impl Job<'_> {
-    pub fn land(&mut self, options: &LandOptions, verify: &Verify<'_>) -> Flow<Outcome> {
+    pub fn land(&mut self, options: &LandOptions, asker: Option<&Asker>) -> Flow<Outcome> {
         options.message.as_ref().map_or(Ok(()), |message| check_message("message", message))?;
         let pushes = options.push.unwrap_or(self.project.record.kind == Kind::Clone);
         let remote = pushes.then(|| self.required_remote()).transpose()?;
@@ -65,7 +63,7 @@ impl Job<'_> {
                 Some(commit) => commit,
                 None => self.candidate(&tip, onto.as_deref(), options)?,
             };
-            if let Some(output) = verify(&commit)? {
+            if let Some(output) = asker.map_or(Ok(None), |asker| asker.objection_to(&commit, self.call))? {
                 return Ok(Outcome::Rejected { by: Rejecter::Verify, output });
             }
             self.record.landings.push(Landing {

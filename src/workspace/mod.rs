@@ -18,10 +18,12 @@ mod review;
 mod start;
 mod sync;
 mod task;
+mod verifier;
 mod work;
 
 pub use project::{Project, SWEEP_MIN_AGE, Source};
-pub use task::{Question, Task};
+pub use task::Task;
+pub use verifier::Verifier;
 
 /// Reads `bytes` as each kind of record.
 #[cfg(fuzzing)]

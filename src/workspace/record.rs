@@ -87,10 +87,7 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<T> {
     let name = Text::from(file);
     match serde_json::from_slice(bytes) {
         Ok(Version { version }) if version > VERSION => {
-            let message = format!(
-                "{name} has version {version}, and this gitkeel reads up to {VERSION}. Upgrade gitkeel."
-            );
-            Err(Error::new(Code::Unsupported, message).at(name))
+            Err(Error::newer_format(&name, version, VERSION).at(name))
         }
         _ => match serde_json::from_slice::<Versioned<T>>(bytes) {
             Ok(versioned) => Ok(versioned.record),

@@ -10,6 +10,7 @@ use super::outcome::{Block, Flow, Halt, Lack, Outcome, Rejecter, lack, says, tra
 use super::publish::refusal;
 use super::record::{Landing, PullRequest};
 use crate::error::{Error, Result};
+use crate::git::is_object_id;
 use crate::text::Text;
 
 #[derive(Deserialize)]
@@ -126,7 +127,7 @@ impl Job<'_> {
     /// A squash on GitHub leaves no trace in git of which commits it was made from, so that is recorded here.
     fn note(&mut self, found: Found, tip: String) -> Result<Outcome> {
         let Found { url, state, merge_commit, head_ref_oid, .. } = found;
-        let is_id = |id: &String| gix_hash::ObjectId::from_hex(id.as_bytes()).is_ok();
+        let is_id = |id: &String| is_object_id(id.as_bytes());
         let proposed =
             self.record.pull_request.get_or_insert_with(|| PullRequest { url: url.clone(), tip }).tip.clone();
         // What GitHub merged can be less than was pushed since, or more by a reviewer's commits.

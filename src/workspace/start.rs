@@ -14,6 +14,7 @@ use super::record::{self, TaskRecord};
 use crate::call::Call;
 use crate::disk::{self, FileLock};
 use crate::error::{Code, Error, IoContext, Result};
+use crate::git::follow_pointer;
 use crate::path;
 use crate::process::{self, reap::Reaped};
 use crate::text::Text;
@@ -163,8 +164,7 @@ impl Job<'_> {
     pub fn forget_worktree(&self) -> Result<()> {
         let pointer = self.dir().join(".git");
         for git_dir in self.linked_git_dirs() {
-            let named = disk::read_start(&git_dir.join("gitdir"), 8192).unwrap_or_default();
-            if path::resolve(&path::on_disk(&git_dir, named.trim_end())) == pointer {
+            if follow_pointer(&git_dir, "gitdir", "").is_some_and(|named| path::resolve(&named) == pointer) {
                 self.drop_checkpoint_pins(&git_dir)?;
                 self.discard(&git_dir, "git")?;
             }

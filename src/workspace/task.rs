@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::Mutex;
 
 use super::commit::CommitOptions;
 use super::job::Job;
@@ -14,6 +14,7 @@ use super::record::TaskRecord;
 use super::remove::RemoveOptions;
 use super::review::ProposeOptions;
 use super::start::{self, StartOptions, Started};
+use super::verifier::Asker;
 use crate::call::{Call, Scope};
 use crate::disk::FileLock;
 use crate::error::{Error, Result};
@@ -36,9 +37,6 @@ pub struct Description {
     dir: Text,
     started: Started,
 }
-
-/// A commit to verify, and where to send the reason if it is turned down.
-pub type Question = (String, oneshot::Sender<Option<String>>);
 
 impl Task {
     pub async fn start(project: Arc<Project>, options: StartOptions, call: &Call) -> Result<Self> {
@@ -77,22 +75,8 @@ impl Task {
         self.run(call, |job| job.sync()).await
     }
 
-    pub async fn land(
-        &self,
-        options: LandOptions,
-        verifier: Option<mpsc::UnboundedSender<Question>>,
-        call: &Call,
-    ) -> Result<Outcome> {
-        self.run(call, move |job| {
-            let call = job.call;
-            job.land(&options, &|commit| {
-                let Some(verifier) = &verifier else { return Ok(None) };
-                let (reply, answer) = oneshot::channel();
-                verifier.send((commit.into(), reply)).map_err(|_| Error::closed())?;
-                call.block_on(call.wait(answer))?.map_err(|_| Error::closed())
-            })
-        })
-        .await
+    pub async fn land(&self, options: LandOptions, asker: Option<Asker>, call: &Call) -> Result<Outcome> {
+        self.run(call, move |job| job.land(&options, asker.as_ref())).await
     }
 
     pub async fn propose(&self, options: ProposeOptions, call: &Call) -> Result<Outcome> {

@@ -8,7 +8,7 @@ use super::files;
 use crate::audit::state::{Setting, digest};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::Isolated;
+use crate::git::{Isolated, is_include};
 use crate::path;
 use crate::text::Text;
 
@@ -84,9 +84,7 @@ impl Config {
                 b"core.hookspath" => self.hook_paths.push(value),
                 b"extensions.objectformat" if sets_format => self.is_sha256 = &*value == b"sha256",
                 b"extensions.refstorage" if sets_format => self.uses_reftable = &*value == b"reftable",
-                key if key == b"include.path"
-                    || (key.starts_with(b"includeif.") && key.ends_with(b".path")) =>
-                {
+                key if is_include(key) => {
                     let beside = Named {
                         path: file.path.parent().unwrap_or(&file.path).to_owned(),
                         name: path::split(&file.name).0.into(),

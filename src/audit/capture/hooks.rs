@@ -8,7 +8,7 @@ use super::locate::Place;
 use crate::audit::state::Hook;
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::Isolated;
+use crate::git::{Isolated, follow_pointer};
 use crate::path;
 use crate::text::Text;
 
@@ -38,9 +38,7 @@ pub fn find(place: &Place, hook_paths: &[Text], git: &Isolated, call: &Call) -> 
 /// A relative path starts from the top of whichever work tree git runs in, or for a push from the git directory.
 fn starts(place: &Place) -> Vec<Named> {
     let root_of = |git_dir: &PathBuf| {
-        let named = files::read(&git_dir.join("gitdir"), 8192)
-            .map(|line| path::on_disk(git_dir, line.trim_ascii_end()));
-        named.unwrap_or_else(|| git_dir.clone()).parent().map(PathBuf::from)
+        follow_pointer(git_dir, "gitdir", "").unwrap_or_else(|| git_dir.clone()).parent().map(PathBuf::from)
     };
     let others = place.worktree_dirs().into_iter().filter(|(prefix, _)| !prefix.is_empty());
     let others =

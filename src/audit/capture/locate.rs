@@ -2,12 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
-
-use super::files;
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::{git_dir_at, is_git_dir};
+use crate::git::{follow_pointer, git_dir_at, is_git_dir};
 use crate::process::Env;
 use crate::text::Text;
 use crate::{disk, path};
@@ -22,13 +19,8 @@ pub struct Place {
 impl Place {
     pub fn new(name: Text, root: Option<PathBuf>, git_dir: &Path) -> Self {
         let git_dir = path::resolve(git_dir);
-        let named = files::read(&git_dir.join("commondir"), 8192);
-        let common_dir = named.map_or_else(
-            || git_dir.clone(),
-            |line| {
-                path::resolve(&path::on_disk(&git_dir, line.trim_end_with(|end| end == '\n' || end == '\r')))
-            },
-        );
+        let common_dir = follow_pointer(&git_dir, "commondir", "")
+            .map_or_else(|| git_dir.clone(), |named| path::resolve(&named));
         Self { name, root, git_dir, common_dir }
     }
 

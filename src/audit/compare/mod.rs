@@ -13,7 +13,7 @@ use super::change::{Change, Edit, Kind, Move};
 use super::state::{Repository, State};
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::Isolated;
+use crate::git::{Isolated, is_object_id};
 use crate::text::Text;
 
 pub fn compare(before: &State, after: &State, git: &Isolated, call: &Call) -> Result<Vec<Change>> {
@@ -71,10 +71,6 @@ fn differences<K: Ord, V: PartialEq>(
     found
 }
 
-fn is_id(value: &[u8]) -> bool {
-    gix_hash::ObjectId::from_hex(value).is_ok()
-}
-
 fn refs(before: &Repository, after: &Repository, history: &History<'_>) -> Result<Vec<Change>> {
     let [old, new] =
         [before, after].map(|repository| repository.refs.iter().map(|(name, value)| (name, value)));
@@ -82,7 +78,7 @@ fn refs(before: &Repository, after: &Repository, history: &History<'_>) -> Resul
     let moved = changed
         .iter()
         .filter_map(|(_, from, to)| from.zip(*to))
-        .filter(|(from, to)| is_id(from) && is_id(to));
+        .filter(|(from, to)| is_object_id(from) && is_object_id(to));
     let journeys = history.journeys(&moved.collect())?;
     let change = |(name, from, to): (&Text, Option<&Text>, Option<&Text>)| {
         let journey = from.zip(to).and_then(|ends| journeys.get(&ends)).cloned();

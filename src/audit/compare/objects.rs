@@ -6,11 +6,11 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
 use super::history::{History, lines};
-use super::is_id;
 use crate::audit::change::{Change, Kind};
 use crate::audit::objects::{Prefix, prefix};
 use crate::audit::state::Repository;
 use crate::error::Result;
+use crate::git::is_object_id;
 use crate::text::Text;
 
 fn tips(repository: &Repository) -> BTreeSet<&Text> {
@@ -19,7 +19,7 @@ fn tips(repository: &Repository) -> BTreeSet<&Text> {
         .iter()
         .map(|(_, value)| value)
         .chain(&repository.head)
-        .filter(|value| is_id(value))
+        .filter(|value| is_object_id(value))
         .collect()
 }
 
@@ -50,7 +50,7 @@ pub fn compare(before: &Repository, after: &Repository, history: &History<'_>) -
     if has_lost_any {
         let absent = needed_and_absent(&all_tips, &BTreeSet::new(), history)?;
         let was_there = |id: &Text| old.as_ref().map_or(!is_partial, |old| has(old, id));
-        missing.extend(absent.into_iter().filter(|id| !is_id(id) || was_there(id)));
+        missing.extend(absent.into_iter().filter(|id| !is_object_id(id) || was_there(id)));
     }
     // The repository may have moved on since it was captured.
     let missing = missing.iter().filter(|id| !new.as_ref().is_some_and(|new| has(new, id))).count() as u64;

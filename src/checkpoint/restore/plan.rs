@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::call::Call;
 use crate::checkpoint::job::Loaded;
-use crate::checkpoint::picture::{Picture, selection_of, without_slash};
+use crate::checkpoint::picture::{Picture, selection_of};
 use crate::checkpoint::present::{Now, Present};
 use crate::checkpoint::state::State;
 use crate::error::Result;
@@ -81,7 +81,7 @@ impl Plan {
         }
         let was_skipped = selection_of(&from.record.checkpoint.skipped);
         for skipped in &to.record.checkpoint.skipped {
-            let path = without_slash(&skipped.path);
+            let path = path::without_slash(&skipped.path);
             if selection.contains(path) && !was_skipped.contains(path) && !plan.kept.contains_key(path) {
                 plan.kept.insert(skipped.path.clone(), Kept::NotCaptured);
             }
@@ -134,7 +134,7 @@ impl Plan {
         selection: &Selection,
     ) -> Result<()> {
         for Skipped { path, .. } in skipped {
-            let name = without_slash(path);
+            let name = path::without_slash(path);
             if selection.contains(name)
                 && !self.steps.contains_key(name)
                 && present.at(name)?.state == State::Absent

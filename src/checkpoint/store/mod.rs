@@ -67,12 +67,9 @@ impl Store {
         if let Some(bytes) = disk::if_present(disk::read_start(&file, 1 << 16)).during("read", &file)? {
             return match serde_json::from_slice(&bytes) {
                 Ok(Format { version: VERSION, id }) if is_name(&id) => Ok(Some(id)),
-                Ok(Format { version, .. }) if version > VERSION => refuse(
-                    Code::Unsupported,
-                    &format!(
-                        "is a checkpoint store of version {version}, and this gitkeel reads up to {VERSION}. Upgrade gitkeel."
-                    ),
-                ),
+                Ok(Format { version, .. }) if version > VERSION => {
+                    Err(Error::newer_format(format!("The checkpoint store {dir}"), version, VERSION).at(dir))
+                }
                 _ => refuse(Code::Unsupported, "has a \"format\" file that is damaged, or not gitkeel's."),
             };
         }

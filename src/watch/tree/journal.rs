@@ -26,6 +26,16 @@ pub enum FileChange {
     Unlink,
 }
 
+impl FileChange {
+    pub fn between(existed: bool, exists: bool) -> Self {
+        match (existed, exists) {
+            (false, _) => Self::Add,
+            (true, true) => Self::Change,
+            (true, false) => Self::Unlink,
+        }
+    }
+}
+
 #[derive(Serialize)]
 pub struct FileEvent {
     pub path: Text,
@@ -124,14 +134,8 @@ impl Journal {
     }
 
     pub fn take_batch(&mut self) -> Vec<FileEvent> {
-        let event = |(path, state)| {
-            let event = match state {
-                (false, _) => FileChange::Add,
-                (true, true) => FileChange::Change,
-                (true, false) => FileChange::Unlink,
-            };
-            FileEvent { path, event }
-        };
+        let event =
+            |(path, (existed, exists))| FileEvent { path, event: FileChange::between(existed, exists) };
         std::mem::take(&mut self.batch).into_iter().map(event).collect()
     }
 
