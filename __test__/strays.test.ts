@@ -46,6 +46,16 @@ describe.runIf(isLinux)('an escapee', () => {
     expect([isAlive(pid), lines(sandbox('signals'))]).toEqual([false, ['term']])
   })
 
+  test('that starts a process as it ends leaves none, though that has no mark and no parent', async () => {
+    const parting = daemon(`trap 'sleep 600 & echo $! > heir; exit' TERM`)
+    await using child = await spawn('sh', ['-c', `env -i setsid ${parting} ${QUIET} & wait`], {
+      cwd: sandbox(),
+    })
+    await pidFrom(sandbox('pid'))
+    await child.stop()
+    expect(isAlive(await pidFrom(sandbox('heir')))).toBe(false)
+  })
+
   test('of a nested host that was killed is ended with the outer run', async () => {
     const inner = program(`gitkeel.run(${JSON.stringify(daemon(`exec ${QUIET}`))}, [])
       setInterval(() => fs.existsSync('pid') && process.kill(process.pid, 'SIGKILL'), 5)`)

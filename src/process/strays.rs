@@ -2,7 +2,7 @@
 //!
 //! The host may not become a subreaper, so an orphan keeps no link to us. A process is a descendant if it is
 //! in the child's session, has the child's token in its environment, writes to the child's pipes, or
-//! descends from one that does.
+//! descends from one that does, as its child or by being in a session that it leads.
 
 use std::collections::BTreeSet;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -50,6 +50,8 @@ pub struct Strays {
     family: Arc<Family>,
     /// With whether each has had its TERM. Once found, a stray stays known though it loses its parent.
     known: Vec<(Identity, bool)>,
+    /// Those that a stray has led, for as long as they have members.
+    sessions: BTreeSet<i32>,
 }
 
 struct Family {
@@ -68,7 +70,8 @@ impl Strays {
         let (leader, pipes) =
             (leader.cast_signed(), [name(pipes.stdout.as_fd()), name(pipes.stderr.as_fd())]);
         lock(&SESSIONS).insert(leader);
-        Self { family: Arc::new(Family { leader, token, pipes, born: Instant::now() }), known: Vec::new() }
+        let family = Arc::new(Family { leader, token, pipes, born: Instant::now() });
+        Self { family, known: Vec::new(), sessions: BTreeSet::new() }
     }
 
     /// Looks for more, and says whether any is alive.
@@ -79,12 +82,17 @@ impl Strays {
         }
         let (family, known) =
             (self.family.clone(), self.known.iter().map(|(identity, _)| *identity).collect::<Vec<_>>());
-        let search = tokio::task::spawn_blocking(move || family.search(&known));
+        let sessions = self.sessions.clone();
+        let search = tokio::task::spawn_blocking(move || family.search(&known, &sessions));
         if let Ok(Ok(found)) = tokio::time::timeout(SEARCH_TIMEOUT, search).await {
             let was_asked: BTreeSet<_> =
                 self.known.iter().filter(|(_, asked)| *asked).map(|(identity, _)| *identity).collect();
             self.known =
-                found.into_iter().map(|identity| (identity, was_asked.contains(&identity))).collect();
+                found.iter().map(|stray| (stray.identity, was_asked.contains(&stray.identity))).collect();
+            let is_strays = |stray: &&Process| {
+                stray.session == stray.identity.pid || self.sessions.contains(&stray.session)
+            };
+            self.sessions = found.iter().filter(is_strays).map(|stray| stray.session).collect();
         }
         !self.known.is_empty()
     }
@@ -137,7 +145,7 @@ impl Family {
             .collect()
     }
 
-    fn search(&self, known: &[Identity]) -> Vec<Identity> {
+    fn search(&self, known: &[Identity], sessions: &BTreeSet<i32>) -> Vec<Process> {
         let mut newest = last_pid();
         let mut pids = match self.newest_pid() {
             Some(newest) => (self.leader..=newest).collect(),
@@ -152,6 +160,7 @@ impl Family {
                     continue;
                 };
                 if session == self.leader
+                    || sessions.contains(&session)
                     || known.contains(&process.identity)
                     || self.has_token(pid)
                     || self.writes_to_pipes(pid)
@@ -168,11 +177,7 @@ impl Family {
         let roots = processes.iter().filter(|process| marked.contains(&process.identity)).collect();
         let is_stray =
             |process: &&Process| process.group != self.leader && process.identity.may_be_signalled();
-        table::with_descendants(&processes, roots, |_| true)
-            .into_iter()
-            .filter(is_stray)
-            .map(|process| process.identity)
-            .collect()
+        table::with_descendants(&processes, roots, |_| true).into_iter().filter(is_stray).cloned().collect()
     }
 
     fn has_token(&self, pid: i32) -> bool {

@@ -38,6 +38,7 @@ pub fn inspect(pid: i32) -> Option<Process> {
         identity: Identity { pid, started: stat.starttime },
         parent: stat.ppid,
         group: stat.pgrp,
+        session: stat.session,
         has_terminal: stat.tty_nr != 0,
         is_ours: users.eq([ours.as_bytes(); 2]),
         age: Duration::try_from(uptime).ok()?.saturating_sub(started),

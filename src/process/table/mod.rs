@@ -24,6 +24,8 @@ pub struct Process {
     pub parent: i32,
     #[cfg(target_os = "linux")]
     pub group: i32,
+    #[cfg(target_os = "linux")]
+    pub session: i32,
     pub has_terminal: bool,
     /// Whether its real and effective users are both this process's.
     pub is_ours: bool,
