@@ -140,6 +140,8 @@ export interface Status {
   operation?: 'merge' | 'rebase' | 'cherry-pick' | 'revert' | 'bisect' | 'am'
   /** In git's order. One path can appear twice. */
   entries: StatusEntry[]
+  /** With `lineCounts`: the sum over `entries`, without binary files. */
+  lines?: { added: number; removed: number }
   truncated: boolean
   /** Why the answer may be incomplete, such as a directory that could not be read. */
   warnings: string[]
@@ -245,6 +247,8 @@ export interface WatchOptions extends CallOptions {
   ignore?: IgnoreOptions
   /** Poll at this interval instead of using the system's events. */
   pollMs?: number
+  /** statusUpdated then has line counts, and also comes when only they change. Default false. */
+  lineCounts?: boolean
 }
 
 export interface FileEvent {

@@ -86,6 +86,15 @@ test('obeys renames, paths and limit, and gives directories and ignored files no
   ])
 })
 
+test('the total is of the text files that are listed', async () => {
+  const repo = Repo.make(`seq 5 > a; ci; seq 3 7 > a; printf '\\0' > binary; seq 4 > new`)
+  const total = async (options) => (await status(repo.dir, options)).lines
+  expect(await total({ lineCounts: true })).toEqual({ added: 6, removed: 2 })
+  expect(await total({ lineCounts: true, limit: 2 })).toEqual({ added: 2, removed: 2 })
+  expect(await total({ lineCounts: true, paths: ['none'] })).toEqual(NONE)
+  expect(await total({})).toBeUndefined()
+})
+
 test('counts a submodule as git does, in a SHA-256 repository too', async () => {
   process.env.GIT_DEFAULT_HASH = 'sha256'
   const repo = withSubmodule('seq 2 > new; cd sub; ci')

@@ -108,6 +108,17 @@ describe.each([
     await expect.poll(() => seen.statusUpdated.map(brief).at(-1)).toEqual([])
   })
 
+  test('with lineCounts, statusUpdated follows edits to a file that is modified already', async () => {
+    const repo = Repo.make(BASE)
+    const watcher = await watch(repo.dir, { worktree: true, lineCounts: true, ...options })
+    const seen = record(watcher, ['statusUpdated'])
+    for (const added of [1, 2, 3]) {
+      repo.sh('echo more >> a')
+      await watcher.flush()
+      expect(seen.statusUpdated.at(-1).lines).toEqual({ added, removed: 0 })
+    }
+  })
+
   test('changedSince names what was touched after each mark, less what is ignored or quieted', async () => {
     const repo = Repo.make(BASE)
     const { watcher } = await watching(repo, { ...options, ignore: { patterns: ['*.log'] } })

@@ -7,35 +7,12 @@ import {
   judge,
   open,
   openProject,
-  type Repository,
   run,
   type Status,
 } from 'gitkeel'
 
-function statusLine({ head, entries }: Status): string {
-  let [added, removed] = [0, 0]
-  for (const entry of entries) {
-    if (entry.kind === 'ignored' || typeof entry.lines !== 'object') continue
-    added += entry.lines.added
-    removed += entry.lines.removed
-  }
-  return `[${head.branch ?? 'detached'}] ${entries.length} files +${added} -${removed}`
-}
-
-/** Prints the line whenever it changes. The result prints it once more if it is out of date. */
-async function showStatus(repo: Repository): Promise<() => Promise<void>> {
-  let [shown, drawing] = ['', Promise.resolve()]
-  const draw = async (): Promise<void> => {
-    const line = statusLine(await repo.status({ lineCounts: true }))
-    if (line !== shown) console.log((shown = line))
-  }
-  const redraw = (): Promise<void> => (drawing = drawing.then(draw).catch(console.error))
-  const watcher = await repo.watch({ worktree: true })
-  watcher.on('filesUpdated', redraw).on('headUpdated', redraw)
-  return async () => {
-    await watcher.close()
-    await redraw()
-  }
+function statusLine({ head, entries, lines }: Status): string {
+  return `[${head.branch ?? 'detached'}] ${entries.length} files +${lines?.added} -${lines?.removed}`
 }
 
 async function turn(command: string, dir: string, store: CheckpointStore): Promise<void> {
@@ -51,13 +28,12 @@ async function turn(command: string, dir: string, store: CheckpointStore): Promi
 async function work(dir: string, commands: string[]): Promise<boolean> {
   // A watcher runs git, so it must not obey filters that a command has configured.
   await using repo = await open(dir, { trusted: false })
-  const [state, store, stopShowing] = [
-    await captureState(dir),
-    await repo.checkpoints(),
-    await showStatus(repo),
-  ]
+  const [state, store] = [await captureState(dir), await repo.checkpoints()]
+  const watcher = await repo.watch({ worktree: true, lineCounts: true })
+  watcher.on('statusUpdated', (status) => console.log(statusLine(status)))
+
   for (const command of commands) await turn(command, dir, store)
-  await stopShowing()
+  await watcher.flush()
 
   const { verdict, findings } = judge(await compareStates(state, await captureState(dir)))
   for (const finding of findings) console.log(`${finding.verdict}: ${finding.message}`)

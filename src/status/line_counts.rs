@@ -17,9 +17,11 @@ use crate::{disk, path};
 const NUMSTAT: &[&str] = &["diff", "--numstat", "-z", "--no-ext-diff", "--no-textconv"];
 const COUNTS_SKIPPED: &str = "Tracked files have no line counts: this partial clone would have had to fetch.";
 
+const NO_LINES: LineCounts = LineCounts::Text { added: 0, removed: 0 };
+
 type Counts = HashMap<Text, LineCounts>;
 
-/// Fills in `lines` for the first `limit` entries.
+/// Fills in `lines` for the first `limit` entries, and their total.
 pub async fn add(
     worktree: &Arc<Worktree>,
     mut status: Status,
@@ -50,6 +52,9 @@ pub async fn add(
                 _ => tracked.as_mut().map(|counts| take(counts, entry)),
             };
         }
+        let listed = status.entries.iter().take(limit).filter_map(|entry| entry.lines);
+        let of_text = listed.filter(|lines| *lines != LineCounts::Binary);
+        status.lines = tracked.map(|_| of_text.fold(NO_LINES, LineCounts::plus));
         status
     })
     .await
@@ -59,7 +64,7 @@ pub async fn add(
 fn take(counts: &mut Counts, entry: &Entry) -> LineCounts {
     let source = entry.original_path().filter(|_| entry.kind == Kind::Renamed);
     let found = [Some(&entry.path), source].into_iter().flatten().filter_map(|path| counts.remove(path));
-    found.fold(LineCounts::Text { added: 0, removed: 0 }, LineCounts::plus)
+    found.fold(NO_LINES, LineCounts::plus)
 }
 
 async fn count_tracked(worktree: &Worktree, status: &Status, query: &Query, call: &Call) -> Result<Counts> {

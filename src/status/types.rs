@@ -15,6 +15,8 @@ pub struct Status {
     pub operation: Option<Operation>,
     #[serde(skip)]
     pub entries: Vec<Entry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lines: Option<LineCounts>,
     pub truncated: bool,
     pub warnings: Vec<Text>,
 }

@@ -33,6 +33,7 @@ pub struct WatchOptions {
     worktree: Option<bool>,
     ignore: Option<IgnoreOptions>,
     poll_ms: Option<Amount>,
+    line_counts: Option<bool>,
 }
 
 pub struct Subscription {
@@ -45,6 +46,7 @@ pub struct Subscription {
     /// Held while a status is computed, so that they are published in order.
     last_status: Mutex<Option<Arc<Vec<u8>>>>,
     status_wanted: AtomicBool,
+    status_options: StatusOptions,
 }
 
 /// The last failure of a task in the background. Polling meets a lasting fault again and again.
@@ -114,6 +116,7 @@ impl Subscription {
             feed,
             last_status,
             status_wanted: false.into(),
+            status_options: StatusOptions { line_counts: options.line_counts, ..StatusOptions::default() },
         });
         subscription.in_background(subscription.clone().follow_git());
         subscription.in_background(subscription.clone().follow_status());
@@ -235,7 +238,7 @@ impl Subscription {
             return Ok(());
         }
         let call = self.scope.call();
-        let status = self.repository.status(StatusOptions::default(), &call).await;
+        let status = self.repository.status(self.status_options.clone(), &call).await;
         // After a failure the status is still owed, to the next change or flush.
         let status = status.inspect_err(|_| self.feed.status_due.store(true, Ordering::SeqCst))?;
         let encoded = Arc::new(call.blocking(move || status.reply().into_bytes()).await?);
