@@ -150,7 +150,9 @@ impl Cookie {
 
 impl Inbox {
     fn receive(&self, notice: Notice, root: &Path, cookies: Option<&Path>, wake: &Notify) {
-        let (arrivals, seen) = &mut *lock(&self.arrivals);
+        let mut guard = lock(&self.arrivals);
+        let (arrivals, seen) = &mut *guard;
+        let seen_before = *seen;
         match notice {
             Notice::Lost(reason) => arrivals.lost = Some(reason),
             Notice::Event(event) => {
@@ -162,7 +164,6 @@ impl Inbox {
                 for path in &event.paths {
                     if let Some(name) = cookies.and_then(|cookies| path.strip_prefix(cookies).ok()) {
                         *seen = name.to_string_lossy().parse().unwrap_or(0).max(*seen);
-                        self.cookie_or_loss.notify_all();
                         continue;
                     }
                     if let Some(path) = path.strip_prefix(root).ok().and_then(path::normalize) {
@@ -181,8 +182,12 @@ impl Inbox {
         }
         if arrivals.lost.is_some() {
             arrivals.paths.clear();
-            self.cookie_or_loss.notify_all();
             wake.notify_one();
+        }
+        // One rename is several events. Waking for each, or before unlocking, costs the waiter thread switches.
+        if arrivals.lost.is_some() || *seen > seen_before {
+            drop(guard);
+            self.cookie_or_loss.notify_all();
         }
     }
 }
