@@ -433,6 +433,9 @@ test('the command line saves a state, and exits with a code per verdict', async 
   })
   const changes = await compareStates(JSON.parse(readFileSync(file, 'utf8')), await captureState(repo.dir))
   expect(JSON.parse(check('--json').stdout)).toEqual(judge(changes))
+  const save = () => gitkeel(repo.dir, 'audit', 'save', file).status
+  expect([save(), check().status]).toEqual([0, 0])
   writeFileSync(file, '{')
+  expect([save(), readFileSync(file, 'utf8')]).toEqual([1, '{'])
   expect(check()).toMatchObject({ status: 1, stderr: expect.stringContaining('Could not read a state from') })
 })

@@ -34,3 +34,12 @@ test.each([
   const result = gitkeel(Repo.make('ci').dir, 'checkpoint', ...args)
   expect(result).toEqual({ status, stdout: '', stderr: expect.stringContaining(message) })
 })
+
+test('restore does not take a subdirectory for the whole tree', () => {
+  const repo = Repo.make('mkdir src; echo 1 | tee f src/f; ci')
+  const id = gitkeel(repo.dir, 'checkpoint', 'create').stdout.trim()
+  repo.sh('echo 2 | tee f src/f')
+  const refused = gitkeel(repo.dir, 'checkpoint', 'restore', id, 'src')
+  expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining('use --path') })
+  expect(repo.sh('cat f src/f')).toBe('2\n2')
+})

@@ -1,4 +1,4 @@
-import { readFile, writeFile } from 'node:fs/promises'
+import { readFile, stat, writeFile } from 'node:fs/promises'
 import type { RepositoryState } from '../../../index.js'
 import { failure } from '../error.js'
 import { captureState, compareStates, judge } from '../index.js'
@@ -21,12 +21,19 @@ async function load(file: string): Promise<RepositoryState> {
   return JSON.parse(new TextDecoder().decode(await readFile(file)))
 }
 
+async function holdsOtherData(file: string): Promise<boolean> {
+  if (!(await stat(file).catch(() => undefined))?.size) return false
+  const state = await load(file).catch(() => undefined)
+  return !(state?.version && 'repositories' in state)
+}
+
 const COMMANDS: Record<string, Command> = {
   async save(args) {
     const {
       operands: [file = ''],
       dir,
     } = parseCommand(args, {}, ['a file'])
+    if (await holdsOtherData(file)) failing('write', file)(new Error('it exists, and holds no saved state'))
     const state = JSON.stringify(await captureState(dir, NO_LIMIT))
     await writeFile(file, `${state}\n`, { mode: 0o600 }).catch(failing('write', file))
   },

@@ -1,3 +1,4 @@
+import { realpath } from 'node:fs/promises'
 import type { Checkpoint, CheckpointStore, FileDiff, RestoreResult } from '../../../index.js'
 import { open } from '../index.js'
 import { textBytes } from '../text.js'
@@ -21,7 +22,7 @@ interface Parsed {
 
 async function withStore<T>(
   { dir, flags }: Parsed,
-  work: (store: CheckpointStore) => Promise<T>,
+  work: (store: CheckpointStore, root: string) => Promise<T>,
   print: (result: T) => void,
 ): Promise<void> {
   const size = flags['max-bytes']
@@ -33,7 +34,7 @@ async function withStore<T>(
       dir: flags.store,
       maxBytes: size === undefined ? size : Number(size),
     })
-    ;(flags.json ? printJson : print)(await work(store))
+    ;(flags.json ? printJson : print)(await work(store, repository.root))
   } finally {
     await repository.close()
   }
@@ -104,7 +105,14 @@ const COMMANDS: Record<string, Command> = {
     const flags = { ...SHARED, ...PATHS, 'dry-run': { type: 'boolean', short: 'n' } } as const
     const parsed = parseCommand(args, flags, ['a checkpoint'])
     const [[id = ''], { path: paths, 'dry-run': dryRun }] = [parsed.operands, parsed.flags]
-    return withStore(parsed, (store) => store.restore(id, { ...NO_LIMIT, paths, dryRun }), printRestored)
+    const restore = async (store: CheckpointStore, root: string): Promise<RestoreResult> => {
+      // Git would read it as the path to restore.
+      if (!paths && parsed.namesDir && (await realpath(parsed.dir)) !== (await realpath(root))) {
+        throw new UsageError(`That would restore all of ${printable(root)}. Name the root, or use --path.`)
+      }
+      return store.restore(id, { ...NO_LIMIT, paths, dryRun })
+    }
+    return withStore(parsed, restore, printRestored)
   },
 }
 
