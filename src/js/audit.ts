@@ -1,13 +1,16 @@
 import type * as api from '../../index.js'
 import { answer, call, host, json, processEnv, request, unwrap } from './call.js'
 import { addon } from './native.js'
+import { FUNCTIONS } from './option-names.js'
 import { decodeNow } from './reply.js'
 
 export const captureState: typeof api.captureState = (dir, options) =>
-  call({ dir }, options, (made) => answer(addon.captureState(host(), made, processEnv())))
+  call(FUNCTIONS.captureState, { dir }, options, (made) =>
+    answer(addon.captureState(host(), made, processEnv())),
+  )
 
 export const compareStates: typeof api.compareStates = (before, after, options) =>
-  call({}, options, (made) =>
+  call(FUNCTIONS.compareStates, {}, options, (made) =>
     answer(addon.compareStates(host(), made, processEnv(), json({ before, after }))),
   )
 

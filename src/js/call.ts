@@ -3,7 +3,7 @@ import { isMap, isUint8Array } from 'node:util/types'
 import type { CallOptions } from '../../index.js'
 import { type ErrorFields, failure, invalid } from './error.js'
 import { addon, type Host, type Outcome, type Report, type Request } from './native.js'
-import { OPTION_NAMES } from './option-names.js'
+import type { OptionNames } from './option-names.js'
 import { decode, decodeNow } from './reply.js'
 
 let currentHost: Host | undefined
@@ -41,14 +41,15 @@ function preserve(this: Record<string, unknown>, key: string): unknown {
   return value
 }
 
-export function checkedOptions<T extends object>(options: T | undefined): Partial<T> {
+export function checkedOptions<T extends object>(names: OptionNames, options: T | undefined): Partial<T> {
   if (options === undefined || options === null) return {}
   if (typeof options !== 'object' || Array.isArray(options)) throw invalid('The options must be an object.')
   const unknown = Object.entries(options).find(
-    ([name, value]) => value !== undefined && !Object.hasOwn(OPTION_NAMES, name),
+    ([name, value]) => value !== undefined && !Object.hasOwn(names, name),
   )
-  if (unknown) throw invalid(`There is no option named ${JSON.stringify(unknown[0])}.`)
-  return options
+  if (!unknown) return options
+  const known = Object.keys(names).filter((name) => !name.startsWith('gitkeel:'))
+  throw invalid(`This call has no option named ${JSON.stringify(unknown[0])}. It takes ${known.join(', ')}.`)
 }
 
 export function json(fields: object, replacer?: typeof preserve): string {
@@ -59,10 +60,8 @@ export function json(fields: object, replacer?: typeof preserve): string {
   }
 }
 
-export function request(named: object, options?: object): Request {
-  return new addon.Request(
-    json({ ...checkedOptions(options), signal: undefined, input: undefined, ...named }, preserve),
-  )
+export function request(named: object, checked?: object): Request {
+  return new addon.Request(json({ ...checked, signal: undefined, input: undefined, ...named }, preserve))
 }
 
 export function bytes(name: string, value: unknown): Uint8Array {
@@ -79,11 +78,12 @@ function abortRequests(event: Event): void {
 
 /** Runs `work` with a request that the caller's signal aborts. It settles only once Rust has wound down. */
 export async function change<T>(
+  names: OptionNames,
   named: object,
   options: CallOptions | undefined,
   work: (request: Request) => Promise<T>,
 ): Promise<T> {
-  const signal = checkedOptions(options).signal
+  const signal = checkedOptions(names, options).signal
   if (signal === undefined || signal === null) return work(request(named, options))
   if (typeof signal.addEventListener !== 'function')
     throw invalid('Invalid `signal`: expected an AbortSignal.')
@@ -108,12 +108,13 @@ export async function change<T>(
  * abort even if the work was done, once `discard` has disposed of the result.
  */
 export function call<T>(
+  names: OptionNames,
   named: object,
   options: CallOptions | undefined,
   work: (request: Request) => Promise<T>,
   discard?: (result: T) => Promise<void>,
 ): Promise<T> {
-  return change(named, options, async (made) => {
+  return change(names, named, options, async (made) => {
     const result = await work(made)
     if (!options?.signal?.aborted) return result
     await discard?.(result)

@@ -1,6 +1,7 @@
 import type * as api from '../../index.js'
 import { answer, call, change, unwrap } from './call.js'
 import type { CheckpointsHandle } from './native.js'
+import { STORE } from './option-names.js'
 
 export class CheckpointStore implements api.CheckpointStore {
   readonly #handle: CheckpointsHandle
@@ -10,19 +11,20 @@ export class CheckpointStore implements api.CheckpointStore {
   }
 
   create(options?: Parameters<api.CheckpointStore['create']>[0]): Promise<api.Checkpoint> {
-    return change({}, options, (request) => answer(this.#handle.create(request)))
+    return change(STORE.create, {}, options, (request) => answer(this.#handle.create(request)))
   }
 
   list(options?: api.CallOptions): Promise<api.Checkpoint[]> {
-    return call({}, options, (request) => answer(this.#handle.list(request)))
+    return call(STORE.list, {}, options, (request) => answer(this.#handle.list(request)))
   }
 
   diff(from: string, options?: Parameters<api.CheckpointStore['diff']>[1]): Promise<api.FileDiff[]> {
-    return call({ from }, options, (request) => answer(this.#handle.diff(request)))
+    return call(STORE.diff, { from }, options, (request) => answer(this.#handle.diff(request)))
   }
 
   read(id: string, path: string, options?: api.CallOptions): Promise<Buffer | undefined> {
     return call(
+      STORE.read,
       { id, path },
       options,
       async (request) => unwrap(await this.#handle.read(request)) ?? undefined,
@@ -30,14 +32,14 @@ export class CheckpointStore implements api.CheckpointStore {
   }
 
   restore(id: string, options?: api.RestoreOptions): Promise<api.RestoreResult> {
-    return change({ id }, options, (request) => answer(this.#handle.restore(request)))
+    return change(STORE.restore, { id }, options, (request) => answer(this.#handle.restore(request)))
   }
 
   revert(from: string, to: string, options?: api.RestoreOptions): Promise<api.RestoreResult> {
-    return change({ from, to }, options, (request) => answer(this.#handle.revert(request)))
+    return change(STORE.revert, { from, to }, options, (request) => answer(this.#handle.revert(request)))
   }
 
   remove(ids: string[], options?: api.CallOptions): Promise<{ freedBytes: number }> {
-    return change({ ids }, options, (request) => answer(this.#handle.remove(request)))
+    return change(STORE.remove, { ids }, options, (request) => answer(this.#handle.remove(request)))
   }
 }

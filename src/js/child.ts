@@ -1,8 +1,9 @@
 import { Readable, Writable } from 'node:stream'
 import type * as api from '../../index.js'
-import { call, checkedOptions, host, processEnv, unwrap } from './call.js'
+import { call, host, processEnv, unwrap } from './call.js'
 import { invalid } from './error.js'
 import { addon, type ChildHandle, type Outcome } from './native.js'
+import { FUNCTIONS } from './option-names.js'
 import { decodeNow } from './reply.js'
 import { decodeExit } from './run.js'
 
@@ -65,11 +66,11 @@ class Child implements api.Child {
 
 export const spawn: typeof api.spawn = (program, args, options) =>
   new Promise((resolve, reject) => {
-    if ((checkedOptions(options) as api.RunOptions).input !== undefined) {
+    if ((options as api.RunOptions | undefined)?.input !== undefined) {
       throw invalid("spawn takes no `input`. Pass stdin: 'pipe', and write to child.stdin.")
     }
     // The call, and with it the signal and the timeout, lasts until the child has ended.
-    const exited: Promise<api.Exit> = call({ program, args }, options, async (request) => {
+    const exited: Promise<api.Exit> = call(FUNCTIONS.spawn, { program, args }, options, async (request) => {
       const handle = unwrap(await addon.spawn(host(), request, processEnv()))
       resolve(new Child(handle, options?.stdin === 'pipe', exited))
       return decodeExit(unwrap(await handle.wait()))
@@ -79,6 +80,6 @@ export const spawn: typeof api.spawn = (program, args, options) =>
   })
 
 export const reap: typeof api.reap = (dirs, options) =>
-  call({ dirs }, options, async (request) =>
+  call(FUNCTIONS.reap, { dirs }, options, async (request) =>
     decodeNow(unwrap(await addon.reap(host(), request, processEnv()))),
   )

@@ -1,6 +1,7 @@
 import type * as api from '../../index.js'
-import { json, request, unwrap } from './call.js'
+import { checkedOptions, json, request, unwrap } from './call.js'
 import { addon, type MatcherHandle } from './native.js'
+import { FUNCTIONS } from './option-names.js'
 import { decodeNow } from './reply.js'
 
 type Explanation = ReturnType<api.IgnoreMatcher['explain']>
@@ -32,4 +33,6 @@ export function matcherOf(handle: MatcherHandle): api.IgnoreMatcher {
 }
 
 export const createIgnoreMatcher: typeof api.createIgnoreMatcher = (options) =>
-  matcherOf(unwrap(addon.createIgnoreMatcher(request({}, options))))
+  matcherOf(
+    unwrap(addon.createIgnoreMatcher(request({}, checkedOptions(FUNCTIONS.createIgnoreMatcher, options)))),
+  )

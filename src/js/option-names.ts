@@ -1,80 +1,92 @@
+// The options that each call takes. Any other name is a mistake, and a costly one to ignore:
+// `timeout` for `timeoutMs`, or `dryRun` where there is none.
 import type * as api from '../../index.js'
 
-type KeysOf<T> = T extends object ? keyof T : never
-type Last<F> = F extends (...args: infer All) => unknown
-  ? Required<All> extends [...unknown[], infer Final]
-    ? Final
+export type OptionNames = Record<string, true>
+
+type LastParameter<F> = F extends (...args: infer All) => unknown
+  ? Required<All> extends [...unknown[], infer Last]
+    ? Last
     : never
   : never
-/** The keys of the last parameter of each function in `T`, where that is an object of options. */
-type OptionsIn<T> = { [Name in keyof T]: KeysOf<Exclude<Last<T[Name]>, Function | unknown[]>> }[keyof T]
-type Name =
-  | OptionsIn<typeof api>
-  | OptionsIn<api.Repository>
-  | OptionsIn<api.CheckpointStore>
-  | OptionsIn<api.Project>
-  | OptionsIn<api.Task>
-
-/**
- * Every option of any call, so that one object can serve several calls. Any other name is a mistake,
- * and a costly one to ignore: `timeout` for `timeoutMs`, or `trust` for `trusted`.
- */
-export const OPTION_NAMES: Record<Name | 'gitkeel:gitDefaults', true> = {
-  base: true,
-  body: true,
-  branch: true,
-  checkedOut: true,
-  cwd: true,
-  defaults: true,
-  details: true,
-  dir: true,
-  discard: true,
-  draft: true,
-  dryRun: true,
-  env: true,
-  escalateMs: true,
-  exclude: true,
-  folders: true,
-  forceInclude: true,
-  fresh: true,
-  'gitkeel:gitDefaults': true,
-  gitPath: true,
-  graceMs: true,
-  ignore: true,
-  ignored: true,
-  ignoredNames: true,
-  ignoreSubmodules: true,
-  input: true,
-  label: true,
-  largeDirectoryFiles: true,
-  largeFileBytes: true,
-  limit: true,
-  lineCounts: true,
-  maxBytes: true,
-  maxFiles: true,
-  maxOutputBytes: true,
-  message: true,
-  minAgeMs: true,
-  onReminder: true,
-  patch: true,
-  paths: true,
-  patterns: true,
-  pollMs: true,
-  push: true,
-  quotePath: true,
-  readOnly: true,
-  remindMs: true,
-  renames: true,
-  signal: true,
-  stdin: true,
-  strategy: true,
-  timeoutMs: true,
-  title: true,
-  to: true,
-  trusted: true,
-  untracked: true,
-  verify: true,
-  whitelist: true,
-  worktree: true,
-  z: true,
+/** Makes the compiler ask for every option that index.d.ts gives these calls. */
+type Of<T, Without extends keyof T = never> = {
+  [Call in Exclude<keyof T, Without | symbol> as T[Call] extends Function ? Call : never]: Record<
+    keyof LastParameter<T[Call]>,
+    true
+  >
 }
+
+function names<Name extends string>(...list: Name[]): Record<Name, true> {
+  return Object.fromEntries(list.map((name) => [name, true])) as Record<Name, true>
+}
+
+const CALL = ['signal', 'timeoutMs'] as const
+const OPEN = [...CALL, 'gitPath', 'env', 'trusted'] as const
+const HAS_CHANGES = [...CALL, 'paths', 'untracked', 'ignoreSubmodules'] as const
+const STATUS = [...HAS_CHANGES, 'ignored', 'renames', 'lineCounts', 'details', 'limit', 'fresh'] as const
+const LIMITS = ['largeDirectoryFiles', 'largeFileBytes', 'maxFiles', 'maxBytes'] as const
+const SNAPSHOT = [...CALL, ...LIMITS, 'paths', 'ignoredNames', 'forceInclude'] as const
+const IGNORE = ['whitelist', 'folders', 'patterns', 'defaults'] as const
+const WATCH = [...CALL, 'worktree', 'ignore', 'pollMs', 'lineCounts'] as const
+const PROCESS = [...CALL, 'cwd', 'env', 'graceMs'] as const
+const RUN = [...PROCESS, 'input', 'maxOutputBytes'] as const
+const REAP = [...CALL, 'minAgeMs', 'graceMs', 'dryRun'] as const
+const RESTORE = [...CALL, 'paths', 'dryRun'] as const
+
+export const FUNCTIONS = {
+  open: names(...OPEN),
+  hasChanges: names(...OPEN, ...HAS_CHANGES),
+  status: names(...OPEN, ...STATUS),
+  captureSnapshot: names(...OPEN, ...SNAPSHOT),
+  watch: names(...OPEN, ...WATCH),
+  parseStatus: names('details'),
+  formatPorcelainV1: names('z', 'branch', 'quotePath'),
+  createIgnoreMatcher: names(...IGNORE),
+  run: names(...RUN),
+  runGit: names(...RUN, 'gitPath'),
+  spawn: names(...PROCESS, 'stdin'),
+  reap: names(...REAP),
+  // An audit trusts no repository, whatever `trusted` says.
+  captureState: names(...OPEN),
+  compareStates: names(...OPEN),
+  openProject: names(...OPEN),
+} satisfies Of<typeof api, 'GitkeelError' | 'pathBytes' | 'judge' | 'findConflicts'>
+
+export const REPOSITORY = {
+  head: names(...CALL),
+  hasChanges: names(...HAS_CHANGES),
+  status: names(...STATUS, 'gitkeel:gitDefaults'),
+  captureSnapshot: names(...SNAPSHOT),
+  files: names(...CALL, 'paths', 'untracked'),
+  ignoreMatcher: names(...CALL, ...IGNORE),
+  watch: names(...WATCH),
+  checkpoints: names(...CALL, 'dir', 'maxBytes'),
+  git: names(...RUN, 'readOnly'),
+} satisfies Of<api.Repository, 'close'>
+
+export const STORE = {
+  create: names(...SNAPSHOT, 'label'),
+  list: names(...CALL),
+  diff: names(...CALL, 'to', 'patch'),
+  read: names(...CALL),
+  restore: names(...RESTORE),
+  revert: names(...RESTORE),
+  remove: names(...CALL),
+} satisfies Of<api.CheckpointStore>
+
+export const PROJECT = {
+  startTask: names(...CALL, 'title', 'base'),
+  tasks: names(...CALL),
+  sweep: names(...REAP),
+} satisfies Of<api.Project>
+
+export const TASK = {
+  commit: names(...CALL, 'exclude'),
+  sync: names(...CALL),
+  land: names(...CALL, 'strategy', 'message', 'push', 'checkedOut', 'verify'),
+  propose: names(...CALL, 'title', 'body', 'draft'),
+  review: names(...CALL),
+  waitForReview: names('signal', 'pollMs', 'remindMs', 'escalateMs', 'onReminder'),
+  remove: names(...CALL, 'discard'),
+} satisfies Of<api.Task, 'close'>

@@ -1,7 +1,8 @@
 import type * as api from '../../index.js'
-import { answer, call, change, checkedOptions, host, processEnv, unwrap } from './call.js'
+import { answer, call, change, host, processEnv, unwrap } from './call.js'
 import { invalid } from './error.js'
 import { addon, type ProjectHandle } from './native.js'
+import { FUNCTIONS, PROJECT } from './option-names.js'
 import { Task } from './task.js'
 
 class Project implements api.Project {
@@ -13,6 +14,7 @@ class Project implements api.Project {
 
   startTask(id: string, options?: api.StartTaskOptions): Promise<api.Task> {
     return call(
+      PROJECT.startTask,
       { id },
       options,
       async (request) => new Task(unwrap(await this.#handle.startTask(request))),
@@ -21,17 +23,17 @@ class Project implements api.Project {
   }
 
   tasks(options?: api.CallOptions): ReturnType<api.Project['tasks']> {
-    return call({}, options, (request) => answer(this.#handle.tasks(request)))
+    return call(PROJECT.tasks, {}, options, (request) => answer(this.#handle.tasks(request)))
   }
 
   sweep(options?: Parameters<typeof api.reap>[1]): ReturnType<typeof api.reap> {
-    return change({ dirs: [] }, options, (request) => answer(this.#handle.sweep(request)))
+    return change(PROJECT.sweep, { dirs: [] }, options, (request) => answer(this.#handle.sweep(request)))
   }
 }
 
 export const openProject: typeof api.openProject = (dir, source, options) =>
-  call({ dir, source }, options, async (request) => {
-    if (checkedOptions(options).trusted === false) {
+  call(FUNCTIONS.openProject, { dir, source }, options, async (request) => {
+    if (options?.trusted === false) {
       throw invalid(
         "A project runs its repository's hooks and filters, so it cannot be opened with `trusted: false`.",
       )

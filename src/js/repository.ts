@@ -1,8 +1,9 @@
 import type * as api from '../../index.js'
-import { answer, call, checkedOptions, host, processEnv, unwrap } from './call.js'
+import { answer, call, host, processEnv, unwrap } from './call.js'
 import { CheckpointStore } from './checkpoints.js'
 import { matcherOf } from './ignore.js'
 import { addon, type RepositoryHandle, type Request } from './native.js'
+import { FUNCTIONS, REPOSITORY } from './option-names.js'
 import { decodeNow } from './reply.js'
 import { runWith } from './run.js'
 import { Watcher } from './watcher.js'
@@ -58,7 +59,9 @@ class Repository implements api.Repository {
   }
 
   ignoreMatcher(options?: api.IgnoreOptions & api.CallOptions): Promise<api.IgnoreMatcher> {
-    return call({}, options, async (request) => matcherOf(unwrap(await this.#handle.ignoreMatcher(request))))
+    return call(REPOSITORY.ignoreMatcher, {}, options, async (request) =>
+      matcherOf(unwrap(await this.#handle.ignoreMatcher(request))),
+    )
   }
 
   watch(options?: api.WatchOptions): Promise<api.Watcher> {
@@ -71,11 +74,12 @@ class Repository implements api.Repository {
       this.#watchers.add(watcher)
       return watcher
     }
-    return call({}, options, start, close)
+    return call(REPOSITORY.watch, {}, options, start, close)
   }
 
   checkpoints(options?: api.CheckpointStoreOptions): Promise<api.CheckpointStore> {
     return call(
+      REPOSITORY.checkpoints,
       {},
       options,
       async (request) => new CheckpointStore(unwrap(await addon.openCheckpoints(this.#handle, request))),
@@ -83,7 +87,7 @@ class Repository implements api.Repository {
   }
 
   git(args: string[], options?: api.RunOptions & { readOnly?: boolean }): Promise<api.RunResult> {
-    return runWith((...rest) => this.#handle.git(...rest), { args }, options)
+    return runWith((...rest) => this.#handle.git(...rest), REPOSITORY.git, { args }, options)
   }
 
   async close(): Promise<void> {
@@ -95,12 +99,12 @@ class Repository implements api.Repository {
   }
 
   #ask<T>(query: Query, options?: api.CallOptions): Promise<T> {
-    return call({}, options, (request) => answer<T>(this.#handle[query](request)))
+    return call(REPOSITORY[query], {}, options, (request) => answer<T>(this.#handle[query](request)))
   }
 }
 
 export const open: typeof api.open = (dir, options) =>
-  call({ dir }, options, async (request) => new Repository(await openHandle(request)), close)
+  call(FUNCTIONS.open, { dir }, options, async (request) => new Repository(await openHandle(request)), close)
 
 /** Opening counts against a one-shot call's timeout, so that is settled before either step. */
 function oneShotArguments(
@@ -108,19 +112,24 @@ function oneShotArguments(
   options: api.CallOptions | undefined,
   defaultTimeoutMs: number,
 ): object {
-  return { dir, timeoutMs: checkedOptions(options).timeoutMs ?? defaultTimeoutMs }
+  return { dir, timeoutMs: options?.timeoutMs ?? defaultTimeoutMs }
 }
 
 async function askOnce<T>(
-  query: Query,
+  query: Query & keyof typeof FUNCTIONS,
   defaultTimeoutMs: number,
   dir: string,
   options?: api.CallOptions,
 ): Promise<T> {
-  return call(oneShotArguments(dir, options, defaultTimeoutMs), options, async (request) => {
-    const handle = await openHandle(request)
-    return answer<T>(handle[query](request)).finally(() => closeHandle(handle))
-  })
+  return call(
+    FUNCTIONS[query],
+    oneShotArguments(dir, options, defaultTimeoutMs),
+    options,
+    async (request) => {
+      const handle = await openHandle(request)
+      return answer<T>(handle[query](request)).finally(() => closeHandle(handle))
+    },
+  )
 }
 
 export const hasChanges: typeof api.hasChanges = (dir, options) => askOnce('hasChanges', 5_000, dir, options)
@@ -140,5 +149,5 @@ export const watch: typeof api.watch = async (dir, options) => {
       throw error
     }
   }
-  return call(oneShotArguments(dir, options, 10_000), options, start, close)
+  return call(FUNCTIONS.watch, oneShotArguments(dir, options, 10_000), options, start, close)
 }

@@ -2,6 +2,7 @@
 import type * as api from '../../index.js'
 import { checkedOptions } from './call.js'
 import { invalid } from './error.js'
+import { TASK } from './option-names.js'
 import { pause } from './timers.js'
 
 const MINUTE_MS = 60_000
@@ -23,7 +24,7 @@ export async function waitForReview(
   closing: AbortSignal,
   given?: api.WaitForReviewOptions,
 ): Promise<api.Review> {
-  const { signal, onReminder, ...options } = checkedOptions(given)
+  const { signal, onReminder, ...options } = checkedOptions(TASK.waitForReview, given)
   const pollMs = interval('pollMs', options.pollMs ?? MINUTE_MS)
   const remindMs = interval('remindMs', options.remindMs ?? 60 * MINUTE_MS)
   const escalateMs = interval('escalateMs', options.escalateMs ?? 24 * 60 * MINUTE_MS)

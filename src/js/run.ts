@@ -2,6 +2,7 @@ import { constants } from 'node:os'
 import type * as api from '../../index.js'
 import { bytes, call, host, processEnv, unwrap } from './call.js'
 import { addon, type Report, type Request } from './native.js'
+import { FUNCTIONS, type OptionNames } from './option-names.js'
 import { decodeNow } from './reply.js'
 import { textBytes } from './text.js'
 
@@ -21,8 +22,13 @@ function inputBytes(input: api.RunOptions['input']): Uint8Array | undefined {
   return typeof input === 'string' ? textBytes(input) : bytes('input', input)
 }
 
-export function runWith(start: Start, named: object, options?: api.RunOptions): Promise<api.RunResult> {
-  return call(named, options, async (request) => {
+export function runWith(
+  start: Start,
+  names: OptionNames,
+  named: object,
+  options?: api.RunOptions,
+): Promise<api.RunResult> {
+  return call(names, named, options, async (request) => {
     const { reply, stdout, stderr } = unwrap<Report>(
       await start(request, processEnv(), inputBytes(options?.input)),
     )
@@ -31,7 +37,7 @@ export function runWith(start: Start, named: object, options?: api.RunOptions): 
 }
 
 export const run: typeof api.run = (program, args, options) =>
-  runWith((...rest) => addon.run(host(), ...rest), { program, args }, options)
+  runWith((...rest) => addon.run(host(), ...rest), FUNCTIONS.run, { program, args }, options)
 
 export const runGit: typeof api.runGit = (args, options) =>
-  runWith((...rest) => addon.runGit(host(), ...rest), { args }, options)
+  runWith((...rest) => addon.runGit(host(), ...rest), FUNCTIONS.runGit, { args }, options)

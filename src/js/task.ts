@@ -1,7 +1,8 @@
 import type * as api from '../../index.js'
-import { answer, call, change, checkedOptions, host, unwrap } from './call.js'
+import { answer, call, change, host, unwrap } from './call.js'
 import { failure, invalid } from './error.js'
 import { addon, type TaskHandle, type Verifier } from './native.js'
+import { TASK } from './option-names.js'
 import { decodeNow } from './reply.js'
 import { waitForReview } from './review.js'
 
@@ -43,16 +44,16 @@ export class Task implements api.Task {
   }
 
   commit(message: string, options?: Parameters<api.Task['commit']>[1]): ReturnType<api.Task['commit']> {
-    return change({ message }, options, (request) => answer(this.#handle.commit(request)))
+    return change(TASK.commit, { message }, options, (request) => answer(this.#handle.commit(request)))
   }
 
   sync(options?: api.CallOptions): Promise<api.SyncResult> {
-    return change({}, options, (request) => answer(this.#handle.sync(request)))
+    return change(TASK.sync, {}, options, (request) => answer(this.#handle.sync(request)))
   }
 
   land(options?: api.LandOptions): Promise<api.LandResult> {
-    return change({}, options, async (request) => {
-      const { verify } = checkedOptions(options)
+    return change(TASK.land, {}, options, async (request) => {
+      const verify = options?.verify
       if (verify === undefined || verify === null) return answer(this.#handle.land(request))
       if (typeof verify !== 'function') throw invalid('Invalid `verify`: expected a function.')
       const verifier = addon.Verifier.create()
@@ -64,11 +65,11 @@ export class Task implements api.Task {
   }
 
   propose(options: Parameters<api.Task['propose']>[0]): ReturnType<api.Task['propose']> {
-    return change({}, options, (request) => answer(this.#handle.propose(request)))
+    return change(TASK.propose, {}, options, (request) => answer(this.#handle.propose(request)))
   }
 
   review(options?: api.CallOptions): Promise<api.Review> {
-    return call({}, options, (request) => answer(this.#handle.review(request)))
+    return call(TASK.review, {}, options, (request) => answer(this.#handle.review(request)))
   }
 
   waitForReview(options?: api.WaitForReviewOptions): Promise<api.Review> {
@@ -76,8 +77,11 @@ export class Task implements api.Task {
   }
 
   async remove(options?: Parameters<api.Task['remove']>[0]): ReturnType<api.Task['remove']> {
-    const result: Awaited<ReturnType<api.Task['remove']>> = await change({}, options, (request) =>
-      answer(this.#handle.remove(request)),
+    const result: Awaited<ReturnType<api.Task['remove']>> = await change(
+      TASK.remove,
+      {},
+      options,
+      (request) => answer(this.#handle.remove(request)),
     )
     if (result.kind === 'removed') await this.close()
     return result

@@ -1,7 +1,8 @@
 // The synchronous conversions between git's bytes and JavaScript values.
 import type * as api from '../../index.js'
-import { bytes, request, unwrap } from './call.js'
+import { bytes, checkedOptions, request, unwrap } from './call.js'
 import { addon } from './native.js'
+import { FUNCTIONS } from './option-names.js'
 import { decodeNow } from './reply.js'
 
 export const pathBytes: typeof api.pathBytes = (path) => unwrap(addon.pathBytes(request({ path })))
@@ -13,7 +14,11 @@ export function textBytes(text: string): Buffer {
 }
 
 export const parseStatus: typeof api.parseStatus = (output, options) =>
-  decodeNow(unwrap(addon.parseStatus(request({}, options), bytes('output', output))))
+  decodeNow(
+    unwrap(
+      addon.parseStatus(request({}, checkedOptions(FUNCTIONS.parseStatus, options)), bytes('output', output)),
+    ),
+  )
 
 export const formatPorcelainV1: typeof api.formatPorcelainV1 = (status, options) =>
-  unwrap(addon.formatPorcelainV1(request({ status }, options)))
+  unwrap(addon.formatPorcelainV1(request({ status }, checkedOptions(FUNCTIONS.formatPorcelainV1, options))))
