@@ -61,13 +61,14 @@ impl Tree {
     fn start_now(mut command: Command, pipe_stdin: bool) -> Result<(Self, Pipes)> {
         #[cfg(target_os = "linux")]
         let token = (!command.may_leave_daemons).then(|| Token::add_to(&mut command.env));
+        let started = Instant::now();
         let (child, pipes) = command.spawn(pipe_stdin)?;
         let tree = Self {
             #[cfg(target_os = "linux")]
             strays: token.map(|token| Strays::new(token, child.pid(), &pipes)),
             child,
             program: command.program,
-            started: Instant::now(),
+            started,
             ended: CancellationToken::new(),
         };
         Ok((tree, pipes))
