@@ -553,7 +553,17 @@ export interface Task extends AsyncDisposable {
   commit(
     message: string,
     options?: CallOptions & { exclude?: string[] },
-  ): Promise<{ kind: 'committed'; commit: string } | { kind: 'clean' } | Blocked | Rejected>
+  ): Promise<
+    | {
+        kind: 'committed'
+        commit: string
+        /** Present if a nested repository went in as a link, without its files. */
+        warnings?: string[]
+      }
+    | { kind: 'clean' }
+    | Blocked
+    | Rejected
+  >
   /** Rebases onto the newest base. On a conflict nothing changes. */
   sync(options?: CallOptions): Promise<SyncResult>
   land(options?: LandOptions): Promise<LandResult>

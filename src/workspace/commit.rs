@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::job::Job;
-use super::outcome::{Block, Flow, Halt, Outcome, Rejecter, says};
+use super::outcome::{Block, Flow, Halt, Outcome, Rejecter, says, transcript};
 use crate::error::Error;
 use crate::path;
 use crate::text::Text;
@@ -38,7 +38,7 @@ impl Job<'_> {
         if !unmerged.is_empty() {
             return Err(Halt::blocked(Block::OperationInProgress, unmerged));
         }
-        self.stage(&excluded)?;
+        let warnings = self.stage(&excluded)?;
         if self
             .git(&[
                 "diff",
@@ -59,13 +59,14 @@ impl Job<'_> {
             .input(&*options.message);
         let output = commit.clone().output()?;
         match output.exit.code {
-            Some(0) => Ok(Outcome::Committed { commit: self.git(&["rev-parse", "HEAD"]).text()? }),
+            Some(0) => Ok(Outcome::Committed { commit: self.git(&["rev-parse", "HEAD"]).text()?, warnings }),
             Some(1) => Err(Halt::rejected(Rejecter::Hook, &output)),
             _ => Err(commit.read.failure(output).into()),
         }
     }
 
-    fn stage(&self, excluded: &[Text]) -> Flow<()> {
+    /// Returns git's warnings of repositories that it staged as a bare link, without their files.
+    fn stage(&self, excluded: &[Text]) -> Flow<Vec<String>> {
         let pathspecs = |magic: &str| -> Vec<u8> {
             excluded
                 .iter()
@@ -90,6 +91,7 @@ impl Job<'_> {
         if !excluded.is_empty() {
             self.git(&["reset", "--quiet"]).args(&from_input).input(pathspecs(":(literal)")).run()?;
         }
-        Ok(())
+        let is_of_a_repository = |line: &&str| line.starts_with("warning: adding embedded git repository");
+        Ok(transcript(&output).lines().filter(is_of_a_repository).map(String::from).collect())
     }
 }

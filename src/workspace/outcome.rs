@@ -12,6 +12,8 @@ use crate::text::Text;
 pub enum Outcome {
     Committed {
         commit: String,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<String>,
     },
     Clean,
     Updated {

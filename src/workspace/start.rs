@@ -32,6 +32,21 @@ pub struct Started {
     sync: Outcome,
 }
 
+/// A killed holder's lock outlives it for a moment if it was just starting a child, which shares the lock until it execs.
+fn hold(project: &Project, id: &str, call: &Call) -> Result<FileLock> {
+    for pause_ms in [0, 5, 20, 75, 200] {
+        std::thread::sleep(Duration::from_millis(pause_ms));
+        call.check()?;
+        if let Some(hold) = project.try_hold(id, &project.lock(call)?)? {
+            return Ok(hold);
+        }
+    }
+    Err(Error::new(
+        Code::Locked,
+        format!("Task {id:?} is held by another process or handle. It is free once that closes it or ends."),
+    ))
+}
+
 pub fn start(
     project: &Project,
     options: &StartOptions,
@@ -40,14 +55,7 @@ pub fn start(
     let StartOptions { id, base, .. } = options;
     names::check_id(id)?;
     base.as_deref().map_or(Ok(()), names::check_base)?;
-    let hold = project.try_hold(id, &project.lock(call)?)?.ok_or_else(|| {
-        Error::new(
-            Code::Locked,
-            format!(
-                "Task {id:?} is held by another process or handle. It is free once that closes it or ends."
-            ),
-        )
-    })?;
+    let hold = hold(project, id, call)?;
     let known = record::load::<TaskRecord>(&project.record_file(id))?;
     let is_known = known.is_some();
     let mut record = known.unwrap_or_else(|| TaskRecord { id: id.clone(), ..TaskRecord::default() });
