@@ -81,21 +81,17 @@ function checkUse(cwd) {
   )
   expectJob(cwd, process.execPath, 'out/typed.cjs')
 
-  tool(
-    bin('esbuild'),
-    [
-      'job.mjs',
-      '--bundle',
-      '--platform=node',
-      '--loader:.node=copy',
-      '--outfile=out/bundle.cjs',
-      '--log-level=error',
-    ],
-    { cwd },
-  )
+  const bundle = ['job.mjs', '--bundle', '--platform=node', '--loader:.node=copy', '--log-level=error']
+  const banner =
+    "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);"
+  tool(bin('esbuild'), [...bundle, '--outfile=out/bundle.cjs'], { cwd })
+  tool(bin('esbuild'), [...bundle, '--outfile=out/bundle.mjs', '--format=esm', `--banner:js=${banner}`], {
+    cwd,
+  })
   tool(bin('bun'), ['build', '--compile', 'job.mjs', '--outfile', 'out/compiled'], { cwd })
   rmSync(join(cwd, 'node_modules'), { recursive: true })
   expectJob(cwd, process.execPath, 'out/bundle.cjs')
+  expectJob(cwd, process.execPath, 'out/bundle.mjs')
   expectJob(cwd, join(cwd, 'out/compiled'))
 }
 
