@@ -57,7 +57,10 @@ describe('the process', () => {
     const { printed, finished } = host(`await gitkeel.watch(${quoted(repo.dir)}); console.log('ready')`)
     await printed('ready')
     repo.sh('rm -rf .git')
-    expect(await finished).toMatchObject({ code: 0, stderr: expect.stringContaining('was deleted') })
+    expect(await finished).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('has been moved or deleted'),
+    })
   })
 
   test.each([
