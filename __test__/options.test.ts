@@ -1,7 +1,8 @@
-import { formatPorcelainV1, open, status } from 'gitkeel'
+import { formatPorcelainV1, open, status, watch } from 'gitkeel'
 import { expect, onTestFinished, test } from 'vitest'
 import { rejection } from './support/processes'
 import { branches, cloned } from './support/project'
+import { Repo } from './support/repo'
 import { treeOf } from './support/tree'
 
 test('an option of another call is refused, and nothing is done', async () => {
@@ -25,6 +26,8 @@ test('an option of another call is refused, and nothing is done', async () => {
     [(given) => store.diff(id, given), { paths: ['new'] }],
     [(given) => repo.status(given), { trusted: false }],
     [(given) => status(task.dir, given), { worktree: true }],
+    [(ignore) => repo.watch({ worktree: true, ignore }), { pattern: ['*.log'] }],
+    [(ignore) => watch(task.dir, { worktree: true, ignore }), { timeoutMs: 1 }],
     [async (given) => formatPorcelainV1(await repo.status(), given), { untracked: 'no' }],
   ]) {
     expect(await rejection(call(options))).toMatchObject({
@@ -33,4 +36,11 @@ test('an option of another call is refused, and nothing is done', async () => {
     })
   }
   expect(await state()).toEqual(before)
+})
+
+test('a list in place of the `ignore` options of watch is refused by name', async () => {
+  expect(await rejection(watch(Repo.make().dir, { worktree: true, ignore: ['dist'] }))).toMatchObject({
+    code: 'INVALID_ARGUMENT',
+    message: '`ignore` takes its options as an object.',
+  })
 })

@@ -41,15 +41,20 @@ function preserve(this: Record<string, unknown>, key: string): unknown {
   return value
 }
 
-export function checkedOptions<T extends object>(names: OptionNames, options: T | undefined): Partial<T> {
+export function checkedOptions<T extends object>(
+  names: OptionNames,
+  options: T | undefined,
+  owner = 'This call',
+): Partial<T> {
   if (options === undefined || options === null) return {}
-  if (typeof options !== 'object' || Array.isArray(options)) throw invalid('The options must be an object.')
+  if (typeof options !== 'object' || Array.isArray(options))
+    throw invalid(`${owner} takes its options as an object.`)
   const unknown = Object.entries(options).find(
     ([name, value]) => value !== undefined && !Object.hasOwn(names, name),
   )
   if (!unknown) return options
   const known = Object.keys(names).filter((name) => !name.startsWith('gitkeel:'))
-  throw invalid(`This call has no option named ${JSON.stringify(unknown[0])}. It takes ${known.join(', ')}.`)
+  throw invalid(`${owner} has no option named ${JSON.stringify(unknown[0])}. It takes ${known.join(', ')}.`)
 }
 
 export function json(fields: object, replacer?: typeof preserve): string {

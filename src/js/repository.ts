@@ -1,5 +1,5 @@
 import type * as api from '../../index.js'
-import { answer, call, host, processEnv, unwrap } from './call.js'
+import { answer, call, checkedOptions, host, processEnv, unwrap } from './call.js'
 import { CheckpointStore } from './checkpoints.js'
 import { matcherOf } from './ignore.js'
 import { addon, type RepositoryHandle, type Request } from './native.js'
@@ -21,6 +21,10 @@ async function closeHandle(handle: RepositoryHandle): Promise<void> {
 
 function close(resource: { close(): Promise<void> }): Promise<void> {
   return resource.close()
+}
+
+function checkIgnore(options?: api.WatchOptions): void {
+  checkedOptions(FUNCTIONS.createIgnoreMatcher, options?.ignore, '`ignore`')
 }
 
 class Repository implements api.Repository {
@@ -66,6 +70,7 @@ class Repository implements api.Repository {
 
   watch(options?: api.WatchOptions): Promise<api.Watcher> {
     const start = async (request: Request): Promise<Watcher> => {
+      checkIgnore(options)
       const watcher = await Watcher.start(
         this.#handle,
         request,
@@ -141,6 +146,7 @@ export const captureSnapshot: typeof api.captureSnapshot = (dir, options) =>
 
 export const watch: typeof api.watch = async (dir, options) => {
   const start = async (request: Request): Promise<Watcher> => {
+    checkIgnore(options)
     const handle = await openHandle(request)
     try {
       return await Watcher.start(handle, request, () => closeHandle(handle))
