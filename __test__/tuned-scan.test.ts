@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs'
+import { readdirSync, writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { host, lines, pidFrom, rejection, spyGit } from './support/processes'
 import { brief, expectAgreement, Repo, sandbox, temporaryFiles, withSubmodule } from './support/repo'
@@ -117,6 +117,24 @@ describe('the private index', () => {
         true,
       ])
     }
+  })
+
+  test('keeps no lock file of a git that was stopped before it could remove it', async () => {
+    const repo = Repo.make('echo 1 > a; ci')
+    const git = spyGit(`if [ "$1" = status ] && [ -e ../stall ]; then
+      touch "$GIT_INDEX_FILE.lock"; echo $$ > ../pid; exec sleep 600; fi`)
+    const handle = await repo.open({ gitPath: git.gitPath })
+    await expectAgreement(repo, handle)
+    writeFileSync(sandbox('stall'), '')
+    const controller = new AbortController()
+    const aborted = rejection(handle.status({ signal: controller.signal }))
+    await pidFrom(sandbox('pid'))
+    const locks = () =>
+      readdirSync(process.env.TMPDIR, { recursive: true }).filter((name) => name.endsWith('.lock'))
+    expect(locks()).toHaveLength(1)
+    controller.abort()
+    await aborted
+    await expect.poll(locks).toEqual([])
   })
 
   test('is removed on close and on exit, and after a kill by the next process', async () => {

@@ -104,5 +104,7 @@ impl Drop for ScratchFile {
     fn drop(&mut self) {
         // What cannot be removed now goes with the directory.
         let _ = fs::remove_file(&self.path).or_else(|_| fs::remove_dir_all(&self.path));
+        // A git that is stopped just as it locks an index file leaves the lock beside it.
+        let _ = fs::remove_file(self.path.with_extension("lock"));
     }
 }
