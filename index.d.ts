@@ -168,6 +168,21 @@ export type StatusEntry =
   | { kind: 'untracked'; path: string; lines?: LineCounts }
   | { kind: 'ignored'; path: string }
 
+/** What the `node:diagnostics_channel` named 'gitkeel:read' gets after each read of a work tree. */
+export interface ReadTrace {
+  call: 'status' | 'hasChanges' | 'captureSnapshot' | 'files' | 'checkpoint'
+  root: string
+  /** How much was looked at: nothing, the paths known to have changed, every file, or every file by git. */
+  source: 'memory' | 'changedPaths' | 'sweep' | 'git'
+  /** Why it was not less. docs/status.md lists them, and later releases may add others. */
+  reasons: string[]
+  /** How many files' content gitkeel read. */
+  filesRead: number
+  /** How many paths git was asked about by name. */
+  gitPaths: number
+  durationMs: number
+}
+
 /** Parses the output of `git status --porcelain=v2 -z`, with or without headers. */
 export function parseStatus(output: Uint8Array, options?: { details?: boolean }): Status
 

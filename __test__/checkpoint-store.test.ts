@@ -2,11 +2,8 @@ import { randomBytes } from 'node:crypto'
 import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { rejection, spyGit } from './support/processes'
-import { Repo, sandbox } from './support/repo'
+import { ASKS_GIT, DIVERGED, Repo, sandbox } from './support/repo'
 import { bytesUnder, keptOf, treeOf, withStore } from './support/tree'
-
-/** With this, a capture takes its untracked files from git's status. */
-const ASKS_GIT = 'git config core.ignoreCase true'
 
 const ids = async (store) => (await store.list()).map(({ id }) => id)
 const pins = (repo) => repo.sh(`git for-each-ref --format='%(objectname)' refs/gitkeel`)
@@ -223,7 +220,7 @@ describe('damage and bad input', () => {
   test.each(['status', 'ls-tree', 'update-ref'])('a capture rejects when git %s fails', async (command) => {
     const { gitPath } = spyGit(`[ "$1" != ${command} ] || exit 128`)
     const store = await (
-      await Repo.make(`${ASKS_GIT}; echo 1 > f; ci; echo 2 > f`).open({ gitPath })
+      await Repo.make(`${ASKS_GIT}; ${DIVERGED}; git merge other || true`).open({ gitPath })
     ).checkpoints()
     expect([(await rejection(store.create())).code, await store.list()]).toEqual(['GIT_FAILED', []])
   })

@@ -50,6 +50,32 @@ describe('status', () => {
     )
   })
 
+  test.each(['', 'git config status.branch true', 'git config status.relativePaths false'])(
+    'the short format is what git prints from any folder, after "%s"',
+    (setting) => {
+      const repo = withSubmodule(`${MESSY}; mkdir d/new; touch d/new/u sub/u; ${setting}`)
+      const variants = [['-s'], ['-sb'], ['--short', '-uno'], ['-su'], ['-sz']]
+      for (const [at, flags] of variants.entries()) {
+        const folder = new Repo(repo.path(['d/new', '.', 'd'][at % 3]))
+        expect(gitkeel(folder.dir, 'status', ...flags).stdout, `${flags}`).toBe(
+          folder.git('status', ...flags).toString('latin1'),
+        )
+        if (at === 2) repo.sh('echo 2 > sub/f')
+      }
+    },
+  )
+
+  test('GITKEEL_TRACE=1 says on stderr how the answer was found', () => {
+    const repo = Repo.make('touch new')
+    process.env.GITKEEL_TRACE = '1'
+    expect(gitkeel(repo.dir, 'status', '-s')).toMatchObject({
+      stdout: '?? new\n',
+      stderr: expect.stringMatching(
+        /^gitkeel: status in ".*repo": sweep \(unwatched\), 0 files read, 0 paths to git, [\d.]+ ms\n$/,
+      ),
+    })
+  })
+
   test("--json prints the library's status", async () => {
     const repo = Repo.make(MESSY)
     const printed = Buffer.from(gitkeel(repo.dir, 'status', '--json').stdout, 'latin1').toString()

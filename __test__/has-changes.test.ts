@@ -46,6 +46,16 @@ test('obeys paths and untracked, whatever the last call found', async () => {
   expect(await handle.hasChanges()).toBe(false)
 })
 
+test('is false once the path that had changed has become a submodule', async () => {
+  const repo =
+    Repo.make(`${BASE}; git switch -qc other; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),vendor
+    git commit -qm link; git switch -q main; mkdir -p vendor; echo 1 > vendor/x`)
+  const handle = await repo.open()
+  expect(await handle.hasChanges()).toBe(true)
+  repo.sh('git switch -q other')
+  expect([await handle.hasChanges(), repo.entries()]).toEqual([false, []])
+})
+
 test('stops at the first change: git reads no other file, and no scan runs', async () => {
   const repo = Repo.make(`${BASE}; echo 1 > z; ci; echo 'd/b filter=spy' > .git/info/attributes
     git config filter.spy.clean 'touch ${sandbox('read')}; cat'; touch -t 200101010000 d/b; echo 22 > z`)

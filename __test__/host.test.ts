@@ -3,7 +3,7 @@ import { createRequire } from 'node:module'
 import * as imported from 'gitkeel'
 import { describe, expect, test, vi } from 'vitest'
 import { host, isAlive, pidFrom, program, spyGit } from './support/processes'
-import { Repo, sandbox, temporaryFiles } from './support/repo'
+import { ASKS_GIT, Repo, sandbox, temporaryFiles } from './support/repo'
 
 const CLEAN_EXIT = { code: 0, signal: null, stderr: '' }
 const quoted = JSON.stringify
@@ -72,7 +72,7 @@ describe('the process', () => {
     )
     const { child, finished } = host(`
       process.stdin.once('data', () => { ${ending} })
-      await gitkeel.status(${quoted(Repo.make().dir)}, { gitPath: ${quoted(gitPath)} })`)
+      await gitkeel.status(${quoted(Repo.make(ASKS_GIT).dir)}, { gitPath: ${quoted(gitPath)} })`)
     const pid = await pidFrom(sandbox('pid'))
     child.stdin.write('end')
     expect([(await finished).code, isAlive(pid)]).toEqual([code, false])

@@ -2,7 +2,9 @@ import { existsSync } from 'node:fs'
 import { status } from 'gitkeel'
 import { expect, test } from 'vitest'
 import { script, spyGit } from './support/processes'
+import { seeded } from './support/random'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
+import { traced } from './support/trace'
 
 const NONE = { added: 0, removed: 0 }
 
@@ -47,6 +49,11 @@ test.each([
   [
     'attributes and filters',
     `printf '*.lock -diff\\n*.x filter=head' > .gitattributes; git config filter.head.clean 'head -2'; ci; seq 5 | tee a.lock a.x`,
+  ],
+  [
+    'converted line endings',
+    `printf 'a\\r\\nb\\r\\n' | tee had-crlf > had-lf; git add had-crlf; git config core.autocrlf true; ci
+    printf 'c\\r\\n' | tee -a had-crlf had-lf new`,
   ],
   [
     'more files than a command line holds',
@@ -101,16 +108,41 @@ test('counts a submodule as git does, in a SHA-256 repository too', async () => 
   expect(await counted(repo)).toEqual([...numstat(repo)].reverse())
 })
 
-test('takes two more processes however many files there are, and runs no textconv or external diff', async () => {
-  const marker = script(`touch ${sandbox('ran')}`)
-  const repo = Repo.make(`seq -f t%g 40 | xargs touch; ci; for n in $(seq 40); do echo x | tee t$n u$n; done
-    echo '* diff=x' > .git/info/attributes; for key in diff.x.textconv diff.x.command diff.external; do git config $key ${marker}; done`)
-  const git = spyGit()
-  expect((await counted(repo, { gitPath: git.gitPath })).map(([, lines]) => lines)).toEqual(
-    Array.from({ length: 80 }, () => ({ added: 1, removed: 0 })),
+test.each([
+  ['no process of its own', '', []],
+  ['two processes for what is left to git', 'git config diff.algorithm patience', ['diff', 'diff']],
+])(
+  'takes %s however many files there are, and runs no textconv or external diff',
+  async (_, setting, diffs) => {
+    const marker = script(`touch ${sandbox('ran')}`)
+    const repo = Repo.make(`seq -f t%g 40 | xargs touch; ci; for n in $(seq 40); do echo x | tee t$n u$n; done
+    echo '* diff=x' > .git/info/attributes; for key in diff.x.textconv diff.x.command diff.external; do git config $key ${marker}; done
+    ${setting}`)
+    const git = spyGit()
+    expect((await counted(repo, { gitPath: git.gitPath })).map(([, lines]) => lines)).toEqual(
+      Array.from({ length: 80 }, () => ({ added: 1, removed: 0 })),
+    )
+    expect([git.calls().toSorted(), existsSync(sandbox('ran'))]).toEqual([
+      ['--version', 'config', ...diffs, 'rev-parse'],
+      false,
+    ])
+  },
+)
+
+test('counts rewritten code as git does, where its diff is not the shortest too', async () => {
+  const { below, pick, several } = seeded(1)
+  const line = () => (below(3) ? `statement ${below(pick([40, 1e6]))}` : pick(['', '', '}', 'return']))
+  const rewritten = (lines) =>
+    lines.flatMap((kept) => (below(pick([4, 40])) ? [kept] : several(30, line).slice(1)))
+  const files = Array.from({ length: 300 }, () => several(400, line))
+  const repo = Repo.make()
+  files.forEach((lines, at) => repo.write(`f${at}`, lines.join('\n')))
+  repo.sh('ci')
+  files.forEach((lines, at) =>
+    repo.write(`f${at}`, rewritten(lines.toSpliced(below(200), below(60))).join('\n')),
   )
-  expect([git.calls(), existsSync(sandbox('ran'))]).toEqual([
-    ['--version', 'rev-parse', 'status', 'diff', 'diff'],
-    false,
-  ])
+  const { result, reasons } = await traced(() => counted(repo))
+  expect(reasons).not.toContain('lineCounts')
+  expect(new Map(result)).toEqual(numstat(repo))
+  expect(numstat(repo, '--patience')).not.toEqual(numstat(repo))
 })

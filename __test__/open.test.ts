@@ -1,7 +1,7 @@
 import { GitkeelError, hasChanges, open, runGit, status, watch } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { isAlive, pidFrom, rejection, script, spyGit } from './support/processes'
-import { brief, gitIsAtLeast, Repo, sandbox } from './support/repo'
+import { ASKS_GIT, brief, gitIsAtLeast, Repo, sandbox } from './support/repo'
 
 async function expectEveryFormToFail(dir, options, code, message) {
   for (const form of [open, status, hasChanges, watch]) {
@@ -172,14 +172,14 @@ describe('failures', () => {
 
   test('a git that hangs is a TIMEOUT, and is ended', async () => {
     const { gitPath } = spyGit(`[ "$1" != status ] || { echo $$ > ${sandbox('pid')}; exec sleep 600; }`)
-    await expect(status(Repo.make().dir, { gitPath, timeoutMs: 1500 })).rejects.toMatchObject({
+    await expect(status(Repo.make(ASKS_GIT).dir, { gitPath, timeoutMs: 1500 })).rejects.toMatchObject({
       code: 'TIMEOUT',
     })
     expect(isAlive(await pidFrom(sandbox('pid')))).toBe(false)
   })
 
   test('a git that dies, or prints half a record, is never clean', async () => {
-    const { dir } = Repo.make()
+    const { dir } = Repo.make(ASKS_GIT)
     const failing = (action) => ({ gitPath: spyGit(`[ "$1" != status ] || { ${action}; exit; }`).gitPath })
     await expect(hasChanges(dir, failing('kill -KILL $$'))).rejects.toMatchObject({ code: 'GIT_FAILED' })
     await expect(status(dir, failing(`printf '? half'`))).rejects.toMatchObject({ code: 'MALFORMED_STATUS' })

@@ -5,7 +5,7 @@ import { CONFLICTS, Repo } from './support/repo'
 
 const many = (directory, count) => `mkdir -p ${directory}; (cd ${directory}; seq -w ${count} | xargs touch)`
 
-test('tracked changes are never filtered, and take one git status', async () => {
+test('tracked changes are never filtered, and take no git status', async () => {
   const repo = Repo.make(`mkdir dist; seq 100 140 > dist/old; echo 1 > dist/big; ${CONFLICTS}
     git mv dist/old dist/new; truncate -s 11M dist/big`)
   const git = spyGit()
@@ -16,7 +16,7 @@ test('tracked changes are never filtered, and take one git status', async () => 
     skipped: [],
     warnings: [],
   })
-  expect(git.calls()).toEqual(['--version', 'rev-parse', 'status'])
+  expect(git.calls().toSorted()).toEqual(['--version', 'config', 'rev-parse'])
 })
 
 test('each default name is skipped wherever it is, unless the list is replaced', async () => {

@@ -1,9 +1,12 @@
+import { availableParallelism } from 'node:os'
 import { defineConfig } from 'vitest/config'
 
 export default defineConfig({
   test: {
     root: import.meta.dirname,
     setupFiles: ['support/isolate.ts'],
+    // The default leaves one core idle, and the suites spend much of their time waiting for git.
+    maxWorkers: availableParallelism(),
     testTimeout: 60_000,
     expect: { poll: { timeout: 20_000, interval: 5 } },
     // Load the built package as the runtime does for a user, not through Vite.

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
-import { copyFileSync } from 'node:fs'
+import { copyFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { open } from 'gitkeel'
 import { compare, rounded, timed } from './measure.mjs'
@@ -36,18 +36,26 @@ export async function checkpoints(fixture) {
   const repository = await open(fixture.dir)
   const store = await repository.checkpoints()
   const create = timed(() => store.create({ timeoutMs: Infinity }), edit)
-  console.log(`| The first \`create\`, which reads every file | ${rounded(await create())} ms | | | |`)
+  const createOnce = async () => {
+    const fresh = await open(fixture.dir)
+    await (await fresh.checkpoints()).create({ timeoutMs: Infinity })
+    await fresh.close()
+  }
+  const forget = () => (edit(), rmSync(join(fixture.dir, '.git/gitkeel'), { recursive: true, force: true }))
+  await compare('The first `create`', timed(createOnce, forget), recipes, {
+    rounds: 5,
+    warmUps: 0,
+    target: fixture.target(0.5),
+  })
   const kilobytes = parseInt(
     execFileSync('du', ['-sk', join(fixture.dir, '.git/gitkeel')], { encoding: 'utf8' }),
   )
-  console.log(`| On disk after it | ${rounded((kilobytes * 1024) / 1e6)} MB | | | |`)
+  console.log(`| On disk after it | ${rounded((kilobytes * 1024) / 1e6)} MB | | | | |`)
   await compare('`create`', create, recipes)
-  const createOnce = async () => {
-    const fresh = await open(fixture.dir)
-    await (await fresh.checkpoints()).create()
-    await fresh.close()
-  }
-  await compare('`create` on a new handle', timed(createOnce, edit), recipes, { rounds: 5 })
+  await compare('`create` on a new handle', timed(createOnce, edit), recipes, {
+    rounds: 5,
+    target: fixture.target(1.7),
+  })
 
   const watcher = await repository.watch({ worktree: true })
   await compare('`create`, watched', create, recipes)

@@ -61,7 +61,7 @@ export async function eventLoop(fixture) {
     { 'simple-git': longestStall(() => simpleGit(crowded.dir).status()) },
     { rounds: 11, warmUps: 0 },
   )
-  console.log(`| The same, worst of ${stalls.length} calls | ${rounded(Math.max(...stalls))} ms | | | |`)
+  console.log(`| The same, worst of ${stalls.length} calls | ${rounded(Math.max(...stalls))} ms | | | | |`)
   await many.close()
 
   const repository = await open(fixture.dir)

@@ -3,6 +3,7 @@ import { execFile, execFileSync } from 'node:child_process'
 import {
   appendFileSync,
   cpSync,
+  existsSync,
   lutimesSync,
   mkdirSync,
   mkdtempSync,
@@ -42,6 +43,7 @@ export class Fixture {
   dir = mkdtempSync(join(scratch, 'repo-'))
   /** @type {string[]} */
   files = []
+  #touches = 0
 
   /** @param {string} source */
   static async clone(source) {
@@ -58,6 +60,21 @@ export class Fixture {
       ':(glob)**/.gitattributes',
     )
     for (const file of rules.split('\0').filter(Boolean)) cpSync(join(source, file), join(fixture.dir, file))
+    return fixture.#ready()
+  }
+
+  /**
+   * A repository of just these folders of `source`, with its top-level rules.
+   * @param {string} source
+   * @param {string[]} folders
+   */
+  static async excerpt(source, folders) {
+    const fixture = new Fixture()
+    fixture.git('init', '-q', '-b', 'main')
+    const rules = ['.gitignore', '.gitattributes'].filter((name) => existsSync(join(source, name)))
+    for (const name of [...folders, ...rules])
+      cpSync(join(source, name), join(fixture.dir, name), { recursive: true, verbatimSymlinks: true })
+    fixture.git('-c', 'core.fsync=none', 'add', '-A')
     return fixture.#ready()
   }
 
@@ -146,9 +163,29 @@ export class Fixture {
     for (const file of files) appendFileSync(join(this.dir, file), '\n')
   }
 
-  touchAll() {
-    const earlier = new Date(Date.now() - 60_000)
-    for (const file of this.files) lutimesSync(join(this.dir, file), earlier, earlier)
+  /**
+   * Gives the files a time that they have not had before.
+   * @param {string[]} files
+   */
+  touch(files) {
+    const earlier = new Date(Date.now() - 60_000 * ++this.#touches)
+    for (const file of files) lutimesSync(join(this.dir, file), earlier, earlier)
+  }
+
+  /** A small tree's times are short and noisy, and cheap to take often. */
+  get rounds() {
+    return this.files.length > 200_000 ? 5 : this.files.length > 20_000 ? 11 : 41
+  }
+
+  /**
+   * The ratio that is wanted, if this is a tree of the size that a target was set for.
+   * @param {number} large on about 78,000 files
+   * @param {number} [mid] on about 3,800
+   */
+  target(large, mid) {
+    /** @param {number} count */
+    const isAbout = (count) => Math.abs(this.files.length / count - 1) < 0.2
+    return isAbout(78_000) ? large : isAbout(3800) ? mid : undefined
   }
 
   async reset() {

@@ -59,7 +59,7 @@ export async function landing(fixture) {
       for (const task of tasks) await work(task)
       elapsed += await timed(() => Promise.all(tasks.map(land)))()
     }
-    console.log(`| Landings per second, ${count} at once | ${rounded((LANDINGS * 1000) / elapsed)} | | | |`)
+    console.log(`| Landings per second, ${count} at once | ${rounded((LANDINGS * 1000) / elapsed)} | | | | |`)
   }
   for (const task of tasks) await task.close()
 }

@@ -1,4 +1,4 @@
-// npm run bench -- [--repo DIR | --files N] [--only SUITE,...]
+// npm run bench -- [--repo DIR [--folders A,B] | --files N] [--config KEY=VALUE]... [--gix PROGRAM] [--only SUITE,...]
 import { cpus } from 'node:os'
 import { resolve } from 'node:path'
 import { parseArgs } from 'node:util'
@@ -9,19 +9,20 @@ import { Fixture } from './fixture.mjs'
 import { ignoring } from './ignoring.mjs'
 import { snapshots } from './snapshots.mjs'
 import { landing } from './landing.mjs'
-import { live } from './live.mjs'
 import { processes } from './processes.mjs'
-import { changes, scans } from './scans.mjs'
+import { monitored, statuses, worstCases } from './status.mjs'
+import { watched } from './watched.mjs'
 import { watching } from './watching.mjs'
 
-/** @type {Record<string, (fixture: Fixture) => Promise<void>>} */
+/** @type {Record<string, (fixture: Fixture, programs: { gix?: string }) => Promise<void>>} */
 const SUITES = {
-  scans,
-  'has-changes': changes,
+  status: statuses,
+  watched,
+  monitored,
+  'worst-cases': worstCases,
   watching,
   'event-loop': eventLoop,
   ignoring,
-  live,
   processes,
   checkpoints,
   audit,
@@ -34,6 +35,9 @@ const { values } = parseArgs({
   options: {
     repo: { type: 'string' },
     files: { type: 'string', default: '20000' },
+    folders: { type: 'string' },
+    config: { type: 'string', multiple: true, default: [] },
+    gix: { type: 'string' },
     only: { type: 'string' },
   },
 })
@@ -41,11 +45,15 @@ const names = values.only?.split(',') ?? Object.keys(SUITES).filter((name) => !n
 const unknown = names.find((name) => !Object.hasOwn(SUITES, name))
 if (unknown) throw new Error(`No suite "${unknown}". Choose from ${Object.keys(SUITES).join(', ')}.`)
 
-const fixture = values.repo
-  ? await Fixture.clone(resolve(process.env.INIT_CWD ?? '.', values.repo))
-  : await Fixture.generate(Number(values.files))
+const source = values.repo && resolve(process.env.INIT_CWD ?? '.', values.repo)
+const fixture = await (!source
+  ? Fixture.generate(Number(values.files))
+  : values.folders
+    ? Fixture.excerpt(source, values.folders.split(','))
+    : Fixture.clone(source))
+for (const setting of values.config) fixture.git('config', ...setting.split(/=(.*)/, 2))
 console.log(
   `${fixture.files.length} files, ${fixture.git('--version').trim()}, Node ${process.version}, ${cpus().length} × ${cpus()[0]?.model}\n`,
 )
-console.log('| Case | gitkeel | Peer | Peer’s figure | Ratio |\n|---|--:|---|--:|--:|')
-for (const name of names) await SUITES[name]?.(fixture)
+console.log('| Case | gitkeel | Peer | Peer’s figure | Ratio | Target |\n|---|--:|---|--:|--:|--:|')
+for (const name of names) await SUITES[name]?.(fixture, values)

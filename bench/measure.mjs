@@ -31,22 +31,24 @@ export function rounded(value) {
  * @param {number} ours
  * @param {string} peer
  * @param {number} theirs
- * @param {string} [unit]
+ * @param {{ unit?: string, target?: number }} [options]
  */
-export function row(name, ours, peer, theirs, unit = 'ms') {
+export function row(name, ours, peer, theirs, { unit = 'ms', target } = {}) {
+  const ratio = theirs / ours
+  const goal = target === undefined ? '' : `${target}x${ratio < target ? ', missed' : ''}`
   console.log(
-    `| ${name} | ${rounded(ours)} ${unit} | ${peer} | ${rounded(theirs)} ${unit} | ${rounded(theirs / ours)}x |`,
+    `| ${name} | ${rounded(ours)} ${unit} | ${peer} | ${rounded(theirs)} ${unit} | ${rounded(ratio)}x | ${goal} |`,
   )
 }
 
 /**
- * Prints a row for each peer.
+ * Prints a row for each peer. `target` is the ratio wanted to the first.
  * @param {string} name
  * @param {Trial} ours
  * @param {Record<string, Trial>} peers
- * @param {{ rounds?: number, warmUps?: number }} [options]
+ * @param {{ rounds?: number, warmUps?: number, target?: number }} [options]
  */
-export async function compare(name, ours, peers, { rounds = 11, warmUps = 2 } = {}) {
+export async function compare(name, ours, peers, { rounds = 11, warmUps = 2, target } = {}) {
   const contenders = [ours, ...Object.values(peers)].map((trial) => ({
     trial,
     samples: /** @type {number[]} */ ([]),
@@ -58,5 +60,6 @@ export async function compare(name, ours, peers, { rounds = 11, warmUps = 2 } = 
     }
   }
   const [ourMedian = NaN, ...theirs] = contenders.map(({ samples }) => median(samples))
-  for (const [at, peer] of Object.keys(peers).entries()) row(name, ourMedian, peer, theirs[at] ?? NaN)
+  for (const [at, peer] of Object.keys(peers).entries())
+    row(name, ourMedian, peer, theirs[at] ?? NaN, { target: at === 0 ? target : undefined })
 }

@@ -75,7 +75,7 @@ async function streaming(host) {
 async function memory() {
   const peaks = [await stream(spawn, 1e9), await stream(spawn, 4e9)]
   console.log(
-    `| Peak memory added by streaming 1 GB, then 4 GB | ${peaks.map(rounded).join(', ')} MB | | | |`,
+    `| Peak memory added by streaming 1 GB, then 4 GB | ${peaks.map(rounded).join(', ')} MB | | | | |`,
   )
 
   let number = 0
@@ -89,7 +89,7 @@ async function memory() {
     globalThis.gc?.()
     sizes.push(rounded(process.memoryUsage.rss() / 1e6))
   }
-  console.log(`| Memory after each 2,500 runs with aborts and timeouts | ${sizes.join(', ')} MB | | | |`)
+  console.log(`| Memory after each 2,500 runs with aborts and timeouts | ${sizes.join(', ')} MB | | | | |`)
 }
 
 export async function processes() {

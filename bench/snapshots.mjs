@@ -38,5 +38,5 @@ export async function snapshots(count) {
     peers,
     { rounds: 5, warmUps: 0 },
   )
-  console.log(`| ${label}, peak memory added | ${rounded(peakMemory(fixture.dir))} MB | | | |`)
+  console.log(`| ${label}, peak memory added | ${rounded(peakMemory(fixture.dir))} MB | | | | |`)
 }

@@ -2,17 +2,20 @@
 //!
 //! Work is never dropped halfway. It is told to stop, and winds down before it reports back.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
 use serde::Deserialize;
 use tokio::runtime::Runtime;
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::error::{Code, Error, Result};
+use crate::trace::Trace;
 use crate::wire::Amount;
 
 pub const QUICK_TIMEOUT: Duration = Duration::from_secs(5);
@@ -152,13 +155,32 @@ pub struct Call {
     scope: Scope,
     aborted: CancellationToken,
     timeout: Option<(Duration, Instant)>,
-    committed: Arc<AtomicBool>,
+    progress: Arc<Progress>,
+    trace: SharedTrace,
+}
+
+/// `None` until the call reads a work tree.
+pub type SharedTrace = Arc<Mutex<Option<Trace>>>;
+
+#[derive(Default)]
+struct Progress {
+    committed: AtomicBool,
+    /// The call's threads that are in `block_on`, and so may have a git running.
+    waiting_threads: TaskTracker,
 }
 
 impl Call {
     pub fn new(scope: &Scope, aborted: CancellationToken, options: CallOptions, made: Instant) -> Self {
         let timeout = options.timeout_ms.map(Amount::millis).map(|timeout| (timeout, made + timeout));
-        Self { scope: scope.clone(), aborted, timeout, committed: Arc::default() }
+        Self { scope: scope.clone(), aborted, timeout, progress: Arc::default(), trace: Arc::default() }
+    }
+
+    pub fn tracing_to(self, trace: SharedTrace) -> Self {
+        Self { trace, ..self }
+    }
+
+    pub fn trace(&self, record: impl FnOnce(&mut Trace)) {
+        record(lock(&self.trace).get_or_insert_default());
     }
 
     /// Starts `default` counting from now, unless the call has a timeout already.
@@ -233,21 +255,64 @@ impl Call {
             Ok(outcome) => outcome?,
             Err(reason) => match tokio::time::timeout(WIND_DOWN, &mut thread).await {
                 Ok(outcome) => outcome?,
-                Err(_) if self.committed.load(Ordering::SeqCst) => thread.await?,
+                Err(_) if self.progress.committed.load(Ordering::SeqCst) => thread.await?,
                 Err(_) => Err(reason),
             },
         }
     }
 
-    /// Within `on_thread` only.
+    /// As `on_thread`, for work that changes nothing. Once stopped, it is waited for only while its git winds down.
+    pub async fn reading<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.check()?;
+        let (sender, receiver) = oneshot::channel();
+        self.start_reading(work, |outcome| drop(sender.send(outcome)));
+        receiver.await.unwrap_or_else(|_| Err(Error::closed()))
+    }
+
+    /// As `reading`, but the thread itself hands `done` the outcome. Waking threads is most of what a quick read costs.
+    pub fn start_reading<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+        done: impl FnOnce(Result<T>) + Send + 'static,
+    ) {
+        let tracked: Vec<_> = self.scope.trackers.iter().map(TaskTracker::token).collect();
+        let done = Arc::new(Mutex::new(Some((done, tracked))));
+        let finish = move |outcome| {
+            let first = lock(&done).take();
+            if let Some((done, _tracked)) = first {
+                done(outcome);
+            }
+        };
+        let (is_running, ended) = oneshot::channel::<()>();
+        let (call, finish_work) = (self.clone(), finish.clone());
+        self.scope.runtime.spawn_blocking(move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| call.check().and_then(|()| work(&call))));
+            finish_work(outcome.unwrap_or_else(|panic| Err(Error::from_panic(panic.as_ref()))));
+            drop(is_running);
+        });
+        let call = self.clone();
+        self.scope.runtime.spawn(async move {
+            if let Err(reason) = call.wait(ended).await {
+                call.progress.waiting_threads.close();
+                let _ = tokio::time::timeout(WIND_DOWN, call.progress.waiting_threads.wait()).await;
+                finish(Err(reason));
+            }
+        });
+    }
+
+    /// Within `on_thread` or `reading` only.
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        let _waiting = self.progress.waiting_threads.token();
         self.scope.runtime.block_on(future)
     }
 
     /// The last chance to stop, before work that must not be left half done. That work gets the call returned.
     pub fn commit(&self) -> Result<Self> {
         self.check()?;
-        self.committed.store(true, Ordering::SeqCst);
+        self.progress.committed.store(true, Ordering::SeqCst);
         Ok(self.unstoppable())
     }
 

@@ -36,6 +36,12 @@ pub fn is_normal(path: &[u8]) -> bool {
 
 /// Whether git would check this path out: it stays under the root, and out of every spelling of `.git`.
 pub fn is_safe(path: &[u8]) -> bool {
+    // Where a name has one spelling, only one that starts with a dot can be unsafe.
+    if cfg!(target_os = "linux")
+        && !path.split(|byte| *byte == b'/').any(|name| matches!(name, [] | [b'.', ..]))
+    {
+        return true;
+    }
     let options = gix_validate::path::component::Options {
         protect_windows: cfg!(windows),
         protect_hfs: cfg!(target_os = "macos"),

@@ -1,29 +1,29 @@
 //! The handle that joins the features.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::call::{Call, DEFAULT_TIMEOUT, QUICK_TIMEOUT, Scope, lock};
+use crate::call::{Call, DEFAULT_TIMEOUT, QUICK_TIMEOUT, Scope};
 use crate::checkpoint::Surveyor;
-use crate::error::Result;
+use crate::engine::Engine;
+use crate::error::{Error, Result};
 use crate::files::{self, FilesOptions};
 use crate::git::{GitRequest, Head, OpenOptions, Turn, Worktree};
 use crate::ignore::{IgnoreOptions, Matcher};
-use crate::live::{Live, View};
 use crate::process::{Env, Output};
 use crate::snapshot::{self, Snapshot, SnapshotOptions};
-use crate::status::{self, HasChangesOptions, Query, Scanner, Selection, Status, StatusOptions};
+use crate::status::{HasChangesOptions, Status, StatusOptions};
 use crate::text::Text;
+use crate::wire::Reply;
 
 pub struct Repository {
     pub worktree: Arc<Worktree>,
     pub scope: Scope,
     /// Checkpoint stores take turns with it.
     pub surveyor: Arc<tokio::sync::Mutex<Surveyor>>,
-    scanner: Scanner,
-    lives: Mutex<Vec<(Weak<Live>, Scope)>>,
+    pub engine: Arc<Engine>,
 }
 
 #[derive(Serialize)]
@@ -39,14 +39,13 @@ impl Repository {
         let worktree =
             Arc::new(Worktree::discover(dir, options, inherited, &call.or_timeout(DEFAULT_TIMEOUT)).await?);
         let repository = Arc::new(Self {
-            scanner: Scanner::new(worktree.clone()),
+            engine: Arc::new(Engine::new(worktree.clone())),
             surveyor: Arc::default(),
             worktree,
             scope: call.scope().child(),
-            lives: Mutex::default(),
         });
 
-        // At the host's exit nothing is dropped, so temporary files go when the scope closes.
+        // JavaScript may keep a closed handle for long, so its memory is freed when the scope closes.
         let (weak, scope) = (Arc::downgrade(&repository), repository.scope.clone());
         let release_on_close = async move {
             scope.closed().await;
@@ -72,48 +71,30 @@ impl Repository {
         self.worktree.head(&call.or_timeout(QUICK_TIMEOUT)).await
     }
 
-    pub async fn has_changes(&self, options: HasChangesOptions, call: &Call) -> Result<bool> {
-        let (options, call) = (options.into(), &call.or_timeout(QUICK_TIMEOUT));
-        match self.plan(&options, call).await? {
-            (_, _, Some(live)) => status::verdict(&live),
-            (query, selection, None) => self.scanner.has_changes(query, selection, call).await,
-        }
+    pub fn start_has_changes(
+        &self,
+        options: HasChangesOptions,
+        call: &Call,
+        done: impl FnOnce(Result<bool>) + Send + 'static,
+    ) {
+        self.engine.start_has_changes(options, call.or_timeout(QUICK_TIMEOUT), done);
+    }
+
+    /// Hands `done` the status as a reply.
+    pub fn start_status(
+        &self,
+        options: StatusOptions,
+        call: &Call,
+        done: impl FnOnce(Result<Reply>) + Send + 'static,
+    ) {
+        self.engine.start_status(options, call.or_timeout(DEFAULT_TIMEOUT), |status| status.reply(), done);
     }
 
     pub async fn status(&self, options: StatusOptions, call: &Call) -> Result<Status> {
-        let call = &call.or_timeout(DEFAULT_TIMEOUT);
-        let (query, selection, live) = self.plan(&options, call).await?;
-        let status = match live {
-            Some(status) => status,
-            None => self.scanner.status(query.clone(), selection, options.details, call).await?,
-        };
-        self.scanner.finish(status, &query, &options, call).await
-    }
-
-    /// Lets reads use `live` for as long as its watcher is open.
-    pub fn attach(&self, live: &Arc<Live>, watcher: &Scope) {
-        lock(&self.lives).push((Arc::downgrade(live), watcher.clone()));
-    }
-
-    /// The best of the open watchers of the work tree.
-    pub fn live(&self) -> Option<Arc<Live>> {
-        let mut lives = lock(&self.lives);
-        lives.retain(|(_, watcher)| !watcher.is_closed());
-        lives.iter().filter_map(|(live, _)| live.upgrade()).min_by_key(|live| live.tree.is_polling())
-    }
-
-    /// What the options ask for, with the answer if a watcher can give it.
-    async fn plan(&self, options: &StatusOptions, call: &Call) -> Result<(Query, Selection, Option<Status>)> {
-        let selection = Selection::of(&self.worktree, options.paths.clone(), call).await?;
-        let query = Query::new(options, &selection)?;
-        let live = self.live();
-        let view = || View::new(&query, &selection, options.details == Some(true));
-        let status = match live.filter(|_| options.fresh != Some(true)).and_then(|live| Some((live, view()?)))
-        {
-            Some((live, view)) => Box::pin(live.status(&self.scanner, view, call)).await?,
-            None => None,
-        };
-        Ok((query, selection, status))
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        let done = |outcome| drop(sender.send(outcome));
+        self.engine.start_status(options, call.or_timeout(DEFAULT_TIMEOUT), |status| status, done);
+        receiver.await.unwrap_or_else(|_| Err(Error::closed()))
     }
 
     pub async fn capture_snapshot(&self, options: SnapshotOptions, call: &Call) -> Result<Snapshot> {
@@ -122,11 +103,16 @@ impl Repository {
     }
 
     pub async fn files(&self, options: FilesOptions, call: &Call) -> Result<Vec<Text>> {
-        files::files(&self.worktree, options, &call.or_timeout(DEFAULT_TIMEOUT)).await
+        files::files(&self.engine, options, &call.or_timeout(DEFAULT_TIMEOUT)).await
     }
 
     pub async fn ignore_matcher(&self, options: IgnoreOptions, call: &Call) -> Result<Matcher> {
-        Matcher::of_repository(&self.worktree, options, &call.or_timeout(DEFAULT_TIMEOUT)).await
+        let engine = self.engine.clone();
+        let read = move |call: &Call| {
+            engine.worktree.check_exists()?;
+            Matcher::of_repository(&engine.worktree, engine.ignore_rules(call)?, options, call)
+        };
+        call.or_timeout(DEFAULT_TIMEOUT).reading(read).await
     }
 
     /// Takes its place in the queue at once, before the future is first polled.
@@ -150,11 +136,10 @@ impl Repository {
     }
 
     fn release(&self) {
-        self.scanner.release();
+        self.engine.release();
         if let Ok(mut surveyor) = self.surveyor.try_lock() {
             *surveyor = Surveyor::default();
         }
-        self.worktree.forget_index();
     }
 }
 

@@ -48,6 +48,30 @@ pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split_str("\0").filter(|record| !record.is_empty())
 }
 
+/// Stands for `value` in a cache. It is not the same in every release, nor proof against someone who seeks a collision.
+pub fn digest(value: &impl std::hash::Hash) -> u128 {
+    /// Hashing one run of bytes is far quicker than feeding the hasher field by field.
+    struct Collector(smallvec::SmallVec<[u8; 256]>);
+    impl std::hash::Hasher for Collector {
+        fn write(&mut self, bytes: &[u8]) {
+            self.0.extend_from_slice(bytes);
+        }
+
+        fn finish(&self) -> u64 {
+            xxhash_rust::xxh3::xxh3_64(&self.0)
+        }
+    }
+    let mut collector = Collector(smallvec::SmallVec::new());
+    value.hash(&mut collector);
+    xxhash_rust::xxh3::xxh3_128(&collector.0)
+}
+
+impl AsRef<[u8]> for Text {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
 impl Deref for Text {
     type Target = [u8];
 

@@ -1,9 +1,8 @@
-// Random changes to a repository, for comparing a live status with git's after each.
+// Random changes to a repository, for comparing gitkeel's answers with git's after each.
 import * as fs from 'node:fs'
 import { dirname } from 'node:path'
 import { sandbox } from './repo'
 
-/** For `withSubmodule`. */
 export const START = `mkdir -p a/b b out; seq 30 | tee a/f a/b/g b/f out/i.txt g; echo out/ > .gitignore; git add -f out; ci; git tag start
   git switch -qc side; echo side | tee g a/f; ci; git switch -q main; echo main > g; ci; git branch -qu side`
 
@@ -24,7 +23,7 @@ const IGNORE_RULES = [
   '.gitignore',
   'sub',
 ]
-const ATTRIBUTES = ['* text', '*.txt eol=crlf', 'f -text', '* text=auto', 'g ident', '']
+const ATTRIBUTES = ['* text', '*.txt eol=crlf', 'f -text', '* text=auto', 'g ident', '*.o binary', '']
 const CONFIG = [
   'core.fileMode false',
   'core.fileMode true',
@@ -38,11 +37,19 @@ const CONFIG = [
   'branch.main.merge refs/heads/gone',
 ]
 
-export function changesTo(repo, { below, pick, several }) {
-  const directory = () => several(2, () => pick(DIRECTORIES)).join('/')
+/** A time, in seconds, that is long past. */
+const FROZEN = 1e9
+
+/**
+ * `mixesCase` spells some names in capitals. `freezesTime` gives most files one time, and the index a time around it.
+ * `isSparse` also moves the cone of a sparse checkout.
+ */
+export function changesTo(repo, { below, pick, several }, { mixesCase, freezesTime, isSparse } = {}) {
+  const spelled = (name) => (mixesCase && below(4) === 0 ? name.toUpperCase() : name)
+  const directory = () => several(2, () => spelled(pick(DIRECTORIES))).join('/')
   const top = () => (below(14) ? '' : 'sub/')
   const place = () => top() + (below(3) ? `${directory()}/` : '')
-  const fresh = () => place() + pick(FILES)
+  const fresh = () => place() + spelled(pick(FILES))
   const listing = () =>
     fs
       .readdirSync(repo.dir)
@@ -74,6 +81,11 @@ export function changesTo(repo, { below, pick, several }) {
   const remove = (path) => fs.rmSync(at(path), { recursive: true, force: true })
   const git = (...args) => repo.pipe('', '--literal-pathspecs', ...args)
   const rules = (choices) => several(2, () => pick(choices)).join('\n')
+  const age = (path, seconds) => fs.lutimesSync(at(path), seconds, seconds)
+  const write = (path, text) => {
+    fs.writeFileSync(made(path), text)
+    if (freezesTime) age(path, FROZEN)
+  }
   const swap = (left, right) => {
     fs.rmSync(sandbox('aside'), { recursive: true, force: true })
     fs.renameSync(at(left), sandbox('aside'))
@@ -83,9 +95,27 @@ export function changesTo(repo, { below, pick, several }) {
 
   /** Each has a weight, what it does, and makers of its arguments. */
   const kinds = {
-    write: [30, (path, text) => fs.writeFileSync(made(path), text), fresh, content],
-    overwrite: [10, (path, text) => fs.writeFileSync(at(path), text), file, content],
-    sameSize: [8, (path) => fs.writeFileSync(at(path), fs.readFileSync(at(path)).reverse()), file],
+    write: [30, write, fresh, content],
+    overwrite: [10, write, file, content],
+    sameSize: [freezesTime ? 24 : 8, (path) => write(path, fs.readFileSync(at(path)).reverse()), file],
+    // Without this nearly every entry would be racy, and no stat would ever be trusted.
+    settle: [
+      2,
+      () => {
+        for (const path of listing()) age(path, FROZEN)
+        git('status')
+      },
+    ],
+    dateIndex: [
+      freezesTime ? 12 : 0,
+      (offset) => age('.git/index', FROZEN + offset),
+      () => pick([-1, 0, 0, 1]),
+    ],
+    moveCone: [
+      isSparse ? 3 : 0,
+      (cone) => git('sparse-checkout', 'set', ...cone),
+      () => several(2, directory),
+    ],
     touch: [3, (path) => fs.utimesSync(at(path), new Date(), new Date()), file],
     chmod: [4, (path, mode) => fs.chmodSync(at(path), mode), file, () => pick([0o644, 0o755])],
     symlink: [

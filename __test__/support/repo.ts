@@ -76,7 +76,7 @@ export function brief({ entries }) {
   })
 }
 
-/** Asks three times: a handle uses the user's index, then makes its own, then reuses that. */
+/** Asks three times, since later answers build on what earlier ones left. */
 export async function expectAgreement(repo, handle, options = {}, flags = []) {
   const expected = repo.git('--literal-pathspecs', 'status', '--porcelain=v1', '-z', '-b', '-uall', ...flags)
   let status
@@ -103,3 +103,6 @@ export function withSubmodule(script = '') {
   const inner = Repo.make('echo 1 > f; ci', { name: 'inner' })
   return Repo.make(`echo 1 > top; git submodule -q add ${inner.dir} sub; ci\n${script}`)
 }
+
+/** A script that leaves a `.git` which is no repository. Only git can judge its folder, so every sweep asks it. */
+export const ASKS_GIT = 'mkdir -p odd/.git'

@@ -3,12 +3,11 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use gix_hash::ObjectId;
-use gix_index::entry::Flags;
 use serde::{Deserialize, Serialize};
 
 use super::state::damaged;
 use crate::error::Result;
-use crate::git::Index;
+use crate::git::{Index, IndexEntry};
 use crate::text::Text;
 
 const STAGE: u8 = 0b11;
@@ -55,10 +54,10 @@ impl Entry {
 }
 
 impl PackedIndex {
-    pub fn of(index: &Index) -> Self {
+    pub fn of<'a>(index: &'a Index) -> Self {
         let mut previous: &[u8] = b"";
-        let pack = |entry| -> Packed<'_> {
-            let path = index.path(entry);
+        let pack = |entry: IndexEntry<'a>| -> Packed<'a> {
+            let path = entry.path;
             let shared = path
                 .iter()
                 .zip(previous)
@@ -67,23 +66,21 @@ impl PackedIndex {
                 .count();
             previous = path;
             let named = [
-                (Flags::INTENT_TO_ADD, INTENT_TO_ADD),
-                (Flags::ASSUME_VALID, ASSUME_UNCHANGED),
-                (Flags::SKIP_WORKTREE, SKIP_WORKTREE),
+                (entry.is_intent_to_add(), INTENT_TO_ADD),
+                (entry.is_assumed_unchanged(), ASSUME_UNCHANGED),
+                (entry.skips_worktree(), SKIP_WORKTREE),
             ];
-            let flags = named
-                .iter()
-                .filter(|(flag, _)| entry.flags.contains(*flag))
-                .fold(entry.stage() as u8, |all, (_, bit)| all | bit);
+            let flags =
+                named.iter().filter(|(is_set, _)| *is_set).fold(entry.stage(), |all, (_, bit)| all | bit);
             (
                 u8::try_from(shared).unwrap_or(u8::MAX),
                 &path[shared..],
-                entry.mode.bits(),
+                entry.mode().0,
                 flags,
-                entry.id.as_bytes(),
+                entry.id().as_bytes(),
             )
         };
-        let packed: Vec<_> = index.entries().iter().map(pack).collect();
+        let packed: Vec<_> = index.entries(index.all()).map(pack).collect();
         if packed.is_empty() {
             return Self::default();
         }

@@ -91,7 +91,7 @@ impl Objects {
         })?;
         for (name, kind) in files {
             let file = || path::on_disk(store, &name);
-            if !(kind.is_file() || kind.is_dir() || file().is_file()) {
+            if !(matches!(kind, disk::FileKind::File | disk::FileKind::Directory) || file().is_file()) {
                 self.odd_files.push(file());
             } else if let Ok(id) = ObjectId::from_hex(&name.replace("/", "")) {
                 self.count += 1;

@@ -1,15 +1,16 @@
 //! One JavaScript environment, the main thread or a worker, and the calls that it makes.
 
 use napi::Env;
+use napi::bindgen_prelude::Buffer;
 use napi_derive::napi;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::outcome::{Outcome, now};
-use crate::call::{Call, Scope};
+use crate::call::{Call, Scope, SharedTrace, lock};
 use crate::error::{Code, Error, Result};
-use crate::wire;
+use crate::wire::{self, Reply};
 
 #[napi]
 pub struct Host {
@@ -41,18 +42,25 @@ pub struct Request {
     json: String,
     aborted: CancellationToken,
     made: Instant,
+    trace: SharedTrace,
 }
 
 #[napi]
 impl Request {
     #[napi(constructor)]
     pub fn new(json: String) -> Self {
-        Self { json, aborted: CancellationToken::new(), made: Instant::now() }
+        Self { json, aborted: CancellationToken::new(), made: Instant::now(), trace: SharedTrace::default() }
     }
 
     #[napi(catch_unwind)]
     pub fn abort(&self) {
         self.aborted.cancel();
+    }
+
+    /// How the call read the work tree, if it did.
+    #[napi(catch_unwind)]
+    pub fn trace(&self) -> Buffer {
+        Reply::new(&*lock(&self.trace)).into()
     }
 }
 
@@ -62,7 +70,8 @@ impl Request {
     }
 
     pub(super) fn call(&self, scope: &Scope) -> Result<Call> {
-        let call = Call::new(scope, self.aborted.clone(), self.arguments()?, self.made);
+        let call = Call::new(scope, self.aborted.clone(), self.arguments()?, self.made)
+            .tracing_to(self.trace.clone());
         call.check().map(|()| call)
     }
 }

@@ -102,3 +102,20 @@ pub fn reply<'env, O: DeserializeOwned, F: Future<Output = Result<Reply>> + Send
         Ok(async { reply.await.map(Buffer::from) })
     })
 }
+
+/// As `reply`, for work that hands over its outcome itself.
+pub fn reply_when_done<'env, O: DeserializeOwned>(
+    env: &'env Env,
+    scope: &Scope,
+    request: &Request,
+    start: impl FnOnce(O, Call, Box<dyn FnOnce(Result<Reply>) + Send>),
+) -> napi::Result<Object<'env>> {
+    let (deferred, promise) = env.create_deferred()?;
+    let done: Box<dyn FnOnce(_) + Send> =
+        Box::new(|reply: Result<Reply>| deferred.resolve(|_| Ok(Outcome(reply.map(Buffer::from)))));
+    match now(|| Ok((request.arguments()?, request.call(scope)?))).0 {
+        Ok((options, call)) => start(options, call, done),
+        Err(error) => done(Err(error)),
+    }
+    Ok(promise)
+}

@@ -11,7 +11,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use super::functions::git_request;
 use super::host::{Host, Request};
 use super::ignore::MatcherHandle;
-use super::outcome::{Report, later, reply};
+use super::outcome::{Report, later, reply, reply_when_done};
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::OpenOptions;
@@ -51,16 +51,15 @@ impl RepositoryHandle {
 
     #[napi]
     pub fn has_changes<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
-        self.reply(env, request, |repository, options, call| async move {
-            Ok(Reply::new(&repository.has_changes(options, &call).await?))
+        reply_when_done(env, &self.0.scope, request, |options, call, done| {
+            self.0.start_has_changes(options, &call, |found| done(found.map(|found| Reply::new(&found))));
         })
     }
 
     #[napi]
     pub fn status<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
-        self.reply(env, request, |repository, options, call| async move {
-            let status = repository.status(options, &call).await?;
-            call.blocking_if(status.is_large(), move || status.reply()).await
+        reply_when_done(env, &self.0.scope, request, |options, call, done| {
+            self.0.start_status(options, &call, done)
         })
     }
 

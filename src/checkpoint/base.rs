@@ -7,15 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::state::State;
 use crate::call::Call;
+use crate::engine::{Reader, Staged};
 use crate::error::Result;
-use crate::git::{ContentId, TreeEntry, Worktree};
+use crate::git::{ContentId, Index, Mode, TreeEntry, Worktree};
 use crate::path;
 use crate::text::Text;
-
-const DIRECTORY: u32 = 0o040_000;
-const EXECUTABLE: u32 = 0o100_755;
-const SYMLINK: u32 = 0o120_000;
-const SUBMODULE: u32 = 0o160_000;
 
 #[derive(Default)]
 pub struct Base {
@@ -36,10 +32,30 @@ pub struct UsualModes {
 impl Base {
     pub fn load(worktree: &Worktree, commit: Option<&Text>, call: &Call) -> Result<Self> {
         let Some(commit) = commit else { return Ok(Self::default()) };
-        let mut entries = worktree.list_tree(commit, call)?;
-        entries.retain(|entry| entry.mode != SUBMODULE && path::is_safe(&entry.path));
+        Ok(Self::new(commit, worktree.list_tree(commit, call)?))
+    }
+
+    /// As `load`, for the commit that HEAD is at. The index holds nearly all of it, and is in memory.
+    pub fn of_head(
+        worktree: &Worktree,
+        reader: &Reader<'_>,
+        commit: Option<&Text>,
+        call: &Call,
+    ) -> Result<Self> {
+        let (refs, index) = (reader.refs()?, &reader.inputs.index);
+        // A conflict hides what HEAD has at its path, and a sparse index what a directory holds.
+        let is_whole = !index.is_sparse() && !index.has_conflicts();
+        let is_usable = is_whole && !refs.has_replace_refs && refs.head.commit.as_ref() == commit;
+        match commit.zip(is_usable.then(|| reader.staged(&refs).ok()).flatten()) {
+            Some((commit, staged)) => Ok(Self::new(commit, with_directories(before_staging(index, &staged)))),
+            None => Self::load(worktree, commit, call),
+        }
+    }
+
+    fn new(commit: &Text, mut entries: Vec<TreeEntry>) -> Self {
+        entries.retain(|entry| entry.mode != Mode::GITLINK && path::is_safe(&entry.path));
         entries.sort_by(|left, right| left.path.cmp(&right.path));
-        Ok(Self { commit: Some(commit.clone()), entries, contents: OnceLock::new() })
+        Self { commit: Some(commit.clone()), entries, contents: OnceLock::new() }
     }
 
     pub fn at(&self, path: &[u8]) -> Option<&TreeEntry> {
@@ -54,10 +70,42 @@ impl Base {
 
     /// Whether the commit has this content, first of all at `path`.
     pub fn holds(&self, path: &[u8], id: ContentId) -> bool {
-        let blobs = || self.entries.iter().filter(|entry| entry.mode != DIRECTORY);
+        let blobs = || self.entries.iter().filter(|entry| entry.mode != Mode::TREE);
         self.at(path).is_some_and(|entry| entry.id == id.0)
             || self.contents.get_or_init(|| blobs().map(|entry| ContentId(entry.id)).collect()).contains(&id)
     }
+}
+
+/// The index's files as they were before `staged`, sorted by path.
+fn before_staging(index: &Index, staged: &[Staged]) -> Vec<TreeEntry> {
+    let is_staged = |path: &[u8]| staged.binary_search_by(|staged| (*staged.path).cmp(path)).is_ok();
+    let unchanged =
+        index.entries(index.all()).filter(|entry| !entry.is_intent_to_add() && !is_staged(entry.path));
+    let mut files: Vec<_> = unchanged
+        .map(|entry| TreeEntry { path: entry.path.into(), mode: entry.mode(), id: entry.id().to_owned() })
+        .collect();
+    for Staged { path, head, .. } in staged {
+        files.extend(head.map(|head| TreeEntry { path: path.clone(), mode: head.mode, id: head.id }));
+    }
+    files.sort_by(|left, right| left.path.cmp(&right.path));
+    files
+}
+
+/// Adds each directory before the first of the sorted `files` that it holds. Nothing reads a directory's id.
+fn with_directories(files: Vec<TreeEntry>) -> Vec<TreeEntry> {
+    let mut entries: Vec<TreeEntry> = Vec::with_capacity(files.len() + files.len() / 8);
+    for file in files {
+        let previous = entries.last().map_or(&b""[..], |previous| &previous.path);
+        let shared = previous.iter().zip(&*file.path).take_while(|(left, right)| left == right).count();
+        let new = path::ancestors(&file.path).skip(1).filter(|directory| directory.len() >= shared);
+        entries.extend(new.map(|path| TreeEntry {
+            path: path.into(),
+            mode: Mode::TREE,
+            id: file.id.kind().null(),
+        }));
+        entries.push(file);
+    }
+    entries
 }
 
 impl Default for UsualModes {
@@ -68,7 +116,7 @@ impl Default for UsualModes {
 
 impl UsualModes {
     pub fn among(entries: &[&TreeEntry], states: &[State]) -> Self {
-        let commonest = |git_mode: u32, otherwise: u32| {
+        let commonest = |git_mode: Mode, otherwise: u32| {
             let mut counts = vec![0_usize; 0o10_000];
             for (_, state) in entries.iter().zip(states).filter(|(entry, _)| entry.mode == git_mode) {
                 if let State::File { mode, .. } | State::Directory { mode } = *state {
@@ -83,18 +131,18 @@ impl UsualModes {
         };
         let Self { file, executable, directory } = Self::default();
         Self {
-            file: commonest(0o100_644, file),
-            executable: commonest(EXECUTABLE, executable),
-            directory: commonest(DIRECTORY, directory),
+            file: commonest(Mode::FILE, file),
+            executable: commonest(Mode::EXECUTABLE, executable),
+            directory: commonest(Mode::TREE, directory),
         }
     }
 
     pub fn state_of(self, entry: &TreeEntry) -> State {
         let id = ContentId(entry.id);
         match entry.mode {
-            DIRECTORY => State::Directory { mode: self.directory },
-            SYMLINK => State::Symlink { id },
-            EXECUTABLE => State::File { mode: self.executable, id },
+            Mode::TREE => State::Directory { mode: self.directory },
+            Mode::SYMLINK => State::Symlink { id },
+            Mode::EXECUTABLE => State::File { mode: self.executable, id },
             _ => State::File { mode: self.file, id },
         }
     }

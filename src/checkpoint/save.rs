@@ -63,7 +63,7 @@ impl Job<'_> {
             self.session.put_object(|file| file.write_all(bytes).map(|()| (*id, ())))?;
         }
         if let Some(commit) = survey.picture.base.commit.as_deref().and_then(ContentId::parse) {
-            self.call.block_on(self.session.pin(self.worktree(), commit, self.call))?;
+            self.session.pin(self.worktree(), commit, self.call)?;
         }
         self.call.check()?;
         self.session.put_record(&checkpoint.id, &metadata.record)?;

@@ -4,23 +4,26 @@ mod cursor;
 mod directory;
 mod lock;
 mod mount;
+mod names;
 mod parallel;
 pub mod permissions;
 mod scratch;
 mod stamp;
+mod stat;
 
-use std::fs::{DirEntry, File, FileType};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use bstr::ByteVec;
 pub use cursor::Cursor;
 pub use directory::Directory;
 pub use lock::FileLock;
 pub use mount::remote_file_system;
-pub use parallel::{both, in_parallel};
+pub use names::{Names, tree_order};
+pub use parallel::{both, in_parallel, work_through};
 pub use scratch::{Scratch, ScratchFile};
-pub use stamp::{CLOCK_TICK, Stamp, Stamps};
+pub use stamp::{Stamp, Stamps};
+pub use stat::{CLOCK_TICK, FileKind, FileTime, Stat};
 
 use crate::error::{Code, Error};
 use crate::path;
@@ -75,18 +78,15 @@ pub fn readable_size(path: &Path) -> Option<u64> {
 }
 
 /// The paths in a directory of a work tree, each with its kind.
-pub fn entries(root: &Path, directory: &[u8]) -> io::Result<Vec<(Text, FileType)>> {
-    let entry = |entry: io::Result<DirEntry>| {
-        let entry = entry?;
-        Ok((path::join(directory, &Vec::from_os_str_lossy(&entry.file_name())), entry.file_type()?))
-    };
-    std::fs::read_dir(path::on_disk(root, directory))?.map(entry).collect()
+pub fn entries(root: &Path, directory: &[u8]) -> io::Result<Vec<(Text, FileKind)>> {
+    let names = Directory::open(&path::on_disk(root, directory))?.list()?;
+    Ok(names.iter().map(|(name, kind)| (path::join(directory, name), kind)).collect())
 }
 
 /// As git sees a directory: empty if it cannot be read, and without `.git`. Each path says if it is a directory.
 pub fn list(root: &Path, directory: &[u8]) -> impl Iterator<Item = (Text, bool)> + use<> {
     let entries = entries(root, directory).unwrap_or_default().into_iter();
-    entries.filter(|(path, _)| path::split(path).1 != b".git").map(|(path, kind)| (path, kind.is_dir()))
+    entries.filter(|(path, _)| path::split(path).1 != b".git").map(|(path, kind)| (path, kind.is_directory()))
 }
 
 pub fn random_name() -> crate::error::Result<String> {

@@ -1,10 +1,91 @@
 //! Spreads file system work over threads that end with it.
+//!
+//! A pool that outlived its work would let one dead mount stall the calls of every repository.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
+use std::thread;
 
-use crate::error::Result;
+use crate::call::lock;
+use crate::error::{Error, Result};
 
 const MAX_THREADS: usize = 8;
+
+/// Asking reads several files on Linux.
+static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+
+struct Queue<J> {
+    state: Mutex<QueueState<J>>,
+    changed: Condvar,
+}
+
+struct QueueState<J> {
+    jobs: Vec<J>,
+    /// Jobs that are being done, and so may yet add more.
+    running: usize,
+    idle_threads: usize,
+    failure: Option<Error>,
+}
+
+impl<J> Queue<J> {
+    /// Does jobs until none is left anywhere, or until `is_enough` says so of the number that wait.
+    fn serve(&self, mut work: impl FnMut(J, &mut Vec<J>) -> Result<()>, is_enough: impl Fn(usize) -> bool) {
+        let mut added = Vec::new();
+        let mut state = lock(&self.state);
+        while state.failure.is_none() && !is_enough(state.jobs.len()) {
+            let Some(job) = state.jobs.pop() else {
+                if state.running == 0 {
+                    break;
+                }
+                state.idle_threads += 1;
+                state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state.idle_threads -= 1;
+                continue;
+            };
+            state.running += 1;
+            drop(state);
+            // A panic must fail the whole queue, or the other threads would wait for this job for ever.
+            let outcome = catch_unwind(AssertUnwindSafe(|| work(job, &mut added)))
+                .unwrap_or_else(|panic| Err(Error::from_panic(panic.as_ref())));
+            state = lock(&self.state);
+            state.running -= 1;
+            state.jobs.extend(added.drain(..).rev());
+            state.failure = state.failure.take().or(outcome.err());
+            if state.idle_threads > 0 {
+                self.changed.notify_all();
+            }
+        }
+    }
+}
+
+/// Does `jobs` and all that they add. Each thread works on a `T` of its own, and all of those are returned.
+///
+/// No thread is started until more than `few` jobs wait.
+pub fn work_through<J: Send, T: Default + Send>(
+    mut jobs: Vec<J>,
+    few: usize,
+    work: impl Fn(J, &mut T, &mut Vec<J>) -> Result<()> + Sync,
+) -> Result<Vec<T>> {
+    jobs.reverse();
+    let state = Mutex::new(QueueState { jobs, running: 0, idle_threads: 0, failure: None });
+    let queue = Queue { state, changed: Condvar::new() };
+    let serve = |mut output: T, most_waiting: usize| {
+        queue.serve(|job, added| work(job, &mut output, added), |waiting| waiting > most_waiting);
+        output
+    };
+    let output = serve(T::default(), few);
+    let outputs = thread::scope(|scope| {
+        let threads = if lock(&queue.state).jobs.is_empty() { 1 } else { MAX_THREADS.min(*CORES) };
+        // If the system has no thread to spare, this one does it all.
+        let helpers: Vec<_> = (1..threads)
+            .filter_map(|_| {
+                thread::Builder::new().spawn_scoped(scope, || serve(T::default(), usize::MAX)).ok()
+            })
+            .collect();
+        std::iter::once(serve(output, usize::MAX)).chain(helpers.into_iter().map(join)).collect()
+    });
+    lock(&queue.state).failure.take().map_or(Ok(outputs), Err)
+}
 
 /// Runs `work` on each batch of `items`, and joins the results in order. A lone batch starts no thread.
 pub fn in_parallel<T: Sync, R: Send>(
@@ -12,37 +93,53 @@ pub fn in_parallel<T: Sync, R: Send>(
     batch_size: usize,
     work: impl Fn(&[T]) -> Result<Vec<R>> + Sync,
 ) -> Result<Vec<R>> {
-    if items.len() <= batch_size {
-        return work(items);
-    }
-    let (batches, next): (Vec<_>, _) = (items.chunks(batch_size).collect(), AtomicUsize::new(0));
-    let take_batches = || -> Result<Vec<_>> {
-        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let done: Result<_> =
-            numbers.take_while(|at| *at < batches.len()).map(|at| Ok((at, work(batches[at])?))).collect();
-        done.inspect_err(|_| next.store(batches.len(), Ordering::Relaxed))
-    };
-    let threads =
-        std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(batches.len());
-    let mut done = std::thread::scope(|scope| -> Result<_> {
-        // If the system has no thread to spare, this one does it all.
-        let helpers: Vec<_> = (1..threads)
-            .filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, take_batches).ok())
-            .collect();
-        let mut done = take_batches()?;
-        for helper in helpers {
-            done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-        }
-        Ok(done)
+    let batches = items.chunks(batch_size).enumerate().collect();
+    let done = work_through(batches, 1, |(at, batch), done: &mut Vec<_>, _| {
+        done.push((at, work(batch)?));
+        Ok(())
     })?;
+    let mut done: Vec<_> = done.into_iter().flatten().collect();
     done.sort_by_key(|(at, _)| *at);
     Ok(done.into_iter().flat_map(|(_, results)| results).collect())
 }
 
-/// Runs the two at once.
+/// Runs the two at once, or in turn if the system has no thread to spare.
 pub fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
-    std::thread::scope(|scope| {
-        let (helper, second) = (scope.spawn(first), second());
-        (helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+    let first = Mutex::new(Some(first));
+    let run_first = || lock(&first).take().expect("it is run once")();
+    thread::scope(|scope| {
+        let helper = thread::Builder::new().spawn_scoped(scope, run_first);
+        let second = second();
+        (helper.map_or_else(|_| run_first(), join), second)
     })
+}
+
+fn join<T>(helper: thread::ScopedJoinHandle<'_, T>) -> T {
+    helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Code;
+
+    fn count_tree(fails_at: u32) -> Result<usize> {
+        let counts = work_through(vec![1_u32], 2, |node, count: &mut usize, added| {
+            assert_ne!(node, fails_at);
+            *count += 1;
+            added.extend([2 * node, 2 * node + 1].into_iter().filter(|child| *child <= 5000));
+            Ok(())
+        });
+        counts.map(|counts| counts.into_iter().sum())
+    }
+
+    #[test]
+    fn every_added_job_is_done_once() {
+        assert_eq!(count_tree(0).unwrap(), 5000);
+    }
+
+    #[test]
+    fn a_panic_in_one_job_fails_the_work_and_leaves_no_thread_waiting() {
+        assert_eq!(count_tree(777).unwrap_err().code, Code::Internal);
+    }
 }

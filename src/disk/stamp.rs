@@ -4,10 +4,7 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-/// File times come from a clock that can lag the system's by this much.
-pub const CLOCK_TICK: Duration = Duration::from_millis(20);
-/// The same, where a file system keeps whole seconds only.
-const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
+use super::{FileTime, Stat};
 
 const MAX_COMPARED_BYTES: usize = 256 << 10;
 
@@ -25,11 +22,6 @@ impl Stamp {
         path.metadata().ok().as_ref().map(Self::from)
     }
 
-    /// Whether the file has changed since `moment`, though its modification time says otherwise.
-    pub fn hides_change_since(&self, moment: SystemTime) -> bool {
-        self.modified < moment && self.changed_since(moment)
-    }
-
     pub fn changed_since(&self, moment: SystemTime) -> bool {
         UNIX_EPOCH + self.changed >= moment
     }
@@ -39,14 +31,26 @@ impl Stamp {
         format!("{} {} {}", self.size, self.inode, self.changed.as_nanos())
     }
 
-    pub fn is_same_file(&self, other: &Self) -> bool {
-        self.inode == other.inode
+    pub fn inode(&self) -> u64 {
+        self.inode
     }
 
     /// Whether any write made after `moment` must give the file another stamp.
     pub fn settled_by(&self, moment: SystemTime) -> bool {
-        let tick = if self.changed.subsec_nanos() == 0 { COARSE_CLOCK_TICK } else { CLOCK_TICK };
-        self.changed + tick < moment.duration_since(UNIX_EPOCH).unwrap_or_default()
+        FileTime::from(UNIX_EPOCH + self.changed).settled_by(moment)
+    }
+}
+
+impl From<&Stat> for Stamp {
+    fn from(stat: &Stat) -> Self {
+        let since_epoch =
+            |time: FileTime| Duration::new(time.seconds.try_into().unwrap_or_default(), time.nanoseconds);
+        Self {
+            modified: UNIX_EPOCH + since_epoch(stat.mtime),
+            changed: since_epoch(if cfg!(windows) { stat.mtime } else { stat.ctime }),
+            size: stat.size,
+            inode: stat.inode,
+        }
     }
 }
 

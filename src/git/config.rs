@@ -17,9 +17,9 @@ use crate::text::Text;
 
 pub(super) const LIST: &[&str] = &["config", "--list", "-z", "--show-scope", "--show-origin"];
 
-#[derive(PartialEq, Eq)]
 pub(super) struct Setting {
     pub from_repository: bool,
+    from_system: bool,
     file: Option<Text>,
     pub key: Text,
     /// A key with no "=" has none, and means true.
@@ -42,6 +42,7 @@ pub(super) async fn list(read: Read, call: &Call) -> Result<Vec<Setting>> {
         let from_repository = !matches!(scope, b"system" | b"global" | b"command");
         Setting {
             from_repository,
+            from_system: matches!(scope, b"system" | b"unknown"),
             file: origin.strip_prefix(b"file:").map(Text::from),
             key: key.into(),
             value,
@@ -60,6 +61,11 @@ impl Config {
         Ok(Self { settings: call.block_on(list(git.args(LIST), call))?, sources: None })
     }
 
+    /// One that is taken never to change.
+    pub(super) fn fixed(settings: Vec<Setting>) -> Self {
+        Self { settings, sources: Some(Stamps::default()) }
+    }
+
     pub fn remotes(&self) -> BTreeSet<String> {
         let names = self
             .settings
@@ -68,8 +74,14 @@ impl Config {
         names.map(|name| name.to_str_lossy().into()).collect()
     }
 
-    pub fn same_settings(&self, other: &Self) -> bool {
-        self.settings == other.settings
+    /// Changes whenever a setting does whose key `matters`.
+    pub fn digest(&self, matters: impl Fn(&[u8]) -> bool) -> u128 {
+        let settings = self.settings.iter().filter(|setting| matters(&setting.key));
+        crate::text::digest(&settings.map(|setting| (&setting.key, &setting.value)).collect::<Vec<_>>())
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.settings.iter().map(|setting| &*setting.key)
     }
 
     /// False if `is_current` can never be true, because only git can name one of the files.
@@ -83,16 +95,27 @@ impl Config {
     }
 
     /// `key` is spelled as git lists it: in lower case, but for the subsection.
-    pub fn get(&self, key: &str) -> Option<&Text> {
-        self.last(key)?.value.as_ref()
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&Text> {
+        self.last(key.as_ref())?.value.as_ref()
+    }
+
+    pub fn has(&self, key: impl AsRef<[u8]>) -> bool {
+        self.last(key.as_ref()).is_some()
+    }
+
+    /// `None` if the key is set to something that is not a boolean.
+    pub fn boolean(&self, key: &str, default: bool) -> Option<bool> {
+        let Some(setting) = self.last(key.as_bytes()) else { return Some(default) };
+        let Some(value) = &setting.value else { return Some(true) };
+        match &*value.to_ascii_lowercase() {
+            b"true" | b"yes" | b"on" => Some(true),
+            b"" | b"false" | b"no" | b"off" => Some(false),
+            number => Some(number.to_str().ok()?.parse::<i64>().ok()? != 0),
+        }
     }
 
     pub fn is_true(&self, key: &str) -> bool {
-        let is_false = |value: &Text| {
-            let number = value.to_str().ok().and_then(|text| text.parse::<i64>().ok());
-            number == Some(0) || matches!(&*value.to_ascii_lowercase(), b"" | b"false" | b"no" | b"off")
-        };
-        self.last(key).is_some_and(|setting| !setting.value.as_ref().is_some_and(is_false))
+        self.boolean(key, false) != Some(false)
     }
 
     fn is_partial_clone(&self) -> bool {
@@ -101,8 +124,8 @@ impl Config {
             .any(|Setting { key, .. }| &**key == b"extensions.partialclone" || key.ends_with(b".promisor"))
     }
 
-    fn last(&self, key: &str) -> Option<&Setting> {
-        self.settings.iter().rfind(|setting| &*setting.key == key.as_bytes())
+    fn last(&self, key: &[u8]) -> Option<&Setting> {
+        self.settings.iter().rfind(|setting| &*setting.key == key)
     }
 
     /// Turns off the hooks that git 2.54 and later take from config, where `core.hooksPath` has no say.
@@ -115,23 +138,18 @@ impl Config {
 }
 
 impl Worktree {
-    pub async fn config(self: &Arc<Self>, call: &Call) -> Result<Arc<Config>> {
-        let known = lock(&self.config).clone();
-        let checked = known.clone();
-        if let Some(config) = call.blocking(|| checked.filter(|config| config.is_current())).await? {
+    /// Blocks.
+    pub fn config(&self, call: &Call) -> Result<Arc<Config>> {
+        let mut config = lock(&self.config).clone().unwrap_or_default();
+        if config.is_current() {
             return Ok(config);
         }
         // Files must be stamped before git reads them, but only git can name them all. So guess, and ask again if wrong.
-        let mut config = known.unwrap_or_default();
         for _ in 0..2 {
-            let (worktree, guide) = (self.clone(), config.clone());
-            let stamp = move || {
-                worktree.config_files(&guide.settings).map(|files| (Stamps::take(files.clone()), files))
-            };
-            let (stamps, guessed) = call.blocking(stamp).await?.unzip();
-            let (settings, worktree) = (list(self.read(LIST), call).await?, self.clone());
-            let (named, settings) =
-                call.blocking(move || (worktree.config_files(&settings), settings)).await?;
+            let guessed = self.config_files(&config.settings);
+            let stamps = guessed.clone().map(Stamps::take);
+            let settings = call.block_on(list(self.read(LIST), call))?;
+            let named = self.config_files(&settings);
             config = Arc::new(Config { settings, sources: stamps.filter(|_| named == guessed) });
             if named == guessed || named.is_none() {
                 break;
@@ -141,39 +159,54 @@ impl Worktree {
         Ok(config)
     }
 
-    /// Whether a read failed only for want of an object that git was not allowed to fetch.
-    pub async fn wanted_to_fetch(self: &Arc<Self>, error: &Error, call: &Call) -> bool {
+    /// Whether a read failed only for want of an object that git was not allowed to fetch. Blocks.
+    pub fn wanted_to_fetch(&self, error: &Error, call: &Call) -> bool {
         let said = |text| error.streams.as_ref().is_some_and(|streams| streams.stderr.contains_str(text));
         error.code == Code::GitFailed
             && ["lazy fetching disabled", "promisor remote", "fatal: unable to read "].into_iter().any(said)
-            && self.config(call).await.is_ok_and(|config| config.is_partial_clone())
+            && self.config(call).is_ok_and(|config| config.is_partial_clone())
     }
 
-    /// The attributes files that apply to the whole work tree, present or not.
-    pub fn shared_attributes_files(&self, config: &Config) -> Option<Vec<PathBuf>> {
+    /// Where the system's attributes file may be: git has its path compiled in, beside that of the system's config.
+    pub fn system_attributes_files(&self, config: &Config) -> Vec<PathBuf> {
+        let origins = config.settings.iter().filter(|setting| setting.from_system);
+        let beside = origins.filter_map(|setting| Some(setting.file.as_ref()?.to_path_buf()));
         let mut files = self.git.system_files("gitattributes");
-        files.push(self.user_file(config, "core.attributesfile", "attributes")?);
-        files.push(self.common_dir.join("info/attributes"));
-        Some(files)
+        files.extend(beside.map(|file| file.with_file_name("gitattributes")));
+        files.sort();
+        files.dedup();
+        files
     }
 
-    /// The ignore files that apply to the whole work tree, present or not, the stronger first.
-    pub async fn shared_ignore_files(&self, config: &Config, call: &Call) -> Result<[PathBuf; 2]> {
-        const KEY: &str = "core.excludesfile";
-        let global = if let Some(file) = self.user_file(config, KEY, "ignore") {
-            file
-        } else {
-            let named = self.read(&["config", "--type=path", KEY]).ask(call).await?.unwrap_or_default();
-            path::on_disk(&self.root, without_newline(&named))
-        };
-        Ok([self.common_dir.join("info/exclude"), global])
+    /// Whether git reads attributes from a tree, in place of the work tree's files.
+    pub fn takes_attributes_from_tree(&self, config: &Config) -> bool {
+        config.has("attr.tree") || self.env.get("GIT_ATTR_SOURCE").is_some()
     }
 
-    /// The file that a key such as `core.excludesFile` names, else its default. `None` if only git can tell.
-    fn user_file(&self, config: &Config, key: &str, default_name: &str) -> Option<PathBuf> {
+    /// The attributes files of the repository and of the user, present or not, the stronger first. Blocks.
+    pub fn shared_attributes_files(&self, config: &Config, call: &Call) -> Result<[PathBuf; 2]> {
+        let global = self.user_file(config, "core.attributesfile", "attributes", call)?;
+        Ok([self.common_dir.join("info/attributes"), global])
+    }
+
+    /// The ignore files that apply to the whole work tree, present or not, the stronger first. Blocks.
+    pub fn shared_ignore_files(&self, config: &Config, call: &Call) -> Result<[PathBuf; 2]> {
+        Ok([
+            self.common_dir.join("info/exclude"),
+            self.user_file(config, "core.excludesfile", "ignore", call)?,
+        ])
+    }
+
+    /// The file that a key such as `core.excludesFile` names, else its default. Empty if there is none.
+    fn user_file(&self, config: &Config, key: &str, default_name: &str, call: &Call) -> Result<PathBuf> {
         match config.get(key) {
-            Some(value) => self.expand(value, &self.root),
-            None => Some(xdg_file(&self.env, default_name).unwrap_or_default()),
+            None => Ok(xdg_file(&self.env, default_name).unwrap_or_default()),
+            Some(value) if value.is_empty() => Ok(PathBuf::new()),
+            Some(value) if let Some(file) = self.expand(value, &self.root) => Ok(file),
+            Some(_) => {
+                let named = call.block_on(self.read(&["config", "--type=path", key]).ask(call))?;
+                Ok(named.map(|named| path::on_disk(&self.root, without_newline(&named))).unwrap_or_default())
+            }
         }
     }
 
@@ -189,7 +222,7 @@ impl Worktree {
     fn config_files(&self, settings: &[Setting]) -> Option<Vec<PathBuf>> {
         let mut files: Vec<_> =
             self.git.user_config_files(&self.env).iter().map(|file| self.root.join(file)).collect();
-        files.extend([self.common_dir.join("config"), self.git_dir.join("config.worktree")]);
+        files.extend(self.own_config_files());
 
         for Setting { file, key, value, .. } in settings {
             let origin = file.as_ref().map(|file| path::on_disk(&self.root, file));

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use serde::Deserialize;
 
 use super::program::{Git, Version};
-use super::{Read, Worktree, environment};
+use super::{Config, Read, Worktree, config, environment};
 use crate::call::Call;
 use crate::disk::{self, Scratch};
 use crate::error::{Code, Error, Result};
@@ -21,6 +21,9 @@ pub struct OpenOptions {
     git_path: Option<Text>,
     env: Option<EnvChanges>,
     trusted: Option<bool>,
+    /// Whether the handle serves one read and is closed, so that its config need not be followed.
+    #[serde(default, rename = "gitkeel:oneShot")]
+    one_shot: bool,
 }
 
 /// Which git to run, and in what environment.
@@ -37,15 +40,13 @@ impl Worktree {
     pub async fn discover(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Self> {
         let env = environment::for_git(inherited, options.env.as_ref())?;
         let git = Git::find(options.git_path, &env, call).await?;
-        Self::discover_with(
-            dir,
-            git,
-            env,
-            options.env.unwrap_or_default(),
-            options.trusted.unwrap_or(true),
-            call,
-        )
-        .await
+        // On a small tree the two processes are a third of a one-shot read, so they run side by side.
+        let list = options.one_shot.then(|| Read::new(&git, config::LIST, dir, &env));
+        let settings = async { config::list(list?, call).await.ok() };
+        let trusted = options.trusted.unwrap_or(true);
+        let worktree = Self::discover_with(dir, git, env, options.env.unwrap_or_default(), trusted, call);
+        let (worktree, settings) = tokio::join!(worktree, settings);
+        Ok(Self { config: Mutex::new(settings.map(|settings| Config::fixed(settings).into())), ..worktree? })
     }
 
     /// Opens another work tree, such as a submodule's, with the same options.
@@ -61,7 +62,7 @@ impl Worktree {
         .await
     }
 
-    async fn discover_with(
+    pub(super) async fn discover_with(
         dir: &Path,
         git: Git,
         env: Env,
@@ -78,8 +79,8 @@ impl Worktree {
         };
         let (root, git_dir) = (root.to_path_buf(), git_dir.to_path_buf());
         call.blocking(move || Self {
-            discoverable: git_dir_at(&root).and_then(|found| found.canonicalize().ok())
-                == git_dir.canonicalize().ok(),
+            discoverable: leads_to(&root, &git_dir),
+            index_file: git_dir.join("index"),
             scratch: Scratch::new(scratch_parent(&env, &root, &git_dir)),
             root,
             git_dir,
@@ -109,12 +110,26 @@ impl Worktree {
             .at(root))
     }
 
+    /// Fails if git, started at the root, would find another repository there. Blocks.
+    pub fn check_not_replaced(&self) -> Result<()> {
+        let is_replaced =
+            self.discoverable && repository_at(&self.root).is_some() && !leads_to(&self.root, &self.git_dir);
+        if is_replaced { self.check_exists() } else { Ok(()) }
+    }
+
     /// Whether the work tree and its repository are still where they were found.
     pub fn exists(&self) -> bool {
         self.git_dir.join("HEAD").symlink_metadata().is_ok()
             && has_stores(&self.common_dir)
-            && if self.discoverable { self.root.join(".git").exists() } else { self.root.exists() }
+            && if self.discoverable { leads_to(&self.root, &self.git_dir) } else { self.root.exists() }
     }
+}
+
+/// Whether the `.git` in `root` is `git_dir`, or names it. Another worktree may have taken the folder's place.
+fn leads_to(root: &Path, git_dir: &Path) -> bool {
+    let is_the_same =
+        |found: &Path| found.canonicalize().is_ok_and(|real| git_dir.canonicalize().ok() == Some(real));
+    git_dir_at(root).is_some_and(|found| found == git_dir || is_the_same(&found))
 }
 
 async fn locate(rev_parse: &Read, call: &Call) -> Result<[Text; 4]> {
@@ -179,9 +194,12 @@ pub fn follow_pointer(dir: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
 /// The git directory, if git would take `dir` for the top of a repository.
 pub fn repository_at(dir: &Path) -> Option<PathBuf> {
     git_dir_at(dir).filter(|git_dir| {
-        let head = disk::read_start(&git_dir.join("HEAD"), 40).unwrap_or_default();
-        (head.starts_with(b"ref:") || (head.len() == 40 && head.iter().all(u8::is_ascii_hexdigit)))
-            && (git_dir.join("commondir").exists() || has_stores(git_dir))
+        let head = disk::read_start(&git_dir.join("HEAD"), 256).unwrap_or_default();
+        let is_valid = match head.strip_prefix(b"ref:") {
+            Some(name) => name.trim_ascii_start().starts_with(b"refs/"),
+            None => head.get(..40).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit)),
+        };
+        is_valid && has_stores(&follow_pointer(git_dir, "commondir", "").unwrap_or_else(|| git_dir.clone()))
     })
 }
 

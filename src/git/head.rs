@@ -21,19 +21,21 @@ pub struct Head {
     pub commit: Option<Text>,
 }
 
-const BRANCHES: &[u8] = b"refs/heads/";
+pub(super) const BRANCHES: &[u8] = b"refs/heads/";
+/// Git searches a longer list of packed refs faster than it can be read.
+const MAX_PACKED_BYTES: u64 = 4 << 20;
 
 impl Worktree {
     pub async fn head(self: &Arc<Self>, call: &Call) -> Result<Head> {
         let worktree = self.clone();
-        match call.blocking(move || worktree.head_from_loose_files()).await? {
+        match call.blocking(move || worktree.check_exists().map(|()| worktree.head_from_files())).await?? {
             Some(head) => Ok(head),
             None => self.head_from_git(call).await,
         }
     }
 
-    /// Answers only the plainest case. Packed, unborn, chained and reftable refs are left to git. Blocks.
-    pub fn head_from_loose_files(&self) -> Option<Head> {
+    /// Answers only the plain cases. Unborn, chained and reftable refs are left to git. Blocks.
+    pub fn head_from_files(&self) -> Option<Head> {
         let read_line = |file: PathBuf| {
             file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
             disk::read_start(&file, 8192).ok()?.strip_suffix(b"\n").map(Text::from)
@@ -42,13 +44,43 @@ impl Worktree {
         let (branch, commit) = match head.strip_prefix(b"ref: ") {
             Some(name) if name.contains_str("..") => return None,
             Some(name) => {
-                (Some(name.strip_prefix(BRANCHES)?.into()), read_line(path::on_disk(&self.common_dir, name))?)
+                let file = path::on_disk(&self.common_dir, name);
+                // Git packs a ref before it deletes the loose file, so this order misses neither.
+                let is_loose = disk::if_present(file.symlink_metadata()).ok()?.is_some();
+                let commit = if is_loose { read_line(file) } else { self.packed_ref(name) };
+                (Some(name.strip_prefix(BRANCHES)?.into()), commit?)
             }
             None => (None, head),
         };
         let is_id = commit.len() == self.object_hash?.len_in_hex()
             && commit.iter().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
-        (is_id && self.exists()).then_some(Head { branch, commit: Some(commit) })
+        is_id.then_some(Head { branch, commit: Some(commit) })
+    }
+
+    /// `None` if the list is too long, or cannot be read.
+    fn packed_refs(&self) -> Option<Vec<u8>> {
+        let file = self.common_dir.join("packed-refs");
+        match disk::if_present(file.metadata()).ok()? {
+            Some(metadata) if metadata.len() > MAX_PACKED_BYTES => None,
+            Some(_) => disk::read_start(&file, u64::MAX).ok(),
+            None => Some(Vec::new()),
+        }
+    }
+
+    fn packed_ref(&self, name: &[u8]) -> Option<Text> {
+        let packed = self.packed_refs()?;
+        let id_end = packed.find([b" ", name, b"\n"].concat())?;
+        packed[..id_end].rsplit_str("\n").next().map(Text::from)
+    }
+
+    /// Whether git may show some objects in place of others. Blocks.
+    pub fn has_replace_refs(&self, call: &Call) -> Result<bool> {
+        let has_loose =
+            self.common_dir.join("refs/replace").exists() || self.common_dir.join("reftable").exists();
+        if !has_loose && self.packed_refs().is_some_and(|packed| !packed.contains_str(" refs/replace/")) {
+            return Ok(false);
+        }
+        Ok(!call.block_on(self.refs_under("refs/replace/", call))?.is_empty())
     }
 
     async fn head_from_git(&self, call: &Call) -> Result<Head> {

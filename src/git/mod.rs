@@ -2,12 +2,16 @@
 
 mod config;
 mod content_id;
+mod diff;
 mod discover;
 mod environment;
 mod failure;
+mod files;
+mod fsmonitor;
 mod head;
 mod index;
 mod isolated;
+mod object_store;
 mod objects;
 mod operation;
 mod program;
@@ -17,22 +21,29 @@ mod refs;
 mod request;
 mod runner;
 mod untrusted;
+mod upstream;
 
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 pub use config::{Config, is_include};
 pub use content_id::{ContentId, is_object_id};
+pub use diff::{Blob, RawChange};
 pub use discover::{GitOptions, OpenOptions, follow_pointer, git_dir_at, is_git_dir, repository_at};
+pub use fsmonitor::{MonitorReply, NO_TOKEN};
 pub use head::Head;
-pub use index::{Index, IndexStamp};
+#[cfg(fuzzing)]
+pub use index::fuzz;
+pub use index::{CachedTree, Child, Index, IndexEntry, IndexStamp, Mode, StatData};
 pub use isolated::{Isolated, StandIn};
+pub use object_store::ObjectStore;
 pub use objects::TreeEntry;
 pub use operation::{OPERATION_FILES, Operation};
 pub use queue::Turn;
 pub use read::Read;
 pub use request::GitRequest;
 pub use runner::{Runner, Step};
+pub use upstream::{Tracking, Upstream};
 
 use crate::disk::Scratch;
 use crate::process::{Env, EnvChanges};
@@ -42,6 +53,8 @@ pub struct Worktree {
     pub root: PathBuf,
     pub git_dir: PathBuf,
     pub common_dir: PathBuf,
+    /// The user's, unless this work tree is being read through a copy.
+    pub index_file: PathBuf,
     pub scratch: Scratch,
     git: program::Git,
     /// The environment of reads: as it was when the work tree was opened.

@@ -3,14 +3,14 @@
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
-use super::Worktree;
+use super::{Mode, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Text};
 
 pub struct TreeEntry {
     pub path: Text,
-    pub mode: u32,
+    pub mode: Mode,
     pub id: ObjectId,
 }
 
@@ -33,7 +33,7 @@ impl Worktree {
         let listing = call.block_on(list.as_stored().run(call))?.stdout;
         let parse = |record: &[u8]| {
             let (fields, path) = record.split_once_str("\t")?;
-            let mode = u32::from_str_radix(fields.get(..6)?.to_str().ok()?, 8).ok()?;
+            let mode = Mode::parse(fields.get(..6)?)?;
             let id = ObjectId::from_hex(fields.rsplit_once_str(" ")?.1).ok()?;
             Some(TreeEntry { path: path.into(), mode, id })
         };
@@ -50,6 +50,16 @@ impl Worktree {
         let output = check.input(ids.join(&b'\n')).run(call).await?.stdout;
         let mut lines = output.lines();
         Ok(ids.iter().map(|_| lines.next()?.to_str().ok()?.parse().ok()).collect())
+    }
+
+    /// One blob's content, through git if this process cannot read it. `None` if it is missing. Blocks.
+    pub fn blob(&self, id: &gix_hash::oid, call: &Call) -> Result<Option<Vec<u8>>> {
+        match self.objects().blob(id) {
+            None => {
+                Ok(call.block_on(self.blobs(&[id.to_string().into_bytes().into()], call))?.pop().flatten())
+            }
+            found => Ok(found),
+        }
     }
 
     /// The content of each blob, or `None` for one that is missing.

@@ -1,7 +1,6 @@
 //! The merge, rebase or the like that is waiting to be finished.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -37,15 +36,13 @@ const PICKS: [(&str, Operation); 2] =
     [("CHERRY_PICK_HEAD", Operation::CherryPick), ("REVERT_HEAD", Operation::Revert)];
 
 impl Worktree {
-    pub async fn operation(self: &Arc<Self>, call: &Call) -> Result<Option<Operation>> {
-        let git_dir = self.git_dir.clone();
-        let (found, reftable) = call
-            .blocking(move || (Operation::from_files(&git_dir), git_dir.join("reftable").is_dir()))
-            .await?;
+    /// Blocks.
+    pub fn operation(&self, call: &Call) -> Result<Option<Operation>> {
+        let found = Operation::from_files(&self.git_dir);
         // Reftable keeps these two as refs, with no file of their own.
-        if reftable && matches!(found, None | Some(Operation::Bisect)) {
+        if self.git_dir.join("reftable").is_dir() && matches!(found, None | Some(Operation::Bisect)) {
             let ask = |(name, _): (&str, _)| self.resolve(name.into(), call);
-            let (pick, revert) = tokio::join!(ask(PICKS[0]), ask(PICKS[1]));
+            let (pick, revert) = call.block_on(async { tokio::join!(ask(PICKS[0]), ask(PICKS[1])) });
             return Ok(pick?.map(|_| PICKS[0].1).or(revert?.map(|_| PICKS[1].1)).or(found));
         }
         Ok(found)

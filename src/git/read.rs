@@ -39,6 +39,7 @@ impl Worktree {
         Read::new(&self.git, args, &self.root, &self.env)
             .env("GIT_DIR", self.git_dir.as_path())
             .env("GIT_WORK_TREE", self.root.as_path())
+            .index_file(&self.index_file)
     }
 }
 

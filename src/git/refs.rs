@@ -1,7 +1,5 @@
 //! The refs that gitkeel keeps for itself, under `refs/gitkeel/`. Changing them runs no hook.
 
-use std::sync::Arc;
-
 use bstr::ByteSlice;
 
 use super::Worktree;
@@ -16,8 +14,8 @@ impl Worktree {
         Ok(listing.lines().map(Text::from).collect())
     }
 
-    /// Sets each ref to its object, or deletes it. The caller holds a lock that makes it their only writer.
-    pub async fn set_own_refs(self: &Arc<Self>, changes: &[(Text, Option<Text>)], call: &Call) -> Result<()> {
+    /// Sets each ref to its object, or deletes it. The caller holds a lock that makes it their only writer. Blocks.
+    pub fn set_own_refs(&self, changes: &[(Text, Option<Text>)], call: &Call) -> Result<()> {
         if changes.is_empty() {
             return Ok(());
         }
@@ -31,8 +29,10 @@ impl Worktree {
             stale_locks.push(crate::path::on_disk(&self.common_dir, &[name, &b".lock"[..]].concat()));
         }
         // Only a git that was killed can have left one.
-        call.blocking(move || stale_locks.iter().for_each(|lock| drop(std::fs::remove_file(lock)))).await?;
+        for lock in stale_locks {
+            let _ = std::fs::remove_file(lock);
+        }
         let update = self.read(&["update-ref", "--no-deref", "--stdin", "-z"]).input(commands);
-        self.config(call).await?.disable_hooks(update).run(call).await.map(drop)
+        call.block_on(self.config(call)?.disable_hooks(update).run(call)).map(drop)
     }
 }

@@ -1,6 +1,7 @@
 //! Git commands that the caller spells out.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::program::Git;
@@ -31,7 +32,7 @@ impl GitRequest {
     }
 
     /// The default timeout starts with the turn: each call ahead has a limit of its own.
-    pub async fn run_in(self, worktree: &Worktree, turn: Option<Turn>, call: &Call) -> Result<Output> {
+    pub async fn run_in(self, worktree: &Arc<Worktree>, turn: Option<Turn>, call: &Call) -> Result<Output> {
         let mut env = environment::for_git(self.inherited, Some(&worktree.env_changes))?;
         worktree.confine(&mut env);
         env.apply(self.options.env.as_ref())?;
@@ -43,6 +44,8 @@ impl GitRequest {
             call.wait(turn.reached()).await?;
         }
         let call = call.or_timeout(default_timeout(&self.options.args));
+        let checked = worktree.clone();
+        call.blocking(move || checked.check_not_replaced()).await??;
         let output =
             process::run(worktree.git.command(self.options.args, &cwd, env), self.capture, &call).await;
         output.map_err(|error| failure::explain_start(error, &worktree.root))

@@ -7,10 +7,10 @@ use bstr::ByteSlice;
 
 use super::config::Config;
 use super::program::{Git, Version};
-use super::{GitOptions, Read, environment};
+use super::{GitOptions, Read, Worktree, environment};
 use crate::call::{Call, DEFAULT_TIMEOUT, NETWORK_TIMEOUT};
 use crate::error::Result;
-use crate::process::{Env, Output};
+use crate::process::{Env, EnvChanges, Output};
 use crate::text::{self, Text};
 
 #[derive(Clone)]
@@ -46,6 +46,13 @@ impl Runner {
     /// Git finds the repository itself, and so checks who owns it.
     pub fn at(&self, dir: &Path) -> Self {
         Self { dir: dir.to_owned(), git_dir: None, ..self.clone() }
+    }
+
+    /// The work tree that commands run in, for reading through the engine.
+    pub fn worktree(&self, call: &Call) -> Result<Worktree> {
+        let (git, env) = (self.git.clone(), self.env.clone());
+        let call = call.or_timeout(DEFAULT_TIMEOUT);
+        call.block_on(Worktree::discover_with(&self.dir, git, env, EnvChanges::default(), true, &call))
     }
 
     pub fn version(&self) -> Version {

@@ -5,7 +5,7 @@
 use bstr::ByteSlice;
 use smallvec::{SmallVec, smallvec};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Dialect {
     pub ignore_case: bool,
     /// Before 2.52, git took the `**` of `a**/b` for one that spans directories.

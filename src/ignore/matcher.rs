@@ -1,19 +1,18 @@
 //! Decides for one path after another. In order: tracked, whitelist, git's rules, folders, patterns.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::options::{IgnoreOptions, OptionRules};
-use super::rules::{Hit, Subject};
+use super::rules::{Hit, RuleList, Subject};
 use super::tracked::Tracked;
 use super::tree::{GitRules, Stack};
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::Worktree;
+use crate::path;
 use crate::text::Text;
-use crate::{disk, path};
 
 pub struct Matcher {
     options: OptionRules,
@@ -47,7 +46,7 @@ enum Decision<'a> {
 #[derive(Clone, Default)]
 struct Inherited<'a> {
     directory: Text,
-    stack: Stack<'a>,
+    stack: Stack<&'a RuleList>,
     in_submodule: bool,
     /// No negation can bring back what lies in an ignored directory.
     ignored_by: Option<Decision<'a>>,
@@ -68,26 +67,21 @@ impl Matcher {
         Self { options, repository: None }
     }
 
-    /// Reads every ignore file now, so that no later question waits for the disk.
-    pub async fn of_repository(
-        worktree: &Arc<Worktree>,
+    /// `rules` are those on disk, all read beforehand so that no later question waits for it. Blocks.
+    pub fn of_repository(
+        worktree: &Worktree,
+        mut rules: GitRules,
         options: IgnoreOptions,
         call: &Call,
     ) -> Result<Self> {
-        let config = worktree.config(call).await?;
-        let options = OptionRules::in_repository(options, config.is_true("core.ignorecase"))?;
-        let (files, tracked) =
-            (worktree.shared_ignore_files(&config, call).await?, Tracked::list(worktree, call).await?);
-        let (worktree, walking) = (worktree.clone(), call.clone());
-        call.blocking(move || {
-            let mut repository = InRepository {
-                root: worktree.root.clone(),
-                rules: GitRules::new(&worktree, &config, &files)?,
-                tracked,
-            };
-            repository.load_rules(&walking).map(|()| Self { options, repository: Some(repository) })
-        })
-        .await?
+        let options = OptionRules::in_repository(options, rules.dialect().ignore_case)?;
+        let mut tracked = Tracked::list(worktree, call)?;
+        for (directory, content) in std::mem::take(&mut tracked.sparse_rules) {
+            if !rules.has_directory(&directory) {
+                rules.set_directory(&directory, Some(rules.parse(&directory, &content)));
+            }
+        }
+        Ok(Self { options, repository: Some(InRepository { root: worktree.root.clone(), rules, tracked }) })
     }
 
     pub fn ignores(&self, path: &[u8]) -> Result<bool> {
@@ -163,7 +157,7 @@ impl Matcher {
                     self.judge(&inner, &Subject::new(directory, &|| true)).filter(Decision::ignores);
             }
             if let Some(repository) = &self.repository {
-                repository.rules.push(&mut inner.stack, directory);
+                repository.rules.enter(&mut inner.stack, directory);
                 inner.in_submodule |= repository.tracked.is_submodule(directory);
             }
             // A submodule has rules of its own, which only a matcher opened in it knows.
@@ -174,11 +168,10 @@ impl Matcher {
 
     /// The first of git's rules, the folders and the patterns that ignores the subject, else a negation that matched.
     fn judge<'a>(&'a self, parent: &Inherited<'a>, subject: &Subject<'_>) -> Option<Decision<'a>> {
-        let rules =
-            self.repository.as_ref().map(|repository| &repository.rules).filter(|_| !parent.in_submodule);
         let git = match parent.ignored_by {
             Some(Decision::Git(hit)) => Some(hit),
-            _ => rules.and_then(|rules| rules.last_match(&parent.stack, subject)),
+            _ if parent.in_submodule => None,
+            _ => parent.stack.last_match(subject),
         };
         let folder = || match parent.ignored_by {
             Some(Decision::Folder(name)) => Some(name),
@@ -188,31 +181,5 @@ impl Matcher {
         let ignoring =
             git.filter(Decision::ignores).or_else(|| folder().map(Decision::Folder)).or(parent.ignored_by);
         ignoring.or_else(|| self.options.pattern(subject).map(Decision::Pattern)).or(git)
-    }
-}
-
-impl InRepository {
-    fn load_rules(&mut self, call: &Call) -> Result<()> {
-        let sparse_rules = std::mem::take(&mut self.tracked.sparse_rules);
-        let mut staged: std::collections::HashMap<_, _> = sparse_rules.into_iter().collect();
-        let mut pending = vec![Text::default()];
-        while let Some(directory) = pending.pop() {
-            call.check()?;
-            if let (false, Some(content)) =
-                (self.rules.load_directory(&directory)?, staged.remove(&directory))
-            {
-                self.rules.set_directory(&directory, &content);
-            }
-            let children = disk::list(&self.root, &directory)
-                .filter_map(|(path, is_directory)| is_directory.then_some(path));
-            pending.extend(
-                children
-                    .filter(|child| !self.tracked.is_submodule(child) && !self.rules.excludes(child, true)),
-            );
-        }
-        for (directory, content) in staged {
-            self.rules.set_directory(&directory, &content);
-        }
-        Ok(())
     }
 }

@@ -19,11 +19,12 @@ pub struct Tracked {
 }
 
 impl Tracked {
-    pub async fn list(worktree: &Worktree, call: &Call) -> Result<Self> {
-        let listing = worktree.read(&["ls-files", "-z", "-t", "--stage"]).run(call).await?.stdout;
-        let (mut tracked, sparse) = call.blocking(move || Self::parse(&listing)).await?;
+    /// Git lists them, since it can spell out a sparse index. Blocks.
+    pub fn list(worktree: &Worktree, call: &Call) -> Result<Self> {
+        let listing = call.block_on(worktree.read(&["ls-files", "-z", "-t", "--stage"]).run(call))?.stdout;
+        let (mut tracked, sparse) = Self::parse(&listing);
         let (directories, ids): (Vec<_>, Vec<_>) = sparse.into_iter().unzip();
-        let contents = worktree.blobs(&ids, call).await?;
+        let contents = call.block_on(worktree.blobs(&ids, call))?;
         tracked.sparse_rules = directories
             .into_iter()
             .zip(contents)

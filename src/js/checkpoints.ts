@@ -2,16 +2,26 @@ import type * as api from '../../index.js'
 import { answer, call, change, unwrap } from './call.js'
 import type { CheckpointsHandle } from './native.js'
 import { STORE } from './option-names.js'
+import { traced } from './trace.js'
 
 export class CheckpointStore implements api.CheckpointStore {
   readonly #handle: CheckpointsHandle
+  readonly #root: string
 
-  constructor(handle: CheckpointsHandle) {
+  constructor(handle: CheckpointsHandle, root: string) {
     this.#handle = handle
+    this.#root = root
   }
 
   create(options?: Parameters<api.CheckpointStore['create']>[0]): Promise<api.Checkpoint> {
-    return change(STORE.create, {}, options, (request) => answer(this.#handle.create(request)))
+    return change(STORE.create, {}, options, (request) =>
+      traced(
+        'checkpoint',
+        () => this.#root,
+        request,
+        () => answer(this.#handle.create(request)),
+      ),
+    )
   }
 
   list(options?: api.CallOptions): Promise<api.Checkpoint[]> {

@@ -17,6 +17,7 @@ export interface Host {
 
 export interface Request {
   abort(): void
+  trace(): Buffer
 }
 
 export interface RepositoryHandle {

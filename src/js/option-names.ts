@@ -41,7 +41,7 @@ export const FUNCTIONS = {
   captureSnapshot: names(...OPEN, ...SNAPSHOT),
   watch: names(...OPEN, ...WATCH),
   parseStatus: names('details'),
-  formatPorcelainV1: names('z', 'branch', 'quotePath'),
+  formatPorcelainV1: names('z', 'branch', 'quotePath', 'gitkeel:shortFrom'),
   createIgnoreMatcher: names(...IGNORE),
   run: names(...RUN),
   runGit: names(...RUN, 'gitPath'),

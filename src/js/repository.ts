@@ -6,6 +6,7 @@ import { addon, type RepositoryHandle, type Request } from './native.js'
 import { FUNCTIONS, REPOSITORY } from './option-names.js'
 import { decodeNow } from './reply.js'
 import { runWith } from './run.js'
+import { traced } from './trace.js'
 import { Watcher } from './watcher.js'
 
 type Query = 'head' | 'hasChanges' | 'status' | 'captureSnapshot' | 'files'
@@ -17,6 +18,12 @@ async function openHandle(request: Request): Promise<RepositoryHandle> {
 
 async function closeHandle(handle: RepositoryHandle): Promise<void> {
   unwrap(await handle.close(host()))
+}
+
+function ask<T>(handle: RepositoryHandle, query: Query, request: Request): Promise<T> {
+  const read = (): Promise<T> => answer<T>(handle[query](request))
+  if (query === 'head') return read()
+  return traced(query, () => decodeNow<Locations>(handle.locations()).root, request, read)
 }
 
 function close(resource: { close(): Promise<void> }): Promise<void> {
@@ -87,7 +94,8 @@ class Repository implements api.Repository {
       REPOSITORY.checkpoints,
       {},
       options,
-      async (request) => new CheckpointStore(unwrap(await addon.openCheckpoints(this.#handle, request))),
+      async (request) =>
+        new CheckpointStore(unwrap(await addon.openCheckpoints(this.#handle, request)), this.root),
     )
   }
 
@@ -104,7 +112,7 @@ class Repository implements api.Repository {
   }
 
   #ask<T>(query: Query, options?: api.CallOptions): Promise<T> {
-    return call(REPOSITORY[query], {}, options, (request) => answer<T>(this.#handle[query](request)))
+    return call(REPOSITORY[query], {}, options, (request) => ask<T>(this.#handle, query, request))
   }
 }
 
@@ -128,11 +136,11 @@ async function askOnce<T>(
 ): Promise<T> {
   return call(
     FUNCTIONS[query],
-    oneShotArguments(dir, options, defaultTimeoutMs),
+    { ...oneShotArguments(dir, options, defaultTimeoutMs), 'gitkeel:oneShot': true },
     options,
     async (request) => {
       const handle = await openHandle(request)
-      return answer<T>(handle[query](request)).finally(() => closeHandle(handle))
+      return ask<T>(handle, query, request).finally(() => closeHandle(handle))
     },
   )
 }

@@ -122,7 +122,8 @@ pub async fn capture(
 async fn forced(worktree: &Arc<Worktree>, options: &SnapshotOptions, call: &Call) -> Result<Vec<Untracked>> {
     let Some(paths) = options.force_include.clone() else { return Ok(Vec::new()) };
     let asked_for = Selection::of(worktree, options.paths.clone(), call).await?;
-    let found = files::list(worktree, &["--others"], Some(paths), call).await?;
+    let (forced, worktree) = (Selection::of(worktree, Some(paths), call).await?, worktree.clone());
+    let found = call.reading(move |call| files::from_git(&worktree, &["--others"], &forced, call)).await?;
     Ok(found
         .into_iter()
         .filter(|path| asked_for.contains(path))

@@ -1,10 +1,12 @@
-//! Prints a status as `git status --porcelain=v1` does.
+//! Prints a status as `git status --porcelain=v1` does, or as `git status --short`.
 
+use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::types::{Kind, StatusCode, Upstream};
+use super::types::{Kind, StatusCode, Submodule};
 use crate::error::{Error, Result};
-use crate::git::Head;
+use crate::git::{Head, Upstream};
+use crate::path;
 use crate::text::Text;
 
 #[derive(Deserialize)]
@@ -14,6 +16,9 @@ pub struct FormatRequest {
     z: Option<bool>,
     branch: Option<bool>,
     quote_path: Option<bool>,
+    /// For the short format: the directory that paths are shown from, empty for the root. Only the CLI sets it.
+    #[serde(rename = "gitkeel:shortFrom")]
+    short_from: Option<Text>,
 }
 
 /// The part of a caller's status that version 1 shows.
@@ -32,13 +37,15 @@ struct Line {
     index: Option<StatusCode>,
     worktree: Option<StatusCode>,
     original_path: Option<Text>,
+    submodule: Option<Submodule>,
 }
 
 pub fn format_v1(request: FormatRequest) -> Result<Vec<u8>> {
     let Printable { head, upstream, mut entries } = request.status;
     let z = request.z.unwrap_or(false);
     let end = if z { b'\0' } else { b'\n' };
-    let quoted = |path| quote(path, request.quote_path.unwrap_or(true));
+    let from = request.short_from.as_deref().unwrap_or_default();
+    let quoted = |path| quote(&relative(path, from), request.quote_path.unwrap_or(true));
 
     let mut out = Vec::new();
     if request.branch.unwrap_or(false) {
@@ -50,7 +57,11 @@ pub fn format_v1(request: FormatRequest) -> Result<Vec<u8>> {
         entries.iter().take_while(|line| !matches!(line.kind, Kind::Untracked | Kind::Ignored)).count();
     entries[..tracked].sort_by(|left, right| left.path.cmp(&right.path));
     for line in &entries {
-        out.extend(columns(line)?);
+        let [index, worktree] = columns(line)?;
+        out.extend([
+            index,
+            request.short_from.as_ref().and_then(|_| submodule_letter(line)).unwrap_or(worktree),
+        ]);
         out.push(b' ');
         match (&line.original_path, z) {
             (Some(original), true) => out.extend([&*line.path, original].join(&0)),
@@ -74,6 +85,21 @@ fn columns(line: &Line) -> Result<[u8; 2]> {
             Err(Error::invalid(format!("Invalid `status`: {} lacks `index` or `worktree`.", line.path)))
         }
     }
+}
+
+/// The short format tells a submodule's changed files and its untracked ones from a new commit.
+fn submodule_letter(line: &Line) -> Option<u8> {
+    let flags = line.submodule.filter(|flags| line.kind != Kind::Unmerged && !flags.commit_changed)?;
+    (flags.modified.then_some(b'm')).or(flags.untracked.then_some(b'?'))
+}
+
+/// `path` as seen from the directory `from`.
+fn relative(path: &[u8], from: &[u8]) -> Vec<u8> {
+    let from = path::join(from, b"");
+    let slashes = from.find_iter("/").map(|slash| slash + 1);
+    let shared = slashes.take_while(|end| path.starts_with(&from[..*end])).last().unwrap_or(0);
+    let relative = [&b"../".repeat(from[shared..].find_iter("/").count()), &path[shared..]].concat();
+    if relative.is_empty() { b"./".to_vec() } else { relative }
 }
 
 fn branch_line(head: &Head, upstream: Option<&Upstream>) -> Vec<u8> {

@@ -5,9 +5,9 @@ use std::str::FromStr;
 use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::types::{Details, Entry, Kind, Origin, Status, StatusCode, Submodule, Tracked, Upstream};
+use super::types::{Details, Entry, Kind, Origin, Status, StatusCode, Submodule, Tracked};
 use crate::error::{Code, Error, Result};
-use crate::git::is_object_id;
+use crate::git::{Upstream, is_object_id};
 use crate::text::Text;
 
 #[derive(Clone, Copy, Default, Deserialize)]

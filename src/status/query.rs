@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::selection::Selection;
+use super::selection::{MAX_ARGUMENTS, Selection};
 use crate::error::{Error, Result};
 use crate::git::{Read, Worktree};
 use crate::text::Text;
@@ -148,8 +148,16 @@ impl Query {
         if ignored == Ignored::Matching && options.untracked == Some(Untracked::No) {
             return Err(Error::invalid("`ignored: 'matching'` cannot be combined with `untracked: 'no'`."));
         }
+        let paths = selection.as_arguments();
+        let is_too_long = paths.is_none() && !selection.is_everything() && !selection.is_nothing();
+        if is_too_long && (options.untracked == Some(Untracked::Normal) || ignored == Ignored::Matching) {
+            return Err(Error::invalid(format!(
+                "`paths` is too long for `untracked: 'normal'` or `ignored: 'matching'`, which take at most \
+                 {MAX_ARGUMENTS} paths that fit one command line. Pass fewer, or leave that option out."
+            )));
+        }
         Ok(Self {
-            paths: selection.as_arguments(),
+            paths,
             untracked: options.untracked.or(ours.then_some(Untracked::All)),
             ignored,
             renames: options.renames.or(ours.then_some(Renames::On)),
@@ -157,11 +165,6 @@ impl Query {
             branch: true,
             overrides_untracked_config: ours,
         })
-    }
-
-    /// Git's untracked cache serves nothing else.
-    pub fn lists_every_untracked_file(&self) -> bool {
-        self.paths.is_none() && self.untracked == Some(Untracked::All) && self.ignored == Ignored::No
     }
 
     pub fn command(&self, worktree: &Worktree) -> Read {

@@ -18,7 +18,7 @@ const MAX_ARGUMENT_BYTES: usize = if cfg!(windows) { 24_000 } else { 100_000 };
 /// The pathspec's prefix, with quotes or a pointer.
 const BYTES_AROUND_ARGUMENT: usize = 20;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Selection(BTreeSet<Text>);
 
 impl Selection {
@@ -41,11 +41,18 @@ impl Selection {
         Self(paths.into_iter().collect())
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().map(|path| &**path)
+    }
+
     /// Whether the directory is selected, or holds a path that is.
     pub fn touches(&self, directory: &[u8]) -> bool {
+        self.contains(directory) || self.names_path_under(directory)
+    }
+
+    pub fn names_path_under(&self, directory: &[u8]) -> bool {
         let prefix = path::join(directory, b"");
-        self.contains(directory)
-            || self.0.range(prefix.clone()..).next().is_some_and(|path| path.starts_with(&prefix))
+        self.0.range(prefix.clone()..).next().is_some_and(|path| path.starts_with(&prefix))
     }
 
     pub fn is_everything(&self) -> bool {
@@ -57,7 +64,7 @@ impl Selection {
     }
 
     pub fn contains(&self, path: &[u8]) -> bool {
-        path::ancestors(path).chain([path]).any(|candidate| self.0.contains(candidate))
+        !self.0.is_empty() && path::ancestors(path).chain([path]).any(|candidate| self.0.contains(candidate))
     }
 
     /// The paths, if git can be given them.
@@ -108,7 +115,7 @@ fn clear_sides(tracked: &mut Tracked, sides: &[usize]) {
     }
 }
 
-pub fn as_addition(mut entry: Entry) -> Entry {
+fn as_addition(mut entry: Entry) -> Entry {
     entry.kind = Kind::Changed;
     if let Some(tracked) = &mut entry.tracked {
         tracked.origin = None;
@@ -123,7 +130,7 @@ pub fn as_addition(mut entry: Entry) -> Entry {
     entry
 }
 
-pub fn as_deletion(entry: Entry) -> Option<Entry> {
+fn as_deletion(entry: Entry) -> Option<Entry> {
     let mut tracked = entry.tracked?;
     let path = tracked.origin.take()?.original_path;
     tracked.submodule = tracked.submodule.map(|_| Submodule::default());

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::git::{Head, Operation};
+use crate::git::{Head, Operation, Upstream};
 use crate::text::Text;
 use crate::wire::Reply;
 
@@ -26,16 +26,6 @@ impl Status {
         self.entries.len() > 1000
     }
 
-    pub fn with_entries(&self, entries: Vec<Entry>) -> Self {
-        Self {
-            head: self.head.clone(),
-            upstream: self.upstream.clone(),
-            warnings: self.warnings.clone(),
-            entries,
-            ..*self
-        }
-    }
-
     pub fn reply(&self) -> Reply {
         const KEYS: [&str; 1] = ["entries"];
         let runs = self.entries.chunk_by(|left, right| left.bare_kind() == right.bare_kind());
@@ -48,15 +38,6 @@ impl Status {
             None => reply.extend(&KEYS, run),
         })
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Upstream {
-    pub name: Text,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ahead: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub behind: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,8 +113,8 @@ pub struct Details {
     pub objects: Vec<Text>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Submodule {
     pub commit_changed: bool,
     pub modified: bool,
@@ -182,6 +163,8 @@ pub enum LineCounts {
 }
 
 impl LineCounts {
+    pub const NONE: Self = Self::Text { added: 0, removed: 0 };
+
     pub fn plus(self, other: Self) -> Self {
         match (self, other) {
             (Self::Text { added, removed }, Self::Text { added: more_added, removed: more_removed }) => {

@@ -9,8 +9,7 @@ use super::outbox::Event;
 use super::{Subscription, Trouble};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::live::Live;
-use crate::watch::{Change, ChangedSince, Depth, FALLBACK_POLL};
+use crate::watch::{Change, ChangedSince, Depth, FALLBACK_POLL, TreeWatch};
 use crate::wire::Reply;
 
 /// One save is several events: truncate, write, close.
@@ -23,32 +22,36 @@ const POLL_REST: u32 = 4;
 
 impl Subscription {
     pub async fn mark(&self) -> Result<String> {
-        self.require_live()?.tree.mark(&self.scope.call()).await
+        self.require_tree()?.mark(&self.scope.call()).await
     }
 
     pub async fn changed_since(&self, mark: String) -> Result<ChangedSince> {
-        self.require_live()?.tree.changed_since(mark, &self.scope.call()).await
+        self.require_tree()?.changed_since(mark, &self.scope.call()).await
     }
 
-    fn require_live(&self) -> Result<&Live> {
+    fn require_tree(&self) -> Result<&Arc<TreeWatch>> {
         self.scope.call().check()?;
         let missing = || {
             Error::new(Code::Unsupported, "Marks need the work tree watched. Call watch({ worktree: true }).")
         };
-        self.live.as_deref().ok_or_else(missing)
+        self.tree.as_ref().ok_or_else(missing)
     }
 
-    pub(super) async fn flush_files(&self, live: &Live) -> Result<()> {
+    pub(super) async fn flush_files(&self, tree: &Arc<TreeWatch>) -> Result<()> {
         let call = self.scope.call();
-        live.tree.catch_up(Depth::Everything, &call).await?;
-        self.publish_files(live, true, &call).await.map(drop)
+        tree.catch_up(Depth::Everything, &call).await?;
+        self.publish_files(tree, true, &call).await.map(drop)
     }
 
-    pub(super) async fn follow_files(self: Arc<Self>, live: Arc<Live>, poll: Option<Duration>) -> Result<()> {
+    pub(super) async fn follow_files(
+        self: Arc<Self>,
+        tree: Arc<TreeWatch>,
+        poll: Option<Duration>,
+    ) -> Result<()> {
         let (mut trouble, mut next_batch, mut rest) = (Trouble::default(), Instant::now(), Duration::ZERO);
         loop {
             let due = async {
-                live.tree.woken(poll.unwrap_or(FALLBACK_POLL.max(rest))).await;
+                tree.woken(poll.unwrap_or(FALLBACK_POLL.max(rest))).await;
                 tokio::time::sleep_until(next_batch.max(Instant::now() + WRITE_SETTLING)).await;
             };
             tokio::select! {
@@ -56,41 +59,41 @@ impl Subscription {
                 () = due => {}
             }
             let started = Instant::now();
-            let outcome = self.next_batch(&live).await;
+            let outcome = self.next_batch(&tree).await;
             rest = started.elapsed() * POLL_REST;
             match outcome {
                 // The tracker is lost.
                 Err(error) if matches!(error.code, Code::Internal | Code::Closed) => {
-                    live.tree.stop().await;
+                    tree.stop().await;
                     return Err(error);
                 }
                 Ok(true) => next_batch = Instant::now() + BATCH_INTERVAL,
                 outcome => self.report_once(&mut trouble, outcome.map(drop)),
             }
         }
-        live.tree.stop().await;
+        tree.stop().await;
         Ok(())
     }
 
     /// Returns whether a batch went out or is being held back.
-    async fn next_batch(&self, live: &Live) -> Result<bool> {
+    async fn next_batch(&self, tree: &Arc<TreeWatch>) -> Result<bool> {
         let call = self.scope.call();
-        if live.tree.catch_up(Depth::Arrived, &call).await? && !live.tree.is_polling() {
+        if tree.catch_up(Depth::Arrived, &call).await? && !tree.is_polling() {
             call.wait(tokio::time::sleep(RENAME_SETTLING)).await?;
-            live.tree.catch_up(Depth::Arrived, &call).await?;
+            tree.catch_up(Depth::Arrived, &call).await?;
         }
         // While JavaScript has not taken the last batch, the next one merges in Rust.
         let is_behind = self.outbox().holds_files();
         if is_behind {
-            live.tree.wake();
+            tree.wake();
         }
-        Ok(self.publish_files(live, !is_behind, &call).await? || is_behind)
+        Ok(self.publish_files(tree, !is_behind, &call).await? || is_behind)
     }
 
-    async fn publish_files(&self, live: &Live, with_files: bool, call: &Call) -> Result<bool> {
+    async fn publish_files(&self, tree: &Arc<TreeWatch>, with_files: bool, call: &Call) -> Result<bool> {
         // Held until the batch is in the outbox, so that a flush cannot overtake it.
         let mut last_dirtied = self.last_dirtied.lock().await;
-        let news = live.tree.take_news(with_files, call).await?;
+        let news = tree.take_news(with_files, call).await?;
         let any_files = !news.files.is_empty();
         if any_files {
             self.outbox()

@@ -17,7 +17,6 @@ use crate::call::{Call, Scope};
 use crate::error::{Code, Error, Result};
 use crate::git::Head;
 use crate::ignore::{IgnoreOptions, Matcher, OptionRules};
-use crate::live::Live;
 use crate::repository::Repository;
 use crate::status::StatusOptions;
 use crate::watch::{Change, GitWatch, TreeWatch};
@@ -40,7 +39,7 @@ pub struct Subscription {
     repository: Arc<Repository>,
     scope: Scope,
     watch: GitWatch,
-    live: Option<Arc<Live>>,
+    tree: Option<Arc<TreeWatch>>,
     last_dirtied: Mutex<u64>,
     feed: Feed,
     /// Held while a status is computed, so that they are published in order.
@@ -99,11 +98,11 @@ impl Subscription {
                 return Ok::<_, Error>(None);
             }
             let tree = TreeWatch::start(worktree.clone(), quiet, poll.is_none(), &scope, &call).await?;
-            Ok(Some(Arc::new(Live::new(tree))))
+            Ok(Some(Arc::new(tree)))
         };
-        let (git, live) = tokio::join!(GitWatch::start(worktree.clone(), poll, &call, &report), tree);
+        let (git, tree) = tokio::join!(GitWatch::start(worktree.clone(), poll, &call, &report), tree);
         // Closing the scope ends a walk that is still under way.
-        let ((watch, head), live) = git.and_then(|git| Ok((git, live?))).inspect_err(|_| scope.close())?;
+        let ((watch, head), tree) = git.and_then(|git| Ok((git, tree?))).inspect_err(|_| scope.close())?;
         feed.outbox.start_from(head.clone());
 
         let (last_dirtied, last_status) = (Mutex::default(), Mutex::default());
@@ -111,7 +110,7 @@ impl Subscription {
             repository,
             scope,
             watch,
-            live,
+            tree,
             last_dirtied,
             feed,
             last_status,
@@ -120,9 +119,9 @@ impl Subscription {
         });
         subscription.in_background(subscription.clone().follow_git());
         subscription.in_background(subscription.clone().follow_status());
-        if let Some(live) = &subscription.live {
-            subscription.repository.attach(live, &subscription.scope);
-            subscription.in_background(subscription.clone().follow_files(live.clone(), poll));
+        if let Some(tree) = &subscription.tree {
+            subscription.repository.engine.attach(Arc::<TreeWatch>::downgrade(tree), &subscription.scope);
+            subscription.in_background(subscription.clone().follow_files(tree.clone(), poll));
         }
         Ok((subscription, head))
     }
@@ -136,7 +135,7 @@ impl Subscription {
     }
 
     pub fn is_polling(&self) -> bool {
-        self.watch.is_polling() || self.live.as_ref().is_some_and(|live| live.tree.is_polling())
+        self.watch.is_polling() || self.tree.as_ref().is_some_and(|tree| tree.is_polling())
     }
 
     pub fn want_status(&self, wanted: bool) {
@@ -146,8 +145,8 @@ impl Subscription {
     /// Puts every change made before the call into the outbox.
     pub async fn flush(&self) -> Result<()> {
         self.catch_up().await?;
-        if let Some(live) = &self.live {
-            self.flush_files(live).await?;
+        if let Some(tree) = &self.tree {
+            self.flush_files(tree).await?;
             // Not all that a status depends on gives an event, and asking costs next to nothing.
             if !self.is_polling() && self.last_status.lock().await.is_some() {
                 self.feed.status_due.store(true, Ordering::SeqCst);
@@ -220,8 +219,8 @@ impl Subscription {
     async fn catch_up(&self) -> Result<()> {
         let report = |change| {
             // The index or the ignore rules may have changed.
-            if let (Change::StatusInput, Some(live)) = (&change, &self.live) {
-                live.tree.wake();
+            if let (Change::StatusInput, Some(tree)) = (&change, &self.tree) {
+                tree.wake();
             }
             self.feed.report(change);
         };

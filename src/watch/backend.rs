@@ -8,6 +8,8 @@ use notify::{ErrorKind, EventKindMask, PathOp, RecommendedWatcher, RecursiveMode
 /// Why events cannot be had, and what to do about it.
 pub type Unavailable = String;
 
+pub const OVERFLOWED: &str = "The system's event queue overflowed.";
+
 pub enum Notice {
     Event(notify::Event),
     /// Events were dropped, for this reason.
@@ -20,19 +22,13 @@ pub struct Backend(RecommendedWatcher);
 impl Backend {
     /// `handle` runs on the backend's own thread.
     pub fn start(root: &Path, mut handle: impl FnMut(Notice) + Send + 'static) -> Result<Self, Unavailable> {
-        if let Some(kind) = crate::disk::remote_file_system(root) {
-            return Err(format!(
-                "The repository is on a {kind} file system, which does not report all changes. Move it to a local disk."
-            ));
-        }
+        check_is_local(root)?;
         // Opens would report gitkeel's own reads. Close-after-write is the only trace of a write through mmap.
         let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
         let config = notify::Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
         let handler = move |event: notify::Result<notify::Event>| {
             handle(match event {
-                Ok(event) if event.need_rescan() => {
-                    Notice::Lost("The system's event queue overflowed.".into())
-                }
+                Ok(event) if event.need_rescan() => Notice::Lost(OVERFLOWED.into()),
                 Ok(event) => Notice::Event(event),
                 Err(error) => Notice::Lost(format!("Reading file events failed: {error}")),
             });
@@ -46,6 +42,7 @@ impl Backend {
         self.apply(paths.into_iter().map(|path| PathOp::Watch(path, config.clone())).collect())
     }
 
+    #[cfg(not(target_os = "linux"))]
     pub fn watch_tree(&mut self, root: &Path) -> Result<(), Unavailable> {
         self.apply(vec![PathOp::watch_recursive(root)])
     }
@@ -72,6 +69,14 @@ impl Backend {
     }
 }
 
+pub fn check_is_local(root: &Path) -> Result<(), Unavailable> {
+    crate::disk::remote_file_system(root).map_or(Ok(()), |kind| {
+        Err(format!(
+            "The repository is on a {kind} file system, which does not report all changes. Move it to a local disk."
+        ))
+    })
+}
+
 fn is_out_of_reach(error: &notify::Error) -> bool {
     match &error.kind {
         ErrorKind::PathNotFound => true,
@@ -85,7 +90,7 @@ fn is_out_of_reach(error: &notify::Error) -> bool {
     }
 }
 
-fn explain(error: &notify::Error) -> Unavailable {
+pub fn explain(error: &notify::Error) -> Unavailable {
     match &error.kind {
         ErrorKind::MaxFilesWatch => {
             "No inotify watches are left. Raise the sysctl fs.inotify.max_user_watches.".into()

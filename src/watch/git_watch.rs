@@ -8,13 +8,15 @@ use tokio::sync::Notify;
 use super::backend::{Backend, Notice, Unavailable};
 use super::git_files::GitFiles;
 use crate::call::{Call, lock};
-use crate::disk::Stamps;
+use crate::disk::{Stamp, Stamps};
 use crate::error::{Code, Error, Result};
 use crate::git::{Head, IndexStamp, Worktree};
 use crate::text::Text;
 
 /// The interval once events have failed.
 pub const FALLBACK_POLL: Duration = Duration::from_millis(500);
+/// No event tells of a move of a directory above the watched ones, so their place is checked this often.
+const PLACE_CHECK: Duration = Duration::from_secs(1);
 /// The pauses, in milliseconds, in which a git that is halfway through a change may finish it.
 const SETTLING_PAUSES: [u64; 4] = [5, 20, 75, 150];
 
@@ -39,8 +41,12 @@ struct Inbox {
     pending: Mutex<Pending>,
     files: Mutex<GitFiles>,
     poll: Mutex<Option<Duration>>,
+    /// The root and the git directory that the watches were set on.
+    place: Mutex<Option<Place>>,
     wake: Notify,
 }
+
+type Place = [Option<u64>; 2];
 
 #[derive(Default)]
 struct Pending {
@@ -78,6 +84,14 @@ struct Sample {
 }
 
 impl Inbox {
+    /// Watches follow a directory, not its path, so they are useless once another stands in its place. Blocks.
+    fn check_place(&self, worktree: &Worktree) {
+        let now = [&worktree.root, &worktree.git_dir].map(|dir| Stamp::of(dir).map(|stamp| stamp.inode()));
+        if lock(&self.place).replace(now).is_some_and(|then| then != now) {
+            self.receive(Notice::Lost("The work tree's directory was moved or replaced.".into()));
+        }
+    }
+
     fn receive(&self, notice: Notice) {
         let mut pending = lock(&self.pending);
         match notice {
@@ -134,7 +148,12 @@ impl GitWatch {
         let poll = *lock(&self.inbox.poll);
         match poll {
             Some(interval) => tokio::time::sleep(interval).await,
-            None => self.inbox.wake.notified().await,
+            None => {
+                while tokio::time::timeout(PLACE_CHECK, self.inbox.wake.notified()).await.is_err() {
+                    let (inbox, worktree) = (self.inbox.clone(), self.worktree.clone());
+                    let _ = tokio::task::spawn_blocking(move || inbox.check_place(&worktree)).await;
+                }
+            }
         }
     }
 
@@ -222,11 +241,11 @@ impl GitWatch {
         call.blocking(move || Sample {
             stamps: AllStamps {
                 files: Stamps::take(files),
-                config: Stamps::take(GitFiles::config(&worktree)),
+                config: Stamps::take(worktree.own_config_files()),
             },
             any_changed: old.files.differ(),
             config_changed: old.config.differ(),
-            head: worktree.head_from_loose_files(),
+            head: worktree.head_from_files().filter(|_| worktree.exists()),
             index: worktree.index_stamp(),
         })
         .await
@@ -236,6 +255,7 @@ impl GitWatch {
         let (backend, inbox, worktree, refs) =
             (state.backend.take(), self.inbox.clone(), self.worktree.clone(), state.refs.clone());
         let update = move || {
+            inbox.check_place(&worktree);
             let list = GitFiles::new(&worktree, &refs);
             let old = std::mem::replace(&mut *lock(&inbox.files), list.clone());
             let update = |mut backend: Backend| {

@@ -7,9 +7,10 @@ use bstr::ByteSlice;
 use super::job::Job;
 use crate::disk::{self, ScratchFile};
 use crate::error::{IoContext, Result};
-use crate::git::{Step, repository_at};
+use crate::git::{IndexEntry, Mode, Step, repository_at};
 use crate::path;
-use crate::text::{self, Text};
+use crate::status::{IgnoreSubmodules, Kind, StatusOptions, has_entries};
+use crate::text::Text;
 
 pub struct Inspection {
     /// A copy, in which no flag hides a file from git.
@@ -37,39 +38,37 @@ impl<'a> Job<'a> {
         };
         disk::if_present(copy()).during("copy", &original)?;
 
-        let listed = self.with_index(&index, &["ls-files", "-z", "-v", "--stage"]).records()?;
-        let entries = || listed.iter().filter_map(|entry| entry.split_once_str("\t"));
-        let is_hidden = |(fields, path): &(&[u8], &[u8])| {
-            fields[0] == b'h'
-                || (fields[0].eq_ignore_ascii_case(&b's')
-                    && path::on_disk(&dir, path).symlink_metadata().is_ok())
+        let mut worktree = self.git.worktree(self.call)?;
+        worktree.index_file = index.path().join("index");
+        // What cannot be read may hold work too.
+        let Some(entries) = worktree.index() else {
+            return Ok(Inspection { index, is_dirty: true, untracked_repositories: Vec::new() });
         };
-        let hidden: Vec<u8> =
-            entries().filter(is_hidden).flat_map(|(_, path)| [path, b"\0"].concat()).collect();
+        let is_hidden = |entry: &IndexEntry<'_>| {
+            let is_present =
+                || entry.mode() != Mode::TREE && path::on_disk(&dir, entry.path).symlink_metadata().is_ok();
+            if entry.skips_worktree() { is_present() } else { entry.is_assumed_unchanged() }
+        };
+        let hidden = entries.entries(entries.all()).filter(is_hidden);
+        let hidden: Vec<u8> = hidden.flat_map(|entry| [entry.path, b"\0"].concat()).collect();
         for flag in ["--no-assume-unchanged", "--no-skip-worktree"].into_iter().filter(|_| !hidden.is_empty())
         {
             self.with_index(&index, &["update-index", flag, "-z", "--stdin"]).input(hidden.clone()).run()?;
         }
 
-        let status = [
-            "status",
-            "--porcelain=v1",
-            "-z",
-            "--no-renames",
-            "--no-branch",
-            "--untracked-files=all",
-            "--ignore-submodules=none",
-        ];
-        let status = self
-            .with_index(&index, &status)
-            .with(|read| read.config("status.showUntrackedFiles", "all"))
-            .output()?;
-        let records: Vec<_> = text::records(&status.streams.stdout).collect();
-        // What git cannot read may hold work too.
-        let mut is_dirty = !status.succeeded()
-            || !records.is_empty()
-            || status.streams.stderr.contains_str("Permission denied");
-        for (_, submodule) in entries().filter(|(fields, _)| fields[2..].starts_with(b"160000")) {
+        let options = StatusOptions {
+            ignore_submodules: Some(IgnoreSubmodules::None),
+            ..StatusOptions::without_renames(None)
+        };
+        let status = match self.entries_of(worktree, &options) {
+            Err(error) if error.is_stop() => return Err(error),
+            status => status.ok(),
+        };
+        let mut is_dirty = status.as_ref().is_none_or(|status| {
+            has_entries(status).unwrap_or(true)
+                || status.warnings.iter().any(|warning| warning.contains_str("Permission denied"))
+        });
+        for submodule in entries.submodules() {
             let inner = path::on_disk(&dir, submodule);
             if let Some(git_dir) = repository_at(&inner) {
                 let unpushed = ["rev-list", "--max-count=1", "--all", "--not", "--remotes", "--tags"];
@@ -77,8 +76,9 @@ impl<'a> Job<'a> {
                     !self.git.within(&inner, &git_dir).quietly(&unpushed, self.call).text()?.is_empty();
             }
         }
-        let repositories =
-            records.iter().filter_map(|record| record.strip_prefix(b"?? ")?.strip_suffix(b"/"));
+        let untracked =
+            status.iter().flat_map(|status| &status.entries).filter(|entry| entry.kind == Kind::Untracked);
+        let repositories = untracked.filter_map(|entry| entry.path.strip_suffix(b"/"));
         Ok(Inspection { index, is_dirty, untracked_repositories: repositories.map(Text::from).collect() })
     }
 

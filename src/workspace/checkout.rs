@@ -7,8 +7,11 @@ use bstr::ByteSlice;
 
 use super::job::Job;
 use super::names;
+use crate::call::NETWORK_TIMEOUT;
+use crate::engine::Engine;
 use crate::error::Result;
-use crate::git::{Operation, Runner, repository_at};
+use crate::git::{Operation, Runner, Worktree, repository_at};
+use crate::status::{IgnoreSubmodules, Status, StatusOptions, Untracked};
 use crate::text::Text;
 use crate::{disk, path};
 
@@ -75,23 +78,20 @@ impl Job<'_> {
 
     /// The tracked paths that differ from HEAD, staged or not.
     pub fn local_changes(&self, git: &Runner) -> Result<Vec<Text>> {
-        let status = git.quietly(
-            &[
-                "status",
-                "--porcelain=v1",
-                "-z",
-                "--no-renames",
-                "--untracked-files=no",
-                "--ignore-submodules=all",
-            ],
-            self.call,
-        );
-        Ok(status
-            .records()?
-            .iter()
-            .filter(|record| !record.starts_with(b"## "))
-            .map(|record| record[3..].into())
-            .collect())
+        let options = StatusOptions {
+            untracked: Some(Untracked::No),
+            ignore_submodules: Some(IgnoreSubmodules::All),
+            ..StatusOptions::without_renames(None)
+        };
+        let entries = self.entries_of(git.worktree(self.call)?, &options)?.entries;
+        let mut paths: Vec<_> = entries.into_iter().map(|entry| entry.path).collect();
+        paths.sort();
+        Ok(paths)
+    }
+
+    /// A status without the upstream, which would cost a process.
+    pub fn entries_of(&self, worktree: Worktree, options: &StatusOptions) -> Result<Status> {
+        Engine::new(worktree.into()).entries(options, &self.call.or_timeout(NETWORK_TIMEOUT))
     }
 }
 

@@ -46,9 +46,9 @@ pub fn walk(dir: &Path, mut leaves_out: impl FnMut(&Text, bool) -> bool, call: &
         let entries = disk::if_present(disk::entries(dir, &directory))
             .during("list", &path::on_disk(dir, &directory))?;
         for (path, kind) in
-            entries.into_iter().flatten().filter(|(path, kind)| !leaves_out(path, kind.is_dir()))
+            entries.into_iter().flatten().filter(|(path, kind)| !leaves_out(path, kind.is_directory()))
         {
-            if kind.is_dir() { pending.push(path) } else { files.push(path) }
+            if kind.is_directory() { pending.push(path) } else { files.push(path) }
         }
         if files.len() > MAX_FILES {
             let dir = Text::from(dir);

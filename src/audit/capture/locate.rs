@@ -132,6 +132,7 @@ fn look_into(root: &Path, directory: &Text) -> Result<Vec<Sight>> {
     };
     let may_be_one = !directory.is_empty() && entries.iter().any(|(path, _)| is_marker(path));
     let place = may_be_one.then(|| Place::at(directory.clone(), &on_disk)).flatten();
-    let inner = entries.into_iter().filter(|(path, kind)| kind.is_dir() && path::split(path).1 != b".git");
+    let inner =
+        entries.into_iter().filter(|(path, kind)| kind.is_directory() && path::split(path).1 != b".git");
     Ok(inner.map(|(path, _)| Sight::Directory(path)).chain(place.map(Sight::Repository)).collect())
 }

@@ -101,7 +101,7 @@ impl Capture<'_> {
                 }
             }
             let file = dir.join("index");
-            match Index::read(dir, kind, &self.git.scratch).as_ref().map(PackedIndex::of) {
+            match Index::read(&file, dir, kind).as_ref().map(PackedIndex::of) {
                 Some(index) if prefix.is_empty() => repository.index = index,
                 Some(index) => repository.others.push((place.spell(&file), digest(index.0.as_bytes()))),
                 None => others.extend(file.symlink_metadata().is_ok().then_some(file)),

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use bstr::ByteSlice;
-use gix_index::entry::Mode;
 
 use super::differences;
 use crate::audit::change::{Change, Kind};
@@ -12,6 +11,7 @@ use crate::audit::state::{Repository, sha256};
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::ContentId;
+use crate::git::Mode;
 use crate::text::Text;
 use crate::{disk, path};
 
@@ -63,10 +63,10 @@ fn mismatches(file: &Path, old: Option<&Entry>, new: Option<&Entry>, call: &Call
     if new.is_intent_to_add() {
         return old.is_some_and(|old| !old.is_intent_to_add());
     }
-    if new.mode == Mode::COMMIT.bits() && new.stage() == 0 {
+    if new.mode == Mode::GITLINK.0 && new.stage() == 0 {
         return found.is_some_and(|found| !found.is_dir());
     }
-    let is_link = |entry: &Entry| entry.mode == Mode::SYMLINK.bits();
+    let is_link = |entry: &Entry| entry.mode == Mode::SYMLINK.0;
     if new.stage() != 0
         || old.is_some_and(|old| old.stage() == 0 && old.id == new.id && is_link(old) == is_link(new))
     {

@@ -1,7 +1,5 @@
 //! The refs that keep git's garbage collector off the commits that checkpoints build on.
 
-use std::sync::Arc;
-
 use foldhash::HashSet;
 
 use super::Session;
@@ -20,16 +18,16 @@ impl Session<'_> {
         format!("{}{commit}", prefix(&self.id)).as_str().into()
     }
 
-    pub async fn pin(&self, worktree: &Arc<Worktree>, commit: ContentId, call: &Call) -> Result<()> {
+    pub fn pin(&self, worktree: &Worktree, commit: ContentId, call: &Call) -> Result<()> {
         let (name, commit) = (self.pin_of(commit), Some(commit.text()));
-        if worktree.resolve(name.clone(), call).await? == commit {
+        if call.block_on(worktree.resolve(name.clone(), call))? == commit {
             return Ok(());
         }
-        worktree.set_own_refs(&[(name, commit)], call).await
+        worktree.set_own_refs(&[(name, commit)], call)
     }
 
     /// Drops the pins that no checkpoint needs any more. What is left after a failure goes the next time.
-    pub fn release_pins(&self, worktree: &Arc<Worktree>, call: &Call) {
+    pub fn release_pins(&self, worktree: &Worktree, call: &Call) {
         let release = || {
             let mut needed = HashSet::default();
             for id in self.store.ids()? {
@@ -40,7 +38,7 @@ impl Session<'_> {
             let pins = call.block_on(worktree.refs_under(&prefix(&self.id), call))?;
             let unneeded: Vec<_> =
                 pins.into_iter().filter(|pin| !needed.contains(pin)).map(|pin| (pin, None)).collect();
-            call.block_on(worktree.set_own_refs(&unneeded, call))
+            worktree.set_own_refs(&unneeded, call)
         };
         if self.has_collected {
             let _ = release();

@@ -1,10 +1,11 @@
-//! Joins the sweep of the base, git's list of what else is worth saving, and the layout into one picture.
+//! Joins the comparison with the base, the list of what else is worth saving, and the layout into one picture.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use super::comparison::Comparison;
 use super::layout::Layout;
 use super::probe::Found;
-use super::sweep::Sweep;
 use super::{Looker, Request};
 use crate::checkpoint::picture::{Coverage, Picture, selection_of};
 use crate::checkpoint::state::State;
@@ -32,13 +33,13 @@ type Findings = BTreeMap<Text, Found>;
 /// Git says nothing of a clean submodule, and lists the files of a bare repository.
 fn skip_repositories(
     snapshot: &mut Snapshot,
-    sweep: &Sweep,
+    comparison: &Comparison,
     layout: &Layout,
     looker: &Looker<'_>,
 ) -> Result<()> {
-    let found = looker.look_at(&sweep.submodules, |path| path)?;
-    let present = sweep.submodules.iter().zip(found).filter(|(_, found)| found.state.is_directory());
-    let repositories: Vec<_> = present.map(|(path, _)| path).chain(&layout.repositories).cloned().collect();
+    let found = looker.look_at(&comparison.submodules, |path| path)?;
+    let present = comparison.submodules.iter().zip(found).filter(|(_, found)| found.state.is_directory());
+    let repositories: Vec<_> = present.map(|(path, _)| path.clone()).chain(layout.repositories()).collect();
     let (inside, untracked) = (Selection::exactly(repositories.clone()), &mut snapshot.untracked);
     untracked.kept.retain(|path| !inside.contains(path));
     untracked.skipped.retain(|skipped| !inside.contains(&skipped.path));
@@ -53,16 +54,17 @@ fn skip_repositories(
 impl Survey {
     pub(super) fn compose(
         mut snapshot: Snapshot,
-        sweep: &Sweep,
+        comparison: &Comparison,
         layout: &Layout,
+        is_sparse: bool,
         request: &Request<'_>,
         looker: &Looker<'_>,
     ) -> Result<Self> {
-        skip_repositories(&mut snapshot, sweep, layout, looker)?;
-        let mut findings = look_beyond_base(&snapshot, sweep, layout, looker)?;
+        skip_repositories(&mut snapshot, comparison, layout, looker)?;
+        let mut findings = look_beyond_base(&snapshot, comparison, layout, looker)?;
         let Snapshot { head, untracked, warnings, .. } = snapshot;
         let mut skipped = untracked.skipped;
-        skipped.extend(settle_large_files(&mut findings, sweep, request, looker)?);
+        skipped.extend(settle_large_files(&mut findings, comparison, request, looker)?);
         let reported = selection_of(&skipped);
         let unreadable =
             findings.iter().filter(|(path, found)| found.is_unreadable() && !reported.contains(path));
@@ -74,66 +76,65 @@ impl Survey {
             skipped.files = Vec::new();
         }
 
-        let is_sparse = looker
-            .call
-            .block_on(looker.repository.worktree.config(looker.call))?
-            .is_true("core.sparsecheckout");
-        let coverage = Coverage::new(request.options, &skipped, layout.rules.clone());
+        let coverage = Coverage::new(request.options, &skipped, Arc::new(layout.rules()));
         let (mut overlay, mut sizes) = (BTreeMap::new(), BTreeMap::new());
         for (path, Found { mut state, size }) in findings {
-            if is_sparse && state == State::Absent && sweep.is_left_out(&path) {
+            if is_sparse && state == State::Absent && comparison.is_left_out(&path) {
                 state = State::Unknown;
             }
-            if state != sweep.base.at(&path).map_or(State::Absent, |entry| sweep.usual.state_of(entry)) {
+            if state
+                != comparison.base.at(&path).map_or(State::Absent, |entry| comparison.usual.state_of(entry))
+            {
                 sizes.extend(state.content().map(|_| (path.clone(), size)));
                 overlay.insert(path, state);
             }
         }
         // The base has these paths, but git does not track what is there now: a secret just untracked, say.
-        let untracked =
-            sweep.differing.keys().chain(&sweep.removed).filter(|path| sweep.index.at(path).is_empty());
+        let untracked = comparison
+            .differing
+            .keys()
+            .chain(&comparison.removed)
+            .filter(|path| comparison.index.at(path).is_empty());
         for path in untracked {
             let is_file = overlay
                 .get(path)
-                .map_or(sweep.removed.binary_search(path).is_ok(), |state| state.content().is_some());
+                .map_or(comparison.removed.binary_search(path).is_ok(), |state| state.content().is_some());
             if is_file && coverage.ignores(path, false) {
                 overlay.insert(path.clone(), State::Unknown);
             }
         }
-        let picture = Picture { base: sweep.base.clone(), usual: sweep.usual, overlay, coverage };
+        let picture = Picture { base: comparison.base.clone(), usual: comparison.usual, overlay, coverage };
         Ok(Self { picture, sizes, head, skipped, warnings })
     }
 }
 
-/// The sweep's findings, with the files and directories that the base lacks.
+/// The comparison's findings, with the files and directories that the base lacks.
 fn look_beyond_base(
     snapshot: &Snapshot,
-    sweep: &Sweep,
+    comparison: &Comparison,
     layout: &Layout,
     looker: &Looker<'_>,
 ) -> Result<Findings> {
     // A file that has left the index may be unwatched, so these are looked at even if the base has them.
-    let listed = snapshot.tracked_paths.iter().chain(&snapshot.untracked.kept).chain(&sweep.added);
+    let listed = snapshot.tracked_paths.iter().chain(&snapshot.untracked.kept).chain(&comparison.added);
     let files: BTreeSet<&[u8]> = listed.map(|path| &**path).filter(|path| path::is_safe(path)).collect();
     let skipped = selection_of(&snapshot.untracked.skipped);
     let new_directories = layout
-        .directories
-        .iter()
-        .map(|path| &**path)
-        .filter(|path| sweep.base.at(path).is_none() && !skipped.contains(path));
+        .directories()
+        .filter(|path| comparison.base.at(path).is_none() && !skipped.contains(path) && path::is_safe(path));
     let directories: BTreeSet<&[u8]> =
         files.iter().flat_map(|path| path::ancestors(path).skip(1)).chain(new_directories).collect();
 
     let paths: Vec<_> = files.union(&directories).copied().collect();
     let found = looker.look_at(&paths, |path| path)?;
     let is_captured = |(path, found): &(&[u8], Found)| match found.state {
-        _ if sweep.base.at(path).is_some() => true,
+        _ if comparison.base.at(path).is_some() => true,
         // One that stands at a tracked path may be a submodule, or ignored.
         State::Directory { .. } => directories.contains(path),
         // So may a file that stands where a tracked path's directory was.
         _ => files.contains(path),
     };
-    let mut findings = sweep.differing.clone();
+    let mut findings = comparison.differing.clone();
     findings
         .extend(paths.into_iter().zip(found).filter(is_captured).map(|(path, found)| (path.into(), found)));
     Ok(findings)
@@ -142,7 +143,7 @@ fn look_beyond_base(
 /// Reads the large files that were put off. A clean one whose blob is only a pointer is skipped.
 fn settle_large_files(
     findings: &mut Findings,
-    sweep: &Sweep,
+    comparison: &Comparison,
     request: &Request<'_>,
     looker: &Looker<'_>,
 ) -> Result<Vec<Skipped>> {
@@ -156,12 +157,12 @@ fn settle_large_files(
         .map(|(path, found)| (path.clone(), found.size))
         .collect();
     let changed = changed_among(
-        large.iter().map(|(path, _)| path).filter(|path| sweep.base.at(path).is_some()),
+        large.iter().map(|(path, _)| path).filter(|path| comparison.base.at(path).is_some()),
         looker,
     )?;
     let clean_blob = |path: &Text| {
-        let is_clean = !changed.contains(path) && !sweep.is_hidden(path);
-        sweep.base.at(path).filter(|_| is_clean).map(|entry| ContentId(entry.id).text())
+        let is_clean = !changed.contains(path) && !comparison.is_hidden(path);
+        comparison.base.at(path).filter(|_| is_clean).map(|entry| ContentId(entry.id).text())
     };
     let blobs: Vec<_> = large.iter().filter_map(|(path, _)| clean_blob(path)).collect();
     let mut blob_sizes =

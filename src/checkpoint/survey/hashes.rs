@@ -1,22 +1,23 @@
 //! Remembers the id of each file's bytes for as long as the file's stamp stays the same.
 //!
-//! Git's index cannot do this job: its ids are of what filters made of the bytes.
+//! Git's index cannot do this job alone: its ids are of what filters made of the bytes.
 
-use std::hash::Hash;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use gix_hash::{Kind, ObjectId};
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::disk::{self, Stamp, permissions};
 use crate::git::ContentId;
 
 pub type Key = [u8; 16];
 
-/// Reading less than this again costs about as much as keeping the file.
-const WORTH_SAVING_BYTES: u64 = 32 << 20;
+/// Reading less than this again, and so much more for each id that is known, costs about as much as writing the file.
+const WORTH_SAVING_BYTES: u64 = 8 << 20;
+const WORTH_SAVING_BYTES_PER_ID: u64 = 300;
 /// What opening a file costs, as bytes read.
 const BYTES_PER_FILE: u64 = 8 << 10;
 const MAX_FILE_BYTES: u64 = 1 << 30;
@@ -36,9 +37,7 @@ pub struct Lesson {
 }
 
 pub fn key(path: &[u8], stamp: Stamp) -> Key {
-    let mut hasher = Xxh3Default::new();
-    (path, stamp).hash(&mut hasher);
-    hasher.digest128().to_le_bytes()
+    crate::text::digest(&(path, stamp)).to_le_bytes()
 }
 
 impl Hashes {
@@ -54,7 +53,9 @@ impl Hashes {
         };
         let records =
             records.unwrap_or((&[], &[0; 8])).0.chunks_exact(size_of::<Key>() + kind.len_in_bytes());
-        Self { file, known: records.filter_map(parse).collect(), unsaved_bytes: 0 }
+        let mut known = HashMap::with_capacity_and_hasher(records.len(), RandomState::default());
+        known.extend(records.filter_map(parse));
+        Self { file, known, unsaved_bytes: 0 }
     }
 
     pub fn get(&self, key: &Key) -> Option<ContentId> {
@@ -71,7 +72,7 @@ impl Hashes {
             self.known.insert(lesson.key, lesson.id);
             self.unsaved_bytes += lesson.bytes_read.map_or(0, |bytes| bytes + BYTES_PER_FILE);
         }
-        if self.unsaved_bytes > WORTH_SAVING_BYTES {
+        if self.unsaved_bytes > WORTH_SAVING_BYTES + WORTH_SAVING_BYTES_PER_ID * self.known.len() as u64 {
             self.unsaved_bytes = 0;
             // Without it the next process reads the files again.
             let _ = self.save();

@@ -1,104 +1,86 @@
-//! One walk for the directories, empty ones too, the ignore rules in force, and the untracked files.
+//! The directories of a work tree, empty ones too, the ignore rules in force, and the untracked files.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use super::listings::Listings;
-use crate::call::Call;
-use crate::error::Result;
-use crate::git::{ContentId, Index, Worktree};
+use crate::engine::{Listed, PathTree, Swept};
+use crate::git::{Worktree, is_git_dir};
 use crate::ignore::{GitRules, SavedRules};
+use crate::path;
 use crate::status::Selection;
 use crate::text::Text;
-use crate::{disk, path};
 
-/// Under these, git matches names or finds rules in ways that the walk does not.
-const LEFT_TO_GIT: [&str; 3] = ["core.ignorecase", "core.precomposeunicode", "core.sparsecheckout"];
-
+/// What the sweeps have listed, kept up to date from one survey to the next.
 pub struct Layout {
-    /// Those that are not ignored, and not other repositories.
-    pub directories: BTreeSet<Text>,
-    /// Bare ones too, in which git sees ordinary files.
-    pub repositories: Vec<Text>,
-    pub rules: Arc<SavedRules>,
-    /// As git would list them, in any order. `None` if git must be asked.
-    pub untracked: Option<Vec<Text>>,
+    directories: BTreeSet<Text>,
+    bare_repositories: BTreeSet<Text>,
+    rules: GitRules,
+    untracked: Vec<Text>,
+    /// Directories in which git may find other untracked files than the sweep has.
+    pub doubtful: Vec<Text>,
 }
 
 impl Layout {
-    pub fn read(
-        worktree: &Arc<Worktree>,
-        index: &Index,
-        selection: &Selection,
-        listings: &mut Listings,
-        call: &Call,
-    ) -> Result<Self> {
-        let config = call.block_on(worktree.config(call))?;
-        let shared = call.block_on(worktree.shared_ignore_files(&config, call))?;
-        let mut rules = GitRules::new(worktree, &config, &shared)?;
-        let mut is_sure = !LEFT_TO_GIT.iter().any(|key| config.is_true(key));
-        let (mut directories, mut untracked, mut level) =
-            (BTreeSet::new(), Vec::new(), vec![Text::default()]);
-        let mut repositories = Vec::new();
-        let earlier = listings.renew(&worktree.root, index);
-        while !level.is_empty() {
-            let listed = disk::in_parallel(&level, 64, |batch| {
-                call.check()?;
-                batch.iter().map(|directory| earlier.of(&worktree.root, index, directory)).collect()
-            })?;
-            for (directory, listing) in std::mem::take(&mut level).into_iter().zip(listed) {
-                is_sure &= !listing.is_unreadable;
-                if !(listing.has_rules && rules.load_directory(&directory)?)
-                    && let Some(content) = staged_rules(worktree, index, &directory, call)?
-                {
-                    rules.set_directory(&directory, &content);
-                }
-                if listing.is_repository {
-                    untracked.push(path::join(&directory, b""));
-                    repositories.push(directory.clone());
-                } else if !directory.is_empty() {
-                    directories.insert(directory.clone());
-                }
-                let files = listing
-                    .files
-                    .iter()
-                    .filter(|file| selection.contains(file) && !rules.excludes(file, false));
-                untracked.extend(files.cloned());
-                let inner = listing
-                    .directories
-                    .iter()
-                    .filter(|inner| selection.touches(inner) && !rules.excludes(inner, true));
-                level.extend(inner.cloned());
-                listings.keep(directory, listing);
-            }
+    /// `rules` are the shared ones.
+    pub fn new(rules: GitRules) -> Self {
+        Self {
+            directories: BTreeSet::new(),
+            bare_repositories: BTreeSet::new(),
+            rules,
+            untracked: Vec::new(),
+            doubtful: Vec::new(),
         }
-        Ok(Self {
-            directories,
-            repositories,
-            rules: Arc::new(rules.save()),
-            untracked: is_sure.then_some(untracked),
-        })
     }
 
-    /// Whether the directories and the rules are still right, if nothing but the `dirty` paths has changed.
-    pub fn holds(&self, worktree: &Worktree, dirty: &[Text]) -> bool {
-        !dirty.iter().any(|path| {
-            self.directories.contains(path)
-                || self.repositories.contains(path)
-                || path::on_disk(&worktree.root, path).symlink_metadata().is_ok_and(|found| found.is_dir())
-        })
+    /// Puts a sweep of `scope` in the place of what was known there.
+    pub fn update<T>(&mut self, worktree: &Worktree, scope: &PathTree, mut swept: Swept<T>) {
+        for directory in self.directories.extract_if(.., |directory| scope.contains(directory)) {
+            self.rules.set_directory(&directory, None);
+        }
+        self.bare_repositories.retain(|directory| !scope.touches(directory));
+        for Listed { path, rules, may_be_git_dir } in swept.directories {
+            self.rules.set_directory(&path, rules);
+            if may_be_git_dir && is_git_dir(&path::on_disk(&worktree.root, &path)) {
+                self.bare_repositories.insert(path.clone());
+            }
+            self.directories.insert(path);
+        }
+        self.untracked.retain(|path| !scope.contains(path));
+        self.untracked.append(&mut swept.untracked);
+        self.doubtful = swept.doubtful.into_iter().map(|(directory, _)| directory).collect();
     }
-}
 
-/// Git obeys a `.gitignore` that is marked skip-worktree even when it is not on disk.
-fn staged_rules(
-    worktree: &Worktree,
-    index: &Index,
-    directory: &[u8],
-    call: &Call,
-) -> Result<Option<Vec<u8>>> {
-    let file = path::join(directory, b".gitignore");
-    let entry = index.entries()[index.at(&file)].first().filter(|_| index.is_left_out(&file));
-    let ids: Vec<_> = entry.map(|entry| ContentId(entry.id).text()).into_iter().collect();
-    Ok(call.block_on(worktree.blobs(&ids, call))?.pop().flatten())
+    fn bare(&self) -> Selection {
+        Selection::exactly(self.bare_repositories.iter().cloned())
+    }
+
+    /// Those that are not ignored, and not in other repositories.
+    pub fn directories(&self) -> impl Iterator<Item = &[u8]> {
+        let bare = self.bare();
+        self.directories
+            .iter()
+            .map(|path| &**path)
+            .filter(move |path| !path.is_empty() && !bare.contains(path))
+    }
+
+    /// Bare ones too, in which git sees ordinary files.
+    pub fn repositories(&self) -> Vec<Text> {
+        let bare = self.bare();
+        let nested = self.untracked.iter().filter_map(|path| path.strip_suffix(b"/"));
+        let outermost = |path: &&[u8]| !bare.contains(path::split(path).0);
+        nested.chain(bare.paths()).filter(outermost).map(Text::from).collect()
+    }
+
+    /// As git would list them, but with a bare repository as one path. `None` if git must be asked.
+    pub fn untracked(&self) -> Option<Vec<Text>> {
+        let bare = self.bare();
+        let is_plain = |path: &&Text| !path.ends_with(b"/") && !bare.contains(path) && path::is_safe(path);
+        let repositories = self.repositories().into_iter().map(|path| path::join(&path, b""));
+        self.doubtful
+            .is_empty()
+            .then(|| self.untracked.iter().filter(is_plain).cloned().chain(repositories).collect())
+    }
+
+    pub fn rules(&self) -> SavedRules {
+        self.rules.save()
+    }
 }

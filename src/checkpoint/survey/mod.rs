@@ -1,30 +1,31 @@
 //! Takes a picture of the work tree as it is now. It stores nothing. Everything here blocks.
 
+mod comparison;
 mod compose;
 mod hashes;
 mod layout;
-mod listings;
 mod probe;
-mod sweep;
+mod tracked;
 
 use std::sync::{Arc, Mutex};
 
+use self::comparison::Comparison;
 pub use self::compose::Survey;
 use self::hashes::{Hashes, Lesson};
 use self::layout::Layout;
-use self::listings::Listings;
 pub use self::probe::{Found, Probe};
-use self::sweep::Sweep;
+use self::tracked::KnownIds;
 use super::base::Base;
 use crate::call::{Call, lock};
 use crate::disk;
+use crate::engine::{Enter, Listing, Moment, Observation, PathTree, Plan, Reader};
 use crate::error::{Code, Error, Result};
-use crate::git::{Index, Worktree};
+use crate::git::Worktree;
 use crate::repository::Repository;
 use crate::snapshot::{self, Snapshot, SnapshotOptions};
 use crate::status::{Entry, Kind, Selection, Status};
 use crate::text::Text;
-use crate::watch::Sighting;
+use crate::trace::Source;
 
 const PATHS_PER_BATCH: usize = 256;
 const ATTEMPTS: usize = 5;
@@ -35,15 +36,13 @@ pub struct Surveyor {
     hashes: Option<Hashes>,
     /// The two that were used last, since a checkpoint's and HEAD's are needed together.
     bases: Vec<Arc<Base>>,
-    listings: Listings,
     watched: Option<Watched>,
 }
 
 /// Good for as long as the watcher can name all that has changed since.
 struct Watched {
-    epoch: u64,
-    time: u64,
-    sweep: Sweep,
+    moment: Moment,
+    comparison: Comparison,
     layout: Layout,
 }
 
@@ -58,9 +57,13 @@ pub struct Request<'a> {
 
 impl Surveyor {
     pub fn base(&mut self, worktree: &Worktree, commit: Option<&Text>, call: &Call) -> Result<Arc<Base>> {
+        self.base_or(commit, || Base::load(worktree, commit, call))
+    }
+
+    fn base_or(&mut self, commit: Option<&Text>, load: impl FnOnce() -> Result<Base>) -> Result<Arc<Base>> {
         let base = match self.bases.iter().position(|base| base.commit.as_ref() == commit) {
             Some(at) => self.bases.remove(at),
-            None => Arc::new(Base::load(worktree, commit, call)?),
+            None => Arc::new(load()?),
         };
         self.bases.truncate(1);
         self.bases.insert(0, base.clone());
@@ -98,58 +101,65 @@ impl Surveyor {
         request: &Request<'_>,
         call: &Call,
     ) -> Result<Option<Survey>> {
-        let (worktree, options) = (&repository.worktree, request.options);
+        let Repository { worktree, engine, .. } = repository;
+        let options = request.options;
         let selection = options.paths.clone().map_or_else(Selection::everything, Selection::exactly);
         let follows_watcher = request.trusts_watcher && selection.is_everything();
         let earlier = self.watched.take_if(|_| follows_watcher);
-        let sighting = if follows_watcher { sight(repository, earlier.as_ref(), call)? } else { None };
-        let commit = call.block_on(worktree.head(call))?.commit;
-        let earlier = earlier
-            .zip(sighting.as_ref())
-            .filter(|(earlier, now)| earlier.epoch == now.epoch && earlier.sweep.base.commit == commit);
+        let observation = if follows_watcher {
+            engine.observe(earlier.as_ref().map(|earlier| &earlier.moment), call)?
+        } else {
+            Observation::of_everything(engine.inputs(call)?, None)
+        };
+        let inputs = &observation.inputs;
+        if !inputs.has_index() {
+            let message =
+                "The index is corrupt, unreadable or over 1 GiB, so the work tree cannot be captured.";
+            return Err(Error::new(Code::GitFailed, message));
+        }
+        let reader = engine.reader(inputs, call)?;
+        let commit = reader.refs()?.head.commit.clone();
+        let base =
+            self.base_or(commit.as_ref(), || Base::of_head(worktree, &reader, commit.as_ref(), call))?;
+        let earlier = earlier.filter(|Watched { comparison, .. }| {
+            comparison.index.serial() == inputs.index.serial()
+                && comparison.base.commit == commit
+                && !observation.scope().is_everything()
+        });
         let is_complete = earlier.is_none() && selection.is_everything();
 
         let lessons = Mutex::default();
-        let base = self.base(worktree, commit.as_ref(), call)?;
-        let mut listings = std::mem::take(&mut self.listings);
         let hashes = self.hashes(worktree)?;
         let looker =
             Looker { repository, hashes, lessons: &lessons, most_bytes: options.large_file_bytes(), call };
         let survey = || -> Result<_> {
-            let mut read_layout =
-                |index: &Index| Layout::read(worktree, index, &selection, &mut listings, call);
-            let (sweep, mut layout) = if let Some((Watched { mut sweep, layout, .. }, now)) = earlier {
-                sweep.update(&now.dirty, &looker)?;
-                let layout =
-                    if layout.holds(worktree, &now.dirty) { layout } else { read_layout(&sweep.index)? };
-                (sweep, layout)
-            } else {
-                let index = index(worktree)?;
-                let (layout, sweep) = disk::both(
-                    || read_layout(&index),
-                    || Sweep::new(&base, index.clone(), &selection, &looker),
-                );
-                (sweep?, layout?)
+            let (comparison, layout) = match earlier {
+                Some(earlier) => looker.look_again(&reader, earlier, &observation.dirty)?,
+                None => looker.look_at_all(&reader, &base, &selection)?,
             };
-            let snapshot = snapshot(repository, options, layout.untracked.take(), call)?;
+            let snapshot = snapshot(repository, options, layout.untracked(), call)?;
             if snapshot.head.commit != commit {
                 return Ok(None);
             }
-            Ok(Some((Survey::compose(snapshot, &sweep, &layout, request, &looker)?, sweep, layout)))
+            let is_sparse = inputs.settings.sparse_checkout;
+            Ok(Some((
+                Survey::compose(snapshot, &comparison, &layout, is_sparse, request, &looker)?,
+                comparison,
+                layout,
+            )))
         };
         let surveyed = survey();
-        self.listings = listings;
         // After a timeout too, so that asking again gets further.
         self.hashes(worktree)?.learn(&lock(&lessons), is_complete && matches!(surveyed, Ok(Some(_))));
-        let Some((survey, sweep, layout)) = surveyed? else { return Ok(None) };
-        if let Some(Sighting { epoch, time, .. }) = sighting {
-            self.watched = Some(Watched { epoch, time, sweep, layout });
+        let Some((survey, comparison, layout)) = surveyed? else { return Ok(None) };
+        if let Some(moment) = observation.now.clone() {
+            self.watched = Some(Watched { moment, comparison, layout });
         }
         Ok(Some(survey))
     }
 }
 
-/// With the walk's `untracked`, git need not look at every file that the sweep has just looked at.
+/// With the sweep's own `untracked`, no status need look at every file again.
 fn snapshot(
     repository: &Repository,
     options: &SnapshotOptions,
@@ -166,25 +176,6 @@ fn snapshot(
     call.block_on(snapshot::capture(&repository.worktree, options, status, call))
 }
 
-fn index(worktree: &Worktree) -> Result<Arc<Index>> {
-    worktree.index_or_empty().ok_or_else(|| {
-        Error::new(
-            Code::GitFailed,
-            "The index is corrupt, unreadable or over 1 GiB, so the work tree cannot be captured.",
-        )
-    })
-}
-
-/// `None` unless a watcher vouches for every path that matters.
-fn sight(repository: &Repository, earlier: Option<&Watched>, call: &Call) -> Result<Option<Sighting>> {
-    let Some(live) = repository.live() else { return Ok(None) };
-    match call.block_on(live.tree.sight(earlier.map_or(u64::MAX, |earlier| earlier.time), call, || ())) {
-        Ok(sighted) => Ok(sighted.map(|(sighting, ())| sighting).filter(|sighting| sighting.index.is_some())),
-        // The watcher may have closed, and not the handle.
-        Err(_) => call.check().map(|()| None),
-    }
-}
-
 /// Probes many paths at once.
 #[derive(Clone, Copy)]
 pub struct Looker<'a> {
@@ -196,11 +187,54 @@ pub struct Looker<'a> {
 }
 
 impl Looker<'_> {
+    fn look_at_all(
+        &self,
+        reader: &Reader<'_>,
+        base: &Arc<Base>,
+        selection: &Selection,
+    ) -> Result<(Comparison, Layout)> {
+        self.call.trace(|trace| trace.reach(Source::Sweep));
+        let mut layout = Layout::new(reader.inputs.rules.clone());
+        let known = self.sweep(reader, &PathTree::from(selection), &mut layout)?;
+        Ok((Comparison::new(base, reader.inputs.index.clone(), selection, &known, self)?, layout))
+    }
+
+    fn look_again(
+        &self,
+        reader: &Reader<'_>,
+        earlier: Watched,
+        dirty: &[Text],
+    ) -> Result<(Comparison, Layout)> {
+        let Watched { mut comparison, mut layout, .. } = earlier;
+        let dirty = [dirty, &layout.doubtful].concat();
+        self.call
+            .trace(|trace| trace.reach(if dirty.is_empty() { Source::Memory } else { Source::ChangedPaths }));
+        let scope = PathTree::of(dirty.iter().map(|path| &**path), reader.inputs.settings.ignore_case);
+        let known = self.sweep(reader, &scope, &mut layout)?;
+        comparison.update(&dirty, &scope, &known, self)?;
+        Ok((comparison, layout))
+    }
+
+    /// Brings the layout up to date within `scope`, and returns what is known to be at positions of the index.
+    fn sweep(
+        &self,
+        reader: &Reader<'_>,
+        scope: &PathTree,
+        layout: &mut Layout,
+    ) -> Result<Vec<(usize, Found)>> {
+        let plan = Plan { scope, listing: Listing::All, enter: Enter::Doubtful };
+        let mut swept = reader.sweep(plan, &KnownIds { index: &reader.inputs.index, looker: self })?;
+        let seen = std::mem::take(&mut swept.items);
+        layout.update(&self.repository.worktree, scope, swept);
+        self.settle(reader, seen)
+    }
+
     fn look_at<T: Sync>(&self, items: &[T], path: impl Fn(&T) -> &[u8] + Sync) -> Result<Vec<Found>> {
         disk::in_parallel(items, PATHS_PER_BATCH, |batch| {
             self.call.check()?;
             let mut probe = Probe::new(&self.repository.worktree, Some(self.hashes), self.call)?;
             let found = batch.iter().map(|item| probe.look(path(item), self.most_bytes)).collect();
+            self.call.trace(|trace| trace.files_read += probe.files_read);
             lock(self.lessons).append(&mut probe.lessons);
             found
         })

@@ -47,6 +47,7 @@ pub struct Probe<'a> {
     hashes: Option<&'a Hashes>,
     call: &'a Call,
     pub lessons: Vec<Lesson>,
+    pub files_read: usize,
 }
 
 /// A file or a symlink's target, ready to be read.
@@ -67,6 +68,7 @@ impl<'a> Probe<'a> {
             hashes,
             call,
             lessons: Vec::new(),
+            files_read: 0,
         })
     }
 
@@ -101,6 +103,7 @@ impl<'a> Probe<'a> {
         }
         let (is_settled, opened) = (stamp.settled_by(SystemTime::now()), open(directory, &name)?);
         let found = opened.copy(self.kind, io::sink(), self.call)?;
+        self.files_read += 1;
         if let Some(id) = found.state.content()
             && is_settled
             && directory.symlink_metadata(&name).is_ok_and(|after| Stamp::from(&after) == stamp)

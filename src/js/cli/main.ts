@@ -21,9 +21,10 @@ Commands:
 
 Options of status:
   --json                  Print the library's Status object
+  -s, --short             Print what git status --short prints, with git's defaults
   --porcelain[=v1]        Print what git status --porcelain=v1 prints, with git's defaults
   -z                      End porcelain entries with NUL; implies --porcelain
-  -b, --branch            Start porcelain output with the branch
+  -b, --branch            Start short or porcelain output with the branch
   -u[MODE], --untracked-files[=MODE]
                           all (if no MODE is given), normal or no
   --ignored[=MODE]        traditional (if no MODE is given), matching or no

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path'
 import type { Repository, StatusOptions } from '../../../index.js'
 import { formatPorcelainV1, open } from '../index.js'
 import { choose, parseCommand, UsageError } from './arguments.js'
@@ -6,6 +7,7 @@ import { printable, printJson } from './terminal.js'
 
 const FLAGS = {
   json: { type: 'boolean' },
+  short: { type: 'boolean', short: 's' },
   porcelain: { type: 'string' },
   null: { type: 'boolean', short: 'z' },
   branch: { type: 'boolean', short: 'b' },
@@ -22,18 +24,34 @@ const BARE_FLAGS = new Map([
 /** In git these flags take a value only when it is attached, which parseArgs cannot express. */
 function attachDefaults(args: string[]): string[] {
   const end = args.includes('--') ? args.indexOf('--') : args.length
-  return args.map((arg, at) => (at < end ? (BARE_FLAGS.get(arg) ?? arg.replace(/^-[bz]*u$/, '$&all')) : arg))
+  return args.map((arg, at) => (at < end ? (BARE_FLAGS.get(arg) ?? arg.replace(/^-[bsz]*u$/, '$&all')) : arg))
 }
 
-async function quotesPaths(repository: Repository): Promise<boolean> {
-  const { stdout } = await repository.git(['config', '--type=bool', 'core.quotePath'], { readOnly: true })
-  return stdout.toString().trim() !== 'false'
+async function ask(repository: Repository, args: string[], cwd?: string): Promise<string> {
+  const { stdout } = await repository.git(args, { readOnly: true, cwd })
+  return stdout.toString().replace(/\n$/, '')
+}
+
+async function isOn(repository: Repository, key: string, fallback: boolean): Promise<boolean> {
+  return (await ask(repository, ['config', '--type=bool', `--default=${fallback}`, key])) === 'true'
+}
+
+/** Unlike the porcelain format, the short one obeys two more settings, and shows paths from `dir`. */
+async function shortFormat(repository: Repository, dir: string): Promise<{ branch: boolean; from: string }> {
+  const [branch, isRelative, prefix] = await Promise.all([
+    isOn(repository, 'status.branch', false),
+    isOn(repository, 'status.relativePaths', true),
+    ask(repository, ['rev-parse', '--show-prefix'], resolve(dir)),
+  ])
+  return { branch, from: isRelative ? prefix.replace(/\/$/, '') : '' }
 }
 
 export async function statusCommand(args: string[]): Promise<void> {
   const { flags, dir } = parseCommand(attachDefaults(args), FLAGS)
-  const porcelain = choose('--porcelain', flags.porcelain, { v1: true }) ?? flags.null ?? false
-  if (porcelain && flags.json) throw new UsageError('--json cannot be combined with --porcelain or -z.')
+  const porcelain = choose('--porcelain', flags.porcelain, { v1: true })
+  const likeGit = Boolean(porcelain || flags.short || flags.null)
+  if (likeGit && flags.json)
+    throw new UsageError('--json cannot be combined with --short, --porcelain or -z.')
   const options: StatusOptions & { 'gitkeel:gitDefaults': boolean } = {
     untracked: choose('-u', flags['untracked-files'], { all: 'all', normal: 'normal', no: 'no' } as const),
     ignored: choose('--ignored', flags.ignored, {
@@ -43,19 +61,18 @@ export async function statusCommand(args: string[]): Promise<void> {
     } as const),
     // The person at the terminal decides how long is too long.
     timeoutMs: Infinity,
-    'gitkeel:gitDefaults': porcelain,
+    'gitkeel:gitDefaults': likeGit,
   }
 
   await using repository = await open(dir)
-  const [status, quotePath] = await Promise.all([
+  const [status, quotePath, short] = await Promise.all([
     repository.status(options),
-    porcelain && quotesPaths(repository),
+    likeGit && isOn(repository, 'core.quotePath', true),
+    flags.short && !porcelain ? shortFormat(repository, dir) : undefined,
   ])
   if (flags.json) return printJson(status)
-  process.stdout.write(
-    porcelain
-      ? formatPorcelainV1(status, { z: flags.null, branch: flags.branch, quotePath })
-      : render(status),
-  )
+  const branch = flags.branch ?? (short?.branch && !flags.null)
+  const format = { z: flags.null, branch, quotePath, 'gitkeel:shortFrom': short?.from }
+  process.stdout.write(likeGit ? formatPorcelainV1(status, format) : render(status))
   for (const warning of status.warnings) console.error(printable(warning))
 }

@@ -7,7 +7,7 @@ use crate::watch::backend::Unavailable;
 
 /// The second is the limit of a user namespace, as in a container.
 const LIMITS: [&str; 2] = ["/proc/sys/fs/inotify/max_user_watches", "/proc/sys/user/max_inotify_watches"];
-/// What a watcher uses outside the work tree: the git directories and the barrier.
+/// What a watcher uses outside the work tree: the git directories.
 const OVERHEAD: usize = 16;
 
 static TAKEN: AtomicUsize = AtomicUsize::new(0);

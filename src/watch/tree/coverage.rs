@@ -1,87 +1,88 @@
 //! Which paths matter to git: those that are tracked, or not ignored. Each submodule is a zone with its own say.
+//!
+//! Everything here blocks.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::call::Call;
-use crate::disk::Stamps;
+use crate::disk::{Directory, Stamps};
+use crate::engine::Inputs;
 use crate::error::Result;
-use crate::git::{Config, Index, IndexStamp, Worktree, repository_at};
-use crate::ignore::GitRules;
+use crate::git::{Worktree, repository_at};
+use crate::ignore::{GitRules, RulesFile};
 use crate::path;
 use crate::text::Text;
-
-static LOADS: AtomicU64 = AtomicU64::new(0);
 
 pub struct Coverage {
     /// The top first, and each submodule after the zone that holds it.
     zones: Vec<Zone>,
-    serial: u64,
+    /// The submodules that are checked out but could not be made zones.
+    unopened: Vec<Text>,
 }
 
 struct Zone {
     /// Its directory with a last "/", or empty at the top.
     prefix: Text,
-    repository: Repository,
+    repository: Arc<Repository>,
     rules: GitRules,
-    /// `None` if only git can read it.
-    index: Option<Arc<Index>>,
-    index_stamp: Option<IndexStamp>,
-    ignore_files: Stamps,
-    /// Each submodule's directory, with its git directory if it is checked out.
-    submodules: Vec<(Text, Option<PathBuf>)>,
-    /// Whether each of those that are checked out is a zone.
-    whole: bool,
 }
 
-#[derive(Clone)]
+/// What a zone was loaded from.
 pub struct Repository {
-    pub worktree: Arc<Worktree>,
-    config: Arc<Config>,
+    worktree: Arc<Worktree>,
+    inputs: Arc<Inputs>,
+    /// A submodule's HEAD shows in the status of the repository above. `None` if it moved while it was stamped.
+    refs: Option<Stamps>,
+    /// Each submodule's directory, with its git directory if it is checked out.
+    submodules: Vec<(Text, Option<PathBuf>)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Standing {
+    pub ignored: bool,
+    pub matters: bool,
 }
 
 impl Coverage {
-    /// `known` spares opening the submodules again.
-    pub async fn load(top: &Arc<Worktree>, known: Vec<Repository>, call: &Call) -> Result<Self> {
-        let mut zones = vec![Zone::load(Text::default(), top.clone(), call).await?];
+    /// Those of `known` that are still current are used again, and the others spare opening a submodule again.
+    pub fn load(top: &Arc<Worktree>, known: &[Arc<Repository>], call: &Call) -> Result<Self> {
+        let mut coverage = Self {
+            zones: vec![Zone::load(Text::default(), top, known.first(), call)?],
+            unopened: Vec::new(),
+        };
         let mut next = 0;
-        while let Some(zone) = zones.get(next) {
-            let checked_out =
-                zone.submodules.iter().filter_map(|(directory, git_dir)| Some((directory, git_dir.clone()?)));
-            let inner: Vec<_> = checked_out
-                .map(|(directory, git_dir)| ([&zone.prefix, directory, &b"/"[..]].concat(), git_dir))
-                .collect();
-            for (prefix, git_dir) in inner {
-                match Zone::load_submodule(top, prefix.into(), git_dir, known.clone(), call).await {
-                    Ok(Some(zone)) => zones.push(zone),
+        while let Some(zone) = coverage.zones.get(next) {
+            let (outer, repository) = (zone.prefix.clone(), zone.repository.clone());
+            for (directory, git_dir) in &repository.submodules {
+                let Some(git_dir) = git_dir else { continue };
+                let prefix = Text::from([&outer, directory, &b"/"[..]].concat());
+                match Zone::load_submodule(top, prefix.clone(), git_dir, known, call) {
+                    Ok(Some(zone)) => coverage.zones.push(zone),
                     Err(error) if error.is_stop() => return Err(error),
-                    Ok(None) | Err(_) => zones[next].whole = false,
+                    Ok(None) | Err(_) => coverage.unopened.push(path::without_slash(&prefix).into()),
                 }
             }
             next += 1;
         }
-        Ok(Self { zones, serial: LOADS.fetch_add(1, Ordering::Relaxed) })
+        Ok(coverage)
     }
 
-    /// Whether all that it was loaded from is unchanged. The `.gitignore` files are followed apart. Blocks.
+    /// Whether all that it was loaded from is unchanged. The `.gitignore` files are followed apart.
     pub fn is_current(&self) -> bool {
-        self.zones.iter().all(|zone| {
-            let Repository { worktree, config } = &zone.repository;
-            let is_unchanged = |(directory, git_dir): &(Text, _)| {
-                repository_at(&path::on_disk(&worktree.root, directory)) == *git_dir
-            };
-            worktree.index_stamp() == zone.index_stamp
-                // Loading it again would not help, and the watcher would never come to rest.
-                && (config.is_current() || !config.can_be_followed())
-                && zone.ignore_files.hold()
-                && zone.submodules.iter().all(is_unchanged)
-        })
+        self.zones.iter().all(|zone| zone.repository.is_current())
     }
 
-    /// No other coverage has had this one.
-    pub fn serial(&self) -> u64 {
-        self.serial
+    /// The paths, each with all under it, whose status may differ under `old` and under this.
+    pub fn paths_changed_since(&self, old: &Self) -> Vec<Text> {
+        let mut paths = self.inputs().paths_changed_since(old.inputs());
+        for (one, other) in [(self, old), (old, self)] {
+            let is_kept =
+                |zone: &&Zone| other.zones.iter().any(|kept| Arc::ptr_eq(&kept.repository, &zone.repository));
+            paths.extend(one.zones[1..].iter().filter(|zone| !is_kept(zone)).map(Zone::directory));
+            paths.extend(one.unopened.iter().cloned());
+        }
+        paths
     }
 
     /// Takes over the `.gitignore` files that `old` has read. False if they must be read again.
@@ -94,22 +95,22 @@ impl Coverage {
                 .all(|(zone, old)| zone.prefix == old.prefix && zone.rules.inherit(old.rules))
     }
 
-    pub fn repositories(&self) -> Vec<Repository> {
+    pub fn repositories(&self) -> Vec<Arc<Repository>> {
         self.zones.iter().map(|zone| zone.repository.clone()).collect()
     }
 
-    pub fn top_index(&self) -> Option<Arc<Index>> {
-        self.zones[0].index.clone()
+    /// Those of the top repository.
+    pub fn inputs(&self) -> &Arc<Inputs> {
+        &self.zones[0].repository.inputs
     }
 
-    /// Whether `standing` is sure to agree with git. Where case is ignored, a name can be tracked under another.
-    pub fn is_exact(&self) -> bool {
-        self.zones.iter().all(|zone| {
-            zone.whole
-                && zone.index.is_some()
-                && zone.repository.config.can_be_followed()
-                && !zone.rules.ignores_case()
-        })
+    /// The submodules in which a change could go unnoticed.
+    pub fn unfollowed_submodules(&self) -> impl Iterator<Item = Text> {
+        let is_unfollowed = |Repository { inputs, .. }: &Repository| {
+            inputs.doubt.is_some() || !inputs.config.can_be_followed()
+        };
+        let zones = self.zones[1..].iter().filter(move |zone| is_unfollowed(&zone.repository));
+        zones.map(Zone::directory).chain(self.unopened.iter().cloned())
     }
 
     /// Whether a path is ignored, and whether it matters, given whether its directory is ignored.
@@ -119,28 +120,31 @@ impl Coverage {
         // A submodule starts afresh, even inside an ignored directory.
         let is_at_top = !zone.prefix.is_empty() && !inner.contains(&b'/');
         let ignored = (in_ignored && !is_at_top) || zone.rules.excludes(inner, is_directory);
-        Standing {
-            ignored,
-            matters: !ignored || zone.index.as_ref().is_some_and(|index| index.tracks(inner)),
-        }
+        let Inputs { index, settings, .. } = &*zone.repository.inputs;
+        Standing { ignored, matters: !ignored || index.tracks(inner, settings.ignore_case) }
     }
 
     /// Whether git takes rules or entries for this directory from parts of a sparse index that are not on disk.
     pub fn is_hidden_by_sparseness(&self, directory: &[u8], has_rules_file: bool) -> bool {
         let rules_file = path::join(directory, b".gitignore");
         let (zone, inner) = self.zone_of(&rules_file);
-        self.zones[zone].index.as_ref().is_some_and(|index| {
-            index.is_collapsed(path::split(inner).0) || (!has_rules_file && index.is_left_out(inner))
-        })
+        let index = &self.zones[zone].repository.inputs.index;
+        index.is_collapsed(path::split(inner).0) || (!has_rules_file && index.is_left_out(inner))
     }
 
-    /// Reads the directory's `.gitignore`, or forgets it, and says whether it has one. Blocks.
+    /// Reads the directory's `.gitignore`, or forgets it, and says whether it has one.
     pub fn set_rules(&mut self, directory: &[u8], present: bool) -> Result<bool> {
         let rules_file = path::join(directory, b".gitignore");
         let (zone, inner) = self.zone_of(&rules_file);
-        let (rules, directory) = (&mut self.zones[zone].rules, path::split(inner).0);
-        rules.forget_directory(directory);
-        Ok(present && rules.load_directory(directory)?)
+        let (Zone { rules, repository, .. }, directory) = (&mut self.zones[zone], path::split(inner).0);
+        rules.set_directory(directory, None);
+        let root = present.then(|| Directory::open(&repository.worktree.root).ok()).flatten();
+        let content = root
+            .map(|root| RulesFile::in_tree(&root, &repository.worktree.root, inner))
+            .transpose()?
+            .and_then(RulesFile::into_option);
+        rules.set_directory(directory, content.as_ref().map(|content| rules.parse(directory, content)));
+        Ok(content.is_some())
     }
 
     fn zone_of<'a>(&self, path: &'a [u8]) -> (usize, &'a [u8]) {
@@ -149,59 +153,62 @@ impl Coverage {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Standing {
-    pub ignored: bool,
-    pub matters: bool,
+impl Repository {
+    fn is_current(&self) -> bool {
+        let is_unchanged = |(directory, git_dir): &(Text, _)| {
+            repository_at(&path::on_disk(&self.worktree.root, directory)) == *git_dir
+        };
+        self.inputs.is_current(&self.worktree)
+            && self.refs.as_ref().is_some_and(Stamps::hold)
+            && self.submodules.iter().all(is_unchanged)
+    }
 }
 
 impl Zone {
-    async fn load(prefix: Text, worktree: Arc<Worktree>, call: &Call) -> Result<Self> {
-        let config = worktree.config(call).await?;
-        let files = worktree.shared_ignore_files(&config, call).await?;
-        call.blocking(move || {
-            let (ignore_files, index_stamp) = (Stamps::take(files.clone()), worktree.index_stamp());
-            let rules = GitRules::new(&worktree, &config, &files)?;
-            let index = worktree.index_or_empty();
-            let gitlinks = index.iter().flat_map(|index| index.submodules());
-            let submodules = gitlinks
-                .map(|directory| (directory.into(), repository_at(&path::on_disk(&worktree.root, directory))))
-                .collect();
-            Ok(Self {
-                prefix,
-                repository: Repository { worktree, config },
-                rules,
-                index,
-                index_stamp,
-                ignore_files,
-                submodules,
-                whole: true,
-            })
-        })
-        .await?
+    fn directory(&self) -> Text {
+        path::without_slash(&self.prefix).into()
+    }
+
+    fn load(
+        prefix: Text,
+        worktree: &Arc<Worktree>,
+        known: Option<&Arc<Repository>>,
+        call: &Call,
+    ) -> Result<Self> {
+        let repository = if let Some(known) = known.filter(|known| known.is_current()) {
+            known.clone()
+        } else {
+            let refs = if prefix.is_empty() { Some(Stamps::default()) } else { worktree.stamp_refs(&[]) };
+            let inputs = Inputs::load(worktree, known.map(|known| known.inputs.clone()), call)?;
+            let locate = |directory: &[u8]| {
+                (directory.into(), repository_at(&path::on_disk(&worktree.root, directory)))
+            };
+            let mut submodules: Vec<_> = inputs.index.submodules().map(locate).collect();
+            // A conflict has several entries for one.
+            submodules.dedup();
+            Arc::new(Repository { worktree: worktree.clone(), inputs, refs, submodules })
+        };
+        Ok(Self { prefix, rules: repository.inputs.rules.clone(), repository })
     }
 
     /// `None` if the submodule's config puts its work tree elsewhere.
-    async fn load_submodule(
+    fn load_submodule(
         top: &Arc<Worktree>,
         prefix: Text,
-        git_dir: PathBuf,
-        known: Vec<Repository>,
+        git_dir: &std::path::Path,
+        known: &[Arc<Repository>],
         call: &Call,
     ) -> Result<Option<Self>> {
         let root = path::on_disk(&top.root, &prefix);
-        let is_it = {
-            let root = root.clone();
-            move |known: &Repository| {
-                known.worktree.root == root
-                    && git_dir.canonicalize().is_ok_and(|real| real == known.worktree.git_dir)
-                    && known.config.is_current()
-            }
+        let known = known.iter().find(|known| {
+            known.worktree.root == root
+                && git_dir.canonicalize().is_ok_and(|real| real == known.worktree.git_dir)
+                && known.inputs.config.is_current()
+        });
+        let worktree = match known {
+            Some(known) => known.worktree.clone(),
+            None => Arc::new(call.block_on(top.open_alike(&root, call))?),
         };
-        let worktree = match call.blocking(move || known.into_iter().find(is_it)).await? {
-            Some(known) => known.worktree,
-            None => Arc::new(top.open_alike(&root, call).await?),
-        };
-        if worktree.root == root { Self::load(prefix, worktree, call).await.map(Some) } else { Ok(None) }
+        if worktree.root == root { Self::load(prefix, &worktree, known, call).map(Some) } else { Ok(None) }
     }
 }

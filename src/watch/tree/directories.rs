@@ -12,6 +12,7 @@ use super::listing::{self, Found, Listing, Version};
 use super::source::Source;
 use crate::call::Scope;
 use crate::disk::{CLOCK_TICK, Stamp};
+use crate::engine::{Moment, Observation, PathTree};
 use crate::git::repository_at;
 use crate::ignore::Matcher;
 use crate::path;
@@ -68,12 +69,28 @@ impl Directories {
     }
 
     pub fn has_barrier(&self) -> bool {
-        self.source.as_ref().is_some_and(Source::has_barrier)
+        self.source.is_some() && Source::IS_BARRIER
     }
 
     /// Once its watcher has closed, a walk stops halfway and nothing here can be trusted.
     pub fn is_abandoned(&self) -> bool {
         self.scope.is_closed()
+    }
+
+    /// For the engine, once all events have been applied under a coverage that is current.
+    pub fn observe(&mut self, since: Option<&Moment>) -> Option<Observation> {
+        let inputs = self.coverage.inputs().clone();
+        if !self.has_barrier() || !inputs.config.can_be_followed() {
+            return None;
+        }
+        let now = Some(Moment::Watcher { id: self.journal.id(), time: self.journal.last_dirtied() });
+        let mut dirty = match since {
+            Some(Moment::Watcher { id, time }) if *id == self.journal.id() => self.journal.dirty_since(*time),
+            _ => return Some(Observation::of_everything(inputs, now)),
+        };
+        dirty.extend(self.doubtful.iter().cloned().chain(self.coverage.unfollowed_submodules()));
+        dirty.sort();
+        Some(Observation { inputs, now, dirty })
     }
 
     pub fn degrade(&mut self, reason: String) {
@@ -135,7 +152,9 @@ impl Directories {
         }
         for directory in &directories {
             self.nested.remove(directory);
-            self.doubtful.remove(directory);
+            if self.doubtful.remove(directory) {
+                self.journal.dirty(directory);
+            }
         }
         directories.into_iter().filter_map(|directory| self.listings.remove_entry(&directory)).collect()
     }
@@ -223,16 +242,16 @@ impl Directories {
         }
     }
 
-    fn rejudge_hidden(&mut self) {
-        for (path, existed) in std::mem::take(&mut self.hidden) {
+    fn rejudge_hidden(&mut self, scope: &PathTree) {
+        for (path, existed) in self.hidden.extract_if(|path, _| scope.contains(path)).collect::<Vec<_>>() {
             if let Some(in_ignored) = self.listings.get(path::split(&path).0).map(|listing| listing.ignored) {
                 self.record(&path, in_ignored, existed, true);
             }
         }
     }
 
-    /// Brings the watches under `top` in line with changed rules or a changed index.
-    pub fn rejudge(&mut self, top: &[u8]) {
+    /// Brings the watches under `top` that `scope` touches in line with changed rules or a changed index.
+    pub fn rejudge(&mut self, top: &[u8], scope: &PathTree) {
         let mut pending = vec![Text::from(top)];
         while let Some(directory) = pending.pop() {
             let Some(listing) = self.listings.get(&directory) else { continue };
@@ -240,7 +259,8 @@ impl Directories {
                 self.doubtful.insert(directory.clone());
             }
             let (subdirectories, in_ignored) = (listing.subdirectories.clone(), listing.ignored);
-            for path in subdirectories.iter().map(|name| path::join(&directory, name)) {
+            let paths = subdirectories.iter().map(|name| path::join(&directory, name));
+            for path in paths.filter(|path| scope.touches(path)) {
                 let standing = self.coverage.standing(&path, true, in_ignored);
                 match (self.listings.get_mut(&path), standing.matters) {
                     (Some(listing), true) => {
@@ -260,7 +280,7 @@ impl Directories {
                 }
             }
         }
-        self.rejudge_hidden();
+        self.rejudge_hidden(scope);
     }
 
     pub fn read_rules(&mut self, directory: &[u8], may_have_any: bool) {
@@ -283,9 +303,7 @@ impl Directories {
         let on_disk = path::on_disk(&self.root, directory);
         let git_dir = repository_at(&on_disk).unwrap_or_else(|| on_disk.join(".git")).canonicalize();
         if let (Some(source), Ok(git_dir), false) = (&mut self.source, git_dir, directory.is_empty())
-            // One that lies among the files has a watch already, which is not this one to remove.
-            && (!git_dir.starts_with(&self.root) || git_dir.iter().any(|name| name == ".git"))
-            && let Err(reason) = source.watch_git_dir(directory, git_dir)
+            && let Err(reason) = source.watch_git_dir(directory, &git_dir)
         {
             self.degrade(reason);
         }

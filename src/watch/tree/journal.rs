@@ -1,4 +1,4 @@
-//! What has changed, kept three ways: for the next batch of events, for marks, and for the live status.
+//! What has changed, kept three ways: for the next batch of events, for marks, and for the engine.
 //! None grows with the number of events.
 
 use std::collections::BTreeMap;
@@ -11,8 +11,8 @@ use crate::error::{Error, Result};
 use crate::text::Text;
 use crate::wire::Reply;
 
-/// More than a status can be asked about by name.
-const MAX_DIRTY: usize = 2000;
+/// Past this many paths, a sweep of everything is as quick.
+const MAX_DIRTY: usize = 4000;
 const MAX_MARKED: usize = 250_000;
 
 /// Tells the marks of one watcher from another's.
@@ -183,6 +183,10 @@ impl Journal {
         self.last_dirtied = self.tick();
     }
 
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
     pub fn last_dirtied(&self) -> u64 {
         self.last_dirtied
     }
@@ -192,6 +196,9 @@ impl Journal {
         self.caught_up = self.caught_up.max(time.min(self.last_dirtied));
         if time < self.forgotten {
             return vec![Text::default()];
+        }
+        if time >= self.last_dirtied {
+            return Vec::new();
         }
         self.dirty.iter().filter(|(_, dirtied)| **dirtied > time).map(|(path, _)| path.clone()).collect()
     }

@@ -1,17 +1,15 @@
 //! One directory as the watcher knows it.
 
 use std::collections::BTreeSet;
-use std::fs::Metadata;
 use std::hash::BuildHasher;
 use std::io;
 use std::num::NonZeroU64;
 use std::path::Path;
 
-use bstr::ByteVec;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
-use crate::disk::Stamp;
+use crate::disk::{Directory, Stamp};
 use crate::text::Text;
 
 /// Tells one version of a file from another. `None` until the file has been looked at.
@@ -25,6 +23,8 @@ pub fn version(stamp: Stamp) -> Version {
 pub struct Listing {
     /// Ignored files too, so that a change of rules does not make them look new.
     pub files: HashMap<Text, Version>,
+    /// How many of `files` are named `.gitignore`, in any case.
+    pub rules_files: usize,
     /// Whether they are watched or not.
     pub subdirectories: BTreeSet<Text>,
     /// Watched all the same, for the tracked files under it.
@@ -33,7 +33,7 @@ pub struct Listing {
 
 impl Listing {
     pub fn has_rules(&self) -> bool {
-        self.files.contains_key(&b".gitignore"[..])
+        self.rules_files > 0
     }
 
     /// Notes what `name` is now, and returns its version if it was a file before.
@@ -43,10 +43,15 @@ impl Listing {
         } else {
             self.subdirectories.remove(name);
         }
-        match file {
+        let earlier = match file {
             Some(version) => self.files.insert(name.into(), version),
             None => self.files.remove(name),
+        };
+        if name.eq_ignore_ascii_case(b".gitignore") {
+            self.rules_files =
+                self.rules_files + usize::from(file.is_some()) - usize::from(earlier.is_some());
         }
+        earlier
     }
 }
 
@@ -63,38 +68,20 @@ pub fn read(directory: &Path, with_versions: bool) -> Found {
     let mut found =
         Found { listing: Listing::default(), has_dot_git: false, readable: true, has_hard_links: false };
     let mut fill = || -> io::Result<()> {
-        for entry in std::fs::read_dir(directory)? {
-            let entry = entry?;
-            let name = Text::from(Vec::from_os_string(entry.file_name()).unwrap_or_default());
-            match entry.file_type() {
-                _ if &*name == b".git" => found.has_dot_git = true,
-                Ok(kind) if kind.is_dir() => drop(found.listing.subdirectories.insert(name)),
-                Ok(kind) if kind.is_file() || kind.is_symlink() => {
-                    let metadata = with_versions.then(|| entry.metadata().ok()).flatten();
-                    found.has_hard_links |= metadata.as_ref().is_some_and(has_other_names);
-                    found
-                        .listing
-                        .files
-                        .insert(name, metadata.and_then(|metadata| version(Stamp::from(&metadata))));
-                }
-                _ => {}
+        let directory = Directory::open(directory)?;
+        for (name, kind) in directory.list()?.iter() {
+            if name == b".git" {
+                found.has_dot_git = true;
+                continue;
             }
+            let stat = (with_versions && kind.has_content()).then(|| directory.stat(name).ok()).flatten();
+            found.has_hard_links |= stat.is_some_and(|stat| stat.has_other_names);
+            let file = kind.has_content().then(|| stat.and_then(|stat| version(Stamp::from(&stat))));
+            found.listing.update(name, file, kind.is_directory());
         }
         Ok(())
     };
     // One that has just gone is reported by its parent.
     let readable = fill().map_or_else(|error| crate::disk::is_absence(&error), |()| true);
     Found { readable, ..found }
-}
-
-/// A write to such a file gives an event for only the name that it was opened by.
-#[cfg(unix)]
-pub fn has_other_names(metadata: &Metadata) -> bool {
-    std::os::unix::fs::MetadataExt::nlink(metadata) > 1
-}
-
-/// Stable Rust cannot tell on Windows.
-#[cfg(windows)]
-pub fn has_other_names(_: &Metadata) -> bool {
-    false
 }

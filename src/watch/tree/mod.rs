@@ -1,10 +1,14 @@
 //! Watching the work tree's files.
 
+#[cfg(target_os = "linux")]
 mod allowance;
+mod arrivals;
 mod coverage;
 mod directories;
 mod journal;
 mod listing;
+#[cfg_attr(target_os = "linux", path = "inotify.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "recursive.rs")]
 mod source;
 mod tracker;
 
@@ -18,37 +22,27 @@ pub use tracker::Depth;
 
 use self::coverage::Coverage;
 use self::directories::Directories;
+use self::journal::Journal;
+use self::source::Source;
 use self::tracker::Tracker;
 use super::Change;
 use crate::call::{Call, Scope, lock};
-use crate::error::{Error, Result};
-use crate::git::{Index, Worktree};
+use crate::engine::{Moment, Observation, Watch};
+use crate::error::{Code, Error, Result};
+use crate::git::Worktree;
 use crate::ignore::Matcher;
-use crate::text::Text;
+
+/// How often a read moves the watches after a changing index before it sweeps without them.
+const ATTEMPTS: usize = 3;
 
 pub struct TreeWatch {
     worktree: Arc<Worktree>,
     /// Locked on blocking threads only. `None` once stopped.
-    tracker: Arc<Mutex<Option<Tracker>>>,
+    tracker: Mutex<Option<Tracker>>,
     wake: Arc<Notify>,
     polling: AtomicBool,
-    has_barrier: AtomicBool,
+    /// Held while the coverage is loaded again, which the tracker's lock must not wait for.
     reloading: tokio::sync::Mutex<()>,
-}
-
-/// Proof that, but for `dirty`, nothing in the work tree that matters to git has changed since an earlier `time`.
-pub struct Sighting {
-    pub time: u64,
-    /// Paths, each with all under it. The root among them means that anything may have changed.
-    pub dirty: Vec<Text>,
-    /// `None` if the watches lag behind the index or the rules, and so prove nothing until `follow_rules`.
-    pub index: Option<Arc<Index>>,
-    /// Two sightings that have an index and agree on this saw the same indexes, config and shared ignore files.
-    pub epoch: u64,
-    /// The top repository, then the submodules that are checked out.
-    pub worktrees: Vec<Arc<Worktree>>,
-    /// The directories that are repositories, submodules included.
-    pub nested: Vec<Text>,
 }
 
 /// What there is to tell the listeners.
@@ -68,26 +62,23 @@ impl TreeWatch {
         scope: &Scope,
         call: &Call,
     ) -> Result<Self> {
-        let coverage = Coverage::load(&worktree, Vec::new(), call).await?;
-        let wake = Arc::new(Notify::new());
-        let start = {
-            let (worktree, wake) = (worktree.clone(), wake.clone());
-            let tree = Directories::new(worktree.root.clone(), coverage, quiet, scope.clone());
-            move || Tracker::start(worktree, tree, use_events, wake)
-        };
-        let tracker = call.blocking(start).await?;
-        let (polling, has_barrier) =
-            (tracker.tree.source.is_none().into(), tracker.tree.has_barrier().into());
-        // For any notice, and for an index that changed during the walk.
-        wake.notify_one();
-        Ok(Self {
-            worktree,
-            tracker: Arc::new(Mutex::new(Some(tracker))),
-            wake,
-            polling,
-            has_barrier,
-            reloading: tokio::sync::Mutex::default(),
+        let scope = scope.clone();
+        call.reading(move |call| {
+            let coverage = Coverage::load(&worktree, &[], call)?;
+            let wake = Arc::new(Notify::new());
+            let tree = Directories::new(worktree.root.clone(), coverage, quiet, scope);
+            let tracker = Tracker::start(tree, use_events, wake.clone());
+            // For any notice, and for an index that changed during the walk.
+            wake.notify_one();
+            Ok(Self {
+                worktree,
+                polling: tracker.tree.source.is_none().into(),
+                tracker: Mutex::new(Some(tracker)),
+                wake,
+                reloading: tokio::sync::Mutex::default(),
+            })
         })
+        .await
     }
 
     pub fn is_polling(&self) -> bool {
@@ -106,117 +97,107 @@ impl TreeWatch {
         self.wake.notify_one();
     }
 
-    /// Moves the watches after a change to the index, the config or the shared ignore files.
-    pub async fn follow_rules(&self, call: &Call) -> Result<()> {
-        let _one_at_a_time = call.wait(self.reloading.lock()).await?;
-        let outdated = |tracker: &mut Tracker| {
-            (!tracker.tree.coverage.is_current()).then(|| tracker.tree.coverage.repositories())
-        };
-        let Some(known) = self.with(call, outdated).await? else { return Ok(()) };
-        let coverage = Coverage::load(&self.worktree, known, call).await?;
-        self.with(call, |tracker| tracker.replace_coverage(coverage)).await?;
-        self.wake();
-        Ok(())
-    }
-
     /// Returns whether a file came or went, which may be half of an editor's save.
-    pub async fn catch_up(&self, depth: Depth, call: &Call) -> Result<bool> {
-        self.follow_rules(call).await?;
-        self.with(call, move |tracker| {
-            tracker.catch_up(depth);
-            tracker.tree.journal.has_arrivals_or_departures()
-        })
-        .await
+    pub async fn catch_up(self: &Arc<Self>, depth: Depth, call: &Call) -> Result<bool> {
+        self.after_catching_up(depth, call, |journal| journal.has_arrivals_or_departures()).await
     }
 
     /// Without `with_files` they stay behind, and merge with later ones.
-    pub async fn take_news(&self, with_files: bool, call: &Call) -> Result<News> {
-        self.with(call, move |Tracker { tree, .. }| News {
+    pub async fn take_news(self: &Arc<Self>, with_files: bool, call: &Call) -> Result<News> {
+        let take = move |Tracker { tree, .. }: &mut Tracker| News {
             notices: std::mem::take(&mut tree.notices),
             files: if with_files { tree.journal.take_batch() } else { Vec::new() },
             last_dirtied: tree.journal.last_dirtied(),
-        })
-        .await
+        };
+        let watch = self.clone();
+        call.blocking(move || watch.with_tracker(take)).await?
     }
 
-    pub async fn mark(&self, call: &Call) -> Result<String> {
-        self.catch_up(Depth::Everything, call).await?;
-        self.with(call, |tracker| tracker.tree.journal.mark()).await
+    pub async fn mark(self: &Arc<Self>, call: &Call) -> Result<String> {
+        self.after_catching_up(Depth::Everything, call, Journal::mark).await
     }
 
-    pub async fn changed_since(&self, mark: String, call: &Call) -> Result<ChangedSince> {
-        self.catch_up(Depth::Everything, call).await?;
-        self.with(call, move |tracker| tracker.tree.journal.changed_since(&mark)).await?
-    }
-
-    /// Passes the barrier, then runs `then` in the same trip to a thread. `None` where nothing can be proved.
-    pub async fn sight<T: Send + 'static>(
-        &self,
-        since: u64,
-        call: &Call,
-        then: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<Option<(Sighting, T)>> {
-        if !self.has_barrier.load(Ordering::SeqCst) {
-            return Ok(None);
-        }
-        self.with(call, move |tracker| {
-            let is_current = tracker.catch_up(Depth::Everything);
-            let tree = &mut tracker.tree;
-            let sighting = Sighting {
-                time: tree.journal.last_dirtied(),
-                dirty: tree.journal.dirty_since(since),
-                index: tree.coverage.top_index().filter(|_| is_current),
-                epoch: tree.coverage.serial(),
-                worktrees: tree
-                    .coverage
-                    .repositories()
-                    .into_iter()
-                    .map(|repository| repository.worktree)
-                    .collect(),
-                nested: tree
-                    .nested
-                    .iter()
-                    .filter(|(_, is_repository)| **is_repository)
-                    .map(|(path, _)| path.clone())
-                    .collect(),
-            };
-            let is_sure =
-                tree.has_barrier() && tree.doubtful.is_empty() && (tree.coverage.is_exact() || !is_current);
-            is_sure.then(|| (sighting, then()))
-        })
-        .await
+    pub async fn changed_since(self: &Arc<Self>, mark: String, call: &Call) -> Result<ChangedSince> {
+        self.after_catching_up(Depth::Everything, call, move |journal| journal.changed_since(&mark)).await?
     }
 
     /// Frees the watches, however long others hold on to this.
-    pub async fn stop(&self) {
-        let tracker = self.tracker.clone();
-        let stopping = tokio::task::spawn_blocking(move || drop(lock(&tracker).take()));
+    pub async fn stop(self: &Arc<Self>) {
+        let watch = self.clone();
+        let stopping = tokio::task::spawn_blocking(move || drop(lock(&watch.tracker).take()));
         // Only a dead mount takes this long, and closing must not hang on one.
         let _ = tokio::time::timeout(Duration::from_secs(2), stopping).await;
     }
 
-    async fn with<T: Send + 'static>(
-        &self,
+    async fn after_catching_up<T: Send + 'static>(
+        self: &Arc<Self>,
+        depth: Depth,
         call: &Call,
-        work: impl FnOnce(&mut Tracker) -> T + Send + 'static,
+        read: impl FnOnce(&mut Journal) -> T + Send + 'static,
     ) -> Result<T> {
-        let tracker = self.tracker.clone();
-        let work = move || {
-            // After a panic the tracker may be half updated, and must prove nothing.
-            let mut tracker = tracker.lock().ok()?;
-            let tracker = tracker.as_mut()?;
-            let value = work(tracker);
-            let tree = &tracker.tree;
-            (!tree.is_abandoned())
-                .then(|| (value, tree.source.is_none(), tree.has_barrier(), !tree.notices.is_empty()))
+        let watch = self.clone();
+        call.reading(move |call| {
+            watch.follow_rules(call)?;
+            watch.with_tracker(|tracker| {
+                tracker.catch_up(depth);
+                read(&mut tracker.tree.journal)
+            })
+        })
+        .await
+    }
+
+    /// Moves the watches after a change to the index, the config or the shared rules. Blocks.
+    fn follow_rules(&self, call: &Call) -> Result<()> {
+        let _one_at_a_time = call.block_on(call.wait(self.reloading.lock()))?;
+        let outdated = |Tracker { tree, .. }: &mut Tracker| {
+            (!tree.coverage.is_current()).then(|| tree.coverage.repositories())
         };
-        let (value, polling, has_barrier, has_notices) =
-            call.blocking(work).await?.ok_or_else(Error::closed)?;
-        self.polling.store(polling, Ordering::SeqCst);
-        self.has_barrier.store(has_barrier, Ordering::SeqCst);
-        if has_notices {
+        let Some(known) = self.with_tracker(outdated)? else { return Ok(()) };
+        let coverage = Coverage::load(&self.worktree, &known, call)?;
+        self.with_tracker(|tracker| tracker.replace_coverage(coverage))?;
+        self.wake();
+        Ok(())
+    }
+
+    /// Blocks.
+    fn with_tracker<T>(&self, work: impl FnOnce(&mut Tracker) -> T) -> Result<T> {
+        // After a panic the tracker may be half updated, and must prove nothing.
+        let mut tracker = self.tracker.lock().map_err(|_| Error::closed())?;
+        let tracker = tracker.as_mut().ok_or_else(Error::closed)?;
+        let value = work(tracker);
+        if tracker.tree.is_abandoned() {
+            return Err(Error::closed());
+        }
+        self.polling.store(tracker.tree.source.is_none(), Ordering::SeqCst);
+        if !tracker.tree.notices.is_empty() {
             self.wake();
         }
         Ok(value)
+    }
+
+    fn try_observe(&self, since: Option<&Moment>, call: &Call) -> Result<Option<Observation>> {
+        for _ in 0..ATTEMPTS {
+            let observe = |tracker: &mut Tracker| {
+                tracker.catch_up(Depth::Everything).then(|| tracker.tree.observe(since))
+            };
+            match self.with_tracker(observe)? {
+                Some(observation) => return Ok(observation),
+                None => self.follow_rules(call)?,
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Watch for TreeWatch {
+    fn observe(&self, since: Option<&Moment>, call: &Call) -> Result<Option<Observation>> {
+        if self.is_polling() || !Source::IS_BARRIER {
+            return Ok(None);
+        }
+        match self.try_observe(since, call) {
+            // It may be the watcher that has closed, and not the handle.
+            Err(error) if error.code == Code::Closed => call.check().map(|()| None),
+            observed => observed,
+        }
     }
 }

@@ -1,17 +1,17 @@
 //! Acts on what has arrived. An event only says where to look; the disk says what happened. Everything here blocks.
 
-use std::fs::Metadata;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use tokio::sync::Notify;
 
+use super::arrivals::{Arrival, Arrivals};
 use super::coverage::Coverage;
 use super::directories::{Directories, Listings, Survivors};
 use super::listing;
-use super::source::{Arrival, Arrivals, Source};
-use crate::disk::Stamp;
-use crate::git::Worktree;
+use super::source::Source;
+use crate::disk::{Stamp, Stat};
+use crate::engine::PathTree;
 use crate::path;
 use crate::text::Text;
 use crate::watch::Change;
@@ -27,15 +27,14 @@ pub enum Depth {
 
 pub struct Tracker {
     pub tree: Directories,
-    worktree: Arc<Worktree>,
     wake: Arc<Notify>,
     /// Watches follow a directory, not its path, so they are useless once another stands in its place.
     root: Option<Stamp>,
 }
 
 impl Tracker {
-    pub fn start(worktree: Arc<Worktree>, tree: Directories, use_events: bool, wake: Arc<Notify>) -> Self {
-        let mut tracker = Self { tree, worktree, wake, root: None };
+    pub fn start(tree: Directories, use_events: bool, wake: Arc<Notify>) -> Self {
+        let mut tracker = Self { tree, wake, root: None };
         if use_events {
             tracker.restart_source();
         }
@@ -47,7 +46,7 @@ impl Tracker {
         // The old one first gives back its watches.
         self.tree.source = None;
         self.root = Stamp::of(&self.tree.root);
-        match Source::start(&self.worktree, self.wake.clone()) {
+        match Source::start(&self.tree.root, self.wake.clone()) {
             Ok(source) => self.tree.source = Some(source),
             Err(reason) => self.tree.degrade(reason),
         }
@@ -55,16 +54,12 @@ impl Tracker {
 
     /// Returns whether the coverage is current.
     pub fn catch_up(&mut self, depth: Depth) -> bool {
-        let arrivals = self.tree.source.as_mut().map(|source| {
-            if depth == Depth::Everything {
-                source.barrier();
-            }
-            source.take()
-        });
+        let arrivals = self.tree.source.as_ref().map(Source::take);
         // Checked after the events were taken: if it is current now, it was when they happened.
         let is_current = self.tree.coverage.is_current();
-        let root_replaced =
-            || self.root.zip(Stamp::of(&self.tree.root)).is_some_and(|(then, now)| !then.is_same_file(&now));
+        let root_replaced = || {
+            self.root.zip(Stamp::of(&self.tree.root)).is_some_and(|(then, now)| then.inode() != now.inode())
+        };
         match arrivals {
             Some(Arrivals { lost: Some(reason), .. }) => self.recover(reason),
             Some(Arrivals { paths, .. })
@@ -87,16 +82,21 @@ impl Tracker {
 
     pub fn replace_coverage(&mut self, coverage: Coverage) {
         // A file that was deleted and then untracked is judged as the tracked file that it was.
-        self.catch_up(if self.tree.has_barrier() { Depth::Everything } else { Depth::Arrived });
+        self.catch_up(Depth::Arrived);
         self.tree.journal.note_status_input();
         let old = std::mem::replace(&mut self.tree.coverage, coverage);
+        let changed = self.tree.coverage.paths_changed_since(&old);
         if !self.tree.coverage.inherit(old) {
             let with_rules = self.tree.listings.iter().filter(|(_, listing)| listing.has_rules());
             for directory in with_rules.map(|(directory, _)| directory.clone()).collect::<Vec<_>>() {
                 self.tree.read_rules(&directory, true);
             }
         }
-        self.tree.rejudge(b"");
+        let ignore_case = self.tree.coverage.inputs().settings.ignore_case;
+        self.tree.rejudge(b"", &PathTree::of(changed.iter().map(|path| &**path), ignore_case));
+        for path in &changed {
+            self.tree.journal.dirty(path);
+        }
     }
 
     fn recover(&mut self, reason: String) {
@@ -114,9 +114,9 @@ impl Tracker {
             arrived.iter().filter(|(path, _)| !path::ancestors(path).any(is_replaced)).collect();
         paths.sort();
         for (directory, name) in paths.iter().map(|(path, _)| path::split(path)) {
-            if name == b".gitignore" && self.tree.listings.contains_key(directory) {
+            if name.eq_ignore_ascii_case(b".gitignore") && self.tree.listings.contains_key(directory) {
                 self.tree.read_rules(directory, true);
-                self.tree.rejudge(directory);
+                self.tree.rejudge(directory, &PathTree::EVERYTHING);
             }
         }
         // A moved directory keeps its watch, so every old path is let go before any new one is watched.
@@ -130,7 +130,8 @@ impl Tracker {
             if self.tree.doubtful.contains(path) {
                 self.tree.relist(path);
             }
-            match name {
+            // A file system that ignores case gives git these files under any spelling.
+            match &*name.to_ascii_lowercase() {
                 b"" | b".gitmodules" => self.tree.journal.dirty(b""),
                 b".gitignore" | b".gitattributes" => self.tree.journal.dirty(directory),
                 b".git"
@@ -150,16 +151,16 @@ impl Tracker {
     fn look_at(&mut self, path: &Text, arrival: Arrival, old: Option<&Listings>) -> bool {
         let (tree, (directory, name)) = (&mut self.tree, path::split(path));
         let Some(parent) = tree.listings.get_mut(directory) else { return false };
-        let metadata = match path::on_disk(&tree.root, path).symlink_metadata() {
+        let stat = match Stat::of(&path::on_disk(&tree.root, path)) {
             Err(error) if !crate::disk::is_absence(&error) => {
                 tree.doubtful.insert(directory.into());
                 return true;
             }
-            metadata => metadata.ok(),
+            stat => stat.ok(),
         };
-        let file = metadata.as_ref().filter(|metadata| metadata.is_file() || metadata.is_symlink());
-        let is_directory = metadata.as_ref().is_some_and(Metadata::is_dir);
-        let version = file.map(|metadata| listing::version(Stamp::from(metadata)));
+        let file = stat.filter(|stat| stat.kind.has_content());
+        let is_directory = stat.is_some_and(|stat| stat.kind.is_directory());
+        let version = file.map(|stat| listing::version(Stamp::from(&stat)));
         let (earlier, in_ignored) = (parent.update(name, version, is_directory), parent.ignored);
         let was_only_opened =
             |(earlier, now)| arrival == Arrival::Closed && !tree.differs(|| path.clone(), earlier, now);
@@ -171,7 +172,8 @@ impl Tracker {
         // A scan may have seen it as a file or as a directory, whatever it is by now.
         let matters_as_file = (old.is_some() || !is_directory)
             && tree.record(path, in_ignored, earlier.is_some(), file.is_some());
-        if file.is_some_and(listing::has_other_names) {
+        if file.is_some_and(|stat| stat.has_other_names) {
+            // A write to such a file gives an event for only the name that it was opened by.
             tree.journal.dirty(b"");
             if matters_as_file {
                 tree.journal.note_loss();

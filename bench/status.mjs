@@ -1,0 +1,119 @@
+// Reads of a work tree that is not watched.
+import assert from 'node:assert/strict'
+import { rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { hasChanges, open, status } from 'gitkeel'
+import { simpleGit } from 'simple-git'
+import { compare, timed } from './measure.mjs'
+import { checkAgreement, gixStatus, shellStatus } from './peers.mjs'
+
+/** @typedef {import('./fixture.mjs').Fixture} Fixture */
+
+/**
+ * @param {Fixture} fixture
+ * @param {{ gix?: string }} programs
+ */
+export async function statuses(fixture, { gix }) {
+  const { dir, rounds } = fixture
+  const execFile = timed(() => shellStatus(fixture))
+  const repository = await open(dir)
+  const oneShot = timed(() => status(dir, { timeoutMs: Infinity }))
+  const onHandle = timed(() => repository.status({ timeoutMs: Infinity }))
+  const isClean = timed(async () => assert(!(await hasChanges(dir, { timeoutMs: Infinity }))))
+  await compare(
+    'One-shot `hasChanges`, clean',
+    isClean,
+    { execFile },
+    { rounds, target: fixture.target(1.7, 1.2) },
+  )
+
+  fixture.edit(fixture.spread(4))
+  const peers = {
+    execFile,
+    'simple-git': timed(() => simpleGit(dir).status()),
+    ...(gix && { gix: timed(() => gixStatus(fixture, gix)) }),
+  }
+  await compare('One-shot `status`', oneShot, peers, { rounds, target: fixture.target(1.7, 1.2) })
+  await compare('Repeated on a handle', onHandle, { execFile }, { rounds, target: 2.2 })
+  const isDirty = timed(async () => assert(await hasChanges(dir)))
+  await compare('One-shot `hasChanges`, four files edited', isDirty, { execFile }, { rounds, target: 1 })
+  await checkAgreement(fixture, await repository.status())
+  await repository.close()
+  await fixture.reset()
+}
+
+/**
+ * The cases in which there is the most to do.
+ * @param {Fixture} fixture
+ */
+export async function worstCases(fixture) {
+  const execFile = timed(() => shellStatus(fixture))
+  const repository = await open(fixture.dir)
+  /**
+   * @param {string} name
+   * @param {number} rounds
+   */
+  const measure = async (name, rounds) => {
+    const options = { rounds, warmUps: 1, target: 1 }
+    await compare(
+      `${name}, one-shot`,
+      timed(() => status(fixture.dir)),
+      { execFile },
+      options,
+    )
+    await compare(
+      `${name}, on a handle`,
+      timed(() => repository.status()),
+      { execFile },
+      options,
+    )
+    await checkAgreement(fixture, await repository.status())
+  }
+  fixture.populate('untracked', 100_000, { empty: true })
+  await measure('100,000 untracked files', 5)
+  rmSync(join(fixture.dir, 'untracked'), { recursive: true })
+  fixture.touch(fixture.files)
+  await measure('Every file touched', 3)
+  await repository.close()
+  await fixture.reset()
+}
+
+/**
+ * Git at its best: its built-in monitor and the untracked cache. On Linux that takes git 2.56 on the PATH.
+ * @param {Fixture} fixture
+ */
+export async function monitored(fixture) {
+  if (!fixture.git('version', '--build-options').includes('fsmonitor--daemon'))
+    return console.log('| This git has no built-in file monitor | | | | | |')
+  const settings = {
+    'core.fsmonitor': 'true',
+    'core.untrackedCache': 'true',
+    'status.showUntrackedFiles': 'all',
+  }
+  for (const setting of Object.entries(settings)) fixture.git('config', ...setting)
+  fixture.git('fsmonitor--daemon', 'start')
+  const repository = await open(fixture.dir)
+  try {
+    for (let round = 0; round < 3; round++) await fixture.settle()
+    const edit = () => fixture.edit(fixture.spread(1))
+    const peers = { 'git at its best': timed(() => shellStatus(fixture), edit) }
+    const options = { rounds: fixture.rounds, target: 1 }
+    const onHandle = timed(() => repository.status(), edit)
+    await compare(
+      "Git's monitor on, one-shot",
+      timed(() => status(fixture.dir), edit),
+      peers,
+      options,
+    )
+    await compare("Git's monitor on, on a handle", onHandle, peers, options)
+    await repository.watch({ worktree: true })
+    await compare("Git's monitor on, watched", onHandle, peers, options)
+    await checkAgreement(fixture, await repository.status())
+  } finally {
+    await repository.close()
+    fixture.git('fsmonitor--daemon', 'stop')
+    for (const key of Object.keys(settings)) fixture.git('config', '--unset', key)
+  }
+  fixture.git('update-index', '--no-untracked-cache', '--no-fsmonitor')
+  await fixture.reset()
+}

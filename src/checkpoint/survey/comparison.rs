@@ -1,0 +1,139 @@
+//! Compares every path of the base commit with the disk. Git's verdict cannot stand in for this:
+//! a file that it calls clean may have other bytes or permissions than its blob gives.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Looker;
+use super::probe::Found;
+use crate::checkpoint::base::{Base, UsualModes};
+use crate::engine::PathTree;
+use crate::error::Result;
+use crate::git::{Index, IndexEntry, Mode, TreeEntry};
+use crate::path;
+use crate::status::Selection;
+use crate::text::Text;
+
+pub struct Comparison {
+    pub base: Arc<Base>,
+    pub index: Arc<Index>,
+    pub usual: UsualModes,
+    /// The base's paths at which something else was found.
+    pub differing: BTreeMap<Text, Found>,
+    /// The files that the index has and the base lacks.
+    pub added: Vec<Text>,
+    /// The other way round.
+    pub removed: Vec<Text>,
+    pub submodules: Vec<Text>,
+}
+
+impl Comparison {
+    /// `known` is what the sweep has shown to be at some positions of the index, in order.
+    pub fn new(
+        base: &Arc<Base>,
+        index: Arc<Index>,
+        selection: &Selection,
+        known: &[(usize, Found)],
+        looker: &Looker<'_>,
+    ) -> Result<Self> {
+        let is_whole = selection.is_everything();
+        let entries: Vec<_> =
+            base.entries.iter().filter(|entry| is_whole || selection.contains(&entry.path)).collect();
+        let found = look_at_rest(&entries, &index, known, looker)?;
+        let usual = UsualModes::among(&entries, &found.iter().map(|found| found.state).collect::<Vec<_>>());
+
+        let staged = || index.entries(index.all()).map(|entry| entry.path);
+        let committed =
+            || base.entries.iter().filter(|entry| entry.mode != Mode::TREE).map(|entry| &*entry.path);
+        let (added, removed) =
+            (only_in(staged(), committed(), selection), only_in(committed(), staged(), selection));
+        let submodules = index.submodules().filter(|path| selection.contains(path)).map(Text::from).collect();
+        let mut comparison =
+            Self { base: base.clone(), index, usual, differing: BTreeMap::new(), added, removed, submodules };
+        comparison.note(&entries, found);
+        Ok(comparison)
+    }
+
+    /// Looks again at each of `dirty`, with all under it. `scope` holds the same paths, in any case that git accepts.
+    pub fn update(
+        &mut self,
+        dirty: &[Text],
+        scope: &PathTree,
+        known: &[(usize, Found)],
+        looker: &Looker<'_>,
+    ) -> Result<()> {
+        let base = self.base.clone();
+        let mut entries: Vec<_> = if scope.ignores_case() {
+            base.entries.iter().filter(|entry| scope.contains(&entry.path)).collect()
+        } else {
+            let all = Selection::exactly(dirty.iter().cloned());
+            let outermost = all.paths().filter(|path| path.is_empty() || !all.contains(path::split(path).0));
+            outermost.flat_map(|path| base.at(path).into_iter().chain(base.under(path))).collect()
+        };
+        entries.sort_by_key(|entry| &entry.path);
+        let found = look_at_rest(&entries, &self.index, known, looker)?;
+        self.note(&entries, found);
+        Ok(())
+    }
+
+    fn note(&mut self, entries: &[&TreeEntry], found: Vec<Found>) {
+        for (entry, found) in entries.iter().zip(found) {
+            if found.state == self.usual.state_of(entry) {
+                self.differing.remove(&entry.path);
+            } else {
+                self.differing.insert(entry.path.clone(), found);
+            }
+        }
+    }
+
+    /// Whether a sparse checkout leaves out `path`, or all that is under it.
+    pub fn is_left_out(&self, path: &[u8]) -> bool {
+        let mut tracked = self
+            .index
+            .entries(self.index.at(path))
+            .chain(self.index.entries(self.index.under(path)))
+            .peekable();
+        match tracked.peek() {
+            Some(_) => tracked.all(IndexEntry::skips_worktree),
+            None => path::ancestors(path).any(|directory| self.index.is_collapsed(directory)),
+        }
+    }
+
+    /// Whether git has been told not to look at the file.
+    pub fn is_hidden(&self, path: &[u8]) -> bool {
+        self.index.entries(self.index.at(path)).any(IndexEntry::is_hidden)
+    }
+}
+
+/// What is at each of the sorted `entries`: what is `known`, and else what the disk says.
+fn look_at_rest(
+    entries: &[&TreeEntry],
+    index: &Index,
+    known: &[(usize, Found)],
+    looker: &Looker<'_>,
+) -> Result<Vec<Found>> {
+    let mut known = known.iter().map(|(position, found)| (index.entry(*position).path, *found)).peekable();
+    let mut recall = |entry: &&TreeEntry| {
+        while known.next_if(|(path, _)| **path < *entry.path).is_some() {}
+        known.next_if(|(path, _)| **path == *entry.path).map(|(_, found)| found)
+    };
+    let recalled: Vec<_> = entries.iter().map(&mut recall).collect();
+    let rest: Vec<_> =
+        entries.iter().zip(&recalled).filter(|(_, found)| found.is_none()).map(|(entry, _)| entry).collect();
+    let mut looked_at = looker.look_at(&rest, |entry| &entry.path)?.into_iter();
+    Ok(recalled.into_iter().filter_map(|found| found.or_else(|| looked_at.next())).collect())
+}
+
+/// Both are sorted.
+fn only_in<'a>(
+    these: impl Iterator<Item = &'a [u8]>,
+    others: impl Iterator<Item = &'a [u8]>,
+    selection: &Selection,
+) -> Vec<Text> {
+    let mut others = others.peekable();
+    let lone = these.filter(|path| {
+        while others.next_if(|other| other < path).is_some() {}
+        others.peek() != Some(path) && path::is_safe(path) && selection.contains(path)
+    });
+    lone.map(Text::from).collect()
+}

@@ -1,0 +1,222 @@
+//! Parses attributes files, and finds what they say of a path. Pure.
+//!
+//! A line that git would warn of, or that has a quoted pattern, makes its file one for git alone.
+
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use smallvec::SmallVec;
+
+use crate::ignore::{Dialect, Glob, RulesFile};
+use crate::path;
+use crate::text::Text;
+
+const MAX_LINE_BYTES: usize = 2048;
+const BUILT_IN: &[u8] = b"[attr]binary -diff -merge -text";
+const CONVERTING: [&[u8]; 6] = [b"text", b"crlf", b"eol", b"ident", b"filter", b"working-tree-encoding"];
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Value {
+    Set,
+    Unset,
+    Unspecified,
+    Is(Text),
+}
+
+type Assignment = (Text, Value);
+
+struct Line {
+    glob: Glob,
+    /// With a "/" it is matched against the whole path, and without one against the last name.
+    anchored: bool,
+    assignments: Vec<Assignment>,
+}
+
+#[derive(Default)]
+pub struct AttributesFile {
+    lines: Vec<Line>,
+    macros: Vec<(Text, Vec<Assignment>)>,
+    is_for_git: bool,
+}
+
+impl AttributesFile {
+    pub fn for_git() -> Self {
+        Self { is_for_git: true, ..Self::default() }
+    }
+
+    pub fn parse(content: &[u8], dialect: Dialect) -> Self {
+        let mut file = Self::default();
+        let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
+        content.lines().try_for_each(|line| file.add(line, dialect)).map_or_else(Self::for_git, |()| file)
+    }
+
+    fn add(&mut self, line: &[u8], dialect: Dialect) -> Option<()> {
+        (!line.contains(&0)).then_some(())?;
+        let mut words = line.split(|byte| b" \t\r".contains(byte)).filter(|word| !word.is_empty());
+        let Some(pattern) = words.next().filter(|pattern| pattern[0] != b'#') else { return Some(()) };
+        (line.len() < MAX_LINE_BYTES && !matches!(pattern[0], b'"' | b'!')).then_some(())?;
+        let assignments = words.map(assignment).collect::<Option<_>>()?;
+        if let Some(name) = pattern.strip_prefix(b"[attr]") {
+            self.macros.push((valid_name(name)?, assignments));
+        } else if !pattern.ends_with(b"/")
+            && let Some(glob) = Glob::new(pattern.strip_prefix(b"/").unwrap_or(pattern), dialect)
+        {
+            self.lines.push(Line { glob, anchored: pattern.contains(&b'/'), assignments });
+        }
+        Some(())
+    }
+
+    fn only_names_diff_drivers(&self) -> bool {
+        let is_harmless = |(name, value): &Assignment| match value {
+            Value::Is(_) => !CONVERTING.contains(&&**name),
+            _ => false,
+        };
+        self.macros.is_empty() && self.lines.iter().flat_map(|line| &line.assignments).all(is_harmless)
+    }
+}
+
+fn valid_name(name: &[u8]) -> Option<Text> {
+    let is_valid = name.first().is_some_and(|first| *first != b'-')
+        && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(byte))
+        && !name.starts_with(b"builtin_");
+    is_valid.then(|| name.into())
+}
+
+fn assignment(word: &[u8]) -> Option<Assignment> {
+    let (name, value) = match (word, word.split_once_str("=")) {
+        ([b'-', name @ ..], _) => (name, Value::Unset),
+        ([b'!', name @ ..], _) => (name, Value::Unspecified),
+        (_, Some((name, value))) => (name, Value::Is(value.into())),
+        (name, None) => (name, Value::Set),
+    };
+    Some((valid_name(name)?, value))
+}
+
+/// The files that apply to the whole work tree.
+pub struct SharedAttributes {
+    /// `info/attributes`, which outranks every other.
+    strongest: AttributesFile,
+    /// The user's, the system's and git's own, the stronger first.
+    weakest: Vec<AttributesFile>,
+}
+
+impl SharedAttributes {
+    /// `own` are the repository's file and the user's. Git reads at most one of `system`, and which is not known.
+    pub fn parse(
+        own: Vec<RulesFile<Vec<u8>>>,
+        system: Vec<RulesFile<Vec<u8>>>,
+        from_tree: bool,
+        dialect: Dialect,
+    ) -> Self {
+        let parse = |file| match file {
+            RulesFile::Absent => AttributesFile::default(),
+            RulesFile::Unusable => AttributesFile::for_git(),
+            RulesFile::Read(content) => AttributesFile::parse(Vec::as_slice(&content), dialect),
+        };
+        let mut own = own.into_iter().map(parse);
+        let strongest = own.next().filter(|_| !from_tree).unwrap_or_else(AttributesFile::for_git);
+        let harmless = |file: AttributesFile| {
+            if file.only_names_diff_drivers() { file } else { AttributesFile::for_git() }
+        };
+        let system = system.into_iter().map(parse).map(harmless);
+        Self {
+            strongest,
+            weakest: own.chain(system).chain([AttributesFile::parse(BUILT_IN, dialect)]).collect(),
+        }
+    }
+
+    /// `in_tree` has the file, if any, of each directory that holds `path`, from the root down.
+    ///
+    /// `None` if only git can tell.
+    pub fn of<'a>(
+        &'a self,
+        path: &[u8],
+        in_tree: &'a [(Text, Option<Arc<AttributesFile>>)],
+    ) -> Option<Attributes<'a>> {
+        let in_tree = in_tree.iter().rev().filter_map(|(directory, file)| {
+            Some((if directory.is_empty() { 0 } else { directory.len() + 1 }, file.as_deref()?))
+        });
+        let files = [(0, &self.strongest)]
+            .into_iter()
+            .chain(in_tree)
+            .chain(self.weakest.iter().map(|file| (0, file)));
+        // Only the top level may define macros.
+        if files.clone().any(|(base, file)| file.is_for_git || (base > 0 && !file.macros.is_empty())) {
+            return None;
+        }
+        let expansion = |name: &Text| {
+            let mut macros = files.clone().flat_map(|(_, file)| file.macros.iter().rev());
+            macros.find(|(known, _)| known == name).map(|(_, assignments)| assignments)
+        };
+        let name = path::split(path).1;
+        let mut found = Attributes(SmallVec::new());
+        // The strongest assignment to a name is the first to be taken from here.
+        let mut pending = SmallVec::<[&Assignment; 8]>::new();
+        for (base, file) in files.clone() {
+            let matches = |line: &&Line| line.glob.matches(if line.anchored { &path[base..] } else { name });
+            for line in file.lines.iter().rev().filter(matches) {
+                pending.extend(&line.assignments);
+                while let Some(assignment @ (name, value)) = pending.pop() {
+                    if found.0.iter().all(|(known, _)| known != name) {
+                        found.0.push(assignment);
+                        pending.extend(
+                            (*value == Value::Set).then(|| expansion(name)).flatten().into_iter().flatten(),
+                        );
+                    }
+                }
+            }
+        }
+        Some(found)
+    }
+}
+
+#[derive(Hash)]
+pub struct Attributes<'a>(SmallVec<[&'a Assignment; 8]>);
+
+impl Attributes<'_> {
+    pub fn get(&self, name: &str) -> &Value {
+        self.0
+            .iter()
+            .find(|(known, _)| **known == *name.as_bytes())
+            .map_or(&Value::Unspecified, |(_, value)| value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `text` for `d/a.c`, under the repository's file, the top one and that of `d`.
+    fn text_under([info, top, inner]: [&str; 3]) -> Option<Value> {
+        let dialect = Dialect::default();
+        let shared = SharedAttributes::parse(vec![RulesFile::Read(info.into())], Vec::new(), false, dialect);
+        let file = |content: &str| Some(Arc::new(AttributesFile::parse(content.as_bytes(), dialect)));
+        let in_tree = [("".into(), file(top)), ("d".into(), file(inner))];
+        shared.of(b"d/a.c", &in_tree).map(|attributes| attributes.get("text").clone())
+    }
+
+    #[test]
+    fn the_strongest_assignment_decides() {
+        for (files, expected) in [
+            (["", "", ""], Value::Unspecified),
+            (["", "\u{feff}* text=auto\r\n# \"a comment", ""], Value::Is("auto".into())),
+            (["", "* text\n*.c -text", ""], Value::Unset),
+            (["", "* text", "/a.c !text"], Value::Unspecified),
+            (["", "/a.c text\nd/ text", ""], Value::Unspecified),
+            (["* -text", "", "* text"], Value::Unset),
+            (["", "* text", "*.c binary"], Value::Unset),
+            (["", "", "*.c binary text"], Value::Set),
+            (["", "* binary", "*.c -binary"], Value::Unspecified),
+            (["", "[attr]source text source", "*.c source"], Value::Set),
+        ] {
+            assert_eq!(text_under(files), Some(expected), "{files:?}");
+        }
+    }
+
+    #[test]
+    fn a_line_that_is_not_understood_leaves_the_path_to_git() {
+        for line in ["\"a.c\" text", "!a.c text", "* te/xt", "[attr]inner text", "*\0 text"] {
+            assert_eq!(text_under(["", "", line]), None, "{line}");
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Asks git, in one process, about the paths that the engine could not judge. Everything here blocks.
+
+use std::borrow::Cow;
+
+use super::content::AttributesCursor;
+use super::findings::{Deferred, Findings, Unstaged};
+use super::path_tree::PathTree;
+use super::{Attempt, GiveUp, Reader};
+use crate::call::lock;
+use crate::git::{Head, Mode};
+use crate::status::{self, Entry, Kind, Query, Renames, Selection, StatusCode, Untracked};
+use crate::text::{self, Text};
+use crate::trace::{Reason, Source};
+
+/// Git compares each path that it is given with every entry. Past this many pairs, a whole status is quicker.
+const MAX_PAIRS: usize = 10_000_000;
+
+impl Reader<'_> {
+    /// The findings with git's word on each deferred path that `selection` touches, and git's warnings.
+    pub(super) fn resolve<'a>(
+        &self,
+        findings: &'a Findings,
+        query: &Query,
+        selection: &Selection,
+        head: &Head,
+    ) -> Attempt<(Cow<'a, Findings>, Vec<Text>)> {
+        let deferred: Vec<_> =
+            findings.deferred.iter().filter(|deferred| selection.touches(&deferred.path)).collect();
+        if deferred.is_empty() {
+            return Ok((Cow::Borrowed(findings), Vec::new()));
+        }
+        let untracked = if query.untracked == Some(Untracked::No) { Untracked::No } else { Untracked::All };
+        let query = Query {
+            paths: None,
+            untracked: Some(untracked),
+            renames: Some(Renames::Off),
+            branch: false,
+            ..*query
+        };
+        // Git reads HEAD's .gitmodules if the work tree and the index have none.
+        let options =
+            text::digest(&(&query, self.inputs.index.get(b".gitmodules").is_none().then_some(&head.commit)));
+
+        let mut answered = Findings::default();
+        let mut open = Vec::new();
+        for deferred in deferred.iter().copied() {
+            match lock(&deferred.answers).iter().find(|(known, _)| *known == options) {
+                Some((_, answer)) => answered.unstaged.extend(answer.clone()),
+                None => open.push(deferred),
+            }
+        }
+        let warnings =
+            if open.is_empty() { Vec::new() } else { self.ask_git(&open, query, options, &mut answered)? };
+        let scope = PathTree::of(deferred.iter().map(|deferred| &*deferred.path), false);
+        answered.sort();
+        // A submodule that was answered from memory may lie in a directory that git was asked about.
+        answered.unstaged.dedup_by(|later, earlier| later.path == earlier.path);
+        Ok((Cow::Owned(findings.replacing(&scope, answered)), warnings))
+    }
+
+    fn ask_git(
+        &self,
+        open: &[&Deferred],
+        query: Query,
+        options: u128,
+        answered: &mut Findings,
+    ) -> Attempt<Vec<Text>> {
+        let (worktree, index) = (&self.engine.worktree, &self.inputs.index);
+        let scope = Selection::exactly(open.iter().map(|deferred| deferred.path.clone()));
+        let paths = scope.as_arguments().filter(|paths| paths.len() * index.all().len() <= MAX_PAIRS);
+        self.call.trace(|trace| {
+            trace.reasons.extend(open.iter().map(|deferred| deferred.reason));
+            trace.git_paths += paths.as_ref().map_or(0, Vec::len);
+            match paths {
+                Some(_) => {}
+                None if scope.is_everything() => trace.reach(Source::Git),
+                None => trace.note(Source::Git, Reason::ManyPaths),
+            }
+        });
+        let status = status::status_of_paths(worktree, &Query { paths, ..query }, true, self.call)?;
+        if index.was_replaced(worktree) {
+            return Err(GiveUp(Reason::Index));
+        }
+
+        let mut found = Findings::default();
+        for entry in status.entries.into_iter().filter(|entry| scope.contains(&entry.path)) {
+            match entry.kind {
+                Kind::Untracked => found.untracked.push(entry.path),
+                _ => found.unstaged.extend(unstaged_half(entry)),
+            }
+        }
+        found.sort();
+        if status.warnings.is_empty() && self.inputs.is_current(worktree) {
+            self.remember(open, &found.unstaged, options);
+        }
+        answered.unstaged.append(&mut found.unstaged);
+        answered.untracked.append(&mut found.untracked);
+        Ok(status.warnings)
+    }
+
+    fn remember(&self, asked: &[&Deferred], found: &[Unstaged], options: u128) {
+        let mut cursor = AttributesCursor::new(self);
+        for Deferred { path, reason, content_key, answers } in asked {
+            let answer = found.binary_search_by(|unstaged| unstaged.path.cmp(path)).ok().map(|at| &found[at]);
+            if *reason == Reason::Submodule {
+                lock(answers).push((options, answer.cloned()));
+            }
+            // Git's answer is of the file as the sweep saw it only if nothing that the key stands for has changed.
+            if let Some(key) = content_key.filter(|key| self.content_key_now(path, &mut cursor) == Some(*key))
+            {
+                self.engine.comparisons.by_git.insert(key, answer.is_none());
+            }
+        }
+    }
+}
+
+fn unstaged_half(entry: Entry) -> Option<Unstaged> {
+    let tracked = entry.tracked?;
+    let code = if entry.kind == Kind::Unmerged { StatusCode::Unmerged } else { tracked.worktree };
+    let mode = Mode::parse(tracked.details?.modes.last()?)?;
+    (code != StatusCode::Unchanged).then_some(Unstaged {
+        path: entry.path,
+        code,
+        mode,
+        submodule: tracked.submodule,
+    })
+}

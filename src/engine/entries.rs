@@ -1,0 +1,131 @@
+//! Joins the staged and the unstaged half into the entries that git would print. Pure.
+
+use bstr::ByteSlice;
+
+use super::findings::Unstaged;
+use super::inputs::Inputs;
+use super::staged::Staged;
+use crate::git::{Blob, Index, Mode};
+use crate::path;
+use crate::status::{Details, Entry, Kind, Selection, StatusCode, Tracked};
+use crate::text::Text;
+
+/// Both lists are sorted by path. Conflicts come last, as in git.
+pub fn tracked<'a>(
+    index: &Index,
+    staged: impl Iterator<Item = &'a Staged>,
+    unstaged: impl Iterator<Item = &'a Unstaged>,
+    details: bool,
+) -> Vec<Entry> {
+    let mut staged = staged.peekable();
+    let mut entries = Vec::new();
+    let mut conflicts = Vec::new();
+    let changed = |staged, unstaged| changed(index, staged, unstaged, details);
+    for unstaged in unstaged {
+        while let Some(alone) = staged.next_if(|staged| staged.path < unstaged.path) {
+            entries.push(changed(Some(alone), None));
+        }
+        let staged = staged.next_if(|staged| staged.path == unstaged.path);
+        match unstaged.code {
+            StatusCode::Unmerged => conflicts.push(conflict(index, unstaged, details)),
+            _ => entries.push(changed(staged, Some(unstaged))),
+        }
+    }
+    entries.extend(staged.map(|alone| changed(Some(alone), None)));
+    entries.append(&mut conflicts);
+    entries
+}
+
+fn changed(index: &Index, staged: Option<&Staged>, unstaged: Option<&Unstaged>, details: bool) -> Entry {
+    let path = staged
+        .map(|staged| &staged.path)
+        .or(unstaged.map(|unstaged| &unstaged.path))
+        .cloned()
+        .unwrap_or_default();
+    // A file that is marked for adding counts as absent from the index, for as long as it is on disk.
+    let compared =
+        unstaged.filter(|unstaged| unstaged.code != StatusCode::Added).and_then(|_| index.get(&path));
+    let compared = compared.map(|entry| Blob { mode: entry.mode(), id: entry.id().to_owned() });
+    let in_index = staged.and_then(|staged| staged.index).or(compared);
+    let in_head = staged.map_or(in_index, |staged| staged.head);
+    let on_disk = unstaged.map_or(mode_of(in_index), |unstaged| unstaged.mode);
+    let kind = match staged.map(|staged| staged.code) {
+        Some(StatusCode::Renamed) => Kind::Renamed,
+        Some(StatusCode::Copied) => Kind::Copied,
+        _ => Kind::Changed,
+    };
+    let is_submodule = [mode_of(in_head), mode_of(in_index), on_disk].contains(&Mode::GITLINK);
+    let tracked = Tracked {
+        index: staged.map_or(StatusCode::Unchanged, |staged| staged.code),
+        worktree: unstaged.map_or(StatusCode::Unchanged, |unstaged| unstaged.code),
+        submodule: is_submodule.then(|| unstaged.and_then(|unstaged| unstaged.submodule).unwrap_or_default()),
+        origin: staged.and_then(|staged| staged.origin.clone()),
+        details: details.then(|| details_of(index, &[in_head, in_index], on_disk)),
+    };
+    Entry::new(kind, path, Some(Box::new(tracked)))
+}
+
+fn conflict(index: &Index, unstaged: &Unstaged, details: bool) -> Entry {
+    use StatusCode::{Added, Deleted, Unmerged};
+    let stages = [1, 2, 3].map(|stage| {
+        let entry = index.entries(index.at(&unstaged.path)).find(|entry| entry.stage() == stage)?;
+        Some(Blob { mode: entry.mode(), id: entry.id().to_owned() })
+    });
+    let (ours, theirs) = match stages.map(|stage| stage.is_some()) {
+        [true, false, false] => (Deleted, Deleted),
+        [false, true, false] => (Added, Unmerged),
+        [true, true, false] => (Unmerged, Deleted),
+        [false, false, true] => (Unmerged, Added),
+        [true, false, true] => (Deleted, Unmerged),
+        [false, true, true] => (Added, Added),
+        _ => (Unmerged, Unmerged),
+    };
+    let tracked = Tracked {
+        index: ours,
+        worktree: theirs,
+        submodule: unstaged.submodule,
+        origin: None,
+        details: details.then(|| details_of(index, &stages, unstaged.mode)),
+    };
+    Entry::new(Kind::Unmerged, unstaged.path.clone(), Some(Box::new(tracked)))
+}
+
+fn mode_of(side: Option<Blob>) -> Mode {
+    side.map_or(Mode::NONE, |blob| blob.mode)
+}
+
+fn details_of(index: &Index, sides: &[Option<Blob>], on_disk: Mode) -> Details {
+    let text = |value: &dyn ToString| Text::from(value.to_string().into_bytes());
+    Details {
+        modes: sides.iter().copied().map(mode_of).chain([on_disk]).map(|mode| text(&mode)).collect(),
+        objects: sides
+            .iter()
+            .map(|side| text(&side.map_or(index.hash_kind().null(), |blob| blob.id)))
+            .collect(),
+    }
+}
+
+/// As `git status -unormal` lists the sorted `files`: a selected directory that holds no tracked file is one entry.
+pub fn collapse<'a>(
+    files: impl Iterator<Item = &'a Text>,
+    inputs: &Inputs,
+    selection: &Selection,
+) -> Vec<Text> {
+    let Inputs { index, settings, .. } = inputs;
+    let mut shown: Vec<Text> = Vec::new();
+    for file in files {
+        if shown.last().is_some_and(|last| last.ends_with(b"/") && file.starts_with(last)) {
+            continue;
+        }
+        let is_one_entry = |directory: &[u8]| {
+            selection.contains(directory)
+                && !selection.names_path_under(directory)
+                && !index.has_directory(directory, settings.ignore_case)
+        };
+        let end = file.find_iter("/").find(|end| is_one_entry(&file[..*end]));
+        shown.push(end.map_or_else(|| file.clone(), |end| file[..=end].into()));
+    }
+    // Git leaves out a directory that stands where a tracked file did.
+    shown.retain(|path| !path.ends_with(b"/") || index.at(path::without_slash(path)).is_empty());
+    shown
+}

@@ -1,0 +1,188 @@
+//! All that decides a file's status besides the work tree itself: the config, the index and the shared rules.
+//!
+//! Everything here blocks.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::attributes::SharedAttributes;
+use super::settings::{self, Settings};
+use crate::call::Call;
+use crate::disk::{self, Stamps};
+use crate::error::Result;
+use crate::git::{Config, Index, IndexEntry, IndexStamp, Worktree};
+use crate::ignore::{Dialect, GitRules, RuleList, RulesFile};
+use crate::path;
+use crate::text::{self, Text};
+use crate::trace::Reason;
+
+/// Past this many changed entries, looking at every file is as quick.
+const MAX_CHANGED_ENTRIES: usize = 2000;
+
+pub struct Inputs {
+    pub config: Arc<Config>,
+    pub settings: Settings,
+    /// Empty if only git can read it.
+    pub index: Arc<Index>,
+    /// The stamp of an index file that only git can read.
+    unread_index: Option<Option<IndexStamp>>,
+    /// With the shared lists alone.
+    pub rules: GitRules,
+    pub attributes: SharedAttributes,
+    /// Why only git can give a status.
+    pub doubt: Option<Reason>,
+    /// Changes with the config and with the content of the shared files.
+    pub digest: u128,
+    shared_files: Stamps,
+}
+
+impl Inputs {
+    /// `known` again, if it is still current.
+    pub fn load(worktree: &Worktree, known: Option<Arc<Self>>, call: &Call) -> Result<Arc<Self>> {
+        let is_first = known.is_none();
+        if let Some(known) =
+            known.filter(|known| known.is_current(worktree) && known.config.can_be_followed())
+        {
+            return Ok(known);
+        }
+        let read_index = || (worktree.index_stamp(), worktree.index());
+        let ((index_stamp, index), config) = if is_first {
+            disk::both(read_index, || worktree.config(call))
+        } else {
+            (read_index(), worktree.config(call))
+        };
+        Self::read(worktree, config?, index.ok_or(index_stamp), call).map(Arc::new)
+    }
+
+    fn read(
+        worktree: &Worktree,
+        config: Arc<Config>,
+        index: std::result::Result<Arc<Index>, Option<IndexStamp>>,
+        call: &Call,
+    ) -> Result<Self> {
+        let ignore_files = worktree.shared_ignore_files(&config, call)?;
+        let attributes_files = worktree.shared_attributes_files(&config, call)?;
+        let system_files = worktree.system_attributes_files(&config);
+        let shared_files = Stamps::take([&ignore_files[..], &attributes_files, &system_files].concat());
+        let read_all =
+            |files: &[PathBuf]| files.iter().map(|file| RulesFile::shared(file)).collect::<Result<Vec<_>>>();
+        let ignores = read_all(&ignore_files)?;
+        let attributes = read_all(&attributes_files)?;
+        let system_attributes = read_all(&system_files)?;
+
+        let settings = Settings::of(&config);
+        let doubts = [
+            (Reason::Index, index.as_ref().map_or(true, |index| index.has_unknown_extension())),
+            (Reason::Config, settings.is_none() || !has_known_format(worktree, &config)),
+            (Reason::Unreadable, ignores.iter().any(RulesFile::is_unusable)),
+        ];
+        let settings = settings.unwrap_or_default();
+        let dialect = Dialect {
+            ignore_case: settings.ignore_case,
+            loose_double_star: worktree.git_version() < (2, 52),
+        };
+        let digest = text::digest(&(
+            config.digest(settings::can_affect_files),
+            &ignores,
+            &attributes,
+            &system_attributes,
+        ));
+        let list = |(file, content): (&PathBuf, RulesFile<Vec<u8>>)| {
+            let source: &Path = file.strip_prefix(&worktree.root).unwrap_or(file);
+            Some(Arc::new(RuleList::parse(source.into(), &content.into_option()?, dialect)))
+        };
+        let from_tree = worktree.takes_attributes_from_tree(&config);
+        Ok(Self {
+            rules: GitRules::new(dialect, ignore_files.iter().zip(ignores).filter_map(list).collect()),
+            attributes: SharedAttributes::parse(attributes, system_attributes, from_tree, dialect),
+            doubt: doubts.into_iter().find_map(|(reason, applies)| applies.then_some(reason)),
+            unread_index: index.as_ref().err().cloned(),
+            index: index.unwrap_or_else(|_| {
+                Arc::new(Index::empty(worktree.hash_kind().unwrap_or(gix_hash::Kind::Sha1)))
+            }),
+            config,
+            settings,
+            digest,
+            shared_files,
+        })
+    }
+
+    pub fn has_index(&self) -> bool {
+        self.unread_index.is_none()
+    }
+
+    /// Whether nothing that these were read from has changed. A config that cannot be followed counts as unchanged.
+    pub fn is_current(&self, worktree: &Worktree) -> bool {
+        let index_is_current = match &self.unread_index {
+            Some(stamp) => worktree.index_stamp() == *stamp,
+            None => self.index.is_current(worktree),
+        };
+        index_is_current
+            && (!self.config.can_be_followed() || self.config.is_current())
+            && self.shared_files.hold()
+    }
+
+    /// The paths, each with all under it, whose status may differ under `old` and under these.
+    pub fn paths_changed_since(&self, old: &Self) -> Vec<Text> {
+        let everything = || vec![Text::default()];
+        if self.digest != old.digest || self.doubt != old.doubt {
+            return everything();
+        }
+        if self.index.serial() == old.index.serial() {
+            return Vec::new();
+        }
+        let mut paths = Vec::new();
+        let mut before = old.index.entries(old.index.all()).peekable();
+        let mut after = self.index.entries(self.index.all()).peekable();
+        while paths.len() <= MAX_CHANGED_ENTRIES {
+            let order = match (before.peek(), after.peek()) {
+                (Some(left), Some(right)) => left.path.cmp(right.path).then(left.stage().cmp(&right.stage())),
+                (left, right) if left.is_none() && right.is_none() => return paths,
+                (left, right) => left.is_none().cmp(&right.is_none()),
+            };
+            match (before.next_if(|_| order.is_le()), after.next_if(|_| order.is_ge())) {
+                // Writing the index can change the verdict on a racy entry without changing the entry.
+                (Some(left), Some(right)) if left.has_fields_of(right) => {
+                    let is_racy = old.index.is_racy(left) != self.index.is_racy(right);
+                    paths.extend(is_racy.then(|| right.path.into()));
+                }
+                (left, right) => paths.push(self.reach_of_change(old, left, right).into()),
+            }
+        }
+        everything()
+    }
+
+    /// The path under which all may be judged otherwise, now that one entry has come, gone or changed.
+    fn reach_of_change<'a>(
+        &self,
+        old: &Self,
+        before: Option<IndexEntry<'a>>,
+        after: Option<IndexEntry<'a>>,
+    ) -> &'a [u8] {
+        let path = before.or(after).map_or(&b""[..], |entry| entry.path);
+        // Git looks into a nested repository only while it holds tracked files.
+        let came_or_went = |directory: &&[u8]| {
+            before.zip(after).is_none()
+                && old.index.has_directory(directory, false) != self.index.has_directory(directory, false)
+        };
+        if let Some(directory) = path::ancestors(path).skip(1).find(came_or_went) {
+            return directory;
+        }
+        // Git falls back on the staged version of these files when the work tree lacks them.
+        let content = |entry: Option<IndexEntry<'a>>| entry.map(|entry| (entry.id(), entry.skips_worktree()));
+        let is_left_out = before.iter().chain(&after).any(|entry| entry.skips_worktree());
+        match path::split(path) {
+            _ if content(before) == content(after) => path::without_slash(path),
+            (directory, b".gitattributes" | b".gitmodules") => directory,
+            (directory, b".gitignore") if is_left_out => directory,
+            _ => path::without_slash(path),
+        }
+    }
+}
+
+/// Git leaves a repository's own config out of the list when it cannot use the repository.
+fn has_known_format(worktree: &Worktree, config: &Config) -> bool {
+    let object_format = config.get("extensions.objectformat").map_or(&b"sha1"[..], |format| format);
+    matches!(config.get("core.repositoryformatversion").map(|version| &**version), Some(b"0" | b"1"))
+        && worktree.hash_kind().is_ok_and(|kind| object_format == kind.to_string().as_bytes())
+}

@@ -1,0 +1,267 @@
+//! Lines added and removed, as `git diff --numstat HEAD` counts them. Everything here blocks.
+
+use gix_hash::ObjectId;
+
+use super::attributes::{Attributes, Value};
+use super::content::AttributesCursor;
+use super::conversion::{self, Conversion};
+use super::status::Request;
+use super::{Engine, Reader, line_diff};
+use crate::call::Call;
+use crate::disk::{self, FileKind, Stat};
+use crate::error::Result;
+use crate::git::{Config, Mode, ObjectStore};
+use crate::status::numstat::{self, Counts};
+use crate::status::{Entry, Kind, LineCounts, Renames, Status, StatusCode};
+use crate::text::{self, Text};
+use crate::trace::Reason;
+
+const COUNTS_SKIPPED: &str = "Tracked files have no line counts: this partial clone would have had to fetch.";
+const ENTRIES_PER_BATCH: usize = 32;
+const MAX_BYTES: u64 = 8 << 20;
+/// Git looks this far for a NUL.
+const BINARY_TEST_BYTES: usize = 8000;
+
+/// One version of a file.
+#[derive(Clone, Copy, Hash)]
+enum Side {
+    Absent,
+    Blob(ObjectId),
+    OnDisk(Stat),
+}
+
+/// HEAD's version and the work tree's.
+#[derive(Hash)]
+struct Pair {
+    before: Side,
+    after: Side,
+    /// Decides whether line endings are converted automatically.
+    in_index: Option<ObjectId>,
+    is_symlink: bool,
+}
+
+impl Engine {
+    /// Fills in `lines` for the entries within the limit, and their total. Git counts what `reader` cannot.
+    pub(super) fn count_lines(
+        &self,
+        status: &mut Status,
+        request: &Request,
+        reader: Option<&Reader<'_>>,
+        call: &Call,
+    ) -> Result<()> {
+        let is_new_file = |entry: &Entry| entry.kind == Kind::Untracked && !entry.path.ends_with(b"/");
+        // Entries past the limit still take part in git's pairing of renames.
+        let tracked = status.entries.iter().take_while(|entry| entry.tracked.is_some()).count();
+        let counted = tracked.max(request.limit.min(status.entries.len()));
+        let entries = &mut status.entries[..counted];
+        if let Some(reader) = reader.filter(|reader| counts_by_default_rules(&reader.inputs.config)) {
+            let counts = reader.count_lines(entries, request)?;
+            entries.iter_mut().zip(counts).for_each(|(entry, lines)| entry.lines = lines);
+        }
+
+        let uncounted = || entries.iter().filter(|entry| entry.lines.is_none());
+        let ends = |entry: &Entry| [Some(entry.path.clone()), entry.original_path().cloned()];
+        let changed: Vec<_> =
+            uncounted().filter(|entry| entry.tracked.is_some()).flat_map(ends).flatten().collect();
+        let new: Vec<_> =
+            uncounted().filter(|entry| is_new_file(entry)).map(|entry| entry.path.clone()).collect();
+        let mut is_whole = true;
+        if !changed.is_empty() || !new.is_empty() {
+            call.trace(|trace| trace.reasons.extend([Reason::LineCounts]));
+            let (of_changed, of_new) = disk::both(
+                || {
+                    numstat::of_tracked(
+                        &self.worktree,
+                        status.head.commit.as_ref(),
+                        &changed,
+                        &request.query,
+                        call,
+                    )
+                },
+                || numstat::of_untracked(&self.worktree, new, call),
+            );
+            let mut of_changed = match of_changed {
+                Err(error) if self.worktree.wanted_to_fetch(&error, call) => None,
+                counts => Some(counts?),
+            };
+            is_whole = of_changed.is_some();
+            let of_new = of_new?;
+            for entry in entries.iter_mut() {
+                entry.lines = match (&entry.tracked, &mut of_changed) {
+                    (Some(_), None) => None,
+                    (Some(_), Some(counts)) => entry.lines.or_else(|| Some(take(counts, entry))),
+                    (None, _) => entry.lines.or(of_new.get(&entry.path).copied()),
+                };
+            }
+        }
+        let of_text = entries
+            .iter()
+            .take(request.limit)
+            .filter_map(|entry| entry.lines)
+            .filter(|lines| *lines != LineCounts::Binary);
+        status.lines = is_whole.then(|| of_text.fold(LineCounts::NONE, LineCounts::plus));
+        status.warnings.extend((!is_whole).then(|| COUNTS_SKIPPED.into()));
+        Ok(())
+    }
+}
+
+/// Each count is given to one entry, so that the totals are git's even where it pairs renames differently.
+fn take(counts: &mut Counts, entry: &Entry) -> LineCounts {
+    let source = entry.original_path().filter(|_| entry.kind == Kind::Renamed);
+    let found = [Some(&entry.path), source].into_iter().flatten().filter_map(|path| counts.remove(path));
+    found.fold(LineCounts::NONE, LineCounts::plus)
+}
+
+fn counts_by_default_rules(config: &Config) -> bool {
+    let is_plain = |key: &str, plain: fn(&[u8]) -> bool| config.get(key).is_none_or(|value| plain(value));
+    is_plain("diff.algorithm", |name| matches!(name, b"myers" | b"default"))
+        && is_plain("diff.context", |lines| lines != b"0")
+        && !config.has("core.bigfilethreshold")
+        && !config.has("diff.default.binary")
+}
+
+impl Reader<'_> {
+    /// `None` for each entry that is left to git, or has no lines.
+    fn count_lines(&self, entries: &[Entry], request: &Request) -> Result<Vec<Option<LineCounts>>> {
+        let codes = |entry: &Entry| entry.tracked.as_ref().map(|tracked| [tracked.index, tracked.worktree]);
+        let has = |entry: &Entry, code| {
+            entry.kind == Kind::Unmerged || codes(entry).is_some_and(|codes| codes.contains(&code))
+        };
+        let comes = |entry: &Entry| has(entry, StatusCode::Added) || entry.original_path().is_some();
+        let goes = |entry: &Entry| has(entry, StatusCode::Deleted) || entry.original_path().is_some();
+        let any_comes = entries.iter().any(comes);
+        let may_pair = any_comes && entries.iter().any(goes);
+        let is_for_pairing = |entry: &Entry| match request.query.renames {
+            Some(Renames::Off) => false,
+            Some(Renames::Copies) => any_comes && entry.tracked.is_some(),
+            _ => may_pair && (comes(entry) || goes(entry)),
+        };
+        disk::in_parallel(entries, ENTRIES_PER_BATCH, |batch| {
+            let objects = self.engine.worktree.objects();
+            let mut cursor = AttributesCursor::new(self);
+            let mut count = |entry: &Entry| {
+                let attributes = cursor.of(&entry.path).filter(|_| !is_for_pairing(entry))?;
+                let pair = self.pair_of(entry, &attributes)?;
+                self.count_pair(&entry.path, &pair, &attributes, &objects)
+            };
+            batch.iter().map(|entry| self.call.check().map(|()| count(entry))).collect()
+        })
+    }
+
+    fn pair_of(&self, entry: &Entry, attributes: &Attributes<'_>) -> Option<Pair> {
+        let on_disk = || self.root.directory.stat(&entry.path).ok().filter(|stat| stat.kind.has_content());
+        if entry.kind == Kind::Untracked {
+            let stat = on_disk()?;
+            let is_symlink = stat.kind == FileKind::Symlink;
+            return Some(Pair {
+                before: Side::Absent,
+                after: Side::OnDisk(stat),
+                in_index: None,
+                is_symlink,
+            });
+        }
+        let tracked = entry
+            .tracked
+            .as_ref()
+            .filter(|tracked| entry.kind == Kind::Changed && tracked.submodule.is_none())?;
+        let details = tracked.details.as_ref()?;
+        let modes: Vec<_> = details
+            .modes
+            .iter()
+            .filter_map(|mode| Mode::parse(mode))
+            .filter(|mode| *mode != Mode::NONE)
+            .collect();
+        let blob =
+            |side: usize| ObjectId::from_hex(details.objects.get(side)?).ok().filter(|id| !id.is_null());
+        let after = match (tracked.index, tracked.worktree) {
+            _ if modes.iter().any(|mode| !mode.has_type_of(modes[0])) => return None,
+            (StatusCode::Deleted, StatusCode::Added) => return None,
+            // Git keeps no change at all for a file that was added and then deleted.
+            (StatusCode::Added, StatusCode::Deleted) => return None,
+            // Git reads a clean file in place of its blob, which shows if an edit has kept the file's stat.
+            (_, StatusCode::Unchanged)
+                if blob(0) != blob(1)
+                    && self.inputs.index.get(&entry.path).is_some_and(|entry| !entry.is_hidden())
+                    && let Some(stat) = on_disk().filter(|stat| stat.kind == FileKind::File)
+                    && self.conversion(&stat, attributes) == Conversion::None =>
+            {
+                Side::OnDisk(stat)
+            }
+            (_, StatusCode::Unchanged) => blob(1).map_or(Side::Absent, Side::Blob),
+            (_, StatusCode::Deleted) if self.inputs.index.get(&entry.path)?.is_intent_to_add() => {
+                return None;
+            }
+            (_, StatusCode::Deleted) => Side::Absent,
+            _ => Side::OnDisk(on_disk()?),
+        };
+        let before = blob(0).map_or(Side::Absent, Side::Blob);
+        Some(Pair { before, after, in_index: blob(1), is_symlink: modes.contains(&Mode::SYMLINK) })
+    }
+
+    fn count_pair(
+        &self,
+        path: &Text,
+        pair: &Pair,
+        attributes: &Attributes<'_>,
+        objects: &ObjectStore<'_>,
+    ) -> Option<LineCounts> {
+        let key = text::digest(&(path, pair, attributes, self.inputs.digest));
+        if let Some(known) = self.engine.line_counts.get(&key) {
+            return Some(known);
+        }
+        let is_configured = |driver: &[u8]| {
+            ["binary", "algorithm"]
+                .iter()
+                .any(|key| self.inputs.config.has([b"diff.", driver, b".", key.as_bytes()].concat()))
+        };
+        let is_declared_binary = match attributes.get("diff") {
+            Value::Is(driver) if is_configured(driver) => return None,
+            Value::Set | Value::Unset if pair.is_symlink => return None,
+            Value::Set => Some(false),
+            Value::Unset => Some(true),
+            _ => None,
+        };
+        let content = |side| self.content(path, side, pair.in_index, attributes, objects);
+        let (before, after) = (content(pair.before)?, content(pair.after)?);
+        let looks_binary = |bytes: &[u8]| bytes[..bytes.len().min(BINARY_TEST_BYTES)].contains(&0);
+        let lines = if is_declared_binary.unwrap_or_else(|| looks_binary(&before) || looks_binary(&after)) {
+            // Whether git lists a binary file whose content is the same depends on how it came to look at it.
+            (before != after).then_some(LineCounts::Binary)?
+        } else {
+            line_diff::count(&before, &after)?
+        };
+        if !matches!(pair.after, Side::OnDisk(stat) if !self.root.can_remember(&stat)) {
+            self.engine.line_counts.insert(key, lines);
+        }
+        Some(lines)
+    }
+
+    /// As it would be stored.
+    fn content(
+        &self,
+        path: &[u8],
+        side: Side,
+        in_index: Option<ObjectId>,
+        attributes: &Attributes<'_>,
+        objects: &ObjectStore<'_>,
+    ) -> Option<Vec<u8>> {
+        let stat = match side {
+            Side::Absent => return Some(Vec::new()),
+            Side::Blob(id) => return objects.blob(&id).filter(|blob| blob.len() as u64 <= MAX_BYTES),
+            Side::OnDisk(stat) => stat,
+        };
+        let conversion = self.conversion(&stat, attributes);
+        (conversion != Conversion::Other && stat.size <= MAX_BYTES).then_some(())?;
+        let bytes = self.root.read(path, &stat)?;
+        self.call.trace(|trace| trace.files_read += 1);
+        match (conversion.normalize(&bytes), in_index) {
+            (Some(_), Some(id))
+                if conversion == Conversion::AutoText
+                    && conversion::is_text_with_crlf(&objects.blob(&id)?) =>
+            {
+                Some(bytes)
+            }
+            (normalized, _) => Some(normalized.unwrap_or(bytes)),
+        }
+    }
+}

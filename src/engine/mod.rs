@@ -1,0 +1,183 @@
+//! The work-tree engine: what has changed, worked out in this process wherever git's own rules make that certain.
+//!
+//! `status.rs` has the path that a status takes, and `docs/architecture.md` draws it.
+
+mod attributes;
+mod content;
+mod conversion;
+mod deferred;
+mod entries;
+mod findings;
+mod inputs;
+mod judge;
+mod line_counts;
+mod line_diff;
+mod memo;
+mod observe;
+mod path_tree;
+mod reads;
+mod refs;
+mod root;
+mod settings;
+mod sharing;
+mod staged;
+mod status;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod tree_files;
+
+use std::sync::{Arc, Mutex, Weak};
+
+use self::attributes::AttributesFile;
+pub use self::content::AttributesCursor;
+use self::content::Comparisons;
+pub use self::inputs::Inputs;
+use self::memo::{Cache, Memo};
+pub use self::observe::{Moment, Observation, Watch};
+pub use self::path_tree::PathTree;
+use self::refs::Refs;
+use self::root::Root;
+use self::sharing::Sharing;
+pub use self::staged::Staged;
+use self::staged::StagedAnswers;
+use self::status::{Baseline, Request};
+pub use self::sweep::{Enter, Listed, Listing, OnDisk, Plan, Swept, Visitor};
+use self::sweep::{Listings, Sweep};
+use self::tree_files::TreeFiles;
+use crate::call::{Call, Scope, lock};
+use crate::error::{Error, Result};
+use crate::git::Worktree;
+use crate::ignore::GitRules;
+use crate::status::{LineCounts, Selection, Status, StatusOptions};
+use crate::text::Text;
+use crate::trace::Reason;
+
+/// No lock is held while the disk or git is asked, so a slow read holds up no other.
+pub struct Engine {
+    pub worktree: Arc<Worktree>,
+    watches: Mutex<Vec<(Weak<dyn Watch>, Scope)>>,
+    reads: Sharing<Request, reads::Answer>,
+    inputs: Mutex<Option<Arc<Inputs>>>,
+    refs: Mutex<Option<Arc<Refs>>>,
+    staged: Mutex<StagedAnswers>,
+    baseline: Mutex<Option<Arc<Baseline>>>,
+    /// Where `has_changes` last found a change.
+    last_change: Mutex<Option<Text>>,
+    listings: Listings,
+    attributes_files: TreeFiles<AttributesFile>,
+    comparisons: Comparisons,
+    line_counts: Memo<u128, LineCounts>,
+}
+
+/// Why the engine leaves a whole answer to git.
+pub struct GiveUp(Reason);
+
+type Attempt<T> = std::result::Result<T, GiveUp>;
+
+impl From<Error> for GiveUp {
+    fn from(_: Error) -> Self {
+        Self(Reason::Error)
+    }
+}
+
+/// One read of the work tree, under one set of inputs. Its methods block.
+pub struct Reader<'a> {
+    engine: &'a Engine,
+    pub inputs: &'a Inputs,
+    root: Root,
+    call: &'a Call,
+}
+
+impl Engine {
+    pub fn new(worktree: Arc<Worktree>) -> Self {
+        Self {
+            worktree,
+            watches: Mutex::default(),
+            reads: Sharing::default(),
+            inputs: Mutex::default(),
+            refs: Mutex::default(),
+            staged: Mutex::default(),
+            baseline: Mutex::default(),
+            last_change: Mutex::default(),
+            listings: Listings::default(),
+            attributes_files: TreeFiles::default(),
+            comparisons: Comparisons::default(),
+            line_counts: Memo::default(),
+        }
+    }
+
+    /// The entries and the warnings of the whole tree. Blocks.
+    pub fn entries(&self, options: &StatusOptions, call: &Call) -> Result<Status> {
+        self.answer(&Request::new(options, Selection::everything())?.without_branch(), call)
+    }
+
+    /// Lets reads go by `watch` for as long as its watcher is open.
+    pub fn attach(&self, watch: Weak<dyn Watch>, watcher: &Scope) {
+        lock(&self.watches).push((watch, watcher.clone()));
+    }
+
+    fn watches(&self) -> Vec<Arc<dyn Watch>> {
+        let mut watches = lock(&self.watches);
+        watches.retain(|(_, watcher)| !watcher.is_closed());
+        watches.iter().filter_map(|(watch, _)| watch.upgrade()).collect()
+    }
+
+    /// Blocks.
+    pub fn reader<'a>(&'a self, inputs: &'a Inputs, call: &'a Call) -> Result<Reader<'a>> {
+        Ok(Reader { engine: self, inputs, root: Root::open(&self.worktree.root)?, call })
+    }
+
+    /// The ignore rules of every directory that is not itself ignored. Blocks.
+    pub fn ignore_rules(&self, call: &Call) -> Result<GitRules> {
+        let inputs = self.inputs(call)?;
+        let plan = Plan { scope: &PathTree::EVERYTHING, listing: Listing::All, enter: Enter::Repositories };
+        let mut rules = inputs.rules.clone();
+        for Listed { path, rules: list, .. } in self.reader(&inputs, call)?.sweep(plan, &())?.directories {
+            rules.set_directory(&path, list);
+        }
+        Ok(rules)
+    }
+
+    fn caches(&self) -> [&dyn Cache; 6] {
+        let Self { listings, comparisons, .. } = self;
+        [
+            &listings.names,
+            &listings.rules.0,
+            &self.attributes_files.0,
+            &comparisons.own,
+            &comparisons.by_git,
+            &self.line_counts,
+        ]
+    }
+
+    /// Frees what later reads would have used.
+    pub fn release(&self) {
+        *lock(&self.inputs) = None;
+        *lock(&self.baseline) = None;
+        *lock(&self.staged) = StagedAnswers::default();
+        self.caches().into_iter().for_each(Cache::clear);
+        self.worktree.forget_index();
+    }
+}
+
+impl Reader<'_> {
+    pub fn sweep<V: Visitor>(&self, plan: Plan<'_>, visitor: &V) -> Result<Swept<V::Item>> {
+        let Self { engine, inputs, root, call } = self;
+        Sweep { worktree: &engine.worktree, root, inputs, listings: &engine.listings, plan, visitor, call }
+            .run()
+    }
+
+    pub fn refs(&self) -> Result<Arc<Refs>> {
+        let known = lock(&self.engine.refs).clone();
+        let refs = Refs::load(&self.engine.worktree, &self.inputs.config, known, self.call)?;
+        *lock(&self.engine.refs) = Some(refs.clone());
+        Ok(refs)
+    }
+}
+
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
+        self.engine.caches().into_iter().for_each(Cache::prune);
+    }
+}

@@ -1,0 +1,104 @@
+//! Starts a status on a thread of its own, unless it can share one that a concurrent caller is about to start.
+
+use std::sync::Arc;
+
+use super::Engine;
+use super::sharing::{Next, Place};
+use super::status::Request;
+use crate::call::Call;
+use crate::error::Result;
+use crate::status::{HasChangesOptions, Selection, Status, StatusOptions, has_entries};
+use crate::trace::Trace;
+
+pub type Answer = (Status, Trace);
+
+impl Engine {
+    /// Hands `done` what `shape` makes of the status. `shape` runs on a thread that may be kept busy.
+    pub fn start_status<T: Send + 'static>(
+        self: &Arc<Self>,
+        options: StatusOptions,
+        call: Call,
+        shape: fn(Status) -> T,
+        done: impl FnOnce(Result<T>) + Send + 'static,
+    ) {
+        self.start(options, |request| request, Caller { call, shape, done: Box::new(done) });
+    }
+
+    pub fn start_has_changes(
+        self: &Arc<Self>,
+        options: HasChangesOptions,
+        call: Call,
+        done: impl FnOnce(Result<bool>) + Send + 'static,
+    ) {
+        let any_entry =
+            |request: Request| Request { stops_at_first: true, limit: 1, ..request.without_branch() };
+        let done = Box::new(|outcome: Result<_>| done(outcome.flatten()));
+        self.start(options.into(), any_entry, Caller { call, shape: |status| has_entries(&status), done });
+    }
+
+    fn start<T: Send + 'static>(
+        self: &Arc<Self>,
+        mut options: StatusOptions,
+        adapt: fn(Request) -> Request,
+        caller: Caller<T>,
+    ) {
+        let paths = options.paths.take();
+        let engine = self.clone();
+        let ask = move |selection: Result<Selection>, caller: Caller<T>| match selection
+            .and_then(|selection| Request::new(&options, selection))
+            .map(adapt)
+        {
+            Ok(request) => engine.take_place(engine.reads.ask(request.clone()), request, caller),
+            Err(error) => (caller.done)(Err(error)),
+        };
+        if paths.is_none() {
+            return ask(Ok(Selection::everything()), caller);
+        }
+        let (worktree, call) = (self.worktree.clone(), caller.call.clone());
+        let select = async move { Selection::of(&worktree, paths, &call).await };
+        caller.call.scope().clone().spawn(select, move |selection| ask(selection, caller));
+    }
+
+    /// A caller that has to wait holds no thread.
+    fn take_place<T: Send + 'static>(
+        self: &Arc<Self>,
+        place: Place<Answer>,
+        request: Request,
+        caller: Caller<T>,
+    ) {
+        let engine = self.clone();
+        if let Some(next) = place.try_next() {
+            drop(place);
+            return engine.proceed(next, request, caller);
+        }
+        let call = caller.call.clone();
+        caller.call.scope().clone().spawn(async move { call.wait(place.next()).await }, |next| match next {
+            Ok(next) => engine.proceed(next, request, caller),
+            Err(error) => (caller.done)(Err(error)),
+        });
+    }
+
+    fn proceed<T: Send + 'static>(self: Arc<Self>, next: Next<Answer>, request: Request, caller: Caller<T>) {
+        let Caller { call, shape, done } = caller;
+        let work = move |call: &Call| {
+            let answer = match next {
+                Next::Answer(answer) => answer,
+                Next::Work(turn) => {
+                    let status = self.answer(&request, call)?;
+                    let mut trace = Trace::default();
+                    call.trace(|own| trace = std::mem::take(own));
+                    turn.share((status, trace))
+                }
+            };
+            call.trace(|trace| trace.merge(&answer.1));
+            Ok(shape(Arc::unwrap_or_clone(answer).0))
+        };
+        call.start_reading(work, done);
+    }
+}
+
+struct Caller<T> {
+    call: Call,
+    shape: fn(Status) -> T,
+    done: Box<dyn FnOnce(Result<T>) + Send>,
+}

@@ -1,0 +1,98 @@
+//! HEAD, its upstream and the operation under way, read again only when one of their files changes. Everything here blocks.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{Attempt, GiveUp};
+use crate::call::Call;
+use crate::disk::Stamps;
+use crate::error::Result;
+use crate::git::{Config, Head, Operation, Upstream, Worktree};
+use crate::path;
+use crate::text::Text;
+use crate::trace::Reason;
+
+pub struct Refs {
+    pub head: Head,
+    pub operation: Option<Operation>,
+    pub has_replace_refs: bool,
+    config: Arc<Config>,
+    /// The upstream whose file is among the stamps. They are taken before git names it, so this is a guess.
+    stamped_upstream: Option<Text>,
+    /// With its full ref name. Counting commits can take long, so it waits until a caller shows them.
+    upstream: OnceLock<Option<(Text, Upstream)>>,
+    stamps: Option<Stamps>,
+}
+
+impl Refs {
+    /// `known` again, if it is still current.
+    pub fn load(
+        worktree: &Arc<Worktree>,
+        config: &Arc<Config>,
+        known: Option<Arc<Self>>,
+        call: &Call,
+    ) -> Result<Arc<Self>> {
+        let known = known.filter(|known| Arc::ptr_eq(&known.config, config));
+        if let Some(known) = known.as_ref().filter(|known| known.is_current()) {
+            return Ok(known.clone());
+        }
+        let on_file = worktree.head_from_files().and_then(|head| head.branch);
+        let branch = on_file.or_else(|| known.as_ref()?.head.branch.clone());
+        let named = known
+            .filter(|known| known.head.branch == branch)
+            .and_then(|known| known.named_upstream().cloned());
+        let stamped_upstream = named.or_else(|| usual_upstream(config, branch.as_ref()?));
+        let stamps = worktree.stamp_refs(&stamped_upstream.as_ref().map(with_namesakes).unwrap_or_default());
+        let head = worktree.head_from_files().map_or_else(|| call.block_on(worktree.head(call)), Ok)?;
+        Ok(Arc::new(Self {
+            head,
+            operation: worktree.operation(call)?,
+            has_replace_refs: worktree.has_replace_refs(call)?,
+            config: config.clone(),
+            stamped_upstream,
+            upstream: OnceLock::new(),
+            stamps,
+        }))
+    }
+
+    fn named_upstream(&self) -> Option<&Text> {
+        self.upstream.get()?.as_ref().map(|(name, _)| name)
+    }
+
+    fn is_current(&self) -> bool {
+        self.named_upstream().is_none_or(|named| Some(named) == self.stamped_upstream.as_ref())
+            && self.stamps.as_ref().is_some_and(Stamps::hold)
+    }
+
+    pub fn upstream(&self, worktree: &Worktree, call: &Call) -> Attempt<Option<Upstream>> {
+        let branch = self.head.branch.as_ref().filter(|branch| self.config.has(branch_key(branch, "merge")));
+        let Some(branch) = branch else { return Ok(None) };
+        if self.upstream.get().is_none() {
+            let tracking = call.block_on(worktree.tracking(branch, call))?;
+            let tracking = tracking.filter(|tracking| Some(&tracking.commit) == self.head.commit.as_ref());
+            let _ = self.upstream.set(tracking.ok_or(GiveUp(Reason::Refs))?.upstream);
+        }
+        Ok(self.upstream.get().cloned().flatten().map(|(_, upstream)| upstream))
+    }
+}
+
+fn branch_key(branch: &[u8], name: &str) -> Vec<u8> {
+    [b"branch.", branch, b".", name.as_bytes()].concat()
+}
+
+/// The upstream's full name under the refspec that `git clone` writes.
+fn usual_upstream(config: &Config, branch: &Text) -> Option<Text> {
+    let merge = config.get(branch_key(branch, "merge"))?;
+    match &**config.get(branch_key(branch, "remote"))? {
+        b"." => Some(merge.clone()),
+        remote => Some([b"refs/remotes/", remote, b"/", merge.strip_prefix(b"refs/heads/")?].concat().into()),
+    }
+}
+
+/// Git shows more of the upstream's name once another ref has the same short one.
+fn with_namesakes(upstream: &Text) -> Vec<Text> {
+    let short = upstream.splitn(3, |byte| *byte == b'/').nth(2);
+    let namesakes = short.into_iter().flat_map(|short| {
+        ["refs", "refs/tags", "refs/heads", "refs/remotes"].map(|kind| path::join(kind.as_bytes(), short))
+    });
+    namesakes.chain([upstream.clone()]).collect()
+}

@@ -1,0 +1,243 @@
+//! How the index differs from HEAD, kept until either changes. Everything here blocks.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use gix_hash::{ObjectId, oid};
+
+use super::refs::Refs;
+use super::{Attempt, GiveUp, Reader};
+use crate::call::{Call, lock};
+use crate::disk::tree_order;
+use crate::git::{Blob, CachedTree, Child, Config, Index, Mode, ObjectStore, RawChange, TreeEntry};
+use crate::path;
+use crate::status::{Origin, Renames, StatusCode};
+use crate::text::{self, Text};
+use crate::trace::Reason;
+
+/// The walk is recursive, and a deeper tree is left to git.
+const MAX_DEPTH: usize = 256;
+/// A caller seldom asks more different questions than this between two changes.
+const KEPT_ANSWERS: usize = 4;
+
+/// The staged half of a path's entry in a status. A conflict has none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Staged {
+    pub path: Text,
+    pub code: StatusCode,
+    pub head: Option<Blob>,
+    pub index: Option<Blob>,
+    pub origin: Option<Origin>,
+}
+
+/// The answers for one index and one HEAD, each sorted by path, by the digest of its question.
+#[derive(Default)]
+pub struct StagedAnswers {
+    of: Option<(u64, Arc<Refs>)>,
+    answers: Vec<(u128, Arc<[Staged]>)>,
+}
+
+impl Reader<'_> {
+    /// Without renames.
+    pub fn staged(&self, refs: &Arc<Refs>) -> Attempt<Arc<[Staged]>> {
+        self.remembered(refs, 0, || {
+            let objects = self.engine.worktree.objects();
+            let compare =
+                || Comparison::run(&self.inputs.index, refs.head.commit.as_ref(), &objects, self.call);
+            match (!refs.has_replace_refs).then(compare).flatten() {
+                Some(staged) => Ok(staged),
+                None => self.staged_from_git(refs, &["--no-renames"], &[], Reason::Objects),
+            }
+        })
+    }
+
+    /// Git pairs the files, and only among `paths` if any are given.
+    pub(super) fn staged_with_renames(
+        &self,
+        refs: &Arc<Refs>,
+        renames: Renames,
+        paths: &[Text],
+    ) -> Attempt<Arc<[Staged]>> {
+        let limit = rename_limit(&self.inputs.config)?;
+        self.remembered(refs, text::digest(&(renames, paths)), || {
+            let find = if renames == Renames::Copies { "--find-copies" } else { "--find-renames" };
+            let flags: Vec<_> = limit.as_deref().into_iter().chain([find]).collect();
+            self.staged_from_git(refs, &flags, paths, Reason::Renames)
+        })
+    }
+
+    fn remembered(
+        &self,
+        refs: &Arc<Refs>,
+        question: u128,
+        answer: impl FnOnce() -> Attempt<Vec<Staged>>,
+    ) -> Attempt<Arc<[Staged]>> {
+        let serial = self.inputs.index.serial();
+        let applies = |known: &StagedAnswers| {
+            known.of.as_ref().is_some_and(|of| of.0 == serial && Arc::ptr_eq(&of.1, refs))
+        };
+        let known = lock(&self.engine.staged);
+        if let Some((_, staged)) =
+            known.answers.iter().find(|(asked, _)| *asked == question && applies(&known))
+        {
+            return Ok(staged.clone());
+        }
+        drop(known);
+        let staged: Arc<[_]> = answer()?.into();
+        let mut known = lock(&self.engine.staged);
+        if !applies(&known) || known.answers.len() >= KEPT_ANSWERS {
+            *known = StagedAnswers { of: Some((serial, refs.clone())), answers: Vec::new() };
+        }
+        known.answers.push((question, staged.clone()));
+        Ok(staged)
+    }
+
+    fn staged_from_git(
+        &self,
+        refs: &Refs,
+        flags: &[&str],
+        paths: &[Text],
+        reason: Reason,
+    ) -> Attempt<Vec<Staged>> {
+        self.call.check()?;
+        self.call.trace(|trace| trace.reasons.extend([reason]));
+        let worktree = &self.engine.worktree;
+        let tree = refs.head.commit.clone().map_or_else(|| worktree.empty_tree(), Ok)?;
+        let changes = self.call.block_on(worktree.diff_index(tree, flags, paths, self.call))?;
+        if self.inputs.index.was_replaced(worktree) {
+            return Err(GiveUp(Reason::Index));
+        }
+        let staged = changes.into_iter().filter(|change| change.letter != b'U').map(Staged::of);
+        let mut staged: Vec<_> = staged.collect::<Option<_>>().ok_or(GiveUp(reason))?;
+        staged.sort_by(|left, right| left.path.cmp(&right.path));
+        Ok(staged)
+    }
+}
+
+/// `diff-index` reads `diff.renameLimit` itself, but not the key that a status prefers.
+fn rename_limit(config: &Config) -> Attempt<Option<String>> {
+    let parse = |limit: &Text| str::from_utf8(limit).ok()?.parse::<u32>().ok();
+    let limit = config.get("status.renamelimit").map(|limit| parse(limit).ok_or(GiveUp(Reason::Config)));
+    Ok(limit.transpose()?.map(|limit| format!("-l{limit}")))
+}
+
+impl Staged {
+    fn of(change: RawChange) -> Option<Self> {
+        let present = |blob: Blob| (blob.mode != Mode::NONE).then_some(blob);
+        Some(Self {
+            path: change.path,
+            code: StatusCode::from_letter(change.letter)?,
+            head: present(change.before),
+            index: present(change.after),
+            origin: change.origin.map(|(original_path, score)| Origin { original_path, score }),
+        })
+    }
+}
+
+/// Reads only the trees that the index's cache-tree does not vouch for. Any `None` leaves the comparison to git.
+struct Comparison<'a> {
+    index: &'a Index,
+    objects: &'a ObjectStore<'a>,
+    call: &'a Call,
+    staged: Vec<Staged>,
+}
+
+impl<'a> Comparison<'a> {
+    fn run(
+        index: &'a Index,
+        commit: Option<&Text>,
+        objects: &'a ObjectStore<'a>,
+        call: &'a Call,
+    ) -> Option<Vec<Staged>> {
+        let tree = match commit {
+            Some(commit) => Some(objects.tree_of_commit(&ObjectId::from_hex(commit).ok()?)?),
+            None => None,
+        };
+        let cache_tree = index.cache_tree();
+        let mut comparison = Self { index, objects, call, staged: Vec::new() };
+        comparison.directory(
+            b"",
+            tree.as_deref(),
+            index.all(),
+            cache_tree.as_ref().map(|cache| cache.root()),
+            0,
+        )?;
+        Some(comparison.staged)
+    }
+
+    fn directory(
+        &mut self,
+        path: &[u8],
+        tree: Option<&oid>,
+        entries: Range<usize>,
+        cached: Option<CachedTree<'_>>,
+        depth: usize,
+    ) -> Option<()> {
+        if tree.zip(cached).is_some_and(|(tree, cached)| cached.is(tree, entries.len())) {
+            return Some(());
+        }
+        let index = self.index;
+        if index.is_collapsed(path) {
+            return (Some(index.entry(entries.start).id()) == tree).then_some(());
+        }
+        (depth < MAX_DEPTH && self.call.check().is_ok()).then_some(())?;
+        let committed = tree.map_or(Some(Vec::new()), |tree| self.objects.tree(tree))?;
+        let order = |entry: &TreeEntry, name: &[u8], is_directory| {
+            tree_order(&entry.path, entry.mode == Mode::TREE, name, is_directory)
+        };
+        committed
+            .is_sorted_by(|left, right| order(left, &right.path, right.mode == Mode::TREE).is_lt())
+            .then_some(())?;
+        let cached: HashMap<_, _> = cached.into_iter().flat_map(CachedTree::children).collect();
+
+        let mut committed = committed.iter().peekable();
+        for child in index.children(path, entries) {
+            while let Some(gone) =
+                committed.next_if(|entry| order(entry, child.name, child.is_directory).is_lt())
+            {
+                self.gone(path, gone, depth)?;
+            }
+            let before = committed.next_if(|entry| order(entry, child.name, child.is_directory).is_eq());
+            if child.is_directory {
+                let tree = before.map(|entry| entry.id.as_ref());
+                let cached = cached.get(child.name).copied();
+                self.directory(&path::join(path, child.name), tree, child.entries, cached, depth + 1)?;
+            } else {
+                self.file(before, &child)?;
+            }
+        }
+        committed.try_for_each(|gone| self.gone(path, gone, depth))
+    }
+
+    fn gone(&mut self, directory: &[u8], entry: &TreeEntry, depth: usize) -> Option<()> {
+        let path = path::join(directory, &entry.path);
+        if entry.mode == Mode::TREE {
+            return self.directory(&path, Some(&entry.id), 0..0, None, depth + 1);
+        }
+        self.record(&path, Some(Blob { mode: entry.mode, id: entry.id }), None);
+        Some(())
+    }
+
+    fn file(&mut self, before: Option<&TreeEntry>, child: &Child<'_>) -> Option<()> {
+        let entry = self.index.entry(child.entries.start);
+        (entry.mode().is_blob() || entry.mode() == Mode::GITLINK).then_some(())?;
+        if entry.stage() == 0 {
+            let after = Blob { mode: entry.mode(), id: entry.id().to_owned() };
+            let before = before.map(|before| Blob { mode: before.mode, id: before.id });
+            self.record(entry.path, before, (!entry.is_intent_to_add()).then_some(after));
+        }
+        Some(())
+    }
+
+    fn record(&mut self, path: &[u8], head: Option<Blob>, index: Option<Blob>) {
+        let code = match (head, index) {
+            _ if head == index => return,
+            (None, _) => StatusCode::Added,
+            (_, None) => StatusCode::Deleted,
+            (Some(head), Some(index)) if head.mode.has_type_of(index.mode) => StatusCode::Modified,
+            _ => StatusCode::TypeChanged,
+        };
+        self.staged.push(Staged { path: path.into(), code, head, index, origin: None });
+    }
+}

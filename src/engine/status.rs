@@ -1,0 +1,356 @@
+//! The one path that a status takes, whether it is watched or not. Everything here blocks.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::content::Recall;
+use super::findings::{Findings, Search};
+use super::observe::{Moment, Observation};
+use super::path_tree::PathTree;
+use super::refs::Refs;
+use super::staged::Staged;
+use super::sweep::Listing;
+use super::{Attempt, Engine, GiveUp, Reader, entries};
+use crate::call::{Call, lock};
+use crate::disk;
+use crate::error::Result;
+use crate::git::{Config, Mode};
+use crate::status::{
+    self, Entry, IgnoreSubmodules, Ignored, Kind, Query, Renames, Selection, Status, StatusCode,
+    StatusOptions, Untracked,
+};
+use crate::text::Text;
+use crate::trace::{Reason, Source};
+use crate::wire::Amount;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+#[expect(clippy::struct_excessive_bools, reason = "they are the caller's options")]
+pub struct Request {
+    pub query: Query,
+    pub selection: Selection,
+    pub details: bool,
+    pub line_counts: bool,
+    pub fresh: bool,
+    pub limit: usize,
+    /// Whether any one entry will do.
+    pub stops_at_first: bool,
+}
+
+impl Request {
+    pub fn new(options: &StatusOptions, selection: Selection) -> Result<Self> {
+        Ok(Self {
+            query: Query::new(options, &selection)?,
+            selection,
+            details: options.details == Some(true),
+            line_counts: options.line_counts == Some(true),
+            fresh: options.fresh == Some(true),
+            limit: options.limit.map_or(usize::MAX, Amount::count),
+            stops_at_first: false,
+        })
+    }
+
+    pub fn without_branch(self) -> Self {
+        Self { query: Query { branch: false, ..self.query }, ..self }
+    }
+}
+
+/// The findings for the whole tree, and the moment up to which they take in every change.
+pub struct Baseline {
+    findings: Arc<Findings>,
+    moment: Moment,
+}
+
+impl Engine {
+    pub(super) fn answer(&self, request: &Request, call: &Call) -> Result<Status> {
+        self.worktree.check_exists()?;
+        let details = request.details || request.line_counts;
+        let baseline = lock(&self.baseline).clone().filter(|_| !request.fresh);
+        let observed = self.observe_for(request, baseline.as_deref(), call);
+        let reader =
+            observed.as_ref().ok().and_then(|(observation, _)| self.reader(&observation.inputs, call).ok());
+        let attempt = match (&reader, &observed) {
+            (Some(reader), Ok((observation, known_clean))) => reader.status(
+                request,
+                details,
+                &Narrowing { observation, baseline: baseline.as_deref(), known_clean },
+            ),
+            _ => Err(GiveUp(Reason::Error)),
+        };
+        let (mut status, refs) = match attempt {
+            Ok((status, refs)) => (status, Some(refs)),
+            // Whatever is wrong, git gives the real answer or the real error.
+            Err(GiveUp(reason)) => {
+                call.check()?;
+                call.trace(|trace| trace.note(Source::Git, reason));
+                (
+                    status::status_from_git(
+                        &self.worktree,
+                        &request.query,
+                        &request.selection,
+                        details,
+                        call,
+                    )?,
+                    None,
+                )
+            }
+        };
+        status.truncated = status.entries.len() > request.limit;
+        if request.line_counts {
+            let in_process = reader.as_ref().filter(|_| refs.is_some_and(|refs| !refs.has_replace_refs));
+            self.count_lines(&mut status, request, in_process, call)?;
+        }
+        status.entries.truncate(request.limit);
+        if details && !request.details {
+            status
+                .entries
+                .iter_mut()
+                .flat_map(|entry| &mut entry.tracked)
+                .for_each(|tracked| tracked.details = None);
+        }
+        Ok(status)
+    }
+
+    fn observe_for(
+        &self,
+        request: &Request,
+        baseline: Option<&Baseline>,
+        call: &Call,
+    ) -> Result<(Observation, Vec<bool>)> {
+        let since = baseline.map(|baseline| &baseline.moment);
+        Ok(match self.observe(since, call)? {
+            Observation { inputs, now: None, .. } if !request.fresh => self.ask_monitor(inputs, since),
+            observation => (observation, Vec::new()),
+        })
+    }
+}
+
+/// What lets a status look at less than everything.
+struct Narrowing<'a> {
+    observation: &'a Observation,
+    baseline: Option<&'a Baseline>,
+    known_clean: &'a [bool],
+}
+
+impl Reader<'_> {
+    fn status(
+        &self,
+        request: &Request,
+        details: bool,
+        narrowing: &Narrowing<'_>,
+    ) -> Attempt<(Status, Arc<Refs>)> {
+        if let Some(reason) =
+            self.inputs.doubt.or((request.query.ignored != Ignored::No).then_some(Reason::Options))
+        {
+            return Err(GiveUp(reason));
+        }
+        let query = &with_config(&request.query, &self.inputs.config).ok_or(GiveUp(Reason::Config))?;
+        let pairs_files = query.renames != Some(Renames::Off);
+        // Git is not given a long list of paths either: it pairs the renames of the whole tree, and then they are cut.
+        let is_cut_afterwards = pairs_files && query.paths.is_none() && !request.selection.is_nothing();
+        let selection = &if is_cut_afterwards { Selection::everything() } else { request.selection.clone() };
+
+        let staged_half = || self.staged_half(query, selection);
+        let unstaged_half = || self.findings(request, query, selection, narrowing);
+        let sweeps = narrowing.observation.dirty.first().is_some_and(|path| path.is_empty());
+        let (staged_half, findings) = if request.stops_at_first {
+            let staged_half = staged_half()?;
+            let is_answered = staged_half.staged.iter().any(|staged| selection.contains(&staged.path));
+            (Ok(staged_half), if is_answered { Ok(Arc::default()) } else { unstaged_half() })
+        } else if sweeps {
+            disk::both(staged_half, unstaged_half)
+        } else {
+            (staged_half(), unstaged_half())
+        };
+        let (StagedHalf { refs, mut status, staged }, findings) = (staged_half?, findings?);
+        let is_selected = |path: &[u8]| selection.is_everything() || selection.contains(path);
+        let (findings, warnings) =
+            if request.stops_at_first && findings.has_change(is_selected, query.untracked) {
+                (Cow::Borrowed(&*findings), Vec::new())
+            } else {
+                self.resolve(&findings, query, selection, &status.head)?
+            };
+
+        let unstaged = findings.unstaged.iter().filter(|unstaged| is_selected(&unstaged.path));
+        let codes = unstaged.clone().map(|unstaged| (unstaged.code, unstaged.mode));
+        if pairs_files && may_pair_on_disk(codes, query.renames == Some(Renames::Copies)) {
+            return Err(GiveUp(Reason::Renames));
+        }
+        let staged = staged.iter().filter(|staged| is_selected(&staged.path));
+        status.entries = entries::tracked(&self.inputs.index, staged, unstaged, details);
+
+        // A path under a nested repository hides the repository, even if another path selects it.
+        let is_listed = |path: &&Text| match path.strip_suffix(b"/") {
+            Some(repository) if query.paths.is_some() => {
+                is_selected(path) && !selection.names_path_under(repository)
+            }
+            _ => is_selected(path),
+        };
+        let untracked = findings.untracked.iter().filter(is_listed);
+        let untracked = match query.untracked {
+            Some(Untracked::No) => Vec::new(),
+            Some(Untracked::Normal) => entries::collapse(untracked, self.inputs, selection),
+            _ if request.stops_at_first => untracked.take(1).cloned().collect(),
+            _ => untracked.cloned().collect(),
+        };
+        status.entries.extend(untracked.into_iter().map(|path| Entry::new(Kind::Untracked, path, None)));
+        if is_cut_afterwards && !request.selection.is_everything() {
+            status.entries = request.selection.filter(status.entries);
+        }
+        Ok((Status { warnings, ..status }, refs))
+    }
+
+    fn staged_half(&self, query: &Query, selection: &Selection) -> Attempt<StagedHalf> {
+        let refs = self.refs()?;
+        let mut staged = self.staged(&refs)?;
+        let selected = || staged.iter().filter(|staged| selection.contains(&staged.path));
+        let has = |code| selected().any(|staged| staged.code == code);
+        let is_submodule =
+            |staged: &Staged| staged.head.iter().chain(&staged.index).any(|side| side.mode == Mode::GITLINK);
+        // Gits differ in which staged changes to a submodule this option hides.
+        if query.ignore_submodules == Some(IgnoreSubmodules::All) && selected().any(is_submodule) {
+            return Err(GiveUp(Reason::Options));
+        }
+        let may_pair = match query.renames {
+            Some(Renames::On) => has(StatusCode::Added) && has(StatusCode::Deleted),
+            Some(Renames::Copies) => has(StatusCode::Added) && refs.head.commit.is_some(),
+            _ => false,
+        };
+        if let Some(renames) = query.renames.filter(|_| may_pair) {
+            staged = self.staged_with_renames(&refs, renames, query.paths.as_deref().unwrap_or_default())?;
+        }
+        let upstream = if query.branch { refs.upstream(&self.engine.worktree, self.call)? } else { None };
+        let status =
+            Status { head: refs.head.clone(), upstream, operation: refs.operation, ..Status::default() };
+        Ok(StagedHalf { refs, status, staged })
+    }
+
+    /// At least those that the request selects.
+    fn findings(
+        &self,
+        request: &Request,
+        query: &Query,
+        selection: &Selection,
+        narrowing: &Narrowing<'_>,
+    ) -> Attempt<Arc<Findings>> {
+        let Narrowing { observation, baseline, known_clean } = *narrowing;
+        let mut dirty = observation.scope();
+        let everything = Search {
+            scope: &PathTree::EVERYTHING,
+            listing: Listing::All,
+            stops_at_first: false,
+            recall: if request.fresh { Recall::Own } else { Recall::All },
+            written: &observation.dirty,
+            known_clean,
+        };
+        let keep = |findings: Arc<Findings>| {
+            let baseline = observation
+                .now
+                .clone()
+                .map(|moment| Arc::new(Baseline { findings: findings.clone(), moment }));
+            *lock(&self.engine.baseline) = baseline;
+            findings
+        };
+        if let Some(Baseline { findings, .. }) = baseline {
+            self.widen(&mut dirty, findings);
+            if dirty.is_nothing() {
+                return Ok(keep(findings.clone()));
+            }
+            if !dirty.is_everything() {
+                self.call.trace(|trace| trace.reach(Source::ChangedPaths));
+                let found = self.find(&Search { scope: &dirty, ..everything })?;
+                return Ok(keep(Arc::new(findings.replacing(&dirty, found))));
+            }
+        }
+
+        let reason = match (&observation.now, baseline) {
+            _ if request.fresh => Reason::Fresh,
+            (None, _) => Reason::Unwatched,
+            (Some(_), None) => Reason::FirstRead,
+            (Some(_), Some(_)) => Reason::EverythingChanged,
+        };
+        let listing = match query.untracked {
+            Some(Untracked::No) => Listing::None,
+            _ if request.stops_at_first => Listing::First,
+            Some(Untracked::Normal) if selection.is_everything() => Listing::OnePerDirectory,
+            _ => Listing::All,
+        };
+        let as_asked = Search { listing, stops_at_first: request.stops_at_first, ..everything };
+        if let Some(findings) = self.find_last_change_again(selection, &as_asked)? {
+            return Ok(Arc::new(findings));
+        }
+        self.call.trace(|trace| trace.note(Source::Sweep, reason));
+        // Where later reads can build on this one, it looks at everything, though it may still stop at a change.
+        let scope = PathTree::from(selection);
+        let is_whole = scope.is_everything() && matches!(listing, Listing::All | Listing::First);
+        let search = if observation.now.is_some() && !is_whole {
+            everything
+        } else {
+            Search { scope: &scope, ..as_asked }
+        };
+        let findings = Arc::new(self.find(&search)?);
+        if request.stops_at_first {
+            let first =
+                findings.unstaged.first().map(|unstaged| &unstaged.path).or(findings.untracked.first());
+            *lock(&self.engine.last_change) = first.cloned();
+        }
+        Ok(if observation.now.is_some() && !findings.is_cut_short { keep(findings) } else { findings })
+    }
+
+    /// Adds the paths that no event would tell of, and the whole of each submodule in which something has changed.
+    fn widen(&self, dirty: &mut PathTree, findings: &Findings) {
+        for deferred in findings.deferred.iter().filter(|deferred| deferred.reason != Reason::Submodule) {
+            dirty.insert(&deferred.path);
+        }
+        for submodule in self.inputs.index.submodules() {
+            if dirty.touches(submodule) {
+                dirty.insert(submodule);
+            }
+        }
+    }
+
+    /// A path that had changed most likely still has, and is judged first like any other.
+    fn find_last_change_again(&self, selection: &Selection, search: &Search<'_>) -> Result<Option<Findings>> {
+        let last = lock(&self.engine.last_change).clone();
+        let Some(path) = last.filter(|path| search.stops_at_first && selection.contains(path)) else {
+            return Ok(None);
+        };
+        let findings = self.find(&Search { scope: &PathTree::of([&*path], false), ..*search })?;
+        self.call.trace(|trace| trace.reach(Source::ChangedPaths));
+        Ok(findings.is_cut_short.then_some(findings))
+    }
+}
+
+struct StagedHalf {
+    refs: Arc<Refs>,
+    /// With no entries as yet.
+    status: Status,
+    staged: Arc<[Staged]>,
+}
+
+/// Fills in what the query leaves to the user's config. `None` if a value there is not understood.
+fn with_config(query: &Query, config: &Config) -> Option<Query> {
+    let word = |key: &str| config.get(key).map(|value| value.to_ascii_lowercase());
+    let untracked = || match config.get("status.showuntrackedfiles").map(|value| &**value) {
+        None | Some(b"normal") => Some(Untracked::Normal),
+        Some(b"all") => Some(Untracked::All),
+        Some(b"no") => Some(Untracked::No),
+        Some(_) => None,
+    };
+    let renames = || {
+        let key = if config.has("status.renames") { "status.renames" } else { "diff.renames" };
+        match word(key).as_deref() {
+            Some(b"copy" | b"copies") => Some(Renames::Copies),
+            _ => config.boolean(key, true).map(|is_on| if is_on { Renames::On } else { Renames::Off }),
+        }
+    };
+    let untracked = Some(query.untracked.or_else(untracked)?);
+    Some(Query { untracked, renames: Some(query.renames.or_else(renames)?), ..query.clone() })
+}
+
+/// Whether git might show a file that is marked for adding, or conflicted, as the rename or the copy of another.
+fn may_pair_on_disk(changes: impl Iterator<Item = (StatusCode, Mode)> + Clone, finds_copies: bool) -> bool {
+    let is_target =
+        |(code, mode)| mode != Mode::NONE && matches!(code, StatusCode::Added | StatusCode::Unmerged);
+    changes.clone().any(is_target)
+        && (finds_copies || changes.clone().any(|(_, mode): (_, Mode)| mode == Mode::NONE))
+}

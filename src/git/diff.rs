@@ -1,0 +1,81 @@
+//! Git's own comparisons, for what the engine does not work out itself.
+
+use bstr::ByteSlice;
+use gix_hash::ObjectId;
+
+use super::{Mode, Worktree};
+use crate::call::Call;
+use crate::error::{Code, Error, Result};
+use crate::text::{self, Text};
+
+/// A file's mode and object on one side of a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blob {
+    pub mode: Mode,
+    pub id: ObjectId,
+}
+
+/// One record of git's `--raw` format.
+#[derive(Debug, PartialEq, Eq)]
+pub struct RawChange {
+    pub letter: u8,
+    pub path: Text,
+    pub before: Blob,
+    pub after: Blob,
+    /// The source and the score of a rename or a copy.
+    pub origin: Option<(Text, u8)>,
+}
+
+impl Worktree {
+    /// The index against `tree`, as a status compares them. `flags` say how to look for renames.
+    pub async fn diff_index(
+        &self,
+        tree: Text,
+        flags: &[&str],
+        paths: &[Text],
+        call: &Call,
+    ) -> Result<Vec<RawChange>> {
+        let diff = self.read(&["diff-index", "--cached", "--raw", "-z", "--ita-invisible-in-index"]);
+        let diff = diff.arg("--ignore-submodules=dirty").args(flags).arg(tree).paths(paths);
+        let output = self.guard_filters(diff, call).await?.run(call).await?.stdout;
+        parse_raw(&output)
+            .ok_or_else(|| Error::new(Code::GitFailed, "The output of git diff-index is malformed."))
+    }
+}
+
+fn parse_raw(output: &[u8]) -> Option<Vec<RawChange>> {
+    let mut records = text::records(output);
+    let mut changes = Vec::new();
+    while let Some(record) = records.next() {
+        let fields: Vec<_> = record.strip_prefix(b":")?.split_str(" ").collect();
+        let [old_mode, new_mode, old_id, new_id, [letter, score @ ..]] = fields[..] else { return None };
+        let blob = |mode, id| Some(Blob { mode: Mode::parse(mode)?, id: ObjectId::from_hex(id).ok()? });
+        let origin = match letter {
+            b'R' | b'C' => Some((records.next()?.into(), score.to_str().ok()?.parse().ok()?)),
+            _ => None,
+        };
+        changes.push(RawChange {
+            letter: *letter,
+            path: records.next()?.into(),
+            before: blob(old_mode, old_id)?,
+            after: blob(new_mode, new_id)?,
+            origin,
+        });
+    }
+    Some(changes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rename_has_its_source_first_and_a_cut_record_is_refused() {
+        let id = "1".repeat(40);
+        let output = format!(":100644 100755 {id} {id} R087\0old\0new\0:100644 000000 {id} {id} D\0gone\0");
+        let changes = parse_raw(output.as_bytes()).unwrap();
+        assert_eq!((&changes[0].path, &changes[0].origin), (&"new".into(), &Some(("old".into(), 87))));
+        assert_eq!((changes[0].after.mode, changes[1].letter), (Mode::EXECUTABLE, b'D'));
+        assert_eq!(parse_raw(output.trim_end_matches("gone\0").as_bytes()), None);
+    }
+}

@@ -1,0 +1,229 @@
+//! Parses an index file, as gitformat-index(5) describes it. Whatever is malformed gives `None`.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bstr::ByteSlice;
+use gix_hash::{Kind, oid};
+
+use super::entry::{EXTENDED, INTENT_TO_ADD, LONGEST_NAME, SKIP_WORKTREE, STAT_BYTES};
+use super::{Index, IndexEntry, Mode, Slot};
+
+const HEADER_BYTES: usize = 12;
+/// Keeps a small version 4 file from standing for gigabytes of paths.
+const MAX_EXPANSION: usize = 64;
+
+static SERIALS: AtomicU64 = AtomicU64::new(0);
+
+/// Where the parts of one file are. A split index is two files.
+#[derive(Default)]
+struct Parts {
+    slots: Vec<Slot>,
+    cache_tree: Range<usize>,
+    fsmonitor: Range<usize>,
+    link: Range<usize>,
+    is_sparse: bool,
+    has_unknown_extension: bool,
+}
+
+pub fn empty(kind: Kind) -> Index {
+    assemble(Vec::new(), Parts::default(), kind).expect("no entries are in order")
+}
+
+/// `read_shared` gives the bytes of the shared index with that id.
+pub fn decode(
+    mut bytes: Vec<u8>,
+    kind: Kind,
+    read_shared: impl FnOnce(&oid) -> Option<Vec<u8>>,
+) -> Option<Index> {
+    let mut parts = parse(&mut bytes, 0, kind)?;
+    if !parts.link.is_empty() {
+        let link = bytes[parts.link.clone()].to_vec();
+        let (id, bitmaps) = link.split_at_checked(kind.len_in_bytes())?;
+        let id = oid::from_bytes_unchecked(id);
+        if !id.is_null() {
+            let start = bytes.len();
+            bytes.extend(read_shared(id).filter(|shared| shared.ends_with(id.as_bytes()))?);
+            let shared = parse(&mut bytes, start, kind)?;
+            parts.slots = join_split(&bytes, shared.slots, &parts.slots, bitmaps, kind)?;
+        }
+    }
+    assemble(bytes, parts, kind)
+}
+
+/// Every lookup relies on the order of the entries, so that is checked.
+fn assemble(bytes: Vec<u8>, parts: Parts, kind: Kind) -> Option<Index> {
+    let mut submodules = Vec::new();
+    let mut has_left_out_entries = false;
+    let mut has_conflicts = false;
+    let mut previous: Option<IndexEntry<'_>> = None;
+    for (position, slot) in parts.slots.iter().enumerate() {
+        let entry = entry_at(&bytes, *slot, kind);
+        let follows = |previous: IndexEntry<'_>| {
+            previous.path < entry.path
+                || (previous.path == entry.path && (1..entry.stage()).contains(&previous.stage()))
+        };
+        if entry.path.is_empty() || !previous.is_none_or(follows) {
+            return None;
+        }
+        submodules.extend((entry.mode() == Mode::GITLINK).then_some(position));
+        has_left_out_entries |= entry.skips_worktree();
+        has_conflicts |= entry.stage() != 0;
+        previous = Some(entry);
+    }
+    let Parts { slots, cache_tree, fsmonitor, is_sparse, has_unknown_extension, .. } = parts;
+    Some(Index {
+        stamp: None,
+        is_stamp_reliable: true,
+        serial: SERIALS.fetch_add(1, Ordering::Relaxed),
+        kind,
+        bytes,
+        slots,
+        cache_tree,
+        fsmonitor,
+        is_sparse,
+        has_unknown_extension,
+        has_left_out_entries,
+        has_conflicts,
+        submodules,
+    })
+}
+
+fn entry_at(bytes: &[u8], slot: Slot, kind: Kind) -> IndexEntry<'_> {
+    IndexEntry::new(&bytes[slot.fields as usize..], slot.path(bytes), kind)
+}
+
+fn u32_at(bytes: &[u8], at: usize) -> Option<usize> {
+    Some(u32::from_be_bytes(*bytes.get(at..)?.first_chunk()?) as usize)
+}
+
+fn u16_at(bytes: &[u8], at: usize) -> Option<u16> {
+    Some(u16::from_be_bytes(*bytes.get(at..)?.first_chunk()?))
+}
+
+/// Parses the file that runs from `start` to the end. The paths of version 4 are spelled out after it.
+fn parse(bytes: &mut Vec<u8>, start: usize, kind: Kind) -> Option<Parts> {
+    let end = bytes.len().checked_sub(kind.len_in_bytes())?;
+    let content = &bytes[..end];
+    content.get(start..)?.starts_with(b"DIRC").then_some(())?;
+    let version = u32_at(content, start + 4).filter(|version| (2..=4).contains(version))?;
+    let count = u32_at(content, start + 8).filter(|count| *count <= end / STAT_BYTES)?;
+
+    let mut parts = Parts { slots: Vec::with_capacity(count), ..Parts::default() };
+    let mut paths = ExpandedPaths { bytes: Vec::new(), last_start: 0, most_bytes: end * MAX_EXPANSION };
+    let mut at = start + HEADER_BYTES;
+    for _ in 0..count {
+        let fields = at;
+        at += STAT_BYTES + kind.len_in_bytes();
+        let flags = u16_at(content, at)?;
+        at += 2;
+        if flags & EXTENDED != 0 {
+            u16_at(content, at).filter(|extended| extended & !(SKIP_WORKTREE | INTENT_TO_ADD) == 0)?;
+            at += 2;
+        }
+        let (path, path_length) = if version == 4 {
+            at += paths.add(&content[at..])?;
+            (bytes.len() + paths.last_start, paths.bytes.len() - paths.last_start)
+        } else {
+            let length = match flags & LONGEST_NAME {
+                LONGEST_NAME => content[at..].find_byte(0)?,
+                length => length.into(),
+            };
+            let path = at;
+            at = fields + (at - fields + length + 1).next_multiple_of(8);
+            (at <= end && content[path + length] == 0).then_some((path, length))?
+        };
+        parts.slots.push(Slot {
+            fields: fields.try_into().ok()?,
+            path: path.try_into().ok()?,
+            path_length: path_length.try_into().ok()?,
+        });
+    }
+    parse_extensions(content, at, &mut parts)?;
+    bytes.reserve_exact(paths.bytes.len());
+    bytes.append(&mut paths.bytes);
+    Some(parts)
+}
+
+fn parse_extensions(content: &[u8], mut at: usize, parts: &mut Parts) -> Option<()> {
+    while at < content.len() {
+        let body = at + 8..at + 8 + u32_at(content, at + 4)?;
+        content.get(body.clone())?;
+        match &content[at..at + 4] {
+            b"TREE" => parts.cache_tree = body.clone(),
+            b"FSMN" => parts.fsmonitor = body.clone(),
+            b"link" => parts.link = body.clone(),
+            b"sdir" => parts.is_sparse = true,
+            b"REUC" | b"UNTR" | b"EOIE" | b"IEOT" => {}
+            [b'A'..=b'Z', ..] => parts.has_unknown_extension = true,
+            _ => return None,
+        }
+        at = body.end;
+    }
+    Some(())
+}
+
+/// Version 4 gives each path as a number of bytes to drop from the one before, and bytes to add.
+struct ExpandedPaths {
+    bytes: Vec<u8>,
+    last_start: usize,
+    most_bytes: usize,
+}
+
+impl ExpandedPaths {
+    /// Returns how many bytes of `encoded` the path took.
+    fn add(&mut self, encoded: &[u8]) -> Option<usize> {
+        let digits = encoded.iter().take(4).position(|byte| byte & 0x80 == 0)? + 1;
+        let digit = |byte: &u8| usize::from(byte & 0x7F);
+        let dropped =
+            encoded[1..digits].iter().fold(digit(&encoded[0]), |value, byte| (value + 1) << 7 | digit(byte));
+        let added = &encoded[digits..][..encoded[digits..].find_byte(0)?];
+        let kept =
+            self.last_start..self.bytes.len().checked_sub(dropped).filter(|end| *end >= self.last_start)?;
+        self.last_start = self.bytes.len();
+        self.bytes.extend_from_within(kept);
+        self.bytes.extend_from_slice(added);
+        (self.bytes.len() <= self.most_bytes).then_some(digits + added.len() + 1)
+    }
+}
+
+/// The first of `own` replace shared entries and take their paths. The rest are additions.
+fn join_split(
+    bytes: &[u8],
+    mut shared: Vec<Slot>,
+    own: &[Slot],
+    bitmaps: &[u8],
+    kind: Kind,
+) -> Option<Vec<Slot>> {
+    let (deleted, replaced) = if bitmaps.is_empty() {
+        (Vec::new(), Vec::new())
+    } else {
+        let (deleted, rest) = set_bits(bitmaps, shared.len())?;
+        (deleted, set_bits(rest, shared.len())?.0)
+    };
+    let (replacements, additions) = own.split_at_checked(replaced.len())?;
+    for (position, replacement) in replaced.into_iter().zip(replacements) {
+        shared[position].fields = replacement.fields;
+    }
+    let kept =
+        shared.into_iter().enumerate().filter(|(position, _)| deleted.binary_search(position).is_err());
+    let mut slots: Vec<_> = additions.iter().copied().chain(kept.map(|(_, slot)| slot)).collect();
+    let key = |slot: &Slot| (slot.path(bytes), entry_at(bytes, *slot, kind).stage());
+    // The sort is stable, so an addition comes before a shared entry of its name, and is the one kept.
+    slots.sort_by_key(key);
+    slots.dedup_by_key(|slot| key(slot));
+    Some(slots)
+}
+
+/// The positions that an EWAH bitmap holds, all below `limit`, and the bytes after it.
+fn set_bits(bytes: &[u8], limit: usize) -> Option<(Vec<usize>, &[u8])> {
+    let (bitmap, rest) = gix_bitmap::ewah::decode(bytes).ok()?;
+    let mut positions = Vec::new();
+    bitmap.for_each_set_bit(|position| (position < limit).then(|| positions.push(position)))?;
+    Some((positions, rest))
+}
+
+pub fn fsmonitor(extension: &[u8], entry_count: usize) -> Option<(&[u8], Vec<usize>)> {
+    let (token, rest) = extension.strip_prefix(&2_u32.to_be_bytes())?.split_once_str("\0")?;
+    Some((token, set_bits(rest.get(4..)?, entry_count)?.0))
+}

@@ -1,0 +1,162 @@
+//! One entry of the index, read in place.
+
+use std::fmt;
+
+use gix_hash::{Kind, oid};
+
+use crate::disk::{FileTime, Stat};
+
+pub(super) const STAT_BYTES: usize = 40;
+pub(super) const MODE_OFFSET: usize = 24;
+pub(super) const EXTENDED: u16 = 0x4000;
+pub(super) const LONGEST_NAME: u16 = 0x0FFF;
+const ASSUME_VALID: u16 = 0x8000;
+/// These two are in the extended flags.
+pub(super) const SKIP_WORKTREE: u16 = 0x4000;
+pub(super) const INTENT_TO_ADD: u16 = 0x2000;
+
+/// The kind of an entry in the index or in a tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Mode(pub u32);
+
+impl Mode {
+    /// What git prints for a side that lacks the path.
+    pub const NONE: Self = Self(0);
+    pub const TREE: Self = Self(0o040_000);
+    pub const FILE: Self = Self(0o100_644);
+    pub const EXECUTABLE: Self = Self(0o100_755);
+    pub const SYMLINK: Self = Self(0o120_000);
+    pub const GITLINK: Self = Self(0o160_000);
+
+    pub fn parse(octal: &[u8]) -> Option<Self> {
+        u32::from_str_radix(str::from_utf8(octal).ok()?, 8).ok().map(Self)
+    }
+
+    pub fn is_file(self) -> bool {
+        self == Self::FILE || self == Self::EXECUTABLE
+    }
+
+    pub fn is_blob(self) -> bool {
+        self.is_file() || self == Self::SYMLINK
+    }
+
+    /// Git calls a change between two modes of different types a type change.
+    pub fn has_type_of(self, other: Self) -> bool {
+        self.0 >> 12 == other.0 >> 12
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:06o}", self.0)
+    }
+}
+
+/// What the index keeps of a file's stat: the low 32 bits of each field. Times are seconds and nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StatData {
+    pub ctime: (u32, u32),
+    pub mtime: (u32, u32),
+    pub inode: u32,
+    pub uid: u32,
+    pub gid: u32,
+    pub size: u32,
+}
+
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "git truncates them too")]
+impl StatData {
+    pub(super) fn time(time: FileTime) -> (u32, u32) {
+        (time.seconds as u32, time.nanoseconds)
+    }
+
+    pub fn of(stat: &Stat) -> Self {
+        Self {
+            ctime: Self::time(stat.ctime),
+            mtime: Self::time(stat.mtime),
+            inode: stat.inode as u32,
+            uid: stat.uid,
+            gid: stat.gid,
+            size: stat.size as u32,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct IndexEntry<'a> {
+    /// The stat data, the object id and the flags.
+    fields: &'a [u8],
+    pub path: &'a [u8],
+    extended_flags: u16,
+}
+
+impl<'a> IndexEntry<'a> {
+    /// `bytes` start with an entry that the decoder has checked.
+    #[inline]
+    pub(super) fn new(bytes: &'a [u8], path: &'a [u8], kind: Kind) -> Self {
+        let (fields, rest) = bytes.split_at(STAT_BYTES + kind.len_in_bytes() + 2);
+        let mut entry = Self { fields, path, extended_flags: 0 };
+        if entry.flags() & EXTENDED != 0 {
+            entry.extended_flags = u16::from_be_bytes([rest[0], rest[1]]);
+        }
+        entry
+    }
+
+    #[inline]
+    fn number(self, offset: usize) -> u32 {
+        u32::from_be_bytes(*self.fields[offset..].first_chunk().expect("the fields are whole"))
+    }
+
+    fn flags(self) -> u16 {
+        u16::from_be_bytes(*self.fields.last_chunk().expect("the fields are whole"))
+    }
+
+    #[inline]
+    pub fn stat(self) -> StatData {
+        StatData {
+            ctime: (self.number(0), self.number(4)),
+            mtime: (self.number(8), self.number(12)),
+            inode: self.number(20),
+            uid: self.number(28),
+            gid: self.number(32),
+            size: self.number(36),
+        }
+    }
+
+    pub fn mode(self) -> Mode {
+        Mode(self.number(MODE_OFFSET))
+    }
+
+    pub fn id(self) -> &'a oid {
+        oid::from_bytes_unchecked(&self.fields[STAT_BYTES..self.fields.len() - 2])
+    }
+
+    /// 0, or in a conflict 1 for the base, 2 for ours and 3 for theirs.
+    pub fn stage(self) -> u8 {
+        (self.flags() >> 12 & 3) as u8
+    }
+
+    pub fn is_assumed_unchanged(self) -> bool {
+        self.flags() & ASSUME_VALID != 0
+    }
+
+    pub fn skips_worktree(self) -> bool {
+        self.extended_flags & SKIP_WORKTREE != 0
+    }
+
+    /// Whether git has been told not to look at the file.
+    pub fn is_hidden(self) -> bool {
+        self.is_assumed_unchanged() || self.skips_worktree()
+    }
+
+    pub fn is_intent_to_add(self) -> bool {
+        self.extended_flags & INTENT_TO_ADD != 0
+    }
+
+    /// Whether all but the paths are the same. A split index may record another length for the same path.
+    pub fn has_fields_of(self, other: Self) -> bool {
+        let before_flags = self.fields.len() - 2;
+        self.fields[..before_flags] == other.fields[..before_flags]
+            && (self.flags() ^ other.flags()) & !LONGEST_NAME == 0
+            && self.extended_flags == other.extended_flags
+    }
+}

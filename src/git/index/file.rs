@@ -1,0 +1,113 @@
+//! Reads the index from disk, and again only when it has changed. Everything here blocks.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use gix_hash::Kind;
+
+use super::{Index, StatData, decode};
+use crate::call::lock;
+use crate::disk::{self, Stamp};
+use crate::git::Worktree;
+
+/// A larger index is left to git alone.
+const MAX_BYTES: u64 = 1 << 30;
+/// The shortest checksum.
+const TAIL_BYTES: usize = 20;
+
+/// Tells one version of an index file from another.
+#[derive(Clone, PartialEq, Eq)]
+pub struct IndexStamp {
+    stamp: Stamp,
+    /// The checksum's end, which tells apart two versions written within one clock tick.
+    tail: [u8; TAIL_BYTES],
+}
+
+impl IndexStamp {
+    fn of(mut file: &File) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        let mut tail = [0; TAIL_BYTES];
+        if let Some(start) = metadata.len().checked_sub(TAIL_BYTES as u64) {
+            file.seek(SeekFrom::Start(start))?;
+            file.read_exact(&mut tail)?;
+        }
+        Ok(Self { stamp: Stamp::from(&metadata), tail })
+    }
+
+    pub(super) fn written(&self) -> (u32, u32) {
+        StatData::time(self.stamp.modified.into())
+    }
+}
+
+/// glibc keeps a freed block of under 32 MiB for the thread that had it, and each thread would come to keep an index.
+/// A larger block goes back to the system, and the part of it that is never touched costs nothing.
+fn buffer_for(size: usize) -> Vec<u8> {
+    let is_worth_it = cfg!(target_env = "gnu") && size > 1 << 20;
+    Vec::with_capacity(if is_worth_it { size.max(33 << 20) } else { size })
+}
+
+impl Index {
+    /// `None` if there is no such file, or only git can read it. A split index has its other part in `git_dir`.
+    pub fn read(file: &Path, git_dir: &Path, kind: Kind) -> Option<Self> {
+        let began = SystemTime::now();
+        let mut file = disk::open_regular(file).ok()?;
+        let stamp = IndexStamp::of(&file).ok()?;
+        let size = file.metadata().ok().filter(|metadata| metadata.len() <= MAX_BYTES)?.len();
+        // The file is not mapped, since someone who truncated it would end the host.
+        let mut bytes = buffer_for(size.try_into().ok()?);
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).ok()?;
+        let read_shared =
+            |id: &_| disk::read_start(&git_dir.join(format!("sharedindex.{id}")), MAX_BYTES).ok();
+        Some(Self {
+            // With `index.skipHash` the checksum is all zeros.
+            is_stamp_reliable: stamp.tail != [0; TAIL_BYTES] || stamp.stamp.settled_by(began),
+            stamp: Some(stamp),
+            ..decode::decode(bytes, kind, read_shared)?
+        })
+    }
+
+    /// Whether the work tree's index file is still the one that this was read from.
+    pub fn is_current(&self, worktree: &Worktree) -> bool {
+        self.is_stamp_reliable && !self.was_replaced(worktree)
+    }
+
+    /// As the opposite of `is_current`, but false where there is no telling.
+    pub fn was_replaced(&self, worktree: &Worktree) -> bool {
+        !worktree.try_index_stamp().is_ok_and(|stamp| stamp == self.stamp)
+    }
+}
+
+impl Worktree {
+    fn try_index_stamp(&self) -> io::Result<Option<IndexStamp>> {
+        disk::if_present(disk::open_regular(&self.index_file).and_then(|file| IndexStamp::of(&file)))
+    }
+
+    pub fn index_stamp(&self) -> Option<IndexStamp> {
+        self.try_index_stamp().ok().flatten()
+    }
+
+    /// The index as it is now, which is empty if there is no file. `None` if only git can read it.
+    pub fn index(&self) -> Option<Arc<Index>> {
+        let mut known = lock(&self.index);
+        if !known.as_ref().is_some_and(|index| index.is_current(self)) {
+            *known = None;
+            let kind = self.object_hash?;
+            let index = match self.try_index_stamp().ok()? {
+                Some(_) => Index::read(&self.index_file, &self.git_dir, kind)?,
+                None => decode::empty(kind),
+            };
+            *known = Some(Arc::new(index));
+        }
+        known.clone()
+    }
+
+    pub fn forget_index(&self) {
+        // A reader stuck on a dead mount must not hold up closing.
+        if let Ok(mut known) = self.index.try_lock() {
+            *known = None;
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The work tree's file events on Linux, read straight from inotify.
+//!
+//! The kernel queues an event inside the writer's own system call. So reading the queue until it is empty is a
+//! barrier: every change that was completed before then has arrived. notify hides the queue behind a thread.
+
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::io::Errno;
+use smallvec::SmallVec;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::allowance::Allowance;
+use super::arrivals::{Arrival, Arrivals};
+use crate::call::lock;
+use crate::path;
+use crate::text::Text;
+use crate::watch::backend::{self, OVERFLOWED, Unavailable};
+
+/// Opens would report gitkeel's own reads. Close-after-write is the only trace of a write through mmap.
+const EVENTS: WatchFlags = WatchFlags::ALL_EVENTS
+    .difference(WatchFlags::ACCESS.union(WatchFlags::OPEN).union(WatchFlags::CLOSE_NOWRITE))
+    .union(WatchFlags::ONLYDIR)
+    .union(WatchFlags::DONT_FOLLOW);
+
+pub struct Source {
+    root: PathBuf,
+    queue: Arc<Queue>,
+    descriptors: HashMap<Target, i32>,
+    allowance: Allowance,
+    /// Empties the kernel's queue as events come, so that it does not overflow between two reads.
+    _reader: AbortOnDropHandle<()>,
+}
+
+struct Queue {
+    inotify: AsyncFd<OwnedFd>,
+    inbox: Mutex<Inbox>,
+    wake: Arc<Notify>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    arrivals: Arrivals,
+    /// One directory can be several targets: a moved one is, until its old path is let go.
+    targets: HashMap<i32, SmallVec<[Target; 1]>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Target {
+    Directory(Text),
+    /// The git directory of the repository at this path. Its events only wake the watcher, to look at that.
+    GitDirOf(Text),
+}
+
+impl Source {
+    /// Whether `take` gives every event from before the call.
+    pub const IS_BARRIER: bool = true;
+
+    pub fn start(root: &Path, wake: Arc<Notify>) -> Result<Self, Unavailable> {
+        backend::check_is_local(root)?;
+        let descriptor = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(explain)?;
+        // SAFETY: an `OwnedFd` stays open and the same for as long as it is owned.
+        let inotify = unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }
+            .map_err(|cause| backend::explain(&notify::Error::io(cause.into())))?;
+        let queue = Arc::new(Queue { inotify, inbox: Mutex::default(), wake });
+        Ok(Self {
+            root: root.to_owned(),
+            _reader: AbortOnDropHandle::new(tokio::spawn(read_as_events_come(queue.clone()))),
+            queue,
+            descriptors: HashMap::default(),
+            allowance: Allowance::new(),
+        })
+    }
+
+    pub fn take(&self) -> Arrivals {
+        let mut inbox = lock(&self.queue.inbox);
+        self.queue.read_all(&mut inbox);
+        std::mem::take(&mut inbox.arrivals)
+    }
+
+    pub fn watch(&mut self, directories: &[Text]) -> Result<(), Unavailable> {
+        directories.iter().try_for_each(|directory| {
+            self.add(Target::Directory(directory.clone()), &path::on_disk(&self.root, directory))
+        })
+    }
+
+    pub fn watch_git_dir(&mut self, directory: &[u8], git_dir: &Path) -> Result<(), Unavailable> {
+        self.add(Target::GitDirOf(directory.into()), git_dir)
+    }
+
+    pub fn unwatch(&mut self, directories: &[Text]) {
+        for directory in directories {
+            self.remove(&Target::GitDirOf(directory.clone()));
+            self.remove(&Target::Directory(directory.clone()));
+        }
+    }
+
+    /// One that is gone or unreadable is skipped: its parent reports when that changes.
+    fn add(&mut self, target: Target, on_disk: &Path) -> Result<(), Unavailable> {
+        self.remove(&target);
+        self.allowance.take(1)?;
+        // The lock is not held across a call that can wait for the disk. Until the target is known its events are
+        // dropped, which loses nothing: the directory is listed after this.
+        match inotify::add_watch(self.queue.inotify.get_ref(), on_disk, EVENTS) {
+            Ok(descriptor) => {
+                lock(&self.queue.inbox).targets.entry(descriptor).or_default().push(target.clone());
+                self.descriptors.insert(target, descriptor);
+            }
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::NAMETOOLONG) => {
+                self.allowance.give_back(1)
+            }
+            Err(error) => return Err(explain(error)),
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, target: &Target) {
+        let Some(descriptor) = self.descriptors.remove(target) else { return };
+        self.allowance.give_back(1);
+        let mut inbox = lock(&self.queue.inbox);
+        let targets = inbox.targets.entry(descriptor).or_default();
+        targets.retain(|other| other != target);
+        if targets.is_empty() {
+            inbox.targets.remove(&descriptor);
+            // Removing a watch fails only if the system has removed it already.
+            let _ = inotify::remove_watch(self.queue.inotify.get_ref(), descriptor);
+        }
+    }
+}
+
+async fn read_as_events_come(queue: Arc<Queue>) {
+    while let Ok(mut readable) = queue.inotify.readable().await {
+        readable.clear_ready();
+        queue.read_all(&mut lock(&queue.inbox));
+        // A busy writer must not keep the runtime from its other tasks.
+        tokio::task::yield_now().await;
+    }
+}
+
+impl Queue {
+    /// Reads at least what was queued when it began. A writer that never rests cannot hold it for longer.
+    fn read_all(&self, inbox: &mut Inbox) {
+        /// The fixed part of an event. Its name takes more.
+        const EVENT_BYTES: u64 = 16;
+        let descriptor = self.inotify.get_ref();
+        let most_events =
+            rustix::io::ioctl_fionread(descriptor).map_or(u64::MAX, |bytes| bytes / EVENT_BYTES);
+        let mut buffer = [MaybeUninit::uninit(); 16 << 10];
+        let mut events = inotify::Reader::new(descriptor, &mut buffer);
+        let mut count = 0;
+        while count < most_events || !events.is_buffer_empty() {
+            match events.next() {
+                Ok(event) => inbox.receive(&event),
+                Err(Errno::AGAIN) => break,
+                Err(error) => {
+                    inbox.arrivals.lose(format!("Reading file events failed: {error}"));
+                    count = most_events;
+                }
+            }
+            count = count.saturating_add(1);
+        }
+        if count > 0 {
+            self.wake.notify_one();
+        }
+    }
+}
+
+impl Inbox {
+    fn receive(&mut self, event: &inotify::Event<'_>) {
+        let flags = event.events();
+        if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
+            return self.arrivals.lose(OVERFLOWED.into());
+        }
+        let arrival = match flags - ReadFlags::ISDIR {
+            ReadFlags::IGNORED => return,
+            ReadFlags::CLOSE_WRITE => Arrival::Closed,
+            ReadFlags::MODIFY | ReadFlags::ATTRIB => Arrival::Modified,
+            _ => Arrival::Replaced,
+        };
+        for target in self.targets.get(&event.wd()).into_iter().flatten() {
+            match (target, event.file_name()) {
+                (Target::Directory(directory), Some(name)) => {
+                    self.arrivals.add(path::join(directory, name.to_bytes()), arrival)
+                }
+                (Target::Directory(directory), None) => self.arrivals.add(directory.clone(), arrival),
+                (Target::GitDirOf(_), _) => {}
+            }
+        }
+    }
+}
+
+fn explain(error: Errno) -> Unavailable {
+    backend::explain(&match error {
+        Errno::NOSPC => notify::Error::new(notify::ErrorKind::MaxFilesWatch),
+        _ => notify::Error::io(error.into()),
+    })
+}
