@@ -129,7 +129,7 @@ export interface StatusOptions extends CallOptions {
   details?: boolean
   /** At most this many entries; `truncated` says whether there were more. */
   limit?: number
-  /** Scan the work tree even while it is watched. */
+  /** Look at every file even while the work tree is watched, and run filters again. */
   fresh?: boolean
 }
 

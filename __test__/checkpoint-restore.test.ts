@@ -43,6 +43,14 @@ describe('what was captured comes back exactly', () => {
       'the same after the filter is gone',
       `${ROT13}; echo hello > f; touch -d 2001-01-01 f; ci; : > .gitattributes`,
     ],
+    [
+      'the same after its driver is gone',
+      `${ROT13}; echo hello > f; ci; git config --remove-section filter.r`,
+    ],
+    [
+      'a file that a filter only smudges',
+      `${ROT13}; git config --unset filter.r.clean; echo hello > f; ci; rm f; git checkout -q f`,
+    ],
     ['an expanded ident', `echo 'f ident' > .gitattributes; echo '$Id$' > f; ci; rm f; git checkout -q f`],
     ['a clean file of mode 600', 'echo 1 > f; chmod 600 f; ci'],
     ['an executable that git does not see', 'echo 1 > f; ci; git config core.fileMode false; chmod 750 f'],
@@ -62,7 +70,9 @@ describe('what was captured comes back exactly', () => {
       'git config core.trustctime false; echo 1 > f; touch -d 2001-01-01 f; ci; echo 2 > f; touch -d 2001-01-01 f',
     ],
   ])('%s', async (_, script) => {
-    expect(await expectRoundTrip(script, 'rm f; echo 3 > f')).toMatchObject({ written: ['f'], deleted: [] })
+    // An index that is newer than the file lets a checkpoint go by its stat, where that is sound.
+    const settled = `${script}; touch -c -d '+5 seconds' .git/index`
+    expect(await expectRoundTrip(settled, 'rm f; echo 3 > f')).toMatchObject({ written: ['f'], deleted: [] })
   })
 
   test('files of any name', async () => {

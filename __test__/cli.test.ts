@@ -40,6 +40,8 @@ describe('status', () => {
     'status.showUntrackedFiles no',
     'status.showUntrackedFiles all',
     'status.renames false',
+    'status.renames false; git config status.renames true',
+    'diff.renames false; git config diff.renames true',
     'status.branch true',
   ])("--porcelain follows the user's %s as git does", (setting) => {
     const repo = withSubmodule(

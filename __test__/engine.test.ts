@@ -17,6 +17,7 @@ import { route, traced } from './support/trace'
 
 const AGE = 'touch -t 200101010000'
 const BASE = 'mkdir d; echo 1 | tee a d/b; ci'
+const TWO_RENAMES = `seq 50 > a; seq 100 150 > b; ci; git mv a c; git mv b d; echo | tee -a c d; git add -A`
 
 describe('a status', () => {
   test.each([
@@ -44,6 +45,7 @@ describe('a status', () => {
       'core.symlinks=false',
       `ln -s a link; ci; git config core.symlinks false; rm link; git checkout -q link; ${AGE} link`,
     ],
+    ['a quoted pattern in attributes', `echo '"b" text' > d/.gitattributes; ${AGE} d/b`],
     ['a filter with no driver', `echo '* filter=absent' > .gitattributes; ${AGE} a`],
   ])('is worked out in process with %s', async (_, recipe) => {
     const repo = Repo.make(`${BASE}; ${recipe}`)
@@ -56,7 +58,7 @@ describe('a status', () => {
 
   test.each([
     ['conversion', `echo 'a ident' > .git/info/attributes; ${AGE} a`],
-    ['attributes', `echo '"b" text' > d/.gitattributes; ${AGE} d/b`],
+    ['attributes', `echo '"b text' > d/.gitattributes; ${AGE} d/b`],
     ['nestedRepository', `${ASKS_GIT}; touch odd/f`],
     ['sparseCheckout', 'git sparse-checkout set none; mkdir d; echo 22 > d/b'],
     ['specialFile', 'mv d e; ln -s d d'],
@@ -83,6 +85,26 @@ describe('a status', () => {
     const handle = await repo.open()
     expect(await route(() => handle.status())).toBe(expected)
     await expectAgreement(repo, handle)
+  })
+
+  test.each([
+    ['diff.renameLimit set twice', 'git config --global diff.renameLimit 1; git config diff.renameLimit 9'],
+    [
+      'a nested repository whose HEAD is a symlink',
+      'git init -q kid; touch kid/f; ln -sf refs/heads/x kid/.git/HEAD',
+    ],
+    [
+      'a HEAD that is a symlink to no ref',
+      'git init -q kid; touch kid/f; cd kid/.git; mv HEAD H; ln -s H HEAD',
+    ],
+  ])('agrees with git given %s', async (_, recipe) => {
+    const repo = Repo.make(`${TWO_RENAMES}; ${recipe}`)
+    await expectAgreement(repo, await repo.open())
+  })
+
+  test('finds a relative XDG_CONFIG_HOME from the work tree, as git does', async () => {
+    const repo = Repo.make('mkdir -p config/git; echo "*" > config/git/ignore; touch new')
+    expect(brief(await status(repo.dir, { env: { XDG_CONFIG_HOME: 'config' } }))).toEqual([])
   })
 
   test('goes to git with an index extension that is not known', async () => {
@@ -184,6 +206,19 @@ describe('a handle', () => {
     await expect.poll(() => traced(() => handle.status())).toMatchObject({ filesRead: 0 })
     await expectAgreement(repo, handle)
     repo.sh(change)
+    await expectAgreement(repo, handle)
+  })
+
+  test.each([
+    ['the rename limit changes', 'git config status.renameLimit 1'],
+    ['a file comes to count as binary', `echo '* -diff' > .gitattributes`],
+  ])('pairs renames anew when %s', async (_, change) => {
+    const repo = Repo.make(`${TWO_RENAMES}; sed -i 's/$/\\r/' c; git add c`)
+    const handle = await repo.open()
+    const before = repo.entries()
+    await expectAgreement(repo, handle)
+    repo.sh(change)
+    expect(repo.entries().filter(({ kind }) => kind !== 'untracked')).not.toEqual(before)
     await expectAgreement(repo, handle)
   })
 

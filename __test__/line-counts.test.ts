@@ -133,7 +133,7 @@ test('counts rewritten code as git does, where its diff is not the shortest too'
   const { below, pick, several } = seeded(1)
   const line = () => (below(3) ? `statement ${below(pick([40, 1e6]))}` : pick(['', '', '}', 'return']))
   const rewritten = (lines) =>
-    lines.flatMap((kept) => (below(pick([4, 40])) ? [kept] : several(30, line).slice(1)))
+    lines.flatMap((kept) => (below(pick([15, 60])) ? [kept] : several(30, line).slice(1)))
   const files = Array.from({ length: 300 }, () => several(400, line))
   const repo = Repo.make()
   files.forEach((lines, at) => repo.write(`f${at}`, lines.join('\n')))

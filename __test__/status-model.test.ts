@@ -1,5 +1,5 @@
 // STATUS_SEEDS=800 makes this 200,000 steps. STATUS_FIRST_SEED picks where to start.
-import { captureSnapshot, parseStatus, status } from 'gitkeel'
+import { captureSnapshot, parseStatus, runGit, status } from 'gitkeel'
 import { expect, test } from 'vitest'
 import { record } from './support/events'
 import { changesTo, START } from './support/model'
@@ -56,14 +56,16 @@ const COUNTS_BY_GIT = { GIT_CONFIG_PARAMETERS: "'core.bigFileThreshold=512m'" }
 const comparable = ({ head, upstream, entries }) => ({ head, upstream, entries })
 const settled = (promise, keep = (value) => value) => promise.then(keep, () => 'failed')
 
-function gitsStatus(repo, flags = [], config = []) {
+async function gitsStatus(repo, flags = [], config = []) {
   const args = [...config, '--no-optional-locks', 'status', '--porcelain=v2', '-z', '-b', '-uall', ...flags]
-  const { status: exitCode, stdout } = repo.pipe('', ...args)
+  const { exitCode, stdout } = await runGit(args, { cwd: repo.dir })
   return exitCode === 0 ? comparable(parseStatus(stdout, { details: true })) : 'failed'
 }
 
-function makeRepo({ hasSubmodule, init, before = '', after = '' }) {
-  const script = `${before}\n${START}\n${after}`
+function makeRepo({ seed, hasSubmodule, init, before = '', after = '' }) {
+  // An upstream costs every one-shot read a process, so most seeds go without.
+  const upstream = seed % 7 === 0 ? '' : 'git branch --unset-upstream'
+  const script = [before, START, upstream, after].join('\n')
   return hasSubmodule ? withSubmodule(script) : Repo.make(script, { init })
 }
 
@@ -82,22 +84,24 @@ test.each(SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] })))(
     const readers = Object.entries({ watched, unwatched, oneShot })
 
     const sources = []
+    let isIndexRefused = false
     const expectSameStatus = async (expected, options, context) => {
       for (const [name, reader] of readers) {
         const read = () => settled(reader.status({ ...options, details: true }), comparable)
-        const { result, source } = await traced(read)
+        const { result, source, reasons } = await traced(read)
         expect(result, `${name} ${JSON.stringify(options)}, ${context}`).toEqual(expected)
         sources.push(`${name} ${source}`)
+        isIndexRefused ||= reasons.includes('index')
       }
     }
     const otherChecks = [
-      (_, context) => {
+      async (_, context) => {
         const [options, ...flags] = random.pick(QUERIES)
-        return expectSameStatus(gitsStatus(repo, ...flags), options, context)
+        return expectSameStatus(await gitsStatus(repo, ...flags), options, context)
       },
       async ({ entries }, context) => {
         const untracked = random.pick([true, false])
-        const listed = untracked ? entries : gitsStatus(repo, ['-uno']).entries
+        const listed = untracked ? entries : (await gitsStatus(repo, ['-uno'])).entries
         for (const handle of [watched, unwatched])
           expect(await handle.hasChanges({ untracked }), context).toBe(listed.length > 0)
       },
@@ -105,7 +109,8 @@ test.each(SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] })))(
         const counted = (handle) =>
           settled(handle.status({ lineCounts: true }), ({ entries, lines }) => ({ entries, lines }))
         const expected = await counted(countsByGit)
-        if (expected !== 'failed') expect(await counted(watched), context).toEqual(expected)
+        if (expected === 'failed') return
+        expect(await counted(watched), context).toEqual(expected)
       },
       async (_, context) => {
         const listed = String(repo.git('ls-files', '-z', '--cached', '--others', '--exclude-standard'))
@@ -121,19 +126,24 @@ test.each(SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] })))(
     for (let step = 0; step < STEPS; step++) {
       history.push(random.several(random.below(4) ? 1 : 3, change).join('; '))
       const context = `step ${step}, after:\n${history.slice(-6).join('\n')}\n`
-      const expected = gitsStatus(repo)
-      const otherCheck = expected === 'failed' ? undefined : otherChecks[random.below(16)]
+      const expected = await gitsStatus(repo)
+      const otherCheck = expected === 'failed' ? undefined : otherChecks[random.below(LONG ? 32 : 16)]
       // Before the status as well as after it, so that every kind of read gets to meet a change first.
       if (step % 2) await otherCheck?.(expected, context)
       await expectSameStatus(expected, {}, context)
       if (step % 2 === 0) await otherCheck?.(expected, context)
+      if (!isIndexRefused) continue
+      // Some gits corrupt a sparse index in `git add -N`. Any other index must be one that the engine reads.
+      expect(profile.isSparse, context).toBe(true)
+      repo.sh('rm .git/index; git reset -q')
+      isIndexRefused = false
     }
 
     // Always asking git would be right too, and must not pass.
     const count = (...wanted) => sources.filter((source) => wanted.includes(source)).length
     const narrowed = count('watched memory', 'watched changedPaths')
-    if (LONG) console.log(`seed ${profile.seed}: ${narrowed} narrowed, ${count('oneShot git')} by git`)
-    else
-      expect(Math.min(narrowed, count('unwatched sweep'), count('oneShot sweep'))).toBeGreaterThan(STEPS / 3)
+    // A long run has seeds that spend most of their steps in a state that only git can judge.
+    if (LONG) return console.log(`seed ${profile.seed}: ${narrowed} narrowed, ${count('oneShot git')} by git`)
+    expect(Math.min(narrowed, count('unwatched sweep'), count('oneShot sweep'))).toBeGreaterThan(STEPS / 3)
   },
 )

@@ -87,7 +87,8 @@ describe.runIf(isLinux)('while the work tree is watched', () => {
         repo.sh(change)
         expect(await route(() => handle.status())).toBe('changedPaths')
         await expectAgreement(repo, handle)
-        expect(git.calls()).toEqual([])
+        // The watcher asks for the upstream of each branch that it sees.
+        expect(git.calls().filter((call) => call !== 'for-each-ref')).toEqual([])
       })
     },
   )
@@ -101,6 +102,23 @@ describe.runIf(isLinux)('while the work tree is watched', () => {
       await expectAgreement(repo, handle)
       await expect.poll(() => route(() => handle.status())).toBe('memory')
     }
+  })
+
+  test('a filtered file that is as new as the index is not given to git again and again', async () => {
+    const repo = Repo.make(`${BASE}; git config core.trustCtime false; echo 'a ident' > .git/info/attributes
+      touch -d '2001-01-01 00:00:00.1' a; git add a; touch -d '2001-01-01 00:00:00.9' .git/index`)
+    const { handle } = await watched(repo)
+    await expect.poll(() => route(() => handle.status())).toBe('memory')
+    await expectAgreement(repo, handle)
+  })
+
+  test('the watcher notices when a parent of its root is replaced', async () => {
+    const repo = Repo.make(BASE, { name: 'parent/repo' })
+    const { handle, watcher } = await watched(repo)
+    const seen = record(watcher, ['filesUpdated'])
+    repo.sh('cd ../..; cp -a parent copy; echo 22 > copy/repo/a; mv parent old; mv copy parent')
+    await expect.poll(() => seen.filesUpdated.flat()).toContainEqual({ path: 'a', event: 'change' })
+    await expectAgreement(repo, handle)
   })
 
   test('hasChanges waits for no slow status, and remembers a clean tree', async () => {
@@ -172,6 +190,21 @@ describe.runIf(isLinux)('while the work tree is watched', () => {
       'a deleted .gitignore that git reads from the index',
       `echo new > .git/info/exclude; echo '!new' > .gitignore; ci; git update-index --skip-worktree .gitignore; rm .gitignore`,
       'touch new',
+    ],
+    [
+      'an upstream that is given by its short name moves',
+      `${DIVERGED}; git config branch.main.remote .; git config branch.main.merge other`,
+      'git branch -f other main',
+    ],
+    [
+      'a .gitignore is written through another hard link',
+      'mkdir out; ln .gitignore rules; : > rules',
+      'touch out/new',
+    ],
+    [
+      'a .git comes to point elsewhere',
+      'mkdir kid; touch kid/f; git init -q ../other; echo "gitdir: ../../other/.git" > kid/.git',
+      'echo "gitdir: ../.git" > kid/.git',
     ],
     ['a moved upstream', `${DIVERGED}; git branch -qu other`, 'git branch -f other main'],
     [

@@ -59,7 +59,7 @@ impl RepositoryHandle {
     #[napi]
     pub fn status<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
         reply_when_done(env, &self.0.scope, request, |options, call, done| {
-            self.0.start_status(options, &call, done)
+            self.0.start_status(options, &call, done);
         })
     }
 

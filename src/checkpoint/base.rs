@@ -45,7 +45,7 @@ impl Base {
         let (refs, index) = (reader.refs()?, &reader.inputs.index);
         // A conflict hides what HEAD has at its path, and a sparse index what a directory holds.
         let is_whole = !index.is_sparse() && !index.has_conflicts();
-        let is_usable = is_whole && !refs.has_replace_refs && refs.head.commit.as_ref() == commit;
+        let is_usable = is_whole && !refs.replaces_objects && refs.head.commit.as_ref() == commit;
         match commit.zip(is_usable.then(|| reader.staged(&refs).ok()).flatten()) {
             Some((commit, staged)) => Ok(Self::new(commit, with_directories(before_staging(index, &staged)))),
             None => Self::load(worktree, commit, call),

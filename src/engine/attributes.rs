@@ -1,10 +1,11 @@
 //! Parses attributes files, and finds what they say of a path. Pure.
 //!
-//! A line that git would warn of, or that has a quoted pattern, makes its file one for git alone.
+//! A line that git would warn of makes its file one for git alone.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use bstr::ByteSlice;
+use bstr::{BStr, ByteSlice};
 use smallvec::SmallVec;
 
 use crate::ignore::{Dialect, Glob, RulesFile};
@@ -12,6 +13,7 @@ use crate::path;
 use crate::text::Text;
 
 const MAX_LINE_BYTES: usize = 2048;
+const BLANKS: &[u8] = b" \t\r";
 const BUILT_IN: &[u8] = b"[attr]binary -diff -merge -text";
 const CONVERTING: [&[u8]; 6] = [b"text", b"crlf", b"eol", b"ident", b"filter", b"working-tree-encoding"];
 
@@ -52,14 +54,17 @@ impl AttributesFile {
 
     fn add(&mut self, line: &[u8], dialect: Dialect) -> Option<()> {
         (!line.contains(&0)).then_some(())?;
-        let mut words = line.split(|byte| b" \t\r".contains(byte)).filter(|word| !word.is_empty());
-        let Some(pattern) = words.next().filter(|pattern| pattern[0] != b'#') else { return Some(()) };
-        (line.len() < MAX_LINE_BYTES && !matches!(pattern[0], b'"' | b'!')).then_some(())?;
+        let Some(start) = line.find_not_byteset(BLANKS).filter(|start| line[*start] != b'#') else {
+            return Some(());
+        };
+        let (pattern, rest) = split_pattern(&line[start..])?;
+        (line.len() < MAX_LINE_BYTES && *pattern.first()? != b'!' && !pattern.contains(&0)).then_some(())?;
+        let words = rest.split(|byte| BLANKS.contains(byte)).filter(|word| !word.is_empty());
         let assignments = words.map(assignment).collect::<Option<_>>()?;
         if let Some(name) = pattern.strip_prefix(b"[attr]") {
             self.macros.push((valid_name(name)?, assignments));
         } else if !pattern.ends_with(b"/")
-            && let Some(glob) = Glob::new(pattern.strip_prefix(b"/").unwrap_or(pattern), dialect)
+            && let Some(glob) = Glob::new(pattern.strip_prefix(b"/").unwrap_or(&pattern), dialect)
         {
             self.lines.push(Line { glob, anchored: pattern.contains(&b'/'), assignments });
         }
@@ -73,6 +78,13 @@ impl AttributesFile {
         };
         self.macros.is_empty() && self.lines.iter().flat_map(|line| &line.assignments).all(is_harmless)
     }
+}
+
+/// A line's pattern, unquoted, and what follows it.
+fn split_pattern(line: &[u8]) -> Option<(Cow<'_, BStr>, &[u8])> {
+    let end = line.find_byteset(BLANKS).filter(|_| !line.starts_with(b"\"")).unwrap_or(line.len());
+    let (pattern, length) = gix_quote::ansi_c::undo(line[..end].into()).ok()?;
+    Some((pattern, &line[length..]))
 }
 
 fn valid_name(name: &[u8]) -> Option<Text> {
@@ -203,6 +215,7 @@ mod tests {
             (["", "* text\n*.c -text", ""], Value::Unset),
             (["", "* text", "/a.c !text"], Value::Unspecified),
             (["", "/a.c text\nd/ text", ""], Value::Unspecified),
+            (["", "", " \"\\141.c\" text\n\"a.c -text\""], Value::Set),
             (["* -text", "", "* text"], Value::Unset),
             (["", "* text", "*.c binary"], Value::Unset),
             (["", "", "*.c binary text"], Value::Set),
@@ -215,7 +228,7 @@ mod tests {
 
     #[test]
     fn a_line_that_is_not_understood_leaves_the_path_to_git() {
-        for line in ["\"a.c\" text", "!a.c text", "* te/xt", "[attr]inner text", "*\0 text"] {
+        for line in ["\"a.c text", "\"\" text", "!a.c text", "* te/xt", "[attr]inner text", "*\0 text"] {
             assert_eq!(text_under(["", "", line]), None, "{line}");
         }
     }

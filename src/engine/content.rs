@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::attributes::{Attributes, AttributesFile};
-use super::conversion::Conversion;
+use super::conversion::{self, Conversion};
 use super::{Reader, memo::Memo};
 use crate::disk::{FileKind, Stat};
 use crate::error::Result;
@@ -110,19 +110,18 @@ impl Reader<'_> {
         let key = self.content_key(entry, stat, &attributes);
         let can_remember = self.root.can_remember(stat);
         let comparisons = &self.engine.comparisons;
+        let ask = |reason| {
+            let key = can_remember.then(|| self.verdict_key(entry, key));
+            match key.filter(|_| recall == Recall::All).and_then(|key| comparisons.by_git.get(&key)) {
+                Some(true) => Comparison::Same,
+                Some(false) => Comparison::Different,
+                None => Comparison::Ask(reason, key),
+            }
+        };
 
-        let is_for_git = conversion == Conversion::Other
-            || (conversion != Conversion::None && stat.size > IN_MEMORY_BYTES);
-        if is_for_git {
-            // Git does not read every file whose stat the engine doubts, so its "clean" may say nothing of the content.
-            let key = (can_remember && !candidate.asks_if_different).then_some(key);
-            let comparison =
-                match key.filter(|_| recall == Recall::All).and_then(|key| comparisons.by_git.get(&key)) {
-                    Some(true) => Comparison::Same,
-                    Some(false) => Comparison::Different,
-                    None => Comparison::Ask(Reason::Conversion, key),
-                };
-            return Ok((comparison, false));
+        if conversion == Conversion::Other || (conversion != Conversion::None && stat.size > IN_MEMORY_BYTES)
+        {
+            return Ok((ask(Reason::Conversion), false));
         }
         let known = comparisons.own.get(&key).filter(|_| recall >= Recall::Own);
         let is_same = known.or_else(|| self.has_content_of(entry, stat, conversion));
@@ -132,7 +131,7 @@ impl Reader<'_> {
         }
         let comparison = match is_same {
             Some(true) => Comparison::Same,
-            Some(false) if candidate.asks_if_different => Comparison::Ask(Reason::Timestamps, None),
+            Some(false) if candidate.asks_if_different => ask(Reason::Timestamps),
             Some(false) => Comparison::Different,
             None => Comparison::Ask(Reason::Unreadable, None),
         };
@@ -146,28 +145,35 @@ impl Reader<'_> {
         }
     }
 
-    /// Whether git does nothing to the file's bytes but perhaps drop carriage returns.
+    /// Whether nothing suggests that git has ever done more to the file's bytes than convert line endings.
     pub fn converts_line_endings_at_most(
         &self,
         path: &[u8],
         stat: &Stat,
         cursor: &mut AttributesCursor<'_>,
     ) -> bool {
-        cursor.of(path).is_some_and(|attributes| self.conversion(stat, &attributes) != Conversion::Other)
+        self.inputs.settings.filters.would_change_size(stat.size)
+            && cursor.of(path).is_some_and(|attributes| !conversion::names_rewrite(&attributes))
     }
 
     fn content_key(&self, entry: IndexEntry<'_>, stat: &Stat, attributes: &Attributes<'_>) -> ContentKey {
         text::digest(&(entry.path, stat, entry.id(), attributes, self.inputs.digest))
     }
 
+    /// Git's "clean" may come from the recorded stat alone, so it holds only while that and its raciness do.
+    fn verdict_key(&self, entry: IndexEntry<'_>, content_key: ContentKey) -> ContentKey {
+        text::digest(&(content_key, entry.stat(), self.inputs.index.raciness(entry)))
+    }
+
     /// Looks at the file and its attributes again.
-    pub(super) fn content_key_now(
+    pub(super) fn verdict_key_now(
         &self,
         path: &[u8],
         cursor: &mut AttributesCursor<'_>,
     ) -> Option<ContentKey> {
         let stat = self.root.directory.stat(path).ok()?;
-        Some(self.content_key(self.inputs.index.get(path)?, &stat, &cursor.of(path)?))
+        let entry = self.inputs.index.get(path)?;
+        Some(self.verdict_key(entry, self.content_key(entry, &stat, &cursor.of(path)?)))
     }
 
     /// `None` if the file cannot be read.

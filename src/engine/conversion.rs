@@ -1,10 +1,14 @@
 //! What git does to a file's bytes on their way into a blob. Pure.
 
+use std::ops::Range;
+
 use bstr::ByteSlice;
 
 use super::attributes::{Attributes, Value};
 use super::settings::Settings;
 use crate::git::Config;
+
+const LFS_POINTER_BYTES: Range<u64> = 120..160;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Conversion {
@@ -54,6 +58,46 @@ impl Conversion {
             Self::None | Self::Other => false,
         };
         converts.then(|| bytes.replace("\r\n", "\n"))
+    }
+}
+
+/// Whether the attributes ask for more than line endings, even with no driver or one that only smudges.
+pub fn names_rewrite(attributes: &Attributes<'_>) -> bool {
+    ["filter", "ident", "working-tree-encoding"]
+        .iter()
+        .any(|name| *attributes.get(name) != Value::Unspecified)
+}
+
+/// The filter drivers in the config. Any may have applied to a file under attributes that have since gone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Filters {
+    None,
+    OnlyLfs,
+    Other,
+}
+
+impl Filters {
+    pub fn of(config: &Config) -> Self {
+        let mut keys = config.keys().filter(|key| key.starts_with(b"filter.")).peekable();
+        match keys.peek() {
+            None => Self::None,
+            Some(_) => {
+                if keys.all(|key| key.starts_with(b"filter.lfs.")) {
+                    Self::OnlyLfs
+                } else {
+                    Self::Other
+                }
+            }
+        }
+    }
+
+    /// Whether each of them would give a file of this size a blob of another size.
+    pub fn would_change_size(self, size: u64) -> bool {
+        match self {
+            Self::None => true,
+            Self::OnlyLfs => !LFS_POINTER_BYTES.contains(&size),
+            Self::Other => false,
+        }
     }
 }
 

@@ -29,6 +29,7 @@ impl Reader<'_> {
         if deferred.is_empty() {
             return Ok((Cow::Borrowed(findings), Vec::new()));
         }
+        let is_collapsing = query.untracked == Some(Untracked::Normal);
         let untracked = if query.untracked == Some(Untracked::No) { Untracked::No } else { Untracked::All };
         let query = Query {
             paths: None,
@@ -50,7 +51,11 @@ impl Reader<'_> {
             }
         }
         let warnings =
-            if open.is_empty() { Vec::new() } else { self.ask_git(&open, query, options, &mut answered)? };
+            if open.is_empty() { Vec::new() } else { self.ask_git(&open, &query, options, &mut answered)? };
+        // Git warns of less where it need not look through untracked directories.
+        if is_collapsing && !warnings.is_empty() {
+            return Err(GiveUp(Reason::Unreadable));
+        }
         let scope = PathTree::of(deferred.iter().map(|deferred| &*deferred.path), false);
         answered.sort();
         // A submodule that was answered from memory may lie in a directory that git was asked about.
@@ -61,7 +66,7 @@ impl Reader<'_> {
     fn ask_git(
         &self,
         open: &[&Deferred],
-        query: Query,
+        query: &Query,
         options: u128,
         answered: &mut Findings,
     ) -> Attempt<Vec<Text>> {
@@ -77,7 +82,7 @@ impl Reader<'_> {
                 None => trace.note(Source::Git, Reason::ManyPaths),
             }
         });
-        let status = status::status_of_paths(worktree, &Query { paths, ..query }, true, self.call)?;
+        let status = status::status_of_paths(worktree, &Query { paths, ..*query }, true, self.call)?;
         if index.was_replaced(worktree) {
             return Err(GiveUp(Reason::Index));
         }
@@ -106,7 +111,7 @@ impl Reader<'_> {
                 lock(answers).push((options, answer.cloned()));
             }
             // Git's answer is of the file as the sweep saw it only if nothing that the key stands for has changed.
-            if let Some(key) = content_key.filter(|key| self.content_key_now(path, &mut cursor) == Some(*key))
+            if let Some(key) = content_key.filter(|key| self.verdict_key_now(path, &mut cursor) == Some(*key))
             {
                 self.engine.comparisons.by_git.insert(key, answer.is_none());
             }

@@ -34,9 +34,12 @@ pub struct Deferred {
     pub reason: Reason,
     /// Where to remember whether git finds the file clean.
     pub content_key: Option<ContentKey>,
-    /// What git has said of a submodule since it was last swept, by the digest of the options that were given.
-    pub answers: Arc<Mutex<Vec<(u128, Option<Unstaged>)>>>,
+    /// What git has said of a submodule since it was last swept.
+    pub answers: Arc<Mutex<Vec<Answer>>>,
 }
+
+/// The digest of the options that git was given, and the change that it found.
+type Answer = (u128, Option<Unstaged>);
 
 /// Each list is sorted by path.
 #[derive(Clone, Default)]

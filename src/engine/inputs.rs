@@ -24,8 +24,7 @@ pub struct Inputs {
     pub settings: Settings,
     /// Empty if only git can read it.
     pub index: Arc<Index>,
-    /// The stamp of an index file that only git can read.
-    unread_index: Option<Option<IndexStamp>>,
+    unread_index: Option<UnreadIndex>,
     /// With the shared lists alone.
     pub rules: GitRules,
     pub attributes: SharedAttributes,
@@ -35,6 +34,10 @@ pub struct Inputs {
     pub digest: u128,
     shared_files: Stamps,
 }
+
+/// The stamp of an index file that only git can read.
+#[derive(Clone)]
+struct UnreadIndex(Option<IndexStamp>);
 
 impl Inputs {
     /// `known` again, if it is still current.
@@ -51,13 +54,13 @@ impl Inputs {
         } else {
             (read_index(), worktree.config(call))
         };
-        Self::read(worktree, config?, index.ok_or(index_stamp), call).map(Arc::new)
+        Self::read(worktree, config?, index.ok_or(UnreadIndex(index_stamp)), call).map(Arc::new)
     }
 
     fn read(
         worktree: &Worktree,
         config: Arc<Config>,
-        index: std::result::Result<Arc<Index>, Option<IndexStamp>>,
+        index: std::result::Result<Arc<Index>, UnreadIndex>,
         call: &Call,
     ) -> Result<Self> {
         let ignore_files = worktree.shared_ignore_files(&config, call)?;
@@ -114,7 +117,7 @@ impl Inputs {
     /// Whether nothing that these were read from has changed. A config that cannot be followed counts as unchanged.
     pub fn is_current(&self, worktree: &Worktree) -> bool {
         let index_is_current = match &self.unread_index {
-            Some(stamp) => worktree.index_stamp() == *stamp,
+            Some(UnreadIndex(stamp)) => worktree.index_stamp() == *stamp,
             None => self.index.is_current(worktree),
         };
         index_is_current
@@ -143,8 +146,8 @@ impl Inputs {
             match (before.next_if(|_| order.is_le()), after.next_if(|_| order.is_ge())) {
                 // Writing the index can change the verdict on a racy entry without changing the entry.
                 (Some(left), Some(right)) if left.has_fields_of(right) => {
-                    let is_racy = old.index.is_racy(left) != self.index.is_racy(right);
-                    paths.extend(is_racy.then(|| right.path.into()));
+                    let differs = old.index.raciness(left) != self.index.raciness(right);
+                    paths.extend(differs.then(|| right.path.into()));
                 }
                 (left, right) => paths.push(self.reach_of_change(old, left, right).into()),
             }

@@ -123,9 +123,9 @@ fn counts_by_default_rules(config: &Config) -> bool {
 impl Reader<'_> {
     /// `None` for each entry that is left to git, or has no lines.
     fn count_lines(&self, entries: &[Entry], request: &Request) -> Result<Vec<Option<LineCounts>>> {
-        let codes = |entry: &Entry| entry.tracked.as_ref().map(|tracked| [tracked.index, tracked.worktree]);
+        let letters = |entry: &Entry| entry.tracked.as_ref().map(|tracked| [tracked.index, tracked.worktree]);
         let has = |entry: &Entry, code| {
-            entry.kind == Kind::Unmerged || codes(entry).is_some_and(|codes| codes.contains(&code))
+            entry.kind == Kind::Unmerged || letters(entry).is_some_and(|letters| letters.contains(&code))
         };
         let comes = |entry: &Entry| has(entry, StatusCode::Added) || entry.original_path().is_some();
         let goes = |entry: &Entry| has(entry, StatusCode::Deleted) || entry.original_path().is_some();
@@ -175,9 +175,10 @@ impl Reader<'_> {
             |side: usize| ObjectId::from_hex(details.objects.get(side)?).ok().filter(|id| !id.is_null());
         let after = match (tracked.index, tracked.worktree) {
             _ if modes.iter().any(|mode| !mode.has_type_of(modes[0])) => return None,
-            (StatusCode::Deleted, StatusCode::Added) => return None,
-            // Git keeps no change at all for a file that was added and then deleted.
-            (StatusCode::Added, StatusCode::Deleted) => return None,
+            // Git keeps no change at all for a file that was added and then deleted, or the reverse.
+            (StatusCode::Added, StatusCode::Deleted) | (StatusCode::Deleted, StatusCode::Added) => {
+                return None;
+            }
             // Git reads a clean file in place of its blob, which shows if an edit has kept the file's stat.
             (_, StatusCode::Unchanged)
                 if blob(0) != blob(1)

@@ -14,7 +14,7 @@ use crate::trace::Reason;
 pub struct Refs {
     pub head: Head,
     pub operation: Option<Operation>,
-    pub has_replace_refs: bool,
+    pub replaces_objects: bool,
     config: Arc<Config>,
     /// The upstream whose file is among the stamps. They are taken before git names it, so this is a guess.
     stamped_upstream: Option<Text>,
@@ -46,7 +46,7 @@ impl Refs {
         Ok(Arc::new(Self {
             head,
             operation: worktree.operation(call)?,
-            has_replace_refs: worktree.has_replace_refs(call)?,
+            replaces_objects: worktree.has_replace_refs(call)?,
             config: config.clone(),
             stamped_upstream,
             upstream: OnceLock::new(),
@@ -66,6 +66,10 @@ impl Refs {
     pub fn upstream(&self, worktree: &Worktree, call: &Call) -> Attempt<Option<Upstream>> {
         let branch = self.head.branch.as_ref().filter(|branch| self.config.has(branch_key(branch, "merge")));
         let Some(branch) = branch else { return Ok(None) };
+        // Git looks for a short name among all kinds of ref, so no stamp would show that it has moved.
+        if self.config.get(branch_key(branch, "merge")).is_none_or(|merge| !merge.starts_with(b"refs/")) {
+            return Err(GiveUp(Reason::Refs));
+        }
         if self.upstream.get().is_none() {
             let tracking = call.block_on(worktree.tracking(branch, call))?;
             let tracking = tracking.filter(|tracking| Some(&tracking.commit) == self.head.commit.as_ref());

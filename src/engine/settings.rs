@@ -1,6 +1,10 @@
 //! The part of git's config that decides what has changed.
 
+use super::conversion::Filters;
 use crate::git::Config;
+use crate::status::{Query, Renames, Untracked};
+
+const DEFAULT_RENAME_LIMIT: u32 = 1000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "each is one of git's switches")]
@@ -15,6 +19,7 @@ pub struct Settings {
     pub sparse_checkout: bool,
     /// Whether `core.autocrlf` is true or "input". The two differ only on checkout.
     pub auto_crlf: bool,
+    pub filters: Filters,
     /// Whether `core.fsmonitor` asks for git's own monitor, and not for a command.
     pub builtin_monitor: bool,
 }
@@ -44,6 +49,7 @@ impl Settings {
             precompose_unicode: config.boolean("core.precomposeunicode", false)?,
             sparse_checkout: config.boolean("core.sparsecheckout", false)?,
             auto_crlf: is("core.autocrlf", "input") || config.boolean("core.autocrlf", false)?,
+            filters: Filters::of(config),
             builtin_monitor: config.boolean("core.fsmonitor", false) == Some(true),
         })
     }
@@ -52,4 +58,42 @@ impl Settings {
 /// False for the sections that everyday commands such as `git push -u` write, and that say nothing of any file.
 pub fn can_affect_files(key: &[u8]) -> bool {
     !["branch.", "remote.", "user."].iter().any(|section| key.starts_with(section.as_bytes()))
+}
+
+/// Fills in what the query leaves to the user's config. `None` if a value there is not understood.
+pub fn complete_query(query: &Query, config: &Config) -> Option<Query> {
+    let untracked = || match config.get("status.showuntrackedfiles").map(|value| &**value) {
+        None | Some(b"normal") => Some(Untracked::Normal),
+        Some(b"all") => Some(Untracked::All),
+        Some(b"no") => Some(Untracked::No),
+        Some(_) => None,
+    };
+    let renames = || {
+        rename_setting(config, "renames", |config, key| {
+            match config.get(key).map(|value| value.to_ascii_lowercase()).as_deref() {
+                Some(b"copy" | b"copies") => Some(Renames::Copies),
+                _ => config.boolean(key, true).map(|is_on| if is_on { Renames::On } else { Renames::Off }),
+            }
+        })
+    };
+    let untracked = Some(query.untracked.or_else(untracked)?);
+    Some(Query { untracked, renames: Some(query.renames.or_else(renames)?), ..query.clone() })
+}
+
+/// How many files a status compares by content in looking for renames. `None` if the value is not understood.
+pub fn rename_limit(config: &Config) -> Option<u32> {
+    rename_setting(config, "renamelimit", |config, key| match config.get(key) {
+        Some(limit) => str::from_utf8(limit).ok()?.parse().ok(),
+        None => (!config.has(key)).then_some(DEFAULT_RENAME_LIMIT),
+    })
+}
+
+/// A status takes the last `status.<name>`, or else the first `diff.<name>`, where a diff takes the last.
+fn rename_setting<T>(config: &Config, name: &str, read: impl Fn(&Config, &str) -> T) -> T {
+    let own_key = format!("status.{name}");
+    if config.has(&own_key) {
+        return read(config, &own_key);
+    }
+    let diff_key = format!("diff.{name}");
+    read(&config.only_first(&diff_key), &diff_key)
 }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use gix_hash::{ObjectId, oid};
 
+use super::content::AttributesCursor;
 use super::refs::Refs;
-use super::{Attempt, GiveUp, Reader};
+use super::{Attempt, GiveUp, Reader, settings};
 use crate::call::{Call, lock};
 use crate::disk::tree_order;
-use crate::git::{Blob, CachedTree, Child, Config, Index, Mode, ObjectStore, RawChange, TreeEntry};
+use crate::git::{Blob, CachedTree, Child, Index, Mode, ObjectStore, RawChange, TreeEntry};
 use crate::path;
 use crate::status::{Origin, Renames, StatusCode};
 use crate::text::{self, Text};
@@ -45,7 +46,7 @@ impl Reader<'_> {
             let objects = self.engine.worktree.objects();
             let compare =
                 || Comparison::run(&self.inputs.index, refs.head.commit.as_ref(), &objects, self.call);
-            match (!refs.has_replace_refs).then(compare).flatten() {
+            match (!refs.replaces_objects).then(compare).flatten() {
                 Some(staged) => Ok(staged),
                 None => self.staged_from_git(refs, &["--no-renames"], &[], Reason::Objects),
             }
@@ -59,12 +60,18 @@ impl Reader<'_> {
         renames: Renames,
         paths: &[Text],
     ) -> Attempt<Arc<[Staged]>> {
-        let limit = rename_limit(&self.inputs.config)?;
-        self.remembered(refs, text::digest(&(renames, paths)), || {
-            let find = if renames == Renames::Copies { "--find-copies" } else { "--find-renames" };
-            let flags: Vec<_> = limit.as_deref().into_iter().chain([find]).collect();
-            self.staged_from_git(refs, &flags, paths, Reason::Renames)
-        })
+        let limit = settings::rename_limit(&self.inputs.config).ok_or(GiveUp(Reason::Config))?;
+        let find = if renames == Renames::Copies { "--find-copies" } else { "--find-renames" };
+        let ask = || self.staged_from_git(refs, &[find, &format!("-l{limit}")], paths, Reason::Renames);
+        // A file's `diff` attribute says whether it is binary, which changes how alike git finds it to another.
+        let mut cursor = AttributesCursor::new(self);
+        let diff_attribute = |staged: &Staged| Some(cursor.of(&staged.path)?.get("diff").clone());
+        match self.staged(refs)?.iter().map(diff_attribute).collect::<Option<Vec<_>>>() {
+            Some(attributes) => {
+                self.remembered(refs, text::digest(&(renames, paths, attributes, self.inputs.digest)), ask)
+            }
+            None => ask().map(Arc::from),
+        }
     }
 
     fn remembered(
@@ -113,13 +120,6 @@ impl Reader<'_> {
         staged.sort_by(|left, right| left.path.cmp(&right.path));
         Ok(staged)
     }
-}
-
-/// `diff-index` reads `diff.renameLimit` itself, but not the key that a status prefers.
-fn rename_limit(config: &Config) -> Attempt<Option<String>> {
-    let parse = |limit: &Text| str::from_utf8(limit).ok()?.parse::<u32>().ok();
-    let limit = config.get("status.renamelimit").map(|limit| parse(limit).ok_or(GiveUp(Reason::Config)));
-    Ok(limit.transpose()?.map(|limit| format!("-l{limit}")))
 }
 
 impl Staged {

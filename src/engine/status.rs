@@ -4,17 +4,17 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::content::Recall;
-use super::findings::{Findings, Search};
+use super::findings::{Findings, Search, Unstaged};
 use super::observe::{Moment, Observation};
 use super::path_tree::PathTree;
 use super::refs::Refs;
 use super::staged::Staged;
 use super::sweep::Listing;
-use super::{Attempt, Engine, GiveUp, Reader, entries};
+use super::{Attempt, Engine, GiveUp, Reader, entries, settings};
 use crate::call::{Call, lock};
 use crate::disk;
 use crate::error::Result;
-use crate::git::{Config, Mode};
+use crate::git::{Index, IndexEntry, Mode};
 use crate::status::{
     self, Entry, IgnoreSubmodules, Ignored, Kind, Query, Renames, Selection, Status, StatusCode,
     StatusOptions, Untracked,
@@ -96,7 +96,7 @@ impl Engine {
         };
         status.truncated = status.entries.len() > request.limit;
         if request.line_counts {
-            let in_process = reader.as_ref().filter(|_| refs.is_some_and(|refs| !refs.has_replace_refs));
+            let in_process = reader.as_ref().filter(|_| refs.is_some_and(|refs| !refs.replaces_objects));
             self.count_lines(&mut status, request, in_process, call)?;
         }
         status.entries.truncate(request.limit);
@@ -143,7 +143,8 @@ impl Reader<'_> {
         {
             return Err(GiveUp(reason));
         }
-        let query = &with_config(&request.query, &self.inputs.config).ok_or(GiveUp(Reason::Config))?;
+        let query =
+            &settings::complete_query(&request.query, &self.inputs.config).ok_or(GiveUp(Reason::Config))?;
         let pairs_files = query.renames != Some(Renames::Off);
         // Git is not given a long list of paths either: it pairs the renames of the whole tree, and then they are cut.
         let is_cut_afterwards = pairs_files && query.paths.is_none() && !request.selection.is_nothing();
@@ -171,8 +172,7 @@ impl Reader<'_> {
             };
 
         let unstaged = findings.unstaged.iter().filter(|unstaged| is_selected(&unstaged.path));
-        let codes = unstaged.clone().map(|unstaged| (unstaged.code, unstaged.mode));
-        if pairs_files && may_pair_on_disk(codes, query.renames == Some(Renames::Copies)) {
+        if pairs_files && may_pair_on_disk(unstaged.clone(), &self.inputs.index, query.renames) {
             return Err(GiveUp(Reason::Renames));
         }
         let staged = staged.iter().filter(|staged| is_selected(&staged.path));
@@ -327,30 +327,19 @@ struct StagedHalf {
     staged: Arc<[Staged]>,
 }
 
-/// Fills in what the query leaves to the user's config. `None` if a value there is not understood.
-fn with_config(query: &Query, config: &Config) -> Option<Query> {
-    let word = |key: &str| config.get(key).map(|value| value.to_ascii_lowercase());
-    let untracked = || match config.get("status.showuntrackedfiles").map(|value| &**value) {
-        None | Some(b"normal") => Some(Untracked::Normal),
-        Some(b"all") => Some(Untracked::All),
-        Some(b"no") => Some(Untracked::No),
-        Some(_) => None,
-    };
-    let renames = || {
-        let key = if config.has("status.renames") { "status.renames" } else { "diff.renames" };
-        match word(key).as_deref() {
-            Some(b"copy" | b"copies") => Some(Renames::Copies),
-            _ => config.boolean(key, true).map(|is_on| if is_on { Renames::On } else { Renames::Off }),
-        }
-    };
-    let untracked = Some(query.untracked.or_else(untracked)?);
-    Some(Query { untracked, renames: Some(query.renames.or_else(renames)?), ..query.clone() })
-}
-
 /// Whether git might show a file that is marked for adding, or conflicted, as the rename or the copy of another.
-fn may_pair_on_disk(changes: impl Iterator<Item = (StatusCode, Mode)> + Clone, finds_copies: bool) -> bool {
-    let is_target =
-        |(code, mode)| mode != Mode::NONE && matches!(code, StatusCode::Added | StatusCode::Unmerged);
-    changes.clone().any(is_target)
-        && (finds_copies || changes.clone().any(|(_, mode): (_, Mode)| mode == Mode::NONE))
+fn may_pair_on_disk<'a>(
+    mut changes: impl Iterator<Item = &'a Unstaged> + Clone,
+    index: &Index,
+    renames: Option<Renames>,
+) -> bool {
+    let is_target = |change: &Unstaged| {
+        change.mode != Mode::NONE && matches!(change.code, StatusCode::Added | StatusCode::Unmerged)
+    };
+    // Of a conflict, git compares only our side with the work tree.
+    let is_compared = |entry: IndexEntry<'_>| matches!(entry.stage(), 0 | 2);
+    let is_source = |change: &Unstaged| {
+        change.mode == Mode::NONE && index.entries(index.at(&change.path)).any(is_compared)
+    };
+    changes.clone().any(is_target) && (renames == Some(Renames::Copies) || changes.any(is_source))
 }

@@ -170,7 +170,7 @@ struct Visit<'a, 'b, V: Visitor> {
     jobs: &'b mut Vec<Job<'a>>,
 }
 
-impl<'a, V: Visitor> Sweep<'a, V> {
+impl<V: Visitor> Sweep<'_, V> {
     /// Blocks.
     pub fn run(&self) -> Result<Swept<V::Item>> {
         let top = Job {
@@ -283,7 +283,7 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
                 }
                 Some(scope) if child.is_directory => self.descend(&child, scope, is_listed),
                 Some(scope) if scope.is_everything() && self.sweep.visitor.wants(child.entries.start) => {
-                    files.push(child)
+                    files.push(child);
                 }
                 _ => {}
             }

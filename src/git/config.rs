@@ -17,6 +17,7 @@ use crate::text::Text;
 
 pub(super) const LIST: &[&str] = &["config", "--list", "-z", "--show-scope", "--show-origin"];
 
+#[derive(Clone)]
 pub(super) struct Setting {
     pub from_repository: bool,
     from_system: bool,
@@ -97,6 +98,12 @@ impl Config {
     /// `key` is spelled as git lists it: in lower case, but for the subsection.
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&Text> {
         self.last(key.as_ref())?.value.as_ref()
+    }
+
+    /// The config with only the first setting of `key`, for the few keys that git reads that way.
+    pub fn only_first(&self, key: &str) -> Self {
+        let first = self.settings.iter().find(|setting| &*setting.key == key.as_bytes());
+        Self { settings: first.cloned().into_iter().collect(), sources: None }
     }
 
     pub fn has(&self, key: impl AsRef<[u8]>) -> bool {
@@ -200,7 +207,9 @@ impl Worktree {
     /// The file that a key such as `core.excludesFile` names, else its default. Empty if there is none.
     fn user_file(&self, config: &Config, key: &str, default_name: &str, call: &Call) -> Result<PathBuf> {
         match config.get(key) {
-            None => Ok(xdg_file(&self.env, default_name).unwrap_or_default()),
+            None => {
+                Ok(xdg_file(&self.env, default_name).map(|file| self.root.join(file)).unwrap_or_default())
+            }
             Some(value) if value.is_empty() => Ok(PathBuf::new()),
             Some(value) if let Some(file) = self.expand(value, &self.root) => Ok(file),
             Some(_) => {

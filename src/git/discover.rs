@@ -194,13 +194,20 @@ pub fn follow_pointer(dir: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
 /// The git directory, if git would take `dir` for the top of a repository.
 pub fn repository_at(dir: &Path) -> Option<PathBuf> {
     git_dir_at(dir).filter(|git_dir| {
-        let head = disk::read_start(&git_dir.join("HEAD"), 256).unwrap_or_default();
-        let is_valid = match head.strip_prefix(b"ref:") {
-            Some(name) => name.trim_ascii_start().starts_with(b"refs/"),
-            None => head.get(..40).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit)),
-        };
-        is_valid && has_stores(&follow_pointer(git_dir, "commondir", "").unwrap_or_else(|| git_dir.clone()))
+        is_valid_head(&git_dir.join("HEAD"))
+            && has_stores(&follow_pointer(git_dir, "commondir", "").unwrap_or_else(|| git_dir.clone()))
     })
+}
+
+fn is_valid_head(file: &Path) -> bool {
+    if let Ok(target) = file.read_link() {
+        return target.as_os_str().as_encoded_bytes().starts_with(b"refs/");
+    }
+    let head = disk::read_start(file, 256).unwrap_or_default();
+    match head.strip_prefix(b"ref:") {
+        Some(name) => name.trim_ascii_start().starts_with(b"refs/"),
+        None => head.get(..40).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit)),
+    }
 }
 
 /// Whether `dir` has the shape of a git directory, such as a bare repository.
@@ -208,6 +215,7 @@ pub fn is_git_dir(dir: &Path) -> bool {
     dir.join("HEAD").symlink_metadata().is_ok() && (dir.join("commondir").exists() || has_stores(dir))
 }
 
+/// Git asks that it may search both directories, which the "." tries.
 fn has_stores(common_dir: &Path) -> bool {
-    ["objects", "refs"].iter().all(|name| common_dir.join(name).is_dir())
+    ["objects/.", "refs/."].iter().all(|name| common_dir.join(name).is_dir())
 }

@@ -18,7 +18,7 @@ impl Job<'_> {
         let remotes = self.config.remotes();
         let upstream = self
             .config
-            .get(&format!("branch.{}.remote", self.record.base))
+            .get(format!("branch.{}.remote", self.record.base))
             .map(|name| name.to_str_lossy().into_owned());
         let named = upstream.into_iter().chain(["origin".into()]).find(|name| remotes.contains(name));
         named

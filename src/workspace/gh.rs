@@ -38,7 +38,7 @@ impl Job<'_> {
             return Ok(Some(named.to_str_lossy().into()));
         }
         let configured =
-            self.config.get(&format!("remote.{remote}.url")).map(|url| url.to_str_lossy().into_owned());
+            self.config.get(format!("remote.{remote}.url")).map(|url| url.to_str_lossy().into_owned());
         let urls = configured.into_iter().chain([self.git(&["remote", "get-url", &remote]).text()?]);
         let address = |url: String| {
             names::host_and_path(&url)

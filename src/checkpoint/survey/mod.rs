@@ -119,8 +119,16 @@ impl Surveyor {
         }
         let reader = engine.reader(inputs, call)?;
         let commit = reader.refs()?.head.commit.clone();
-        let base =
-            self.base_or(commit.as_ref(), || Base::of_head(worktree, &reader, commit.as_ref(), call))?;
+        let kind = worktree.hash_kind()?;
+        let known = self.hashes.take();
+        let is_new = known.is_none();
+        let load_hashes = || known.unwrap_or_else(|| Hashes::load(&worktree.git_dir, kind));
+        let mut load_base =
+            || self.base_or(commit.as_ref(), || Base::of_head(worktree, &reader, commit.as_ref(), call));
+        let (hashes, base) =
+            if is_new { disk::both(load_hashes, load_base) } else { (load_hashes(), load_base()) };
+        self.hashes = Some(hashes);
+        let base = base?;
         let earlier = earlier.filter(|Watched { comparison, .. }| {
             comparison.index.serial() == inputs.index.serial()
                 && comparison.base.commit == commit

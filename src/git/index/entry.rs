@@ -53,7 +53,7 @@ impl fmt::Display for Mode {
 }
 
 /// What the index keeps of a file's stat: the low 32 bits of each field. Times are seconds and nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StatData {
     pub ctime: (u32, u32),
     pub mtime: (u32, u32),

@@ -207,9 +207,11 @@ impl Index {
         self.submodules.iter().map(|position| self.entry(*position).path)
     }
 
-    /// Whether the file may have been written again after git looked, and within the same second.
-    pub fn is_racy(&self, entry: IndexEntry<'_>) -> bool {
-        entry.stat().mtime.0 >= self.written().0
+    /// Whether the file may have been written again after git looked: to a git that compares seconds, and to one
+    /// that compares nanoseconds.
+    pub fn raciness(&self, entry: IndexEntry<'_>) -> [bool; 2] {
+        let modified = entry.stat().mtime;
+        [modified.0 >= self.written().0, modified >= self.written()]
     }
 
     /// When the index file was written, as an entry would record that time.
@@ -233,6 +235,8 @@ pub fn fuzz(bytes: &[u8]) {
     if let Some(index) = decode::decode(bytes.to_vec(), Kind::Sha1, |_| Some(bytes.to_vec())) {
         drop((index.cache_tree(), index.fsmonitor(), index.spellings(b"a/B", true)));
         index.children(b"", index.all()).for_each(drop);
-        index.entries(index.all()).for_each(|entry| drop((entry.id(), entry.skips_worktree())));
+        for entry in index.entries(index.all()) {
+            std::hint::black_box((entry.id(), entry.skips_worktree()));
+        }
     }
 }

@@ -35,6 +35,8 @@ pub struct Directories {
     pub nested: BTreeMap<Text, bool>,
     /// Directories in which a change could be missed or misjudged.
     pub doubtful: BTreeSet<Text>,
+    /// Whether a `.gitignore` may have been written under another of its names.
+    pub rules_may_be_stale: bool,
     /// Ignored files that have changed, with whether each was there before. They are reported if they come to matter.
     hidden: HashMap<Text, bool>,
     quiet: Matcher,
@@ -61,6 +63,7 @@ impl Directories {
             listings: Listings::new(),
             nested: BTreeMap::new(),
             doubtful: BTreeSet::new(),
+            rules_may_be_stale: false,
             quiet,
             started: SystemTime::now(),
             hidden: HashMap::default(),
@@ -131,7 +134,7 @@ impl Directories {
             self.follow_dot_git(&directory);
         }
         if has_hard_links && with_versions && self.has_barrier() {
-            self.journal.dirty(b"");
+            self.note_hard_link();
         }
         let subdirectories = listing.subdirectories.iter().map(|name| path::join(&directory, name));
         let judged = subdirectories.map(|path| (self.coverage.standing(&path, true, ignored), path));
@@ -283,6 +286,19 @@ impl Directories {
         self.rejudge_hidden(scope);
     }
 
+    /// A write to a file with several names gives an event for only the name that it was opened by.
+    pub fn note_hard_link(&mut self) {
+        self.journal.dirty(b"");
+        self.rules_may_be_stale = true;
+    }
+
+    pub fn read_all_rules(&mut self) {
+        let with_rules = self.listings.iter().filter(|(_, listing)| listing.has_rules());
+        for directory in with_rules.map(|(directory, _)| directory.clone()).collect::<Vec<_>>() {
+            self.read_rules(&directory, true);
+        }
+    }
+
     pub fn read_rules(&mut self, directory: &[u8], may_have_any: bool) {
         let has_rules = self.coverage.set_rules(directory, may_have_any);
         if !has_rules.is_ok_and(|has_rules| !self.coverage.is_hidden_by_sparseness(directory, has_rules)) {
@@ -298,8 +314,8 @@ impl Directories {
         }
     }
 
-    /// As `note_dot_git`, for a `.git` that is new or may have been replaced.
-    pub fn follow_dot_git(&mut self, directory: &[u8]) -> bool {
+    /// Watches a `.git` that is new or may have been replaced.
+    pub fn follow_dot_git(&mut self, directory: &[u8]) {
         let on_disk = path::on_disk(&self.root, directory);
         let git_dir = repository_at(&on_disk).unwrap_or_else(|| on_disk.join(".git")).canonicalize();
         if let (Some(source), Ok(git_dir), false) = (&mut self.source, git_dir, directory.is_empty())
@@ -307,7 +323,7 @@ impl Directories {
         {
             self.degrade(reason);
         }
-        self.note_dot_git(directory)
+        self.note_dot_git(directory);
     }
 
     /// Says whether the directory has become a repository, or stopped being one.

@@ -114,7 +114,7 @@ impl Source {
                 self.descriptors.insert(target, descriptor);
             }
             Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::NAMETOOLONG) => {
-                self.allowance.give_back(1)
+                self.allowance.give_back(1);
             }
             Err(error) => return Err(explain(error)),
         }
@@ -187,7 +187,7 @@ impl Inbox {
         for target in self.targets.get(&event.wd()).into_iter().flatten() {
             match (target, event.file_name()) {
                 (Target::Directory(directory), Some(name)) => {
-                    self.arrivals.add(path::join(directory, name.to_bytes()), arrival)
+                    self.arrivals.add(path::join(directory, name.to_bytes()), arrival);
                 }
                 (Target::Directory(directory), None) => self.arrivals.add(directory.clone(), arrival),
                 (Target::GitDirOf(_), _) => {}

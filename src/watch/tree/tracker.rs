@@ -72,6 +72,10 @@ impl Tracker {
             }
             _ => self.tree.relist(b""),
         }
+        if std::mem::take(&mut self.tree.rules_may_be_stale) {
+            self.tree.read_all_rules();
+            self.tree.rejudge(b"", &PathTree::EVERYTHING);
+        }
         for directory in self.tree.nested.keys().cloned().collect::<Vec<_>>() {
             if self.tree.note_dot_git(&directory) {
                 self.tree.journal.dirty(&directory);
@@ -87,10 +91,7 @@ impl Tracker {
         let old = std::mem::replace(&mut self.tree.coverage, coverage);
         let changed = self.tree.coverage.paths_changed_since(&old);
         if !self.tree.coverage.inherit(old) {
-            let with_rules = self.tree.listings.iter().filter(|(_, listing)| listing.has_rules());
-            for directory in with_rules.map(|(directory, _)| directory.clone()).collect::<Vec<_>>() {
-                self.tree.read_rules(&directory, true);
-            }
+            self.tree.read_all_rules();
         }
         let ignore_case = self.tree.coverage.inputs().settings.ignore_case;
         self.tree.rejudge(b"", &PathTree::of(changed.iter().map(|path| &**path), ignore_case));
@@ -134,9 +135,8 @@ impl Tracker {
             match &*name.to_ascii_lowercase() {
                 b"" | b".gitmodules" => self.tree.journal.dirty(b""),
                 b".gitignore" | b".gitattributes" => self.tree.journal.dirty(directory),
-                b".git"
-                    if self.tree.listings.contains_key(directory) && self.tree.follow_dot_git(directory) =>
-                {
+                b".git" if !directory.is_empty() && self.tree.listings.contains_key(directory) => {
+                    self.tree.follow_dot_git(directory);
                     self.tree.journal.dirty(directory);
                 }
                 _ => {}
@@ -173,8 +173,7 @@ impl Tracker {
         let matters_as_file = (old.is_some() || !is_directory)
             && tree.record(path, in_ignored, earlier.is_some(), file.is_some());
         if file.is_some_and(|stat| stat.has_other_names) {
-            // A write to such a file gives an event for only the name that it was opened by.
-            tree.journal.dirty(b"");
+            tree.note_hard_link();
             if matters_as_file {
                 tree.journal.note_loss();
             }
