@@ -50,7 +50,8 @@ impl Settings {
             sparse_checkout: config.boolean("core.sparsecheckout", false)?,
             auto_crlf: is("core.autocrlf", "input") || config.boolean("core.autocrlf", false)?,
             filters: Filters::of(config),
-            builtin_monitor: config.boolean("core.fsmonitor", false) == Some(true),
+            builtin_monitor: config.before_override("core.fsmonitor").boolean("core.fsmonitor", false)
+                == Some(true),
         })
     }
 }

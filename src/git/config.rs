@@ -102,8 +102,20 @@ impl Config {
 
     /// The config with only the first setting of `key`, for the few keys that git reads that way.
     pub fn only_first(&self, key: &str) -> Self {
-        let first = self.settings.iter().find(|setting| &*setting.key == key.as_bytes());
-        Self { settings: first.cloned().into_iter().collect(), sources: None }
+        Self::of_one(self.settings_of(key).next())
+    }
+
+    /// The config with only the user's setting of `key`, for a key that every read overrides.
+    pub fn before_override(&self, key: &str) -> Self {
+        Self::of_one(self.settings_of(key).nth_back(1))
+    }
+
+    fn settings_of(&self, key: &str) -> impl DoubleEndedIterator<Item = &Setting> {
+        self.settings.iter().filter(move |setting| &*setting.key == key.as_bytes())
+    }
+
+    fn of_one(setting: Option<&Setting>) -> Self {
+        Self { settings: setting.cloned().into_iter().collect(), sources: None }
     }
 
     pub fn has(&self, key: impl AsRef<[u8]>) -> bool {
