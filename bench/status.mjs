@@ -85,26 +85,24 @@ export async function worstCases(fixture) {
 export async function monitored(fixture) {
   if (!fixture.git('version', '--build-options').includes('fsmonitor--daemon'))
     return console.log('| This git has no built-in file monitor | | | | | |')
-  const settings = {
-    'core.fsmonitor': 'true',
-    'core.untrackedCache': 'true',
-    'status.showUntrackedFiles': 'all',
-  }
+  const settings = { 'core.fsmonitor': 'true', 'core.untrackedCache': 'true' }
   for (const setting of Object.entries(settings)) fixture.git('config', ...setting)
   fixture.git('fsmonitor--daemon', 'start')
   const repository = await open(fixture.dir)
   try {
-    for (let round = 0; round < 3; round++) await fixture.settle()
     const edit = () => fixture.edit(fixture.spread(1))
-    const peers = { 'git at its best': timed(() => shellStatus(fixture), edit) }
+    const git = timed(() => shellStatus(fixture), edit)
     const options = { rounds: fixture.rounds, target: 1 }
+    const oneShot = timed(() => status(fixture.dir), edit)
     const onHandle = timed(() => repository.status(), edit)
-    await compare(
-      "Git's monitor on, one-shot",
-      timed(() => status(fixture.dir), edit),
-      peers,
-      options,
-    )
+    for (let round = 0; round < 3; round++) await fixture.settle()
+    await compare("Git's monitor on, one-shot", oneShot, { execFile: git }, options)
+
+    // Git uses the untracked cache for -uall only under this setting.
+    fixture.git('config', 'status.showUntrackedFiles', 'all')
+    for (let round = 0; round < 3; round++) await fixture.settle()
+    const peers = { 'git at its best': git }
+    await compare("Git's monitor on, one-shot", oneShot, peers, options)
     await compare("Git's monitor on, on a handle", onHandle, peers, options)
     await repository.watch({ worktree: true })
     await compare("Git's monitor on, watched", onHandle, peers, options)
@@ -114,6 +112,7 @@ export async function monitored(fixture) {
     fixture.git('fsmonitor--daemon', 'stop')
     for (const key of Object.keys(settings)) fixture.git('config', '--unset', key)
   }
+  fixture.git('config', '--unset', 'status.showUntrackedFiles')
   fixture.git('update-index', '--no-untracked-cache', '--no-fsmonitor')
   await fixture.reset()
 }
