@@ -28,10 +28,14 @@ const EXIT_WAIT: Duration = Duration::from_secs(3);
 /// Long enough for a stopped thread to see its git child out.
 const WIND_DOWN: Duration = Duration::from_secs(10);
 
+/// A call's thread may need a second one, so calls that filled the pool would wait for each other for ever.
+const MAX_THREADS: usize = 1 << 16;
+
 /// The scope around every host. One runtime serves them all, so no worker's end can take it away.
 static PROCESS: LazyLock<std::io::Result<Scope>> = LazyLock::new(|| {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
+        .max_blocking_threads(MAX_THREADS)
         .thread_name("gitkeel")
         .thread_keep_alive(Duration::from_secs(2))
         .enable_all()
@@ -205,6 +209,14 @@ impl Call {
                 format!("Timed out after {} ms. Raise `timeoutMs` to wait longer.", timeout.as_millis()),
             )),
             _ => Ok(()),
+        }
+    }
+
+    /// `None` if only one command's own default timeout has passed, and the call can go on.
+    pub fn unless_too_slow<T>(&self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(error) if error.is_stop() => self.check().map(|()| None),
+            result => result.map(Some),
         }
     }
 

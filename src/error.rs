@@ -95,6 +95,11 @@ impl Error {
         self
     }
 
+    /// Whether a signal ended a git, which may then have left its locks behind.
+    pub fn is_killed_git(&self) -> bool {
+        self.code == Code::GitFailed && self.exit_code.is_none() && self.streams.is_some()
+    }
+
     /// Whether the call was told to stop, so that trying another way is pointless.
     pub fn is_stop(&self) -> bool {
         matches!(self.code, Code::Aborted | Code::Closed | Code::Timeout)

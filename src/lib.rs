@@ -13,6 +13,7 @@ pub mod git;
 pub mod ignore;
 pub mod path;
 pub mod process;
+pub mod queue;
 pub mod repository;
 pub mod snapshot;
 pub mod status;

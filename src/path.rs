@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use bstr::{ByteSlice, ByteVec};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{Error, Result};
 use crate::text::Text;
@@ -98,6 +99,16 @@ pub fn on_disk(root: &Path, path: &[u8]) -> PathBuf {
 
 pub fn join(directory: &[u8], name: &[u8]) -> Text {
     if directory.is_empty() { name.into() } else { [directory, b"/", name].concat().into() }
+}
+
+/// The same for all spellings that a file system which ignores case and Unicode form could take for one path.
+pub fn fold(path: &[u8]) -> Text {
+    match path.to_str() {
+        Ok(text) if !text.is_ascii() => {
+            text.nfd().flat_map(char::to_lowercase).collect::<String>().as_str().into()
+        }
+        _ => path.to_ascii_lowercase().into(),
+    }
 }
 
 pub fn without_slash(path: &[u8]) -> &[u8] {

@@ -50,7 +50,7 @@ impl CheckpointsHandle {
         let store = self.0.clone();
         reply(env, self.scope(), request, |_: IgnoredAny, call| async move {
             let all = store.list(&call).await?;
-            call.blocking(|| Checkpoint::list_reply(all)).await
+            call.blocking(move || Checkpoint::list_reply(&all)).await
         })
     }
 

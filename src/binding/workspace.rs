@@ -48,8 +48,7 @@ pub fn open_project<'env>(
             (path::absolute("dir", &dir)?, source.pinned()?, wire::arguments(&process_env)?);
         let (call, scope) = (request.call(&host.scope)?, host.scope.clone());
         Ok(async move {
-            let project =
-                call.on_thread(move |call| Project::open(&dir, &source, options, inherited, call)).await?;
+            let project = Project::open(dir, source, options, inherited, &call).await?;
             Ok(ProjectHandle { project: Arc::new(project), scope })
         })
     })
@@ -70,7 +69,7 @@ impl ProjectHandle {
     pub fn tasks<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
         let project = self.project.clone();
         reply(env, &self.scope, request, |_: IgnoredAny, call| async move {
-            Ok(Reply::list(&call.on_thread(move |call| project.tasks(call)).await?))
+            Ok(Reply::list(&project.tasks(&call).await?))
         })
     }
 
@@ -79,7 +78,7 @@ impl ProjectHandle {
         let project = self.project.clone();
         reply(env, &self.scope, request, |options: ReapOptions, call| async move {
             let request = options.request(SWEEP_MIN_AGE)?;
-            Ok(Reply::new(&call.on_thread(move |call| project.sweep(request, call)).await?))
+            Ok(Reply::new(&project.sweep(request, &call).await?))
         })
     }
 }

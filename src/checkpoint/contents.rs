@@ -54,23 +54,28 @@ impl<'a> Contents<'a> {
         Ok(Self { store, fetched: Some(fetched), call })
     }
 
-    fn open(&self, id: ContentId) -> Option<(std::fs::File, u64)> {
+    fn open(&self, id: ContentId) -> Result<Option<(std::fs::File, u64)>> {
         let fetched = self.fetched.iter().map(|fetched| fetched.path().join(id.to_string()));
-        let file = fetched.chain([self.store.object(id)]).find_map(|path| disk::open_regular(&path).ok())?;
-        file.metadata().ok().map(|metadata| (file, metadata.len()))
+        for path in fetched.chain([self.store.object(id)]) {
+            if let Some(file) = disk::if_present(disk::open_regular(&path)).during("read", &path)? {
+                let size = file.metadata().during("read", &path)?.len();
+                return Ok(Some((file, size)));
+            }
+        }
+        Ok(None)
     }
 
-    pub fn size(&self, id: ContentId) -> Option<u64> {
-        self.open(id).map(|(_, size)| size)
+    pub fn size(&self, id: ContentId) -> Result<Option<u64>> {
+        Ok(self.open(id)?.map(|(_, size)| size))
     }
 
     /// `checkpoint` and `path` are for the error.
     pub fn copy(&self, id: ContentId, target: impl Write, checkpoint: &str, path: &Text) -> Result<()> {
         let copied =
-            self.open(id).map(|(file, size)| ContentId::of_copy(id.0.kind(), size, file, target, self.call));
-        let found = copied.transpose().during("copy the saved content of", &path.to_path_buf())?.flatten();
+            self.open(id)?.map(|(file, size)| ContentId::of_copy(id.0.kind(), size, file, target, self.call));
+        let found = copied.transpose().during("copy the saved content of", &path.to_path_buf());
         self.call.check()?;
-        if found == Some(id) {
+        if found?.flatten() == Some(id) {
             return Ok(());
         }
         Err(damaged(checkpoint, &format!("the content of {path} is lost or altered")).at(path.clone()))

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::contents::Contents;
 use super::job::Job;
-use super::patch::{self, Side};
+use super::patch::{Comparison, Side};
 use super::present::Present;
 use super::state::State;
 use crate::error::{Code, Error, Result};
@@ -63,7 +63,7 @@ impl Job<'_> {
             call,
         )?;
         let read_stored = |state: State, checkpoint: &str, path: &Text| match state.content() {
-            Some(id) if contents.size(id) > Some(MAX_COMPARED_BYTES) => Ok(None),
+            Some(id) if contents.size(id)? > Some(MAX_COMPARED_BYTES) => Ok(None),
             Some(id) => contents.read(id, checkpoint, path).map(Some),
             None => Ok(Some(Vec::new())),
         };
@@ -78,7 +78,8 @@ impl Job<'_> {
             };
             let (old, new) =
                 (Side { state: before, bytes: old.as_deref() }, Side { state: after, bytes: new.as_deref() });
-            let patch = (options.patch == Some(true)).then(|| Text::from(patch::patch(&path, old, new)));
+            let comparison = Comparison::of(old, new, |old, new| worktree.changed_lines(old, new, call))?;
+            let patch = (options.patch == Some(true)).then(|| Text::from(comparison.patch(&path)));
             patch_bytes += patch.as_ref().map_or(0, |patch| patch.len());
             if patch_bytes > MAX_PATCH_BYTES {
                 return Err(Error::new(
@@ -87,7 +88,7 @@ impl Job<'_> {
                 ));
             }
             let event = FileChange::between(is_file(before), is_file(after));
-            diffs.push(FileDiff { change: FileEvent { path, event }, lines: patch::count(old, new), patch });
+            diffs.push(FileDiff { change: FileEvent { path, event }, lines: comparison.counts(), patch });
         }
         Ok(diffs)
     }

@@ -23,11 +23,13 @@ pub use self::diff::{DiffOptions, FileDiff};
 use self::job::Job;
 pub use self::restore::{RestoreOptions, Restored};
 use self::save::Draft;
+pub use self::state::State;
 pub use self::store::Checkpoint;
 use self::store::Store;
 use self::survey::Request;
-pub use self::survey::Surveyor;
+pub use self::survey::{Probe, Surveyor};
 use crate::call::{Call, DEFAULT_TIMEOUT};
+use crate::disk::FileLock;
 use crate::error::{Error, Result};
 use crate::git::Worktree;
 use crate::path;
@@ -67,7 +69,7 @@ impl Checkpoints {
             let worktree = &repository.worktree;
             let dir = given
                 .map_or_else(|| Ok(worktree.git_dir.join(DEFAULT_DIR)), |dir| outside(worktree, &dir))?;
-            let store = Arc::new(Store { dir, max_bytes });
+            let store = Arc::new(Store::new(dir, max_bytes));
             store.check().map(|_| Self { repository, store })
         };
         call.or_timeout(DEFAULT_TIMEOUT).blocking(open).await?
@@ -89,9 +91,9 @@ impl Checkpoints {
         .await
     }
 
-    pub async fn list(&self, call: &Call) -> Result<Vec<Checkpoint>> {
+    pub async fn list(&self, call: &Call) -> Result<Vec<Arc<Checkpoint>>> {
         let store = self.store.clone();
-        call.or_timeout(DEFAULT_TIMEOUT).blocking(move || store.list()).await?
+        call.or_timeout(DEFAULT_TIMEOUT).reading(move |call| store.list(call)).await
     }
 
     pub async fn diff(&self, options: DiffOptions, call: &Call) -> Result<Vec<FileDiff>> {
@@ -102,7 +104,7 @@ impl Checkpoints {
     pub async fn read(&self, id: String, path: Text, call: &Call) -> Result<Option<Vec<u8>>> {
         self.run(call, move |job| {
             let path = path::within(&job.worktree().root, &path)?;
-            let content = job.load(&id)?.picture.recorded(&path).and_then(state::State::content);
+            let content = job.load(&id)?.picture.recorded(&path).and_then(State::content);
             let contents =
                 Contents::gather(job.session.store, job.worktree(), content.into_iter(), job.call)?;
             content.map(|content| contents.read(content, &id, &path)).transpose()
@@ -124,7 +126,7 @@ impl Checkpoints {
     pub async fn remove(&self, ids: Vec<String>, call: &Call) -> Result<Removed> {
         self.run(call, move |job| {
             let freed_bytes = job.session.remove(&ids)?;
-            job.session.release_pins(job.worktree(), job.call);
+            job.session.release_pins(job.worktree());
             Ok(Removed { freed_bytes })
         })
         .await
@@ -138,22 +140,24 @@ impl Checkpoints {
     ) -> Result<T> {
         let Self { repository, store } = self.clone();
         let mut surveyor = call.wait(repository.surveyor.clone().lock_owned()).await?;
-        let work = move |call: &Call| {
+        let call = call.or_timeout(DEFAULT_TIMEOUT);
+        let checked = self.clone();
+        let prepare =
+            move || checked.repository.worktree.check_exists().and_then(|()| checked.store.prepare());
+        let lock = FileLock::take(&call.blocking(prepare).await??, &call).await?;
+        call.on_thread(move |call| {
+            // Another worktree may have taken this one's place during the wait.
             repository.worktree.check_exists()?;
-            work(&mut Job {
-                repository: &repository,
-                surveyor: &mut surveyor,
-                session: store.lock(call)?,
-                call,
-            })
-        };
-        call.or_timeout(DEFAULT_TIMEOUT).on_thread(work).await
+            let session = store.session(lock, call)?;
+            work(&mut Job { repository: &repository, surveyor: &mut surveyor, session, call })
+        })
+        .await
     }
 }
 
 /// The prefix of the refs that the store in this git directory keeps, if there is one. Blocks.
 pub fn pins_of_default_store(git_dir: &Path) -> Option<String> {
-    Store { dir: git_dir.join(DEFAULT_DIR), max_bytes: 0 }.check().ok()?.map(|id| store::pins::prefix(&id))
+    Store::new(git_dir.join(DEFAULT_DIR), 0).check().ok()?.map(|id| store::pins::prefix(&id))
 }
 
 /// `dir` without symlinks, unless it lies among the files that a restore may delete. Blocks.
@@ -175,10 +179,14 @@ pub fn fuzz(bytes: &[u8]) {
     if let Ok(rules) = serde_json::from_slice(bytes) {
         crate::ignore::GitRules::from_saved(&rules).ignores(b"src/deep/kept.log", false);
     }
-    for (path, state) in serde_json::from_slice::<Vec<(Text, state::State)>>(bytes).unwrap_or_default() {
+    for (path, state) in serde_json::from_slice::<Vec<(Text, State)>>(bytes).unwrap_or_default() {
         let side = |state, bytes| patch::Side { state, bytes: Some(bytes) };
         if path::is_safe(&path) {
-            patch::patch(&path, side(state, bytes), side(state::State::Unknown, &path));
+            let by_git = |_: &[u8], _: &[u8]| Ok(Vec::new());
+            drop(
+                patch::Comparison::of(side(state, bytes), side(State::Unknown, &path), by_git)
+                    .map(|comparison| comparison.patch(&path)),
+            );
         }
     }
 }

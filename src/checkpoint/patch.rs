@@ -1,15 +1,18 @@
 //! Two versions of a file as line counts, and as a patch that `git apply` takes. Pure.
 
+use std::io::Write;
 use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, Hunk, InternedInput, Token};
 
 use super::state::State;
+use crate::error::Result;
 use crate::status::{LineCounts, quote};
 
 const CONTEXT_LINES: u32 = 3;
-/// Between the first and the last change. The comparison cannot be stopped, and past this it can take minutes.
-const MAX_COMPARED_LINES: usize = 150_000;
+/// Of both sides, between the first and the last change. A comparison in this process cannot be stopped, and its
+/// time can grow with the square of this, so a longer one goes to git.
+const MAX_LINES_IN_PROCESS: usize = 4000;
 /// Git looks this far for a NUL.
 const BINARY_TEST_BYTES: usize = 8000;
 
@@ -37,58 +40,97 @@ impl<'a> Side<'a> {
     }
 }
 
-fn compare<'a>(before: Side<'a>, after: Side<'a>) -> Option<(Diff, InternedInput<&'a [u8]>)> {
-    let input = InternedInput::new(before.text()?, after.text()?);
-    let same = |(old, new): &(&Token, &Token)| old == new;
-    let start = input.before.iter().zip(&input.after).take_while(same).count();
-    let end =
-        input.before[start..].iter().rev().zip(input.after[start..].iter().rev()).take_while(same).count();
-    if input.before.len().min(input.after.len()) - start - end > MAX_COMPARED_LINES {
-        return None;
+pub struct Comparison<'a> {
+    before: Side<'a>,
+    after: Side<'a>,
+    /// `None` if either side is binary.
+    lines: Option<(Vec<Hunk>, InternedInput<&'a [u8]>)>,
+}
+
+impl<'a> Comparison<'a> {
+    /// `by_git` gets two texts that stand for the sides line by line, and gives the lines that differ.
+    pub fn of(
+        before: Side<'a>,
+        after: Side<'a>,
+        by_git: impl FnOnce(&[u8], &[u8]) -> Result<Vec<Hunk>>,
+    ) -> Result<Self> {
+        let Some((old, new)) = before.text().zip(after.text()) else {
+            return Ok(Self { before, after, lines: None });
+        };
+        let input = InternedInput::new(old, new);
+        let changes = if is_quick(&input.before, &input.after) {
+            let mut diff = Diff::compute(Algorithm::Myers, &input);
+            diff.postprocess_lines(&input);
+            diff.hunks().collect()
+        } else {
+            by_git(&numbered(&input.before), &numbered(&input.after))?
+        };
+        Ok(Self { before, after, lines: Some((changes, input)) })
     }
-    Some((Diff::compute(Algorithm::Myers, &input), input))
-}
 
-pub fn count(before: Side<'_>, after: Side<'_>) -> LineCounts {
-    compare(before, after).map_or(LineCounts::Binary, |(diff, _)| LineCounts::Text {
-        added: diff.count_additions(),
-        removed: diff.count_removals(),
-    })
-}
+    pub fn counts(&self) -> LineCounts {
+        self.lines.as_ref().map_or(LineCounts::Binary, |(changes, _)| LineCounts::Text {
+            added: changes.iter().map(|hunk| hunk.after.end - hunk.after.start).sum(),
+            removed: changes.iter().map(|hunk| hunk.before.end - hunk.before.start).sum(),
+        })
+    }
 
-/// Empty if only permissions that git does not know of have changed.
-pub fn patch(path: &[u8], before: Side<'_>, after: Side<'_>) -> Vec<u8> {
-    let [old, new] = [b"a/", b"b/"].map(|prefix| quote(&[prefix, path].concat(), false));
-    let modes = match (before.git_mode(), after.git_mode()) {
-        (Some(from), Some(to)) if from == to => String::new(),
-        (Some("120000"), Some(_)) | (Some(_), Some("120000")) => {
-            return [patch(path, before, NO_FILE), patch(path, NO_FILE, after)].concat();
+    /// Empty if only permissions that git does not know of have changed.
+    pub fn patch(&self, path: &[u8]) -> Vec<u8> {
+        let Self { before, after, .. } = *self;
+        let [old, new] = [b"a/", b"b/"].map(|prefix| quote(&[prefix, path].concat(), false));
+        let modes = match (before.git_mode(), after.git_mode()) {
+            (Some(from), Some(to)) if from == to => String::new(),
+            (Some("120000"), Some(_)) | (Some(_), Some("120000")) => {
+                return [Self::whole(before, NO_FILE).patch(path), Self::whole(NO_FILE, after).patch(path)]
+                    .concat();
+            }
+            (Some(from), Some(to)) => format!("old mode {from}\nnew mode {to}\n"),
+            (Some(from), None) => format!("deleted file mode {from}\n"),
+            (None, to) => format!("new file mode {}\n", to.unwrap_or_default()),
+        };
+        let [from, to] = [(before, &old), (after, &new)]
+            .map(|(side, name)| if side.git_mode().is_some() { name.as_slice() } else { b"/dev/null" });
+        let body = match &self.lines {
+            _ if before.state.content() == after.state.content() => Vec::new(),
+            None => [b"Binary files ", from, b" and ", to, b" differ\n"].concat(),
+            Some(_) if before.bytes == after.bytes => Vec::new(),
+            Some((changes, input)) => [b"--- ", from, b"\n+++ ", to, b"\n", &hunks(changes, input)].concat(),
+        };
+        if modes.is_empty() && body.is_empty() {
+            return Vec::new();
         }
-        (Some(from), Some(to)) => format!("old mode {from}\nnew mode {to}\n"),
-        (Some(from), None) => format!("deleted file mode {from}\n"),
-        (None, to) => format!("new file mode {}\n", to.unwrap_or_default()),
-    };
-    let [from, to] = [(before, &old), (after, &new)]
-        .map(|(side, name)| if side.git_mode().is_some() { name.as_slice() } else { b"/dev/null" });
-    let body = match compare(before, after) {
-        _ if before.state.content() == after.state.content() => Vec::new(),
-        None => [b"Binary files ", from, b" and ", to, b" differ\n"].concat(),
-        Some(_) if before.bytes == after.bytes => Vec::new(),
-        Some((diff, input)) => [b"--- ", from, b"\n+++ ", to, b"\n", &hunks(diff, &input)].concat(),
-    };
-    if modes.is_empty() && body.is_empty() {
-        return Vec::new();
+        let [old_id, new_id] = [before, after]
+            .map(|side| side.state.content().map_or("0".repeat(7), |id| format!("{:.7}", id.to_string())));
+        let ids = if body.is_empty() { String::new() } else { format!("index {old_id}..{new_id}\n") };
+        [b"diff --git ", old.as_slice(), b" ", &new, b"\n", modes.as_bytes(), ids.as_bytes(), &body].concat()
     }
-    let [old_id, new_id] = [before, after]
-        .map(|side| side.state.content().map_or("0".repeat(7), |id| format!("{:.7}", id.to_string())));
-    let ids = if body.is_empty() { String::new() } else { format!("index {old_id}..{new_id}\n") };
-    [b"diff --git ", old.as_slice(), b" ", &new, b"\n", modes.as_bytes(), ids.as_bytes(), &body].concat()
+
+    /// The addition or the deletion of a file.
+    fn whole(before: Side<'a>, after: Side<'a>) -> Self {
+        Self::of(before, after, |_, _| unreachable!("one side is empty")).expect("only git can fail")
+    }
+}
+
+fn is_quick(before: &[Token], after: &[Token]) -> bool {
+    let same = |(old, new): &(&Token, &Token)| old == new;
+    let start = before.iter().zip(after).take_while(same).count();
+    let end = before[start..].iter().rev().zip(after[start..].iter().rev()).take_while(same).count();
+    let [old, new] = [before, after].map(|lines| lines.len() - start - end);
+    old == 0 || new == 0 || old + new <= MAX_LINES_IN_PROCESS
+}
+
+/// Each line as a number, which no line-ending rule or encoding can change.
+fn numbered(lines: &[Token]) -> Vec<u8> {
+    let mut text = Vec::new();
+    for line in lines {
+        writeln!(text, "{:x}", line.0).expect("a vector takes every write");
+    }
+    text
 }
 
 /// The crate's own printer takes only UTF-8, and does not mark a missing last newline.
-fn hunks(mut diff: Diff, input: &InternedInput<&[u8]>) -> Vec<u8> {
-    diff.postprocess_lines(input);
-    let changes: Vec<Hunk> = diff.hunks().collect();
+fn hunks(changes: &[Hunk], input: &InternedInput<&[u8]>) -> Vec<u8> {
     let lines = |out: &mut Vec<u8>, sign: u8, tokens: &[Token], range: Range<u32>| {
         for token in &tokens[range.start as usize..range.end as usize] {
             let line = input.interner[*token];

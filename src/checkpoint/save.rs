@@ -9,7 +9,6 @@ use super::job::Job;
 use super::state::State;
 use super::store::{Checkpoint, Record, timestamp};
 use super::survey::{Found, Survey};
-use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::git::ContentId;
 use crate::snapshot::SnapshotOptions;
@@ -38,7 +37,7 @@ impl Job<'_> {
             self.session.spared_objects.clear();
             let _ = self.session.remove(&[]);
         }
-        self.session.release_pins(self.worktree(), self.call);
+        self.session.release_pins(self.worktree());
         saved
     }
 
@@ -63,7 +62,7 @@ impl Job<'_> {
             self.session.put_object(|file| file.write_all(bytes).map(|()| (*id, ())))?;
         }
         if let Some(commit) = survey.picture.base.commit.as_deref().and_then(ContentId::parse) {
-            self.session.pin(self.worktree(), commit, self.call)?;
+            self.session.pin(&self.repository.worktree, commit)?;
         }
         self.call.check()?;
         self.session.put_record(&checkpoint.id, &metadata.record)?;
@@ -77,14 +76,14 @@ impl Job<'_> {
     }
 
     /// For each content that neither the base nor the store has, the paths that hold it.
-    fn missing_contents(&mut self, survey: &Survey, verifies: bool) -> Result<Vec<Vec<Text>>> {
+    fn missing_contents(&mut self, survey: &Survey, rereads: bool) -> Result<Vec<Vec<Text>>> {
         let mut missing = HashMap::<_, Vec<_>>::default();
         for (path, state) in &survey.picture.overlay {
             let Some(id) = state.content().filter(|id| !survey.picture.base.holds(path, *id)) else {
                 continue;
             };
             self.call.check()?;
-            if self.has_object(id, survey.sizes[path], verifies) {
+            if self.session.store.has_object(id, survey.sizes[path], rereads, self.call) {
                 self.session.spared_objects.insert(id);
             } else {
                 missing.entry(id).or_default().push(path.clone());
@@ -93,21 +92,6 @@ impl Job<'_> {
         let mut missing: Vec<_> = missing.into_values().collect();
         missing.sort();
         Ok(missing)
-    }
-
-    /// The size shows an object that a power cut left empty.
-    fn has_object(&self, id: ContentId, size: u64, verifies: bool) -> bool {
-        let store = self.session.store;
-        let hash = || {
-            ContentId::of_copy(
-                id.0.kind(),
-                size,
-                disk::open_regular(&store.object(id))?,
-                std::io::sink(),
-                self.call,
-            )
-        };
-        store.object_size(id) == Some(size) && (!verifies || hash().is_ok_and(|found| found == Some(id)))
     }
 
     /// Returns whether every file was still as the survey saw it.
@@ -150,7 +134,7 @@ impl Job<'_> {
         let mut objects = Vec::new();
         let mut name = |bytes: Vec<u8>| -> Result<ContentId> {
             let id = ContentId::of(kind, &bytes).during("write to", &self.session.store.dir)?;
-            if !self.has_object(id, bytes.len() as u64, draft.is_backup) {
+            if !self.session.store.has_object(id, bytes.len() as u64, draft.is_backup, self.call) {
                 objects.push((id, bytes));
             }
             self.session.spared_objects.insert(id);

@@ -24,6 +24,24 @@ impl Cursor {
 
     /// The directory that holds `path`, and its name there. A symlink on the way is `NotADirectory`.
     pub fn locate<'p>(&mut self, path: &'p [u8]) -> io::Result<(&Dir, Cow<'p, Path>)> {
+        self.descend(path, open)
+    }
+
+    /// As `locate`, but it makes the directories that are missing.
+    pub fn make_way<'p>(&mut self, path: &'p [u8]) -> io::Result<(&Dir, Cow<'p, Path>)> {
+        self.descend(path, |parent, name| match open(parent, name) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                parent.create_dir(name).and_then(|()| open(parent, name))
+            }
+            opened => opened,
+        })
+    }
+
+    fn descend<'p>(
+        &mut self,
+        path: &'p [u8],
+        open: impl Fn(&Dir, &Path) -> io::Result<Dir>,
+    ) -> io::Result<(&Dir, Cow<'p, Path>)> {
         let (directory, name) = path::split(path);
         let is_on_the_way = |open: &Text| path.starts_with(open) && path.get(open.len()) == Some(&b'/');
         while self.below.last().is_some_and(|(open, _)| !is_on_the_way(open)) {

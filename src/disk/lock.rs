@@ -6,11 +6,17 @@ use std::time::Duration;
 
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext, Result};
+use crate::queue::Turn;
 use crate::text::Text;
 
+const FIRST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 
-pub struct FileLock(File);
+pub struct FileLock {
+    file: File,
+    /// Keeps this process's other waiters asleep.
+    turn: Option<Turn>,
+}
 
 impl FileLock {
     /// `None` while another holds it. Blocks only on the disk.
@@ -18,39 +24,45 @@ impl FileLock {
         let file =
             super::permissions::private_file().read(true).create(true).open(path).during("open", path)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
+            Ok(()) => Ok(Some(Self { file, turn: None })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(Error::io("lock", path, &cause)),
         }
     }
 
-    /// Polls, because a thread that waits in the system cannot be told to stop. Blocks.
-    pub fn take(path: &Path, call: &Call) -> Result<Self> {
-        let mut pause = Duration::from_micros(500);
-        loop {
-            if let Some(lock) = Self::try_take(path)? {
-                return Ok(lock);
-            }
-            std::thread::sleep(pause);
-            pause = LONGEST_PAUSE.min(pause * 2);
-            call.check().map_err(|mut reason| {
-                if reason.code == Code::Timeout {
-                    reason.message =
-                        format!("{} Another call still holds {}.", reason.message, Text::from(path));
+    /// This process's waiters queue, and the first one polls, because a wait in the system cannot be stopped.
+    pub async fn take(path: &Path, call: &Call) -> Result<Self> {
+        let turn = Turn::take(path);
+        let poll = async {
+            turn.reached().await;
+            let mut pause = FIRST_PAUSE;
+            loop {
+                let path = path.to_owned();
+                if let Some(lock) = call.blocking(move || Self::try_take(&path)).await?? {
+                    return Ok::<_, Error>(lock);
                 }
-                reason
-            })?;
-        }
+                tokio::time::sleep(pause).await;
+                pause = LONGEST_PAUSE.min(pause * 2);
+            }
+        };
+        let mut lock = call.wait(poll).await.flatten().map_err(|mut reason| {
+            if reason.code == Code::Timeout {
+                reason.message = format!("{} Another call still holds {}.", reason.message, Text::from(path));
+            }
+            reason
+        })?;
+        lock.turn = Some(turn);
+        Ok(lock)
     }
 
     pub fn file(&self) -> &File {
-        &self.0
+        &self.file
     }
 }
 
 impl Drop for FileLock {
     fn drop(&mut self) {
         // Closing is not enough while a child that the host is just starting shares the descriptor.
-        let _ = self.0.unlock();
+        let _ = self.file.unlock();
     }
 }

@@ -10,6 +10,7 @@ pub mod permissions;
 mod scratch;
 mod stamp;
 mod stat;
+mod transfer;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -24,8 +25,10 @@ pub use parallel::{both, in_parallel, work_through};
 pub use scratch::{Scratch, ScratchFile};
 pub use stamp::{Stamp, Stamps};
 pub use stat::{CLOCK_TICK, FileKind, FileTime, Stat};
+pub use transfer::{copy_name, symlink, transfer};
 
-use crate::error::{Code, Error};
+use crate::call::Call;
+use crate::error::{Code, Error, IoContext};
 use crate::path;
 use crate::text::Text;
 
@@ -63,6 +66,21 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// `None` if the failure says something about the path. A lack of descriptors or a failing disk stays an error.
+pub fn if_reachable<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if is_system_failure(&error) => Err(error),
+        result => Ok(result.ok()),
+    }
+}
+
+pub fn is_system_failure(error: &io::Error) -> bool {
+    #[cfg(unix)]
+    return matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::EIO));
+    #[cfg(windows)]
+    return error.kind() == io::ErrorKind::OutOfMemory;
+}
+
 /// The size of a file or a symlink, if this process may read it. A symlink is never followed.
 pub fn readable_size(path: &Path) -> Option<u64> {
     let metadata = path.symlink_metadata().ok()?;
@@ -83,10 +101,24 @@ pub fn entries(root: &Path, directory: &[u8]) -> io::Result<Vec<(Text, FileKind)
     Ok(names.iter().map(|(name, kind)| (path::join(directory, name), kind)).collect())
 }
 
-/// As git sees a directory: empty if it cannot be read, and without `.git`. Each path says if it is a directory.
-pub fn list(root: &Path, directory: &[u8]) -> impl Iterator<Item = (Text, bool)> + use<> {
-    let entries = entries(root, directory).unwrap_or_default().into_iter();
-    entries.filter(|(path, _)| path::split(path).1 != b".git").map(|(path, kind)| (path, kind.is_directory()))
+/// As git sees a directory: without `.git`, and empty if it is missing or forbidden. Each path says if it is a directory.
+pub fn list(root: &Path, directory: &[u8]) -> crate::error::Result<Vec<(Text, bool)>> {
+    let entries = if_reachable(entries(root, directory)).during("list", &path::on_disk(root, directory))?;
+    let visible = entries.into_iter().flatten().filter(|(path, _)| path::split(path).1 != b".git");
+    Ok(visible.map(|(path, kind)| (path, kind.is_directory())).collect())
+}
+
+/// Everything but directories at or under `directory`, `.git` included. Whatever cannot be listed is an error.
+pub fn files_under(root: &Path, directory: &[u8], call: &Call) -> crate::error::Result<Vec<Text>> {
+    let mut files = Vec::new();
+    let mut pending = vec![Text::from(directory)];
+    while let Some(directory) = pending.pop() {
+        call.check()?;
+        for (path, kind) in entries(root, &directory).during("list", &path::on_disk(root, &directory))? {
+            if kind.is_directory() { pending.push(path) } else { files.push(path) }
+        }
+    }
+    Ok(files)
 }
 
 pub fn random_name() -> crate::error::Result<String> {

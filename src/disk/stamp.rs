@@ -31,6 +31,10 @@ impl Stamp {
         format!("{} {} {}", self.size, self.inode, self.changed.as_nanos())
     }
 
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
     pub fn inode(&self) -> u64 {
         self.inode
     }

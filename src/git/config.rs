@@ -81,6 +81,15 @@ impl Config {
         crate::text::digest(&settings.map(|setting| (&setting.key, &setting.value)).collect::<Vec<_>>())
     }
 
+    /// The commands that turn stored content into files, each with its key.
+    pub fn smudge_filters(&self) -> impl Iterator<Item = (&[u8], &Text)> {
+        let is_smudge = |key: &&[u8]| {
+            key.starts_with(b"filter.") && (key.ends_with(b".smudge") || key.ends_with(b".process"))
+        };
+        let commands = self.keys().filter(is_smudge).filter_map(|key| Some((key, self.get(key)?)));
+        commands.filter(|(_, command)| !command.is_empty())
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
         self.settings.iter().map(|setting| &*setting.key)
     }

@@ -1,11 +1,15 @@
 //! Git's own comparisons, for what the engine does not work out itself.
 
+use std::path::Path;
+
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
+use imara_diff::Hunk;
 
+use super::isolated::without_config;
 use super::{Mode, Worktree};
 use crate::call::Call;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::text::{self, Text};
 
 /// A file's mode and object on one side of a comparison.
@@ -38,9 +42,43 @@ impl Worktree {
         let diff = self.read(&["diff-index", "--cached", "--raw", "-z", "--ita-invisible-in-index"]);
         let diff = diff.arg("--ignore-submodules=dirty").args(flags).arg(tree).paths(paths);
         let output = self.guard_filters(diff, call).await?.run(call).await?.stdout;
-        parse_raw(&output)
-            .ok_or_else(|| Error::new(Code::GitFailed, "The output of git diff-index is malformed."))
+        raw_changes(&output)
     }
+
+    /// The lines that differ between two texts. Git runs in no repository, so no filter applies. Blocks.
+    pub fn changed_lines(&self, before: &[u8], after: &[u8], call: &Call) -> Result<Vec<Hunk>> {
+        let dir = self.scratch.directory()?;
+        for (name, text) in [("before", before), ("after", after)] {
+            std::fs::write(dir.path().join(name), text).during("write to", dir.path())?;
+        }
+        let diff = without_config(&self.git, &self.env, dir.path(), Path::new("/dev/null"))
+            .args(&["diff", "--no-index", "--no-ext-diff", "--text", "--unified=0", "--", "before", "after"])
+            .env("GIT_DIFF_OPTS", "")
+            .unlimited();
+        let output = call.block_on(diff.clone().output(call))?;
+        let headers = output.streams.stdout.lines().filter(|line| line.starts_with(b"@@"));
+        // Git exits with 1 when the texts differ, and also when it cannot read them.
+        match headers.map(parse_hunk_header).collect::<Option<Vec<_>>>() {
+            Some(hunks) if output.exit.code == Some(i32::from(!hunks.is_empty())) => Ok(hunks),
+            _ => Err(diff.failure(output)),
+        }
+    }
+}
+
+/// Reads `@@ -start,count +start,count @@`. An empty range names the line before it.
+fn parse_hunk_header(line: &[u8]) -> Option<Hunk> {
+    let mut ranges = line.fields().skip(1).map(|field| {
+        let field = field[1..].to_str().ok()?;
+        let (start, count) = field.split_once(',').unwrap_or((field, "1"));
+        let count: u32 = count.parse().ok()?;
+        let start = start.parse::<u32>().ok()?.checked_sub(u32::from(count > 0))?;
+        Some(start..start + count)
+    });
+    Some(Hunk { before: ranges.next()??, after: ranges.next()?? })
+}
+
+pub(super) fn raw_changes(output: &[u8]) -> Result<Vec<RawChange>> {
+    parse_raw(output).ok_or_else(|| Error::new(Code::GitFailed, "Git's list of changes is malformed."))
 }
 
 fn parse_raw(output: &[u8]) -> Option<Vec<RawChange>> {

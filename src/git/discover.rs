@@ -10,7 +10,7 @@ use super::program::{Git, Version};
 use super::{Config, Read, Worktree, config, environment};
 use crate::call::Call;
 use crate::disk::{self, Scratch};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::process::{Env, EnvChanges};
 use crate::text::Text;
 
@@ -78,22 +78,24 @@ impl Worktree {
             answers => answers?,
         };
         let (root, git_dir) = (root.to_path_buf(), git_dir.to_path_buf());
-        call.blocking(move || Self {
-            discoverable: leads_to(&root, &git_dir),
-            index_file: git_dir.join("index"),
-            scratch: Scratch::new(scratch_parent(&env, &root, &git_dir)),
-            root,
-            git_dir,
-            common_dir: common_dir.to_path_buf(),
-            git,
-            env,
-            env_changes,
-            trusted,
-            object_hash: object_format.to_str_lossy().parse().ok(),
-            config: Mutex::default(),
-            index: Mutex::default(),
+        call.blocking(move || {
+            Ok(Self {
+                discoverable: leads_to(&root, &git_dir)?,
+                index_file: git_dir.join("index"),
+                scratch: Scratch::new(scratch_parent(&env, &root, &git_dir)),
+                root,
+                git_dir,
+                common_dir: common_dir.to_path_buf(),
+                git,
+                env,
+                env_changes,
+                trusted,
+                object_hash: object_format.to_str_lossy().parse().ok(),
+                config: Mutex::default(),
+                index: Mutex::default(),
+            })
         })
-        .await
+        .await?
     }
 
     pub fn git_version(&self) -> Version {
@@ -102,7 +104,7 @@ impl Worktree {
 
     /// Blocks.
     pub fn check_exists(&self) -> Result<()> {
-        if self.exists() {
+        if self.exists()? {
             return Ok(());
         }
         let root = Text::from(self.root.as_path());
@@ -112,24 +114,25 @@ impl Worktree {
 
     /// Fails if git, started at the root, would find another repository there. Blocks.
     pub fn check_not_replaced(&self) -> Result<()> {
-        let is_replaced =
-            self.discoverable && repository_at(&self.root).is_some() && !leads_to(&self.root, &self.git_dir);
+        let is_replaced = self.discoverable
+            && repository_at(&self.root)?.is_some()
+            && !leads_to(&self.root, &self.git_dir)?;
         if is_replaced { self.check_exists() } else { Ok(()) }
     }
 
     /// Whether the work tree and its repository are still where they were found.
-    pub fn exists(&self) -> bool {
-        self.git_dir.join("HEAD").symlink_metadata().is_ok()
+    pub fn exists(&self) -> Result<bool> {
+        Ok(self.git_dir.join("HEAD").symlink_metadata().is_ok()
             && has_stores(&self.common_dir)
-            && if self.discoverable { leads_to(&self.root, &self.git_dir) } else { self.root.exists() }
+            && if self.discoverable { leads_to(&self.root, &self.git_dir)? } else { self.root.exists() })
     }
 }
 
 /// Whether the `.git` in `root` is `git_dir`, or names it. Another worktree may have taken the folder's place.
-fn leads_to(root: &Path, git_dir: &Path) -> bool {
+fn leads_to(root: &Path, git_dir: &Path) -> Result<bool> {
     let is_the_same =
         |found: &Path| found.canonicalize().is_ok_and(|real| git_dir.canonicalize().ok() == Some(real));
-    git_dir_at(root).is_some_and(|found| found == git_dir || is_the_same(&found))
+    Ok(git_dir_at(root)?.is_some_and(|found| found == git_dir || is_the_same(&found)))
 }
 
 async fn locate(rev_parse: &Read, call: &Call) -> Result<[Text; 4]> {
@@ -176,38 +179,54 @@ fn scratch_parent(env: &Env, root: &Path, git_dir: &Path) -> PathBuf {
 }
 
 /// Where the `.git` in `dir` leads: to itself, or to the directory that it names.
-pub fn git_dir_at(dir: &Path) -> Option<PathBuf> {
+pub fn git_dir_at(dir: &Path) -> Result<Option<PathBuf>> {
     let dot_git = dir.join(".git");
-    if dot_git.metadata().ok()?.is_dir() {
-        return Some(dot_git);
-    }
-    follow_pointer(dir, ".git", "gitdir: ")
+    if dot_git.is_dir() { Ok(Some(dot_git)) } else { follow_pointer(dir, ".git", "gitdir: ") }
 }
 
 /// Where a file such as `commondir` leads. It holds `prefix` and a path, which may be relative to `dir`.
-pub fn follow_pointer(dir: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
-    let line = disk::read_start(&dir.join(name), 8192).ok()?;
-    let target = line.strip_prefix(prefix.as_bytes())?.trim_end_with(|end| end == '\n' || end == '\r');
-    Some(crate::path::on_disk(dir, target))
+pub fn follow_pointer(dir: &Path, name: &str, prefix: &str) -> Result<Option<PathBuf>> {
+    let Some(line) = read_small(&dir.join(name))? else { return Ok(None) };
+    let target = line.trim_end_with(|end| end == '\n' || end == '\r').strip_prefix(prefix.as_bytes());
+    Ok(target.map(|target| crate::path::on_disk(dir, target)))
 }
 
 /// The git directory, if git would take `dir` for the top of a repository.
-pub fn repository_at(dir: &Path) -> Option<PathBuf> {
-    git_dir_at(dir).filter(|git_dir| {
-        is_valid_head(&git_dir.join("HEAD"))
-            && has_stores(&follow_pointer(git_dir, "commondir", "").unwrap_or_else(|| git_dir.clone()))
-    })
+pub fn repository_at(dir: &Path) -> Result<Option<PathBuf>> {
+    let Some(git_dir) = git_dir_at(dir)? else { return Ok(None) };
+    let is_valid = is_valid_head(&git_dir.join("HEAD"))? && has_stores(&common_dir_of(&git_dir)?);
+    Ok(is_valid.then_some(git_dir))
 }
 
-fn is_valid_head(file: &Path) -> bool {
+pub fn common_dir_of(git_dir: &Path) -> Result<PathBuf> {
+    Ok(follow_pointer(git_dir, "commondir", "")?.unwrap_or_else(|| git_dir.to_owned()))
+}
+
+/// The git directory of each linked worktree.
+pub fn linked_git_dirs(common_dir: &Path) -> Result<Vec<PathBuf>> {
+    let names = disk::list(common_dir, b"worktrees")?;
+    Ok(names.iter().map(|(name, _)| crate::path::on_disk(common_dir, name)).collect())
+}
+
+/// The folder that a linked worktree's git directory belongs to.
+pub fn linked_root(git_dir: &Path) -> Result<Option<PathBuf>> {
+    Ok(follow_pointer(git_dir, "gitdir", "")?.and_then(|pointer| pointer.parent().map(crate::path::resolve)))
+}
+
+/// One of git's files of a line or two. `None` if git could not read it either.
+pub fn read_small(file: &Path) -> Result<Option<Vec<u8>>> {
+    disk::if_reachable(disk::read_start(file, 1 << 20)).during("read", file)
+}
+
+fn is_valid_head(file: &Path) -> Result<bool> {
     if let Ok(target) = file.read_link() {
-        return target.as_os_str().as_encoded_bytes().starts_with(b"refs/");
+        return Ok(target.as_os_str().as_encoded_bytes().starts_with(b"refs/"));
     }
-    let head = disk::read_start(file, 256).unwrap_or_default();
-    match head.strip_prefix(b"ref:") {
+    let head = read_small(file)?.unwrap_or_default();
+    Ok(match head.strip_prefix(b"ref:") {
         Some(name) => name.trim_ascii_start().starts_with(b"refs/"),
         None => head.get(..40).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit)),
-    }
+    })
 }
 
 /// Whether `dir` has the shape of a git directory, such as a bare repository.

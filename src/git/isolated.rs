@@ -36,12 +36,7 @@ impl Isolated {
     }
 
     fn read(&self, git_dir: &Path) -> Read {
-        let mut env = self.user_env.clone();
-        env.remove("GIT_CONFIG_COUNT");
-        env.remove("GIT_CONFIG_PARAMETERS");
-        env.set_all(&[("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
-        Read::new(&self.git, &[], self.git.path.parent().unwrap_or(git_dir), &env)
-            .env("GIT_DIR", git_dir)
+        without_config(&self.git, &self.user_env, self.git.path.parent().unwrap_or(git_dir), git_dir)
             .as_stored()
     }
 
@@ -106,6 +101,15 @@ impl Isolated {
             self.read(dir.path()).env("GIT_OBJECT_DIRECTORY", objects).config("core.multiPackIndex", "false");
         Ok(StandIn { read, dir })
     }
+}
+
+/// A git in `dir` that reads neither the user's config nor the system's.
+pub(super) fn without_config(git: &Git, user_env: &Env, dir: &Path, git_dir: &Path) -> Read {
+    let mut env = user_env.clone();
+    env.remove("GIT_CONFIG_COUNT");
+    env.remove("GIT_CONFIG_PARAMETERS");
+    env.set_all(&[("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
+    Read::new(git, &[], dir, &env).env("GIT_DIR", git_dir)
 }
 
 impl StandIn {

@@ -9,17 +9,19 @@ mod failure;
 mod files;
 mod fsmonitor;
 mod head;
+mod history;
 mod index;
 mod isolated;
+mod locks;
 mod object_store;
 mod objects;
 mod operation;
 mod program;
-mod queue;
 mod read;
 mod refs;
 mod request;
 mod runner;
+mod staging;
 mod untrusted;
 mod upstream;
 
@@ -29,20 +31,25 @@ use std::sync::Mutex;
 pub use config::{Config, is_include};
 pub use content_id::{ContentId, is_object_id};
 pub use diff::{Blob, RawChange};
-pub use discover::{GitOptions, OpenOptions, follow_pointer, git_dir_at, is_git_dir, repository_at};
+pub use discover::{
+    GitOptions, OpenOptions, common_dir_of, follow_pointer, git_dir_at, is_git_dir, linked_git_dirs,
+    linked_root, read_small, repository_at,
+};
 pub use fsmonitor::{MonitorReply, NO_TOKEN};
 pub use head::Head;
+pub use history::leading_ids;
 #[cfg(fuzzing)]
 pub use index::fuzz;
 pub use index::{CachedTree, Child, Index, IndexEntry, IndexStamp, Mode, StatData};
 pub use isolated::{Isolated, StandIn};
+pub use locks::{held_ref_lock, ref_lock, remove_abandoned_locks};
 pub use object_store::ObjectStore;
 pub use objects::TreeEntry;
 pub use operation::{OPERATION_FILES, Operation};
-pub use queue::Turn;
 pub use read::Read;
 pub use request::GitRequest;
 pub use runner::{Runner, Step};
+pub use staging::Listed;
 pub use upstream::{Tracking, Upstream};
 
 use crate::disk::Scratch;

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::Worktree;
+use super::{Runner, Worktree};
 use crate::call::Call;
 use crate::disk;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -67,5 +67,14 @@ impl Operation {
         (markers.into_iter().chain(PICKS).find_map(marked))
             .or_else(between_picks)
             .or_else(|| marked(("BISECT_LOG", Operation::Bisect)))
+    }
+}
+
+impl Runner {
+    /// Blocks.
+    pub fn has_open_operation(&self, git_dir: &Path, call: &Call) -> Result<bool> {
+        let has_ref =
+            |name| Ok::<_, Error>(git_dir.join("reftable").is_dir() && self.resolve(name, call)?.is_some());
+        Ok(Operation::from_files(git_dir).is_some() || has_ref(PICKS[0].0)? || has_ref(PICKS[1].0)?)
     }
 }

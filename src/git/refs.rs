@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::Worktree;
+use super::{Worktree, ref_lock, remove_abandoned_locks};
 use crate::call::Call;
 use crate::error::Result;
 use crate::text::Text;
@@ -20,19 +20,16 @@ impl Worktree {
             return Ok(());
         }
         let mut commands = Vec::new();
-        let mut stale_locks = Vec::new();
         for (name, id) in changes {
             commands.extend(match id {
                 Some(id) => [&b"update "[..], name, b"\0", id, b"\0\0"].concat(),
                 None => [&b"delete "[..], name, b"\0\0"].concat(),
             });
-            stale_locks.push(crate::path::on_disk(&self.common_dir, &[name, &b".lock"[..]].concat()));
         }
-        // Only a git that was killed can have left one.
-        for lock in stale_locks {
-            let _ = std::fs::remove_file(lock);
-        }
-        let update = self.read(&["update-ref", "--no-deref", "--stdin", "-z"]).input(commands);
+        let locks: Vec<_> = changes.iter().map(|(name, _)| ref_lock(&self.common_dir, &**name)).collect();
+        remove_abandoned_locks(&locks, &self.common_dir, call)?;
+        let update =
+            self.read(&["update-ref", "--no-deref", "--stdin", "-z"]).waiting_for_ref_locks().input(commands);
         call.block_on(self.config(call)?.disable_hooks(update).run(call)).map(drop)
     }
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::program::Git;
-use super::{Turn, Worktree, environment, failure};
+use super::{Worktree, environment, failure};
 use crate::call::{Call, DEFAULT_TIMEOUT, NETWORK_TIMEOUT};
 use crate::error::Result;
 use crate::process::{self, Capture, Env, Output, RunOptions};
+use crate::queue::Turn;
 use crate::text::Text;
 
 const NETWORK_COMMANDS: [&[u8]; 7] =

@@ -1,6 +1,7 @@
 //! Git in a repository that gitkeel changes on a caller's behalf, bare or not. Everything here blocks.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bstr::ByteSlice;
@@ -20,6 +21,12 @@ pub struct Runner {
     /// Where commands run: the top of a work tree, or a git directory.
     dir: PathBuf,
     git_dir: Option<PathBuf>,
+    /// Whether `dir` is the work tree whatever the repository's config says.
+    overrides_work_tree: bool,
+    /// A private index, in place of the repository's.
+    index_file: Option<PathBuf>,
+    /// Empty until `with_config` has read it.
+    pub config: Arc<Config>,
 }
 
 /// Each has a default timeout of its own, because a call can be any number of them.
@@ -35,24 +42,59 @@ impl Runner {
     pub fn find(options: GitOptions, inherited: Env, dir: &Path, call: &Call) -> Result<Self> {
         let env = environment::for_git(inherited, options.env.as_ref())?;
         let git = call.block_on(Git::find(options.git_path, &env, &call.or_timeout(DEFAULT_TIMEOUT)))?;
-        Ok(Self { git, env, dir: dir.to_owned(), git_dir: None })
+        Ok(Self {
+            git,
+            env,
+            dir: dir.to_owned(),
+            git_dir: None,
+            overrides_work_tree: false,
+            index_file: None,
+            config: Arc::default(),
+        })
     }
 
     /// Naming the git directory keeps git from a parent repository if this one is damaged.
     pub fn within(&self, dir: &Path, git_dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), git_dir: Some(git_dir.to_owned()), ..self.clone() }
+        Self { git_dir: Some(git_dir.to_owned()), ..self.at(dir) }
     }
 
     /// Git finds the repository itself, and so checks who owns it.
     pub fn at(&self, dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), git_dir: None, ..self.clone() }
+        Self {
+            dir: dir.to_owned(),
+            git_dir: None,
+            overrides_work_tree: false,
+            index_file: None,
+            ..self.clone()
+        }
+    }
+
+    /// The same repository and index, with another folder as the work tree.
+    pub fn over(&self, work_tree: &Path) -> Self {
+        Self { dir: work_tree.to_owned(), overrides_work_tree: true, ..self.clone() }
+    }
+
+    /// For a git directory whose work tree may be gone, which git would otherwise try to enter.
+    pub fn without_work_tree(&self, git_dir: &Path) -> Self {
+        self.within(git_dir, git_dir).over(git_dir)
+    }
+
+    pub fn with_index(&self, file: &Path) -> Self {
+        Self { index_file: Some(file.to_owned()), ..self.clone() }
+    }
+
+    pub fn with_config(self, call: &Call) -> Result<Self> {
+        let config = Config::read(self.as_user(&[], call).read, &call.or_timeout(DEFAULT_TIMEOUT))?;
+        Ok(Self { config: config.into(), ..self })
     }
 
     /// The work tree that commands run in, for reading through the engine.
     pub fn worktree(&self, call: &Call) -> Result<Worktree> {
         let (git, env) = (self.git.clone(), self.env.clone());
         let call = call.or_timeout(DEFAULT_TIMEOUT);
-        call.block_on(Worktree::discover_with(&self.dir, git, env, EnvChanges::default(), true, &call))
+        let found =
+            call.block_on(Worktree::discover_with(&self.dir, git, env, EnvChanges::default(), true, &call))?;
+        Ok(Worktree { index_file: self.index_file.clone().unwrap_or(found.index_file), ..found })
     }
 
     pub fn version(&self) -> Version {
@@ -61,18 +103,23 @@ impl Runner {
 
     /// As the user would run it, hooks and all.
     pub fn as_user<'a>(&self, args: &[&str], call: &'a Call) -> Step<'a> {
-        let read = Read::unguarded(&self.git, args, &self.dir, &self.env);
-        let read = self.git_dir.iter().fold(read, |read, git_dir| read.env("GIT_DIR", git_dir.as_path()));
+        let mut read = Read::unguarded(&self.git, args, &self.dir, &self.env).waiting_for_ref_locks();
+        if let Some(git_dir) = &self.git_dir {
+            read = read.env("GIT_DIR", git_dir.as_path());
+        }
+        if self.overrides_work_tree {
+            read = read.env("GIT_WORK_TREE", self.dir.as_path());
+        }
+        if let Some(file) = &self.index_file {
+            // A split index would write its shared part into the repository.
+            read = read.partial_index(file).config("core.splitIndex", "false");
+        }
         Step { read, timeout: DEFAULT_TIMEOUT, call }
     }
 
     /// For gitkeel's own bookkeeping, which no hook needs to hear of.
     pub fn quietly<'a>(&self, args: &[&str], call: &'a Call) -> Step<'a> {
-        self.as_user(args, call).with(Read::without_hooks)
-    }
-
-    pub fn config(&self, call: &Call) -> Result<Config> {
-        Config::read(self.quietly(&[], call).read, &call.or_timeout(DEFAULT_TIMEOUT))
+        self.as_user(args, call).with(|read| self.config.disable_hooks(read.without_hooks()))
     }
 
     /// The commit that a full ref name, or `HEAD`, leads to.
@@ -128,12 +175,21 @@ impl Step<'_> {
         Ok(self.call.block_on(self.read.run(&self.call.or_timeout(self.timeout)))?.stdout)
     }
 
+    /// Whether git exits with 0. Unlike a command that cannot start, one that fails is no error.
+    pub fn succeeds(self) -> Result<bool> {
+        Ok(self.output()?.succeeded())
+    }
+
     pub fn run(self) -> Result<()> {
         self.bytes().map(drop)
     }
 
     pub fn text(self) -> Result<String> {
         Ok(self.bytes()?.trim_end().to_str_lossy().into())
+    }
+
+    pub fn lines(self) -> Result<Vec<String>> {
+        Ok(self.text()?.lines().map(String::from).collect())
     }
 
     /// The records of a command with `-z`.

@@ -164,7 +164,7 @@ impl GitWatch {
         let touched = lock(&self.inbox.pending).touched;
         if state.complete
             && !touched
-            && call.blocking(move || stamps.files.hold() && worktree.exists()).await?
+            && call.blocking(move || stamps.files.hold() && worktree.exists().unwrap_or(false)).await?
         {
             return Ok(());
         }
@@ -245,7 +245,7 @@ impl GitWatch {
             },
             any_changed: old.files.differ(),
             config_changed: old.config.differ(),
-            head: worktree.head_from_files().filter(|_| worktree.exists()),
+            head: worktree.head_from_files().filter(|_| worktree.exists().unwrap_or(false)),
             index: worktree.index_stamp(),
         })
         .await

@@ -1,115 +1,185 @@
-//! Finding the work that only a worktree has, and saving it as a commit.
+//! Saving all the work that an inspection has found as one commit. Everything here blocks.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
+use super::base::FETCH_FLAGS;
+use super::inspect::{Inspection, Unpublished};
 use super::job::Job;
-use crate::disk::{self, ScratchFile};
-use crate::error::{IoContext, Result};
-use crate::git::{IndexEntry, Mode, Step, repository_at};
+use crate::disk::{self, permissions};
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::{Blob, Mode, Runner};
 use crate::path;
-use crate::status::{IgnoreSubmodules, Kind, StatusOptions, has_entries};
+use crate::status::Selection;
 use crate::text::Text;
 
-pub struct Inspection {
-    /// A copy, in which no flag hides a file from git.
-    index: ScratchFile,
-    /// Whether git would list anything, whatever the user's config says.
-    pub is_dirty: bool,
-    untracked_repositories: Vec<Text>,
-}
+/// Files to be stored as they are: each one's path in the backup, and where it is now.
+type Files = BTreeMap<Text, PathBuf>;
 
-impl<'a> Job<'a> {
-    fn with_index(&self, index: &ScratchFile, args: &[&str]) -> Step<'a> {
-        self.git(args)
-            .with(|read| read.index_file(&index.path().join("index")).config("core.splitIndex", "false"))
-            .slow()
-    }
-
-    pub fn inspect(&self) -> Result<Inspection> {
-        let (dir, original, index) =
-            (self.dir(), self.git_dir()?.join("index"), self.project.scratch.directory()?);
-        let copy = || {
-            // Git distrusts the entries that are as new as the index, so the copy keeps its time.
-            let (modified, copy) = (original.metadata()?.modified()?, index.path().join("index"));
-            fs::copy(&original, &copy)?;
-            fs::File::options().write(true).open(copy)?.set_modified(modified)
-        };
-        disk::if_present(copy()).during("copy", &original)?;
-
-        let mut worktree = self.git.worktree(self.call)?;
-        worktree.index_file = index.path().join("index");
-        // What cannot be read may hold work too.
-        let Some(entries) = worktree.index() else {
-            return Ok(Inspection { index, is_dirty: true, untracked_repositories: Vec::new() });
-        };
-        let is_hidden = |entry: &IndexEntry<'_>| {
-            let is_present =
-                || entry.mode() != Mode::TREE && path::on_disk(&dir, entry.path).symlink_metadata().is_ok();
-            if entry.skips_worktree() { is_present() } else { entry.is_assumed_unchanged() }
-        };
-        let hidden = entries.entries(entries.all()).filter(is_hidden);
-        let hidden: Vec<u8> = hidden.flat_map(|entry| [entry.path, b"\0"].concat()).collect();
-        for flag in ["--no-assume-unchanged", "--no-skip-worktree"].into_iter().filter(|_| !hidden.is_empty())
-        {
-            self.with_index(&index, &["update-index", flag, "-z", "--stdin"]).input(hidden.clone()).run()?;
+impl Job<'_> {
+    /// A ref to a commit of the files. Its parents are the branch, HEAD, the index and nested repositories' commits.
+    pub fn back_up(&self, inspection: Inspection) -> Result<String> {
+        let Inspection { index, private_commits, hidden, .. } = inspection;
+        if let Some(error) = hidden.unlisted {
+            let message =
+                format!("{} It cannot be backed up: move it away or delete it first.", error.message);
+            return Err(Error { message, ..error });
         }
+        let git = &index.git;
+        let has_conflicts = index.entries.values().any(|entry| entry.is_unmerged);
+        let write_tree = || git.quietly(&["write-tree"], self.call).slow().text();
+        // With conflicts there is no such tree, and the files hold both sides.
+        let staged = (!has_conflicts).then(write_tree).transpose()?;
 
-        let options = StatusOptions {
-            ignore_submodules: Some(IgnoreSubmodules::None),
-            ..StatusOptions::without_renames(None)
-        };
-        let status = match self.entries_of(worktree, &options) {
-            Err(error) if error.is_stop() => return Err(error),
-            status => status.ok(),
-        };
-        let mut is_dirty = status.as_ref().is_none_or(|status| {
-            has_entries(status).unwrap_or(true)
-                || status.warnings.iter().any(|warning| warning.contains_str("Permission denied"))
-        });
-        for submodule in entries.submodules() {
-            let inner = path::on_disk(&dir, submodule);
-            if let Some(git_dir) = repository_at(&inner) {
-                let unpushed = ["rev-list", "--max-count=1", "--all", "--not", "--remotes", "--tags"];
-                is_dirty |=
-                    !self.git.within(&inner, &git_dir).quietly(&unpushed, self.call).text()?.is_empty();
+        let dir = self.dir();
+        let mut files: Files =
+            hidden.files.iter().map(|file| (file.clone(), path::on_disk(&dir, file))).collect();
+        let mut message = format!("Backup of {}\n", self.record.branch);
+        let mut nested_commits = Vec::new();
+        for repository in &hidden.repositories {
+            let name = self.name_in_backup(&repository.git_dir)?;
+            if let Some(tips) = self.fetch_tips(repository)? {
+                message.extend(tips.iter().map(|tip| format!("\n{tip} is from {name}")));
+                nested_commits.extend(tips);
+            } else {
+                let copied = disk::files_under(&repository.git_dir, b"", self.call)?;
+                files.extend(
+                    copied
+                        .iter()
+                        .map(|file| (path::join(&name, file), path::on_disk(&repository.git_dir, file))),
+                );
             }
         }
-        let untracked =
-            status.iter().flat_map(|status| &status.entries).filter(|entry| entry.kind == Kind::Untracked);
-        let repositories = untracked.filter_map(|entry| entry.path.strip_suffix(b"/"));
-        Ok(Inspection { index, is_dirty, untracked_repositories: repositories.map(Text::from).collect() })
-    }
+        self.add_own_files(git, &hidden.folders)?;
+        self.add_hidden_files(git, files, &hidden.folders)?;
+        let tree = write_tree()?;
 
-    /// A ref to a commit of the files. Its parents are the branch, HEAD and, as with a stash, the index.
-    pub fn back_up(&self, inspection: &Inspection) -> Result<String> {
-        let index = &inspection.index;
         let mut parents: Vec<_> = [self.tip()?, self.resolve("HEAD")?].into_iter().flatten().collect();
-        parents.dedup();
-        // With conflicts there is no such tree, and the files hold both sides.
-        let staged = self.with_index(index, &["write-tree"]).output()?;
-        let excluded = inspection
-            .untracked_repositories
-            .iter()
-            .flat_map(|path| [b":(exclude,literal)", &**path, b"\0"].concat());
-        let add = self.with_index(
-            index,
-            &["add", "--all", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"],
-        );
-        add.input(b".\0".iter().copied().chain(excluded).collect::<Vec<_>>()).run()?;
-        let tree = self.with_index(index, &["write-tree"]).text()?;
-        let staged = Some(staged.streams.stdout.trim().to_str_lossy())
-            .filter(|staged_tree| staged.succeeded() && **staged_tree != tree);
-        if let Some(staged) = staged {
+        if let Some(staged) = staged.filter(|staged| *staged != tree) {
             parents.push(self.bookkeeping_commit(&staged, &[], "What was staged")?);
         }
-        let parents: Vec<_> = parents.iter().map(String::as_str).collect();
-        self.keep(&self.bookkeeping_commit(&tree, &parents, &format!("Backup of {}", self.record.branch))?)
+        for commit in &private_commits {
+            parents.extend(self.resolve(commit)?);
+        }
+        parents.extend(nested_commits);
+        let mut seen = BTreeSet::new();
+        let parents: Vec<_> =
+            parents.iter().map(String::as_str).filter(|parent| seen.insert(*parent)).collect();
+        self.keep(&self.bookkeeping_commit(&tree, &parents, message.trim_end())?)
     }
 
     pub fn keep(&self, commit: &str) -> Result<String> {
         let name = format!("refs/gitkeel/backups/{}/{:.12}", self.record.id, commit);
         self.git(&["update-ref", &name, commit]).run().map(|()| name)
     }
+
+    /// A git directory's path from the worktree's root. The worktree's own counts as `.git`.
+    fn name_in_backup(&self, git_dir: &Path) -> Result<Text> {
+        let git_dir = path::resolve(git_dir);
+        let name = match git_dir.strip_prefix(self.git_dir()?) {
+            Ok(rest) => Some(Path::new(".git").join(rest)),
+            Err(_) => git_dir.strip_prefix(path::resolve(&self.dir())).ok().map(Path::to_owned),
+        };
+        let outside = || Error::new(Code::Internal, "A repository to back up lies outside the worktree.");
+        name.and_then(|name| path::normalize(&name)).ok_or_else(outside)
+    }
+
+    /// Copies a nested repository's commits here. `None` if they would not be whole, or git cannot fetch them.
+    fn fetch_tips(&self, Unpublished { git_dir, tips }: &Unpublished) -> Result<Option<Vec<String>>> {
+        let is_partial = git_dir.join("shallow").exists() || git_dir.join("lfs/objects").exists();
+        let Some(tips) = tips.as_ref().filter(|_| !is_partial) else { return Ok(None) };
+        let fetch = self.git(&["fetch", "--stdin"]).args(FETCH_FLAGS).with(|read| {
+            // Only the second protocol lets a commit be asked for by its id.
+            read.config("protocol.file.allow", "always")
+                .config("protocol.version", "2")
+                .arg(git_dir.as_path())
+        });
+        if !fetch.input(tips.join("\n") + "\n").slow().succeeds()? {
+            return Ok(None);
+        }
+        // A tag stands for its commit, and one that is within another adds nothing.
+        let independent = self.git(&["merge-base", "--independent"]);
+        let output = independent.args(&tips.iter().map(String::as_str).collect::<Vec<_>>()).output()?;
+        Ok(output.succeeded().then(|| crate::git::leading_ids(&output.streams.stdout).collect()))
+    }
+
+    fn add_own_files(&self, git: &Runner, hidden_folders: &[Text]) -> Result<()> {
+        let folders = Selection::exactly(hidden_folders.iter().cloned());
+        let is_outermost = |folder: &&Text| !folders.contains(path::split(folder).0);
+        let excluded = hidden_folders.iter().filter(is_outermost);
+        let excluded = excluded.flat_map(|folder| [b":(exclude,literal)", &**folder, b"\0"].concat());
+        let args = [
+            "add",
+            "--all",
+            "--sparse",
+            "--no-ignore-errors",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+        ];
+        let add = git.quietly(&args, self.call).with(|read| read.config("core.safecrlf", "false"));
+        let add = add.input(b".\0".iter().copied().chain(excluded).collect::<Vec<_>>()).slow();
+        let output = add.clone().output()?;
+        // Git stages the rest, and then exits with 1 for an excluded path that is also ignored.
+        let is_done = output.succeeded() || (output.exit.code == Some(1) && !hidden_folders.is_empty());
+        if is_done { Ok(()) } else { Err(add.read.failure(output)) }
+    }
+
+    /// The files take the place of their submodules' pointers. Git refuses the name `.git`, so it becomes `_.git`.
+    fn add_hidden_files(&self, git: &Runner, files: Files, folders: &[Text]) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        let before = git.index_entries(self.call)?;
+        let mut stand_in = b"_.git".to_vec();
+        while before.keys().chain(files.keys()).any(|path| path.split_str("/").any(|name| name == stand_in)) {
+            stand_in.insert(0, b'_');
+        }
+        let rename = |path: &Text| -> Text {
+            let names = path.split_str("/").map(|name| if name == b".git" { &stand_in } else { name });
+            bstr::join("/", names).into()
+        };
+        let targets = self.project.scratch.directory()?;
+        let mut stored = Vec::new();
+        let mut sources = Vec::new();
+        for (number, (path, file)) in files.into_iter().enumerate() {
+            if let Some((mode, source)) = source_of(file, &targets.path().join(number.to_string()))? {
+                stored.push((rename(&path), mode));
+                sources.push(source);
+            }
+        }
+        let ids = git.store_files(&sources, self.call)?;
+        let entries: Vec<_> =
+            stored.iter().zip(ids).map(|((path, mode), id)| (path, Blob { mode: *mode, id })).collect();
+        let pointers = folders.iter().filter_map(|folder| before.get_key_value(folder));
+        let removals = pointers.map(|(folder, entry)| (folder, Blob { mode: Mode::NONE, ..entry.blob }));
+        git.set_entries(removals.chain(entries.clone()).collect(), self.call).run()?;
+        // Git passes over a name that it will not have, and still exits with 0.
+        let after = git.index_entries(self.call)?;
+        match entries
+            .into_iter()
+            .find(|(path, blob)| after.get(*path).is_none_or(|entry| entry.blob != *blob))
+        {
+            Some((path, _)) => {
+                Err(Error::new(Code::GitFailed, format!("Git cannot back up {path}. Move it away first."))
+                    .at(path.clone()))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// A file's mode in git, and a file with its content: for a symlink, `spare`. `None` for a socket or the like.
+fn source_of(file: PathBuf, spare: &Path) -> Result<Option<(Mode, PathBuf)>> {
+    let metadata = file.symlink_metadata().during("back up", &file)?;
+    if metadata.is_symlink() {
+        let target = file.read_link().during("back up", &file)?;
+        fs::write(spare, &*Text::from(target.as_path())).during("write", spare)?;
+        return Ok(Some((Mode::SYMLINK, spare.to_owned())));
+    }
+    let is_file = metadata.is_file();
+    let is_executable = permissions::mode(&cap_std::fs::Metadata::from_just_metadata(metadata)) & 0o100 != 0;
+    Ok(is_file.then_some((if is_executable { Mode::EXECUTABLE } else { Mode::FILE }, file)))
 }

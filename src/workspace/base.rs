@@ -4,19 +4,34 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
+use super::cause::Cause;
 use super::job::Job;
 use super::names;
-use super::outcome::{Flow, Halt, Lack, lack, says, transcript};
+use super::outcome::{Flow, Halt, Unavailability};
 use super::record::Kind;
+use super::ref_change::explain_lock;
 use crate::error::Result;
+use crate::process::Output;
 
 const CUSTOMARY: [&str; 3] = ["main", "master", "trunk"];
+
+/// A fetch with these brings objects, and changes only the refs that it is given.
+pub const FETCH_FLAGS: &[&str] = &[
+    "--quiet",
+    "--refmap=",
+    "--no-write-fetch-head",
+    "--no-tags",
+    "--no-prune",
+    "--no-auto-maintenance",
+    "--no-recurse-submodules",
+];
 
 impl Job<'_> {
     /// The base's upstream, else `origin`, else the only one.
     pub fn remote(&self) -> Option<String> {
-        let remotes = self.config.remotes();
+        let remotes = self.git.config.remotes();
         let upstream = self
+            .git
             .config
             .get(format!("branch.{}.remote", self.record.base))
             .map(|name| name.to_str_lossy().into_owned());
@@ -49,6 +64,7 @@ impl Job<'_> {
                 .git(&["ls-remote", "--symref", &remote, "HEAD"])
                 .args(&patterns.each_ref().map(String::as_str));
             let answer = self
+                .call
                 .unless_too_slow(ask.slow().output())?
                 .map(|output| output.streams.stdout)
                 .unwrap_or_default();
@@ -67,7 +83,8 @@ impl Job<'_> {
         let current = target_of("HEAD", "refs/heads/")?;
         // In a linked folder HEAD is only what the user happens to be working on.
         preferred.extend(current.clone().filter(|_| self.project.record.kind != Kind::Link));
-        preferred.extend(self.config.get("init.defaultbranch").map(|name| name.to_str_lossy().into_owned()));
+        preferred
+            .extend(self.git.config.get("init.defaultbranch").map(|name| name.to_str_lossy().into_owned()));
         preferred.extend(CUSTOMARY.map(String::from).into_iter().chain(current.clone()));
         // Tasks' branches all have a "/".
         let any = || existing.iter().find(|name| !name.contains('/')).cloned();
@@ -79,50 +96,61 @@ impl Job<'_> {
             .unwrap_or_else(|| CUSTOMARY[0].into()))
     }
 
-    /// `None` if only the command's own default timeout has passed, and the call can go on.
-    pub fn unless_too_slow<T>(&self, result: Result<T>) -> Result<Option<T>> {
-        match result {
-            Err(error) if error.is_stop() => self.call.check().map(|()| None),
-            result => result.map(Some),
+    pub fn cause_of(&self, output: &Output, remote: &str) -> Cause {
+        let url = self.git.config.get(format!("remote.{remote}.url"));
+        Cause::of(output, url.is_some_and(|url| names::host_and_path(&url.to_str_lossy()).is_none()))
+    }
+
+    /// Where the remote has the ref `name`.
+    pub fn ask_remote(&self, remote: &str, name: &str) -> Flow<Option<String>> {
+        let ask = self.git(&["ls-remote", remote, name]).slow();
+        let output = self.call.unless_too_slow(ask.clone().output())?;
+        let output =
+            output.ok_or_else(|| Halt::unavailable(Unavailability::Network, "The remote did not answer."))?;
+        if !output.succeeded() {
+            return Err(self.cause_of(&output, remote).halt(&ask.read, output));
         }
+        let listing = output.streams.stdout.to_str_lossy();
+        let mut refs = listing.lines().filter_map(|line| line.split_once('\t'));
+        Ok(refs.find(|(_, found)| *found == name).map(|(id, _)| id.into()))
     }
 
     /// Into a private ref, so that parallel fetches share no lock. `None` if the remote has no such branch.
     pub fn fetch_base(&self, remote: &str) -> Flow<Option<String>> {
         let private = self.private_ref("base");
-        let refspec = format!("+{}:{private}", names::head(&self.record.base));
-        let fetch = || {
-            let flags = [
-                "--quiet",
-                "--refmap=",
-                "--no-write-fetch-head",
-                "--no-tags",
-                "--no-prune",
-                "--no-auto-maintenance",
-                "--no-recurse-submodules",
-            ];
-            let output = self.unless_too_slow(
-                self.git(&["fetch"]).args(&flags).args(&[remote, &refspec]).slow().output(),
-            )?;
-            output.ok_or_else(|| Halt::unavailable(Lack::Network, "The fetch timed out."))
+        let name = names::head(&self.record.base);
+        let fetch =
+            self.git(&["fetch"]).args(FETCH_FLAGS).args(&[remote, &format!("+{name}:{private}")]).slow();
+        let try_fetch = || -> Flow<Option<Output>> {
+            let output = self.call.unless_too_slow(fetch.clone().output())?;
+            let output =
+                output.ok_or_else(|| Halt::unavailable(Unavailability::Network, "The fetch timed out."))?;
+            match self.cause_of(&output, remote) {
+                _ if output.succeeded() => Ok(None),
+                cause if cause.unavailability().is_some() => Err(cause.halt(&fetch.read, output)),
+                _ => Ok(Some(output)),
+            }
         };
-        let is_absent = |output: &_| says(output, &["couldn't find remote ref"]);
-        let mut output = fetch()?;
-        if !output.succeeded() && !is_absent(&output) && lack(&output).is_none() {
+        if let Some(output) = try_fetch()? {
+            if output.exit.code.is_none() {
+                return Err(fetch.read.failure(output).into());
+            }
+            if self.ask_remote(remote, &name)?.is_none() {
+                return Ok(None);
+            }
             // Git trips over a worktree that another git is just adding or removing.
-            let _lock = self.project.lock_repository(self.call)?;
-            output = fetch()?;
-        }
-        if is_absent(&output) {
-            return Ok(None);
-        }
-        if !output.succeeded() {
-            return Err(Halt::unavailable(lack(&output).unwrap_or(Lack::Network), transcript(&output)));
+            let _lock = self.call.block_on(self.project.lock_repository(self.call))?;
+            if let Some(output) = try_fetch()? {
+                return Err(
+                    explain_lock(fetch.read.failure(output), &self.project.common_dir, &private).into()
+                );
+            }
         }
         let fetched = self.resolve(&private)?;
         if let Some(commit) = fetched.as_ref().filter(|_| self.project.record.kind == Kind::Clone) {
             // For agents, who expect `origin/main`, and for a start without the network. Another task may be at it too.
-            self.git(&["update-ref", &self.tracking_ref(remote), commit]).output()?;
+            let update = self.git(&["update-ref", &self.tracking_ref(remote), commit]);
+            update.with(|read| read.config("core.filesRefLockTimeout", "100")).output()?;
         }
         Ok(fetched)
     }

@@ -15,7 +15,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn empty_tree(&self) -> Result<String> {
-        self.git(&["mktree"]).text()
+        self.git.commit_or_empty_tree(None, self.call)
     }
 
     /// The merged tree.
@@ -131,23 +131,14 @@ impl<'a> Job<'a> {
 
     /// Signed if the user signs, which `commit-tree` does not find out by itself. The message is its input.
     pub fn commit_tree(&self, tree: &str, parents: &[&str]) -> Step<'a> {
-        let signing = if self.config.is_true("commit.gpgsign") { "--gpg-sign" } else { "--no-gpg-sign" };
+        let signing = if self.git.config.is_true("commit.gpgsign") { "--gpg-sign" } else { "--no-gpg-sign" };
         let commit = self
             .git(&["commit-tree", signing, tree])
             .with(|read| read.config("i18n.commitEncoding", "UTF-8"));
         parents.iter().fold(commit, |commit, parent| commit.args(&["-p", parent]))
     }
 
-    /// One that no branch will have, so it needs neither a signature nor the user's name.
     pub fn bookkeeping_commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
-        let identity = |read: Read| {
-            let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
-            names.into_iter().fold(read, |read, name| read.env(name, "gitkeel"))
-        };
-        self.commit_tree(tree, parents)
-            .args(&["--no-gpg-sign"])
-            .with(identity)
-            .input(format!("{message}\n"))
-            .text()
+        self.git.bookkeeping_commit(tree, parents, message, self.call)
     }
 }

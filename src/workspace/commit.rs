@@ -1,11 +1,19 @@
 //! Committing all that is in the worktree.
 
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
 use serde::Deserialize;
 
+use super::index;
 use super::job::Job;
-use super::outcome::{Block, Flow, Halt, Outcome, Rejecter, says, transcript};
+use super::outcome::{Block, Flow, Halt, Outcome, Rejecter};
+use super::ref_change::explain_lock;
+use super::submodules::Drift;
 use crate::error::Error;
+use crate::git::{Mode, RawChange};
 use crate::path;
+use crate::status::Selection;
 use crate::text::Text;
 
 #[derive(Deserialize)]
@@ -22,6 +30,16 @@ pub fn check_message(name: &str, message: &[u8]) -> Result<(), Error> {
     }
 }
 
+/// What is staged, once the pointers that the task did not move are taken out again.
+#[derive(Default)]
+struct Staged {
+    has_changes: bool,
+    /// Repositories that go in as a bare link, without their files or an entry in `.gitmodules`.
+    embedded: Vec<Text>,
+    /// Submodules with work that the commit cannot hold.
+    left_out: BTreeSet<Text>,
+}
+
 impl Job<'_> {
     pub fn commit(&mut self, options: &CommitOptions) -> Flow<Outcome> {
         check_message("message", &options.message)?;
@@ -31,67 +49,115 @@ impl Job<'_> {
             .flatten()
             .map(|path| path::within(&self.dir(), path))
             .collect::<Result<Vec<_>, _>>()?;
-        self.finish_moving()?;
-        self.settled_tip()?;
+        self.recover()?;
+        let tip = self.settled_tip()?;
         // As after a `stash pop`. Staging them would commit the conflict markers.
         let unmerged = self.unmerged_paths()?;
         if !unmerged.is_empty() {
             return Err(Halt::blocked(Block::OperationInProgress, unmerged));
         }
-        let warnings = self.stage(&excluded)?;
-        if self
-            .git(&[
-                "diff",
-                "--cached",
-                "--quiet",
-                "--no-ext-diff",
-                "--no-textconv",
-                "--ignore-submodules=none",
-            ])
-            .ask()?
-            .is_some()
-        {
-            return Ok(Outcome::Clean);
+        self.add_all(&excluded)?;
+        let mut staged = self.sort_out_pointers(&self.git.staged_changes(tip.as_deref(), self.call)?)?;
+        let excluded = Selection::exactly(excluded);
+        for submodule in index::submodules(&self.git.index_entries(self.call)?) {
+            if !excluded.contains(submodule) && self.has_work_inside(submodule)? {
+                staged.left_out.insert(submodule.clone());
+            }
         }
-        let commit = self
-            .git
-            .as_user(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"], self.call)
-            .input(&*options.message);
-        let output = commit.clone().output()?;
-        match output.exit.code {
-            Some(0) => Ok(Outcome::Committed { commit: self.git(&["rev-parse", "HEAD"]).text()?, warnings }),
-            Some(1) => Err(Halt::rejected(Rejecter::Hook, &output)),
-            _ => Err(commit.read.failure(output).into()),
+        match staged {
+            Staged { has_changes: true, .. } => Ok(Outcome::Committed {
+                commit: self.commit_index(&options.message)?,
+                warnings: staged.warnings(),
+            }),
+            Staged { left_out, .. } if left_out.is_empty() => Ok(Outcome::Clean),
+            Staged { left_out, .. } => {
+                Err(Halt::blocked(Block::LocalChanges, left_out.into_iter().collect()))
+            }
         }
     }
 
-    /// Returns git's warnings of repositories that it staged as a bare link, without their files.
-    fn stage(&self, excluded: &[Text]) -> Flow<Vec<String>> {
+    fn add_all(&self, excluded: &[Text]) -> Flow<()> {
         let pathspecs = |magic: &str| -> Vec<u8> {
-            excluded
-                .iter()
-                .flat_map(|path| {
-                    [magic.as_bytes(), if path.is_empty() { b"." } else { path }, b"\0"].concat()
-                })
-                .collect()
+            let pathspec =
+                |path: &Text| [magic.as_bytes(), if path.is_empty() { b"." } else { path }, b"\0"].concat();
+            excluded.iter().flat_map(pathspec).collect()
         };
         let from_input = ["--pathspec-from-file=-", "--pathspec-file-nul"];
-        let add = self
-            .git(&["add", "--all", "--sparse"])
-            .args(&from_input)
-            .input([b".\0", &*pathspecs(":(exclude,literal)")].concat());
-        let output = add.clone().output()?;
-        if says(&output, &["index.lock"]) && !output.succeeded() {
-            return Err(Halt::blocked(Block::OperationInProgress, Vec::new()));
-        }
-        // Git stages the rest, and then complains of an excluded path that is also ignored.
-        if !(output.succeeded() || (output.exit.code == Some(1) && says(&output, &["paths are ignored"]))) {
+        let git_dir = self.git_dir()?;
+        let add = self.git(&["add", "--all", "--sparse", "--no-ignore-errors"]).args(&from_input);
+        let add = add.input([b".\0", &*pathspecs(":(exclude,literal)")].concat()).slow();
+        let output = index::try_change(&add, &git_dir)?;
+        // Git stages the rest, and then exits with 1 for an excluded path that is also ignored.
+        if !(output.succeeded() || (output.exit.code == Some(1) && !excluded.is_empty())) {
             return Err(add.read.failure(output).into());
         }
-        if !excluded.is_empty() {
-            self.git(&["reset", "--quiet"]).args(&from_input).input(pathspecs(":(literal)")).run()?;
+        if excluded.is_empty() {
+            return Ok(());
         }
-        let is_of_a_repository = |line: &&str| line.starts_with("warning: adding embedded git repository");
-        Ok(transcript(&output).lines().filter(is_of_a_repository).map(String::from).collect())
+        index::change(
+            &self.git(&["reset", "--quiet"]).args(&from_input).input(pathspecs(":(literal)")),
+            &git_dir,
+        )
+    }
+
+    fn sort_out_pointers(&self, changes: &[RawChange]) -> Flow<Staged> {
+        let mut staged = Staged::default();
+        let mut unstaged = Vec::new();
+        for RawChange { path, before, after, .. } in changes {
+            let stays_out = match (before.mode, after.mode) {
+                (Mode::GITLINK, Mode::GITLINK) => {
+                    let drift = self.drift(path, before.id, Some(after.id))?;
+                    staged.left_out.extend((drift == Some(Drift::Diverged)).then(|| path.clone()));
+                    matches!(drift, Some(Drift::Stale | Drift::Diverged))
+                }
+                (Mode::NONE, Mode::GITLINK) if self.is_left_over(path)? => {
+                    staged.left_out.extend(self.has_work_inside(path)?.then(|| path.clone()));
+                    true
+                }
+                (_, Mode::GITLINK) => {
+                    let is_registered = self.git.registered_submodules(self.call)?.contains(path);
+                    staged.embedded.extend((!is_registered).then(|| path.clone()));
+                    false
+                }
+                _ => false,
+            };
+            unstaged.extend(stays_out.then_some((path, *before)));
+        }
+        staged.has_changes = unstaged.len() < changes.len();
+        if !unstaged.is_empty() {
+            index::change(&self.git.set_entries(unstaged, self.call), &self.git_dir()?)?;
+        }
+        Ok(staged)
+    }
+
+    fn commit_index(&self, message: &[u8]) -> Flow<String> {
+        let commit = self.git.as_user(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"], self.call);
+        let commit = commit.input(message);
+        let output = commit.clone().output()?;
+        match output.exit.code {
+            Some(0) => Ok(self.git(&["rev-parse", "HEAD"]).text()?),
+            // Git also exits with 1 when it cannot store the trees.
+            Some(1) if self.git.index_tree(self.call)?.is_some() => {
+                Err(Halt::rejected(Rejecter::Hook, &output))
+            }
+            Some(_) if self.git_dir()?.join("index.lock").exists() => {
+                Err(Halt::blocked(Block::OperationInProgress, Vec::new()))
+            }
+            _ => Err(explain_lock(commit.read.failure(output), &self.project.common_dir, &self.branch_ref())
+                .into()),
+        }
+    }
+}
+
+impl Staged {
+    fn warnings(&self) -> Vec<String> {
+        let name = |path: &Text| crate::status::quote(path, false).to_str_lossy().into_owned();
+        let embedded =
+            self.embedded.iter().map(|path| format!("adding embedded git repository: {}", name(path)));
+        let left_out = self
+            .left_out
+            .iter()
+            .map(|path| format!("work inside a submodule is not committed: {}", name(path)));
+        embedded.chain(left_out).map(|warning| format!("warning: {warning}")).collect()
     }
 }

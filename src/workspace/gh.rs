@@ -4,9 +4,10 @@ use bstr::ByteSlice;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::cause::Cause;
 use super::job::Job;
 use super::names;
-use super::outcome::{Flow, Halt, Lack, lack, transcript};
+use super::outcome::{Flow, Halt, Unavailability, transcript};
 use crate::call::NETWORK_TIMEOUT;
 use crate::error::{Code, Error, Result};
 use crate::process::{self, Capture, Command, Output};
@@ -38,7 +39,7 @@ impl Job<'_> {
             return Ok(Some(named.to_str_lossy().into()));
         }
         let configured =
-            self.config.get(format!("remote.{remote}.url")).map(|url| url.to_str_lossy().into_owned());
+            self.git.config.get(format!("remote.{remote}.url")).map(|url| url.to_str_lossy().into_owned());
         let urls = configured.into_iter().chain([self.git(&["remote", "get-url", &remote]).text()?]);
         let address = |url: String| {
             names::host_and_path(&url)
@@ -68,21 +69,21 @@ impl Job<'_> {
         let call = self.call.or_timeout(NETWORK_TIMEOUT);
         match call.block_on(process::run(command, Capture { input, ..Capture::default() }, &call)) {
             Err(error) if error.code == Code::SpawnFailed => Err(Halt::unavailable(
-                Lack::NoGh,
+                Unavailability::NoGh,
                 format!("{} Install GitHub's command line.", error.message),
             )),
-            result => {
-                self.unless_too_slow(result)?.ok_or_else(|| Halt::unavailable(Lack::Network, "gh timed out."))
-            }
+            result => self
+                .call
+                .unless_too_slow(result)?
+                .ok_or_else(|| Halt::unavailable(Unavailability::Network, "gh timed out.")),
         }
     }
 
     fn ask_gh<T: DeserializeOwned>(&self, args: &[&str]) -> Flow<T> {
         let output = self.gh(args.iter().copied().chain([FIELDS]).map(Text::from).collect(), None)?;
         if !output.succeeded() {
-            // GitHub answers "not found" for what the token may not see.
-            let is_hidden = super::outcome::says(&output, &["could not resolve to", "http 40"]);
-            let reason = lack(&output).unwrap_or(if is_hidden { Lack::Auth } else { Lack::Network });
+            // An unknown failure is not waited out. The likeliest is a token that may not see the repository.
+            let reason = Cause::of(&output, false).unavailability().unwrap_or(Unavailability::Auth);
             return Err(Halt::unavailable(reason, transcript(&output)));
         }
         serde_json::from_slice(&output.streams.stdout).map_err(|cause| {

@@ -1,5 +1,6 @@
 //! Landing: build the result as objects, then publish it with one compare-and-swap.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -7,8 +8,9 @@ use serde::Deserialize;
 use super::commit::check_message;
 use super::job::Job;
 use super::outcome::{Block, Flow, Halt, Outcome, Rejecter};
-use super::publish::Publication;
 use super::record::{Kind, Landing};
+use super::ref_change::{RefChange, Swap};
+use super::steps::Steps;
 use super::verifier::Asker;
 use super::work::Work;
 use crate::error::{Code, Error, Result};
@@ -43,51 +45,94 @@ pub struct LandOptions {
     checked_out: Option<CheckedOut>,
 }
 
+/// What stays the same from one attempt to the next.
+struct Plan {
+    options: LandOptions,
+    /// `None` to move the local base.
+    remote: Option<String>,
+    tip: String,
+}
+
+struct Attempt {
+    change: RefChange,
+    /// All that the commit was made from, besides the tip.
+    recipe: String,
+}
+
+pub async fn land(steps: &Steps, options: LandOptions, asker: Option<Asker>) -> Flow<Outcome> {
+    let plan = Arc::new(steps.run(move |job| job.plan_landing(options)).await?);
+    for attempts in 1..=MAX_ATTEMPTS {
+        let built_for = plan.clone();
+        let attempt = steps.run(move |job| job.build_attempt(&built_for)).await?;
+        let commit = attempt.change.to.clone();
+        if let Some(asker) = &asker
+            && let Some(output) = asker.objection_to(&commit, &steps.call).await?
+        {
+            return Ok(Outcome::Rejected { by: Rejecter::Verify, output });
+        }
+        let published_for = plan.clone();
+        let publish = move |job: &mut Job<'_>| job.publish(&published_for, attempt);
+        let swap =
+            if plan.remote.is_some() { steps.run(publish).await? } else { steps.run_locked(publish).await? };
+        if swap == Swap::Done {
+            return Ok(Outcome::Landed { commit, attempts });
+        }
+        steps.call.wait(tokio::time::sleep(pause_after(attempts))).await?;
+    }
+    Err(Halt::blocked(Block::BranchMoved, Vec::new()))
+}
+
+/// A random time, so that those who collided do not collide again.
+fn pause_after(attempts: u32) -> Duration {
+    let longest = LONGEST_PAUSE.min(FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(attempts)));
+    longest.mul_f64(f64::from(getrandom::u32().unwrap_or(u32::MAX)) / f64::from(u32::MAX))
+}
+
 impl Job<'_> {
-    pub fn land(&mut self, options: &LandOptions, asker: Option<&Asker>) -> Flow<Outcome> {
+    fn plan_landing(&mut self, options: LandOptions) -> Flow<Plan> {
         options.message.as_ref().map_or(Ok(()), |message| check_message("message", message))?;
         let pushes = options.push.unwrap_or(self.project.record.kind == Kind::Clone);
         let remote = pushes.then(|| self.required_remote()).transpose()?;
-        self.finish_moving()?;
-        let Some(tip) = self.settled_tip()? else { return Ok(Outcome::Empty) };
-        for attempts in 1..=MAX_ATTEMPTS {
-            let (current, onto) = if let Some(remote) = &remote {
-                let fetched = self.fetch_base(remote)?;
-                (fetched.clone(), fetched)
-            } else {
-                let (fetched, local) = (self.remote_base()?.0, self.local_base()?);
-                (local.clone(), self.later_of(local, fetched)?)
-            };
-            let recipe = format!("{onto:?} {:?} {:?}", options.strategy.unwrap_or_default(), options.message);
-            let commit = match self.deferred_commit(&tip, &recipe)? {
-                Some(commit) => commit,
-                None => self.candidate(&tip, onto.as_deref(), options)?,
-            };
-            if let Some(output) = asker.map_or(Ok(None), |asker| asker.objection_to(&commit, self.call))? {
-                return Ok(Outcome::Rejected { by: Rejecter::Verify, output });
-            }
-            self.record.landings.push(Landing {
-                tip: tip.clone(),
-                commit: Some(commit.clone()),
-                recipe: None,
-            });
-            self.save()?;
-            let published = match &remote {
-                Some(remote) => self.push_base(remote, current.as_deref(), &commit)?,
-                None => self.move_base(
-                    current.as_deref(),
-                    &commit,
-                    options.checked_out == Some(CheckedOut::Update),
-                )?,
-            };
-            match published {
-                Publication::Done => return Ok(Outcome::Landed { commit, attempts }),
-                Publication::CheckedOut => return self.defer(commit, recipe),
-                Publication::Overtaken => drop(self.record.landings.pop()),
-            }
-            self.back_off(attempts)?;
+        self.recover()?;
+        self.recover_checkouts_of_base()?;
+        let tip = self.settled_tip()?.ok_or(Halt::With(Outcome::Empty))?;
+        Ok(Plan { options, remote, tip })
+    }
+
+    fn build_attempt(&self, Plan { options, remote, tip }: &Plan) -> Flow<Attempt> {
+        let (current, onto) = if let Some(remote) = remote {
+            let fetched = self.fetch_base(remote)?;
+            (fetched.clone(), fetched)
+        } else {
+            let fetched = self.remote_base()?.0;
+            let local = self.local_base()?;
+            (local.clone(), self.later_of(local, fetched)?)
+        };
+        let recipe = format!("{onto:?} {:?} {:?}", options.strategy.unwrap_or_default(), options.message);
+        let commit = match self.deferred_commit(tip, &recipe)? {
+            Some(commit) => commit,
+            None => self.candidate(tip, onto.as_deref(), options)?,
+        };
+        Ok(Attempt { change: self.change_of_base(current, commit), recipe })
+    }
+
+    /// Halts with the deferral if the base is checked out.
+    fn publish(&mut self, plan: &Plan, Attempt { change, recipe }: Attempt) -> Flow<Swap> {
+        self.record.landings.push(Landing {
+            tip: plan.tip.clone(),
+            commit: Some(change.to.clone()),
+            recipe: None,
+        });
+        self.save()?;
+        let swap = match &plan.remote {
+            Some(remote) => Some(self.push_base(remote, &change)?),
+            None => self.move_base(&change, plan.options.checked_out == Some(CheckedOut::Update))?,
+        };
+        let Some(swap) = swap else { return Err(Halt::With(self.defer(change.to, recipe)?)) };
+        if swap == Swap::Overtaken {
+            self.record.landings.pop();
         }
-        Err(Halt::blocked(Block::BranchMoved, Vec::new()))
+        Ok(swap)
     }
 
     pub fn required_remote(&self) -> Result<String> {
@@ -181,12 +226,5 @@ impl Job<'_> {
             (None, _) => format!("Merge branch '{}'", self.record.branch).into(),
         };
         Ok([message.trim_ascii_end(), b"\n"].concat())
-    }
-
-    /// For a random time, so that those who collided do not collide again.
-    fn back_off(&self, attempts: u32) -> Result<()> {
-        let longest = LONGEST_PAUSE.min(FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(attempts)));
-        let pause = longest.mul_f64(f64::from(getrandom::u32().unwrap_or(u32::MAX)) / f64::from(u32::MAX));
-        self.call.block_on(async { self.call.wait(tokio::time::sleep(pause)).await })
     }
 }

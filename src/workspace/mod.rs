@@ -3,25 +3,36 @@
 mod backup;
 mod base;
 mod build;
+mod cause;
 mod checkout;
 mod commit;
 mod gh;
+mod index;
+mod inspect;
 mod job;
 mod land;
 mod names;
+mod open;
 mod outcome;
 mod project;
 mod publish;
+mod push;
 mod record;
+mod recover;
+mod ref_change;
 mod remove;
 mod review;
 mod start;
+mod steps;
+mod submodules;
 mod sync;
 mod task;
 mod verifier;
 mod work;
+mod worktree;
 
-pub use project::{Project, SWEEP_MIN_AGE, Source};
+pub use open::Source;
+pub use project::{Project, SWEEP_MIN_AGE};
 pub use task::Task;
 pub use verifier::Verifier;
 

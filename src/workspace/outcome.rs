@@ -3,7 +3,8 @@
 use bstr::ByteSlice;
 use serde::Serialize;
 
-use crate::error::Error;
+use crate::call::Call;
+use crate::error::{Code, Error};
 use crate::process::Output;
 use crate::text::Text;
 
@@ -67,7 +68,7 @@ pub enum Outcome {
         output: String,
     },
     Unavailable {
-        reason: Lack,
+        reason: Unavailability,
         output: String,
     },
 }
@@ -98,7 +99,7 @@ pub enum Rejecter {
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Lack {
+pub enum Unavailability {
     Network,
     Auth,
     NoGh,
@@ -120,6 +121,16 @@ impl From<Error> for Halt {
 }
 
 impl Halt {
+    /// For a step whose call has no result to say that another git is in its way.
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Failed(error) => error,
+            Self::With(_) => {
+                Error::new(Code::Locked, "Another git is changing the task's branch or index. Try again.")
+            }
+        }
+    }
+
     pub fn blocked(reason: Block, paths: Vec<Text>) -> Self {
         Self::With(Outcome::Blocked { reason, paths })
     }
@@ -128,7 +139,7 @@ impl Halt {
         Self::With(Outcome::Rejected { by, output: transcript(output) })
     }
 
-    pub fn unavailable(reason: Lack, output: impl Into<String>) -> Self {
+    pub fn unavailable(reason: Unavailability, output: impl Into<String>) -> Self {
         Self::With(Outcome::Unavailable { reason, output: output.into() })
     }
 }
@@ -148,44 +159,7 @@ pub fn transcript(output: &Output) -> String {
         .into()
 }
 
-pub fn says(output: &Output, texts: &[&str]) -> bool {
-    let said = transcript(output).to_lowercase();
-    texts.iter().any(|text| said.contains(text))
-}
-
-/// Why git or gh could not get through, if that is what went wrong.
-pub fn lack(output: &Output) -> Option<Lack> {
-    const AUTH: &[&str] = &[
-        "authentication failed",
-        "could not read username",
-        "could not read password",
-        "permission denied (",
-        "host key verification failed",
-        "returned error: 401",
-        "returned error: 403",
-        "http 401",
-        "gh auth login",
-        "gh_token",
-        "gh_enterprise_token",
-    ];
-    const NETWORK: &[&str] = &[
-        "could not read from remote repository",
-        "unable to access",
-        "unable to connect",
-        "could not resolve host",
-        "error connecting to",
-        "connection re",
-        "timed out",
-        "timeout",
-        "dial tcp",
-        "dial unix",
-        "hung up unexpectedly",
-        "unexpected disconnect",
-        "http 5",
-        "rate limit",
-    ];
-    [(AUTH, Lack::Auth), (NETWORK, Lack::Network)]
-        .into_iter()
-        .find(|(texts, _)| says(output, texts))
-        .map(|(_, lack)| lack)
+/// `None` for a result or an error that the caller can do without. Being stopped is neither.
+pub fn optional<T>(flow: Flow<T>, call: &Call) -> Result<Option<T>, Error> {
+    flow.map(Some).or_else(|_| call.check().map(|()| None))
 }

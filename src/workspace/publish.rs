@@ -1,162 +1,125 @@
 //! The compare-and-swap that moves a base. After a failure the base is read again, rather than git's words trusted.
 
+use std::path::PathBuf;
+
 use bstr::ByteSlice;
 
-use super::checkout::{Checkout, untracked_in_the_way};
+use super::checkout::{Blockers, Checkout};
 use super::job::Job;
 use super::names;
-use super::outcome::{Block, Flow, Halt, Lack, Outcome, Rejecter, lack, says, transcript};
-use crate::error::{Code, Error, Result};
-use crate::process::Output;
+use super::outcome::{Block, Flow, Halt, Outcome};
+use super::ref_change::{RefChange, Swap};
+use crate::error::Result;
+use crate::git::{Operation, linked_git_dirs, read_small, repository_at};
+use crate::text::Text;
 
 /// Another push may hold the remote's lock on the branch, and not have moved it yet.
 const CONTENDED_TRIES: usize = 3;
 
-pub enum Publication {
-    Done,
-    Overtaken,
-    CheckedOut,
-}
+/// A rebase or a bisection detaches HEAD, and names in one of these the branch that it comes back to.
+const RETURN_FILES: [&str; 4] =
+    ["rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs", "BISECT_START"];
 
-/// Why a push failed, given that nobody else had moved the branch.
-pub fn refusal(output: &Output) -> Halt {
-    if says(output, &["shallow update not allowed"]) {
-        Halt::unavailable(Lack::Shallow, transcript(output))
-    } else if output.streams.stdout.contains_str("[remote rejected]") {
-        Halt::rejected(Rejecter::Remote, output)
-    } else if output.exit.code == Some(1)
-        && !output.streams.stdout.lines().any(|line| line.starts_with(b"!\t"))
-    {
-        Halt::rejected(Rejecter::Hook, output)
-    } else {
-        lack(output).map_or_else(
-            || Halt::rejected(Rejecter::Remote, output),
-            |lack| Halt::unavailable(lack, transcript(output)),
-        )
-    }
+/// Where a branch is checked out.
+pub enum Holder {
+    At {
+        dir: PathBuf,
+        git_dir: PathBuf,
+    },
+    /// In the middle of a merge, a rebase or the like; or its folder is away.
+    Busy,
 }
 
 impl Job<'_> {
-    /// Sets a branch of the remote to `commit`, or deletes it, if it is at `expected`. The user's hooks apply.
-    pub fn push(
-        &self,
-        remote: &str,
-        branch: &str,
-        expected: Option<&str>,
-        commit: Option<&str>,
-    ) -> Result<Output> {
-        let name = names::head(branch);
-        // A lease with no value would go by the tracking ref, which any fetch moves.
-        let lease = format!("--force-with-lease={name}:{}", expected.unwrap_or_default());
-        let refspec = format!("{}:{name}", commit.unwrap_or_default());
-        self.git
-            .as_user(&["push", "--porcelain", "--no-follow-tags", &lease, remote, &refspec], self.call)
-            .slow()
-            .output()
+    pub fn change_of_base(&self, from: Option<String>, to: String) -> RefChange {
+        let reason = format!("gitkeel: land {}", self.record.branch);
+        RefChange { name: names::head(&self.record.base), from, to, reason, runs_hooks: true }
     }
 
-    pub fn push_base(&self, remote: &str, expected: Option<&str>, commit: &str) -> Flow<Publication> {
+    pub fn push_base(&self, remote: &str, change: &RefChange) -> Flow<Swap> {
+        self.send_what_is_needed(remote, change.from.as_deref(), &change.to)?;
         let mut tries = 0;
         loop {
-            let output = self.push(remote, &self.record.base, expected, Some(commit))?;
-            if output.succeeded() {
-                return Ok(Publication::Done);
-            }
-            let now = self
-                .fetch_base(remote)
-                .map_err(|halt| if matches!(halt, Halt::With(_)) { refusal(&output) } else { halt })?;
-            if let Some(publication) = self.reread(now.as_deref(), expected, commit)? {
-                return Ok(publication);
+            let pushed = self.push(remote, &self.record.base, change.from.as_deref(), Some(&change.to))?;
+            let Some(refusal) = pushed else { return Ok(Swap::Done) };
+            let now = match self.fetch_base(remote) {
+                Err(Halt::With(_)) => return Err(refusal.halt()),
+                now => now?,
+            };
+            if let Some(swap) = change.outcome_at(now.as_deref(), &self.git, self.call)? {
+                return Ok(swap);
             }
             tries += 1;
-            if tries == CONTENDED_TRIES
-                || !says(&output, &["cannot lock ref", "failed to lock", "failed to update ref"])
-            {
-                return Err(refusal(&output));
+            if tries == CONTENDED_TRIES || !refusal.is_contention() {
+                return Err(refusal.halt());
             }
         }
     }
 
-    /// `None` if the base is where it was.
-    fn reread(&self, now: Option<&str>, expected: Option<&str>, commit: &str) -> Result<Option<Publication>> {
-        Ok(match now {
-            _ if now == expected => None,
-            Some(now) if self.contains(now, commit)? => Some(Publication::Done),
-            _ => Some(Publication::Overtaken),
-        })
-    }
-
-    pub fn move_base(
-        &self,
-        expected: Option<&str>,
-        commit: &str,
-        updates_checkout: bool,
-    ) -> Flow<Publication> {
-        let (_lock, name) = (self.project.lock_repository(self.call)?, names::head(&self.record.base));
-        if let Some(publication) = self.reread(self.local_base()?.as_deref(), expected, commit)? {
-            return Ok(publication);
+    /// `None` if the base is checked out and is to be left alone. The caller holds the repository's lock.
+    pub fn move_base(&self, change: &RefChange, updates_checkout: bool) -> Flow<Option<Swap>> {
+        if let Some(swap) = change.outcome(&self.git, self.call)? {
+            return Ok(Some(swap));
         }
-        let (output, is_checkout) = match self.checkout_of(&self.record.base)? {
-            None => {
-                let reason = format!("gitkeel: land {}", self.record.branch);
-                (
-                    self.git
-                        .as_user(
-                            &["update-ref", "-m", &reason, &name, commit, expected.unwrap_or_default()],
-                            self.call,
-                        )
-                        .output()?,
-                    false,
-                )
-            }
+        match self.holder_of(&self.record.base)? {
+            None => change.apply(&self.git, &self.project.common_dir, self.call).map(Some),
             // Moving only the ref would stage the reverse, and the user's next commit would undo the landing.
-            Some(_) if !updates_checkout => return Ok(Publication::CheckedOut),
-            Some(Checkout::Busy) => return Err(Halt::blocked(Block::OperationInProgress, Vec::new())),
-            Some(Checkout::At(dir, git)) => {
-                let changes = self.changes(expected, commit)?;
-                let mut in_the_way = self.local_changes(&git)?;
-                let changing =
-                    crate::status::Selection::exactly(changes.iter().map(|(_, path)| path.clone()));
-                in_the_way.retain(|path| changing.touches(path));
-                in_the_way.extend(untracked_in_the_way(&dir, &changes));
-                in_the_way.sort();
-                in_the_way.dedup();
-                if !in_the_way.is_empty() {
-                    return Err(Halt::blocked(Block::LocalChanges, in_the_way));
-                }
-                if git.target_of("HEAD", self.call)?.as_ref() != Some(&name) {
-                    return Ok(Publication::Overtaken);
-                }
-                let merge = [
-                    "merge",
-                    "--quiet",
-                    "--ff-only",
-                    "--no-overwrite-ignore",
-                    "--no-autostash",
-                    "--no-squash",
-                    commit,
-                ];
-                (git.as_user(&merge, &self.call.commit()?).slow().output()?, true)
-            }
-        };
-        if output.succeeded() {
-            return Ok(Publication::Done);
+            Some(_) if !updates_checkout => Ok(None),
+            Some(Holder::At { dir, git_dir }) => self.fast_forward(dir, git_dir, change).map(Some),
+            Some(Holder::Busy) => Err(Halt::blocked(Block::OperationInProgress, Vec::new())),
         }
-        self.reread(self.local_base()?.as_deref(), expected, commit)?.ok_or_else(|| match () {
-            () if says(&output, &["aborted by"]) => Halt::rejected(Rejecter::Hook, &output),
-            () if is_checkout && says(&output, &["overwritten", "not uptodate", "would be removed"]) => {
-                Halt::blocked(Block::LocalChanges, Vec::new())
+    }
+
+    /// Leaves the checkout as `git merge --ff-only` would.
+    fn fast_forward(&self, dir: PathBuf, git_dir: PathBuf, change: &RefChange) -> Flow<Swap> {
+        let Self { project, call, .. } = *self;
+        let git = project.git.within(&dir, &git_dir).with_config(call)?;
+        if git.has_open_operation(&git_dir, call)? {
+            return Err(Halt::blocked(Block::OperationInProgress, Vec::new()));
+        }
+        let checkout = Checkout { project, dir, git_dir, git: git.clone(), call };
+        let swap = checkout.move_branch(change, Blockers::ChangesInTheWay)?;
+        if swap == Swap::Done {
+            // The work has landed, whatever becomes of these two.
+            let call = call.unstoppable();
+            if let Some(from) = &change.from {
+                let _ = git.quietly(&["update-ref", "ORIG_HEAD", from], &call).output();
             }
-            () if is_checkout && says(&output, &["index.lock", "unmerged", "not concluded"]) => {
-                Halt::blocked(Block::OperationInProgress, Vec::new())
+            let _ = git
+                .as_user(&["hook", "run", "--ignore-missing", "post-merge", "--", "0"], &call)
+                .slow()
+                .output();
+        }
+        Ok(swap)
+    }
+
+    pub fn holder_of(&self, branch: &str) -> Result<Option<Holder>> {
+        let name = names::head(branch);
+        let common_dir = &self.project.common_dir;
+        for git_dir in linked_git_dirs(common_dir)?.iter().chain([common_dir]) {
+            for file in RETURN_FILES {
+                let content = read_small(&git_dir.join(file))?.unwrap_or_default();
+                if content.lines().any(|line| line == name.as_bytes() || line == branch.as_bytes()) {
+                    return Ok(Some(Holder::Busy));
+                }
             }
-            () => {
-                let code = if says(&output, &[".lock"]) { Code::Locked } else { Code::GitFailed };
-                Error::new(code, format!("Could not move {name}: {:?}", transcript(&output)))
-                    .with_streams(output.streams)
-                    .into()
+        }
+        let mut dir = PathBuf::new();
+        let mut found = Vec::new();
+        for line in self.git(&["worktree", "list", "--porcelain", "-z"]).records()? {
+            match line.split_once_str(" ") {
+                Some((b"worktree", path)) => dir = Text::from(path).to_path_buf(),
+                Some((b"branch", branch)) if branch == name.as_bytes() => found.push(dir.clone()),
+                _ => {}
             }
-        })
+        }
+        let Some(dir) = found.pop() else { return Ok(None) };
+        Ok(Some(match repository_at(&dir)? {
+            Some(git_dir) if found.is_empty() && Operation::from_files(&git_dir).is_none() => {
+                Holder::At { dir, git_dir }
+            }
+            _ => Holder::Busy,
+        }))
     }
 
     pub fn landing_branch(&self) -> String {
@@ -166,7 +129,7 @@ impl Job<'_> {
     /// Whether the landing branch is at a commit of this task's making, and in nobody's work tree.
     pub fn owns_landing_branch(&self, commit: &str) -> Result<bool> {
         let is_ours = self.record.landings.iter().any(|landing| landing.commit.as_deref() == Some(commit));
-        Ok(is_ours && self.checkout_of(&self.landing_branch())?.is_none())
+        Ok(is_ours && self.holder_of(&self.landing_branch())?.is_none())
     }
 
     pub fn defer(&mut self, commit: String, recipe: String) -> Flow<Outcome> {
@@ -184,7 +147,9 @@ impl Job<'_> {
             Some(earlier) if !self.owns_landing_branch(earlier)? => {
                 return Err(Halt::blocked(Block::BranchMoved, Vec::new()));
             }
-            _ => self.swap_ref(&names::head(&branch), earlier.as_deref(), &commit)?,
+            _ => RefChange::own(names::head(&branch), earlier, commit.clone())
+                .apply(&self.git, &self.project.common_dir, self.call)?
+                .or_blocked()?,
         }
         Ok(Outcome::Deferred { commit, branch })
     }

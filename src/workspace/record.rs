@@ -6,12 +6,15 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::ref_change::RefChange;
 use crate::disk::{self, permissions};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::text::Text;
 use crate::wire;
 
 const VERSION: u64 = 1;
+/// A journal has an entry for each file that its move changes.
+const MAX_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,11 +47,21 @@ pub struct TaskRecord {
     pub landings: Vec<Landing>,
     /// The commit of the base that has the landed work which a sync took off the branch.
     pub landed_as: Option<String>,
-    /// The two ends of a sync that is under way.
+    pub syncing: Option<Syncing>,
+    /// The two ends of a sync that an earlier release left half done. It wrote in place and kept no journal.
     pub moving: Option<(String, String)>,
     /// What the remote's copy of the branch may be at by this task's doing.
     pub pushed: Vec<String>,
     pub pull_request: Option<PullRequest>,
+}
+
+/// A sync that is under way, with what the record must say once its branch has moved.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Syncing {
+    pub change: RefChange,
+    pub onto: String,
+    pub landed_as: Option<String>,
 }
 
 /// If the base contains `commit`, the work up to `tip` has landed.
@@ -78,22 +91,37 @@ struct Versioned<T> {
     record: T,
 }
 
-pub fn load<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
-    let bytes = disk::if_present(disk::read_start(file, 16 << 20)).during("read", file)?;
-    bytes.map(|bytes| parse(&bytes, file)).transpose()
+pub enum Loaded<T> {
+    Absent,
+    Whole(T),
+    /// With a sentence that names the file and its fault.
+    Damaged(String),
 }
 
-pub fn parse<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<T> {
+/// A newer format, and a failure that says nothing about the file, are errors.
+pub fn load<T: DeserializeOwned>(file: &Path) -> Result<Loaded<T>> {
+    match disk::if_present(disk::read_start(file, MAX_BYTES)).during("read", file)? {
+        Some(bytes) => parse(&bytes, file),
+        None => Ok(Loaded::Absent),
+    }
+}
+
+pub fn parse<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<Loaded<T>> {
     let name = Text::from(file);
     match serde_json::from_slice(bytes) {
         Ok(Version { version }) if version > VERSION => {
             Err(Error::newer_format(&name, version, VERSION).at(name))
         }
-        _ => match serde_json::from_slice::<Versioned<T>>(bytes) {
-            Ok(versioned) => Ok(versioned.record),
-            Err(cause) => Err(Error::new(Code::Io, format!("{name} is damaged: {cause}.")).at(name)),
-        },
+        _ => Ok(match serde_json::from_slice::<Versioned<T>>(bytes) {
+            Ok(versioned) => Loaded::Whole(versioned.record),
+            Err(cause) => Loaded::Damaged(format!("{name} is damaged: {cause}.")),
+        }),
     }
+}
+
+/// The error for a damaged record that nothing here can make good.
+pub fn damage(file: &Path, fault: &str, remedy: &str) -> Error {
+    Error::new(Code::Io, format!("{fault} {remedy}")).at(file)
 }
 
 /// The caller holds the lock that makes it the only writer.

@@ -1,16 +1,16 @@
 //! Removing a task, without losing work that is nowhere else.
 
 use std::fs;
-use std::path::Path;
 
 use serde::Deserialize;
 
+use super::inspect::Inspection;
 use super::job::Job;
 use super::names;
-use super::outcome::{Flow, Halt, Keep, Outcome};
+use super::outcome::{Flow, Halt, Keep, Outcome, optional};
+use super::steps::Steps;
 use crate::error::{IoContext, Result};
 use crate::process::reap::{How, Reaped};
-use crate::{checkpoint, disk};
 
 #[derive(Deserialize)]
 pub struct RemoveOptions {
@@ -21,63 +21,103 @@ fn kept(reason: Keep) -> Halt {
     Halt::With(Outcome::Kept { reason })
 }
 
+/// `remove` has one way to say that something is in its way.
+fn or_kept(flow: Flow<()>, reason: Keep) -> Flow<()> {
+    flow.map_err(|halt| if matches!(halt, Halt::With(_)) { kept(reason) } else { halt })
+}
+
+pub async fn remove(steps: &Steps, options: RemoveOptions) -> Flow<Outcome> {
+    let (tip, backup) = steps.run(move |job| job.remove_files(options.discard == Some(true))).await?;
+    let steps = steps.unstoppable();
+    steps.run_locked(move |job| Ok(job.remove_from_repository(tip)?)).await?;
+    // The record goes last, so that after a crash the task can be started and removed again.
+    let remove_record = |job: &mut Job<'_>| {
+        job.empty_trash();
+        let record = job.project.record_file(&job.record.id);
+        Ok(fs::remove_file(&record).during("remove", &record)?)
+    };
+    steps.run(remove_record).await?;
+    Ok(Outcome::Removed { backup })
+}
+
 impl Job<'_> {
-    pub fn remove(&mut self, options: &RemoveOptions) -> Flow<Outcome> {
-        let (discards, has_worktree) = (options.discard == Some(true), self.dir().exists());
-        let inspect = |job: &Self| has_worktree.then(|| job.inspect()).transpose();
-        let (tip, mut inspection) = (self.tip()?, inspect(self)?);
-        if !discards && inspection.as_ref().is_some_and(|inspection| inspection.is_dirty) {
-            return Err(kept(Keep::Dirty));
+    /// Gives the tip that may be deleted, and the backup if one was needed.
+    fn remove_files(&mut self, discards: bool) -> Flow<(Option<String>, Option<String>)> {
+        // `git worktree lock` is how a user says that a worktree must stay.
+        if self.own_git_dirs()?.iter().any(|git_dir| git_dir.join("locked").exists()) {
+            return Err(kept(Keep::InUse));
         }
+        or_kept(self.revive_worktree(), Keep::InUse)?;
+        let has_worktree = self.dir().symlink_metadata().is_ok();
+        if has_worktree {
+            match self.recover() {
+                // The backup takes the files as they are.
+                Err(Halt::With(_)) if discards => {}
+                recovered => or_kept(recovered, Keep::Dirty)?,
+            }
+        }
+        let check_clean = |job: &Self| -> Flow<()> {
+            if !discards && has_worktree && job.inspect()?.is_dirty() {
+                Err(kept(Keep::Dirty))
+            } else {
+                Ok(())
+            }
+        };
+        let tip = self.tip()?;
+        check_clean(self)?;
         let is_landed = self.is_landed(tip.as_deref(), has_worktree)?;
         if !discards && !is_landed {
             return Err(kept(Keep::Unlanded));
         }
-        if self.end_processes()? {
-            // They may have written on their way out.
-            inspection = inspect(self)?;
+        self.end_processes()?;
+        if !self.record.pushed.is_empty() {
+            check_clean(self)?;
+            optional(self.delete_remote_branch(tip.as_deref()), self.call)?;
         }
-        let is_dirty = inspection.as_ref().is_some_and(|inspection| inspection.is_dirty);
-        if (is_dirty && !discards) || self.tip()? != tip {
+        // The network may have taken long, and the processes may have written on their way out.
+        let inspection = has_worktree.then(|| self.inspect()).transpose()?;
+        let is_dirty = inspection.as_ref().is_some_and(Inspection::is_dirty);
+        let has_new_commits = self.tip()? != tip || (is_landed && has_worktree && self.has_stray_head()?);
+        if (is_dirty && !discards) || has_new_commits {
             return Err(kept(Keep::Dirty));
         }
-        let backup = match (&inspection, &tip) {
+        let backup = match (inspection, &tip) {
             (Some(inspection), _) if is_dirty || !is_landed => Some(self.back_up(inspection)?),
             (None, Some(tip)) if !is_landed => Some(self.keep(tip)?),
             _ => None,
         };
-        self.delete_remote_branch()?;
-        let call = self.call.commit()?;
-        Job::new(self.project, self.record, &call)?.dismantle(tip.as_deref())?;
-        Ok(Outcome::Removed { backup })
+        self.call.commit()?;
+        self.move_to_trash(&self.dir())?;
+        Ok((tip, backup))
+    }
+
+    /// Whether HEAD is detached at commits that no branch or tag has.
+    fn has_stray_head(&self) -> Result<bool> {
+        let args = [
+            "rev-list",
+            "--ignore-missing",
+            "--max-count=1",
+            "HEAD",
+            "--not",
+            "--branches",
+            "--remotes",
+            "--tags",
+            "--",
+        ];
+        Ok(self.git.target_of("HEAD", self.call)?.is_none() && !self.git(&args).bytes()?.is_empty())
     }
 
     fn is_landed(&mut self, tip: Option<&str>, has_worktree: bool) -> Flow<bool> {
-        if has_worktree && self.resolve("HEAD")?.is_some() {
-            let stray = self
-                .git(&[
-                    "rev-list",
-                    "--max-count=1",
-                    "HEAD",
-                    "--not",
-                    "--branches",
-                    "--remotes",
-                    "--tags",
-                    "--",
-                ])
-                .text()?;
-            if !stray.is_empty() {
-                return Ok(false);
-            }
+        if has_worktree && self.has_stray_head()? {
+            return Ok(false);
         }
         let Some(tip) = tip else { return Ok(true) };
-        if self.record.pull_request.is_some()
-            && let Err(Halt::Failed(error)) = self.review()
-        {
-            return Err(error.into());
+        // Without the remote's word the work only counts as unlanded, so a failure to ask loses nothing.
+        if self.record.pull_request.is_some() {
+            optional(self.review(), self.call)?;
         }
-        let bases = [self.remote_base()?.0, self.local_base()?];
-        for onto in bases.iter().flatten() {
+        let fetched = optional(self.remote_base().map_err(Halt::from), self.call)?.and_then(|(base, _)| base);
+        for onto in [fetched, self.local_base()?].iter().flatten() {
             if self.landed_work(tip, onto)?.is_some() {
                 return Ok(true);
             }
@@ -85,40 +125,41 @@ impl Job<'_> {
         Ok(false)
     }
 
-    /// Says whether there were any. None is ended if one must be spared, such as the user's shell.
-    fn end_processes(&self) -> Flow<bool> {
+    /// None is ended if one must be spared, such as the user's shell.
+    fn end_processes(&self) -> Flow<()> {
         let is_clear = |reaped: &Reaped| {
             reaped.spared.is_empty() && reaped.ended.iter().all(|process| process.how != How::Survived)
         };
         let planned = self.reap(true)?;
         if is_clear(&planned) && (planned.ended.is_empty() || is_clear(&self.reap(false)?)) {
-            return Ok(!planned.ended.is_empty());
+            return Ok(());
         }
         Err(kept(Keep::InUse))
     }
 
-    /// At best, and only if it is still as this task pushed it.
-    fn delete_remote_branch(&self) -> Result<()> {
-        if let Some(remote) = self.remote().filter(|_| !self.record.pushed.is_empty())
-            && let Ok(Some(there)) = self.remote_tip(&remote)
-            && self.record.pushed.contains(&there)
-        {
-            let _ = self.push(&remote, &self.record.branch, Some(&there), None);
+    /// Deletes the remote branch, unless someone else has pushed to it or it has work that is nowhere else.
+    fn delete_remote_branch(&self, tip: Option<&str>) -> Flow<()> {
+        let Some(remote) = self.remote() else { return Ok(()) };
+        let there = self.ask_remote(&remote, &self.branch_ref())?;
+        let Some(there) = there.filter(|there| self.record.pushed.contains(there)) else { return Ok(()) };
+        let has_landed = || match self.remembered_base(&remote)? {
+            Some(onto) => self.landed_work(&there, &onto).map(|work| work.is_some()),
+            None => Ok(false),
+        };
+        if tip.map_or(Ok(false), |tip| self.contains(tip, &there))? || has_landed()? {
+            self.push(&remote, &self.record.branch, Some(&there), None)?;
         }
-        self.call.check()
+        Ok(())
     }
 
-    /// The record goes last, so that after a crash the task can be started and removed again.
-    fn dismantle(&mut self, tip: Option<&str>) -> Result<()> {
-        self.git = self.project.git.clone();
-        let lock = self.project.lock_repository(self.call)?;
-        self.discard(&self.dir(), "files")?;
+    /// Each ref goes only if it is where it was proven to be. The caller holds the repository's lock.
+    fn remove_from_repository(&self, tip: Option<String>) -> Result<()> {
         self.forget_worktree()?;
         let mut deletions = vec![(self.private_ref("base"), String::new())];
         if let Some(tip) = tip
-            && self.checkout_of(&self.record.branch)?.is_none()
+            && self.holder_of(&self.record.branch)?.is_none()
         {
-            deletions.push((self.branch_ref(), tip.into()));
+            deletions.push((self.branch_ref(), tip));
         }
         let landing = names::head(&self.landing_branch());
         if let Some(commit) = self.resolve(&landing)?
@@ -128,30 +169,6 @@ impl Job<'_> {
         }
         let commands: Vec<_> =
             deletions.iter().map(|(name, old)| format!("delete {name}\0{old}\0")).collect();
-        self.git(&["update-ref", "--stdin", "-z"]).input(commands.concat()).run()?;
-        drop(lock);
-        self.empty_trash();
-        let record = self.project.record_file(&self.record.id);
-        fs::remove_file(&record).during("remove", &record)
-    }
-
-    /// By one rename, so that a crash cannot leave half a worktree that looks like deleted files.
-    pub fn discard(&self, dir: &Path, name: &str) -> Result<()> {
-        let trash = self.project.dir.join("trash").join(&self.record.id);
-        let target = trash.join(format!("{name}-{}", disk::random_name()?));
-        let moved = fs::create_dir_all(&trash).and_then(|()| fs::rename(dir, target));
-        disk::if_present(moved.or_else(|_| fs::remove_dir_all(dir))).map(drop).during("remove", dir)
-    }
-
-    /// What cannot be deleted stays there, in nobody's way.
-    pub fn empty_trash(&self) {
-        let _ = fs::remove_dir_all(self.project.dir.join("trash").join(&self.record.id));
-    }
-
-    /// The worktree's checkpoints go with its git directory, and must not pin their commits for ever.
-    pub fn drop_checkpoint_pins(&self, git_dir: &Path) -> Result<()> {
-        let Some(prefix) = checkpoint::pins_of_default_store(git_dir) else { return Ok(()) };
-        let deletions = self.git(&["for-each-ref", "--format=delete %(refname)", &prefix]).bytes()?;
-        self.git(&["update-ref", "--stdin"]).input(deletions).run()
+        self.git(&["update-ref", "--stdin", "-z"]).input(commands.concat()).run()
     }
 }

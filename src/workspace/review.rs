@@ -3,11 +3,11 @@
 use bstr::ByteSlice;
 use serde::Deserialize;
 
+use super::cause::Cause;
 use super::commit::check_message;
 use super::gh::Found;
 use super::job::Job;
-use super::outcome::{Block, Flow, Halt, Lack, Outcome, Rejecter, lack, says, transcript};
-use super::publish::refusal;
+use super::outcome::{Block, Flow, Halt, Outcome, Rejecter, Unavailability, transcript};
 use super::record::{Landing, PullRequest};
 use crate::error::{Error, Result};
 use crate::git::is_object_id;
@@ -24,12 +24,12 @@ impl Job<'_> {
     pub fn propose(&mut self, options: &ProposeOptions) -> Flow<Outcome> {
         check_message("title", &options.title)?;
         let remote = self.required_remote()?;
-        self.finish_moving()?;
+        self.recover()?;
         let tip = self.settled_tip()?.ok_or_else(|| Error::invalid("The task has no commit to propose."))?;
         self.push_branch(&remote, &tip)?;
         let repository = self.github_repository()?.ok_or_else(|| {
             Halt::unavailable(
-                Lack::NoGh,
+                Unavailability::NoGh,
                 "The branch is pushed, but the remote has no GitHub address. Set GH_REPO to name one.",
             )
         })?;
@@ -44,24 +44,10 @@ impl Job<'_> {
         Ok(outcome)
     }
 
-    /// Where the remote has the task's branch.
-    pub fn remote_tip(&self, remote: &str) -> Flow<Option<String>> {
-        let output = self.git(&["ls-remote", remote, &self.branch_ref()]).slow().output()?;
-        if !output.succeeded() {
-            return Err(Halt::unavailable(lack(&output).unwrap_or(Lack::Network), transcript(&output)));
-        }
-        let listing = output.streams.stdout.to_str_lossy();
-        Ok(listing
-            .lines()
-            .filter_map(|line| line.split_once('\t'))
-            .find(|(_, name)| *name == self.branch_ref())
-            .map(|(id, _)| id.into()))
-    }
-
     /// Replaces only what this task pushed, or what its branch contains.
     fn push_branch(&mut self, remote: &str, tip: &str) -> Flow<()> {
         let moved = || Halt::blocked(Block::BranchMoved, Vec::new());
-        let there = self.remote_tip(remote)?;
+        let there = self.ask_remote(remote, &self.branch_ref())?;
         if let Some(there) = &there
             && !self.record.pushed.contains(there)
             && !self.contains(tip, there)?
@@ -73,11 +59,11 @@ impl Job<'_> {
         if there.as_deref() == Some(tip) {
             return Ok(());
         }
-        let output = self.push(remote, &self.record.branch, there.as_deref(), Some(tip))?;
-        match output.succeeded() {
-            true => Ok(()),
-            false if says(&output, &["stale info"]) => Err(moved()),
-            false => Err(refusal(&output)),
+        self.send_what_is_needed(remote, self.remembered_base(remote)?.as_deref(), tip)?;
+        match self.push(remote, &self.record.branch, there.as_deref(), Some(tip))? {
+            None => Ok(()),
+            Some(refusal) if refusal.is_stale() => Err(moved()),
+            Some(refusal) => Err(refusal.halt()),
         }
     }
 
@@ -102,9 +88,9 @@ impl Job<'_> {
             return Ok(Outcome::Opened { url: url.to_str_lossy().into() });
         }
         // Another may have opened it meanwhile, or only the answer was lost.
-        match (self.find_pull_request(repository, tip)?, lack(&output)) {
+        match (self.find_pull_request(repository, tip)?, Cause::of(&output, false).unavailability()) {
             (Some(found), _) => Ok(Outcome::Existing { url: found.url }),
-            (None, Some(lack)) => Err(Halt::unavailable(lack, transcript(&output))),
+            (None, Some(reason)) => Err(Halt::unavailable(reason, transcript(&output))),
             (None, None) => Err(Halt::rejected(Rejecter::Remote, &output)),
         }
     }

@@ -1,22 +1,22 @@
-//! Making a task's worktree, or finding it again after a crash.
+//! Starting a task, or finding it again after a close or a crash.
 
-use std::fs;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
 
 use super::job::Job;
 use super::names;
-use super::outcome::{Outcome, settle};
-use super::project::Project;
-use super::record::{self, TaskRecord};
+use super::outcome::{Flow, Halt, Outcome, settle};
+use super::project::{self, Project};
+use super::record::{self, Loaded, TaskRecord};
+use super::ref_change::RefChange;
+use super::steps::{Held, Steps};
 use crate::call::Call;
-use crate::disk::{self, FileLock};
-use crate::error::{Code, Error, IoContext, Result};
-use crate::git::follow_pointer;
-use crate::path;
-use crate::process::{self, reap::Reaped};
+use crate::disk::FileLock;
+use crate::error::{Code, Error, Result};
 use crate::text::Text;
 
 #[derive(Deserialize)]
@@ -32,12 +32,68 @@ pub struct Started {
     sync: Outcome,
 }
 
+/// Where the task's record has come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    New,
+    Saved,
+    /// The saved one is damaged, and this one is read from the worktree.
+    Rebuilt,
+}
+
+/// What a task still needs, once its branch is known.
+enum Need {
+    Nothing,
+    /// `started` is `None` for a task that is resumed.
+    Worktree {
+        tip: Option<String>,
+        started: Option<Outcome>,
+    },
+}
+
+pub async fn start(
+    project: &Arc<Project>,
+    options: StartOptions,
+    call: &Call,
+) -> Result<(Arc<Mutex<Held>>, Started)> {
+    names::check_id(&options.id)?;
+    options.base.as_deref().map_or(Ok(()), names::check_base)?;
+    let task_lock = hold(project, &options.id, call).await?;
+    let owner = project.clone();
+    let load = move |call: &Call| Ok((load_record(&owner, &options, call)?, options));
+    let ((record, origin), options) = call.on_thread(load).await?;
+    let held = Arc::new(Mutex::new(Some((task_lock, record))));
+    let steps = Steps::new(project.clone(), held.clone().lock_owned().await, call);
+    if let Some(sync) = make_ready(&steps, options, origin).await.map_err(Halt::into_error)? {
+        return Ok((held, Started { resumed: false, sync }));
+    }
+    let resume = |job: &mut Job<'_>| {
+        job.recover()?;
+        job.settled_tip()?;
+        job.point_head_at_branch()?;
+        job.sync()
+    };
+    Ok((held, Started { resumed: true, sync: settle(steps.run(resume).await)? }))
+}
+
+/// For a new task, says whether it starts from the newest base.
+async fn make_ready(steps: &Steps, options: StartOptions, origin: Origin) -> Flow<Option<Outcome>> {
+    let need = steps.run(move |job| job.find_branch(&options, origin)).await?;
+    let Need::Worktree { tip, started } = need else { return Ok(None) };
+    let has_commit = tip.is_some();
+    steps.run_locked(move |job| Ok(job.add_worktree(tip.as_deref())?)).await?;
+    steps.run(move |job| job.check_out(has_commit)).await?;
+    Ok(started)
+}
+
 /// A killed holder's lock outlives it for a moment if it was just starting a child, which shares the lock until it execs.
-fn hold(project: &Project, id: &str, call: &Call) -> Result<FileLock> {
+async fn hold(project: &Arc<Project>, id: &str, call: &Call) -> Result<FileLock> {
     for pause_ms in [0, 5, 20, 75, 200] {
-        std::thread::sleep(Duration::from_millis(pause_ms));
-        call.check()?;
-        if let Some(hold) = project.try_hold(id, &project.lock(call)?)? {
+        call.wait(tokio::time::sleep(Duration::from_millis(pause_ms))).await?;
+        let lock = project::lock(&project.dir, call).await?;
+        let owner = project.clone();
+        let wanted = id.to_owned();
+        if let Some(hold) = call.blocking(move || owner.try_hold(&wanted, &lock)).await?? {
             return Ok(hold);
         }
     }
@@ -47,80 +103,101 @@ fn hold(project: &Project, id: &str, call: &Call) -> Result<FileLock> {
     ))
 }
 
-pub fn start(
-    project: &Project,
-    options: &StartOptions,
-    call: &Call,
-) -> Result<(FileLock, TaskRecord, Started)> {
+fn load_record(project: &Project, options: &StartOptions, call: &Call) -> Result<(TaskRecord, Origin)> {
     let StartOptions { id, base, .. } = options;
-    names::check_id(id)?;
-    base.as_deref().map_or(Ok(()), names::check_base)?;
-    let hold = hold(project, id, call)?;
-    let known = record::load::<TaskRecord>(&project.record_file(id))?;
-    let is_known = known.is_some();
-    let mut record = known.unwrap_or_else(|| TaskRecord { id: id.clone(), ..TaskRecord::default() });
-    if record.id != *id || base.as_ref().is_some_and(|base| is_known && *base != record.base) {
-        return Err(Error::invalid(format!(
-            "Task {:?} exists, on the base {:?}. Remove it, or use another id.",
-            record.id, record.base
-        )));
-    }
-
-    let mut job = Job::new(project, &mut record, call)?;
-    job.empty_trash();
-    let has_worktree = job.record.is_ready && job.dir().exists();
-    if !has_worktree && job.record.is_ready {
-        job.record.is_ready = false;
-    } else if !is_known && job.dir().exists() {
-        let dir = Text::from(job.dir().as_path());
-        return Err(Error::invalid(format!(
-            "{dir} exists, but is no task's. Move it away, or use another id."
-        ))
-        .at(dir));
-    }
-    if is_known {
-        job.clear_stale_locks(has_worktree)?;
-    }
-    let tip = if is_known { job.tip()? } else { None };
-    let started = if has_worktree || tip.is_some() {
-        if !has_worktree {
-            job.check_out(tip.as_deref())?;
+    let file = project.record_file(id);
+    let dir = project.task_dir(id);
+    let new = TaskRecord { id: id.clone(), ..TaskRecord::default() };
+    match record::load::<TaskRecord>(&file)? {
+        Loaded::Whole(record)
+            if record.id == *id && base.as_ref().is_none_or(|base| *base == record.base) =>
+        {
+            Ok((record, Origin::Saved))
         }
-        Started { resumed: true, sync: settle(Job::new(project, &mut record, call)?.sync())? }
-    } else {
-        Started { resumed: false, sync: job.begin(options, is_known)? }
-    };
-    Ok((hold, record, started))
+        Loaded::Whole(TaskRecord { id, base, .. }) => Err(Error::invalid(format!(
+            "Task {id:?} exists, on the base {base:?}. Remove it, or use another id."
+        ))),
+        Loaded::Absent if dir.exists() => {
+            let dir = Text::from(dir.as_path());
+            Err(Error::invalid(format!("{dir} exists, but is no task's. Move it away, or use another id."))
+                .at(dir))
+        }
+        Loaded::Absent => Ok((new, Origin::New)),
+        Loaded::Damaged(fault) => match (project.checked_out_branch(id, call)?, base) {
+            (Some(branch), Some(base)) => {
+                Ok((TaskRecord { branch, base: base.clone(), is_ready: true, ..new }, Origin::Rebuilt))
+            }
+            (Some(_), None) => {
+                let remedy = "Start the task again with its `base` named, and the record is rebuilt from its worktree.";
+                Err(record::damage(&file, &fault, remedy))
+            }
+            (None, _) => {
+                let remedy =
+                    "Delete that file, and move away the task's folder if it has one. Its branch stays.";
+                Err(record::damage(&file, &fault, remedy))
+            }
+        },
+    }
 }
 
 impl Job<'_> {
-    fn begin(&mut self, options: &StartOptions, is_known: bool) -> Result<Outcome> {
-        if !is_known {
+    fn find_branch(&mut self, options: &StartOptions, origin: Origin) -> Flow<Need> {
+        self.empty_trash();
+        if origin == Origin::New {
+            return self.begin(options, origin);
+        }
+        if origin == Origin::Rebuilt {
+            self.find_fork()?;
+        }
+        self.remove_abandoned_locks()?;
+        self.recover_checkouts_of_base()?;
+        self.revive_worktree()?;
+        if self.record.is_ready && self.dir().exists() {
+            return Ok(Need::Nothing);
+        }
+        self.record.is_ready = false;
+        let Some(tip) = self.tip()? else { return self.begin(options, origin) };
+        self.save()?;
+        Ok(Need::Worktree { tip: Some(tip), started: None })
+    }
+
+    /// For a rebuilt record. Work that has landed as a squash is then known only by its content.
+    fn find_fork(&mut self) -> Result<()> {
+        if let Some(tip) = self.tip()? {
+            let base = self.newest_base()?.0.ok_or_else(|| self.no_such_base("here or on the remote"))?;
+            self.record.forks.extend(self.git(&["merge-base", &base, &tip]).ask()?);
+        }
+        self.save()
+    }
+
+    fn begin(&mut self, options: &StartOptions, origin: Origin) -> Flow<Need> {
+        if origin == Origin::New {
             self.record.base = options.base.clone().map_or_else(|| self.default_branch(), Ok)?;
             self.record.branch =
                 self.free_branch(&names::slug(&options.title.clone().unwrap_or_default().to_str_lossy()))?;
         }
         let (start, problem) = self.newest_base()?;
         if start.is_none() && options.base.is_some() && self.default_branch()? != self.record.base {
-            let cause = if problem.is_some() {
+            let place = if problem.is_some() {
                 "here, and the remote cannot be reached"
             } else {
                 "here or on the remote"
             };
-            return Err(Error::invalid(format!(
-                "Invalid `base`: there is no branch {:?} {cause}.",
-                self.record.base
-            )));
+            return Err(self.no_such_base(place).into());
         }
         let TaskRecord { id, branch, base, .. } = std::mem::take(self.record);
         *self.record =
             TaskRecord { id, branch, base, forks: start.iter().cloned().collect(), ..TaskRecord::default() };
         self.save()?;
         if let Some(start) = &start {
-            self.swap_ref(&self.branch_ref(), None, start)?;
+            let creation = RefChange::own(self.branch_ref(), None, start.clone());
+            creation.apply(&self.git, &self.project.common_dir, self.call)?.or_blocked()?;
         }
-        self.check_out(start.as_deref())?;
-        settle(problem.map_or(Ok(Outcome::Current), Err))
+        Ok(Need::Worktree { tip: start, started: Some(settle(problem.map_or(Ok(Outcome::Current), Err))?) })
+    }
+
+    fn no_such_base(&self, place: &str) -> Error {
+        Error::invalid(format!("Invalid `base`: there is no branch {:?} {place}.", self.record.base))
     }
 
     /// A branch that exists and is no task's is the user's, and is never taken over.
@@ -138,82 +215,5 @@ impl Job<'_> {
             !listing.lines().any(|name| name == candidate || name.starts_with(&format!("{candidate}/")))
         };
         Ok(candidates.find(is_free).expect("there are fewer branches than numbers"))
-    }
-
-    /// No agent has seen a worktree that is not ready, so whatever a crash left of it can go.
-    fn check_out(&mut self, tip: Option<&str>) -> Result<()> {
-        let dir = self.dir();
-        self.save()?;
-        if dir.exists() {
-            self.reap(false)?;
-            fs::remove_dir_all(&dir).during("remove", &dir)?;
-        }
-        // Git 2.39 cannot add a worktree without a commit.
-        let commit = tip.map_or_else(
-            || self.bookkeeping_commit(&self.empty_tree()?, &[], "gitkeel"),
-            |tip| Ok(tip.into()),
-        )?;
-        {
-            let _lock = self.project.lock_repository(self.call)?;
-            self.forget_worktree()?;
-            let add = self.git(&["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
-            add.with(|read| read.arg(dir.as_path())).args(&[&commit]).run()?;
-        }
-        self.git = self.git.within(&dir, &self.git_dir()?);
-        self.git(&["symbolic-ref", "HEAD", &self.branch_ref()]).run()?;
-        if tip.is_some() {
-            self.git(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]).slow().run()?;
-        }
-        self.record.is_ready = true;
-        self.save()
-    }
-
-    /// Removes git's record of this worktree alone. `worktree prune` would take the user's too.
-    pub fn forget_worktree(&self) -> Result<()> {
-        let pointer = self.dir().join(".git");
-        for git_dir in self.linked_git_dirs() {
-            if follow_pointer(&git_dir, "gitdir", "").is_some_and(|named| path::resolve(&named) == pointer) {
-                self.drop_checkpoint_pins(&git_dir)?;
-                self.discard(&git_dir, "git")?;
-            }
-        }
-        Ok(())
-    }
-
-    pub fn reap(&self, dry_run: bool) -> Result<Reaped> {
-        let request = process::reap::Request::of(vec![self.dir()], dry_run);
-        self.call.block_on(process::reap(request, self.git.env.clone(), self.call))
-    }
-
-    /// A lock of this task's is stale once no git is at work in its worktree.
-    fn clear_stale_locks(&self, has_worktree: bool) -> Result<()> {
-        let refs = [self.branch_ref(), self.private_ref("base"), names::head(&self.landing_branch())];
-        let mut locks: Vec<_> =
-            refs.iter().map(|name| self.project.common_dir.join(format!("{name}.lock"))).collect();
-        if has_worktree {
-            let git_dir = self.git_dir()?;
-            locks.extend(["index.lock", "HEAD.lock"].map(|name| git_dir.join(name)));
-        }
-        // Windows cannot tell who is at work.
-        let patience = self.call.or_timeout(crate::call::DEFAULT_TIMEOUT);
-        while cfg!(unix) && (self.record.moving.is_some() || locks.iter().any(|lock| lock.exists())) {
-            let Reaped { ended, spared } = self.reap(true)?;
-            let is_git = |command: &Text| command.fields().any(|word| path::split(word).1 == b"git");
-            if !ended.iter().any(|process| is_git(&process.command)) {
-                let is_attended = spared.iter().any(|process| {
-                    matches!(
-                        process.reason,
-                        process::reap::Reason::Terminal | process::reap::Reason::OtherUser
-                    )
-                });
-                for lock in locks.iter().filter(|_| !is_attended) {
-                    disk::if_present(fs::remove_file(lock)).during("remove", lock)?;
-                }
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(20));
-            patience.check()?;
-        }
-        Ok(())
     }
 }

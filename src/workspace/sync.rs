@@ -1,15 +1,15 @@
 //! Moving a task onto the newest base.
 
-use std::collections::BTreeSet;
-
-use super::checkout::untracked_in_the_way;
+use super::checkout::Blockers;
 use super::job::Job;
-use super::outcome::{Block, Flow, Halt, Outcome, says};
+use super::outcome::{Flow, Outcome};
+use super::record::Syncing;
+use super::ref_change::{RefChange, Swap};
 use crate::error::Result;
 
 impl Job<'_> {
     pub fn sync(&mut self) -> Flow<Outcome> {
-        self.finish_moving()?;
+        self.recover()?;
         let tip = self.settled_tip()?;
         let onto = match self.newest_base()? {
             (_, Some(unavailable)) => return Err(unavailable),
@@ -33,77 +33,31 @@ impl Job<'_> {
                 rebased = self.replay(&work, &onto)?;
             }
         }
-        let has_moved = tip.as_ref() != Some(&rebased);
-        let from = tip.unwrap_or_default();
-        self.record.landed_as = landed_as;
-        if has_moved {
-            self.move_to(&from, &rebased, &onto)?;
+        if tip.as_ref() == Some(&rebased) {
+            if self.record.forks != [onto.as_str()] || self.record.landed_as != landed_as {
+                self.record.forks = vec![onto];
+                self.record.landed_as = landed_as;
+                self.save()?;
+            }
+            return Ok(Outcome::Current);
+        }
+        let change = RefChange::own(self.branch_ref(), tip.clone(), rebased.clone());
+        self.record.syncing = Some(Syncing { change: change.clone(), onto, landed_as });
+        self.save()?;
+        self.checkout()?.move_branch(&change, Blockers::AnyChange)?.or_blocked()?;
+        self.end_sync(Some(Swap::Done))?;
+        Ok(Outcome::Updated { from: tip.unwrap_or_default(), to: rebased })
+    }
+
+    /// Brings the record in line with what has become of the sync's change to the branch.
+    pub fn end_sync(&mut self, outcome: Option<Swap>) -> Result<()> {
+        if let Some(Syncing { onto, landed_as, .. }) = self.record.syncing.take()
+            && outcome == Some(Swap::Done)
+        {
+            self.record.forks = vec![onto];
+            self.record.landed_as = landed_as;
             self.record.landings.retain(|landing| landing.recipe.is_some());
         }
-        if has_moved || self.record.forks != [onto.as_str()] {
-            self.record.forks = vec![onto];
-            self.save()?;
-        }
-        Ok(if has_moved { Outcome::Updated { from, to: rebased } } else { Outcome::Current })
-    }
-
-    /// `from` is empty before the first commit.
-    fn move_to(&mut self, from: &str, to: &str, onto: &str) -> Flow<()> {
-        let start = Some(from).filter(|from| !from.is_empty());
-        let changes = self.changes(start, to)?;
-        let mut in_the_way = if changes.is_empty() { Vec::new() } else { self.local_changes(&self.git)? };
-        in_the_way.extend(untracked_in_the_way(&self.dir(), &changes));
-        if !in_the_way.is_empty() {
-            return Err(Halt::blocked(Block::LocalChanges, in_the_way));
-        }
-        let call = self.call.commit()?;
-        let job = Job::new(self.project, self.record, &call)?;
-        job.record.moving = Some((from.into(), to.into()));
-        job.record.forks.push(onto.into());
-        job.save()?;
-        // read-tree takes a file that was merely touched for a changed one.
-        job.git(&["update-index", "-q", "--refresh"]).slow().output()?;
-        let start_tree = start.map_or_else(|| job.empty_tree(), |start| Ok(start.into()))?;
-        let read_tree =
-            job.git(&["read-tree", "-m", "-u", "--no-recurse-submodules", &start_tree, to]).slow();
-        let output = read_tree.clone().output()?;
-        let is_refusal =
-            says(&output, &["not uptodate", "would be overwritten", "would be removed", "index.lock"]);
-        if output.succeeded() {
-            job.swap_ref(&job.branch_ref(), start, to)?;
-        } else if !is_refusal {
-            return Err(read_tree.read.failure(output).into());
-        }
-        job.record.moving = None;
-        job.save()?;
-        if output.succeeded() { Ok(()) } else { Err(Halt::blocked(Block::LocalChanges, Vec::new())) }
-    }
-
-    /// After a crash between writing the files and moving the branch.
-    pub fn finish_moving(&mut self) -> Result<()> {
-        let Some((from, to)) = self.record.moving.clone() else { return Ok(()) };
-        let start = Some(from.as_str()).filter(|from| !from.is_empty());
-        self.git_dir()?;
-        if self.tip()?.as_deref() == start
-            && self.git.target_of("HEAD", self.call)? == Some(self.branch_ref())
-        {
-            let changes = self.changes(start, &to)?;
-            let is_index_there = self.git(&["diff-index", "--cached", "--quiet", &to, "--"]).ask()?.is_some();
-            let written =
-                [self.local_changes(&self.git)?, untracked_in_the_way(&self.dir(), &changes)].concat();
-            let meant: BTreeSet<_> = changes.iter().map(|(_, path)| path).collect();
-            let is_half_written =
-                !is_index_there && !written.is_empty() && written.iter().all(|path| meant.contains(path));
-            if is_half_written {
-                // In case someone has edited one of those files since.
-                self.back_up(&self.inspect()?)?;
-                self.git(&["read-tree", "--reset", "-u", "--no-recurse-submodules", &to]).slow().run()?;
-            }
-            if is_index_there || is_half_written {
-                self.swap_ref(&self.branch_ref(), start, &to)?;
-            }
-        }
-        self.record.moving = None;
         self.save()
     }
 }

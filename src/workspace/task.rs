@@ -1,4 +1,4 @@
-//! A task that this process holds. Its calls take turns, each on a thread.
+//! A task that this process holds. Its calls take turns.
 
 use std::sync::Arc;
 
@@ -6,17 +6,16 @@ use serde::Serialize;
 use tokio::sync::Mutex;
 
 use super::commit::CommitOptions;
-use super::job::Job;
-use super::land::LandOptions;
-use super::outcome::{Flow, Outcome, settle};
+use super::land::{self, LandOptions};
+use super::outcome::{Outcome, settle};
 use super::project::Project;
 use super::record::TaskRecord;
-use super::remove::RemoveOptions;
+use super::remove::{self, RemoveOptions};
 use super::review::ProposeOptions;
 use super::start::{self, StartOptions, Started};
+use super::steps::{Held, Steps};
 use super::verifier::Asker;
 use crate::call::{Call, Scope};
-use crate::disk::FileLock;
 use crate::error::{Error, Result};
 use crate::text::Text;
 
@@ -25,8 +24,7 @@ pub struct Task {
     pub scope: Scope,
     pub description: Arc<Description>,
     project: Arc<Project>,
-    /// `None` once it is closed or removed.
-    held: Arc<Mutex<Option<(FileLock, TaskRecord)>>>,
+    held: Arc<Mutex<Held>>,
 }
 
 #[derive(Serialize)]
@@ -40,18 +38,16 @@ pub struct Description {
 
 impl Task {
     pub async fn start(project: Arc<Project>, options: StartOptions, call: &Call) -> Result<Self> {
-        let owner = project.clone();
-        let (hold, record, started) =
-            call.on_thread(move |call| start::start(&owner, &options, call)).await?;
-        let (id, branch, base) = (record.id.clone(), record.branch.clone(), record.base.clone());
-        let description =
-            Arc::new(Description { dir: project.task_dir(&id).as_path().into(), id, branch, base, started });
-        let task = Self {
-            scope: call.scope().child(),
-            description,
-            project,
-            held: Arc::new(Mutex::new(Some((hold, record)))),
+        let (held, started) = start::start(&project, options, call).await?;
+        let describe = |(_, record): &(_, TaskRecord)| Description {
+            id: record.id.clone(),
+            branch: record.branch.clone(),
+            base: record.base.clone(),
+            dir: project.task_dir(&record.id).as_path().into(),
+            started,
         };
+        let description = held.lock().await.as_ref().map(describe).ok_or_else(Error::closed)?.into();
+        let task = Self { scope: call.scope().child(), description, project, held };
         // It stays held until then, even if JavaScript drops every reference to it.
         let holder = task.clone();
         let release_on_close = async move {
@@ -64,7 +60,7 @@ impl Task {
     }
 
     pub async fn commit(&self, options: CommitOptions, call: &Call) -> Result<Outcome> {
-        self.run(call, move |job| job.commit(&options)).await
+        settle(self.steps(call).await?.run(move |job| job.commit(&options)).await)
     }
 
     #[expect(
@@ -72,24 +68,30 @@ impl Task {
         reason = "a method is not generic over `Job`'s lifetime"
     )]
     pub async fn sync(&self, call: &Call) -> Result<Outcome> {
-        self.run(call, |job| job.sync()).await
+        settle(self.steps(call).await?.run(|job| job.sync()).await)
     }
 
     pub async fn land(&self, options: LandOptions, asker: Option<Asker>, call: &Call) -> Result<Outcome> {
-        self.run(call, move |job| job.land(&options, asker.as_ref())).await
+        settle(land::land(&self.steps(call).await?, options, asker).await)
     }
 
     pub async fn propose(&self, options: ProposeOptions, call: &Call) -> Result<Outcome> {
-        self.run(call, move |job| job.propose(&options)).await
+        settle(self.steps(call).await?.run(move |job| job.propose(&options)).await)
     }
 
     #[expect(clippy::redundant_closure_for_method_calls, reason = "as for `sync`")]
     pub async fn review(&self, call: &Call) -> Result<Outcome> {
-        self.run(call, |job| job.review()).await
+        settle(self.steps(call).await?.run(|job| job.review()).await)
     }
 
     pub async fn remove(&self, options: RemoveOptions, call: &Call) -> Result<Outcome> {
-        self.run(call, move |job| job.remove(&options)).await
+        let steps = self.steps(call).await?;
+        let outcome = settle(remove::remove(&steps, options).await)?;
+        if matches!(outcome, Outcome::Removed { .. }) {
+            steps.release();
+            self.scope.close();
+        }
+        Ok(outcome)
     }
 
     /// Stops its calls at once. The future resolves when another can start it.
@@ -99,22 +101,8 @@ impl Task {
         async move { drop(held.lock().await.take()) }
     }
 
-    async fn run(
-        &self,
-        call: &Call,
-        work: impl FnOnce(&mut Job<'_>) -> Flow<Outcome> + Send + 'static,
-    ) -> Result<Outcome> {
-        let (project, mut held) = (self.project.clone(), call.wait(self.held.clone().lock_owned()).await?);
-        let scope = self.scope.clone();
-        call.on_thread(move |call| {
-            let (_, record) = held.as_mut().ok_or_else(Error::closed)?;
-            let outcome = settle(work(&mut Job::new(&project, record, call)?))?;
-            if matches!(outcome, Outcome::Removed { .. }) {
-                *held = None;
-                scope.close();
-            }
-            Ok(outcome)
-        })
-        .await
+    /// Waits for the call's turn.
+    async fn steps(&self, call: &Call) -> Result<Steps> {
+        Ok(Steps::new(self.project.clone(), call.wait(self.held.clone().lock_owned()).await?, call))
     }
 }

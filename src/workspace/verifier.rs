@@ -48,10 +48,10 @@ impl Verifier {
 }
 
 impl Asker {
-    /// The reason, if the commit is turned down. Blocks.
-    pub fn objection_to(&self, commit: &str, call: &Call) -> Result<Option<String>> {
+    /// The reason, if the commit is turned down.
+    pub async fn objection_to(&self, commit: &str, call: &Call) -> Result<Option<String>> {
         let (answer, answered) = oneshot::channel();
         self.0.send((commit.into(), answer)).map_err(|_| Error::closed())?;
-        call.block_on(call.wait(answered))?.map_err(|_| Error::closed())
+        call.wait(answered).await?.map_err(|_| Error::closed())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::job::Job;
-use super::outcome::{Block, Flow, Halt, Lack, Outcome};
+use super::outcome::{Block, Flow, Halt, Outcome, Unavailability};
 use crate::error::Result;
 
 pub struct Work {
@@ -103,7 +103,8 @@ impl Job<'_> {
             return Ok(());
         }
         let tree = self.pick_apart(onto, amended, &work.tip)?;
-        let paths: Vec<_> = self.changes(Some(onto), &tree)?.into_iter().map(|(_, path)| path).collect();
+        let paths: Vec<_> =
+            self.git.changes(Some(onto), &tree, self.call)?.into_iter().map(|change| change.path).collect();
         if paths.is_empty() {
             Ok(())
         } else {
@@ -128,7 +129,7 @@ impl Job<'_> {
             && self.git(&["merge-base", onto, &work.tip]).ask()?.is_none()
         {
             return Err(Halt::unavailable(
-                Lack::Shallow,
+                Unavailability::Shallow,
                 "This shallow clone lacks the history that joins the task to its base. Run `git fetch --unshallow`.",
             ));
         }

@@ -1,7 +1,5 @@
 //! The hooks that are files, wherever git might look for them.
 
-use std::path::PathBuf;
-
 use super::config::Named;
 use super::files;
 use super::locate::Place;
@@ -18,7 +16,7 @@ pub fn find(place: &Place, hook_paths: &[Text], git: &Isolated, call: &Call) -> 
     let mut hooks = read(&own, |name, _| name.ends_with(b".sample"), call)?;
     for value in hook_paths.iter().filter(|value| !value.is_empty()) {
         let first = hooks.len();
-        for start in starts(place) {
+        for start in starts(place)? {
             let found = read(
                 &start.follow(value, git, call)?,
                 |name, is_directory| is_directory || !is_hook_name(name),
@@ -36,18 +34,14 @@ pub fn find(place: &Place, hook_paths: &[Text], git: &Isolated, call: &Call) -> 
 }
 
 /// A relative path starts from the top of whichever work tree git runs in, or for a push from the git directory.
-fn starts(place: &Place) -> Vec<Named> {
-    let root_of = |git_dir: &PathBuf| {
-        follow_pointer(git_dir, "gitdir", "").unwrap_or_else(|| git_dir.clone()).parent().map(PathBuf::from)
-    };
-    let others = place.worktree_dirs().into_iter().filter(|(prefix, _)| !prefix.is_empty());
-    let others =
-        others.filter_map(|(prefix, git_dir)| Some(Named { path: root_of(&git_dir)?, name: prefix }));
-    let own = place.root.clone().map(|path| Named { path, name: Text::default() });
-    own.into_iter()
-        .chain([Named { path: place.common_dir.clone(), name: ".git".into() }])
-        .chain(others)
-        .collect()
+fn starts(place: &Place) -> Result<Vec<Named>> {
+    let mut starts = Vec::from_iter(place.root.clone().map(|path| Named { path, name: Text::default() }));
+    starts.push(Named { path: place.common_dir.clone(), name: ".git".into() });
+    for (name, git_dir) in place.worktree_dirs()?.into_iter().filter(|(prefix, _)| !prefix.is_empty()) {
+        let dot_git = follow_pointer(&git_dir, "gitdir", "")?.unwrap_or(git_dir);
+        starts.extend(dot_git.parent().map(|root| Named { path: root.to_owned(), name }));
+    }
+    Ok(starts)
 }
 
 fn is_hook_name(name: &[u8]) -> bool {

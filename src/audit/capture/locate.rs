@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::{follow_pointer, git_dir_at, is_git_dir};
+use crate::git::{common_dir_of, git_dir_at, is_git_dir};
 use crate::process::Env;
 use crate::text::Text;
 use crate::{disk, path};
@@ -17,24 +17,23 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn new(name: Text, root: Option<PathBuf>, git_dir: &Path) -> Self {
+    pub fn new(name: Text, root: Option<PathBuf>, git_dir: &Path) -> Result<Self> {
         let git_dir = path::resolve(git_dir);
-        let common_dir = follow_pointer(&git_dir, "commondir", "")
-            .map_or_else(|| git_dir.clone(), |named| path::resolve(&named));
-        Self { name, root, git_dir, common_dir }
+        let common_dir = path::resolve(&common_dir_of(&git_dir)?);
+        Ok(Self { name, root, git_dir, common_dir })
     }
 
     /// A `.git` counts however damaged it is: it may be mended after the audit.
-    fn at(name: Text, dir: &Path) -> Option<Self> {
+    fn at(name: Text, dir: &Path) -> Result<Option<Self>> {
         let dot_git = dir.join(".git");
         if dot_git.symlink_metadata().is_ok() {
-            let named = git_dir_at(dir).filter(|git_dir| is_git_dir(git_dir));
+            let named = git_dir_at(dir)?.filter(|git_dir| is_git_dir(git_dir));
             // Past a damaged one, git takes the directory itself for a bare repository if it can.
             if named.is_some() || !is_git_dir(dir) {
-                return Some(Self::new(name, Some(dir.to_owned()), &named.unwrap_or(dot_git)));
+                return Self::new(name, Some(dir.to_owned()), &named.unwrap_or(dot_git)).map(Some);
             }
         }
-        is_git_dir(dir).then(|| Self::new(name, None, dir))
+        is_git_dir(dir).then(|| Self::new(name, None, dir)).transpose()
     }
 
     /// The repository that holds `dir`.
@@ -46,24 +45,24 @@ impl Place {
         let mut upwards = real
             .ancestors()
             .take_while(|above| *above == real || !ceilings.iter().any(|ceiling| ceiling == above));
-        upwards.find_map(|above| Self::at(Text::default(), above)).filter(|_| real.is_dir()).ok_or_else(
-            || {
-                let dir = Text::from(dir);
-                Error::new(Code::NotARepository, format!("{dir} is not a directory in a git repository."))
-                    .at(dir)
-            },
-        )
+        let found = upwards.find_map(|above| Self::at(Text::default(), above).transpose());
+        found.filter(|_| real.is_dir()).unwrap_or_else(|| {
+            let dir = Text::from(dir);
+            let message = format!("{dir} is not a directory in a git repository.");
+            Err(Error::new(Code::NotARepository, message).at(dir))
+        })
     }
 
     /// Each work tree's own part of the repository, with the prefix that git gives its refs from here.
-    pub fn worktree_dirs(&self) -> Vec<(Text, PathBuf)> {
-        let linked = disk::list(&self.common_dir, b"worktrees")
+    pub fn worktree_dirs(&self) -> Result<Vec<(Text, PathBuf)>> {
+        let linked = disk::list(&self.common_dir, b"worktrees")?
+            .into_iter()
             .map(|(name, _)| (path::join(&name, b""), path::on_disk(&self.common_dir, &name)));
         let mut dirs: Vec<_> = linked.chain([("main-worktree/".into(), self.common_dir.clone())]).collect();
         dirs.retain(|(_, dir)| *dir != self.git_dir);
         dirs.push((Text::default(), self.git_dir.clone()));
         dirs.sort();
-        dirs
+        Ok(dirs)
     }
 
     /// A name that is the same in a copy of the repository.
@@ -131,7 +130,7 @@ fn look_into(root: &Path, directory: &Text) -> Result<Vec<Sight>> {
         [&b".git"[..], b"HEAD"].iter().any(|marker| path::split(path).1.eq_ignore_ascii_case(marker))
     };
     let may_be_one = !directory.is_empty() && entries.iter().any(|(path, _)| is_marker(path));
-    let place = may_be_one.then(|| Place::at(directory.clone(), &on_disk)).flatten();
+    let place = if may_be_one { Place::at(directory.clone(), &on_disk)? } else { None };
     let inner =
         entries.into_iter().filter(|(path, kind)| kind.is_directory() && path::split(path).1 != b".git");
     Ok(inner.map(|(path, _)| Sight::Directory(path)).chain(place.map(Sight::Repository)).collect())

@@ -68,7 +68,7 @@ fn pointer(place: &Place) -> String {
 
 impl Capture<'_> {
     fn repository(&self, place: &Place, modules: &mut VecDeque<Place>) -> Result<Repository> {
-        let (worktrees, mut config) = (place.worktree_dirs(), Config::default());
+        let (worktrees, mut config) = (place.worktree_dirs()?, Config::default());
         let named = |path: PathBuf| Named { name: place.spell(&path), path };
         config.add(&named(place.common_dir.join("config")), true, self.git, self.call)?;
         for (_, dir) in &worktrees {
@@ -124,11 +124,12 @@ impl Capture<'_> {
     ) -> Result<Vec<PathBuf>> {
         let is_apart = !place.git_dir.starts_with(&place.common_dir);
         let mut others = Vec::new();
+        let mut found_modules = Vec::new();
         for dir in [Some(&place.common_dir), is_apart.then_some(&place.git_dir)].into_iter().flatten() {
             let leaves_out = |path: &Text, is_directory: bool| {
                 let module = path.split_once_str("modules/").filter(|_| is_directory);
                 let module = module.filter(|_| is_git_dir(&path::on_disk(dir, path)));
-                modules.extend(module.map(|(_, name)| {
+                found_modules.extend(module.map(|(_, name)| {
                     Place::new(path::join(&place.name, name), None, &path::on_disk(dir, path))
                 }));
                 module.is_some() || noise::is_accounted_for(path, is_directory, uses_reftable)
@@ -136,6 +137,7 @@ impl Capture<'_> {
             others
                 .extend(files::walk(dir, leaves_out, self.call)?.iter().map(|path| path::on_disk(dir, path)));
         }
+        modules.extend(found_modules.into_iter().collect::<Result<Vec<_>>>()?);
         // The walk passes these by, or would if a symlink led to them. That reflog is the list of stashes.
         let named =
             ["objects/info/alternates", "objects/info/http-alternates", "info/attributes", "logs/refs/stash"];

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::ByteSlice;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
+use super::graph::{Divergence, Graph};
 use crate::audit::change::Move;
 use crate::audit::objects::Objects;
 use crate::call::Call;
@@ -15,6 +16,9 @@ use crate::text::Text;
 
 const MAX_COMMITS: usize = 100_000;
 const ONE_TOO_MANY: &str = "--max-count=100001";
+/// One git lists the newest commits for all moved refs. A ref whose move reaches past them gets a git of its own.
+const LISTED_PER_TIP: usize = 500;
+const MAX_LISTED: usize = 250_000;
 
 pub type Ends<'a> = (&'a Text, &'a Text);
 
@@ -74,24 +78,28 @@ impl<'a> History<'a> {
         let are_commits = |(from, to): &Ends<'_>| type_of(from) == b"commit" && type_of(to) == b"commit";
         let between_commits: Vec<_> = moves.iter().copied().filter(are_commits).collect();
 
-        // One git for all the plain fast-forwards: the commits that no ref had before, with their parents.
-        let tips =
-            between_commits.iter().flat_map(|(from, to)| [(*to).clone(), [b"^", &***from].concat().into()]);
-        let listing = self
-            .ask(&["rev-list", "--parents", ONE_TOO_MANY, "--stdin"], lines(&tips.collect::<Vec<_>>()))?
-            .unwrap_or_default();
-        let new_commits: HashMap<_, _> =
-            listing.lines().filter_map(|line| line.split_once_str(" ")).collect();
+        let tips: BTreeSet<_> = between_commits.iter().flat_map(|(from, to)| [*from, *to]).collect();
+        let most = MAX_LISTED.min(tips.len() * LISTED_PER_TIP).max(2 * tips.len());
+        let list = ["rev-list", "--timestamp", "--parents", &format!("--max-count={most}"), "--stdin"];
+        let listing = self.ask(&list, lines(tips))?.unwrap_or_default();
+        let graph = Graph::parse(&listing, listing.lines().count() == most);
+
+        let lack_a_start =
+            moves.iter().filter(|(from, to)| type_of(from) == b"missing" && type_of(to) == b"commit");
+        let are_all_whole = self.is_whole(lack_a_start.map(|(_, to)| *to))?;
 
         let moves: Vec<_> = moves.iter().copied().collect();
         let found = disk::in_parallel(&moves, 8, |batch| {
             self.call.check()?;
             let judge = |&(from, to): &Ends<'_>| match (type_of(from), type_of(to)) {
-                (b"commit", b"commit") => match plain_advance(&new_commits, from, to) {
-                    Some(commits) => Ok((Move::FastForward, Some(commits))),
-                    None => self.walk((from, to)),
-                },
-                (b"missing", b"commit") => self.walk_without_start(to),
+                (b"commit", b"commit") => {
+                    let divergence = graph.divergence(from, to);
+                    Ok(movement(if divergence.is_some() { divergence } else { self.divergence(from, to)? }))
+                }
+                // The old commit has been pruned. If the new history is whole without it, that was a rewrite.
+                (b"missing", b"commit") if !(are_all_whole || self.is_whole([to])?) => {
+                    Ok((Move::Unknown, None))
+                }
                 (_, b"missing" | b"") => Ok((Move::Unknown, None)),
                 _ => Ok((Move::Rewritten, None)),
             };
@@ -103,22 +111,22 @@ impl<'a> History<'a> {
         Ok(moves.into_iter().zip(found).map(journey).collect())
     }
 
-    fn walk(&self, (from, to): Ends<'_>) -> Result<(Move, Option<usize>)> {
+    fn divergence(&self, from: &Text, to: &Text) -> Result<Option<Divergence>> {
         let range = [&**from, b"...", to, b"\n"].concat();
         let listing = self.ask(&["rev-list", "--left-right", ONE_TOO_MANY, "--stdin"], range)?;
-        let Some(listing) = listing.filter(|listing| listing.lines().count() <= MAX_COMMITS) else {
-            return Ok((Move::Unknown, None));
-        };
-        let movement = if listing.contains(&b'<') { Move::Rewritten } else { Move::FastForward };
-        Ok((movement, Some(listing.find_iter(">").count())))
+        Ok(listing.map(|listing| Divergence {
+            dropped: listing.find_iter("<").count(),
+            added: listing.find_iter(">").count(),
+        }))
     }
 
-    /// The old commit has been pruned. If the new history is whole without it, that was a rewrite.
-    fn walk_without_start(&self, to: &Text) -> Result<(Move, Option<usize>)> {
-        let listing = self.ask(&["rev-list", ONE_TOO_MANY, "--stdin"], lines([to]))?;
-        let is_whole =
-            !self.is_shallow && listing.is_some_and(|listing| listing.lines().count() <= MAX_COMMITS);
-        Ok((if is_whole { Move::Rewritten } else { Move::Unknown }, None))
+    /// Whether every commit that the tips lead to is there.
+    fn is_whole<'t>(&self, tips: impl IntoIterator<Item = &'t Text>) -> Result<bool> {
+        if self.is_shallow {
+            return Ok(false);
+        }
+        let listing = self.ask(&["rev-list", ONE_TOO_MANY, "--stdin"], lines(tips))?;
+        Ok(listing.is_some_and(|listing| listing.lines().count() <= MAX_COMMITS))
     }
 
     fn paths<'t>(&self, moves: &[Ends<'t>]) -> Result<BTreeMap<Ends<'t>, Vec<Text>>> {
@@ -141,15 +149,12 @@ impl<'a> History<'a> {
     }
 }
 
-/// The number of commits, if every line of history from `to` leads through new commits to `from`.
-fn plain_advance(new_commits: &HashMap<&[u8], &[u8]>, from: &[u8], to: &[u8]) -> Option<usize> {
-    let (mut seen, mut pending) = (HashSet::default(), vec![to]);
-    while let Some(commit) = pending.pop() {
-        if commit != from && seen.insert(commit) {
-            pending.extend(new_commits.get(commit)?.split_str(" "));
-        }
+fn movement(divergence: Option<Divergence>) -> (Move, Option<usize>) {
+    match divergence.filter(|found| found.dropped + found.added <= MAX_COMMITS) {
+        Some(Divergence { dropped: 0, added }) => (Move::FastForward, Some(added)),
+        Some(Divergence { added, .. }) => (Move::Rewritten, Some(added)),
+        None => (Move::Unknown, None),
     }
-    Some(seen.len()).filter(|count| *count <= MAX_COMMITS)
 }
 
 pub fn lines<'t>(items: impl IntoIterator<Item = &'t Text>) -> Vec<u8> {

@@ -1,5 +1,6 @@
 //! The changes from one state to another. Everything here blocks.
 
+mod graph;
 mod history;
 mod index;
 mod objects;

@@ -3,6 +3,7 @@
 mod apply;
 mod obstacles;
 mod plan;
+mod spelling;
 mod stage;
 
 use std::collections::BTreeMap;
@@ -124,8 +125,9 @@ impl Job<'_> {
             Some(until) => Plan::revert(target, until, &mut present, selection)?,
             None => Plan::restore(&target.picture, &mut present, selection)?,
         };
+        plan.respell(&target.picture, &worktree.root)?;
         plan.add_parents(&target.picture, &mut present)?;
-        plan.avoid_obstacles(worktree)?;
+        plan.avoid_obstacles(worktree, self.call)?;
         if until.is_none() {
             plan.report_lost(&target.record.checkpoint.skipped, &mut present, selection)?;
             plan.report_uncaptured(&worktree.root, &survey.picture, selection, self.call)?;
@@ -138,7 +140,11 @@ impl Job<'_> {
         let mut probe = Probe::new(self.worktree(), None, self.call)?;
         let (mut overlay, mut sizes) = (BTreeMap::new(), BTreeMap::new());
         for path in plan.steps.keys() {
-            let found = probe.look(path, u64::MAX)?;
+            let found = if plan.respelled.contains(path) {
+                State::Absent.into()
+            } else {
+                probe.look(path, u64::MAX)?
+            };
             overlay.insert(path.clone(), found.state);
             sizes.insert(path.clone(), found.size);
         }

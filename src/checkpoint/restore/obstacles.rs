@@ -1,10 +1,14 @@
 //! Takes out of a plan the steps that something on disk stands in the way of. Blocks.
 
+use std::borrow::Cow;
+use std::io;
 use std::path::Path;
 
+use cap_std::fs::Dir;
 use foldhash::HashMap;
 
 use super::plan::{Kept, Plan, Step};
+use crate::call::Call;
 use crate::checkpoint::state::State;
 use crate::disk::{self, Cursor, permissions};
 use crate::error::{IoContext, Result};
@@ -23,12 +27,15 @@ enum Standing {
 }
 
 impl Plan {
-    pub fn avoid_obstacles(&mut self, worktree: &Worktree) -> Result<()> {
-        let (root, index) = (&worktree.root, worktree.index());
+    pub fn avoid_obstacles(&mut self, worktree: &Worktree, call: &Call) -> Result<()> {
+        let root = &worktree.root;
+        let index = worktree.index();
         let mut cursor = Cursor::new(root).during("open", root)?;
+        let mut standing_on_disk = |directory: &[u8]| {
+            standing_on_disk(&mut cursor, directory).during("open", &path::on_disk(root, directory))
+        };
         let mut standings = HashMap::<Text, Standing>::default();
-        let root_standing = standing_on_disk(&mut cursor, b".");
-        standings.insert(Text::default(), root_standing);
+        standings.insert(Text::default(), standing_on_disk(b".")?);
         let is_repository = |path: &[u8]| {
             let dir = path::on_disk(root, path);
             // A bare repository whose files are tracked is test data.
@@ -39,17 +46,24 @@ impl Plan {
         };
 
         for (path, step) in self.steps.clone() {
-            let mut standing = root_standing;
-            for directory in path::ancestors(&path).skip(1) {
-                standing =
-                    *standings.entry(directory.into()).or_insert_with(|| match self.steps.get(directory) {
-                        _ if standing == Standing::OutOfBounds => standing,
-                        // A directory that has a step is made or opened up by it.
-                        Some(_) => Standing::Writable,
-                        None if is_repository(directory) => Standing::OutOfBounds,
-                        None => standing_on_disk(&mut cursor, directory),
-                    });
+            call.check()?;
+            let unknown: Vec<_> = path::ancestors(&path)
+                .rev()
+                .take_while(|directory| !standings.contains_key(*directory))
+                .collect();
+            for directory in unknown.into_iter().rev() {
+                let standing = match self.steps.get(directory) {
+                    _ if standings[path::split(directory).0] == Standing::OutOfBounds => {
+                        Standing::OutOfBounds
+                    }
+                    // A directory that has a step is made or opened up by it.
+                    Some(_) => Standing::Writable,
+                    None if is_repository(directory) => Standing::OutOfBounds,
+                    None => standing_on_disk(directory)?,
+                };
+                standings.insert(directory.into(), standing);
             }
+            let standing = standings[path::split(&path).0];
             let only_sets_mode = step.from.is_directory() && step.to.is_directory();
             let has_access =
                 standing == Standing::Writable || (only_sets_mode && standing == Standing::ReadOnly);
@@ -57,33 +71,32 @@ impl Plan {
                 self.give_up(&path, Kept::Blocked);
             }
         }
-        self.spare_occupied_directories(root);
-        Ok(())
+        self.spare_occupied_directories(root, call)
     }
 
     /// A directory goes only if all that it holds does. Deepest first.
-    fn spare_occupied_directories(&mut self, root: &Path) {
+    fn spare_occupied_directories(&mut self, root: &Path, call: &Call) -> Result<()> {
         let is_removed = |step: &Step| step.from.is_directory() && !step.to.is_directory();
         let removed: Vec<_> =
             self.steps.iter().filter(|(_, step)| is_removed(step)).map(|(path, _)| path.clone()).collect();
         for directory in removed.iter().rev() {
             let goes = |path: &Text| self.steps.get(path).is_some_and(|step| step.to == State::Absent);
-            if !disk::list(root, directory).all(|(path, _)| goes(&path)) {
+            call.check()?;
+            if !disk::list(root, directory)?.iter().all(|(path, _)| goes(path)) {
                 self.give_up(directory, Kept::Blocked);
             }
         }
+        Ok(())
     }
 }
 
-fn standing_on_disk(cursor: &mut Cursor, directory: &[u8]) -> Standing {
-    match cursor.locate(directory) {
-        Ok((parent, name)) if parent.symlink_metadata(&name).is_ok_and(|found| found.is_dir()) => {
-            if permissions::is_writable(parent, &name) {
-                Standing::Writable
-            } else {
-                Standing::ReadOnly
-            }
-        }
-        _ => Standing::OutOfBounds,
-    }
+fn standing_on_disk(cursor: &mut Cursor, directory: &[u8]) -> io::Result<Standing> {
+    let look = |(parent, name): (&Dir, Cow<'_, Path>)| {
+        Ok(match parent.symlink_metadata(&name)?.is_dir() {
+            true if permissions::is_writable(parent, &name) => Standing::Writable,
+            true => Standing::ReadOnly,
+            false => Standing::OutOfBounds,
+        })
+    };
+    Ok(disk::if_reachable(cursor.locate(directory).and_then(look))?.unwrap_or(Standing::OutOfBounds))
 }

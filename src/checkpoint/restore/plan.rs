@@ -35,6 +35,8 @@ pub struct Plan {
     /// Sorted, so a directory comes before what it holds.
     pub steps: BTreeMap<Text, Step>,
     pub kept: BTreeMap<Text, Kept>,
+    /// The paths that are free only once another spelling of theirs has been deleted.
+    pub respelled: BTreeSet<Text>,
 }
 
 impl Step {
@@ -112,8 +114,13 @@ impl Plan {
     /// Adds the directories that the steps need, and that no step makes.
     pub fn add_parents(&mut self, target: &Picture, present: &mut Present<'_>) -> Result<()> {
         let arriving = self.steps.iter().filter(|(_, step)| step.to != State::Absent);
-        let parents: BTreeSet<_> =
-            arriving.flat_map(|(path, _)| path::ancestors(path).skip(1)).map(Text::from).collect();
+        let mut parents = BTreeSet::new();
+        for (path, _) in arriving {
+            // Once a directory is in, so are all above it.
+            let _ = path::ancestors(path)
+                .rev()
+                .find(|parent| parent.is_empty() || !parents.insert(Text::from(*parent)));
+        }
         for parent in parents {
             if !self.steps.contains_key(&parent) && present.at(&parent)?.state == State::Absent {
                 let mode = target
@@ -158,10 +165,12 @@ impl Plan {
         while !level.is_empty() {
             let listed = disk::in_parallel(&level, 64, |batch| {
                 call.check()?;
-                let entries = batch.iter().flat_map(|directory| disk::list(root, directory));
-                Ok(entries
-                    .filter(|(path, is_directory)| *is_directory || now.recorded(path).is_none())
-                    .collect())
+                let mut entries = Vec::new();
+                for directory in batch {
+                    entries.extend(disk::list(root, directory)?);
+                }
+                entries.retain(|(path, is_directory)| *is_directory || now.recorded(path).is_none());
+                Ok(entries)
             })?;
             level.clear();
             for (path, is_directory) in listed {

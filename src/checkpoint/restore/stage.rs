@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use cap_std::fs::{Dir, OpenOptions};
+use cap_std::fs::Dir;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::plan::Plan;
@@ -19,7 +19,7 @@ pub struct Stage {
 }
 
 fn name_for(path: &[u8]) -> PathBuf {
-    format!(".gitkeel-{:032x}.tmp", xxh3_128(path)).into()
+    format!("{:032x}", xxh3_128(path)).into()
 }
 
 impl Stage {
@@ -38,7 +38,7 @@ impl Stage {
                 }
                 State::Symlink { id } => {
                     let target = contents.read(id, checkpoint, path)?;
-                    symlink(&target.to_path_lossy(), &stage.open, &name)
+                    disk::symlink(&target.to_path_lossy(), &stage.open, &name)
                         .during("write to", stage.directory.path())?;
                 }
                 _ => {}
@@ -51,38 +51,10 @@ impl Stage {
     pub fn put_in_place(&self, path: &[u8], state: State, directory: &Dir, name: &Path) -> io::Result<()> {
         let staged = name_for(path);
         let model = directory.symlink_metadata(name).or_else(|_| directory.dir_metadata())?;
-        let finish = |from: &Dir| {
-            permissions::copy_owner(&model, from, &staged);
-            if let State::File { mode, .. } = state {
-                permissions::set_mode(from, &staged, mode)?;
-            }
-            from.rename(&staged, directory, name)
-        };
-        match finish(&self.open) {
-            // The name is always the same, so what a kill leaves behind goes when the restore is run again.
-            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
-                let copied = self.copy_to(directory, &staged, state).and_then(|()| finish(directory));
-                copied.inspect_err(|_| drop(directory.remove_file(&staged)))
-            }
-            outcome => outcome,
+        permissions::copy_owner(&model, &self.open, &staged);
+        if let State::File { mode, .. } = state {
+            permissions::set_mode(&self.open, &staged, mode)?;
         }
+        disk::transfer(&self.open, &staged, directory, name)
     }
-
-    fn copy_to(&self, directory: &Dir, name: &Path, state: State) -> io::Result<()> {
-        disk::if_present(directory.remove_file(name))?;
-        if matches!(state, State::Symlink { .. }) {
-            return symlink(&self.open.read_link_contents(name)?, directory, name);
-        }
-        let mut copy = directory.open_with(name, OpenOptions::new().write(true).create_new(true))?;
-        permissions::set_mode(directory, name, 0o600)?;
-        permissions::set_mode(&self.open, name, 0o600)?;
-        io::copy(&mut self.open.open(name)?, &mut copy).map(drop)
-    }
-}
-
-fn symlink(target: &Path, directory: &Dir, name: &Path) -> io::Result<()> {
-    #[cfg(unix)]
-    return directory.symlink_contents(target, name);
-    #[cfg(windows)]
-    return directory.symlink_file(target, name);
 }

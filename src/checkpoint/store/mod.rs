@@ -1,5 +1,6 @@
 //! The folder that holds checkpoints. `docs/formats.md` describes it. Everything here blocks.
 
+mod inventory;
 pub mod pins;
 mod record;
 mod room;
@@ -7,13 +8,16 @@ mod room;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
+use self::inventory::Inventory;
 pub use self::record::{Checkpoint, Record, damaged, timestamp};
-use crate::call::Call;
-use crate::disk::{self, FileLock, permissions};
+use crate::call::{Call, lock};
+use crate::disk::{self, FileLock, Stamp, permissions};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::ContentId;
 use crate::text::Text;
@@ -30,6 +34,12 @@ const OBJECTS: &str = "objects";
 pub struct Store {
     pub dir: PathBuf,
     pub max_bytes: u64,
+    /// The checkpoints that `list` last gave, each with the stamp of its record.
+    listed: Mutex<HashMap<String, (Stamp, Arc<Checkpoint>)>>,
+    /// The stamp that each object had when its content was found to match its id.
+    verified: Mutex<HashMap<ContentId, Stamp>>,
+    /// `None` before the first removal, and after one that failed.
+    inventory: Mutex<Option<Inventory>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,6 +52,7 @@ struct Format {
 /// The store, locked against every other process and thread.
 pub struct Session<'a> {
     pub store: &'a Store,
+    call: &'a Call,
     id: String,
     lock: FileLock,
     /// `None` if it must be worked out again.
@@ -49,7 +60,8 @@ pub struct Session<'a> {
     /// The checkpoints and the objects that must not make room, because this session needs them.
     pub spared_checkpoints: Vec<String>,
     pub spared_objects: HashSet<ContentId>,
-    has_collected: bool,
+    /// The commits that checkpoints still build on, if a removal may have left a pin that none needs.
+    bases_left: Option<HashSet<ContentId>>,
 }
 
 #[derive(Clone, Copy)]
@@ -60,9 +72,20 @@ struct Ledger {
 }
 
 impl Store {
-    /// The store's id, or `None` if it has not been made yet.
+    pub fn new(dir: PathBuf, max_bytes: u64) -> Self {
+        Self {
+            dir,
+            max_bytes,
+            listed: Mutex::default(),
+            verified: Mutex::default(),
+            inventory: Mutex::default(),
+        }
+    }
+
+    /// The store's id, or `None` if its `format` file has yet to be written, or to be written again.
     pub fn check(&self) -> Result<Option<String>> {
-        let (file, dir) = (self.dir.join(FORMAT), Text::from(self.dir.as_path()));
+        let file = self.dir.join(FORMAT);
+        let dir = Text::from(self.dir.as_path());
         let refuse = |code, cause: &str| Err(Error::new(code, format!("{dir} {cause}")).at(dir.clone()));
         if let Some(bytes) = disk::if_present(disk::read_start(&file, 1 << 16)).during("read", &file)? {
             return match serde_json::from_slice(&bytes) {
@@ -70,23 +93,38 @@ impl Store {
                 Ok(Format { version, .. }) if version > VERSION => {
                     Err(Error::newer_format(format!("The checkpoint store {dir}"), version, VERSION).at(dir))
                 }
-                _ => refuse(Code::Unsupported, "has a \"format\" file that is damaged, or not gitkeel's."),
+                _ if self.is_recognizable()? => Ok(None),
+                _ => refuse(
+                    Code::Unsupported,
+                    "has a \"format\" file that is damaged, or not gitkeel's. Move the folder away, or pass another `dir`.",
+                ),
             };
         }
         let is_ours = |name: &Text| [FORMAT, LOCK, INCOMING].iter().any(|ours| ours.as_bytes() == &**name);
-        if self.dir.is_file() || disk::list(&self.dir, b"").any(|(name, _)| !is_ours(&name)) {
+        if self.dir.is_file() || disk::list(&self.dir, b"")?.iter().any(|(name, _)| !is_ours(name)) {
             // Another process may have made the store just now.
-            return if file.exists() {
-                self.check()
-            } else {
-                refuse(Code::InvalidArgument, "holds other files. Give the store an empty `dir` of its own.")
-            };
+            if file.exists() {
+                return self.check();
+            }
+            if !self.is_recognizable()? {
+                let cause = "holds other files. Give the store an empty `dir` of its own.";
+                return refuse(Code::InvalidArgument, cause);
+            }
         }
         Ok(None)
     }
 
-    /// Makes the store if need be.
-    pub fn lock(&self, call: &Call) -> Result<Session<'_>> {
+    /// Whether the folder is a store of this version, going by all but its `format` file.
+    fn is_recognizable(&self) -> Result<bool> {
+        if !([LOCK, RECORDS, OBJECTS].iter().all(|name| self.dir.join(name).exists())) {
+            return Ok(false);
+        }
+        let ids = self.ids()?;
+        Ok(ids.is_empty() || ids.iter().any(|id| self.record(id).is_ok()))
+    }
+
+    /// Makes the store's folder if need be, and gives the file to lock.
+    pub fn prepare(&self) -> Result<PathBuf> {
         if self.check()?.is_none() {
             let make = || {
                 permissions::create_private_directory(&self.dir)?;
@@ -95,7 +133,10 @@ impl Store {
             };
             make().during("create", &self.dir)?;
         }
-        let lock = FileLock::take(&self.dir.join(LOCK), call)?;
+        Ok(self.dir.join(LOCK))
+    }
+
+    pub fn session<'a>(&'a self, lock: FileLock, call: &'a Call) -> Result<Session<'a>> {
         disk::if_present(fs::remove_file(self.dir.join(INCOMING))).during("clean up", &self.dir)?;
         let id = self.check()?.map_or_else(|| self.initialize(), Ok)?;
         for folder in [RECORDS, OBJECTS].map(|name| self.dir.join(name)) {
@@ -104,12 +145,13 @@ impl Store {
         let ledger = Ledger::read(lock.file());
         Ok(Session {
             store: self,
+            call,
             id,
             lock,
             ledger,
             spared_checkpoints: Vec::new(),
             spared_objects: HashSet::default(),
-            has_collected: false,
+            bases_left: None,
         })
     }
 
@@ -138,6 +180,22 @@ impl Store {
 
     pub fn object_size(&self, id: ContentId) -> Option<u64> {
         self.object(id).symlink_metadata().ok().map(|metadata| metadata.len())
+    }
+
+    /// Whether the object is there and intact. Unless it `rereads`, an object is read once for each stamp that it has.
+    pub fn has_object(&self, id: ContentId, size: u64, rereads: bool, call: &Call) -> bool {
+        let began = SystemTime::now();
+        let file = self.object(id);
+        let Some(stamp) = Stamp::of(&file).filter(|stamp| stamp.size() == size) else { return false };
+        if !rereads && lock(&self.verified).get(&id) == Some(&stamp) {
+            return true;
+        }
+        let hash = |opened| ContentId::of_copy(id.0.kind(), size, opened, io::sink(), call);
+        let is_intact = disk::open_regular(&file).and_then(hash).is_ok_and(|found| found == Some(id));
+        if is_intact && stamp.settled_by(began) {
+            lock(&self.verified).insert(id, stamp);
+        }
+        is_intact
     }
 }
 

@@ -3,7 +3,6 @@
 use foldhash::HashSet;
 
 use super::Session;
-use crate::call::Call;
 use crate::error::Result;
 use crate::git::{ContentId, Worktree};
 use crate::text::Text;
@@ -18,30 +17,28 @@ impl Session<'_> {
         format!("{}{commit}", prefix(&self.id)).as_str().into()
     }
 
-    pub fn pin(&self, worktree: &Worktree, commit: ContentId, call: &Call) -> Result<()> {
-        let (name, commit) = (self.pin_of(commit), Some(commit.text()));
-        if call.block_on(worktree.resolve(name.clone(), call))? == commit {
+    pub fn pin(&mut self, worktree: &Worktree, commit: ContentId) -> Result<()> {
+        if let Some(bases) = &mut self.bases_left {
+            bases.insert(commit);
+        }
+        let name = self.pin_of(commit);
+        let commit = Some(commit.text());
+        if self.call.block_on(worktree.resolve(name.clone(), self.call))? == commit {
             return Ok(());
         }
-        worktree.set_own_refs(&[(name, commit)], call)
+        worktree.set_own_refs(&[(name, commit)], self.call)
     }
 
-    /// Drops the pins that no checkpoint needs any more. What is left after a failure goes the next time.
-    pub fn release_pins(&self, worktree: &Worktree, call: &Call) {
+    /// Drops the pins that no checkpoint needs any more. What is left after a failure goes with a later one.
+    pub fn release_pins(&self, worktree: &Worktree) {
+        let Some(bases) = &self.bases_left else { return };
+        let needed: HashSet<_> = bases.iter().map(|base| self.pin_of(*base)).collect();
         let release = || {
-            let mut needed = HashSet::default();
-            for id in self.store.ids()? {
-                needed.extend(
-                    self.store.try_record(&id)?.and_then(|record| record.base).map(|base| self.pin_of(base)),
-                );
-            }
-            let pins = call.block_on(worktree.refs_under(&prefix(&self.id), call))?;
+            let pins = self.call.block_on(worktree.refs_under(&prefix(&self.id), self.call))?;
             let unneeded: Vec<_> =
                 pins.into_iter().filter(|pin| !needed.contains(pin)).map(|pin| (pin, None)).collect();
-            worktree.set_own_refs(&unneeded, call)
+            worktree.set_own_refs(&unneeded, self.call)
         };
-        if self.has_collected {
-            let _ = release();
-        }
+        let _ = release();
     }
 }

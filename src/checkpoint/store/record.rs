@@ -2,17 +2,21 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
 
 use bstr::ByteSlice;
+use foldhash::HashSet;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{RECORDS, Session, Store, is_name};
+use crate::call::{Call, lock};
 use crate::checkpoint::base::UsualModes;
 use crate::checkpoint::picture::Overlay;
 use crate::checkpoint::state::State;
-use crate::disk;
+use crate::disk::{self, Directory, Stamp};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{ContentId, Head};
 use crate::ignore::SavedRules;
@@ -52,16 +56,33 @@ pub struct Record {
 }
 
 impl Checkpoint {
+    /// A damaged checkpoint is listed with a warning, so that it can be removed.
+    fn damaged(id: &str, record: Stamp) -> Self {
+        Self {
+            id: id.into(),
+            created_at: timestamp(record.modified),
+            warnings: vec!["This checkpoint is damaged, and cannot be restored.".into()],
+            ..Self::default()
+        }
+    }
+
     pub fn reply(mut self) -> Reply {
         let skipped = std::mem::take(&mut self.skipped);
         Reply::new(&self).extend(&["skipped"], &skipped)
     }
 
-    pub fn list_reply(mut all: Vec<Self>) -> Reply {
-        let skipped: Vec<_> =
-            all.iter_mut().map(|checkpoint| std::mem::take(&mut checkpoint.skipped)).collect();
-        let with_any = skipped.iter().enumerate().filter(|(_, skipped)| !skipped.is_empty());
-        with_any.fold(Reply::list(&all), |reply, (at, skipped)| reply.extend(&(at, "skipped"), skipped))
+    pub fn list_reply(all: &[Arc<Self>]) -> Reply {
+        let without_skipped = |checkpoint: &'_ Arc<Self>| {
+            if checkpoint.skipped.is_empty() {
+                checkpoint.clone()
+            } else {
+                Arc::new(Self { skipped: Vec::new(), ..Self::clone(checkpoint) })
+            }
+        };
+        let bare: Vec<_> = all.iter().map(without_skipped).collect();
+        let reply = Reply::list(&bare.iter().map(Arc::as_ref).collect::<Vec<_>>());
+        let with_any = all.iter().enumerate().filter(|(_, checkpoint)| !checkpoint.skipped.is_empty());
+        with_any.fold(reply, |reply, (at, checkpoint)| reply.extend(&(at, "skipped"), &checkpoint.skipped))
     }
 }
 
@@ -73,7 +94,7 @@ impl Record {
     }
 }
 
-pub fn timestamp(time: std::time::SystemTime) -> String {
+pub fn timestamp(time: SystemTime) -> String {
     format!("{:.3}", jiff::Timestamp::try_from(time).unwrap_or_default())
 }
 
@@ -94,7 +115,7 @@ impl Store {
             let name = entry.during("list", &folder)?.file_name().into_string().ok();
             ids.extend(name.filter(|name| number_of(name).is_some()));
         }
-        ids.sort_by_key(|id| number_of(id));
+        ids.sort_by_cached_key(|id| number_of(id));
         Ok(ids)
     }
 
@@ -108,9 +129,12 @@ impl Store {
     /// `None` if it is damaged.
     pub(super) fn try_record(&self, id: &str) -> Result<Option<Record>> {
         let file = self.record_file(id);
-        let bytes =
-            number_of(id).map(|_| disk::if_present(disk::read_start(&file, u64::MAX)).during("read", &file));
-        let bytes = bytes.transpose()?.flatten().ok_or_else(|| Self::not_found(id))?;
+        let read =
+            number_of(id).ok_or_else(|| Self::not_found(id)).map(|_| disk::read_start(&file, u64::MAX))?;
+        if read.as_ref().is_err_and(disk::is_absence) {
+            return Err(Self::not_found(id));
+        }
+        let bytes = disk::if_reachable(read).during("read", &file)?.unwrap_or_default();
         Ok(serde_json::from_slice::<Record>(&bytes).ok().filter(|record| record.checkpoint.id == id))
     }
 
@@ -118,24 +142,39 @@ impl Store {
         self.try_record(id)?.ok_or_else(|| damaged(id, "its record cannot be read"))
     }
 
-    /// Needs no lock. A damaged checkpoint is listed with a warning, so that it can be removed.
-    pub fn list(&self) -> Result<Vec<Checkpoint>> {
+    /// Needs no lock, and reads only the records that are new or changed since the last time.
+    pub fn list(&self, call: &Call) -> Result<Vec<Arc<Checkpoint>>> {
         self.check()?;
-        let mut all = Vec::new();
-        for id in self.ids()? {
-            match self.try_record(&id) {
-                Ok(Some(record)) => all.push(record.checkpoint),
-                Ok(None) => all.push(Checkpoint {
-                    created_at: disk::Stamp::of(&self.record_file(&id))
-                        .map(|stamp| timestamp(stamp.modified))
-                        .unwrap_or_default(),
-                    warnings: vec!["This checkpoint is damaged, and cannot be restored.".into()],
-                    id,
-                    ..Checkpoint::default()
-                }),
-                Err(error) if error.code == Code::CheckpointNotFound => {}
-                Err(error) => return Err(error),
+        let began = SystemTime::now();
+        let ids = self.ids()?;
+        let folder = self.dir.join(RECORDS);
+        let Some(records) = disk::if_present(Directory::open(&folder)).during("open", &folder)? else {
+            return Ok(Vec::new());
+        };
+        let mut all = Vec::with_capacity(ids.len());
+        for id in &ids {
+            call.check()?;
+            let Some(stat) = disk::if_present(records.stat(id.as_bytes())).during("list", &folder)? else {
+                continue;
+            };
+            let stamp = Stamp::from(&stat);
+            if let Some((_, known)) = lock(&self.listed).get(id).filter(|(known, _)| *known == stamp) {
+                all.push(known.clone());
+                continue;
             }
+            let checkpoint = Arc::new(match self.try_record(id) {
+                Err(error) if error.code == Code::CheckpointNotFound => continue,
+                record => record?.map_or_else(|| Checkpoint::damaged(id, stamp), |record| record.checkpoint),
+            });
+            if stamp.settled_by(began) {
+                lock(&self.listed).insert(id.clone(), (stamp, checkpoint.clone()));
+            }
+            all.push(checkpoint);
+        }
+        let mut listed = lock(&self.listed);
+        if listed.len() > 2 * ids.len() {
+            let present: HashSet<_> = ids.iter().collect();
+            listed.retain(|id, _| present.contains(id));
         }
         Ok(all)
     }
@@ -181,5 +220,10 @@ impl Session<'_> {
 }
 
 pub fn damaged(id: &str, cause: &str) -> Error {
-    Error::new(Code::Io, format!("Checkpoint {id} is damaged: {cause}. No file was touched."))
+    Error::new(
+        Code::Io,
+        format!(
+            "Checkpoint {id} is damaged: {cause}. No file was touched. Use another checkpoint, and `remove` this one."
+        ),
+    )
 }

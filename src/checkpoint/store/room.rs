@@ -1,107 +1,19 @@
 //! Keeps the store within its size, by dropping what nothing refers to and then the oldest checkpoints.
 
 use std::fs;
-use std::path::Path;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
-use super::record::number_of;
-use super::{FORMAT, Ledger, OBJECTS, Session, Store};
+use super::inventory::{Holding, Inventory, Key, key_of};
+use super::{Ledger, Session, Store};
+use crate::call::lock;
+use crate::disk;
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::ContentId;
 
-const LEDGER_BYTES: u64 = 42;
-/// Making room reads every record, so small checkpoints go until this share of the store is free.
+/// Making room lists the store, so small checkpoints go until this share of it is free.
 const SLACK_DIVISOR: u64 = 50;
 
-/// All that is in the store, and what keeps it there.
-struct Inventory {
-    /// Oldest first: the id, the record's size, and the objects that it names.
-    checkpoints: Vec<(String, u64, Vec<ContentId>)>,
-    sizes: HashMap<ContentId, u64>,
-    /// The contents that each chunk of an overlay names.
-    chunks: HashMap<ContentId, Vec<ContentId>>,
-    holders: HashMap<ContentId, usize>,
-    /// Of what is held.
-    used_bytes: u64,
-}
-
-impl Inventory {
-    fn take(store: &Store, spared: &HashSet<ContentId>) -> Result<Self> {
-        let folder = store.dir.join(OBJECTS);
-        let mut sizes = HashMap::default();
-        for entry in folder.read_dir().during("list", &folder)? {
-            let entry = entry.during("list", &folder)?;
-            if let Some(id) = ContentId::parse(entry.file_name().as_encoded_bytes()) {
-                sizes.insert(id, size(&entry.path())?);
-            }
-        }
-        let used_bytes = LEDGER_BYTES + size(&store.dir.join(FORMAT))?;
-        let mut inventory = Self {
-            checkpoints: Vec::new(),
-            sizes,
-            chunks: HashMap::default(),
-            holders: HashMap::default(),
-            used_bytes,
-        };
-        for id in store.ids()? {
-            let mut objects = Vec::new();
-            if let Some(record) = store.try_record(&id)? {
-                for chunk in record
-                    .overlay
-                    .iter()
-                    .filter(|chunk| !inventory.chunks.contains_key(chunk))
-                    .collect::<Vec<_>>()
-                {
-                    let entries = store.chunk(*chunk)?.unwrap_or_default();
-                    inventory
-                        .chunks
-                        .insert(*chunk, entries.iter().filter_map(|(_, state)| state.content()).collect());
-                }
-                objects = [record.overlay, vec![record.rules]].concat();
-            }
-            let record_size = size(&store.record_file(&id))?;
-            inventory.used_bytes += record_size;
-            inventory.checkpoints.push((id, record_size, objects));
-        }
-        let named = inventory.checkpoints.iter().flat_map(|(_, _, objects)| objects);
-        for id in named.chain(spared).copied().collect::<Vec<_>>() {
-            inventory.hold(id);
-        }
-        Ok(inventory)
-    }
-
-    fn hold(&mut self, id: ContentId) {
-        let mut pending = vec![id];
-        while let Some(id) = pending.pop() {
-            let holders = self.holders.entry(id).or_default();
-            *holders += 1;
-            if *holders == 1 {
-                self.used_bytes += self.sizes.get(&id).unwrap_or(&0);
-                pending.extend(self.chunks.get(&id).into_iter().flatten());
-            }
-        }
-    }
-
-    /// Works out what is left without the checkpoint at `at`. Nothing is deleted yet.
-    fn release(&mut self, at: usize) {
-        let (_, record_size, objects) = &self.checkpoints[at];
-        self.used_bytes -= record_size;
-        let mut pending = objects.clone();
-        while let Some(id) = pending.pop() {
-            let holders = self.holders.entry(id).or_insert(1);
-            *holders -= 1;
-            if *holders == 0 {
-                self.used_bytes -= self.sizes.get(&id).unwrap_or(&0);
-                pending.extend(self.chunks.get(&id).into_iter().flatten());
-            }
-        }
-    }
-}
-
-fn size(path: &Path) -> Result<u64> {
-    Ok(path.symlink_metadata().during("read", path)?.len())
-}
+type Released = Vec<(Key, Holding)>;
 
 impl Session<'_> {
     pub(super) fn ledger(&mut self) -> Result<Ledger> {
@@ -113,71 +25,84 @@ impl Session<'_> {
 
     /// Makes room for `bytes`, and counts them as used. If there cannot be room, nothing is evicted.
     pub fn reserve(&mut self, bytes: u64) -> Result<()> {
-        if self.ledger()?.used_bytes.saturating_add(bytes) > self.store.max_bytes {
-            self.evict(bytes)?;
+        let max_bytes = self.store.max_bytes;
+        if self.ledger()?.used_bytes.saturating_add(bytes) > max_bytes {
+            let spared = self.spared_checkpoints.clone();
+            self.collect(|inventory| evict(inventory, &spared, bytes, max_bytes))?;
         }
         let ledger = self.ledger()?;
         self.set_ledger(Ledger { used_bytes: ledger.used_bytes + bytes, ..ledger })
     }
 
-    fn evict(&mut self, bytes: u64) -> Result<()> {
-        let (mut inventory, max_bytes) =
-            (Inventory::take(self.store, &self.spared_objects)?, self.store.max_bytes);
-        let is_spared = |at: &usize| self.spared_checkpoints.contains(&inventory.checkpoints[*at].0);
-        let oldest: Vec<_> = (0..inventory.checkpoints.len()).filter(|at| !is_spared(at)).collect();
-        let free = |inventory: &Inventory| max_bytes.checked_sub(inventory.used_bytes.saturating_add(bytes));
-        let (mut oldest, mut evicted) = (oldest.into_iter(), Vec::new());
-        while free(&inventory).is_none() {
-            let at =
-                oldest.next().ok_or_else(|| full(inventory.used_bytes.saturating_add(bytes), max_bytes))?;
-            inventory.release(at);
-            evicted.push(at);
-        }
-        for at in oldest.take(if evicted.is_empty() { 0 } else { inventory.checkpoints.len() / 10 }) {
-            inventory.release(at);
-            if free(&inventory) > Some(max_bytes / SLACK_DIVISOR) {
-                inventory.used_bytes += inventory.checkpoints[at].1;
-                inventory.checkpoints[at].2.clone().into_iter().for_each(|id| inventory.hold(id));
-                break;
-            }
-            evicted.push(at);
-        }
-        self.delete(&inventory, &evicted).map(drop)
-    }
-
     /// Removes these checkpoints, or none if one is unknown, and all that no other needs. Returns the bytes freed.
     pub fn remove(&mut self, ids: &[String]) -> Result<u64> {
-        let mut inventory = Inventory::take(self.store, &self.spared_objects)?;
-        let positions: HashMap<_, _> =
-            inventory.checkpoints.iter().zip(0..).map(|((id, ..), at)| (id, at)).collect();
-        let position = |id: &String| positions.get(id).copied().ok_or_else(|| Store::not_found(id));
-        let removed: Vec<_> = ids.iter().map(position).collect::<Result<HashSet<_>>>()?.into_iter().collect();
-        for at in &removed {
-            inventory.release(*at);
-        }
-        self.delete(&inventory, &removed)
+        self.collect(|inventory| {
+            if let Some(unknown) = ids.iter().find(|id| !inventory.checkpoints.contains_key(&key_of(id))) {
+                return Err(Store::not_found(unknown));
+            }
+            let keys: HashSet<_> = ids.iter().map(|id| key_of(id)).collect();
+            Ok(keys.into_iter().map(|key| (key.clone(), inventory.release(&key))).collect())
+        })
     }
 
-    /// Records go first, so that a crash leaves no checkpoint without its objects.
-    fn delete(&mut self, inventory: &Inventory, released: &[usize]) -> Result<u64> {
-        let records = released.iter().map(|at| &inventory.checkpoints[*at]);
-        let records = records.map(|(id, size, _)| (self.store.record_file(id), *size));
-        let unheld = inventory
-            .sizes
-            .iter()
-            .filter(|(id, _)| inventory.holders.get(id).is_none_or(|count| *count == 0));
+    /// Deletes the checkpoints that `release` takes out of the inventory, and the objects that are left unheld.
+    fn collect(&mut self, release: impl FnOnce(&mut Inventory) -> Result<Released>) -> Result<u64> {
+        let store = self.store;
+        let mut inventory = lock(&store.inventory).take().unwrap_or_default();
+        let was_recounted =
+            inventory.update(store, self.ledger.map(|ledger| ledger.used_bytes), self.call)?;
+        let after_newest = inventory.checkpoints.last_key_value().map_or(1, |((last, _), _)| last + 1);
+        self.spared_objects.iter().for_each(|id| inventory.hold(*id));
+        let released = release(&mut inventory)?;
+
+        // Records go first, so that a crash leaves no checkpoint without its objects.
+        let records = released.iter().map(|((_, id), holding)| (store.record_file(id), holding.record_size));
+        let garbage = inventory.take_garbage();
+        let objects = garbage.iter().map(|(id, size)| (store.object(*id), *size));
         let mut freed_bytes = 0;
-        for (file, size) in records.chain(unheld.map(|(id, size)| (self.store.object(*id), *size))) {
-            fs::remove_file(&file).during("remove", &file)?;
-            freed_bytes += size;
+        for (file, size) in records.chain(objects) {
+            freed_bytes +=
+                disk::if_present(fs::remove_file(&file)).during("remove", &file)?.map_or(0, |()| size);
         }
-        self.has_collected = true;
-        let after_newest =
-            inventory.checkpoints.last().and_then(|(id, ..)| number_of(id)).map_or(1, |last| last + 1);
+        for (id, _) in &garbage {
+            lock(&store.verified).remove(id);
+        }
         let next_number = self.ledger.map_or(0, |ledger| ledger.next_number).max(after_newest);
         self.set_ledger(Ledger { next_number, used_bytes: inventory.used_bytes })?;
+
+        let bases: HashSet<_> = inventory.checkpoints.values().filter_map(|holding| holding.base).collect();
+        let frees_a_pin =
+            released.iter().filter_map(|(_, holding)| holding.base).any(|base| !bases.contains(&base));
+        if was_recounted || frees_a_pin || self.bases_left.is_some() {
+            self.bases_left = Some(bases);
+        }
+        self.spared_objects.iter().for_each(|id| inventory.let_go(*id));
+        *lock(&store.inventory) = Some(inventory).filter(|inventory| !inventory.is_incomplete);
         Ok(freed_bytes)
     }
+}
+
+/// Releases the oldest checkpoints until there is room for `bytes`.
+fn evict(inventory: &mut Inventory, spared: &[String], bytes: u64, max_bytes: u64) -> Result<Released> {
+    let oldest: Vec<_> =
+        inventory.checkpoints.keys().filter(|(_, id)| !spared.contains(id)).cloned().collect();
+    let most_for_slack = inventory.checkpoints.len() / 10;
+    let needed = |inventory: &Inventory| inventory.used_bytes.saturating_add(bytes);
+    let mut oldest = oldest.into_iter();
+    let mut evicted = Released::new();
+    while needed(inventory) > max_bytes {
+        let key = oldest.next().ok_or_else(|| full(needed(inventory), max_bytes))?;
+        evicted.push((key.clone(), inventory.release(&key)));
+    }
+    for key in oldest.take(if evicted.is_empty() { 0 } else { most_for_slack }) {
+        let holding = inventory.release(&key);
+        if max_bytes - needed(inventory) > max_bytes / SLACK_DIVISOR {
+            inventory.add(key, holding);
+            break;
+        }
+        evicted.push((key, holding));
+    }
+    Ok(evicted)
 }
 
 fn full(needed: u64, max_bytes: u64) -> Error {

@@ -60,12 +60,16 @@ pub struct Opened {
 
 impl<'a> Probe<'a> {
     pub fn new(worktree: &'a Worktree, hashes: Option<&'a Hashes>, call: &'a Call) -> Result<Self> {
-        let (root, kind) = (worktree.root.as_path(), worktree.hash_kind()?);
+        Ok(Self { hashes, ..Self::under(&worktree.root, worktree.hash_kind()?, call)? })
+    }
+
+    /// For the files under any directory. It reads each file that it looks at.
+    pub fn under(root: &'a Path, kind: Kind, call: &'a Call) -> Result<Self> {
         Ok(Self {
             root,
             cursor: Cursor::new(root).during("open", root)?,
             kind,
-            hashes,
+            hashes: None,
             call,
             lessons: Vec::new(),
             files_read: 0,
@@ -74,6 +78,7 @@ impl<'a> Probe<'a> {
 
     /// What cannot be read, or is a device or the like, is `Unknown`. So is a new file of over `most_bytes`.
     pub fn look(&mut self, path: &[u8], most_bytes: u64) -> Result<Found> {
+        self.call.check()?;
         match self.try_look(path, most_bytes) {
             Ok(found) => Ok(found),
             Err(error) if disk::is_absence(&error) => Ok(State::Absent.into()),

@@ -70,3 +70,16 @@ pub fn command(pid: i32) -> Text {
         disk::read_start(format!("/proc/{pid}/cmdline").as_ref(), MAX_COMMAND_BYTES).unwrap_or_default();
     arguments.replace("\0", " ").trim_end().into()
 }
+
+pub fn has_open(pid: i32, file: &std::path::Path) -> bool {
+    let mut descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    descriptors.any(|descriptor| descriptor.path().read_link().is_ok_and(|target| target == file))
+}
+
+/// A variable of the environment that the process started with.
+pub fn variable(pid: i32, name: &str) -> Option<Text> {
+    let environment = std::fs::read(format!("/proc/{pid}/environ")).ok()?;
+    let value =
+        environment.split_str("\0").find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
+    value.map(Text::from)
+}

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
 pub use system::{command, inspect, pids, working_directory};
+#[cfg(target_os = "linux")]
+pub use system::{has_open, variable};
 
 /// A pid can be given to another process; with its start time it names one process for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -156,7 +156,7 @@ impl Coverage {
 impl Repository {
     fn is_current(&self) -> bool {
         let is_unchanged = |(directory, git_dir): &(Text, _)| {
-            repository_at(&path::on_disk(&self.worktree.root, directory)) == *git_dir
+            repository_at(&path::on_disk(&self.worktree.root, directory)).is_ok_and(|found| found == *git_dir)
         };
         self.inputs.is_current(&self.worktree)
             && self.refs.as_ref().is_some_and(Stamps::hold)
@@ -181,9 +181,9 @@ impl Zone {
             let refs = if prefix.is_empty() { Some(Stamps::default()) } else { worktree.stamp_refs(&[]) };
             let inputs = Inputs::load(worktree, known.map(|known| known.inputs.clone()), call)?;
             let locate = |directory: &[u8]| {
-                (directory.into(), repository_at(&path::on_disk(&worktree.root, directory)))
+                Ok((directory.into(), repository_at(&path::on_disk(&worktree.root, directory))?))
             };
-            let mut submodules: Vec<_> = inputs.index.submodules().map(locate).collect();
+            let mut submodules = inputs.index.submodules().map(locate).collect::<Result<Vec<_>>>()?;
             // A conflict has several entries for one.
             submodules.dedup();
             Arc::new(Repository { worktree: worktree.clone(), inputs, refs, submodules })

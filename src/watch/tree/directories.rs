@@ -317,7 +317,7 @@ impl Directories {
     /// Watches a `.git` that is new or may have been replaced.
     pub fn follow_dot_git(&mut self, directory: &[u8]) {
         let on_disk = path::on_disk(&self.root, directory);
-        let git_dir = repository_at(&on_disk).unwrap_or_else(|| on_disk.join(".git")).canonicalize();
+        let git_dir = self.repository_at(directory).unwrap_or_else(|| on_disk.join(".git")).canonicalize();
         if let (Some(source), Ok(git_dir), false) = (&mut self.source, git_dir, directory.is_empty())
             && let Err(reason) = source.watch_git_dir(directory, &git_dir)
         {
@@ -326,11 +326,19 @@ impl Directories {
         self.note_dot_git(directory);
     }
 
+    /// A `.git` that cannot be read just now leaves its directory in doubt.
+    fn repository_at(&mut self, directory: &[u8]) -> Option<PathBuf> {
+        repository_at(&path::on_disk(&self.root, directory)).unwrap_or_else(|_| {
+            self.doubtful.insert(directory.into());
+            None
+        })
+    }
+
     /// Says whether the directory has become a repository, or stopped being one.
     pub fn note_dot_git(&mut self, directory: &[u8]) -> bool {
         let on_disk = path::on_disk(&self.root, directory);
         let has_dot_git = !directory.is_empty() && on_disk.join(".git").symlink_metadata().is_ok();
-        let is_repository = has_dot_git && repository_at(&on_disk).is_some();
+        let is_repository = has_dot_git && self.repository_at(directory).is_some();
         let was = if has_dot_git {
             self.nested.insert(directory.into(), is_repository)
         } else {

@@ -1,4 +1,4 @@
-//! Makes the git commands of one repository take turns, in the order they were asked for.
+//! Makes the calls that need one repository or one lock take turns, in the order they were made. Waiting holds no thread.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,28 +9,28 @@ use tokio::sync::Notify;
 
 use crate::call::lock;
 
-/// By common directory, so that every handle, worker and linked worktree shares one queue.
+/// Keyed by a common directory or a lock file, so that every handle and worker shares one queue.
 static QUEUES: Mutex<BTreeMap<PathBuf, BTreeMap<u64, Arc<Notify>>>> = Mutex::new(BTreeMap::new());
 static TICKETS: AtomicU64 = AtomicU64::new(0);
 
 /// A place in the queue, given up on drop.
 pub struct Turn {
-    repository: PathBuf,
+    resource: PathBuf,
     ticket: u64,
     reached: Arc<Notify>,
 }
 
 impl Turn {
     /// Not async: tasks start in any order, so the place is taken before one is spawned.
-    pub fn take(repository: &Path) -> Self {
+    pub fn take(resource: &Path) -> Self {
         let mut queues = lock(&QUEUES);
-        let queue = queues.entry(repository.to_owned()).or_default();
+        let queue = queues.entry(resource.to_owned()).or_default();
         let (ticket, reached) = (TICKETS.fetch_add(1, Ordering::Relaxed), Arc::new(Notify::new()));
         if queue.is_empty() {
             reached.notify_one();
         }
         queue.insert(ticket, reached.clone());
-        Self { repository: repository.to_owned(), ticket, reached }
+        Self { resource: resource.to_owned(), ticket, reached }
     }
 
     pub async fn reached(&self) {
@@ -41,11 +41,11 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         let mut queues = lock(&QUEUES);
-        let Some(queue) = queues.get_mut(&self.repository) else { return };
+        let Some(queue) = queues.get_mut(&self.resource) else { return };
         queue.remove(&self.ticket);
         match queue.first_key_value() {
             Some((_, first)) => first.notify_one(),
-            None => drop(queues.remove(&self.repository)),
+            None => drop(queues.remove(&self.resource)),
         }
     }
 }

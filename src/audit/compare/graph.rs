@@ -1,0 +1,128 @@
+//! Part of a repository's history in memory, which tells how many refs have moved for the price of one git. Pure.
+
+use std::collections::BinaryHeap;
+
+use bstr::ByteSlice;
+use foldhash::HashMap;
+
+const FROM: u8 = 1;
+const TO: u8 = 2;
+const BOTH: u8 = FROM | TO;
+
+#[derive(Default)]
+pub struct Graph<'a> {
+    positions: HashMap<&'a [u8], usize>,
+    /// `None` for a commit that the listing stops short of.
+    parents: Vec<Option<Vec<usize>>>,
+    /// Greater than that of each parent.
+    generations: Vec<usize>,
+}
+
+/// How many commits only one of two tips has.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Divergence {
+    pub dropped: usize,
+    pub added: usize,
+}
+
+impl<'a> Graph<'a> {
+    /// Reads `git rev-list --timestamp --parents`. If that `is_cut`, its oldest second may be incomplete, and is left out.
+    pub fn parse(listing: &'a [u8], is_cut: bool) -> Self {
+        let oldest = listing.lines().next_back().and_then(|line| line.fields().next()).filter(|_| is_cut);
+        let mut graph = Self::default();
+        for line in listing.lines().filter(|line| line.fields().next() != oldest) {
+            let commits: Vec<_> = line.fields().skip(1).map(|id| graph.position(id)).collect();
+            if let [commit, parents @ ..] = commits.as_slice() {
+                graph.parents[*commit] = Some(parents.to_vec());
+            }
+        }
+        graph.number_generations();
+        graph
+    }
+
+    fn position(&mut self, id: &'a [u8]) -> usize {
+        *self.positions.entry(id).or_insert_with(|| {
+            self.parents.push(None);
+            self.parents.len() - 1
+        })
+    }
+
+    fn number_generations(&mut self) {
+        let mut children = vec![Vec::new(); self.parents.len()];
+        let mut waiting: Vec<_> =
+            self.parents.iter().map(|parents| parents.as_ref().map_or(0, Vec::len)).collect();
+        for (commit, parents) in self.parents.iter().enumerate() {
+            parents.iter().flatten().for_each(|parent| children[*parent].push(commit));
+        }
+        self.generations = vec![0; self.parents.len()];
+        let mut ready: Vec<_> = (0..waiting.len()).filter(|commit| waiting[*commit] == 0).collect();
+        while let Some(commit) = ready.pop() {
+            for &child in &children[commit] {
+                self.generations[child] = self.generations[child].max(self.generations[commit] + 1);
+                waiting[child] -= 1;
+                ready.extend((waiting[child] == 0).then_some(child));
+            }
+        }
+    }
+
+    /// `None` if the two meet only beyond the listing.
+    pub fn divergence(&self, from: &[u8], to: &[u8]) -> Option<Divergence> {
+        let mut walk = Walk::default();
+        for (tip, side) in [(from, FROM), (to, TO)] {
+            walk.reach(self, *self.positions.get(tip)?, side);
+        }
+        let mut divergence = Divergence { dropped: 0, added: 0 };
+        while walk.one_sided > 0 {
+            let (_, commit) = walk.queue.pop()?;
+            let sides = walk.sides[&commit];
+            let parents = self.parents[commit].as_ref();
+            if sides != BOTH {
+                parents?;
+                walk.one_sided -= 1;
+                *if sides == FROM { &mut divergence.dropped } else { &mut divergence.added } += 1;
+            }
+            parents.into_iter().flatten().for_each(|parent| walk.reach(self, *parent, sides));
+        }
+        Some(divergence)
+    }
+}
+
+/// Children leave the queue before their parents, so a commit's sides are final by then.
+#[derive(Default)]
+struct Walk {
+    queue: BinaryHeap<(usize, usize)>,
+    sides: HashMap<usize, u8>,
+    /// The commits in the queue that only one tip has reached.
+    one_sided: usize,
+}
+
+impl Walk {
+    fn reach(&mut self, graph: &Graph<'_>, commit: usize, sides: u8) {
+        let known = self.sides.entry(commit).or_default();
+        if *known == 0 {
+            self.queue.push((graph.generations[commit], commit));
+        }
+        self.one_sided -= usize::from(matches!(*known, FROM | TO));
+        *known |= sides;
+        self.one_sided += usize::from(*known != BOTH);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_side_counts_its_own_commits_unless_the_listing_stops_short() {
+        let listing = b"5 m c x\n4 c b\n4 x a\n3 b a\n2 a root\n2 other older\n";
+        let between = |is_cut, from: &str, to: &str| {
+            let found = Graph::parse(listing, is_cut).divergence(from.as_bytes(), to.as_bytes());
+            found.map(|found| (found.dropped, found.added))
+        };
+        assert_eq!(between(true, "a", "m"), Some((0, 4)));
+        assert_eq!(between(true, "c", "x"), Some((2, 1)));
+        assert_eq!(between(true, "m", "b"), Some((3, 0)));
+        assert_eq!(between(false, "root", "b"), Some((0, 2)));
+        assert_eq!([between(true, "root", "b"), between(false, "other", "b")], [None, None]);
+    }
+}

@@ -1,0 +1,70 @@
+//! Git's lock files: waiting for a busy one, and removing one that a killed git has left. Everything here blocks.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::{Read, linked_git_dirs, linked_root};
+use crate::call::Call;
+use crate::disk::{self, Stamp};
+use crate::error::{IoContext, Result};
+use crate::process;
+
+const REF_LOCK_TIMEOUT_MS: &str = "5000";
+/// A git in another container cannot be seen, and is done with a lock well within this time.
+const MIN_AGE: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(50);
+
+impl Read {
+    /// By default git gives up on a ref's lock after a tenth of a second.
+    pub(super) fn waiting_for_ref_locks(self) -> Self {
+        let keys = ["reftable.lockTimeout", "core.filesRefLockTimeout", "core.packedRefsTimeout"];
+        keys.into_iter().fold(self, |read, key| read.config(key, REF_LOCK_TIMEOUT_MS))
+    }
+}
+
+pub fn ref_lock(common_dir: &Path, name: impl AsRef<[u8]>) -> PathBuf {
+    crate::path::on_disk(common_dir, &[name.as_ref(), b".lock"].concat())
+}
+
+/// The lock file, if any, that keeps git from changing the ref `name`.
+pub fn held_ref_lock(common_dir: &Path, name: &str) -> Option<PathBuf> {
+    [name, "packed-refs", "reftable/tables.list"]
+        .into_iter()
+        .map(|name| ref_lock(common_dir, name))
+        .find(|lock| lock.exists())
+}
+
+/// Waits a while for the locks to go, and removes each that no living process can hold. The others stay.
+pub fn remove_abandoned_locks(locks: &[PathBuf], common_dir: &Path, call: &Call) -> Result<()> {
+    let deadline = Instant::now() + PATIENCE;
+    for lock in locks {
+        while let Some(stamp) = Stamp::of(lock) {
+            let age = stamp.modified.elapsed().unwrap_or_default();
+            if age >= MIN_AGE
+                && !process::may_be_held(lock, age, &folders_of(common_dir)?)
+                && Stamp::of(lock) == Some(stamp)
+            {
+                disk::if_present(std::fs::remove_file(lock)).during("remove", lock)?;
+            } else if Instant::now() >= deadline {
+                break;
+            } else {
+                call.check()?;
+                std::thread::sleep(PAUSE);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Where a git that works on the repository can have its working directory.
+fn folders_of(common_dir: &Path) -> Result<Vec<PathBuf>> {
+    let common_dir = crate::path::resolve(common_dir);
+    // Git does not record the main work tree, which holds the `.git` that this directory is or lies in.
+    let dot_git = common_dir.ancestors().find(|folder| folder.ends_with(".git"));
+    let mut folders = vec![dot_git.and_then(Path::parent).unwrap_or(&common_dir).to_owned()];
+    for git_dir in linked_git_dirs(&common_dir)? {
+        folders.extend(linked_root(&git_dir)?);
+    }
+    Ok(folders)
+}

@@ -1,0 +1,119 @@
+//! A `Runner`'s questions about trees and the index, and its changes to the index. Everything here blocks.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use bstr::ByteSlice;
+use gix_hash::ObjectId;
+
+use super::diff::raw_changes;
+use super::{Blob, Mode, RawChange, Read, Runner, Step};
+use crate::call::Call;
+use crate::error::{Code, Error, Result};
+use crate::status::quote;
+use crate::text::{self, Text};
+
+const RAW: &[&str] = &["--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
+
+/// An entry as `git ls-files` lists it.
+#[derive(Clone, Copy)]
+pub struct Listed {
+    pub blob: Blob,
+    pub is_unmerged: bool,
+    pub skips_worktree: bool,
+    pub is_assumed_unchanged: bool,
+}
+
+fn malformed() -> Error {
+    Error::new(Code::GitFailed, "Git's list of files is malformed.")
+}
+
+fn parse_listed(record: &[u8]) -> Option<(Text, Listed)> {
+    let (fields, path) = record.split_once_str("\t")?;
+    let [[tag], mode, id, stage] = fields.split_str(" ").collect::<Vec<_>>()[..] else { return None };
+    let listed = Listed {
+        blob: Blob { mode: Mode::parse(mode)?, id: ObjectId::from_hex(id).ok()? },
+        is_unmerged: stage != b"0",
+        skips_worktree: tag.eq_ignore_ascii_case(&b's'),
+        is_assumed_unchanged: tag.is_ascii_lowercase(),
+    };
+    Some((path.into(), listed))
+}
+
+impl Runner {
+    /// `None` stands for the time before the first commit.
+    pub fn commit_or_empty_tree(&self, commit: Option<&str>, call: &Call) -> Result<String> {
+        commit.map_or_else(|| self.quietly(&["mktree"], call).text(), |commit| Ok(commit.into()))
+    }
+
+    /// Each path that differs between two commits or trees.
+    pub fn changes(&self, from: Option<&str>, to: &str, call: &Call) -> Result<Vec<RawChange>> {
+        let from = self.commit_or_empty_tree(from, call)?;
+        let diff = self.quietly(&["diff-tree", "-r"], call).args(RAW).args(&[&from, to, "--"]);
+        raw_changes(&diff.with(Read::unlimited).bytes()?)
+    }
+
+    /// Each path at which the index differs from `commit`.
+    pub fn staged_changes(&self, commit: Option<&str>, call: &Call) -> Result<Vec<RawChange>> {
+        let commit = self.commit_or_empty_tree(commit, call)?;
+        let diff = self.quietly(&["diff-index", "--cached"], call).args(RAW).args(&[&commit, "--"]);
+        raw_changes(&diff.with(Read::unlimited).bytes()?)
+    }
+
+    /// The changes at `path` from each commit to the next, in order.
+    pub fn changes_along(&self, commits: &[String], path: &Text, call: &Call) -> Result<Vec<RawChange>> {
+        // Git takes the second commit of a line for the parent of the first.
+        let pairs = commits.windows(2).flat_map(|pair| format!("{} {}\n", pair[1], pair[0]).into_bytes());
+        let diff = self.quietly(&["diff-tree", "-r", "--stdin", "--no-commit-id"], call).args(RAW);
+        let mut changes =
+            raw_changes(&diff.with(|read| read.paths([path])).input(pairs.collect::<Vec<_>>()).bytes()?)?;
+        changes.retain(|change| change.path == *path);
+        Ok(changes)
+    }
+
+    /// Every file of the index, a sparse one's too.
+    pub fn index_entries(&self, call: &Call) -> Result<BTreeMap<Text, Listed>> {
+        let records =
+            self.quietly(&["ls-files", "-z", "--stage", "-v"], call).with(Read::unlimited).records()?;
+        records.iter().map(|record| parse_listed(record).ok_or_else(malformed)).collect()
+    }
+
+    /// Sets each entry, or removes it where its mode is `NONE`.
+    pub fn set_entries<'a>(&self, mut entries: Vec<(&Text, Blob)>, call: &'a Call) -> Step<'a> {
+        // Removals go first, so that a file and a directory can trade places.
+        entries.sort_by_key(|(_, blob)| blob.mode != Mode::NONE);
+        let record = |(path, Blob { mode, id }): (&Text, Blob)| {
+            [format!("{:o} {id}\t", mode.0).as_bytes(), path, b"\0"].concat()
+        };
+        let input: Vec<u8> = entries.into_iter().flat_map(record).collect();
+        self.quietly(&["update-index", "-z", "--index-info"], call).input(input).slow()
+    }
+
+    /// `flag` is one such as `--skip-worktree`.
+    pub fn set_flag<'a>(&self, flag: &str, paths: &[&Text], call: &'a Call) -> Step<'a> {
+        let input: Vec<u8> = paths.iter().flat_map(|path| [path, &b"\0"[..]].concat()).collect();
+        self.quietly(&["update-index", flag, "-z", "--stdin"], call).input(input).slow()
+    }
+
+    /// The paths that the work tree's `.gitmodules` gives to submodules.
+    pub fn registered_submodules(&self, call: &Call) -> Result<Vec<Text>> {
+        let args = ["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"];
+        let listing = self.quietly(&args, call).output()?.streams.stdout;
+        Ok(text::records(&listing).filter_map(|record| Some(record.split_once_str("\n")?.1.into())).collect())
+    }
+
+    /// The tree of the index. `None` if git cannot make one, as when there are conflicts.
+    pub fn index_tree(&self, call: &Call) -> Result<Option<String>> {
+        let output = self.quietly(&["write-tree"], call).slow().output()?;
+        Ok(output.succeeded().then(|| output.streams.stdout.trim().to_str_lossy().into()))
+    }
+
+    /// Stores each file's bytes as they are, past every filter.
+    pub fn store_files(&self, files: &[PathBuf], call: &Call) -> Result<Vec<ObjectId>> {
+        let line = |file: &PathBuf| [quote(&Text::from(file.as_path()), true), b"\n".into()].concat();
+        let store = self.quietly(&["hash-object", "-w", "--no-filters", "--stdin-paths"], call);
+        let ids = store.input(files.iter().flat_map(line).collect::<Vec<_>>()).slow().lines()?;
+        let ids: Vec<_> = ids.iter().filter_map(|id| ObjectId::from_hex(id.as_bytes()).ok()).collect();
+        if ids.len() == files.len() { Ok(ids) } else { Err(malformed()) }
+    }
+}

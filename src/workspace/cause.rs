@@ -1,0 +1,180 @@
+//! Why git, git-lfs or gh did not get through to a server. Pure.
+//!
+//! They exit with one code for every cause, so this goes by their words. It only names a failure: whether a
+//! ref has moved is always asked of git again.
+
+use super::outcome::{Halt, Unavailability, transcript};
+use crate::git::Read;
+use crate::process::Output;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// It may pass by itself.
+    Network,
+    /// The server will not show the repository to this user, or is not trusted.
+    Access,
+    /// The server will not take what was sent.
+    TooLarge,
+    /// This machine or this repository is at fault.
+    Local,
+    Unknown,
+}
+
+const LOCAL: &[&str] = &[
+    "no space left",
+    "file too large",
+    "disk quota",
+    "too many open files",
+    "read-only file system",
+    "insufficient permission",
+    "bad object",
+    "is corrupt",
+    "cannot fork",
+    "cannot run",
+];
+
+const ACCESS: &[&str] = &[
+    "authentication failed",
+    "could not read username",
+    "could not read password",
+    "credentials for",
+    "permission denied",
+    "host key verification failed",
+    "repository not found",
+    "repository  not found",
+    "could not resolve to",
+    "saml",
+    "certificate",
+    "gh auth login",
+    "gh_token",
+    "gh_enterprise_token",
+];
+
+const NETWORK: &[&str] = &[
+    "could not resolve",
+    "couldn't resolve",
+    "unable to look up",
+    "name resolution",
+    "to connect",
+    "couldn't connect",
+    "error connecting to",
+    "connection",
+    "network is",
+    "no route to host",
+    "timed out",
+    "timeout",
+    "dial tcp",
+    "dial unix",
+    "broken pipe",
+    "empty reply",
+    "recv failure",
+    "send failure",
+    "ssl_error_syscall",
+    "not closed cleanly",
+    "hung up unexpectedly",
+    "unexpected disconnect",
+    "early eof",
+    "unexpected eof",
+    ": eof",
+    "server error",
+    "something went wrong while executing",
+    "[remote failure]",
+];
+
+/// Git ends with one of these after any refusal, in whatever words the server chose.
+const REFUSED: &[&str] = &["could not read from remote repository", "unable to access", "remote error"];
+
+impl Cause {
+    /// `is_folder` says that the remote is a path, which a disk that is away takes with it.
+    pub fn of(output: &Output, is_folder: bool) -> Self {
+        Self::of_text(&transcript(output), is_folder)
+    }
+
+    fn of_text(text: &str, is_folder: bool) -> Self {
+        let said = without_names(&text.to_lowercase());
+        let says = |texts: &[&str]| texts.iter().any(|text| said.contains(text));
+        let mut own_lines = said.lines().filter(|line| !line.starts_with("remote:"));
+        match http_status(&said) {
+            _ if own_lines.any(|line| LOCAL.iter().any(|text| line.contains(text))) => Self::Local,
+            _ if says(&["rate limit"]) => Self::Network,
+            Some(408 | 425 | 429 | 500..) => Self::Network,
+            Some(413) => Self::TooLarge,
+            Some(_) => Self::Access,
+            None if says(&["does not appear to be a git repository"]) && is_folder => Self::Network,
+            None if says(ACCESS) => Self::Access,
+            None if says(NETWORK) => Self::Network,
+            None if says(REFUSED) => Self::Access,
+            None => Self::Unknown,
+        }
+    }
+
+    pub fn unavailability(self) -> Option<Unavailability> {
+        match self {
+            Self::Network => Some(Unavailability::Network),
+            Self::Access => Some(Unavailability::Auth),
+            Self::TooLarge | Self::Local | Self::Unknown => None,
+        }
+    }
+
+    /// How a call ends whose `command` failed for this cause.
+    pub fn halt(self, command: &Read, output: Output) -> Halt {
+        match self.unavailability() {
+            Some(reason) => Halt::unavailable(reason, transcript(&output)),
+            None if self == Self::TooLarge => Halt::rejected(super::outcome::Rejecter::Remote, &output),
+            None => command.failure(output).into(),
+        }
+    }
+}
+
+/// Drops URLs, paths and ref names, since a repository can be called "timeout".
+fn without_names(text: &str) -> String {
+    let is_name = |word: &str| word.contains('/') || word.starts_with(['\'', '"']);
+    let line = |line: &str| {
+        line.split(' ').map(|word| if is_name(word) { "" } else { word }).collect::<Vec<_>>().join(" ")
+    };
+    text.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// The first status that says a request failed.
+fn http_status(said: &str) -> Option<u16> {
+    let after = |lead: &'static str| said.split(lead).skip(1);
+    let candidates = ["returned error: ", "http ", "status code: ", "response "].into_iter().flat_map(after);
+    candidates.filter_map(|rest| rest.get(..3)?.parse().ok()).find(|status| (400..600).contains(status))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_failure_that_may_pass_is_the_network() {
+        let unable = "fatal: unable to access 'https://example.invalid/timeout/saml.git/':";
+        let unread = "fatal: Could not read from remote repository.";
+        for (text, cause) in [
+            (format!("{unable} The requested URL returned error: 503"), Cause::Network),
+            (format!("{unable} The requested URL returned error: 429"), Cause::Network),
+            (format!("{unable} The requested URL returned error: 403"), Cause::Access),
+            (format!("{unable} Could not resolve host: example.invalid"), Cause::Network),
+            (format!("{unable} Failed to connect to example.invalid port 443"), Cause::Network),
+            (format!("{unable} SSL certificate problem: self-signed certificate"), Cause::Access),
+            (format!("{unable} URL rejected: Bad hostname"), Cause::Access),
+            ("fatal: repository 'https://example.invalid/timeout/' not found".into(), Cause::Access),
+            (format!("ERROR: The organization has enabled SAML SSO.\n{unread}"), Cause::Access),
+            (format!("ERROR: Your account is suspended.\n{unread}"), Cause::Access),
+            (format!("ssh: connect to host h port 22: Connection refused\n{unread}"), Cause::Network),
+            (format!("fatal: 'r' does not appear to be a git repository\n{unread}"), Cause::Access),
+            (
+                "error: RPC failed; HTTP 413 curl 22\nfatal: the remote end hung up unexpectedly".into(),
+                Cause::TooLarge,
+            ),
+            ("HTTP 403: API rate limit exceeded".into(), Cause::Network),
+            ("GraphQL: Could not resolve to a Repository with the name 'o/r'.".into(), Cause::Access),
+            ("fatal: write error: No space left on device\nfatal: early EOF".into(), Cause::Local),
+            ("remote: No space left on device\nfatal: early EOF".into(), Cause::Network),
+            ("fatal: bad object refs/heads/damaged".into(), Cause::Local),
+            ("fatal: couldn't find remote ref refs/heads/connection".into(), Cause::Unknown),
+        ] {
+            assert_eq!(Cause::of_text(&text, false), cause, "{text}");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! What a move writes down before it touches a file. A change here is a change to a format: see `docs/formats.md`.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::checkpoint::State;
+use crate::git::{Blob, ContentId, Listed, Mode};
+use crate::text::Text;
+use crate::workspace::ref_change::RefChange;
+
+/// Under the move's folder: the new files by their paths, until each is put in place.
+pub const STAGED: &str = "new";
+/// Under the move's folder: the old files by their numbers, once each is put aside.
+pub const DISPLACED: &str = "old";
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Journal {
+    pub work_tree: Text,
+    pub change: RefChange,
+    pub files: Vec<FileChange>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FileChange {
+    /// Its name among the displaced files.
+    pub number: usize,
+    pub path: Text,
+    pub old: Version,
+    pub new: Version,
+    /// Whether a file that is leaving answers to this path too, as where case is ignored.
+    pub is_respelling: bool,
+}
+
+/// One path on one side of the move.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Version {
+    mode: u32,
+    id: ContentId,
+    pub skips_worktree: bool,
+    /// The bytes on disk, which filters can make differ from the blob. A directory counts as absent.
+    pub on_disk: State,
+}
+
+#[derive(Clone, Copy)]
+pub enum Side {
+    Old,
+    New,
+}
+
+pub fn folder(git_dir: &Path) -> PathBuf {
+    git_dir.join("gitkeel").join("move")
+}
+
+pub fn file(git_dir: &Path) -> PathBuf {
+    folder(git_dir).join("journal.json")
+}
+
+impl Side {
+    pub fn other(self) -> Self {
+        match self {
+            Self::Old => Self::New,
+            Self::New => Self::Old,
+        }
+    }
+}
+
+impl FileChange {
+    pub fn version(&self, side: Side) -> &Version {
+        match side {
+            Side::Old => &self.old,
+            Side::New => &self.new,
+        }
+    }
+}
+
+impl Version {
+    pub fn new(blob: Blob, skips_worktree: bool, on_disk: State) -> Self {
+        Self { mode: blob.mode.0, id: ContentId(blob.id), skips_worktree, on_disk }
+    }
+
+    pub fn blob(&self) -> Blob {
+        Blob { mode: Mode(self.mode), id: self.id.0 }
+    }
+
+    pub fn has_file(&self) -> bool {
+        self.on_disk != State::Absent
+    }
+
+    /// Git keeps an empty directory for a submodule that is not checked out.
+    pub fn needs_directory(&self) -> bool {
+        Mode(self.mode) == Mode::GITLINK && !self.skips_worktree
+    }
+
+    pub fn is_listed_as(&self, listed: Option<&Listed>) -> bool {
+        is_listed_as(self.blob(), listed)
+    }
+}
+
+pub fn is_listed_as(blob: Blob, listed: Option<&Listed>) -> bool {
+    listed.map_or(blob.mode == Mode::NONE, |listed| !listed.is_unmerged && listed.blob == blob)
+}
