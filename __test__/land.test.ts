@@ -267,7 +267,7 @@ describe('in a linked folder', () => {
     ['echo mine > g', 'localChanges', ['g']],
     ['mkdir d; echo mine > d/new', 'localChanges', ['d/new']],
     ['echo d > .git/info/exclude; echo mine > d', 'localChanges', ['d']],
-    ['git update-index --skip-worktree g; echo mine > g', 'localChanges', []],
+    ['git update-index --skip-worktree g; echo mine > g', 'localChanges', ['g']],
     [
       'git switch -qc side; ci; git switch -q main; git merge -q --no-ff --no-commit side 2>&-',
       'operationInProgress',

@@ -315,7 +315,7 @@ describe('sync', () => {
     ['echo edit >> f', ['f']],
     ['echo mine > new', ['new']],
     ['echo new > ~/user/.git/info/exclude; mkdir new; echo mine > new/ignored', ['new/ignored']],
-    ['git update-index --assume-unchanged g; echo hidden > g', []],
+    ['git update-index --assume-unchanged g; echo hidden > g', ['g']],
   ])('changes nothing after %s', async (change, paths) => {
     const { user, start } = await linked()
     const task = await start('t')
