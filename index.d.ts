@@ -514,6 +514,7 @@ export type Blocked = {
   paths: string[]
 }
 export type Rejected = { kind: 'rejected'; by: 'remote' | 'hook' | 'verify'; output: string }
+/** Only 'network' may pass by itself. */
 export type Unavailable = {
   kind: 'unavailable'
   reason: 'network' | 'auth' | 'noGh' | 'shallow'
@@ -572,7 +573,7 @@ export interface Task extends AsyncDisposable {
     | {
         kind: 'committed'
         commit: string
-        /** Present if a nested repository went in as a link, without its files. */
+        /** Present if work inside a submodule stayed out, or a nested repository went in without its files. */
         warnings?: string[]
       }
     | { kind: 'clean' }

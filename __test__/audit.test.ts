@@ -3,7 +3,7 @@ import { captureState, compareStates, judge } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { audit, BASE, hook, lineOf } from './support/audit'
 import { gitkeel } from './support/cli'
-import { rejection } from './support/processes'
+import { rejection, spyGit } from './support/processes'
 import { gitIsAtLeast, Repo, sandbox, withSubmodule } from './support/repo'
 
 const COMMIT = 'git commit -q --allow-empty -m more'
@@ -115,6 +115,22 @@ describe('refs', () => {
   ])('%s', async (_, change, move, commits) => {
     const main = (await audit(BASE, change)).changes.find(({ name }) => name === 'refs/heads/main')
     expect([main.move, main.commits]).toEqual([move, commits])
+  })
+
+  test('many rewritten branches take no more gits than one', async () => {
+    const gitsFor = async (count) => {
+      const pointAll = `seq -f 'update refs/heads/b%g HEAD' ${count} | git update-ref --stdin`
+      const repo = Repo.make(`${BASE}; ${pointAll}`, { name: `repo-${count}` })
+      const before = await captureState(repo.dir)
+      repo.sh(
+        `for n in $(seq ${count}); do git branch -f b$n $(git commit-tree -m $n -p old HEAD^{tree}); done`,
+      )
+      const git = spyGit()
+      const changes = await compareStates(before, await captureState(repo.dir), { gitPath: git.gitPath })
+      expect(changes.filter(({ move, commits }) => move === 'rewritten' && commits === 1)).toHaveLength(count)
+      return git.calls().length
+    }
+    expect(await gitsFor(40)).toBe(await gitsFor(1))
   })
 
   test('branches that reach one commit from different places each get their own count and paths', async () => {

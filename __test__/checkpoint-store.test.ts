@@ -208,6 +208,34 @@ describe('damage and bad input', () => {
     await reopened.remove([id])
   })
 
+  test.each([
+    ['altered', `echo dirtz > ${OBJECT}`],
+    ['cut short', `truncate -s 2 ${OBJECT}`],
+    ['lost', `rm ${OBJECT}`],
+    ['all zeroed', 'shred -n 0 -zx .git/gitkeel/checkpoints/objects/*'],
+  ])('a new checkpoint does not build on objects that are %s', async (_, damage) => {
+    const { repo, store } = await withStore('echo 1 > b; ci; echo dirty > b')
+    for (const by of [store, (await withStore(repo)).store]) {
+      await store.create()
+      repo.sh(damage)
+      const { id } = await by.create()
+      repo.sh('rm b')
+      await by.restore(id)
+      expect(repo.sh('cat b')).toBe('dirty')
+    }
+  })
+
+  test.each(['checkpoints/1-*', 'format', 'lock'])('an emptied %s does not shut the store', async (file) => {
+    const { repo, store, dir } = await withStore('ci; echo 1 > f')
+    await store.create()
+    const kept = await store.create()
+    repo.sh(`truncate -s 0 ${dir}/${file}; echo 2 > f`)
+    const reopened = (await withStore(repo)).store
+    await reopened.remove([(await reopened.create()).id])
+    await reopened.restore(kept.id)
+    expect([await ids(reopened), repo.sh('cat f')]).toEqual([expect.arrayContaining([kept.id]), '1'])
+  })
+
   test('a backup does not rely on a damaged object', async () => {
     const { repo, store } = await withStore('echo 1 > b; ci')
     const clean = await store.create()

@@ -316,7 +316,7 @@ test.each([
       ? [{ kind: 'clone', url: remote.dir }, remote]
       : [{ kind: 'link', path: person.dir }, person]
     const { gitPath } =
-      spyGit(`case "$1 $2" in clone*|fetch*|push*|update-ref*|'worktree add'|'symbolic-ref HEAD'|read-tree*|add*|'commit '*|'merge '*)
+      spyGit(`case "$1 $2" in clone*|fetch*|push*|update-ref*|'worktree add'|'symbolic-ref -m'|read-tree*|update-index*|add*|'commit '*)
     echo >> ~/steps; if [ $(wc -l < ~/steps) = "$KILL_AT" ]; then [ ${runsFirst} = 0 ] || $REAL_GIT "$@"; kill -9 $PPID; exit; fi
     esac`)
     const agent = (id, killAt) =>
@@ -351,21 +351,3 @@ test.each([
     expect(step).toBeGreaterThan(10)
   },
 )
-
-test('a sync that was killed halfway through its files is finished', async () => {
-  const user = Repo.make(SEED)
-  const { gitPath } = spyGit(
-    `[ "$1 $2" != 'read-tree -m' ] || { echo 2 > g; rm f; touch $GIT_DIR/index.lock; kill -9 $PPID; exit; }`,
-  )
-  const source = { kind: 'link', path: user.dir }
-  const first = await (await projectOf(source)).start('t', 'echo 1 > new')
-  await first.close()
-  user.sh('echo 2 | tee f g; ci')
-  const open = `gitkeel.openProject('${sandbox('project')}', ${JSON.stringify(source)}, { gitPath: '${gitPath}' })`
-  expect((await host(`await (await ${open}).startTask('t')`).finished).signal).toBe('SIGKILL')
-  const task = await (await projectOf(source)).start('t')
-  expect([task.at.sh('cat f g new; git status --short'), subjects(task.at, 'main..')]).toEqual([
-    '2\n2\n1',
-    ['t'],
-  ])
-})

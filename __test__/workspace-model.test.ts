@@ -45,7 +45,9 @@ class World {
     this.random = seeded(seed)
     this.isLinked = isLinked
     this.usesLfs = usesLfs
-    this.source = isLinked ? { kind: 'link', path: person.dir } : { kind: 'clone', url: `file://${remote.dir}` }
+    this.source = isLinked
+      ? { kind: 'link', path: person.dir }
+      : { kind: 'clone', url: `file://${remote.dir}` }
     this.repository = new Repo(isLinked ? person.path('.git') : sandbox('project/repository.git'))
     this.base = isLinked ? this.repository : remote
     this.ledger = new Ledger([...new Set([this.repository, this.base, library])], usesLfs)
@@ -87,7 +89,8 @@ class World {
     const folder = below(4) ? 'lib' : `tool-${this.history.length}`
     if (folder !== 'lib') author.at.sh(`git init -q ${folder}`)
     else if (below(4)) author.at.sh('[ -n "$(ls -A lib)" ] || git submodule -q update --init lib 2>&- || :')
-    const scripts = folder === 'lib' ? ['', '', 'ci', this.publishing, this.publishing] : ['ci', 'ci; git tag v1']
+    const scripts =
+      folder === 'lib' ? ['', '', 'ci', this.publishing, this.publishing] : ['ci', 'ci; git tag v1']
     const isRepository = existsSync(author.at.path(folder, '.git'))
     const script = isRepository ? pick(scripts) : ''
     if (script || below(2)) author.write(`${folder}/${name}`, 1)
@@ -134,7 +137,12 @@ class World {
     const { below, pick } = this.random
     const fault = `${pick(SYSTEM_CALLS)}:${pick(['signal=KILL', 'error=ENOSPC'])}:when=${1 + below(6)}`
     this.systemFault = mayFail && below(3) === 0 ? fault : undefined
-    this.host = hostedProject(this.source, { gitPath: this.git.gitPath }, this.systemFault)
+    this.host = hostedProject(
+      sandbox('project'),
+      this.source,
+      { gitPath: this.git.gitPath },
+      this.systemFault,
+    )
     this.note('host', this.systemFault)
   }
 
@@ -155,7 +163,8 @@ class World {
     this.note(`${method} ${result.kind}`, `${id} ${JSON.stringify([args, result])}`)
 
     const hasFailed = ['threw', 'killed', 'crashed'].includes(result.kind)
-    const isExplained = (wasStruck || this.systemFault) && result.kind !== 'crashed' && result.code !== 'INTERNAL'
+    const isExplained =
+      (wasStruck || this.systemFault) && result.kind !== 'crashed' && result.code !== 'INTERNAL'
     expect(hasFailed && !isExplained, `a failure without a fault, ${this.context}`).toBe(false)
     if (result.kind === 'killed' || (hasFailed && !wasStruck)) await this.stopHost()
     this.checkCommits(id, result)
@@ -223,6 +232,10 @@ class World {
     await this.stopHost()
     this.ledger.expectNothingLost(this.context)
     expect(this.person.at.sh('git status --short --ignore-submodules'), this.context).toBe('')
+    expect(
+      this.repository.sh('find . -name "*.lock" ! -name move.lock ! -name workspaces.lock'),
+      this.context,
+    ).toBe('')
     this.base.git('fsck', '--no-dangling')
   }
 }

@@ -51,11 +51,11 @@ export function faultyGit() {
  * A project in a process of its own, which `systemFault` can strike. `call` gives a task's result, an error as
  * `threw`, or `killed`. A task is started by its first call.
  */
-export function hostedProject(source, options, systemFault?) {
+export function hostedProject(dir, source, options, systemFault?) {
   const body = `const tasks = new Map()
     let project
     const call = async (id, method, ...args) => {
-      project ??= await gitkeel.openProject(...${JSON.stringify([sandbox('project'), source, options])})
+      project ??= await gitkeel.openProject(...${JSON.stringify([dir, source, options])})
       if (!tasks.has(id)) tasks.set(id, await project.startTask(id))
       if (method === 'start') return { kind: 'started', sync: tasks.get(id).started.sync }
       const result = await tasks.get(id)[method](...args)

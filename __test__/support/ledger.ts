@@ -91,7 +91,9 @@ export class Ledger {
     )
     if (moved.length === 0) return
     const gitDirs = this.gitDirs.filter(({ dir }) => existsSync(dir))
-    const reachable = gitDirs.map((repo) => repo.git('rev-list', '--objects', '--all', '--single-worktree')).join('')
+    const reachable = gitDirs
+      .map((repo) => repo.git('rev-list', '--objects', '--all', '--single-worktree'))
+      .join('')
     const isKept = ({ id, lfsObject }) =>
       reachable.includes(id) && (!lfsObject || gitDirs.some((repo) => existsSync(repo.path(lfsObject))))
     const lost = moved.filter((version) => !isKept(version))
@@ -103,7 +105,9 @@ export class Ledger {
 
   /** All that differs between two commits is a whole version, a deletion or a pointer of this author's. */
   expectOnlyChangesOf(author, repo, from, to, context) {
-    const lines = String(repo.git('diff-tree', '-r', '--no-renames', from, to)).split('\n').slice(0, -1)
+    const lines = String(repo.git('diff-tree', '-r', '--no-renames', from, to))
+      .split('\n')
+      .slice(0, -1)
     const changes = lines.map((line) => line.replace(/^(?:\S+ ){3}(\S+) \w\t/, '$1 '))
     expect(
       changes.filter((change) => !author.changes.has(change)),

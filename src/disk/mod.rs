@@ -2,6 +2,7 @@
 
 mod cursor;
 mod directory;
+mod flush;
 mod lock;
 mod mount;
 mod names;
@@ -18,6 +19,7 @@ use std::path::Path;
 
 pub use cursor::Cursor;
 pub use directory::Directory;
+pub use flush::flush;
 pub use lock::FileLock;
 pub use mount::remote_file_system;
 pub use names::{Names, tree_order};

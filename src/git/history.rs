@@ -1,5 +1,6 @@
 //! A `Runner`'s questions about where commits are kept, and its own commits. Everything here blocks.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use bstr::ByteSlice;
@@ -70,22 +71,31 @@ impl Runner {
         // A submodule's pinned commit can be on no branch, and is then fetched by its id.
         let fetched = read_small(&git_dir.join("FETCH_HEAD"))?.unwrap_or_default();
         let mut published: Vec<_> = leading_ids(&fetched).collect();
-        if self.is_covered(tips, &published, call)? {
+        let remotes = self.clone().with_config(call)?.config.remotes();
+        if self.is_covered(tips, &published, &remotes, call)? {
             return Ok(true);
         }
-        for remote in self.clone().with_config(call)?.config.remotes() {
-            let answer = self.quietly(&["ls-remote", "--", &remote], call).output();
+        for remote in &remotes {
+            let answer = self.quietly(&["ls-remote", "--", remote], call).output();
             let answer = call.unless_too_slow(answer)?.map(|output| output.streams.stdout);
             published.extend(leading_ids(&answer.unwrap_or_default()));
         }
-        self.is_covered(tips, &published, call)
+        self.is_covered(tips, &published, &remotes, call)
     }
 
-    fn is_covered(&self, tips: &[String], published: &[String], call: &Call) -> Result<bool> {
+    /// A remote-tracking ref proves nothing once its remote has left the config.
+    fn is_covered(
+        &self,
+        tips: &[String],
+        published: &[String],
+        remotes: &BTreeSet<String>,
+        call: &Call,
+    ) -> Result<bool> {
         let excluded = published.iter().map(|id| format!("^{id}"));
         let input: String = tips.iter().cloned().chain(excluded).map(|line| line + "\n").collect();
-        let args = ["rev-list", "--ignore-missing", "--max-count=1", "--stdin", "--not", "--remotes"];
-        Ok(self.quietly(&args, call).input(input).bytes()?.is_empty())
+        let list = self.quietly(&["rev-list", "--ignore-missing", "--max-count=1", "--stdin", "--not"], call);
+        let list = remotes.iter().fold(list, |list, remote| list.args(&[&format!("--remotes={remote}/*")]));
+        Ok(list.input(input).bytes()?.is_empty())
     }
 }
 

@@ -175,9 +175,10 @@ impl Step<'_> {
         Ok(self.call.block_on(self.read.run(&self.call.or_timeout(self.timeout)))?.stdout)
     }
 
-    /// Whether git exits with 0. Unlike a command that cannot start, one that fails is no error.
+    /// Whether git exits with 0. One that fails is no error, but one that is killed has not answered.
     pub fn succeeds(self) -> Result<bool> {
-        Ok(self.output()?.succeeded())
+        let output = self.clone().output()?;
+        if output.exit.code.is_some() { Ok(output.succeeded()) } else { Err(self.read.failure(output)) }
     }
 
     pub fn run(self) -> Result<()> {

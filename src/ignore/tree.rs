@@ -128,8 +128,14 @@ impl GitRules {
 
     /// Whether a rule ignores `path` or a directory above it.
     pub fn ignores(&self, path: &[u8], is_directory: bool) -> bool {
-        path::ancestors(path).skip(1).any(|directory| self.excludes(directory, true))
-            || self.excludes(path, is_directory)
+        let mut stack = Stack::default();
+        for directory in path::ancestors(path) {
+            if !directory.is_empty() && stack.excludes(directory, true) {
+                return true;
+            }
+            self.enter(&mut stack, directory);
+        }
+        stack.excludes(path, is_directory)
     }
 
     /// Adds the lists that begin to apply at `directory`.

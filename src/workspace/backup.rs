@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use super::base::FETCH_FLAGS;
 use super::inspect::{Inspection, Unpublished};
 use super::job::Job;
+use super::ref_change::explain_lock;
 use crate::disk::{self, permissions};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Blob, Mode, Runner};
@@ -39,6 +40,9 @@ impl Job<'_> {
             hidden.files.iter().map(|file| (file.clone(), path::on_disk(&dir, file))).collect();
         let mut message = format!("Backup of {}\n", self.record.branch);
         let mut nested_commits = Vec::new();
+        // A commit holds no empty folder, and without `refs` git would not know the copy of a repository for one.
+        let placeholder = self.project.scratch.file().during("back up", &dir)?;
+        fs::write(placeholder.path(), "").during("write", placeholder.path())?;
         for repository in &hidden.repositories {
             let name = self.name_in_backup(&repository.git_dir)?;
             if let Some(tips) = self.fetch_tips(repository)? {
@@ -46,6 +50,7 @@ impl Job<'_> {
                 nested_commits.extend(tips);
             } else {
                 let copied = disk::files_under(&repository.git_dir, b"", self.call)?;
+                files.insert(path::join(&name, b"refs/.keep"), placeholder.path().to_owned());
                 files.extend(
                     copied
                         .iter()
@@ -72,8 +77,14 @@ impl Job<'_> {
     }
 
     pub fn keep(&self, commit: &str) -> Result<String> {
-        let name = format!("refs/gitkeel/backups/{}/{:.12}", self.record.id, commit);
-        self.git(&["update-ref", &name, commit]).run().map(|()| name)
+        let name = format!("{}/{commit:.12}", self.backup_prefix());
+        let kept = self.git(&["update-ref", &name, commit]).run();
+        kept.map_err(|failure| explain_lock(failure, &self.project.common_dir, &name))?;
+        Ok(name)
+    }
+
+    pub fn backup_prefix(&self) -> String {
+        format!("refs/gitkeel/backups/{}", self.record.id)
     }
 
     /// A git directory's path from the worktree's root. The worktree's own counts as `.git`.

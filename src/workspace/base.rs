@@ -150,12 +150,12 @@ impl Job<'_> {
         if let Some(commit) = fetched.as_ref().filter(|_| self.project.record.kind == Kind::Clone) {
             // For agents, who expect `origin/main`, and for a start without the network. Another task may be at it too.
             let update = self.git(&["update-ref", &self.tracking_ref(remote), commit]);
-            update.with(|read| read.config("core.filesRefLockTimeout", "100")).output()?;
+            update.with(|read| read.config("core.filesRefLockTimeout", "100")).succeeds()?;
         }
         Ok(fetched)
     }
 
-    fn tracking_ref(&self, remote: &str) -> String {
+    pub fn tracking_ref(&self, remote: &str) -> String {
         format!("refs/remotes/{remote}/{}", self.record.base)
     }
 

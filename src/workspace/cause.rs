@@ -1,6 +1,6 @@
 //! Why git, git-lfs or gh did not get through to a server. Pure.
 //!
-//! They exit with one code for every cause, so this goes by their words. It only names a failure: whether a
+//! Their exit codes do not tell the causes apart, so this goes by their words. It only names a failure: whether a
 //! ref has moved is always asked of git again.
 
 use super::outcome::{Halt, Unavailability, transcript};

@@ -159,7 +159,12 @@ pub fn transcript(output: &Output) -> String {
         .into()
 }
 
-/// `None` for a result or an error that the caller can do without. Being stopped is neither.
+/// `None` for a result or an error that the caller can do without. A stop is neither, nor is a killed git, which
+/// may have left a lock.
 pub fn optional<T>(flow: Flow<T>, call: &Call) -> Result<Option<T>, Error> {
-    flow.map(Some).or_else(|_| call.check().map(|()| None))
+    match flow {
+        Ok(value) => Ok(Some(value)),
+        Err(Halt::Failed(error)) if error.is_killed_git() => Err(error),
+        Err(_) => call.check().map(|()| None),
+    }
 }

@@ -80,15 +80,10 @@ impl Job<'_> {
         let checkout = Checkout { project, dir, git_dir, git: git.clone(), call };
         let swap = checkout.move_branch(change, Blockers::ChangesInTheWay)?;
         if swap == Swap::Done {
-            // The work has landed, whatever becomes of these two.
+            // The work has landed, whatever becomes of the hook.
             let call = call.unstoppable();
-            if let Some(from) = &change.from {
-                let _ = git.quietly(&["update-ref", "ORIG_HEAD", from], &call).output();
-            }
-            let _ = git
-                .as_user(&["hook", "run", "--ignore-missing", "post-merge", "--", "0"], &call)
-                .slow()
-                .output();
+            let hook = git.as_user(&["hook", "run", "--ignore-missing", "post-merge", "--", "0"], &call);
+            let _ = hook.slow().output();
         }
         Ok(swap)
     }

@@ -5,6 +5,7 @@ use std::fs;
 use super::checkout::{Checkout, interrupted_move, untracked_in_the_way};
 use super::job::Job;
 use super::outcome::{Block, Flow, Halt, optional};
+use super::record::Kind;
 use super::ref_change::RefChange;
 use super::{index, names};
 use crate::disk;
@@ -14,6 +15,15 @@ use crate::git::{
 };
 use crate::path;
 use crate::status::{IgnoreSubmodules, Untracked};
+
+/// Why a task's git may have left a lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Evidence {
+    /// This call has seen it die.
+    KilledGit,
+    /// The task's last holder may have crashed.
+    Resumed,
+}
 
 impl<'a> Job<'a> {
     pub fn checkout(&self) -> Result<Checkout<'a>> {
@@ -54,12 +64,25 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// Removes the locks that a killed git of this task has left, once no process can hold them.
-    pub fn remove_abandoned_locks(&self) -> Result<()> {
+    /// Removes the locks that a killed git of this task can have left, once no process can hold them.
+    pub fn remove_abandoned_locks(&self, evidence: Evidence) -> Result<()> {
         let common_dir = &self.project.common_dir;
-        let refs = [self.branch_ref(), self.private_ref("base"), names::head(&self.landing_branch())];
-        let mut locks = refs.map(|name| ref_lock(common_dir, name)).to_vec();
-        for git_dir in self.own_git_dirs()? {
+        let git_dirs = self.own_git_dirs()?;
+        let mut names =
+            vec![self.branch_ref(), self.private_ref("base"), names::head(&self.landing_branch())];
+        // Every git shares these. After a crash they are suspect only if a removal had come to its refs.
+        if evidence == Evidence::KilledGit || git_dirs.is_empty() || self.project.record.kind != Kind::Link {
+            names.extend(["packed-refs", "reftable/tables.list"].map(String::from));
+            if let Some(remote) = self.remote() {
+                names.push(self.tracking_ref(&remote));
+                names.push(format!("refs/remotes/{remote}/{}", self.record.branch));
+            }
+        }
+        let mut locks: Vec<_> = names.iter().map(|name| ref_lock(common_dir, name)).collect();
+        let backups = disk::list(common_dir, self.backup_prefix().as_bytes())?;
+        let backup_locks = backups.iter().filter(|(name, _)| name.ends_with(b".lock"));
+        locks.extend(backup_locks.map(|(name, _)| path::on_disk(common_dir, name)));
+        for git_dir in git_dirs {
             locks.extend(
                 ["index.lock", "HEAD.lock", "reftable/tables.list.lock"].map(|name| git_dir.join(name)),
             );

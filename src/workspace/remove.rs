@@ -8,6 +8,7 @@ use super::inspect::Inspection;
 use super::job::Job;
 use super::names;
 use super::outcome::{Flow, Halt, Keep, Outcome, optional};
+use super::ref_change::explain_lock;
 use super::steps::Steps;
 use crate::error::{IoContext, Result};
 use crate::process::reap::{How, Reaped};
@@ -169,6 +170,7 @@ impl Job<'_> {
         }
         let commands: Vec<_> =
             deletions.iter().map(|(name, old)| format!("delete {name}\0{old}\0")).collect();
-        self.git(&["update-ref", "--stdin", "-z"]).input(commands.concat()).run()
+        let deleted = self.git(&["update-ref", "--stdin", "-z"]).input(commands.concat()).run();
+        deleted.map_err(|failure| explain_lock(failure, &self.project.common_dir, &self.branch_ref()))
     }
 }

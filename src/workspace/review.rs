@@ -105,8 +105,13 @@ impl Job<'_> {
         match found {
             Ok(Some(found)) => Ok(self.note(found, tip)?),
             Err(Halt::Failed(error)) => Err(error.into()),
-            _ if self.was_merged_by_hand(&tip)? => Ok(Outcome::Merged { url: String::new() }),
-            found => found.map(|_| Outcome::None),
+            found => match self.newest_base()? {
+                (Some(onto), _) if self.was_merged_by_hand(&tip, &onto)? => {
+                    Ok(Outcome::Merged { url: String::new() })
+                }
+                // A remote that cannot be asked may have the work, so that is not `None`.
+                (_, unreachable) => found.and(unreachable.map_or(Ok(Outcome::None), Err)),
+            },
         }
     }
 
@@ -144,16 +149,15 @@ impl Job<'_> {
     }
 
     /// Whether someone has put the work in the base with no pull request.
-    fn was_merged_by_hand(&self, tip: &str) -> Flow<bool> {
-        let Some(onto) = self.newest_base()?.0 else { return Ok(false) };
+    fn was_merged_by_hand(&self, tip: &str, onto: &str) -> Flow<bool> {
         for landing in self.record.landings.iter().filter(|landing| landing.recipe.is_none()) {
-            if landing.commit.as_ref().map_or(Ok(false), |commit| self.contains(&onto, commit))?
+            if landing.commit.as_ref().map_or(Ok(false), |commit| self.contains(onto, commit))?
                 && landing.tip == tip
             {
                 return Ok(false);
             }
         }
-        let work = self.landed_work(tip, &onto)?;
+        let work = self.landed_work(tip, onto)?;
         Ok(work.is_some_and(|work| !work.commits.is_empty() || work.landed_as.is_some()))
     }
 }

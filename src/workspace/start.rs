@@ -12,6 +12,7 @@ use super::names;
 use super::outcome::{Flow, Halt, Outcome, settle};
 use super::project::{self, Project};
 use super::record::{self, Loaded, TaskRecord};
+use super::recover::Evidence;
 use super::ref_change::RefChange;
 use super::steps::{Held, Steps};
 use crate::call::Call;
@@ -149,7 +150,7 @@ impl Job<'_> {
         if origin == Origin::Rebuilt {
             self.find_fork()?;
         }
-        self.remove_abandoned_locks()?;
+        self.remove_abandoned_locks(Evidence::Resumed)?;
         self.recover_checkouts_of_base()?;
         self.revive_worktree()?;
         if self.record.is_ready && self.dir().exists() {

@@ -8,6 +8,7 @@ use super::job::Job;
 use super::outcome::{Flow, Halt};
 use super::project::Project;
 use super::record::TaskRecord;
+use super::recover::Evidence;
 use crate::call::{Call, lock};
 use crate::disk::FileLock;
 use crate::error::{Error, Result};
@@ -83,7 +84,7 @@ impl Steps {
         let outcome = work(&mut job);
         if matches!(&outcome, Err(Halt::Failed(error)) if error.is_killed_git()) {
             // The git's death is the error to report, whether or not its locks can be removed.
-            let _ = job.remove_abandoned_locks();
+            let _ = job.remove_abandoned_locks(Evidence::KilledGit);
         }
         Ok(outcome)
     }

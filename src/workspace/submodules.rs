@@ -71,6 +71,10 @@ impl Job<'_> {
         let recorded = recorded.to_string();
         let reflog = git.reflog("HEAD", self.call)?.into_iter().rev().filter(|entry| !entry.is_clone);
         let checkouts: Vec<_> = reflog.map(|entry| entry.commit).collect();
+        // A `git submodule update` that failed after its clone leaves HEAD at the remote's tip, with no checkout.
+        if checkouts.is_empty() && git.index_entries(self.call)?.is_empty() {
+            return Ok(Some(Drift::Stale));
+        }
         if let Some(drift) = drift_by_reflogs(&pointers, &checkouts, &recorded, &checked_out) {
             return Ok(Some(drift));
         }

@@ -215,18 +215,7 @@ impl Session<'_> {
     pub fn flush(&self, objects: &[ContentId], checkpoint: &str) -> Result<()> {
         let mut files: Vec<_> = objects.iter().map(|id| self.store.object(*id)).collect();
         files.push(self.store.record_file(checkpoint));
-        let flush = |path: &PathBuf| {
-            File::options()
-                .read(true)
-                .write(cfg!(windows))
-                .open(path)
-                .and_then(|file| file.sync_all())
-                .during("write", path)
-        };
-        disk::in_parallel(&files, 16, |batch| batch.iter().map(flush).collect())?;
-        let folders = [OBJECTS, RECORDS].map(|name| self.store.dir.join(name));
-        // Windows cannot flush a directory.
-        folders.iter().filter(|_| cfg!(unix)).try_for_each(flush)
+        disk::flush(&files, &[OBJECTS, RECORDS].map(|name| self.store.dir.join(name)), self.call)
     }
 
     fn set_ledger(&mut self, ledger: Ledger) -> Result<()> {

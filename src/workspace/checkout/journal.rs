@@ -23,6 +23,7 @@ pub struct Journal {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct FileChange {
     /// Its name among the displaced files.
     pub number: usize,

@@ -83,6 +83,10 @@ impl Checkout<'_> {
     fn finish(&self, journal: &Journal) -> Flow<Swap> {
         self.place_files(journal)?;
         self.set_index(journal, Side::New)?;
+        if let Some(from) = journal.change.from.as_ref().filter(|_| journal.change.runs_hooks) {
+            // As `git merge` does, for a user who wants to see or undo what has arrived.
+            self.git.quietly(&["update-ref", "ORIG_HEAD", from], self.call).succeeds()?;
+        }
         let swap = journal.change.apply(&self.git, &self.project.common_dir, self.call)?;
         if swap == Swap::Done {
             // The move has happened. The next call removes what cannot be removed now.
@@ -122,10 +126,7 @@ impl Checkout<'_> {
             // The new entries have no file times yet. That only makes each status slower, so a refusal is no matter.
             let refresh =
                 self.git.quietly(&["update-index", "-q", "--ignore-submodules", "--refresh"], self.call);
-            let output = refresh.clone().slow().output()?;
-            if output.exit.code.is_none() {
-                return Err(refresh.read.failure(output).into());
-            }
+            refresh.slow().succeeds()?;
         }
         Ok(())
     }

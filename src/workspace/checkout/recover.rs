@@ -66,7 +66,8 @@ impl Checkout<'_> {
     /// A git of the move may have been killed with its lock, or may have outlived its host.
     pub(super) fn wait_for_locks(&self, journal: &Journal) -> Flow<()> {
         let common_dir = &self.project.common_dir;
-        let mut locks = ["index.lock", "HEAD.lock"].map(|name| self.git_dir.join(name)).to_vec();
+        let mut locks =
+            ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].map(|name| self.git_dir.join(name)).to_vec();
         locks.push(ref_lock(common_dir, &journal.change.name));
         remove_abandoned_locks(&locks, common_dir, self.call)?;
         if locks.iter().any(|lock| lock.exists()) {
