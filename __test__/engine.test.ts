@@ -142,6 +142,12 @@ describe('a handle', () => {
     expect(await work({ fresh: true })).toEqual([0, 1])
   })
 
+  test('lists the staged files of a directory that a sparse index has collapsed', async () => {
+    const repo = Repo.make(`mkdir -p in out/deep; echo 1 | tee in/f out/f out/deep/f; ci
+      mkdir -p new/deep; echo 2 | tee out/deep/f new/deep/f; git add -A; git sparse-checkout set --sparse-index in`)
+    expect((await expectAgreement(repo, await repo.open())).entries).toHaveLength(2)
+  })
+
   test('does not answer for a worktree that another has replaced', async () => {
     const main = Repo.make(`${BASE}; git worktree add -q ../linked -b old`)
     const handle = await new Repo(sandbox('linked')).open()

@@ -39,7 +39,8 @@ impl Worktree {
         paths: &[Text],
         call: &Call,
     ) -> Result<Vec<RawChange>> {
-        let diff = self.read(&["diff-index", "--cached", "--raw", "-z", "--ita-invisible-in-index"]);
+        // Without `-r`, a collapsed directory of a sparse index is listed in place of its files.
+        let diff = self.read(&["diff-index", "--cached", "-r", "--raw", "-z", "--ita-invisible-in-index"]);
         let diff = diff.arg("--ignore-submodules=dirty").args(flags).arg(tree).paths(paths);
         let output = self.guard_filters(diff, call).await?.run(call).await?.stdout;
         raw_changes(&output)

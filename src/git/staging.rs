@@ -56,7 +56,7 @@ impl Runner {
     /// Each path at which the index differs from `commit`.
     pub fn staged_changes(&self, commit: Option<&str>, call: &Call) -> Result<Vec<RawChange>> {
         let commit = self.commit_or_empty_tree(commit, call)?;
-        let diff = self.quietly(&["diff-index", "--cached"], call).args(RAW).args(&[&commit, "--"]);
+        let diff = self.quietly(&["diff-index", "--cached", "-r"], call).args(RAW).args(&[&commit, "--"]);
         raw_changes(&diff.with(Read::unlimited).bytes()?)
     }
 
