@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process'
 import { existsSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { faultyGit } from './support/faults'
+import { faultyGit, hostedProject } from './support/faults'
 import { hasStrace, pidFrom, rejection, script, spyGit, start as startProcess } from './support/processes'
 import { cloned, linked, projectOf, SEED, withRemote } from './support/project'
 import { gitIsAtLeast, Repo, sandbox } from './support/repo'
@@ -121,6 +121,18 @@ describe('a lock', () => {
     fi`)
     await (await projectOf({ kind: 'link', path: user.dir }, 'project', { gitPath })).start('t')
     expect(existsSync(sandbox('released'))).toBe(true)
+  })
+
+  test.runIf(hasStrace)('that a start has left before it had a record is removed', async () => {
+    const source = { kind: 'clone', url: withRemote().remote.dir }
+    const { start } = await projectOf(source)
+    const git = faultyGit()
+    git.arm('bothKilled', 1, 'fetch*')
+    const host = hostedProject(sandbox('project'), source, { gitPath: git.gitPath })
+    expect([(await host.call('t', 'start')).kind, (await start('t')).started.sync]).toEqual([
+      'killed',
+      { kind: 'current' },
+    ])
   })
 
   test.runIf(hasStrace).each([

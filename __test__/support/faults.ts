@@ -49,13 +49,14 @@ export function faultyGit() {
 
 /**
  * A project in a process of its own, which `systemFault` can strike. `call` gives a task's result, an error as
- * `threw`, or `killed`. A task is started by its first call.
+ * `threw`, or `killed`. A task is started by its first call, and again by `start`.
  */
 export function hostedProject(dir, source, options, systemFault?) {
   const body = `const tasks = new Map()
     let project
     const call = async (id, method, ...args) => {
       project ??= await gitkeel.openProject(...${JSON.stringify([dir, source, options])})
+      if (method === 'start' && tasks.has(id)) await call(id, 'close')
       if (!tasks.has(id)) tasks.set(id, await project.startTask(id))
       if (method === 'start') return { kind: 'started', sync: tasks.get(id).started.sync }
       const result = await tasks.get(id)[method](...args)

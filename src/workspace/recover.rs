@@ -23,6 +23,8 @@ pub enum Evidence {
     KilledGit,
     /// The task's last holder may have crashed.
     Resumed,
+    /// An earlier start may have crashed in its fetch, before it had a record.
+    Unrecorded,
 }
 
 impl<'a> Job<'a> {
@@ -71,7 +73,8 @@ impl<'a> Job<'a> {
         let mut names =
             vec![self.branch_ref(), self.private_ref("base"), names::head(&self.landing_branch())];
         // Every git shares these. After a crash they are suspect only if a removal had come to its refs.
-        if evidence == Evidence::KilledGit || git_dirs.is_empty() || self.project.record.kind != Kind::Link {
+        let was_removing = evidence == Evidence::Resumed && git_dirs.is_empty();
+        if evidence == Evidence::KilledGit || was_removing || self.project.record.kind != Kind::Link {
             names.extend(["packed-refs", "reftable/tables.list"].map(String::from));
             if let Some(remote) = self.remote() {
                 names.push(self.tracking_ref(&remote));

@@ -176,6 +176,7 @@ impl Job<'_> {
             self.record.base = options.base.clone().map_or_else(|| self.default_branch(), Ok)?;
             self.record.branch =
                 self.free_branch(&names::slug(&options.title.clone().unwrap_or_default().to_str_lossy()))?;
+            self.remove_abandoned_locks(Evidence::Unrecorded)?;
         }
         let (start, problem) = self.newest_base()?;
         if start.is_none() && options.base.is_some() && self.default_branch()? != self.record.base {
