@@ -373,7 +373,18 @@ export interface CheckpointStoreOptions extends CallOptions {
   dir?: string
   /** Default 1 GiB. The oldest checkpoints make room. */
   maxBytes?: number
+  /** What no checkpoint of this store holds and no restore overwrites, tracked or not, besides what git ignores. */
+  ignore?: IgnoreOptions
 }
+
+/**
+ * Checkpoints of this folder and nothing above it, whether or not it is in a repository. Only its own .gitignore
+ * files apply. The store, in `dir`, needs nothing else, and there is nothing to close.
+ */
+export function openCheckpoints(
+  folder: string,
+  options: OpenOptions & CheckpointStoreOptions & { dir: string },
+): Promise<CheckpointStore>
 
 export interface Checkpoint {
   id: string
@@ -381,7 +392,7 @@ export interface Checkpoint {
   /** ISO 8601, in UTC. */
   createdAt: string
   head: Head
-  /** As in a Snapshot, with submodules added and without `files`. */
+  /** As in a Snapshot, without `files`. Source is spared from the default rules. */
   skipped: Skipped[]
   warnings: string[]
 }
@@ -396,6 +407,8 @@ export interface RestoreOptions extends CallOptions {
   /** Only these files and directories. An empty list selects nothing. */
   paths?: string[]
   dryRun?: boolean
+  /** Also puts back what was staged. The backup then holds the index too: pass this again to redo. */
+  index?: boolean
 }
 
 export interface RestoreResult {
@@ -403,22 +416,26 @@ export interface RestoreResult {
   backup?: string
   written: string[]
   deleted: string[]
-  /** What was left as it is. Every ignored or skipped path is 'notCaptured'. */
+  /** What was left as it is. Every ignored or skipped path, there or gone, is 'notCaptured'. */
   kept: { path: string; reason: 'notCaptured' | 'changedSince' | 'blocked' }[]
 }
 
 export interface CheckpointStore {
-  create(options?: SnapshotOptions & { label?: string }): Promise<Checkpoint>
+  /** With `ifChanged`, gives the newest checkpoint again if it holds the same files, index and HEAD. */
+  create(options?: SnapshotOptions & { label?: string; ifChanged?: boolean }): Promise<Checkpoint>
   /** Oldest first, backups included. */
   list(options?: CallOptions): Promise<Checkpoint[]>
   /** Against the work tree unless `to` is given. */
   diff(from: string, options?: CallOptions & { to?: string; patch?: boolean }): Promise<FileDiff[]>
   /** A file's bytes or a symlink's target; undefined if the checkpoint holds neither there. */
   read(id: string, path: string, options?: CallOptions): Promise<Buffer | undefined>
-  /** Puts the files back. The index, HEAD and branches stay as they are. */
+  /** Puts the files back. HEAD and branches stay as they are, and without `index` so does the index. */
   restore(id: string, options?: RestoreOptions): Promise<RestoreResult>
-  /** Undoes only what changed from `from` to `to`; a file edited again since then is kept. */
-  revert(from: string, to: string, options?: RestoreOptions): Promise<RestoreResult>
+  /**
+   * Undoes only what changed from `from` to `to`. A file edited again since then is kept, unless `merge` can undo
+   * the turn's lines in it without touching those edits.
+   */
+  revert(from: string, to: string, options?: RestoreOptions & { merge?: boolean }): Promise<RestoreResult>
   /** Removes none if one of `ids` is unknown. */
   remove(ids: string[], options?: CallOptions): Promise<{ freedBytes: number }>
 }

@@ -1,11 +1,13 @@
 import { spawnSync } from 'node:child_process'
+import { openCheckpoints } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { hasStrace, host, injecting } from './support/processes'
 import { Repo, sandbox } from './support/repo'
 import { bytesUnder, treeOf, withStore } from './support/tree'
 
 const START = 'mkdir d; echo 1 | tee a b d/c; ci; echo dirty > a; echo u > u'
-const DAMAGE = 'rm -rf d u n; echo agent | tee a b d; mkdir n; echo agent > n/new'
+const DAMAGE = `rm -rf d u n; echo agent | tee a b d kid/f; git add -A a b d; mkdir -p n/node_modules
+  echo agent > n/node_modules/new`
 const opening = (dir, options = {}) =>
   `const store = await (await gitkeel.open(${JSON.stringify(dir)})).checkpoints(${JSON.stringify(options)})`
 const canMount = spawnSync('unshare', ['-rm', 'mount', '-t', 'tmpfs', 'none', '/mnt']).status === 0
@@ -66,31 +68,45 @@ describe.runIf(hasStrace)('SIGKILL', { timeout: 120_000 }, () => {
     },
   )
 
-  test.each(['/^rename(at2?)?$', 'unlinkat', 'fchownat', 'fsync'])(
-    'at each %s of a restore leaves whole files, and it can be run again',
-    async (syscall) => {
-      const { repo, store } = await withStore(START)
-      const [wanted, { id }] = [treeOf(repo.dir), await store.create()]
-      let damaged
-      const prepare = async () => {
-        await store.remove((await store.list()).slice(1).map((backup) => backup.id))
-        repo.sh(DAMAGE)
-        damaged = treeOf(repo.dir)
-        return `${opening(repo.dir)}; await store.restore('${id}')`
-      }
-      const check = async () => {
-        for (const [path, state] of Object.entries(treeOf(repo.dir)))
-          expect([wanted[path], damaged[path]]).toContain(state)
-        await store.restore(id)
-        expect(treeOf(repo.dir)).toEqual(wanted)
-        for (const backup of (await store.list()).slice(1).toReversed()) await store.restore(backup.id)
-        expect(treeOf(repo.dir)).toEqual(damaged)
-        await store.restore(id)
-        expect(repo.sh('find .git -name "*.lock" -o -name "gitkeel-scratch-*"')).toBe('')
-      }
-      expect(await killAtEach(syscall, prepare, check)).toBeGreaterThan(2)
-    },
-  )
+  describe.each([
+    ['a work tree', false],
+    ['a folder by itself', true],
+  ])('of %s', (_, isFolder) => {
+    test.each(isFolder ? ['/^rename(at2?)?$'] : ['/^rename(at2?)?$', 'unlinkat', 'fchownat', 'fsync'])(
+      'at each %s of a restore leaves whole files, and it can be run again',
+      async (syscall) => {
+        const repo = Repo.make(`${START}; git add u; git init -q kid; echo 1 > kid/f`)
+        const folder = { dir: sandbox('store') }
+        const store = isFolder ? await openCheckpoints(repo.dir, folder) : (await withStore(repo)).store
+        const open = isFolder
+          ? `const store = await gitkeel.openCheckpoints('${repo.dir}', ${JSON.stringify(folder)})`
+          : opening(repo.dir)
+        const options = { index: !isFolder }
+        const state = () => ({ ...treeOf(repo.dir), index: isFolder || repo.sh('git ls-files -s') })
+        const wanted = state()
+        const { id } = await store.create()
+        let damaged
+        const prepare = async () => {
+          await store.remove((await store.list()).slice(1).map((backup) => backup.id))
+          repo.sh(DAMAGE)
+          damaged = state()
+          return `${open}; await store.restore('${id}', ${JSON.stringify(options)})`
+        }
+        const check = async () => {
+          for (const [path, found] of Object.entries(state()))
+            expect([wanted[path], damaged[path]]).toContain(found)
+          await store.restore(id, options)
+          expect(state()).toEqual(wanted)
+          for (const backup of (await store.list()).slice(1).toReversed())
+            await store.restore(backup.id, options)
+          expect(state()).toEqual(damaged)
+          await store.restore(id, options)
+          expect(repo.sh('find ~ -name "*.lock" -o -name "gitkeel-scratch-*" ! -path "$TMPDIR/*"')).toBe('')
+        }
+        expect(await killAtEach(syscall, prepare, check)).toBeGreaterThan(2)
+      },
+    )
+  })
 })
 
 test('a ref lock that a killed git left does not stop the next create', async () => {

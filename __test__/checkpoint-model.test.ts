@@ -1,70 +1,119 @@
 // CHECKPOINT_SEEDS runs more seeds. CHECKPOINT_FIRST_SEED picks where to start.
+import { openCheckpoints } from 'gitkeel'
 import { expect, test } from 'vitest'
 import { record } from './support/events'
+import { enableLfs, hasLfs, TRACK_LFS } from './support/faults'
 import { changesTo, START } from './support/model'
 import { spyGit } from './support/processes'
 import { seeded } from './support/random'
-import { Repo, withSubmodule } from './support/repo'
-import { treeOf, withStore } from './support/tree'
+import { Repo, sandbox, withSubmodule } from './support/repo'
+import { treeOf, withoutGitDirs, withStore } from './support/tree'
 
 const ROUNDS = 30
 const FIRST_SEED = Number(process.env.CHECKPOINT_FIRST_SEED ?? 1)
-const SEEDS = Array.from({ length: Number(process.env.CHECKPOINT_SEEDS ?? 3) }, (_, at) => FIRST_SEED + at)
+const SEEDS = Array.from({ length: Number(process.env.CHECKPOINT_SEEDS ?? 4) }, (_, at) => FIRST_SEED + at)
+const PROFILES = [
+  { name: 'a folder by itself', isFolder: true },
+  { name: 'the default options' },
+  {
+    name: 'tight limits',
+    filter: { largeFileBytes: 50, largeDirectoryFiles: 3, maxFiles: 12 },
+    usesLfs: hasLfs,
+  },
+  { name: 'the index and `ignore`', index: true, ignore: { patterns: ['i.txt', '/c/a/'] } },
+]
 
-const covers = (paths, path) =>
-  paths.some((entry) => path === entry || (entry.endsWith('/') && path.startsWith(entry)))
+/** Steps that the filter once kept from being undone. `$1` is a directory. */
+const BULK_CHANGES = [
+  'mkdir -p $1/env $1/build; echo $2 | tee $1/env/f $1/build/g',
+  'mkdir -p $1/node_modules/p; echo $2 > $1/node_modules/p/f',
+  'mkdir -p $1/env; echo $2 > $1/env/pyvenv.cfg',
+  'mkdir -p $1; for n in {1..200}; do echo $2 > $1/many$n; done',
+  'rm -f $1/many*',
+  'mv $1 dist',
+  'mkdir -p $1; seq $2 999 > $1/f',
+  'mkdir -p $1; echo $2 > $1/.env',
+  'mkdir -p $1; seq $2 999 > $1/data.bin; git add -f $1/data.bin; git commit -qm c',
+  'git init -q --template= $1; cd $1; ci',
+]
 
-test.each(SEEDS)(
-  `undo and redo hold over ${ROUNDS} rounds of random changes, seed %i`,
+const covers = (paths, path) => paths.some((entry) => `${path}/`.startsWith(entry.replace(/\/?$/, '/')))
+
+test.each(SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] })))(
+  `undo and redo hold over ${ROUNDS} rounds of random changes, seed $seed, with $name`,
   { timeout: 300_000 },
-  async (seed) => {
-    const [{ repo, handle, store }, random] = [await withStore(withSubmodule(START)), seeded(seed)]
-    const unwatched = (await withStore(repo)).store
-    record(await handle.watch({ worktree: true }))
-    const change = changesTo(repo, random)
-    const files = () => treeOf(repo.dir, { directories: false })
+  async ({ seed, isFolder, usesLfs, filter, index, ignore }) => {
+    if (usesLfs) enableLfs()
+    const repo = withSubmodule(
+      `${usesLfs ? `${TRACK_LFS}; mv .gitattributes .git/info/attributes` : ''}\n${START}`,
+    )
+    const open = async () =>
+      isFolder
+        ? { store: await openCheckpoints(repo.dir, { dir: sandbox('store') }) }
+        : withStore(repo, { ignore })
+    const { handle, store } = await open()
+    const unwatched = (await open()).store
+    if (handle) record(await handle.watch({ worktree: true }))
+
+    const random = seeded(seed)
+    const smallChange = changesTo(repo, random)
+    const change = () => {
+      if (random.below(6)) return smallChange()
+      const operands = `${random.pick(['a', 'b/c', 'c', 'sub/a', 'out'])} ${random.below(9)}`
+      const script = `set -- ${operands}; (${random.pick(BULK_CHANGES)}) || :`
+      repo.sh(script)
+      return script
+    }
+    const files = () => withoutGitDirs(treeOf(repo.dir, { directories: false }))
+    const gitDirs = () => Object.entries(treeOf(repo.dir)).filter(([path]) => /\/\.git(\/|$)/.test(path))
+    const staged = () => repo.sh('git ls-files -s')
     const listed = (...flags) => String(repo.git('ls-files', '-z', ...flags)).split('\0')
-    /** What git tracks or would add. */
-    const visible = () => new Set(listed('--cached', '--others', '--exclude-standard'))
+    const isReadable = () => repo.pipe('', '--no-optional-locks', 'status').status === 0
 
     let restored = 0
     for (let round = 0; round < ROUNDS; round++) {
       const history = random.several(3, change)
       // Some changes leave a state that git itself cannot read.
-      if (repo.pipe('', '--no-optional-locks', 'status').status !== 0) continue
-      const [{ id }, before, visibleBefore] = [await store.create(), files(), visible()]
-      const scanned = await unwatched.create()
-      expect(await store.diff(id, { to: scanned.id }), history.join('\n')).toEqual([])
+      if (!isReadable()) continue
+      const { id, skipped } = await store.create(filter)
+      const before = { files: files(), staged: staged() }
+      const visible = isFolder || ignore ? [] : listed('--cached', '--others', '--exclude-standard')
+      const ignored = isFolder ? [] : listed('--others', '--ignored', '--exclude-standard')
+      const scanned = await unwatched.create({ ...filter, ifChanged: true })
+      expect(scanned.id, history.join('\n')).toBe(id)
 
       history.push('checkpoint', ...random.several(8, change))
-      if (repo.pipe('', '--no-optional-locks', 'status').status !== 0) continue
-      const [after, visibleAfter, context] = [files(), visible(), `round ${round}:\n${history.join('\n')}\n`]
-      const planned = await store.restore(scanned.id, { dryRun: true })
-      const { backup, ...result } = await store.restore(id)
+      if (!isReadable()) continue
+      const after = { files: files(), staged: staged(), gitDirs: gitDirs() }
+      const context = `round ${round}:\n${history.join('\n')}\n`
+      const planned = await unwatched.restore(id, { dryRun: true, index })
+      const { backup, ...result } = await store.restore(id, { index })
       expect(result, context).toEqual(planned)
 
-      const [kept, touched] = [result.kept.map(({ path }) => path), [...result.written, ...result.deleted]]
-      const expected = { ...after }
-      for (const path of new Set([...Object.keys(before), ...Object.keys(after)])) {
-        const isOffLimits =
-          (before[path] && !visibleBefore.has(path)) || (after[path] && !visibleAfter.has(path))
-        expected[path] =
-          isOffLimits || (covers(kept, path) && !touched.includes(path)) ? after[path] : before[path]
-      }
       const now = files()
+      const kept = result.kept.map(({ path }) => path)
+      const paths = Object.keys({ ...before.files, ...after.files, ...now })
+      const unnamed = paths.filter((path) => now[path] !== before.files[path] && !covers(kept, path))
+      expect(unnamed, context).toEqual([])
+      const touched = paths.filter((path) => now[path] !== after.files[path])
+      expect([...result.written, ...result.deleted].toSorted(), context).toEqual(touched.toSorted())
       expect(
-        Object.keys({ ...now, ...expected }).filter((path) => now[path] !== expected[path]),
+        touched.filter((path) => ignored.includes(path)),
         context,
       ).toEqual([])
-      expect(touched.toSorted(), context).toEqual(
-        Object.keys(expected)
-          .filter((path) => now[path] !== after[path])
-          .toSorted(),
-      )
+      // Naming every path would be right too, and must not pass.
+      const blocked = result.kept.filter(({ reason }) => reason === 'blocked').map(({ path }) => path)
+      const mayStay = [...skipped.map(({ path }) => path), ...blocked]
+      const held = visible.filter((path) => before.files[path] && !covers(mayStay, path))
+      expect(
+        held.filter((path) => now[path] !== before.files[path]),
+        context,
+      ).toEqual([])
+      expect([staged(), gitDirs()], context).toEqual([(index ? before : after).staged, after.gitDirs])
       restored += touched.length
 
-      await store.restore(backup)
-      expect(files(), context).toEqual(after)
+      await store.restore(backup, { index })
+      expect([files(), staged()], context).toEqual([after.files, after.staged])
     }
     expect(restored).toBeGreaterThan(ROUNDS)
   },

@@ -1,27 +1,8 @@
 import { existsSync, readFileSync, statSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { isRoot, rejection, spyGit, unprivileged } from './support/processes'
-import { CONFLICTS, gitIsAtLeast, Repo, sandbox, withSubmodule } from './support/repo'
-import { keptOf, treeOf, withStore } from './support/tree'
-
-/** Undoes `damage`, and then redoes it. */
-async function expectRoundTrip(script, damage, options?) {
-  const { repo, store } = await withStore(script)
-  const before = treeOf(repo.dir)
-  const { id } = await store.create(options)
-  repo.sh(damage)
-  const after = treeOf(repo.dir)
-  expect(after).not.toEqual(before)
-
-  const planned = await store.restore(id, { dryRun: true })
-  expect(treeOf(repo.dir)).toEqual(after)
-  const { backup, ...result } = await store.restore(id)
-  expect(treeOf(repo.dir)).toEqual(before)
-  expect(result).toEqual(planned)
-  await store.restore(backup)
-  expect(treeOf(repo.dir)).toEqual(after)
-  return result
-}
+import { CONFLICTS, gitIsAtLeast, Repo, sandbox } from './support/repo'
+import { expectRoundTrip, keptOf, treeOf, withStore } from './support/tree'
 
 describe('what was captured comes back exactly', () => {
   const ROT13 = `git config filter.r.clean 'tr a-z n-za-m'; git config filter.r.smudge 'tr a-z n-za-m'
@@ -176,10 +157,9 @@ describe('what is not captured is kept and reported', () => {
       'ignored then by a file that ignores itself',
       `mkdir v; echo '*' > v/.gitignore; echo K > v/key`,
       'rm v/.gitignore',
-      'v/key',
+      'v/.gitignore v/key',
     ],
     ['ignored then and now', 'echo key > .gitignore; echo 1 > key', 'echo K > key', 'key'],
-    ['captured then, ignored now', 'echo 1 > key', 'echo key > .git/info/exclude; echo K > key', 'key'],
     [
       'untracked and ignored, though HEAD has it',
       'echo 1 > key; ci; git rm -q --cached key; echo key > .gitignore',
@@ -207,17 +187,18 @@ describe('what is not captured is kept and reported', () => {
     ],
     ['in a git directory of another name', 'git init -q --separate-git-dir=.gd', 'echo K > .gd/key', '.gd/'],
     ['too large then', 'seq 999 > key', 'echo K > key', 'key'],
-    ['too large now', 'echo 1 > key', 'seq 999 > key', 'key'],
-    ['skipped by name', 'ci', 'mkdir build; echo K > build/key', 'build/'],
-    ['in a large directory then', 'mkdir d; touch d/{1..5} d/key', 'rm d/[1-5]', 'd/key'],
+    ['skipped by name then', 'mkdir .venv; touch .venv/key', 'echo K > .venv/key', '.venv/'],
+    ['in a large directory then', 'mkdir d; touch d/{1..5} d/key', 'rm d/[1-5]', 'd/ d/key'],
+    ['in a worktree of the same repository', 'ci; git worktree add -q w', 'echo K > w/key', 'w/'],
+    ['in a new one', 'ci', 'git worktree add -q w; echo K > w/key', 'w/'],
     ['a FIFO in a file’s place', 'echo 1 > key; ci', 'rm key; mkfifo key', 'key'],
-  ])('%s', async (_, script, change, path) => {
+  ])('%s', async (_, script, change, paths) => {
     const { repo, store } = await withStore(script)
     const { id } = await store.create({ largeFileBytes: 1000, largeDirectoryFiles: 5 })
     repo.sh(change)
     const precious = () => Object.entries(treeOf(repo.dir)).filter(([name]) => name.includes('key'))
     const before = precious()
-    expect(keptOf(await store.restore(id))).toEqual([`notCaptured ${path}`])
+    expect(keptOf(await store.restore(id))).toEqual(paths.split(' ').map((path) => `notCaptured ${path}`))
     expect(precious()).toEqual(before)
     expect(before).toHaveLength(1)
   })
@@ -254,26 +235,6 @@ describe('what is not captured is kept and reported', () => {
     const { id, skipped } = await store.create({ largeFileBytes: 1000 })
     expect(skipped).toEqual([{ path: 'big', reason: 'largeFile', size: 3888 }])
     expect([await store.read(id, 'big'), (await store.read(id, 'plain')).length]).toEqual([undefined, 3888])
-  })
-
-  test('submodules and nested repositories are never touched', async () => {
-    const { repo, store } = await withStore(
-      withSubmodule('mkdir lib; echo 1 | tee lib/a lib/b; ci; git init -q kid'),
-    )
-    const { id, skipped } = await store.create()
-    expect(skipped).toEqual(['kid/', 'sub/'].map((path) => ({ path, reason: 'nestedRepository' })))
-    repo.sh('git init -q lib; git init -q new; rm lib/b; echo 2 | tee sub/f sub/u kid/f lib/a lib/u new/f')
-    const before = treeOf(repo.dir)
-    const result = await store.restore(id)
-    expect(treeOf(repo.dir)).toEqual(before)
-    expect(keptOf(result)).toEqual([
-      'notCaptured kid/',
-      'blocked lib/a',
-      'blocked lib/b',
-      'blocked lib/u',
-      'notCaptured new/',
-      'notCaptured sub/',
-    ])
   })
 
   test.each([
@@ -324,6 +285,7 @@ describe('what is not captured is kept and reported', () => {
       ['dark/', 'locked', 'secret'].map((path) => ({ path, reason: 'unreadable' })),
     )
     expect(keptOf(result)).toEqual([
+      'notCaptured dark/',
       'notCaptured dark/t',
       'blocked fixed/f',
       'notCaptured locked',

@@ -57,9 +57,9 @@ describe('diff', () => {
     const { repo, store } = await withStore(START)
     const from = await store.create()
     expect(await store.diff(from.id)).toEqual([])
-    repo.sh(`ci; ${CHANGE}; echo >> binary; mkdir build; touch build/skipped`)
+    repo.sh(`ci; ${CHANGE}; echo >> binary; echo skipped > .env`)
     const [live, to] = [await store.diff(from.id), await store.create()]
-    repo.sh('rm -r build; git add -A')
+    repo.sh('rm .env; git add -A')
     const counts = live.map(({ lines }) => (lines === 'binary' ? '-\t-' : `${lines.added}\t${lines.removed}`))
     expect(counts.join('\n')).toBe(repo.sh('git diff --cached --numstat --no-renames | cut -f1,2'))
     const others = live.filter(({ event }) => event !== 'change').map(({ event, path }) => `${event} ${path}`)
@@ -177,6 +177,81 @@ describe('the size limit', () => {
     const bytes = bytesUnder(dir)
     expect(await store.remove([same.id, other.id])).toEqual({ freedBytes: bytes - bytesUnder(dir) })
     expect([bytesUnder(dir) < 100, pins(repo)]).toEqual([true, ''])
+  })
+})
+
+describe('`ifChanged`', () => {
+  const START = `echo '*.log' > .gitignore; echo 1 > f; ci; echo new > new`
+  test.each([
+    [true, ''],
+    [true, 'touch f new; echo 1 > ignored.log'],
+    [false, 'echo 2 > f'],
+    [false, 'chmod 600 f'],
+    [false, 'mkdir empty'],
+    [false, 'git add new'],
+    [false, 'git commit -q --allow-empty -m c'],
+    [false, 'mkdir node_modules; touch node_modules/a'],
+    [false, 'rm .git/gitkeel/checkpoints/objects/$(git hash-object new)'],
+  ])('gives the newest checkpoint again (%s) after "%s"', async (isSame, change) => {
+    const { repo, store } = await withStore(START)
+    const first = await store.create({ ifChanged: true, label: 'first' })
+    repo.sh(change)
+    const second = await (await withStore(repo)).store.create({ ifChanged: true })
+    expect(await store.list()).toEqual(isSame ? [second] : [first, second])
+  })
+
+  test('takes neither a backup nor a checkpoint of some paths for the whole', async () => {
+    const { store } = await withStore(START)
+    const { id } = await store.create({ paths: ['f'] })
+    await store.create({ ifChanged: true })
+    await store.restore(id)
+    await store.create({ ifChanged: true, paths: [] })
+    expect(await store.list()).toHaveLength(4)
+  })
+})
+
+test('a restore that changes nothing saves no object', async () => {
+  const { store, dir } = await withStore('echo 1 > f; ci; echo 2 | tee f new; git add new')
+  const { id } = await store.create()
+  const objects = treeOf(`${dir}/objects`)
+  const { backup, ...result } = await store.restore(id, { index: true })
+  await store.restore(backup)
+  expect([result, treeOf(`${dir}/objects`)]).toEqual([{ written: [], deleted: [], kept: [] }, objects])
+})
+
+describe('the pins of another store', () => {
+  async function pinsAfter(change, dir?) {
+    const { repo, store } = await withStore('ci; git worktree add -q ../linked; mkdir ~/disk')
+    const linked = new Repo(sandbox('linked'))
+    linked.sh('git commit -q --allow-empty -m other')
+    const { head } = await (await withStore(linked, { dir })).store.create()
+    repo.sh(change)
+    await store.create()
+    return { repo, linked, isPinned: pins(repo).includes(head.commit), commit: head.commit }
+  }
+
+  test.each([
+    [false, 'git worktree remove ../linked', false],
+    [false, 'rm -r .git/worktrees/linked/gitkeel', false],
+    [false, 'rm -r ~/disk/store', true],
+    [false, 'git worktree remove ../linked', true],
+    [true, 'git worktree move ../linked ../moved', false],
+    [true, 'mv ../linked ../away', false],
+    [true, 'mv ~/disk ~/unmounted', true],
+    [true, 'mv ~/disk ~/unmounted; mkdir ~/disk', true],
+    [true, ': > ~/disk/store/format', true],
+  ])('stay (%s) after %s, with a folder of its own: %s', async (stays, change, hasOwnFolder) => {
+    expect((await pinsAfter(change, hasOwnFolder ? sandbox('disk/store') : undefined)).isPinned).toBe(stays)
+  })
+
+  test('come back when a store that was moved is used again', async () => {
+    const { repo, linked, isPinned, commit } = await pinsAfter(
+      'mv ~/disk/store ~/moved',
+      sandbox('disk/store'),
+    )
+    linked.sh('git commit -q --allow-empty -m later')
+    await (await withStore(linked, { dir: sandbox('moved') })).store.create()
+    expect([isPinned, pins(repo).includes(commit)]).toEqual([false, true])
   })
 })
 
@@ -302,6 +377,14 @@ describe('damage and bad input', () => {
 })
 
 describe('the folder', () => {
+  async function withFixture(name) {
+    const fixture = sandbox('fixture')
+    cpSync(`${import.meta.dirname}/fixtures/${name}`, fixture, { recursive: true })
+    const repo = Repo.make(`git fetch -qu '${fixture}/base.bundle' main:main; git reset -q --hard`)
+    cpSync(`${fixture}/store`, repo.path('.git/gitkeel/checkpoints'), { recursive: true })
+    return { ...(await withStore(repo)), ...JSON.parse(readFileSync(`${fixture}/expected.json`, 'utf8')) }
+  }
+
   test('only its owner can read it', async () => {
     const { store } = await withStore('echo secret > f; mkdir -m 777 ~/store', { dir: sandbox('store') })
     await store.create()
@@ -325,22 +408,18 @@ describe('the folder', () => {
   test('a newer version is refused and left alone', async () => {
     const { handle, store, dir } = await withStore('ci')
     await store.create()
-    writeFileSync(`${dir}/format`, '{"version":2,"more":[]}')
+    writeFileSync(`${dir}/format`, '{"version":3,"more":[]}')
     const before = treeOf(dir)
     for (const error of await Promise.all(
       [handle.checkpoints(), store.create(), store.list()].map(rejection),
     )) {
-      expect(error).toMatchObject({ code: 'UNSUPPORTED', message: expect.stringContaining('version 2') })
+      expect(error).toMatchObject({ code: 'UNSUPPORTED', message: expect.stringContaining('version 3') })
     }
     expect(treeOf(dir)).toEqual(before)
   })
 
   test('a store of version 1 opens whole', async () => {
-    const fixture = `${import.meta.dirname}/fixtures/checkpoints-v1`
-    const repo = Repo.make(`git fetch -qu '${fixture}/base.bundle' main:main; git reset -q --hard`)
-    cpSync(`${fixture}/store`, repo.path('.git/gitkeel/checkpoints'), { recursive: true })
-    const { store } = await withStore(repo)
-    const { checkpoints, trees } = JSON.parse(readFileSync(`${fixture}/expected.json`, 'utf8'))
+    const { repo, store, checkpoints, trees } = await withFixture('checkpoints-v1')
     expect(await store.list()).toEqual(checkpoints)
     repo.sh('rm .gitignore; echo mine | tee kept.log big')
     const mine = { 'kept.log': '644 mine\n', big: '644 mine\n' }
@@ -349,5 +428,32 @@ describe('the folder', () => {
       expect(treeOf(repo.dir)).toEqual({ ...trees[at], ...mine })
       expect(keptOf(result)).toEqual(at === 0 ? ['notCaptured big', 'notCaptured kept.log'] : [])
     }
+  })
+
+  test('a checkpoint of version 1 deletes nothing that its rules leave out, and holds no index', async () => {
+    const { repo, store, dir, checkpoints } = await withFixture('checkpoints-v1')
+    const [{ id }] = checkpoints
+    repo.sh('mkdir env many; git init -q kid; touch env/a kid/a many/{1..200}')
+    const { deleted, kept } = await store.restore(id)
+    expect(deleted.filter((path) => /^(env|kid|many)\//.test(path))).toEqual([])
+    expect(kept.map(({ path }) => path)).toEqual(expect.arrayContaining(['env/', 'kid/', 'many/']))
+    expect((await rejection(store.restore(id, { index: true }))).code).toBe('UNSUPPORTED')
+    expect(JSON.parse(readFileSync(`${dir}/format`, 'utf8')).version).toBe(2)
+    expect((await store.list()).slice(0, -1)).toEqual(checkpoints)
+    expect(keptOf(await store.restore(id, { dryRun: true }))).toEqual(keptOf({ kept }))
+  })
+
+  test('a store of version 2 opens whole', async () => {
+    const { repo, store, checkpoints, tree, staged } = await withFixture('checkpoints-v2')
+    expect(await store.list()).toEqual(checkpoints)
+    repo.sh('mkdir -p kid .git/lfs/objects; cp -r ~/fixture/lfs/* .git/lfs/objects; echo mine > kid/new.o')
+    const result = await store.restore(checkpoints[0].id, { index: true })
+    expect([treeOf(repo.dir), repo.sh('git ls-files -s')]).toEqual([
+      { ...tree, 'kid/new.o': '644 mine\n' },
+      staged,
+    ])
+    expect(keptOf(result)).toEqual(
+      ['a.log', 'a.tmp', 'kid/.git/', 'kid/new.o'].map((path) => `notCaptured ${path}`),
+    )
   })
 })

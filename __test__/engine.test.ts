@@ -148,6 +148,13 @@ describe('a handle', () => {
     expect((await expectAgreement(repo, await repo.open())).entries).toHaveLength(2)
   })
 
+  test('gives the ids of an edited file in a directory that a sparse index has collapsed', async () => {
+    const repo = Repo.make(`mkdir in out; echo 1 | tee in/f out/f; ci
+      git sparse-checkout set --sparse-index in; mkdir out; echo 2 > out/f`)
+    const { entries } = await (await repo.open()).status({ details: true })
+    expect([entries.length, entries]).toEqual([1, repo.entries()])
+  })
+
   test('does not answer for a worktree that another has replaced', async () => {
     const main = Repo.make(`${BASE}; git worktree add -q ../linked -b old`)
     const handle = await new Repo(sandbox('linked')).open()

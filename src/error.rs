@@ -100,6 +100,18 @@ impl Error {
         self.code == Code::GitFailed && self.exit_code.is_none() && self.streams.is_some()
     }
 
+    /// `None` if git cannot make sense of a repository. Any other failure stays one.
+    pub fn unless_broken<T>(result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(error) if error.is_killed_git() => Err(error),
+            Err(Self {
+                code: Code::GitFailed | Code::NotARepository | Code::UnsafeOwnership | Code::Unsupported,
+                ..
+            }) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
     /// Whether the call was told to stop, so that trying another way is pointless.
     pub fn is_stop(&self) -> bool {
         matches!(self.code, Code::Aborted | Code::Closed | Code::Timeout)

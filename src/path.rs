@@ -111,6 +111,16 @@ pub fn fold(path: &[u8]) -> Text {
     }
 }
 
+/// Lists that mix files and directories end a directory's path in "/".
+pub fn with_slash_if(is_directory: bool, path: &[u8]) -> Text {
+    if is_directory { [path, b"/"].concat().into() } else { path.into() }
+}
+
+/// The rest of `path`, if it lies under `directory`.
+pub fn strip_directory<'a>(path: &'a [u8], directory: &[u8]) -> Option<&'a [u8]> {
+    if directory.is_empty() { Some(path) } else { path.strip_prefix(directory)?.strip_prefix(b"/") }
+}
+
 pub fn without_slash(path: &[u8]) -> &[u8] {
     path.strip_suffix(b"/").unwrap_or(path)
 }

@@ -1,6 +1,6 @@
 //! The handle that joins the features.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -21,6 +21,8 @@ use crate::wire::Reply;
 
 pub struct Repository {
     pub worktree: Arc<Worktree>,
+    /// The directory that the caller named, which may lie below the root.
+    pub opened_at: PathBuf,
     pub scope: Scope,
     /// Checkpoint stores take turns with it.
     pub surveyor: Arc<tokio::sync::Mutex<Surveyor>>,
@@ -37,9 +39,14 @@ pub struct Locations {
 
 impl Repository {
     pub async fn open(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Arc<Self>> {
-        let worktree =
-            Arc::new(Worktree::discover(dir, options, inherited, &call.or_timeout(DEFAULT_TIMEOUT)).await?);
+        let worktree = Worktree::discover(dir, options, inherited, &call.or_timeout(DEFAULT_TIMEOUT)).await?;
+        Ok(Self::new(worktree, dir.to_owned(), call))
+    }
+
+    pub fn new(worktree: Worktree, opened_at: PathBuf, call: &Call) -> Arc<Self> {
+        let worktree = Arc::new(worktree);
         let repository = Arc::new(Self {
+            opened_at,
             engine: Arc::new(Engine::new(worktree.clone())),
             surveyor: Arc::default(),
             worktree,
@@ -56,7 +63,7 @@ impl Repository {
             Ok(())
         };
         call.scope().spawn(release_on_close, drop);
-        Ok(repository)
+        repository
     }
 
     pub fn locations(&self) -> Locations {

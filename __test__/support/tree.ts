@@ -1,7 +1,9 @@
 // What is really on disk, to hold a restore against.
 import { createHash } from 'node:crypto'
-import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs'
-import { Repo } from './repo'
+import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync } from 'node:fs'
+import { openCheckpoints } from 'gitkeel'
+import { expect } from 'vitest'
+import { Repo, sandbox } from './repo'
 
 /** Each path under `dir`, but for its own `.git`, with its kind, permissions and bytes. */
 export function treeOf(dir, { directories = true } = {}) {
@@ -44,3 +46,37 @@ export async function withStore(script, options?) {
 }
 
 export const keptOf = ({ kept }) => kept.map(({ path, reason }) => `${reason} ${path}`)
+
+/** Undoes `damage`, and then redoes it. `start` is a script, a repository, or `{ repo, store }`. */
+export async function expectRoundTrip(start, damage, options?) {
+  const { repo, store } = start.store ? start : await withStore(start)
+  const files = () => withoutGitDirs(treeOf(repo.dir))
+  const before = files()
+  const { id } = await store.create(options)
+  repo.sh(damage)
+  const after = files()
+  expect(after).not.toEqual(before)
+
+  const whole = treeOf(repo.dir)
+  const planned = await store.restore(id, { dryRun: true })
+  const diffs = await store.diff(id)
+  expect(treeOf(repo.dir)).toEqual(whole)
+  const { backup, ...result } = await store.restore(id)
+  expect(files()).toEqual(before)
+  expect(result).toEqual(planned)
+  expect(diffs.map(({ path }) => path).toSorted()).toEqual([...result.written, ...result.deleted].toSorted())
+  await store.restore(backup)
+  expect(treeOf(repo.dir)).toEqual(whole)
+  return result
+}
+
+export const withoutGitDirs = (tree) =>
+  Object.fromEntries(Object.entries(tree).filter(([path]) => !/\/\.git(\/|$)/.test(path)))
+
+export async function withFolder(script, options?) {
+  const repo = new Repo(sandbox('folder'))
+  mkdirSync(repo.dir, { recursive: true })
+  repo.sh(script)
+  const dir = sandbox('store')
+  return { repo, dir, store: await openCheckpoints(repo.dir, { dir, ...options }) }
+}

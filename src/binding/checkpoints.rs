@@ -6,13 +6,14 @@ use napi_derive::napi;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::host::Request;
+use super::host::{Host, Request};
 use super::outcome::{later, reply};
 use super::repository::RepositoryHandle;
 use crate::call::Scope;
 use crate::checkpoint::{Checkpoint, Checkpoints};
+use crate::path;
 use crate::text::Text;
-use crate::wire::Reply;
+use crate::wire::{self, Reply};
 
 #[napi]
 pub struct CheckpointsHandle(Checkpoints);
@@ -32,16 +33,41 @@ pub fn open_checkpoints<'env>(
 }
 
 #[napi]
+pub fn open_folder<'env>(
+    env: &'env Env,
+    host: &Host,
+    request: &Request,
+    process_env: String,
+) -> napi::Result<Object<'env>> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        folder: Text,
+    }
+    later(env, &host.scope, move || {
+        let call = request.call(&host.scope)?;
+        let folder = path::absolute("folder", &request.arguments::<Arguments>()?.folder)?;
+        let options = request.arguments()?;
+        let git = request.arguments()?;
+        let inherited = wire::arguments(&process_env)?;
+        Ok(async move {
+            Checkpoints::open_folder(folder, git, options, inherited, &call).await.map(CheckpointsHandle)
+        })
+    })
+}
+
+#[napi]
 impl CheckpointsHandle {
+    #[napi(catch_unwind)]
+    pub fn root(&self) -> Buffer {
+        Reply::new(&Text::from(self.0.repository.worktree.root.as_path())).into()
+    }
+
     #[napi]
     pub fn create<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            label: Option<Text>,
-        }
-        let (store, options) = (self.0.clone(), request.arguments());
-        reply(env, self.scope(), request, |Arguments { label }, call| async move {
-            Ok(store.create(options?, label, &call).await?.reply())
+        let store = self.0.clone();
+        let filter = request.arguments();
+        reply(env, self.scope(), request, |options, call| async move {
+            Ok(store.create(filter?, options, &call).await?.reply())
         })
     }
 

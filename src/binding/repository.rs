@@ -14,8 +14,8 @@ use super::ignore::MatcherHandle;
 use super::outcome::{Report, later, reply, reply_when_done};
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::OpenOptions;
 use crate::repository::Repository;
+use crate::text::Text;
 use crate::wire::{self, Reply};
 
 #[napi]
@@ -28,9 +28,15 @@ pub fn open<'env>(
     request: &Request,
     process_env: String,
 ) -> napi::Result<Object<'env>> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        dir: Text,
+    }
     later(env, &host.scope, move || {
-        let (call, options) = (request.call(&host.scope)?, request.arguments::<OpenOptions>()?);
-        let (dir, inherited) = (crate::path::absolute("dir", &options.dir)?, wire::arguments(&process_env)?);
+        let call = request.call(&host.scope)?;
+        let dir = crate::path::absolute("dir", &request.arguments::<Arguments>()?.dir)?;
+        let options = request.arguments()?;
+        let inherited = wire::arguments(&process_env)?;
         Ok(async move { Repository::open(&dir, options, inherited, &call).await.map(RepositoryHandle) })
     })
 }

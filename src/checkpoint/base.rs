@@ -36,19 +36,14 @@ impl Base {
     }
 
     /// As `load`, for the commit that HEAD is at. The index holds nearly all of it, and is in memory.
-    pub fn of_head(
-        worktree: &Worktree,
-        reader: &Reader<'_>,
-        commit: Option<&Text>,
-        call: &Call,
-    ) -> Result<Self> {
+    pub fn of_head(worktree: &Worktree, reader: &Reader<'_>, commit: &Text, call: &Call) -> Result<Self> {
         let (refs, index) = (reader.refs()?, &reader.inputs.index);
         // A conflict hides what HEAD has at its path, and a sparse index what a directory holds.
         let is_whole = !index.is_sparse() && !index.has_conflicts();
-        let is_usable = is_whole && !refs.replaces_objects && refs.head.commit.as_ref() == commit;
-        match commit.zip(is_usable.then(|| reader.staged(&refs).ok()).flatten()) {
-            Some((commit, staged)) => Ok(Self::new(commit, with_directories(before_staging(index, &staged)))),
-            None => Self::load(worktree, commit, call),
+        let is_usable = is_whole && !refs.replaces_objects && refs.head.commit.as_ref() == Some(commit);
+        match is_usable.then(|| reader.staged(&refs).ok()).flatten() {
+            Some(staged) => Ok(Self::new(commit, with_directories(before_staging(index, &staged)))),
+            None => Self::load(worktree, Some(commit), call),
         }
     }
 

@@ -1,8 +1,9 @@
 //! Gets a checkpoint's bytes back, from the store or else from git, and checks them against their id. Blocks.
 
 use std::io::Write;
+use std::path::PathBuf;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::store::{Store, damaged};
 use crate::call::Call;
@@ -16,6 +17,8 @@ const BATCH_BYTES: u64 = 64 << 20;
 
 pub struct Contents<'a> {
     store: &'a Store,
+    /// Files that are known to hold these contents, such as those of the LFS store.
+    elsewhere: HashMap<ContentId, PathBuf>,
     /// Holds the blobs that came from git.
     fetched: Option<ScratchFile>,
     call: &'a Call,
@@ -26,12 +29,26 @@ impl<'a> Contents<'a> {
         store: &'a Store,
         worktree: &Worktree,
         ids: impl Iterator<Item = ContentId>,
+        elsewhere: HashMap<ContentId, PathBuf>,
         call: &'a Call,
     ) -> Result<Self> {
-        let wanted = ids.collect::<HashSet<_>>().into_iter().filter(|id| store.object_size(*id).is_none());
-        let wanted: Vec<_> = wanted.map(ContentId::text).collect();
-        if wanted.is_empty() {
-            return Ok(Self { store, fetched: None, call });
+        let is_missing = |id: &ContentId| !elsewhere.contains_key(id) && store.object_size(*id).is_none();
+        let missing = ids.collect::<HashSet<_>>().into_iter().filter(is_missing);
+        let from_git = Self::from_git(store, worktree, missing, call)?;
+        Ok(Self { elsewhere, ..from_git })
+    }
+
+    /// Takes each from git, even if the store has an object of that name.
+    pub fn from_git(
+        store: &'a Store,
+        worktree: &Worktree,
+        ids: impl Iterator<Item = ContentId>,
+        call: &'a Call,
+    ) -> Result<Self> {
+        let elsewhere = HashMap::default();
+        let wanted: Vec<_> = ids.map(ContentId::text).collect();
+        if wanted.is_empty() || !worktree.has_repository {
+            return Ok(Self { store, elsewhere, fetched: None, call });
         }
         let (sizes, fetched) = (call.block_on(worktree.sizes(&wanted, call))?, worktree.scratch.directory()?);
         let mut batches: Vec<(u64, Vec<Text>)> = Vec::new();
@@ -51,12 +68,13 @@ impl<'a> Contents<'a> {
                 std::fs::write(&file, blob).during("write", &file)?;
             }
         }
-        Ok(Self { store, fetched: Some(fetched), call })
+        Ok(Self { store, elsewhere, fetched: Some(fetched), call })
     }
 
     fn open(&self, id: ContentId) -> Result<Option<(std::fs::File, u64)>> {
         let fetched = self.fetched.iter().map(|fetched| fetched.path().join(id.to_string()));
-        for path in fetched.chain([self.store.object(id)]) {
+        for path in self.elsewhere.get(&id).cloned().into_iter().chain(fetched).chain([self.store.object(id)])
+        {
             if let Some(file) = disk::if_present(disk::open_regular(&path)).during("read", &path)? {
                 let size = file.metadata().during("read", &path)?.len();
                 return Ok(Some((file, size)));

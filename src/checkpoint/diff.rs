@@ -4,16 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::contents::Contents;
 use super::job::Job;
-use super::patch::{Comparison, Side};
+use super::lfs::LfsFiles;
+use super::patch::{Comparison, MAX_COMPARED_BYTES, Side};
 use super::present::Present;
 use super::state::State;
 use crate::error::{Code, Error, Result};
-use crate::status::LineCounts;
+use crate::status::{LineCounts, Selection};
 use crate::text::Text;
 use crate::watch::{FileChange, FileEvent};
 
-/// A larger file counts as binary.
-const MAX_COMPARED_BYTES: u64 = 16 << 20;
 const MAX_PATCH_BYTES: usize = 256 << 20;
 
 #[derive(Deserialize)]
@@ -41,15 +40,18 @@ fn is_file(state: State) -> bool {
 impl Job<'_> {
     pub fn diff(&mut self, options: &DiffOptions) -> Result<Vec<FileDiff>> {
         let (worktree, call) = (self.worktree(), self.call);
+        let mut lfs = LfsFiles::new(worktree, call);
         let mut changes = match &options.to {
             Some(to) => {
-                let (from, to) = (self.load(&options.from)?, self.load(to)?);
+                let mut from = self.load(&options.from)?;
+                let mut to = self.load(to)?;
+                lfs.resolve_differing(&mut [&mut from.picture, &mut to.picture], &Selection::everything())?;
                 from.picture
                     .changes_to(&to.picture)
                     .filter(|(_, _, after)| *after != State::Unknown)
                     .collect()
             }
-            None => self.changes_since(&options.from)?,
+            None => self.changes_since(&options.from, &mut lfs)?,
         };
         changes
             .retain(|(_, before, after)| *before != State::Unknown && (is_file(*before) || is_file(*after)));
@@ -60,6 +62,7 @@ impl Job<'_> {
             self.session.store,
             worktree,
             stored.flatten().filter_map(|state| state.content()),
+            lfs.files(),
             call,
         )?;
         let read_stored = |state: State, checkpoint: &str, path: &Text| match state.content() {
@@ -94,11 +97,13 @@ impl Job<'_> {
     }
 
     /// A captured file that is now too large to read is `Unknown`, and has changed.
-    fn changes_since(&mut self, id: &str) -> Result<Vec<Change>> {
-        let from = self.load_own(id)?;
-        let survey = self.survey_like(&from.record, true)?;
+    fn changes_since(&mut self, id: &str, lfs: &mut LfsFiles<'_>) -> Result<Vec<Change>> {
+        let mut from = self.load_own(id)?;
+        let mut survey = self.survey_like(&from.record, true)?;
+        lfs.resolve_differing(&mut [&mut from.picture, &mut survey.picture], &Selection::everything())?;
+        self.widen(&mut survey, &[&from], &Selection::everything(), true)?;
         let mut present =
-            Present::new(&survey.picture, self.surveyor.probe(&self.repository.worktree, self.call)?, &from);
+            Present::new(&survey.picture, self.surveyor.probe(&self.repository.worktree, self.call)?);
         let mut changes = Vec::new();
         for path in from.picture.may_differ_from(&survey.picture) {
             let now = present.at(&path)?;

@@ -1,51 +1,54 @@
 //! Checkpoints of a work tree, and an undo that saves whatever it destroys.
 
 mod base;
+mod bounds;
 mod contents;
+mod coverage;
 mod diff;
+mod exclusions;
 mod job;
+mod lfs;
+mod open;
 mod patch;
 mod picture;
 mod present;
 mod restore;
 mod save;
+mod staging;
 mod state;
 mod store;
 mod survey;
+mod widen;
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use self::contents::Contents;
 pub use self::diff::{DiffOptions, FileDiff};
+use self::exclusions::Exclusions;
 use self::job::Job;
+use self::lfs::LfsFiles;
+pub use self::open::{StoreOptions, pins_of_default_store};
 pub use self::restore::{RestoreOptions, Restored};
 use self::save::Draft;
 pub use self::state::State;
 pub use self::store::Checkpoint;
 use self::store::Store;
-use self::survey::Request;
 pub use self::survey::{Probe, Surveyor};
 use crate::call::{Call, DEFAULT_TIMEOUT};
 use crate::disk::FileLock;
-use crate::error::{Error, Result};
-use crate::git::Worktree;
+use crate::error::Result;
 use crate::path;
 use crate::repository::Repository;
 use crate::snapshot::SnapshotOptions;
 use crate::text::Text;
-use crate::wire::Amount;
-
-const DEFAULT_DIR: &str = "gitkeel/checkpoints";
-const DEFAULT_MAX_BYTES: usize = 1 << 30;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct StoreOptions {
-    dir: Option<Text>,
-    max_bytes: Option<Amount>,
+pub struct CreateOptions {
+    label: Option<Text>,
+    if_changed: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -58,35 +61,24 @@ pub struct Removed {
 pub struct Checkpoints {
     pub repository: Arc<Repository>,
     store: Arc<Store>,
+    exclusions: Arc<Exclusions>,
 }
 
 impl Checkpoints {
-    /// Writes nothing: the store is made when it is first needed.
-    pub async fn open(repository: Arc<Repository>, options: StoreOptions, call: &Call) -> Result<Self> {
-        let given = options.dir.map(|dir| path::absolute("dir", &dir)).transpose()?;
-        let max_bytes = options.max_bytes.map_or(DEFAULT_MAX_BYTES, Amount::count) as u64;
-        let open = move || {
-            let worktree = &repository.worktree;
-            let dir = given
-                .map_or_else(|| Ok(worktree.git_dir.join(DEFAULT_DIR)), |dir| outside(worktree, &dir))?;
-            let store = Arc::new(Store::new(dir, max_bytes));
-            store.check().map(|_| Self { repository, store })
-        };
-        call.or_timeout(DEFAULT_TIMEOUT).blocking(open).await?
-    }
-
     pub async fn create(
         &self,
-        options: SnapshotOptions,
-        label: Option<Text>,
+        filter: SnapshotOptions,
+        options: CreateOptions,
         call: &Call,
     ) -> Result<Checkpoint> {
         self.run(call, move |job| {
-            let options = options.within(&job.worktree().root)?;
-            let request =
-                Request { options: &options, most_bytes: job.session.store.max_bytes, trusts_watcher: true };
-            let mut survey = job.surveyor.survey(job.repository, &request, job.call)?;
-            job.save(&mut survey, &Draft { label, options, is_backup: false })
+            let filter = filter.within(&job.worktree().root)?;
+            let mut survey = job.survey_to_save(&filter)?;
+            let if_changed = options.if_changed == Some(true);
+            job.save(
+                &mut survey,
+                &Draft { label: options.label, options: filter, is_backup: false, if_changed },
+            )
         })
         .await
     }
@@ -104,9 +96,16 @@ impl Checkpoints {
     pub async fn read(&self, id: String, path: Text, call: &Call) -> Result<Option<Vec<u8>>> {
         self.run(call, move |job| {
             let path = path::within(&job.worktree().root, &path)?;
-            let content = job.load(&id)?.picture.recorded(&path).and_then(State::content);
-            let contents =
-                Contents::gather(job.session.store, job.worktree(), content.into_iter(), job.call)?;
+            let mut lfs = LfsFiles::new(job.worktree(), job.call);
+            let state = job.load(&id)?.picture.recorded(&path);
+            let content = state.map(|state| lfs.resolve(state)).transpose()?.and_then(State::content);
+            let contents = Contents::gather(
+                job.session.store,
+                job.worktree(),
+                content.into_iter(),
+                lfs.files(),
+                job.call,
+            )?;
             content.map(|content| contents.read(content, &id, &path)).transpose()
         })
         .await
@@ -120,6 +119,14 @@ impl Checkpoints {
         options: RestoreOptions,
         call: &Call,
     ) -> Result<Restored> {
+        let worktree = self.repository.worktree.clone();
+        if !worktree.has_repository && !options.is_dry_run() {
+            // The store outlives its folder. If that cannot be made again, the restore finds it missing.
+            let _ = call
+                .or_timeout(DEFAULT_TIMEOUT)
+                .blocking(move || std::fs::create_dir(&worktree.root))
+                .await?;
+        }
         self.run(call, move |job| job.restore(&id, until.as_deref(), options)).await
     }
 
@@ -138,7 +145,7 @@ impl Checkpoints {
         call: &Call,
         work: impl FnOnce(&mut Job<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let Self { repository, store } = self.clone();
+        let Self { repository, store, exclusions } = self.clone();
         let mut surveyor = call.wait(repository.surveyor.clone().lock_owned()).await?;
         let call = call.or_timeout(DEFAULT_TIMEOUT);
         let checked = self.clone();
@@ -149,33 +156,17 @@ impl Checkpoints {
             // Another worktree may have taken this one's place during the wait.
             repository.worktree.check_exists()?;
             let session = store.session(lock, call)?;
-            work(&mut Job { repository: &repository, surveyor: &mut surveyor, session, call })
+            work(&mut Job { repository: &repository, surveyor: &mut surveyor, session, exclusions, call })
         })
         .await
     }
-}
-
-/// The prefix of the refs that the store in this git directory keeps, if there is one. Blocks.
-pub fn pins_of_default_store(git_dir: &Path) -> Option<String> {
-    Store::new(git_dir.join(DEFAULT_DIR), 0).check().ok()?.map(|id| store::pins::prefix(&id))
-}
-
-/// `dir` without symlinks, unless it lies among the files that a restore may delete. Blocks.
-fn outside(worktree: &Worktree, dir: &Path) -> Result<PathBuf> {
-    let real = path::resolve(dir);
-    if real.starts_with(&worktree.root) && !real.starts_with(&worktree.git_dir) {
-        let dir = Text::from(dir);
-        return Err(
-            Error::invalid(format!("Invalid `dir`: {dir} is in the work tree that it would save.")).at(dir)
-        );
-    }
-    Ok(real)
 }
 
 /// Reads `bytes` as each kind of file in a store.
 #[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) {
     drop(serde_json::from_slice::<store::Record>(bytes));
+    drop(serde_json::from_slice::<Vec<(Text, Vec<staging::StagedEntry>)>>(bytes));
     if let Ok(rules) = serde_json::from_slice(bytes) {
         crate::ignore::GitRules::from_saved(&rules).ignores(b"src/deep/kept.log", false);
     }

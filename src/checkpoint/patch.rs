@@ -13,6 +13,8 @@ const CONTEXT_LINES: u32 = 3;
 /// Of both sides, between the first and the last change. A comparison in this process cannot be stopped, and its
 /// time can grow with the square of this, so a longer one goes to git.
 const MAX_LINES_IN_PROCESS: usize = 4000;
+/// A larger file counts as binary.
+pub const MAX_COMPARED_BYTES: u64 = 16 << 20;
 /// Git looks this far for a NUL.
 const BINARY_TEST_BYTES: usize = 8000;
 
@@ -27,14 +29,14 @@ const NO_FILE: Side<'static> = Side { state: State::Absent, bytes: Some(b"") };
 
 impl<'a> Side<'a> {
     fn text(self) -> Option<&'a [u8]> {
-        self.bytes.filter(|bytes| !bytes[..bytes.len().min(BINARY_TEST_BYTES)].contains(&0))
+        self.bytes.filter(|bytes| !is_binary(bytes))
     }
 
     fn git_mode(self) -> Option<&'static str> {
         match self.state {
             State::Symlink { .. } => Some("120000"),
             State::File { mode, .. } if mode & 0o100 != 0 => Some("100755"),
-            State::File { .. } | State::Unknown => Some("100644"),
+            State::File { .. } | State::Lfs { .. } | State::Unknown => Some("100644"),
             State::Absent | State::Directory { .. } => None,
         }
     }
@@ -110,6 +112,10 @@ impl<'a> Comparison<'a> {
     fn whole(before: Side<'a>, after: Side<'a>) -> Self {
         Self::of(before, after, |_, _| unreachable!("one side is empty")).expect("only git can fail")
     }
+}
+
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes[..bytes.len().min(BINARY_TEST_BYTES)].contains(&0)
 }
 
 fn is_quick(before: &[Token], after: &[Token]) -> bool {

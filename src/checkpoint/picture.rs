@@ -1,14 +1,12 @@
 //! A work tree at one moment: what was there, what was not, and what nobody looked at.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::base::{Base, UsualModes};
+use super::coverage::Coverage;
 use super::state::State;
-use crate::ignore::{GitRules, SavedRules};
-use crate::path;
-use crate::snapshot::{Skipped, SnapshotOptions};
-use crate::status::Selection;
+use crate::git::Mode;
 use crate::text::Text;
 
 pub type Overlay = BTreeMap<Text, State>;
@@ -21,47 +19,28 @@ pub struct Picture {
     pub coverage: Coverage,
 }
 
-/// Where a path that is in neither the base nor the overlay is known to have been absent.
-pub struct Coverage {
-    pub selection: Selection,
-    forced: Selection,
-    skipped: Selection,
-    pub rules: Arc<SavedRules>,
-    compiled: OnceLock<GitRules>,
-}
-
-impl Coverage {
-    /// The paths in `options` are relative and normal.
-    pub fn new(options: &SnapshotOptions, skipped: &[Skipped], rules: Arc<SavedRules>) -> Self {
-        Self {
-            selection: options.paths.clone().map_or_else(Selection::everything, Selection::exactly),
-            forced: Selection::exactly(options.force_include.iter().flatten().cloned()),
-            skipped: selection_of(skipped),
-            rules,
-            compiled: OnceLock::new(),
-        }
-    }
-
-    fn includes(&self, path: &[u8], is_directory: bool) -> bool {
-        self.selection.contains(path) && !self.skipped.contains(path) && !self.ignores(path, is_directory)
-    }
-
-    pub fn ignores(&self, path: &[u8], is_directory: bool) -> bool {
-        let rules = self.compiled.get_or_init(|| GitRules::from_saved(&self.rules));
-        !self.forced.contains(path) && rules.ignores(path, is_directory)
-    }
-}
-
-pub fn selection_of(skipped: &[Skipped]) -> Selection {
-    Selection::exactly(skipped.iter().map(|skipped| path::without_slash(&skipped.path).into()))
-}
-
 impl Picture {
     /// What the base or the overlay says.
     pub fn recorded(&self, path: &[u8]) -> Option<State> {
         self.overlay.get(path).copied().or_else(|| {
             let entry = self.base.at(path).filter(|_| self.coverage.selection.contains(path))?;
-            Some(self.usual.state_of(entry))
+            let is_excluded = self.coverage.exclusions.contains(path, entry.mode == Mode::TREE);
+            (!is_excluded).then(|| self.usual.state_of(entry))
+        })
+    }
+
+    /// As `recorded`, unless that is `Unknown`.
+    pub fn captured(&self, path: &[u8]) -> Option<State> {
+        self.recorded(path).filter(|state| state.is_known())
+    }
+
+    pub fn holds_file_under(&self, directory: &[u8]) -> bool {
+        let prefix = crate::path::join(directory, b"");
+        let overlaid = self.overlay.range(prefix.clone()..).map(|(path, _)| path);
+        let committed = self.base.under(directory).iter().map(|entry| &entry.path);
+        let mut paths = overlaid.take_while(|path| path.starts_with(&prefix)).chain(committed);
+        paths.any(|path| {
+            self.captured(path).is_some_and(|state| state != State::Absent && !state.is_directory())
         })
     }
 
@@ -83,6 +62,7 @@ impl Picture {
         let is_whole = |picture: &Self| picture.coverage.selection.is_everything();
         if self.base.commit != other.base.commit
             || self.usual != other.usual
+            || self.coverage.exclusions.options != other.coverage.exclusions.options
             || !is_whole(self)
             || !is_whole(other)
         {

@@ -1,6 +1,5 @@
 //! The work tree as it is now, for comparing with a checkpoint. Where the survey is silent, the disk is asked.
 
-use super::job::Loaded;
 use super::picture::Picture;
 use super::state::State;
 use super::survey::Probe;
@@ -12,8 +11,6 @@ const MAX_UNCAPTURED_BYTES: u64 = 64 << 20;
 pub struct Present<'a> {
     pub picture: &'a Picture,
     probe: Probe<'a>,
-    /// A backup names its paths outright, so they count as captured whatever the rules say by now.
-    named: Option<&'a Picture>,
 }
 
 #[derive(Clone, Copy)]
@@ -24,17 +21,16 @@ pub struct Now {
 }
 
 impl<'a> Present<'a> {
-    pub fn new(picture: &'a Picture, probe: Probe<'a>, against: &'a Loaded) -> Self {
-        Self { picture, probe, named: against.record.is_backup.then_some(&against.picture) }
+    pub fn new(picture: &'a Picture, probe: Probe<'a>) -> Self {
+        Self { picture, probe }
     }
 
     pub fn at(&mut self, path: &[u8]) -> Result<Now> {
-        if let Some(state) = self.picture.recorded(path).filter(|state| *state != State::Unknown) {
+        if let Some(state) = self.picture.captured(path) {
             return Ok(Now { state, is_captured: true });
         }
-        let is_named = self.named.is_some_and(|named| named.overlay.contains_key(path));
-        let state = self.probe.look(path, if is_named { u64::MAX } else { MAX_UNCAPTURED_BYTES })?.state;
-        Ok(Now { state, is_captured: state == State::Absent || (is_named && state != State::Unknown) })
+        let state = self.probe.look(path, MAX_UNCAPTURED_BYTES)?.state;
+        Ok(Now { state, is_captured: state == State::Absent })
     }
 
     /// Whether a sparse checkout has since dropped the path, and git would bring back this very content.

@@ -3,11 +3,13 @@
 use std::io::Write;
 use std::time::SystemTime;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use super::contents::Contents;
 use super::job::Job;
+use super::staging::StagedEntry;
 use super::state::State;
-use super::store::{Checkpoint, Record, timestamp};
+use super::store::{self, Checkpoint, Record, timestamp};
 use super::survey::{Found, Survey};
 use crate::error::{IoContext, Result};
 use crate::git::ContentId;
@@ -20,12 +22,21 @@ pub struct Draft {
     pub options: SnapshotOptions,
     /// Files are about to be destroyed on the strength of it, so it is checked and flushed.
     pub is_backup: bool,
+    pub if_changed: bool,
 }
 
 /// The parts of a checkpoint that are not files' content.
 struct Metadata {
+    /// Only those that the store lacks.
     objects: Vec<(ContentId, Vec<u8>)>,
-    record: Vec<u8>,
+    record: Record,
+}
+
+/// A blob of the index that only git has, which `git gc` would delete once it is unstaged.
+struct StagedBlob {
+    id: ContentId,
+    path: Text,
+    size: u64,
 }
 
 impl Job<'_> {
@@ -42,56 +53,117 @@ impl Job<'_> {
     }
 
     fn try_save(&mut self, survey: &mut Survey, draft: &Draft) -> Result<Checkpoint> {
-        let checkpoint = Checkpoint {
-            id: self.session.new_id()?,
-            label: draft.label.clone(),
-            created_at: timestamp(SystemTime::now()),
-            head: survey.head.clone(),
-            skipped: survey.skipped.clone(),
-            warnings: survey.warnings.clone(),
-        };
         let missing = self.missing_contents(survey, draft.is_backup)?;
-        let mut metadata = self.metadata(survey, &checkpoint, draft)?;
+        let staged = self.missing_blobs(survey, draft)?;
+        let mut metadata = self.metadata(survey, draft)?;
+        if draft.if_changed
+            && missing.is_empty()
+            && staged.is_empty()
+            && let Some(newest) = self.newest_if_same(&metadata)?
+        {
+            self.pin(&newest)?;
+            return Ok(newest.checkpoint);
+        }
+        let id = self.session.new_id()?;
+        metadata.record.checkpoint.id.clone_from(&id);
         let content_bytes: u64 = missing.iter().map(|paths| survey.sizes[&paths[0]]).sum();
-        self.session.reserve(content_bytes + metadata.bytes())?;
+        let staged_bytes: u64 = staged.iter().map(|blob| blob.size).sum();
+        self.session.reserve(content_bytes + staged_bytes + metadata.bytes())?;
+        self.copy_blobs(&staged, &id)?;
         if !self.copy_contents(survey, missing)? {
-            metadata = self.metadata(survey, &checkpoint, draft)?;
+            metadata = self.metadata(survey, draft)?;
+            metadata.record.checkpoint.id.clone_from(&id);
             self.session.reserve(metadata.bytes())?;
         }
         for (id, bytes) in &metadata.objects {
             self.session.put_object(|file| file.write_all(bytes).map(|()| (*id, ())))?;
         }
-        if let Some(commit) = survey.picture.base.commit.as_deref().and_then(ContentId::parse) {
-            self.session.pin(&self.repository.worktree, commit)?;
-        }
+        self.pin(&metadata.record)?;
         self.call.check()?;
-        self.session.put_record(&checkpoint.id, &metadata.record)?;
+        self.session.put_record(&id, &wire::to_json(&metadata.record))?;
         if draft.is_backup {
-            let objects: Vec<_> = self.session.spared_objects.iter().copied().collect();
-            let stored: Vec<_> =
-                objects.into_iter().filter(|id| self.session.store.object_size(*id).is_some()).collect();
-            self.session.flush(&stored, &checkpoint.id)?;
+            let objects = self.session.spared_objects.iter().copied();
+            let stored: Vec<_> = objects.filter(|id| self.session.store.object_size(*id).is_some()).collect();
+            self.session.flush(&stored, &id)?;
         }
-        Ok(checkpoint)
+        Ok(metadata.record.checkpoint)
+    }
+
+    fn pin(&mut self, record: &Record) -> Result<()> {
+        record.base.map_or(Ok(()), |commit| self.session.pin(&self.repository.worktree, commit))
+    }
+
+    /// The newest checkpoint, if it holds the same and none of its lists is lost.
+    fn newest_if_same(&self, Metadata { objects, record }: &Metadata) -> Result<Option<Record>> {
+        let store = self.session.store;
+        let Some(newest) = store.newest()?.filter(|newest| newest.holds_same_as(record)) else {
+            return Ok(None);
+        };
+        let is_whole = objects.iter().all(|(id, _)| Some(*id) == record.unlisted)
+            && store.has_objects(newest.unlisted.as_slice(), false, self.call)?.into_iter().all(|has| has);
+        Ok(is_whole.then_some(newest))
+    }
+
+    /// Those of `wanted` whose object the store lacks. The other objects are spared from making room.
+    fn lacking<T>(&mut self, wanted: Vec<(ContentId, T)>, rereads: bool) -> Result<Vec<(ContentId, T)>> {
+        let ids: Vec<_> = wanted.iter().map(|(id, _)| *id).collect();
+        let verdicts = self.session.store.has_objects(&ids, rereads, self.call)?;
+        let intact = ids.into_iter().zip(&verdicts).filter(|(_, is_intact)| **is_intact);
+        self.session.spared_objects.extend(intact.map(|(id, _)| id));
+        Ok(wanted
+            .into_iter()
+            .zip(verdicts)
+            .filter(|(_, is_intact)| !is_intact)
+            .map(|(lacking, _)| lacking)
+            .collect())
     }
 
     /// For each content that neither the base nor the store has, the paths that hold it.
     fn missing_contents(&mut self, survey: &Survey, rereads: bool) -> Result<Vec<Vec<Text>>> {
+        let picture = &survey.picture;
+        let contents = picture.overlay.iter().filter_map(|(path, state)| Some((state.content()?, path)));
+        let wanted = contents.filter(|(id, path)| !picture.base.holds(path, *id)).collect();
         let mut missing = HashMap::<_, Vec<_>>::default();
-        for (path, state) in &survey.picture.overlay {
-            let Some(id) = state.content().filter(|id| !survey.picture.base.holds(path, *id)) else {
-                continue;
-            };
-            self.call.check()?;
-            if self.session.store.has_object(id, survey.sizes[path], rereads, self.call) {
-                self.session.spared_objects.insert(id);
-            } else {
-                missing.entry(id).or_default().push(path.clone());
-            }
+        for (id, path) in self.lacking(wanted, rereads)? {
+            missing.entry(id).or_default().push(path.clone());
         }
         let mut missing: Vec<_> = missing.into_values().collect();
         missing.sort();
         Ok(missing)
+    }
+
+    /// The staged blobs that are in neither the base, the work tree nor the store. Only a backup takes large ones.
+    fn missing_blobs(&mut self, survey: &Survey, draft: &Draft) -> Result<Vec<StagedBlob>> {
+        let Some(staging) = survey.staging.as_ref().filter(|staging| !staging.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let picture = &survey.picture;
+        let mut seen: HashSet<_> = picture.overlay.values().filter_map(|state| state.content()).collect();
+        let mut wanted = Vec::new();
+        for (path, entries) in staging.iter().filter(|(path, _)| !self.exclusions.contains(path, false)) {
+            let ids = entries.iter().filter_map(StagedEntry::content);
+            wanted.extend(
+                ids.filter(|id| seen.insert(*id) && !picture.base.holds(path, *id)).map(|id| (id, path)),
+            );
+        }
+        let lacking = self.lacking(wanted, draft.is_backup)?;
+        let ids: Vec<_> = lacking.iter().map(|(id, _)| id.text()).collect();
+        let sizes = self.call.block_on(self.worktree().sizes(&ids, self.call))?;
+        let is_taken = |size: &u64| draft.is_backup || *size <= draft.options.large_file_bytes();
+        let blob = |((id, path), size): ((ContentId, &Text), Option<u64>)| {
+            Some(StagedBlob { id, path: path.clone(), size: size.filter(is_taken)? })
+        };
+        Ok(lacking.into_iter().zip(sizes).filter_map(blob).collect())
+    }
+
+    fn copy_blobs(&mut self, blobs: &[StagedBlob], checkpoint: &str) -> Result<()> {
+        let ids = blobs.iter().map(|blob| blob.id);
+        let contents = Contents::from_git(self.session.store, self.worktree(), ids, self.call)?;
+        for StagedBlob { id, path, .. } in blobs {
+            let bytes = contents.read(*id, checkpoint, path)?;
+            self.session.put_object(|file| file.write_all(&bytes).map(|()| (*id, ())))?;
+        }
+        Ok(())
     }
 
     /// Returns whether every file was still as the survey saw it.
@@ -128,22 +200,34 @@ impl Job<'_> {
         Ok(is_unchanged)
     }
 
-    /// With only the objects that the store lacks.
-    fn metadata(&mut self, survey: &Survey, checkpoint: &Checkpoint, draft: &Draft) -> Result<Metadata> {
-        let (picture, kind) = (&survey.picture, self.worktree().hash_kind()?);
+    /// Its checkpoint has no id as yet.
+    fn metadata(&mut self, survey: &Survey, draft: &Draft) -> Result<Metadata> {
+        let picture = &survey.picture;
+        let coverage = &picture.coverage;
+        let kind = self.worktree().hash_kind()?;
         let mut objects = Vec::new();
         let mut name = |bytes: Vec<u8>| -> Result<ContentId> {
             let id = ContentId::of(kind, &bytes).during("write to", &self.session.store.dir)?;
-            if !self.session.store.has_object(id, bytes.len() as u64, draft.is_backup, self.call) {
-                objects.push((id, bytes));
-            }
-            self.session.spared_objects.insert(id);
+            objects.push((id, bytes));
             Ok(id)
         };
-        let rules = name(wire::to_json(&*picture.coverage.rules))?;
-        let overlay = Record::chunks(&picture.overlay).into_iter().map(name).collect::<Result<_>>()?;
+        let rules = (!draft.is_backup).then(|| name(wire::to_json(&coverage.rules))).transpose()?;
+        let unlisted =
+            (!coverage.unlisted.is_empty()).then(|| name(wire::to_json(&coverage.unlisted))).transpose()?;
+        let mut name_all =
+            |chunks: Vec<Vec<u8>>| chunks.into_iter().map(&mut name).collect::<Result<Vec<_>>>();
+        let overlay = name_all(store::chunks(&picture.overlay))?;
+        let index = survey.staging.as_ref().map(|staging| name_all(store::chunks(staging))).transpose()?;
         let record = Record {
-            checkpoint: checkpoint.clone(),
+            version: store::VERSION,
+            checkpoint: Checkpoint {
+                id: String::new(),
+                label: draft.label.clone(),
+                created_at: timestamp(SystemTime::now()),
+                head: survey.head.clone(),
+                skipped: survey.skipped.clone(),
+                warnings: survey.warnings.clone(),
+            },
             root: self.worktree().root.as_path().into(),
             moves_with_root: self.moves_with_root(),
             is_backup: draft.is_backup,
@@ -152,13 +236,18 @@ impl Job<'_> {
             usual_modes: picture.usual,
             rules,
             overlay,
+            ignore: coverage.exclusions.options.clone(),
+            unlisted,
+            index,
         };
-        Ok(Metadata { objects, record: wire::to_json(&record) })
+        let objects = self.lacking(objects, draft.is_backup)?;
+        Ok(Metadata { objects, record })
     }
 }
 
 impl Metadata {
     fn bytes(&self) -> u64 {
-        (self.record.len() + self.objects.iter().map(|(_, bytes)| bytes.len()).sum::<usize>()) as u64
+        let objects: usize = self.objects.iter().map(|(_, bytes)| bytes.len()).sum();
+        (wire::to_json(&self.record).len() + objects) as u64
     }
 }

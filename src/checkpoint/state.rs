@@ -20,6 +20,11 @@ pub enum State {
     Symlink {
         id: ContentId,
     },
+    /// A file whose bytes are in the repository's LFS store. `lfs.rs` turns it into a `File` where they are needed.
+    Lfs {
+        mode: u32,
+        oid: ContentId,
+    },
 }
 
 impl State {
@@ -29,6 +34,10 @@ impl State {
             Self::File { id, .. } | Self::Symlink { id } => Some(id),
             _ => None,
         }
+    }
+
+    pub fn is_known(self) -> bool {
+        self != Self::Unknown
     }
 
     pub fn directory_mode(self) -> Option<u32> {

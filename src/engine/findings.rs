@@ -7,7 +7,7 @@ use super::Reader;
 use super::content::{AttributesCursor, Candidate, Comparison, ContentKey, Recall};
 use super::judge::{self, Verdict};
 use super::path_tree::PathTree;
-use super::sweep::{Enter, Listing, OnDisk, Plan, Visitor};
+use super::sweep_plan::{Enter, Listing, OnDisk, Plan, Visitor};
 use crate::disk;
 use crate::error::Result;
 use crate::git::Mode;

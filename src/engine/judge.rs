@@ -1,7 +1,7 @@
 //! Git's rules for telling from a stat alone whether a tracked file has changed. Pure.
 
 use super::settings::Settings;
-use super::sweep::OnDisk;
+use super::sweep_plan::OnDisk;
 use crate::disk::{FileKind, Stat};
 use crate::git::{IndexEntry, Mode, StatData};
 use crate::status::StatusCode;

@@ -39,11 +39,13 @@ pub struct Observation {
     pub now: Option<Moment>,
     /// The paths, each with all under it, that may have changed since the moment that was asked from. Sorted.
     pub dirty: Vec<Text>,
+    /// The same for ignored paths that have come or gone, if a watcher was asked. No status depends on them.
+    pub dirty_ignored: Vec<Text>,
 }
 
 impl Observation {
     pub fn of_everything(inputs: Arc<Inputs>, now: Option<Moment>) -> Self {
-        Self { inputs, now, dirty: vec![Text::default()] }
+        Self { inputs, now, dirty: vec![Text::default()], dirty_ignored: Vec::new() }
     }
 
     pub fn scope(&self) -> PathTree {

@@ -63,6 +63,10 @@ impl Reader<'_> {
         let limit = settings::rename_limit(&self.inputs.config).ok_or(GiveUp(Reason::Config))?;
         let find = if renames == Renames::Copies { "--find-copies" } else { "--find-renames" };
         let ask = || self.staged_from_git(refs, &[find, &format!("-l{limit}")], paths, Reason::Renames);
+        // Git reads a file that it takes for clean in place of its blob, and without the ctime that can have been edited.
+        if !(self.inputs.settings.trust_ctime && self.inputs.settings.check_all_stat) {
+            return ask().map(Arc::from);
+        }
         // A file's `diff` attribute says whether it is binary, which changes how alike git finds it to another.
         let mut cursor = AttributesCursor::new(self);
         let diff_attribute = |staged: &Staged| Some(cursor.of(&staged.path)?.get("diff").clone());

@@ -9,7 +9,7 @@ use super::observe::{Moment, Observation};
 use super::path_tree::PathTree;
 use super::refs::Refs;
 use super::staged::Staged;
-use super::sweep::Listing;
+use super::sweep_plan::Listing;
 use super::{Attempt, Engine, GiveUp, Reader, entries, settings};
 use crate::call::{Call, lock};
 use crate::disk;
@@ -172,11 +172,16 @@ impl Reader<'_> {
             };
 
         let unstaged = findings.unstaged.iter().filter(|unstaged| is_selected(&unstaged.path));
-        if pairs_files && may_pair_on_disk(unstaged.clone(), &self.inputs.index, query.renames) {
+        let index = &self.inputs.index;
+        // Only git has the entries inside a collapsed directory.
+        if index.is_sparse() && unstaged.clone().any(|unstaged| index.at(&unstaged.path).is_empty()) {
+            return Err(GiveUp(Reason::SparseCheckout));
+        }
+        if pairs_files && may_pair_on_disk(unstaged.clone(), index, query.renames) {
             return Err(GiveUp(Reason::Renames));
         }
         let staged = staged.iter().filter(|staged| is_selected(&staged.path));
-        status.entries = entries::tracked(&self.inputs.index, staged, unstaged, details);
+        status.entries = entries::tracked(index, staged, unstaged, details);
 
         // A path under a nested repository hides the repository, even if another path selects it.
         let is_listed = |path: &&Text| match path.strip_suffix(b"/") {

@@ -14,9 +14,10 @@ use super::inputs::Inputs;
 use super::memo::Memo;
 use super::path_tree::PathTree;
 use super::root::Root;
+use super::sweep_plan::{Enter, Listed, Listing, OnDisk, Plan, Swept, Visitor};
 use super::tree_files::TreeFiles;
 use crate::call::Call;
-use crate::disk::{self, Directory, FileKind, Names, Stat, tree_order};
+use crate::disk::{self, Directory, FileKind, Names, tree_order};
 use crate::error::{Code, Error, Result};
 use crate::git::{Child, Index, Mode, Worktree, repository_at};
 use crate::ignore::{RuleList, RulesFile, Stack};
@@ -32,100 +33,6 @@ const FILES_PER_JOB: usize = 2048;
 const USUAL_FILES: usize = 24;
 /// Git names a file by its whole path, and the system refuses one that is this long.
 const PATH_LIMIT: usize = if cfg!(target_os = "linux") { 4096 } else { 1024 };
-
-/// What is at a tracked path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OnDisk {
-    Present(Stat),
-    Absent,
-    /// A file or a symlink stands where one of its directories should.
-    BehindNonDirectory,
-    Unreadable,
-}
-
-/// What a sweep does with each tracked path.
-pub trait Visitor: Sync {
-    type Item: Send;
-
-    /// Whether to look at the path whose first entry is at `position` in the index.
-    fn wants(&self, position: usize) -> bool;
-
-    fn visit(&self, stages: Range<usize>, on_disk: OnDisk) -> Option<Self::Item>;
-
-    /// Whether this item makes the rest of the sweep needless.
-    fn is_enough(&self, _item: &Self::Item) -> bool {
-        false
-    }
-}
-
-/// Looks at no tracked file.
-impl Visitor for () {
-    type Item = ();
-
-    fn wants(&self, _: usize) -> bool {
-        false
-    }
-
-    fn visit(&self, _: Range<usize>, _: OnDisk) -> Option<()> {
-        None
-    }
-}
-
-/// Which untracked files a sweep finds.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Listing {
-    None,
-    /// The first, after which the sweep ends.
-    First,
-    /// At least one in each untracked directory that has any.
-    OnePerDirectory,
-    All,
-}
-
-/// How far a sweep goes where git may see things otherwise, or does not look.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Enter {
-    Certain,
-    Doubtful,
-    Repositories,
-}
-
-pub struct Plan<'a> {
-    pub scope: &'a PathTree,
-    pub listing: Listing,
-    pub enter: Enter,
-}
-
-/// A directory that git would list: it is not ignored, and not another repository.
-pub struct Listed {
-    pub path: Text,
-    pub rules: Option<Arc<RuleList>>,
-    /// Whether it is untracked and holds a `HEAD`, as a bare repository would.
-    pub may_be_git_dir: bool,
-}
-
-/// Each list is in no particular order.
-pub struct Swept<T> {
-    pub items: Vec<T>,
-    /// A nested repository is one path that ends in "/".
-    pub untracked: Vec<Text>,
-    pub directories: Vec<Listed>,
-    /// Directories of which only git can tell what it would list.
-    pub doubtful: Vec<(Text, Reason)>,
-    pub is_cut_short: bool,
-}
-
-impl<T> Default for Swept<T> {
-    fn default() -> Self {
-        Self {
-            items: Vec::new(),
-            untracked: Vec::new(),
-            directories: Vec::new(),
-            doubtful: Vec::new(),
-            is_cut_short: false,
-        }
-    }
-}
 
 /// What one sweep leaves for the next.
 #[derive(Default)]
@@ -195,6 +102,8 @@ impl<V: Visitor> Sweep<'_, V> {
         let join = |mut all: Swept<_>, mut part: Swept<_>| {
             all.items.append(&mut part.items);
             all.untracked.append(&mut part.untracked);
+            all.unlisted.append(&mut part.unlisted);
+            all.repositories.append(&mut part.repositories);
             all.directories.append(&mut part.directories);
             all.doubtful.append(&mut part.doubtful);
             Swept { is_cut_short: all.is_cut_short || part.is_cut_short, ..all }
@@ -352,6 +261,7 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
             self.doubt(Reason::NestedRepository);
             return false;
         }
+        self.swept.repositories.push(self.job.path.clone());
         // Git leaves out a repository that stands where a tracked file did.
         if self.job.scope.is_everything() && self.index.at(&self.job.path).is_empty() {
             self.add_untracked(path::join(&self.job.path, b""));
@@ -363,15 +273,13 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
     fn meet_unknown(&mut self, name: &[u8], kind: FileKind) {
         let ignore_case = self.sweep.inputs.settings.ignore_case;
         let (Some(scope), Some(rules)) = (self.job.scope.child(name), &self.job.rules) else { return };
-        if name == b".git"
-            || (ignore_case && name.eq_ignore_ascii_case(b".git"))
-            || self.job.has_given_a_file()
-        {
+        if self.job.has_given_a_file() {
             return;
         }
         let path = path::join(&self.job.path, name);
-        if rules.excludes(&path, kind.is_directory()) {
-            return;
+        let is_dot_git = name == b".git" || (ignore_case && name.eq_ignore_ascii_case(b".git"));
+        if is_dot_git || self.is_excluded(rules, &path, kind.is_directory()) {
+            return self.add_unlisted(&path, kind.is_directory(), scope);
         }
         let may_be_tracked = self.job.is_tracked && (ignore_case || kind.is_directory());
         let entries = if may_be_tracked { self.index.spellings(&path, ignore_case) } else { Vec::new() };
@@ -396,6 +304,18 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
                     has_file,
                 });
             }
+        } else {
+            self.add_unlisted(&path, false, scope);
+        }
+    }
+
+    fn is_excluded(&self, rules: &Stack<Arc<RuleList>>, path: &[u8], is_directory: bool) -> bool {
+        self.sweep.plan.listing != Listing::IgnoredToo && rules.excludes(path, is_directory)
+    }
+
+    fn add_unlisted(&mut self, path: &[u8], is_directory: bool, scope: &PathTree) {
+        if self.sweep.plan.listing == Listing::AllAndUnlisted && scope.is_everything() {
+            self.swept.unlisted.push(path::with_slash_if(is_directory, path));
         }
     }
 
@@ -408,7 +328,10 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
 
     fn descend(&mut self, child: &Child<'_>, scope: &'a PathTree, is_listed: bool) {
         let path = path::join(&self.job.path, child.name);
-        let rules = self.job.rules.clone().filter(|rules| is_listed && !rules.excludes(&path, true));
+        let rules = self.job.rules.clone().filter(|rules| is_listed && !self.is_excluded(rules, &path, true));
+        if is_listed && rules.is_none() {
+            self.add_unlisted(&path, true, scope);
+        }
         if rules.is_some() || child.entries.clone().any(|position| self.sweep.visitor.wants(position)) {
             let missing = self.directory.as_ref().err().copied();
             let entries = child.entries.clone();

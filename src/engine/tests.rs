@@ -30,7 +30,7 @@ impl Fixture {
         }
         let scope = Scope::host().unwrap();
         let call = scope.call();
-        let options: OpenOptions = wire::arguments(r#"{"dir":""}"#).unwrap();
+        let options: OpenOptions = wire::arguments("{}").unwrap();
         let inherited = wire::arguments(&serde_json::to_string(&env).unwrap()).unwrap();
         let worktree = call.block_on(Worktree::discover(&root, options, inherited, &call)).unwrap();
         Self { home, engine: Engine::new(worktree.into()), scope }
@@ -87,7 +87,7 @@ impl Watch for Scripted {
                 let mut dirty =
                     [inputs.paths_changed_since(&old), std::mem::take(&mut lock(&self.dirty))].concat();
                 dirty.sort();
-                Observation { inputs, now, dirty }
+                Observation { inputs, now, dirty, dirty_ignored: Vec::new() }
             }
             None => Observation::of_everything(inputs, now),
         }))

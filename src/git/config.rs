@@ -94,6 +94,18 @@ impl Config {
         self.settings.iter().map(|setting| &*setting.key)
     }
 
+    /// One that turns off the user's own ignore and attributes files.
+    pub(super) fn without_shared_rules() -> Self {
+        let empty = |key: &str| Setting {
+            from_repository: false,
+            from_system: false,
+            file: None,
+            key: key.into(),
+            value: Some(Text::default()),
+        };
+        Self::fixed(["core.excludesfile", "core.attributesfile"].map(empty).into())
+    }
+
     /// False if `is_current` can never be true, because only git can name one of the files.
     pub fn can_be_followed(&self) -> bool {
         self.sources.is_some()

@@ -19,11 +19,26 @@ impl ContentId {
         kind: Kind,
         size: u64,
         source: impl Read,
-        mut target: impl Write,
+        target: impl Write,
         call: &Call,
     ) -> io::Result<Option<Self>> {
         let mut hasher = gix_hash::hasher(kind);
         hasher.update(format!("blob {size}\0").as_bytes());
+        Self::finish_copy(hasher, size, source, target, call)
+    }
+
+    /// As `of_copy`, for the id that LFS gives the bytes.
+    pub fn for_lfs(size: u64, source: impl Read, call: &Call) -> io::Result<Option<Self>> {
+        Self::finish_copy(gix_hash::hasher(Kind::Sha256), size, source, io::sink(), call)
+    }
+
+    fn finish_copy(
+        mut hasher: gix_hash::Hasher,
+        size: u64,
+        source: impl Read,
+        mut target: impl Write,
+        call: &Call,
+    ) -> io::Result<Option<Self>> {
         let (mut source, mut buffer) =
             (source.take(size), vec![0; size.min(1 << 17).try_into().unwrap_or(0)]);
         while source.limit() > 0 {

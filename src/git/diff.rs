@@ -64,6 +64,34 @@ impl Worktree {
             _ => Err(diff.failure(output)),
         }
     }
+
+    /// The text with the changes of both `ours` and `theirs` to `base`. `None` if they conflict. Blocks.
+    pub fn merge_texts(
+        &self,
+        ours: &[u8],
+        base: &[u8],
+        theirs: &[u8],
+        call: &Call,
+    ) -> Result<Option<Vec<u8>>> {
+        let dir = self.scratch.directory()?;
+        for (name, text) in [("ours", ours), ("base", base), ("theirs", theirs)] {
+            std::fs::write(dir.path().join(name), text).during("write to", dir.path())?;
+        }
+        let merge = without_config(&self.git, &self.env, dir.path(), Path::new("/dev/null")).args(&[
+            "merge-file",
+            "--stdout",
+            "ours",
+            "base",
+            "theirs",
+        ]);
+        let output = call.block_on(merge.clone().output(call))?;
+        // The exit code is the number of conflicts, up to 127.
+        match output.exit.code {
+            Some(0) => Ok(Some(output.streams.stdout)),
+            Some(1..=127) => Ok(None),
+            _ => Err(merge.failure(output)),
+        }
+    }
 }
 
 /// Reads `@@ -start,count +start,count @@`. An empty range names the line before it.

@@ -17,7 +17,6 @@ use crate::text::Text;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct OpenOptions {
-    pub dir: Text,
     git_path: Option<Text>,
     env: Option<EnvChanges>,
     trusted: Option<bool>,
@@ -47,6 +46,39 @@ impl Worktree {
         let worktree = Self::discover_with(dir, git, env, options.env.unwrap_or_default(), trusted, call);
         let (worktree, settings) = tokio::join!(worktree, settings);
         Ok(Self { config: Mutex::new(settings.map(|settings| Config::fixed(settings).into())), ..worktree? })
+    }
+
+    /// A work tree with nothing tracked and no ignore rules but those of its own `.gitignore` files. Blocks.
+    pub fn of_folder(
+        root: PathBuf,
+        own_dir: PathBuf,
+        options: OpenOptions,
+        inherited: Env,
+        call: &Call,
+    ) -> Result<Self> {
+        let env = environment::for_git(inherited, options.env.as_ref())?;
+        Ok(Self {
+            git: call.block_on(Git::find(options.git_path, &env, call))?,
+            discoverable: false,
+            has_repository: false,
+            index_file: own_dir.join("index"),
+            scratch: Scratch::new(scratch_parent(&env, &root, &own_dir)),
+            root,
+            git_dir: own_dir.clone(),
+            common_dir: own_dir,
+            env,
+            env_changes: options.env.unwrap_or_default(),
+            trusted: options.trusted.unwrap_or(true),
+            object_hash: Some(gix_hash::Kind::Sha1),
+            config: Mutex::new(Some(Config::without_shared_rules().into())),
+            index: Mutex::default(),
+        })
+    }
+
+    /// Whether the root is the user's home directory. Blocks.
+    pub fn is_home(&self) -> bool {
+        let named = ["HOME", "USERPROFILE"].into_iter().filter_map(|name| self.env.path(name));
+        named.chain(std::env::home_dir()).any(|home| crate::path::resolve(&home) == self.root)
     }
 
     /// Opens another work tree, such as a submodule's, with the same options.
@@ -81,6 +113,7 @@ impl Worktree {
         call.blocking(move || {
             Ok(Self {
                 discoverable: leads_to(&root, &git_dir)?,
+                has_repository: true,
                 index_file: git_dir.join("index"),
                 scratch: Scratch::new(scratch_parent(&env, &root, &git_dir)),
                 root,
@@ -108,7 +141,8 @@ impl Worktree {
             return Ok(());
         }
         let root = Text::from(self.root.as_path());
-        Err(Error::new(Code::NotARepository, format!("The repository at {root} has been moved or deleted."))
+        let what = if self.has_repository { "repository" } else { "folder" };
+        Err(Error::new(Code::NotARepository, format!("The {what} at {root} has been moved or deleted."))
             .at(root))
     }
 
@@ -122,6 +156,9 @@ impl Worktree {
 
     /// Whether the work tree and its repository are still where they were found.
     pub fn exists(&self) -> Result<bool> {
+        if !self.has_repository {
+            return Ok(self.root.symlink_metadata().is_ok_and(|found| found.is_dir()));
+        }
         Ok(self.git_dir.join("HEAD").symlink_metadata().is_ok()
             && has_stores(&self.common_dir)
             && if self.discoverable { leads_to(&self.root, &self.git_dir)? } else { self.root.exists() })

@@ -12,6 +12,7 @@ mod head;
 mod history;
 mod index;
 mod isolated;
+mod lfs;
 mod locks;
 mod object_store;
 mod objects;
@@ -42,13 +43,14 @@ pub use history::leading_ids;
 pub use index::fuzz;
 pub use index::{CachedTree, Child, Index, IndexEntry, IndexStamp, Mode, StatData};
 pub use isolated::{Isolated, StandIn};
+pub use lfs::{LfsPointer, LfsStore, MAX_POINTER_BYTES};
 pub use locks::{held_ref_lock, ref_lock, remove_abandoned_locks};
 pub use object_store::ObjectStore;
 pub use objects::TreeEntry;
 pub use operation::{OPERATION_FILES, Operation};
 pub use read::Read;
 pub use request::GitRequest;
-pub use runner::{Runner, Step};
+pub use runner::{Runner, Step, wait_for_index};
 pub use staging::Listed;
 pub use upstream::{Tracking, Upstream};
 
@@ -71,6 +73,8 @@ pub struct Worktree {
     object_hash: Option<gix_hash::Kind>,
     /// Whether git, started at the root, finds this repository by itself.
     pub discoverable: bool,
+    /// False for a plain folder. Its `git_dir` is then only a place for gitkeel's own files, where git cannot run.
+    pub has_repository: bool,
     config: Mutex<Option<std::sync::Arc<Config>>>,
     index: Mutex<Option<std::sync::Arc<Index>>>,
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 
@@ -13,6 +13,12 @@ use crate::call::{Call, DEFAULT_TIMEOUT, NETWORK_TIMEOUT};
 use crate::error::Result;
 use crate::process::{Env, EnvChanges, Output};
 use crate::text::{self, Text};
+
+/// An editor's `git status` holds the index for a moment, and git itself does not wait for it.
+const INDEX_PATIENCE: Duration = Duration::from_secs(1);
+const INDEX_PAUSE: Duration = Duration::from_millis(25);
+/// Git's exit code when it cannot go on at all.
+const FATAL: Option<i32> = Some(128);
 
 #[derive(Clone)]
 pub struct Runner {
@@ -35,6 +41,32 @@ pub struct Step<'a> {
     pub read: Read,
     timeout: Duration,
     call: &'a Call,
+}
+
+/// Waits a moment for the index's lock to go, and says whether it has.
+pub fn wait_for_index(git_dir: &Path) -> bool {
+    let deadline = Instant::now() + INDEX_PATIENCE;
+    while git_dir.join("index.lock").exists() {
+        if Instant::now() >= deadline {
+            return false;
+        }
+        std::thread::sleep(INDEX_PAUSE);
+    }
+    true
+}
+
+impl Worktree {
+    pub fn runner(&self, call: &Call) -> Result<Runner> {
+        Ok(Runner {
+            git: self.git.clone(),
+            env: self.env.clone(),
+            dir: self.root.clone(),
+            git_dir: Some(self.git_dir.clone()),
+            overrides_work_tree: true,
+            index_file: None,
+            config: self.config(call)?,
+        })
+    }
 }
 
 impl Runner {
@@ -169,6 +201,24 @@ impl Step<'_> {
     /// Whatever the exit code.
     pub fn output(self) -> Result<Output> {
         self.call.block_on(self.read.output(&self.call.or_timeout(self.timeout)))
+    }
+
+    /// As `output`, for a git that writes the index in `git_dir`. `None` if another git keeps the lock.
+    pub fn output_once_unlocked(&self, git_dir: &Path) -> Result<Option<Output>> {
+        let deadline = Instant::now() + INDEX_PATIENCE;
+        let mut has_failed_unlocked = false;
+        loop {
+            let output = self.clone().output()?;
+            let is_locked = git_dir.join("index.lock").exists();
+            // The lock may have gone just after git met it, so one failure proves nothing.
+            if output.exit.code != FATAL || (has_failed_unlocked && !is_locked) {
+                return Ok(Some(output));
+            }
+            has_failed_unlocked |= !is_locked;
+            if is_locked && (Instant::now() >= deadline || !wait_for_index(git_dir)) {
+                return Ok(None);
+            }
+        }
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {

@@ -79,14 +79,32 @@ impl Runner {
     }
 
     /// Sets each entry, or removes it where its mode is `NONE`.
-    pub fn set_entries<'a>(&self, mut entries: Vec<(&Text, Blob)>, call: &'a Call) -> Step<'a> {
+    pub fn set_entries<'a>(&self, entries: Vec<(&Text, Blob)>, call: &'a Call) -> Step<'a> {
+        self.set_stages(entries.into_iter().map(|(path, blob)| (path, blob, 0)).collect(), call)
+    }
+
+    /// As `set_entries`, each with its stage. A removal takes all the stages of its path.
+    pub fn set_stages<'a>(&self, mut entries: Vec<(&Text, Blob, u8)>, call: &'a Call) -> Step<'a> {
         // Removals go first, so that a file and a directory can trade places.
-        entries.sort_by_key(|(_, blob)| blob.mode != Mode::NONE);
-        let record = |(path, Blob { mode, id }): (&Text, Blob)| {
-            [format!("{:o} {id}\t", mode.0).as_bytes(), path, b"\0"].concat()
+        entries.sort_by_key(|(_, blob, _)| blob.mode != Mode::NONE);
+        let record = |(path, Blob { mode, id }, stage): (&Text, Blob, u8)| {
+            [format!("{:o} {id} {stage}\t", mode.0).as_bytes(), path, b"\0"].concat()
         };
         let input: Vec<u8> = entries.into_iter().flat_map(record).collect();
         self.quietly(&["update-index", "-z", "--index-info"], call).input(input).slow()
+    }
+
+    /// Gives new entries their files' times. Without them each status is slower, so a refusal is no matter.
+    pub fn refresh<'a>(&self, call: &'a Call) -> Step<'a> {
+        self.quietly(&["update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh"], call).slow()
+    }
+
+    /// As `git add -N`, for files that exist.
+    pub fn intend_to_add<'a>(&self, paths: &[&Text], call: &'a Call) -> Step<'a> {
+        let input: Vec<u8> =
+            paths.iter().flat_map(|path| [b":(literal)", &***path, b"\0"].concat()).collect();
+        let add = self.quietly(&["add", "--intent-to-add", "--force", "--sparse"], call);
+        add.args(&["--pathspec-from-file=-", "--pathspec-file-nul"]).input(input)
     }
 
     /// `flag` is one such as `--skip-worktree`.

@@ -1,6 +1,6 @@
 //! A caller's own rules, and the default ones.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::glob::{Dialect, Glob};
 use super::rules::{Hit, RuleList, Subject};
@@ -56,7 +56,8 @@ pub const DEFAULT_PATTERNS: &[&str] = &[
     "**/.nyc_output/**",
 ];
 
-#[derive(Default, Deserialize)]
+/// Checkpoints store these, so a change here is a change to their format.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct IgnoreOptions {
     whitelist: Option<Vec<Text>>,
     folders: Option<Vec<Text>>,

@@ -26,6 +26,9 @@ pub struct SavedRules {
     loose_double_star: bool,
     shared: Vec<Vec<Text>>,
     directories: Vec<(Text, Vec<Text>)>,
+    /// The repositories inside the work tree, at any depth. In each, its own rules apply instead.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nested: Vec<(Text, Self)>,
 }
 
 /// The lists that apply inside one directory, each with the length of its own directory's prefix, strongest last.
@@ -72,7 +75,7 @@ impl GitRules {
         directories.sort();
         let Dialect { ignore_case, loose_double_star } = self.dialect;
         let shared = self.shared.iter().map(|list| list.patterns()).collect();
-        SavedRules { ignore_case, loose_double_star, shared, directories }
+        SavedRules { ignore_case, loose_double_star, shared, directories, nested: Vec::new() }
     }
 
     pub fn from_saved(saved: &SavedRules) -> Self {

@@ -1,23 +1,23 @@
 import type * as api from '../../index.js'
-import { answer, call, change, unwrap } from './call.js'
-import type { CheckpointsHandle } from './native.js'
-import { STORE } from './option-names.js'
+import { answer, call, change, host, processEnv, unwrap } from './call.js'
+import { checkIgnore } from './ignore.js'
+import { addon, type CheckpointsHandle } from './native.js'
+import { FUNCTIONS, STORE } from './option-names.js'
+import { decodeNow } from './reply.js'
 import { traced } from './trace.js'
 
 export class CheckpointStore implements api.CheckpointStore {
   readonly #handle: CheckpointsHandle
-  readonly #root: string
 
-  constructor(handle: CheckpointsHandle, root: string) {
+  constructor(handle: CheckpointsHandle) {
     this.#handle = handle
-    this.#root = root
   }
 
   create(options?: Parameters<api.CheckpointStore['create']>[0]): Promise<api.Checkpoint> {
     return change(STORE.create, {}, options, (request) =>
       traced(
         'checkpoint',
-        () => this.#root,
+        () => decodeNow<string>(this.#handle.root()),
         request,
         () => answer(this.#handle.create(request)),
       ),
@@ -45,7 +45,11 @@ export class CheckpointStore implements api.CheckpointStore {
     return change(STORE.restore, { id }, options, (request) => answer(this.#handle.restore(request)))
   }
 
-  revert(from: string, to: string, options?: api.RestoreOptions): Promise<api.RestoreResult> {
+  revert(
+    from: string,
+    to: string,
+    options?: Parameters<api.CheckpointStore['revert']>[2],
+  ): Promise<api.RestoreResult> {
     return change(STORE.revert, { from, to }, options, (request) => answer(this.#handle.revert(request)))
   }
 
@@ -53,3 +57,9 @@ export class CheckpointStore implements api.CheckpointStore {
     return change(STORE.remove, { ids }, options, (request) => answer(this.#handle.remove(request)))
   }
 }
+
+export const openCheckpoints: typeof api.openCheckpoints = (folder, options) =>
+  call(FUNCTIONS.openCheckpoints, { folder }, options, async (request) => {
+    checkIgnore(options)
+    return new CheckpointStore(unwrap(await addon.openFolder(host(), request, processEnv())))
+  })

@@ -36,3 +36,7 @@ export const createIgnoreMatcher: typeof api.createIgnoreMatcher = (options) =>
   matcherOf(
     unwrap(addon.createIgnoreMatcher(request({}, checkedOptions(FUNCTIONS.createIgnoreMatcher, options)))),
   )
+
+export function checkIgnore(options?: { ignore?: api.IgnoreOptions }): void {
+  checkedOptions(FUNCTIONS.createIgnoreMatcher, options?.ignore, '`ignore`')
+}

@@ -1,4 +1,5 @@
 export { captureState, compareStates, findConflicts, judge } from './audit.js'
+export { openCheckpoints } from './checkpoints.js'
 export { reap, spawn } from './child.js'
 export { GitkeelError } from './error.js'
 export {

@@ -37,6 +37,7 @@ type Replies<Method extends string> = Record<Method, (request: Request) => Promi
 export interface CheckpointsHandle extends Replies<
   'create' | 'list' | 'diff' | 'restore' | 'revert' | 'remove'
 > {
+  root(): Buffer
   read(request: Request): Promise<Outcome<Buffer | null>>
 }
 
@@ -103,6 +104,7 @@ interface Addon {
   findConflicts(request: Request): Outcome<Buffer>
   openProject(host: Host, request: Request, processEnv: string): Promise<Outcome<ProjectHandle>>
   openCheckpoints(repository: RepositoryHandle, request: Request): Promise<Outcome<CheckpointsHandle>>
+  openFolder(host: Host, request: Request, processEnv: string): Promise<Outcome<CheckpointsHandle>>
   watch(repository: RepositoryHandle, request: Request, bell: () => void): Promise<Outcome<WatcherHandle>>
 }
 

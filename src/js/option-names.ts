@@ -32,7 +32,8 @@ const WATCH = [...CALL, 'worktree', 'ignore', 'pollMs', 'lineCounts'] as const
 const PROCESS = [...CALL, 'cwd', 'env', 'graceMs'] as const
 const RUN = [...PROCESS, 'input', 'maxOutputBytes'] as const
 const REAP = [...CALL, 'minAgeMs', 'graceMs', 'dryRun'] as const
-const RESTORE = [...CALL, 'paths', 'dryRun'] as const
+const CHECKPOINTS = ['dir', 'maxBytes', 'ignore'] as const
+const RESTORE = [...CALL, 'paths', 'dryRun', 'index'] as const
 
 export const FUNCTIONS = {
   open: names(...OPEN),
@@ -50,6 +51,7 @@ export const FUNCTIONS = {
   // An audit trusts no repository, whatever `trusted` says.
   captureState: names(...OPEN),
   compareStates: names(...OPEN),
+  openCheckpoints: names(...OPEN, ...CHECKPOINTS),
   openProject: names(...OPEN),
 } satisfies Of<typeof api, 'GitkeelError' | 'pathBytes' | 'judge' | 'findConflicts'>
 
@@ -61,17 +63,17 @@ export const REPOSITORY = {
   files: names(...CALL, 'paths', 'untracked'),
   ignoreMatcher: names(...CALL, ...IGNORE),
   watch: names(...WATCH),
-  checkpoints: names(...CALL, 'dir', 'maxBytes'),
+  checkpoints: names(...CALL, ...CHECKPOINTS),
   git: names(...RUN, 'readOnly'),
 } satisfies Of<api.Repository, 'close'>
 
 export const STORE = {
-  create: names(...SNAPSHOT, 'label'),
+  create: names(...SNAPSHOT, 'label', 'ifChanged'),
   list: names(...CALL),
   diff: names(...CALL, 'to', 'patch'),
   read: names(...CALL),
   restore: names(...RESTORE),
-  revert: names(...RESTORE),
+  revert: names(...RESTORE, 'merge'),
   remove: names(...CALL),
 } satisfies Of<api.CheckpointStore>
 

@@ -1,7 +1,7 @@
 import type * as api from '../../index.js'
-import { answer, call, checkedOptions, host, processEnv, unwrap } from './call.js'
+import { answer, call, host, processEnv, unwrap } from './call.js'
 import { CheckpointStore } from './checkpoints.js'
-import { matcherOf } from './ignore.js'
+import { checkIgnore, matcherOf } from './ignore.js'
 import { addon, type RepositoryHandle, type Request } from './native.js'
 import { FUNCTIONS, REPOSITORY } from './option-names.js'
 import { decodeNow } from './reply.js'
@@ -28,10 +28,6 @@ function ask<T>(handle: RepositoryHandle, query: Query, request: Request): Promi
 
 function close(resource: { close(): Promise<void> }): Promise<void> {
   return resource.close()
-}
-
-function checkIgnore(options?: api.WatchOptions): void {
-  checkedOptions(FUNCTIONS.createIgnoreMatcher, options?.ignore, '`ignore`')
 }
 
 class Repository implements api.Repository {
@@ -90,13 +86,10 @@ class Repository implements api.Repository {
   }
 
   checkpoints(options?: api.CheckpointStoreOptions): Promise<api.CheckpointStore> {
-    return call(
-      REPOSITORY.checkpoints,
-      {},
-      options,
-      async (request) =>
-        new CheckpointStore(unwrap(await addon.openCheckpoints(this.#handle, request)), this.root),
-    )
+    return call(REPOSITORY.checkpoints, {}, options, async (request) => {
+      checkIgnore(options)
+      return new CheckpointStore(unwrap(await addon.openCheckpoints(this.#handle, request)))
+    })
   }
 
   git(args: string[], options?: api.RunOptions & { readOnly?: boolean }): Promise<api.RunResult> {

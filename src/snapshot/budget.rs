@@ -5,7 +5,7 @@
 
 use bstr::ByteSlice;
 
-use super::filter::{Facts, Filtered, Limits, Reason, Skipped};
+use super::filter::{Filtered, Limits, Reason, Skipped, Tracked};
 use crate::text::Text;
 
 struct Unit<'a> {
@@ -15,13 +15,19 @@ struct Unit<'a> {
 }
 
 /// `candidates` are sorted.
-pub fn apply(candidates: &[&Text], limits: &Limits, facts: &impl Facts, result: &mut Filtered) {
+pub fn apply(
+    candidates: &[Text],
+    limits: &Limits,
+    tracked: &impl Tracked,
+    size: &impl Fn(&[u8]) -> Option<u64>,
+    result: &mut Filtered,
+) {
     // The smallest are admitted first, so that sizes are read only for as many files as can be kept.
-    let mut units = units(candidates, facts);
+    let mut units = units(candidates, tracked);
     units.sort_by_key(|unit| unit.files.len());
     let mut room = Some(limits.max_files);
     units.retain_mut(|unit| {
-        room = room.and_then(|room| measure(unit, room, limits, facts, &mut result.skipped));
+        room = room.and_then(|room| measure(unit, room, limits, size, &mut result.skipped));
         if room.is_none() {
             result.skipped.push(Skipped::new(unit.path, Reason::Budget, None));
         }
@@ -40,16 +46,16 @@ pub fn apply(candidates: &[&Text], limits: &Limits, facts: &impl Facts, result: 
     }
 }
 
-fn units<'a>(candidates: &[&'a Text], facts: &impl Facts) -> Vec<Unit<'a>> {
+fn units<'a>(candidates: &'a [Text], tracked: &impl Tracked) -> Vec<Unit<'a>> {
     let mut units: Vec<Unit<'a>> = Vec::new();
-    for &file in candidates {
+    for file in candidates {
         if let Some(unit) =
             units.last_mut().filter(|unit| unit.path.ends_with(b"/") && file.starts_with(unit.path))
         {
             unit.files.push(file);
         } else {
-            let end = file.find_iter("/").find(|&end| !facts.holds_tracked_files(&file[..end]));
-            units.push(Unit { path: end.map_or(file, |end| &file[..=end]), files: vec![file], bytes: 0 });
+            let end = file.find_iter("/").find(|&end| !tracked.holds_tracked_files(&file[..end]));
+            units.push(Unit { path: end.map_or(&**file, |end| &file[..=end]), files: vec![file], bytes: 0 });
         }
     }
     units
@@ -60,11 +66,11 @@ fn measure(
     unit: &mut Unit<'_>,
     mut room: usize,
     limits: &Limits,
-    facts: &impl Facts,
+    size: &impl Fn(&[u8]) -> Option<u64>,
     skipped: &mut Vec<Skipped>,
 ) -> Option<usize> {
     for file in std::mem::take(&mut unit.files) {
-        match facts.size(file) {
+        match size(file) {
             None => skipped.push(Skipped::new(file, Reason::Unreadable, None)),
             Some(size) if size > limits.large_file_bytes => {
                 skipped.push(Skipped::new(file, Reason::LargeFile, Some(size)));

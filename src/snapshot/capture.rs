@@ -1,73 +1,20 @@
 //! Gathers what the filter needs: one status, and the sizes that it asks for.
 
 use std::cell::LazyCell;
-use std::path::Path;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::filter::{self, DEFAULT_IGNORED_NAMES, Facts, Filtered, Limits, Reason, Untracked, UntrackedKind};
+use super::filter::{self, Filtered, Reason, Tracked, Untracked, UntrackedKind};
+use super::options::{Defaults, SnapshotOptions};
 use crate::call::Call;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::{Head, Index, Worktree};
-use crate::status::{Kind, Selection, Status, StatusOptions};
+use crate::status::{Entry, Kind, Selection, Status};
 use crate::text::Text;
-use crate::wire::{Amount, Reply};
+use crate::wire::Reply;
 use crate::{disk, files, path};
-
-/// Checkpoints store these, so a change here is a change to their format.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SnapshotOptions {
-    pub paths: Option<Vec<Text>>,
-    ignored_names: Option<Vec<Text>>,
-    large_directory_files: Option<Amount>,
-    large_file_bytes: Option<Amount>,
-    max_files: Option<Amount>,
-    max_bytes: Option<Amount>,
-    pub force_include: Option<Vec<Text>>,
-}
-
-impl SnapshotOptions {
-    /// Without rename detection, the two ends of a rename are entries of their own.
-    pub fn status_options(&self) -> StatusOptions {
-        StatusOptions::without_renames(self.paths.clone())
-    }
-
-    pub fn of_nothing() -> Self {
-        Self { paths: Some(Vec::new()), ..Self::default() }
-    }
-
-    /// With every path relative to `root`. Blocks.
-    pub fn within(mut self, root: &Path) -> Result<Self> {
-        for path in self.paths.iter_mut().chain(&mut self.force_include).flatten() {
-            *path = path::within(root, path)?;
-        }
-        Ok(self)
-    }
-
-    pub fn large_file_bytes(&self) -> u64 {
-        self.large_file_bytes.map_or(10 << 20, Amount::count) as u64
-    }
-
-    fn limits(&self) -> Result<Limits> {
-        let names = self
-            .ignored_names
-            .clone()
-            .unwrap_or_else(|| DEFAULT_IGNORED_NAMES.iter().copied().map(Text::from).collect());
-        if let Some(name) = names.iter().find(|name| name.is_empty() || name.contains(&b'/')) {
-            return Err(Error::invalid(format!("Invalid `ignoredNames`: {name} is not a single name.")));
-        }
-        Ok(Limits {
-            ignored_names: names.into_iter().collect(),
-            large_directory_files: self.large_directory_files.map_or(200, Amount::count),
-            large_file_bytes: self.large_file_bytes(),
-            max_files: self.max_files.map_or(10_000, Amount::count),
-            max_bytes: self.max_bytes.map_or(256 << 20, Amount::count) as u64,
-        })
-    }
-}
 
 #[derive(Serialize)]
 pub struct Snapshot {
@@ -99,23 +46,32 @@ pub async fn capture(
     status: impl Future<Output = Result<Status>>,
     call: &Call,
 ) -> Result<Snapshot> {
-    let limits = options.limits()?;
+    let limits = options.limits(Defaults::SNAPSHOT)?;
     let mut untracked = forced(worktree, options, call).await?;
     let (Status { head, entries, warnings, .. }, worktree) = (status.await?, worktree.clone());
     call.blocking(move || {
-        let mut tracked_paths = Vec::new();
-        for entry in entries {
-            match entry.kind {
-                Kind::Untracked => untracked.push(classify(entry.path, UntrackedKind::File)),
-                _ => tracked_paths.push(entry.path),
-            }
-        }
-        tracked_paths.sort();
-        untracked.extend(warnings.iter().filter_map(unreadable_directory));
-        let facts = OnDisk { worktree: &worktree, index: LazyCell::new(|| worktree.index()) };
-        Snapshot { head, tracked_paths, untracked: filter::filter(untracked, &limits, &facts), warnings }
+        let (tracked_paths, mut listed) = split_status(entries, &warnings);
+        untracked.append(&mut listed);
+        let index = LazyCell::new(|| worktree.index());
+        let size = |path: &[u8]| disk::readable_size(&path::on_disk(&worktree.root, path));
+        let untracked = filter::apply_rules(untracked, &limits, &index).within_budget(&limits, &index, size);
+        Snapshot { head, tracked_paths, untracked, warnings }
     })
     .await
+}
+
+/// A status's tracked paths, sorted, and what the filter must judge.
+pub fn split_status(entries: Vec<Entry>, warnings: &[Text]) -> (Vec<Text>, Vec<Untracked>) {
+    let mut tracked_paths = Vec::new();
+    let mut untracked: Vec<_> = warnings.iter().filter_map(unreadable_directory).collect();
+    for entry in entries {
+        match entry.kind {
+            Kind::Untracked => untracked.push(classify(entry.path, UntrackedKind::File)),
+            _ => tracked_paths.push(entry.path),
+        }
+    }
+    tracked_paths.sort();
+    (tracked_paths, untracked)
 }
 
 /// The untracked files that `forceInclude` names, ignored ones too.
@@ -142,17 +98,8 @@ fn unreadable_directory(warning: &Text) -> Option<Untracked> {
     Some(Untracked { path: path::join(directory, b""), kind: UntrackedKind::UnreadableDirectory })
 }
 
-struct OnDisk<'a, F> {
-    worktree: &'a Worktree,
-    index: LazyCell<Option<Arc<Index>>, F>,
-}
-
-impl<F: FnOnce() -> Option<Arc<Index>>> Facts for OnDisk<'_, F> {
-    fn size(&self, path: &[u8]) -> Option<u64> {
-        disk::readable_size(&path::on_disk(&self.worktree.root, path))
-    }
-
+impl<F: FnOnce() -> Option<Arc<Index>>> Tracked for LazyCell<Option<Arc<Index>>, F> {
     fn holds_tracked_files(&self, directory: &[u8]) -> bool {
-        self.index.as_ref().is_some_and(|index| !index.under(directory).is_empty())
+        self.as_ref().is_some_and(|index| !index.under(directory).is_empty())
     }
 }

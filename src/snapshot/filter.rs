@@ -1,4 +1,4 @@
-//! Sorts untracked paths into kept and skipped. Pure: all that it knows of the disk comes through `Facts`.
+//! Sorts untracked paths into kept and skipped. Pure: its caller gives it all that it knows of the disk.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::budget;
+use super::source::{self, SECRETS_FILE};
 use crate::path;
 use crate::text::Text;
 
@@ -30,6 +31,10 @@ pub struct Limits {
     pub large_file_bytes: u64,
     pub max_files: usize,
     pub max_bytes: u64,
+    /// Whether what looks like source is kept despite its name.
+    pub names_spare_source: bool,
+    /// The same, despite its number of files.
+    pub count_spares_source: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,10 +52,13 @@ pub enum UntrackedKind {
     UnreadableDirectory,
 }
 
-pub trait Facts {
-    /// `None` if the file cannot be read. Asked only of files that might be kept.
-    fn size(&self, path: &[u8]) -> Option<u64>;
+pub trait Tracked {
     fn holds_tracked_files(&self, directory: &[u8]) -> bool;
+
+    /// Whether a tracked file of this name, in any directory, is missing from the disk.
+    fn misses_file_named(&self, _name: &[u8]) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,42 +99,59 @@ pub struct Filtered {
     pub skipped: Vec<Skipped>,
 }
 
-pub fn filter(mut untracked: Vec<Untracked>, limits: &Limits, facts: &impl Facts) -> Filtered {
+/// What has passed the rules that need no sizes.
+pub struct Candidates {
+    /// Sorted, and without the forced ones.
+    pub files: Vec<Text>,
+    forced: Vec<Text>,
+    skipped: Vec<Skipped>,
+}
+
+impl Candidates {
+    /// `size` gives `None` for a file that cannot be read. It is asked only of files that might be kept.
+    pub fn within_budget(
+        self,
+        limits: &Limits,
+        tracked: &impl Tracked,
+        size: impl Fn(&[u8]) -> Option<u64>,
+    ) -> Filtered {
+        let mut result = Filtered { kept: Vec::new(), skipped: self.skipped };
+        for path in self.forced {
+            match size(&path) {
+                Some(_) => result.kept.push(path),
+                None => result.skipped.push(Skipped::new(&path, Reason::Unreadable, None)),
+            }
+        }
+        budget::apply(&self.files, limits, tracked, &size, &mut result);
+        result.kept.sort();
+        result.skipped.sort_by(|left, right| left.path.cmp(&right.path));
+        result.skipped.dedup_by(|later, earlier| earlier.covers(&later.path));
+        result
+    }
+}
+
+pub fn apply_rules(mut untracked: Vec<Untracked>, limits: &Limits, tracked: &impl Tracked) -> Candidates {
     // Sorted, all that a directory holds is adjacent, and a path listed twice keeps its forced form.
     untracked.sort();
     untracked.dedup_by(|later, earlier| later.path == earlier.path);
-    let mut result = Filtered::default();
-    let candidates = apply_rules(&untracked, limits, facts, &mut result);
-    budget::apply(&candidates, limits, facts, &mut result);
-    result.kept.sort();
-    result.skipped.sort_by(|left, right| left.path.cmp(&right.path));
-    result.skipped.dedup_by(|later, earlier| earlier.covers(&later.path));
-    result
-}
-
-/// Applies the rules that need no sizes, and returns the files that pass them.
-fn apply_rules<'a>(
-    untracked: &'a [Untracked],
-    limits: &Limits,
-    facts: &impl Facts,
-    result: &mut Filtered,
-) -> Vec<&'a Text> {
-    let large = large_directories(untracked, limits);
-    // The last skipped entry must stay the directory that is being passed through.
-    let (mut candidates, mut unreadable) = (Vec::new(), Vec::new());
+    let mut rules = DirectoryRules {
+        large: large_directories(&untracked, limits),
+        untracked: &untracked,
+        limits,
+        tracked,
+        spared: HashSet::new(),
+    };
+    let mut result = Candidates { files: Vec::new(), forced: Vec::new(), skipped: Vec::new() };
     let mut clear_directory: &[u8] = b"";
-    for Untracked { path, kind } in untracked {
+    for Untracked { path, kind } in &untracked {
         if *kind == UntrackedKind::ForcedFile {
-            match facts.size(path) {
-                Some(_) => result.kept.push(path.clone()),
-                None => unreadable.push(Skipped::new(path, Reason::Unreadable, None)),
-            }
+            result.forced.push(path.clone());
             continue;
         }
         let (directory, name) = path::split(path);
         if directory != clear_directory && !result.skipped.last().is_some_and(|skipped| skipped.covers(path))
         {
-            match outermost_skipped(path, limits, &large) {
+            match rules.outermost_skipped(path) {
                 Some(skipped) => result.skipped.push(skipped),
                 None => clear_directory = directory,
             }
@@ -135,19 +160,19 @@ fn apply_rules<'a>(
             skipped.files.extend((skipped.reason == Reason::LargeDirectory).then(|| path.clone()));
             continue;
         }
+        let is_judged_by_name = !limits.names_spare_source || name == SECRETS_FILE;
         let reason = match kind {
             UntrackedKind::NestedRepository => Reason::NestedRepository,
             UntrackedKind::UnreadableDirectory => Reason::Unreadable,
-            _ if limits.ignored_names.contains(name) => Reason::IgnoredName,
+            _ if is_judged_by_name && limits.ignored_names.contains(name) => Reason::IgnoredName,
             _ => {
-                candidates.push(path);
+                result.files.push(path.clone());
                 continue;
             }
         };
         result.skipped.push(Skipped::new(path, reason, None));
     }
-    result.skipped.append(&mut unreadable);
-    candidates
+    result
 }
 
 fn large_directories<'a>(untracked: &'a [Untracked], limits: &Limits) -> HashSet<&'a [u8]> {
@@ -167,12 +192,40 @@ fn large_directories<'a>(untracked: &'a [Untracked], limits: &Limits) -> HashSet
         .collect()
 }
 
-/// The root is never skipped.
-fn outermost_skipped(path: &[u8], limits: &Limits, large: &HashSet<&[u8]>) -> Option<Skipped> {
-    path.find_iter("/").find_map(|end| {
-        let directory = &path[..end];
-        let by_name = limits.ignored_names.contains(path::split(directory).1).then_some(Reason::IgnoredName);
-        let reason = by_name.or_else(|| large.contains(directory).then_some(Reason::LargeDirectory))?;
-        Some(Skipped::new(&path[..=end], reason, None))
-    })
+struct DirectoryRules<'a, T> {
+    untracked: &'a [Untracked],
+    limits: &'a Limits,
+    tracked: &'a T,
+    large: HashSet<&'a [u8]>,
+    /// Those found to hold source, which would otherwise be judged again for each of their subdirectories.
+    spared: HashSet<&'a [u8]>,
+}
+
+impl<'a, T: Tracked> DirectoryRules<'a, T> {
+    /// The root is never skipped.
+    fn outermost_skipped(&mut self, path: &'a [u8]) -> Option<Skipped> {
+        path.find_iter("/")
+            .find_map(|end| Some(Skipped::new(&path[..=end], self.reason(&path[..end])?, None)))
+    }
+
+    fn reason(&mut self, directory: &'a [u8]) -> Option<Reason> {
+        let Self { untracked, limits, tracked, .. } = *self;
+        let has_name = limits.ignored_names.contains(path::split(directory).1);
+        let is_large = self.large.contains(directory);
+        if !(has_name || is_large) || self.spared.contains(directory) {
+            return None;
+        }
+        let is_source = || source::is_tracked_or_moved(directory, untracked, tracked);
+        if has_name
+            && !(limits.names_spare_source
+                && (source::only_has_common_name(directory, untracked) || is_source()))
+        {
+            return Some(Reason::IgnoredName);
+        }
+        if is_large && !(limits.count_spares_source && is_source()) {
+            return Some(Reason::LargeDirectory);
+        }
+        self.spared.insert(directory);
+        None
+    }
 }

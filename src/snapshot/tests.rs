@@ -2,21 +2,32 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 
-use super::filter::{Facts, Filtered, Limits, Reason, Untracked, UntrackedKind, filter};
+use super::filter::{Filtered, Limits, Reason, Tracked, Untracked, UntrackedKind, apply_rules};
+use super::{Defaults, SnapshotOptions};
 use crate::text::Text;
 
-/// Sizes by path; 1 byte if not listed. Only "src" holds tracked files.
+/// Sizes by path; 1 byte if not listed. Only "src" and "tracked/build" hold tracked files.
 #[derive(Default)]
 struct Disk(BTreeMap<Text, Option<u64>>);
 
-impl Facts for Disk {
+impl Disk {
     fn size(&self, path: &[u8]) -> Option<u64> {
         self.0.get(path).copied().unwrap_or(Some(1))
     }
+}
+
+impl Tracked for Disk {
+    fn misses_file_named(&self, name: &[u8]) -> bool {
+        name.starts_with(b"moved")
+    }
 
     fn holds_tracked_files(&self, directory: &[u8]) -> bool {
-        directory == b"src"
+        [&b"src"[..], b"tracked/build"].contains(&directory)
     }
+}
+
+fn filter(untracked: Vec<Untracked>, limits: &Limits, disk: &Disk) -> Filtered {
+    apply_rules(untracked, limits, disk).within_budget(limits, disk, |path| disk.size(path))
 }
 
 fn limits(max_files: usize, max_bytes: u64) -> Limits {
@@ -26,6 +37,8 @@ fn limits(max_files: usize, max_bytes: u64) -> Limits {
         large_file_bytes: 10,
         max_files,
         max_bytes,
+        names_spare_source: false,
+        count_spares_source: false,
     }
 }
 
@@ -50,6 +63,26 @@ fn each_rule_starts_exactly_at_its_limit() {
         skipped("a/dist/b/dist/c dist", &roomy),
         [("a/dist/".into(), Reason::IgnoredName), ("dist".into(), Reason::IgnoredName)]
     );
+}
+
+#[test]
+fn the_defaults_of_a_checkpoint_skip_output_and_spare_source() {
+    let defaults = Defaults { spares_source: true, large_directory_files: 3, ..Defaults::SNAPSHOT };
+    let limits = SnapshotOptions::default().limits(defaults).unwrap();
+    let many: Vec<_> = (0..200).map(|number| format!("dist/{number}/f")).collect();
+    for (paths, expected) in [
+        ("env build node_modules lib/env/a dist/a tracked/build/a", None),
+        ("src/1 src/2 src/3 new/moved1 new/moved2 new/3 .cache/moved", None),
+        ("a/.env", Some(("a/.env", Reason::IgnoredName))),
+        ("env/pyvenv.cfg env/a", Some(("env/", Reason::IgnoredName))),
+        ("env/conda-meta/history", Some(("env/", Reason::IgnoredName))),
+        ("tracked/build/node_modules/a", Some(("tracked/build/node_modules/", Reason::IgnoredName))),
+        (&many.join(" "), Some(("dist/", Reason::IgnoredName))),
+        ("new/moved1 new/2 new/3", Some(("new/", Reason::LargeDirectory))),
+    ] {
+        let expected = Vec::from_iter(expected.map(|(path, reason)| (path.to_owned(), reason)));
+        assert_eq!(skipped(paths, &limits), expected, "{paths}");
+    }
 }
 
 #[test]

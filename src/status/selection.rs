@@ -55,6 +55,14 @@ impl Selection {
         self.0.range(prefix.clone()..).next().is_some_and(|path| path.starts_with(&prefix))
     }
 
+    /// What is selected in `directory`, by paths from there.
+    pub fn below(&self, directory: &[u8]) -> Self {
+        if self.contains(directory) {
+            return Self::everything();
+        }
+        Self::exactly(self.paths().filter_map(|path| path::strip_directory(path, directory)).map(Text::from))
+    }
+
     pub fn is_everything(&self) -> bool {
         self.0.contains(&b""[..])
     }

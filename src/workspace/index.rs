@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use super::outcome::{Block, Flow, Halt};
 use crate::call::{Call, NETWORK_TIMEOUT};
@@ -16,29 +15,9 @@ use crate::process::Output;
 use crate::status::{IgnoreSubmodules, Status, StatusOptions, Untracked};
 use crate::text::Text;
 
-/// An editor's `git status` holds the index for a moment, and git itself does not wait for it.
-const LOCK_PATIENCE: Duration = Duration::from_secs(1);
-const LOCK_PAUSE: Duration = Duration::from_millis(25);
-/// Git's exit code when it cannot go on at all.
-const FATAL: Option<i32> = Some(128);
-
 /// Runs a git that writes the index, whatever its exit code. It is blocked if another git keeps the lock.
 pub fn try_change(step: &Step<'_>, git_dir: &Path) -> Flow<Output> {
-    let deadline = Instant::now() + LOCK_PATIENCE;
-    let mut has_failed_unlocked = false;
-    loop {
-        let output = step.clone().output()?;
-        let is_locked = git_dir.join("index.lock").exists();
-        // The lock may have gone just after git met it, so one failure proves nothing.
-        if output.exit.code != FATAL || (has_failed_unlocked && !is_locked) {
-            return Ok(output);
-        }
-        has_failed_unlocked |= !is_locked;
-        if is_locked && Instant::now() >= deadline {
-            return Err(Halt::blocked(Block::OperationInProgress, Vec::new()));
-        }
-        std::thread::sleep(LOCK_PAUSE);
-    }
+    step.output_once_unlocked(git_dir)?.ok_or_else(|| Halt::blocked(Block::OperationInProgress, Vec::new()))
 }
 
 /// As `try_change`, for a git that must succeed.

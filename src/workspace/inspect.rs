@@ -7,7 +7,7 @@ use super::index::{self, IndexCopy};
 use super::job::Job;
 use super::submodules::Drift;
 use crate::disk;
-use crate::error::{Code, Error, IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::git::{Mode, Runner, is_git_dir, leading_ids, read_small, repository_at};
 use crate::ignore::GitRules;
 use crate::path;
@@ -73,18 +73,6 @@ impl Hidden {
     }
 }
 
-/// `None` if git cannot make sense of a repository, which then counts as work. Any other failure stays one.
-fn unless_broken<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.is_killed_git() => Err(error),
-        Err(Error {
-            code: Code::GitFailed | Code::NotARepository | Code::UnsafeOwnership | Code::Unsupported,
-            ..
-        }) => Ok(None),
-        result => result.map(Some),
-    }
-}
-
 impl Job<'_> {
     pub fn inspect(&self) -> Result<Inspection> {
         let git_dir = self.git_dir()?;
@@ -143,7 +131,7 @@ impl Job<'_> {
         index.reveal(&dir, index.entries.keys(), self.call)?;
         let engine = index::engine(&index.git, self.call)?;
         let status =
-            unless_broken(index::status(&engine, Untracked::All, IgnoreSubmodules::Dirty, self.call))?;
+            Error::unless_broken(index::status(&engine, Untracked::All, IgnoreSubmodules::Dirty, self.call))?;
         let entries = status.filter(|status| has_entries(status).is_ok()).map(|status| status.entries);
         let walk = self.walk(&dir, &index, &engine.ignore_rules(self.call)?, hidden)?;
         Ok((index, entries, walk))
@@ -188,7 +176,7 @@ impl Job<'_> {
         let git_dir = repository_at(&dir)?.map(|git_dir| path::resolve(&git_dir));
         let read = |git_dir: &PathBuf| {
             let git = self.git.within(&dir, git_dir);
-            unless_broken(self.read_repository(&git, git_dir, folder, &mut hidden)).transpose()
+            Error::unless_broken(self.read_repository(&git, git_dir, folder, &mut hidden)).transpose()
         };
         let (Some((index, entries, walk)), Some(git_dir)) =
             (git_dir.as_ref().and_then(read).transpose()?, &git_dir)
@@ -260,7 +248,7 @@ impl Job<'_> {
             }
             if git.is_published(&tips, git_dir, self.call)? { Ok(None) } else { with_tips(Some(tips)) }
         };
-        unless_broken(judge())?.map_or_else(|| with_tips(None), Ok)
+        Error::unless_broken(judge())?.map_or_else(|| with_tips(None), Ok)
     }
 }
 

@@ -7,9 +7,8 @@ use super::job::Job;
 use super::names;
 use super::outcome::{Block, Flow, Halt, Rejecter, Unavailability, transcript};
 use crate::error::Result;
-use crate::git::Read;
+use crate::git::{LfsStore, Read};
 use crate::process::Output;
-use crate::text::Text;
 
 /// Git's own last lines when the connection breaks in the middle of a push.
 const BROKEN_TRANSFER: [&str; 4] = [
@@ -98,9 +97,8 @@ impl Job<'_> {
     /// Git-lfs leaves this to its `pre-push` hook, which a repository need not have.
     fn send_lfs_content(&self, remote: &str, known: Option<&str>, commit: &str) -> Flow<()> {
         let config = &self.git.config;
-        let storage = config.get("lfs.storage").map_or("lfs".into(), Text::to_path_buf);
         let has_filter = config.has("filter.lfs.process") || config.has("filter.lfs.clean");
-        if !has_filter || !self.project.common_dir.join(storage).join("objects").exists() {
+        if !has_filter || LfsStore::find(&self.project.common_dir, config).is_none() {
             return Ok(());
         }
         let no_commit = "0".repeat(commit.len());

@@ -9,10 +9,11 @@ use foldhash::HashMap;
 
 use super::plan::{Kept, Plan, Step};
 use crate::call::Call;
+use crate::checkpoint::bounds::is_off_limits;
 use crate::checkpoint::state::State;
 use crate::disk::{self, Cursor, permissions};
 use crate::error::{IoContext, Result};
-use crate::git::{Worktree, is_git_dir};
+use crate::git::Worktree;
 use crate::path;
 use crate::text::Text;
 
@@ -22,28 +23,19 @@ enum Standing {
     Writable,
     /// Its subdirectories may still be writable.
     ReadOnly,
-    /// Another repository, or no directory at all.
+    /// A git directory, another worktree, or no directory at all.
     OutOfBounds,
 }
 
 impl Plan {
     pub fn avoid_obstacles(&mut self, worktree: &Worktree, call: &Call) -> Result<()> {
         let root = &worktree.root;
-        let index = worktree.index();
         let mut cursor = Cursor::new(root).during("open", root)?;
         let mut standing_on_disk = |directory: &[u8]| {
             standing_on_disk(&mut cursor, directory).during("open", &path::on_disk(root, directory))
         };
         let mut standings = HashMap::<Text, Standing>::default();
         standings.insert(Text::default(), standing_on_disk(b".")?);
-        let is_repository = |path: &[u8]| {
-            let dir = path::on_disk(root, path);
-            // A bare repository whose files are tracked is test data.
-            dir.join(".git").symlink_metadata().is_ok()
-                || [&worktree.git_dir, &worktree.common_dir].contains(&&dir)
-                || (is_git_dir(&dir) && index.as_ref().is_none_or(|index| index.under(path).is_empty()))
-                || index.as_ref().is_some_and(|index| index.is_submodule(path))
-        };
 
         for (path, step) in self.steps.clone() {
             call.check()?;
@@ -58,7 +50,7 @@ impl Plan {
                     }
                     // A directory that has a step is made or opened up by it.
                     Some(_) => Standing::Writable,
-                    None if is_repository(directory) => Standing::OutOfBounds,
+                    None if is_off_limits(worktree, directory)? => Standing::OutOfBounds,
                     None => standing_on_disk(directory)?,
                 };
                 standings.insert(directory.into(), standing);
@@ -67,7 +59,7 @@ impl Plan {
             let only_sets_mode = step.from.is_directory() && step.to.is_directory();
             let has_access =
                 standing == Standing::Writable || (only_sets_mode && standing == Standing::ReadOnly);
-            if !has_access || (step.from.is_directory() && is_repository(&path)) {
+            if !has_access || (step.from.is_directory() && is_off_limits(worktree, &path)?) {
                 self.give_up(&path, Kept::Blocked);
             }
         }
@@ -82,7 +74,9 @@ impl Plan {
         for directory in removed.iter().rev() {
             let goes = |path: &Text| self.steps.get(path).is_some_and(|step| step.to == State::Absent);
             call.check()?;
-            if !disk::list(root, directory)?.iter().all(|(path, _)| goes(path)) {
+            let entries = disk::if_reachable(disk::entries(root, directory));
+            let entries = entries.during("list", &path::on_disk(root, directory))?;
+            if !entries.iter().flatten().all(|(path, _)| goes(path)) {
                 self.give_up(directory, Kept::Blocked);
             }
         }

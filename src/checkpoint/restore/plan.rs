@@ -1,20 +1,16 @@
 //! Decides what a restore or a revert would do at each path. It changes nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use serde::Serialize;
 
-use crate::call::Call;
-use crate::checkpoint::job::Loaded;
-use crate::checkpoint::picture::{Picture, selection_of};
+use crate::checkpoint::picture::Picture;
 use crate::checkpoint::present::{Now, Present};
 use crate::checkpoint::state::State;
 use crate::error::Result;
-use crate::snapshot::Skipped;
+use crate::path;
 use crate::status::Selection;
 use crate::text::Text;
-use crate::{disk, path};
 
 #[derive(Clone, Copy)]
 pub struct Step {
@@ -37,6 +33,15 @@ pub struct Plan {
     pub kept: BTreeMap<Text, Kept>,
     /// The paths that are free only once another spelling of theirs has been deleted.
     pub respelled: BTreeSet<Text>,
+    /// The files that a revert keeps because they were edited after the turn.
+    pub edited: Vec<Edited>,
+}
+
+pub struct Edited {
+    pub path: Text,
+    pub before: State,
+    pub after: State,
+    pub now: State,
 }
 
 impl Step {
@@ -59,14 +64,14 @@ impl Plan {
     }
 
     pub fn revert(
-        from: &Loaded,
-        to: &Loaded,
+        from: &Picture,
+        to: &Picture,
         present: &mut Present<'_>,
         selection: &Selection,
     ) -> Result<Self> {
         let mut plan = Self::default();
-        for (path, before, after) in from.picture.changes_to(&to.picture) {
-            if !(selection.contains(&path) && from.picture.concerns(&path) && to.picture.concerns(&path)) {
+        for (path, before, after) in from.changes_to(to) {
+            if !(selection.contains(&path) && from.concerns(&path) && to.concerns(&path)) {
                 continue;
             }
             let now = present.at(&path)?;
@@ -75,17 +80,12 @@ impl Plan {
             if now.state == after || now.state == before || before == State::Unknown || is_gone {
                 plan.decide(before, path, now, present);
             } else if [before, after].iter().any(|state| state.content().is_some()) {
+                let edited = Edited { path: path.clone(), before, after, now: now.state };
+                plan.edited.extend(now.is_captured.then_some(edited));
                 plan.kept.insert(
                     path,
                     if after == State::Unknown { Kept::NotCaptured } else { Kept::ChangedSince },
                 );
-            }
-        }
-        let was_skipped = selection_of(&from.record.checkpoint.skipped);
-        for skipped in &to.record.checkpoint.skipped {
-            let path = path::without_slash(&skipped.path);
-            if selection.contains(path) && !was_skipped.contains(path) && !plan.kept.contains_key(path) {
-                plan.kept.insert(skipped.path.clone(), Kept::NotCaptured);
             }
         }
         Ok(plan)
@@ -128,63 +128,6 @@ impl Plan {
                     .and_then(State::directory_mode)
                     .unwrap_or(target.usual.directory);
                 self.steps.insert(parent, Step { from: State::Absent, to: State::Directory { mode } });
-            }
-        }
-        Ok(())
-    }
-
-    /// Reports what was skipped and has gone since, so that nobody thinks it is back.
-    pub fn report_lost(
-        &mut self,
-        skipped: &[Skipped],
-        present: &mut Present<'_>,
-        selection: &Selection,
-    ) -> Result<()> {
-        for Skipped { path, .. } in skipped {
-            let name = path::without_slash(path);
-            if selection.contains(name)
-                && !self.steps.contains_key(name)
-                && present.at(name)?.state == State::Absent
-            {
-                self.kept.insert(path.clone(), Kept::NotCaptured);
-            }
-        }
-        Ok(())
-    }
-
-    /// Reports all else that is on disk and stays because it is ignored or skipped, a directory as one path.
-    pub fn report_uncaptured(
-        &mut self,
-        root: &Path,
-        now: &Picture,
-        selection: &Selection,
-        call: &Call,
-    ) -> Result<()> {
-        let is_asked = |path: &[u8]| selection.contains(path) && now.coverage.selection.contains(path);
-        let mut level = vec![Text::default()];
-        while !level.is_empty() {
-            let listed = disk::in_parallel(&level, 64, |batch| {
-                call.check()?;
-                let mut entries = Vec::new();
-                for directory in batch {
-                    entries.extend(disk::list(root, directory)?);
-                }
-                entries.retain(|(path, is_directory)| *is_directory || now.recorded(path).is_none());
-                Ok(entries)
-            })?;
-            level.clear();
-            for (path, is_directory) in listed {
-                if !is_asked(&path) {
-                    level.extend(
-                        (is_directory && selection.touches(&path) && now.coverage.selection.touches(&path))
-                            .then_some(path),
-                    );
-                } else if is_directory && now.recorded(&path).is_some() {
-                    level.push(path);
-                } else if !self.kept.contains_key(&path) {
-                    self.kept
-                        .insert(if is_directory { path::join(&path, b"") } else { path }, Kept::NotCaptured);
-                }
             }
         }
         Ok(())

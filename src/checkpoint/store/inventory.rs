@@ -27,7 +27,8 @@ pub fn key_of(id: &str) -> Key {
 pub struct Holding {
     pub record_size: u64,
     pub base: Option<ContentId>,
-    rules: Option<ContentId>,
+    /// The objects that name no others.
+    lists: Vec<ContentId>,
     chunks: Vec<ContentId>,
 }
 
@@ -36,7 +37,7 @@ pub struct Inventory {
     pub checkpoints: BTreeMap<Key, Holding>,
     /// Of the records, the objects that are held, and the store's own files.
     pub used_bytes: u64,
-    /// For each chunk of an overlay: how many checkpoints name it, and the contents that it names.
+    /// For each chunk of an overlay or an index: how many checkpoints name it, and the contents that it names.
     chunks: HashMap<ContentId, (usize, Vec<ContentId>)>,
     holders: HashMap<ContentId, usize>,
     /// An object that only git has is not among these.
@@ -78,21 +79,22 @@ impl Inventory {
             self.is_incomplete = true;
             return Ok(Holding { record_size, ..Holding::default() });
         };
-        let mut named = vec![record.rules];
-        for chunk in &record.overlay {
-            if let Entry::Vacant(unknown) = self.chunks.entry(*chunk) {
-                let entries = store.chunk(*chunk)?;
-                self.is_incomplete |= entries.is_none();
-                let contents: Vec<_> =
-                    entries.iter().flatten().filter_map(|(_, state)| state.content()).collect();
-                named.extend(contents.iter().chain([chunk]));
-                unknown.insert((0, contents));
+        let lists: Vec<_> = record.rules.into_iter().chain(record.unlisted).collect();
+        let mut named = lists.clone();
+        let mut chunks = Vec::new();
+        for (chunk, is_of_index) in Store::chunks_of(&record) {
+            if let Entry::Vacant(unknown) = self.chunks.entry(chunk) {
+                let contents = store.contents_of(chunk, is_of_index)?;
+                self.is_incomplete |= contents.is_none();
+                named.extend(contents.iter().flatten().chain([&chunk]));
+                unknown.insert((0, contents.unwrap_or_default()));
             }
+            chunks.push(chunk);
         }
         for id in named.into_iter().filter(|id| measures && !self.holders.contains_key(id)) {
             self.sizes.extend(size(&store.object(id))?.map(|size| (id, size)));
         }
-        Ok(Holding { record_size, base: record.base, rules: Some(record.rules), chunks: record.overlay })
+        Ok(Holding { record_size, base: record.base, lists, chunks })
     }
 
     fn measure_all(&mut self, store: &Store, call: &Call) -> Result<()> {
@@ -133,9 +135,9 @@ impl Inventory {
         holding
     }
 
-    /// Changes the count of each chunk. Gives the rules, and the objects of the chunks whose count was `turning_point`.
+    /// Changes the count of each chunk. Gives the lists, and the objects of the chunks whose count was `turning_point`.
     fn count_chunks(&mut self, holding: &Holding, change: isize, turning_point: usize) -> Vec<ContentId> {
-        let mut objects = Vec::from_iter(holding.rules);
+        let mut objects = holding.lists.clone();
         for chunk in &holding.chunks {
             let (count, contents) = self.chunks.entry(*chunk).or_default();
             if *count == turning_point {

@@ -1,6 +1,7 @@
 //! The folder that holds checkpoints. `docs/formats.md` describes it. Everything here blocks.
 
 mod inventory;
+mod owner;
 pub mod pins;
 mod record;
 mod room;
@@ -15,21 +16,22 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use self::inventory::Inventory;
-pub use self::record::{Checkpoint, Record, damaged, timestamp};
+pub use self::record::{Checkpoint, Record, chunks, damaged, timestamp};
 use crate::call::{Call, lock};
-use crate::disk::{self, FileLock, Stamp, permissions};
+use crate::disk::{self, Directory, FileKind, FileLock, Stamp, permissions};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::ContentId;
 use crate::text::Text;
 use crate::wire;
 
-const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 const FORMAT: &str = "format";
 const LOCK: &str = "lock";
 /// Whatever is being written. One name is enough, since only the lock's holder writes.
 const INCOMING: &str = "incoming";
 const RECORDS: &str = "checkpoints";
 const OBJECTS: &str = "objects";
+const OBJECTS_PER_BATCH: usize = 256;
 
 pub struct Store {
     pub dir: PathBuf,
@@ -43,17 +45,17 @@ pub struct Store {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Format {
+pub struct Format {
     version: u64,
     #[serde(default)]
-    id: String,
+    pub id: String,
 }
 
 /// The store, locked against every other process and thread.
 pub struct Session<'a> {
     pub store: &'a Store,
     call: &'a Call,
-    id: String,
+    format: Format,
     lock: FileLock,
     /// `None` if it must be worked out again.
     ledger: Option<Ledger>,
@@ -82,14 +84,14 @@ impl Store {
         }
     }
 
-    /// The store's id, or `None` if its `format` file has yet to be written, or to be written again.
-    pub fn check(&self) -> Result<Option<String>> {
+    /// `None` if the `format` file has yet to be written, or to be written again.
+    pub fn check(&self) -> Result<Option<Format>> {
         let file = self.dir.join(FORMAT);
         let dir = Text::from(self.dir.as_path());
         let refuse = |code, cause: &str| Err(Error::new(code, format!("{dir} {cause}")).at(dir.clone()));
         if let Some(bytes) = disk::if_present(disk::read_start(&file, 1 << 16)).during("read", &file)? {
             return match serde_json::from_slice(&bytes) {
-                Ok(Format { version: VERSION, id }) if is_name(&id) => Ok(Some(id)),
+                Ok(format @ Format { version: 1..=VERSION, .. }) if is_name(&format.id) => Ok(Some(format)),
                 Ok(Format { version, .. }) if version > VERSION => {
                     Err(Error::newer_format(format!("The checkpoint store {dir}"), version, VERSION).at(dir))
                 }
@@ -114,7 +116,7 @@ impl Store {
         Ok(None)
     }
 
-    /// Whether the folder is a store of this version, going by all but its `format` file.
+    /// Whether the folder is a store of a known version, going by all but its `format` file.
     fn is_recognizable(&self) -> Result<bool> {
         if !([LOCK, RECORDS, OBJECTS].iter().all(|name| self.dir.join(name).exists())) {
             return Ok(false);
@@ -138,7 +140,7 @@ impl Store {
 
     pub fn session<'a>(&'a self, lock: FileLock, call: &'a Call) -> Result<Session<'a>> {
         disk::if_present(fs::remove_file(self.dir.join(INCOMING))).during("clean up", &self.dir)?;
-        let id = self.check()?.map_or_else(|| self.initialize(), Ok)?;
+        let format = self.check()?.map_or_else(|| self.write_format(disk::random_name()?), Ok)?;
         for folder in [RECORDS, OBJECTS].map(|name| self.dir.join(name)) {
             permissions::create_private_directory(&folder).during("create", &folder)?;
         }
@@ -146,7 +148,7 @@ impl Store {
         Ok(Session {
             store: self,
             call,
-            id,
+            format,
             lock,
             ledger,
             spared_checkpoints: Vec::new(),
@@ -155,13 +157,13 @@ impl Store {
         })
     }
 
-    fn initialize(&self) -> Result<String> {
-        let format = Format { version: VERSION, id: disk::random_name()? };
+    fn write_format(&self, id: String) -> Result<Format> {
+        let format = Format { version: VERSION, id };
         self.put(|file| {
             file.write_all(&wire::to_json(&format))?;
             file.sync_data().map(|()| (self.dir.join(FORMAT), ()))
         })?;
-        Ok(format.id)
+        Ok(format)
     }
 
     /// Has `write` fill a file and name it. It appears whole, or not at all.
@@ -182,20 +184,30 @@ impl Store {
         self.object(id).symlink_metadata().ok().map(|metadata| metadata.len())
     }
 
-    /// Whether the object is there and intact. Unless it `rereads`, an object is read once for each stamp that it has.
-    pub fn has_object(&self, id: ContentId, size: u64, rereads: bool, call: &Call) -> bool {
+    /// Whether each object is there and intact. Unless it `rereads`, one is read once for each stamp that it has.
+    pub fn has_objects(&self, ids: &[ContentId], rereads: bool, call: &Call) -> Result<Vec<bool>> {
         let began = SystemTime::now();
-        let file = self.object(id);
-        let Some(stamp) = Stamp::of(&file).filter(|stamp| stamp.size() == size) else { return false };
-        if !rereads && lock(&self.verified).get(&id) == Some(&stamp) {
-            return true;
-        }
-        let hash = |opened| ContentId::of_copy(id.0.kind(), size, opened, io::sink(), call);
-        let is_intact = disk::open_regular(&file).and_then(hash).is_ok_and(|found| found == Some(id));
-        if is_intact && stamp.settled_by(began) {
-            lock(&self.verified).insert(id, stamp);
-        }
-        is_intact
+        let folder = self.dir.join(OBJECTS);
+        let objects = Directory::open(&folder).during("open", &folder)?;
+        let is_intact = |id: &ContentId| {
+            let mut name = gix_hash::Kind::hex_buf();
+            let name = id.0.hex_to_buf(&mut name).as_bytes();
+            let stat = disk::if_reachable(objects.stat(name))?.filter(|stat| stat.kind == FileKind::File);
+            let Some(stamp) = stat.as_ref().map(Stamp::from) else { return Ok(false) };
+            if !rereads && lock(&self.verified).get(id) == Some(&stamp) {
+                return Ok(true);
+            }
+            let hash = |file| ContentId::of_copy(id.0.kind(), stamp.size(), file, io::sink(), call);
+            let is_intact = objects.open_file(name).and_then(hash).is_ok_and(|found| found == Some(*id));
+            if is_intact && stamp.settled_by(began) {
+                lock(&self.verified).insert(*id, stamp);
+            }
+            Ok(is_intact)
+        };
+        disk::in_parallel(ids, OBJECTS_PER_BATCH, |batch| {
+            let verdicts = batch.iter().map(is_intact).collect::<io::Result<_>>().during("read", &folder);
+            call.check().and(verdicts)
+        })
     }
 }
 

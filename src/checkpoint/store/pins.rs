@@ -13,14 +13,15 @@ pub fn prefix(store_id: &str) -> String {
 }
 
 impl Session<'_> {
-    fn pin_of(&self, commit: ContentId) -> Text {
-        format!("{}{commit}", prefix(&self.id)).as_str().into()
+    pub(super) fn pin_of(&self, commit: ContentId) -> Text {
+        format!("{}{commit}", prefix(&self.format.id)).as_str().into()
     }
 
     pub fn pin(&mut self, worktree: &Worktree, commit: ContentId) -> Result<()> {
         if let Some(bases) = &mut self.bases_left {
             bases.insert(commit);
         }
+        self.register(worktree)?;
         let name = self.pin_of(commit);
         let commit = Some(commit.text());
         if self.call.block_on(worktree.resolve(name.clone(), self.call))? == commit {
@@ -31,10 +32,14 @@ impl Session<'_> {
 
     /// Drops the pins that no checkpoint needs any more. What is left after a failure goes with a later one.
     pub fn release_pins(&self, worktree: &Worktree) {
+        if !worktree.has_repository {
+            return;
+        }
+        let _ = self.release_pins_of_gone_stores(worktree);
         let Some(bases) = &self.bases_left else { return };
         let needed: HashSet<_> = bases.iter().map(|base| self.pin_of(*base)).collect();
         let release = || {
-            let pins = self.call.block_on(worktree.refs_under(&prefix(&self.id), self.call))?;
+            let pins = self.call.block_on(worktree.refs_under(&prefix(&self.format.id), self.call))?;
             let unneeded: Vec<_> =
                 pins.into_iter().filter(|pin| !needed.contains(pin)).map(|pin| (pin, None)).collect();
             worktree.set_own_refs(&unneeded, self.call)

@@ -1,5 +1,6 @@
-//! One checkpoint on disk: a record, and objects that hold its overlay and its ignore rules.
+//! One checkpoint on disk: a record, and objects that hold its lists and its ignore rules.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,15 +12,16 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{RECORDS, Session, Store, is_name};
+use super::{RECORDS, Session, Store, VERSION, is_name};
 use crate::call::{Call, lock};
 use crate::checkpoint::base::UsualModes;
 use crate::checkpoint::picture::Overlay;
+use crate::checkpoint::staging::{StagedEntry, Staging};
 use crate::checkpoint::state::State;
 use crate::disk::{self, Directory, Stamp};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{ContentId, Head};
-use crate::ignore::SavedRules;
+use crate::ignore::{IgnoreOptions, SavedRules};
 use crate::snapshot::{Skipped, SnapshotOptions};
 use crate::text::Text;
 use crate::wire::{self, Reply};
@@ -43,6 +45,9 @@ pub struct Checkpoint {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
+    /// That of the store when it was written. The records of version 1 do not say.
+    #[serde(default = "first_version")]
+    pub version: u64,
     pub checkpoint: Checkpoint,
     pub root: Text,
     /// Whether the store was in the work tree's own git directory, with which it moves.
@@ -51,8 +56,20 @@ pub struct Record {
     pub options: SnapshotOptions,
     pub base: Option<ContentId>,
     pub usual_modes: UsualModes,
-    pub rules: ContentId,
+    /// `None` for a backup, which has none.
+    pub rules: Option<ContentId>,
     pub overlay: Vec<ContentId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignore: Option<IgnoreOptions>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unlisted: Option<ContentId>,
+    /// `None` if it does not hold the index.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<Vec<ContentId>>,
+}
+
+fn first_version() -> u64 {
+    1
 }
 
 impl Checkpoint {
@@ -87,11 +104,29 @@ impl Checkpoint {
 }
 
 impl Record {
-    pub fn chunks(overlay: &Overlay) -> Vec<Vec<u8>> {
-        let entries: Vec<_> = overlay.iter().collect();
-        let chunks = entries.chunk_by(|(path, _), _| !xxh3_64(path).is_multiple_of(PATHS_PER_CHUNK));
-        chunks.map(|chunk| wire::to_json(&chunk)).collect()
+    /// Whether a restore of either would do the same. Ignored paths that have come or gone do not count.
+    pub fn holds_same_as(&self, other: &Self) -> bool {
+        let skipped = |record: &'_ Self| {
+            record.checkpoint.skipped.iter().map(|skipped| skipped.path.clone()).collect::<Vec<_>>()
+        };
+        self.version == other.version
+            && self.is_backup == other.is_backup
+            && self.root == other.root
+            && self.checkpoint.head == other.checkpoint.head
+            && self.options == other.options
+            && self.ignore == other.ignore
+            && self.usual_modes == other.usual_modes
+            && self.rules == other.rules
+            && self.overlay == other.overlay
+            && self.index == other.index
+            && skipped(self) == skipped(other)
     }
+}
+
+pub fn chunks(by_path: &BTreeMap<Text, impl Serialize>) -> Vec<Vec<u8>> {
+    let entries: Vec<_> = by_path.iter().collect();
+    let chunks = entries.chunk_by(|(path, _), _| !xxh3_64(path).is_multiple_of(PATHS_PER_CHUNK));
+    chunks.map(|chunk| wire::to_json(&chunk)).collect()
 }
 
 pub fn timestamp(time: SystemTime) -> String {
@@ -135,11 +170,17 @@ impl Store {
             return Err(Self::not_found(id));
         }
         let bytes = disk::if_reachable(read).during("read", &file)?.unwrap_or_default();
-        Ok(serde_json::from_slice::<Record>(&bytes).ok().filter(|record| record.checkpoint.id == id))
+        let record = serde_json::from_slice::<Record>(&bytes).ok();
+        Ok(record.filter(|record| record.checkpoint.id == id && record.version <= VERSION))
     }
 
     pub fn record(&self, id: &str) -> Result<Record> {
         self.try_record(id)?.ok_or_else(|| damaged(id, "its record cannot be read"))
+    }
+
+    /// `None` too if it is damaged.
+    pub fn newest(&self) -> Result<Option<Record>> {
+        Ok(self.ids()?.last().map(|id| self.try_record(id)).transpose()?.flatten())
     }
 
     /// Needs no lock, and reads only the records that are new or changed since the last time.
@@ -187,20 +228,81 @@ impl Store {
         Ok(intact.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 
-    pub(super) fn chunk(&self, id: ContentId) -> Result<Option<Vec<(Text, State)>>> {
-        self.parse_object(id)
+    /// Each chunk of the record, and whether it is one of the index.
+    pub(super) fn chunks_of(record: &Record) -> impl Iterator<Item = (ContentId, bool)> {
+        let of_index = record.index.iter().flatten().map(|chunk| (*chunk, true));
+        record.overlay.iter().map(|chunk| (*chunk, false)).chain(of_index)
     }
 
-    pub fn overlay_and_rules(&self, record: &Record) -> Result<(Overlay, SavedRules)> {
-        let lost = |what| damaged(&record.checkpoint.id, what);
-        let mut overlay = Overlay::new();
-        for id in &record.overlay {
-            overlay.extend(self.chunk(*id)?.ok_or_else(|| lost("part of its list of files is lost"))?);
+    /// The contents that a chunk names. `None` if it is missing or damaged.
+    pub(super) fn contents_of(&self, chunk: ContentId, is_of_index: bool) -> Result<Option<Vec<ContentId>>> {
+        Ok(if is_of_index {
+            let entries: Option<Vec<(Text, Vec<StagedEntry>)>> = self.parse_object(chunk)?;
+            entries.map(|all| {
+                all.iter().flat_map(|(_, stages)| stages).filter_map(StagedEntry::content).collect()
+            })
+        } else {
+            let entries: Option<Vec<(Text, State)>> = self.parse_object(chunk)?;
+            entries.map(|all| all.iter().filter_map(|(_, state)| state.content()).collect())
+        })
+    }
+
+    /// The size of the record and of all the objects that it keeps.
+    pub fn bytes_held_by(&self, record: &Record) -> Result<u64> {
+        let mut objects: HashSet<_> = record.rules.into_iter().chain(record.unlisted).collect();
+        for (chunk, is_of_index) in Self::chunks_of(record) {
+            objects.extend(self.contents_of(chunk, is_of_index)?.into_iter().flatten().chain([chunk]));
         }
-        if let Some(path) = overlay.keys().find(|path| !crate::path::is_safe(path)) {
-            return Err(lost(&format!("it names {:?}, which must not be written", path.as_bstr())));
+        let sizes = objects.into_iter().filter_map(|id| self.object_size(id));
+        Ok(sizes.sum::<u64>() + wire::to_json(record).len() as u64)
+    }
+
+    fn by_path<T: DeserializeOwned>(
+        &self,
+        record: &Record,
+        chunks: &[ContentId],
+    ) -> Result<BTreeMap<Text, T>> {
+        let mut all = BTreeMap::new();
+        for chunk in chunks {
+            all.extend(self.part::<Vec<(Text, T)>>(
+                record,
+                Some(*chunk),
+                "part of its list of files is lost",
+            )?);
         }
-        Ok((overlay, self.parse_object(record.rules)?.ok_or_else(|| lost("its ignore rules are lost"))?))
+        match all.keys().find(|path| !crate::path::is_safe(path)) {
+            Some(path) => {
+                let cause = format!("it names {:?}, which must not be written", path.as_bstr());
+                Err(damaged(&record.checkpoint.id, &cause))
+            }
+            None => Ok(all),
+        }
+    }
+
+    fn part<T: DeserializeOwned + Default>(
+        &self,
+        record: &Record,
+        id: Option<ContentId>,
+        loss: &str,
+    ) -> Result<T> {
+        let Some(id) = id else { return Ok(T::default()) };
+        self.parse_object(id)?.ok_or_else(|| damaged(&record.checkpoint.id, loss))
+    }
+
+    pub fn overlay(&self, record: &Record) -> Result<Overlay> {
+        self.by_path(record, &record.overlay)
+    }
+
+    pub fn staging(&self, record: &Record) -> Result<Option<Staging>> {
+        record.index.as_ref().map(|chunks| self.by_path(record, chunks)).transpose()
+    }
+
+    pub fn rules(&self, record: &Record) -> Result<SavedRules> {
+        self.part(record, record.rules, "its ignore rules are lost")
+    }
+
+    pub fn unlisted(&self, record: &Record) -> Result<Vec<Text>> {
+        self.part(record, record.unlisted, "its list of ignored paths is lost")
     }
 }
 
@@ -214,7 +316,11 @@ impl Session<'_> {
     }
 
     /// From here on the checkpoint exists. The caller has reserved the room.
-    pub fn put_record(&self, id: &str, bytes: &[u8]) -> Result<()> {
+    pub fn put_record(&mut self, id: &str, bytes: &[u8]) -> Result<()> {
+        // An earlier release would misread the record, so it must be made to refuse the store first.
+        if self.format.version < VERSION {
+            self.format = self.store.write_format(self.format.id.clone())?;
+        }
         self.store.put(|file| file.write_all(bytes).map(|()| (self.store.record_file(id), ())))
     }
 }

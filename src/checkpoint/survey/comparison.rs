@@ -24,7 +24,6 @@ pub struct Comparison {
     pub added: Vec<Text>,
     /// The other way round.
     pub removed: Vec<Text>,
-    pub submodules: Vec<Text>,
 }
 
 impl Comparison {
@@ -47,9 +46,8 @@ impl Comparison {
             || base.entries.iter().filter(|entry| entry.mode != Mode::TREE).map(|entry| &*entry.path);
         let (added, removed) =
             (only_in(staged(), committed(), selection), only_in(committed(), staged(), selection));
-        let submodules = index.submodules().filter(|path| selection.contains(path)).map(Text::from).collect();
         let mut comparison =
-            Self { base: base.clone(), index, usual, differing: BTreeMap::new(), added, removed, submodules };
+            Self { base: base.clone(), index, usual, differing: BTreeMap::new(), added, removed };
         comparison.note(&entries, found);
         Ok(comparison)
     }

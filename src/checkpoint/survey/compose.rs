@@ -1,69 +1,46 @@
-//! Joins the comparison with the base, the list of what else is worth saving, and the layout into one picture.
+//! Joins the comparison with the base and the selection of what else is worth saving into one picture.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use super::comparison::Comparison;
-use super::layout::Layout;
 use super::probe::Found;
+use super::select::Selected;
 use super::{Looker, Request};
-use crate::checkpoint::picture::{Coverage, Picture, selection_of};
+use crate::checkpoint::coverage::{Coverage, selection_of};
+use crate::checkpoint::picture::Picture;
+use crate::checkpoint::staging::Staging;
 use crate::checkpoint::state::State;
-use crate::error::{Code, Error, Result};
-use crate::git::{ContentId, Head};
+use crate::disk;
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::{ContentId, Head, MAX_POINTER_BYTES};
 use crate::path;
-use crate::snapshot::{Reason, Skipped, Snapshot};
-use crate::status::{Selection, StatusOptions};
+use crate::snapshot::{Reason, Skipped};
+use crate::status::StatusOptions;
 use crate::text::Text;
 
 pub struct Survey {
     pub picture: Picture,
     /// Of the overlay's files and symlinks.
     pub sizes: BTreeMap<Text, u64>,
+    pub staging: Option<Staging>,
     pub head: Head,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Text>,
 }
 
-/// A blob this small stands for content that a filter such as LFS keeps elsewhere.
-const MAX_POINTER_BYTES: u64 = 1024;
-
-type Findings = BTreeMap<Text, Found>;
-
-/// Git says nothing of a clean submodule, and lists the files of a bare repository.
-fn skip_repositories(
-    snapshot: &mut Snapshot,
-    comparison: &Comparison,
-    layout: &Layout,
-    looker: &Looker<'_>,
-) -> Result<()> {
-    let found = looker.look_at(&comparison.submodules, |path| path)?;
-    let present = comparison.submodules.iter().zip(found).filter(|(_, found)| found.state.is_directory());
-    let repositories: Vec<_> = present.map(|(path, _)| path.clone()).chain(layout.repositories()).collect();
-    let (inside, untracked) = (Selection::exactly(repositories.clone()), &mut snapshot.untracked);
-    untracked.kept.retain(|path| !inside.contains(path));
-    untracked.skipped.retain(|skipped| !inside.contains(&skipped.path));
-    let reported = selection_of(&untracked.skipped);
-    let unreported = repositories.iter().filter(|path| !reported.contains(path));
-    untracked
-        .skipped
-        .extend(unreported.map(|path| Skipped::new(&path::join(path, b""), Reason::NestedRepository, None)));
-    Ok(())
-}
+pub type Findings = BTreeMap<Text, Found>;
 
 impl Survey {
+    /// It has no index, head or warnings as yet. `findings` are those of `Looker::find_all`.
     pub(super) fn compose(
-        mut snapshot: Snapshot,
+        mut findings: Findings,
+        selected: Selected,
         comparison: &Comparison,
-        layout: &Layout,
         is_sparse: bool,
         request: &Request<'_>,
         looker: &Looker<'_>,
     ) -> Result<Self> {
-        skip_repositories(&mut snapshot, comparison, layout, looker)?;
-        let mut findings = look_beyond_base(&snapshot, comparison, layout, looker)?;
-        let Snapshot { head, untracked, warnings, .. } = snapshot;
-        let mut skipped = untracked.skipped;
+        let Selected { mut skipped, unlisted, rules, .. } = selected;
         skipped.extend(settle_large_files(&mut findings, comparison, request, looker)?);
         let reported = selection_of(&skipped);
         let unreadable =
@@ -71,13 +48,10 @@ impl Survey {
         skipped.extend(unreadable.map(|(path, _)| Skipped::new(path, Reason::Unreadable, None)));
         skipped.sort_by(|left, right| left.path.cmp(&right.path));
         skipped.dedup_by(|later, earlier| later.path == earlier.path);
-        // The lists of files would make a checkpoint grow with what it leaves out.
-        for skipped in &mut skipped {
-            skipped.files = Vec::new();
-        }
 
-        let coverage = Coverage::new(request.options, &skipped, Arc::new(layout.rules()));
-        let (mut overlay, mut sizes) = (BTreeMap::new(), BTreeMap::new());
+        let coverage = Coverage::new(request.options, &skipped, rules, request.exclusions.clone());
+        let mut entries = Vec::with_capacity(findings.len());
+        let mut sizes = Vec::with_capacity(findings.len());
         for (path, Found { mut state, size }) in findings {
             if is_sparse && state == State::Absent && comparison.is_left_out(&path) {
                 state = State::Unknown;
@@ -86,70 +60,114 @@ impl Survey {
                 != comparison.base.at(&path).map_or(State::Absent, |entry| comparison.usual.state_of(entry))
             {
                 sizes.extend(state.content().map(|_| (path.clone(), size)));
-                overlay.insert(path, state);
+                entries.push((path, state));
             }
         }
-        // The base has these paths, but git does not track what is there now: a secret just untracked, say.
-        let untracked = comparison
-            .differing
-            .keys()
-            .chain(&comparison.removed)
-            .filter(|path| comparison.index.at(path).is_empty());
-        for path in untracked {
-            let is_file = overlay
-                .get(path)
-                .map_or(comparison.removed.binary_search(path).is_ok(), |state| state.content().is_some());
-            if is_file && coverage.ignores(path, false) {
-                overlay.insert(path.clone(), State::Unknown);
-            }
-        }
-        let picture = Picture { base: comparison.base.clone(), usual: comparison.usual, overlay, coverage };
-        Ok(Self { picture, sizes, head, skipped, warnings })
+        let overlay = entries.into_iter().collect();
+        let mut picture =
+            Picture { base: comparison.base.clone(), usual: comparison.usual, overlay, coverage };
+        forget_untracked_ignored(&mut picture, comparison);
+        picture.coverage.unlisted = around_captured(unlisted, &picture, looker)?;
+        let sizes = sizes.into_iter().collect();
+        Ok(Self { picture, sizes, staging: None, head: Head::default(), skipped, warnings: Vec::new() })
     }
 }
 
-/// The comparison's findings, with the files and directories that the base lacks.
-fn look_beyond_base(
-    snapshot: &Snapshot,
-    comparison: &Comparison,
-    layout: &Layout,
-    looker: &Looker<'_>,
-) -> Result<Findings> {
-    // A file that has left the index may be unwatched, so these are looked at even if the base has them.
-    let listed = snapshot.tracked_paths.iter().chain(&snapshot.untracked.kept).chain(&comparison.added);
-    let files: BTreeSet<&[u8]> = listed.map(|path| &**path).filter(|path| path::is_safe(path)).collect();
-    let skipped = selection_of(&snapshot.untracked.skipped);
-    let new_directories = layout
-        .directories()
-        .filter(|path| comparison.base.at(path).is_none() && !skipped.contains(path) && path::is_safe(path));
-    let directories: BTreeSet<&[u8]> =
-        files.iter().flat_map(|path| path::ancestors(path).skip(1)).chain(new_directories).collect();
-
-    let paths: Vec<_> = files.union(&directories).copied().collect();
-    let found = looker.look_at(&paths, |path| path)?;
-    let is_captured = |(path, found): &(&[u8], Found)| match found.state {
-        _ if comparison.base.at(path).is_some() => true,
-        // One that stands at a tracked path may be a submodule, or ignored.
-        State::Directory { .. } => directories.contains(path),
-        // So may a file that stands where a tracked path's directory was.
-        _ => files.contains(path),
-    };
-    let mut findings = comparison.differing.clone();
-    findings
-        .extend(paths.into_iter().zip(found).filter(is_captured).map(|(path, found)| (path.into(), found)));
-    Ok(findings)
+/// The base has these paths, but git does not track what is there now: a secret just untracked, say.
+fn forget_untracked_ignored(picture: &mut Picture, comparison: &Comparison) {
+    let changed = comparison.differing.keys().chain(&comparison.removed);
+    for path in changed.filter(|path| comparison.index.at(path).is_empty()) {
+        let is_file = |state: State| state != State::Absent && !state.is_directory();
+        if picture.recorded(path).is_some_and(is_file) && picture.coverage.ignores(path, false) {
+            picture.overlay.insert(path.clone(), State::Unknown);
+        }
+    }
 }
 
-/// Reads the large files that were put off. A clean one whose blob is only a pointer is skipped.
+/// An ignored directory can hold tracked or forced files. It is then replaced by what else it holds.
+fn around_captured(mut pending: Vec<Text>, picture: &Picture, looker: &Looker<'_>) -> Result<Vec<Text>> {
+    let root = &looker.repository.worktree.root;
+    let mut unlisted = Vec::new();
+    while let Some(listed) = pending.pop() {
+        let path = path::without_slash(&listed);
+        match picture.captured(path) {
+            Some(State::Directory { .. }) => {
+                looker.call.check()?;
+                let entries = disk::if_reachable(disk::entries(root, path));
+                let entries = entries.during("list", &path::on_disk(root, path))?.unwrap_or_default();
+                pending.extend(
+                    entries.iter().map(|(path, kind)| path::with_slash_if(kind.is_directory(), path)),
+                );
+            }
+            Some(state) if state != State::Absent => {}
+            _ => unlisted.push(listed),
+        }
+    }
+    unlisted.sort();
+    unlisted.dedup();
+    Ok(unlisted)
+}
+
+impl Looker<'_> {
+    /// The comparison's findings, with the selected files and directories and the `tracked` paths that the base lacks.
+    pub(super) fn find_all(
+        &self,
+        selected: &mut Selected,
+        mut tracked: Vec<Text>,
+        comparison: &Comparison,
+        request: &Request<'_>,
+    ) -> Result<Findings> {
+        tracked.extend(comparison.added.iter().cloned());
+        tracked.retain(|path| path::is_safe(path));
+        selected.unlisted.extend(request.exclusions.take_out(&mut tracked, Text::clone)?);
+        let mut files = std::mem::take(&mut selected.files);
+        files.extend(self.measure(b"", &tracked)?);
+        let unread: Vec<_> = files.iter_mut().filter(|(_, found)| found.is_unread()).collect();
+        let read = self.look_at(&unread, |(path, _)| path)?;
+        for ((_, found), read) in unread.into_iter().zip(read) {
+            *found = read;
+        }
+
+        let is_new = |path: &&Text| comparison.base.at(path).is_none();
+        let mut directories: BTreeSet<&[u8]> =
+            selected.directories.iter().filter(is_new).map(|path| &**path).collect();
+        for run in files.chunk_by(|(left, _), (right, _)| path::split(left).0 == path::split(right).0) {
+            directories.extend(path::ancestors(&run[0].0).skip(1));
+        }
+        let paths: Vec<_> = directories.into_iter().collect();
+        let found = Looker { most_bytes: 0, ..*self }.look_at(&paths, |path| path)?;
+        // What stands where a tracked path's directory was may be ignored.
+        let directories = paths.into_iter().zip(found).filter(|(_, found)| found.state.is_directory());
+        let directories: Vec<_> = directories.map(|(path, found)| (Text::from(path), found)).collect();
+
+        let is_kept = |(path, found): &(&Text, &Found)| {
+            !request.exclusions.contains(path, is_directory(path, **found, comparison))
+        };
+        let differing =
+            comparison.differing.iter().filter(is_kept).map(|(path, found)| (path.clone(), *found));
+        // A directory that stands at a tracked path may be a submodule, or ignored.
+        files.retain(|(path, found)| !found.state.is_directory() || comparison.base.at(path).is_some());
+        // Where a path is there twice, the later finding counts. A file that has left the index may be unwatched.
+        Ok(differing.chain(files).chain(directories).collect())
+    }
+}
+
+/// What is there, or else what the base has.
+fn is_directory(path: &[u8], found: Found, comparison: &Comparison) -> bool {
+    let committed =
+        || comparison.base.at(path).map_or(State::Absent, |entry| comparison.usual.state_of(entry));
+    (if found.is_absent() { committed() } else { found.state }).is_directory()
+}
+
+/// Reads the large files that were put off. A clean one is skipped if a filter keeps its content out of reach.
 fn settle_large_files(
     findings: &mut Findings,
     comparison: &Comparison,
     request: &Request<'_>,
     looker: &Looker<'_>,
 ) -> Result<Vec<Skipped>> {
-    let is_large = |found: &Found| match found.state {
-        State::Unknown => found.size > 0,
-        state => matches!(state, State::File { .. }) && found.size > looker.most_bytes,
+    let is_large = |found: &Found| {
+        found.is_unread() || (matches!(found.state, State::File { .. }) && found.size > looker.most_bytes)
     };
     let large: Vec<_> = findings
         .iter()
@@ -175,10 +193,10 @@ fn settle_large_files(
                 skipped.push(Skipped::new(&path, Reason::LargeFile, Some(size)));
                 findings.insert(path, State::Unknown.into());
             }
-            None if size > request.most_bytes => {
+            None if request.is_saved && size > request.store_bytes => {
                 let message = format!(
                     "{path} alone has {size} bytes, and the store holds {}. Raise `maxBytes`, or leave it out with `paths`.",
-                    request.most_bytes
+                    request.store_bytes
                 );
                 return Err(Error::new(Code::StoreFull, message).at(path));
             }

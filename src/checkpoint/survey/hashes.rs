@@ -22,6 +22,7 @@ const WORTH_SAVING_BYTES_PER_ID: u64 = 300;
 const BYTES_PER_FILE: u64 = 8 << 10;
 const MAX_FILE_BYTES: u64 = 1 << 30;
 
+#[derive(Default)]
 pub struct Hashes {
     file: PathBuf,
     known: HashMap<Key, ContentId>,

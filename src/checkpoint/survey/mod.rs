@@ -4,30 +4,36 @@ mod comparison;
 mod compose;
 mod hashes;
 mod layout;
+mod looker;
+mod nested;
+mod pointers;
 mod probe;
+mod request;
+mod select;
 mod tracked;
 
 use std::sync::{Arc, Mutex};
 
 use self::comparison::Comparison;
 pub use self::compose::Survey;
-use self::hashes::{Hashes, Lesson};
+use self::hashes::Hashes;
 use self::layout::Layout;
+use self::looker::Looker;
+use self::nested::Engines;
+use self::pointers::Pointers;
 pub use self::probe::{Found, Probe};
-use self::tracked::KnownIds;
+pub use self::request::Request;
 use super::base::Base;
+use super::exclusions::Exclusions;
+use super::staging;
 use crate::call::{Call, lock};
-use crate::disk;
-use crate::engine::{Enter, Listing, Moment, Observation, PathTree, Plan, Reader};
+use crate::engine::{Moment, Observation};
 use crate::error::{Code, Error, Result};
-use crate::git::Worktree;
+use crate::git::{Index, Mode, TreeEntry, Worktree};
 use crate::repository::Repository;
-use crate::snapshot::{self, Snapshot, SnapshotOptions};
-use crate::status::{Entry, Kind, Selection, Status};
 use crate::text::Text;
-use crate::trace::Source;
+use crate::{disk, path};
 
-const PATHS_PER_BATCH: usize = 256;
 const ATTEMPTS: usize = 5;
 
 /// What one survey leaves for the next.
@@ -37,6 +43,18 @@ pub struct Surveyor {
     /// The two that were used last, since a checkpoint's and HEAD's are needed together.
     bases: Vec<Arc<Base>>,
     watched: Option<Watched>,
+    memory: Memory,
+}
+
+/// What spares a survey from starting git, or from going through the base again.
+#[derive(Default)]
+struct Memory {
+    nested: Engines,
+    pointers: Pointers,
+    /// The repository that a plain folder is part of.
+    enclosing: Option<Worktree>,
+    /// The outermost paths of a base that a store's `ignore` leaves out.
+    excluded: Option<(Arc<Base>, Arc<Exclusions>, Vec<Text>)>,
 }
 
 /// Good for as long as the watcher can name all that has changed since.
@@ -44,15 +62,6 @@ struct Watched {
     moment: Moment,
     comparison: Comparison,
     layout: Layout,
-}
-
-pub struct Request<'a> {
-    /// With paths that are relative and normal.
-    pub options: &'a SnapshotOptions,
-    /// A changed file of more bytes is an error, before it is read.
-    pub most_bytes: u64,
-    /// Whether to go by the watcher, which misses a few kinds of write.
-    pub trusts_watcher: bool,
 }
 
 impl Surveyor {
@@ -74,10 +83,35 @@ impl Surveyor {
         Probe::new(worktree, Some(self.hashes(worktree)?), call)
     }
 
-    pub fn learn_from(&mut self, probe: &Probe<'_>) {
-        if let Some(hashes) = &mut self.hashes {
-            hashes.learn(&probe.lessons, false);
-        }
+    /// What is at each path. A file of over `most_bytes` is not read.
+    pub fn look_at(
+        &mut self,
+        repository: &Repository,
+        paths: &[Text],
+        most_bytes: u64,
+        call: &Call,
+    ) -> Result<Vec<Found>> {
+        let lessons = Mutex::default();
+        let hashes = self.hashes(&repository.worktree)?;
+        let found =
+            Looker { repository, hashes, lessons: &lessons, most_bytes, call }.look_at(paths, |path| path);
+        hashes.learn(&lock(&lessons), false);
+        found
+    }
+
+    /// As `look_at`, but it reads every file, since a write through `mmap` can leave its stamp as it was.
+    pub fn read_anew(&mut self, repository: &Repository, paths: &[Text], call: &Call) -> Result<Vec<Found>> {
+        let lessons = Mutex::default();
+        let hashes = &Hashes::default();
+        let looker = Looker { repository, hashes, lessons: &lessons, most_bytes: u64::MAX, call };
+        let found = looker.look_at(paths, |path| path);
+        self.hashes(&repository.worktree)?.learn(&lock(&lessons), false);
+        found
+    }
+
+    /// Whether the last survey of a plain folder found it to be part of a repository.
+    pub fn is_in_repository(&self) -> bool {
+        self.memory.enclosing.is_some()
     }
 
     fn hashes(&mut self, worktree: &Worktree) -> Result<&mut Hashes> {
@@ -103,7 +137,7 @@ impl Surveyor {
     ) -> Result<Option<Survey>> {
         let Repository { worktree, engine, .. } = repository;
         let options = request.options;
-        let selection = options.paths.clone().map_or_else(Selection::everything, Selection::exactly);
+        let selection = options.selection();
         let follows_watcher = request.trusts_watcher && selection.is_everything();
         let earlier = self.watched.take_if(|_| follows_watcher);
         let observation = if follows_watcher {
@@ -113,52 +147,49 @@ impl Surveyor {
         };
         let inputs = &observation.inputs;
         if !inputs.has_index() {
-            let message =
-                "The index is corrupt, unreadable or over 1 GiB, so the work tree cannot be captured.";
-            return Err(Error::new(Code::GitFailed, message));
+            return Err(staging::unreadable_index());
         }
         let reader = engine.reader(inputs, call)?;
-        let commit = reader.refs()?.head.commit.clone();
+        let commit = if worktree.has_repository { reader.refs()?.head.commit.clone() } else { None };
         let kind = worktree.hash_kind()?;
         let known = self.hashes.take();
         let is_new = known.is_none();
         let load_hashes = || known.unwrap_or_else(|| Hashes::load(&worktree.git_dir, kind));
-        let mut load_base =
-            || self.base_or(commit.as_ref(), || Base::of_head(worktree, &reader, commit.as_ref(), call));
+        let mut load_base = || {
+            self.base_or(commit.as_ref(), || {
+                commit.as_ref().map_or_else(
+                    || Ok(Base::default()),
+                    |commit| Base::of_head(worktree, &reader, commit, call),
+                )
+            })
+        };
         let (hashes, base) =
             if is_new { disk::both(load_hashes, load_base) } else { (load_hashes(), load_base()) };
-        self.hashes = Some(hashes);
+        let hashes = self.hashes.insert(hashes);
         let base = base?;
         let earlier = earlier.filter(|Watched { comparison, .. }| {
             comparison.index.serial() == inputs.index.serial()
                 && comparison.base.commit == commit
                 && !observation.scope().is_everything()
+                && !observation.dirty_ignored.contains(&Text::default())
         });
         let is_complete = earlier.is_none() && selection.is_everything();
 
         let lessons = Mutex::default();
-        let hashes = self.hashes(worktree)?;
+        let memory = &mut self.memory;
         let looker =
             Looker { repository, hashes, lessons: &lessons, most_bytes: options.large_file_bytes(), call };
         let survey = || -> Result<_> {
             let (comparison, layout) = match earlier {
-                Some(earlier) => looker.look_again(&reader, earlier, &observation.dirty)?,
+                Some(earlier) => looker.look_again(&reader, earlier, &observation)?,
                 None => looker.look_at_all(&reader, &base, &selection)?,
             };
-            let snapshot = snapshot(repository, options, layout.untracked(), call)?;
-            if snapshot.head.commit != commit {
-                return Ok(None);
-            }
-            let is_sparse = inputs.settings.sparse_checkout;
-            Ok(Some((
-                Survey::compose(snapshot, &comparison, &layout, is_sparse, request, &looker)?,
-                comparison,
-                layout,
-            )))
+            let survey = looker.complete(&reader, &comparison, &layout, memory, request)?;
+            Ok((survey.head.commit == commit).then_some((survey, comparison, layout)))
         };
         let surveyed = survey();
         // After a timeout too, so that asking again gets further.
-        self.hashes(worktree)?.learn(&lock(&lessons), is_complete && matches!(surveyed, Ok(Some(_))));
+        hashes.learn(&lock(&lessons), is_complete && matches!(surveyed, Ok(Some(_))));
         let Some((survey, comparison, layout)) = surveyed? else { return Ok(None) };
         if let Some(moment) = observation.now.clone() {
             self.watched = Some(Watched { moment, comparison, layout });
@@ -167,84 +198,30 @@ impl Surveyor {
     }
 }
 
-/// With the sweep's own `untracked`, no status need look at every file again.
-fn snapshot(
-    repository: &Repository,
-    options: &SnapshotOptions,
-    untracked: Option<Vec<Text>>,
-    call: &Call,
-) -> Result<Snapshot> {
-    let Some(untracked) = untracked else {
-        return call.block_on(repository.capture_snapshot(options.clone(), call));
-    };
-    let status = async {
-        let entries = untracked.into_iter().map(|path| Entry::new(Kind::Untracked, path, None)).collect();
-        Ok(Status { head: repository.head(call).await?, entries, ..Status::default() })
-    };
-    call.block_on(snapshot::capture(&repository.worktree, options, status, call))
-}
-
-/// Probes many paths at once.
-#[derive(Clone, Copy)]
-pub struct Looker<'a> {
-    repository: &'a Repository,
-    hashes: &'a Hashes,
-    lessons: &'a Mutex<Vec<Lesson>>,
-    most_bytes: u64,
-    call: &'a Call,
-}
-
-impl Looker<'_> {
-    fn look_at_all(
-        &self,
-        reader: &Reader<'_>,
-        base: &Arc<Base>,
-        selection: &Selection,
-    ) -> Result<(Comparison, Layout)> {
-        self.call.trace(|trace| trace.reach(Source::Sweep));
-        let mut layout = Layout::new(reader.inputs.rules.clone());
-        let known = self.sweep(reader, &PathTree::from(selection), &mut layout)?;
-        Ok((Comparison::new(base, reader.inputs.index.clone(), selection, &known, self)?, layout))
+impl Memory {
+    /// The index of the repository that a plain folder is part of, and the folder's path in it.
+    fn enclosing_index(&mut self, folder: &Worktree, call: &Call) -> Result<Option<(Arc<Index>, Text)>> {
+        if !self.enclosing.as_ref().map_or(Ok(false), Worktree::exists)? {
+            let may_be_found = folder.root.ancestors().any(|above| above.join(".git").exists());
+            self.enclosing = if may_be_found { nested::open(folder, &folder.root, call)? } else { None };
+        }
+        let index_and_path = |repository: &Worktree| {
+            repository.index().zip(path::normalize(folder.root.strip_prefix(&repository.root).ok()?))
+        };
+        Ok(self.enclosing.as_ref().and_then(index_and_path))
     }
 
-    fn look_again(
-        &self,
-        reader: &Reader<'_>,
-        earlier: Watched,
-        dirty: &[Text],
-    ) -> Result<(Comparison, Layout)> {
-        let Watched { mut comparison, mut layout, .. } = earlier;
-        let dirty = [dirty, &layout.doubtful].concat();
-        self.call
-            .trace(|trace| trace.reach(if dirty.is_empty() { Source::Memory } else { Source::ChangedPaths }));
-        let scope = PathTree::of(dirty.iter().map(|path| &**path), reader.inputs.settings.ignore_case);
-        let known = self.sweep(reader, &scope, &mut layout)?;
-        comparison.update(&dirty, &scope, &known, self)?;
-        Ok((comparison, layout))
-    }
-
-    /// Brings the layout up to date within `scope`, and returns what is known to be at positions of the index.
-    fn sweep(
-        &self,
-        reader: &Reader<'_>,
-        scope: &PathTree,
-        layout: &mut Layout,
-    ) -> Result<Vec<(usize, Found)>> {
-        let plan = Plan { scope, listing: Listing::All, enter: Enter::Doubtful };
-        let mut swept = reader.sweep(plan, &KnownIds { index: &reader.inputs.index, looker: self })?;
-        let seen = std::mem::take(&mut swept.items);
-        layout.update(&self.repository.worktree, scope, swept);
-        self.settle(reader, seen)
-    }
-
-    fn look_at<T: Sync>(&self, items: &[T], path: impl Fn(&T) -> &[u8] + Sync) -> Result<Vec<Found>> {
-        disk::in_parallel(items, PATHS_PER_BATCH, |batch| {
-            self.call.check()?;
-            let mut probe = Probe::new(&self.repository.worktree, Some(self.hashes), self.call)?;
-            let found = batch.iter().map(|item| probe.look(path(item), self.most_bytes)).collect();
-            self.call.trace(|trace| trace.files_read += probe.files_read);
-            lock(self.lessons).append(&mut probe.lessons);
-            found
-        })
+    fn excluded_from(&mut self, base: &Arc<Base>, exclusions: &Arc<Exclusions>) -> Result<&[Text]> {
+        let is_current =
+            |(of_base, by, _): &(_, _, _)| Arc::ptr_eq(of_base, base) && Arc::ptr_eq(by, exclusions);
+        if exclusions.options.is_none() {
+            return Ok(&[]);
+        }
+        if !self.excluded.as_ref().is_some_and(is_current) {
+            let path = |entry: &&TreeEntry| path::with_slash_if(entry.mode == Mode::TREE, &entry.path);
+            let outermost = exclusions.take_out(&mut base.entries.iter().collect(), path)?;
+            self.excluded = Some((base.clone(), exclusions.clone(), outermost));
+        }
+        Ok(self.excluded.as_ref().map_or(&[], |(_, _, outermost)| outermost))
     }
 }

@@ -28,6 +28,15 @@ pub struct Found {
 }
 
 impl Found {
+    pub fn is_absent(self) -> bool {
+        self.state == State::Absent
+    }
+
+    /// Whether it is a file that was too large to read at the time.
+    pub fn is_unread(self) -> bool {
+        self.state == State::Unknown && self.size > 0
+    }
+
     pub fn is_unreadable(self) -> bool {
         self == State::Unknown.into()
     }
@@ -135,6 +144,14 @@ impl<'a> Probe<'a> {
             None => 0,
         };
         Ok(Some(bytes))
+    }
+
+    /// The id that LFS would give the file. `None` if it is gone or forbidden.
+    pub fn lfs_id(&mut self, path: &[u8]) -> Result<Option<ContentId>> {
+        let opened = self.cursor.locate(path).and_then(|(directory, name)| open(directory, &name));
+        let id = opened.and_then(|opened| ContentId::for_lfs(opened.size, opened.source, self.call));
+        let id = disk::if_reachable(id).map_err(|cause| self.failure("read", path, &cause))?;
+        self.call.check().map(|()| id.flatten())
     }
 
     pub fn failure(&self, action: &str, path: &[u8], cause: &io::Error) -> Error {

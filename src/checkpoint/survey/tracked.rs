@@ -51,7 +51,7 @@ impl Visitor for KnownIds<'_> {
 }
 
 /// Stricter than git, whatever the config says. Windows records no time that shows every write.
-fn is_untouched(index: &Index, entry: IndexEntry<'_>, stat: &Stat) -> bool {
+pub fn is_untouched(index: &Index, entry: IndexEntry<'_>, stat: &Stat) -> bool {
     let recorded = entry.stat();
     cfg!(unix)
         && recorded == StatData::of(stat)

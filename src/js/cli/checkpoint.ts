@@ -1,6 +1,6 @@
 import { realpath } from 'node:fs/promises'
-import type { Checkpoint, CheckpointStore, FileDiff, RestoreResult } from '../../../index.js'
-import { open } from '../index.js'
+import type { Checkpoint, CheckpointStore, FileDiff, Repository, RestoreResult } from '../../../index.js'
+import { GitkeelError, open, openCheckpoints } from '../index.js'
 import { textBytes } from '../text.js'
 import { type Command, dispatch, NO_LIMIT, parseCommand, UsageError } from './arguments.js'
 import { block, describeFile, describeHead } from './render.js'
@@ -10,14 +10,16 @@ import { paint, printable, printJson } from './terminal.js'
 const SHARED = {
   json: { type: 'boolean' },
   store: { type: 'string' },
+  folder: { type: 'boolean' },
   'max-bytes': { type: 'string' },
+  ignore: { type: 'string', multiple: true },
 } as const
 const PATHS = { path: { type: 'string', multiple: true } } as const
 const KEPT = { notCaptured: 'not captured', changedSince: 'changed since', blocked: 'blocked' }
 
 interface Parsed {
   dir: string
-  flags: { json?: boolean; store?: string; 'max-bytes'?: string }
+  flags: { json?: boolean; store?: string; folder?: boolean; 'max-bytes'?: string; ignore?: string[] }
 }
 
 async function withStore<T>(
@@ -28,15 +30,32 @@ async function withStore<T>(
   const size = flags['max-bytes']
   if (size !== undefined && !/^\d+$/.test(size))
     throw new UsageError(`--max-bytes takes a number, not '${size}'.`)
-  const repository = await open(dir)
+  const options = {
+    maxBytes: size === undefined ? size : Number(size),
+    ignore: flags.ignore && { patterns: flags.ignore },
+  }
+  const show = flags.json ? printJson : print
+  const repository = flags.folder ? undefined : await openUnlessPlain(dir, flags.store)
+  if (!repository) {
+    if (flags.store === undefined) throw new UsageError('--folder needs --store DIR, outside the folder.')
+    return show(await work(await openCheckpoints(dir, { ...options, dir: flags.store }), dir))
+  }
   try {
-    const store = await repository.checkpoints({
-      dir: flags.store,
-      maxBytes: size === undefined ? size : Number(size),
-    })
-    ;(flags.json ? printJson : print)(await work(store, repository.root))
+    show(await work(await repository.checkpoints({ ...options, dir: flags.store }), repository.root))
   } finally {
     await repository.close()
+  }
+}
+
+/** A folder that is in no repository can be saved as it is, once the store has a place. */
+async function openUnlessPlain(dir: string, store: string | undefined): Promise<Repository | undefined> {
+  try {
+    return await open(dir)
+  } catch (error) {
+    if (!(error instanceof GitkeelError) || error.code !== 'NOT_A_REPOSITORY') throw error
+    if (store !== undefined) return undefined
+    error.message += ' To save a plain folder, add --store DIR.'
+    throw error
   }
 }
 
@@ -84,9 +103,15 @@ function printRestored({ backup, written, deleted, kept }: RestoreResult): void 
 
 const COMMANDS: Record<string, Command> = {
   create(args) {
-    const parsed = parseCommand(args, { ...SHARED, ...PATHS, label: { type: 'string' } })
-    const { label, path: paths } = parsed.flags
-    return withStore(parsed, (store) => store.create({ ...NO_LIMIT, label, paths }), printCreated)
+    const flags = {
+      ...SHARED,
+      ...PATHS,
+      label: { type: 'string' },
+      'if-changed': { type: 'boolean' },
+    } as const
+    const parsed = parseCommand(args, flags)
+    const { label, path: paths, 'if-changed': ifChanged } = parsed.flags
+    return withStore(parsed, (store) => store.create({ ...NO_LIMIT, label, paths, ifChanged }), printCreated)
   },
   list(args) {
     return withStore(parseCommand(args, SHARED), (store) => store.list(NO_LIMIT), printList)
@@ -102,15 +127,20 @@ const COMMANDS: Record<string, Command> = {
     )
   },
   restore(args) {
-    const flags = { ...SHARED, ...PATHS, 'dry-run': { type: 'boolean', short: 'n' } } as const
+    const flags = {
+      ...SHARED,
+      ...PATHS,
+      'dry-run': { type: 'boolean', short: 'n' },
+      index: { type: 'boolean' },
+    } as const
     const parsed = parseCommand(args, flags, ['a checkpoint'])
-    const [[id = ''], { path: paths, 'dry-run': dryRun }] = [parsed.operands, parsed.flags]
+    const [[id = ''], { path: paths, 'dry-run': dryRun, index }] = [parsed.operands, parsed.flags]
     const restore = async (store: CheckpointStore, root: string): Promise<RestoreResult> => {
       // Git would read it as the path to restore.
       if (!paths && parsed.namesDir && (await realpath(parsed.dir)) !== (await realpath(root))) {
         throw new UsageError(`That would restore all of ${printable(root)}. Name the root, or use --path.`)
       }
-      return store.restore(id, { ...NO_LIMIT, paths, dryRun })
+      return store.restore(id, { ...NO_LIMIT, paths, dryRun, index })
     }
     return withStore(parsed, restore, printRestored)
   },

@@ -38,12 +38,16 @@ Options of watch:
 
 Options of checkpoint:
   --json                  Print the library's result
-  --store DIR             Use this store instead of the one in the git directory
+  --store DIR             Use this store instead of the one in the git directory. A plain folder needs one
+  --folder                Save dir alone, even if it is in a repository
+  --ignore PATTERN        Leave out what this gitignore pattern matches; may be repeated
   --max-bytes N           The store's size (default: 1 GiB)
   --label TEXT            create: name the checkpoint
+  --if-changed            create: print the newest checkpoint's id again if nothing has changed
   --to ID                 diff: compare with this checkpoint instead of the work tree
   -p, --patch             diff: print the patch
   --path PATH             create, restore: only this path from the work tree's root; may be repeated
+  --index                 restore: also put back what was staged
   -n, --dry-run           restore: only show what would happen
 
 Options of audit check:

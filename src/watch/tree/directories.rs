@@ -86,14 +86,14 @@ impl Directories {
         if !self.has_barrier() || !inputs.config.can_be_followed() {
             return None;
         }
-        let now = Some(Moment::Watcher { id: self.journal.id(), time: self.journal.last_dirtied() });
-        let mut dirty = match since {
+        let now = Some(Moment::Watcher { id: self.journal.id(), time: self.journal.now() });
+        let (mut dirty, dirty_ignored) = match since {
             Some(Moment::Watcher { id, time }) if *id == self.journal.id() => self.journal.dirty_since(*time),
             _ => return Some(Observation::of_everything(inputs, now)),
         };
         dirty.extend(self.doubtful.iter().cloned().chain(self.coverage.unfollowed_submodules()));
         dirty.sort();
-        Some(Observation { inputs, now, dirty })
+        Some(Observation { inputs, now, dirty, dirty_ignored })
     }
 
     pub fn degrade(&mut self, reason: String) {

@@ -7,12 +7,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use foldhash::HashMap;
 use serde::Serialize;
 
+use super::dirty::DirtyPaths;
 use crate::error::{Error, Result};
 use crate::text::Text;
 use crate::wire::Reply;
 
-/// Past this many paths, a sweep of everything is as quick.
-const MAX_DIRTY: usize = 4000;
 const MAX_MARKED: usize = 250_000;
 
 /// Tells the marks of one watcher from another's.
@@ -73,13 +72,9 @@ pub struct Journal {
     touches: Option<HashMap<Text, Touch>>,
     last_mark: u64,
     last_loss: u64,
-    /// When each path, with all under it, last became unsure. The root stands for everything.
-    dirty: BTreeMap<Text, u64>,
+    dirty: DirtyPaths,
+    dirty_ignored: DirtyPaths,
     last_dirtied: u64,
-    /// The latest time that anyone has asked from. What is no newer goes first when room is needed.
-    caught_up: u64,
-    /// `dirty` lacks some paths from up to this time.
-    forgotten: u64,
 }
 
 impl Journal {
@@ -92,10 +87,9 @@ impl Journal {
             touches: None,
             last_mark: 0,
             last_loss: 0,
-            dirty: BTreeMap::new(),
+            dirty: DirtyPaths::default(),
+            dirty_ignored: DirtyPaths::default(),
             last_dirtied: 0,
-            caught_up: 0,
-            forgotten: 0,
         }
     }
 
@@ -167,15 +161,13 @@ impl Journal {
 
     pub fn dirty(&mut self, path: &[u8]) {
         self.last_dirtied = self.tick();
-        if self.dirty.len() >= MAX_DIRTY {
-            self.forgotten = self.forgotten.max(self.caught_up);
-            self.dirty.retain(|_, dirtied| *dirtied > self.forgotten);
-        }
-        if self.dirty.len() >= MAX_DIRTY {
-            self.forgotten = self.last_dirtied;
-            self.dirty.clear();
-        }
-        self.dirty.insert(path.into(), self.last_dirtied);
+        self.dirty.add(path, self.last_dirtied);
+    }
+
+    /// An ignored path has come or gone.
+    pub fn dirty_ignored(&mut self, path: &[u8]) {
+        let now = self.tick();
+        self.dirty_ignored.add(path, now);
     }
 
     /// The status may have changed, though no path has.
@@ -191,16 +183,13 @@ impl Journal {
         self.last_dirtied
     }
 
-    /// The paths that became unsure after `time`.
-    pub fn dirty_since(&mut self, time: u64) -> Vec<Text> {
-        self.caught_up = self.caught_up.max(time.min(self.last_dirtied));
-        if time < self.forgotten {
-            return vec![Text::default()];
-        }
-        if time >= self.last_dirtied {
-            return Vec::new();
-        }
-        self.dirty.iter().filter(|(_, dirtied)| **dirtied > time).map(|(path, _)| path.clone()).collect()
+    pub fn now(&self) -> u64 {
+        self.clock
+    }
+
+    /// The paths that became unsure after `time`: those that matter to git, and the ignored ones.
+    pub fn dirty_since(&mut self, time: u64) -> (Vec<Text>, Vec<Text>) {
+        (self.dirty.since(time), self.dirty_ignored.since(time))
     }
 }
 
@@ -219,18 +208,6 @@ mod tests {
             journal.dirty(&path);
         }
         assert!(journal.take_batch().is_empty() && journal.changed_since(&mark).unwrap().paths.is_empty());
-        let dirty = journal.dirty_since(0);
-        assert!(journal.dirty.len() <= MAX_DIRTY && dirty.contains(&Text::default()));
-    }
-
-    #[test]
-    fn a_reader_that_keeps_up_gets_paths_and_one_that_lags_gets_the_root() {
-        let mut journal = Journal::new();
-        for number in 0..2 * MAX_DIRTY {
-            let (time, path) = (journal.last_dirtied(), Text::from(number.to_string().as_str()));
-            journal.dirty(&path);
-            assert_eq!(journal.dirty_since(time), [path]);
-        }
-        assert_eq!(journal.dirty_since(1), [Text::default()]);
+        assert!(journal.dirty_since(0).0.contains(&Text::default()));
     }
 }

@@ -5,6 +5,7 @@ mod allowance;
 mod arrivals;
 mod coverage;
 mod directories;
+mod dirty;
 mod journal;
 mod listing;
 #[cfg_attr(target_os = "linux", path = "inotify.rs")]

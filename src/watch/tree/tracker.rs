@@ -141,8 +141,13 @@ impl Tracker {
                 }
                 _ => {}
             }
-            if !matches!(name, b"" | b".git") && (self.look_at(path, *arrival, old.as_ref()) || !is_current) {
+            if matches!(name, b"" | b".git") {
+                continue;
+            }
+            if self.look_at(path, *arrival, old.as_ref()) || !is_current {
                 self.tree.journal.dirty(path);
+            } else if *arrival == Arrival::Replaced {
+                self.tree.journal.dirty_ignored(path);
             }
         }
     }

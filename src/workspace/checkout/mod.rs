@@ -123,10 +123,7 @@ impl Checkout<'_> {
             index::change(&self.git.set_flag("--skip-worktree", &skipped, self.call), &self.git_dir)?;
         }
         if has_changes {
-            // The new entries have no file times yet. That only makes each status slower, so a refusal is no matter.
-            let refresh =
-                self.git.quietly(&["update-index", "-q", "--ignore-submodules", "--refresh"], self.call);
-            refresh.slow().succeeds()?;
+            self.git.refresh(self.call).succeeds()?;
         }
         Ok(())
     }

@@ -1,0 +1,24 @@
+//! The directories in a work tree that no checkpoint enters and no restore changes. Blocks.
+
+use std::path::Path;
+
+use crate::error::Result;
+use crate::git::{Worktree, common_dir_of, is_git_dir, repository_at};
+use crate::path;
+
+/// Whether `directory` is a git directory, or another worktree of this repository.
+pub fn is_off_limits(worktree: &Worktree, directory: &[u8]) -> Result<bool> {
+    let dir = path::on_disk(&worktree.root, directory);
+    // A bare repository whose files are tracked is test data.
+    let is_untracked = || worktree.index().is_none_or(|index| index.under(directory).is_empty());
+    Ok([&worktree.git_dir, &worktree.common_dir].contains(&&dir)
+        || (is_git_dir(&dir) && is_untracked())
+        || is_sibling_worktree(worktree, &dir)?)
+}
+
+/// Someone else may be at work in one, and it has checkpoints of its own.
+pub fn is_sibling_worktree(worktree: &Worktree, dir: &Path) -> Result<bool> {
+    let Some(git_dir) = repository_at(dir)? else { return Ok(false) };
+    let own = if worktree.has_repository { worktree.common_dir.clone() } else { worktree.root.join(".git") };
+    Ok(path::resolve(&common_dir_of(&git_dir)?) == path::resolve(&own))
+}

@@ -1,0 +1,75 @@
+//! Where a checkpoint looked. Only there does a path that it does not list count as absent.
+
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+
+use super::exclusions::Exclusions;
+use crate::ignore::{GitRules, SavedRules};
+use crate::path;
+use crate::snapshot::{Skipped, SnapshotOptions};
+use crate::status::Selection;
+use crate::text::Text;
+
+pub struct Coverage {
+    pub selection: Selection,
+    forced: Selection,
+    skipped: Selection,
+    pub rules: SavedRules,
+    pub exclusions: Arc<Exclusions>,
+    /// The outermost paths that were there, and were neither captured nor skipped: mostly ignored ones.
+    /// Sorted, and a directory's ends in "/".
+    pub unlisted: Vec<Text>,
+    /// By the path of each repository.
+    compiled: OnceLock<HashMap<Text, GitRules>>,
+}
+
+impl Coverage {
+    /// The paths in `options` are relative and normal.
+    pub fn new(
+        options: &SnapshotOptions,
+        skipped: &[Skipped],
+        rules: SavedRules,
+        exclusions: Arc<Exclusions>,
+    ) -> Self {
+        Self {
+            selection: options.selection(),
+            forced: options.forced(),
+            skipped: selection_of(skipped),
+            rules,
+            exclusions,
+            unlisted: Vec::new(),
+            compiled: OnceLock::new(),
+        }
+    }
+
+    pub fn includes(&self, path: &[u8], is_directory: bool) -> bool {
+        self.selection.contains(path)
+            && !self.skipped.contains(path)
+            && !self.is_unlisted(path)
+            && !self.ignores(path, is_directory)
+            && !self.exclusions.contains(path, is_directory)
+    }
+
+    fn is_unlisted(&self, path: &[u8]) -> bool {
+        let lists = |path: &[u8]| self.unlisted.binary_search_by(|listed| (**listed).cmp(path)).is_ok();
+        lists(path) || path::ancestors(path).skip(1).any(|directory| lists(&path[..=directory.len()]))
+    }
+
+    /// Whether git ignored the path, by the rules of the innermost repository that holds it.
+    pub fn ignores(&self, path: &[u8], is_directory: bool) -> bool {
+        let by_repository = self.compiled.get_or_init(|| {
+            let nested = self.rules.nested.iter().map(|(root, rules)| (root.clone(), rules));
+            let all = nested.chain([(Text::default(), &self.rules)]);
+            all.map(|(root, rules)| (root, GitRules::from_saved(rules))).collect()
+        });
+        let verdict = |root: &[u8]| {
+            Some(by_repository.get(root)?.ignores(path::strip_directory(path, root)?, is_directory))
+        };
+        !self.forced.contains(path) && path::ancestors(path).rev().find_map(verdict) == Some(true)
+    }
+}
+
+pub fn selection_of(skipped: &[Skipped]) -> Selection {
+    Selection::exactly(skipped.iter().map(|skipped| path::without_slash(&skipped.path).into()))
+}

@@ -1,0 +1,45 @@
+//! A store's `ignore` option: the paths that none of its checkpoints holds, tracked or not.
+
+use crate::error::Result;
+use crate::ignore::{IgnoreOptions, Matcher, OptionRules};
+use crate::path;
+use crate::text::Text;
+
+#[derive(Default)]
+pub struct Exclusions {
+    pub options: Option<IgnoreOptions>,
+    matcher: Option<Matcher>,
+}
+
+impl Exclusions {
+    pub fn new(options: Option<IgnoreOptions>) -> Result<Self> {
+        let rules = options.clone().map(|options| OptionRules::in_repository(options, false)).transpose()?;
+        Ok(Self { options, matcher: rules.map(Matcher::new) })
+    }
+
+    pub fn contains(&self, path: &[u8], is_directory: bool) -> bool {
+        let ignores = |matcher: &Matcher| matcher.ignores(&path::with_slash_if(is_directory, path));
+        self.matcher.as_ref().is_some_and(|matcher| ignores(matcher).unwrap_or(false))
+    }
+
+    /// Takes out the items that are excluded, and gives the outermost excluded path of each.
+    ///
+    /// `path` gives an item's path from the root, with a last "/" for a directory.
+    pub fn take_out<T>(&self, items: &mut Vec<T>, path: impl Fn(&T) -> Text) -> Result<Vec<Text>> {
+        let Some(matcher) = &self.matcher else { return Ok(Vec::new()) };
+        let paths: Vec<_> = items.iter().map(path).collect();
+        let verdicts = matcher.ignores_each(paths.iter().map(|path| &**path))?;
+        let mut is_excluded = verdicts.iter().map(|verdict| *verdict != 0);
+        items.retain(|_| is_excluded.next() == Some(false));
+
+        let mut outermost: Vec<Text> = Vec::new();
+        for (path, _) in paths.into_iter().zip(verdicts).filter(|(_, verdict)| *verdict != 0) {
+            if !outermost.last().is_some_and(|last| last.ends_with(b"/") && path.starts_with(last)) {
+                let directory = path::ancestors(&path).skip(1).find(|above| self.contains(above, true));
+                outermost
+                    .push(directory.map_or(path.clone(), |directory| path::with_slash_if(true, directory)));
+            }
+        }
+        Ok(outermost)
+    }
+}

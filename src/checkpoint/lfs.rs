@@ -1,0 +1,118 @@
+//! Reads the files that checkpoints leave to the LFS store. Blocks.
+//!
+//! A checkpoint knows such a file only by its LFS id, which costs no read. Where two states of a path differ, it
+//! gets the id that any other file has, so the rest of a diff or a restore need not know of LFS.
+
+use std::collections::BTreeSet;
+use std::io::{self, Seek};
+use std::path::PathBuf;
+
+use foldhash::HashMap;
+
+use super::picture::Picture;
+use super::state::State;
+use super::survey::Probe;
+use crate::call::Call;
+use crate::disk;
+use crate::error::{IoContext, Result};
+use crate::git::{ContentId, LfsStore, Worktree};
+use crate::status::Selection;
+use crate::text::Text;
+
+pub struct LfsFiles<'a> {
+    worktree: &'a Worktree,
+    call: &'a Call,
+    /// By LFS id. `None` if the object is lost or altered.
+    ids: HashMap<ContentId, Option<ContentId>>,
+    /// The LFS id and the file of each content that was found intact.
+    intact: HashMap<ContentId, (ContentId, PathBuf)>,
+}
+
+impl<'a> LfsFiles<'a> {
+    pub fn new(worktree: &'a Worktree, call: &'a Call) -> Self {
+        Self { worktree, call, ids: HashMap::default(), intact: HashMap::default() }
+    }
+
+    /// Applies `resolve` at each selected path that the first picture concerns, unless all of them agree there.
+    /// Gives the paths whose content the first has lost.
+    pub fn resolve_differing(
+        &mut self,
+        pictures: &mut [&mut Picture],
+        selection: &Selection,
+    ) -> Result<Vec<Text>> {
+        let states = pictures.iter().flat_map(|picture| &picture.overlay);
+        let in_lfs = states.filter(|(_, state)| matches!(state, State::Lfs { .. })).map(|(path, _)| path);
+        let differs =
+            |path: &&Text| pictures.windows(2).any(|pair| pair[0].recorded(path) != pair[1].recorded(path));
+        let is_asked = |path: &&Text| selection.contains(path) && pictures[0].concerns(path);
+        let paths: BTreeSet<_> = in_lfs.filter(is_asked).filter(differs).cloned().collect();
+        let mut lost = Vec::new();
+        for path in paths {
+            let was_captured = pictures[0].captured(&path).is_some();
+            for state in pictures.iter_mut().filter_map(|picture| picture.overlay.get_mut(&path)) {
+                *state = self.resolve(*state)?;
+            }
+            lost.extend((was_captured && pictures[0].captured(&path).is_none()).then_some(path));
+        }
+        Ok(lost)
+    }
+
+    /// Finds the files at `paths` in the LFS store, for `refer_to`. An undo writes such files, and a redo replaces them.
+    pub fn look_up<'p>(&mut self, paths: impl Iterator<Item = &'p Text>) -> Result<()> {
+        if self.store()?.is_none() {
+            return Ok(());
+        }
+        let mut probe = Probe::new(self.worktree, None, self.call)?;
+        for path in paths {
+            probe.lfs_id(path)?.map(|oid| self.read(oid)).transpose()?;
+        }
+        Ok(())
+    }
+
+    /// An `Lfs` state as a `File`, or as `Unknown` if the LFS store has lost it.
+    pub fn resolve(&mut self, state: State) -> Result<State> {
+        let State::Lfs { mode, oid } = state else { return Ok(state) };
+        if !self.ids.contains_key(&oid) {
+            let id = self.read(oid)?;
+            self.ids.insert(oid, id);
+        }
+        Ok(self.ids[&oid].map_or(State::Unknown, |id| State::File { mode, id }))
+    }
+
+    /// The reverse of `resolve`, for content that it has found intact.
+    pub fn refer_to(&self, state: State) -> State {
+        match state {
+            State::File { mode, id } if let Some((oid, _)) = self.intact.get(&id) => {
+                State::Lfs { mode, oid: *oid }
+            }
+            _ => state,
+        }
+    }
+
+    pub fn files(&self) -> HashMap<ContentId, PathBuf> {
+        self.intact.iter().map(|(id, (_, file))| (*id, file.clone())).collect()
+    }
+
+    fn store(&self) -> Result<Option<LfsStore>> {
+        Ok(LfsStore::find(&self.worktree.common_dir, &*self.worktree.config(self.call)?))
+    }
+
+    fn read(&mut self, oid: ContentId) -> Result<Option<ContentId>> {
+        let Self { worktree, call, .. } = *self;
+        let Some(store) = self.store()? else { return Ok(None) };
+        let kind = worktree.hash_kind()?;
+        let path = store.object(oid);
+        let hash = |mut file: std::fs::File| {
+            let size = file.metadata()?.len();
+            if ContentId::for_lfs(size, &file, call)? != Some(oid) {
+                return Ok(None);
+            }
+            file.rewind()?;
+            ContentId::of_copy(kind, size, file, io::sink(), call)
+        };
+        let id = disk::if_present(disk::open_regular(&path).and_then(hash)).during("read", &path)?.flatten();
+        call.check()?;
+        self.intact.extend(id.map(|id| (id, (oid, path))));
+        Ok(id)
+    }
+}

@@ -1,0 +1,230 @@
+//! Puts back what was staged. Blocks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+
+use super::plan::{Kept, Plan};
+use crate::call::Call;
+use crate::checkpoint::contents::Contents;
+use crate::checkpoint::job::{Job, Loaded};
+use crate::checkpoint::staging::{self, StagedEntry, Staging};
+use crate::checkpoint::state::State;
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::{Blob, ContentId, Mode, Step, Worktree, wait_for_index};
+use crate::path;
+use crate::status::Selection;
+use crate::text::Text;
+
+pub struct IndexPlan {
+    /// The entries that are there now, at the paths that change.
+    pub before: Staging,
+    after: Staging,
+    /// The paths whose new entries need `--skip-worktree`, and those that need `--assume-unchanged`.
+    skipping: Vec<Text>,
+    assumed: Vec<Text>,
+    /// The blobs that git has deleted since, each with a path of its own.
+    lost: BTreeMap<ContentId, Text>,
+}
+
+/// The index of one checkpoint.
+struct Saved<'a> {
+    loaded: &'a Loaded,
+    staged: Staging,
+    committed: Staging,
+}
+
+impl Saved<'_> {
+    fn at(&self, path: &[u8]) -> &[StagedEntry] {
+        self.staged.get(path).map_or_else(|| staging::at(&self.committed, path), Vec::as_slice)
+    }
+
+    fn paths(&self) -> impl Iterator<Item = &Text> {
+        self.staged.keys().chain(self.committed.keys())
+    }
+
+    fn concerns(&self, path: &[u8]) -> bool {
+        self.loaded.picture.coverage.selection.contains(path) || self.staged.contains_key(path)
+    }
+}
+
+impl Job<'_> {
+    /// `None` where there is no index to put back. An entry that must stay is added to what `plan` keeps.
+    pub fn plan_index(
+        &mut self,
+        target: &Loaded,
+        until: Option<&Loaded>,
+        selection: &Selection,
+        plan: &mut Plan,
+    ) -> Result<Option<IndexPlan>> {
+        let worktree = self.worktree();
+        if !worktree.has_repository && !self.surveyor.is_in_repository() {
+            return Ok(None);
+        }
+        let wanted = self.saved_index(target)?;
+        let turn = until.map(|until| self.saved_index(until)).transpose()?;
+        let listed = worktree.runner(self.call)?.index_entries(self.call)?;
+        let current = staging::whole(worktree, &listed)?;
+
+        let mut after = Staging::new();
+        for path in wanted.paths().chain(current.keys()).collect::<BTreeSet<_>>() {
+            let entries = wanted.at(path);
+            let now = staging::at(&current, path);
+            if entries == now || !selection.contains(path) || !wanted.concerns(path) || !path::is_safe(path) {
+                continue;
+            }
+            if turn.as_ref().is_some_and(|turn| !turn.concerns(path) || turn.at(path) == entries) {
+                continue;
+            }
+            if turn.as_ref().is_some_and(|turn| turn.at(path) != now) {
+                plan.kept.insert(path.clone(), Kept::ChangedSince);
+            } else {
+                after.insert(path.clone(), entries.to_vec());
+            }
+        }
+        for path in in_the_way(&after, &current) {
+            after.remove(&path);
+            plan.kept.insert(path, Kept::Blocked);
+        }
+
+        let arriving =
+            || after.iter().filter(|(_, entries)| matches!(entries[..], [StagedEntry { stage: 0, .. }]));
+        let is_sparse = worktree.config(self.call)?.is_true("core.sparsecheckout");
+        let skips = |path: &&Text| match listed.get(*path) {
+            Some(entry) => entry.skips_worktree && !plan.steps.contains_key(*path),
+            None => is_sparse && target.picture.recorded(path) == Some(State::Unknown),
+        };
+        let is_assumed = |path: &&Text| listed.get(*path).is_some_and(|entry| entry.is_assumed_unchanged);
+        Ok(Some(IndexPlan {
+            before: after.keys().map(|path| (path.clone(), staging::at(&current, path).to_vec())).collect(),
+            skipping: arriving().map(|(path, _)| path).filter(skips).cloned().collect(),
+            assumed: arriving().map(|(path, _)| path).filter(is_assumed).cloned().collect(),
+            lost: self.lost_blobs(after.iter().filter(|(path, _)| wanted.staged.contains_key(*path)))?,
+            after,
+        }))
+    }
+
+    fn saved_index<'a>(&self, loaded: &'a Loaded) -> Result<Saved<'a>> {
+        let record = &loaded.record;
+        let staged = self.session.store.staging(record)?;
+        // A backup holds what its restore replaced, which may be no entry at all.
+        if !self.worktree().has_repository || (staged.is_none() && !record.is_backup) {
+            let id = &record.checkpoint.id;
+            let cause = "it is of a plain folder, or from an earlier release";
+            let message = format!("Checkpoint {id} does not hold the index: {cause}. Leave out `index`.");
+            return Err(Error::new(Code::Unsupported, message));
+        }
+        let committed = staging::committed(self.worktree(), loaded.picture.base.commit.as_ref(), self.call)?;
+        Ok(Saved { loaded, staged: staged.unwrap_or_default(), committed })
+    }
+
+    fn lost_blobs<'a>(
+        &self,
+        entries: impl Iterator<Item = (&'a Text, &'a Vec<StagedEntry>)>,
+    ) -> Result<BTreeMap<ContentId, Text>> {
+        let mut blobs = BTreeMap::new();
+        for (path, stages) in entries {
+            blobs.extend(stages.iter().filter_map(StagedEntry::content).map(|id| (id, path.clone())));
+        }
+        let ids: Vec<_> = blobs.keys().map(|id| id.text()).collect();
+        let mut sizes = self.call.block_on(self.worktree().sizes(&ids, self.call))?.into_iter();
+        blobs.retain(|_, _| sizes.next().flatten().is_none());
+        Ok(blobs)
+    }
+}
+
+/// The arriving paths that an entry which stays lies above or under. Git would drop that entry unasked.
+fn in_the_way(after: &Staging, current: &Staging) -> Vec<Text> {
+    let stays = |path: &[u8]| current.contains_key(path) && after.get(path).is_none_or(|new| !new.is_empty());
+    let is_blocked = |path: &Text| {
+        let prefix = path::join(path, b"");
+        let later = current.range(prefix.clone()..).map(|(path, _)| &**path);
+        later.take_while(|path| path.starts_with(&prefix)).chain(path::ancestors(path)).any(stays)
+    };
+    after
+        .iter()
+        .filter(|(path, new)| !new.is_empty() && is_blocked(path))
+        .map(|(path, _)| path.clone())
+        .collect()
+}
+
+fn locked(worktree: &Worktree) -> Error {
+    let lock = Text::from(worktree.git_dir.join("index.lock").as_path());
+    let message =
+        format!("Could not change the index: {lock} exists. If no git is running there, delete it.");
+    Error::new(Code::Locked, message).at(lock)
+}
+
+impl IndexPlan {
+    pub fn lost_blobs(&self) -> impl Iterator<Item = ContentId> {
+        self.lost.keys().copied()
+    }
+
+    /// Does all that can fail before a file is touched: waits for the lock, and gives git its blobs back.
+    pub fn prepare(
+        &self,
+        worktree: &Worktree,
+        contents: &Contents<'_>,
+        checkpoint: &str,
+        call: &Call,
+    ) -> Result<()> {
+        if !self.after.is_empty() && !wait_for_index(&worktree.git_dir) {
+            return Err(locked(worktree));
+        }
+        if self.lost.is_empty() {
+            return Ok(());
+        }
+        let directory = worktree.scratch.directory()?;
+        let mut files = Vec::new();
+        for (id, path) in &self.lost {
+            let file = directory.path().join(id.to_string());
+            contents.copy(*id, File::create(&file).during("write", &file)?, checkpoint, path)?;
+            files.push(file);
+        }
+        worktree.runner(call)?.store_files(&files, call).map(drop)
+    }
+
+    /// After the files, since `git add -N` needs them.
+    pub fn apply(&self, worktree: &Worktree, call: &Call) -> Result<()> {
+        if self.after.is_empty() {
+            return Ok(());
+        }
+        let git = worktree.runner(call)?;
+        let guarded = |mut step: Step<'_>| {
+            step.read = call.block_on(worktree.guard_filters(step.read, call))?;
+            Ok::<_, Error>((step.output_once_unlocked(&worktree.git_dir)?, step.read))
+        };
+        let change = |step| match guarded(step)? {
+            (None, _) => Err(locked(worktree)),
+            (Some(output), read) if !output.succeeded() => Err(read.failure(output)),
+            _ => Ok(()),
+        };
+        let removal = Blob { mode: Mode::NONE, id: worktree.hash_kind()?.null() };
+        let mut entries = Vec::new();
+        let mut intended = Vec::new();
+        for (path, stages) in &self.after {
+            entries.push((path, removal, 0));
+            for entry in stages {
+                if !entry.is_intent_to_add {
+                    entries.push((path, entry.blob(), entry.stage));
+                } else if path::on_disk(&worktree.root, path)
+                    .symlink_metadata()
+                    .is_ok_and(|found| !found.is_dir())
+                {
+                    intended.push(path);
+                }
+            }
+        }
+        change(git.set_stages(entries, call))?;
+        if !intended.is_empty() {
+            change(git.intend_to_add(&intended, call))?;
+        }
+        for (flag, paths) in [("--skip-worktree", &self.skipping), ("--assume-unchanged", &self.assumed)] {
+            let is_entry = |path: &&Text| !self.after[*path][0].is_intent_to_add;
+            let paths: Vec<_> = paths.iter().filter(is_entry).collect();
+            if !paths.is_empty() {
+                change(git.set_flag(flag, &paths, call))?;
+            }
+        }
+        guarded(git.refresh(call)).map(drop)
+    }
+}

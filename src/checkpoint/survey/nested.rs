@@ -1,0 +1,166 @@
+//! Captures the files of submodules and nested repositories, each by its own index and ignore rules. Blocks.
+//!
+//! Their commits cannot be pinned without touching their `.git`, so all their files go into the store.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::layout::Layout;
+use super::probe::Found;
+use super::request::MAX_SOURCE_FILES;
+use super::select::{Selected, TrackedFiles, Zone};
+use super::{Looker, Request};
+use crate::call::Call;
+use crate::checkpoint::bounds::is_sibling_worktree;
+use crate::engine::{Engine, Enter, Listing, PathTree, Plan};
+use crate::error::{Error, Result};
+use crate::git::{Worktree, repository_at};
+use crate::path;
+use crate::snapshot::{Reason, Skipped};
+use crate::text::Text;
+
+/// The repositories that the last survey entered, by their paths.
+#[derive(Default)]
+pub struct Engines(HashMap<Text, Arc<Engine>>);
+
+/// What nested repositories may still add to a checkpoint.
+#[derive(Clone, Copy)]
+struct Room {
+    files: usize,
+    bytes: u64,
+}
+
+impl Room {
+    fn without(self, mut sizes: impl Iterator<Item = u64>) -> Option<Self> {
+        sizes.try_fold(self, |room, size| {
+            Some(Self { files: room.files.checked_sub(1)?, bytes: room.bytes.checked_sub(size)? })
+        })
+    }
+}
+
+/// The repository that git finds from `dir`. `None` if it finds none, or will not open it.
+pub fn open(top: &Worktree, dir: &std::path::Path, call: &Call) -> Result<Option<Worktree>> {
+    Error::unless_broken(call.block_on(top.open_alike(dir, call)))
+}
+
+impl Looker<'_> {
+    /// Adds to `top` each skipped repository that can be opened and that fits in half of the store.
+    pub(super) fn enter_repositories(
+        &self,
+        top: &mut Selected,
+        engines: &mut Engines,
+        request: &Request<'_>,
+    ) -> Result<()> {
+        let own_bytes: u64 = top.files.iter().map(|(_, found)| found.size).sum();
+        let mut room =
+            Room { files: MAX_SOURCE_FILES, bytes: (request.store_bytes / 2).saturating_sub(own_bytes) };
+        let mut known = std::mem::take(&mut engines.0);
+        let mut large_files = Vec::new();
+        let mut pending = std::mem::take(&mut top.skipped);
+        pending.reverse();
+        while let Some(skipped) = pending.pop() {
+            let root = Text::from(path::without_slash(&skipped.path));
+            let is_repository = skipped.reason == Reason::NestedRepository;
+            let engine = if is_repository { self.engine_at(&root, known.remove(&root))? } else { None };
+            engines.0.extend(engine.clone().map(|engine| (root.clone(), engine)));
+            let inner =
+                engine.map(|engine| self.select_in(&root, &engine, room, request)).transpose()?.flatten();
+            let Some((mut inner, mut large, left)) = inner else {
+                top.skipped.push(skipped);
+                continue;
+            };
+            room = left;
+            large_files.append(&mut large);
+            top.files.append(&mut inner.files);
+            top.directories.append(&mut inner.directories);
+            top.directories.push(root.clone());
+            top.unlisted.append(&mut inner.unlisted);
+            top.rules.nested.push((root, inner.rules));
+            pending.extend(inner.skipped.into_iter().rev());
+        }
+        large_files.sort_by_key(|(_, found)| found.size);
+        for (path, found) in large_files {
+            if let Some(left) = room.without([found.size].into_iter()) {
+                room = left;
+                top.files.push((path, found));
+            } else {
+                top.skipped.push(Skipped::new(&path, Reason::LargeFile, Some(found.size)));
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` for a bare or broken repository, a submodule that is not checked out, and a sibling worktree.
+    fn engine_at(&self, root: &[u8], known: Option<Arc<Engine>>) -> Result<Option<Arc<Engine>>> {
+        let top = &self.repository.worktree;
+        let dir = path::on_disk(&top.root, root);
+        if let Some(known) = known
+            && known.worktree.exists()?
+        {
+            return Ok(Some(known));
+        }
+        if repository_at(&dir)?.is_none() || is_sibling_worktree(top, &dir)? {
+            return Ok(None);
+        }
+        let worktree = open(top, &dir, self.call)?.filter(|worktree| worktree.root == dir);
+        Ok(worktree.map(|worktree| Arc::new(Engine::new(worktree.into()))))
+    }
+
+    /// A repository's selection, its large tracked files apart, and the room that is left. `None` if it does not fit.
+    ///
+    /// Git is never asked for its status, which would run the filters that its config names.
+    fn select_in(
+        &self,
+        root: &[u8],
+        engine: &Engine,
+        room: Room,
+        request: &Request<'_>,
+    ) -> Result<Option<(Selected, Vec<(Text, Found)>, Room)>> {
+        let inputs = Error::unless_broken(engine.inputs(self.call))?.filter(|inputs| inputs.has_index());
+        let Some(inputs) = inputs else { return Ok(None) };
+        let index = &inputs.index;
+        let selection = request.options.selection().below(root);
+        let is_large = |size: u64| size > request.options.large_file_bytes();
+        let mut entries: Vec<_> = index.entries(index.all()).collect();
+        entries.retain(|entry| {
+            entry.mode().is_blob() && path::is_safe(entry.path) && selection.contains(entry.path)
+        });
+        entries.dedup_by_key(|entry| entry.path);
+        let excluded = request.exclusions.take_out(&mut entries, |entry| path::join(root, entry.path))?;
+        // The index's own sizes spare a sweep of a repository that cannot fit.
+        let on_disk = entries.iter().filter(|entry| !entry.skips_worktree());
+        if room
+            .without(on_disk.map(|entry| u64::from(entry.stat().size)).filter(|size| !is_large(*size)))
+            .is_none()
+        {
+            return Ok(None);
+        }
+
+        let reader = engine.reader(&inputs, self.call)?;
+        let scope = &PathTree::from(&selection);
+        let plan = Plan { scope, listing: Listing::AllAndUnlisted, enter: Enter::Doubtful };
+        let Some(swept) = Error::unless_broken(reader.sweep(plan, &()))? else { return Ok(None) };
+        let mut layout = Layout::new(inputs.rules.clone());
+        layout.update(&engine.worktree, scope, swept);
+        let defaults = request.defaults(index.all().is_empty());
+        let tracked = TrackedFiles::new(index, b"", None);
+        let zone = Zone {
+            root,
+            reader: &reader,
+            layout: &layout,
+            limits: request.options.limits(defaults)?,
+            tracked,
+        };
+        let mut selected = self.select(&zone, None, request)?;
+        selected.unlisted.extend(excluded);
+
+        let paths: Vec<_> = entries.iter().map(|entry| path::join(root, entry.path)).collect();
+        let found = Looker { most_bytes: 0, ..*self }.look_at(&paths, |path| path)?;
+        let present = paths.into_iter().zip(found).filter(|(_, found)| !found.is_absent());
+        let (large, small): (Vec<_>, Vec<_>) = present.partition(|(_, found)| is_large(found.size));
+        selected.files.extend(small);
+        let left = room.without(selected.files.iter().map(|(_, found)| found.size));
+        Ok(left.map(|left| (selected, large, left)))
+    }
+}

@@ -1,0 +1,115 @@
+//! Finds the committed LFS files whose bytes are in the local LFS store, so that they need no copy. Blocks.
+
+use std::time::SystemTime;
+
+use foldhash::HashMap;
+use gix_hash::ObjectId;
+
+use super::Looker;
+use super::comparison::Comparison;
+use super::compose::Findings;
+use super::hashes::Lesson;
+use super::probe::{Found, Probe};
+use super::tracked::is_untouched;
+use crate::call::lock;
+use crate::checkpoint::state::State;
+use crate::disk::{self, FileKind, Stamp, Stat};
+use crate::error::Result;
+use crate::git::{ContentId, LfsPointer, LfsStore, MAX_POINTER_BYTES};
+use crate::path;
+use crate::text::{self, Text};
+
+const FILES_PER_BATCH: usize = 64;
+
+/// What each blob that has been asked about points to.
+#[derive(Default)]
+pub struct Pointers(HashMap<ObjectId, Option<LfsPointer>>);
+
+/// A file with the size that its committed pointer gives.
+struct Candidate {
+    path: Text,
+    blob: ObjectId,
+    pointer: LfsPointer,
+}
+
+impl Looker<'_> {
+    pub(super) fn find_lfs_files(
+        &self,
+        findings: &mut Findings,
+        comparison: &Comparison,
+        store: &LfsStore,
+        pointers: &mut Pointers,
+    ) -> Result<()> {
+        let objects = self.repository.worktree.objects();
+        let read = |id: &ObjectId| {
+            objects.size(id).filter(|size| *size < MAX_POINTER_BYTES)?;
+            LfsPointer::parse(&objects.blob(id)?)
+        };
+        let mut asked = HashMap::default();
+        let mut candidates = Vec::new();
+        for (path, found) in findings.iter().filter(|(_, found)| found.size > 0) {
+            let Some(entry) = comparison.base.at(path).filter(|entry| entry.mode.is_file()) else { continue };
+            self.call.check()?;
+            let pointer = pointers.0.get(&entry.id).copied().unwrap_or_else(|| read(&entry.id));
+            asked.insert(entry.id, pointer);
+            let pointer = pointer.filter(|pointer| pointer.size == found.size);
+            candidates.extend(pointer.map(|pointer| Candidate {
+                path: path.clone(),
+                blob: entry.id,
+                pointer,
+            }));
+        }
+        pointers.0 = asked;
+        let states = disk::in_parallel(&candidates, FILES_PER_BATCH, |batch| {
+            let mut probe = Probe::new(&self.repository.worktree, None, self.call)?;
+            batch.iter().map(|candidate| self.lfs_state(candidate, comparison, store, &mut probe)).collect()
+        })?;
+        for (Candidate { path, pointer, .. }, state) in candidates.into_iter().zip(states) {
+            findings.extend(state.map(|state| (path, Found { state, size: pointer.size })));
+        }
+        Ok(())
+    }
+
+    /// `None` if the file has other bytes, or the LFS store lacks them.
+    fn lfs_state(
+        &self,
+        candidate: &Candidate,
+        Comparison { index, .. }: &Comparison,
+        store: &LfsStore,
+        probe: &mut Probe<'_>,
+    ) -> Result<Option<State>> {
+        let Candidate { path, blob, pointer } = candidate;
+        let is_stored =
+            Stamp::of(&store.object(pointer.oid)).is_some_and(|stamp| stamp.size() == pointer.size);
+        let stat = Stat::of(&path::on_disk(&self.repository.worktree.root, path)).ok();
+        let Some(stat) =
+            stat.filter(|stat| is_stored && stat.kind == FileKind::File && stat.size == pointer.size)
+        else {
+            return Ok(None);
+        };
+        // A file that is as small as a pointer may be the pointer itself, which git also calls clean.
+        let is_clean = stat.size >= MAX_POINTER_BYTES
+            && index.get(path).is_some_and(|entry| entry.id() == *blob && is_untouched(index, entry, &stat));
+        let has_content = is_clean || self.has_lfs_content(candidate, &stat, probe)?;
+        Ok(has_content.then_some(State::Lfs { mode: stat.permissions, oid: pointer.oid }))
+    }
+
+    /// The answer is remembered among the hashes, as the pointer's blob or as the null id.
+    fn has_lfs_content(&self, candidate: &Candidate, stat: &Stat, probe: &mut Probe<'_>) -> Result<bool> {
+        let Candidate { path, blob, pointer } = candidate;
+        let key = text::digest(&(path, Stamp::from(stat), blob)).to_le_bytes();
+        if let Some(id) = self.hashes.get(&key) {
+            lock(self.lessons).push(Lesson { key, id, bytes_read: None });
+            return Ok(id.0 == *blob);
+        }
+        let is_settled = stat.settled_by(SystemTime::now());
+        let has_content = probe.lfs_id(path)? == Some(pointer.oid);
+        let is_unchanged =
+            Stat::of(&path::on_disk(&self.repository.worktree.root, path)).is_ok_and(|now| now == *stat);
+        if is_settled && is_unchanged {
+            let id = ContentId(if has_content { *blob } else { blob.kind().null() });
+            lock(self.lessons).push(Lesson { key, id, bytes_read: Some(stat.size) });
+        }
+        Ok(has_content)
+    }
+}

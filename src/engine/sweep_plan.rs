@@ -1,0 +1,115 @@
+//! What a caller asks of a sweep, and what it gets.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::path_tree::PathTree;
+use crate::disk::Stat;
+use crate::ignore::RuleList;
+use crate::text::Text;
+use crate::trace::Reason;
+
+/// What is at a tracked path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnDisk {
+    Present(Stat),
+    Absent,
+    /// A file or a symlink stands where one of its directories should.
+    BehindNonDirectory,
+    Unreadable,
+}
+
+/// What a sweep does with each tracked path.
+pub trait Visitor: Sync {
+    type Item: Send;
+
+    /// Whether to look at the path whose first entry is at `position` in the index.
+    fn wants(&self, position: usize) -> bool;
+
+    fn visit(&self, stages: Range<usize>, on_disk: OnDisk) -> Option<Self::Item>;
+
+    /// Whether this item makes the rest of the sweep needless.
+    fn is_enough(&self, _item: &Self::Item) -> bool {
+        false
+    }
+}
+
+/// Looks at no tracked file.
+impl Visitor for () {
+    type Item = ();
+
+    fn wants(&self, _: usize) -> bool {
+        false
+    }
+
+    fn visit(&self, _: Range<usize>, _: OnDisk) -> Option<()> {
+        None
+    }
+}
+
+/// Which untracked files a sweep finds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Listing {
+    None,
+    /// The first, after which the sweep ends.
+    First,
+    /// At least one in each untracked directory that has any.
+    OnePerDirectory,
+    All,
+    /// As `All`, and it names what git passes over.
+    AllAndUnlisted,
+    /// All, whatever the ignore rules say.
+    IgnoredToo,
+}
+
+/// How far a sweep goes where git may see things otherwise, or does not look.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Enter {
+    Certain,
+    Doubtful,
+    Repositories,
+}
+
+pub struct Plan<'a> {
+    pub scope: &'a PathTree,
+    pub listing: Listing,
+    pub enter: Enter,
+}
+
+/// A directory that git would list: it is not ignored, and not another repository.
+pub struct Listed {
+    pub path: Text,
+    pub rules: Option<Arc<RuleList>>,
+    /// Whether it is untracked and holds a `HEAD`, as a bare repository would.
+    pub may_be_git_dir: bool,
+}
+
+/// Each list is in no particular order.
+pub struct Swept<T> {
+    pub items: Vec<T>,
+    /// A nested repository is one path that ends in "/".
+    pub untracked: Vec<Text>,
+    /// The outermost paths that are ignored, are a `.git` or a special file, or respell a tracked path.
+    /// A directory's ends in "/".
+    pub unlisted: Vec<Text>,
+    /// Every nested repository that was met, whether or not git would list it.
+    pub repositories: Vec<Text>,
+    pub directories: Vec<Listed>,
+    /// Directories of which only git can tell what it would list.
+    pub doubtful: Vec<(Text, Reason)>,
+    pub is_cut_short: bool,
+}
+
+impl<T> Default for Swept<T> {
+    fn default() -> Self {
+        Self {
+            items: Vec::new(),
+            untracked: Vec::new(),
+            unlisted: Vec::new(),
+            repositories: Vec::new(),
+            directories: Vec::new(),
+            doubtful: Vec::new(),
+            is_cut_short: false,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The filter's options, and the limits that they come to.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::filter::{DEFAULT_IGNORED_NAMES, Limits};
+use crate::error::{Error, Result};
+use crate::path;
+use crate::status::{Selection, StatusOptions};
+use crate::text::Text;
+use crate::wire::Amount;
+
+/// Checkpoints store these, so a change here is a change to their format.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SnapshotOptions {
+    pub(super) paths: Option<Vec<Text>>,
+    ignored_names: Option<Vec<Text>>,
+    large_directory_files: Option<Amount>,
+    large_file_bytes: Option<Amount>,
+    max_files: Option<Amount>,
+    max_bytes: Option<Amount>,
+    pub(super) force_include: Option<Vec<Text>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Defaults {
+    pub spares_source: bool,
+    pub large_directory_files: usize,
+    pub max_files: usize,
+    pub max_bytes: u64,
+}
+
+impl Defaults {
+    /// Those of `captureSnapshot`.
+    pub const SNAPSHOT: Self =
+        Self { spares_source: false, large_directory_files: 200, max_files: 10_000, max_bytes: 256 << 20 };
+}
+
+impl SnapshotOptions {
+    /// Without rename detection, the two ends of a rename are entries of their own.
+    pub fn status_options(&self) -> StatusOptions {
+        StatusOptions::without_renames(self.paths.clone())
+    }
+
+    pub fn of_nothing() -> Self {
+        Self { paths: Some(Vec::new()), ..Self::default() }
+    }
+
+    /// With every path relative to `root`. Blocks.
+    pub fn within(mut self, root: &Path) -> Result<Self> {
+        for path in self.paths.iter_mut().chain(&mut self.force_include).flatten() {
+            *path = path::within(root, path)?;
+        }
+        Ok(self)
+    }
+
+    /// After `within`.
+    pub fn selection(&self) -> Selection {
+        self.paths.clone().map_or_else(Selection::everything, Selection::exactly)
+    }
+
+    /// After `within`.
+    pub fn forced(&self) -> Selection {
+        Selection::exactly(self.force_include.iter().flatten().cloned())
+    }
+
+    /// Whether the caller has passed this name to be skipped.
+    pub fn skips_name(&self, name: &[u8]) -> bool {
+        self.ignored_names.iter().flatten().any(|given| **given == *name)
+    }
+
+    pub fn large_file_bytes(&self) -> u64 {
+        self.large_file_bytes.map_or(10 << 20, Amount::count) as u64
+    }
+
+    /// A limit that the caller has passed applies to the letter, and `defaults` fill in the others.
+    pub fn limits(&self, defaults: Defaults) -> Result<Limits> {
+        let names = self
+            .ignored_names
+            .clone()
+            .unwrap_or_else(|| DEFAULT_IGNORED_NAMES.iter().copied().map(Text::from).collect());
+        if let Some(name) = names.iter().find(|name| name.is_empty() || name.contains(&b'/')) {
+            return Err(Error::invalid(format!("Invalid `ignoredNames`: {name} is not a single name.")));
+        }
+        Ok(Limits {
+            ignored_names: names.into_iter().collect(),
+            large_directory_files: self
+                .large_directory_files
+                .map_or(defaults.large_directory_files, Amount::count),
+            large_file_bytes: self.large_file_bytes(),
+            max_files: self.max_files.map_or(defaults.max_files, Amount::count),
+            max_bytes: self.max_bytes.map_or(defaults.max_bytes, |bytes| bytes.count() as u64),
+            names_spare_source: defaults.spares_source && self.ignored_names.is_none(),
+            count_spares_source: defaults.spares_source && self.large_directory_files.is_none(),
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! The paths that must be looked at again, in bounded memory.
+
+use std::collections::BTreeMap;
+
+use crate::text::Text;
+
+/// Past this many paths, a sweep of everything is as quick.
+const MAX_DIRTY: usize = 4000;
+
+#[derive(Default)]
+pub struct DirtyPaths {
+    /// When each path, with all under it, last became unsure. The root stands for everything.
+    times: BTreeMap<Text, u64>,
+    latest: u64,
+    /// The latest time that anyone has asked from. What is no newer goes first when room is needed.
+    caught_up: u64,
+    /// `times` lacks some paths from up to this time.
+    forgotten: u64,
+}
+
+impl DirtyPaths {
+    pub fn add(&mut self, path: &[u8], now: u64) {
+        self.latest = now;
+        if self.times.len() >= MAX_DIRTY {
+            self.forgotten = self.forgotten.max(self.caught_up);
+            self.times.retain(|_, dirtied| *dirtied > self.forgotten);
+        }
+        if self.times.len() >= MAX_DIRTY {
+            self.forgotten = now;
+            self.times.clear();
+        }
+        self.times.insert(path.into(), now);
+    }
+
+    /// The paths that became unsure after `time`.
+    pub fn since(&mut self, time: u64) -> Vec<Text> {
+        self.caught_up = self.caught_up.max(time.min(self.latest));
+        if time < self.forgotten {
+            return vec![Text::default()];
+        }
+        if time >= self.latest {
+            return Vec::new();
+        }
+        self.times.iter().filter(|(_, dirtied)| **dirtied > time).map(|(path, _)| path.clone()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reader_that_keeps_up_gets_paths_and_one_that_lags_gets_the_root() {
+        let mut dirty = DirtyPaths::default();
+        for time in 0..2 * MAX_DIRTY as u64 {
+            let path = Text::from(time.to_string().as_str());
+            dirty.add(&path, time + 1);
+            assert_eq!(dirty.since(time), [path]);
+            assert!(dirty.times.len() <= MAX_DIRTY);
+        }
+        assert_eq!(dirty.since(1), [Text::default()]);
+    }
+}
