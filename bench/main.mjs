@@ -6,6 +6,7 @@ import { audit } from './audit.mjs'
 import { checkpoints } from './checkpoints.mjs'
 import { eventLoop } from './event-loop.mjs'
 import { Fixture } from './fixture.mjs'
+import { plainFolder } from './folder.mjs'
 import { ignoring } from './ignoring.mjs'
 import { snapshots } from './snapshots.mjs'
 import { landing } from './landing.mjs'
@@ -25,6 +26,7 @@ const SUITES = {
   ignoring,
   processes,
   checkpoints,
+  folder: plainFolder,
   audit,
   landing,
   snapshots: () => snapshots(100_000),

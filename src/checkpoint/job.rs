@@ -65,7 +65,7 @@ impl<'a> Job<'a> {
         self.load_record(record)
     }
 
-    fn load_record(&mut self, record: Record) -> Result<Loaded> {
+    pub fn load_record(&mut self, record: Record) -> Result<Loaded> {
         let store = self.session.store;
         let overlay = store.overlay(&record)?;
         let exclusions = Arc::new(Exclusions::new(record.ignore.clone())?);

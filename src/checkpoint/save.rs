@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use foldhash::{HashMap, HashSet};
 
 use super::contents::Contents;
-use super::job::Job;
+use super::job::{Job, Loaded};
 use super::staging::StagedEntry;
 use super::state::State;
 use super::store::{self, Checkpoint, Record, timestamp};
@@ -59,14 +59,14 @@ impl Job<'_> {
         if draft.if_changed
             && missing.is_empty()
             && staged.is_empty()
-            && let Some(newest) = self.newest_if_same(&metadata)?
+            && let Some(newest) = self.newest_if_same(&metadata.record, survey)?
         {
             self.pin(&newest)?;
             return Ok(newest.checkpoint);
         }
         let id = self.session.new_id()?;
         metadata.record.checkpoint.id.clone_from(&id);
-        let content_bytes: u64 = missing.iter().map(|paths| survey.sizes[&paths[0]]).sum();
+        let content_bytes: u64 = missing.iter().map(|(id, _)| survey.sizes[id]).sum();
         let staged_bytes: u64 = staged.iter().map(|blob| blob.size).sum();
         self.session.reserve(content_bytes + staged_bytes + metadata.bytes())?;
         self.copy_blobs(&staged, &id)?;
@@ -94,14 +94,18 @@ impl Job<'_> {
     }
 
     /// The newest checkpoint, if it holds the same and none of its lists is lost.
-    fn newest_if_same(&self, Metadata { objects, record }: &Metadata) -> Result<Option<Record>> {
+    fn newest_if_same(&mut self, record: &Record, survey: &Survey) -> Result<Option<Record>> {
         let store = self.session.store;
-        let Some(newest) = store.newest()?.filter(|newest| newest.holds_same_as(record)) else {
-            return Ok(None);
+        // The same files make another overlay only if other modes were taken for the usual ones.
+        let may_be_same = |newest: &Record| {
+            newest.is_like(record)
+                && (newest.overlay == record.overlay || newest.usual_modes != record.usual_modes)
         };
-        let is_whole = objects.iter().all(|(id, _)| Some(*id) == record.unlisted)
-            && store.has_objects(newest.unlisted.as_slice(), false, self.call)?.into_iter().all(|has| has);
-        Ok(is_whole.then_some(newest))
+        let Some(newest) = store.newest()?.filter(may_be_same) else { return Ok(None) };
+        // One that cannot be read is no reason not to make a new one.
+        let loaded = store.staging(&newest).and_then(|_| self.load_record(newest)).ok();
+        let is_same = |loaded: &Loaded| loaded.picture.changes_to(&survey.picture).next().is_none();
+        Ok(loaded.filter(is_same).map(|loaded| loaded.record))
     }
 
     /// Those of `wanted` whose object the store lacks. The other objects are spared from making room.
@@ -119,7 +123,7 @@ impl Job<'_> {
     }
 
     /// For each content that neither the base nor the store has, the paths that hold it.
-    fn missing_contents(&mut self, survey: &Survey, rereads: bool) -> Result<Vec<Vec<Text>>> {
+    fn missing_contents(&mut self, survey: &Survey, rereads: bool) -> Result<Vec<(ContentId, Vec<Text>)>> {
         let picture = &survey.picture;
         let contents = picture.overlay.iter().filter_map(|(path, state)| Some((state.content()?, path)));
         let wanted = contents.filter(|(id, path)| !picture.base.holds(path, *id)).collect();
@@ -127,8 +131,8 @@ impl Job<'_> {
         for (id, path) in self.lacking(wanted, rereads)? {
             missing.entry(id).or_default().push(path.clone());
         }
-        let mut missing: Vec<_> = missing.into_values().collect();
-        missing.sort();
+        let mut missing: Vec<_> = missing.into_iter().collect();
+        missing.sort_by(|(_, left), (_, right)| left.cmp(right));
         Ok(missing)
     }
 
@@ -167,17 +171,17 @@ impl Job<'_> {
     }
 
     /// Returns whether every file was still as the survey saw it.
-    fn copy_contents(&mut self, survey: &mut Survey, missing: Vec<Vec<Text>>) -> Result<bool> {
+    fn copy_contents(&mut self, survey: &mut Survey, missing: Vec<(ContentId, Vec<Text>)>) -> Result<bool> {
         let (worktree, call) = (&self.repository.worktree, self.call);
         let (kind, mut probe) = (worktree.hash_kind()?, self.surveyor.probe(worktree, call)?);
         let mut is_unchanged = true;
-        for paths in missing {
+        for (id, paths) in missing {
             // If the first has changed, another may still hold the content.
             for path in paths {
                 call.check()?;
                 let found = match probe.open(&path)? {
                     Some(opened) => {
-                        if !is_unchanged || opened.size != survey.sizes[&path] {
+                        if !is_unchanged || opened.size != survey.sizes[&id] {
                             // What was reserved no longer adds up, so from here each file reserves its own.
                             is_unchanged = false;
                             self.session.reserve(opened.size)?;

@@ -110,16 +110,16 @@ pub struct Candidates {
 impl Candidates {
     /// `size` gives `None` for a file that cannot be read. It is asked only of files that might be kept.
     pub fn within_budget(
-        self,
+        &self,
         limits: &Limits,
         tracked: &impl Tracked,
         size: impl Fn(&[u8]) -> Option<u64>,
     ) -> Filtered {
-        let mut result = Filtered { kept: Vec::new(), skipped: self.skipped };
-        for path in self.forced {
-            match size(&path) {
-                Some(_) => result.kept.push(path),
-                None => result.skipped.push(Skipped::new(&path, Reason::Unreadable, None)),
+        let mut result = Filtered { kept: Vec::new(), skipped: self.skipped.clone() };
+        for path in &self.forced {
+            match size(path) {
+                Some(_) => result.kept.push(path.clone()),
+                None => result.skipped.push(Skipped::new(path, Reason::Unreadable, None)),
             }
         }
         budget::apply(&self.files, limits, tracked, &size, &mut result);

@@ -12,6 +12,7 @@ mod stage;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use self::apply::Application;
@@ -200,10 +201,10 @@ impl Job<'_> {
         let found = self.surveyor.read_anew(self.repository, &paths, self.call)?;
         let mut overlay: BTreeMap<_, _> =
             plan.steps.keys().map(|path| (path.clone(), State::Absent)).collect();
-        let mut sizes = BTreeMap::new();
+        let mut sizes = HashMap::default();
         for (path, found) in paths.into_iter().zip(found) {
-            overlay.insert(path.clone(), lfs.refer_to(found.state));
-            sizes.insert(path, found.size);
+            overlay.insert(path, lfs.refer_to(found.state));
+            sizes.extend(found.state.content().map(|id| (id, found.size)));
         }
         let options = SnapshotOptions::of_nothing();
         let coverage = Coverage::new(&options, &[], SavedRules::default(), Arc::default());

@@ -5,20 +5,20 @@ mod owner;
 pub mod pins;
 mod record;
 mod room;
+mod verify;
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use self::inventory::Inventory;
 pub use self::record::{Checkpoint, Record, chunks, damaged, timestamp};
-use crate::call::{Call, lock};
-use crate::disk::{self, Directory, FileKind, FileLock, Stamp, permissions};
+use crate::call::Call;
+use crate::disk::{self, FileLock, Stamp, permissions};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::ContentId;
 use crate::text::Text;
@@ -31,7 +31,6 @@ const LOCK: &str = "lock";
 const INCOMING: &str = "incoming";
 const RECORDS: &str = "checkpoints";
 const OBJECTS: &str = "objects";
-const OBJECTS_PER_BATCH: usize = 256;
 
 pub struct Store {
     pub dir: PathBuf,
@@ -182,32 +181,6 @@ impl Store {
 
     pub fn object_size(&self, id: ContentId) -> Option<u64> {
         self.object(id).symlink_metadata().ok().map(|metadata| metadata.len())
-    }
-
-    /// Whether each object is there and intact. Unless it `rereads`, one is read once for each stamp that it has.
-    pub fn has_objects(&self, ids: &[ContentId], rereads: bool, call: &Call) -> Result<Vec<bool>> {
-        let began = SystemTime::now();
-        let folder = self.dir.join(OBJECTS);
-        let objects = Directory::open(&folder).during("open", &folder)?;
-        let is_intact = |id: &ContentId| {
-            let mut name = gix_hash::Kind::hex_buf();
-            let name = id.0.hex_to_buf(&mut name).as_bytes();
-            let stat = disk::if_reachable(objects.stat(name))?.filter(|stat| stat.kind == FileKind::File);
-            let Some(stamp) = stat.as_ref().map(Stamp::from) else { return Ok(false) };
-            if !rereads && lock(&self.verified).get(id) == Some(&stamp) {
-                return Ok(true);
-            }
-            let hash = |file| ContentId::of_copy(id.0.kind(), stamp.size(), file, io::sink(), call);
-            let is_intact = objects.open_file(name).and_then(hash).is_ok_and(|found| found == Some(*id));
-            if is_intact && stamp.settled_by(began) {
-                lock(&self.verified).insert(*id, stamp);
-            }
-            Ok(is_intact)
-        };
-        disk::in_parallel(ids, OBJECTS_PER_BATCH, |batch| {
-            let verdicts = batch.iter().map(is_intact).collect::<io::Result<_>>().during("read", &folder);
-            call.check().and(verdicts)
-        })
     }
 }
 

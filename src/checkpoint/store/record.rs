@@ -104,8 +104,8 @@ impl Checkpoint {
 }
 
 impl Record {
-    /// Whether a restore of either would do the same. Ignored paths that have come or gone do not count.
-    pub fn holds_same_as(&self, other: &Self) -> bool {
+    /// Whether the two may differ only in their files. Ignored paths that have come or gone do not count.
+    pub fn is_like(&self, other: &Self) -> bool {
         let skipped = |record: &'_ Self| {
             record.checkpoint.skipped.iter().map(|skipped| skipped.path.clone()).collect::<Vec<_>>()
         };
@@ -115,9 +115,7 @@ impl Record {
             && self.checkpoint.head == other.checkpoint.head
             && self.options == other.options
             && self.ignore == other.ignore
-            && self.usual_modes == other.usual_modes
             && self.rules == other.rules
-            && self.overlay == other.overlay
             && self.index == other.index
             && skipped(self) == skipped(other)
     }

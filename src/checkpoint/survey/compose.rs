@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::{HashMap, HashMapExt};
+
 use super::comparison::Comparison;
 use super::probe::Found;
 use super::select::Selected;
@@ -20,8 +22,8 @@ use crate::text::Text;
 
 pub struct Survey {
     pub picture: Picture,
-    /// Of the overlay's files and symlinks.
-    pub sizes: BTreeMap<Text, u64>,
+    /// Of the overlay's contents.
+    pub sizes: HashMap<ContentId, u64>,
     pub staging: Option<Staging>,
     pub head: Head,
     pub skipped: Vec<Skipped>,
@@ -51,7 +53,7 @@ impl Survey {
 
         let coverage = Coverage::new(request.options, &skipped, rules, request.exclusions.clone());
         let mut entries = Vec::with_capacity(findings.len());
-        let mut sizes = Vec::with_capacity(findings.len());
+        let mut sizes = HashMap::with_capacity(findings.len());
         for (path, Found { mut state, size }) in findings {
             if is_sparse && state == State::Absent && comparison.is_left_out(&path) {
                 state = State::Unknown;
@@ -59,7 +61,7 @@ impl Survey {
             if state
                 != comparison.base.at(&path).map_or(State::Absent, |entry| comparison.usual.state_of(entry))
             {
-                sizes.extend(state.content().map(|_| (path.clone(), size)));
+                sizes.extend(state.content().map(|id| (id, size)));
                 entries.push((path, state));
             }
         }
@@ -68,7 +70,6 @@ impl Survey {
             Picture { base: comparison.base.clone(), usual: comparison.usual, overlay, coverage };
         forget_untracked_ignored(&mut picture, comparison);
         picture.coverage.unlisted = around_captured(unlisted, &picture, looker)?;
-        let sizes = sizes.into_iter().collect();
         Ok(Self { picture, sizes, staging: None, head: Head::default(), skipped, warnings: Vec::new() })
     }
 }
@@ -121,7 +122,8 @@ impl Looker<'_> {
         tracked.retain(|path| path::is_safe(path));
         selected.unlisted.extend(request.exclusions.take_out(&mut tracked, Text::clone)?);
         let mut files = std::mem::take(&mut selected.files);
-        files.extend(self.measure(b"", &tracked)?);
+        let measured = self.measure(b"", &tracked)?;
+        files.extend(tracked.into_iter().zip(measured));
         let unread: Vec<_> = files.iter_mut().filter(|(_, found)| found.is_unread()).collect();
         let read = self.look_at(&unread, |(path, _)| path)?;
         for ((_, found), read) in unread.into_iter().zip(read) {
@@ -135,7 +137,7 @@ impl Looker<'_> {
             directories.extend(path::ancestors(&run[0].0).skip(1));
         }
         let paths: Vec<_> = directories.into_iter().collect();
-        let found = Looker { most_bytes: 0, ..*self }.look_at(&paths, |path| path)?;
+        let found = self.measure(b"", &paths)?;
         // What stands where a tracked path's directory was may be ignored.
         let directories = paths.into_iter().zip(found).filter(|(_, found)| found.state.is_directory());
         let directories: Vec<_> = directories.map(|(path, found)| (Text::from(path), found)).collect();

@@ -156,7 +156,7 @@ impl Looker<'_> {
         selected.unlisted.extend(excluded);
 
         let paths: Vec<_> = entries.iter().map(|entry| path::join(root, entry.path)).collect();
-        let found = Looker { most_bytes: 0, ..*self }.look_at(&paths, |path| path)?;
+        let found = self.measure(b"", &paths)?;
         let present = paths.into_iter().zip(found).filter(|(_, found)| !found.is_absent());
         let (large, small): (Vec<_>, Vec<_>) = present.partition(|(_, found)| is_large(found.size));
         selected.files.extend(small);

@@ -102,20 +102,23 @@ impl Looker<'_> {
             .iter()
             .filter(|path| !inside.contains(path::split(path).0) && !is_own_git_dir(path));
         let mut unlisted: Vec<_> = unlisted.map(|path| from_top(path)).collect();
-        untracked.sort();
+        untracked.sort_unstable();
         unlisted.extend(request.exclusions.take_out(&mut untracked, |item| from_top(&item.path))?);
 
         let candidates = snapshot::apply_rules(untracked, limits, tracked);
         // Where the budget cannot cut the list short, every size is needed, and they are read on all cores.
         let is_short = candidates.files.len() <= limits.max_files;
-        let mut measured = self.measure(root, if is_short { &candidates.files } else { &[] })?;
+        let at_once = if is_short { &candidates.files[..] } else { &[] };
+        let mut measured: HashMap<&[u8], Found> =
+            at_once.iter().map(|path| &**path).zip(self.measure(root, at_once)?).collect();
         let size = |path: &[u8]| match measured.get(path) {
             Some(found) => Some(found.size),
             None => disk::readable_size(&path::on_disk(&self.repository.worktree.root, &from_top(path))),
         };
         let Filtered { kept, mut skipped } = candidates.within_budget(limits, tracked, size);
-        let rest: Vec<_> = kept.iter().filter(|path| !measured.contains_key(*path)).cloned().collect();
-        measured.extend(self.measure(root, &rest)?);
+        let rest: Vec<_> =
+            kept.iter().map(|path| &**path).filter(|path| !measured.contains_key(path)).collect();
+        measured.extend(rest.iter().copied().zip(self.measure(root, &rest)?));
 
         let closed = selection_of(&skipped);
         let is_open = |path: &&Text| !path.is_empty() && !inside.contains(path) && !closed.contains(path);
@@ -126,7 +129,7 @@ impl Looker<'_> {
             // The lists of files would make a checkpoint grow with what it leaves out.
             *skipped = Skipped::new(&from_top(&skipped.path), skipped.reason, skipped.size);
         }
-        let files = kept.iter().map(|path| (from_top(path), measured[path])).collect();
+        let files = kept.iter().map(|path| (from_top(path), measured[&**path])).collect();
         Ok(Selected { files, directories, skipped, unlisted, rules: layout.rules() })
     }
 
@@ -155,10 +158,10 @@ impl Looker<'_> {
     fn repositories(&self, zone: &Zone<'_>, request: &Request<'_>) -> Result<Vec<Text>> {
         let selection = request.options.selection().below(zone.root);
         let submodules = zone.reader.inputs.index.submodules().filter(|path| selection.touches(path));
-        let submodules: Vec<_> = submodules.map(Text::from).collect();
-        let present =
-            self.measure(zone.root, &submodules)?.into_iter().filter(|(_, found)| found.state.is_directory());
-        Ok(present.map(|(path, _)| path).chain(zone.layout.repositories.iter().cloned()).collect())
+        let submodules: Vec<_> = submodules.collect();
+        let found = self.measure(zone.root, &submodules)?;
+        let present = submodules.into_iter().zip(found).filter(|(_, found)| found.state.is_directory());
+        Ok(present.map(|(path, _)| path.into()).chain(zone.layout.repositories.iter().cloned()).collect())
     }
 
     fn add_forced(
@@ -184,10 +187,13 @@ impl Looker<'_> {
         Ok(())
     }
 
-    /// What is at each path under `root`, by the path as it was given. It reads no file.
-    pub(super) fn measure(&self, root: &[u8], paths: &[Text]) -> Result<HashMap<Text, Found>> {
-        let from_top: Vec<_> = paths.iter().map(|path| path::join(root, path)).collect();
-        let found = Looker { most_bytes: 0, ..*self }.look_at(&from_top, |path| path)?;
-        Ok(paths.iter().cloned().zip(found).collect())
+    /// What is at each path under `root`. It reads no file.
+    pub(super) fn measure(&self, root: &[u8], paths: &[impl AsRef<[u8]> + Sync]) -> Result<Vec<Found>> {
+        let looker = Looker { most_bytes: 0, ..*self };
+        if root.is_empty() {
+            return looker.look_at(paths, AsRef::as_ref);
+        }
+        let from_top: Vec<_> = paths.iter().map(|path| path::join(root, path.as_ref())).collect();
+        looker.look_at(&from_top, |path| path)
     }
 }
