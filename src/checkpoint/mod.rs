@@ -127,7 +127,7 @@ impl Checkpoints {
                 .blocking(move || std::fs::create_dir(&worktree.root))
                 .await?;
         }
-        self.run(call, move |job| job.restore(&id, until.as_deref(), options)).await
+        self.run(call, move |job| job.restore(&id, until.as_deref(), &options)).await
     }
 
     pub async fn remove(&self, ids: Vec<String>, call: &Call) -> Result<Removed> {

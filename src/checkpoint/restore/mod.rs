@@ -89,7 +89,7 @@ impl Restored {
 
 impl Job<'_> {
     /// With `until`, only what changed from `id` to that checkpoint is undone.
-    pub fn restore(&mut self, id: &str, until: Option<&str>, options: RestoreOptions) -> Result<Restored> {
+    pub fn restore(&mut self, id: &str, until: Option<&str>, options: &RestoreOptions) -> Result<Restored> {
         let worktree = self.worktree();
         let call = self.call;
         let selection = call.block_on(Selection::of(worktree, options.paths.clone(), call))?;

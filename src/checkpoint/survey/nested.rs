@@ -26,12 +26,19 @@ pub struct Engines(HashMap<Text, Arc<Engine>>);
 
 /// What nested repositories may still add to a checkpoint.
 #[derive(Clone, Copy)]
-struct Room {
+struct Space {
     files: usize,
     bytes: u64,
 }
 
-impl Room {
+struct Entered {
+    selected: Selected,
+    /// Its large tracked files, which get what room all the repositories leave.
+    large: Vec<(Text, Found)>,
+    left: Space,
+}
+
+impl Space {
     fn without(self, mut sizes: impl Iterator<Item = u64>) -> Option<Self> {
         sizes.try_fold(self, |room, size| {
             Some(Self { files: room.files.checked_sub(1)?, bytes: room.bytes.checked_sub(size)? })
@@ -53,8 +60,8 @@ impl Looker<'_> {
         request: &Request<'_>,
     ) -> Result<()> {
         let own_bytes: u64 = top.files.iter().map(|(_, found)| found.size).sum();
-        let mut room =
-            Room { files: MAX_SOURCE_FILES, bytes: (request.store_bytes / 2).saturating_sub(own_bytes) };
+        let mut space =
+            Space { files: MAX_SOURCE_FILES, bytes: (request.store_bytes / 2).saturating_sub(own_bytes) };
         let mut known = std::mem::take(&mut engines.0);
         let mut large_files = Vec::new();
         let mut pending = std::mem::take(&mut top.skipped);
@@ -65,12 +72,12 @@ impl Looker<'_> {
             let engine = if is_repository { self.engine_at(&root, known.remove(&root))? } else { None };
             engines.0.extend(engine.clone().map(|engine| (root.clone(), engine)));
             let inner =
-                engine.map(|engine| self.select_in(&root, &engine, room, request)).transpose()?.flatten();
-            let Some((mut inner, mut large, left)) = inner else {
+                engine.map(|engine| self.select_in(&root, &engine, space, request)).transpose()?.flatten();
+            let Some(Entered { selected: mut inner, mut large, left }) = inner else {
                 top.skipped.push(skipped);
                 continue;
             };
-            room = left;
+            space = left;
             large_files.append(&mut large);
             top.files.append(&mut inner.files);
             top.directories.append(&mut inner.directories);
@@ -81,8 +88,8 @@ impl Looker<'_> {
         }
         large_files.sort_by_key(|(_, found)| found.size);
         for (path, found) in large_files {
-            if let Some(left) = room.without([found.size].into_iter()) {
-                room = left;
+            if let Some(left) = space.without([found.size].into_iter()) {
+                space = left;
                 top.files.push((path, found));
             } else {
                 top.skipped.push(Skipped::new(&path, Reason::LargeFile, Some(found.size)));
@@ -107,16 +114,16 @@ impl Looker<'_> {
         Ok(worktree.map(|worktree| Arc::new(Engine::new(worktree.into()))))
     }
 
-    /// A repository's selection, its large tracked files apart, and the room that is left. `None` if it does not fit.
+    /// `None` if the repository cannot be read, or does not fit.
     ///
     /// Git is never asked for its status, which would run the filters that its config names.
     fn select_in(
         &self,
         root: &[u8],
         engine: &Engine,
-        room: Room,
+        space: Space,
         request: &Request<'_>,
-    ) -> Result<Option<(Selected, Vec<(Text, Found)>, Room)>> {
+    ) -> Result<Option<Entered>> {
         let inputs = Error::unless_broken(engine.inputs(self.call))?.filter(|inputs| inputs.has_index());
         let Some(inputs) = inputs else { return Ok(None) };
         let index = &inputs.index;
@@ -130,7 +137,7 @@ impl Looker<'_> {
         let excluded = request.exclusions.take_out(&mut entries, |entry| path::join(root, entry.path))?;
         // The index's own sizes spare a sweep of a repository that cannot fit.
         let on_disk = entries.iter().filter(|entry| !entry.skips_worktree());
-        if room
+        if space
             .without(on_disk.map(|entry| u64::from(entry.stat().size)).filter(|size| !is_large(*size)))
             .is_none()
         {
@@ -160,7 +167,7 @@ impl Looker<'_> {
         let present = paths.into_iter().zip(found).filter(|(_, found)| !found.is_absent());
         let (large, small): (Vec<_>, Vec<_>) = present.partition(|(_, found)| is_large(found.size));
         selected.files.extend(small);
-        let left = room.without(selected.files.iter().map(|(_, found)| found.size));
-        Ok(left.map(|left| (selected, large, left)))
+        let left = space.without(selected.files.iter().map(|(_, found)| found.size));
+        Ok(left.map(|left| Entered { selected, large, left }))
     }
 }
