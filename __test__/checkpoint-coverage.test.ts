@@ -89,6 +89,31 @@ describe('what stays is named', () => {
     expect([keptOf(await store.restore(id)), left()]).toEqual([notCaptured(path), before])
   })
 
+  test.each([
+    ['with its folder', 'mv data moved', 'moved/db', ['moved/k']],
+    ['with its folder, and written to', 'mv data moved; echo more >> moved/db', 'moved/db', ['moved/k']],
+    ['to another name', 'mv data/db saved; mv data/k k; echo edit >> k', 'saved', ['k']],
+  ])('an ignored file that the turn moved %s', async (_, turn, path, deleted) => {
+    const { repo, store } = await withStore(
+      'echo /data/db > .gitignore; mkdir data; echo k > data/k; echo only > data/db',
+    )
+    // The file must be older than the checkpoint by the file system's own clock.
+    await expect.poll(() => repo.sh('touch ~/now; find ~/now -newer data/db')).not.toBe('')
+    const from = await store.create()
+    repo.sh(turn)
+    const to = await store.create()
+    for (const result of [await store.revert(from.id, to.id, { dryRun: true }), await store.restore(from.id)])
+      expect([result.deleted, keptOf(result)]).toEqual([deleted, notCaptured('data/db', path)])
+    expect(repo.sh(`head -1 ${path}`)).toBe('only')
+  })
+
+  test('by a revert, what the turn built and ignored', async () => {
+    const { repo, store } = await withStore('echo old.log > .gitignore; ci; touch old.log')
+    const from = await store.create()
+    repo.sh('mkdir out; touch out/a; echo out >> .gitignore')
+    expect(keptOf(await store.revert(from.id, (await store.create()).id))).toEqual(notCaptured('out/'))
+  })
+
   test('a name that the caller passes is skipped to the letter', async () => {
     const { repo, store } = await withStore('mkdir env; touch env/a; ci; touch env/b')
     const { id, skipped } = await store.create({ ignoredNames: ['env', 'tmp'] })
@@ -139,6 +164,7 @@ describe('a repository inside', () => {
   test.each([
     ['a submodule', '', 'echo 2 | tee sub/f sub/new; cd sub; ci'],
     ['one that the outer rules ignore', `echo sub > .gitignore`, 'rm sub/f'],
+    ['a submodule that has lost its .git', 'rm sub/.git', 'echo 2 | tee sub/f sub/new'],
     ['a nested repository', `${KID}; echo mine > kid/dist/b`, 'rm -r kid/f kid/dist'],
     ['one in a submodule', `cd sub; ${KID}`, 'echo 2 > sub/kid/f'],
     ['one in a tracked file’s place', `touch kid; ci; rm kid; ${KID}`, 'echo 2 > kid/f'],

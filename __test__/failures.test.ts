@@ -30,7 +30,9 @@ describe('a remote', () => {
     )
     for (const call of [task.sync(), task.land(), task.propose({ title: 't', body: '' })])
       expect(await call).toMatchObject({ kind: 'unavailable', reason })
-    if (reason === 'auth') expect(await task.waitForReview({ pollMs: 1 })).toMatchObject({ reason })
+    expect(await (reason === 'auth' ? task.waitForReview({ pollMs: 1 }) : task.review())).toMatchObject({
+      reason,
+    })
   })
 
   test.each([

@@ -53,10 +53,11 @@ describe.each(['sync', 'land'])('%s', (method) => {
     const first = await move().catch((error) => error)
     expect(git.disarm()).toBe(true)
     // A git that fails once while it writes the index is tried again, since it may only have met a lock.
-    if (first instanceof Error) {
-      expect([first.code, stateOf(target)]).toEqual(['GIT_FAILED', before])
-      await move()
-    }
+    const hasFailed = first instanceof Error
+    expect([first.code, stateOf(target)]).toEqual(
+      hasFailed ? ['GIT_FAILED', before] : [undefined, stateOf(source)],
+    )
+    if (hasFailed) await move()
     expect(stateOf(target)).toEqual(stateOf(source))
   })
 
@@ -81,11 +82,13 @@ describe.each(['sync', 'land'])('%s', (method) => {
   describe.runIf(hasStrace)('at each rename', { timeout: 180_000 }, () => {
     /** Fails the first rename, then in a new project the second, until the move gets through. */
     async function atEachRename(fault, check) {
-      for (let nth = 1; ; nth++) {
+      let nth = 1
+      for (; ; nth++) {
         const setUp = await afterFault(method, `/^renameat:${fault}:when=${nth}`, `user-${nth}`)
-        if (!setUp.hasFailed) return expect(nth).toBeGreaterThan(12)
+        if (!setUp.hasFailed) break
         await check(setUp)
       }
+      expect(nth).toBeGreaterThan(12)
     }
 
     test('an error puts everything back', async () => {

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { enableLfs, faultyGit, GIT_FAULTS, hasLfs, hostedProject, TRACK_LFS } from './support/faults'
-import { Ledger } from './support/ledger'
+import { expectNone, Ledger } from './support/ledger'
 import { hasStrace } from './support/processes'
 import { withRemote } from './support/project'
 import { seeded } from './support/random'
@@ -165,7 +165,7 @@ class World {
     const hasFailed = ['threw', 'killed', 'crashed'].includes(result.kind)
     const isExplained =
       (wasStruck || this.systemFault) && result.kind !== 'crashed' && result.code !== 'INTERNAL'
-    expect(hasFailed && !isExplained, `a failure without a fault, ${this.context}`).toBe(false)
+    expectNone(hasFailed && !isExplained ? [result] : [], `a failure without a fault, ${this.context}`)
     if (result.kind === 'killed' || (hasFailed && !wasStruck)) await this.stopHost()
     this.checkCommits(id, result)
     return result
@@ -177,7 +177,8 @@ class World {
     if (kind === 'committed') ledger.expectOnlyChangesOf(author, repository, `${commit}^`, commit, context)
     const before = this.baseCommit
     this.baseCommit = String(base.git('rev-parse', 'main')).trim()
-    if (this.baseCommit === before) return expect(kind, context).not.toBe('landed')
+    if (this.baseCommit === before)
+      return expectNone(kind === 'landed' ? [commit] : [], `not on the base ${context}`)
     base.git('merge-base', '--is-ancestor', before, this.baseCommit)
     ledger.expectOnlyChangesOf(author, base, before, this.baseCommit, context)
   }
@@ -217,7 +218,7 @@ class World {
     this.ledger.expectNothingLost(this.context)
   }
 
-  /** With no more faults, every task can go, a new one can land, and the person's folder is in order. */
+  /** With no more faults, every task can go, and a new one can land. */
   async windUp() {
     await this.stopHost()
     const expectKind = async (kind, id, method, ...args) =>
@@ -231,11 +232,6 @@ class World {
     await expectKind('removed', 'last', 'remove')
     await this.stopHost()
     this.ledger.expectNothingLost(this.context)
-    expect(this.person.at.sh('git status --short --ignore-submodules'), this.context).toBe('')
-    expect(
-      this.repository.sh('find . -name "*.lock" ! -name move.lock ! -name workspaces.lock'),
-      this.context,
-    ).toBe('')
     this.base.git('fsck', '--no-dangling')
   }
 }
@@ -247,6 +243,11 @@ test.runIf(hasStrace && hasLfs).each(SEEDS.map((seed) => ({ seed, ...PROFILES[se
     const world = new World(profile)
     for (let step = 0; step < STEPS; step++) await world.step()
     await world.windUp()
+    const locks = world.repository.sh('find . -name "*.lock" ! -name move.lock ! -name workspaces.lock')
+    expect([world.person.at.sh('git status --short --ignore-submodules'), locks], world.context).toEqual([
+      '',
+      '',
+    ])
     if (LONG) console.log(`seed ${profile.seed}: ${JSON.stringify(world.tally)}`)
   },
 )

@@ -3,6 +3,8 @@ import { createHash } from 'node:crypto'
 import { existsSync, lstatSync, readFileSync, rmSync } from 'node:fs'
 import { expect } from 'vitest'
 
+export const expectNone = (found, context) => expect(found, context).toEqual([])
+
 const hash = (kind, text) => createHash(kind).update(text).digest('hex')
 const blobId = (text) => hash('sha1', `blob ${text.length}\0${text}`)
 const NOTHING = '0'.repeat(40)
@@ -97,10 +99,10 @@ export class Ledger {
     const isKept = ({ id, lfsObject }) =>
       reachable.includes(id) && (!lfsObject || gitDirs.some((repo) => existsSync(repo.path(lfsObject))))
     const lost = moved.filter((version) => !isKept(version))
-    expect(
+    expectNone(
       lost.map(({ path, content }) => `${path}: ${content.split('\n')[0]}`),
       `lost ${context}`,
-    ).toEqual([])
+    )
   }
 
   /** All that differs between two commits is a whole version, a deletion or a pointer of this author's. */
@@ -109,14 +111,14 @@ export class Ledger {
       .split('\n')
       .slice(0, -1)
     const changes = lines.map((line) => line.replace(/^(?:\S+ ){3}(\S+) \w\t/, '$1 '))
-    expect(
+    expectNone(
       changes.filter((change) => !author.changes.has(change)),
       `not the author's ${context}`,
-    ).toEqual([])
+    )
     const lfsObjects = changes.flatMap((change) => this.#versions.get(change.slice(0, 40))?.lfsObject ?? [])
-    expect(
+    expectNone(
       lfsObjects.filter((object) => !existsSync(repo.path(object))),
       `pointers without content ${context}`,
-    ).toEqual([])
+    )
   }
 }

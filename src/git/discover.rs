@@ -57,8 +57,22 @@ impl Worktree {
         call: &Call,
     ) -> Result<Self> {
         let env = environment::for_git(inherited, options.env.as_ref())?;
+        let git = call.block_on(Git::find(options.git_path, &env, call))?;
+        let folder = Self::without_repository(root, own_dir, git, env);
         Ok(Self {
-            git: call.block_on(Git::find(options.git_path, &env, call))?,
+            env_changes: options.env.unwrap_or_default(),
+            trusted: options.trusted.unwrap_or(true),
+            ..folder
+        })
+    }
+
+    /// As `of_folder`, with the same git. Blocks.
+    pub fn folder_alike(&self, root: PathBuf, own_dir: PathBuf) -> Self {
+        Self::without_repository(root, own_dir, self.git.clone(), self.env.clone())
+    }
+
+    fn without_repository(root: PathBuf, own_dir: PathBuf, git: Git, env: Env) -> Self {
+        Self {
             discoverable: false,
             has_repository: false,
             index_file: own_dir.join("index"),
@@ -66,13 +80,14 @@ impl Worktree {
             root,
             git_dir: own_dir.clone(),
             common_dir: own_dir,
+            git,
             env,
-            env_changes: options.env.unwrap_or_default(),
-            trusted: options.trusted.unwrap_or(true),
+            env_changes: EnvChanges::default(),
+            trusted: false,
             object_hash: Some(gix_hash::Kind::Sha1),
             config: Mutex::new(Some(Config::without_shared_rules().into())),
             index: Mutex::default(),
-        })
+        }
     }
 
     /// Whether the root is the user's home directory. Blocks.

@@ -3,6 +3,7 @@
 mod apply;
 mod index;
 mod merge;
+mod moved;
 mod obstacles;
 mod plan;
 mod report;
@@ -175,6 +176,8 @@ impl Job<'_> {
             None => Plan::restore(&target.picture, &mut present, selection)?,
         };
         plan.kept.extend(lost.into_iter().map(|path| (path, Kept::NotCaptured)));
+        let made = self.session.store.time_of(&target.record);
+        plan.spare_moved_files(target, made, &worktree.root, self.call)?;
         plan.respell(&target.picture, &worktree.root)?;
         for step in plan.steps.values_mut() {
             step.to = lfs.resolve(step.to)?;

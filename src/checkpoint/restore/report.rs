@@ -23,16 +23,14 @@ impl Plan {
         }
     }
 
-    /// What the turn between the two has lost, newly skipped, or made a repository of.
+    /// What the turn between the two has lost, or has added where nothing is captured.
     pub fn report_uncaptured_between(&mut self, from: &Loaded, to: &Loaded, selection: &Selection) {
         let before: BTreeSet<_> = from.uncaptured().collect();
         let after: BTreeSet<_> = to.uncaptured().collect();
-        let skipped = to.record.checkpoint.skipped.iter().map(|skipped| &skipped.path);
-        let repositories = after.iter().copied().filter(|path| is_dot_git(path));
-        let new = skipped.chain(repositories).filter(|path| !before.contains(path));
-        let lost =
-            before.difference(&after).copied().filter(|path| to.picture.concerns(path::without_slash(path)));
-        for path in new.chain(lost) {
+        let is_in_both = |path: &&&Text| {
+            [from, to].iter().all(|loaded| loaded.picture.concerns(path::without_slash(path)))
+        };
+        for path in before.symmetric_difference(&after).filter(is_in_both) {
             self.report(path, from, selection);
         }
     }

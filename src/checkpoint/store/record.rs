@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use bstr::ByteSlice;
 use foldhash::HashSet;
@@ -174,6 +174,14 @@ impl Store {
 
     pub fn record(&self, id: &str) -> Result<Record> {
         self.try_record(id)?.ok_or_else(|| damaged(id, "its record cannot be read"))
+    }
+
+    /// No file written after the checkpoint is older than this. Files' times lag the clock, so its own file counts.
+    pub fn time_of(&self, record: &Record) -> SystemTime {
+        let created = record.checkpoint.created_at.parse::<jiff::Timestamp>().ok();
+        let created = created.and_then(|time| time.try_into().ok()).unwrap_or(UNIX_EPOCH);
+        Stamp::of(&self.record_file(&record.checkpoint.id))
+            .map_or(created, |stamp| stamp.modified.min(created))
     }
 
     /// `None` too if it is damaged.

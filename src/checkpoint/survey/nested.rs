@@ -15,10 +15,10 @@ use crate::call::Call;
 use crate::checkpoint::bounds::is_sibling_worktree;
 use crate::engine::{Engine, Enter, Listing, PathTree, Plan};
 use crate::error::{Error, Result};
-use crate::git::{Worktree, repository_at};
-use crate::path;
+use crate::git::{Worktree, is_git_dir, repository_at};
 use crate::snapshot::{Reason, Skipped};
 use crate::text::Text;
+use crate::{disk, path};
 
 /// The repositories that the last survey entered, by their paths.
 #[derive(Default)]
@@ -98,19 +98,24 @@ impl Looker<'_> {
         Ok(())
     }
 
-    /// `None` for a bare or broken repository, a submodule that is not checked out, and a sibling worktree.
+    /// `None` for a bare or broken repository, a submodule's empty folder, and a sibling worktree.
     fn engine_at(&self, root: &[u8], known: Option<Arc<Engine>>) -> Result<Option<Arc<Engine>>> {
         let top = &self.repository.worktree;
         let dir = path::on_disk(&top.root, root);
-        if let Some(known) = known
+        if let Some(known) = known.filter(|known| known.worktree.has_repository)
             && known.worktree.exists()?
         {
             return Ok(Some(known));
         }
-        if repository_at(&dir)?.is_none() || is_sibling_worktree(top, &dir)? {
-            return Ok(None);
-        }
-        let worktree = open(top, &dir, self.call)?.filter(|worktree| worktree.root == dir);
+        let worktree = if dir.join(".git").symlink_metadata().is_err() {
+            // A submodule has files and no `.git` once a restore has brought them back.
+            let has_files = !is_git_dir(&dir) && !disk::list(&top.root, root)?.is_empty();
+            has_files.then(|| top.folder_alike(dir.clone(), dir.join(".git")))
+        } else if repository_at(&dir)?.is_some() && !is_sibling_worktree(top, &dir)? {
+            open(top, &dir, self.call)?.filter(|worktree| worktree.root == dir)
+        } else {
+            None
+        };
         Ok(worktree.map(|worktree| Arc::new(Engine::new(worktree.into()))))
     }
 
