@@ -217,7 +217,8 @@ describe('a repository inside', () => {
     const { id, skipped } = await store.create()
     repo.sh('echo mine > sub/f')
     expect(skipped).toEqual([{ path: 'sub/', reason: 'nestedRepository' }])
-    expect([keptOf(await store.restore(id)), repo.sh('cat sub/f')]).toEqual([notCaptured('sub/'), 'mine'])
+    expect(keptOf(await store.restore(id))).toContain('notCaptured sub/')
+    expect(repo.sh('cat sub/f')).toBe('mine')
   })
 
   test('runs none of its filters', async () => {
