@@ -44,8 +44,9 @@ export class GitkeelError extends Error {
 export interface CallOptions {
   signal?: AbortSignal
   /**
-   * 5 s for hasChanges and head, 10 s for watch, 120 s for git's network commands, none for run and spawn,
-   * else 30 s. For a project or a task these apply to each git command. Infinity turns it off.
+   * 5 s for hasChanges and head, 10 s for watch, 120 s for git's network commands, 5 min for restore and
+   * revert, none for run and spawn, else 30 s. For a project or a task these apply to each git command.
+   * Infinity turns it off.
    */
   timeoutMs?: number
 }

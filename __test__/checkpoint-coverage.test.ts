@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest'
 import { record } from './support/events'
 import { enableLfs, hasLfs, TRACK_LFS } from './support/faults'
-import { rejection } from './support/processes'
+import { rejection, unprivileged } from './support/processes'
 import { Repo, sandbox, withSubmodule } from './support/repo'
 import { bytesUnder, expectRoundTrip, keptOf, treeOf, withStore } from './support/tree'
 
@@ -219,6 +219,15 @@ describe('a repository inside', () => {
     expect(skipped).toEqual([{ path: 'sub/', reason: 'nestedRepository' }])
     expect(keptOf(await store.restore(id))).toContain('notCaptured sub/')
     expect(repo.sh('cat sub/f')).toBe('mine')
+  })
+
+  test('that cannot be listed is skipped', async () => {
+    const { dir } = withSubmodule()
+    const skipped = await unprivileged(`fs.chmodSync('${dir}/sub', 0o300)
+      const { skipped } = await (await (await gitkeel.open('${dir}')).checkpoints()).create()
+      fs.chmodSync('${dir}/sub', 0o700)
+      return skipped`)
+    expect(skipped).toEqual([{ path: 'sub/', reason: 'nestedRepository' }])
   })
 
   test('runs none of its filters', async () => {

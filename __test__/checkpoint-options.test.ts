@@ -45,7 +45,7 @@ describe('`index`', () => {
     ],
     [
       'a sparse index',
-      'mkdir in out; echo 1 | tee in/a out/b; ci; git sparse-checkout set --sparse-index in',
+      'mkdir in out; echo 1 | tee top in/a out/b; ci; git sparse-checkout set --sparse-index in',
       'git rm -q --sparse in/a out/b',
     ],
   ])('is put back, and redone, after %s', async (_, start, turn) => {

@@ -21,6 +21,7 @@ mod survey;
 mod widen;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +44,9 @@ use crate::path;
 use crate::repository::Repository;
 use crate::snapshot::SnapshotOptions;
 use crate::text::Text;
+
+/// A restore backs up all that a turn has added, which can be a whole folder of dependencies.
+const RESTORE_TIMEOUT: Duration = Duration::from_mins(5);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -127,7 +131,7 @@ impl Checkpoints {
                 .blocking(move || std::fs::create_dir(&worktree.root))
                 .await?;
         }
-        self.run(call, move |job| job.restore(&id, until.as_deref(), &options)).await
+        self.run_within(RESTORE_TIMEOUT, call, move |job| job.restore(&id, until.as_deref(), &options)).await
     }
 
     pub async fn remove(&self, ids: Vec<String>, call: &Call) -> Result<Removed> {
@@ -139,15 +143,24 @@ impl Checkpoints {
         .await
     }
 
-    /// The default timeout starts with the turn: each call ahead has a limit of its own.
     async fn run<T: Send + 'static>(
         &self,
         call: &Call,
         work: impl FnOnce(&mut Job<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.run_within(DEFAULT_TIMEOUT, call, work).await
+    }
+
+    /// The default timeout starts with the turn: each call ahead has a limit of its own.
+    async fn run_within<T: Send + 'static>(
+        &self,
+        default_timeout: Duration,
+        call: &Call,
+        work: impl FnOnce(&mut Job<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let Self { repository, store, exclusions } = self.clone();
         let mut surveyor = call.wait(repository.surveyor.clone().lock_owned()).await?;
-        let call = call.or_timeout(DEFAULT_TIMEOUT);
+        let call = call.or_timeout(default_timeout);
         let checked = self.clone();
         let prepare =
             move || checked.repository.worktree.check_exists().and_then(|()| checked.store.prepare());

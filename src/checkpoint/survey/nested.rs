@@ -14,7 +14,7 @@ use super::{Looker, Request};
 use crate::call::Call;
 use crate::checkpoint::bounds::is_sibling_worktree;
 use crate::engine::{Engine, Enter, Listing, PathTree, Plan};
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::git::{Worktree, is_git_dir, repository_at};
 use crate::snapshot::{Reason, Skipped};
 use crate::text::Text;
@@ -98,18 +98,21 @@ impl Looker<'_> {
         Ok(())
     }
 
-    /// `None` for a bare or broken repository, a submodule's empty folder, and a sibling worktree.
+    /// `None` for a bare, broken or unreadable repository, a submodule's empty folder, and a sibling worktree.
     fn engine_at(&self, root: &[u8], known: Option<Arc<Engine>>) -> Result<Option<Arc<Engine>>> {
         let top = &self.repository.worktree;
         let dir = path::on_disk(&top.root, root);
+        let Some(entries) = disk::if_reachable(disk::entries(&top.root, root)).during("list", &dir)? else {
+            return Ok(None);
+        };
         if let Some(known) = known.filter(|known| known.worktree.has_repository)
             && known.worktree.exists()?
         {
             return Ok(Some(known));
         }
-        let worktree = if dir.join(".git").symlink_metadata().is_err() {
+        let worktree = if entries.iter().all(|(path, _)| path::split(path).1 != b".git") {
             // A submodule has files and no `.git` once a restore has brought them back.
-            let has_files = !is_git_dir(&dir) && !disk::list(&top.root, root)?.is_empty();
+            let has_files = !entries.is_empty() && !is_git_dir(&dir);
             has_files.then(|| top.folder_alike(dir.clone(), dir.join(".git")))
         } else if repository_at(&dir)?.is_some() && !is_sibling_worktree(top, &dir)? {
             open(top, &dir, self.call)?.filter(|worktree| worktree.root == dir)
