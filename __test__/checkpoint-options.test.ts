@@ -7,7 +7,8 @@ import { keptOf, treeOf, withStore } from './support/tree'
 
 const stateOf = (repo) => [
   treeOf(repo.dir),
-  repo.sh('git ls-files -sv; git diff --cached --stat; git fsck --no-dangling'),
+  repo.sh(`git ls-files -sv; git diff --cached --stat
+    git ls-files --format='%(objectname)' | git cat-file --batch-check='%(objectname)\t%(objecttype)'`),
 ]
 const GC = 'git reflog expire --all --expire=now; git gc -q --prune=now'
 
