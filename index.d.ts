@@ -26,6 +26,7 @@ export type ErrorCode =
   | 'OUTPUT_LIMIT'
   | 'MALFORMED_STATUS'
   | 'CHECKPOINT_NOT_FOUND'
+  | 'REVISION_NOT_FOUND'
   | 'STORE_FULL'
   | 'UNSUPPORTED'
   | 'CLOSED'
@@ -44,9 +45,9 @@ export class GitkeelError extends Error {
 export interface CallOptions {
   signal?: AbortSignal
   /**
-   * 5 s for hasChanges and head, 10 s for watch, 120 s for git's network commands, 5 min for restore and
-   * revert, none for run and spawn, else 30 s. For a project or a task these apply to each git command.
-   * Infinity turns it off.
+   * 5 s for hasChanges and head, 10 s for watch, 120 s for apply and git's network commands, 5 min for restore
+   * and revert, none for run and spawn, else 30 s. For a project, a task or a commit these apply to each git
+   * command, and one that runs the user's hooks or signs gets 10 min. Infinity turns it off.
    */
   timeoutMs?: number
 }
@@ -84,7 +85,30 @@ export interface Repository extends AsyncDisposable {
   /** Resolves once no later change can be missed. */
   watch(options?: WatchOptions): Promise<Watcher>
   checkpoints(options?: CheckpointStoreOptions): Promise<CheckpointStore>
-  /** runGit at the root. Calls on one repository run one at a time, in order, unless `readOnly`. */
+  /**
+   * Sorted by path. By default from HEAD, or from nothing before the first commit, to the work tree with its
+   * untracked files. `mergeBase` starts where the two parted. `only` takes no revision.
+   */
+  diff(options?: DiffOptions & { from?: string; to?: string; mergeBase?: boolean; only?: 'staged' | 'unstaged' }): Promise<FileDiff[]>
+  /** Newest first: the commits of `to` (default HEAD) that `from` lacks. `search` is plain text. `limit` defaults to 100. */
+  log(options?: CallOptions & { from?: string; to?: string; paths?: string[]; search?: string; limit?: number }): Promise<Commit[]>
+  /** A file's stored bytes or a symlink's target; undefined if the revision has neither there. */
+  read(revision: string, path: string, options?: CallOptions): Promise<Buffer | undefined>
+  /** The local branches, or with `remote` the remote-tracking ones. `worktree` is where one is checked out. */
+  branches(options?: CallOptions & { remote?: boolean }): Promise<{ name: string; commit: string; upstream?: string; worktree?: string }[]>
+  /** Found without the network. `revision` is the remote's branch if there is one. */
+  defaultBranch(options?: CallOptions): Promise<{ name: string; revision: string } | undefined>
+  /** The URLs hold no password or token. */
+  remotes(options?: CallOptions): Promise<{ name: string; url: string; pushUrl: string }[]>
+  worktrees(options?: CallOptions): Promise<{ dir: string; head: Head; main: boolean; locked: boolean }[]>
+  /** Applies all of the patch or none, by default to the work tree. `paths` are those that changed, or that conflict. */
+  apply(patch: string, options?: CallOptions & { to?: 'worktree' | 'index'; reverse?: boolean; dryRun?: boolean }): Promise<{ kind: 'applied' | 'conflict'; paths: string[] }>
+  /**
+   * Commits these paths as they are on disk, or just this patch, or by default what is staged, with the user's
+   * hooks and signing. Whatever else is staged or edited stays so.
+   */
+  commit(message: string, options?: CallOptions & ({ paths?: string[] } | { patch?: string })): Promise<Awaited<ReturnType<Task['commit']>> | { kind: 'conflict'; paths: string[] }>
+  /** runGit at the root. These calls, `apply` and `commit` run one at a time, in order, unless `readOnly`. */
   git(args: string[], options?: RunOptions & { readOnly?: boolean }): Promise<RunResult>
   /** Closes its watchers and stops its calls, which reject with CLOSED. */
   close(): Promise<void>
@@ -192,6 +216,58 @@ export function formatPorcelainV1(
   status: Status,
   options?: { z?: boolean; branch?: boolean; quotePath?: boolean },
 ): Buffer
+
+// ---------------------------------------------------------------- Differences and history
+
+export interface DiffOptions extends CallOptions {
+  /** Only these files and directories. An empty list selects nothing. */
+  paths?: string[]
+  /** Adds `patch` to each file. */
+  patch?: boolean
+  /** Adds `hunks` to each text file. */
+  hunks?: boolean
+  /** Default true on a repository, false on a checkpoint store. */
+  renames?: boolean
+  /** Lines around each change. Default 3. */
+  context?: number
+  /** Leaves out the lines and the files that differ only in whitespace. */
+  ignoreWhitespace?: boolean
+  /**
+   * For all patches together, those of hunks included, smallest first. The other files keep `lines` and get
+   * `tooLarge`. Default 64 MiB on a repository.
+   */
+  maxPatchBytes?: number
+}
+
+export interface FileDiff extends FileEvent {
+  /** Of a renamed file, whose event is 'change'. */
+  originalPath?: string
+  lines: LineCounts
+  /** In git's format. Empty if only permissions that git does not know of have changed. */
+  patch?: string
+  hunks?: Hunk[]
+  tooLarge?: true
+}
+
+/** The numbers are those of its `@@` line. */
+export interface Hunk {
+  oldStart: number
+  oldLines: number
+  newStart: number
+  newLines: number
+  /** A whole patch of this hunk alone, for `apply` and `commit`. */
+  patch: string
+}
+
+export interface Commit {
+  id: string
+  parents: string[]
+  subject: string
+  body: string
+  author: { name: string; email: string }
+  /** ISO 8601, in UTC. */
+  authoredAt: string
+}
 
 // ---------------------------------------------------------------- Snapshot filter
 
@@ -398,12 +474,6 @@ export interface Checkpoint {
   warnings: string[]
 }
 
-export interface FileDiff extends FileEvent {
-  lines: LineCounts
-  /** In git's format. Empty if only permissions that git does not know of have changed. */
-  patch?: string
-}
-
 export interface RestoreOptions extends CallOptions {
   /** Only these files and directories. An empty list selects nothing. */
   paths?: string[]
@@ -427,7 +497,7 @@ export interface CheckpointStore {
   /** Oldest first, backups included. */
   list(options?: CallOptions): Promise<Checkpoint[]>
   /** Against the work tree unless `to` is given. */
-  diff(from: string, options?: CallOptions & { to?: string; patch?: boolean }): Promise<FileDiff[]>
+  diff(from: string, options?: DiffOptions & { to?: string }): Promise<FileDiff[]>
   /** A file's bytes or a symlink's target; undefined if the checkpoint holds neither there. */
   read(id: string, path: string, options?: CallOptions): Promise<Buffer | undefined>
   /** Puts the files back. HEAD and branches stay as they are, and without `index` so does the index. */

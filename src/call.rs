@@ -21,6 +21,8 @@ use crate::wire::Amount;
 pub const QUICK_TIMEOUT: Duration = Duration::from_secs(5);
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 pub const NETWORK_TIMEOUT: Duration = Duration::from_mins(2);
+/// The user's hooks may run a whole test suite, and signing may wait for a passphrase.
+pub const HOOK_TIMEOUT: Duration = Duration::from_mins(10);
 
 /// The grace that children get once their host is exiting.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
@@ -323,9 +325,13 @@ impl Call {
 
     /// The last chance to stop, before work that must not be left half done. That work gets the call returned.
     pub fn commit(&self) -> Result<Self> {
-        self.check()?;
+        self.check().map(|()| self.past_stopping())
+    }
+
+    /// As `commit`, for the rest of work that has taken effect already.
+    pub fn past_stopping(&self) -> Self {
         self.progress.committed.store(true, Ordering::SeqCst);
-        Ok(self.unstoppable())
+        self.unstoppable()
     }
 
     /// A call that nothing stops but the host's exit.

@@ -24,6 +24,7 @@ pub enum Code {
     OutputLimit,
     MalformedStatus,
     CheckpointNotFound,
+    RevisionNotFound,
     StoreFull,
     Unsupported,
     Closed,

@@ -1,16 +1,19 @@
 //! The git layer for coding agents. `docs/architecture.md` maps the modules.
 
+pub mod apply;
 pub mod audit;
 #[cfg(feature = "binding")]
 pub mod binding;
 pub mod call;
 pub mod checkpoint;
+pub mod diff;
 pub mod disk;
 pub mod engine;
 pub mod error;
 pub mod files;
 pub mod git;
 pub mod ignore;
+pub mod patch;
 pub mod path;
 pub mod process;
 pub mod queue;

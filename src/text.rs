@@ -25,9 +25,6 @@ impl Text {
 
     /// Decodes the WTF-8 that `serde_json` makes of a string with lone surrogates.
     fn from_wtf8(mut rest: &[u8]) -> Result<Self, &'static str> {
-        if rest.contains(&0) {
-            return Err("it contains a NUL character");
-        }
         let mut bytes = Vec::with_capacity(rest.len());
         while let Some(at) = rest.find_byte(0xED) {
             bytes.extend_from_slice(&rest[..at]);
@@ -135,6 +132,16 @@ impl Serialize for Text {
 
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Content(text) = Content::deserialize(deserializer)?;
+        if text.contains(&0) { Err(de::Error::custom("it contains a NUL character")) } else { Ok(text) }
+    }
+}
+
+/// A string that may hold a NUL, as a file's content can and no name does.
+pub struct Content(pub Text);
+
+impl<'de> Deserialize<'de> for Content {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Visitor;
         impl de::Visitor<'_> for Visitor {
             type Value = Text;
@@ -147,6 +154,6 @@ impl<'de> Deserialize<'de> for Text {
                 Text::from_wtf8(bytes).map_err(E::custom)
             }
         }
-        deserializer.deserialize_bytes(Visitor)
+        deserializer.deserialize_bytes(Visitor).map(Self)
     }
 }

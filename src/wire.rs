@@ -1,7 +1,7 @@
 //! The JSON that crosses to and from JavaScript.
 //!
 //! A reply is lines of JSON. The first is the value. Each later line, `[keys, items, kind?]`, appends items
-//! to the array that the keys lead to, so that JavaScript can yield between lines.
+//! to the array that the keys lead to, or text to the string there, so that JavaScript can yield between lines.
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -13,6 +13,8 @@ use crate::error::{Error, Result};
 use crate::text::Text;
 
 const ITEMS_PER_LINE: usize = 500;
+/// A line ends with the item that takes it past this size.
+pub const BYTES_PER_LINE: usize = 64 << 10;
 
 pub struct Reply(Vec<u8>);
 
@@ -27,10 +29,35 @@ impl Reply {
     }
 
     /// Appends `items` to the array at `keys`, which JavaScript creates if the value lacks it.
-    pub fn extend<T: Serialize>(self, keys: &impl Serialize, items: &[T]) -> Self {
-        let empty: &[T] = &[];
-        let created = self.line(&(keys, empty));
-        items.chunks(ITEMS_PER_LINE).fold(created, |reply, chunk| reply.line(&(keys, chunk)))
+    pub fn extend<T: Serialize>(mut self, keys: &impl Serialize, items: &[T]) -> Self {
+        let mut items = items.iter().peekable();
+        loop {
+            let start = self.0.len();
+            self.write(b"[", keys);
+            self.0.extend(b",[");
+            for (at, item) in items.by_ref().take(ITEMS_PER_LINE).enumerate() {
+                self.write(if at == 0 { b"" } else { b"," }, item);
+                if self.0.len() - start > BYTES_PER_LINE {
+                    break;
+                }
+            }
+            self.0.extend(b"]]\n");
+            if items.peek().is_none() {
+                return self;
+            }
+        }
+    }
+
+    /// Appends `text` to the string at `keys`.
+    pub fn extend_text(mut self, keys: &impl Serialize, mut text: &[u8]) -> Self {
+        while !text.is_empty() {
+            // The bytes of one character stay together.
+            let rest = text.iter().skip(BYTES_PER_LINE).take(3).take_while(|byte| **byte >> 6 == 0b10);
+            let (piece, later) = text.split_at(text.len().min(BYTES_PER_LINE + rest.count()));
+            self = self.line(&(keys, Text::from(piece)));
+            text = later;
+        }
+        self
     }
 
     /// Appends `{ kind, path }` for each path. Objects that JavaScript builds itself spare its garbage collector.
@@ -43,11 +70,16 @@ impl Reply {
     }
 
     fn line(mut self, value: &impl Serialize) -> Self {
+        self.write(b"", value);
+        self.0.push(b'\n');
+        self
+    }
+
+    fn write(&mut self, punctuation: &[u8], value: &impl Serialize) {
+        self.0.extend(punctuation);
         value
             .serialize(&mut serde_json::Serializer::with_formatter(&mut self.0, BytesAsSurrogates))
             .expect("values have only string keys, and writing to memory cannot fail");
-        self.0.push(b'\n');
-        self
     }
 }
 

@@ -8,6 +8,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         parsed.reply();
     }
     git::fuzz(bytes);
+    gitkeel::patch::fuzz(bytes);
     audit::fuzz(bytes);
     checkpoint::fuzz(bytes);
     workspace::fuzz(bytes);

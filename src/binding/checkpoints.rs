@@ -11,6 +11,7 @@ use super::outcome::{later, reply};
 use super::repository::RepositoryHandle;
 use crate::call::Scope;
 use crate::checkpoint::{Checkpoint, Checkpoints};
+use crate::diff::FileDiff;
 use crate::path;
 use crate::text::Text;
 use crate::wire::{self, Reply};
@@ -83,9 +84,10 @@ impl CheckpointsHandle {
     #[napi]
     pub fn diff<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
         let store = self.0.clone();
+        let range = request.arguments();
         reply(env, self.scope(), request, |options, call| async move {
-            let diffs = store.diff(options, &call).await?;
-            call.blocking(move || Reply::list(&diffs)).await
+            let diffs = store.diff(range?, options, &call).await?;
+            call.blocking(move || FileDiff::reply(diffs)).await
         })
     }
 

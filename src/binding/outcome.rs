@@ -110,9 +110,21 @@ pub fn reply_when_done<'env, O: DeserializeOwned>(
     request: &Request,
     start: impl FnOnce(O, Call, Box<dyn FnOnce(Result<Reply>) + Send>),
 ) -> napi::Result<Object<'env>> {
+    when_done(env, scope, request, |options, call, done| {
+        start(options, call, Box::new(|reply| done(reply.map(Buffer::from))));
+    })
+}
+
+/// As `reply_when_done`, for an outcome of any type.
+pub fn when_done<'env, O: DeserializeOwned, T: ToNapiValue + Send + 'static>(
+    env: &'env Env,
+    scope: &Scope,
+    request: &Request,
+    start: impl FnOnce(O, Call, Box<dyn FnOnce(Result<T>) + Send>),
+) -> napi::Result<Object<'env>> {
     let (deferred, promise) = env.create_deferred()?;
     let done: Box<dyn FnOnce(_) + Send> =
-        Box::new(|reply: Result<Reply>| deferred.resolve(|_| Ok(Outcome(reply.map(Buffer::from)))));
+        Box::new(|outcome: Result<T>| deferred.resolve(|_| Ok(Outcome(outcome))));
     match now(|| Ok((request.arguments()?, request.call(scope)?))).0 {
         Ok((options, call)) => start(options, call, done),
         Err(error) => done(Err(error)),

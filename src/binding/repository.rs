@@ -11,11 +11,12 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use super::functions::git_request;
 use super::host::{Host, Request};
 use super::ignore::MatcherHandle;
-use super::outcome::{Report, later, reply, reply_when_done};
+use super::outcome::{Report, later, reply, reply_when_done, when_done};
 use crate::call::Call;
-use crate::error::Result;
+use crate::diff::FileDiff;
+use crate::error::{Error, Result};
 use crate::repository::Repository;
-use crate::text::Text;
+use crate::text::{Content, Text};
 use crate::wire::{self, Reply};
 
 #[napi]
@@ -95,6 +96,95 @@ impl RepositoryHandle {
     }
 
     #[napi]
+    pub fn diff<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        let range = request.arguments();
+        self.read_in_json(env, request, |repository, options, call| {
+            repository.diff(&range?, &options, call).map(FileDiff::reply)
+        })
+    }
+
+    #[napi]
+    pub fn log<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.read_in_json(env, request, |repository, options, call| {
+            Ok(Reply::list(&repository.log(options, call)?))
+        })
+    }
+
+    #[napi]
+    pub fn read<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            revision: Text,
+            path: Text,
+        }
+        when_done(env, &self.0.scope, request, |Arguments { revision, path }, call, done| {
+            let read = move |repository: &Repository, call: &Call| repository.read(&revision, &path, call);
+            self.0.clone().start_read(&call, read, |bytes| done(bytes.map(|bytes| bytes.map(Buffer::from))));
+        })
+    }
+
+    #[napi]
+    pub fn branches<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            remote: Option<bool>,
+        }
+        self.read_in_json(env, request, |repository, Arguments { remote }, call| {
+            Ok(Reply::list(&repository.worktree.branches(remote == Some(true), call)?))
+        })
+    }
+
+    #[napi]
+    pub fn default_branch<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.read_in_json(env, request, |repository, _: IgnoredAny, call| {
+            Ok(Reply::new(&repository.default_branch(call)?))
+        })
+    }
+
+    #[napi]
+    pub fn remotes<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.read_in_json(env, request, |repository, _: IgnoredAny, call| {
+            Ok(Reply::list(&repository.worktree.remotes(call)?))
+        })
+    }
+
+    #[napi]
+    pub fn worktrees<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        self.read_in_json(env, request, |repository, _: IgnoredAny, call| {
+            Ok(Reply::list(&repository.worktree.worktrees(call)?))
+        })
+    }
+
+    /// `patch` is JSON of its own, so that a large one is not decoded on the JavaScript thread.
+    #[napi]
+    pub fn apply<'env>(
+        &self,
+        env: &'env Env,
+        request: &Request,
+        patch: String,
+    ) -> napi::Result<Object<'env>> {
+        self.reply(env, request, |repository, options, call| {
+            repository.write(call, move |repository, call| {
+                Ok(repository.apply(&decode_patch(&patch)?.ok_or_else(no_patch)?, &options, call)?.reply())
+            })
+        })
+    }
+
+    #[napi]
+    pub fn commit<'env>(
+        &self,
+        env: &'env Env,
+        request: &Request,
+        patch: String,
+    ) -> napi::Result<Object<'env>> {
+        self.reply(env, request, |repository, options, call| {
+            repository.write(call, move |repository, call| {
+                Ok(Reply::new(&repository.commit(&options, decode_patch(&patch)?.as_deref(), call)?))
+            })
+        })
+    }
+
+    #[napi]
     pub fn git<'env>(
         &self,
         env: &'env Env,
@@ -129,6 +219,17 @@ impl RepositoryHandle {
         })
     }
 
+    fn read_in_json<'env, O: DeserializeOwned + Send + 'static>(
+        &self,
+        env: &'env Env,
+        request: &Request,
+        read: impl FnOnce(&Repository, O, &Call) -> Result<Reply> + Send + 'static,
+    ) -> napi::Result<Object<'env>> {
+        reply_when_done(env, &self.0.scope, request, |options, call, done| {
+            self.0.clone().start_read(&call, |repository, call| read(repository, options, call), done);
+        })
+    }
+
     fn reply<'env, O: DeserializeOwned, F: Future<Output = Result<Reply>> + Send + 'static>(
         &self,
         env: &'env Env,
@@ -137,4 +238,16 @@ impl RepositoryHandle {
     ) -> napi::Result<Object<'env>> {
         reply(env, &self.0.scope, request, |options, call| work(self.0.clone(), options, call))
     }
+}
+
+fn decode_patch(json: &str) -> Result<Option<Text>> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        patch: Option<Content>,
+    }
+    Ok(wire::arguments::<Arguments>(json)?.patch.map(|Content(patch)| patch))
+}
+
+fn no_patch() -> Error {
+    Error::invalid("Invalid `patch`: expected a string.")
 }

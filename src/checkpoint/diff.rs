@@ -1,107 +1,132 @@
 //! The files that differ between a checkpoint and another, or the work tree. Blocks.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::contents::Contents;
 use super::job::Job;
 use super::lfs::LfsFiles;
-use super::patch::{Comparison, MAX_COMPARED_BYTES, Side};
 use super::present::Present;
 use super::state::State;
-use crate::error::{Code, Error, Result};
-use crate::status::{LineCounts, Selection};
+use super::survey::Probe;
+use crate::call::Call;
+use crate::diff::{self, Content, Defaults, DiffOptions, Differ, FileDiff, Side, Version};
+use crate::engine::Conversion;
+use crate::error::Result;
+use crate::git::{ContentId, Mode, Worktree};
+use crate::patch::MAX_FILE_BYTES;
+use crate::status::Selection;
 use crate::text::Text;
-use crate::watch::{FileChange, FileEvent};
 
-const MAX_PATCH_BYTES: usize = 256 << 20;
+const DEFAULTS: Defaults = Defaults { renames: false, max_patch_bytes: 256 << 20, omits_no_patch: true };
 
 #[derive(Deserialize)]
-pub struct DiffOptions {
+pub struct DiffRange {
     from: String,
     to: Option<String>,
-    patch: Option<bool>,
-}
-
-#[derive(Serialize)]
-pub struct FileDiff {
-    #[serde(flatten)]
-    change: FileEvent,
-    lines: LineCounts,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<Text>,
 }
 
 type Change = (Text, State, State);
 
+struct Sources<'a> {
+    range: &'a DiffRange,
+    stored: Contents<'a>,
+    worktree: &'a Worktree,
+    call: &'a Call,
+}
+
+impl diff::Contents for Sources<'_> {
+    fn reader(&self) -> Result<impl FnMut(&Text, Side, Version) -> Result<Content>> {
+        let mut work_tree =
+            self.range.to.is_none().then(|| Probe::new(self.worktree, None, self.call)).transpose()?;
+        Ok(move |path: &Text, side: Side, version: Version| {
+            let checkpoint =
+                self.range.to.as_ref().filter(|_| side == Side::After).unwrap_or(&self.range.from);
+            let bytes = match (version.id.map(ContentId), &mut work_tree) {
+                (Some(id), _) if self.stored.size(id)? <= Some(MAX_FILE_BYTES) => {
+                    Some(self.stored.read(id, checkpoint, path)?)
+                }
+                (None, Some(work_tree)) => work_tree.read(path, MAX_FILE_BYTES)?,
+                _ => None,
+            };
+            Ok(bytes.map_or(Content::TooLarge, Content::Bytes))
+        })
+    }
+}
+
 fn is_file(state: State) -> bool {
-    !matches!(state, State::Absent | State::Directory { .. })
+    version_of(state).is_some()
+}
+
+fn version_of(state: State) -> Option<Version> {
+    let mode = match state {
+        State::Symlink { .. } => Mode::SYMLINK,
+        State::File { mode, .. } | State::Lfs { mode, .. } => Mode::of_file(mode),
+        State::Unknown => Mode::FILE,
+        State::Absent | State::Directory { .. } => return None,
+    };
+    Some(Version { mode, id: state.content().map(|id| id.0) })
 }
 
 impl Job<'_> {
-    pub fn diff(&mut self, options: &DiffOptions) -> Result<Vec<FileDiff>> {
-        let (worktree, call) = (self.worktree(), self.call);
+    pub fn diff(&mut self, range: &DiffRange, options: &DiffOptions) -> Result<Vec<FileDiff>> {
+        let worktree = self.worktree();
+        let call = self.call;
+        let selection = Selection::within(&worktree.root, options.paths.as_deref())?;
         let mut lfs = LfsFiles::new(worktree, call);
-        let mut changes = match &options.to {
-            Some(to) => {
-                let mut from = self.load(&options.from)?;
-                let mut to = self.load(to)?;
-                lfs.resolve_differing(&mut [&mut from.picture, &mut to.picture], &Selection::everything())?;
-                from.picture
-                    .changes_to(&to.picture)
-                    .filter(|(_, _, after)| *after != State::Unknown)
-                    .collect()
-            }
-            None => self.changes_since(&options.from, &mut lfs)?,
+        let states = match &range.to {
+            Some(to) => self.changes_between(&range.from, to, &selection, &mut lfs)?,
+            None => self.changes_since(&range.from, &selection, &mut lfs)?,
         };
-        changes
-            .retain(|(_, before, after)| *before != State::Unknown && (is_file(*before) || is_file(*after)));
-
-        let stored =
-            changes.iter().flat_map(|(_, before, after)| [Some(before), options.to.as_ref().map(|_| after)]);
-        let contents = Contents::gather(
-            self.session.store,
-            worktree,
-            stored.flatten().filter_map(|state| state.content()),
-            lfs.files(),
-            call,
-        )?;
-        let read_stored = |state: State, checkpoint: &str, path: &Text| match state.content() {
-            Some(id) if contents.size(id)? > Some(MAX_COMPARED_BYTES) => Ok(None),
-            Some(id) => contents.read(id, checkpoint, path).map(Some),
-            None => Ok(Some(Vec::new())),
+        let is_listed = |(path, before, after): &Change| {
+            selection.contains(path) && before.is_known() && (is_file(*before) || is_file(*after))
         };
-        let (mut probe, mut diffs, mut patch_bytes) = (self.surveyor.probe(worktree, call)?, Vec::new(), 0);
-        for (path, before, after) in changes {
-            call.check()?;
-            let old = read_stored(before, &options.from, &path)?;
-            let new = match (&options.to, after) {
-                (None, State::Unknown) => None,
-                (None, _) if is_file(after) => probe.read(&path, MAX_COMPARED_BYTES)?,
-                (to, _) => read_stored(after, to.as_deref().unwrap_or_default(), &path)?,
-            };
-            let (old, new) =
-                (Side { state: before, bytes: old.as_deref() }, Side { state: after, bytes: new.as_deref() });
-            let comparison = Comparison::of(old, new, |old, new| worktree.changed_lines(old, new, call))?;
-            let patch = (options.patch == Some(true)).then(|| Text::from(comparison.patch(&path)));
-            patch_bytes += patch.as_ref().map_or(0, |patch| patch.len());
-            if patch_bytes > MAX_PATCH_BYTES {
-                return Err(Error::new(
-                    Code::OutputLimit,
-                    "The patches come to over 256 MiB. Leave out `patch`.",
-                ));
+        let describe = |(path, before, after): Change| {
+            let has_same_content = before.content() == after.content();
+            let is_stored = range.to.is_some() || has_same_content;
+            let new = version_of(after).map(|new| Version { id: new.id.filter(|_| is_stored), ..new });
+            let mut change = diff::Change::new(path, version_of(before), new);
+            change.has_new_permissions = has_same_content;
+            change
+        };
+        let mut changes: Vec<_> = states.into_iter().filter(is_listed).map(describe).collect();
+        if options.wants_patches() && worktree.has_repository {
+            let attributes =
+                self.repository.engine.attributes_of(changes.iter().map(|change| &change.path), call)?;
+            for (change, attributes) in changes.iter_mut().zip(attributes) {
+                change.is_unconverted = attributes.conversion != Conversion::None;
             }
-            let event = FileChange::between(is_file(before), is_file(after));
-            diffs.push(FileDiff { change: FileEvent { path, event }, lines: comparison.counts(), patch });
         }
-        Ok(diffs)
+        let versions = changes.iter().flat_map(|change| [change.before, change.after]).flatten();
+        let ids = versions.filter_map(|version| version.id).map(ContentId);
+        let stored = Contents::gather(self.session.store, worktree, ids, lfs.files(), call)?;
+        Differ { options, defaults: DEFAULTS, worktree, call }
+            .run(changes, &Sources { range, stored, worktree, call })
+    }
+
+    fn changes_between(
+        &mut self,
+        from: &str,
+        to: &str,
+        selection: &Selection,
+        lfs: &mut LfsFiles<'_>,
+    ) -> Result<Vec<Change>> {
+        let mut from = self.load(from)?;
+        let mut to = self.load(to)?;
+        lfs.resolve_differing(&mut [&mut from.picture, &mut to.picture], selection)?;
+        Ok(from.picture.changes_to(&to.picture).filter(|(_, _, after)| after.is_known()).collect())
     }
 
     /// A captured file that is now too large to read is `Unknown`, and has changed.
-    fn changes_since(&mut self, id: &str, lfs: &mut LfsFiles<'_>) -> Result<Vec<Change>> {
+    fn changes_since(
+        &mut self,
+        id: &str,
+        selection: &Selection,
+        lfs: &mut LfsFiles<'_>,
+    ) -> Result<Vec<Change>> {
         let mut from = self.load_own(id)?;
         let mut survey = self.survey_like(&from.record, true)?;
-        lfs.resolve_differing(&mut [&mut from.picture, &mut survey.picture], &Selection::everything())?;
-        self.widen(&mut survey, &[&from], &Selection::everything(), true)?;
+        lfs.resolve_differing(&mut [&mut from.picture, &mut survey.picture], selection)?;
+        self.widen(&mut survey, &[&from], selection, true)?;
         let mut present =
             Present::new(&survey.picture, self.surveyor.probe(&self.repository.worktree, self.call)?);
         let mut changes = Vec::new();

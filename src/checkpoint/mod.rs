@@ -9,7 +9,6 @@ mod exclusions;
 mod job;
 mod lfs;
 mod open;
-mod patch;
 mod picture;
 mod present;
 mod restore;
@@ -26,7 +25,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::contents::Contents;
-pub use self::diff::{DiffOptions, FileDiff};
+pub use self::diff::DiffRange;
 use self::exclusions::Exclusions;
 use self::job::Job;
 use self::lfs::LfsFiles;
@@ -38,6 +37,7 @@ pub use self::store::Checkpoint;
 use self::store::Store;
 pub use self::survey::{Probe, Surveyor};
 use crate::call::{Call, DEFAULT_TIMEOUT};
+use crate::diff::{DiffOptions, FileDiff};
 use crate::disk::FileLock;
 use crate::error::Result;
 use crate::path;
@@ -92,8 +92,8 @@ impl Checkpoints {
         call.or_timeout(DEFAULT_TIMEOUT).reading(move |call| store.list(call)).await
     }
 
-    pub async fn diff(&self, options: DiffOptions, call: &Call) -> Result<Vec<FileDiff>> {
-        self.run(call, move |job| job.diff(&options)).await
+    pub async fn diff(&self, range: DiffRange, options: DiffOptions, call: &Call) -> Result<Vec<FileDiff>> {
+        self.run(call, move |job| job.diff(&range, &options)).await
     }
 
     /// `None` if the checkpoint holds no file or symlink there.
@@ -183,14 +183,7 @@ pub fn fuzz(bytes: &[u8]) {
     if let Ok(rules) = serde_json::from_slice(bytes) {
         crate::ignore::GitRules::from_saved(&rules).ignores(b"src/deep/kept.log", false);
     }
-    for (path, state) in serde_json::from_slice::<Vec<(Text, State)>>(bytes).unwrap_or_default() {
-        let side = |state, bytes| patch::Side { state, bytes: Some(bytes) };
-        if path::is_safe(&path) {
-            let by_git = |_: &[u8], _: &[u8]| Ok(Vec::new());
-            drop(
-                patch::Comparison::of(side(state, bytes), side(State::Unknown, &path), by_git)
-                    .map(|comparison| comparison.patch(&path)),
-            );
-        }
+    for (path, _) in serde_json::from_slice::<Vec<(Text, State)>>(bytes).unwrap_or_default() {
+        path::is_safe(&path);
     }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::Checkpoints;
 use super::exclusions::Exclusions;
 use super::store::{Store, pins};
-use crate::call::{Call, DEFAULT_TIMEOUT};
+use crate::call::{Call, DEFAULT_TIMEOUT, lock};
 use crate::disk;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{OpenOptions, Worktree, is_git_dir};
@@ -78,7 +78,9 @@ impl Checkpoints {
         let exclusions = Arc::new(Exclusions::new(options.ignore)?);
         let store =
             Arc::new(Store::new(dir, options.max_bytes.map_or(DEFAULT_MAX_BYTES, Amount::count) as u64));
-        store.check().map(|_| Self { repository, store, exclusions })
+        store.check()?;
+        lock(&repository.checkpoint_contents).insert(store.objects_folder());
+        Ok(Self { repository, store, exclusions })
     }
 }
 

@@ -13,6 +13,7 @@ mod stamp;
 mod stat;
 mod transfer;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -27,7 +28,7 @@ pub use parallel::{both, in_parallel, work_through};
 pub use scratch::{Scratch, ScratchFile};
 pub use stamp::{Stamp, Stamps};
 pub use stat::{CLOCK_TICK, FileKind, FileTime, Stat};
-pub use transfer::{copy_name, symlink, transfer};
+pub use transfer::{copy_name, remove_empty_tree, symlink, transfer};
 
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext};
@@ -121,6 +122,21 @@ pub fn files_under(root: &Path, directory: &[u8], call: &Call) -> crate::error::
         }
     }
     Ok(files)
+}
+
+/// Removes those of a work tree's `directories` that are empty, or hold only others of them.
+pub fn remove_empty_directories(root: &Path, directories: BTreeSet<&[u8]>) -> crate::error::Result<()> {
+    // Git spares the directory that its caller works in, which a host would otherwise lose.
+    let working_directory = std::env::current_dir().ok();
+    let mut cursor = Cursor::new(root).during("open", root)?;
+    for path in directories.into_iter().rev() {
+        let on_disk = path::on_disk(root, path);
+        if working_directory.as_ref() != Some(&on_disk) {
+            let removed = cursor.locate(path).and_then(|(parent, name)| parent.remove_dir(name));
+            if_reachable(removed).during("remove", &on_disk)?;
+        }
+    }
+    Ok(())
 }
 
 pub fn random_name() -> crate::error::Result<String> {

@@ -52,3 +52,14 @@ pub fn symlink(target: &Path, directory: &Dir, name: &Path) -> io::Result<()> {
     #[cfg(windows)]
     return directory.symlink_file(target, name);
 }
+
+/// Removes the directory `name`, if it is one, so that a file can take its place. Fails if any file is under it.
+pub fn remove_empty_tree(parent: &Dir, name: &Path) -> io::Result<()> {
+    if !parent.symlink_metadata(name).is_ok_and(|found| found.is_dir()) {
+        return Ok(());
+    }
+    for entry in parent.read_dir(name)? {
+        remove_empty_tree(parent, &name.join(entry?.file_name()))?;
+    }
+    parent.remove_dir(name)
+}

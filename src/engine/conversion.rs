@@ -59,6 +59,18 @@ impl Conversion {
         };
         converts.then(|| bytes.replace("\r\n", "\n"))
     }
+
+    /// As `normalize`, for a file whose blob in the index, if it has one, `staged_blob` reads.
+    pub fn to_blob<E>(
+        self,
+        bytes: &[u8],
+        staged_blob: impl FnOnce() -> Result<Option<Vec<u8>>, E>,
+    ) -> Result<Option<Vec<u8>>, E> {
+        let Some(normalized) = self.normalize(bytes) else { return Ok(None) };
+        let keeps_crlf =
+            self == Self::AutoText && staged_blob()?.is_some_and(|blob| is_text_with_crlf(&blob));
+        Ok((!keeps_crlf).then_some(normalized))
+    }
 }
 
 /// Whether the attributes ask for more than line endings, even with no driver or one that only smudges.

@@ -4,10 +4,11 @@ use gix_hash::ObjectId;
 
 use super::attributes::{Attributes, Value};
 use super::content::AttributesCursor;
-use super::conversion::{self, Conversion};
+use super::conversion::Conversion;
 use super::status::Request;
-use super::{Engine, Reader, line_diff};
+use super::{Engine, Reader};
 use crate::call::Call;
+use crate::diff::{count_lines, is_binary};
 use crate::disk::{self, FileKind, Stat};
 use crate::error::Result;
 use crate::git::{Config, Mode, ObjectStore};
@@ -19,8 +20,6 @@ use crate::trace::Reason;
 const COUNTS_SKIPPED: &str = "Tracked files have no line counts: this partial clone would have had to fetch.";
 const ENTRIES_PER_BATCH: usize = 32;
 const MAX_BYTES: u64 = 8 << 20;
-/// Git looks this far for a NUL.
-const BINARY_TEST_BYTES: usize = 8000;
 
 /// One version of a file.
 #[derive(Clone, Copy, Hash)]
@@ -224,12 +223,11 @@ impl Reader<'_> {
         };
         let content = |side| self.content(path, side, pair.in_index, attributes, objects);
         let (before, after) = (content(pair.before)?, content(pair.after)?);
-        let looks_binary = |bytes: &[u8]| bytes[..bytes.len().min(BINARY_TEST_BYTES)].contains(&0);
-        let lines = if is_declared_binary.unwrap_or_else(|| looks_binary(&before) || looks_binary(&after)) {
+        let lines = if is_declared_binary.unwrap_or_else(|| is_binary(&before) || is_binary(&after)) {
             // Whether git lists a binary file whose content is the same depends on how it came to look at it.
             (before != after).then_some(LineCounts::Binary)?
         } else {
-            line_diff::count(&before, &after)?
+            count_lines(&before, &after)?
         };
         if !matches!(pair.after, Side::OnDisk(stat) if !self.root.can_remember(&stat)) {
             self.engine.line_counts.insert(key, lines);
@@ -255,14 +253,7 @@ impl Reader<'_> {
         (conversion != Conversion::Other && stat.size <= MAX_BYTES).then_some(())?;
         let bytes = self.root.read(path, &stat)?;
         self.call.trace(|trace| trace.files_read += 1);
-        match (conversion.normalize(&bytes), in_index) {
-            (Some(_), Some(id))
-                if conversion == Conversion::AutoText
-                    && conversion::is_text_with_crlf(&objects.blob(&id)?) =>
-            {
-                Some(bytes)
-            }
-            (normalized, _) => Some(normalized.unwrap_or(bytes)),
-        }
+        let staged_blob = || in_index.map(|id| objects.blob(&id).ok_or(())).transpose();
+        Some(conversion.to_blob(&bytes, staged_blob).ok()?.unwrap_or(bytes))
     }
 }

@@ -7,11 +7,11 @@ mod content;
 mod conversion;
 mod deferred;
 mod entries;
+mod file_attributes;
 mod findings;
 mod inputs;
 mod judge;
 mod line_counts;
-mod line_diff;
 mod memo;
 mod observe;
 mod path_tree;
@@ -33,6 +33,8 @@ use std::sync::{Arc, Mutex, Weak};
 use self::attributes::AttributesFile;
 pub use self::content::AttributesCursor;
 use self::content::Comparisons;
+pub use self::conversion::Conversion;
+pub use self::file_attributes::FileAttributes;
 pub use self::inputs::Inputs;
 use self::memo::{Cache, Memo};
 pub use self::observe::{Moment, Observation, Watch};
@@ -48,7 +50,7 @@ pub use self::sweep_plan::{Enter, Listed, Listing, OnDisk, Plan, Swept, Visitor}
 use self::tree_files::TreeFiles;
 use crate::call::{Call, Scope, lock};
 use crate::error::{Error, Result};
-use crate::git::Worktree;
+use crate::git::{RawChange, Worktree};
 use crate::ignore::GitRules;
 use crate::status::{LineCounts, Selection, Status, StatusOptions};
 use crate::text::Text;
@@ -110,7 +112,25 @@ impl Engine {
 
     /// The entries and the warnings of the whole tree. Blocks.
     pub fn entries(&self, options: &StatusOptions, call: &Call) -> Result<Status> {
-        self.answer(&Request::new(options, Selection::everything())?.without_branch(), call)
+        self.entries_in(Selection::everything(), options, call)
+    }
+
+    /// Blocks.
+    pub fn entries_in(&self, selection: Selection, options: &StatusOptions, call: &Call) -> Result<Status> {
+        self.answer(&Request::new(options, selection)?.without_branch(), call)
+    }
+
+    /// How the index differs from HEAD, without renames or conflicts. Blocks.
+    pub fn staged_changes(&self, call: &Call) -> Result<Vec<RawChange>> {
+        let inputs = self.inputs(call)?;
+        let reader = self.reader(&inputs, call)?;
+        let refs = reader.refs()?;
+        if let Some(Ok(staged)) = inputs.doubt.is_none().then(|| reader.staged(&refs)) {
+            return Ok(staged.iter().map(|staged| staged.as_change(inputs.index.hash_kind())).collect());
+        }
+        let tree = refs.head.commit.clone().map_or_else(|| self.worktree.empty_tree(), Ok)?;
+        let changes = call.block_on(self.worktree.diff_index(tree, &["--no-renames"], &[], call))?;
+        Ok(changes.into_iter().filter(|change| change.letter != b'U').collect())
     }
 
     /// Lets reads go by `watch` for as long as its watcher is open.

@@ -42,7 +42,7 @@ impl Refs {
             .and_then(|known| known.named_upstream().cloned());
         let stamped_upstream = named.or_else(|| usual_upstream(config, branch.as_ref()?));
         let stamps = worktree.stamp_refs(&stamped_upstream.as_ref().map(with_namesakes).unwrap_or_default());
-        let head = worktree.head_from_files().map_or_else(|| call.block_on(worktree.head(call)), Ok)?;
+        let head = worktree.current_head(call)?;
         Ok(Arc::new(Self {
             head,
             operation: worktree.operation(call)?,

@@ -127,13 +127,17 @@ impl Reader<'_> {
 }
 
 impl Staged {
+    pub(super) fn as_change(&self, kind: gix_hash::Kind) -> RawChange {
+        let [before, after] = [self.head, self.index].map(|blob| blob.unwrap_or(Blob::none(kind)));
+        RawChange { letter: self.code as u8, path: self.path.clone(), before, after, origin: None }
+    }
+
     fn of(change: RawChange) -> Option<Self> {
-        let present = |blob: Blob| (blob.mode != Mode::NONE).then_some(blob);
         Some(Self {
             path: change.path,
             code: StatusCode::from_letter(change.letter)?,
-            head: present(change.before),
-            index: present(change.after),
+            head: change.before.if_present(),
+            index: change.after.if_present(),
             origin: change.origin.map(|(original_path, score)| Origin { original_path, score }),
         })
     }

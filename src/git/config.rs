@@ -75,6 +75,26 @@ impl Config {
         names.map(|name| name.to_str_lossy().into()).collect()
     }
 
+    /// The branch's upstream remote, else `origin`, else the only one.
+    pub fn remote_of(&self, branch: &[u8]) -> Option<String> {
+        let remotes = self.remotes();
+        let upstream = self.get([b"branch.", branch, b".remote"].concat());
+        let upstream = upstream.map(|name| name.to_str_lossy().into_owned());
+        let named = upstream.into_iter().chain(["origin".into()]).find(|name| remotes.contains(name));
+        named
+            .or_else(|| remotes.first().filter(|_| remotes.len() == 1).cloned())
+            .filter(|name| !name.starts_with('-'))
+    }
+
+    /// Whether the user may have a hook of this name, as a file or in the config. Blocks.
+    pub fn may_have_hook(&self, name: &str, common_dir: &Path) -> bool {
+        let is_for_hooks = |setting: &Setting| match &*setting.key {
+            b"core.hookspath" => setting.value.as_deref() != Some(b"/dev/null"),
+            key => key.starts_with(b"hook."),
+        };
+        self.settings.iter().any(is_for_hooks) || common_dir.join("hooks").join(name).exists()
+    }
+
     /// Changes whenever a setting does whose key `matters`.
     pub fn digest(&self, matters: impl Fn(&[u8]) -> bool) -> u128 {
         let settings = self.settings.iter().filter(|setting| matters(&setting.key));

@@ -7,16 +7,30 @@ use gix_hash::ObjectId;
 use imara_diff::Hunk;
 
 use super::isolated::without_config;
-use super::{Mode, Worktree};
+use super::revision::Peel;
+use super::{Mode, Read, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::text::{self, Text};
+
+pub(super) const RAW: &[&str] = &["--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
 
 /// A file's mode and object on one side of a comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Blob {
     pub mode: Mode,
     pub id: ObjectId,
+}
+
+impl Blob {
+    /// What git prints for a side that lacks the path.
+    pub fn none(kind: gix_hash::Kind) -> Self {
+        Self { mode: Mode::NONE, id: kind.null() }
+    }
+
+    pub fn if_present(self) -> Option<Self> {
+        (self.mode != Mode::NONE).then_some(self)
+    }
 }
 
 /// One record of git's `--raw` format.
@@ -46,64 +60,92 @@ impl Worktree {
         raw_changes(&output)
     }
 
-    /// The lines that differ between two texts. Git runs in no repository, so no filter applies. Blocks.
+    /// The files that differ between two revisions, at least among `paths`. Blocks.
+    ///
+    /// With `from_merge_base`, `from` stands for the commit where the two parted.
+    pub fn tree_changes(
+        &self,
+        [from, to]: [&Text; 2],
+        from_merge_base: bool,
+        paths: &[Text],
+        call: &Call,
+    ) -> Result<Vec<RawChange>> {
+        let diff = self
+            .read(&["diff-tree", "-r"])
+            .args(RAW)
+            .args(from_merge_base.then_some("--merge-base").as_slice());
+        let kind = if from_merge_base { Peel::Commit } else { Peel::Tree };
+        let run = |names: Vec<Text>| {
+            let diff = names.into_iter().fold(diff.clone(), Read::arg).paths(paths);
+            raw_changes(&call.block_on(diff.run(call))?.stdout)
+        };
+        match self.with_revisions(&[from, to], kind, call, run) {
+            // Git refuses that flag if there is no merge base, or more than one.
+            Err(error) if from_merge_base && error.code == Code::GitFailed => {
+                self.tree_changes([&self.merge_base([from, to], call)?, to], false, paths, call)
+            }
+            changes => changes,
+        }
+    }
+
+    /// The lines that differ between two texts. Git runs in no repository, so nothing converts them. Blocks.
     pub fn changed_lines(&self, before: &[u8], after: &[u8], call: &Call) -> Result<Vec<Hunk>> {
         let dir = self.scratch.directory()?;
         for (name, text) in [("before", before), ("after", after)] {
             std::fs::write(dir.path().join(name), text).during("write to", dir.path())?;
         }
+        // With no context at all, git would pair the lines by slightly other rules.
         let diff = without_config(&self.git, &self.env, dir.path(), Path::new("/dev/null"))
-            .args(&["diff", "--no-index", "--no-ext-diff", "--text", "--unified=0", "--", "before", "after"])
+            .args(&["diff", "--no-index", "--no-ext-diff", "--text", "--unified=1", "--", "before", "after"])
+            .config("core.attributesFile", "/dev/null")
+            .env("GIT_ATTR_NOSYSTEM", "1")
             .env("GIT_DIFF_OPTS", "")
             .unlimited();
         let output = call.block_on(diff.clone().output(call))?;
-        let headers = output.streams.stdout.lines().filter(|line| line.starts_with(b"@@"));
         // Git exits with 1 when the texts differ, and also when it cannot read them.
-        match headers.map(parse_hunk_header).collect::<Option<Vec<_>>>() {
-            Some(hunks) if output.exit.code == Some(i32::from(!hunks.is_empty())) => Ok(hunks),
+        match parse_changed_lines(&output.streams.stdout) {
+            Some(changes) if output.exit.code == Some(i32::from(!changes.is_empty())) => Ok(changes),
             _ => Err(diff.failure(output)),
-        }
-    }
-
-    /// The text with the changes of both `ours` and `theirs` to `base`. `None` if they conflict. Blocks.
-    pub fn merge_texts(
-        &self,
-        ours: &[u8],
-        base: &[u8],
-        theirs: &[u8],
-        call: &Call,
-    ) -> Result<Option<Vec<u8>>> {
-        let dir = self.scratch.directory()?;
-        for (name, text) in [("ours", ours), ("base", base), ("theirs", theirs)] {
-            std::fs::write(dir.path().join(name), text).during("write to", dir.path())?;
-        }
-        let merge = without_config(&self.git, &self.env, dir.path(), Path::new("/dev/null")).args(&[
-            "merge-file",
-            "--stdout",
-            "ours",
-            "base",
-            "theirs",
-        ]);
-        let output = call.block_on(merge.clone().output(call))?;
-        // The exit code is the number of conflicts, up to 127.
-        match output.exit.code {
-            Some(0) => Ok(Some(output.streams.stdout)),
-            Some(1..=127) => Ok(None),
-            _ => Err(merge.failure(output)),
         }
     }
 }
 
-/// Reads `@@ -start,count +start,count @@`. An empty range names the line before it.
-fn parse_hunk_header(line: &[u8]) -> Option<Hunk> {
-    let mut ranges = line.fields().skip(1).map(|field| {
-        let field = field[1..].to_str().ok()?;
+fn parse_changed_lines(patch: &[u8]) -> Option<Vec<Hunk>> {
+    let mut changes = Vec::new();
+    let mut next = [0, 0];
+    for line in patch.lines().skip_while(|line| !line.starts_with(b"@@")) {
+        let earlier = next;
+        match line.first()? {
+            b'@' => next = parse_hunk_header(line).map(|hunk| [hunk.before.start, hunk.after.start])?,
+            b' ' => next = next.map(|position| position + 1),
+            sign @ (b'-' | b'+') => {
+                next[usize::from(*sign == b'+')] += 1;
+                record_changed_line(&mut changes, earlier, next);
+            }
+            _ => {}
+        }
+    }
+    Some(changes)
+}
+
+/// Adds a removed or an added line, by which the positions in the two texts went from `earlier` to `now`.
+pub fn record_changed_line(changes: &mut Vec<Hunk>, earlier: [u32; 2], now: [u32; 2]) {
+    let last = changes.pop_if(|last| [last.before.end, last.after.end] == earlier);
+    let start = last.map_or(earlier, |last| [last.before.start, last.after.start]);
+    changes.push(Hunk { before: start[0]..now[0], after: start[1]..now[1] });
+}
+
+/// Reads `@@ -start,count +start,count @@` as positions from 0. An empty range names the line before it.
+pub fn parse_hunk_header(line: &[u8]) -> Option<Hunk> {
+    let mut fields = line.strip_prefix(b"@@ ")?.fields();
+    let mut range = |sign: &[u8]| {
+        let field = fields.next()?.strip_prefix(sign)?.to_str().ok()?;
         let (start, count) = field.split_once(',').unwrap_or((field, "1"));
         let count: u32 = count.parse().ok()?;
-        let start = start.parse::<u32>().ok()?.checked_sub(u32::from(count > 0))?;
-        Some(start..start + count)
-    });
-    Some(Hunk { before: ranges.next()??, after: ranges.next()?? })
+        let start = start.parse::<u32>().ok()?.saturating_sub(u32::from(count > 0));
+        Some(start..start.checked_add(count)?)
+    };
+    Some(Hunk { before: range(b"-")?, after: range(b"+")? })
 }
 
 pub(super) fn raw_changes(output: &[u8]) -> Result<Vec<RawChange>> {

@@ -34,6 +34,11 @@ impl Worktree {
         }
     }
 
+    /// As `head`, on a thread that may block.
+    pub fn current_head(&self, call: &Call) -> Result<Head> {
+        self.head_from_files().map_or_else(|| call.block_on(self.head_from_git(call)), Ok)
+    }
+
     /// Answers only the plain cases. Unborn, chained and reftable refs are left to git. Blocks.
     pub fn head_from_files(&self) -> Option<Head> {
         let read_line = |file: PathBuf| {

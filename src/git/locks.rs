@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use super::{Read, linked_git_dirs, linked_root};
 use crate::call::Call;
 use crate::disk::{self, Stamp};
-use crate::error::{IoContext, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::process;
+use crate::text::Text;
 
 const REF_LOCK_TIMEOUT_MS: &str = "5000";
 /// A git in another container cannot be seen, and is done with a lock well within this time.
@@ -33,6 +34,16 @@ pub fn held_ref_lock(common_dir: &Path, name: &str) -> Option<PathBuf> {
         .into_iter()
         .map(|name| ref_lock(common_dir, name))
         .find(|lock| lock.exists())
+}
+
+/// Turns git's failure to change the ref `name` into `LOCKED`, if a lock file is in its way.
+pub fn explain_lock(failure: Error, common_dir: &Path, name: &str) -> Error {
+    let Some(lock) = held_ref_lock(common_dir, name).filter(|_| !failure.is_killed_git()) else {
+        return failure;
+    };
+    let lock = Text::from(lock.as_path());
+    let message = format!("Could not move {name}: {lock} exists. If no git is running there, delete it.");
+    Error { code: Code::Locked, message, ..failure }.at(lock)
 }
 
 /// Waits a while for the locks to go, and removes each that no living process can hold. The others stay.

@@ -1,5 +1,7 @@
 //! Everything that starts git or reads its files.
 
+mod branches;
+mod commit;
 mod config;
 mod content_id;
 mod diff;
@@ -7,6 +9,7 @@ mod discover;
 mod environment;
 mod failure;
 mod files;
+mod filters;
 mod fsmonitor;
 mod head;
 mod history;
@@ -14,28 +17,35 @@ mod index;
 mod isolated;
 mod lfs;
 mod locks;
+mod log;
 mod object_store;
 mod objects;
 mod operation;
 mod program;
 mod read;
 mod refs;
+mod remotes;
 mod request;
+mod revision;
 mod runner;
 mod staging;
 mod untrusted;
 mod upstream;
+mod worktrees;
 
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+pub use branches::{CUSTOMARY_DEFAULT_BRANCHES, DefaultBranch};
+pub use commit::{Attempt as CommitAttempt, check_message, submodule_warnings};
 pub use config::{Config, is_include};
 pub use content_id::{ContentId, is_object_id};
-pub use diff::{Blob, RawChange};
+pub use diff::{Blob, RawChange, parse_hunk_header, record_changed_line};
 pub use discover::{
     GitOptions, OpenOptions, common_dir_of, follow_pointer, git_dir_at, is_git_dir, linked_git_dirs,
     linked_root, read_small, repository_at,
 };
+pub use filters::Direction;
 pub use fsmonitor::{MonitorReply, NO_TOKEN};
 pub use head::Head;
 pub use history::leading_ids;
@@ -44,7 +54,8 @@ pub use index::fuzz;
 pub use index::{CachedTree, Child, Index, IndexEntry, IndexStamp, Mode, StatData};
 pub use isolated::{Isolated, StandIn};
 pub use lfs::{LfsPointer, LfsStore, MAX_POINTER_BYTES};
-pub use locks::{held_ref_lock, ref_lock, remove_abandoned_locks};
+pub use locks::{explain_lock, held_ref_lock, ref_lock, remove_abandoned_locks};
+pub use log::{Commit, LogQuery};
 pub use object_store::ObjectStore;
 pub use objects::TreeEntry;
 pub use operation::{OPERATION_FILES, Operation};

@@ -66,6 +66,17 @@ impl ObjectStore<'_> {
         if id == id.kind().empty_blob() { Some(Vec::new()) } else { self.read(id, Kind::Blob) }
     }
 
+    /// False where only git may read the objects.
+    pub fn is_readable(&self) -> bool {
+        self.with(|_| Some(())).is_some()
+    }
+
+    /// The one object whose id starts with these hex digits.
+    pub fn complete(&self, prefix: &[u8]) -> Option<ObjectId> {
+        let prefix = gix_hash::Prefix::from_hex(str::from_utf8(prefix).ok()?).ok()?;
+        self.with(|handle| handle.lookup_prefix(prefix, None).ok()??.ok())
+    }
+
     pub fn size(&self, id: &oid) -> Option<u64> {
         self.loose_size(id).or_else(|| self.with(|handle| Some(handle.try_header(id).ok()??.size())))
     }

@@ -3,10 +3,14 @@
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
-use super::{Mode, Worktree};
+use super::revision::Peel;
+use super::{Mode, Read, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Text};
+
+/// So many fit a command line on every system, unless they are very long.
+const PATHS_PER_COMMAND: usize = 100;
 
 pub struct TreeEntry {
     pub path: Text,
@@ -31,14 +35,34 @@ impl Worktree {
         let list =
             self.read(&["ls-tree", "-r", "-t", "-z", "--full-tree", "--end-of-options"]).arg(commit.clone());
         let listing = call.block_on(list.as_stored().run(call))?.stdout;
-        let parse = |record: &[u8]| {
-            let (fields, path) = record.split_once_str("\t")?;
-            let mode = Mode::parse(fields.get(..6)?)?;
-            let id = ObjectId::from_hex(fields.rsplit_once_str(" ")?.1).ok()?;
-            Some(TreeEntry { path: path.into(), mode, id })
-        };
-        let entries: Option<_> = text::records(&listing).map(parse).collect();
-        entries.ok_or_else(|| Error::new(Code::GitFailed, "The output of git ls-tree is malformed."))
+        parse_tree(&listing)
+    }
+
+    /// The files, symlinks and submodules that a revision has at exactly these paths. Blocks.
+    pub fn tree_entries(&self, revision: &Text, paths: &[Text], call: &Call) -> Result<Vec<TreeEntry>> {
+        let mut entries = Vec::new();
+        for paths in paths.chunks(PATHS_PER_COMMAND) {
+            let list = |names: Vec<Text>| {
+                let list = self.read(&["ls-tree", "-z", "--full-tree"]).arg(names[0].clone()).paths(paths);
+                parse_tree(&call.block_on(list.run(call))?.stdout)
+            };
+            let listed = self.with_revisions(&[revision], Peel::Tree, call, list)?;
+            entries.extend(
+                listed.into_iter().filter(|entry| entry.mode != Mode::TREE && paths.contains(&entry.path)),
+            );
+        }
+        Ok(entries)
+    }
+
+    /// The commit that is checked out in the repository at `path`, if any. Blocks.
+    pub fn submodule_head(&self, path: &[u8], call: &Call) -> Result<Option<ObjectId>> {
+        let dir = crate::path::on_disk(&self.root, path);
+        if super::git_dir_at(&dir)?.is_none() {
+            return Ok(None);
+        }
+        let ask = Read::new(&self.git, &["rev-parse", "--quiet", "--verify", "HEAD"], &dir, &self.env);
+        let id = call.block_on(ask.env("GIT_DIR", ".git").ask(call))?;
+        Ok(id.and_then(|id| ObjectId::from_hex(id.trim_end()).ok()))
     }
 
     /// The size of each object, or `None` for one that is missing.
@@ -60,6 +84,15 @@ impl Worktree {
             }
             found => Ok(found),
         }
+    }
+
+    /// As `blob`, for the one at `path` that the caller cannot do without. Blocks.
+    pub fn required_blob(&self, id: &gix_hash::oid, path: &Text, call: &Call) -> Result<Vec<u8>> {
+        self.blob(id, call)?.ok_or_else(|| {
+            let cause = "The repository is damaged, or is a partial clone that has not fetched it.";
+            Error::new(Code::GitFailed, format!("The object {id} of {path} is missing. {cause}"))
+                .at(path.clone())
+        })
     }
 
     /// The content of each blob, or `None` for one that is missing.
@@ -85,4 +118,15 @@ impl Worktree {
         };
         Ok(ids.iter().map(|_| next()).collect())
     }
+}
+
+fn parse_tree(listing: &[u8]) -> Result<Vec<TreeEntry>> {
+    let parse = |record: &[u8]| {
+        let (fields, path) = record.split_once_str("\t")?;
+        let mode = Mode::parse(fields.get(..6)?)?;
+        let id = ObjectId::from_hex(fields.rsplit_once_str(" ")?.1).ok()?;
+        Some(TreeEntry { path: path.into(), mode, id })
+    };
+    let entries: Option<_> = text::records(listing).map(parse).collect();
+    entries.ok_or_else(|| Error::new(Code::GitFailed, "The output of git ls-tree is malformed."))
 }

@@ -57,7 +57,7 @@ impl Worktree {
     /// Keeps git from acting on a parent repository if this one is damaged or deleted.
     ///
     /// A ceiling is the gentler way: `GIT_DIR` would also misdirect `git -C`, `git init` and hooks.
-    fn confine(&self, env: &mut Env) {
+    pub(super) fn confine(&self, env: &mut Env) {
         let inherited = env.get("GIT_CEILING_DIRECTORIES").map(Text::to_os_string).unwrap_or_default();
         let parent = self.root.parent().map(Path::to_owned);
         match std::env::join_paths(parent.into_iter().chain(std::env::split_paths(&inherited))) {

@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use super::config::Config;
 use super::program::{Git, Version};
 use super::{GitOptions, Read, Worktree, environment};
-use crate::call::{Call, DEFAULT_TIMEOUT, NETWORK_TIMEOUT};
+use crate::call::{Call, DEFAULT_TIMEOUT, HOOK_TIMEOUT, NETWORK_TIMEOUT};
 use crate::error::Result;
 use crate::process::{Env, EnvChanges, Output};
 use crate::text::{self, Text};
@@ -30,7 +30,7 @@ pub struct Runner {
     /// Whether `dir` is the work tree whatever the repository's config says.
     overrides_work_tree: bool,
     /// A private index, in place of the repository's.
-    index_file: Option<PathBuf>,
+    pub(super) index_file: Option<PathBuf>,
     /// Empty until `with_config` has read it.
     pub config: Arc<Config>,
 }
@@ -66,6 +66,14 @@ impl Worktree {
             index_file: None,
             config: self.config(call)?,
         })
+    }
+
+    /// As `runner`, but git finds the repository itself: a hook would inherit `GIT_DIR`, and with it misdirect each
+    /// git that it runs elsewhere.
+    pub fn runner_for_hooks(&self, call: &Call) -> Result<Runner> {
+        let mut runner = self.runner(call)?.at(&self.root);
+        self.confine(&mut runner.env);
+        Ok(runner)
     }
 }
 
@@ -196,6 +204,11 @@ impl Step<'_> {
     /// For the network, and for checkouts.
     pub fn slow(self) -> Self {
         Self { timeout: NETWORK_TIMEOUT, ..self }
+    }
+
+    /// For a git that runs the user's hooks or signs.
+    pub fn patient(self) -> Self {
+        Self { timeout: HOOK_TIMEOUT, ..self }
     }
 
     /// Whatever the exit code.

@@ -1,19 +1,19 @@
 //! A `Runner`'s questions about trees and the index, and its changes to the index. Everything here blocks.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
-use super::diff::raw_changes;
+use super::diff::{RAW, raw_changes};
 use super::{Blob, Mode, RawChange, Read, Runner, Step};
 use crate::call::Call;
-use crate::error::{Code, Error, Result};
+use crate::disk::{self, Scratch, ScratchFile};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::status::quote;
 use crate::text::{self, Text};
-
-const RAW: &[&str] = &["--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
 
 /// An entry as `git ls-files` lists it.
 #[derive(Clone, Copy)]
@@ -76,6 +76,33 @@ impl Runner {
         let records =
             self.quietly(&["ls-files", "-z", "--stage", "-v"], call).with(Read::unlimited).records()?;
         records.iter().map(|record| parse_listed(record).ok_or_else(malformed)).collect()
+    }
+
+    /// A runner whose index is a copy of the one in `git_dir`, which lasts as long as the file returned.
+    pub fn with_index_copy(&self, git_dir: &Path, scratch: &Scratch) -> Result<(Self, ScratchFile)> {
+        let original = git_dir.join("index");
+        let file = scratch.file().during("copy", &original)?;
+        let copy = || {
+            // Git distrusts the entries that are as new as the index, so the copy keeps its time.
+            let modified = original.metadata()?.modified()?;
+            fs::copy(&original, file.path())?;
+            fs::File::options().write(true).open(file.path())?.set_modified(modified)
+        };
+        disk::if_present(copy()).during("copy", &original)?;
+        Ok((self.with_index(file.path()), file))
+    }
+
+    /// Makes the index hold `commit`. The entries that stay the same keep their stat data and flags.
+    pub fn reset_index(&self, commit: Option<&str>, call: &Call) -> Result<()> {
+        let source = commit.map_or(vec!["--empty"], |commit| vec!["--reset", commit]);
+        self.quietly(&["read-tree", "--no-recurse-submodules"], call).args(&source).slow().run()
+    }
+
+    /// Stages each file as it is on disk.
+    pub fn stage_files(&self, paths: &[&[u8]], call: &Call) -> Result<()> {
+        let input: Vec<u8> = paths.iter().flat_map(|path| [path, &b"\0"[..]].concat()).collect();
+        let stage = self.quietly(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], call);
+        stage.input(input).slow().run()
     }
 
     /// Sets each entry, or removes it where its mode is `NONE`.

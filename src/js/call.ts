@@ -30,7 +30,7 @@ export function unwrap<T>(outcome: Outcome<T>): T {
 }
 
 /** Keeps what JSON would drop or turn into null, so that Rust can act on it or refuse it. */
-function preserve(this: Record<string, unknown>, key: string): unknown {
+export function preserve(this: Record<string, unknown>, key: string): unknown {
   // Read again, since a URL or a Date has been turned into a string by now.
   const value = this[key]
   if (value === undefined) return null

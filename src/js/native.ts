@@ -20,19 +20,20 @@ export interface Request {
   trace(): Buffer
 }
 
-export interface RepositoryHandle {
+type Replies<Method extends string> = Record<Method, (request: Request) => Promise<Outcome<Buffer>>>
+
+export type WorkTreeRead = 'hasChanges' | 'status' | 'captureSnapshot' | 'files'
+export type OtherRead = 'head' | 'diff' | 'log' | 'branches' | 'defaultBranch' | 'remotes' | 'worktrees'
+
+export interface RepositoryHandle extends Replies<WorkTreeRead | OtherRead> {
   locations(): Buffer
-  head(request: Request): Promise<Outcome<Buffer>>
-  hasChanges(request: Request): Promise<Outcome<Buffer>>
-  status(request: Request): Promise<Outcome<Buffer>>
-  captureSnapshot(request: Request): Promise<Outcome<Buffer>>
-  files(request: Request): Promise<Outcome<Buffer>>
+  read(request: Request): Promise<Outcome<Buffer | null>>
+  apply(request: Request, patch: string): Promise<Outcome<Buffer>>
+  commit(request: Request, patch: string): Promise<Outcome<Buffer>>
   ignoreMatcher(request: Request): Promise<Outcome<MatcherHandle>>
   git(request: Request, processEnv: string, input?: Uint8Array): Promise<Report>
   close(host: Host): Promise<Outcome<void>>
 }
-
-type Replies<Method extends string> = Record<Method, (request: Request) => Promise<Outcome<Buffer>>>
 
 export interface CheckpointsHandle extends Replies<
   'create' | 'list' | 'diff' | 'restore' | 'revert' | 'remove'

@@ -32,6 +32,7 @@ const WATCH = [...CALL, 'worktree', 'ignore', 'pollMs', 'lineCounts'] as const
 const PROCESS = [...CALL, 'cwd', 'env', 'graceMs'] as const
 const RUN = [...PROCESS, 'input', 'maxOutputBytes'] as const
 const REAP = [...CALL, 'minAgeMs', 'graceMs', 'dryRun'] as const
+const DIFF = [...CALL, 'paths', 'patch', 'hunks', 'renames', 'context', 'ignoreWhitespace', 'maxPatchBytes'] as const
 const CHECKPOINTS = ['dir', 'maxBytes', 'ignore'] as const
 const RESTORE = [...CALL, 'paths', 'dryRun', 'index'] as const
 
@@ -64,13 +65,22 @@ export const REPOSITORY = {
   ignoreMatcher: names(...CALL, ...IGNORE),
   watch: names(...WATCH),
   checkpoints: names(...CALL, ...CHECKPOINTS),
+  diff: names(...DIFF, 'from', 'to', 'mergeBase', 'only'),
+  log: names(...CALL, 'from', 'to', 'paths', 'search', 'limit'),
+  read: names(...CALL),
+  branches: names(...CALL, 'remote'),
+  defaultBranch: names(...CALL),
+  remotes: names(...CALL),
+  worktrees: names(...CALL),
+  apply: names(...CALL, 'to', 'reverse', 'dryRun'),
+  commit: names(...CALL, 'paths', 'patch'),
   git: names(...RUN, 'readOnly'),
 } satisfies Of<api.Repository, 'close'>
 
 export const STORE = {
   create: names(...SNAPSHOT, 'label', 'ifChanged'),
   list: names(...CALL),
-  diff: names(...CALL, 'to', 'patch'),
+  diff: names(...DIFF, 'to'),
   read: names(...CALL),
   restore: names(...RESTORE),
   revert: names(...RESTORE, 'merge'),

@@ -3,7 +3,7 @@ import { nextTurn } from './timers.js'
 
 const BYTES_PER_TURN = 64 * 1024
 
-type Line = [keys: (string | number)[], items: unknown[], kind?: string]
+type Line = [keys: (string | number)[], items: unknown[] | string, kind?: string]
 
 function* decodeLines<T>(reply: Buffer): Generator<void, T> {
   let end = reply.indexOf('\n')
@@ -13,10 +13,12 @@ function* decodeLines<T>(reply: Buffer): Generator<void, T> {
     const start = end + 1
     end = reply.indexOf('\n', start)
     const [keys, items, kind]: Line = JSON.parse(reply.toString('utf8', start, end))
-    let list = value
-    for (const key of keys) list = list[key] ??= []
-    if (kind === undefined) list.push(...items)
-    else for (const path of items) list.push({ kind, path })
+    const last = typeof items === 'string' ? keys.pop()! : ''
+    let target = value
+    for (const key of keys) target = target[key] ??= []
+    if (typeof items === 'string') target[last] += items
+    else if (kind === undefined) target.push(...items)
+    else for (const path of items) target.push({ kind, path })
     if (end - pausedAt > BYTES_PER_TURN) {
       pausedAt = end
       yield

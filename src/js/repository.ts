@@ -1,15 +1,15 @@
 import type * as api from '../../index.js'
-import { answer, call, host, processEnv, unwrap } from './call.js'
+import { answer, call, change, host, json, preserve, processEnv, unwrap } from './call.js'
 import { CheckpointStore } from './checkpoints.js'
 import { checkIgnore, matcherOf } from './ignore.js'
-import { addon, type RepositoryHandle, type Request } from './native.js'
+import { addon, type OtherRead, type RepositoryHandle, type Request, type WorkTreeRead } from './native.js'
 import { FUNCTIONS, REPOSITORY } from './option-names.js'
 import { decodeNow } from './reply.js'
 import { runWith } from './run.js'
 import { traced } from './trace.js'
 import { Watcher } from './watcher.js'
 
-type Query = 'head' | 'hasChanges' | 'status' | 'captureSnapshot' | 'files'
+type Options<Call extends WorkTreeRead | OtherRead> = Parameters<api.Repository[Call]>[0]
 type Locations = Pick<api.Repository, 'root' | 'gitDir' | 'commonDir'>
 
 async function openHandle(request: Request): Promise<RepositoryHandle> {
@@ -20,9 +20,8 @@ async function closeHandle(handle: RepositoryHandle): Promise<void> {
   unwrap(await handle.close(host()))
 }
 
-function ask<T>(handle: RepositoryHandle, query: Query, request: Request): Promise<T> {
+function ask<T>(handle: RepositoryHandle, query: WorkTreeRead, request: Request): Promise<T> {
   const read = (): Promise<T> => answer<T>(handle[query](request))
-  if (query === 'head') return read()
   return traced(query, () => decodeNow<Locations>(handle.locations()).root, request, read)
 }
 
@@ -46,7 +45,7 @@ class Repository implements api.Repository {
   }
 
   head(options?: api.CallOptions): Promise<api.Head> {
-    return this.#ask('head', options)
+    return this.#read('head', options)
   }
 
   hasChanges(options?: api.HasChangesOptions): Promise<boolean> {
@@ -61,7 +60,7 @@ class Repository implements api.Repository {
     return this.#ask('captureSnapshot', options)
   }
 
-  files(options?: Parameters<api.Repository['files']>[0]): Promise<string[]> {
+  files(options?: Options<'files'>): Promise<string[]> {
     return this.#ask('files', options)
   }
 
@@ -92,6 +91,44 @@ class Repository implements api.Repository {
     })
   }
 
+  diff(options?: Options<'diff'>): Promise<api.FileDiff[]> {
+    return this.#read('diff', options)
+  }
+
+  log(options?: Options<'log'>): Promise<api.Commit[]> {
+    return this.#read('log', options)
+  }
+
+  read(revision: string, path: string, options?: api.CallOptions): Promise<Buffer | undefined> {
+    return call(REPOSITORY.read, { revision, path }, options, async (request) => unwrap(await this.#handle.read(request)) ?? undefined)
+  }
+
+  branches(options?: Options<'branches'>): ReturnType<api.Repository['branches']> {
+    return this.#read('branches', options)
+  }
+
+  async defaultBranch(options?: api.CallOptions): ReturnType<api.Repository['defaultBranch']> {
+    return (await this.#read<{ name: string; revision: string } | null>('defaultBranch', options)) ?? undefined
+  }
+
+  remotes(options?: api.CallOptions): ReturnType<api.Repository['remotes']> {
+    return this.#read('remotes', options)
+  }
+
+  worktrees(options?: api.CallOptions): ReturnType<api.Repository['worktrees']> {
+    return this.#read('worktrees', options)
+  }
+
+  apply(patch: string, options?: Parameters<api.Repository['apply']>[1]): ReturnType<api.Repository['apply']> {
+    return change(REPOSITORY.apply, {}, options, (request) => answer(this.#handle.apply(request, json({ patch }))))
+  }
+
+  commit(message: string, options?: api.CallOptions & { paths?: string[]; patch?: string }): ReturnType<api.Repository['commit']> {
+    return change(REPOSITORY.commit, { message, patch: undefined }, options, (request) =>
+      answer(this.#handle.commit(request, json({ patch: options?.patch }, preserve))),
+    )
+  }
+
   git(args: string[], options?: api.RunOptions & { readOnly?: boolean }): Promise<api.RunResult> {
     return runWith((...rest) => this.#handle.git(...rest), REPOSITORY.git, { args }, options)
   }
@@ -104,7 +141,11 @@ class Repository implements api.Repository {
     return this.close()
   }
 
-  #ask<T>(query: Query, options?: api.CallOptions): Promise<T> {
+  #read<T>(query: OtherRead, options?: api.CallOptions): Promise<T> {
+    return call(REPOSITORY[query], {}, options, (request) => answer<T>(this.#handle[query](request)))
+  }
+
+  #ask<T>(query: WorkTreeRead, options?: api.CallOptions): Promise<T> {
     return call(REPOSITORY[query], {}, options, (request) => ask<T>(this.#handle, query, request))
   }
 }
@@ -122,7 +163,7 @@ function oneShotArguments(
 }
 
 async function askOnce<T>(
-  query: Query & keyof typeof FUNCTIONS,
+  query: WorkTreeRead & keyof typeof FUNCTIONS,
   defaultTimeoutMs: number,
   dir: string,
   options?: api.CallOptions,

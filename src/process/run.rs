@@ -69,6 +69,13 @@ impl Output {
     pub fn succeeded(&self) -> bool {
         self.exit.code == Some(0)
     }
+
+    /// Both streams as one text, for a person to read.
+    pub fn transcript(&self) -> String {
+        let Streams { stdout, stderr } = &self.streams;
+        String::from_utf8_lossy([stderr.trim_ascii_end(), stdout.trim_ascii_end()].join(&b'\n').trim_ascii())
+            .into()
+    }
 }
 
 /// However this ends, the program's tree has ended first.

@@ -13,4 +13,6 @@ pub use from_git::{has_entries, status_from_git, status_of_paths};
 pub use parse::{ParseOptions, parse};
 pub use query::{HasChangesOptions, IgnoreSubmodules, Ignored, Query, Renames, StatusOptions, Untracked};
 pub use selection::{Selection, fit_as_arguments};
-pub use types::{Details, Entry, Kind, LineCounts, Origin, Status, StatusCode, Submodule, Tracked};
+pub use types::{
+    Details, Entry, FileChange, FileEvent, Kind, LineCounts, Origin, Status, StatusCode, Submodule, Tracked,
+};

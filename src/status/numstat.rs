@@ -55,7 +55,7 @@ pub fn of_untracked(worktree: &Worktree, mut paths: Vec<Text>, call: &Call) -> R
     if paths.is_empty() {
         return Ok(Counts::new());
     }
-    let index = worktree.write_index_of_new_files(&paths)?;
+    let index = worktree.write_index_of_files(&paths.iter().map(|path| (path, None)).collect::<Vec<_>>())?;
     let diff = worktree.read(NUMSTAT).arg("--no-renames").arg(worktree.empty_tree()?).arg("--");
     run(worktree, diff.partial_index(index.path()), call)
 }

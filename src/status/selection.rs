@@ -4,6 +4,7 @@
 //! therefore applied here, to a status of the whole tree.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::types::{Details, Entry, Kind, StatusCode, Submodule, Tracked};
@@ -25,11 +26,13 @@ impl Selection {
     pub async fn of(worktree: &Arc<Worktree>, paths: Option<Vec<Text>>, call: &Call) -> Result<Self> {
         let Some(paths) = paths else { return Ok(Self::everything()) };
         let worktree = worktree.clone();
-        // An absolute path can lead through symlinks, which takes the disk to resolve.
-        call.blocking(move || {
-            paths.iter().map(|path| path::within(&worktree.root, path)).collect::<Result<_>>().map(Self)
-        })
-        .await?
+        call.blocking(move || Self::within(&worktree.root, Some(&paths))).await?
+    }
+
+    /// Blocks, since an absolute path can lead through symlinks.
+    pub fn within(root: &Path, paths: Option<&[Text]>) -> Result<Self> {
+        let Some(paths) = paths else { return Ok(Self::everything()) };
+        paths.iter().map(|path| path::within(root, path)).collect::<Result<_>>().map(Self)
     }
 
     pub fn everything() -> Self {

@@ -177,3 +177,27 @@ impl LineCounts {
         }
     }
 }
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FileChange {
+    Add,
+    Change,
+    Unlink,
+}
+
+impl FileChange {
+    pub fn between(existed: bool, exists: bool) -> Self {
+        match (existed, exists) {
+            (false, _) => Self::Add,
+            (true, true) => Self::Change,
+            (true, false) => Self::Unlink,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct FileEvent {
+    pub path: Text,
+    pub event: FileChange,
+}

@@ -6,4 +6,4 @@ mod git_watch;
 mod tree;
 
 pub use git_watch::{Change, FALLBACK_POLL, GitWatch};
-pub use tree::{ChangedSince, Depth, FileChange, FileEvent, TreeWatch};
+pub use tree::{ChangedSince, Depth, TreeWatch};

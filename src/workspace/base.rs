@@ -9,11 +9,9 @@ use super::job::Job;
 use super::names;
 use super::outcome::{Flow, Halt, Unavailability};
 use super::record::Kind;
-use super::ref_change::explain_lock;
 use crate::error::Result;
+use crate::git::{CUSTOMARY_DEFAULT_BRANCHES as CUSTOMARY, explain_lock};
 use crate::process::Output;
-
-const CUSTOMARY: [&str; 3] = ["main", "master", "trunk"];
 
 /// A fetch with these brings objects, and changes only the refs that it is given.
 pub const FETCH_FLAGS: &[&str] = &[
@@ -29,16 +27,7 @@ pub const FETCH_FLAGS: &[&str] = &[
 impl Job<'_> {
     /// The base's upstream, else `origin`, else the only one.
     pub fn remote(&self) -> Option<String> {
-        let remotes = self.git.config.remotes();
-        let upstream = self
-            .git
-            .config
-            .get(format!("branch.{}.remote", self.record.base))
-            .map(|name| name.to_str_lossy().into_owned());
-        let named = upstream.into_iter().chain(["origin".into()]).find(|name| remotes.contains(name));
-        named
-            .or_else(|| remotes.first().filter(|_| remotes.len() == 1).cloned())
-            .filter(|name| !name.starts_with('-'))
+        self.git.config.remote_of(self.record.base.as_bytes())
     }
 
     pub fn default_branch(&self) -> Result<String> {
@@ -83,9 +72,7 @@ impl Job<'_> {
         let current = target_of("HEAD", "refs/heads/")?;
         // In a linked folder HEAD is only what the user happens to be working on.
         preferred.extend(current.clone().filter(|_| self.project.record.kind != Kind::Link));
-        preferred
-            .extend(self.git.config.get("init.defaultbranch").map(|name| name.to_str_lossy().into_owned()));
-        preferred.extend(CUSTOMARY.map(String::from).into_iter().chain(current.clone()));
+        preferred.extend(self.git.config.usual_default_branches().into_iter().chain(current.clone()));
         // Tasks' branches all have a "/".
         let any = || existing.iter().find(|name| !name.contains('/')).cloned();
         Ok(preferred

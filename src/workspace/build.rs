@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::job::Job;
-use super::outcome::{Flow, Halt, Outcome, transcript};
+use super::outcome::{Flow, Halt, Outcome};
 use super::work::{Commit, Work};
 use crate::error::{Code, Error, Result};
 use crate::git::{Read, Step};
@@ -68,7 +68,7 @@ impl<'a> Job<'a> {
                 onto: onto.into(),
             })),
             _ => {
-                Err(Error::new(Code::GitFailed, format!("git merge-tree failed: {:?}", transcript(&output)))
+                Err(Error::new(Code::GitFailed, format!("git merge-tree failed: {:?}", output.transcript()))
                     .with_streams(output.streams)
                     .into())
             }
@@ -134,7 +134,8 @@ impl<'a> Job<'a> {
         let signing = if self.git.config.is_true("commit.gpgsign") { "--gpg-sign" } else { "--no-gpg-sign" };
         let commit = self
             .git(&["commit-tree", signing, tree])
-            .with(|read| read.config("i18n.commitEncoding", "UTF-8"));
+            .with(|read| read.config("i18n.commitEncoding", "UTF-8"))
+            .patient();
         parents.iter().fold(commit, |commit, parent| commit.args(&["-p", parent]))
     }
 

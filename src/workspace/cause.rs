@@ -3,7 +3,7 @@
 //! Their exit codes do not tell the causes apart, so this goes by their words. It only names a failure: whether a
 //! ref has moved is always asked of git again.
 
-use super::outcome::{Halt, Unavailability, transcript};
+use super::outcome::{Halt, Unavailability};
 use crate::git::Read;
 use crate::process::Output;
 
@@ -87,7 +87,7 @@ const REFUSED: &[&str] = &["could not read from remote repository", "unable to a
 impl Cause {
     /// `is_folder` says that the remote is a path, which a disk that is away takes with it.
     pub fn of(output: &Output, is_folder: bool) -> Self {
-        Self::of_text(&transcript(output), is_folder)
+        Self::of_text(&output.transcript(), is_folder)
     }
 
     fn of_text(text: &str, is_folder: bool) -> Self {
@@ -119,7 +119,7 @@ impl Cause {
     /// How a call ends whose `command` failed for this cause.
     pub fn halt(self, command: &Read, output: Output) -> Halt {
         match self.unavailability() {
-            Some(reason) => Halt::unavailable(reason, transcript(&output)),
+            Some(reason) => Halt::unavailable(reason, output.transcript()),
             None if self == Self::TooLarge => Halt::rejected(super::outcome::Rejecter::Remote, &output),
             None => command.failure(output).into(),
         }

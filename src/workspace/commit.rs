@@ -2,16 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use bstr::ByteSlice;
 use serde::Deserialize;
 
 use super::index;
 use super::job::Job;
 use super::outcome::{Block, Flow, Halt, Outcome, Rejecter};
-use super::ref_change::explain_lock;
 use super::submodules::Drift;
-use crate::error::Error;
-use crate::git::{Mode, RawChange};
+use crate::git::{CommitAttempt, Mode, RawChange, check_message, submodule_warnings};
 use crate::path;
 use crate::status::Selection;
 use crate::text::Text;
@@ -20,14 +17,6 @@ use crate::text::Text;
 pub struct CommitOptions {
     message: Text,
     exclude: Option<Vec<Text>>,
-}
-
-pub fn check_message(name: &str, message: &[u8]) -> Result<(), Error> {
-    if message.trim_ascii().is_empty() {
-        Err(Error::invalid(format!("Invalid `{name}`: it is empty.")))
-    } else {
-        Ok(())
-    }
 }
 
 /// What is staged, once the pointers that the task did not move are taken out again.
@@ -66,8 +55,8 @@ impl Job<'_> {
         }
         match staged {
             Staged { has_changes: true, .. } => Ok(Outcome::Committed {
-                commit: self.commit_index(&options.message)?,
-                warnings: staged.warnings(),
+                commit: self.commit_index(&options.message, tip.as_deref())?,
+                warnings: submodule_warnings(&staged.embedded, &staged.left_out),
             }),
             Staged { left_out, .. } if left_out.is_empty() => Ok(Outcome::Clean),
             Staged { left_out, .. } => {
@@ -130,34 +119,12 @@ impl Job<'_> {
         Ok(staged)
     }
 
-    fn commit_index(&self, message: &[u8]) -> Flow<String> {
-        let commit = self.git.as_user(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"], self.call);
-        let commit = commit.input(message);
-        let output = commit.clone().output()?;
-        match output.exit.code {
-            Some(0) => Ok(self.git(&["rev-parse", "HEAD"]).text()?),
-            // Git also exits with 1 when it cannot store the trees.
-            Some(1) if self.git.index_tree(self.call)?.is_some() => {
-                Err(Halt::rejected(Rejecter::Hook, &output))
-            }
-            Some(_) if self.git_dir()?.join("index.lock").exists() => {
-                Err(Halt::blocked(Block::OperationInProgress, Vec::new()))
-            }
-            _ => Err(explain_lock(commit.read.failure(output), &self.project.common_dir, &self.branch_ref())
-                .into()),
+    fn commit_index(&self, message: &[u8], tip: Option<&str>) -> Flow<String> {
+        match self.git.commit(message, tip, &self.git_dir()?, &self.project.common_dir, self.call)? {
+            CommitAttempt::Made(commit) => Ok(commit),
+            CommitAttempt::Rejected(output) => Err(Halt::rejected(Rejecter::Hook, &output)),
+            CommitAttempt::IndexLocked => Err(Halt::blocked(Block::OperationInProgress, Vec::new())),
+            CommitAttempt::HeadMoved => Err(Halt::blocked(Block::BranchMoved, Vec::new())),
         }
-    }
-}
-
-impl Staged {
-    fn warnings(&self) -> Vec<String> {
-        let name = |path: &Text| crate::status::quote(path, false).to_str_lossy().into_owned();
-        let embedded =
-            self.embedded.iter().map(|path| format!("adding embedded git repository: {}", name(path)));
-        let left_out = self
-            .left_out
-            .iter()
-            .map(|path| format!("work inside a submodule is not committed: {}", name(path)));
-        embedded.chain(left_out).map(|warning| format!("warning: {warning}")).collect()
     }
 }

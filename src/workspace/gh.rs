@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::cause::Cause;
 use super::job::Job;
 use super::names;
-use super::outcome::{Flow, Halt, Unavailability, transcript};
+use super::outcome::{Flow, Halt, Unavailability};
 use crate::call::NETWORK_TIMEOUT;
 use crate::error::{Code, Error, Result};
 use crate::process::{self, Capture, Command, Output};
@@ -84,7 +84,7 @@ impl Job<'_> {
         if !output.succeeded() {
             // An unknown failure is not waited out. The likeliest is a token that may not see the repository.
             let reason = Cause::of(&output, false).unavailability().unwrap_or(Unavailability::Auth);
-            return Err(Halt::unavailable(reason, transcript(&output)));
+            return Err(Halt::unavailable(reason, output.transcript()));
         }
         serde_json::from_slice(&output.streams.stdout).map_err(|cause| {
             Error::new(Code::Io, format!("The answer of gh cannot be read: {cause}.")).into()

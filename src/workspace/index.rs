@@ -1,14 +1,13 @@
 //! A worktree's index: changing the real one, and reading through a copy. Everything here blocks.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use super::outcome::{Block, Flow, Halt};
 use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::engine::Engine;
-use crate::error::{IoContext, Result};
+use crate::error::Result;
 use crate::git::{Listed, Mode, Runner, Step};
 use crate::path;
 use crate::process::Output;
@@ -59,16 +58,7 @@ pub struct IndexCopy {
 
 impl IndexCopy {
     pub fn new(git: &Runner, git_dir: &Path, scratch: &Scratch, call: &Call) -> Result<Self> {
-        let original = git_dir.join("index");
-        let file = scratch.file().during("copy", &original)?;
-        let copy = || {
-            // Git distrusts the entries that are as new as the index, so the copy keeps its time.
-            let modified = original.metadata()?.modified()?;
-            fs::copy(&original, file.path())?;
-            fs::File::options().write(true).open(file.path())?.set_modified(modified)
-        };
-        disk::if_present(copy()).during("copy", &original)?;
-        let git = git.with_index(file.path());
+        let (git, file) = git.with_index_copy(git_dir, scratch)?;
         Ok(Self { entries: git.index_entries(call)?, git, _file: file })
     }
 

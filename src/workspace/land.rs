@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::commit::check_message;
 use super::job::Job;
 use super::outcome::{Block, Flow, Halt, Outcome, Rejecter};
 use super::record::{Kind, Landing};
@@ -14,6 +13,7 @@ use super::steps::Steps;
 use super::verifier::Asker;
 use super::work::Work;
 use crate::error::{Code, Error, Result};
+use crate::git::check_message;
 use crate::text::Text;
 
 const MAX_ATTEMPTS: u32 = 100;

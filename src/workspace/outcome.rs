@@ -1,6 +1,5 @@
 //! How a task's calls end. What an agent must expect, such as a conflict, is a result and not an error.
 
-use bstr::ByteSlice;
 use serde::Serialize;
 
 use crate::call::Call;
@@ -136,7 +135,7 @@ impl Halt {
     }
 
     pub fn rejected(by: Rejecter, output: &Output) -> Self {
-        Self::With(Outcome::Rejected { by, output: transcript(output) })
+        Self::With(Outcome::Rejected { by, output: output.transcript() })
     }
 
     pub fn unavailable(reason: Unavailability, output: impl Into<String>) -> Self {
@@ -149,14 +148,6 @@ pub fn settle(flow: Flow<Outcome>) -> Result<Outcome, Error> {
         Halt::With(outcome) => Ok(outcome),
         Halt::Failed(error) => Err(error),
     })
-}
-
-pub fn transcript(output: &Output) -> String {
-    [output.streams.stderr.trim_end(), output.streams.stdout.trim_end()]
-        .join(&b'\n')
-        .trim()
-        .to_str_lossy()
-        .into()
 }
 
 /// `None` for a result or an error that the caller can do without. A stop is neither, nor is a killed git, which

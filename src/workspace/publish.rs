@@ -83,7 +83,7 @@ impl Job<'_> {
             // The work has landed, whatever becomes of the hook.
             let call = call.unstoppable();
             let hook = git.as_user(&["hook", "run", "--ignore-missing", "post-merge", "--", "0"], &call);
-            let _ = hook.slow().output();
+            let _ = hook.patient().output();
         }
         Ok(swap)
     }

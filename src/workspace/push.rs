@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use super::cause::Cause;
 use super::job::Job;
 use super::names;
-use super::outcome::{Block, Flow, Halt, Rejecter, Unavailability, transcript};
+use super::outcome::{Block, Flow, Halt, Rejecter, Unavailability};
 use crate::error::Result;
 use crate::git::{LfsStore, Read};
 use crate::process::Output;
@@ -54,7 +54,7 @@ impl Refusal {
         let was_interrupted =
             self.output.streams.stderr.lines().any(is_broken) || self.summary_has("[remote failure]");
         if self.summary_has("shallow update not allowed") {
-            Halt::unavailable(Unavailability::Shallow, transcript(&self.output))
+            Halt::unavailable(Unavailability::Shallow, self.output.transcript())
         } else if was_interrupted || self.output.exit.code != Some(1) {
             self.cause.halt(&self.command, self.output)
         } else if self.summary().is_some() {
@@ -79,7 +79,9 @@ impl Job<'_> {
         let lease = format!("--force-with-lease={name}:{}", expected.unwrap_or_default());
         let refspec = format!("{}:{name}", commit.unwrap_or_default());
         let args = ["push", "--porcelain", "--no-follow-tags", &lease, remote, &refspec];
-        let push = self.git.as_user(&args, self.call).slow();
+        let push = self.git.as_user(&args, self.call);
+        let has_hook = self.git.config.may_have_hook("pre-push", &self.project.common_dir);
+        let push = if has_hook { push.patient() } else { push.slow() };
         let output = push.clone().output()?;
         let cause = self.cause_of(&output, remote);
         Ok((!output.succeeded()).then_some(Refusal { command: push.read, output, cause }))

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::outcome::{Block, Flow, Halt, Rejecter};
 use crate::call::Call;
-use crate::error::{Code, Error, Result};
-use crate::git::{Runner, held_ref_lock};
-use crate::text::Text;
+use crate::error::{Error, Result};
+use crate::git::{Runner, explain_lock};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -67,7 +66,8 @@ impl RefChange {
     pub fn apply(&self, git: &Runner, common_dir: &Path, call: &Call) -> Flow<Swap> {
         let from = self.from.as_deref().unwrap_or_default();
         let args = ["update-ref", "-m", &self.reason, &self.name, &self.to, from];
-        let update = if self.runs_hooks { git.as_user(&args, call) } else { git.quietly(&args, call) };
+        let update =
+            if self.runs_hooks { git.as_user(&args, call).patient() } else { git.quietly(&args, call) };
         let output = update.clone().output()?;
         if output.succeeded() {
             return Ok(Swap::Done);
@@ -81,14 +81,4 @@ impl RefChange {
         }
         Err(explain_lock(update.read.failure(output), common_dir, &self.name).into())
     }
-}
-
-/// Turns git's failure to change the ref `name` into `LOCKED`, if a lock file is in its way.
-pub fn explain_lock(failure: Error, common_dir: &Path, name: &str) -> Error {
-    let Some(lock) = held_ref_lock(common_dir, name).filter(|_| !failure.is_killed_git()) else {
-        return failure;
-    };
-    let lock = Text::from(lock.as_path());
-    let message = format!("Could not move {name}: {lock} exists. If no git is running there, delete it.");
-    Error { code: Code::Locked, message, ..failure }.at(lock)
 }

@@ -8,9 +8,9 @@ use super::inspect::Inspection;
 use super::job::Job;
 use super::names;
 use super::outcome::{Flow, Halt, Keep, Outcome, optional};
-use super::ref_change::explain_lock;
 use super::steps::Steps;
 use crate::error::{IoContext, Result};
+use crate::git::explain_lock;
 use crate::process::reap::{How, Reaped};
 
 #[derive(Deserialize)]

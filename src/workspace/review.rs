@@ -4,13 +4,12 @@ use bstr::ByteSlice;
 use serde::Deserialize;
 
 use super::cause::Cause;
-use super::commit::check_message;
 use super::gh::Found;
 use super::job::Job;
-use super::outcome::{Block, Flow, Halt, Outcome, Rejecter, Unavailability, transcript};
+use super::outcome::{Block, Flow, Halt, Outcome, Rejecter, Unavailability};
 use super::record::{Landing, PullRequest};
 use crate::error::{Error, Result};
-use crate::git::is_object_id;
+use crate::git::{check_message, is_object_id};
 use crate::text::Text;
 
 #[derive(Deserialize)]
@@ -90,7 +89,7 @@ impl Job<'_> {
         // Another may have opened it meanwhile, or only the answer was lost.
         match (self.find_pull_request(repository, tip)?, Cause::of(&output, false).unavailability()) {
             (Some(found), _) => Ok(Outcome::Existing { url: found.url }),
-            (None, Some(reason)) => Err(Halt::unavailable(reason, transcript(&output))),
+            (None, Some(reason)) => Err(Halt::unavailable(reason, output.transcript())),
             (None, None) => Err(Halt::rejected(Rejecter::Remote, &output)),
         }
     }

@@ -8,12 +8,14 @@ use super::plan::{Edited, Plan, Step};
 use crate::checkpoint::contents::Contents;
 use crate::checkpoint::job::Job;
 use crate::checkpoint::lfs::LfsFiles;
-use crate::checkpoint::patch::{MAX_COMPARED_BYTES, is_binary};
 use crate::checkpoint::state::State;
 use crate::checkpoint::survey::Probe;
+use crate::diff::{self, Touching, is_binary};
 use crate::disk::ScratchFile;
 use crate::error::{IoContext, Result};
 use crate::git::ContentId;
+
+const MAX_MERGED_BYTES: u64 = 16 << 20;
 
 /// The merged contents, which no checkpoint holds.
 pub struct Merged {
@@ -41,17 +43,18 @@ impl Job<'_> {
             else {
                 continue;
             };
-            if contents.size(old_id)?.max(contents.size(turn_id)?) > Some(MAX_COMPARED_BYTES) {
+            if contents.size(old_id)?.max(contents.size(turn_id)?) > Some(MAX_MERGED_BYTES) {
                 continue;
             }
             let id_of = |bytes: &[u8]| ContentId::of(kind, bytes).during("write to", directory.path());
-            let Some(current) = probe.read(&path, MAX_COMPARED_BYTES)? else { continue };
+            let Some(current) = probe.read(&path, MAX_MERGED_BYTES)? else { continue };
             let old = contents.read(old_id, from, &path)?;
             let turn = contents.read(turn_id, to, &path)?;
             if id_of(&current)? != id || [&old, &turn, &current].iter().any(|bytes| is_binary(bytes)) {
                 continue;
             }
-            let Some(text) = worktree.merge_texts(&current, &turn, &old, self.call)? else { continue };
+            let text = diff::merge(&turn, [&current, &old], Touching::Conflict, worktree, self.call)?;
+            let Some(text) = text else { continue };
             let merged_id = id_of(&text)?;
             let file = directory.path().join(merged_id.to_string());
             std::fs::write(&file, text).during("write", &file)?;

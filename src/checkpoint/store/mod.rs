@@ -175,8 +175,12 @@ impl Store {
         put().inspect_err(|_| drop(fs::remove_file(&incoming))).during("write to", &self.dir)
     }
 
+    pub fn objects_folder(&self) -> PathBuf {
+        self.dir.join(OBJECTS)
+    }
+
     pub fn object(&self, id: ContentId) -> PathBuf {
-        self.dir.join(OBJECTS).join(id.to_string())
+        self.objects_folder().join(id.to_string())
     }
 
     pub fn object_size(&self, id: ContentId) -> Option<u64> {

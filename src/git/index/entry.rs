@@ -32,6 +32,11 @@ impl Mode {
         u32::from_str_radix(str::from_utf8(octal).ok()?, 8).ok().map(Self)
     }
 
+    /// Of a file's permissions git keeps only whether its owner may run it.
+    pub fn of_file(permissions: u32) -> Self {
+        if permissions & 0o100 == 0 { Self::FILE } else { Self::EXECUTABLE }
+    }
+
     pub fn is_file(self) -> bool {
         self == Self::FILE || self == Self::EXECUTABLE
     }

@@ -104,6 +104,10 @@ impl Worktree {
         known.clone()
     }
 
+    pub fn is_intent_to_add(&self, path: &[u8]) -> bool {
+        self.index().is_some_and(|index| index.get(path).is_some_and(super::IndexEntry::is_intent_to_add))
+    }
+
     pub fn forget_index(&self) {
         // A reader stuck on a dead mount must not hold up closing.
         if let Ok(mut known) = self.index.try_lock() {

@@ -5,7 +5,8 @@ use super::*;
 use crate::text::Text;
 
 fn bytes_of(paths: &[&str]) -> Vec<u8> {
-    encode::encode(&paths.iter().copied().map(Text::from).collect::<Vec<_>>(), Kind::Sha1).unwrap()
+    let paths: Vec<_> = paths.iter().copied().map(Text::from).collect();
+    encode::encode(&paths.iter().map(|path| (path, None)).collect::<Vec<_>>(), Kind::Sha1).unwrap()
 }
 
 fn read(bytes: Vec<u8>) -> Option<Index> {

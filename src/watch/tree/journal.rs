@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::dirty::DirtyPaths;
 use crate::error::{Error, Result};
+use crate::status::{FileChange, FileEvent};
 use crate::text::Text;
 use crate::wire::Reply;
 
@@ -16,30 +17,6 @@ const MAX_MARKED: usize = 250_000;
 
 /// Tells the marks of one watcher from another's.
 static JOURNALS: AtomicU64 = AtomicU64::new(0);
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum FileChange {
-    Add,
-    Change,
-    Unlink,
-}
-
-impl FileChange {
-    pub fn between(existed: bool, exists: bool) -> Self {
-        match (existed, exists) {
-            (false, _) => Self::Add,
-            (true, true) => Self::Change,
-            (true, false) => Self::Unlink,
-        }
-    }
-}
-
-#[derive(Serialize)]
-pub struct FileEvent {
-    pub path: Text,
-    pub event: FileChange,
-}
 
 #[derive(Serialize)]
 pub struct ChangedSince {

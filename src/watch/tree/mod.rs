@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use journal::{ChangedSince, FileChange, FileEvent};
+pub use journal::ChangedSince;
 use tokio::sync::Notify;
 pub use tracker::Depth;
 
@@ -32,6 +32,7 @@ use crate::engine::{Moment, Observation, Watch};
 use crate::error::{Code, Error, Result};
 use crate::git::Worktree;
 use crate::ignore::Matcher;
+use crate::status::FileEvent;
 
 /// How often a read moves the watches after a changing index before it sweeps without them.
 const ATTEMPTS: usize = 3;

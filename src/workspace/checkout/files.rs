@@ -42,21 +42,8 @@ fn has_file(probe: &mut Probe<'_>, path: &[u8]) -> Result<bool> {
 fn transfer(source: &mut Probe<'_>, path: &[u8], target: &mut Probe<'_>, new_path: &[u8]) -> io::Result<()> {
     let (from, name) = source.cursor.locate(path)?;
     let (to, new_name) = target.cursor.make_way(new_path)?;
-    if to.symlink_metadata(&new_name).is_ok_and(|found| found.is_dir()) {
-        remove_empty_tree(to, &new_name)?;
-    }
+    disk::remove_empty_tree(to, &new_name)?;
     disk::transfer(from, &name, to, &new_name)
-}
-
-/// Fails if there is any file under the directory.
-fn remove_empty_tree(parent: &cap_std::fs::Dir, name: &std::path::Path) -> io::Result<()> {
-    for entry in parent.read_dir(name)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            remove_empty_tree(parent, &name.join(entry.file_name()))?;
-        }
-    }
-    parent.remove_dir(name)
 }
 
 fn edited(file: &FileChange) -> Halt {
@@ -205,17 +192,7 @@ impl Checkout<'_> {
                 directories.extend(gone.needs_directory().then_some(&*file.path));
             }
         }
-        // Git spares the directory that its caller works in, which a host would otherwise lose.
-        let working_directory = std::env::current_dir().ok();
-        let mut cursor = Cursor::new(&self.dir).during("open", &self.dir)?;
-        for path in directories.into_iter().rev() {
-            let on_disk = path::on_disk(&self.dir, path);
-            if working_directory.as_ref() != Some(&on_disk) {
-                let removed = cursor.locate(path).and_then(|(parent, name)| parent.remove_dir(name));
-                disk::if_reachable(removed).during("remove", &on_disk)?;
-            }
-        }
-        Ok(())
+        disk::remove_empty_directories(&self.dir, directories)
     }
 
     fn make_submodule_directories(&self, journal: &Journal, side: Side) -> Result<()> {

@@ -22,7 +22,12 @@ enum Matches {
 }
 
 /// `None` if only git can tell.
-pub fn count(before: &[u8], after: &[u8]) -> Option<LineCounts> {
+pub fn count_lines(before: &[u8], after: &[u8]) -> Option<LineCounts> {
+    if before.is_empty() || after.is_empty() {
+        let [removed, added] =
+            [before, after].map(|text| u32::try_from(text.lines_with_terminator().count()).ok());
+        return Some(LineCounts::Text { added: added?, removed: removed? });
+    }
     let [old, new] = [before, after].map(|text| text.lines_with_terminator().collect::<Vec<_>>());
     let same = |(left, right): &(&&[u8], &&[u8])| left == right;
     let start = old.iter().zip(&new).take_while(same).count();
@@ -99,7 +104,7 @@ mod tests {
     use super::*;
 
     fn counts(before: &str, after: &str) -> Option<(u32, u32)> {
-        match count(before.replace(' ', "\n").as_bytes(), after.replace(' ', "\n").as_bytes())? {
+        match count_lines(before.replace(' ', "\n").as_bytes(), after.replace(' ', "\n").as_bytes())? {
             LineCounts::Text { added, removed } => Some((added, removed)),
             LineCounts::Binary => unreachable!(),
         }

@@ -1,7 +1,15 @@
 //! The handle that joins the features.
 
+mod apply;
+mod catch_up;
+mod commit;
+mod contents;
+mod diff;
+mod history;
+
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
@@ -27,6 +35,8 @@ pub struct Repository {
     /// Checkpoint stores take turns with it.
     pub surveyor: Arc<tokio::sync::Mutex<Surveyor>>,
     pub engine: Arc<Engine>,
+    /// The folders of saved files of the checkpoint stores that were opened through this handle.
+    pub checkpoint_contents: Mutex<BTreeSet<PathBuf>>,
 }
 
 #[derive(Serialize)]
@@ -49,6 +59,7 @@ impl Repository {
             opened_at,
             engine: Arc::new(Engine::new(worktree.clone())),
             surveyor: Arc::default(),
+            checkpoint_contents: Mutex::default(),
             worktree,
             scope: call.scope().child(),
         });
@@ -121,6 +132,36 @@ impl Repository {
             Matcher::of_repository(&engine.worktree, engine.ignore_rules(call)?, options, call)
         };
         call.or_timeout(DEFAULT_TIMEOUT).reading(read).await
+    }
+
+    /// Runs `read`, which changes nothing and may block, and hands `done` the outcome.
+    pub fn start_read<T: Send + 'static>(
+        self: Arc<Self>,
+        call: &Call,
+        read: impl FnOnce(&Self, &Call) -> Result<T> + Send + 'static,
+        done: impl FnOnce(Result<T>) + Send + 'static,
+    ) {
+        let read = move |call: &Call| self.worktree.check_exists().and_then(|()| read(&self, call));
+        call.or_timeout(DEFAULT_TIMEOUT).start_reading(read, done);
+    }
+
+    /// Runs `write`, which may block, in its turn. The place in the queue is taken at once, as for `git`.
+    pub fn write<T: Send + 'static>(
+        self: Arc<Self>,
+        call: Call,
+        write: impl FnOnce(&Self, &Call) -> Result<T> + Send + 'static,
+    ) -> impl Future<Output = Result<T>> {
+        let turn = Turn::take(&self.worktree.common_dir);
+        async move {
+            call.wait(turn.reached()).await?;
+            let worktree = self.worktree.clone();
+            call.or_timeout(DEFAULT_TIMEOUT).blocking(move || worktree.check_exists()).await??;
+            let write = move |call: &Call| {
+                let _turn = turn;
+                write(&self, call)
+            };
+            call.on_thread(write).await
+        }
     }
 
     /// Takes its place in the queue at once, before the future is first polled.

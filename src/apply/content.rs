@@ -1,0 +1,249 @@
+//! Patches one file's content, across git's conversions between the work tree's bytes and a blob's.
+//!
+//! A repository's patch has a blob's form and a checkpoint's has the work tree's, and either can go to either place.
+
+use bstr::ByteSlice;
+use gix_hash::ObjectId;
+
+use super::hunks::{self, Guide};
+use super::{Applier, File, Found, Target};
+use crate::diff::{self, Touching};
+use crate::disk;
+use crate::engine::{Conversion, FileAttributes};
+use crate::error::{IoContext, Result};
+use crate::git::{ContentId, Direction, Mode};
+use crate::patch::{BinaryHunk, Body, FilePatch, Hunk, MAX_FILE_BYTES, Side, positions};
+use crate::text::Text;
+
+pub struct Content {
+    pub bytes: Vec<u8>,
+    /// Whether, before any conversion, it was the blob that the patch names as its result.
+    pub is_as_named: bool,
+}
+
+/// The form in which a patch is tried.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Blob,
+    WorkTree,
+}
+
+/// Reads the work tree's version of the file, in the form of the patch.
+type Witness<'a> = Option<&'a dyn Fn() -> Result<Option<Vec<u8>>>>;
+
+impl Applier<'_> {
+    /// `None` if the patch does not fit. `mode` is the file's new one.
+    pub(super) fn patch_content(
+        &self,
+        patch: &FilePatch,
+        file: Option<&File>,
+        mode: Mode,
+        is_in_work_tree: bool,
+    ) -> Result<Option<Content>> {
+        let bytes = file.map_or(&[][..], |file| &file.bytes);
+        let path = if is_in_work_tree { patch.paths().next() } else { patch.paths().last() };
+        let path = path.expect("a patch names a file");
+        let is_converted =
+            mode.is_file() && patch.has_body() && self.attributes[path].conversion != Conversion::None;
+        let forms: &[Form] = match (is_converted, patch.notes.is_unconverted) {
+            (false, _) if is_in_work_tree => return self.patch_bytes(patch, bytes, None),
+            (false, _) => return self.patch_bytes(patch, bytes, Some(&|| self.work_tree_bytes(path))),
+            (true, true) => &[Form::WorkTree, Form::Blob],
+            (true, false) => &[Form::Blob, Form::WorkTree],
+        };
+        for form in forms {
+            let patched = match (form, is_in_work_tree) {
+                (Form::WorkTree, true) => self.patch_bytes(patch, bytes, None)?,
+                (Form::Blob, true) => self.patch_file_as_blob(patch, path, file)?,
+                (Form::WorkTree, false) => self.patch_blob_as_file(patch, path, file)?,
+                (Form::Blob, false) => self.patch_bytes(patch, bytes, Some(&|| self.work_tree_blob(path)))?,
+            };
+            if patched.as_ref().is_some_and(|patched| patch.after.is_some() || patched.bytes.is_empty()) {
+                return Ok(patched);
+            }
+        }
+        Ok(None)
+    }
+
+    fn patch_file_as_blob(
+        &self,
+        patch: &FilePatch,
+        path: &Text,
+        file: Option<&File>,
+    ) -> Result<Option<Content>> {
+        let bytes = file.map_or(&[][..], |file| &file.bytes);
+        let blob = if file.is_some() { self.to_blob(path, bytes)? } else { Vec::new() };
+        let Some(patched) = self.patch_bytes(patch, &blob, None)? else { return Ok(None) };
+        let bytes = match self.attributes[path].conversion {
+            _ if patch.after.is_none() => Some(patched.bytes),
+            Conversion::Other => {
+                Some(self.worktree.convert(path, &patched.bytes, Direction::Smudge, self.call)?)
+            }
+            _ => self.with_line_endings(patched.bytes, [bytes, &blob], self.attributes[path])?,
+        };
+        Ok(bytes.map(|bytes| Content { bytes, ..patched }))
+    }
+
+    /// The lines that `patched` keeps of `blob` keep the endings that they have in `file`. New ones get its usual ending.
+    fn with_line_endings(
+        &self,
+        patched: Vec<u8>,
+        [file, blob]: [&[u8]; 2],
+        attributes: FileAttributes,
+    ) -> Result<Option<Vec<u8>>> {
+        let with_crlf = |text: &[u8]| text.replace("\r\n", "\n").replace("\n", "\r\n");
+        let newlines = memchr::memchr_iter(b'\n', file).count();
+        let is_exempt = attributes.conversion == Conversion::AutoText
+            && attributes.conversion.normalize(&with_crlf(&patched)).as_ref() != Some(&patched);
+        if is_exempt || (newlines > 0 && file == blob) {
+            return Ok(Some(patched));
+        }
+        if newlines == 0 {
+            return Ok(Some(if attributes.checks_out_crlf { with_crlf(&patched) } else { patched }));
+        }
+        let is_mostly_crlf = 2 * (file.len() - blob.len()) >= newlines;
+        let new_lines: Vec<_> = patched.lines_with_terminator().collect();
+        let edits =
+            diff::changed_lines(blob, &patched, self.worktree, self.call)?.into_iter().map(|change| {
+                let added = new_lines[positions(&change.after)].concat();
+                (positions(&change.before), if is_mostly_crlf { with_crlf(&added) } else { added })
+            });
+        Ok(diff::splice(&file.lines_with_terminator().collect::<Vec<_>>(), edits))
+    }
+
+    fn patch_blob_as_file(
+        &self,
+        patch: &FilePatch,
+        path: &Text,
+        blob: Option<&File>,
+    ) -> Result<Option<Content>> {
+        let conversion = self.attributes[path].conversion;
+        let bytes = blob.map_or(&[][..], |blob| &blob.bytes);
+        if conversion != Conversion::Other {
+            // Git converts nothing automatically in a file whose blob has CRLF.
+            if conversion == Conversion::AutoText && conversion.normalize(bytes).is_some() {
+                return self.patch_bytes(patch, bytes, Some(&|| self.work_tree_bytes(path)));
+            }
+            let normalized = patch.clone().converted(|text| conversion.normalize(text));
+            return self.patch_bytes(&normalized, bytes, Some(&|| self.work_tree_blob(path)));
+        }
+        let convert = |bytes: &[u8], direction| self.worktree.convert(path, bytes, direction, self.call);
+        let file = if blob.is_some() { convert(bytes, Direction::Smudge)? } else { Vec::new() };
+        match self.patch_bytes(patch, &file, Some(&|| self.work_tree_bytes(path)))? {
+            Some(patched) if patch.after.is_some() => {
+                Ok(Some(Content { bytes: convert(&patched.bytes, Direction::Clean)?, ..patched }))
+            }
+            deleted => Ok(deleted),
+        }
+    }
+
+    fn work_tree_bytes(&self, path: &Text) -> Result<Option<Vec<u8>>> {
+        Ok(if let Found::File(file) = self.work_tree.get(path)? { Some(file.bytes) } else { None })
+    }
+
+    /// The work tree's file as git would store it. The patch must name `path`.
+    pub fn work_tree_blob(&self, path: &Text) -> Result<Option<Vec<u8>>> {
+        match self.work_tree.get(path)? {
+            Found::File(file) if file.mode.is_file() && self.attributes.contains_key(path) => {
+                self.to_blob(path, &file.bytes).map(Some)
+            }
+            Found::File(file) => Ok(Some(file.bytes)),
+            Found::Nothing | Found::Unusable => Ok(None),
+        }
+    }
+
+    fn to_blob(&self, path: &Text, bytes: &[u8]) -> Result<Vec<u8>> {
+        let FileAttributes { conversion, staged_id, .. } = self.attributes[path];
+        if conversion == Conversion::Other {
+            return self.worktree.convert(path, bytes, Direction::Clean, self.call);
+        }
+        let staged_blob = || staged_id.map_or(Ok(None), |id| self.worktree.blob(&id, self.call));
+        Ok(conversion.to_blob(bytes, staged_blob)?.unwrap_or_else(|| bytes.into()))
+    }
+
+    /// `bytes` and the patch have the same form.
+    fn patch_bytes(&self, patch: &FilePatch, bytes: &[u8], witness: Witness<'_>) -> Result<Option<Content>> {
+        let patched = match &patch.body {
+            Body::Text(hunks) if hunks.is_empty() => Some(bytes.into()),
+            Body::Text(hunks) => self.patch_text(patch, hunks, bytes, witness)?,
+            Body::Binary { before, after } => {
+                let is_expected = patch.before.is_none()
+                    || self.is_named(bytes, patch.before.as_ref())?
+                    || matches!(before, Some(BinaryHunk::Literal(expected)) if expected == bytes);
+                after.as_ref().filter(|_| is_expected).and_then(|after| after.content(bytes))
+            }
+        };
+        let Some(bytes) = patched else { return Ok(None) };
+        let is_as_named = patch.notes.is_partial && self.is_named(&bytes, patch.after.as_ref())?;
+        Ok(Some(Content { bytes, is_as_named }))
+    }
+
+    fn patch_text(
+        &self,
+        patch: &FilePatch,
+        hunks: &[Hunk],
+        text: &[u8],
+        witness: Witness<'_>,
+    ) -> Result<Option<Vec<u8>>> {
+        let by_line_numbers = || hunks::apply(patch, hunks, text, Guide::LineNumbers, self.call);
+        if patch.before.is_none() || patch.after.is_none() || self.is_named(text, patch.before.as_ref())? {
+            return by_line_numbers();
+        }
+        if self.is_named(text, patch.after.as_ref())? {
+            return Ok(None);
+        }
+        let original = self.original_of(patch, hunks)?;
+        if let Some(original) = &original {
+            let changes = diff::changed_lines(original, text, self.worktree, self.call)?;
+            let patched = hunks::apply(patch, hunks, text, Guide::ChangesSinceOriginal(&changes), self.call)?;
+            if patched.is_some() {
+                return Ok(patched);
+            }
+        }
+        if let Some(witness) = witness.filter(|_| !patch.is_reversed)
+            && let Some(merged) = self.take_from_work_tree(patch, text, witness()?)?
+        {
+            return Ok((merged != text).then_some(merged));
+        }
+        if original.is_some() { Ok(None) } else { by_line_numbers() }
+    }
+
+    /// If the work tree has the patch in it, makes just those changes in `text`. The context may then hold someone's
+    /// edit that `text` lacks.
+    fn take_from_work_tree(
+        &self,
+        patch: &FilePatch,
+        text: &[u8],
+        edited: Option<Vec<u8>>,
+    ) -> Result<Option<Vec<u8>>> {
+        let Some(edited) = edited else { return Ok(None) };
+        let Some(without) = self.patch_bytes(&patch.clone().reversed(), &edited, None)? else {
+            return Ok(None);
+        };
+        diff::merge(&without.bytes, [text, &edited], Touching::Merge, self.worktree, self.call)
+    }
+
+    /// The file that the patch was made from, if git or a checkpoint store has it.
+    fn original_of(&self, patch: &FilePatch, hunks: &[Hunk]) -> Result<Option<Vec<u8>>> {
+        let Some(name) = patch.original_side().and_then(|side| side.id.as_ref()) else { return Ok(None) };
+        let objects = self.worktree.objects();
+        let in_git = if objects.is_readable() {
+            objects.complete(name).and_then(|id| objects.blob(&id))
+        } else {
+            self.call.block_on(self.worktree.blobs(std::slice::from_ref(name), self.call))?.pop().flatten()
+        };
+        let saved = self.saved_contents.iter().filter(|_| ObjectId::from_hex(name).is_ok());
+        let saved = saved
+            .filter_map(|folder| disk::read_start(&folder.join(name.to_path_buf()), MAX_FILE_BYTES).ok());
+        // The patch may have lost its CRLF on the way to an index.
+        let forms =
+            in_git.into_iter().chain(saved).flat_map(|text| [Conversion::Text.normalize(&text), Some(text)]);
+        Ok(forms.flatten().find(|text| hunks::were_made_from(patch, hunks, text)))
+    }
+
+    fn is_named(&self, bytes: &[u8], side: Option<&Side>) -> Result<bool> {
+        let Some(side) = side.filter(|side| side.id.is_some()) else { return Ok(false) };
+        let id = ContentId::of(self.worktree.hash_kind()?, bytes).during("hash", &side.path.to_path_buf())?;
+        Ok(side.is(&id.0))
+    }
+}

@@ -1,0 +1,136 @@
+//! An index as a patch sees it, and the changing of its entries.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{File, Found, Target};
+use crate::call::Call;
+use crate::error::{Error, IoContext, Result};
+use crate::git::{Blob, Listed, Mode, ObjectStore, Runner, Worktree};
+use crate::text::Text;
+use crate::{patch, path};
+
+pub struct StagedFiles<'a> {
+    worktree: &'a Worktree,
+    git: &'a Runner,
+    /// Without those that are only marked for adding.
+    pub entries: BTreeMap<Text, Listed>,
+    objects: ObjectStore<'a>,
+    call: &'a Call,
+}
+
+impl<'a> StagedFiles<'a> {
+    /// Of the user's index, which must be that of `git`.
+    pub fn of_user(worktree: &'a Worktree, git: &'a Runner, call: &'a Call) -> Result<Self> {
+        let mut files = Self::of(worktree, git, call)?;
+        let empty_blob = worktree.hash_kind()?.empty_blob();
+        files.entries.retain(|path, entry| entry.blob.id != empty_blob || !worktree.is_intent_to_add(path));
+        Ok(files)
+    }
+
+    pub fn of(worktree: &'a Worktree, git: &'a Runner, call: &'a Call) -> Result<Self> {
+        Ok(Self { worktree, git, entries: git.index_entries(call)?, objects: worktree.objects(), call })
+    }
+
+    /// Whether the user's index still has at each path what it had when it was read.
+    pub fn is_current_at<'p>(&self, mut paths: impl Iterator<Item = &'p Text>) -> Result<bool> {
+        let now = Self::of_user(self.worktree, self.git, self.call)?.entries;
+        Ok(paths.all(|path| {
+            now.get(path).map(|entry| entry.blob) == self.entries.get(path).map(|entry| entry.blob)
+        }))
+    }
+
+    pub fn read(&self, path: &Text, blob: Blob) -> Result<File> {
+        let bytes = match blob.mode {
+            Mode::GITLINK => patch::submodule_text(&blob.id),
+            _ => self
+                .objects
+                .blob(&blob.id)
+                .map_or_else(|| self.worktree.required_blob(&blob.id, path, self.call), Ok)?,
+        };
+        Ok(File { mode: blob.mode, bytes })
+    }
+
+    /// Stores the files' contents, and gives the entry for each. `None` stands for a deletion.
+    pub fn store<'f>(
+        &self,
+        files: impl Iterator<Item = (&'f Text, Option<&'f File>)>,
+    ) -> Result<Vec<(Text, Blob)>> {
+        let none = Blob::none(self.worktree.hash_kind()?);
+        let folder = self.worktree.scratch.directory()?;
+        let mut entries = Vec::new();
+        let mut unstored = Vec::new();
+        for (path, file) in files {
+            let blob = match file {
+                None => none,
+                Some(File { mode: Mode::GITLINK, bytes }) => {
+                    let id = patch::submodule_commit(bytes)
+                        .filter(|id| id.kind() == none.id.kind() && !id.is_null());
+                    let no_commit = || {
+                        Error::invalid(format!("Invalid `patch`: it gives the submodule {path} no commit."))
+                    };
+                    Blob { mode: Mode::GITLINK, id: id.ok_or_else(no_commit)? }
+                }
+                Some(File { mode, bytes }) => {
+                    let copy = folder.path().join(entries.len().to_string());
+                    std::fs::write(&copy, bytes).during("write", &copy)?;
+                    unstored.push((entries.len(), copy));
+                    Blob { mode: *mode, ..none }
+                }
+            };
+            entries.push((path.clone(), blob));
+        }
+        let (positions, copies): (Vec<_>, Vec<_>) = unstored.into_iter().unzip();
+        if !copies.is_empty() {
+            for (position, id) in positions.into_iter().zip(self.git.store_files(&copies, self.call)?) {
+                entries[position].1.id = id;
+            }
+        }
+        Ok(entries)
+    }
+
+    /// Sets the entries, each of which keeps its flags. False if another git keeps the lock in `git_dir`.
+    pub fn set(&self, entries: &[(Text, Blob)], git_dir: &Path, call: &Call) -> Result<bool> {
+        let kept = || entries.iter().filter(|(_, blob)| blob.mode != Mode::NONE).map(|(path, _)| path);
+        let with_flag = |has_it: fn(&Listed) -> bool| -> Vec<_> {
+            kept().filter(|path| self.entries.get(*path).is_some_and(has_it)).collect()
+        };
+        let flags = [
+            ("--skip-worktree", with_flag(|entry| entry.skips_worktree)),
+            ("--assume-unchanged", with_flag(|entry| entry.is_assumed_unchanged)),
+        ];
+        let flags = flags
+            .iter()
+            .filter(|(_, paths)| !paths.is_empty())
+            .map(|(flag, paths)| self.git.set_flag(flag, paths, call));
+        let set = self.git.set_entries(entries.iter().map(|(path, blob)| (path, *blob)).collect(), call);
+        for step in (!entries.is_empty()).then_some(set).into_iter().chain(flags) {
+            match step.output_once_unlocked(git_dir)? {
+                None => return Ok(false),
+                Some(output) if !output.succeeded() => return Err(step.read.failure(output)),
+                Some(_) => {}
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Target for StagedFiles<'_> {
+    fn is_work_tree(&self) -> bool {
+        false
+    }
+
+    fn get(&self, path: &Text) -> Result<Found> {
+        Ok(match self.entries.get(path) {
+            None => Found::Nothing,
+            Some(entry) if entry.is_unmerged => Found::Unusable,
+            Some(entry) => Found::File(self.read(path, entry.blob)?),
+        })
+    }
+
+    fn files_under(&self, path: &Text) -> Result<Vec<Text>> {
+        let prefix = path::join(path, b"");
+        let later = self.entries.range(prefix.clone()..).map(|(path, _)| path);
+        Ok(later.take_while(|path| path.starts_with(&prefix)).cloned().collect())
+    }
+}

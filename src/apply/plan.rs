@@ -1,0 +1,219 @@
+//! Follows a patch from file to file, and finds what each path comes to hold. Nothing is written.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Applier, File, Found, Target};
+use crate::error::Result;
+use crate::git::Mode;
+use crate::patch::{FilePatch, Side};
+use crate::path;
+use crate::text::Text;
+
+pub enum Plan {
+    /// Sorted by path.
+    Steps(Vec<Step>),
+    /// The paths at which the patch does not fit.
+    Conflict(Vec<Text>),
+}
+
+pub struct Step {
+    pub path: Text,
+    pub before: Option<File>,
+    pub after: Option<File>,
+    /// Where a renamed file came from.
+    pub origin: Option<Text>,
+}
+
+/// A file as the patch has left it.
+struct Patched {
+    file: File,
+    origin: Option<Text>,
+}
+
+struct Planner<'a> {
+    applier: &'a Applier<'a>,
+    target: &'a dyn Target,
+    found: BTreeMap<Text, Found>,
+    /// `None` for a file that has gone.
+    results: BTreeMap<Text, Option<Patched>>,
+    /// Files whose paths are taken. A later part of the patch may free them, as when two files trade names.
+    waiting: BTreeMap<Text, Patched>,
+}
+
+impl Applier<'_> {
+    pub fn plan(&self, patches: &[FilePatch], target: &dyn Target) -> Result<Plan> {
+        let mut planner = Planner {
+            applier: self,
+            target,
+            found: BTreeMap::new(),
+            results: BTreeMap::new(),
+            waiting: BTreeMap::new(),
+        };
+        let mut conflicts = BTreeSet::new();
+        // As in git, no patch moves a submodule's checkout.
+        for patch in patches.iter().filter(|patch| !(target.is_work_tree() && patch.is_submodule())) {
+            self.call.check()?;
+            if planner.apply(patch)?.is_none() {
+                let named = if patch.is_reversed { patch.paths().next() } else { patch.paths().last() };
+                conflicts.extend(named.cloned());
+            }
+        }
+        conflicts.extend(planner.admit_respellings());
+        conflicts.extend(planner.obstructed()?);
+        Ok(if conflicts.is_empty() {
+            Plan::Steps(planner.into_steps())
+        } else {
+            Plan::Conflict(Vec::from_iter(conflicts))
+        })
+    }
+}
+
+impl Planner<'_> {
+    fn original(&mut self, path: &Text) -> Result<&Found> {
+        if !self.found.contains_key(path) {
+            self.found.insert(path.clone(), self.target.get(path)?);
+        }
+        Ok(&self.found[path])
+    }
+
+    fn current(&mut self, path: &Text) -> Result<Found> {
+        match self.results.get(path) {
+            Some(result) => {
+                Ok(result.as_ref().map_or(Found::Nothing, |patched| Found::File(patched.file.clone())))
+            }
+            None => self.original(path).cloned(),
+        }
+    }
+
+    fn is_free(&mut self, path: &Text) -> Result<bool> {
+        match self.results.get(path) {
+            Some(result) => Ok(result.is_none()),
+            None => Ok(matches!(self.original(path)?, Found::Nothing)),
+        }
+    }
+
+    /// `None` if the patch does not fit.
+    fn apply(&mut self, patch: &FilePatch) -> Result<Option<()>> {
+        let Some((source, file)) = self.source_of(patch)? else { return Ok(None) };
+        let Some(mode) = self.new_mode(patch, file.as_ref()) else { return Ok(None) };
+        let patched = self.applier.patch_content(patch, file.as_ref(), mode, self.target.is_work_tree())?;
+        let Some(patched) = patched else { return Ok(None) };
+        let Some(after) = &patch.after else {
+            return Ok(source.filter(|_| patched.bytes.is_empty()).map(|source| self.vacate(source)));
+        };
+        // The rename and the change of mode that every hunk carries are undone with the last of them.
+        let stays = patch.notes.is_partial && patch.is_reversed && !patched.is_as_named;
+        let mode = file.filter(|_| stays).map_or(mode, |file| file.mode);
+        let destination = source.filter(|_| stays).unwrap_or(&after.path);
+        let file = File { mode, bytes: patched.bytes };
+
+        let earlier_origin = source.and_then(|source| self.results.get(source)?.as_ref()?.origin.clone());
+        match source {
+            Some(source) if source == destination => {
+                self.results.insert(source.clone(), Some(Patched { file, origin: earlier_origin }));
+                Ok(Some(()))
+            }
+            Some(copy) if patch.is_copy && patch.is_reversed => {
+                let is_original =
+                    matches!(self.original(destination)?, Found::File(it) if it.bytes == file.bytes);
+                let is_restored =
+                    matches!(self.current(destination)?, Found::File(it) if it.bytes == file.bytes);
+                Ok((is_original || is_restored).then(|| self.vacate(copy)))
+            }
+            Some(source) if !patch.is_copy => {
+                self.vacate(source);
+                self.arrive(destination, Patched { file, origin: earlier_origin.or(Some(source.clone())) })
+            }
+            _ => self.arrive(destination, Patched { file, origin: None }),
+        }
+    }
+
+    /// The path and the file that the patch starts from, which a new file lacks. `None` if it is not there.
+    fn source_of<'p>(&mut self, patch: &'p FilePatch) -> Result<Option<(Option<&'p Text>, Option<File>)>> {
+        let Some(Side { path, .. }) = &patch.before else { return Ok(Some((None, None))) };
+        // Git makes a copy from the file as it was before any part of the patch.
+        if patch.is_copy
+            && !patch.is_reversed
+            && let Found::File(file) = self.original(path)?
+        {
+            return Ok(Some((Some(path), Some(file.clone()))));
+        }
+        let renamed =
+            patch.after.as_ref().map(|after| &after.path).filter(|_| patch.has_body() && !patch.is_copy);
+        // Another hunk, or `git mv`, may have made the rename already.
+        let path = match renamed {
+            Some(renamed) if self.is_free(path)? => renamed,
+            _ => path,
+        };
+        Ok(match self.current(path)? {
+            Found::File(file) => Some((Some(path), Some(file))),
+            Found::Nothing | Found::Unusable => None,
+        })
+    }
+
+    /// `None` if the file is of another type than the patch expects.
+    fn new_mode(&self, patch: &FilePatch, file: Option<&File>) -> Option<Mode> {
+        let as_kept =
+            |mode| if self.target.is_work_tree() { self.applier.work_tree.mode_on_disk(mode) } else { mode };
+        let [before, after] = [&patch.before, &patch.after].map(|side| side.as_ref()?.mode.map(as_kept));
+        let Some(file) = file else { return Some(after.unwrap_or(Mode::FILE)) };
+        let expected = before.or(after).or(patch.has_body().then_some(Mode::FILE));
+        let fits = expected.is_none_or(|expected| expected.has_type_of(file.mode));
+        fits.then(|| after.filter(|_| after != before).unwrap_or(file.mode))
+    }
+
+    fn vacate(&mut self, path: &Text) {
+        self.results.insert(path.clone(), self.waiting.remove(path));
+    }
+
+    fn arrive(&mut self, path: &Text, patched: Patched) -> Result<Option<()>> {
+        if self.is_free(path)? {
+            self.results.insert(path.clone(), Some(patched));
+            return Ok(Some(()));
+        }
+        Ok(self.waiting.insert(path.clone(), patched).is_none().then_some(()))
+    }
+
+    /// Lets in each waiting file whose path was only another spelling of one that has gone. Gives the others' paths.
+    fn admit_respellings(&mut self) -> Vec<Text> {
+        let gone = self.results.iter().filter(|(_, result)| result.is_none());
+        let gone: BTreeMap<_, _> = gone.map(|(path, _)| (path::fold(path), path.clone())).collect();
+        let mut refused = Vec::new();
+        for (path, patched) in std::mem::take(&mut self.waiting) {
+            if gone.get(&path::fold(&path)).is_some_and(|gone| self.target.is_same_file(gone, &path)) {
+                self.found.insert(path.clone(), Found::Nothing);
+                self.results.insert(path, Some(patched));
+            } else {
+                refused.push(path);
+            }
+        }
+        refused
+    }
+
+    /// The new files that would lie under a file or a symlink, or where a directory still holds files.
+    fn obstructed(&mut self) -> Result<Vec<Text>> {
+        let is_new = |path: &Text| matches!(self.found.get(path), Some(Found::Nothing));
+        let present = self.results.iter().filter(|(path, result)| result.is_some() && is_new(path));
+        let mut obstructed = Vec::new();
+        for path in present.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+            self.applier.call.check()?;
+            let has_gone = |file: &Text| self.results.get(file).is_some_and(Option::is_none);
+            let mut has_room = self.target.files_under(&path)?.iter().all(has_gone);
+            for directory in path::ancestors(&path).skip(1) {
+                has_room = has_room && self.is_free(&directory.into())?;
+            }
+            obstructed.extend((!has_room).then_some(path));
+        }
+        Ok(obstructed)
+    }
+
+    fn into_steps(mut self) -> Vec<Step> {
+        let step = |(path, result): (Text, Option<Patched>)| {
+            let before =
+                if let Some(Found::File(file)) = self.found.remove(&path) { Some(file) } else { None };
+            let (after, origin) = result.map(|patched| (patched.file, patched.origin)).unzip();
+            (before != after).then(|| Step { path, before, after, origin: origin.flatten() })
+        };
+        self.results.into_iter().filter_map(step).collect()
+    }
+}

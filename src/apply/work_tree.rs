@@ -1,0 +1,90 @@
+//! The work tree as a patch sees it. No symlink is followed, on the way to a file or at it.
+
+use std::io::{self, Read};
+
+use bstr::ByteVec;
+use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Metadata, OpenOptions};
+
+use super::{File, Found, Target};
+use crate::call::Call;
+use crate::disk::{self, Cursor, Stat, permissions};
+use crate::error::{IoContext, Result};
+use crate::git::{Mode, Worktree};
+use crate::patch::MAX_FILE_BYTES;
+use crate::path;
+use crate::text::Text;
+
+pub struct WorkTree<'a> {
+    pub(super) worktree: &'a Worktree,
+    /// False under `core.symlinks=false`.
+    has_symlinks: bool,
+    pub(super) call: &'a Call,
+}
+
+impl<'a> WorkTree<'a> {
+    pub fn new(worktree: &'a Worktree, has_symlinks: bool, call: &'a Call) -> Self {
+        Self { worktree, has_symlinks, call }
+    }
+
+    pub(super) fn mode_on_disk(&self, mode: Mode) -> Mode {
+        if mode == Mode::SYMLINK && !self.has_symlinks { Mode::FILE } else { mode }
+    }
+
+    /// `None` if nothing is at the path.
+    pub(super) fn metadata(&self, path: &[u8]) -> Result<Option<Metadata>> {
+        let look = || {
+            let mut cursor = Cursor::new(&self.worktree.root)?;
+            let (directory, name) = cursor.locate(path)?;
+            directory.symlink_metadata(name)
+        };
+        disk::if_present(look()).during("look at", &path::on_disk(&self.worktree.root, path))
+    }
+
+    fn read(&self, path: &[u8]) -> io::Result<Found> {
+        let mut cursor = Cursor::new(&self.worktree.root)?;
+        let (directory, name) = cursor.locate(path)?;
+        let metadata = directory.symlink_metadata(&name)?;
+        if metadata.is_symlink() {
+            let target = Vec::from_path_lossy(&directory.read_link_contents(&name)?).into_owned();
+            return Ok(Found::File(File { mode: self.mode_on_disk(Mode::SYMLINK), bytes: target }));
+        }
+        if !metadata.is_file() {
+            return Ok(if metadata.is_dir() { Found::Nothing } else { Found::Unusable });
+        }
+        if metadata.len() > MAX_FILE_BYTES {
+            return Err(io::Error::other("a file over 512 MiB cannot be patched"));
+        }
+        let mut options = OpenOptions::new();
+        let mut bytes = Vec::new();
+        directory
+            .open_with(&name, options.read(true).follow(FollowSymlinks::No).nonblock(true))?
+            .read_to_end(&mut bytes)?;
+        Ok(Found::File(File { mode: Mode::of_file(permissions::mode(&metadata)), bytes }))
+    }
+}
+
+impl Target for WorkTree<'_> {
+    fn is_work_tree(&self) -> bool {
+        true
+    }
+
+    fn get(&self, path: &Text) -> Result<Found> {
+        let found =
+            disk::if_present(self.read(path)).during("read", &path::on_disk(&self.worktree.root, path))?;
+        Ok(found.unwrap_or(Found::Nothing))
+    }
+
+    fn files_under(&self, path: &Text) -> Result<Vec<Text>> {
+        match self.metadata(path)? {
+            Some(metadata) if metadata.is_dir() => disk::files_under(&self.worktree.root, path, self.call),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn is_same_file(&self, first: &Text, second: &Text) -> bool {
+        let [first, second] =
+            [first, second].map(|path| Stat::of(&path::on_disk(&self.worktree.root, path)).ok());
+        first.is_some() && first == second
+    }
+}

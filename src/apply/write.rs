@@ -1,0 +1,147 @@
+//! Carries out a plan in the work tree.
+//!
+//! Every new file, and a copy of every old one, is written beside the repository first. After that only renames and
+//! deletions are left, which need no space and are undone if one fails.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use cap_fs_ext::DirExt;
+use cap_std::fs::{Dir, Metadata, OpenOptions};
+
+use super::{File, Found, Step, Target, WorkTree};
+use crate::disk::{self, Cursor, Scratch, permissions};
+use crate::error::{IoContext, Result};
+use crate::git::Mode;
+use crate::path;
+use crate::text::Text;
+
+/// A step with the names of its staged files.
+struct Swap<'a> {
+    step: &'a Step,
+    old_name: PathBuf,
+    new_name: PathBuf,
+}
+
+impl WorkTree<'_> {
+    /// Gives the path of a file that has changed since it was read, if one has. The work tree is then as it was.
+    pub fn write(&self, steps: &[Step]) -> Result<Option<Text>> {
+        let parent = self.worktree.git_dir.join("gitkeel");
+        std::fs::create_dir_all(&parent).during("create", &parent)?;
+        let folder = Scratch::new(parent).directory()?;
+        let staging = Dir::open_ambient_dir(folder.path(), cap_std::ambient_authority())
+            .during("open", folder.path())?;
+        let swaps = self.stage(steps, &staging)?;
+        let mut new_directories = BTreeSet::new();
+        for directory in directories_of(steps.iter().filter(|step| step.before.is_none())) {
+            new_directories.extend(self.metadata(directory)?.is_none().then_some(directory));
+        }
+
+        self.call.commit()?;
+        for (done, swap) in swaps.iter().enumerate() {
+            let Step { path, before, after, .. } = swap.step;
+            let outcome = self.replace(path, [before, after], &staging, &swap.new_name);
+            if !matches!(outcome, Ok(true)) {
+                self.undo(&swaps[..done], &staging)?;
+                disk::remove_empty_directories(&self.worktree.root, new_directories)?;
+                return outcome.map(|_| Some(path.clone()));
+            }
+        }
+        // The patch is applied, whether or not these can be removed.
+        let emptied = directories_of(steps.iter().filter(|step| step.after.is_none()));
+        let _ = disk::remove_empty_directories(&self.worktree.root, emptied);
+        Ok(None)
+    }
+
+    /// Files arrive before any leaves, so that a kill cannot lose a renamed one. Only those wait that need the room.
+    fn stage<'s>(&self, steps: &'s [Step], staging: &Dir) -> Result<Vec<Swap<'s>>> {
+        let leaving: BTreeSet<_> =
+            steps.iter().filter(|step| step.after.is_none()).map(|step| path::fold(&step.path)).collect();
+        let mut swaps = Vec::new();
+        for (number, step) in steps.iter().enumerate() {
+            self.call.check()?;
+            let swap = Swap {
+                step,
+                old_name: format!("old-{number}").into(),
+                new_name: format!("new-{number}").into(),
+            };
+            let present = self.metadata(&step.path)?;
+            let renamed = step.origin.as_ref().map(|origin| self.metadata(origin)).transpose()?.flatten();
+            let model = renamed.as_ref().or(present.as_ref().filter(|_| step.before.is_some()));
+            for (file, name, model) in
+                [(&step.before, &swap.old_name, present.as_ref()), (&step.after, &swap.new_name, model)]
+            {
+                let written = file.as_ref().map_or(Ok(()), |file| write_file(file, staging, name, model));
+                written.during("write", &path::on_disk(&self.worktree.root, &step.path))?;
+            }
+            let needs_room = step.before.is_none()
+                && (present.is_some()
+                    || path::ancestors(&path::fold(&step.path)).any(|directory| leaving.contains(directory)));
+            swaps.push((if step.after.is_none() { 1 } else { 2 * u8::from(needs_room) }, swap));
+        }
+        swaps.sort_by_key(|(turn, _)| *turn);
+        Ok(swaps.into_iter().map(|(_, swap)| swap).collect())
+    }
+
+    /// Puts the staged file `name`, which holds `wanted`, in place of `expected`. False if something else is there.
+    fn replace(
+        &self,
+        path: &Text,
+        [expected, wanted]: [&Option<File>; 2],
+        staging: &Dir,
+        name: &Path,
+    ) -> Result<bool> {
+        let is_as_expected = match (self.get(path)?, expected) {
+            (Found::File(found), Some(expected)) => found.bytes == expected.bytes,
+            (found, expected) => matches!(found, Found::Nothing) && expected.is_none(),
+        };
+        let swap = || {
+            let mut cursor = Cursor::new(&self.worktree.root)?;
+            let (directory, new_name) = cursor.make_way(path)?;
+            if wanted.is_none() {
+                return directory.remove_file_or_symlink(&new_name);
+            }
+            disk::remove_empty_tree(directory, &new_name)?;
+            disk::transfer(staging, name, directory, &new_name)
+        };
+        if is_as_expected {
+            swap().during("write", &path::on_disk(&self.worktree.root, path))?;
+        }
+        Ok(is_as_expected)
+    }
+
+    /// A file that someone has edited since stays. Every other is put back, even if one cannot be.
+    fn undo(&self, swaps: &[Swap<'_>], staging: &Dir) -> Result<()> {
+        let undo = |Swap { step, old_name, .. }: &Swap<'_>| {
+            self.replace(&step.path, [&step.after, &step.before], staging, old_name).map(drop)
+        };
+        swaps.iter().rev().map(undo).fold(Ok(()), Result::and)
+    }
+}
+
+fn directories_of<'a>(steps: impl Iterator<Item = &'a Step>) -> BTreeSet<&'a [u8]> {
+    steps.flat_map(|step| path::ancestors(&step.path).skip(1)).collect()
+}
+
+/// The file gets the owner and the permissions of `model`, but for whether it is executable.
+fn write_file(file: &File, directory: &Dir, name: &Path, model: Option<&Metadata>) -> io::Result<()> {
+    if file.mode == Mode::SYMLINK {
+        disk::symlink(&file.bytes.to_path_lossy(), directory, name)?;
+    } else {
+        directory.open_with(name, OpenOptions::new().write(true).create_new(true))?.write_all(&file.bytes)?;
+    }
+    model.inspect(|model| permissions::copy_owner(model, directory, name));
+    if file.mode == Mode::SYMLINK {
+        return Ok(());
+    }
+    let fresh = directory.symlink_metadata(name)?;
+    let mode = permissions::mode(model.filter(|model| model.is_file()).unwrap_or(&fresh));
+    let mode = match file.mode {
+        wanted if wanted == Mode::of_file(mode) => mode,
+        Mode::EXECUTABLE => mode | (mode & 0o444) >> 2,
+        _ => mode & !0o111,
+    };
+    if mode == permissions::mode(&fresh) { Ok(()) } else { permissions::set_mode(directory, name, mode) }
+}

@@ -1,0 +1,139 @@
+//! One file's two versions, compared. Blocks.
+
+use super::lines::{changed_lines, counts_of, is_binary, stripped};
+use super::result::{FileDiff, Patches};
+use super::{Change, Content, Differ, Version, count_lines};
+use crate::error::{IoContext, Result};
+use crate::git::ContentId;
+use crate::patch::{self, FileHeader, LineChange, Writer, WrittenBody};
+use crate::status::{FileChange, FileEvent, LineCounts};
+
+/// A binary file up to this size is deflated to see whether its patch fits, however small the limit.
+const ALWAYS_TRIED_BYTES: usize = 1 << 20;
+/// A text file over this size can go without its content, in a diff that omits no patch.
+const LARGE_TEXT_BYTES: usize = 16 << 20;
+
+pub struct Comparison<'a> {
+    differ: &'a Differ<'a>,
+    change: &'a Change,
+    versions: [Option<Version>; 2],
+    /// `None` if either is too large to read.
+    contents: Option<[&'a [u8]; 2]>,
+    counts: LineCounts,
+    /// Empty unless patches are wanted.
+    lines: Vec<LineChange>,
+}
+
+impl<'a> Comparison<'a> {
+    /// `None` if there is no difference to list.
+    pub fn new(
+        differ: &'a Differ<'a>,
+        change: &'a Change,
+        before: &'a Content,
+        after: &'a Content,
+    ) -> Result<Option<Self>> {
+        let versions = [(change.before, before), (change.after, after)]
+            .map(|(version, content)| version.filter(|_| !matches!(content, Content::Gone)));
+        let [old, new] = [before, after].map(|content| match content {
+            Content::Bytes(bytes) => Some(bytes.as_slice()),
+            Content::Gone => Some(&b""[..]),
+            Content::TooLarge => None,
+        });
+        let contents = old.zip(new).map(<[_; 2]>::from);
+        let mut comparison =
+            Self { differ, change, versions, contents, counts: LineCounts::Binary, lines: Vec::new() };
+        let is_text =
+            |texts: &[&[u8]; 2]| !change.is_binary.unwrap_or_else(|| texts.iter().copied().any(is_binary));
+        if let Some(texts) = contents.filter(is_text) {
+            comparison.compare_lines(texts)?;
+        }
+        let [old_mode, new_mode] = versions.map(|version| version.map(|version| version.mode));
+        let is_listed = old_mode != new_mode
+            || change.origin.is_some()
+            || change.has_new_permissions
+            || (comparison.counts != LineCounts::NONE && (old != new || old.is_none()));
+        Ok((is_listed && versions != [None, None]).then_some(comparison))
+    }
+
+    fn compare_lines(&mut self, texts: [&[u8]; 2]) -> Result<()> {
+        let Differ { options, worktree, call, .. } = *self.differ;
+        let stripped = (options.ignore_whitespace == Some(true)).then(|| stripped(texts));
+        let [old, new] = stripped.as_ref().map_or(texts, |[old, new]| [old, new]);
+        if let Some(counts) = (!options.wants_patches()).then(|| count_lines(old, new)).flatten() {
+            self.counts = counts;
+        } else {
+            self.lines = changed_lines(old, new, worktree, call)?;
+            self.counts = counts_of(&self.lines);
+        }
+        Ok(())
+    }
+
+    pub fn summary(&self) -> FileDiff {
+        let event = FileChange::between(self.versions[0].is_some(), self.versions[1].is_some());
+        // A renamed file that has gone since it was listed is the deletion of its source.
+        let path = if event == FileChange::Unlink { self.change.old_path() } else { &self.change.path };
+        let original_path = Some(self.change.old_path()).filter(|old| *old != path).cloned();
+        FileDiff {
+            change: FileEvent { path: path.clone(), event },
+            original_path,
+            lines: self.counts,
+            patches: Patches::default(),
+        }
+    }
+
+    /// `None` if none are wanted, or they are sure to be over `limit`.
+    pub fn patches(&self, limit: usize) -> Result<Option<Patches>> {
+        let options = self.differ.options;
+        let wants_patch = options.patch == Some(true);
+        let is_binary = self.counts == LineCounts::Binary;
+        if !wants_patch && (is_binary || !options.wants_patches()) {
+            return Ok(options.wants_patches().then(Patches::default));
+        }
+        let Some([old, new]) = self.contents else { return Ok(None) };
+        let is_whole = old != new && (is_binary || old.is_empty() || new.is_empty());
+        if is_whole && old.len() + new.len() > limit.max(ALWAYS_TRIED_BYTES) {
+            return Ok(None);
+        }
+        let body = if is_binary {
+            WrittenBody::Binary([old, new])
+        } else {
+            WrittenBody::Text([old, new], &self.lines)
+        };
+        let writer = Writer::new(self.header(self.versions_with_ids([old, new])?), body, options.context());
+        Ok(Some(Patches {
+            patch: wants_patch.then(|| writer.patch().into()),
+            hunks: (options.hunks == Some(true)).then(|| writer.hunks()).flatten(),
+            too_large: false,
+        }))
+    }
+
+    /// `None` for a file whose lines a reader expects to see.
+    pub fn patch_without_content(&self) -> Option<Vec<u8>> {
+        let is_large =
+            self.contents.is_none_or(|texts| texts.iter().any(|text| text.len() > LARGE_TEXT_BYTES));
+        (is_large || self.counts == LineCounts::Binary)
+            .then(|| Writer::new(self.header(self.versions), WrittenBody::Omitted, 0).patch())
+    }
+
+    fn versions_with_ids(&self, contents: [&[u8]; 2]) -> Result<[Option<Version>; 2]> {
+        let worktree = self.differ.worktree;
+        let mut versions = self.versions;
+        for (version, content) in versions.iter_mut().zip(contents) {
+            if let Some(Version { id: id @ None, .. }) = version {
+                let hashed = ContentId::of(worktree.hash_kind()?, content);
+                *id = Some(hashed.during("hash", &self.change.path.to_path_buf())?.0);
+            }
+        }
+        Ok(versions)
+    }
+
+    fn header(&self, [before, after]: [Option<Version>; 2]) -> FileHeader<'a> {
+        let at = |path: &'a [u8], Version { mode, id }| patch::Version { path, mode, id };
+        FileHeader {
+            before: before.map(|version| at(self.change.old_path(), version)),
+            after: after.map(|version| at(&self.change.path, version)),
+            similarity: self.change.origin.as_ref().map_or(0, |(_, similarity)| *similarity),
+            is_unconverted: self.change.is_unconverted,
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! A file's diff, in the shape that JavaScript gets.
+
+use serde::Serialize;
+
+use crate::error::{Code, Error, Result};
+use crate::patch::WrittenHunk;
+use crate::status::{FileEvent, LineCounts};
+use crate::text::Text;
+use crate::wire::{BYTES_PER_LINE, Reply};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FileDiff {
+    #[serde(flatten)]
+    pub(super) change: FileEvent,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) original_path: Option<Text>,
+    pub(super) lines: LineCounts,
+    #[serde(flatten)]
+    pub(super) patches: Patches,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Patches {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hunks: Option<Vec<WrittenHunk>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub too_large: bool,
+}
+
+impl Patches {
+    pub fn too_large(stand_in: Option<Text>) -> Self {
+        Self { patch: stand_in, hunks: None, too_large: true }
+    }
+
+    pub fn len(&self) -> usize {
+        let of_hunks = self.hunks.iter().flatten().map(|hunk| &hunk.patch);
+        self.patch.iter().chain(of_hunks).map(|patch| patch.len()).sum()
+    }
+}
+
+impl FileDiff {
+    /// For a file past the `limit` of a diff that omits no patch. Without a stand-in, that diff fails.
+    pub(super) fn with_stand_in(self, stand_in: Option<Vec<u8>>, limit: usize) -> Result<Self> {
+        let stand_in = stand_in.ok_or_else(|| {
+            let remedy = "Pass `maxPatchBytes`, or leave out `patch`.";
+            Error::new(Code::OutputLimit, format!("The patches come to over {} MiB. {remedy}", limit >> 20))
+        })?;
+        Ok(Self { patches: Patches::too_large(Some(stand_in.into())), ..self })
+    }
+
+    /// Long patches follow the list in pieces, so that JavaScript can yield between them.
+    pub fn reply(mut diffs: Vec<Self>) -> Reply {
+        let mut long = Vec::new();
+        for (position, Self { patches, .. }) in diffs.iter_mut().enumerate() {
+            if patches.len() > BYTES_PER_LINE {
+                let patch = patches.patch.as_mut().map(std::mem::take);
+                long.push((position, patch, patches.hunks.take()));
+            }
+        }
+        let mut reply = Reply::list(&diffs);
+        for (position, patch, hunks) in long {
+            reply = reply.extend_text(&(position, "patch"), &patch.unwrap_or_default());
+            let Some(mut hunks) = hunks else { continue };
+            let long_hunks =
+                hunks.iter_mut().enumerate().filter(|(_, hunk)| hunk.patch.len() > BYTES_PER_LINE);
+            let texts: Vec<_> = long_hunks.map(|(at, hunk)| (at, std::mem::take(&mut hunk.patch))).collect();
+            reply = reply.extend(&(position, "hunks"), &hunks);
+            for (at, text) in texts {
+                reply = reply.extend_text(&(position, "hunks", at, "patch"), &text);
+            }
+        }
+        reply
+    }
+}

@@ -1,0 +1,84 @@
+//! What the attributes and the config say of a file's content, for those who read or write it. Everything here blocks.
+
+use gix_hash::ObjectId;
+
+use super::attributes::{Attributes, Value};
+use super::{AttributesCursor, Conversion, Engine};
+use crate::call::Call;
+use crate::error::Result;
+use crate::git::Config;
+use crate::text::Text;
+
+#[derive(Clone, Copy)]
+pub struct FileAttributes {
+    pub conversion: Conversion,
+    /// Whether a checkout gives it CRLF, if its line endings are converted.
+    pub checks_out_crlf: bool,
+    /// `None` unless the `diff` attribute is set or unset.
+    pub is_binary: Option<bool>,
+    /// Its blob in the index, or in a conflict ours.
+    pub staged_id: Option<ObjectId>,
+}
+
+impl Engine {
+    /// Sorted paths are the quickest.
+    pub fn attributes_of<'p>(
+        &self,
+        paths: impl Iterator<Item = &'p Text>,
+        call: &Call,
+    ) -> Result<Vec<FileAttributes>> {
+        let inputs = self.inputs(call)?;
+        let reader = self.reader(&inputs, call)?;
+        let mut cursor = AttributesCursor::new(&reader);
+        let mut all = Vec::new();
+        let mut for_git = Vec::new();
+        for path in paths {
+            call.check()?;
+            let staged =
+                inputs.index.entries(inputs.index.at(path)).find(|entry| matches!(entry.stage(), 0 | 2));
+            let staged_id = staged.map(|entry| entry.id().to_owned());
+            let Some(attributes) = cursor.of(path).filter(|_| inputs.doubt.is_none()) else {
+                for_git.push((all.len(), path));
+                all.push(FileAttributes {
+                    conversion: Conversion::Other,
+                    checks_out_crlf: false,
+                    is_binary: None,
+                    staged_id,
+                });
+                continue;
+            };
+            let is_binary = match attributes.get("diff") {
+                Value::Set => Some(false),
+                Value::Unset => Some(true),
+                _ => None,
+            };
+            all.push(FileAttributes {
+                conversion: Conversion::of(&attributes, inputs.settings, &inputs.config),
+                checks_out_crlf: checks_out_crlf(&attributes, &inputs.config),
+                is_binary,
+                staged_id,
+            });
+        }
+        let (positions, paths): (Vec<_>, Vec<_>) = for_git.into_iter().unzip();
+        for (position, is_set) in
+            positions.into_iter().zip(self.worktree.is_attribute_set("diff", &paths, call)?)
+        {
+            all[position].is_binary = is_set.map(|is_set| !is_set);
+        }
+        Ok(all)
+    }
+}
+
+fn checks_out_crlf(attributes: &Attributes<'_>, config: &Config) -> bool {
+    let has = |name: &str, value: &str| *attributes.get(name) == Value::Is(value.into());
+    let is = |key: &str, word: &str| {
+        config.get(key).is_some_and(|value| value.eq_ignore_ascii_case(word.as_bytes()))
+    };
+    if has("eol", "crlf") || has("eol", "lf") || has("text", "input") || has("crlf", "input") {
+        return has("eol", "crlf");
+    }
+    !is("core.autocrlf", "input")
+        && (config.is_true("core.autocrlf")
+            || is("core.eol", "crlf")
+            || (cfg!(windows) && !is("core.eol", "lf")))
+}

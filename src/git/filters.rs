@@ -1,0 +1,60 @@
+//! Has git convert content, where that takes a filter, an encoding or `ident`. Nothing is stored in the repository.
+//!
+//! Everything here blocks.
+
+use bstr::ByteSlice;
+use gix_hash::ObjectId;
+
+use super::{Read, Worktree};
+use crate::call::Call;
+use crate::error::Result;
+use crate::text::Text;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    /// From the work tree's bytes to a blob's.
+    Clean,
+    Smudge,
+}
+
+impl Worktree {
+    /// A patch that creates each of the sorted `files` as it would be stored. Each has its staged blob, if any.
+    pub fn patch_creating(&self, files: &[(&Text, Option<ObjectId>)], call: &Call) -> Result<Vec<u8>> {
+        let index = self.write_index_of_files(files)?;
+        let diff =
+            self.read(&["diff-index", "--patch", "--text", "--no-ext-diff", "--no-textconv", "--no-renames"]);
+        self.run_filters(diff.arg(self.empty_tree()?).arg("--").partial_index(index.path()), call)
+    }
+
+    /// Converts `content` as that of a file at `path`.
+    pub fn convert(&self, path: &Text, content: &[u8], direction: Direction, call: &Call) -> Result<Vec<u8>> {
+        let objects = self.scratch.directory()?;
+        let git = |args| {
+            self.read(args).env("GIT_OBJECT_DIRECTORY", objects.path()).config("core.safecrlf", "false")
+        };
+        let store = git(&["hash-object", "-w", "--stdin"]).input(content.into());
+        let as_path = [b"--path=", &**path].concat();
+        let (store, load) = match direction {
+            Direction::Clean => (store.arg(as_path), git(&["cat-file", "blob"])),
+            Direction::Smudge => (store.arg("--no-filters"), git(&["cat-file", "--filters"]).arg(as_path)),
+        };
+        let id = self.run_filters(store, call)?;
+        self.run_filters(load.arg(id.trim_end()), call)
+    }
+
+    fn run_filters(&self, read: Read, call: &Call) -> Result<Vec<u8>> {
+        Ok(call.block_on(async { self.guard_filters(read.unlimited(), call).await?.run(call).await })?.stdout)
+    }
+
+    /// For each path, `None` if the attribute is unspecified or has a value.
+    pub fn is_attribute_set(&self, name: &str, paths: &[&Text], call: &Call) -> Result<Vec<Option<bool>>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let input = paths.iter().flat_map(|path| [path, &b"\0"[..]].concat()).collect();
+        let output =
+            call.block_on(self.read(&["check-attr", "-z", "--stdin", name]).input(input).run(call))?.stdout;
+        let values = output.split_str("\0").skip(2).step_by(3);
+        Ok(values.map(|value| matches!(value, b"set" | b"unset").then_some(value == b"set")).collect())
+    }
+}

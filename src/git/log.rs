@@ -1,0 +1,109 @@
+//! The commits of a range. `git rev-list` lists them, since no setting of `git log` applies to it. Blocks.
+
+use bstr::ByteSlice;
+use serde::Serialize;
+
+use super::revision::Peel;
+use super::{Read, Worktree};
+use crate::call::Call;
+use crate::error::{Code, Error, Result};
+use crate::status::{Selection, quote};
+use crate::text::Text;
+
+/// Git ends a message at a NUL, so no field can hold one.
+const FORMAT: &str = "--format=%H%x00%P%x00%at%x00%an%x00%ae%x00%s%x00%b%x00";
+const FIELDS: usize = 7;
+
+pub struct LogQuery {
+    pub from: Option<Text>,
+    pub to: Text,
+    pub selection: Selection,
+    pub search: Option<Text>,
+    pub limit: usize,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Commit {
+    id: Text,
+    parents: Vec<Text>,
+    subject: Text,
+    body: Text,
+    author: Author,
+    authored_at: String,
+}
+
+#[derive(Serialize)]
+struct Author {
+    name: Text,
+    email: Text,
+}
+
+impl Worktree {
+    pub fn log(&self, query: &LogQuery, call: &Call) -> Result<Vec<Commit>> {
+        let LogQuery { from, to, selection, search, limit } = query;
+        // Git searches line by line, so a longer text is looked for again in what it finds.
+        let long_search = search.as_ref().filter(|search| search.contains(&b'\n'));
+        let count = if selection.is_nothing() { 0 } else { long_search.map_or(*limit, |_| usize::MAX) };
+        let mut list = self.read(&["rev-list", "--no-commit-header", "--encoding=UTF-8", FORMAT]);
+        list = list.args(
+            i32::try_from(count).ok().map(|count| format!("--max-count={count}")).as_deref().as_slice(),
+        );
+        if let Some(line) = search.as_ref().and_then(|search| search.lines().max_by_key(|line| line.len())) {
+            list = list.arg("--fixed-strings").arg([b"--grep=", line].concat());
+        }
+        let run = |names: Vec<Text>| {
+            let excluded = names.get(1).map(|name| Text::from([b"^", &**name].concat()));
+            let list = excluded.into_iter().fold(list.arg(names[0].clone()), Read::arg);
+            parse(&call.block_on(limited_to(list, selection).run(call))?.stdout)
+        };
+        let revisions: Vec<_> = [to].into_iter().chain(from).collect();
+        let mut commits = self.with_revisions(&revisions, Peel::Commit, call, run)?;
+        if let Some(search) = long_search {
+            commits.retain(|commit| {
+                [&*commit.subject, b"\n\n", &commit.body, b"\n"].concat().contains_str(search)
+            });
+            commits.truncate(*limit);
+        }
+        Ok(commits)
+    }
+}
+
+fn limited_to(list: Read, selection: &Selection) -> Read {
+    if selection.is_everything() || selection.is_nothing() {
+        return list.arg("--");
+    }
+    if let Some(paths) = selection.as_arguments() {
+        return list.paths(&paths);
+    }
+    // Git takes no quoting on its input, so the rare name that needs any stays an argument.
+    let (odd, usual): (Vec<_>, Vec<_>) =
+        selection.paths().partition(|path| quote(path, false).contains(&b'\\'));
+    let lines = usual.into_iter().flat_map(|path| [b":(literal)", path, b"\n"].concat());
+    let odd: Vec<_> = odd.into_iter().map(Text::from).collect();
+    list.arg("--stdin").paths(&odd).input(b"--\n".iter().copied().chain(lines).collect())
+}
+
+fn parse(output: &[u8]) -> Result<Vec<Commit>> {
+    let fields: Vec<_> = output.split_str("\0").collect();
+    let (records, [b"" | b"\n"]) = fields.as_chunks::<FIELDS>() else {
+        return Err(Error::new(Code::GitFailed, "The output of git rev-list is malformed."));
+    };
+    let commit = |&[id, parents, seconds, name, email, subject, body]: &[&[u8]; FIELDS]| {
+        // Git shows a date that it cannot read as the start of 1970.
+        let time = seconds
+            .to_str_lossy()
+            .parse()
+            .ok()
+            .and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
+        Commit {
+            id: id.trim_ascii_start().into(),
+            parents: parents.fields().map(Text::from).collect(),
+            subject: subject.into(),
+            body: body.trim_ascii_end().into(),
+            author: Author { name: name.into(), email: email.into() },
+            authored_at: format!("{:.3}", time.unwrap_or_default()),
+        }
+    };
+    Ok(records.iter().map(commit).collect())
+}

@@ -1,0 +1,87 @@
+//! Revisions that a caller names. Each is one object, and never a flag or a range. Everything here blocks.
+
+use bstr::ByteSlice;
+
+use super::{Worktree, is_object_id};
+use crate::call::Call;
+use crate::error::{Code, Error, Result};
+use crate::text::Text;
+
+/// The kind of object that a revision must lead to.
+#[derive(Clone, Copy)]
+pub enum Peel {
+    Commit,
+    Tree,
+}
+
+impl Peel {
+    fn applied_to(self, revision: &[u8]) -> Text {
+        let suffix = match self {
+            Self::Commit => "^{commit}",
+            Self::Tree => "^{tree}",
+        };
+        [revision, suffix.as_bytes()].concat().into()
+    }
+}
+
+/// Whether git reads the revision as one object even with a suffix after it.
+fn is_plain(revision: &[u8]) -> bool {
+    !matches!(revision, [] | [b'-' | b'^', ..])
+        && !revision.contains_str("..")
+        && revision.find_byteset(":\n").is_none()
+}
+
+impl Worktree {
+    /// Hands `run` an argument for each revision. They are looked up one by one only if it fails, to say which is unknown.
+    pub(super) fn with_revisions<T>(
+        &self,
+        revisions: &[&Text],
+        peel: Peel,
+        call: &Call,
+        run: impl FnOnce(Vec<Text>) -> Result<T>,
+    ) -> Result<T> {
+        let argument = |revision: &&Text| {
+            if is_plain(revision) {
+                Ok(peel.applied_to(revision))
+            } else {
+                self.look_up(revision, peel, call)
+            }
+        };
+        match run(revisions.iter().map(argument).collect::<Result<_>>()?) {
+            Err(error) if error.code == Code::GitFailed && !error.is_killed_git() => {
+                revisions.iter().try_for_each(|revision| self.look_up(revision, peel, call).map(drop))?;
+                Err(error)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn look_up(&self, revision: &Text, peel: Peel, call: &Call) -> Result<Text> {
+        let id_of = |name: Text| match call.block_on(self.resolve(name, call)) {
+            // Git also dies of a missing upstream or reflog entry. If it can resolve HEAD, the repository is not at fault.
+            Err(error) if error.code == Code::GitFailed && !error.is_killed_git() => {
+                call.block_on(self.resolve("HEAD".into(), call)).map(|_| None)
+            }
+            id => Ok(id?.filter(|id| is_object_id(id))),
+        };
+        let not_found =
+            |problem: &str| Error::new(Code::RevisionNotFound, format!("The revision {revision} {problem}."));
+        let id = id_of(revision.clone())?.ok_or_else(|| not_found("is not in this repository"))?;
+        id_of(peel.applied_to(&id))?.ok_or_else(|| not_found("names no commit of this repository"))
+    }
+
+    pub(super) fn merge_base(&self, [from, to]: [&Text; 2], call: &Call) -> Result<Text> {
+        let ask = |names: Vec<Text>| {
+            call.block_on(names.into_iter().fold(self.read(&["merge-base"]), super::Read::arg).ask(call))
+        };
+        let base = self.with_revisions(&[from, to], Peel::Commit, call, ask)?;
+        base.map(|base| base.trim_end().into()).ok_or_else(|| {
+            let cause = if self.common_dir.join("shallow").exists() {
+                "This is a shallow clone: fetch more history, as with `git fetch --unshallow`."
+            } else {
+                "Their histories are unrelated."
+            };
+            Error::new(Code::RevisionNotFound, format!("{from} and {to} have no merge base. {cause}"))
+        })
+    }
+}

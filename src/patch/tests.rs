@@ -1,0 +1,88 @@
+use proptest::prelude::*;
+
+use super::*;
+
+const HUNK: &str = "@@ -1 +1 @@\n-a\n+b\n";
+
+fn paths(patch: &str) -> [Option<Text>; 2] {
+    let file = parse(patch.as_bytes()).unwrap().remove(0);
+    [file.before, file.after].map(|side| side.map(|side| side.path))
+}
+
+#[test]
+fn a_name_is_found_in_each_form_of_header() {
+    for (header, path) in [
+        ("diff --git a/d/f b/d/f\n--- a/d/f\n+++ b/d/f", "d/f"),
+        ("diff --git d/f d/f\n--- d/f\n+++ d/f", "d/f"),
+        ("diff --git i/a b/c w/a b/c\n--- i/a b/c\t\n+++ w/a b/c\t", "a b/c"),
+        ("diff --git \"a/\\303\\251\\n\" \"b/\\303\\251\\n\"", "é\n"),
+        ("\u{feff}diff --git a/f b/f\r\n--- a/f\r\n+++ b/f\r", "f"),
+        ("Some words\n--- old/d/f\t2020-01-01\n+++ new/d/f\t2020-01-02", "d/f"),
+        ("--- d/f\n+++ d/f", "d/f"),
+        ("--- d/f.orig\n+++ d/f", "d/f"),
+        ("--- a/f.orig\n+++ b/f", "f"),
+    ] {
+        assert_eq!(paths(&format!("{header}\n{HUNK}")), [Some(path.into()), Some(path.into())], "{header}");
+    }
+    assert_eq!(paths("--- /dev/null\n+++ b/f\n@@ -0,0 +1 @@\n+a\n"), [None, Some("f".into())]);
+    assert_eq!(
+        paths("diff --git a/x y b/z\nrename from x y\nrename to z\n"),
+        [Some("x y".into()), Some("z".into())]
+    );
+}
+
+#[test]
+fn a_malformed_patch_is_refused_with_its_line() {
+    let header = "diff --git a/f b/f\n--- a/f\n+++ b/f\n";
+    for (patch, line) in [
+        ("words\n".to_owned(), 1),
+        (format!("words\n{HUNK}"), 2),
+        (header.to_owned(), 4),
+        (format!("{header}@@ -x +1 @@\n-a\n+b\n"), 4),
+        (format!("{header}@@ -4294967295,9 +1 @@\n-a\n+b\n"), 4),
+        (format!("{header}@@ -1 +1 @@\n a\n"), 4),
+        (format!("{header}@@ -1,2 +1,2 @@\n-a\n+b\n"), 7),
+        (format!("{header}@@ -1 +1 @@\n-a\n-b\n"), 6),
+        (format!("{header}@@ -1 +1 @@\n-a\n+b"), 6),
+        (format!("{header}{HUNK}+c\n"), 7),
+        (format!("{header}@@ -1,2 +1 @@\n-a\n\\ No newline\n-b\n+c\n"), 7),
+        (format!("diff --git a/f b/f\n--- a/g\n+++ b/g\n{HUNK}"), 1),
+        ("diff --git a/f b/f\nnew file mode 040000\n".into(), 2),
+        ("diff --git a/f b/f\nBinary files a/f and b/f differ\n".into(), 2),
+        ("diff --git a/f b/f\nGIT binary patch\nliteral 1\nA0000\n\n".into(), 4),
+        ("diff --git a/f b/f\nGIT binary patch\nliteral 999999999999\n".into(), 3),
+    ] {
+        let message = parse(patch.as_bytes()).unwrap_err().message;
+        assert!(message.contains(&format!("at line {line},")), "{patch}\n{message}");
+    }
+}
+
+#[test]
+fn a_path_that_git_would_not_track_is_refused() {
+    for path in
+        ["../f", "d/../../f", "/f", ".git/config", "d/.GIT/f", "git~1/f", ".git /f", "d\\.git\\f", "d/"]
+    {
+        let patch = format!("diff --git a/f b/x\nrename from f\nrename to {path}\n");
+        assert!(parse(patch.as_bytes()).is_err(), "{path}");
+    }
+    assert!(parse(b"diff --git a/.gitmodules b/.gitmodules\nnew file mode 120000\n").is_err());
+    assert!(parse(b"--- /etc/f\n+++ /etc/f\n@@ -1 +1 @@\n-a\n+b\n").is_err());
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn binary_content_survives_and_no_damage_panics(content: Vec<u8>, at: prop::sample::Index, byte: u8) {
+        let version = Version { path: b"f", mode: Mode::FILE, id: None };
+        let header = FileHeader { before: Some(version), after: Some(version), similarity: 0, is_unconverted: true };
+        let mut patch = Writer::new(header, WrittenBody::Binary([b"\0 old", &content]), 3).patch();
+        let file = parse(&patch).unwrap().remove(0);
+        let literal = |content: &[u8]| Some(BinaryHunk::Literal(content.into()));
+        prop_assert_eq!(file.body, Body::Binary { before: literal(b"\0 old"), after: literal(&content) });
+        prop_assert!(file.notes.is_unconverted);
+        *at.get_mut(&mut patch) = byte;
+        fuzz(&patch);
+        drop(BinaryHunk::Delta(content).content(b""));
+    }
+}

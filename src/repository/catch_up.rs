@@ -1,0 +1,152 @@
+//! Brings the user's index up to a commit that was made past it, keeping whatever else is staged there. Blocks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use crate::apply::{File, StagedFiles, Target};
+use crate::call::Call;
+use crate::diff::{self, Touching};
+use crate::error::{Code, Error, Result};
+use crate::git::{Blob, Mode, RawChange, Runner, Worktree, wait_for_index};
+use crate::path;
+use crate::status::Selection;
+use crate::text::Text;
+
+/// The commit exists by now, so another git's lock is waited for longer than usual.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct CatchUp<'a> {
+    worktree: &'a Worktree,
+    /// The paths that were committed whole, over whatever was staged there.
+    whole: Selection,
+    /// The old path of each renamed file.
+    pub origins: BTreeMap<Text, Text>,
+    /// The work tree's content, as a blob's, of each committed file that has a staged edit.
+    pub on_disk: BTreeMap<Text, Vec<u8>>,
+    /// The files whose staged versions have the patch in them already.
+    pub already_staged: BTreeSet<Text>,
+}
+
+#[derive(Default)]
+pub struct Updates {
+    entries: Vec<(Text, Blob)>,
+    merged: Vec<(Text, File)>,
+    /// The paths whose staged edits cannot be kept beside the commit's.
+    pub conflicts: Vec<Text>,
+}
+
+impl<'a> CatchUp<'a> {
+    pub fn new(worktree: &'a Worktree, whole: Selection) -> Self {
+        Self {
+            worktree,
+            whole,
+            origins: BTreeMap::new(),
+            on_disk: BTreeMap::new(),
+            already_staged: BTreeSet::new(),
+        }
+    }
+
+    /// From `old_head` to HEAD, with whatever the hooks have added. An entry in conflict stays as it is.
+    pub fn run(&self, git: &Runner, old_head: Option<&str>, call: &Call) -> Result<()> {
+        let git_dir = &self.worktree.git_dir;
+        let changes = git.changes(old_head, "HEAD", call)?;
+        let deadline = Instant::now() + LOCK_PATIENCE;
+        while Instant::now() < deadline {
+            if !wait_for_index(git_dir) {
+                continue;
+            }
+            let staged = StagedFiles::of_user(self.worktree, git, call)?;
+            let Updates { mut entries, merged, .. } = self.plan(&changes, &staged, call)?;
+            entries.extend(staged.store(merged.iter().map(|(path, file)| (path, Some(file))))?);
+            if !self.whole.is_nothing() {
+                let differing = git.staged_changes(Some("HEAD"), call)?.into_iter();
+                entries.extend(
+                    differing.filter(|it| self.whole.contains(&it.path)).map(|it| (it.path, it.before)),
+                );
+            }
+            if staged.set(&entries, git_dir, call)? {
+                return git.refresh(call).succeeds().map(drop);
+            }
+        }
+        Err(Error::new(Code::Locked, "another git keeps it locked"))
+    }
+
+    /// `changes` are those of the commit.
+    pub fn plan(&self, changes: &[RawChange], staged: &StagedFiles<'_>, call: &Call) -> Result<Updates> {
+        let in_index = |path: &Text| staged.entries.get(path).map(|entry| entry.blob);
+        let by_path: BTreeMap<_, _> = changes.iter().map(|change| (&*change.path, change)).collect();
+        let moved: BTreeSet<_> = self.origins.values().collect();
+        let has_gone = |path: &[u8]| by_path.get(path).is_some_and(|change| change.after.mode == Mode::NONE);
+        let mut updates = Updates::default();
+        for RawChange { path, before, after, .. } in
+            changes.iter().filter(|change| !self.whole.contains(&change.path))
+        {
+            // A staged edit of a renamed file moves with it.
+            let origin =
+                self.origins.get(path).filter(|origin| has_gone(origin) && before.mode == Mode::NONE);
+            let base = origin.map_or(*before, |origin| by_path[&**origin].before).if_present();
+            let ours = in_index(path).or_else(|| in_index(origin?));
+            let mut in_the_way = staged.files_under(path)?;
+            in_the_way.extend(
+                path::ancestors(path).map(Text::from).filter(|directory| in_index(directory).is_some()),
+            );
+
+            if in_index(path) == after.if_present() {
+                continue;
+            }
+            if after.mode != Mode::NONE && !in_the_way.iter().all(|path| has_gone(path)) {
+                updates.conflicts.push(path.clone());
+            } else if ours == base || (after.mode == Mode::NONE && moved.contains(path)) {
+                updates.entries.push((path.clone(), *after));
+            } else if let Some(merged) = self.merge(path, [base, ours, after.if_present()], staged, call)? {
+                updates.merged.push((path.clone(), merged));
+            } else {
+                updates.conflicts.push(path.clone());
+            }
+        }
+        Ok(updates)
+    }
+
+    /// The file with both the staged edit and the commit's. `None` if there is no such file.
+    fn merge(
+        &self,
+        path: &Text,
+        blobs: [Option<Blob>; 3],
+        staged: &StagedFiles<'_>,
+        call: &Call,
+    ) -> Result<Option<File>> {
+        let [base, ours, committed] = blobs.map(|blob| blob.map(|blob| staged.read(path, blob)).transpose());
+        let (base, Some(committed)) = (base?, committed?) else { return Ok(None) };
+        let is_on_disk = |file: &File| self.on_disk.get(path) == Some(&file.bytes);
+        let ours = ours?;
+        if let (Some(base), Some(ours)) = (&base, &ours)
+            && [base, ours].iter().all(|file| file.mode.has_type_of(committed.mode))
+        {
+            let mode = if ours.mode == base.mode { committed.mode } else { ours.mode };
+            let is_text = committed.mode.is_file()
+                && ![base, ours, &committed].iter().any(|file| diff::is_binary(&file.bytes));
+            let bytes = if base.bytes == ours.bytes {
+                Some(committed.bytes.clone())
+            } else if base.bytes == committed.bytes {
+                Some(ours.bytes.clone())
+            } else if is_text {
+                diff::merge(
+                    &base.bytes,
+                    [&ours.bytes, &committed.bytes],
+                    Touching::Merge,
+                    self.worktree,
+                    call,
+                )?
+            } else {
+                None
+            };
+            if let Some(bytes) =
+                bytes.or_else(|| self.already_staged.contains(path).then(|| ours.bytes.clone()))
+            {
+                return Ok(Some(File { mode, bytes }));
+            }
+        }
+        // The staged version is a draft of the file that is committed whole, as with `paths`.
+        Ok((ours.is_some() && is_on_disk(&committed)).then_some(committed))
+    }
+}

@@ -1,0 +1,240 @@
+//! `commit` on a repository. Blocks.
+//!
+//! Paths or a patch are committed through a private index that holds HEAD and nothing else. The user's index changes
+//! only once the commit is made, in `catch_up.rs`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::Repository;
+use super::catch_up::CatchUp;
+use crate::apply::{Plan, StagedFiles, Step, Target};
+use crate::call::{Call, NETWORK_TIMEOUT};
+use crate::error::{Error, Result};
+use crate::git::{Blob, CommitAttempt, Runner, check_message, submodule_warnings, wait_for_index};
+use crate::status::{Entry, IgnoreSubmodules, Selection, StatusCode, StatusOptions};
+use crate::text::Text;
+use crate::{patch, path};
+
+#[derive(Deserialize)]
+pub struct CommitOptions {
+    message: Text,
+    paths: Option<Vec<Text>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Committed {
+    #[serde(rename = "committed")]
+    Made {
+        commit: String,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<String>,
+    },
+    Clean,
+    Conflict {
+        paths: Vec<Text>,
+    },
+    Blocked {
+        reason: &'static str,
+        paths: Vec<Text>,
+    },
+    Rejected {
+        by: &'static str,
+        output: String,
+    },
+}
+
+impl Committed {
+    fn another_operation(paths: Vec<Text>) -> Self {
+        Self::Blocked { reason: "operationInProgress", paths }
+    }
+}
+
+struct Committer<'a> {
+    repository: &'a Repository,
+    message: &'a [u8],
+    /// Where HEAD was when the call began.
+    head: Option<&'a str>,
+    /// With the user's index.
+    git: &'a Runner,
+    staged: &'a StagedFiles<'a>,
+    /// It has no default timeout, since a hook's is its own.
+    call: &'a Call,
+}
+
+impl Repository {
+    pub fn commit(&self, options: &CommitOptions, patch: Option<&[u8]>, call: &Call) -> Result<Committed> {
+        check_message("message", &options.message)?;
+        if patch.is_some() && options.paths.is_some() {
+            return Err(Error::invalid("`paths` cannot be combined with `patch`."));
+        }
+        let worktree = &*self.worktree;
+        let patches = patch.map(patch::parse).transpose()?;
+        let selection = options
+            .paths
+            .as_deref()
+            .map(|paths| Selection::within(&worktree.root, Some(paths)))
+            .transpose()?;
+        let git = &worktree.runner_for_hooks(&call.or_timeout(NETWORK_TIMEOUT))?;
+        let is_unlocked = wait_for_index(&worktree.git_dir);
+        let head = git.resolve("HEAD", call)?;
+        let staged = &StagedFiles::of_user(worktree, git, call)?;
+        let unmerged: Vec<_> = staged
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.is_unmerged)
+            .map(|(path, _)| path.clone())
+            .collect();
+        if !is_unlocked || !unmerged.is_empty() || git.has_open_operation(&worktree.git_dir, call)? {
+            return Ok(Committed::another_operation(unmerged));
+        }
+        let committer = Committer {
+            repository: self,
+            message: &options.message,
+            head: head.as_deref(),
+            git,
+            staged,
+            call,
+        };
+        match (patches, selection) {
+            (Some(patches), _) => committer.commit_patch(&patches),
+            (_, Some(selection)) => committer.commit_paths(&selection),
+            _ if self.engine.staged_changes(&call.or_timeout(NETWORK_TIMEOUT))?.is_empty() => {
+                Ok(Committed::Clean)
+            }
+            _ => committer.commit_index(git, None, Vec::new()),
+        }
+    }
+}
+
+impl Committer<'_> {
+    fn commit_patch(&self, patches: &[patch::FilePatch]) -> Result<Committed> {
+        let worktree = &*self.repository.worktree;
+        let call = &self.call.or_timeout(NETWORK_TIMEOUT);
+        let (private, _index) = self.git.with_index_copy(&worktree.git_dir, &worktree.scratch)?;
+        private.reset_index(self.head, call)?;
+        let in_head = StagedFiles::of(worktree, &private, call)?;
+        let applier = self.repository.applier(patches, call)?;
+        let steps = match applier.plan(patches, &in_head)? {
+            Plan::Conflict(paths) => return Ok(Committed::Conflict { paths }),
+            Plan::Steps(steps) if steps.is_empty() => return Ok(Committed::Clean),
+            Plan::Steps(steps) => steps,
+        };
+        let entries = in_head.store(steps.iter().map(|Step { path, after, .. }| (path, after.as_ref())))?;
+        private.set_entries(entries.iter().map(|(path, blob)| (path, *blob)).collect(), call).run()?;
+
+        let mut catch_up = CatchUp::new(worktree, Selection::exactly([]));
+        for Step { path, origin, .. } in steps {
+            if self.staged.entries.get(&path).map(|entry| entry.blob)
+                != in_head.entries.get(&path).map(|entry| entry.blob)
+            {
+                catch_up.on_disk.extend(applier.work_tree_blob(&path)?.map(|blob| (path.clone(), blob)));
+            }
+            catch_up.origins.extend(origin.map(|origin| (path, origin)));
+        }
+        for patch in
+            patches.iter().filter(|patch| patch.paths().any(|path| catch_up.on_disk.contains_key(path)))
+        {
+            if matches!(applier.plan(&[patch.clone().reversed()], self.staged)?, Plan::Steps(_)) {
+                catch_up.already_staged.extend(patch.paths().cloned());
+            }
+        }
+        let conflicts =
+            catch_up.plan(&private.staged_changes(self.head, call)?, self.staged, call)?.conflicts;
+        if !conflicts.is_empty() {
+            return Ok(Committed::Conflict { paths: conflicts });
+        }
+        drop(in_head);
+        self.commit_index(&private, Some(&catch_up), Vec::new())
+    }
+
+    fn commit_paths(&self, selection: &Selection) -> Result<Committed> {
+        let worktree = &*self.repository.worktree;
+        let call = &self.call.or_timeout(NETWORK_TIMEOUT);
+        let options = StatusOptions {
+            ignore_submodules: Some(IgnoreSubmodules::None),
+            ..StatusOptions::without_renames(None)
+        };
+        let status = self.repository.engine.entries_in(selection.clone(), &options, call)?;
+        self.check_known(selection, &status.entries)?;
+
+        let none = Blob::none(worktree.hash_kind()?);
+        let mut as_staged = BTreeMap::new();
+        let mut from_disk = Vec::new();
+        let mut embedded = Vec::new();
+        let mut left_out = Vec::new();
+        for Entry { path, tracked, .. } in &status.entries {
+            let Some(tracked) = tracked else {
+                from_disk.push(path::without_slash(path));
+                embedded.extend(path.strip_suffix(b"/").map(Text::from));
+                continue;
+            };
+            let staged = self.staged.entries.get(path).filter(|_| tracked.worktree != StatusCode::Deleted);
+            as_staged.insert(path, staged.map_or(none, |entry| entry.blob));
+            from_disk.extend(
+                (!matches!(tracked.worktree, StatusCode::Unchanged | StatusCode::Deleted)).then_some(&**path),
+            );
+            left_out.extend(
+                tracked.submodule.is_some_and(|it| it.modified || it.untracked).then(|| path.clone()),
+            );
+        }
+        let (private, _index) = self.git.with_index_copy(&worktree.git_dir, &worktree.scratch)?;
+        private.reset_index(self.head, call)?;
+        // The staged entry decides a file's line endings, and its mode where the disk's is not trusted.
+        private.set_entries(as_staged.iter().map(|(path, blob)| (*path, *blob)).collect(), call).run()?;
+        private.stage_files(&from_disk, call)?;
+        if private.staged_changes(self.head, call)?.is_empty() {
+            let blocked = Committed::Blocked { reason: "localChanges", paths: left_out.clone() };
+            return Ok(if left_out.is_empty() { Committed::Clean } else { blocked });
+        }
+        let mut warnings = submodule_warnings(&embedded, &left_out);
+        warnings.extend(status.warnings.iter().map(|warning| String::from_utf8_lossy(warning).into_owned()));
+        self.commit_index(&private, Some(&CatchUp::new(worktree, selection.clone())), warnings)
+    }
+
+    /// A commit that silently lacked a mistyped or an ignored path would pass for a whole one.
+    fn check_known(&self, selection: &Selection, changed: &[Entry]) -> Result<()> {
+        let changed = changed.iter().map(|entry| path::without_slash(&entry.path));
+        let changed: BTreeSet<_> = changed.flat_map(|path| path::ancestors(path).chain([path])).collect();
+        for path in
+            selection.paths().filter(|path| !path.is_empty() && !changed.contains(path)).map(Text::from)
+        {
+            if !self.staged.entries.contains_key(&path) && self.staged.files_under(&path)?.is_empty() {
+                let problem = "It is missing, ignored, empty or inside another repository.";
+                return Err(
+                    Error::invalid(format!("Invalid `paths`: git has no file at {path}. {problem}")).at(path)
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// `catch_up` is for a private index.
+    fn commit_index(
+        &self,
+        git: &Runner,
+        catch_up: Option<&CatchUp<'_>>,
+        mut warnings: Vec<String>,
+    ) -> Result<Committed> {
+        let worktree = &*self.repository.worktree;
+        let commit =
+            match git.commit(self.message, self.head, &worktree.git_dir, &worktree.common_dir, self.call)? {
+                CommitAttempt::Made(commit) => commit,
+                CommitAttempt::Rejected(output) => {
+                    return Ok(Committed::Rejected { by: "hook", output: output.transcript() });
+                }
+                CommitAttempt::IndexLocked => return Ok(Committed::another_operation(Vec::new())),
+                CommitAttempt::HeadMoved => {
+                    return Ok(Committed::Blocked { reason: "branchMoved", paths: Vec::new() });
+                }
+            };
+        let call = &self.call.past_stopping().or_timeout(NETWORK_TIMEOUT);
+        if let Some(Err(error)) = catch_up.map(|catch_up| catch_up.run(self.git, self.head, call)) {
+            let remedy = "so it shows the commit as undone until its files are staged again";
+            warnings.push(format!("warning: the index could not be brought up to date, {remedy}: {error}"));
+        }
+        Ok(Committed::Made { commit, warnings })
+    }
+}

@@ -1,0 +1,151 @@
+//! Reads the blobs of a repository's diff, and its work tree files as git would store them. Blocks.
+
+use std::io::{self, Read};
+
+use foldhash::HashMap;
+use gix_hash::ObjectId;
+
+use crate::call::Call;
+use crate::diff::{Change, Content, Contents, Side, Version};
+use crate::disk::{self, Directory, FileKind};
+use crate::engine::{Conversion, FileAttributes};
+use crate::error::{IoContext, Result};
+use crate::git::{ObjectStore, Worktree};
+use crate::patch::{self, Body, MAX_FILE_BYTES};
+use crate::path;
+use crate::text::Text;
+
+pub struct Sources<'a> {
+    worktree: &'a Worktree,
+    root: Directory,
+    /// Of the files in the work tree.
+    attributes: HashMap<Text, FileAttributes>,
+    /// The files that only git can convert.
+    converted: HashMap<Text, Vec<u8>>,
+    /// The blobs, where this process may not read the object store.
+    fetched: HashMap<ObjectId, Vec<u8>>,
+    call: &'a Call,
+}
+
+impl<'a> Sources<'a> {
+    /// `attributes` has one item for each of the sorted `changes`.
+    pub fn new(
+        worktree: &'a Worktree,
+        changes: &[Change],
+        attributes: Vec<FileAttributes>,
+        call: &'a Call,
+    ) -> Result<Self> {
+        let is_on_disk =
+            |change: &Change| change.after.is_some_and(|after| after.id.is_none() && after.mode.is_file());
+        let on_disk: Vec<_> =
+            changes.iter().zip(attributes).filter(|(change, _)| is_on_disk(change)).collect();
+        let for_git = on_disk.iter().filter(|(_, attributes)| attributes.conversion == Conversion::Other);
+        let for_git: Vec<_> =
+            for_git.map(|(change, attributes)| (&change.path, attributes.staged_id)).collect();
+        let is_remote = disk::remote_file_system(&worktree.common_dir).is_some();
+        Ok(Self {
+            worktree,
+            root: Directory::open(&worktree.root).during("open", &worktree.root)?,
+            converted: if for_git.is_empty() {
+                HashMap::default()
+            } else {
+                converted_by_git(worktree, &for_git, call)?
+            },
+            attributes: on_disk
+                .iter()
+                .map(|(change, attributes)| (change.path.clone(), *attributes))
+                .collect(),
+            fetched: if is_remote { blobs_from_git(worktree, changes, call)? } else { HashMap::default() },
+            call,
+        })
+    }
+
+    fn blob(&self, id: ObjectId, path: &Text, objects: &ObjectStore<'_>) -> Result<Content> {
+        if let Some(bytes) = self.fetched.get(&id).cloned().or_else(|| objects.blob(&id)) {
+            return Ok(Content::Bytes(bytes));
+        }
+        let sizes =
+            self.call.block_on(self.worktree.sizes(&[id.to_string().into_bytes().into()], self.call))?;
+        if sizes[0] > Some(MAX_FILE_BYTES) {
+            return Ok(Content::TooLarge);
+        }
+        self.worktree.required_blob(&id, path, self.call).map(Content::Bytes)
+    }
+
+    fn file(&self, path: &Text, objects: &ObjectStore<'_>) -> Result<Content> {
+        let attributes = self.attributes.get(path);
+        if attributes.is_some_and(|attributes| attributes.conversion == Conversion::Other) {
+            return Ok(self.converted.get(path).cloned().map_or(Content::Gone, Content::Bytes));
+        }
+        let content =
+            disk::if_present(self.read(path)).during("read", &path::on_disk(&self.worktree.root, path))?;
+        let (Some(Content::Bytes(bytes)), Some(attributes)) = (&content, attributes) else {
+            return Ok(content.unwrap_or(Content::Gone));
+        };
+        let staged_blob = || match attributes.staged_id.map(|id| self.blob(id, path, objects)).transpose()? {
+            Some(Content::Bytes(blob)) => Ok(Some(blob)),
+            _ => Result::Ok(None),
+        };
+        let normalized = attributes.conversion.to_blob(bytes, staged_blob)?;
+        Ok(normalized.map(Content::Bytes).or(content).unwrap_or(Content::Gone))
+    }
+
+    fn read(&self, path: &[u8]) -> io::Result<Content> {
+        let stat = self.root.stat(path)?;
+        match stat.kind {
+            FileKind::Symlink => self.root.read_link(path).map(Content::Bytes),
+            FileKind::File if stat.size > MAX_FILE_BYTES => Ok(Content::TooLarge),
+            FileKind::File => {
+                let mut bytes = Vec::with_capacity(usize::try_from(stat.size).unwrap_or(0) + 1);
+                self.root.open_file(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+                Ok(if bytes.len() as u64 > MAX_FILE_BYTES {
+                    Content::TooLarge
+                } else {
+                    Content::Bytes(bytes)
+                })
+            }
+            FileKind::Directory | FileKind::Special => Ok(Content::Gone),
+        }
+    }
+}
+
+impl Contents for Sources<'_> {
+    fn reader(&self) -> Result<impl FnMut(&Text, Side, Version) -> Result<Content>> {
+        let objects = self.worktree.objects();
+        Ok(move |path: &Text, _: Side, version: Version| match version.id {
+            Some(id) => self.blob(id, path, &objects),
+            None => self.file(path, &objects),
+        })
+    }
+}
+
+fn converted_by_git(
+    worktree: &Worktree,
+    files: &[(&Text, Option<ObjectId>)],
+    call: &Call,
+) -> Result<HashMap<Text, Vec<u8>>> {
+    let created = patch::parse(&worktree.patch_creating(files, call)?)?;
+    let content_of = |file: patch::FilePatch| {
+        let Body::Text(mut hunks) = file.body else { return None };
+        Some((file.after?.path, hunks.pop().unwrap_or_default().after.text))
+    };
+    Ok(created.into_iter().filter_map(content_of).collect())
+}
+
+fn blobs_from_git(
+    worktree: &Worktree,
+    changes: &[Change],
+    call: &Call,
+) -> Result<HashMap<ObjectId, Vec<u8>>> {
+    let versions = changes.iter().flat_map(|change| [change.before, change.after]).flatten();
+    let ids: Vec<_> =
+        versions.filter(|version| version.mode.is_blob()).filter_map(|version| version.id).collect();
+    let names =
+        |ids: &[ObjectId]| -> Vec<Text> { ids.iter().map(|id| id.to_string().into_bytes().into()).collect() };
+    let sizes = call.block_on(worktree.sizes(&names(&ids), call))?;
+    let readable =
+        ids.into_iter().zip(sizes).filter(|(_, size)| size.is_some_and(|size| size <= MAX_FILE_BYTES));
+    let ids: Vec<_> = readable.map(|(id, _)| id).collect();
+    let blobs = call.block_on(worktree.blobs(&names(&ids), call))?;
+    Ok(ids.into_iter().zip(blobs).filter_map(|(id, blob)| Some((id, blob?))).collect())
+}

@@ -1,0 +1,218 @@
+//! Which files a repository's diff compares: those of two revisions, of the index, or of the work tree. Blocks.
+
+use std::collections::BTreeMap;
+
+use gix_hash::ObjectId;
+use serde::{Deserialize, Deserializer};
+
+use super::Repository;
+use super::contents::Sources;
+use crate::call::Call;
+use crate::diff::{Change, Defaults, DiffOptions, Differ, FileDiff, Version};
+use crate::disk::{self, FileKind, Stat};
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::{Blob, Mode, RawChange};
+use crate::status::{Entry, IgnoreSubmodules, Kind, Selection, Status, StatusCode, StatusOptions};
+use crate::text::Text;
+use crate::{path, wire};
+
+const DEFAULTS: Defaults = Defaults { renames: true, max_patch_bytes: 64 << 20, omits_no_patch: false };
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DiffRange {
+    from: Option<Text>,
+    to: Option<Text>,
+    merge_base: Option<bool>,
+    only: Option<Only>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Only {
+    Staged,
+    Unstaged,
+}
+
+impl<'de> Deserialize<'de> for Only {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        wire::one_of(deserializer, &[(r#""staged""#, Self::Staged), (r#""unstaged""#, Self::Unstaged)])
+    }
+}
+
+/// A changed path's versions. In a conflict, HEAD's stands for the index's.
+#[derive(Default)]
+struct Versions {
+    head: Option<Version>,
+    index: Option<Version>,
+    work_tree: Option<Version>,
+}
+
+fn stored(blob: Blob) -> Option<Version> {
+    blob.if_present().map(|Blob { mode, id }| Version { mode, id: Some(id) })
+}
+
+fn as_change(RawChange { path, before, after, .. }: RawChange) -> Change {
+    Change::new(path, stored(before), stored(after))
+}
+
+impl Repository {
+    pub fn diff(&self, range: &DiffRange, options: &DiffOptions, call: &Call) -> Result<Vec<FileDiff>> {
+        let worktree = &*self.worktree;
+        if range.only.is_some()
+            && (range.from.is_some() || range.to.is_some() || range.merge_base == Some(true))
+        {
+            return Err(Error::invalid("`only` cannot be combined with `from`, `to` or `mergeBase`."));
+        }
+        let selection = Selection::within(&worktree.root, options.paths.as_deref())?;
+        let mut changes = match (range.only, &range.to) {
+            (Some(Only::Staged), _) => self.engine.staged_changes(call)?.into_iter().map(as_change).collect(),
+            (_, Some(to)) => self.changes_up_to(to, range, &selection, call)?,
+            (_, None) => self.changes_to_work_tree(range, &selection, call)?,
+        };
+        changes.retain(|change| change.before != change.after && selection.contains(&change.path));
+        if changes.is_empty() {
+            return Ok(Vec::new());
+        }
+        changes.sort_by(|left, right| left.path.cmp(&right.path));
+        let attributes = self.engine.attributes_of(changes.iter().map(|change| &change.path), call)?;
+        for (change, attributes) in changes.iter_mut().zip(&attributes) {
+            let is_file = change.before.iter().chain(&change.after).all(|version| version.mode.is_file());
+            change.is_binary = attributes.is_binary.filter(|_| is_file);
+        }
+        let sources = Sources::new(worktree, &changes, attributes, call)?;
+        Differ { options, defaults: DEFAULTS, worktree, call }.run(changes, &sources)
+    }
+
+    fn changes_up_to(
+        &self,
+        to: &Text,
+        range: &DiffRange,
+        selection: &Selection,
+        call: &Call,
+    ) -> Result<Vec<Change>> {
+        let from = match &range.from {
+            Some(from) => Some(from.clone()),
+            None => self.worktree.current_head(call)?.commit.map(|_| "HEAD".into()),
+        };
+        self.tree_changes([from.as_ref(), Some(to)], range, selection, call)
+    }
+
+    /// `None` stands for the time before the first commit.
+    fn tree_changes(
+        &self,
+        revisions: [Option<&Text>; 2],
+        range: &DiffRange,
+        selection: &Selection,
+        call: &Call,
+    ) -> Result<Vec<Change>> {
+        let from_merge_base = range.merge_base == Some(true);
+        if from_merge_base && revisions.contains(&None) {
+            return Err(Error::new(Code::RevisionNotFound, "HEAD has no commit yet, and so no merge base."));
+        }
+        let empty_tree = self.worktree.empty_tree()?;
+        let revisions = revisions.map(|revision| revision.unwrap_or(&empty_tree));
+        let paths = selection.as_arguments().unwrap_or_default();
+        Ok(self
+            .worktree
+            .tree_changes(revisions, from_merge_base, &paths, call)?
+            .into_iter()
+            .map(as_change)
+            .collect())
+    }
+
+    fn changes_to_work_tree(
+        &self,
+        range: &DiffRange,
+        selection: &Selection,
+        call: &Call,
+    ) -> Result<Vec<Change>> {
+        let options = StatusOptions {
+            details: Some(true),
+            ignore_submodules: Some(IgnoreSubmodules::Dirty),
+            ..StatusOptions::without_renames(None)
+        };
+        let status = self.engine.entries_in(selection.clone(), &options, call)?;
+        let committed = match &range.from {
+            Some(from) => {
+                self.tree_changes([Some(from), status.head.commit.as_ref()], range, selection, call)?
+            }
+            None => Vec::new(),
+        };
+        let mut changes: BTreeMap<_, _> =
+            committed.into_iter().map(|change| (change.path.clone(), change)).collect();
+        for (path, Versions { head, index, work_tree }) in self.versions_in(status, call)? {
+            let before = if range.only == Some(Only::Unstaged) { index } else { head };
+            changes.entry(path.clone()).or_insert_with(|| Change::new(path, before, None)).after = work_tree;
+        }
+        Ok(changes.into_values().collect())
+    }
+
+    /// A repository that is nested but not a submodule has no files that git would compare, and is left out.
+    fn versions_in(&self, status: Status, call: &Call) -> Result<BTreeMap<Text, Versions>> {
+        let trusts_file_mode = self.worktree.config(call)?.boolean("core.filemode", true) != Some(false);
+        let mut all: BTreeMap<Text, Versions> = BTreeMap::new();
+        let mut unmerged = Vec::new();
+        for entry in status.entries {
+            call.check()?;
+            if entry.kind != Kind::Untracked {
+                unmerged.extend((entry.kind == Kind::Unmerged).then(|| entry.path.clone()));
+                all.insert(entry.path.clone(), self.tracked_versions(&entry, call)?);
+                continue;
+            }
+            let file = path::on_disk(&self.worktree.root, &entry.path);
+            let mode = match disk::if_present(Stat::of(&file)).during("look at", &file)? {
+                Some(Stat { kind: FileKind::Symlink, .. }) => Mode::SYMLINK,
+                Some(Stat { kind: FileKind::File, permissions, .. }) if trusts_file_mode => {
+                    Mode::of_file(permissions)
+                }
+                Some(Stat { kind: FileKind::File, .. }) => Mode::FILE,
+                _ => continue,
+            };
+            all.entry(entry.path).or_default().work_tree = Some(Version { mode, id: None });
+        }
+        if let Some(head) = &status.head.commit {
+            for entry in self.worktree.tree_entries(head, &unmerged, call)? {
+                let versions = all.entry(entry.path).or_default();
+                versions.head = stored(Blob { mode: entry.mode, id: entry.id });
+                versions.index = versions.head;
+            }
+        }
+        Ok(all)
+    }
+
+    fn tracked_versions(&self, entry: &Entry, call: &Call) -> Result<Versions> {
+        let malformed =
+            || Error::new(Code::MalformedStatus, format!("Git gave no modes or ids for {}.", entry.path));
+        let tracked = entry.tracked.as_ref().ok_or_else(malformed)?;
+        let details = tracked.details.as_ref().ok_or_else(malformed)?;
+        let side = |at: usize| {
+            let mode = Mode::parse(details.modes.get(at)?)?;
+            stored(Blob { mode, id: ObjectId::from_hex(details.objects.get(at)?).ok()? })
+        };
+        let is_unmerged = entry.kind == Kind::Unmerged;
+        let mut versions = if is_unmerged {
+            Versions::default()
+        } else {
+            Versions { head: side(0), index: side(1), work_tree: None }
+        };
+        // A status shows a missing file that is marked for adding as an empty one of HEAD's.
+        if tracked.worktree == StatusCode::Deleted
+            && !is_unmerged
+            && self.worktree.is_intent_to_add(&entry.path)
+        {
+            versions.head = versions.head.filter(|_| tracked.index != StatusCode::Unchanged);
+            versions.index = None;
+        }
+        versions.work_tree =
+            match details.modes.last().and_then(|mode| Mode::parse(mode)).ok_or_else(malformed)? {
+                _ if tracked.worktree == StatusCode::Unchanged => versions.index,
+                Mode::NONE => None,
+                Mode::GITLINK => match self.worktree.submodule_head(&entry.path, call)? {
+                    Some(id) => stored(Blob { mode: Mode::GITLINK, id }),
+                    None => side(1).filter(|ours| ours.mode == Mode::GITLINK),
+                },
+                mode => Some(Version { mode, id: None }),
+            };
+        Ok(versions)
+    }
+}
