@@ -89,25 +89,37 @@ export interface Repository extends AsyncDisposable {
    * Sorted by path. By default from HEAD, or from nothing before the first commit, to the work tree with its
    * untracked files. `mergeBase` starts where the two parted. `only` takes no revision.
    */
-  diff(options?: DiffOptions & { from?: string; to?: string; mergeBase?: boolean; only?: 'staged' | 'unstaged' }): Promise<FileDiff[]>
+  diff(
+    options?: DiffOptions & { from?: string; to?: string; mergeBase?: boolean; only?: 'staged' | 'unstaged' },
+  ): Promise<FileDiff[]>
   /** Newest first: the commits of `to` (default HEAD) that `from` lacks. `search` is plain text. `limit` defaults to 100. */
-  log(options?: CallOptions & { from?: string; to?: string; paths?: string[]; search?: string; limit?: number }): Promise<Commit[]>
+  log(
+    options?: CallOptions & { from?: string; to?: string; paths?: string[]; search?: string; limit?: number },
+  ): Promise<Commit[]>
   /** A file's stored bytes or a symlink's target; undefined if the revision has neither there. */
   read(revision: string, path: string, options?: CallOptions): Promise<Buffer | undefined>
   /** The local branches, or with `remote` the remote-tracking ones. `worktree` is where one is checked out. */
-  branches(options?: CallOptions & { remote?: boolean }): Promise<{ name: string; commit: string; upstream?: string; worktree?: string }[]>
+  branches(
+    options?: CallOptions & { remote?: boolean },
+  ): Promise<{ name: string; commit: string; upstream?: string; worktree?: string }[]>
   /** Found without the network. `revision` is the remote's branch if there is one. */
   defaultBranch(options?: CallOptions): Promise<{ name: string; revision: string } | undefined>
   /** The URLs hold no password or token. */
   remotes(options?: CallOptions): Promise<{ name: string; url: string; pushUrl: string }[]>
   worktrees(options?: CallOptions): Promise<{ dir: string; head: Head; main: boolean; locked: boolean }[]>
   /** Applies all of the patch or none, by default to the work tree. `paths` are those that changed, or that conflict. */
-  apply(patch: string, options?: CallOptions & { to?: 'worktree' | 'index'; reverse?: boolean; dryRun?: boolean }): Promise<{ kind: 'applied' | 'conflict'; paths: string[] }>
+  apply(
+    patch: string,
+    options?: CallOptions & { to?: 'worktree' | 'index'; reverse?: boolean; dryRun?: boolean },
+  ): Promise<{ kind: 'applied' | 'conflict'; paths: string[] }>
   /**
    * Commits these paths as they are on disk, or just this patch, or by default what is staged, with the user's
    * hooks and signing. Whatever else is staged or edited stays so.
    */
-  commit(message: string, options?: CallOptions & ({ paths?: string[] } | { patch?: string })): Promise<Awaited<ReturnType<Task['commit']>> | { kind: 'conflict'; paths: string[] }>
+  commit(
+    message: string,
+    options?: CallOptions & ({ paths?: string[] } | { patch?: string }),
+  ): Promise<Awaited<ReturnType<Task['commit']>> | { kind: 'conflict'; paths: string[] }>
   /** runGit at the root. These calls, `apply` and `commit` run one at a time, in order, unless `readOnly`. */
   git(args: string[], options?: RunOptions & { readOnly?: boolean }): Promise<RunResult>
   /** Closes its watchers and stops its calls, which reject with CLOSED. */

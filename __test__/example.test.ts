@@ -22,6 +22,15 @@ test('the example agent undoes a failed turn, and lands the rest', async () => {
   expect([subjects(repo), repo.sh('ls')]).toEqual([['Run some commands', 'c'], 'f\ng\nnew'])
 })
 
+test('it builds its prompt, shows its review, and lands all but the hunk that it rejects', async () => {
+  const repo = Repo.make(`echo Be brief. > AGENTS.md; ${SEED}`)
+  const { code, stdout, stderr } = await agent(repo, `sed -i 's/^2$/kept/; s/^18/debugger/' f`)
+  expect([code, stderr]).toEqual([0, ''])
+  expect(stdout).toContain('{"base":"main","recent":["c"],"remotes":[],"rules":"Be brief.\\n"}')
+  expect(stdout).toMatch(/^-2\n\+kept$[^]*^rejecting "f" at line 15: applied$/m)
+  expect(repo.sh('git diff -U0 HEAD~ | tail -3')).toBe('@@ -2 +2 @@\n-2\n+kept')
+})
+
 test('it lands nothing after a command has planted a hook', async () => {
   const repo = Repo.make(SEED)
   const { code, stdout } = await agent(repo, 'touch new $(git rev-parse --git-path hooks)/pre-commit')

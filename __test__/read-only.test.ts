@@ -1,7 +1,7 @@
 // Reads leave the repository as it is, and run nothing that it names.
 import { existsSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
-import { script } from './support/processes'
+import { rejection, script } from './support/processes'
 import { brief, gitIsAtLeast, Repo, sandbox, withSubmodule } from './support/repo'
 
 const ran = () => existsSync(sandbox('ran'))
@@ -20,6 +20,13 @@ async function readEveryWay(repo, options?) {
     handle.captureSnapshot({ forceInclude: ['top'] }),
     handle.files({ untracked: true }),
     handle.ignoreMatcher(),
+    handle.diff({ patch: true, only: 'unstaged' }),
+    handle.log({ paths: ['top'] }),
+    handle.read('HEAD', 'missing'),
+    handle.branches(),
+    handle.defaultBranch(),
+    handle.remotes(),
+    handle.worktrees(),
   ])
   return handle.status()
 }
@@ -87,6 +94,12 @@ test('a partial clone is not fetched into; renames give way, with a warning', as
     ['A. b', 'D. top'],
     [expect.stringContaining('Renames were not detected')],
   ])
+  const handle = await clone.open()
+  for (const read of [() => handle.diff(), () => handle.read('HEAD', 'top')])
+    expect(await rejection(read())).toMatchObject({
+      path: 'top',
+      message: expect.stringContaining('partial clone'),
+    })
   expect(clone.sh('ls .git/objects/pack')).toBe(before)
 })
 

@@ -4,6 +4,7 @@ import { resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { audit } from './audit.mjs'
 import { checkpoints } from './checkpoints.mjs'
+import { diffs, growth, otherReads } from './diffs.mjs'
 import { eventLoop } from './event-loop.mjs'
 import { Fixture } from './fixture.mjs'
 import { plainFolder } from './folder.mjs'
@@ -21,6 +22,9 @@ const SUITES = {
   watched,
   monitored,
   'worst-cases': worstCases,
+  diffs,
+  reads: otherReads,
+  growth,
   watching,
   'event-loop': eventLoop,
   ignoring,

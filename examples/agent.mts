@@ -1,5 +1,5 @@
 // bun examples/agent.mts FOLDER WORKSPACES COMMAND...
-// Runs each shell command as one turn of a task, undoes the turns that fail, and lands the rest.
+// Runs each shell command as one turn of a task, undoes the turns that fail, reviews the rest and lands it.
 import {
   captureState,
   type CheckpointStore,
@@ -7,12 +7,41 @@ import {
   judge,
   open,
   openProject,
+  type Repository,
   run,
   type Status,
 } from 'gitkeel'
 
 function statusLine({ head, entries, lines }: Status): string {
   return `[${head.branch ?? 'detached'}] ${entries.length} files +${lines?.added} -${lines?.removed}`
+}
+
+/** What a model would be told of the repository before its first turn. */
+async function promptContext(repo: Repository): Promise<string> {
+  const [base, commits, remotes] = await Promise.all([
+    repo.defaultBranch(),
+    repo.log({ limit: 5 }),
+    repo.remotes(),
+  ])
+  const rules = commits.length > 0 ? await repo.read('HEAD', 'AGENTS.md') : undefined
+  return JSON.stringify({
+    base: base?.name,
+    recent: commits.map(({ subject }) => subject),
+    remotes: remotes.map(({ url }) => url),
+    rules: rules?.toString(),
+  })
+}
+
+/** Shows each hunk, and rejects those that add a `debugger` statement. */
+async function review(repo: Repository): Promise<void> {
+  for (const { path, hunks = [] } of await repo.diff({ hunks: true })) {
+    for (const { patch, newStart } of hunks) {
+      console.log(patch.replace(/[^\P{Cc}\n\t]/gu, '?'))
+      if (!/^\+.*\bdebugger\b/m.test(patch)) continue
+      const { kind } = await repo.apply(patch, { reverse: true })
+      console.log(`rejecting ${JSON.stringify(path)} at line ${newStart}: ${kind}`)
+    }
+  }
 }
 
 async function turn(command: string, dir: string, store: CheckpointStore): Promise<void> {
@@ -24,20 +53,33 @@ async function turn(command: string, dir: string, store: CheckpointStore): Promi
   console.log(`failed, so ${written.length + deleted.length} files were put back`)
 }
 
-/** Says whether the repository is fit to go on with. */
+/** Commits what the commands did. Says whether it has, and so whether the task is fit to land. */
 async function work(dir: string, commands: string[]): Promise<boolean> {
   // A watcher runs git, so it must not obey filters that a command has configured.
   await using repo = await open(dir, { trusted: false })
-  const [state, store] = [await captureState(dir), await repo.checkpoints()]
+  const state = await captureState(dir)
+  const store = await repo.checkpoints()
+  const start = await store.create()
   const watcher = await repo.watch({ worktree: true, lineCounts: true })
   watcher.on('statusUpdated', (status) => console.log(statusLine(status)))
+  console.log(await promptContext(repo))
 
   for (const command of commands) await turn(command, dir, store)
+  await review(repo)
   await watcher.flush()
+  await watcher.close()
 
+  // A commit runs hooks, so the audit comes first.
   const { verdict, findings } = judge(await compareStates(state, await captureState(dir)))
   for (const finding of findings) console.log(`${finding.verdict}: ${finding.message}`)
-  return verdict === 'allow'
+  if (verdict !== 'allow') return false
+
+  const ownWork = await store.diff(start.id, { patch: true })
+  const { kind } = await repo.commit('Run some commands', {
+    patch: ownWork.map(({ patch }) => patch).join(''),
+  })
+  console.log(kind)
+  return kind === 'committed' || kind === 'clean'
 }
 
 const [folder, workspaces, ...commands] = process.argv.slice(2)
@@ -46,7 +88,6 @@ if (!folder || !workspaces) throw new Error('Name a repository, a folder for wor
 const project = await openProject(workspaces, { kind: 'link', path: folder })
 await using task = await project.startTask('example', { title: 'Run some commands' })
 if (await work(task.dir, commands)) {
-  console.log((await task.commit('Run some commands')).kind)
   console.log((await task.land({ strategy: 'squash', checkedOut: 'update' })).kind)
   console.log((await task.remove()).kind)
 } else {

@@ -41,12 +41,24 @@ export const shuffled = (items, random) =>
     .toSorted(([first], [second]) => first - second)
     .map(([, item]) => item)
 
-const NAMES = ['a', 'b.txt', 'd/c', 'd/e/f', 'two words', 'é"\\', 'tab\tnew\nline', '-x*', 'stray\udce9', 'a/g']
+const NAMES = [
+  'a',
+  'b.txt',
+  'd/c',
+  'd/e/f',
+  'two words',
+  'é"\\',
+  'tab\tnew\nline',
+  '-x*',
+  'stray\udce9',
+  'a/g',
+]
 
 /** Writes and edits files whose lines often repeat, as those of real code do. */
 export function editor(repo, random, { ending = '\n' } = {}) {
   let serial = 0
-  const line = () => random.pick(['', '}', '  return x', `name ${serial++}`, `  caf\xe9 ${serial++}`]) + ending
+  const line = () =>
+    random.pick(['', '}', '  return x', `name ${serial++}`, `  caf\xe9 ${serial++}`]) + ending
   const text = (most) => random.several(most, line)
   const onDisk = (path) => pathBytes(repo.path(path))
   const kinds = new Map()
@@ -97,5 +109,8 @@ export function editor(repo, random, { ending = '\n' } = {}) {
       write(random.pick(NAMES), content)
     }),
   ]
-  return { fill: () => Array.from({ length: 5 }, create), edit: () => random.several(14, () => random.pick(edits)()) }
+  return {
+    fill: () => Array.from({ length: 5 }, create),
+    edit: () => random.several(14, () => random.pick(edits)()),
+  }
 }

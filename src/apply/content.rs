@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
 use super::hunks::{self, Guide};
+use super::taken::Taken;
 use super::{Applier, File, Found, Target};
 use crate::diff::{self, Touching};
 use crate::disk;
@@ -41,22 +42,24 @@ impl Applier<'_> {
         is_in_work_tree: bool,
     ) -> Result<Option<Content>> {
         let bytes = file.map_or(&[][..], |file| &file.bytes);
-        let path = if is_in_work_tree { patch.paths().next() } else { patch.paths().last() };
-        let path = path.expect("a patch names a file");
+        let file_path = if is_in_work_tree { patch.paths().next() } else { patch.paths().last() };
+        let file_path = file_path.expect("a patch names a file");
         let is_converted =
-            mode.is_file() && patch.has_body() && self.attributes[path].conversion != Conversion::None;
+            mode.is_file() && patch.has_body() && self.attributes[file_path].conversion != Conversion::None;
         let forms: &[Form] = match (is_converted, patch.notes.is_unconverted) {
             (false, _) if is_in_work_tree => return self.patch_bytes(patch, bytes, None),
-            (false, _) => return self.patch_bytes(patch, bytes, Some(&|| self.work_tree_bytes(path))),
+            (false, _) => return self.patch_bytes(patch, bytes, Some(&|| self.work_tree_bytes(file_path))),
             (true, true) => &[Form::WorkTree, Form::Blob],
             (true, false) => &[Form::Blob, Form::WorkTree],
         };
         for form in forms {
             let patched = match (form, is_in_work_tree) {
                 (Form::WorkTree, true) => self.patch_bytes(patch, bytes, None)?,
-                (Form::Blob, true) => self.patch_file_as_blob(patch, path, file)?,
-                (Form::WorkTree, false) => self.patch_blob_as_file(patch, path, file)?,
-                (Form::Blob, false) => self.patch_bytes(patch, bytes, Some(&|| self.work_tree_blob(path)))?,
+                (Form::Blob, true) => self.patch_file_as_blob(patch, file_path, file)?,
+                (Form::WorkTree, false) => self.patch_blob_as_file(patch, file_path, file)?,
+                (Form::Blob, false) => {
+                    self.patch_bytes(patch, bytes, Some(&|| self.work_tree_blob(file_path)))?
+                }
             };
             if patched.as_ref().is_some_and(|patched| patch.after.is_some() || patched.bytes.is_empty()) {
                 return Ok(patched);
@@ -68,18 +71,18 @@ impl Applier<'_> {
     fn patch_file_as_blob(
         &self,
         patch: &FilePatch,
-        path: &Text,
+        file_path: &Text,
         file: Option<&File>,
     ) -> Result<Option<Content>> {
         let bytes = file.map_or(&[][..], |file| &file.bytes);
-        let blob = if file.is_some() { self.to_blob(path, bytes)? } else { Vec::new() };
+        let blob = if file.is_some() { self.to_blob(file_path, bytes)? } else { Vec::new() };
         let Some(patched) = self.patch_bytes(patch, &blob, None)? else { return Ok(None) };
-        let bytes = match self.attributes[path].conversion {
+        let bytes = match self.attributes[file_path].conversion {
             _ if patch.after.is_none() => Some(patched.bytes),
             Conversion::Other => {
-                Some(self.worktree.convert(path, &patched.bytes, Direction::Smudge, self.call)?)
+                Some(self.worktree.convert(file_path, &patched.bytes, Direction::Smudge, self.call)?)
             }
-            _ => self.with_line_endings(patched.bytes, [bytes, &blob], self.attributes[path])?,
+            _ => self.with_line_endings(patched.bytes, [bytes, &blob], self.attributes[file_path])?,
         };
         Ok(bytes.map(|bytes| Content { bytes, ..patched }))
     }
@@ -92,7 +95,8 @@ impl Applier<'_> {
         attributes: FileAttributes,
     ) -> Result<Option<Vec<u8>>> {
         let with_crlf = |text: &[u8]| text.replace("\r\n", "\n").replace("\n", "\r\n");
-        let newlines = memchr::memchr_iter(b'\n', file).count();
+        let newlines =
+            if diff::is_binary(file) && file == blob { 0 } else { memchr::memchr_iter(b'\n', file).count() };
         let is_exempt = attributes.conversion == Conversion::AutoText
             && attributes.conversion.normalize(&with_crlf(&patched)).as_ref() != Some(&patched);
         if is_exempt || (newlines > 0 && file == blob) {
@@ -114,22 +118,22 @@ impl Applier<'_> {
     fn patch_blob_as_file(
         &self,
         patch: &FilePatch,
-        path: &Text,
+        file_path: &Text,
         blob: Option<&File>,
     ) -> Result<Option<Content>> {
-        let conversion = self.attributes[path].conversion;
+        let conversion = self.attributes[file_path].conversion;
         let bytes = blob.map_or(&[][..], |blob| &blob.bytes);
         if conversion != Conversion::Other {
             // Git converts nothing automatically in a file whose blob has CRLF.
             if conversion == Conversion::AutoText && conversion.normalize(bytes).is_some() {
-                return self.patch_bytes(patch, bytes, Some(&|| self.work_tree_bytes(path)));
+                return self.patch_bytes(patch, bytes, Some(&|| self.work_tree_bytes(file_path)));
             }
             let normalized = patch.clone().converted(|text| conversion.normalize(text));
-            return self.patch_bytes(&normalized, bytes, Some(&|| self.work_tree_blob(path)));
+            return self.patch_bytes(&normalized, bytes, Some(&|| self.work_tree_blob(file_path)));
         }
-        let convert = |bytes: &[u8], direction| self.worktree.convert(path, bytes, direction, self.call);
+        let convert = |bytes: &[u8], direction| self.worktree.convert(file_path, bytes, direction, self.call);
         let file = if blob.is_some() { convert(bytes, Direction::Smudge)? } else { Vec::new() };
-        match self.patch_bytes(patch, &file, Some(&|| self.work_tree_bytes(path)))? {
+        match self.patch_bytes(patch, &file, Some(&|| self.work_tree_bytes(file_path)))? {
             Some(patched) if patch.after.is_some() => {
                 Ok(Some(Content { bytes: convert(&patched.bytes, Direction::Clean)?, ..patched }))
             }
@@ -186,13 +190,26 @@ impl Applier<'_> {
         witness: Witness<'_>,
     ) -> Result<Option<Vec<u8>>> {
         let by_line_numbers = || hunks::apply(patch, hunks, text, Guide::LineNumbers, self.call);
-        if patch.before.is_none() || patch.after.is_none() || self.is_named(text, patch.before.as_ref())? {
+        if patch.before.is_none() || patch.after.is_none() {
             return by_line_numbers();
         }
-        if self.is_named(text, patch.after.as_ref())? {
-            return Ok(None);
+        let taken = match self.taken.get(patch, text) {
+            None if self.is_named(text, patch.before.as_ref())? => Some(Taken::none_from(patch.is_reversed)),
+            None if self.is_named(text, patch.after.as_ref())? => return Ok(None),
+            taken => taken,
+        };
+        let original = if taken.is_some() { None } else { self.original_of(patch, hunks)? };
+        if let Some(taken) =
+            taken.or_else(|| (original.as_deref() == Some(text)).then(|| Taken::none_from(false)))
+        {
+            let Some((starts, taken)) = taken.take(patch, hunks) else { return Ok(None) };
+            // Someone who has edited the patch may have left its line numbers behind.
+            let Some(patched) = hunks::apply(patch, hunks, text, Guide::Exact(&starts), self.call)? else {
+                return by_line_numbers();
+            };
+            self.taken.insert(patch, &patched, taken);
+            return Ok(Some(patched));
         }
-        let original = self.original_of(patch, hunks)?;
         if let Some(original) = &original {
             let changes = diff::changed_lines(original, text, self.worktree, self.call)?;
             let patched = hunks::apply(patch, hunks, text, Guide::ChangesSinceOriginal(&changes), self.call)?;

@@ -14,6 +14,8 @@ pub enum Guide<'a> {
     LineNumbers,
     /// How the text differs from the file that the patch was made from.
     ChangesSinceOriginal(&'a [LineChange]),
+    /// The position of each.
+    Exact(&'a [usize]),
 }
 
 fn lines_of(text: &[u8]) -> Vec<&[u8]> {
@@ -44,6 +46,7 @@ pub fn apply(
     let lines = lines_of(text);
     let (mut changes, reach) = match guide {
         Guide::LineNumbers => (&[][..], lines.len()),
+        Guide::Exact(_) => (&[][..], 0),
         // The lines that the changes cover bound how far another pairing of the two texts could put a hunk.
         Guide::ChangesSinceOriginal(changes) => {
             (changes, changes.iter().map(|it| it.before.len() + it.after.len()).sum())
@@ -53,8 +56,9 @@ pub fn apply(
     let mut anchor = (0, 0);
     let mut edits = Vec::new();
     let mut done = 0_usize;
-    for hunk in hunks {
+    for (number, hunk) in hunks.iter().enumerate() {
         let start = match guide {
+            Guide::Exact(starts) => starts[number],
             Guide::LineNumbers => hunk.before.start,
             Guide::ChangesSinceOriginal(_) => original_block(hunk, patch).start,
         };

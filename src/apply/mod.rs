@@ -6,6 +6,7 @@ mod content;
 mod hunks;
 mod index;
 mod plan;
+mod taken;
 mod work_tree;
 mod write;
 
@@ -16,10 +17,11 @@ use foldhash::HashMap;
 
 pub use self::index::StagedFiles;
 pub use self::plan::{Plan, Step};
+pub use self::taken::TakenHunks;
 pub use self::work_tree::WorkTree;
 use crate::call::Call;
-use crate::engine::{Engine, FileAttributes};
-use crate::error::{Error, Result};
+use crate::engine::{Conversion, Engine, FileAttributes};
+use crate::error::{Code, Error, Result};
 use crate::git::{Mode, Worktree};
 use crate::patch::FilePatch;
 use crate::path;
@@ -64,6 +66,7 @@ pub struct Applier<'a> {
     attributes: HashMap<Text, FileAttributes>,
     /// Folders whose files are named by their ids, where the file that a hunk was made from may be found.
     saved_contents: Vec<PathBuf>,
+    taken: &'a TakenHunks,
     call: &'a Call,
 }
 
@@ -72,6 +75,7 @@ impl<'a> Applier<'a> {
         engine: &'a Engine,
         patches: &[FilePatch],
         saved_contents: Vec<PathBuf>,
+        taken: &'a TakenHunks,
         call: &'a Call,
     ) -> Result<Self> {
         let worktree = &*engine.worktree;
@@ -80,11 +84,21 @@ impl<'a> Applier<'a> {
         }
         let paths: BTreeSet<_> = patches.iter().flat_map(FilePatch::paths).collect();
         let attributes = engine.attributes_of(paths.iter().copied(), call)?;
+        let filtered = paths.iter().zip(&attributes).find(|(_, it)| it.conversion == Conversion::Other);
+        // Without its filter a file could be staged unencrypted, or written undecrypted.
+        if let Some((&path, _)) = filtered
+            && worktree.withholds_filters(call)?
+        {
+            let message =
+                format!("Patching {path} takes the repository's filter, which `trusted: false` forbids.");
+            return Err(Error::new(Code::Unsupported, message).at(path.clone()));
+        }
         Ok(Self {
             worktree,
             work_tree: WorkTree::new(worktree, engine.inputs(call)?.settings.symlinks, call),
             attributes: paths.into_iter().cloned().zip(attributes).collect(),
             saved_contents,
+            taken,
             call,
         })
     }

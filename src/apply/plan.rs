@@ -38,6 +38,8 @@ struct Planner<'a> {
     results: BTreeMap<Text, Option<Patched>>,
     /// Files whose paths are taken. A later part of the patch may free them, as when two files trade names.
     waiting: BTreeMap<Text, Patched>,
+    /// Each with its source's path, and the content that the source must come to have.
+    removed_copies: Vec<(Text, Text, Vec<u8>)>,
 }
 
 impl Applier<'_> {
@@ -48,6 +50,7 @@ impl Applier<'_> {
             found: BTreeMap::new(),
             results: BTreeMap::new(),
             waiting: BTreeMap::new(),
+            removed_copies: Vec::new(),
         };
         let mut conflicts = BTreeSet::new();
         // As in git, no patch moves a submodule's checkout.
@@ -57,6 +60,10 @@ impl Applier<'_> {
                 let named = if patch.is_reversed { patch.paths().next() } else { patch.paths().last() };
                 conflicts.extend(named.cloned());
             }
+        }
+        for (copy, source, bytes) in std::mem::take(&mut planner.removed_copies) {
+            let is_redundant = matches!(planner.current(&source)?, Found::File(file) if file.bytes == bytes);
+            conflicts.extend((!is_redundant).then_some(copy));
         }
         conflicts.extend(planner.admit_respellings());
         conflicts.extend(planner.obstructed()?);
@@ -114,11 +121,9 @@ impl Planner<'_> {
                 Ok(Some(()))
             }
             Some(copy) if patch.is_copy && patch.is_reversed => {
-                let is_original =
-                    matches!(self.original(destination)?, Found::File(it) if it.bytes == file.bytes);
-                let is_restored =
-                    matches!(self.current(destination)?, Found::File(it) if it.bytes == file.bytes);
-                Ok((is_original || is_restored).then(|| self.vacate(copy)))
+                self.vacate(copy);
+                self.removed_copies.push((copy.clone(), destination.clone(), file.bytes));
+                Ok(Some(()))
             }
             Some(source) if !patch.is_copy => {
                 self.vacate(source);
@@ -130,23 +135,23 @@ impl Planner<'_> {
 
     /// The path and the file that the patch starts from, which a new file lacks. `None` if it is not there.
     fn source_of<'p>(&mut self, patch: &'p FilePatch) -> Result<Option<(Option<&'p Text>, Option<File>)>> {
-        let Some(Side { path, .. }) = &patch.before else { return Ok(Some((None, None))) };
+        let Some(Side { path: source, .. }) = &patch.before else { return Ok(Some((None, None))) };
         // Git makes a copy from the file as it was before any part of the patch.
         if patch.is_copy
             && !patch.is_reversed
-            && let Found::File(file) = self.original(path)?
+            && let Found::File(file) = self.original(source)?
         {
-            return Ok(Some((Some(path), Some(file.clone()))));
+            return Ok(Some((Some(source), Some(file.clone()))));
         }
         let renamed =
             patch.after.as_ref().map(|after| &after.path).filter(|_| patch.has_body() && !patch.is_copy);
         // Another hunk, or `git mv`, may have made the rename already.
-        let path = match renamed {
-            Some(renamed) if self.is_free(path)? => renamed,
-            _ => path,
+        let source = match renamed {
+            Some(renamed) if self.is_free(source)? => renamed,
+            _ => source,
         };
-        Ok(match self.current(path)? {
-            Found::File(file) => Some((Some(path), Some(file))),
+        Ok(match self.current(source)? {
+            Found::File(file) => Some((Some(source), Some(file))),
             Found::Nothing | Found::Unusable => None,
         })
     }

@@ -136,7 +136,9 @@ fn identical(sources: &[Fingerprint<'_>], targets: &[Fingerprint<'_>], is_paired
         };
         let mut free: HashMap<_, Vec<_>> = HashMap::default();
         for source in sources.iter().rev().filter(|source| !is_paired[source.position]) {
-            key(source).into_iter().for_each(|key| free.entry(key).or_default().push(source.position));
+            if let Some(key) = key(source) {
+                free.entry(key).or_default().push(source.position);
+            }
         }
         for target in targets {
             let key = key(target).filter(|_| !is_paired[target.position]);

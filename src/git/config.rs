@@ -29,7 +29,7 @@ pub(super) struct Setting {
 
 #[derive(Default)]
 pub struct Config {
-    settings: Vec<Setting>,
+    pub(super) settings: Vec<Setting>,
     /// `None` if some file that could change the config cannot be named.
     sources: Option<Stamps>,
 }

@@ -41,6 +41,11 @@ impl Worktree {
         Ok(overrides.iter().fold(read, |read, (key, value)| read.config(&**key, &**value)))
     }
 
+    /// Whether `guard_filters` keeps a filter of this repository's own from running. Blocks.
+    pub fn withholds_filters(&self, call: &Call) -> Result<bool> {
+        Ok(!self.trusted && !neutralize(&self.config(call)?.settings).is_empty())
+    }
+
     /// As git enters it: its own config can move its work tree elsewhere.
     async fn locate_submodule(&self, dir: PathBuf, call: &Call) -> Result<(PathBuf, PathBuf)> {
         let read =

@@ -32,7 +32,16 @@ const WATCH = [...CALL, 'worktree', 'ignore', 'pollMs', 'lineCounts'] as const
 const PROCESS = [...CALL, 'cwd', 'env', 'graceMs'] as const
 const RUN = [...PROCESS, 'input', 'maxOutputBytes'] as const
 const REAP = [...CALL, 'minAgeMs', 'graceMs', 'dryRun'] as const
-const DIFF = [...CALL, 'paths', 'patch', 'hunks', 'renames', 'context', 'ignoreWhitespace', 'maxPatchBytes'] as const
+const DIFF = [
+  ...CALL,
+  'paths',
+  'patch',
+  'hunks',
+  'renames',
+  'context',
+  'ignoreWhitespace',
+  'maxPatchBytes',
+] as const
 const CHECKPOINTS = ['dir', 'maxBytes', 'ignore'] as const
 const RESTORE = [...CALL, 'paths', 'dryRun', 'index'] as const
 

@@ -100,7 +100,12 @@ class Repository implements api.Repository {
   }
 
   read(revision: string, path: string, options?: api.CallOptions): Promise<Buffer | undefined> {
-    return call(REPOSITORY.read, { revision, path }, options, async (request) => unwrap(await this.#handle.read(request)) ?? undefined)
+    return call(
+      REPOSITORY.read,
+      { revision, path },
+      options,
+      async (request) => unwrap(await this.#handle.read(request)) ?? undefined,
+    )
   }
 
   branches(options?: Options<'branches'>): ReturnType<api.Repository['branches']> {
@@ -108,7 +113,9 @@ class Repository implements api.Repository {
   }
 
   async defaultBranch(options?: api.CallOptions): ReturnType<api.Repository['defaultBranch']> {
-    return (await this.#read<{ name: string; revision: string } | null>('defaultBranch', options)) ?? undefined
+    return (
+      (await this.#read<{ name: string; revision: string } | null>('defaultBranch', options)) ?? undefined
+    )
   }
 
   remotes(options?: api.CallOptions): ReturnType<api.Repository['remotes']> {
@@ -119,11 +126,19 @@ class Repository implements api.Repository {
     return this.#read('worktrees', options)
   }
 
-  apply(patch: string, options?: Parameters<api.Repository['apply']>[1]): ReturnType<api.Repository['apply']> {
-    return change(REPOSITORY.apply, {}, options, (request) => answer(this.#handle.apply(request, json({ patch }))))
+  apply(
+    patch: string,
+    options?: Parameters<api.Repository['apply']>[1],
+  ): ReturnType<api.Repository['apply']> {
+    return change(REPOSITORY.apply, {}, options, (request) =>
+      answer(this.#handle.apply(request, json({ patch }))),
+    )
   }
 
-  commit(message: string, options?: api.CallOptions & { paths?: string[]; patch?: string }): ReturnType<api.Repository['commit']> {
+  commit(
+    message: string,
+    options?: api.CallOptions & { paths?: string[]; patch?: string },
+  ): ReturnType<api.Repository['commit']> {
     return change(REPOSITORY.commit, { message, patch: undefined }, options, (request) =>
       answer(this.#handle.commit(request, json({ patch: options?.patch }, preserve))),
     )

@@ -174,11 +174,10 @@ impl<'a> Parser<'a> {
     fn hunk_line(&mut self) -> Result<([bool; 2], &'a [u8])> {
         let at = *self;
         let (sides, text) = match self.advance() {
-            [b' ', text @ ..] => ([true, true], text),
             [b'-', text @ ..] => ([true, false], text),
             [b'+', text @ ..] => ([false, true], text),
             // Editors strip the space from an empty line of context.
-            text @ (b"\n" | b"\r\n") => ([true, true], text),
+            [b' ', text @ ..] | text @ (b"\n" | b"\r\n") => ([true, true], text),
             _ => return Err(at.error("the hunk has fewer lines than its header counts")),
         };
         match text.strip_suffix(b"\n") {

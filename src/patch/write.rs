@@ -142,7 +142,9 @@ impl<'a> Writer<'a> {
             _ => {
                 out.extend(self.header.index_line(is_alone).bytes());
                 out.extend([b"--- ", from, b"\n+++ ", to, b"\n"].concat());
-                hunks.iter().for_each(|hunk| out.extend_from_slice(&hunk.text));
+                for hunk in hunks {
+                    out.extend_from_slice(&hunk.text);
+                }
             }
         }
         let mut notes = Notes {
@@ -244,7 +246,7 @@ fn hunks_of(contents: [&[u8]; 2], changes: &[LineChange], context: usize) -> Vec
             hunk.has_loose_context |= *unchanged != new[shown[1]..added.start];
             shown = [removed.end, added.end];
             for (sign, lines) in [(b' ', unchanged), (b'-', &old[removed]), (b'+', &new[added])] {
-                lines.iter().for_each(|line| write_line(&mut hunk.text, sign, line));
+                write_lines(&mut hunk.text, sign, lines.iter().copied());
             }
         }
         hunk
@@ -255,15 +257,17 @@ fn hunks_of(contents: [&[u8]; 2], changes: &[LineChange], context: usize) -> Vec
 /// `None` for an empty file.
 fn whole_file_hunk(content: &[u8], sign: u8, ranges: [Range<usize>; 2]) -> Option<HunkText> {
     let mut text = hunk_header(&ranges, b"");
-    content.lines_with_terminator().for_each(|line| write_line(&mut text, sign, line));
+    write_lines(&mut text, sign, content.lines_with_terminator());
     (!content.is_empty()).then_some(HunkText { ranges, text, has_loose_context: false })
 }
 
-fn write_line(out: &mut Vec<u8>, sign: u8, line: &[u8]) {
-    out.push(sign);
-    out.extend_from_slice(line);
-    if !line.ends_with(b"\n") {
-        out.extend(b"\n\\ No newline at end of file\n");
+fn write_lines<'a>(out: &mut Vec<u8>, sign: u8, lines: impl Iterator<Item = &'a [u8]>) {
+    for line in lines {
+        out.push(sign);
+        out.extend_from_slice(line);
+        if !line.ends_with(b"\n") {
+            out.extend(b"\n\\ No newline at end of file\n");
+        }
     }
 }
 

@@ -68,7 +68,13 @@ impl Repository {
     }
 
     pub(super) fn applier<'a>(&'a self, patches: &[FilePatch], call: &'a Call) -> Result<Applier<'a>> {
-        Applier::new(&self.engine, patches, lock(&self.checkpoint_contents).iter().cloned().collect(), call)
+        Applier::new(
+            &self.engine,
+            patches,
+            lock(&self.checkpoint_contents).iter().cloned().collect(),
+            &self.taken_hunks,
+            call,
+        )
     }
 
     fn apply_to_index(

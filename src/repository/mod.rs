@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
+use crate::apply::TakenHunks;
 use crate::call::{Call, DEFAULT_TIMEOUT, QUICK_TIMEOUT, Scope};
 use crate::checkpoint::Surveyor;
 use crate::engine::Engine;
@@ -37,6 +38,7 @@ pub struct Repository {
     pub engine: Arc<Engine>,
     /// The folders of saved files of the checkpoint stores that were opened through this handle.
     pub checkpoint_contents: Mutex<BTreeSet<PathBuf>>,
+    taken_hunks: TakenHunks,
 }
 
 #[derive(Serialize)]
@@ -60,6 +62,7 @@ impl Repository {
             engine: Arc::new(Engine::new(worktree.clone())),
             surveyor: Arc::default(),
             checkpoint_contents: Mutex::default(),
+            taken_hunks: TakenHunks::default(),
             worktree,
             scope: call.scope().child(),
         });
