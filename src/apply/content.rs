@@ -106,10 +106,10 @@ impl Applier<'_> {
             return Ok(Some(if attributes.checks_out_crlf { with_crlf(&patched) } else { patched }));
         }
         let is_mostly_crlf = 2 * (file.len() - blob.len()) >= newlines;
-        let new_lines: Vec<_> = patched.lines_with_terminator().collect();
+        let patched_lines: Vec<_> = patched.lines_with_terminator().collect();
         let edits =
             diff::changed_lines(blob, &patched, self.worktree, self.call)?.into_iter().map(|change| {
-                let added = new_lines[positions(&change.after)].concat();
+                let added = patched_lines[positions(&change.after)].concat();
                 (positions(&change.before), if is_mostly_crlf { with_crlf(&added) } else { added })
             });
         Ok(diff::splice(&file.lines_with_terminator().collect::<Vec<_>>(), edits))
