@@ -152,11 +152,31 @@ describe('a patch', () => {
     expect(await handle.commit('m', { patch: '' })).toEqual({ kind: 'clean' })
   })
 
-  test('of a whole file replaces an earlier draft that was staged', async () => {
-    const repo = Repo.make('ci; echo draft > f; git add f; echo final > f')
+  test.each([':', 'git add f'])('that appends after the user’s last line works after %s', async (stage) => {
+    const { repo, handle, patch } = await turn(`echo mine >> f; ${stage}`, 'echo agent >> f')
+    await handle.commit('m', { patch })
+    expect(layers(repo)).toEqual(stage === ':' ? ['+agent', '', '+mine'] : ['+agent', '+mine', ''])
+  })
+
+  test('stays in the index when a hook has changed the user’s staged line', async () => {
+    const formats = hook(
+      'pre-commit',
+      'git update-index --cacheinfo 100644,$(git show :f | sed 1s/1/one/ | git hash-object -w --stdin),f',
+    )
+    const { repo, handle, patch } = await turn(
+      `sed -i 1s/1/mine/ f; git add f; ${formats}`,
+      'echo agent >> f',
+    )
+    await handle.commit('m', { patch })
+    expect(layers(repo)).toEqual(['-1 +one +agent', '-one +mine', ''])
+  })
+
+  test('outside the cone of a sparse index leaves a sound index', async () => {
+    const repo = Repo.make(`mkdir in out; echo 1 | tee in/a out/b > out/c; ci; echo 2 > out/b; ci
+      git sparse-checkout set --sparse-index in`)
     const handle = await repo.open()
-    await handle.commit('m', { patch: patchOf(await handle.diff({ patch: true })) })
-    expect(layers(repo)).toEqual(['+final', '', ''])
+    await handle.commit('m', { patch: patchOf(await handle.diff({ to: 'HEAD~', patch: true })) })
+    expect(repo.sh('git ls-files -t; git status -s; git diff HEAD~2 HEAD')).toBe('H in/a\nS out/b\nS out/c')
   })
 
   test.each([
@@ -164,10 +184,22 @@ describe('a patch', () => {
     [
       'changes a line that is staged otherwise',
       `sed -i s/15/mine/ f; git add f; seq 30 > f`,
-      `sed -i s/15/agent/ f; echo >> f`,
+      `sed -i s/15/agent/ f`,
       'f',
     ],
     ['deletes a file with a staged edit', `echo mine >> f; git add f; seq 30 > f`, 'rm f', 'f'],
+    [
+      'edits the user’s copy of a block, below it',
+      '{ echo copy; seq 30; } >> f',
+      'sed -i 46s/15/agent/ f',
+      'f',
+    ],
+    [
+      'edits the user’s copy of a block, above it',
+      '{ echo copy; seq 30; echo end; seq 30; } > f',
+      'sed -i 16s/15/agent/ f',
+      'f',
+    ],
     ['edits the user’s untracked file', 'echo mine > new', 'echo agent >> new', 'new'],
     [
       'adds a file where a directory is staged',
@@ -177,7 +209,6 @@ describe('a patch', () => {
     ],
   ])('that %s is a conflict, and nothing changes', async (_, user, agent, path) => {
     const { repo, handle, patch } = await turn(user, agent)
-    repo.sh('echo >> f')
     const before = stateOf(repo)
     expect(await handle.commit('m', { patch })).toEqual({ kind: 'conflict', paths: [path] })
     expect(stateOf(repo)).toEqual(before)
@@ -281,6 +312,12 @@ test('a host that is killed during a hook leaves no lock, and the index as it wa
   child.kill('SIGKILL')
   await finished
   expect(stateOf(repo)).toEqual(before)
+})
+
+test('a message keeps its characters whatever encoding is configured', async () => {
+  const handle = await Repo.make('git config i18n.commitEncoding latin1; touch f').open()
+  await handle.commit('café', { paths: ['f'] })
+  expect((await handle.log())[0].subject).toBe('café')
 })
 
 test('a merge in progress blocks it', async () => {

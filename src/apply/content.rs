@@ -3,17 +3,15 @@
 //! A repository's patch has a blob's form and a checkpoint's has the work tree's, and either can go to either place.
 
 use bstr::ByteSlice;
-use gix_hash::ObjectId;
 
 use super::hunks::{self, Guide};
 use super::taken::Taken;
 use super::{Applier, File, Found, Target};
 use crate::diff::{self, Touching};
-use crate::disk;
 use crate::engine::{Conversion, FileAttributes};
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Direction, Mode};
-use crate::patch::{BinaryHunk, Body, FilePatch, Hunk, MAX_FILE_BYTES, Side, positions};
+use crate::patch::{BinaryHunk, Body, FilePatch, Hunk, Side, positions};
 use crate::text::Text;
 
 pub struct Content {
@@ -145,12 +143,10 @@ impl Applier<'_> {
         Ok(if let Found::File(file) = self.work_tree.get(path)? { Some(file.bytes) } else { None })
     }
 
-    /// The work tree's file as git would store it. The patch must name `path`.
-    pub fn work_tree_blob(&self, path: &Text) -> Result<Option<Vec<u8>>> {
+    /// The work tree's file as git would store it.
+    fn work_tree_blob(&self, path: &Text) -> Result<Option<Vec<u8>>> {
         match self.work_tree.get(path)? {
-            Found::File(file) if file.mode.is_file() && self.attributes.contains_key(path) => {
-                self.to_blob(path, &file.bytes).map(Some)
-            }
+            Found::File(file) if file.mode.is_file() => self.to_blob(path, &file.bytes).map(Some),
             Found::File(file) => Ok(Some(file.bytes)),
             Found::Nothing | Found::Unusable => Ok(None),
         }
@@ -217,27 +213,19 @@ impl Applier<'_> {
                 return Ok(patched);
             }
         }
+        // A hunk without context would seem to be in any file.
+        let has_context = hunks.iter().all(|hunk| hunk.context() != [0, 0]);
         if let Some(witness) = witness.filter(|_| !patch.is_reversed)
-            && let Some(merged) = self.take_from_work_tree(patch, text, witness()?)?
+            && let Some(edited) = witness()?
+            && (has_context || self.is_named(&edited, patch.after.as_ref())?)
+            && let Some(without) = self.patch_bytes(&patch.clone().reversed(), &edited, None)?
         {
-            return Ok((merged != text).then_some(merged));
+            // The work tree has the patch in it, so just those changes are made, whoever else has edited the context.
+            let merged =
+                diff::merge(&without.bytes, [text, &edited], Touching::Merge, self.worktree, self.call)?;
+            return Ok(merged.filter(|merged| merged != text));
         }
         if original.is_some() { Ok(None) } else { by_line_numbers() }
-    }
-
-    /// If the work tree has the patch in it, makes just those changes in `text`. The context may then hold someone's
-    /// edit that `text` lacks.
-    fn take_from_work_tree(
-        &self,
-        patch: &FilePatch,
-        text: &[u8],
-        edited: Option<Vec<u8>>,
-    ) -> Result<Option<Vec<u8>>> {
-        let Some(edited) = edited else { return Ok(None) };
-        let Some(without) = self.patch_bytes(&patch.clone().reversed(), &edited, None)? else {
-            return Ok(None);
-        };
-        diff::merge(&without.bytes, [text, &edited], Touching::Merge, self.worktree, self.call)
     }
 
     /// The file that the patch was made from, if git or a checkpoint store has it.
@@ -249,9 +237,7 @@ impl Applier<'_> {
         } else {
             self.call.block_on(self.worktree.blobs(std::slice::from_ref(name), self.call))?.pop().flatten()
         };
-        let saved = self.saved_contents.iter().filter(|_| ObjectId::from_hex(name).is_ok());
-        let saved = saved
-            .filter_map(|folder| disk::read_start(&folder.join(name.to_path_buf()), MAX_FILE_BYTES).ok());
+        let saved = self.saved.starting_with(name);
         // The patch may have lost its CRLF on the way to an index.
         let forms =
             in_git.into_iter().chain(saved).flat_map(|text| [Conversion::Text.normalize(&text), Some(text)]);

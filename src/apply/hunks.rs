@@ -44,38 +44,37 @@ pub fn apply(
     call: &Call,
 ) -> Result<Option<Vec<u8>>> {
     let lines = lines_of(text);
-    let (mut changes, reach) = match guide {
-        Guide::LineNumbers => (&[][..], lines.len()),
-        Guide::Exact(_) => (&[][..], 0),
-        // The lines that the changes cover bound how far another pairing of the two texts could put a hunk.
-        Guide::ChangesSinceOriginal(changes) => {
-            (changes, changes.iter().map(|it| it.before.len() + it.after.len()).sum())
-        }
-    };
-    // A position in the text, with the same position in the hunks' numbering.
-    let mut anchor = (0, 0);
     let mut edits = Vec::new();
     let mut done = 0_usize;
+    // How far the last hunk was from its line number.
+    let mut drift = 0;
+    let reach = match guide {
+        Guide::LineNumbers => lines.len(),
+        Guide::Exact(_) => 0,
+        // The lines that the changes cover bound how far another pairing of the two texts could put a hunk.
+        Guide::ChangesSinceOriginal(changes) => {
+            changes.iter().map(|it| it.before.len() + it.after.len()).sum()
+        }
+    };
     for (number, hunk) in hunks.iter().enumerate() {
-        let start = match guide {
-            Guide::Exact(starts) => starts[number],
-            Guide::LineNumbers => hunk.before.start,
-            Guide::ChangesSinceOriginal(_) => original_block(hunk, patch).start,
-        };
-        while let Some((change, later)) = changes.split_first()
-            && (change.before.start as usize) < start
-            && change.before.end as usize <= start
-        {
-            anchor = (change.after.end as usize, change.before.end as usize);
-            changes = later;
-        }
         let search = Search::new(hunk, &lines, patch.notes.ignores_whitespace);
-        let earliest = done.saturating_sub(hunk.changes[0].before.start as usize);
-        let expected = (anchor.0 + start).saturating_sub(anchor.1).min(lines.len());
-        let Some(position) = search.nearest(expected, earliest, reach, call)? else { return Ok(None) };
-        if matches!(guide, Guide::LineNumbers) {
-            anchor = (position, start);
-        }
+        let earliest = done.saturating_sub(search.context[0]);
+        let expected = match guide {
+            Guide::LineNumbers => hunk.before.start.saturating_add_signed(drift),
+            Guide::Exact(starts) => starts[number],
+            Guide::ChangesSinceOriginal(changes) => position_now(original_block(hunk, patch).start, changes),
+        };
+        let is_allowed = |position: usize| match guide {
+            _ if position < earliest => false,
+            Guide::ChangesSinceOriginal(changes) if !patch.is_reversed => {
+                has_own_lines_at(position, hunk, changes)
+            }
+            _ => true,
+        };
+        let Some(position) = search.nearest(expected.min(lines.len()), reach, is_allowed, call)? else {
+            return Ok(None);
+        };
+        drift = position.cast_signed() - hunk.before.start.cast_signed();
         for change in &hunk.changes {
             let removed = positions(&change.before);
             done = position + removed.end;
@@ -83,6 +82,35 @@ pub fn apply(
         }
     }
     Ok(splice(&lines, edits))
+}
+
+/// The changes that lie wholly above a position of the original.
+fn count_above(position: usize, changes: &[LineChange]) -> usize {
+    changes.partition_point(|change| {
+        (change.before.start as usize) < position && change.before.end as usize <= position
+    })
+}
+
+fn position_now(position: usize, changes: &[LineChange]) -> usize {
+    let above = changes[..count_above(position, changes)].last();
+    above.map_or(position, |above| position - above.before.end as usize + above.after.end as usize)
+}
+
+/// Whether the lines at `position` are those that the hunk was made from, or new ones to which they may have moved.
+/// Any others only look alike.
+fn has_own_lines_at(position: usize, hunk: &Hunk, changes: &[LineChange]) -> bool {
+    let edited = positions(&hunk.changes[0].before);
+    let original = hunk.before.start + edited.start;
+    let now = position + edited.start;
+    let below = &changes[count_above(original, changes)..];
+    let is_intact = below.first().is_none_or(|next| next.before.start as usize >= original + edited.len());
+    let is_after_insertion = |next: &LineChange| {
+        next.before.is_empty() && next.before.start as usize == original && next.after.end as usize == now
+    };
+    let holder = changes.get(changes.partition_point(|change| change.after.end as usize <= now));
+    (is_intact && now == position_now(original, changes))
+        || below.first().is_some_and(is_after_insertion)
+        || holder.is_some_and(|change| positions(&change.after).contains(&now))
 }
 
 struct Search<'a> {
@@ -97,21 +125,24 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn new(hunk: &'a Hunk, lines: &'a [&'a [u8]], ignores_whitespace: bool) -> Self {
-        let before = lines_of(&hunk.before.text);
-        let leading = hunk.changes.first().map_or(0, |first| first.before.start as usize);
-        let trailing = hunk.changes.last().map_or(0, |last| before.len() - last.before.end as usize);
         Self {
             hunk,
             lines,
-            before,
+            before: lines_of(&hunk.before.text),
             after: lines_of(&hunk.after.text),
-            context: [leading, trailing],
+            context: hunk.context(),
             ignores_whitespace,
         }
     }
 
     /// `None` too if the hunk's result is nearer than any match: it has been applied, and the match is a look-alike.
-    fn nearest(&self, expected: usize, earliest: usize, reach: usize, call: &Call) -> Result<Option<usize>> {
+    fn nearest(
+        &self,
+        expected: usize,
+        reach: usize,
+        is_allowed: impl Fn(usize) -> bool,
+        call: &Call,
+    ) -> Result<Option<usize>> {
         // The other hunks of the file shift this one towards its position on the other side.
         let looks_down_first = self.hunk.after.start >= self.hunk.before.start;
         for distance in 0..=reach.min(self.lines.len()) {
@@ -122,8 +153,8 @@ impl<'a> Search<'a> {
             if !looks_down_first {
                 candidates.reverse();
             }
-            let mut candidates = candidates.into_iter().flatten().filter(|position| *position >= earliest);
-            if let Some(position) = candidates.clone().find(|position| self.matches_at(*position)) {
+            let mut candidates = candidates.into_iter().flatten();
+            if let Some(position) = candidates.clone().find(|at| self.matches_at(*at) && is_allowed(*at)) {
                 return Ok(Some(position));
             }
             if self.context != [0, 0] && candidates.any(|position| self.is_applied_at(position)) {

@@ -6,17 +6,18 @@ mod content;
 mod hunks;
 mod index;
 mod plan;
+mod saved;
 mod taken;
 mod work_tree;
 mod write;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use foldhash::HashMap;
 
 pub use self::index::StagedFiles;
 pub use self::plan::{Plan, Step};
+pub use self::saved::SavedFiles;
 pub use self::taken::TakenHunks;
 pub use self::work_tree::WorkTree;
 use crate::call::Call;
@@ -64,8 +65,7 @@ pub struct Applier<'a> {
     pub work_tree: WorkTree<'a>,
     /// Of each path that the patch names.
     attributes: HashMap<Text, FileAttributes>,
-    /// Folders whose files are named by their ids, where the file that a hunk was made from may be found.
-    saved_contents: Vec<PathBuf>,
+    saved: SavedFiles,
     taken: &'a TakenHunks,
     call: &'a Call,
 }
@@ -74,7 +74,7 @@ impl<'a> Applier<'a> {
     pub fn new(
         engine: &'a Engine,
         patches: &[FilePatch],
-        saved_contents: Vec<PathBuf>,
+        saved: SavedFiles,
         taken: &'a TakenHunks,
         call: &'a Call,
     ) -> Result<Self> {
@@ -97,7 +97,7 @@ impl<'a> Applier<'a> {
             worktree,
             work_tree: WorkTree::new(worktree, engine.inputs(call)?.settings.symlinks, call),
             attributes: paths.into_iter().cloned().zip(attributes).collect(),
-            saved_contents,
+            saved,
             taken,
             call,
         })

@@ -60,7 +60,10 @@ impl Runner {
         let is_private = self.index_file.is_some();
         let planned_tree = if is_private { self.index_tree(call)? } else { None };
         let commit = self.as_user(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"], call);
-        let commit = commit.input(message).patient();
+        let mut commit = commit.input(message).patient();
+        if message.is_utf8() {
+            commit = commit.with(|read| read.config("i18n.commitEncoding", "UTF-8"));
+        }
         let outcome = commit.clone().output();
         let call = &call.past_stopping();
         let output = match outcome {

@@ -74,6 +74,8 @@ impl Worktree {
             .read(&["diff-tree", "-r"])
             .args(RAW)
             .args(from_merge_base.then_some("--merge-base").as_slice());
+        // Git would read the whole index, though two trees need none.
+        let diff = diff.index_file(&self.git_dir.join("gitkeel/no-index"));
         let kind = if from_merge_base { Peel::Commit } else { Peel::Tree };
         let run = |names: Vec<Text>| {
             let diff = names.into_iter().fold(diff.clone(), Read::arg).paths(paths);

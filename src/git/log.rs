@@ -46,6 +46,8 @@ impl Worktree {
         let long_search = search.as_ref().filter(|search| search.contains(&b'\n'));
         let count = if selection.is_nothing() { 0 } else { long_search.map_or(*limit, |_| usize::MAX) };
         let mut list = self.read(&["rev-list", "--no-commit-header", "--encoding=UTF-8", FORMAT]);
+        // Git would otherwise write to the pipe once for each commit.
+        list = list.env("GIT_FLUSH", "0");
         list = list.args(
             i32::try_from(count).ok().map(|count| format!("--max-count={count}")).as_deref().as_slice(),
         );

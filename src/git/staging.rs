@@ -118,7 +118,9 @@ impl Runner {
             [format!("{:o} {id} {stage}\t", mode.0).as_bytes(), path, b"\0"].concat()
         };
         let input: Vec<u8> = entries.into_iter().flat_map(record).collect();
-        self.quietly(&["update-index", "-z", "--index-info"], call).input(input).slow()
+        let set = self.quietly(&["update-index", "-z", "--index-info"], call).input(input).slow();
+        // In a sparse index, git would add the entry beside that of its collapsed directory.
+        set.with(|read| read.config("index.sparse", "false"))
     }
 
     /// Gives new entries their files' times. Without them each status is slower, so a refusal is no matter.

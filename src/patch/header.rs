@@ -90,6 +90,7 @@ impl Header {
     pub fn into_sides(mut self) -> Result<[Option<Side>; 2], Problem> {
         if !self.is_move {
             let path = self.path_of_both()?;
+            let path = Text::from(path.strip_prefix(b"./").unwrap_or(&path));
             self.sides.iter_mut().for_each(|side| side.path = path.clone());
         }
         let [before, after] = &self.sides;

@@ -151,6 +151,15 @@ impl FilePatch {
     }
 }
 
+impl Hunk {
+    /// The number of lines before its first change, and after its last.
+    pub fn context(&self) -> [usize; 2] {
+        let length = self.before.text.lines_with_terminator().count();
+        let leading = self.changes.first().map_or(0, |first| first.before.start as usize);
+        [leading, self.changes.last().map_or(0, |last| length - last.before.end as usize)]
+    }
+}
+
 impl Side {
     /// Whether the patch names this blob.
     pub fn is(&self, id: &oid) -> bool {

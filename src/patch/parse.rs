@@ -83,9 +83,7 @@ impl<'a> Parser<'a> {
 
     fn is_at_plain_header(&self) -> bool {
         let mut lines = self.rest.lines();
-        ["--- ", "+++ ", "@@"]
-            .iter()
-            .all(|start| lines.next().is_some_and(|line| line.starts_with_str(start)))
+        ["--- ", "+++ "].iter().all(|start| lines.next().is_some_and(|line| line.starts_with_str(start)))
     }
 
     fn error(&self, problem: Problem) -> Error {
@@ -128,12 +126,20 @@ impl<'a> Parser<'a> {
         while self.is_at("@@") {
             hunks.push(self.hunk()?);
         }
-        // Git would skip such a line, and so apply only a part of what was meant.
+        self.check_no_change_follows()?;
+        Ok(Body::Text(hunks))
+    }
+
+    /// Git would skip the lines that a hunk's header has failed to count, and so apply only a part of what was meant.
+    fn check_no_change_follows(mut self) -> Result<()> {
+        while matches!(self.peek(), Some([] | [b' ', ..])) {
+            self.advance();
+        }
         let is_signature = matches!(self.peek(), Some(b"-- " | b"--" | b"---"));
         if (self.is_at("+") || self.is_at("-")) && !is_signature && !self.is_at_plain_header() {
             return Err(self.error("no hunk's header counts this line"));
         }
-        Ok(Body::Text(hunks))
+        Ok(())
     }
 
     fn hunk(&mut self) -> Result<Hunk> {

@@ -19,6 +19,7 @@ fn a_name_is_found_in_each_form_of_header() {
         ("\u{feff}diff --git a/f b/f\r\n--- a/f\r\n+++ b/f\r", "f"),
         ("Some words\n--- old/d/f\t2020-01-01\n+++ new/d/f\t2020-01-02", "d/f"),
         ("--- d/f\n+++ d/f", "d/f"),
+        ("--- ./d/f\n+++ ./d/f", "d/f"),
         ("--- d/f.orig\n+++ d/f", "d/f"),
         ("--- a/f.orig\n+++ b/f", "f"),
     ] {
@@ -45,6 +46,8 @@ fn a_malformed_patch_is_refused_with_its_line() {
         (format!("{header}@@ -1 +1 @@\n-a\n-b\n"), 6),
         (format!("{header}@@ -1 +1 @@\n-a\n+b"), 6),
         (format!("{header}{HUNK}+c\n"), 7),
+        (format!("{header}{HUNK} c\n\n-d\n"), 9),
+        (format!("{header}{HUNK}\n--- a/g\n+++ b/g\n-a\n"), 10),
         (format!("{header}@@ -1,2 +1 @@\n-a\n\\ No newline\n-b\n+c\n"), 7),
         (format!("diff --git a/f b/f\n--- a/g\n+++ b/g\n{HUNK}"), 1),
         ("diff --git a/f b/f\nnew file mode 040000\n".into(), 2),

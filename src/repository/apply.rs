@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Repository;
-use crate::apply::{Applier, Plan, StagedFiles, Step};
+use crate::apply::{Applier, Plan, SavedFiles, StagedFiles, Step};
 use crate::call::{Call, NETWORK_TIMEOUT, lock};
 use crate::error::{Code, Error, Result};
 use crate::git::wait_for_index;
@@ -68,13 +68,8 @@ impl Repository {
     }
 
     pub(super) fn applier<'a>(&'a self, patches: &[FilePatch], call: &'a Call) -> Result<Applier<'a>> {
-        Applier::new(
-            &self.engine,
-            patches,
-            lock(&self.checkpoint_contents).iter().cloned().collect(),
-            &self.taken_hunks,
-            call,
-        )
+        let saved = SavedFiles::new(lock(&self.checkpoint_contents).iter().cloned().collect());
+        Applier::new(&self.engine, patches, saved, &self.taken_hunks, call)
     }
 
     fn apply_to_index(

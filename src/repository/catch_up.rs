@@ -21,10 +21,8 @@ pub struct CatchUp<'a> {
     whole: Selection,
     /// The old path of each renamed file.
     pub origins: BTreeMap<Text, Text>,
-    /// The work tree's content, as a blob's, of each committed file that has a staged edit.
-    pub on_disk: BTreeMap<Text, Vec<u8>>,
-    /// The files whose staged versions have the patch in them already.
-    pub already_staged: BTreeSet<Text>,
+    /// Staged files with the patch in them, for where the commit's lines and the staged ones cannot be merged.
+    pub patched: BTreeMap<Text, File>,
 }
 
 #[derive(Default)]
@@ -37,17 +35,11 @@ pub struct Updates {
 
 impl<'a> CatchUp<'a> {
     pub fn new(worktree: &'a Worktree, whole: Selection) -> Self {
-        Self {
-            worktree,
-            whole,
-            origins: BTreeMap::new(),
-            on_disk: BTreeMap::new(),
-            already_staged: BTreeSet::new(),
-        }
+        Self { worktree, whole, origins: BTreeMap::new(), patched: BTreeMap::new() }
     }
 
-    /// From `old_head` to HEAD, with whatever the hooks have added. An entry in conflict stays as it is.
-    pub fn run(&self, git: &Runner, old_head: Option<&str>, call: &Call) -> Result<()> {
+    /// From `old_head` to HEAD, with whatever the hooks have added. Gives the paths in conflict, which stay as they are.
+    pub fn run(&self, git: &Runner, old_head: Option<&str>, call: &Call) -> Result<Vec<Text>> {
         let git_dir = &self.worktree.git_dir;
         let changes = git.changes(old_head, "HEAD", call)?;
         let deadline = Instant::now() + LOCK_PATIENCE;
@@ -56,7 +48,7 @@ impl<'a> CatchUp<'a> {
                 continue;
             }
             let staged = StagedFiles::of_user(self.worktree, git, call)?;
-            let Updates { mut entries, merged, .. } = self.plan(&changes, &staged, call)?;
+            let Updates { mut entries, merged, conflicts } = self.plan(&changes, &staged, call)?;
             entries.extend(staged.store(merged.iter().map(|(path, file)| (path, Some(file))))?);
             if !self.whole.is_nothing() {
                 let differing = git.staged_changes(Some("HEAD"), call)?.into_iter();
@@ -65,7 +57,7 @@ impl<'a> CatchUp<'a> {
                 );
             }
             if staged.set(&entries, git_dir, call)? {
-                return git.refresh(call).succeeds().map(drop);
+                return git.refresh(call).succeeds().map(|_| conflicts);
             }
         }
         Err(Error::new(Code::Locked, "another git keeps it locked"))
@@ -116,37 +108,22 @@ impl<'a> CatchUp<'a> {
         call: &Call,
     ) -> Result<Option<File>> {
         let [base, ours, committed] = blobs.map(|blob| blob.map(|blob| staged.read(path, blob)).transpose());
-        let (base, Some(committed)) = (base?, committed?) else { return Ok(None) };
-        let is_on_disk = |file: &File| self.on_disk.get(path) == Some(&file.bytes);
-        let ours = ours?;
-        if let (Some(base), Some(ours)) = (&base, &ours)
-            && [base, ours].iter().all(|file| file.mode.has_type_of(committed.mode))
-        {
-            let mode = if ours.mode == base.mode { committed.mode } else { ours.mode };
-            let is_text = committed.mode.is_file()
-                && ![base, ours, &committed].iter().any(|file| diff::is_binary(&file.bytes));
-            let bytes = if base.bytes == ours.bytes {
-                Some(committed.bytes.clone())
-            } else if base.bytes == committed.bytes {
-                Some(ours.bytes.clone())
-            } else if is_text {
-                diff::merge(
-                    &base.bytes,
-                    [&ours.bytes, &committed.bytes],
-                    Touching::Merge,
-                    self.worktree,
-                    call,
-                )?
-            } else {
-                None
-            };
-            if let Some(bytes) =
-                bytes.or_else(|| self.already_staged.contains(path).then(|| ours.bytes.clone()))
-            {
-                return Ok(Some(File { mode, bytes }));
-            }
+        let (Some(base), Some(ours), Some(committed)) = (base?, ours?, committed?) else { return Ok(None) };
+        if !base.mode.has_type_of(committed.mode) || !ours.mode.has_type_of(committed.mode) {
+            return Ok(None);
         }
-        // The staged version is a draft of the file that is committed whole, as with `paths`.
-        Ok((ours.is_some() && is_on_disk(&committed)).then_some(committed))
+        let mode = if ours.mode == base.mode { committed.mode } else { ours.mode };
+        let is_text =
+            mode.is_file() && ![&base, &ours, &committed].iter().any(|file| diff::is_binary(&file.bytes));
+        let bytes = if base.bytes == ours.bytes {
+            Some(committed.bytes)
+        } else if base.bytes == committed.bytes {
+            Some(ours.bytes)
+        } else if is_text {
+            diff::merge(&base.bytes, [&ours.bytes, &committed.bytes], Touching::Merge, self.worktree, call)?
+        } else {
+            None
+        };
+        Ok(bytes.map(|bytes| File { mode, bytes }).or_else(|| self.patched.get(path).cloned()))
     }
 }

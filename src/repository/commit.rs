@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Repository;
 use super::catch_up::CatchUp;
-use crate::apply::{Plan, StagedFiles, Step, Target};
+use crate::apply::{Applier, File, Plan, StagedFiles, Step, Target};
 use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::error::{Error, Result};
 use crate::git::{Blob, CommitAttempt, Runner, check_message, submodule_warnings, wait_for_index};
+use crate::patch::{self, FilePatch};
+use crate::path;
 use crate::status::{Entry, IgnoreSubmodules, Selection, StatusCode, StatusOptions};
 use crate::text::Text;
-use crate::{patch, path};
 
 #[derive(Deserialize)]
 pub struct CommitOptions {
@@ -110,7 +111,7 @@ impl Repository {
 }
 
 impl Committer<'_> {
-    fn commit_patch(&self, patches: &[patch::FilePatch]) -> Result<Committed> {
+    fn commit_patch(&self, patches: &[FilePatch]) -> Result<Committed> {
         let worktree = &*self.repository.worktree;
         let call = &self.call.or_timeout(NETWORK_TIMEOUT);
         let (private, _index) = self.git.with_index_copy(&worktree.git_dir, &worktree.scratch)?;
@@ -126,20 +127,14 @@ impl Committer<'_> {
         private.set_entries(entries.iter().map(|(path, blob)| (path, *blob)).collect(), call).run()?;
 
         let mut catch_up = CatchUp::new(worktree, Selection::exactly([]));
-        for Step { path, origin, .. } in steps {
-            if self.staged.entries.get(&path).map(|entry| entry.blob)
-                != in_head.entries.get(&path).map(|entry| entry.blob)
-            {
-                catch_up.on_disk.extend(applier.work_tree_blob(&path)?.map(|blob| (path.clone(), blob)));
-            }
-            catch_up.origins.extend(origin.map(|origin| (path, origin)));
-        }
-        for patch in
-            patches.iter().filter(|patch| patch.paths().any(|path| catch_up.on_disk.contains_key(path)))
-        {
-            if matches!(applier.plan(&[patch.clone().reversed()], self.staged)?, Plan::Steps(_)) {
-                catch_up.already_staged.extend(patch.paths().cloned());
-            }
+        catch_up.origins.extend(steps.into_iter().filter_map(|step| Some((step.path, step.origin?))));
+        let has_staged_edit = |path: &Text| {
+            let [staged, committed] =
+                [self.staged, &in_head].map(|files| files.entries.get(path).map(|entry| entry.blob));
+            staged != committed
+        };
+        for patch in patches.iter().filter(|patch| patch.paths().any(has_staged_edit)) {
+            catch_up.patched.extend(self.staged_with(patch, &applier)?);
         }
         let conflicts =
             catch_up.plan(&private.staged_changes(self.head, call)?, self.staged, call)?.conflicts;
@@ -148,6 +143,20 @@ impl Committer<'_> {
         }
         drop(in_head);
         self.commit_index(&private, Some(&catch_up), Vec::new())
+    }
+
+    /// The staged file with the patch in it, which it may be already. `None` if the patch does not fit there.
+    fn staged_with(&self, patch: &FilePatch, applier: &Applier<'_>) -> Result<Option<(Text, File)>> {
+        let Some(path) = patch.after.as_ref().map(|after| &after.path) else { return Ok(None) };
+        let step_of = |patch: FilePatch| -> Result<Option<Step>> {
+            let Plan::Steps(steps) = applier.plan(&[patch], self.staged)? else { return Ok(None) };
+            Ok(steps.into_iter().find(|step| step.path == *path))
+        };
+        let file = match step_of(patch.clone().reversed())? {
+            Some(undone) => undone.before,
+            None => step_of(patch.clone())?.and_then(|made| made.after),
+        };
+        Ok(file.map(|file| (path.clone(), file)))
     }
 
     fn commit_paths(&self, selection: &Selection) -> Result<Committed> {
@@ -231,10 +240,15 @@ impl Committer<'_> {
                 }
             };
         let call = &self.call.past_stopping().or_timeout(NETWORK_TIMEOUT);
-        if let Some(Err(error)) = catch_up.map(|catch_up| catch_up.run(self.git, self.head, call)) {
-            let remedy = "so it shows the commit as undone until its files are staged again";
-            warnings.push(format!("warning: the index could not be brought up to date, {remedy}: {error}"));
-        }
+        let problems = match catch_up.map(|catch_up| catch_up.run(self.git, self.head, call)).transpose() {
+            Ok(conflicts) => {
+                conflicts.iter().flatten().map(|path| format!("{path} is staged otherwise")).collect()
+            }
+            Err(error) => vec![error.message],
+        };
+        let warn =
+            |problem: String| format!("warning: the index lacks changes that are committed: {problem}");
+        warnings.extend(problems.into_iter().map(warn));
         Ok(Committed::Made { commit, warnings })
     }
 }
