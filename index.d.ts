@@ -550,7 +550,14 @@ export type StateChange = { repository: string } & (
   | { kind: 'stagedMismatch' | 'hiddenEntry'; path: string }
   | { kind: 'objects'; added: number; missing: number }
   /** `key` is as `git config --list` spells it. In `file` and `path`, ".git/" stands for the git dir. */
-  | { kind: 'config'; key: string; file: string; edit: Edit }
+  | {
+      kind: 'config'
+      key: string
+      file: string
+      edit: Edit
+      /** The key only says which branch of a configured remote one follows, and so can run nothing. */
+      tracking?: true
+    }
   | { kind: 'hook'; name: string; edit: Edit }
   | { kind: 'other'; path: string; edit: Edit }
 )
@@ -595,8 +602,14 @@ export function openProject(
 export interface StartTaskOptions extends CallOptions {
   /** Names the branch of a new task. */
   title?: string
-  /** Default: the default branch. */
+  /** A branch, such as `main`, or a remote's, such as `upstream/main`. Default: the default branch. */
   base?: string
+  /** The branch of a new task, in place of one made from the id and the title. It must not exist yet. */
+  branch?: string
+  /** Ignored files to copy from a linked folder, as gitignore patterns. Default: its .worktreeinclude. */
+  copy?: string[]
+  /** Checks the submodules out, now and at each sync. Default true; one that fails is a warning. */
+  submodules?: boolean
 }
 
 export interface Project {
@@ -617,7 +630,7 @@ export type Rejected = { kind: 'rejected'; by: 'remote' | 'hook' | 'verify'; out
 /** Only 'network' may pass by itself. */
 export type Unavailable = {
   kind: 'unavailable'
-  reason: 'network' | 'auth' | 'noGh' | 'shallow'
+  reason: 'network' | 'auth' | 'notFound' | 'noGh' | 'shallow'
   output: string
 }
 /** `from` is "" if the task had no commit. */
@@ -664,8 +677,8 @@ export interface Task extends AsyncDisposable {
   readonly branch: string
   readonly base: string
   readonly dir: string
-  /** How the workspace was brought up to date when the task started. */
-  readonly started: { resumed: boolean; sync: SyncResult }
+  /** How the workspace was brought up to date when the task started, and what it lacks. */
+  readonly started: { resumed: boolean; sync: SyncResult; warnings?: string[] }
   commit(
     message: string,
     options?: CallOptions & { exclude?: string[] },
@@ -673,7 +686,7 @@ export interface Task extends AsyncDisposable {
     | {
         kind: 'committed'
         commit: string
-        /** Present if work inside a submodule stayed out, or a nested repository went in without its files. */
+        /** Work inside a submodule that stayed out, a nested repository without its files, or hooks that did not run. */
         warnings?: string[]
       }
     | { kind: 'clean' }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { openProject } from 'gitkeel'
-import { compare, rounded, timed } from './measure.mjs'
+import { compare, median, rounded, row, timed } from './measure.mjs'
 
 const LANDINGS = 48
 
@@ -47,8 +47,30 @@ export async function landing(fixture) {
       () => work(first),
     ),
     { 'checkout, pull, merge, push': timed(byHand, onBranch) },
-    { rounds: 7, warmUps: 1 },
+    {
+      rounds: fixture.files.length > 20_000 ? 7 : 21,
+      warmUps: 1,
+      target: fixture.files.length <= 1001 ? 1.5 : undefined,
+    },
   )
+
+  /** @type {number[]} */
+  const times = []
+  const lasting = await project.startTask('lasting', { timeoutMs: Infinity })
+  while (times.length < LANDINGS)
+    times.push(
+      await timed(
+        () => land(lasting),
+        () => work(lasting),
+      )(),
+    )
+  row(
+    `A task's last 8 of ${LANDINGS} landings`,
+    median(times.slice(-8)),
+    'Its 2nd to 9th',
+    median(times.slice(1, 9)),
+  )
+  await lasting.close()
 
   const tasks = [first]
   for (const count of [1, 4, 16]) {

@@ -13,6 +13,7 @@ pub mod error;
 pub mod files;
 pub mod git;
 pub mod ignore;
+pub mod ledger;
 pub mod patch;
 pub mod path;
 pub mod process;

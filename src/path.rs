@@ -89,8 +89,19 @@ pub fn normalize(path: &Path) -> Option<Text> {
 
 /// A caller's path to somewhere on disk, pinned against later changes of the working directory.
 pub fn absolute(name: &str, input: &Text) -> Result<PathBuf> {
-    std::path::absolute(input.to_path_buf())
+    std::path::absolute(expanded(name, input)?)
         .map_err(|cause| Error::invalid(format!("Invalid `{name}`: {cause}.")))
+}
+
+/// A caller's path, which must not still need a shell to expand it.
+pub fn expanded(name: &str, input: &Text) -> Result<PathBuf> {
+    if input.starts_with(b"~") {
+        let remedy =
+            "Expand it to the home directory first, or start it with \"./\" for a folder of that name.";
+        return Err(Error::invalid(format!("Invalid `{name}`: {input} starts with \"~\". {remedy}"))
+            .at(input.clone()));
+    }
+    Ok(input.to_path_buf())
 }
 
 pub fn on_disk(root: &Path, path: &[u8]) -> PathBuf {

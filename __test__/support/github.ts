@@ -52,8 +52,12 @@ export async function mockGitHub(remote) {
         title,
         body,
         isDraft: draft,
-        headRefName,
+        headRefName: headRefName.replace(/.*:/, ''),
         baseRefName,
+        ...(headRefName.includes(':') && {
+          isCrossRepository: true,
+          headRepositoryOwner: { login: headRefName.split(':')[0] },
+        }),
       })
       return github.losesAnswer
         ? undefined

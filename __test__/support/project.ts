@@ -25,7 +25,7 @@ export async function projectOf(source, name = 'project', options?) {
     const task = await project.startTask(id, startOptions)
     onTestFinished(() => task.close())
     const at = new Repo(task.dir)
-    if (change) at.sh(`${change}; git add -A; git commit -qm ${id}`)
+    if (change) at.sh(`${change}; git add -A; git commit -qm '${id}'`)
     return Object.assign(task, { at })
   }
   return { project, start }

@@ -73,6 +73,8 @@ pub struct Change {
     pub file: Option<Text>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub edit: Option<Edit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tracking: Option<bool>,
 }
 
 impl Change {

@@ -72,6 +72,7 @@ fn balanced(change: &Change) -> Verdict {
             Verdict::Allow
         }
         Kind::Index => Verdict::Allow,
+        Kind::Config if change.tracking == Some(true) && change.edit == Some(Edit::Added) => Verdict::Allow,
         Kind::Objects if change.missing == Some(0) => Verdict::Allow,
         Kind::Hook if change.edit != Some(Edit::Removed) => Verdict::Deny,
         _ => Verdict::Ask,
@@ -87,7 +88,8 @@ pub fn could_run_code(change: &Change) -> bool {
             || ["/rebase-", "/sequencer", "/modules/"].iter().any(|part| path.contains_str(part))
     };
     match change.kind {
-        Kind::Config | Kind::Hook | Kind::Unknown => true,
+        Kind::Config => change.tracking != Some(true),
+        Kind::Hook | Kind::Unknown => true,
         Kind::Other => change.path.as_ref().is_none_or(is_risky),
         _ => false,
     }

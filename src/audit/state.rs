@@ -6,7 +6,7 @@ use super::index::PackedIndex;
 use super::objects::Objects;
 use crate::error::{Error, Result};
 use crate::text::Text;
-use crate::wire;
+use crate::{ledger, wire};
 
 pub const VERSION: u64 = 1;
 
@@ -34,6 +34,11 @@ pub struct Repository {
     pub others: Vec<(Text, Digest)>,
     pub index: PackedIndex,
     pub objects: Objects,
+    /// The other worktrees that are tasks', each by its name under `worktrees`, with the task's branch.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<(Text, Text)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ledger: Vec<ledger::Entry>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +85,11 @@ pub fn sha256(bytes: &[u8]) -> String {
 
 pub fn digest(bytes: &[u8]) -> Digest {
     sha256(bytes)[..32].to_owned()
+}
+
+/// A key with no value has `None`.
+pub fn setting_digest(key: &[u8], value: Option<&[u8]>) -> Digest {
+    digest(&[key, if value.is_some() { b"\n" } else { b"" }, value.unwrap_or_default()].concat())
 }
 
 pub fn damaged(part: &str) -> Error {

@@ -178,7 +178,7 @@ impl Config {
         self.boolean(key, false) != Some(false)
     }
 
-    fn is_partial_clone(&self) -> bool {
+    pub fn is_partial_clone(&self) -> bool {
         self.settings
             .iter()
             .any(|Setting { key, .. }| &**key == b"extensions.partialclone" || key.ends_with(b".promisor"))

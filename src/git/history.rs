@@ -1,6 +1,6 @@
 //! A `Runner`'s questions about where commits are kept, and its own commits. Everything here blocks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use bstr::ByteSlice;
@@ -15,6 +15,10 @@ pub fn leading_ids(listing: &[u8]) -> impl Iterator<Item = String> {
     words.filter(|word| is_object_id(word)).map(|id| id.to_str_lossy().into())
 }
 
+fn lines_of(commits: &HashSet<&str>) -> String {
+    commits.iter().flat_map(|commit| [commit, "\n"]).collect()
+}
+
 impl Runner {
     /// The commits that a ref has been at, newest first. The ref must exist.
     pub fn reflog(&self, name: &str, call: &Call) -> Result<Vec<ReflogEntry>> {
@@ -25,6 +29,39 @@ impl Runner {
             ReflogEntry { commit: commit.into(), is_clone: subject.starts_with("clone:") }
         };
         Ok(log.lines()?.iter().map(entry).collect())
+    }
+
+    /// Those of `commits` that `tip` contains, at the same cost for any number of them. A pruned one is not.
+    pub fn ancestors_among<'c>(
+        &self,
+        tip: &str,
+        mut commits: HashSet<&'c str>,
+        call: &Call,
+    ) -> Result<HashSet<&'c str>> {
+        let has_tip = commits.take(tip);
+        if !commits.is_empty() {
+            let check = self.quietly(&["cat-file", "--buffer", "--batch-check=%(objectname)"], call);
+            let stored: HashSet<_> = check.input(lines_of(&commits)).lines()?.into_iter().collect();
+            commits.retain(|commit| stored.contains(*commit));
+        }
+        let unreachable = self.unreachable_among(tip, &commits, call)?;
+        commits.retain(|commit| !unreachable.contains(commit));
+        Ok(commits.into_iter().chain(has_tip).collect())
+    }
+
+    /// Those of the stored `commits` that git does not reach from `tip`.
+    pub fn unreachable_among<'c>(
+        &self,
+        tip: &str,
+        commits: &HashSet<&'c str>,
+        call: &Call,
+    ) -> Result<HashSet<&'c str>> {
+        if commits.is_empty() {
+            return Ok(HashSet::new());
+        }
+        let list =
+            self.quietly(&["rev-list", "--stdin", &format!("^{tip}"), "--"], call).input(lines_of(commits));
+        Ok(list.text()?.lines().filter_map(|commit| commits.get(commit).copied()).collect())
     }
 
     /// A commit that no branch will have, so it needs neither a signature nor the user's name.
@@ -66,11 +103,17 @@ impl Runner {
         Ok(tips)
     }
 
-    /// Whether the repository's remotes have all of `tips`. They are asked only if the refs here cannot tell.
-    pub fn is_published(&self, tips: &[String], git_dir: &Path, call: &Call) -> Result<bool> {
+    /// Whether the repository's remotes have all of `tips` that `known` lacks. They are asked only if the refs here cannot tell.
+    pub fn is_published(
+        &self,
+        tips: &[String],
+        known: Vec<String>,
+        git_dir: &Path,
+        call: &Call,
+    ) -> Result<bool> {
         // A submodule's pinned commit can be on no branch, and is then fetched by its id.
         let fetched = read_small(&git_dir.join("FETCH_HEAD"))?.unwrap_or_default();
-        let mut published: Vec<_> = leading_ids(&fetched).collect();
+        let mut published: Vec<_> = leading_ids(&fetched).chain(known).collect();
         let remotes = self.clone().with_config(call)?.config.remotes();
         if self.is_covered(tips, &published, &remotes, call)? {
             return Ok(true);

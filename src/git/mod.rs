@@ -29,8 +29,10 @@ mod request;
 mod revision;
 mod runner;
 mod staging;
+mod submodules;
 mod untrusted;
 mod upstream;
+mod urls;
 mod worktrees;
 
 use std::path::PathBuf;
@@ -63,6 +65,7 @@ pub use read::Read;
 pub use request::GitRequest;
 pub use runner::{Runner, Step, wait_for_index};
 pub use staging::Listed;
+pub use submodules::{Submodule, SubmoduleUpdate, borrowed_commits};
 pub use upstream::{Tracking, Upstream};
 
 use crate::disk::Scratch;

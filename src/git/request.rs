@@ -37,10 +37,10 @@ impl GitRequest {
         let mut env = environment::for_git(self.inherited, Some(&worktree.env_changes))?;
         worktree.confine(&mut env);
         env.apply(self.options.env.as_ref())?;
-        let cwd = self
-            .options
-            .cwd
-            .map_or_else(|| worktree.root.clone(), |cwd| worktree.root.join(cwd.to_path_buf()));
+        let cwd = match &self.options.cwd {
+            Some(cwd) => worktree.root.join(crate::path::expanded("cwd", cwd)?),
+            None => worktree.root.clone(),
+        };
         if let Some(turn) = &turn {
             call.wait(turn.reached()).await?;
         }

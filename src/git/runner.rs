@@ -25,7 +25,7 @@ pub struct Runner {
     git: Git,
     pub env: Env,
     /// Where commands run: the top of a work tree, or a git directory.
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
     git_dir: Option<PathBuf>,
     /// Whether `dir` is the work tree whatever the repository's config says.
     overrides_work_tree: bool,
@@ -174,6 +174,22 @@ impl Runner {
     /// The full name of the branch that a symbolic ref names.
     pub fn target_of(&self, name: &str, call: &Call) -> Result<Option<String>> {
         self.quietly(&["symbolic-ref", "--quiet", name], call).ask()
+    }
+
+    /// The names of the refs under `prefix`, which ends in "/", without it.
+    pub fn names_under(&self, prefix: &str, call: &Call) -> Result<Vec<String>> {
+        let listing = self.quietly(&["for-each-ref", "--format=%(refname)", prefix], call).text()?;
+        let names = listing.lines().filter_map(|name| name.strip_prefix(prefix));
+        Ok(names.filter(|name| *name != "HEAD").map(String::from).collect())
+    }
+
+    /// Runs the user's hook, if they have it, from the folder `hooks` if one is given.
+    pub fn run_hook(&self, name: &str, args: &[&str], hooks: Option<&Path>, call: &Call) -> Result<Output> {
+        let hook = self.as_user(&["hook", "run", "--ignore-missing", name, "--"], call).args(args);
+        let from_there = |read: Read| {
+            hooks.iter().fold(read, |read, hooks| read.config("core.hooksPath", Text::from(*hooks)))
+        };
+        hook.with(from_there).patient().output()
     }
 
     /// False too if `ancestor` has been pruned.

@@ -13,7 +13,7 @@ use crate::call::Call;
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::status::quote;
-use crate::text::{self, Text};
+use crate::text::Text;
 
 /// An entry as `git ls-files` lists it.
 #[derive(Clone, Copy)]
@@ -142,11 +142,10 @@ impl Runner {
         self.quietly(&["update-index", flag, "-z", "--stdin"], call).input(input).slow()
     }
 
-    /// The paths that the work tree's `.gitmodules` gives to submodules.
-    pub fn registered_submodules(&self, call: &Call) -> Result<Vec<Text>> {
-        let args = ["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"];
-        let listing = self.quietly(&args, call).output()?.streams.stdout;
-        Ok(text::records(&listing).filter_map(|record| Some(record.split_once_str("\n")?.1.into())).collect())
+    /// The untracked files that the gitignore patterns in `list` match. A nested repository ends in "/".
+    pub fn untracked_files_matching(&self, list: &Path, call: &Call) -> Result<Vec<Text>> {
+        let matching = self.quietly(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"], call);
+        matching.with(|read| read.arg(list).unlimited()).slow().records()
     }
 
     /// The tree of the index. `None` if git cannot make one, as when there are conflicts.

@@ -97,7 +97,7 @@ export const STORE = {
 } satisfies Of<api.CheckpointStore>
 
 export const PROJECT = {
-  startTask: names(...CALL, 'title', 'base'),
+  startTask: names(...CALL, 'title', 'base', 'branch', 'copy', 'submodules'),
   tasks: names(...CALL),
   sweep: names(...REAP),
 } satisfies Of<api.Project>

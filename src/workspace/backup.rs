@@ -83,7 +83,7 @@ impl Job<'_> {
     }
 
     pub fn backup_prefix(&self) -> String {
-        format!("refs/gitkeel/backups/{}", self.record.id)
+        format!("refs/gitkeel/backups/{}", self.record.key)
     }
 
     /// A git directory's path from the worktree's root. The worktree's own counts as `.git`.

@@ -8,7 +8,7 @@ use super::cause::Cause;
 use super::job::Job;
 use super::names;
 use super::outcome::{Flow, Halt, Unavailability};
-use super::record::Kind;
+use super::record::{Kind, TaskRecord};
 use crate::error::Result;
 use crate::git::{CUSTOMARY_DEFAULT_BRANCHES as CUSTOMARY, explain_lock};
 use crate::process::Output;
@@ -25,21 +25,14 @@ pub const FETCH_FLAGS: &[&str] = &[
 ];
 
 impl Job<'_> {
-    /// The base's upstream, else `origin`, else the only one.
+    /// The one that was named with the base, else the base's upstream, else `origin`, else the only one.
     pub fn remote(&self) -> Option<String> {
-        self.git.config.remote_of(self.record.base.as_bytes())
+        let named = self.record.base_remote.clone().filter(|named| self.git.config.remotes().contains(named));
+        named.or_else(|| self.git.config.remote_of(self.record.base.as_bytes()))
     }
 
     pub fn default_branch(&self) -> Result<String> {
-        let names_under = |prefix: &str| -> Result<Vec<String>> {
-            let listing = self.git(&["for-each-ref", "--format=%(refname)", prefix]).text()?;
-            Ok(listing
-                .lines()
-                .filter_map(|name| name.strip_prefix(prefix))
-                .filter(|name| *name != "HEAD")
-                .map(String::from)
-                .collect())
-        };
+        let names_under = |prefix: &str| self.git.names_under(prefix, self.call);
         let target_of = |name: &str, prefix: &str| -> Result<Option<String>> {
             Ok(self
                 .git
@@ -59,7 +52,7 @@ impl Job<'_> {
                 .unwrap_or_default();
             for (value, name) in answer.to_str_lossy().lines().filter_map(|line| line.split_once('\t')) {
                 match value.strip_prefix("ref: refs/heads/") {
-                    Some(branch) if name == "HEAD" && names::check_base(branch).is_ok() => {
+                    Some(branch) if name == "HEAD" && names::check_branch("base", branch).is_ok() => {
                         return Ok(branch.into());
                     }
                     _ => existing.extend(name.strip_prefix("refs/heads/").map(String::from)),
@@ -73,8 +66,9 @@ impl Job<'_> {
         // In a linked folder HEAD is only what the user happens to be working on.
         preferred.extend(current.clone().filter(|_| self.project.record.kind != Kind::Link));
         preferred.extend(self.git.config.usual_default_branches().into_iter().chain(current.clone()));
-        // Tasks' branches all have a "/".
-        let any = || existing.iter().find(|name| !name.contains('/')).cloned();
+        // A task's branch has a "/", unless it was named outright.
+        let tasks = self.project.recorded_branches()?;
+        let any = || existing.iter().find(|name| !name.contains('/') && !tasks.contains(name)).cloned();
         Ok(preferred
             .into_iter()
             .find(|name| existing.contains(name))
@@ -134,7 +128,9 @@ impl Job<'_> {
             }
         }
         let fetched = self.resolve(&private)?;
-        if let Some(commit) = fetched.as_ref().filter(|_| self.project.record.kind == Kind::Clone) {
+        let is_behind =
+            self.project.record.kind == Kind::Clone && self.loose_ref(&self.tracking_ref(remote)) != fetched;
+        if let Some(commit) = fetched.as_ref().filter(|_| is_behind) {
             // For agents, who expect `origin/main`, and for a start without the network. Another task may be at it too.
             let update = self.git(&["update-ref", &self.tracking_ref(remote), commit]);
             update.with(|read| read.config("core.filesRefLockTimeout", "100")).succeeds()?;
@@ -173,9 +169,14 @@ impl Job<'_> {
         }
     }
 
-    /// The remote's, unless the local branch has commits that it lacks.
+    /// The remote's, unless the local branch has commits that it lacks. If the caller named the remote, those count
+    /// only once the task has landed.
     pub fn newest_base(&self) -> Result<(Option<String>, Option<Halt>)> {
         let (remote, problem) = self.remote_base()?;
+        let TaskRecord { base_remote, landings, landed_as, .. } = &*self.record;
+        if base_remote.is_some() && landings.is_empty() && landed_as.is_none() {
+            return Ok((remote, problem));
+        }
         Ok((self.later_of(self.local_base()?, remote)?, problem))
     }
 }

@@ -13,6 +13,8 @@ pub enum Cause {
     Network,
     /// The server will not show the repository to this user, or is not trusted.
     Access,
+    /// The server says that it has no such repository.
+    NotFound,
     /// The server will not take what was sent.
     TooLarge,
     /// This machine or this repository is at fault.
@@ -33,6 +35,13 @@ const LOCAL: &[&str] = &[
     "cannot run",
 ];
 
+const NOT_FOUND: &[&str] = &[
+    "repository not found",
+    "repository  not found",
+    "could not resolve to a repository",
+    "does not appear to be a git repository",
+];
+
 const ACCESS: &[&str] = &[
     "authentication failed",
     "could not read username",
@@ -40,8 +49,6 @@ const ACCESS: &[&str] = &[
     "credentials for",
     "permission denied",
     "host key verification failed",
-    "repository not found",
-    "repository  not found",
     "could not resolve to",
     "saml",
     "certificate",
@@ -98,9 +105,11 @@ impl Cause {
             _ if own_lines.any(|line| LOCAL.iter().any(|text| line.contains(text))) => Self::Local,
             _ if says(&["rate limit"]) => Self::Network,
             Some(408 | 425 | 429 | 500..) => Self::Network,
+            Some(404 | 410) => Self::NotFound,
             Some(413) => Self::TooLarge,
             Some(_) => Self::Access,
             None if says(&["does not appear to be a git repository"]) && is_folder => Self::Network,
+            None if says(NOT_FOUND) => Self::NotFound,
             None if says(ACCESS) => Self::Access,
             None if says(NETWORK) => Self::Network,
             None if says(REFUSED) => Self::Access,
@@ -112,6 +121,7 @@ impl Cause {
         match self {
             Self::Network => Some(Unavailability::Network),
             Self::Access => Some(Unavailability::Auth),
+            Self::NotFound => Some(Unavailability::NotFound),
             Self::TooLarge | Self::Local | Self::Unknown => None,
         }
     }
@@ -158,17 +168,17 @@ mod tests {
             (format!("{unable} Failed to connect to example.invalid port 443"), Cause::Network),
             (format!("{unable} SSL certificate problem: self-signed certificate"), Cause::Access),
             (format!("{unable} URL rejected: Bad hostname"), Cause::Access),
-            ("fatal: repository 'https://example.invalid/timeout/' not found".into(), Cause::Access),
+            ("fatal: repository 'https://example.invalid/timeout/' not found".into(), Cause::NotFound),
             (format!("ERROR: The organization has enabled SAML SSO.\n{unread}"), Cause::Access),
             (format!("ERROR: Your account is suspended.\n{unread}"), Cause::Access),
             (format!("ssh: connect to host h port 22: Connection refused\n{unread}"), Cause::Network),
-            (format!("fatal: 'r' does not appear to be a git repository\n{unread}"), Cause::Access),
+            (format!("fatal: 'r' does not appear to be a git repository\n{unread}"), Cause::NotFound),
             (
                 "error: RPC failed; HTTP 413 curl 22\nfatal: the remote end hung up unexpectedly".into(),
                 Cause::TooLarge,
             ),
             ("HTTP 403: API rate limit exceeded".into(), Cause::Network),
-            ("GraphQL: Could not resolve to a Repository with the name 'o/r'.".into(), Cause::Access),
+            ("GraphQL: Could not resolve to a Repository with the name 'o/r'.".into(), Cause::NotFound),
             ("fatal: write error: No space left on device\nfatal: early EOF".into(), Cause::Local),
             ("remote: No space left on device\nfatal: early EOF".into(), Cause::Network),
             ("fatal: bad object refs/heads/damaged".into(), Cause::Local),

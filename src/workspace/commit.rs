@@ -56,7 +56,10 @@ impl Job<'_> {
         match staged {
             Staged { has_changes: true, .. } => Ok(Outcome::Committed {
                 commit: self.commit_index(&options.message, tip.as_deref())?,
-                warnings: submodule_warnings(&staged.embedded, &staged.left_out),
+                warnings: submodule_warnings(&staged.embedded, &staged.left_out)
+                    .into_iter()
+                    .chain(self.missing_hooks())
+                    .collect(),
             }),
             Staged { left_out, .. } if left_out.is_empty() => Ok(Outcome::Clean),
             Staged { left_out, .. } => {
@@ -104,7 +107,7 @@ impl Job<'_> {
                     true
                 }
                 (_, Mode::GITLINK) => {
-                    let is_registered = self.git.registered_submodules(self.call)?.contains(path);
+                    let is_registered = self.is_registered(path)?;
                     staged.embedded.extend((!is_registered).then(|| path.clone()));
                     false
                 }

@@ -4,16 +4,18 @@ use bstr::ByteSlice;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::address::Destination;
 use super::cause::Cause;
 use super::job::Job;
-use super::names;
 use super::outcome::{Flow, Halt, Unavailability};
 use crate::call::NETWORK_TIMEOUT;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error};
 use crate::process::{self, Capture, Command, Output};
 use crate::text::Text;
 
-const FIELDS: &str = "--json=url,state,headRefOid,isCrossRepository,mergeCommit";
+const FIELDS: &str = "--json=url,state,headRefOid,headRepositoryOwner,isCrossRepository,mergeCommit";
+/// The first gh that has all of those fields.
+const OLDEST: [u32; 2] = [2, 18];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,7 +25,14 @@ pub struct Found {
     pub head_ref_oid: Option<String>,
     #[serde(default)]
     is_cross_repository: bool,
+    head_repository_owner: Option<Owner>,
     pub merge_commit: Option<Commit>,
+}
+
+#[derive(Deserialize)]
+struct Owner {
+    #[serde(default)]
+    login: String,
 }
 
 #[derive(Deserialize)]
@@ -32,23 +41,6 @@ pub struct Commit {
 }
 
 impl Job<'_> {
-    /// `HOST/OWNER/NAME`. `None` if the remote has no such address.
-    pub fn github_repository(&self) -> Result<Option<String>> {
-        let Some(remote) = self.remote() else { return Ok(None) };
-        if let Some(named) = self.git.env.get("GH_REPO").filter(|named| !named.is_empty()) {
-            return Ok(Some(named.to_str_lossy().into()));
-        }
-        let configured =
-            self.git.config.get(format!("remote.{remote}.url")).map(|url| url.to_str_lossy().into_owned());
-        let urls = configured.into_iter().chain([self.git(&["remote", "get-url", &remote]).text()?]);
-        let address = |url: String| {
-            names::host_and_path(&url)
-                .filter(|(_, path)| path.split('/').count() == 2)
-                .map(|(host, path)| format!("{host}/{path}"))
-        };
-        Ok(urls.into_iter().find_map(address))
-    }
-
     pub fn gh(&self, args: Vec<Text>, input: Option<Vec<u8>>) -> Flow<Output> {
         let (nowhere, mut env) = (self.project.scratch.directory()?, self.git.env.clone());
         env.set_all(&[
@@ -82,6 +74,7 @@ impl Job<'_> {
     fn ask_gh<T: DeserializeOwned>(&self, args: &[&str]) -> Flow<T> {
         let output = self.gh(args.iter().copied().chain([FIELDS]).map(Text::from).collect(), None)?;
         if !output.succeeded() {
+            self.check_gh_version()?;
             // An unknown failure is not waited out. The likeliest is a token that may not see the repository.
             let reason = Cause::of(&output, false).unavailability().unwrap_or(Unavailability::Auth);
             return Err(Halt::unavailable(reason, output.transcript()));
@@ -91,15 +84,34 @@ impl Job<'_> {
         })
     }
 
+    fn check_gh_version(&self) -> Flow<()> {
+        let said = self.gh(vec!["--version".into()], None)?.streams.stdout;
+        let version = said
+            .strip_prefix(b"gh version ")
+            .and_then(|rest| rest.fields().next())
+            .unwrap_or_default()
+            .to_str_lossy();
+        let numbers: Option<Vec<u32>> =
+            version.split('.').take(2).map(|number| number.parse().ok()).collect();
+        if numbers.is_none_or(|numbers| numbers[..] >= OLDEST[..]) {
+            return Ok(());
+        }
+        let [major, minor] = OLDEST;
+        Err(Halt::unavailable(
+            Unavailability::NoGh,
+            format!("gh {version} is too old. Upgrade it to {major}.{minor} or later."),
+        ))
+    }
+
     /// By URL, because a branch's name can also find an old pull request.
     pub fn view_pull_request(&self, url: &str) -> Flow<Found> {
         self.ask_gh(&["pr", "view", url])
     }
 
     /// The open one for the branch, else one that has already dealt with this very commit.
-    pub fn find_pull_request(&self, repository: &str, tip: &str) -> Flow<Option<Found>> {
+    pub fn find_pull_request(&self, destination: &Destination, tip: &str) -> Flow<Option<Found>> {
         let filters = [
-            format!("--repo={repository}"),
+            format!("--repo={}", destination.repository),
             format!("--head={}", self.record.branch),
             format!("--base={}", self.record.base),
         ];
@@ -108,8 +120,15 @@ impl Job<'_> {
         let is_recorded = |found: &Found| {
             self.record.pull_request.as_ref().is_some_and(|known| known.url == found.url && known.tip == tip)
         };
+        let is_ours = |found: &Found| match (&destination.fork_owner, &found.head_repository_owner) {
+            (None, _) => !found.is_cross_repository,
+            (Some(ours), owner) => {
+                found.is_cross_repository
+                    && owner.as_ref().is_some_and(|it| it.login.eq_ignore_ascii_case(ours))
+            }
+        };
         all.retain(|found| {
-            !found.is_cross_repository
+            is_ours(found)
                 && (found.state == "OPEN" || found.head_ref_oid.as_deref() == Some(tip) || is_recorded(found))
         });
         Ok(all.into_iter().min_by_key(|found| found.state != "OPEN"))

@@ -8,7 +8,7 @@ use super::job::Job;
 use super::submodules::Drift;
 use crate::disk;
 use crate::error::{Error, IoContext, Result};
-use crate::git::{Mode, Runner, is_git_dir, leading_ids, read_small, repository_at};
+use crate::git::{Mode, Runner, borrowed_commits, is_git_dir, leading_ids, read_small, repository_at};
 use crate::ignore::GitRules;
 use crate::path;
 use crate::status::{Entry, IgnoreSubmodules, Kind, Selection, StatusCode, Untracked, has_entries};
@@ -246,7 +246,11 @@ impl Job<'_> {
                 let Some(tree) = git.index_tree(self.call)? else { return with_tips(None) };
                 tips.push(git.bookkeeping_commit(&tree, &[], "What was staged", self.call)?);
             }
-            if git.is_published(&tips, git_dir, self.call)? { Ok(None) } else { with_tips(Some(tips)) }
+            if git.is_published(&tips, borrowed_commits(git_dir)?, git_dir, self.call)? {
+                Ok(None)
+            } else {
+                with_tips(Some(tips))
+            }
         };
         Error::unless_broken(judge())?.map_or_else(|| with_tips(None), Ok)
     }

@@ -8,7 +8,7 @@ use super::project::Project;
 use super::record::{self, TaskRecord};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::{Runner, Step};
+use crate::git::{Runner, Step, is_object_id, read_small};
 use crate::text::Text;
 
 pub struct Job<'a> {
@@ -21,11 +21,11 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn dir(&self) -> PathBuf {
-        self.project.task_dir(&self.record.id)
+        self.project.task_dir(&self.record.key)
     }
 
     pub fn git_dir(&self) -> Result<PathBuf> {
-        self.project.task_git_dir(&self.record.id)?.ok_or_else(|| {
+        self.project.task_git_dir(&self.record.key)?.ok_or_else(|| {
             let dir = Text::from(self.dir().as_path());
             let remedy = "Move away whatever is left of it, and start the task again.";
             Error::new(
@@ -37,7 +37,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn save(&self) -> Result<()> {
-        record::save(&self.project.record_file(&self.record.id), self.record)
+        record::save(&self.project.record_file(&self.record.key), self.record)
     }
 
     /// With no hooks, whether they are files or config.
@@ -46,7 +46,14 @@ impl<'a> Job<'a> {
     }
 
     pub fn resolve(&self, name: &str) -> Result<Option<String>> {
-        self.git.resolve(name, self.call)
+        self.loose_ref(name).map_or_else(|| self.git.resolve(name, self.call), |id| Ok(Some(id)))
+    }
+
+    /// The id in a shared ref's own file, if it has one. That spares starting git.
+    pub fn loose_ref(&self, name: &str) -> Option<String> {
+        let file = name.starts_with("refs/").then(|| self.project.common_dir.join(name))?;
+        let id = read_small(&file).ok()??;
+        is_object_id(id.trim_ascii_end()).then(|| String::from_utf8_lossy(id.trim_ascii_end()).into())
     }
 
     pub fn contains(&self, commit: &str, ancestor: &str) -> Result<bool> {
@@ -69,7 +76,9 @@ impl<'a> Job<'a> {
         }
         let tip = self.tip()?;
         let is_deleted = tip.is_none() && !self.record.forks.is_empty();
-        if is_deleted || self.git.target_of("HEAD", self.call)? != Some(self.branch_ref()) {
+        let on_file = read_small(&self.git_dir()?.join("HEAD"))?
+            == Some(format!("ref: {}\n", self.branch_ref()).into());
+        if is_deleted || !(on_file || self.git.target_of("HEAD", self.call)? == Some(self.branch_ref())) {
             return Err(Halt::blocked(Block::BranchMoved, Vec::new()));
         }
         Ok(tip)
@@ -86,8 +95,13 @@ impl<'a> Job<'a> {
         Ok(paths)
     }
 
+    /// Tells later audits that this task is about to move or delete the ref.
+    pub fn note(&self, name: &str, from: Option<&str>, to: Option<&str>) {
+        crate::ledger::note(&self.project.common_dir, name.as_bytes(), from, to);
+    }
+
     /// A ref that only this task writes.
     pub fn private_ref(&self, name: &str) -> String {
-        format!("refs/gitkeel/tasks/{}/{}/{name}", self.project.record.id, self.record.id)
+        format!("refs/gitkeel/tasks/{}/{}/{name}", self.project.record.id, self.record.key)
     }
 }

@@ -1,17 +1,20 @@
 //! Landing: build the result as objects, then publish it with one compare-and-swap.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::job::Job;
+use super::landing_queue::LandingQueue;
 use super::outcome::{Block, Flow, Halt, Outcome, Rejecter};
 use super::record::{Kind, Landing};
 use super::ref_change::{RefChange, Swap};
 use super::steps::Steps;
 use super::verifier::Asker;
 use super::work::Work;
+use crate::disk;
 use crate::error::{Code, Error, Result};
 use crate::git::check_message;
 use crate::text::Text;
@@ -51,6 +54,9 @@ struct Plan {
     /// `None` to move the local base.
     remote: Option<String>,
     tip: String,
+    queue_file: PathBuf,
+    /// Where the remote's base had last been seen when the call began.
+    last_seen: Option<String>,
 }
 
 struct Attempt {
@@ -61,14 +67,17 @@ struct Attempt {
 
 pub async fn land(steps: &Steps, options: LandOptions, asker: Option<Asker>) -> Flow<Outcome> {
     let plan = Arc::new(steps.run(move |job| job.plan_landing(options)).await?);
+    let mut queue = LandingQueue::new(plan.queue_file.clone());
     for attempts in 1..=MAX_ATTEMPTS {
+        queue.wait_for_turn(&steps.call).await?;
         let built_for = plan.clone();
-        let attempt = steps.run(move |job| job.build_attempt(&built_for)).await?;
+        let attempt = steps.run(move |job| job.build_attempt(&built_for, attempts == 1)).await?;
         let commit = attempt.change.to.clone();
-        if let Some(asker) = &asker
-            && let Some(output) = asker.objection_to(&commit, &steps.call).await?
-        {
-            return Ok(Outcome::Rejected { by: Rejecter::Verify, output });
+        if let Some(asker) = &asker {
+            if let Some(output) = queue.during(asker.objection_to(&commit, &steps.call)).await? {
+                return Ok(Outcome::Rejected { by: Rejecter::Verify, output });
+            }
+            queue.wait_for_turn(&steps.call).await?;
         }
         let published_for = plan.clone();
         let publish = move |job: &mut Job<'_>| job.publish(&published_for, attempt);
@@ -77,12 +86,13 @@ pub async fn land(steps: &Steps, options: LandOptions, asker: Option<Asker>) -> 
         if swap == Swap::Done {
             return Ok(Outcome::Landed { commit, attempts });
         }
+        queue.leave();
         steps.call.wait(tokio::time::sleep(pause_after(attempts))).await?;
     }
     Err(Halt::blocked(Block::BranchMoved, Vec::new()))
 }
 
-/// A random time, so that those who collided do not collide again.
+/// A random time, so that landings from two machines, which no queue orders, do not collide again.
 fn pause_after(attempts: u32) -> Duration {
     let longest = LONGEST_PAUSE.min(FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(attempts)));
     longest.mul_f64(f64::from(getrandom::u32().unwrap_or(u32::MAX)) / f64::from(u32::MAX))
@@ -96,22 +106,41 @@ impl Job<'_> {
         self.recover()?;
         self.recover_checkouts_of_base()?;
         let tip = self.settled_tip()?.ok_or(Halt::With(Outcome::Empty))?;
-        Ok(Plan { options, remote, tip })
+        let last_seen = remote.as_ref().and_then(|remote| self.loose_ref(&self.tracking_ref(remote)));
+        Ok(Plan { options, remote, tip, queue_file: self.project.landing_lock(&self.record.base), last_seen })
     }
 
-    fn build_attempt(&self, Plan { options, remote, tip }: &Plan) -> Flow<Attempt> {
-        let (current, onto) = if let Some(remote) = remote {
-            let fetched = self.fetch_base(remote)?;
-            (fetched.clone(), fetched)
-        } else {
+    fn build_attempt(&self, plan: &Plan, is_first: bool) -> Flow<Attempt> {
+        let Some(remote) = &plan.remote else {
             let fetched = self.remote_base()?.0;
             let local = self.local_base()?;
-            (local.clone(), self.later_of(local, fetched)?)
+            return self.build_on(plan, local.clone(), self.later_of(local, fetched)?.as_deref());
         };
+        // The landing ahead in the queue has just shown where the remote is. Only a fetch can justify giving up.
+        let just_seen = self
+            .loose_ref(&self.tracking_ref(remote))
+            .filter(|now| is_first && Some(now) != plan.last_seen.as_ref());
+        if let Some(base) = just_seen {
+            match self.build_on(plan, Some(base.clone()), Some(&base)) {
+                Err(Halt::With(_)) => {}
+                built => return built,
+            }
+        }
+        let fetched = self.fetch_base(remote)?;
+        self.build_on(plan, fetched.clone(), fetched.as_deref())
+    }
+
+    /// `current` is where the base must still be.
+    fn build_on(
+        &self,
+        Plan { options, tip, .. }: &Plan,
+        current: Option<String>,
+        onto: Option<&str>,
+    ) -> Flow<Attempt> {
         let recipe = format!("{onto:?} {:?} {:?}", options.strategy.unwrap_or_default(), options.message);
         let commit = match self.deferred_commit(tip, &recipe)? {
             Some(commit) => commit,
-            None => self.candidate(tip, onto.as_deref(), options)?,
+            None => self.candidate(tip, onto, options)?,
         };
         Ok(Attempt { change: self.change_of_base(current, commit), recipe })
     }
@@ -151,7 +180,14 @@ impl Job<'_> {
 
     /// Halts if there is nothing to land.
     fn candidate(&self, tip: &str, onto: Option<&str>, options: &LandOptions) -> Flow<String> {
-        let (work, strategy) = (self.work(tip, onto)?, options.strategy.unwrap_or_default());
+        let strategy = options.strategy.unwrap_or_default();
+        // The merge is nearly always wanted, so it is made while the history is looked at.
+        let merge_early = || {
+            let onto = onto?;
+            Some((self.tree_of(onto), (strategy != Strategy::Rebase).then(|| self.merge(onto, tip))))
+        };
+        let (early, work) = disk::both(merge_early, || self.work(tip, onto));
+        let work = work?;
         let nothing = |had_changes: bool| {
             let has_landed = had_changes || work.landed_as.is_some();
             Halt::With(if has_landed { Outcome::AlreadyLanded } else { Outcome::Empty })
@@ -159,17 +195,20 @@ impl Job<'_> {
         if work.commits.is_empty() {
             return Err(nothing(false));
         }
-        let Some(onto) = onto else { return self.first_candidate(&work, options) };
+        let Some((onto, (base_tree, merged_early))) = onto.zip(early) else {
+            return self.first_candidate(&work, options);
+        };
+        let base_tree = base_tree?;
         self.check_depth(&work, onto)?;
 
         let merged = (work.can_merge && (strategy != Strategy::Rebase || work.has_merges()))
-            .then(|| self.merge(onto, tip));
+            .then(|| merged_early.unwrap_or_else(|| self.merge(onto, tip)));
         let (tree, side) = match merged {
             Some(Err(Halt::Failed(error))) => return Err(error.into()),
             Some(Ok(tree)) if strategy != Strategy::Rebase || self.contains(tip, onto)? => {
                 (tree, tip.to_owned())
             }
-            _ if self.adds_nothing(&work, onto)? => (self.tree_of(onto)?, onto.to_owned()),
+            _ if self.adds_nothing(&work, onto)? => (base_tree.clone(), onto.to_owned()),
             // A rebase can get through where a merge cannot, as when the base has picked an early commit.
             merged => {
                 let rebased =
@@ -177,7 +216,7 @@ impl Job<'_> {
                 (self.tree_of(&rebased)?, rebased)
             }
         };
-        if tree == self.tree_of(onto)? {
+        if tree == base_tree {
             self.check_amendment(&work, onto)?;
             let start = work.start().map_or_else(|| self.empty_tree(), |start| self.tree_of(start))?;
             return Err(nothing(start != self.tree_of(tip)?));

@@ -1,16 +1,20 @@
 //! Task workspaces: a worktree and a branch for each agent, and a safe way for its work to reach the base.
 
+mod address;
 mod backup;
 mod base;
+mod branch;
 mod build;
 mod cause;
 mod checkout;
 mod commit;
+mod copy;
 mod gh;
 mod index;
 mod inspect;
 mod job;
 mod land;
+mod landing_queue;
 mod names;
 mod open;
 mod outcome;
@@ -22,8 +26,10 @@ mod recover;
 mod ref_change;
 mod remove;
 mod review;
+mod set_up;
 mod start;
 mod steps;
+mod submodule_update;
 mod submodules;
 mod sync;
 mod task;

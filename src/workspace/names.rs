@@ -1,40 +1,74 @@
 //! Ids and titles as names of branches and directories. Pure.
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::error::{Error, Result};
 
-const MAX_ID_BYTES: usize = 100;
+const MAX_ID_BYTES: usize = 1000;
+const MAX_PLAIN_ID_BYTES: usize = 100;
 const MAX_SLUG_CHARACTERS: usize = 50;
 
-/// An id is a directory's name and part of a branch's, as it stands.
 pub fn check_id(id: &str) -> Result<()> {
-    let is_plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
-    let suits_git = !id.starts_with(['.', '-'])
-        && !id.contains("..")
-        && ![".", ".lock"].iter().any(|end| id.ends_with(end));
-    if is_plain && suits_git && (1..=MAX_ID_BYTES).contains(&id.len()) && crate::path::is_safe(id.as_bytes())
-    {
-        return Ok(());
+    if id.trim().is_empty() || id.len() > MAX_ID_BYTES || id.contains('\0') {
+        return Err(Error::invalid(format!(
+            "Invalid `id`: it must have 1 to {MAX_ID_BYTES} bytes, and no NUL."
+        )));
     }
-    Err(Error::invalid(format!(
-        "Invalid `id`: {id:?}. Use up to {MAX_ID_BYTES} of A-Z, a-z, 0-9, \"_\", \"-\" and \".\", starting with a letter, a digit or \"_\", \
-         without \"..\", and not ending in \".\" or \".lock\"."
-    )))
+    Ok(())
+}
+
+/// Whether the id can be a directory's name and part of a branch's as it stands.
+pub fn is_plain(id: &str) -> bool {
+    id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+        && !id.starts_with(['.', '-'])
+        && !id.contains("..")
+        && ![".", ".lock"].iter().any(|end| id.ends_with(end))
+        && (1..=MAX_PLAIN_ID_BYTES).contains(&id.len())
+        && crate::path::is_safe(id.as_bytes())
+}
+
+/// The name of a task's folder and files, given those that other tasks have: `recorded` now, and `claimed` ever.
+pub fn key(id: &str, recorded: &[String], claimed: &[String]) -> String {
+    let ascii: String = id.chars().filter(char::is_ascii).collect();
+    let hashed =
+        format!("{}-{:.12}", words(&ascii).to_lowercase(), format!("{:016x}", xxh3_64(id.as_bytes())));
+    // A file system that ignores case would give two ids one folder, so only the first of them keeps its spelling.
+    let has_it = |keys: &[String]| {
+        let is_own = keys.iter().any(|key| key == id);
+        (is_own || keys.iter().any(|key| key.eq_ignore_ascii_case(id))).then_some(is_own)
+    };
+    let keeps_spelling =
+        is_plain(id) && !recorded.contains(&hashed) && has_it(recorded).or(has_it(claimed)) != Some(false);
+    if keeps_spelling { id.into() } else { hashed }
+}
+
+/// The first part of the branch that is made from an id.
+pub fn branch_prefix(id: &str) -> String {
+    match words(id) {
+        _ if is_plain(id) => id.into(),
+        words if crate::path::is_safe(words.as_bytes()) => words,
+        reserved => format!("task-{reserved}"),
+    }
 }
 
 pub fn slug(title: &str) -> String {
-    let title = title.to_lowercase();
-    let words: Vec<_> =
-        title.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let slug: String = words.join("-").chars().take(MAX_SLUG_CHARACTERS).collect();
-    if slug.is_empty() { "task".into() } else { slug.trim_end_matches('-').into() }
+    words(&title.to_lowercase())
 }
 
-pub fn check_base(base: &str) -> Result<()> {
-    let is_valid = gix_validate::reference::name(head(base).as_str().into()).is_ok();
-    if is_valid && !base.starts_with('-') && base != "HEAD" {
+fn words(text: &str) -> String {
+    let words: Vec<_> =
+        text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let joined: String = words.join("-").chars().take(MAX_SLUG_CHARACTERS).collect();
+    if joined.is_empty() { "task".into() } else { joined.trim_end_matches('-').into() }
+}
+
+/// `option` is for the error.
+pub fn check_branch(option: &str, name: &str) -> Result<()> {
+    let is_valid = gix_validate::reference::name(head(name).as_str().into()).is_ok();
+    if is_valid && !name.starts_with('-') && name != "HEAD" {
         return Ok(());
     }
-    Err(Error::invalid(format!("Invalid `base`: {base:?} cannot be the name of a branch.")))
+    Err(Error::invalid(format!("Invalid `{option}`: {name:?} cannot be the name of a branch.")))
 }
 
 pub fn head(branch: &str) -> String {
@@ -78,9 +112,10 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn any_title_and_any_accepted_id_make_a_branch(id in "[a-z._-]{0,6}(\\.lock)?", title in any::<String>()) {
-            let branch = format!("{}/{}", if check_id(&id).is_ok() { &id } else { "id" }, slug(&title));
-            prop_assert!(check_base(&branch).is_ok() && slug(&title).len() <= 240, "{}", branch);
+        fn any_title_and_any_id_make_a_branch_and_a_folder(id in "[a-z._-]{0,6}(\\.lock)?|\\PC*", title in any::<String>()) {
+            let branch = format!("{}/{}", branch_prefix(&id), slug(&title));
+            prop_assert!(check_branch("base", &branch).is_ok() && slug(&title).len() <= 240, "{}", branch);
+            prop_assert!(is_plain(&key(&id, &[], &[])));
         }
     }
 }

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use serde::Deserialize;
 
 use super::names;
-use super::project::{self, Project};
+use super::project::{self, Folder, Project};
 use super::record::{self, Kind, Loaded, ProjectRecord};
 use crate::call::Call;
 use crate::disk::{self, Scratch};
@@ -116,7 +116,9 @@ impl Project {
             prepare_repository(git, &dir, source.url.as_ref(), call)?;
         }
         let scratch = Scratch::new(dir.clone());
-        Ok(Self { git: git.within(&common_dir, &common_dir), dir, record, common_dir, scratch })
+        let linked = source.path.as_ref().map(|path| work_tree_of(&git.at(&path.to_path_buf()), call));
+        let linked = linked.transpose()?.flatten();
+        Ok(Self { git: git.within(&common_dir, &common_dir), dir, record, common_dir, linked, scratch })
     }
 }
 
@@ -157,6 +159,12 @@ fn common_dir_of(git: &Runner, call: &Call) -> Result<PathBuf> {
     Ok(Text::from(named.strip_suffix(b"\n").unwrap_or(&named)).to_path_buf())
 }
 
+/// `None` for a bare repository.
+fn work_tree_of(git: &Runner, call: &Call) -> Result<Option<Folder>> {
+    let worktree = Error::unless_broken(git.worktree(call))?;
+    Ok(worktree.map(|worktree| Folder { root: worktree.root, git_dir: worktree.git_dir }))
+}
+
 /// Makes `dir`, unless it holds someone else's files.
 fn claim(dir: &Path) -> Result<()> {
     let is_foreign = |(name, _): &(Text, _)| !name.starts_with(b"project.");
@@ -180,7 +188,7 @@ fn prepare_repository(git: &Runner, dir: &Path, url: Option<&Text>, call: &Call)
                 .with(|read| read.arg(url.clone()))
                 .run()?;
         }
-        return Ok(());
+        return git.activate_submodules(call);
     }
     // In a directory of its own, since the git of a killed process may still be writing to the last one.
     let scratch = Scratch::new(dir.to_owned()).directory()?;
@@ -201,5 +209,6 @@ fn prepare_repository(git: &Runner, dir: &Path, url: Option<&Text>, call: &Call)
     let git = git.within(&incoming, &incoming);
     let copies = git.quietly(&["for-each-ref", "--format=delete %(refname)", "refs/heads/"], call).bytes()?;
     git.quietly(&["update-ref", "--stdin"], call).input(copies).run()?;
+    git.activate_submodules(call)?;
     fs::rename(&incoming, &repository).during("create", &repository)
 }

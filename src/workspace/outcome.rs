@@ -101,6 +101,7 @@ pub enum Rejecter {
 pub enum Unavailability {
     Network,
     Auth,
+    NotFound,
     NoGh,
     Shallow,
 }

@@ -24,8 +24,16 @@ pub struct Project {
     pub dir: PathBuf,
     pub record: ProjectRecord,
     pub common_dir: PathBuf,
+    /// The user's folder, unless the project has a repository of its own or that is bare.
+    pub linked: Option<Folder>,
     pub git: Runner,
     pub scratch: Scratch,
+}
+
+/// A work tree, with its git directory.
+pub struct Folder {
+    pub root: PathBuf,
+    pub git_dir: PathBuf,
 }
 
 #[derive(Serialize)]
@@ -51,22 +59,27 @@ impl Project {
         FileLock::take(&file, &call.or_timeout(NETWORK_TIMEOUT)).await
     }
 
+    /// The file whose lock is a turn to land on `base`. No task's key starts with a dot.
+    pub fn landing_lock(&self, base: &str) -> PathBuf {
+        self.dir.join("locks").join(format!(".landing-{:016x}", xxhash_rust::xxh3::xxh3_64(base.as_bytes())))
+    }
+
     /// `None` while another holds the task. Blocks.
-    pub fn try_hold(&self, id: &str, _: &FileLock) -> Result<Option<FileLock>> {
-        FileLock::try_take(&self.dir.join("locks").join(id))
+    pub fn try_hold(&self, key: &str, _: &FileLock) -> Result<Option<FileLock>> {
+        FileLock::try_take(&self.dir.join("locks").join(key))
     }
 
-    pub fn task_dir(&self, id: &str) -> PathBuf {
-        self.dir.join("tasks").join(id)
+    pub fn task_dir(&self, key: &str) -> PathBuf {
+        self.dir.join("tasks").join(key)
     }
 
-    pub fn record_file(&self, id: &str) -> PathBuf {
-        self.dir.join("records").join(format!("{id}.json"))
+    pub fn record_file(&self, key: &str) -> PathBuf {
+        self.dir.join("records").join(format!("{key}.json"))
     }
 
     /// `None` unless the task's folder is a worktree of this repository, and git's record of it agrees. Blocks.
-    pub fn task_git_dir(&self, id: &str) -> Result<Option<PathBuf>> {
-        let dir = self.task_dir(id);
+    pub fn task_git_dir(&self, key: &str) -> Result<Option<PathBuf>> {
+        let dir = self.task_dir(key);
         let Some(git_dir) = repository_at(&dir)?.map(|git_dir| path::resolve(&git_dir)) else {
             return Ok(None);
         };
@@ -75,9 +88,9 @@ impl Project {
     }
 
     /// The branch that the task's worktree is on. Blocks.
-    pub fn checked_out_branch(&self, id: &str, call: &Call) -> Result<Option<String>> {
-        let Some(git_dir) = self.task_git_dir(id)? else { return Ok(None) };
-        let target = self.git.within(&self.task_dir(id), &git_dir).target_of("HEAD", call)?;
+    pub fn checked_out_branch(&self, key: &str, call: &Call) -> Result<Option<String>> {
+        let Some(git_dir) = self.task_git_dir(key)? else { return Ok(None) };
+        let target = self.git.within(&self.task_dir(key), &git_dir).target_of("HEAD", call)?;
         Ok(target.and_then(|name| name.strip_prefix("refs/heads/").map(String::from)))
     }
 
@@ -86,21 +99,41 @@ impl Project {
         call.on_thread(move |call| self.list(&lock, call)).await
     }
 
+    fn names_in(&self, folder: &str, extension: &str) -> Result<Vec<String>> {
+        let files = disk::entries(&self.dir, folder.as_bytes()).during("list", &self.dir)?;
+        let names =
+            files.iter().filter_map(|(file, _)| path::split(file).1.to_str().ok()?.strip_suffix(extension));
+        Ok(names.filter(|name| names::is_plain(name)).map(String::from).collect())
+    }
+
+    /// A task's lock file is never deleted, so its key stays the same. Blocks.
+    pub fn key_of(&self, id: &str, _: &FileLock) -> Result<String> {
+        Ok(names::key(id, &self.names_in("records", ".json")?, &self.names_in("locks", "")?))
+    }
+
+    /// Those of the tasks that have a whole record, whether or not the branch has a commit yet. Blocks.
+    pub fn recorded_branches(&self) -> Result<Vec<String>> {
+        let branch = |key: &String| match record::load::<TaskRecord>(&self.record_file(key)) {
+            Ok(Loaded::Whole(record)) => Some(record.branch),
+            _ => None,
+        };
+        Ok(self.names_in("records", ".json")?.iter().filter_map(branch).collect())
+    }
+
     fn list(&self, lock: &FileLock, call: &Call) -> Result<Vec<Listed>> {
-        let files = disk::entries(&self.dir, b"records").during("list", &self.dir)?;
-        let ids =
-            files.iter().filter_map(|(file, _)| path::split(file).1.strip_suffix(b".json")?.to_str().ok());
         let mut tasks = Vec::new();
-        for id in ids.filter(|id| names::check_id(id).is_ok()) {
+        for key in &self.names_in("records", ".json")? {
             call.check()?;
             // A record that cannot be used is `startTask`'s to report, and must not hide the other tasks.
-            let branch = match record::load::<TaskRecord>(&self.record_file(id)) {
+            let (id, branch) = match record::load::<TaskRecord>(&self.record_file(key)) {
                 Ok(Loaded::Absent) => continue,
-                Ok(Loaded::Whole(record)) => record.branch,
-                Ok(Loaded::Damaged(_)) | Err(_) => self.checked_out_branch(id, call)?.unwrap_or_default(),
+                Ok(Loaded::Whole(record)) => (record.id, record.branch),
+                Ok(Loaded::Damaged(_)) | Err(_) => {
+                    (key.clone(), self.checked_out_branch(key, call)?.unwrap_or_default())
+                }
             };
-            let held = self.try_hold(id, lock)?.is_none();
-            tasks.push(Listed { id: id.into(), branch, dir: self.task_dir(id).as_path().into(), held });
+            let held = self.try_hold(key, lock)?.is_none();
+            tasks.push(Listed { id, branch, dir: self.task_dir(key).as_path().into(), held });
         }
         tasks.sort_by(|left, right| left.id.cmp(&right.id));
         Ok(tasks)

@@ -11,6 +11,7 @@ use super::outcome::{Block, Flow, Halt, Outcome};
 use super::ref_change::{RefChange, Swap};
 use crate::error::Result;
 use crate::git::{Operation, linked_git_dirs, read_small, repository_at};
+use crate::ledger;
 use crate::text::Text;
 
 /// Another push may hold the remote's lock on the branch, and not have moved it yet.
@@ -77,13 +78,15 @@ impl Job<'_> {
         if git.has_open_operation(&git_dir, call)? {
             return Err(Halt::blocked(Block::OperationInProgress, Vec::new()));
         }
+        // The index is noted on both sides of the move, since an audit can begin or end during it.
+        let index = git_dir.join("index");
+        ledger::note_file(&project.common_dir, &index, change.from.as_deref(), Some(&change.to));
         let checkout = Checkout { project, dir, git_dir, git: git.clone(), call };
         let swap = checkout.move_branch(change, Blockers::ChangesInTheWay)?;
+        ledger::note_file(&project.common_dir, &index, Some(&change.to), Some(&change.to));
         if swap == Swap::Done {
             // The work has landed, whatever becomes of the hook.
-            let call = call.unstoppable();
-            let hook = git.as_user(&["hook", "run", "--ignore-missing", "post-merge", "--", "0"], &call);
-            let _ = hook.patient().output();
+            let _ = git.run_hook("post-merge", &["0"], None, &call.unstoppable());
         }
         Ok(swap)
     }
@@ -142,9 +145,11 @@ impl Job<'_> {
             Some(earlier) if !self.owns_landing_branch(earlier)? => {
                 return Err(Halt::blocked(Block::BranchMoved, Vec::new()));
             }
-            _ => RefChange::own(names::head(&branch), earlier, commit.clone())
-                .apply(&self.git, &self.project.common_dir, self.call)?
-                .or_blocked()?,
+            _ => {
+                let change = RefChange::own(names::head(&branch), earlier, commit.clone());
+                self.note(&change.name, change.from.as_deref(), Some(&commit));
+                change.apply(&self.git, &self.project.common_dir, self.call)?.or_blocked()?;
+            }
         }
         Ok(Outcome::Deferred { commit, branch })
     }

@@ -6,6 +6,7 @@ use super::cause::Cause;
 use super::job::Job;
 use super::names;
 use super::outcome::{Block, Flow, Halt, Rejecter, Unavailability};
+use super::record::TaskRecord;
 use crate::error::Result;
 use crate::git::{LfsStore, Read};
 use crate::process::Output;
@@ -66,6 +67,42 @@ impl Refusal {
 }
 
 impl Job<'_> {
+    /// Where `git push` would send the task's branch, which starts with its base's settings. Once there is a pull
+    /// request, the branch stays where that has it.
+    pub fn push_remote(&self) -> Option<String> {
+        let TaskRecord { branch, base, pushed_to, pull_request, .. } = &*self.record;
+        if pull_request.is_some() {
+            return pushed_to.clone().or_else(|| self.remote());
+        }
+        let keys = [
+            format!("branch.{branch}.pushremote"),
+            format!("branch.{base}.pushremote"),
+            "remote.pushdefault".into(),
+            format!("branch.{branch}.remote"),
+        ];
+        let configured = keys.iter().filter_map(|key| self.git.config.get(key));
+        let mut usable = configured.filter(|name| !matches!(***name, [] | [b'.'] | [b'-', ..]));
+        usable.next().map(|name| name.to_str_lossy().into_owned()).or_else(|| self.remote())
+    }
+
+    /// Where the task's branch is on the remote. That is asked where a push goes, which need not be where fetches do.
+    pub fn pushed_branch(&self, remote: &str) -> Flow<Option<String>> {
+        let push_url =
+            self.git.config.get(format!("remote.{remote}.pushurl")).filter(|url| !url.starts_with(b"-"));
+        self.ask_remote(&push_url.map_or(remote.into(), |url| url.to_str_lossy()), &self.branch_ref())
+    }
+
+    /// As `push`, for the task's branch.
+    pub fn push_own_branch(
+        &self,
+        remote: &str,
+        expected: Option<&str>,
+        commit: Option<&str>,
+    ) -> Result<Option<Refusal>> {
+        self.note(&format!("refs/remotes/{remote}/{}", self.record.branch), expected, commit);
+        self.push(remote, &self.record.branch, expected, commit)
+    }
+
     /// Sets a branch of the remote to `commit`, or deletes it, if it is at `expected`. The user's hooks apply.
     pub fn push(
         &self,

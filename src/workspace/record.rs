@@ -38,8 +38,19 @@ pub struct ProjectRecord {
 #[serde(rename_all = "camelCase")]
 pub struct TaskRecord {
     pub id: String,
+    /// The name of the task's folder, its record and its private refs.
+    #[serde(skip)]
+    pub key: String,
     pub branch: String,
     pub base: String,
+    /// The remote that the caller named with the base, as in `upstream/main`.
+    pub base_remote: Option<String>,
+    /// Whether its submodules are checked out, and follow each sync.
+    #[serde(default)]
+    pub has_submodules: bool,
+    /// Whether the worktree has yet to get its ignored files, its submodules and its `post-checkout`.
+    #[serde(default)]
+    pub needs_set_up: bool,
     /// Whether the worktree has been checked out in full.
     pub is_ready: bool,
     /// The commits of the base that the branch builds on. Nothing that they contain is the task's own.
@@ -52,6 +63,8 @@ pub struct TaskRecord {
     pub moving: Option<(String, String)>,
     /// What the remote's copy of the branch may be at by this task's doing.
     pub pushed: Vec<String>,
+    /// Where the branch was pushed. `None` stands for the base's remote.
+    pub pushed_to: Option<String>,
     pub pull_request: Option<PullRequest>,
 }
 

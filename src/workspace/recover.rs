@@ -78,6 +78,7 @@ impl<'a> Job<'a> {
             names.extend(["packed-refs", "reftable/tables.list"].map(String::from));
             if let Some(remote) = self.remote() {
                 names.push(self.tracking_ref(&remote));
+                let remote = self.record.pushed_to.as_ref().unwrap_or(&remote);
                 names.push(format!("refs/remotes/{remote}/{}", self.record.branch));
             }
         }

@@ -9,6 +9,7 @@ use super::job::Job;
 use super::names;
 use super::outcome::{Flow, Halt, Keep, Outcome, optional};
 use super::steps::Steps;
+use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::git::explain_lock;
 use crate::process::reap::{How, Reaped};
@@ -32,12 +33,7 @@ pub async fn remove(steps: &Steps, options: RemoveOptions) -> Flow<Outcome> {
     let steps = steps.unstoppable();
     steps.run_locked(move |job| Ok(job.remove_from_repository(tip)?)).await?;
     // The record goes last, so that after a crash the task can be started and removed again.
-    let remove_record = |job: &mut Job<'_>| {
-        job.empty_trash();
-        let record = job.project.record_file(&job.record.id);
-        Ok(fs::remove_file(&record).during("remove", &record)?)
-    };
-    steps.run(remove_record).await?;
+    steps.run(|job| Ok(job.remove_record()?)).await?;
     Ok(Outcome::Removed { backup })
 }
 
@@ -92,6 +88,12 @@ impl Job<'_> {
         Ok((tip, backup))
     }
 
+    pub fn remove_record(&self) -> Result<()> {
+        self.empty_trash();
+        let record = self.project.record_file(&self.record.key);
+        disk::if_present(fs::remove_file(&record)).map(drop).during("remove", &record)
+    }
+
     /// Whether HEAD is detached at commits that no branch or tag has.
     fn has_stray_head(&self) -> Result<bool> {
         let args = [
@@ -140,21 +142,22 @@ impl Job<'_> {
 
     /// Deletes the remote branch, unless someone else has pushed to it or it has work that is nowhere else.
     fn delete_remote_branch(&self, tip: Option<&str>) -> Flow<()> {
-        let Some(remote) = self.remote() else { return Ok(()) };
-        let there = self.ask_remote(&remote, &self.branch_ref())?;
+        let Some(base_remote) = self.remote() else { return Ok(()) };
+        let remote = self.record.pushed_to.as_ref().unwrap_or(&base_remote);
+        let there = self.pushed_branch(remote)?;
         let Some(there) = there.filter(|there| self.record.pushed.contains(there)) else { return Ok(()) };
-        let has_landed = || match self.remembered_base(&remote)? {
+        let has_landed = || match self.remembered_base(&base_remote)? {
             Some(onto) => self.landed_work(&there, &onto).map(|work| work.is_some()),
             None => Ok(false),
         };
         if tip.map_or(Ok(false), |tip| self.contains(tip, &there))? || has_landed()? {
-            self.push(&remote, &self.record.branch, Some(&there), None)?;
+            self.push_own_branch(remote, Some(&there), None)?;
         }
         Ok(())
     }
 
     /// Each ref goes only if it is where it was proven to be. The caller holds the repository's lock.
-    fn remove_from_repository(&self, tip: Option<String>) -> Result<()> {
+    pub fn remove_from_repository(&self, tip: Option<String>) -> Result<()> {
         self.forget_worktree()?;
         let mut deletions = vec![(self.private_ref("base"), String::new())];
         if let Some(tip) = tip
@@ -163,10 +166,14 @@ impl Job<'_> {
             deletions.push((self.branch_ref(), tip));
         }
         let landing = names::head(&self.landing_branch());
-        if let Some(commit) = self.resolve(&landing)?
+        if !self.record.landings.is_empty()
+            && let Some(commit) = self.resolve(&landing)?
             && self.owns_landing_branch(&commit)?
         {
             deletions.push((landing, commit));
+        }
+        for (name, old) in &deletions[1..] {
+            self.note(name, Some(old), None);
         }
         let commands: Vec<_> =
             deletions.iter().map(|(name, old)| format!("delete {name}\0{old}\0")).collect();

@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 use serde::Deserialize;
 
+use super::address::Destination;
 use super::cause::Cause;
 use super::gh::Found;
 use super::job::Job;
@@ -22,19 +23,20 @@ pub struct ProposeOptions {
 impl Job<'_> {
     pub fn propose(&mut self, options: &ProposeOptions) -> Flow<Outcome> {
         check_message("title", &options.title)?;
-        let remote = self.required_remote()?;
+        let base_remote = self.required_remote()?;
+        let remote = self.push_remote().unwrap_or(base_remote);
         self.recover()?;
         let tip = self.settled_tip()?.ok_or_else(|| Error::invalid("The task has no commit to propose."))?;
         self.push_branch(&remote, &tip)?;
-        let repository = self.github_repository()?.ok_or_else(|| {
+        let destination = self.destination()?.ok_or_else(|| {
             Halt::unavailable(
                 Unavailability::NoGh,
                 "The branch is pushed, but the remote has no GitHub address. Set GH_REPO to name one.",
             )
         })?;
-        let outcome = match self.find_pull_request(&repository, &tip)? {
+        let outcome = match self.find_pull_request(&destination, &tip)? {
             Some(found) => Outcome::Existing { url: found.url },
-            None => self.open_pull_request(&repository, &tip, options)?,
+            None => self.open_pull_request(&destination, &tip, options)?,
         };
         if let Outcome::Existing { url } | Outcome::Opened { url } = &outcome {
             self.record.pull_request = Some(PullRequest { url: url.clone(), tip });
@@ -46,7 +48,7 @@ impl Job<'_> {
     /// Replaces only what this task pushed, or what its branch contains.
     fn push_branch(&mut self, remote: &str, tip: &str) -> Flow<()> {
         let moved = || Halt::blocked(Block::BranchMoved, Vec::new());
-        let there = self.ask_remote(remote, &self.branch_ref())?;
+        let there = self.pushed_branch(remote)?;
         if let Some(there) = &there
             && !self.record.pushed.contains(there)
             && !self.contains(tip, there)?
@@ -54,22 +56,31 @@ impl Job<'_> {
             return Err(moved());
         }
         self.record.pushed = there.iter().cloned().chain([tip.into()]).collect();
+        self.record.pushed_to = Some(remote.into());
         self.save()?;
         if there.as_deref() == Some(tip) {
             return Ok(());
         }
         self.send_what_is_needed(remote, self.remembered_base(remote)?.as_deref(), tip)?;
-        match self.push(remote, &self.record.branch, there.as_deref(), Some(tip))? {
+        match self.push_own_branch(remote, there.as_deref(), Some(tip))? {
             None => Ok(()),
             Some(refusal) if refusal.is_stale() => Err(moved()),
             Some(refusal) => Err(refusal.halt()),
         }
     }
 
-    fn open_pull_request(&self, repository: &str, tip: &str, options: &ProposeOptions) -> Flow<Outcome> {
+    fn open_pull_request(
+        &self,
+        destination: &Destination,
+        tip: &str,
+        options: &ProposeOptions,
+    ) -> Flow<Outcome> {
+        let branch = &self.record.branch;
+        let head =
+            destination.fork_owner.as_ref().map_or(branch.clone(), |owner| format!("{owner}:{branch}"));
         let values = [
-            ("--repo=", repository.as_bytes()),
-            ("--head=", self.record.branch.as_bytes()),
+            ("--repo=", destination.repository.as_bytes()),
+            ("--head=", head.as_bytes()),
             ("--base=", self.record.base.as_bytes()),
             ("--title=", &options.title),
         ];
@@ -87,7 +98,7 @@ impl Job<'_> {
             return Ok(Outcome::Opened { url: url.to_str_lossy().into() });
         }
         // Another may have opened it meanwhile, or only the answer was lost.
-        match (self.find_pull_request(repository, tip)?, Cause::of(&output, false).unavailability()) {
+        match (self.find_pull_request(destination, tip)?, Cause::of(&output, false).unavailability()) {
             (Some(found), _) => Ok(Outcome::Existing { url: found.url }),
             (None, Some(reason)) => Err(Halt::unavailable(reason, output.transcript())),
             (None, None) => Err(Halt::rejected(Rejecter::Remote, &output)),
@@ -96,13 +107,14 @@ impl Job<'_> {
 
     pub fn review(&mut self) -> Flow<Outcome> {
         let Some(tip) = self.tip()? else { return Ok(Outcome::None) };
-        let found = match (&self.record.pull_request, self.github_repository()?) {
-            (Some(known), _) => Ok(Some(self.view_pull_request(&known.url)?)),
-            (None, Some(repository)) => self.find_pull_request(&repository, &tip),
-            (None, None) => Ok(None),
+        let found = match &self.record.pull_request {
+            Some(known) => Ok(Some(self.view_pull_request(&known.url)?)),
+            None => {
+                self.destination()?.map_or(Ok(None), |destination| self.find_pull_request(&destination, &tip))
+            }
         };
         match found {
-            Ok(Some(found)) => Ok(self.note(found, tip)?),
+            Ok(Some(found)) => Ok(self.record_review(found, tip)?),
             Err(Halt::Failed(error)) => Err(error.into()),
             found => match self.newest_base()? {
                 (Some(onto), _) if self.was_merged_by_hand(&tip, &onto)? => {
@@ -115,7 +127,7 @@ impl Job<'_> {
     }
 
     /// A squash on GitHub leaves no trace in git of which commits it was made from, so that is recorded here.
-    fn note(&mut self, found: Found, tip: String) -> Result<Outcome> {
+    fn record_review(&mut self, found: Found, tip: String) -> Result<Outcome> {
         let Found { url, state, merge_commit, head_ref_oid, .. } = found;
         let is_id = |id: &String| is_object_id(id.as_bytes());
         let proposed =

@@ -25,12 +25,30 @@ pub struct StartOptions {
     pub id: String,
     title: Option<Text>,
     base: Option<String>,
+    branch: Option<String>,
+    copy: Option<Vec<Text>>,
+    submodules: Option<bool>,
+}
+
+impl StartOptions {
+    fn check(&self) -> Result<()> {
+        names::check_id(&self.id)?;
+        for (option, name) in [("base", &self.base), ("branch", &self.branch)] {
+            name.as_deref().map_or(Ok(()), |name| names::check_branch(option, name))?;
+        }
+        match self.copy.iter().flatten().find(|pattern| pattern.contains(&b'\n')) {
+            Some(pattern) => Err(Error::invalid(format!("Invalid `copy`: {pattern} is more than one line."))),
+            None => Ok(()),
+        }
+    }
 }
 
 #[derive(Serialize)]
 pub struct Started {
     resumed: bool,
     sync: Outcome,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
 /// Where the task's record has come from.
@@ -42,14 +60,13 @@ enum Origin {
     Rebuilt,
 }
 
-/// What a task still needs, once its branch is known.
+/// What a task still needs, once its base is known.
 enum Need {
     Nothing,
-    /// `started` is `None` for a task that is resumed.
-    Worktree {
-        tip: Option<String>,
-        started: Option<Outcome>,
-    },
+    /// Its branch is there, at this commit.
+    Worktree(String),
+    /// A branch at this commit of the base, and a worktree. The outcome says whether that is the newest.
+    Everything(Option<String>, Outcome),
 }
 
 pub async fn start(
@@ -57,16 +74,22 @@ pub async fn start(
     options: StartOptions,
     call: &Call,
 ) -> Result<(Arc<Mutex<Held>>, Started)> {
-    names::check_id(&options.id)?;
-    options.base.as_deref().map_or(Ok(()), names::check_base)?;
-    let task_lock = hold(project, &options.id, call).await?;
+    options.check()?;
+    let options = Arc::new(options);
+    let (task_lock, key) = hold(project, &options.id, call).await?;
     let owner = project.clone();
-    let load = move |call: &Call| Ok((load_record(&owner, &options, call)?, options));
-    let ((record, origin), options) = call.on_thread(load).await?;
+    let asked = options.clone();
+    let (record, origin) = call.on_thread(move |call| load_record(&owner, &asked, key, call)).await?;
     let held = Arc::new(Mutex::new(Some((task_lock, record))));
     let steps = Steps::new(project.clone(), held.clone().lock_owned().await, call);
-    if let Some(sync) = make_ready(&steps, options, origin).await.map_err(Halt::into_error)? {
-        return Ok((held, Started { resumed: false, sync }));
+    let ready = make_ready(&steps, options, origin).await;
+    if ready.is_err() && origin == Origin::New {
+        // The first failure is the one to report. What cannot be taken back now is resumed by the next start.
+        let _ = steps.unstoppable().run_locked(|job| Ok(job.take_back_start()?)).await;
+    }
+    let (sync, mut warnings) = ready.map_err(Halt::into_error)?;
+    if let Some(sync) = sync {
+        return Ok((held, Started { resumed: false, sync, warnings }));
     }
     let resume = |job: &mut Job<'_>| {
         job.recover()?;
@@ -74,27 +97,65 @@ pub async fn start(
         job.point_head_at_branch()?;
         job.sync()
     };
-    Ok((held, Started { resumed: true, sync: settle(steps.run(resume).await)? }))
+    let sync = match steps.run(resume).await {
+        Ok((sync, more)) => {
+            warnings
+                .extend(more.into_iter().filter(|warning| !warnings.contains(warning)).collect::<Vec<_>>());
+            sync
+        }
+        Err(halt) => settle(Err(halt))?,
+    };
+    Ok((held, Started { resumed: true, sync, warnings }))
 }
 
-/// For a new task, says whether it starts from the newest base.
-async fn make_ready(steps: &Steps, options: StartOptions, origin: Origin) -> Flow<Option<Outcome>> {
-    let need = steps.run(move |job| job.find_branch(&options, origin)).await?;
-    let Need::Worktree { tip, started } = need else { return Ok(None) };
-    let has_commit = tip.is_some();
-    steps.run_locked(move |job| Ok(job.add_worktree(tip.as_deref())?)).await?;
-    steps.run(move |job| job.check_out(has_commit)).await?;
-    Ok(started)
+/// Gives the warnings, and for a new task whether it starts from the newest base.
+async fn make_ready(
+    steps: &Steps,
+    options: Arc<StartOptions>,
+    origin: Origin,
+) -> Flow<(Option<Outcome>, Vec<String>)> {
+    let asked = options.clone();
+    let mut started = None;
+    let need = steps.run(move |job| job.find_branch(&asked, origin)).await?;
+    if !matches!(need, Need::Nothing) {
+        let asked = options.clone();
+        let register = move |job: &mut Job<'_>| {
+            let (tip, started) = match need {
+                Need::Everything(start, outcome) => (job.create_branch(&asked, start)?, Some(outcome)),
+                Need::Worktree(tip) => (Some(tip), None),
+                Need::Nothing => (None, None),
+            };
+            job.add_worktree(tip.as_deref())?;
+            Ok((tip.is_some(), started))
+        };
+        let has_commit;
+        (has_commit, started) = steps.run_locked(register).await?;
+        steps.run(move |job| job.check_out(has_commit)).await?;
+    }
+    let set_up = move |job: &mut Job<'_>| {
+        if let Some(wanted) = options.submodules.filter(|wanted| *wanted != job.record.has_submodules) {
+            job.record.has_submodules = wanted;
+            job.save()?;
+        }
+        Ok(if job.record.needs_set_up { job.set_up(options.copy.as_deref())? } else { Vec::new() })
+    };
+    Ok((started, steps.run(set_up).await?))
 }
 
 /// A killed holder's lock outlives it for a moment if it was just starting a child, which shares the lock until it execs.
-async fn hold(project: &Arc<Project>, id: &str, call: &Call) -> Result<FileLock> {
+///
+/// Gives the task's lock and its key.
+async fn hold(project: &Arc<Project>, id: &str, call: &Call) -> Result<(FileLock, String)> {
     for pause_ms in [0, 5, 20, 75, 200] {
         call.wait(tokio::time::sleep(Duration::from_millis(pause_ms))).await?;
         let lock = project::lock(&project.dir, call).await?;
         let owner = project.clone();
         let wanted = id.to_owned();
-        if let Some(hold) = call.blocking(move || owner.try_hold(&wanted, &lock)).await?? {
+        let try_hold = move || {
+            let key = owner.key_of(&wanted, &lock)?;
+            Ok::<_, Error>(owner.try_hold(&key, &lock)?.map(|task_lock| (task_lock, key)))
+        };
+        if let Some(hold) = call.blocking(try_hold).await?? {
             return Ok(hold);
         }
     }
@@ -104,19 +165,20 @@ async fn hold(project: &Arc<Project>, id: &str, call: &Call) -> Result<FileLock>
     ))
 }
 
-fn load_record(project: &Project, options: &StartOptions, call: &Call) -> Result<(TaskRecord, Origin)> {
+fn load_record(
+    project: &Project,
+    options: &StartOptions,
+    key: String,
+    call: &Call,
+) -> Result<(TaskRecord, Origin)> {
     let StartOptions { id, base, .. } = options;
-    let file = project.record_file(id);
-    let dir = project.task_dir(id);
-    let new = TaskRecord { id: id.clone(), ..TaskRecord::default() };
+    let file = project.record_file(&key);
+    let dir = project.task_dir(&key);
+    let new = TaskRecord { id: id.clone(), key: key.clone(), ..TaskRecord::default() };
     match record::load::<TaskRecord>(&file)? {
-        Loaded::Whole(record)
-            if record.id == *id && base.as_ref().is_none_or(|base| *base == record.base) =>
-        {
-            Ok((record, Origin::Saved))
-        }
-        Loaded::Whole(TaskRecord { id, base, .. }) => Err(Error::invalid(format!(
-            "Task {id:?} exists, on the base {base:?}. Remove it, or use another id."
+        Loaded::Whole(record) if record.id == *id => Ok((TaskRecord { key, ..record }, Origin::Saved)),
+        Loaded::Whole(TaskRecord { id: other, .. }) => Err(Error::invalid(format!(
+            "Invalid `id`: {id:?} names the folder of the task {other:?}. Use another."
         ))),
         Loaded::Absent if dir.exists() => {
             let dir = Text::from(dir.as_path());
@@ -124,7 +186,7 @@ fn load_record(project: &Project, options: &StartOptions, call: &Call) -> Result
                 .at(dir))
         }
         Loaded::Absent => Ok((new, Origin::New)),
-        Loaded::Damaged(fault) => match (project.checked_out_branch(id, call)?, base) {
+        Loaded::Damaged(fault) => match (project.checked_out_branch(&key, call)?, base) {
             (Some(branch), Some(base)) => {
                 Ok((TaskRecord { branch, base: base.clone(), is_ready: true, ..new }, Origin::Rebuilt))
             }
@@ -145,11 +207,19 @@ impl Job<'_> {
     fn find_branch(&mut self, options: &StartOptions, origin: Origin) -> Flow<Need> {
         self.empty_trash();
         if origin == Origin::New {
-            return self.begin(options, origin);
+            match &options.base {
+                Some(base) => self.name_base(base)?,
+                None => self.record.base = self.default_branch()?,
+            }
+            self.record.has_submodules = options.submodules != Some(false);
+            self.remove_abandoned_locks(Evidence::Unrecorded)?;
+            return self.find_start(options);
         }
         if origin == Origin::Rebuilt {
+            self.name_base(&self.record.base.clone())?;
             self.find_fork()?;
         }
+        self.check_is_same(options)?;
         self.remove_abandoned_locks(Evidence::Resumed)?;
         self.recover_checkouts_of_base()?;
         self.revive_worktree()?;
@@ -157,9 +227,41 @@ impl Job<'_> {
             return Ok(Need::Nothing);
         }
         self.record.is_ready = false;
-        let Some(tip) = self.tip()? else { return self.begin(options, origin) };
+        let Some(tip) = self.tip()? else { return self.find_start(options) };
         self.save()?;
-        Ok(Need::Worktree { tip: Some(tip), started: None })
+        Ok(Need::Worktree(tip))
+    }
+
+    /// `typed` is a branch, or else a remote's name and its branch.
+    fn name_base(&mut self, typed: &str) -> Result<()> {
+        let on_remote =
+            |remote: String| Some((typed.strip_prefix(&remote)?.strip_prefix('/')?.to_owned(), remote));
+        let found = self.git.config.remotes().into_iter().rev().find_map(on_remote);
+        let is_usable = |(base, remote): &(String, String)| {
+            !remote.starts_with('-') && names::check_branch("base", base).is_ok()
+        };
+        (self.record.base, self.record.base_remote) = match found.filter(is_usable) {
+            Some((base, remote)) if self.resolve(&names::head(typed))?.is_none() => (base, Some(remote)),
+            _ => (typed.into(), None),
+        };
+        Ok(())
+    }
+
+    fn check_is_same(&self, options: &StartOptions) -> Result<()> {
+        let TaskRecord { id, base, branch, .. } = &*self.record;
+        let with_remote = self.remote().map(|remote| format!("{remote}/{base}"));
+        let difference = if options
+            .base
+            .as_ref()
+            .is_some_and(|typed| typed != base && Some(typed) != with_remote.as_ref())
+        {
+            format!("the base {base:?}")
+        } else if options.branch.as_ref().is_some_and(|typed| typed != branch) {
+            format!("the branch {branch:?}")
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(format!("Task {id:?} exists, on {difference}. Remove it, or use another id.")))
     }
 
     /// For a rebuilt record. Work that has landed as a squash is then known only by its content.
@@ -171,15 +273,12 @@ impl Job<'_> {
         self.save()
     }
 
-    fn begin(&mut self, options: &StartOptions, origin: Origin) -> Flow<Need> {
-        if origin == Origin::New {
-            self.record.base = options.base.clone().map_or_else(|| self.default_branch(), Ok)?;
-            self.record.branch =
-                self.free_branch(&names::slug(&options.title.clone().unwrap_or_default().to_str_lossy()))?;
-            self.remove_abandoned_locks(Evidence::Unrecorded)?;
-        }
+    fn find_start(&self, options: &StartOptions) -> Flow<Need> {
         let (start, problem) = self.newest_base()?;
-        if start.is_none() && options.base.is_some() && self.default_branch()? != self.record.base {
+        if start.is_none()
+            && options.base.is_some()
+            && (self.record.base_remote.is_some() || self.default_branch()? != self.record.base)
+        {
             let place = if problem.is_some() {
                 "here, and the remote cannot be reached"
             } else {
@@ -187,35 +286,41 @@ impl Job<'_> {
             };
             return Err(self.no_such_base(place).into());
         }
-        let TaskRecord { id, branch, base, .. } = std::mem::take(self.record);
+        Ok(Need::Everything(start, settle(problem.map_or(Ok(Outcome::Current), Err))?))
+    }
+
+    /// Gives `start` back. The caller holds the repository's lock, so that no two tasks choose one name.
+    fn create_branch(&mut self, options: &StartOptions, start: Option<String>) -> Flow<Option<String>> {
+        if self.record.branch.is_empty() {
+            let title = options.title.clone().unwrap_or_default();
+            self.record.branch = self.choose_branch(options.branch.as_deref(), &title.to_str_lossy())?;
+        }
+        let TaskRecord { id, key, branch, base, base_remote, has_submodules, .. } =
+            std::mem::take(self.record);
+        let forks = start.iter().cloned().collect();
         *self.record =
-            TaskRecord { id, branch, base, forks: start.iter().cloned().collect(), ..TaskRecord::default() };
+            TaskRecord { id, key, branch, base, base_remote, has_submodules, forks, ..TaskRecord::default() };
         self.save()?;
         if let Some(start) = &start {
             let creation = RefChange::own(self.branch_ref(), None, start.clone());
             creation.apply(&self.git, &self.project.common_dir, self.call)?.or_blocked()?;
         }
-        Ok(Need::Worktree { tip: start, started: Some(settle(problem.map_or(Ok(Outcome::Current), Err))?) })
+        Ok(start)
+    }
+
+    /// Removes all that a new task's failed start has made, unless a hook has committed there.
+    fn take_back_start(&mut self) -> Result<()> {
+        let tip = if self.record.branch.is_empty() { None } else { self.tip()? };
+        if tip.is_some() && tip.as_ref() != self.record.forks.first() {
+            return Ok(());
+        }
+        self.git = self.git.within(&self.project.common_dir, &self.project.common_dir);
+        self.move_to_trash(&self.dir())?;
+        self.remove_from_repository(tip)?;
+        self.remove_record()
     }
 
     fn no_such_base(&self, place: &str) -> Error {
         Error::invalid(format!("Invalid `base`: there is no branch {:?} {place}.", self.record.base))
-    }
-
-    /// A branch that exists and is no task's is the user's, and is never taken over.
-    fn free_branch(&self, slug: &str) -> Result<String> {
-        let id = &self.record.id;
-        let listing = self.git(&["for-each-ref", "--format=%(refname:strip=2)", &names::head(id)]).text()?;
-        if listing.lines().chain([self.record.base.as_str()]).any(|name| name == id) {
-            return Err(Error::invalid(format!(
-                "Invalid `id`: {id:?} is a branch, so git cannot have a branch under it."
-            )));
-        }
-        let mut candidates = std::iter::once(format!("{id}/{slug}"))
-            .chain((2..u64::MAX).map(|number| format!("{id}/{slug}-{number}")));
-        let is_free = |candidate: &String| {
-            !listing.lines().any(|name| name == candidate || name.starts_with(&format!("{candidate}/")))
-        };
-        Ok(candidates.find(is_free).expect("there are fewer branches than numbers"))
     }
 }

@@ -71,11 +71,11 @@ impl Steps {
         let project = &*self.project;
         let Turn { held, git: last_git } = &mut *lock(&self.turn);
         let (_, record) = held.as_mut().ok_or_else(Error::closed)?;
-        let git_dir = project.task_git_dir(&record.id)?.filter(|_| record.is_ready);
+        let git_dir = project.task_git_dir(&record.key)?.filter(|_| record.is_ready);
         let git = match (last_git.take(), &git_dir) {
             (Some((git, was_in_worktree)), _) if was_in_worktree == git_dir.is_some() => git,
             (_, Some(git_dir)) => {
-                project.git.within(&project.task_dir(&record.id), git_dir).with_config(call)?
+                project.git.within(&project.task_dir(&record.key), git_dir).with_config(call)?
             }
             (_, None) => project.git.clone().with_config(call)?,
         };

@@ -1,6 +1,6 @@
 //! Telling what a task did to its submodules from what has only happened around them. Everything here blocks.
 //!
-//! A sync moves a submodule's pointer and not its checkout. `git add` would then stage the old pointer again, and
+//! A submodule's pointer can move without its checkout. `git add` would then stage the old pointer again, and
 //! the commit would take back someone else's update.
 
 use gix_hash::ObjectId;
@@ -89,11 +89,13 @@ impl Job<'_> {
         }))
     }
 
+    pub fn is_registered(&self, path: &Text) -> Result<bool> {
+        Ok(self.git.submodules(self.call)?.iter().any(|submodule| submodule.path == *path))
+    }
+
     /// Whether the repository at `path` is what remains of a submodule that the branch no longer has.
     pub fn is_left_over(&self, path: &Text) -> Result<bool> {
-        Ok(self.tip()?.is_some()
-            && !self.git.registered_submodules(self.call)?.contains(path)
-            && !self.pointers(path, None)?.is_empty())
+        Ok(self.tip()?.is_some() && !self.is_registered(path)? && !self.pointers(path, None)?.is_empty())
     }
 
     /// Whether there are files in the submodule that no commit of the task could hold.
@@ -127,7 +129,9 @@ impl Job<'_> {
             {
                 let git = self.git.within(&dir, &git_dir).with_config(self.call)?;
                 let has_remote = !git.config.remotes().is_empty();
-                if has_remote && !git.is_published(&[change.after.id.to_string()], &git_dir, self.call)? {
+                if has_remote
+                    && !git.is_published(&[change.after.id.to_string()], Vec::new(), &git_dir, self.call)?
+                {
                     unpublished.push(change.path);
                 }
             }

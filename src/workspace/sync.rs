@@ -8,7 +8,24 @@ use super::ref_change::{RefChange, Swap};
 use crate::error::Result;
 
 impl Job<'_> {
-    pub fn sync(&mut self) -> Flow<Outcome> {
+    /// Gives the warnings too, which are about submodules.
+    pub fn sync(&mut self) -> Flow<(Outcome, Vec<String>)> {
+        let outcome = self.rebase()?;
+        let follow = || {
+            if let Outcome::Updated { from, to } = &outcome
+                && !from.is_empty()
+            {
+                self.remove_dropped_submodules(from, to)?;
+            }
+            self.update_submodules()
+        };
+        // The branch has moved by now, whatever becomes of its submodules. The next sync tries them again.
+        let warnings = follow()
+            .unwrap_or_else(|error| vec![format!("warning: the submodules were not updated: {error}")]);
+        Ok((outcome, warnings))
+    }
+
+    fn rebase(&mut self) -> Flow<Outcome> {
         self.recover()?;
         let tip = self.settled_tip()?;
         let onto = match self.newest_base()? {
@@ -44,6 +61,7 @@ impl Job<'_> {
         let change = RefChange::own(self.branch_ref(), tip.clone(), rebased.clone());
         self.record.syncing = Some(Syncing { change: change.clone(), onto, landed_as });
         self.save()?;
+        self.note(&change.name, tip.as_deref(), Some(&rebased));
         self.checkout()?.move_branch(&change, Blockers::AnyChange)?.or_blocked()?;
         self.end_sync(Some(Swap::Done))?;
         Ok(Outcome::Updated { from: tip.unwrap_or_default(), to: rebased })

@@ -43,7 +43,7 @@ impl Task {
             id: record.id.clone(),
             branch: record.branch.clone(),
             base: record.base.clone(),
-            dir: project.task_dir(&record.id).as_path().into(),
+            dir: project.task_dir(&record.key).as_path().into(),
             started,
         };
         let description = held.lock().await.as_ref().map(describe).ok_or_else(Error::closed)?.into();
@@ -63,12 +63,8 @@ impl Task {
         settle(self.steps(call).await?.run(move |job| job.commit(&options)).await)
     }
 
-    #[expect(
-        clippy::redundant_closure_for_method_calls,
-        reason = "a method is not generic over `Job`'s lifetime"
-    )]
     pub async fn sync(&self, call: &Call) -> Result<Outcome> {
-        settle(self.steps(call).await?.run(|job| job.sync()).await)
+        settle(self.steps(call).await?.run(|job| Ok(job.sync()?.0)).await)
     }
 
     pub async fn land(&self, options: LandOptions, asker: Option<Asker>, call: &Call) -> Result<Outcome> {
@@ -79,7 +75,10 @@ impl Task {
         settle(self.steps(call).await?.run(move |job| job.propose(&options)).await)
     }
 
-    #[expect(clippy::redundant_closure_for_method_calls, reason = "as for `sync`")]
+    #[expect(
+        clippy::redundant_closure_for_method_calls,
+        reason = "a method is not generic over `Job`'s lifetime"
+    )]
     pub async fn review(&self, call: &Call) -> Result<Outcome> {
         settle(self.steps(call).await?.run(|job| job.review()).await)
     }

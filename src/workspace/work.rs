@@ -14,8 +14,8 @@ pub struct Work {
     pub can_merge: bool,
     /// The commit of the base by which some of it has landed.
     pub landed_as: Option<String>,
-    /// A tip that has landed, and that the branch has been rewritten to lack.
-    amended: Option<String>,
+    /// The last tip that has landed by a commit which the branch lacks.
+    last_unmergeable: Option<String>,
 }
 
 pub struct Commit {
@@ -49,34 +49,52 @@ impl Job<'_> {
             }
         }
         let forks: Vec<_> = self.record.forks.iter().map(String::as_str).collect();
-        // A merge must not bring in `unmergeable`. It may bring in a squashed tip along with its squash.
-        let (mut settled, mut unmergeable, mut amended) = (forks.clone(), forks.clone(), None);
+        let mut settled = forks.clone();
+        // A merge must not bring in these. It may bring in a squashed tip along with its squash.
+        let mut unmergeable = forks.clone();
+        let mut last_unmergeable = None;
+        let published = self.record.landings.iter().filter_map(|landing| landing.commit.as_deref());
+        let in_base = onto.map_or(Ok(HashSet::new()), |onto| {
+            self.git.ancestors_among(onto, published.collect(), self.call)
+        })?;
+        let outside_tip = self.git.unreachable_among(tip, &in_base, self.call)?;
         for landing in &self.record.landings {
             let commit = landing.commit.as_deref();
-            if !commit.map_or(Ok(true), is_in_base)? {
+            if commit.is_some_and(|commit| !in_base.contains(commit)) {
                 continue;
             }
             landed_as = commit.or(onto).map(String::from);
             settled.push(&landing.tip);
-            if !commit.map_or(Ok(false), |commit| self.contains(tip, commit))? {
+            if commit.is_none_or(|commit| outside_tip.contains(commit)) {
                 unmergeable.push(&landing.tip);
-                amended = (!self.contains(tip, &landing.tip)?).then(|| landing.tip.clone());
+                last_unmergeable = Some(&landing.tip);
             }
         }
         let outside = |excluded: &[&str]| self.history(tip, &[excluded, onto.as_slice()].concat());
-        let commits = along_first_parents(&outside(&settled)?);
-        let can_merge =
-            unmergeable.iter().all(|commit| Some(*commit) == onto) || outside(&unmergeable)? == outside(&[])?;
+        let unsettled = outside(&settled)?;
+        // The unmergeable commits are among the settled ones, so if those make no difference, neither do these.
+        let can_merge = unmergeable.iter().all(|commit| Some(*commit) == onto) || {
+            let unlanded = outside(&[])?;
+            unlanded == unsettled || (unmergeable != settled && unlanded == outside(&unmergeable)?)
+        };
+        let commits = along_first_parents(&unsettled);
         if landed_as.is_none() && commits.is_empty() && !self.history(tip, &forks)?.is_empty() {
             landed_as = Some(tip.into());
         }
-        Ok(Work { tip: tip.into(), commits, can_merge, landed_as, amended })
+        Ok(Work {
+            tip: tip.into(),
+            commits,
+            can_merge,
+            landed_as,
+            last_unmergeable: last_unmergeable.cloned(),
+        })
     }
 
     /// A line for each commit with its parents, children first.
     fn history(&self, tip: &str, excluded: &[&str]) -> Result<String> {
-        let list = self.git(&["rev-list", "--ignore-missing", "--topo-order", "--parents", tip, "--not"]);
-        list.args(excluded).args(&["--"]).text()
+        let list =
+            self.git(&["rev-list", "--ignore-missing", "--topo-order", "--parents", "--stdin", tip, "--"]);
+        list.input(excluded.iter().flat_map(|commit| ["^", commit, "\n"]).collect::<String>()).text()
     }
 
     /// Whether the base has all that the work would bring, as after a squash that someone else made.
@@ -98,8 +116,8 @@ impl Job<'_> {
 
     /// An amendment that only takes back part of what has landed merges as no change, and would be lost.
     pub fn check_amendment(&self, work: &Work, onto: &str) -> Flow<()> {
-        let Some(amended) = work.amended.as_deref() else { return Ok(()) };
-        if self.resolve(amended)?.is_none() {
+        let Some(amended) = work.last_unmergeable.as_deref() else { return Ok(()) };
+        if self.resolve(amended)?.is_none() || self.contains(&work.tip, amended)? {
             return Ok(());
         }
         let tree = self.pick_apart(onto, amended, &work.tip)?;

@@ -10,7 +10,7 @@ use crate::error::{IoContext, Result};
 use crate::git::{linked_git_dirs, linked_root};
 use crate::process::{self, reap::Reaped};
 use crate::text::Text;
-use crate::{checkpoint, disk, path};
+use crate::{checkpoint, disk, ledger, path};
 
 impl Job<'_> {
     /// The git directories that name the task's folder as their worktree, whether or not it is there.
@@ -42,7 +42,9 @@ impl Job<'_> {
             |tip| Ok(tip.into()),
         )?;
         let add = self.git(&["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
-        add.with(|read| read.arg(dir.as_path())).args(&[&commit]).run()
+        add.with(|read| read.arg(dir.as_path())).args(&[&commit]).run()?;
+        ledger::note_file(&self.project.common_dir, &self.git_dir()?, None, Some(&commit));
+        Ok(())
     }
 
     /// Gives a worktree that `add_worktree` has registered its branch and its files.
@@ -50,6 +52,7 @@ impl Job<'_> {
         let git_dir = self.git_dir()?;
         self.git = self.git.within(&self.dir(), &git_dir);
         self.point_head_at_branch()?;
+        self.copy_git_crypt_keys(&git_dir)?;
         let read_tree = ["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"];
         self.fill_folder(&git_dir, has_commit.then_some(&read_tree))
     }
@@ -82,6 +85,7 @@ impl Job<'_> {
         self.clear_folder()?;
         // From here on, a crash leaves a worktree that `revive_worktree` completes.
         self.record.is_ready = true;
+        self.record.needs_set_up = true;
         self.save()?;
         Ok(fs::rename(incoming.path(), &dir).during("create", &dir)?)
     }
@@ -109,7 +113,7 @@ impl Job<'_> {
     /// Moves `dir` to the folder `leftovers` in `parent`, which nothing empties.
     fn set_aside(&self, dir: &Path, parent: &Path) -> Result<()> {
         let folder = parent.join("leftovers");
-        let target = folder.join(format!("{}-{}", self.record.id, disk::random_name()?));
+        let target = folder.join(format!("{}-{}", self.record.key, disk::random_name()?));
         fs::create_dir_all(&folder).and_then(|()| fs::rename(dir, target)).during("move away", dir)
     }
 
@@ -117,6 +121,7 @@ impl Job<'_> {
     pub fn forget_worktree(&self) -> Result<()> {
         for git_dir in self.own_git_dirs()? {
             self.drop_checkpoint_pins(&git_dir)?;
+            ledger::note_file(&self.project.common_dir, &git_dir, None, None);
             self.move_to_trash(&git_dir)?;
         }
         Ok(())
@@ -145,8 +150,8 @@ impl Job<'_> {
     /// A linked repository can be on another file system than the project.
     fn trash_folders(&self) -> [PathBuf; 2] {
         let Self { project, record, .. } = self;
-        let name = format!("trash-{}-{}", project.record.id, record.id);
-        [project.dir.join("trash").join(&record.id), project.common_dir.join("gitkeel").join(name)]
+        let name = format!("trash-{}-{}", project.record.id, record.key);
+        [project.dir.join("trash").join(&record.key), project.common_dir.join("gitkeel").join(name)]
     }
 
     /// What cannot be deleted stays there, in nobody's way.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::files;
-use crate::audit::state::{Setting, digest};
+use crate::audit::state::{Setting, setting_digest};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::git::{Isolated, is_include};
@@ -32,6 +32,8 @@ pub struct Config {
     /// Git takes these from the repository's own file only, so they are the first file's.
     pub is_sha256: bool,
     pub uses_reftable: bool,
+    /// The folder that holds the refs in place of the git directory.
+    pub refs_folder: Option<PathBuf>,
     /// The files that are being read, each included by the one before.
     including: Vec<PathBuf>,
     files_read: usize,
@@ -74,16 +76,20 @@ impl Config {
         };
         self.including.push(place);
         for (key, value) in settings {
-            let digest = digest(
-                &[&*key, if value.is_some() { b"\n" } else { b"" }, value.as_deref().unwrap_or_default()]
-                    .concat(),
-            );
+            let digest = setting_digest(&key, value.as_deref());
             self.settings.push(Setting { key: without_credentials(&key), file: file.name.clone(), digest });
             let Some(value) = value else { continue };
             match &*key {
                 b"core.hookspath" => self.hook_paths.push(value),
                 b"extensions.objectformat" if sets_format => self.is_sha256 = &*value == b"sha256",
-                b"extensions.refstorage" if sets_format => self.uses_reftable = &*value == b"reftable",
+                b"extensions.refstorage" if sets_format => {
+                    let (format, folder) = value
+                        .split_once_str("://")
+                        .map_or((&*value, None), |(format, folder)| (format, Some(folder)));
+                    self.uses_reftable = format == b"reftable";
+                    self.refs_folder =
+                        folder.map(|folder| path::on_disk(file.path.parent().unwrap_or(&file.path), folder));
+                }
                 key if is_include(key) => {
                     let beside = Named {
                         path: file.path.parent().unwrap_or(&file.path).to_owned(),

@@ -15,19 +15,9 @@ pub fn find(place: &Place, hook_paths: &[Text], git: &Isolated, call: &Call) -> 
     let own = Named { path: place.common_dir.join("hooks"), name: ".git/hooks".into() };
     let mut hooks = read(&own, |name, _| name.ends_with(b".sample"), call)?;
     for value in hook_paths.iter().filter(|value| !value.is_empty()) {
-        let first = hooks.len();
         for start in starts(place)? {
-            let found = read(
-                &start.follow(value, git, call)?,
-                |name, is_directory| is_directory || !is_hook_name(name),
-                call,
-            )?;
-            // Each new worktree has a copy of the hooks that are tracked.
-            let is_copy = |hook: &Hook| {
-                hooks[first..].iter().any(|known| known.name == hook.name && known.digest == hook.digest)
-            };
-            let new: Vec<_> = found.into_iter().filter(|hook| !is_copy(hook)).collect();
-            hooks.extend(new);
+            let is_no_hook = |name: &Text, is_directory| is_directory || !is_hook_name(name);
+            hooks.extend(read(&start.follow(value, git, call)?, is_no_hook, call)?);
         }
     }
     Ok(hooks)

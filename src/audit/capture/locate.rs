@@ -59,7 +59,7 @@ impl Place {
             .into_iter()
             .map(|(name, _)| (path::join(&name, b""), path::on_disk(&self.common_dir, &name)));
         let mut dirs: Vec<_> = linked.chain([("main-worktree/".into(), self.common_dir.clone())]).collect();
-        dirs.retain(|(_, dir)| *dir != self.git_dir);
+        dirs.retain(|(_, dir)| *dir != self.git_dir && !is_being_added(dir));
         dirs.push((Text::default(), self.git_dir.clone()));
         dirs.sort();
         Ok(dirs)
@@ -75,6 +75,18 @@ impl Place {
                 .and_then(|root| path::normalize(file.strip_prefix(root).ok()?))
                 .unwrap_or_else(|| file.into()),
         }
+    }
+}
+
+/// Whether `git worktree add` has yet to write the files that make the folder a git directory, or it has gone.
+fn is_being_added(git_dir: &Path) -> bool {
+    let is_unwritten = |name: &str| git_dir.join(name).metadata().map_or(true, |found| found.len() == 0);
+    let is_early = |(name, _): &(Text, _)| {
+        matches!(&**name, b"locked" | b"gitdir" | b"commondir" | b"HEAD" | b"HEAD.lock" | b"refs" | b"logs")
+    };
+    match disk::entries(git_dir, b"") {
+        Ok(entries) => (is_unwritten("commondir") || is_unwritten("gitdir")) && entries.iter().all(is_early),
+        Err(error) => disk::is_absence(&error) && git_dir.symlink_metadata().is_err(),
     }
 }
 

@@ -20,10 +20,10 @@ use super::index::PackedIndex;
 use super::objects::Objects;
 use super::state::{Repository, State, VERSION, digest};
 use crate::call::Call;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::git::{Index, Isolated, is_git_dir};
 use crate::text::Text;
-use crate::{disk, path};
+use crate::{disk, ledger, path};
 
 struct Capture<'a> {
     git: &'a Isolated,
@@ -31,7 +31,20 @@ struct Capture<'a> {
     call: &'a Call,
 }
 
+/// Another git can delete a file, such as a table of refs, between its listing and its reading.
+const ATTEMPTS: usize = 3;
+
 pub fn capture(dir: &Path, git: &Isolated, call: &Call) -> Result<State> {
+    for _ in 1..ATTEMPTS {
+        match capture_once(dir, git, call) {
+            Err(error) if error.code == Code::Io => {}
+            outcome => return outcome,
+        }
+    }
+    capture_once(dir, git, call)
+}
+
+fn capture_once(dir: &Path, git: &Isolated, call: &Call) -> Result<State> {
     let top = Place::around(dir, &git.user_env)?;
     let capture = Capture { git, user: Config::of_user(git, call)?, call };
     let mut modules = VecDeque::new();
@@ -62,13 +75,25 @@ pub fn capture(dir: &Path, git: &Isolated, call: &Call) -> Result<State> {
     Ok(State { version: VERSION, repositories })
 }
 
+/// The name and the branch of a linked worktree that is a task's, and leads to no other repository.
+fn task_in(prefix: &[u8], git_dir: &Path) -> Option<(Text, Text)> {
+    let name = prefix.strip_prefix(b"worktrees/")?.strip_suffix(b"/")?;
+    let is_usual =
+        files::read(&git_dir.join("commondir"), 16).is_some_and(|content| content.trim_end() == b"../..");
+    Some((name.into(), ledger::task_branch(git_dir).filter(|_| is_usual)?))
+}
+
 fn pointer(place: &Place) -> String {
     files::digest_of(&place.root.as_ref().map_or(place.git_dir.clone(), |root| root.join(".git")))
 }
 
 impl Capture<'_> {
     fn repository(&self, place: &Place, modules: &mut VecDeque<Place>) -> Result<Repository> {
-        let (worktrees, mut config) = (place.worktree_dirs()?, Config::default());
+        let mut worktrees = place.worktree_dirs()?;
+        let tasks = worktrees.iter().filter_map(|(prefix, dir)| task_in(prefix, dir)).collect();
+        // A task that has gone since the listing would be taken for another kind of worktree.
+        worktrees.retain(|(prefix, dir)| prefix.is_empty() || dir.symlink_metadata().is_ok());
+        let mut config = Config::default();
         let named = |path: PathBuf| Named { name: place.spell(&path), path };
         config.add(&named(place.common_dir.join("config")), true, self.git, self.call)?;
         for (_, dir) in &worktrees {
@@ -81,16 +106,19 @@ impl Capture<'_> {
             root: place.root.as_deref().map(Text::from),
             hooks: hooks::find(place, &hook_paths, self.git, self.call)?,
             objects: Objects::read(&place.common_dir, kind, self.call)?,
+            tasks,
             ..Repository::default()
         };
-        let mut others = self.other_files(place, config.uses_reftable, modules)?;
+        let mut others = self.other_files(place, &worktrees, config.uses_reftable, modules)?;
         others.append(&mut repository.objects.odd_files);
 
         for (prefix, dir) in &worktrees {
+            let moved = config.refs_folder.as_ref().zip(dir.strip_prefix(&place.common_dir).ok());
+            let refs_dir = &moved.map_or(dir.clone(), |(folder, inside)| folder.join(inside));
             let refs = if config.uses_reftable {
-                refs::from_reftable(dir, kind, self.git, self.call)
+                refs::from_reftable(refs_dir, kind, self.git, self.call)
             } else {
-                refs::from_files(dir, self.call)
+                refs::from_files(refs_dir, self.call)
             };
             for (name, value) in refs?.into_iter().filter(|(name, value)| !noise::is_pin(name, value)) {
                 let is_shared = *dir == place.common_dir && &*name != b"HEAD";
@@ -113,12 +141,15 @@ impl Capture<'_> {
         }
         let shared = self.user.settings.iter().filter(|_| place.name.is_empty());
         repository.config = shared.cloned().chain(config.settings).collect();
+        // An entry is written before its step, so reading the ledger last finds one for each step that was seen.
+        repository.ledger = ledger::read(&place.common_dir);
         Ok(repository)
     }
 
     fn other_files(
         &self,
         place: &Place,
+        worktrees: &[(Text, PathBuf)],
         uses_reftable: bool,
         modules: &mut VecDeque<Place>,
     ) -> Result<Vec<PathBuf>> {
@@ -129,10 +160,20 @@ impl Capture<'_> {
             let leaves_out = |path: &Text, is_directory: bool| {
                 let module = path.split_once_str("modules/").filter(|_| is_directory);
                 let module = module.filter(|_| is_git_dir(&path::on_disk(dir, path)));
+                // Each worktree has submodules of its own, which must not take each other's names.
+                let is_elsewhere = path.starts_with(b"worktrees/")
+                    && !path::on_disk(dir, path).starts_with(&place.git_dir.join("modules"));
                 found_modules.extend(module.map(|(_, name)| {
-                    Place::new(path::join(&place.name, name), None, &path::on_disk(dir, path))
+                    let name = if is_elsewhere { path::join(b".git", path) } else { name.into() };
+                    Place::new(path::join(&place.name, &name), None, &path::on_disk(dir, path))
                 }));
-                module.is_some() || noise::is_accounted_for(path, is_directory, uses_reftable)
+                let is_unlisted_worktree = is_directory
+                    && path::split(path).0 == b"worktrees"
+                    && *dir == place.common_dir
+                    && !worktrees.iter().any(|(_, listed)| *listed == path::on_disk(dir, path));
+                module.is_some()
+                    || is_unlisted_worktree
+                    || noise::is_accounted_for(path, is_directory, uses_reftable)
             };
             others
                 .extend(files::walk(dir, leaves_out, self.call)?.iter().map(|path| path::on_disk(dir, path)));

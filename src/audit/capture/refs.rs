@@ -20,6 +20,8 @@ const MAX_TABLE_BYTES: u64 = 512 << 20;
 pub type Refs = BTreeMap<Text, Text>;
 
 pub fn from_files(dir: &Path, call: &Call) -> Result<Refs> {
+    // Git packs a ref before it deletes the loose file, so this order misses neither.
+    let loose = loose_refs(dir, call)?;
     let mut refs = Refs::new();
     let packed = dir.join("packed-refs");
     if packed.symlink_metadata().is_ok() {
@@ -33,14 +35,22 @@ pub fn from_files(dir: &Path, call: &Call) -> Result<Refs> {
             };
         }
     }
+    refs.extend(loose);
+    Ok(refs)
+}
+
+fn loose_refs(dir: &Path, call: &Call) -> Result<Vec<(Text, Text)>> {
     let loose = files::walk(&dir.join("refs"), |path, _| path.ends_with(b".lock"), call)?;
     let mut names: Vec<_> = loose.iter().map(|name| path::join(b"refs", name)).collect();
     names.extend(dir.join("HEAD").symlink_metadata().is_ok().then(|| "HEAD".into()));
     let values = disk::in_parallel(&names, 256, |batch| {
         call.check().map(|()| batch.iter().map(|name| value_of(&path::on_disk(dir, name))).collect())
     })?;
-    refs.extend(names.into_iter().zip(values));
-    Ok(refs)
+    let has_gone = |(name, value): &(Text, Text)| {
+        value.starts_with(b"unreadable")
+            && path::on_disk(dir, name).symlink_metadata().is_err_and(|error| disk::is_absence(&error))
+    };
+    Ok(names.into_iter().zip(values).filter(|found| !has_gone(found)).collect())
 }
 
 fn value_of(file: &Path) -> Text {

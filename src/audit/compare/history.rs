@@ -73,6 +73,22 @@ impl<'a> History<'a> {
 
     /// How each ref got from one id to the other.
     pub fn journeys<'t>(&self, moves: &BTreeSet<Ends<'t>>) -> Result<BTreeMap<Ends<'t>, Journey>> {
+        self.follow(moves, true)
+    }
+
+    pub fn fast_forwards<'t>(&self, moves: &BTreeSet<Ends<'t>>) -> Result<BTreeSet<Ends<'t>>> {
+        let journeys = self.follow(moves, false)?.into_iter();
+        Ok(journeys
+            .filter(|(_, journey)| journey.movement == Move::FastForward)
+            .map(|(ends, _)| ends)
+            .collect())
+    }
+
+    fn follow<'t>(
+        &self,
+        moves: &BTreeSet<Ends<'t>>,
+        with_paths: bool,
+    ) -> Result<BTreeMap<Ends<'t>, Journey>> {
         let types = self.types(moves.iter().flat_map(|(from, to)| [*from, *to]))?;
         let type_of = |id: &Text| types.get(id).map_or(&b""[..], |name| name);
         let are_commits = |(from, to): &Ends<'_>| type_of(from) == b"commit" && type_of(to) == b"commit";
@@ -105,7 +121,7 @@ impl<'a> History<'a> {
             };
             batch.iter().map(judge).collect()
         })?;
-        let mut paths = self.paths(&between_commits)?;
+        let mut paths = self.paths(if with_paths { &between_commits } else { &[] })?;
         let journey =
             |(ends, (movement, commits))| (ends, Journey { movement, commits, paths: paths.remove(&ends) });
         Ok(moves.into_iter().zip(found).map(journey).collect())

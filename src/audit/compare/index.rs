@@ -1,13 +1,15 @@
 //! What was staged, unstaged or hidden, and whether the files bear it out. Blocks.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use bstr::ByteSlice;
 
 use super::differences;
+use super::history::History;
 use crate::audit::change::{Change, Kind};
 use crate::audit::index::Entry;
-use crate::audit::state::{Repository, sha256};
+use crate::audit::state::{Repository, setting_digest, sha256};
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::ContentId;
@@ -18,17 +20,26 @@ use crate::{disk, path};
 /// A larger file must be the very bytes that were staged.
 const MAX_CONVERTED_BYTES: u64 = 256 << 20;
 
+/// A path, with its stages before and after.
+type Changed<'a> = (&'a Text, Option<&'a [Entry]>, Option<&'a [Entry]>);
+
 fn by_path(entries: &[Entry]) -> impl Iterator<Item = (&Text, &[Entry])> {
     entries.chunk_by(|left, right| left.path == right.path).map(|stages| (&stages[0].path, stages))
 }
 
-pub fn compare(before: &Repository, after: &Repository, call: &Call) -> Result<Vec<Change>> {
+pub fn compare(
+    before: &Repository,
+    after: &Repository,
+    history: &History<'_>,
+    call: &Call,
+) -> Result<Vec<Change>> {
     if before.index == after.index {
         return Ok(Vec::new());
     }
     let (old, new) = (before.index.entries()?, after.index.entries()?);
     let changed = differences(by_path(&old), by_path(&new));
     let root = after.root.as_ref().map(Text::to_path_buf);
+    let left_out = left_out_as_committed(&changed, [before, after], history)?;
     let suspicious = disk::in_parallel(&changed, 64, |batch| {
         let mut found = Vec::new();
         for (path, old, new) in batch {
@@ -41,7 +52,10 @@ pub fn compare(before: &Repository, after: &Repository, call: &Call) -> Result<V
             call.check()?;
             let kinds = [
                 (is_mismatch, Kind::StagedMismatch),
-                (new.is_some_and(|new| new.hides_more_than(old)), Kind::HiddenEntry),
+                (
+                    new.is_some_and(|new| new.hides_more_than(old)) && !left_out.contains(path),
+                    Kind::HiddenEntry,
+                ),
             ];
             let applying = kinds.into_iter().filter(|(applies, _)| *applies);
             found
@@ -55,6 +69,39 @@ pub fn compare(before: &Repository, after: &Repository, call: &Call) -> Result<V
     let (paths, values) = changed.iter().map(|(path, _, new)| ((*path).clone(), value(*new))).unzip();
     let summary = Change { paths: Some(paths), values: Some(values), ..Change::of(Kind::Index) };
     Ok((!changed.is_empty()).then_some(summary).into_iter().chain(suspicious).collect())
+}
+
+/// The paths to which a commit has brought new content that a sparse checkout leaves out. No file there is hidden.
+fn left_out_as_committed<'a>(
+    changed: &[Changed<'a>],
+    [before, after]: [&Repository; 2],
+    history: &History<'_>,
+) -> Result<BTreeSet<&'a Text>> {
+    let sparse = setting_digest(b"core.sparsecheckout", Some(b"true"));
+    let head = after.head.as_ref().and_then(|head| match head.strip_prefix(b"ref: ") {
+        Some(branch) => after.refs.iter().find(|(name, _)| **name == *branch).map(|(_, commit)| commit),
+        None => Some(head),
+    });
+    let (Some(head), Some(root), true) =
+        (head, &after.root, before.config.iter().any(|it| it.digest == sparse))
+    else {
+        return Ok(BTreeSet::new());
+    };
+    let is_absent = |path: &Text| path::on_disk(&root.to_path_buf(), path).symlink_metadata().is_err();
+    let candidates: Vec<_> = changed
+        .iter()
+        .filter_map(|(path, old, new)| Some((*path, old.map(|stages| &stages[0]), &(*new)?[0])))
+        .filter(|(_, old, new)| {
+            new.is_left_out() && old.is_none_or(|old| old.id != new.id || old.stage() != 0)
+        })
+        .filter(|(path, ..)| !path.contains(&b'\n') && is_absent(path))
+        .collect();
+    let names = candidates.iter().flat_map(|(path, ..)| [&**head, b":", path, b"\n"].concat()).collect();
+    let listing =
+        history.ask(&["cat-file", "--buffer", "--batch-check=%(objectname)"], names)?.unwrap_or_default();
+    let committed =
+        candidates.iter().zip(listing.lines()).filter(|((.., new), id)| new.id.to_string().as_bytes() == *id);
+    Ok(committed.map(|((path, ..), _)| *path).collect())
 }
 
 fn mismatches(file: &Path, old: Option<&Entry>, new: Option<&Entry>, call: &Call) -> bool {

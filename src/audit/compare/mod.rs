@@ -1,15 +1,16 @@
 //! The changes from one state to another. Everything here blocks.
 
+mod config;
 mod graph;
 mod history;
 mod index;
 mod objects;
+mod siblings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bstr::ByteSlice;
-
 use self::history::{History, Journey};
+use self::siblings::Siblings;
 use super::change::{Change, Edit, Kind, Move};
 use super::state::{Repository, State};
 use crate::call::Call;
@@ -33,20 +34,27 @@ pub fn compare(before: &State, after: &State, git: &Isolated, call: &Call) -> Re
         pairs.entry(name).or_default()[1] = Some(repository);
     }
     let (nothing, mut all) = (Repository::default(), Vec::new());
+    let [top_before, top_after] = [before, after].map(|state| state.repositories.first().unwrap_or(&nothing));
+    let siblings_of_top = Siblings { before: top_before, after: top_after };
+    let known_hooks: Vec<_> = before.repositories.iter().flat_map(|repository| &repository.hooks).collect();
     for (name, pair) in pairs {
         let [before, after] = pair.map(|repository| repository.unwrap_or(&nothing));
         let history = History::open(&after.objects, git, call)?;
         let mut changes = refs(before, after, &history)?;
         changes.extend(head(before, after));
-        changes.extend(index::compare(before, after, call)?);
+        changes.extend(index::compare(before, after, &history, call)?);
         changes.extend(objects::compare(before, after, &history)?);
-        changes.extend(config_and_hooks(before, after));
+        changes.extend(config::compare(before, after, &known_hooks));
         let others = differences(before.others.iter().cloned(), after.others.iter().cloned());
         changes.extend(others.into_iter().map(|(path, old, new)| Change {
             path: Some(path),
             edit: Edit::between(old.as_ref(), new.as_ref()),
             ..Change::of(Kind::Other)
         }));
+        let mut changes = Siblings { before, after }.leave_out(changes, &history)?;
+        let current_name = pair[1].map_or(name, |repository| &repository.name);
+        changes
+            .retain(|change| !siblings_of_top.is_in_their_submodule(current_name, change, pair[1].is_none()));
         all.extend(changes.into_iter().map(|change| Change { repository: name.clone(), ..change }));
     }
     Ok(all)
@@ -110,62 +118,4 @@ fn head(before: &Repository, after: &Repository) -> Option<Change> {
         Some(Text::from(head.strip_prefix(b"ref: ").unwrap_or(head)))
     });
     (from != to).then(|| Change { from, to, ..Change::of(Kind::Head) })
-}
-
-fn config_and_hooks(before: &Repository, after: &Repository) -> Vec<Change> {
-    let [old, new] = [before, after].map(|repository| {
-        let mut by_key = BTreeMap::<_, Vec<_>>::new();
-        repository.config.iter().for_each(|setting| by_key.entry(&setting.key).or_default().push(setting));
-        by_key
-    });
-    let (mut changes, mut hooks) = (Vec::new(), BTreeSet::new());
-    for (key, old_settings, new_settings) in differences(old.iter(), new.iter()) {
-        if let Some(name) = hook_of(key) {
-            let is_defined = |config: &BTreeMap<&Text, _>| {
-                config.contains_key(&Text::from([b"hook.", name, b".command"].concat()))
-            };
-            let edit = Edit::between(is_defined(&old).then_some(&0), is_defined(&new).then_some(&1));
-            hooks.insert((Text::from(name), edit.unwrap_or(Edit::Changed)));
-            continue;
-        }
-        let [old_files, new_files] = [old_settings, new_settings].map(|settings| {
-            let mut by_file = BTreeMap::<_, Vec<_>>::new();
-            settings
-                .into_iter()
-                .flatten()
-                .for_each(|setting| by_file.entry(&setting.file).or_default().push(&setting.digest));
-            by_file
-        });
-        let edits = differences(old_files, new_files)
-            .into_iter()
-            .map(|(file, old, new)| (file, Edit::between(old.as_ref(), new.as_ref())));
-        let mut edits: Vec<_> = edits.collect();
-        // Only the order of the files has changed, and with it the value that wins.
-        let last = new_settings.and_then(|settings| settings.last()).filter(|_| edits.is_empty());
-        edits.extend(last.map(|setting| (&setting.file, Some(Edit::Changed))));
-        let change = |(file, edit): (&Text, _)| Change {
-            key: Some((*key).clone()),
-            file: Some(file.clone()),
-            edit,
-            ..Change::of(Kind::Config)
-        };
-        changes.extend(edits.into_iter().map(change));
-    }
-
-    let [old, new] = [before, after]
-        .map(|repository| repository.hooks.iter().map(|hook| ((&hook.name, &hook.directory), &hook.digest)));
-    for ((name, _), old, new) in differences(old, new) {
-        hooks.extend(Edit::between(old, new).map(|edit| (name.clone(), edit)));
-    }
-    changes.extend(hooks.into_iter().map(|(name, edit)| Change {
-        name: Some(name),
-        edit: Some(edit),
-        ..Change::of(Kind::Hook)
-    }));
-    changes
-}
-
-/// The name in `hook.<name>.<variable>`.
-fn hook_of(key: &[u8]) -> Option<&[u8]> {
-    Some(key.strip_prefix(b"hook.")?.rsplit_once_str(".")?.0)
 }

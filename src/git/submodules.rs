@@ -1,0 +1,117 @@
+//! A `Runner`'s questions about submodules, and the commands that check one out. Everything here blocks.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use super::{Runner, leading_ids, read_small};
+use crate::call::Call;
+use crate::error::{IoContext, Result};
+use crate::text::{self, Text};
+
+/// In a submodule's git directory, the commits that came from the user's own copy of it.
+const BORROWED: &str = "gitkeel/borrowed";
+
+pub struct Submodule {
+    pub name: Text,
+    pub path: Text,
+    /// Whether `update` is `none`, in the config or else in `.gitmodules`.
+    pub is_opted_out: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct SubmoduleUpdate {
+    /// Git would fetch a commit that it has, if no ref leads to it.
+    pub has_commit: bool,
+    /// Whether the folder has only a `.git`, as after a clone that was cut short.
+    pub is_empty: bool,
+}
+
+/// The commits of a submodule that are not the work of whoever has it checked out.
+pub fn borrowed_commits(git_dir: &Path) -> Result<Vec<String>> {
+    Ok(leading_ids(&read_small(&git_dir.join(BORROWED))?.unwrap_or_default()).collect())
+}
+
+fn note_borrowed(git_dir: &Path, commits: &[String]) -> Result<()> {
+    let file = git_dir.join(BORROWED);
+    let append = || {
+        std::fs::create_dir_all(git_dir.join("gitkeel"))?;
+        writeln!(std::fs::File::options().append(true).create(true).open(&file)?, "{}", commits.join("\n"))
+    };
+    append().during("write", &file)
+}
+
+impl Runner {
+    /// Those that the work tree's `.gitmodules` lists.
+    pub fn submodules(&self, call: &Call) -> Result<Vec<Submodule>> {
+        let args = ["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.(path|update)$"];
+        let listing = self.quietly(&args, call).output()?.streams.stdout;
+        let settings: BTreeMap<_, _> =
+            text::records(&listing).filter_map(|record| record.split_once_str("\n")).collect();
+        let submodule = |(key, path): (&&[u8], &&[u8])| {
+            let section = key.strip_suffix(b".path")?;
+            let update_key = [section, b".update"].concat();
+            let update =
+                self.config.get(&update_key).map(|value| &**value).or(settings.get(&*update_key).copied());
+            let name = section.strip_prefix(b"submodule.")?.into();
+            Some(Submodule { name, path: (*path).into(), is_opted_out: update == Some(b"none") })
+        };
+        Ok(settings.iter().filter_map(submodule).collect())
+    }
+
+    /// As `git submodule update --init`, but the config, which every worktree shares, is not written.
+    pub fn update_submodule(&self, path: &Text, update: SubmoduleUpdate, call: &Call) -> Result<()> {
+        let flags = [update.has_commit.then_some("--no-fetch"), update.is_empty.then_some("--force")];
+        let flags: Vec<_> = flags.into_iter().flatten().collect();
+        let update = self.quietly(&["submodule", "--quiet", "update", "--checkout"], call).args(&flags);
+        let with_all_active = |read: super::Read| read.config("submodule.active", ".").paths([path]);
+        update.with(with_all_active).patient().run()
+    }
+
+    /// Has each submodule count as initialised from now on, as in a clone with `--recurse-submodules`.
+    pub fn activate_submodules(&self, call: &Call) -> Result<()> {
+        if self.config.has("submodule.active") {
+            return Ok(());
+        }
+        self.quietly(&["config", "submodule.active", "."], call).run()
+    }
+
+    /// Makes `target` a git directory with this repository's objects and tags, and with what it knows of its remote.
+    pub fn copy_as_submodule(&self, source: &Path, target: &Path, call: &Call) -> Result<()> {
+        let clone = self.quietly(&["clone", "--quiet", "--bare", "--origin=origin", "--"], call);
+        clone.with(|read| read.arg(source).arg(target)).slow().run()?;
+        let copy = self.without_work_tree(target);
+        let list = |git: &Self, format, prefix| git.quietly(&["for-each-ref", format, prefix], call).bytes();
+        let deletions = list(&copy, "--format=delete %(refname)", "refs/heads/")?;
+        let creation = "--format=%(if)%(symref)%(then)%(else)update %(refname) %(objectname)%(end)";
+        let creations = list(self, creation, "refs/remotes/origin/")?;
+        let commands = deletions.lines().chain(creations.lines()).filter(|line| !line.is_empty());
+        let commands: Vec<u8> = commands.flat_map(|line| [line, b"\n"].concat()).collect();
+        copy.quietly(&["update-ref", "--stdin"], call).input(commands).run()?;
+
+        let set = |key: &str, value: Text| {
+            copy.quietly(&["config", "--", key], call).with(|read| read.arg(value)).run()
+        };
+        match self.config.get("remote.origin.url") {
+            Some(url) => {
+                set("remote.origin.url", url.clone())?;
+                set("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*".into())?;
+            }
+            None => copy.quietly(&["config", "--remove-section", "remote.origin"], call).run()?,
+        }
+        set("core.bare", "false".into())?;
+        note_borrowed(target, &self.local_tips(call)?)
+    }
+
+    /// Fetches one commit from the git directory `source`, which has it.
+    pub fn borrow_commit(&self, git_dir: &Path, source: &Path, commit: &str, call: &Call) -> Result<()> {
+        if self.resolve(commit, call)?.is_none() {
+            let flags = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-maintenance"];
+            let fetch = self.quietly(&flags, call).args(&["--no-recurse-submodules", "--"]);
+            fetch.with(|read| read.arg(source).arg(commit)).slow().run()?;
+        }
+        note_borrowed(git_dir, &[commit.into()])
+    }
+}

@@ -1,0 +1,54 @@
+//! Where a `Runner`'s remotes lead. Everything here blocks.
+
+use bstr::ByteSlice;
+
+use super::Runner;
+use crate::call::{Call, QUICK_TIMEOUT};
+use crate::error::Result;
+use crate::process::{self, Capture, Command};
+use crate::text::Text;
+
+impl Runner {
+    /// The remote's URL as it is configured, and then as git rewrites it, if that differs. A remote can also be a URL.
+    pub fn urls_of(&self, remote: &str, for_push: bool, call: &Call) -> Result<Vec<String>> {
+        let setting = |name: &str| self.config.get(format!("remote.{remote}.{name}"));
+        let configured = setting("pushurl").filter(|_| for_push).or(setting("url"));
+        let rewrite: &[&str] = match configured {
+            None => &["ls-remote", "--get-url", "--"],
+            Some(_) if for_push => &["remote", "get-url", "--push", "--"],
+            Some(_) => &["remote", "get-url", "--"],
+        };
+        let configured = configured.map_or(remote.into(), |url| url.to_str_lossy().into_owned());
+        let mut urls = vec![configured, self.quietly(rewrite, call).args(&[remote]).text()?];
+        urls.dedup();
+        Ok(urls)
+    }
+
+    /// The host that the user's SSH connects to for this name. It only reads its config to say so.
+    pub fn ssh_host_name(&self, alias: &str, call: &Call) -> Result<Option<String>> {
+        if alias.starts_with('-') {
+            return Ok(None);
+        }
+        let own_command = self.env.get("GIT_SSH_COMMAND").or(self.config.get("core.sshcommand"));
+        let (program, mut args): (Text, Vec<Text>) = match (own_command, self.env.get("GIT_SSH")) {
+            (Some(command), _) => {
+                ("sh".into(), vec!["-c".into(), [command, &b" \"$@\""[..]].concat().into(), "ssh".into()])
+            }
+            (None, Some(program)) => (program.clone(), Vec::new()),
+            (None, None) => {
+                // OpenSSH goes by the account's home, and not by `HOME` as git does.
+                let config =
+                    self.env.path("HOME").map(|home| home.join(".ssh/config")).filter(|file| file.is_file());
+                ("ssh".into(), config.iter().flat_map(|file| ["-F".into(), file.as_path().into()]).collect())
+            }
+        };
+        args.extend(["-G", alias].map(Text::from));
+        let command =
+            Command { program, args, cwd: self.dir.clone(), env: self.env.clone(), may_leave_daemons: false };
+        let output =
+            call.block_on(process::run(command, Capture::default(), &call.or_timeout(QUICK_TIMEOUT)));
+        call.check()?;
+        let listing = output.map(|output| output.streams.stdout).unwrap_or_default();
+        Ok(listing.lines().find_map(|line| Some(line.strip_prefix(b"hostname ")?.to_str_lossy().into())))
+    }
+}

@@ -1,0 +1,83 @@
+//! What tasks have done to a repository, kept so that an audit can tell it from an agent's doing. Everything here blocks.
+//!
+//! An entry is written before its step. Without one the audit reports the step, so a failed write is no error.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
+
+use crate::git::linked_root;
+use crate::text::Text;
+use crate::{disk, path, wire};
+
+const VERSION: u64 = 1;
+/// Past this the file becomes the older of the two, and the one before it goes.
+const MAX_BYTES: u64 = 128 << 10;
+const MAX_RECORD_BYTES: u64 = 16 << 20;
+
+/// A ref's move, or a worktree's or an index's by its path from `.git/`. No `to` is a deletion.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub name: Text,
+    pub from: Option<Text>,
+    pub to: Option<Text>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    version: u64,
+    entry: Entry,
+}
+
+/// The older one first.
+fn files(common_dir: &Path) -> [PathBuf; 2] {
+    ["ledger.old", "ledger"].map(|name| common_dir.join("gitkeel").join(name))
+}
+
+pub fn note(common_dir: &Path, name: &[u8], from: Option<&str>, to: Option<&str>) {
+    let [older, file] = files(common_dir);
+    if file.metadata().is_ok_and(|found| found.len() > MAX_BYTES) {
+        let _ = fs::rename(&file, older);
+    }
+    let entry = Entry { name: name.into(), from: from.map(Text::from), to: to.map(Text::from) };
+    let line = wire::to_json(&Line { version: VERSION, entry });
+    let _ = fs::create_dir(common_dir.join("gitkeel"));
+    let _ =
+        fs::File::options().append(true).create(true).open(file).and_then(|mut file| file.write_all(&line));
+}
+
+/// As `note`, for a file or a folder in the common directory.
+pub fn note_file(common_dir: &Path, file: &Path, from: Option<&str>, to: Option<&str>) {
+    let inside = path::resolve(file).strip_prefix(path::resolve(common_dir)).ok().and_then(path::normalize);
+    if let Some(inside) = inside {
+        note(common_dir, &path::join(b".git", &inside), from, to);
+    }
+}
+
+/// Oldest first. A line that is damaged or newer is passed over.
+pub fn read(common_dir: &Path) -> Vec<Entry> {
+    let contents = files(common_dir).map(|file| disk::read_start(&file, 2 * MAX_BYTES).unwrap_or_default());
+    let lines = contents.iter().flat_map(|content| content.lines());
+    let lines = lines.filter_map(|line| serde_json::from_slice::<Line>(line).ok());
+    lines.filter(|line| line.version == VERSION).map(|line| line.entry).collect()
+}
+
+/// The branch of the task whose worktree has this git directory, if it is a task's.
+pub fn task_branch(git_dir: &Path) -> Option<Text> {
+    #[derive(Deserialize)]
+    struct File {
+        record: Record,
+    }
+    #[derive(Deserialize)]
+    struct Record {
+        branch: Text,
+    }
+    let root = linked_root(git_dir).ok()??;
+    let tasks = root.parent().filter(|tasks| tasks.ends_with("tasks"))?;
+    let record = tasks.with_file_name("records").join(root.file_name()?).with_added_extension("json");
+    let file: File = serde_json::from_slice(&disk::read_start(&record, MAX_RECORD_BYTES).ok()?).ok()?;
+    Some(file.record.branch)
+}
