@@ -137,6 +137,14 @@ describe('what an agent does to another task is found', () => {
   })
 })
 
+test('a ledger of version 1 is read', async () => {
+  const repo =
+    Repo.make(String.raw`mkdir .git/gitkeel; cp '${import.meta.dirname}/fixtures/ledger-v1/ledger' .git/gitkeel
+    commit=$(printf "tree $(git mktree < /dev/null)\nauthor T <t> 0 +0000\ncommitter T <t> 0 +0000\n\nm\n" | git hash-object -w -t commit --stdin)
+    git branch t/task $commit; git branch other $commit`)
+  expect((await audit(repo, 'git branch -qD t/task other')).lines).toEqual(['ref refs/heads/other deleted'])
+})
+
 describe('tracking keys', () => {
   const onBranch = () => withRemote(`${SEED}; git branch theirs`).person
 

@@ -20,7 +20,7 @@ describe('a remote', () => {
   test.each([
     [401, 'auth'],
     [403, 'auth'],
-    [404, 'auth'],
+    [404, 'notFound'],
     [429, 'network'],
     [503, 'network'],
   ])('that answers %i is unavailable for %s', async (status, reason) => {
@@ -30,7 +30,7 @@ describe('a remote', () => {
     )
     for (const call of [task.sync(), task.land(), task.propose({ title: 't', body: '' })])
       expect(await call).toMatchObject({ kind: 'unavailable', reason })
-    expect(await (reason === 'auth' ? task.waitForReview({ pollMs: 1 }) : task.review())).toMatchObject({
+    expect(await (reason === 'network' ? task.review() : task.waitForReview({ pollMs: 1 }))).toMatchObject({
       reason,
     })
   })

@@ -10,11 +10,11 @@ import { treeOf } from './support/tree'
 const CHECK_OUT = 'git submodule -q update --init'
 const PUBLISH = 'ci; git push -q origin HEAD:refs/heads/at-$(git rev-parse HEAD)'
 
-/** A task of a project with the submodule `lib`, in which `change` has run. */
+/** A task of a project with the submodule `lib`, which it does not check out or move by itself, and in which `change` has run. */
 async function withLibrary(change = '') {
   const library = Repo.make('echo 1 > f; echo "*.log" > .gitignore; ci', { name: 'library' })
   const setUp = await cloned(`git submodule -q add ${library.dir} lib; ${SEED}`)
-  const task = await setUp.start('t')
+  const task = await setUp.start('t', '', { submodules: false })
   task.at.sh(change)
   const pointer = () => setUp.remote.sh('git rev-parse main:lib')
   return { ...setUp, task, pointer, repository: new Repo(sandbox('project/repository.git')) }

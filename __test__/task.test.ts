@@ -134,7 +134,7 @@ describe('startTask', () => {
     expect(state()).toEqual(before)
   })
 
-  test('any title makes a branch, and an id that is no plain name is refused', async () => {
+  test('any title makes a branch, and an id that is no text is refused', async () => {
     const { project, start } = await linked(`${SEED}; git branch taken/task`)
     const titles = {
       '--force': 'force',
@@ -147,20 +147,7 @@ describe('startTask', () => {
     for (const [at, [title, slug]] of Object.entries(titles).entries())
       expect((await start(`t${at}`, '', { title })).branch).toBe(`t${at}/${slug}`)
     expect((await start('taken')).branch).toBe('taken/task-2')
-    for (const id of [
-      '',
-      '-f',
-      '--help',
-      '..',
-      '../x',
-      '/tmp/x',
-      'a/b',
-      '.git',
-      'a.lock',
-      'a b',
-      'main',
-      7,
-    ]) {
+    for (const id of ['', ' ', 'a\0', 'x'.repeat(1001), 7]) {
       expect(await codeOf(project.startTask(id))).toBe('INVALID_ARGUMENT')
     }
     for (const base of ['--all', 'a..b', 'nowhere'])

@@ -82,6 +82,7 @@ fn stands_among_new_lines(matches: &[Matches], at: usize) -> bool {
 
 /// The fewest insertions and deletions that turn one into the other, by Myers's method. `None` if over `MAX_EDITS`.
 fn edit_distance(left: &[&[u8]], right: &[&[u8]]) -> Option<usize> {
+    (left.len().abs_diff(right.len()) <= MAX_EDITS).then_some(())?;
     // For each diagonal, how far into `left` the edits so far can get. The middle one is where both are equally far.
     let middle = MAX_EDITS + 1;
     let mut furthest = vec![0; 2 * middle + 1];

@@ -147,16 +147,16 @@ impl Committer<'_> {
 
     /// The staged file with the patch in it, which it may be already. `None` if the patch does not fit there.
     fn staged_with(&self, patch: &FilePatch, applier: &Applier<'_>) -> Result<Option<(Text, File)>> {
-        let Some(path) = patch.after.as_ref().map(|after| &after.path) else { return Ok(None) };
+        let Some(new_path) = patch.after.as_ref().map(|after| &after.path) else { return Ok(None) };
         let step_of = |patch: FilePatch| -> Result<Option<Step>> {
             let Plan::Steps(steps) = applier.plan(&[patch], self.staged)? else { return Ok(None) };
-            Ok(steps.into_iter().find(|step| step.path == *path))
+            Ok(steps.into_iter().find(|step| step.path == *new_path))
         };
         let file = match step_of(patch.clone().reversed())? {
             Some(undone) => undone.before,
             None => step_of(patch.clone())?.and_then(|made| made.after),
         };
-        Ok(file.map(|file| (path.clone(), file)))
+        Ok(file.map(|file| (new_path.clone(), file)))
     }
 
     fn commit_paths(&self, selection: &Selection) -> Result<Committed> {

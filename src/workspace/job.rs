@@ -51,7 +51,8 @@ impl<'a> Job<'a> {
 
     /// The id in a shared ref's own file, if it has one. That spares starting git.
     pub fn loose_ref(&self, name: &str) -> Option<String> {
-        let file = name.starts_with("refs/").then(|| self.project.common_dir.join(name))?;
+        let is_on_file = name.starts_with("refs/") && !self.git.config.has("extensions.refstorage");
+        let file = is_on_file.then(|| self.project.common_dir.join(name))?;
         let id = read_small(&file).ok()??;
         is_object_id(id.trim_ascii_end()).then(|| String::from_utf8_lossy(id.trim_ascii_end()).into())
     }

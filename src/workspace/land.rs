@@ -195,14 +195,14 @@ impl Job<'_> {
         if work.commits.is_empty() {
             return Err(nothing(false));
         }
-        let Some((onto, (base_tree, merged_early))) = onto.zip(early) else {
+        let Some((onto, (base_tree, early_result))) = onto.zip(early) else {
             return self.first_candidate(&work, options);
         };
         let base_tree = base_tree?;
         self.check_depth(&work, onto)?;
 
         let merged = (work.can_merge && (strategy != Strategy::Rebase || work.has_merges()))
-            .then(|| merged_early.unwrap_or_else(|| self.merge(onto, tip)));
+            .then(|| early_result.unwrap_or_else(|| self.merge(onto, tip)));
         let (tree, side) = match merged {
             Some(Err(Halt::Failed(error))) => return Err(error.into()),
             Some(Ok(tree)) if strategy != Strategy::Rebase || self.contains(tip, onto)? => {

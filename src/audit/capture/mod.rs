@@ -162,7 +162,7 @@ impl Capture<'_> {
                 let module = module.filter(|_| is_git_dir(&path::on_disk(dir, path)));
                 // Each worktree has submodules of its own, which must not take each other's names.
                 let is_elsewhere = path.starts_with(b"worktrees/")
-                    && !path::on_disk(dir, path).starts_with(&place.git_dir.join("modules"));
+                    && !path::on_disk(dir, path).starts_with(place.git_dir.join("modules"));
                 found_modules.extend(module.map(|(_, name)| {
                     let name = if is_elsewhere { path::join(b".git", path) } else { name.into() };
                     Place::new(path::join(&place.name, &name), None, &path::on_disk(dir, path))

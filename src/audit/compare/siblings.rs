@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use super::history::{Ends, History};
 use crate::audit::change::{Change, Edit, Kind, Move};
 use crate::audit::policy::could_run_code;
-use crate::audit::state::Repository;
+use crate::audit::state::{Repository, Setting};
 use crate::error::Result;
 use crate::git::is_object_id;
 use crate::ledger::Entry;
@@ -68,9 +68,9 @@ impl Siblings<'_> {
 
     /// Whether the ledger has an entry of this name that it did not have before.
     fn is_noted(self, name: &[u8]) -> bool {
-        let [old, new] =
-            [self.before, self.after].map(|state| state.ledger.iter().filter(|entry| *entry.name == *name));
-        old.clone().count() < new.clone().count() || old.last() != new.last()
+        let [old, new] = [self.before, self.after]
+            .map(|state| -> Vec<_> { state.ledger.iter().filter(|entry| *entry.name == *name).collect() });
+        !new.is_empty() && (old.len() < new.len() || old.last() != new.last())
     }
 
     /// For the changes of the repository that the two states are of.
@@ -128,18 +128,18 @@ impl Siblings<'_> {
         let Some((worktree, b"config.worktree")) = change.file.as_deref().and_then(split_worktree) else {
             return false;
         };
-        let is_changed = |setting: &&_| {
-            let crate::audit::state::Setting { key, file, .. } = setting;
-            Some(key) == change.key.as_ref() && Some(file) == change.file.as_ref()
-        };
-        let is_copy = |digest| {
-            self.before.config.iter().any(|it| it.digest == digest && *it.file == *b".git/config.worktree")
+        let is_changed =
+            |it: &&Setting| Some(&it.key) == change.key.as_ref() && Some(&it.file) == change.file.as_ref();
+        let is_copy = |setting: &Setting| {
+            self.before
+                .config
+                .iter()
+                .any(|it| it.digest == setting.digest && *it.file == *b".git/config.worktree")
         };
         match change.edit {
             Some(Edit::Removed) => self.is_removed(worktree),
             Some(Edit::Added) => {
-                self.is_task(worktree)
-                    && self.after.config.iter().filter(is_changed).all(|it| is_copy(it.digest.clone()))
+                self.is_task(worktree) && self.after.config.iter().filter(is_changed).all(is_copy)
             }
             _ => false,
         }
