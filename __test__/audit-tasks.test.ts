@@ -2,7 +2,8 @@
 import { captureState, compareStates, judge } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { audit, hook, lineOf } from './support/audit'
-import { cloned, linked, SEED, withRemote } from './support/project'
+import { enableLfs, hasLfs, TRACK_LFS } from './support/faults'
+import { cloned, linked, projectOf, SEED, withRemote } from './support/project'
 import { gitIsAtLeast, Repo } from './support/repo'
 
 /** The findings that are not allowed, and whether git is safe to run. */
@@ -72,6 +73,15 @@ describe.each(Object.keys(PROJECTS))('in %s, other tasks raise no alarm', (name)
   })
 })
 
+test.runIf(hasLfs)('nor does the first commit of an LFS file', async () => {
+  enableLfs()
+  const { remote } = withRemote(`git lfs install --local; ${TRACK_LFS}; seq 9 > a.bin; ci`)
+  const { start } = await projectOf({ kind: 'clone', url: `file://${remote.dir}` })
+  const [audited, other] = [await start('audited'), await start('other')]
+  other.at.write('b.bin')
+  expect(await alarmsDuring(audited.dir, () => other.commit('m'))).toEqual([])
+})
+
 test('nor do they when a capture falls in the middle of their calls', async () => {
   const { start } = await cloned()
   const { dir } = await start('audited')
@@ -105,6 +115,11 @@ describe('what an agent does to another task is found', () => {
       hook(`${OTHER}/modules/lib/hooks/post-checkout`),
       ['.git/worktrees/other/modules/lib: hook post-checkout added', 'unsafe'],
     ],
+    [
+      'git init -q ~/own; echo "gitdir: $HOME/own/.git" > ../other/.git',
+      ['other .git/worktrees/other/.git added', 'unsafe'],
+    ],
+    ['git -C ../other/lib remote add new ./x', expect.arrayContaining(['unsafe'])],
     [hook('../other/hooks/pre-push'), ['hook pre-push added', 'unsafe']],
     ['git worktree remove --force ../other', expect.arrayContaining(['ref worktrees/other/HEAD deleted'])],
     [

@@ -81,6 +81,35 @@ describe('submodules', () => {
     ])
   })
 
+  test.each([
+    ['renames', 'git mv lib moved', 'cat moved/inner/f', 'inner'],
+    ['replaces with files', 'git rm -q lib; mkdir lib; echo plain > lib/f', 'cat lib/f', 'plain'],
+  ])('that the base %s follow too', async (_, change, read, expected) => {
+    const { user, start } = await linked(addingLibrary())
+    const task = await start('t')
+    user.sh(`${change}; ci`)
+    expect((await task.sync()).kind).toBe('updated')
+    expect([task.at.sh(`${read}; git status -s`), await task.remove()]).toEqual([
+      expected,
+      { kind: 'removed' },
+    ])
+  })
+
+  test.each([':', 'git submodule -q update --init'])(
+    'keep their edits through a rename and %s',
+    async (byHand) => {
+      const { user, start } = await linked(addingLibrary())
+      const task = await start('t')
+      task.at.sh('echo mine > lib/f')
+      user.sh('git mv lib moved; ci')
+      await task.sync()
+      task.at.sh(byHand)
+      expect([(await task.commit('m')).kind, (await task.remove()).reason]).toEqual(['blocked', 'dirty'])
+      const { backup } = await task.remove({ discard: true })
+      expect(user.sh(`git show ${backup}:lib/f`)).toBe('mine')
+    },
+  )
+
   test('that git’s protocol rules forbid are a warning, and the next start tries again', async () => {
     const { person, start } = await cloned(addingLibrary())
     person.sh('git config --global protocol.file.allow user')

@@ -10,7 +10,7 @@ use super::config::Config;
 use super::program::{Git, Version};
 use super::{GitOptions, Read, Worktree, environment};
 use crate::call::{Call, DEFAULT_TIMEOUT, HOOK_TIMEOUT, NETWORK_TIMEOUT};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::process::{Env, EnvChanges, Output};
 use crate::text::{self, Text};
 
@@ -134,6 +134,12 @@ impl Runner {
         let call = call.or_timeout(DEFAULT_TIMEOUT);
         let found =
             call.block_on(Worktree::discover_with(&self.dir, git, env, EnvChanges::default(), true, &call))?;
+        // Git would judge the files of that other folder, and call these clean whatever they hold.
+        if crate::path::resolve(&found.root) != crate::path::resolve(&self.dir) && self.git_dir.is_some() {
+            let dir = Text::from(self.dir.as_path());
+            let message = format!("The repository of {dir} has its work tree elsewhere.");
+            return Err(Error::new(Code::NotARepository, message).at(dir));
+        }
         Ok(Worktree { index_file: self.index_file.clone().unwrap_or(found.index_file), ..found })
     }
 
@@ -190,6 +196,11 @@ impl Runner {
             hooks.iter().fold(read, |read, hooks| read.config("core.hooksPath", Text::from(*hooks)))
         };
         hook.with(from_there).patient().output()
+    }
+
+    /// A refusal is no error: git-lfs leaves alone a hook that is not its own.
+    pub fn install_lfs_hooks(&self, call: &Call) -> Result<()> {
+        self.as_user(&["lfs", "update"], call).succeeds().map(drop)
     }
 
     /// False too if `ancestor` has been pruned.

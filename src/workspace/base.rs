@@ -96,8 +96,15 @@ impl Job<'_> {
         Ok(refs.find(|(_, found)| *found == name).map(|(id, _)| id.into()))
     }
 
-    /// Into a private ref, so that parallel fetches share no lock. `None` if the remote has no such branch.
+    /// `None` if the remote has no such branch.
     pub fn fetch_base(&self, remote: &str) -> Flow<Option<String>> {
+        let fetched = self.fetch_base_privately(remote)?;
+        self.track(remote, fetched.as_deref())?;
+        Ok(fetched)
+    }
+
+    /// Into a private ref, so that parallel fetches share no lock.
+    pub fn fetch_base_privately(&self, remote: &str) -> Flow<Option<String>> {
         let private = self.private_ref("base");
         let name = names::head(&self.record.base);
         let fetch =
@@ -127,15 +134,20 @@ impl Job<'_> {
                 );
             }
         }
-        let fetched = self.resolve(&private)?;
+        Ok(self.resolve(&private)?)
+    }
+
+    /// Moves a clone's tracking ref, for agents, who expect `origin/main`, and for a start without the network.
+    pub fn track(&self, remote: &str, fetched: Option<&str>) -> Result<()> {
+        let name = self.tracking_ref(remote);
         let is_behind =
-            self.project.record.kind == Kind::Clone && self.loose_ref(&self.tracking_ref(remote)) != fetched;
-        if let Some(commit) = fetched.as_ref().filter(|_| is_behind) {
-            // For agents, who expect `origin/main`, and for a start without the network. Another task may be at it too.
-            let update = self.git(&["update-ref", &self.tracking_ref(remote), commit]);
+            self.project.record.kind == Kind::Clone && self.loose_ref(&name).as_deref() != fetched;
+        if let Some(commit) = fetched.filter(|_| is_behind) {
+            // Another task may be at it too.
+            let update = self.git(&["update-ref", &name, commit]);
             update.with(|read| read.config("core.filesRefLockTimeout", "100")).succeeds()?;
         }
-        Ok(fetched)
+        Ok(())
     }
 
     pub fn tracking_ref(&self, remote: &str) -> String {

@@ -63,6 +63,7 @@ struct Attempt {
     change: RefChange,
     /// All that the commit was made from, besides the tip.
     recipe: String,
+    is_merge: bool,
 }
 
 pub async fn land(steps: &Steps, options: LandOptions, asker: Option<Asker>) -> Flow<Outcome> {
@@ -126,8 +127,10 @@ impl Job<'_> {
                 built => return built,
             }
         }
-        let fetched = self.fetch_base(remote)?;
-        self.build_on(plan, fetched.clone(), fetched.as_deref())
+        let fetched = self.fetch_base_privately(remote)?;
+        let build = || self.build_on(plan, fetched.clone(), fetched.as_deref());
+        let (tracked, built) = disk::both(|| self.track(remote, fetched.as_deref()), build);
+        tracked.map_err(Halt::from).and(built)
     }
 
     /// `current` is where the base must still be.
@@ -138,19 +141,21 @@ impl Job<'_> {
         onto: Option<&str>,
     ) -> Flow<Attempt> {
         let recipe = format!("{onto:?} {:?} {:?}", options.strategy.unwrap_or_default(), options.message);
-        let commit = match self.deferred_commit(tip, &recipe)? {
-            Some(commit) => commit,
-            None => self.candidate(tip, onto, options)?,
-        };
-        Ok(Attempt { change: self.change_of_base(current, commit), recipe })
+        let deferred = self.deferred_commit(tip, &recipe)?;
+        let merged = onto.filter(|_| deferred.is_none()).map(|onto| self.plain_merge(tip, onto, options));
+        let merged = merged.transpose()?.flatten();
+        let is_merge = merged.is_some() && options.strategy.unwrap_or_default() == Strategy::Merge;
+        let commit = deferred.or(merged).map_or_else(|| self.candidate(tip, onto, options), Ok)?;
+        Ok(Attempt { change: self.change_of_base(current, commit), recipe, is_merge })
     }
 
     /// Halts with the deferral if the base is checked out.
-    fn publish(&mut self, plan: &Plan, Attempt { change, recipe }: Attempt) -> Flow<Swap> {
+    fn publish(&mut self, plan: &Plan, Attempt { change, recipe, is_merge }: Attempt) -> Flow<Swap> {
         self.record.landings.push(Landing {
             tip: plan.tip.clone(),
             commit: Some(change.to.clone()),
             recipe: None,
+            is_merge,
         });
         self.save()?;
         let swap = match &plan.remote {
@@ -178,16 +183,39 @@ impl Job<'_> {
         same.and_then(|landing| landing.commit.as_ref()).map_or(Ok(None), |commit| self.resolve(commit))
     }
 
+    /// The commit for the usual case, in which the task has new work and it merges cleanly.
+    fn plain_merge(&self, tip: &str, onto: &str, options: &LandOptions) -> Flow<Option<String>> {
+        if options.strategy == Some(Strategy::Rebase) || self.project.common_dir.join("shallow").exists() {
+            return Ok(None);
+        }
+        let (merged, work) =
+            disk::both(|| (self.merge(onto, tip), self.tree_of(onto)), || self.mergeable_work(tip, onto));
+        match (work?, merged) {
+            (Some(_), (Err(Halt::Failed(error)), _) | (_, Err(error))) => Err(error.into()),
+            (Some(work), (Ok(tree), Ok(base_tree))) if tree != base_tree => {
+                Ok(Some(self.commit_of(&tree, [onto, tip], &work, options)?))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// The merge of `side` into `onto`, or for a squash its child.
+    fn commit_of(
+        &self,
+        tree: &str,
+        [onto, side]: [&str; 2],
+        work: &Work,
+        options: &LandOptions,
+    ) -> Result<String> {
+        let parents: &[&str] =
+            if options.strategy == Some(Strategy::Squash) { &[onto] } else { &[onto, side] };
+        self.commit_tree(tree, parents).input(self.message(work, options)?).text()
+    }
+
     /// Halts if there is nothing to land.
     fn candidate(&self, tip: &str, onto: Option<&str>, options: &LandOptions) -> Flow<String> {
         let strategy = options.strategy.unwrap_or_default();
-        // The merge is nearly always wanted, so it is made while the history is looked at.
-        let merge_early = || {
-            let onto = onto?;
-            Some((self.tree_of(onto), (strategy != Strategy::Rebase).then(|| self.merge(onto, tip))))
-        };
-        let (early, work) = disk::both(merge_early, || self.work(tip, onto));
-        let work = work?;
+        let work = self.work(tip, onto)?;
         let nothing = |had_changes: bool| {
             let has_landed = had_changes || work.landed_as.is_some();
             Halt::With(if has_landed { Outcome::AlreadyLanded } else { Outcome::Empty })
@@ -195,14 +223,12 @@ impl Job<'_> {
         if work.commits.is_empty() {
             return Err(nothing(false));
         }
-        let Some((onto, (base_tree, early_result))) = onto.zip(early) else {
-            return self.first_candidate(&work, options);
-        };
-        let base_tree = base_tree?;
+        let Some(onto) = onto else { return self.first_candidate(&work, options) };
+        let base_tree = self.tree_of(onto)?;
         self.check_depth(&work, onto)?;
 
         let merged = (work.can_merge && (strategy != Strategy::Rebase || work.has_merges()))
-            .then(|| early_result.unwrap_or_else(|| self.merge(onto, tip)));
+            .then(|| self.merge(onto, tip));
         let (tree, side) = match merged {
             Some(Err(Halt::Failed(error))) => return Err(error.into()),
             Some(Ok(tree)) if strategy != Strategy::Rebase || self.contains(tip, onto)? => {
@@ -221,14 +247,10 @@ impl Job<'_> {
             let start = work.start().map_or_else(|| self.empty_tree(), |start| self.tree_of(start))?;
             return Err(nothing(start != self.tree_of(tip)?));
         }
-        Ok(match strategy {
-            Strategy::Rebase => side,
-            Strategy::Merge => {
-                self.commit_tree(&tree, &[onto, &side]).input(self.message(&work, options)?).text()?
-            }
-            Strategy::Squash => {
-                self.commit_tree(&tree, &[onto]).input(self.message(&work, options)?).text()?
-            }
+        Ok(if strategy == Strategy::Rebase {
+            side
+        } else {
+            self.commit_of(&tree, [onto, &side], &work, options)?
         })
     }
 

@@ -29,6 +29,7 @@ mod review;
 mod set_up;
 mod start;
 mod steps;
+mod submodule_removal;
 mod submodule_update;
 mod submodules;
 mod sync;

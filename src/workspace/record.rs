@@ -79,12 +79,16 @@ pub struct Syncing {
 
 /// If the base contains `commit`, the work up to `tip` has landed.
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Landing {
     pub tip: String,
     /// `None` for a merged pull request whose commit is not known.
     pub commit: Option<String>,
     /// For a deferred landing: all that it was made from, so that asking again gives the same commit.
     pub recipe: Option<String>,
+    /// Whether `commit` is known to have `tip` as a parent, so that the history itself shows what has landed.
+    #[serde(default)]
+    pub is_merge: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

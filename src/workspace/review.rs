@@ -141,6 +141,7 @@ impl Job<'_> {
             tip: merged,
             commit: merge_commit.map(|commit| commit.oid).filter(is_id),
             recipe: None,
+            is_merge: false,
         };
         if state == "MERGED"
             && !self

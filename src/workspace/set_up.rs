@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::job::Job;
+use super::record::Kind;
 use crate::disk::{self, permissions};
 use crate::error::{IoContext, Result};
 use crate::path;
@@ -16,6 +17,7 @@ impl Job<'_> {
     pub fn set_up(&mut self, copy: Option<&[Text]>) -> Result<Vec<String>> {
         let mut warnings = self.copy_ignored_files(copy)?;
         warnings.extend(self.update_submodules()?);
+        self.install_lfs_hooks()?;
         warnings.extend(self.run_post_checkout()?);
         self.record.needs_set_up = false;
         self.save().map(|()| warnings)
@@ -34,6 +36,16 @@ impl Job<'_> {
         for name in disk::files_under(&keys, b"", self.call)? {
             let copy = path::on_disk(&target, &name);
             fs::copy(path::on_disk(&keys, &name), &copy).during("write", &copy)?;
+        }
+        Ok(())
+    }
+
+    /// Git-lfs would otherwise install them during some task's first commit, and alarm the audits of the others.
+    fn install_lfs_hooks(&self) -> Result<()> {
+        let Self { project, git, .. } = self;
+        let uses_lfs = project.common_dir.join("lfs").exists() && git.config.has("filter.lfs.clean");
+        if uses_lfs && project.record.kind != Kind::Link && !git.config.has("core.hookspath") {
+            git.install_lfs_hooks(self.call)?;
         }
         Ok(())
     }

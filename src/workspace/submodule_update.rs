@@ -10,8 +10,6 @@ use super::project::Folder;
 use super::submodules::Drift;
 use crate::error::{Error, IoContext, Result};
 use crate::git::{Mode, Runner, Submodule, SubmoduleUpdate, is_git_dir, repository_at};
-use crate::status::{IgnoreSubmodules, Ignored, StatusOptions};
-use crate::text::Text;
 use crate::{disk, path};
 
 /// A repository that has submodules: the task's worktree, or one of its submodules.
@@ -74,6 +72,11 @@ impl Job<'_> {
         let has_index = git_dir.join("index").exists();
         let head = if has_index { without_files.resolve("HEAD", self.call)? } else { None };
 
+        if checked_out.is_none() && has_index && self.has_other_checkout(&git_dir)? {
+            return Err(Error::invalid(
+                "it has been renamed, and its old folder holds other files or edits.",
+            ));
+        }
         if checked_out.is_none() || head.as_ref() != Some(&commit) {
             if checked_out.is_none()
                 && has_index
@@ -117,6 +120,14 @@ impl Job<'_> {
         })
     }
 
+    /// A second checkout would take the git directory over, and git would no longer see the edits in the first.
+    fn has_other_checkout(&self, git_dir: &Path) -> Result<bool> {
+        let config = self.git.without_work_tree(git_dir).with_config(self.call)?.config;
+        let Some(folder) = config.get("core.worktree") else { return Ok(false) };
+        let found = repository_at(&path::resolve(&path::on_disk(git_dir, folder)))?;
+        Ok(found.is_some_and(|found| path::resolve(&found) == path::resolve(git_dir)))
+    }
+
     /// Whether the pointer has moved, and the checkout has not.
     fn is_behind(
         &self,
@@ -157,40 +168,6 @@ impl Job<'_> {
             return Ok(false);
         }
         self.git.without_work_tree(git_dir).borrow_commit(git_dir, source, commit, self.call).map(|()| true)
-    }
-
-    /// Takes away the checkout of each submodule that `to` drops, if it holds nothing but its commit's files.
-    pub fn remove_dropped_submodules(&self, from: &str, to: &str) -> Result<()> {
-        if !self.record.has_submodules || !self.git_dir()?.join("modules").exists() {
-            return Ok(());
-        }
-        for change in self.git.changes(Some(from), to, self.call)? {
-            let dir = path::on_disk(&self.dir(), &change.path);
-            let is_dropped = change.before.mode == Mode::GITLINK && change.after.mode == Mode::NONE;
-            // The git directory must lie elsewhere, since it may hold commits of the task's.
-            if is_dropped && dir.join(".git").is_file() && self.holds_only(&change.path, change.before.id)? {
-                self.move_to_trash(&dir)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn holds_only(&self, path: &Text, commit: ObjectId) -> Result<bool> {
-        let Some(git) = self.nested_git(path)? else { return Ok(false) };
-        let entries = git.index_entries(self.call)?;
-        let hides_files = entries
-            .values()
-            .any(|it| it.is_assumed_unchanged || it.skips_worktree || it.blob.mode == Mode::GITLINK);
-        let options = StatusOptions {
-            ignored: Some(Ignored::Traditional),
-            ignore_submodules: Some(IgnoreSubmodules::None),
-            ..StatusOptions::without_renames(None)
-        };
-        let status = super::index::engine(&git, self.call)?.entries(&options, self.call)?;
-        Ok(!hides_files
-            && status.entries.is_empty()
-            && status.warnings.is_empty()
-            && git.resolve("HEAD", self.call)? == Some(commit.to_string()))
     }
 }
 

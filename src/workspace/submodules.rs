@@ -8,7 +8,7 @@ use gix_hash::ObjectId;
 use super::index;
 use super::job::Job;
 use crate::disk;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{Mode, Runner, repository_at};
 use crate::path;
 use crate::status::{IgnoreSubmodules, Untracked};
@@ -105,7 +105,7 @@ impl Job<'_> {
             let is_directory = path::on_disk(&dir, path).symlink_metadata().is_ok_and(|found| found.is_dir());
             return Ok(is_directory && !disk::files_under(&dir, path, self.call)?.is_empty());
         };
-        let engine = index::engine(&git, self.call)?;
+        let Some(engine) = Error::unless_broken(index::engine(&git, self.call))? else { return Ok(true) };
         crate::status::has_entries(&index::status(
             &engine,
             Untracked::Normal,

@@ -2,7 +2,7 @@
 
 use super::checkout::Blockers;
 use super::job::Job;
-use super::outcome::{Flow, Outcome};
+use super::outcome::{Flow, Halt, Outcome};
 use super::record::Syncing;
 use super::ref_change::{RefChange, Swap};
 use crate::error::Result;
@@ -11,16 +11,9 @@ impl Job<'_> {
     /// Gives the warnings too, which are about submodules.
     pub fn sync(&mut self) -> Flow<(Outcome, Vec<String>)> {
         let outcome = self.rebase()?;
-        let follow = || {
-            if let Outcome::Updated { from, to } = &outcome
-                && !from.is_empty()
-            {
-                self.remove_dropped_submodules(from, to)?;
-            }
-            self.update_submodules()
-        };
         // The branch has moved by now, whatever becomes of its submodules. The next sync tries them again.
-        let warnings = follow()
+        let warnings = self.update_submodules();
+        let warnings = warnings
             .unwrap_or_else(|error| vec![format!("warning: the submodules were not updated: {error}")]);
         Ok((outcome, warnings))
     }
@@ -62,7 +55,13 @@ impl Job<'_> {
         self.record.syncing = Some(Syncing { change: change.clone(), onto, landed_as });
         self.save()?;
         self.note(&change.name, tip.as_deref(), Some(&rebased));
-        self.checkout()?.move_branch(&change, Blockers::AnyChange)?.or_blocked()?;
+        tip.as_ref().map_or(Ok(()), |tip| self.empty_dropped_submodules(tip, &rebased))?;
+        let moved = self.checkout()?.move_branch(&change, Blockers::AnyChange).and_then(Swap::or_blocked);
+        if matches!(moved, Err(Halt::With(_))) {
+            // The sync is off, so what was emptied for it comes back.
+            self.update_submodules()?;
+        }
+        moved?;
         self.end_sync(Some(Swap::Done))?;
         Ok(Outcome::Updated { from: tip.unwrap_or_default(), to: rebased })
     }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::job::Job;
 use super::outcome::{Block, Flow, Halt, Outcome, Unavailability};
+use super::record::Landing;
 use crate::error::Result;
 
 pub struct Work {
@@ -38,6 +39,17 @@ impl Work {
 
 impl Job<'_> {
     pub fn work(&self, tip: &str, onto: Option<&str>) -> Flow<Work> {
+        self.work_after(&self.record.landings.iter().collect::<Vec<_>>(), tip, onto)
+    }
+
+    /// The work, if there is some and a merge would land just that. The cost does not grow with earlier merges.
+    pub fn mergeable_work(&self, tip: &str, onto: &str) -> Flow<Option<Work>> {
+        let others: Vec<_> = self.record.landings.iter().filter(|landing| !landing.is_merge).collect();
+        let work = self.work_after(&others, tip, Some(onto))?;
+        Ok((work.can_merge && !work.commits.is_empty()).then_some(work))
+    }
+
+    fn work_after(&self, landings: &[&Landing], tip: &str, onto: Option<&str>) -> Flow<Work> {
         let is_in_base = |commit: &str| onto.map_or(Ok(false), |onto| self.contains(onto, commit));
         let mut landed_as = None;
         if let Some(commit) = &self.record.landed_as {
@@ -53,12 +65,12 @@ impl Job<'_> {
         // A merge must not bring in these. It may bring in a squashed tip along with its squash.
         let mut unmergeable = forks.clone();
         let mut last_unmergeable = None;
-        let published = self.record.landings.iter().filter_map(|landing| landing.commit.as_deref());
+        let published = landings.iter().filter_map(|landing| landing.commit.as_deref());
         let in_base = onto.map_or(Ok(HashSet::new()), |onto| {
             self.git.ancestors_among(onto, published.collect(), self.call)
         })?;
         let outside_tip = self.git.unreachable_among(tip, &in_base, self.call)?;
-        for landing in &self.record.landings {
+        for landing in landings {
             let commit = landing.commit.as_deref();
             if commit.is_some_and(|commit| !in_base.contains(commit)) {
                 continue;

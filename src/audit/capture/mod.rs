@@ -21,7 +21,7 @@ use super::objects::Objects;
 use super::state::{Repository, State, VERSION, digest};
 use crate::call::Call;
 use crate::error::{Code, Result};
-use crate::git::{Index, Isolated, is_git_dir};
+use crate::git::{Index, Isolated, git_dir_at, is_git_dir, linked_root};
 use crate::text::Text;
 use crate::{disk, ledger, path};
 
@@ -83,6 +83,13 @@ fn task_in(prefix: &[u8], git_dir: &Path) -> Option<(Text, Text)> {
     Some((name.into(), ledger::task_branch(git_dir).filter(|_| is_usual)?))
 }
 
+/// The `.git` of a linked worktree, if it leads git to another directory than `git_dir`.
+fn stray_pointer(git_dir: &Path) -> Result<Option<PathBuf>> {
+    let Some(root) = linked_root(git_dir)? else { return Ok(None) };
+    let is_stray = git_dir_at(&root)?.is_some_and(|found| path::resolve(&found) != path::resolve(git_dir));
+    Ok(is_stray.then(|| root.join(".git")))
+}
+
 fn pointer(place: &Place) -> String {
     files::digest_of(&place.root.as_ref().map_or(place.git_dir.clone(), |root| root.join(".git")))
 }
@@ -127,6 +134,11 @@ impl Capture<'_> {
                     (true, _) => repository.refs.push((name, value)),
                     (false, _) => repository.refs.push(([&**prefix, &name].concat().into(), value)),
                 }
+            }
+            if task_in(prefix, dir).is_some() {
+                repository.others.extend(
+                    stray_pointer(dir)?.map(|file| (place.spell(&dir.join(".git")), files::digest_of(&file))),
+                );
             }
             let file = dir.join("index");
             match Index::read(&file, dir, kind).as_ref().map(PackedIndex::of) {

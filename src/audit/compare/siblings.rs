@@ -18,7 +18,7 @@ use crate::text::Text;
 /// What `git worktree add` and a task's start write in a worktree's git directory.
 const FILES_OF_A_START: [&str; 5] =
     ["commondir", "git-crypt/keys/", "gitdir", "info/sparse-checkout", "locked"];
-/// What a clone of a submodule sets, by section and last part.
+/// What a clone of a submodule sets, by first and last part.
 const KEYS_OF_A_CLONE: [(&str, &[&str]); 5] = [
     (
         "core",
@@ -34,9 +34,9 @@ const KEYS_OF_A_CLONE: [(&str, &[&str]); 5] = [
         ],
     ),
     ("extensions", &["objectformat", "refstorage"]),
-    ("remote", &["fetch", "url"]),
+    ("remote.origin", &["fetch", "url"]),
     ("lfs", &["repositoryformatversion"]),
-    ("submodule", &["active"]),
+    ("submodule", &["active", "url"]),
 ];
 
 #[derive(Clone, Copy)]
@@ -154,7 +154,7 @@ impl Siblings<'_> {
         }
         let is_of_a_clone = |key: &Text| {
             let is_listed = |(section, names): &(&str, &[&str])| {
-                key.split_str(".").next() == Some(section.as_bytes())
+                key.strip_prefix(section.as_bytes()).is_some_and(|rest| rest.starts_with(b"."))
                     && names.iter().any(|name| key.rsplit_str(".").next() == Some(name.as_bytes()))
             };
             KEYS_OF_A_CLONE.iter().any(is_listed)
@@ -166,6 +166,8 @@ impl Siblings<'_> {
             {
                 true
             }
+            // A sync that renames the submodule moves its checkout.
+            Kind::Config if change.key.as_deref() == Some(b"core.worktree") => true,
             // A clone's own branches come and go with its checkout, and any later ones are the other agent's.
             Kind::Ref => {
                 change.movement != Some(Move::Deleted)
