@@ -129,8 +129,8 @@ impl Job<'_> {
         }
         let fetched = self.fetch_base_privately(remote)?;
         let build = || self.build_on(plan, fetched.clone(), fetched.as_deref());
-        let (tracked, built) = disk::both(|| self.track(remote, fetched.as_deref()), build);
-        tracked.map_err(Halt::from).and(built)
+        let (tracked, attempt) = disk::both(|| self.track(remote, fetched.as_deref()), build);
+        tracked.map_err(Halt::from).and(attempt)
     }
 
     /// `current` is where the base must still be.
