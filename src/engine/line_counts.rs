@@ -79,10 +79,7 @@ impl Engine {
                 },
                 || numstat::of_untracked(&self.worktree, new, call),
             );
-            let mut of_changed = match of_changed {
-                Err(error) if self.worktree.wanted_to_fetch(&error, call) => None,
-                counts => Some(counts?),
-            };
+            let mut of_changed = self.worktree.unless_unfetched(of_changed, call)?;
             is_whole = of_changed.is_some();
             let of_new = of_new?;
             for entry in entries.iter_mut() {

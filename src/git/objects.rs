@@ -88,11 +88,19 @@ impl Worktree {
 
     /// As `blob`, for the one at `path` that the caller cannot do without. Blocks.
     pub fn required_blob(&self, id: &gix_hash::oid, path: &Text, call: &Call) -> Result<Vec<u8>> {
-        self.blob(id, call)?.ok_or_else(|| {
+        self.unless_unfetched(self.blob(id, call), call)?.flatten().ok_or_else(|| {
             let cause = "The repository is damaged, or is a partial clone that has not fetched it.";
             Error::new(Code::GitFailed, format!("The object {id} of {path} is missing. {cause}"))
                 .at(path.clone())
         })
+    }
+
+    /// `None` if a read failed for an object that a partial clone lacks. Only newer gits call that missing. Blocks.
+    pub fn unless_unfetched<T>(&self, read: Result<T>, call: &Call) -> Result<Option<T>> {
+        match read {
+            Err(error) if self.wanted_to_fetch(&error, call) => Ok(None),
+            read => read.map(Some),
+        }
     }
 
     /// The content of each blob, or `None` for one that is missing.

@@ -64,9 +64,9 @@ impl<'a> Sources<'a> {
         if let Some(bytes) = self.fetched.get(&id).cloned().or_else(|| objects.blob(&id)) {
             return Ok(Content::Bytes(bytes));
         }
-        let sizes =
-            self.call.block_on(self.worktree.sizes(&[id.to_string().into_bytes().into()], self.call))?;
-        if sizes[0] > Some(MAX_FILE_BYTES) {
+        let sizes = self.call.block_on(self.worktree.sizes(&[id.to_string().into_bytes().into()], self.call));
+        if self.worktree.unless_unfetched(sizes, self.call)?.and_then(|sizes| sizes[0]) > Some(MAX_FILE_BYTES)
+        {
             return Ok(Content::TooLarge);
         }
         self.worktree.required_blob(&id, path, self.call).map(Content::Bytes)
