@@ -292,3 +292,13 @@ test('a file is not patched past a filter that `trusted: false` withholds', asyn
   })
   await expectApplies(handle, creating('plain'))
 })
+
+test('under `trusted: false`, writing the index runs no filter on a racy entry beside the patch', async () => {
+  const repo =
+    Repo.make(`echo 'racy filter=x' > .gitattributes; echo 1 | tee racy > flagged; touch -d '+1 hour' racy; ci
+    git update-index --assume-unchanged flagged; git config filter.x.clean 'touch ~/ran; cat'`)
+  const patch = `${creating('new')}--- a/flagged\n+++ b/flagged\n@@ -1 +1 @@\n-1\n+2\n`
+  await expectApplies(await repo.open({ trusted: false }), patch, { to: 'index' })
+  expect(repo.sh('ls ~')).not.toContain('ran')
+  expect(repo.sh('git ls-files -v flagged new; git show :flagged')).toBe('h flagged\nH new\n2')
+})

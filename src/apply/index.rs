@@ -1,7 +1,6 @@
 //! An index as a patch sees it, and the changing of its entries.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use super::{File, Found, Target};
 use crate::call::Call;
@@ -89,8 +88,8 @@ impl<'a> StagedFiles<'a> {
         Ok(entries)
     }
 
-    /// Sets the entries, each of which keeps its flags. False if another git keeps the lock in `git_dir`.
-    pub fn set(&self, entries: &[(Text, Blob)], git_dir: &Path, call: &Call) -> Result<bool> {
+    /// Sets the entries in the user's index, where each keeps its flags. False if another git keeps the lock.
+    pub fn set(&self, entries: &[(Text, Blob)], call: &Call) -> Result<bool> {
         let kept = || entries.iter().filter(|(_, blob)| blob.mode != Mode::NONE).map(|(path, _)| path);
         let with_flag = |has_it: fn(&Listed) -> bool| -> Vec<_> {
             kept().filter(|path| self.entries.get(*path).is_some_and(has_it)).collect()
@@ -105,10 +104,8 @@ impl<'a> StagedFiles<'a> {
             .map(|(flag, paths)| self.git.set_flag(flag, paths, call));
         let set = self.git.set_entries(entries.iter().map(|(path, blob)| (path, *blob)).collect(), call);
         for step in (!entries.is_empty()).then_some(set).into_iter().chain(flags) {
-            match step.output_once_unlocked(git_dir)? {
-                None => return Ok(false),
-                Some(output) if !output.succeeded() => return Err(step.read.failure(output)),
-                Some(_) => {}
+            if !self.worktree.change_index(step, call)? {
+                return Ok(false);
             }
         }
         Ok(true)

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
 use super::diff::{RAW, raw_changes};
-use super::{Blob, Mode, RawChange, Read, Runner, Step};
+use super::{Blob, Mode, RawChange, Read, Runner, Step, Worktree};
 use crate::call::Call;
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::error::{Code, Error, IoContext, Result};
@@ -38,6 +38,30 @@ fn parse_listed(record: &[u8]) -> Option<(Text, Listed)> {
         is_assumed_unchanged: tag.is_ascii_lowercase(),
     };
     Some((path.into(), listed))
+}
+
+impl Worktree {
+    /// Readies a git that writes the index. It runs the filter of any racy entry, even one that it does not change.
+    pub fn guard_step<'a>(&self, mut step: Step<'a>, call: &Call) -> Result<Step<'a>> {
+        step.read = call.block_on(self.guard_filters(step.read, call))?;
+        Ok(step)
+    }
+
+    /// Runs a git that writes the index and must succeed. False if another git keeps the lock.
+    pub fn change_index(&self, step: Step<'_>, call: &Call) -> Result<bool> {
+        let step = self.guard_step(step, call)?;
+        match step.output_once_unlocked(&self.git_dir)? {
+            Some(output) if !output.succeeded() => Err(step.read.failure(output)),
+            output => Ok(output.is_some()),
+        }
+    }
+
+    pub fn index_lock_error(&self) -> Error {
+        let lock = Text::from(self.git_dir.join("index.lock").as_path());
+        let message =
+            format!("Could not change the index: {lock} exists. If no git is running there, delete it.");
+        Error::new(Code::Locked, message).at(lock)
+    }
 }
 
 impl Runner {

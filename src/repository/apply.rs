@@ -5,10 +5,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::Repository;
 use crate::apply::{Applier, Plan, SavedFiles, StagedFiles, Step};
 use crate::call::{Call, NETWORK_TIMEOUT, lock};
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::git::wait_for_index;
 use crate::patch::{self, FilePatch};
-use crate::text::Text;
 use crate::wire::{self, Reply};
 
 #[derive(Deserialize)]
@@ -83,7 +82,7 @@ impl Repository {
         let git = worktree.runner(call)?;
         loop {
             if writes && !wait_for_index(&worktree.git_dir) {
-                return Err(self.index_is_locked());
+                return Err(worktree.index_lock_error());
             }
             let stamp = worktree.index_stamp();
             let staged = StagedFiles::of_user(worktree, &git, call)?;
@@ -96,16 +95,9 @@ impl Repository {
                 && (worktree.index_stamp() == stamp
                     || staged.is_current_at(entries.iter().map(|(path, _)| path))?);
             if is_unchanged {
-                let is_set = staged.set(&entries, &worktree.git_dir, &call.commit()?)?;
-                return if is_set { Ok(plan) } else { Err(self.index_is_locked()) };
+                let is_set = staged.set(&entries, &call.commit()?)?;
+                return if is_set { Ok(plan) } else { Err(worktree.index_lock_error()) };
             }
         }
-    }
-
-    fn index_is_locked(&self) -> Error {
-        let lock = Text::from(self.worktree.git_dir.join("index.lock").as_path());
-        let message =
-            format!("Could not change the index: {lock} exists. If no git is running there, delete it.");
-        Error::new(Code::Locked, message).at(lock)
     }
 }

@@ -56,7 +56,7 @@ impl<'a> CatchUp<'a> {
                     differing.filter(|it| self.whole.contains(&it.path)).map(|it| (it.path, it.before)),
                 );
             }
-            if staged.set(&entries, git_dir, call)? {
+            if staged.set(&entries, call)? {
                 return git.refresh(call).succeeds().map(|_| conflicts);
             }
         }

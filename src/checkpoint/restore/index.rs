@@ -10,7 +10,7 @@ use crate::checkpoint::job::{Job, Loaded};
 use crate::checkpoint::staging::{self, StagedEntry, Staging};
 use crate::checkpoint::state::State;
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{Blob, ContentId, Mode, Step, Worktree, wait_for_index};
+use crate::git::{Blob, ContentId, Worktree, wait_for_index};
 use crate::path;
 use crate::status::Selection;
 use crate::text::Text;
@@ -147,13 +147,6 @@ fn in_the_way(after: &Staging, current: &Staging) -> Vec<Text> {
         .collect()
 }
 
-fn locked(worktree: &Worktree) -> Error {
-    let lock = Text::from(worktree.git_dir.join("index.lock").as_path());
-    let message =
-        format!("Could not change the index: {lock} exists. If no git is running there, delete it.");
-    Error::new(Code::Locked, message).at(lock)
-}
-
 impl IndexPlan {
     pub fn lost_blobs(&self) -> impl Iterator<Item = ContentId> {
         self.lost.keys().copied()
@@ -168,7 +161,7 @@ impl IndexPlan {
         call: &Call,
     ) -> Result<()> {
         if !self.after.is_empty() && !wait_for_index(&worktree.git_dir) {
-            return Err(locked(worktree));
+            return Err(worktree.index_lock_error());
         }
         if self.lost.is_empty() {
             return Ok(());
@@ -189,16 +182,10 @@ impl IndexPlan {
             return Ok(());
         }
         let git = worktree.runner(call)?;
-        let guarded = |mut step: Step<'_>| {
-            step.read = call.block_on(worktree.guard_filters(step.read, call))?;
-            Ok::<_, Error>((step.output_once_unlocked(&worktree.git_dir)?, step.read))
+        let change = |step| {
+            worktree.change_index(step, call)?.then_some(()).ok_or_else(|| worktree.index_lock_error())
         };
-        let change = |step| match guarded(step)? {
-            (None, _) => Err(locked(worktree)),
-            (Some(output), read) if !output.succeeded() => Err(read.failure(output)),
-            _ => Ok(()),
-        };
-        let removal = Blob { mode: Mode::NONE, id: worktree.hash_kind()?.null() };
+        let removal = Blob::none(worktree.hash_kind()?);
         let mut entries = Vec::new();
         let mut intended = Vec::new();
         for (path, stages) in &self.after {
@@ -225,6 +212,6 @@ impl IndexPlan {
                 change(git.set_flag(flag, &paths, call))?;
             }
         }
-        guarded(git.refresh(call)).map(drop)
+        worktree.guard_step(git.refresh(call), call)?.output_once_unlocked(&worktree.git_dir).map(drop)
     }
 }
