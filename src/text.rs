@@ -45,6 +45,23 @@ pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split_str("\0").filter(|record| !record.is_empty())
 }
 
+/// The input of a git command with `-z --stdin`.
+pub fn as_records(names: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    names.iter().flat_map(|name| [name.as_ref(), b"\0"].concat()).collect()
+}
+
+/// The records of a `--format` whose `N` fields each end in a NUL. `None` if the last one is cut short.
+pub fn formatted_records<const N: usize>(output: &[u8]) -> Option<Vec<[&[u8]; N]>> {
+    let fields: Vec<_> = output.split_str("\0").collect();
+    let (records, [b"" | b"\n"]) = fields.as_chunks::<N>() else { return None };
+    let mut records = records.to_vec();
+    for record in &mut records {
+        // The newline that ends a record comes before the next one's first field.
+        record[0] = record[0].strip_prefix(b"\n").unwrap_or(record[0]);
+    }
+    Some(records)
+}
+
 /// Stands for `value` in a cache. It is not the same in every release, nor proof against someone who seeks a collision.
 pub fn digest(value: &impl std::hash::Hash) -> u128 {
     /// Hashing one run of bytes is far quicker than feeding the hasher field by field.
@@ -132,15 +149,15 @@ impl Serialize for Text {
 
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Content(text) = Content::deserialize(deserializer)?;
+        let TextWithNul(text) = TextWithNul::deserialize(deserializer)?;
         if text.contains(&0) { Err(de::Error::custom("it contains a NUL character")) } else { Ok(text) }
     }
 }
 
 /// A string that may hold a NUL, as a file's content can and no name does.
-pub struct Content(pub Text);
+pub struct TextWithNul(pub Text);
 
-impl<'de> Deserialize<'de> for Content {
+impl<'de> Deserialize<'de> for TextWithNul {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Visitor;
         impl de::Visitor<'_> for Visitor {

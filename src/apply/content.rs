@@ -14,9 +14,9 @@ use crate::git::{ContentId, Direction, Mode};
 use crate::patch::{BinaryHunk, Body, FilePatch, Hunk, Side, positions};
 use crate::text::Text;
 
-pub struct Content {
+pub struct PatchedContent {
     pub bytes: Vec<u8>,
-    /// Whether, before any conversion, it was the blob that the patch names as its result.
+    /// Whether, before any conversion, the content was the blob that the patch names as its result.
     pub is_as_named: bool,
 }
 
@@ -28,7 +28,7 @@ enum Form {
 }
 
 /// Reads the work tree's version of the file, in the form of the patch.
-type Witness<'a> = Option<&'a dyn Fn() -> Result<Option<Vec<u8>>>>;
+type ReadWorkTree<'a> = Option<&'a dyn Fn() -> Result<Option<Vec<u8>>>>;
 
 impl Applier<'_> {
     /// `None` if the patch does not fit. `mode` is the file's new one.
@@ -38,7 +38,7 @@ impl Applier<'_> {
         file: Option<&File>,
         mode: Mode,
         is_in_work_tree: bool,
-    ) -> Result<Option<Content>> {
+    ) -> Result<Option<PatchedContent>> {
         let bytes = file.map_or(&[][..], |file| &file.bytes);
         let file_path = if is_in_work_tree { patch.paths().next() } else { patch.paths().last() };
         let file_path = file_path.expect("a patch names a file");
@@ -71,7 +71,7 @@ impl Applier<'_> {
         patch: &FilePatch,
         file_path: &Text,
         file: Option<&File>,
-    ) -> Result<Option<Content>> {
+    ) -> Result<Option<PatchedContent>> {
         let bytes = file.map_or(&[][..], |file| &file.bytes);
         let blob = if file.is_some() { self.to_blob(file_path, bytes)? } else { Vec::new() };
         let Some(patched) = self.patch_bytes(patch, &blob, None)? else { return Ok(None) };
@@ -82,7 +82,7 @@ impl Applier<'_> {
             }
             _ => self.with_line_endings(patched.bytes, [bytes, &blob], self.attributes[file_path])?,
         };
-        Ok(bytes.map(|bytes| Content { bytes, ..patched }))
+        Ok(bytes.map(|bytes| PatchedContent { bytes, ..patched }))
     }
 
     /// The lines that `patched` keeps of `blob` keep the endings that they have in `file`. New ones get its usual ending.
@@ -118,7 +118,7 @@ impl Applier<'_> {
         patch: &FilePatch,
         file_path: &Text,
         blob: Option<&File>,
-    ) -> Result<Option<Content>> {
+    ) -> Result<Option<PatchedContent>> {
         let conversion = self.attributes[file_path].conversion;
         let bytes = blob.map_or(&[][..], |blob| &blob.bytes);
         if conversion != Conversion::Other {
@@ -133,7 +133,7 @@ impl Applier<'_> {
         let file = if blob.is_some() { convert(bytes, Direction::Smudge)? } else { Vec::new() };
         match self.patch_bytes(patch, &file, Some(&|| self.work_tree_bytes(file_path)))? {
             Some(patched) if patch.after.is_some() => {
-                Ok(Some(Content { bytes: convert(&patched.bytes, Direction::Clean)?, ..patched }))
+                Ok(Some(PatchedContent { bytes: convert(&patched.bytes, Direction::Clean)?, ..patched }))
             }
             deleted => Ok(deleted),
         }
@@ -161,11 +161,16 @@ impl Applier<'_> {
         Ok(conversion.to_blob(bytes, staged_blob)?.unwrap_or_else(|| bytes.into()))
     }
 
-    /// `bytes` and the patch have the same form.
-    fn patch_bytes(&self, patch: &FilePatch, bytes: &[u8], witness: Witness<'_>) -> Result<Option<Content>> {
+    /// Patches `bytes`, which have the same form as the patch. `None` if it does not fit.
+    fn patch_bytes(
+        &self,
+        patch: &FilePatch,
+        bytes: &[u8],
+        read_work_tree: ReadWorkTree<'_>,
+    ) -> Result<Option<PatchedContent>> {
         let patched = match &patch.body {
             Body::Text(hunks) if hunks.is_empty() => Some(bytes.into()),
-            Body::Text(hunks) => self.patch_text(patch, hunks, bytes, witness)?,
+            Body::Text(hunks) => self.patch_text(patch, hunks, bytes, read_work_tree)?,
             Body::Binary { before, after } => {
                 let is_expected = patch.before.is_none()
                     || self.is_named(bytes, patch.before.as_ref())?
@@ -175,7 +180,7 @@ impl Applier<'_> {
         };
         let Some(bytes) = patched else { return Ok(None) };
         let is_as_named = patch.notes.is_partial && self.is_named(&bytes, patch.after.as_ref())?;
-        Ok(Some(Content { bytes, is_as_named }))
+        Ok(Some(PatchedContent { bytes, is_as_named }))
     }
 
     fn patch_text(
@@ -183,7 +188,7 @@ impl Applier<'_> {
         patch: &FilePatch,
         hunks: &[Hunk],
         text: &[u8],
-        witness: Witness<'_>,
+        read_work_tree: ReadWorkTree<'_>,
     ) -> Result<Option<Vec<u8>>> {
         let by_line_numbers = || hunks::apply(patch, hunks, text, Guide::LineNumbers, self.call);
         if patch.before.is_none() || patch.after.is_none() {
@@ -215,8 +220,8 @@ impl Applier<'_> {
         }
         // A hunk without context would seem to be in any file.
         let has_context = hunks.iter().all(|hunk| hunk.context() != [0, 0]);
-        if let Some(witness) = witness.filter(|_| !patch.is_reversed)
-            && let Some(edited) = witness()?
+        if let Some(read_work_tree) = read_work_tree.filter(|_| !patch.is_reversed)
+            && let Some(edited) = read_work_tree()?
             && (has_context || self.is_named(&edited, patch.after.as_ref())?)
             && let Some(without) = self.patch_bytes(&patch.clone().reversed(), &edited, None)?
         {

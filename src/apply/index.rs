@@ -12,14 +12,14 @@ use crate::{patch, path};
 pub struct StagedFiles<'a> {
     worktree: &'a Worktree,
     git: &'a Runner,
-    /// Without those that are only marked for adding.
+    /// The index's entries, without those of `git add -N` if it is the user's.
     pub entries: BTreeMap<Text, Listed>,
     objects: ObjectStore<'a>,
     call: &'a Call,
 }
 
 impl<'a> StagedFiles<'a> {
-    /// Of the user's index, which must be that of `git`.
+    /// Reads the user's index, which must be the one that `git` uses.
     pub fn of_user(worktree: &'a Worktree, git: &'a Runner, call: &'a Call) -> Result<Self> {
         let mut files = Self::of(worktree, git, call)?;
         let empty_blob = worktree.hash_kind()?.empty_blob();

@@ -63,7 +63,7 @@ pub trait Target {
 pub struct Applier<'a> {
     worktree: &'a Worktree,
     pub work_tree: WorkTree<'a>,
-    /// Of each path that the patch names.
+    /// The attributes of each path that the patch names.
     attributes: HashMap<Text, FileAttributes>,
     saved: SavedFiles,
     taken: &'a TakenHunks,

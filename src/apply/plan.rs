@@ -38,7 +38,7 @@ struct Planner<'a> {
     results: BTreeMap<Text, Option<Patched>>,
     /// Files whose paths are taken. A later part of the patch may free them, as when two files trade names.
     waiting: BTreeMap<Text, Patched>,
-    /// Each with its source's path, and the content that the source must come to have.
+    /// The copies that a reversed patch deletes, each with its source's path and the content that the source must come to have.
     removed_copies: Vec<(Text, Text, Vec<u8>)>,
 }
 

@@ -19,7 +19,7 @@ impl SavedFiles {
         Self { folders, by_id: OnceCell::new() }
     }
 
-    /// Those whose ids start with these digits. One that cannot be read is passed over, since it is only a guide.
+    /// The saved files whose ids start with these digits. One that cannot be read is passed over, since it is only a guide.
     pub(super) fn starting_with(&self, digits: &Text) -> impl Iterator<Item = Vec<u8>> {
         let by_id = self.by_id.get_or_init(|| {
             let entries = self.folders.iter().flat_map(std::fs::read_dir).flatten().flatten();

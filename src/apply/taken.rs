@@ -11,7 +11,7 @@ use crate::text;
 
 const REMEMBERED_TEXTS: usize = 1024;
 
-/// By the digest of a diff's ids and a text, so nothing here can go stale.
+/// What recent texts have taken. The key is a digest of the diff's ids and the text, so no entry can go stale.
 #[derive(Default)]
 pub struct TakenHunks(Mutex<VecDeque<(u128, Taken)>>);
 

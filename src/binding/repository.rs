@@ -16,7 +16,7 @@ use crate::call::Call;
 use crate::diff::FileDiff;
 use crate::error::{Error, Result};
 use crate::repository::Repository;
-use crate::text::{Content, Text};
+use crate::text::{Text, TextWithNul};
 use crate::wire::{self, Reply};
 
 #[napi]
@@ -243,9 +243,9 @@ impl RepositoryHandle {
 fn decode_patch(json: &str) -> Result<Option<Text>> {
     #[derive(Deserialize)]
     struct Arguments {
-        patch: Option<Content>,
+        patch: Option<TextWithNul>,
     }
-    Ok(wire::arguments::<Arguments>(json)?.patch.map(|Content(patch)| patch))
+    Ok(wire::arguments::<Arguments>(json)?.patch.map(|TextWithNul(patch)| patch))
 }
 
 fn no_patch() -> Error {

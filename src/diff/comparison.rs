@@ -59,12 +59,14 @@ impl<'a> Comparison<'a> {
         let Differ { options, worktree, call, .. } = *self.differ;
         let stripped = (options.ignore_whitespace == Some(true)).then(|| stripped(texts));
         let [old, new] = stripped.as_ref().map_or(texts, |[old, new]| [old, new]);
-        if let Some(counts) = (!options.wants_patches()).then(|| count_lines(old, new)).flatten() {
-            self.counts = counts;
-        } else {
+        self.counts = if options.wants_patches() {
             self.lines = changed_lines(old, new, worktree, call)?;
-            self.counts = counts_of(&self.lines);
-        }
+            counts_of(&self.lines)
+        } else if let Some(counts) = count_lines(old, new) {
+            counts
+        } else {
+            counts_of(&worktree.changed_lines(old, new, call)?)
+        };
         Ok(())
     }
 

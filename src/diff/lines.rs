@@ -17,7 +17,7 @@ pub fn is_binary(bytes: &[u8]) -> bool {
     bytes[..bytes.len().min(BINARY_TEST_BYTES)].contains(&0)
 }
 
-/// They add and remove as many lines as git's would.
+/// The runs of lines that differ. They add and remove as many lines as git's would.
 ///
 /// A comparison in this process cannot be stopped, so it is made only if `count_lines` has found the edit short.
 pub fn changed_lines(

@@ -54,7 +54,7 @@ impl DiffOptions {
     }
 }
 
-/// For the options that the caller leaves out.
+/// The values of the options that the caller leaves out, which differ between a repository and a store.
 #[derive(Clone, Copy)]
 pub struct Defaults {
     pub renames: bool,
@@ -70,11 +70,11 @@ pub struct Change {
     pub after: Option<Version>,
     /// The old path of a renamed file, and how alike the two are in percent.
     origin: Option<(Text, u8)>,
-    /// What the attributes say, if anything.
+    /// Whether the `diff` attribute makes the file binary. `None` leaves that to its content.
     pub is_binary: Option<bool>,
     /// Whether the contents are the work tree's bytes, of a file that git converts.
     pub is_unconverted: bool,
-    /// Whether it is listed even if git would see no change.
+    /// Whether only the permissions have changed, so that the file is listed even if git would see no change.
     pub has_new_permissions: bool,
 }
 

@@ -114,7 +114,7 @@ impl Filters {
 }
 
 /// To git, text has no NUL, no lone CR, and at most one control character to 128 others.
-pub fn is_text_with_crlf(bytes: &[u8]) -> bool {
+fn is_text_with_crlf(bytes: &[u8]) -> bool {
     let carriage_returns = || memchr::memchr_iter(b'\r', bytes);
     if carriage_returns().next().is_none()
         || carriage_returns().any(|at| bytes.get(at + 1) != Some(&b'\n'))

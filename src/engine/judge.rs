@@ -125,7 +125,7 @@ fn mode_on_disk(recorded: Mode, stat: &Stat, settings: Settings) -> Mode {
         FileKind::Symlink => Mode::SYMLINK,
         _ if recorded == Mode::SYMLINK && !settings.symlinks => recorded,
         _ if !settings.file_mode && recorded.is_file() => recorded,
-        _ if settings.file_mode && stat.permissions & 0o100 != 0 => Mode::EXECUTABLE,
+        _ if settings.file_mode => Mode::of_file(stat.permissions),
         _ => Mode::FILE,
     }
 }

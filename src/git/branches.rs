@@ -9,7 +9,7 @@ use super::head::BRANCHES;
 use super::{Config, Read, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::text::Text;
+use crate::text::{self, Text};
 
 pub const CUSTOMARY_DEFAULT_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
 const REMOTE_BRANCHES: &[u8] = b"refs/remotes/";
@@ -105,14 +105,8 @@ impl Worktree {
         let format = format!("--format=%({})%00", fields.join(")%00%("));
         let list = self.read(&["for-each-ref", &format]).config("core.warnAmbiguousRefs", "true");
         let output = call.block_on(patterns.into_iter().fold(list, Read::arg).run(call))?.stdout;
-        let values: Vec<_> = output.split_str("\0").collect();
-        let (records, [b"" | b"\n"]) = values.as_chunks::<N>() else {
-            return Err(Error::new(Code::GitFailed, "The output of git for-each-ref is malformed."));
-        };
-        // The newline that ends a record comes before the next one's first field.
-        Ok(records
-            .iter()
-            .map(|record| record.map(|value| value.trim_start_with(|it| it == '\n').into()))
-            .collect())
+        let records = text::formatted_records(&output)
+            .ok_or_else(|| Error::new(Code::GitFailed, "The output of git for-each-ref is malformed."))?;
+        Ok(records.into_iter().map(|record| record.map(Text::from)).collect())
     }
 }

@@ -120,7 +120,7 @@ impl Runner {
         Ok(Attempt::Made(first.id.clone()))
     }
 
-    /// Those on HEAD's line of first parents that `head` lacks, newest first.
+    /// The commits on HEAD's line of first parents that `head` lacks, newest first.
     fn commits_since(&self, head: Option<&str>, call: &Call) -> Result<Vec<ListedCommit>> {
         let list =
             self.quietly(&["rev-list", "--first-parent", "--no-commit-header", "--format=%H %T %P"], call);

@@ -8,7 +8,7 @@ use gix_hash::ObjectId;
 use super::{Read, Worktree};
 use crate::call::Call;
 use crate::error::Result;
-use crate::text::Text;
+use crate::text::{self, Text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -51,7 +51,7 @@ impl Worktree {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        let input = paths.iter().flat_map(|path| [path, &b"\0"[..]].concat()).collect();
+        let input = text::as_records(paths);
         let output =
             call.block_on(self.read(&["check-attr", "-z", "--stdin", name]).input(input).run(call))?.stdout;
         let values = output.split_str("\0").skip(2).step_by(3);

@@ -103,7 +103,8 @@ impl Runner {
         Ok(tips)
     }
 
-    /// Whether the repository's remotes have all of `tips` that `known` lacks. They are asked only if the refs here cannot tell.
+    /// Whether the repository's remotes have all of `tips` that `known` lacks. They are asked only if the refs here
+    /// cannot tell.
     pub fn is_published(
         &self,
         tips: &[String],

@@ -29,7 +29,7 @@ pub fn ref_lock(common_dir: &Path, name: impl AsRef<[u8]>) -> PathBuf {
 }
 
 /// The lock file, if any, that keeps git from changing the ref `name`.
-pub fn held_ref_lock(common_dir: &Path, name: &str) -> Option<PathBuf> {
+fn held_ref_lock(common_dir: &Path, name: &str) -> Option<PathBuf> {
     [name, "packed-refs", "reftable/tables.list"]
         .into_iter()
         .map(|name| ref_lock(common_dir, name))

@@ -8,7 +8,7 @@ use super::{Read, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::status::{Selection, quote};
-use crate::text::Text;
+use crate::text::{self, Text};
 
 /// Git ends a message at a NUL, so no field can hold one.
 const FORMAT: &str = "--format=%H%x00%P%x00%at%x00%an%x00%ae%x00%s%x00%b%x00";
@@ -87,10 +87,8 @@ fn limited_to(list: Read, selection: &Selection) -> Read {
 }
 
 fn parse(output: &[u8]) -> Result<Vec<Commit>> {
-    let fields: Vec<_> = output.split_str("\0").collect();
-    let (records, [b"" | b"\n"]) = fields.as_chunks::<FIELDS>() else {
-        return Err(Error::new(Code::GitFailed, "The output of git rev-list is malformed."));
-    };
+    let records = text::formatted_records(output)
+        .ok_or_else(|| Error::new(Code::GitFailed, "The output of git rev-list is malformed."))?;
     let commit = |&[id, parents, seconds, name, email, subject, body]: &[&[u8]; FIELDS]| {
         // Git shows a date that it cannot read as the start of 1970.
         let time = seconds
@@ -99,7 +97,7 @@ fn parse(output: &[u8]) -> Result<Vec<Commit>> {
             .ok()
             .and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
         Commit {
-            id: id.trim_ascii_start().into(),
+            id: id.into(),
             parents: parents.fields().map(Text::from).collect(),
             subject: subject.into(),
             body: body.trim_ascii_end().into(),

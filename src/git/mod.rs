@@ -56,7 +56,7 @@ pub use index::fuzz;
 pub use index::{CachedTree, Child, Index, IndexEntry, IndexStamp, Mode, StatData};
 pub use isolated::{Isolated, StandIn};
 pub use lfs::{LfsPointer, LfsStore, MAX_POINTER_BYTES};
-pub use locks::{explain_lock, held_ref_lock, ref_lock, remove_abandoned_locks};
+pub use locks::{explain_lock, ref_lock, remove_abandoned_locks};
 pub use log::{Commit, LogQuery};
 pub use object_store::ObjectStore;
 pub use objects::TreeEntry;

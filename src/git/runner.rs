@@ -198,7 +198,7 @@ impl Runner {
         hook.with(from_there).patient().output()
     }
 
-    /// A refusal is no error: git-lfs leaves alone a hook that is not its own.
+    /// Has git-lfs install its hooks. A refusal is no error: it leaves alone a hook that is not its own.
     pub fn install_lfs_hooks(&self, call: &Call) -> Result<()> {
         self.as_user(&["lfs", "update"], call).succeeds().map(drop)
     }

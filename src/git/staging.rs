@@ -13,7 +13,7 @@ use crate::call::Call;
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::status::quote;
-use crate::text::Text;
+use crate::text::{self, Text};
 
 /// An entry as `git ls-files` lists it.
 #[derive(Clone, Copy)]
@@ -124,9 +124,8 @@ impl Runner {
 
     /// Stages each file as it is on disk.
     pub fn stage_files(&self, paths: &[&[u8]], call: &Call) -> Result<()> {
-        let input: Vec<u8> = paths.iter().flat_map(|path| [path, &b"\0"[..]].concat()).collect();
         let stage = self.quietly(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], call);
-        stage.input(input).slow().run()
+        stage.input(text::as_records(paths)).slow().run()
     }
 
     /// Sets each entry, or removes it where its mode is `NONE`.
@@ -162,8 +161,7 @@ impl Runner {
 
     /// `flag` is one such as `--skip-worktree`.
     pub fn set_flag<'a>(&self, flag: &str, paths: &[&Text], call: &'a Call) -> Step<'a> {
-        let input: Vec<u8> = paths.iter().flat_map(|path| [path, &b"\0"[..]].concat()).collect();
-        self.quietly(&["update-index", flag, "-z", "--stdin"], call).input(input).slow()
+        self.quietly(&["update-index", flag, "-z", "--stdin"], call).input(text::as_records(paths)).slow()
     }
 
     /// The untracked files that the gitignore patterns in `list` match. A nested repository ends in "/".

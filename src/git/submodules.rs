@@ -23,7 +23,7 @@ pub struct Submodule {
 
 #[derive(Clone, Copy)]
 pub struct SubmoduleUpdate {
-    /// Git would fetch a commit that it has, if no ref leads to it.
+    /// Whether the submodule has the commit already. Git would still fetch it if no ref leads to it.
     pub has_commit: bool,
     /// Whether the folder has only a `.git`, as after a clone that was cut short.
     pub is_empty: bool,
@@ -44,7 +44,7 @@ fn note_borrowed(git_dir: &Path, commits: &[String]) -> Result<()> {
 }
 
 impl Runner {
-    /// Those that the work tree's `.gitmodules` lists.
+    /// The submodules that the work tree's `.gitmodules` lists.
     pub fn submodules(&self, call: &Call) -> Result<Vec<Submodule>> {
         let args = ["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.(path|update)$"];
         let listing = self.quietly(&args, call).output()?.streams.stdout;

@@ -139,6 +139,7 @@ class Repository implements api.Repository {
     message: string,
     options?: api.CallOptions & { paths?: string[]; patch?: string },
   ): ReturnType<api.Repository['commit']> {
+    // The patch stays out of the request, which Rust decodes on the JavaScript thread.
     return change(REPOSITORY.commit, { message, patch: undefined }, options, (request) =>
       answer(this.#handle.commit(request, json({ patch: options?.patch }, preserve))),
     )

@@ -11,6 +11,7 @@ use super::Repository;
 use super::catch_up::CatchUp;
 use crate::apply::{Applier, File, Plan, StagedFiles, Step, Target};
 use crate::call::{Call, NETWORK_TIMEOUT};
+use crate::disk::ScratchFile;
 use crate::error::{Error, Result};
 use crate::git::{Blob, CommitAttempt, Runner, check_message, submodule_warnings, wait_for_index};
 use crate::patch::{self, FilePatch};
@@ -61,7 +62,7 @@ struct Committer<'a> {
     /// With the user's index.
     git: &'a Runner,
     staged: &'a StagedFiles<'a>,
-    /// It has no default timeout, since a hook's is its own.
+    /// The call without a default timeout, so that a hook gets its own, longer one.
     call: &'a Call,
 }
 
@@ -111,11 +112,18 @@ impl Repository {
 }
 
 impl Committer<'_> {
+    /// A runner whose index holds just HEAD. It starts as a copy of the user's, to keep the stat data and the flags.
+    fn private_index(&self, call: &Call) -> Result<(Runner, ScratchFile)> {
+        let worktree = &*self.repository.worktree;
+        let (private, file) = self.git.with_index_copy(&worktree.git_dir, &worktree.scratch)?;
+        private.reset_index(self.head, call)?;
+        Ok((private, file))
+    }
+
     fn commit_patch(&self, patches: &[FilePatch]) -> Result<Committed> {
         let worktree = &*self.repository.worktree;
         let call = &self.call.or_timeout(NETWORK_TIMEOUT);
-        let (private, _index) = self.git.with_index_copy(&worktree.git_dir, &worktree.scratch)?;
-        private.reset_index(self.head, call)?;
+        let (private, _index) = self.private_index(call)?;
         let in_head = StagedFiles::of(worktree, &private, call)?;
         let applier = self.repository.applier(patches, call)?;
         let steps = match applier.plan(patches, &in_head)? {
@@ -141,6 +149,7 @@ impl Committer<'_> {
         if !conflicts.is_empty() {
             return Ok(Committed::Conflict { paths: conflicts });
         }
+        // The packs that were mapped for the patch must not stay so while hooks and `git gc --auto` run.
         drop(in_head);
         self.commit_index(&private, Some(&catch_up), Vec::new())
     }
@@ -189,8 +198,7 @@ impl Committer<'_> {
                 tracked.submodule.is_some_and(|it| it.modified || it.untracked).then(|| path.clone()),
             );
         }
-        let (private, _index) = self.git.with_index_copy(&worktree.git_dir, &worktree.scratch)?;
-        private.reset_index(self.head, call)?;
+        let (private, _index) = self.private_index(call)?;
         // The staged entry decides a file's line endings, and its mode where the disk's is not trusted.
         private.set_entries(as_staged.iter().map(|(path, blob)| (*path, *blob)).collect(), call).run()?;
         private.stage_files(&from_disk, call)?;

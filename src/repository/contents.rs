@@ -10,7 +10,7 @@ use crate::diff::{Change, Content, Contents, Side, Version};
 use crate::disk::{self, Directory, FileKind};
 use crate::engine::{Conversion, FileAttributes};
 use crate::error::{IoContext, Result};
-use crate::git::{ObjectStore, Worktree};
+use crate::git::{ContentId, ObjectStore, Worktree};
 use crate::patch::{self, Body, MAX_FILE_BYTES};
 use crate::path;
 use crate::text::Text;
@@ -18,7 +18,7 @@ use crate::text::Text;
 pub struct Sources<'a> {
     worktree: &'a Worktree,
     root: Directory,
-    /// Of the files in the work tree.
+    /// The attributes of the changed files that are read from the work tree.
     attributes: HashMap<Text, FileAttributes>,
     /// The files that only git can convert.
     converted: HashMap<Text, Vec<u8>>,
@@ -64,7 +64,7 @@ impl<'a> Sources<'a> {
         if let Some(bytes) = self.fetched.get(&id).cloned().or_else(|| objects.blob(&id)) {
             return Ok(Content::Bytes(bytes));
         }
-        let sizes = self.call.block_on(self.worktree.sizes(&[id.to_string().into_bytes().into()], self.call));
+        let sizes = self.call.block_on(self.worktree.sizes(&[ContentId(id).text()], self.call));
         if self.worktree.unless_unfetched(sizes, self.call)?.and_then(|sizes| sizes[0]) > Some(MAX_FILE_BYTES)
         {
             return Ok(Content::TooLarge);
@@ -140,8 +140,7 @@ fn blobs_from_git(
     let versions = changes.iter().flat_map(|change| [change.before, change.after]).flatten();
     let ids: Vec<_> =
         versions.filter(|version| version.mode.is_blob()).filter_map(|version| version.id).collect();
-    let names =
-        |ids: &[ObjectId]| -> Vec<Text> { ids.iter().map(|id| id.to_string().into_bytes().into()).collect() };
+    let names = |ids: &[ObjectId]| -> Vec<Text> { ids.iter().map(|id| ContentId(*id).text()).collect() };
     let sizes = call.block_on(worktree.sizes(&names(&ids), call))?;
     let readable =
         ids.into_iter().zip(sizes).filter(|(_, size)| size.is_some_and(|size| size <= MAX_FILE_BYTES));

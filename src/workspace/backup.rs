@@ -190,6 +190,6 @@ fn source_of(file: PathBuf, spare: &Path) -> Result<Option<(Mode, PathBuf)>> {
         return Ok(Some((Mode::SYMLINK, spare.to_owned())));
     }
     let is_file = metadata.is_file();
-    let is_executable = permissions::mode(&cap_std::fs::Metadata::from_just_metadata(metadata)) & 0o100 != 0;
-    Ok(is_file.then_some((if is_executable { Mode::EXECUTABLE } else { Mode::FILE }, file)))
+    let mode = Mode::of_file(permissions::mode(&cap_std::fs::Metadata::from_just_metadata(metadata)));
+    Ok(is_file.then_some((mode, file)))
 }

@@ -19,7 +19,7 @@ const INCLUDE_FILE: &str = ".worktreeinclude";
 const SHOWN_FAILURES: usize = 10;
 
 impl Job<'_> {
-    /// Gives warnings for those that were not copied. Without `patterns`, the folder's `.worktreeinclude` has them.
+    /// Gives a warning for each file that was not copied. `patterns` default to the folder's `.worktreeinclude`.
     pub fn copy_ignored_files(&self, patterns: Option<&[Text]>) -> Result<Vec<String>> {
         let Some(linked) = &self.project.linked else {
             let is_asked = patterns.is_some_and(|patterns| !patterns.is_empty());

@@ -106,12 +106,12 @@ impl Project {
         Ok(names.filter(|name| names::is_plain(name)).map(String::from).collect())
     }
 
-    /// A task's lock file is never deleted, so its key stays the same. Blocks.
+    /// The name of the task's folder and files. Its lock file is never deleted, so that name stays the same. Blocks.
     pub fn key_of(&self, id: &str, _: &FileLock) -> Result<String> {
         Ok(names::key(id, &self.names_in("records", ".json")?, &self.names_in("locks", "")?))
     }
 
-    /// Those of the tasks that have a whole record, whether or not the branch has a commit yet. Blocks.
+    /// The branches of the tasks that have a whole record, whether or not each has a commit yet. Blocks.
     pub fn recorded_branches(&self) -> Result<Vec<String>> {
         let branch = |key: &String| match record::load::<TaskRecord>(&self.record_file(key)) {
             Ok(Loaded::Whole(record)) => Some(record.branch),

@@ -13,7 +13,7 @@ use crate::text::Text;
 const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 
 impl Job<'_> {
-    /// Gives the warnings. After a crash it can be run again.
+    /// Readies a new worktree, and gives warnings of what it lacks. After a crash this can be run again.
     pub fn set_up(&mut self, copy: Option<&[Text]>) -> Result<Vec<String>> {
         let mut warnings = self.copy_ignored_files(copy)?;
         warnings.extend(self.update_submodules()?);
@@ -40,7 +40,7 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Git-lfs would otherwise install them during some task's first commit, and alarm the audits of the others.
+    /// Git-lfs would otherwise install its hooks during some task's first commit, and alarm the audits of the others.
     fn install_lfs_hooks(&self) -> Result<()> {
         let Self { project, git, .. } = self;
         let uses_lfs = project.common_dir.join("lfs").exists() && git.config.has("filter.lfs.clean");

@@ -62,7 +62,6 @@ enum Origin {
 
 /// What a task still needs, once its base is known.
 enum Need {
-    Nothing,
     /// Its branch is there, at this commit.
     Worktree(String),
     /// A branch at this commit of the base, and a worktree. The outcome says whether that is the newest.
@@ -116,14 +115,12 @@ async fn make_ready(
 ) -> Flow<(Option<Outcome>, Vec<String>)> {
     let asked = options.clone();
     let mut started = None;
-    let need = steps.run(move |job| job.find_branch(&asked, origin)).await?;
-    if !matches!(need, Need::Nothing) {
+    if let Some(need) = steps.run(move |job| job.find_branch(&asked, origin)).await? {
         let asked = options.clone();
         let register = move |job: &mut Job<'_>| {
             let (tip, started) = match need {
                 Need::Everything(start, outcome) => (job.create_branch(&asked, start)?, Some(outcome)),
                 Need::Worktree(tip) => (Some(tip), None),
-                Need::Nothing => (None, None),
             };
             job.add_worktree(tip.as_deref())?;
             Ok((tip.is_some(), started))
@@ -204,7 +201,8 @@ fn load_record(
 }
 
 impl Job<'_> {
-    fn find_branch(&mut self, options: &StartOptions, origin: Origin) -> Flow<Need> {
+    /// `None` if the task has its branch and its worktree.
+    fn find_branch(&mut self, options: &StartOptions, origin: Origin) -> Flow<Option<Need>> {
         self.empty_trash();
         if origin == Origin::New {
             match &options.base {
@@ -213,7 +211,7 @@ impl Job<'_> {
             }
             self.record.has_submodules = options.submodules != Some(false);
             self.remove_abandoned_locks(Evidence::Unrecorded)?;
-            return self.find_start(options);
+            return self.find_start(options).map(Some);
         }
         if origin == Origin::Rebuilt {
             self.name_base(&self.record.base.clone())?;
@@ -224,12 +222,12 @@ impl Job<'_> {
         self.recover_checkouts_of_base()?;
         self.revive_worktree()?;
         if self.record.is_ready && self.dir().exists() {
-            return Ok(Need::Nothing);
+            return Ok(None);
         }
         self.record.is_ready = false;
-        let Some(tip) = self.tip()? else { return self.find_start(options) };
+        let Some(tip) = self.tip()? else { return self.find_start(options).map(Some) };
         self.save()?;
-        Ok(Need::Worktree(tip))
+        Ok(Some(Need::Worktree(tip)))
     }
 
     /// `typed` is a branch, or else a remote's name and its branch.

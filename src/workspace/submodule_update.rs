@@ -25,7 +25,7 @@ struct Superproject<'a> {
 }
 
 impl Job<'_> {
-    /// Gives a warning for each that fails. One that the task has moved itself is left where it is.
+    /// Gives a warning for each submodule that fails. One that the task has moved itself is left where it is.
     pub fn update_submodules(&self) -> Result<Vec<String>> {
         if !self.record.has_submodules {
             return Ok(Vec::new());

@@ -75,9 +75,14 @@ fn capture_once(dir: &Path, git: &Isolated, call: &Call) -> Result<State> {
     Ok(State { version: VERSION, repositories })
 }
 
+/// The name in a linked worktree's prefix, `worktrees/<name>/`.
+fn linked_name(prefix: &[u8]) -> Option<&[u8]> {
+    prefix.strip_prefix(b"worktrees/")?.strip_suffix(b"/")
+}
+
 /// The name and the branch of a linked worktree that is a task's, and leads to no other repository.
 fn task_in(prefix: &[u8], git_dir: &Path) -> Option<(Text, Text)> {
-    let name = prefix.strip_prefix(b"worktrees/")?.strip_suffix(b"/")?;
+    let name = linked_name(prefix)?;
     let is_usual =
         files::read(&git_dir.join("commondir"), 16).is_some_and(|content| content.trim_end() == b"../..");
     Some((name.into(), ledger::task_branch(git_dir).filter(|_| is_usual)?))
@@ -135,7 +140,7 @@ impl Capture<'_> {
                     (false, _) => repository.refs.push(([&**prefix, &name].concat().into(), value)),
                 }
             }
-            if task_in(prefix, dir).is_some() {
+            if repository.tasks.iter().any(|(name, _)| linked_name(prefix) == Some(name)) {
                 repository.others.extend(
                     stray_pointer(dir)?.map(|file| (place.spell(&dir.join(".git")), files::digest_of(&file))),
                 );

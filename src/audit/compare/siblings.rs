@@ -50,6 +50,11 @@ pub fn split_worktree(path: &[u8]) -> Option<(&[u8], &[u8])> {
     path.strip_prefix(b".git/").unwrap_or(path).strip_prefix(b"worktrees/")?.split_once_str("/")
 }
 
+/// The name under which the ledger notes that a linked worktree is added or removed.
+fn ledger_name(worktree: &[u8]) -> Vec<u8> {
+    [b".git/worktrees/", worktree].concat()
+}
+
 impl Siblings<'_> {
     fn task_branch<'r>(repository: &'r Repository, worktree: &[u8]) -> Option<&'r Text> {
         repository.tasks.iter().find(|(name, _)| **name == *worktree).map(|(_, branch)| branch)
@@ -61,7 +66,7 @@ impl Siblings<'_> {
     }
 
     fn is_removed(self, worktree: &[u8]) -> bool {
-        let name = [b".git/worktrees/", worktree].concat();
+        let name = ledger_name(worktree);
         let last = self.after.ledger.iter().rfind(|entry| *entry.name == *name);
         last.is_some_and(|entry| entry.to.is_none()) && Self::task_branch(self.after, worktree).is_none()
     }
@@ -73,7 +78,7 @@ impl Siblings<'_> {
         !new.is_empty() && (old.len() < new.len() || old.last() != new.last())
     }
 
-    /// For the changes of the repository that the two states are of.
+    /// Drops the other tasks' steps from the changes between the two states.
     pub fn leave_out(self, changes: Vec<Change>, history: &History<'_>) -> Result<Vec<Change>> {
         let moved = self.refs_moved_by_tasks(&changes, history)?;
         let is_theirs = |change: &Change| match change.kind {
@@ -94,8 +99,8 @@ impl Siblings<'_> {
             Some((worktree, _)) if change.to.is_none() => self.is_removed(worktree),
             Some((worktree, b"HEAD")) => Self::task_branch(self.after, worktree).is_some_and(|branch| {
                 // A new worktree is detached until it has its files.
-                let is_starting = names_object
-                    && (change.from.is_none() || self.is_noted(&[b".git/worktrees/", worktree].concat()));
+                let is_starting =
+                    names_object && (change.from.is_none() || self.is_noted(&ledger_name(worktree)));
                 is_starting || change.to.as_deref() == Some(&[b"ref: refs/heads/", &**branch].concat())
             }),
             _ if name.starts_with(b"refs/gitkeel/backups/") => names_object && change.from.is_none(),
@@ -113,7 +118,7 @@ impl Siblings<'_> {
         let is_of_a_start = FILES_OF_A_START
             .iter()
             .any(|name| file == name.as_bytes() || (name.ends_with('/') && file.starts_with_str(name)));
-        let is_restarted = self.is_noted(&[b".git/worktrees/", worktree].concat());
+        let is_restarted = self.is_noted(&ledger_name(worktree));
         match edit {
             Some(Edit::Removed) if self.is_removed(worktree) => true,
             _ if Self::task_branch(self.after, worktree).is_none() => {
@@ -145,7 +150,7 @@ impl Siblings<'_> {
         }
     }
 
-    /// For a change in the repository `name`, which may be a submodule of another task.
+    /// Whether the repository `name` is another task's submodule, and the change a harmless step of that task's.
     pub fn is_in_their_submodule(self, name: &Text, change: &Change, is_gone: bool) -> bool {
         if !split_worktree(name)
             .is_some_and(|(worktree, _)| name.starts_with(b".git/") && self.is_task(worktree))

@@ -93,7 +93,7 @@ impl Job<'_> {
     pub fn restore(&mut self, id: &str, until: Option<&str>, options: &RestoreOptions) -> Result<Restored> {
         let worktree = self.worktree();
         let call = self.call;
-        let selection = call.block_on(Selection::of(worktree, options.paths.clone(), call))?;
+        let selection = Selection::within(&worktree.root, options.paths.as_deref())?;
         let mut target = self.load_own(id)?;
         let mut until = until.map(|until| self.load_own(until)).transpose()?;
         let mut lfs = LfsFiles::new(worktree, call);
