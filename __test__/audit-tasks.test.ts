@@ -3,8 +3,9 @@ import { captureState, compareStates, judge } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { audit, hook, lineOf } from './support/audit'
 import { enableLfs, hasLfs, TRACK_LFS } from './support/faults'
+import { pidFrom, spyGit } from './support/processes'
 import { cloned, linked, projectOf, SEED, withRemote } from './support/project'
-import { gitIsAtLeast, Repo } from './support/repo'
+import { gitIsAtLeast, Repo, sandbox } from './support/repo'
 
 /** The findings that are not allowed, and whether git is safe to run. */
 async function alarmsDuring(dir, work) {
@@ -94,6 +95,27 @@ test('nor do they when a capture falls in the middle of their calls', async () =
   await working
   expect(alarms).toEqual([])
 })
+
+test.each(['a clone', 'a clone with a submodule'])(
+  'nor does a task of %s that goes after a capture has listed it',
+  async (name) => {
+    const { start } = await PROJECTS[name]()
+    const { dir } = await start('audited')
+    const other = await start('other')
+    const before = await captureState(dir)
+    // The repository's config is parsed after its worktrees are listed, and before their refs are read.
+    const { gitPath } = spyGit(`if [ $1 = config ] && [ ! -e ${sandbox('pid')} ]; then input=$(cat)
+      case $input in *repositoryformatversion*) echo $$ > ${sandbox('pid')}; read _ < ${sandbox('gate')}; esac
+      printf '%s\\n' "$input" | $REAL_GIT "$@"; exit; fi`)
+    const audited = new Repo(dir)
+    audited.sh('mkfifo ~/gate')
+    const after = captureState(dir, { gitPath })
+    await pidFrom(sandbox('pid'))
+    await other.remove()
+    audited.sh('echo > ~/gate')
+    expect(await compareStates(before, await after)).toEqual([])
+  },
+)
 
 describe('what an agent does to another task is found', () => {
   const OTHER = '$(git rev-parse --git-common-dir)/worktrees/other'

@@ -31,29 +31,32 @@ struct Capture<'a> {
     call: &'a Call,
 }
 
-/// Another git can delete a file, such as a table of refs, between its listing and its reading.
+/// Another git can delete a table of refs between its listing and its reading, and a task can be removed meanwhile.
 const ATTEMPTS: usize = 3;
 
 pub fn capture(dir: &Path, git: &Isolated, call: &Call) -> Result<State> {
+    let top = Place::around(dir, &git.user_env)?;
+    let worktrees = top.common_dir.join("worktrees");
+    let has_gone = |(name, _): &(Text, Text)| !path::on_disk(&worktrees, name).exists();
     for _ in 1..ATTEMPTS {
-        match capture_once(dir, git, call) {
+        match capture_once(&top, git, call) {
             Err(error) if error.code == Code::Io => {}
+            Ok(state) if state.repositories[0].tasks.iter().any(has_gone) => {}
             outcome => return outcome,
         }
     }
-    capture_once(dir, git, call)
+    capture_once(&top, git, call)
 }
 
-fn capture_once(dir: &Path, git: &Isolated, call: &Call) -> Result<State> {
-    let top = Place::around(dir, &git.user_env)?;
+fn capture_once(top: &Place, git: &Isolated, call: &Call) -> Result<State> {
     let capture = Capture { git, user: Config::of_user(git, call)?, call };
     let mut modules = VecDeque::new();
     let search = || top.root.as_ref().map(|root| locate::nested(root, call)).transpose();
-    let (nested, first) = disk::both(search, || capture.repository(&top, &mut modules));
+    let (nested, first) = disk::both(search, || capture.repository(top, &mut modules));
     let (nested, mut first) = (nested?.unwrap_or_default(), first?);
     first.others.extend(nested.unreadable.iter().map(|directory| (path::join(directory, b""), digest(b""))));
 
-    let (mut repositories, mut seen) = (vec![first], BTreeSet::from([top.common_dir]));
+    let (mut repositories, mut seen) = (vec![first], BTreeSet::from([top.common_dir.clone()]));
     for place in nested.places {
         // A linked worktree of one that has been seen adds only its pointer.
         let is_new = seen.insert(place.common_dir.clone());
@@ -71,7 +74,9 @@ fn capture_once(dir: &Path, git: &Isolated, call: &Call) -> Result<State> {
             repositories.push(capture.repository(&place, &mut modules)?);
         }
     }
-    repositories[0].others.extend(top.root.map(|root| (".git".into(), files::digest_of(&root.join(".git")))));
+    repositories[0]
+        .others
+        .extend(top.root.as_ref().map(|root| (".git".into(), files::digest_of(&root.join(".git")))));
     Ok(State { version: VERSION, repositories })
 }
 
