@@ -1,11 +1,18 @@
 // The platforms that have a package, each in a folder beside this file.
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { root, tool } from './tools.mjs'
+import { readManifest, root, tool } from './tools.mjs'
 
 export const PLATFORMS = readdirSync(join(root, 'npm'))
   .filter((name) => /^\w+-(x64|arm64)/.test(name))
   .toSorted()
+
+/**
+ * The names are scoped because npm's spam filter refuses new unscoped ones such as `*-win32-x64-msvc`.
+ * @param {string} platform
+ * @returns {{ name: string, main: string, os: string[], cpu: string[], libc?: string[] }}
+ */
+export const platformManifest = (platform) => readManifest(join(root, 'npm', platform))
 
 /** @param {string} platform */
 const systemOf = (platform) => platform.split('-', 2).join('-')
@@ -25,7 +32,7 @@ export function loaderSource() {
     const fitting = PLATFORMS.filter((platform) => systemOf(platform) === system)
     const places = [
       ...fitting.map((name) => `./gitkeel.${name}.node`),
-      ...fitting.map((name) => `gitkeel-${name}`),
+      ...fitting.map((name) => platformManifest(name).name),
     ]
     const loaders = places.map(
       (place) => `    () => { try { return require('${place}') } catch (error) { return error } },\n`,

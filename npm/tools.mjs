@@ -1,20 +1,38 @@
 import { spawnSync } from 'node:child_process'
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
 export const root = fileURLToPath(new URL('..', import.meta.url))
 
+/** @typedef {Record<string, string | undefined>} Env Changes to the environment. `undefined` unsets. */
+
+/** @param {string} dir */
+export const readManifest = (dir) => JSON.parse(readFileSync(join(dir, 'package.json'), 'utf8'))
+
 /**
- * Runs a tool, by default at the project's root, and exits if it fails. Its chatter goes to stderr.
+ * @param {string} message
+ * @returns {never}
+ */
+export function fail(message) {
+  console.error(message)
+  process.exit(1)
+}
+
+/**
+ * Runs a tool, by default at the project's root, and exits if it fails. Its chatter goes to stderr,
+ * unless it is `interactive` and so gets this process's own streams.
  * @param {string} program
  * @param {string[]} args
- * @param {{ capture?: boolean, shell?: boolean, cwd?: string, env?: Record<string, string> }} [options]
+ * @param {{ capture?: boolean, interactive?: boolean, shell?: boolean, cwd?: string, env?: Env }} [options]
  * @returns {string} stdout, with `capture`
  */
-export function tool(program, args, { capture = false, shell = false, cwd = root, env = {} } = {}) {
+export function tool(program, args, options = {}) {
+  const { capture = false, interactive = false, shell = false, cwd = root, env = {} } = options
   const result = spawnSync(program, args, {
     cwd,
     env: { ...process.env, ...env },
-    stdio: ['ignore', capture ? 'pipe' : 2, 2],
+    stdio: interactive ? 'inherit' : ['ignore', capture ? 'pipe' : 2, 2],
     encoding: 'utf8',
     maxBuffer: Infinity,
     shell,
