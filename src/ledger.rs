@@ -40,7 +40,7 @@ fn files(common_dir: &Path) -> [PathBuf; 2] {
 pub fn note(common_dir: &Path, name: &[u8], from: Option<&str>, to: Option<&str>) {
     let [older, file] = files(common_dir);
     if file.metadata().is_ok_and(|found| found.len() > MAX_BYTES) {
-        let _ = fs::rename(&file, older);
+        let _ = disk::rename(&file, older);
     }
     let entry = Entry { name: name.into(), from: from.map(Text::from), to: to.map(Text::from) };
     let line = wire::to_json(&Line { version: VERSION, entry });

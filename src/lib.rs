@@ -22,6 +22,8 @@ pub mod repository;
 pub mod snapshot;
 pub mod status;
 pub mod subscription;
+#[cfg(test)]
+mod testing;
 pub mod text;
 pub mod trace;
 pub mod watch;

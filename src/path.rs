@@ -32,7 +32,30 @@ pub fn relative(input: &Text) -> Result<Text> {
 }
 
 pub fn is_normal(path: &[u8]) -> bool {
-    cfg!(unix) && path.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
+    !(cfg!(windows) && path.find_byteset(br"\:").is_some())
+        && path.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
+}
+
+/// Whether a caller's path says by its last separator that it is a directory's.
+pub fn ends_in_separator(input: &[u8]) -> bool {
+    input.last().is_some_and(|last| std::path::is_separator(char::from(*last)))
+}
+
+/// A path of the system's as git spells it.
+pub fn with_slashes(path: &Path) -> Text {
+    let text = Text::from(path);
+    if cfg!(windows) { text.replace(r"\", "/").into() } else { text }
+}
+
+/// A path that git has printed, as the system spells it.
+pub fn from_git(path: &[u8]) -> PathBuf {
+    path.to_path_lossy().components().collect()
+}
+
+/// The name as git on macOS reports it, if that differs: with each accent joined to its letter.
+pub fn precomposed(name: &[u8]) -> Option<Text> {
+    let name = name.to_str().ok().filter(|name| !name.is_ascii() && !unicode_normalization::is_nfc(name))?;
+    Some(name.nfc().collect::<String>().into_bytes().into())
 }
 
 /// Whether git would check this path out: it stays under the root, and out of every spelling of `.git`.
@@ -58,6 +81,8 @@ pub fn resolve(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut resolved, component| {
         match component {
             Component::ParentDir => drop(resolved.pop()),
+            // A drive without its root stands for the working directory there.
+            Component::Prefix(_) => return component.as_os_str().into(),
             other => resolved.push(other),
         }
         dunce::canonicalize(&resolved).unwrap_or(resolved)

@@ -127,7 +127,9 @@ impl From<&Path> for Text {
 /// Quoted and escaped, so that a name in a message cannot act on a terminal.
 impl fmt::Display for Text {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self.0.as_bstr(), formatter)
+        let escaped = format!("{:?}", self.0.as_bstr());
+        // No name on Windows holds a backslash, so there each one is a separator and needs no escape.
+        formatter.write_str(&if cfg!(windows) { escaped.replace(r"\\", r"\") } else { escaped })
     }
 }
 

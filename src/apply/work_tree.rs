@@ -2,13 +2,12 @@
 
 use std::io::{self, Read};
 
-use bstr::ByteVec;
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Metadata, OpenOptions};
 
 use super::{File, Found, Target};
 use crate::call::Call;
-use crate::disk::{self, Cursor, Stat, permissions};
+use crate::disk::{self, Cursor, permissions};
 use crate::error::{IoContext, Result};
 use crate::git::{Mode, Worktree};
 use crate::patch::MAX_FILE_BYTES;
@@ -46,7 +45,7 @@ impl<'a> WorkTree<'a> {
         let (directory, name) = cursor.locate(path)?;
         let metadata = directory.symlink_metadata(&name)?;
         if metadata.is_symlink() {
-            let target = Vec::from_path_lossy(&directory.read_link_contents(&name)?).into_owned();
+            let target = path::with_slashes(&directory.read_link_contents(&name)?).to_vec();
             return Ok(Found::File(File { mode: self.mode_on_disk(Mode::SYMLINK), bytes: target }));
         }
         if !metadata.is_file() {
@@ -57,9 +56,8 @@ impl<'a> WorkTree<'a> {
         }
         let mut options = OpenOptions::new();
         let mut bytes = Vec::new();
-        directory
-            .open_with(&name, options.read(true).follow(FollowSymlinks::No).nonblock(true))?
-            .read_to_end(&mut bytes)?;
+        options.read(true).follow(FollowSymlinks::No).nonblock(true);
+        disk::patiently(|| directory.open_with(&name, &options))?.read_to_end(&mut bytes)?;
         Ok(Found::File(File { mode: Mode::of_file(permissions::mode(&metadata)), bytes }))
     }
 }
@@ -83,8 +81,6 @@ impl Target for WorkTree<'_> {
     }
 
     fn is_same_file(&self, first: &Text, second: &Text) -> bool {
-        let [first, second] =
-            [first, second].map(|path| Stat::of(&path::on_disk(&self.worktree.root, path)).ok());
-        first.is_some() && first == second
+        disk::Spellings::new(&self.worktree.root).are_one_file(first, second).unwrap_or(false)
     }
 }

@@ -8,7 +8,6 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
 use super::{File, Found, Step, Target, WorkTree};
@@ -73,7 +72,11 @@ impl WorkTree<'_> {
             for (file, name, model) in
                 [(&step.before, &swap.old_name, present.as_ref()), (&step.after, &swap.new_name, model)]
             {
-                let written = file.as_ref().map_or(Ok(()), |file| write_file(file, staging, name, model));
+                let leads_to_directory =
+                    |target: &Path| disk::link_leads_to_directory(&self.worktree.root, &step.path, target);
+                let written = file
+                    .as_ref()
+                    .map_or(Ok(()), |file| write_file(file, staging, name, model, leads_to_directory));
                 written.during("write", &path::on_disk(&self.worktree.root, &step.path))?;
             }
             let needs_room = step.before.is_none()
@@ -101,7 +104,7 @@ impl WorkTree<'_> {
             let mut cursor = Cursor::new(&self.worktree.root)?;
             let (directory, new_name) = cursor.make_way(path)?;
             if wanted.is_none() {
-                return directory.remove_file_or_symlink(&new_name);
+                return disk::remove_entry(directory, &new_name);
             }
             disk::remove_empty_tree(directory, &new_name)?;
             disk::transfer(staging, name, directory, &new_name)
@@ -126,9 +129,16 @@ fn directories_of<'a>(steps: impl Iterator<Item = &'a Step>) -> BTreeSet<&'a [u8
 }
 
 /// The file gets the owner and the permissions of `model`, but for whether it is executable.
-fn write_file(file: &File, directory: &Dir, name: &Path, model: Option<&Metadata>) -> io::Result<()> {
+fn write_file(
+    file: &File,
+    directory: &Dir,
+    name: &Path,
+    model: Option<&Metadata>,
+    leads_to_directory: impl FnOnce(&Path) -> bool,
+) -> io::Result<()> {
     if file.mode == Mode::SYMLINK {
-        disk::symlink(&file.bytes.to_path_lossy(), directory, name)?;
+        let target = file.bytes.to_path_lossy();
+        disk::symlink(&target, || leads_to_directory(&target), directory, name)?;
     } else {
         directory.open_with(name, OpenOptions::new().write(true).create_new(true))?.write_all(&file.bytes)?;
     }

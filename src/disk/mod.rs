@@ -1,6 +1,8 @@
 //! Looking at the file system without hanging on it or trusting it too far.
 
 mod cursor;
+#[cfg_attr(unix, path = "directory_unix.rs")]
+#[cfg_attr(windows, path = "directory_windows.rs")]
 mod directory;
 mod flush;
 mod lock;
@@ -9,6 +11,8 @@ mod names;
 mod parallel;
 pub mod permissions;
 mod scratch;
+mod sharing;
+mod spellings;
 mod stamp;
 mod stat;
 mod transfer;
@@ -26,9 +30,11 @@ pub use mount::remote_file_system;
 pub use names::{Names, tree_order};
 pub use parallel::{both, in_parallel, work_through};
 pub use scratch::{Scratch, ScratchFile};
+pub use sharing::{is_in_use, patiently, remove_entry, remove_file, rename};
+pub use spellings::Spellings;
 pub use stamp::{Stamp, Stamps};
 pub use stat::{CLOCK_TICK, FileKind, FileTime, Stat};
-pub use transfer::{copy_name, remove_empty_tree, symlink, transfer};
+pub use transfer::{copy_name, link_leads_to_directory, remove_empty_tree, symlink, transfer};
 
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext};
@@ -40,7 +46,13 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK | libc::O_NOCTTY);
-    let file = options.read(true).open(path)?;
+    // Without this flag a directory would fail as a file does that is in use.
+    #[cfg(windows)]
+    std::os::windows::fs::OpenOptionsExt::custom_flags(
+        &mut options,
+        windows_sys::Win32::Storage::FileSystem::FILE_FLAG_BACKUP_SEMANTICS,
+    );
+    let file = patiently(|| options.read(true).open(path))?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
 }
 
@@ -56,9 +68,14 @@ pub fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
+/// Whether this process lacks the permission, or another holds the file for itself.
+pub fn is_forbidden(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::PermissionDenied || is_in_use(error)
+}
+
 /// Whether something is at the path that no retry will get at.
 pub fn is_out_of_reach(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidFilename)
+    is_forbidden(error) || error.kind() == io::ErrorKind::InvalidFilename
 }
 
 /// `None` if there is nothing at the path.

@@ -103,8 +103,8 @@ impl ScratchFile {
 impl Drop for ScratchFile {
     fn drop(&mut self) {
         // What cannot be removed now goes with the directory.
-        let _ = fs::remove_file(&self.path).or_else(|_| fs::remove_dir_all(&self.path));
+        let _ = super::remove_file(&self.path).or_else(|_| fs::remove_dir_all(&self.path));
         // A git that is stopped just as it locks an index file leaves the lock beside it.
-        let _ = fs::remove_file(self.path.with_extension("lock"));
+        let _ = super::remove_file(self.path.with_extension("lock"));
     }
 }

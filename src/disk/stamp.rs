@@ -1,6 +1,5 @@
 //! Telling from metadata alone whether files have changed.
 
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -19,7 +18,7 @@ pub struct Stamp {
 impl Stamp {
     /// Follows symlinks. `None` if there is nothing to be seen at `path`.
     pub fn of(path: &Path) -> Option<Self> {
-        path.metadata().ok().as_ref().map(Self::from)
+        Stat::of_target(path).ok().as_ref().map(Self::from)
     }
 
     pub fn changed_since(&self, moment: SystemTime) -> bool {
@@ -51,31 +50,10 @@ impl From<&Stat> for Stamp {
             |time: FileTime| Duration::new(time.seconds.try_into().unwrap_or_default(), time.nanoseconds);
         Self {
             modified: UNIX_EPOCH + since_epoch(stat.mtime),
-            changed: since_epoch(if cfg!(windows) { stat.mtime } else { stat.ctime }),
+            changed: since_epoch(stat.ctime),
             size: stat.size,
             inode: stat.inode,
         }
-    }
-}
-
-impl From<&Metadata> for Stamp {
-    fn from(metadata: &Metadata) -> Self {
-        Self::from(&cap_std::fs::Metadata::from_just_metadata(metadata.clone()))
-    }
-}
-
-impl From<&cap_std::fs::Metadata> for Stamp {
-    fn from(metadata: &cap_std::fs::Metadata) -> Self {
-        let modified = metadata.modified().map_or(UNIX_EPOCH, cap_std::time::SystemTime::into_std);
-        #[cfg(unix)]
-        let (changed, inode) = {
-            use cap_std::fs::MetadataExt;
-            let seconds = metadata.ctime().try_into().unwrap_or_default();
-            (Duration::new(seconds, metadata.ctime_nsec().try_into().unwrap_or_default()), metadata.ino())
-        };
-        #[cfg(windows)]
-        let (changed, inode) = (modified.duration_since(UNIX_EPOCH).unwrap_or_default(), 0);
-        Self { modified, changed, size: metadata.len(), inode }
     }
 }
 

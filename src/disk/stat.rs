@@ -1,7 +1,9 @@
-//! What `lstat` says of a path, in the terms that git's index uses on each system.
+//! What `lstat` says of a path, in the same terms on every system.
 
-use std::io;
-use std::path::Path;
+#[cfg_attr(unix, path = "stat_unix.rs")]
+#[cfg_attr(windows, path = "stat_windows.rs")]
+pub(super) mod system;
+
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// File times come from a clock that can lag the system's by this much.
@@ -56,71 +58,22 @@ pub struct Stat {
     pub permissions: u32,
     pub size: u64,
     pub mtime: FileTime,
-    /// On Windows, as in git, the time of creation.
+    /// The last change of the content or the metadata, which a program that puts `mtime` back moves too.
     pub ctime: FileTime,
+    /// Git for Windows records this in place of `ctime`.
+    #[cfg(windows)]
+    pub created: FileTime,
+    /// On Windows, the file id.
     pub inode: u64,
     pub uid: u32,
     pub gid: u32,
-    /// Whether it has several hard links. Stable Rust cannot tell on Windows.
+    /// Whether it has several hard links. Always false on Windows, whose listings do not tell.
     pub has_other_names: bool,
 }
 
 impl Stat {
-    pub fn of(path: &Path) -> io::Result<Self> {
-        #[cfg(unix)]
-        return Ok(Self::from(&rustix::fs::lstat(path)?));
-        #[cfg(windows)]
-        return Ok(Self::from(&path.symlink_metadata()?));
-    }
-
     /// Whether any write made after `moment` must give the file another stat.
     pub fn settled_by(&self, moment: SystemTime) -> bool {
-        if cfg!(windows) { self.mtime } else { self.ctime }.settled_by(moment)
-    }
-}
-
-#[cfg(unix)]
-impl From<&rustix::fs::Stat> for Stat {
-    #[allow(
-        clippy::cast_lossless,
-        clippy::cast_possible_truncation,
-        clippy::cast_sign_loss,
-        clippy::unnecessary_cast,
-        reason = "the fields' types differ between systems"
-    )]
-    fn from(stat: &rustix::fs::Stat) -> Self {
-        Self {
-            kind: rustix::fs::FileType::from_raw_mode(stat.st_mode).into(),
-            permissions: stat.st_mode as u32 & 0o7777,
-            size: stat.st_size as u64,
-            mtime: FileTime { seconds: stat.st_mtime as i64, nanoseconds: stat.st_mtime_nsec as u32 },
-            ctime: FileTime { seconds: stat.st_ctime as i64, nanoseconds: stat.st_ctime_nsec as u32 },
-            inode: stat.st_ino as u64,
-            uid: stat.st_uid,
-            gid: stat.st_gid,
-            has_other_names: stat.st_nlink > 1,
-        }
-    }
-}
-
-#[cfg(windows)]
-impl From<&std::fs::Metadata> for Stat {
-    fn from(metadata: &std::fs::Metadata) -> Self {
-        let kind = match metadata.file_type() {
-            kind if kind.is_symlink() => FileKind::Symlink,
-            kind if kind.is_dir() => FileKind::Directory,
-            _ => FileKind::File,
-        };
-        Self {
-            kind,
-            permissions: if metadata.permissions().readonly() { 0o444 } else { 0o644 },
-            size: metadata.len(),
-            mtime: metadata.modified().unwrap_or(UNIX_EPOCH).into(),
-            ctime: metadata.created().unwrap_or(UNIX_EPOCH).into(),
-            inode: 0,
-            uid: 0,
-            gid: 0,
-            has_other_names: false,
-        }
+        self.ctime.settled_by(moment)
     }
 }

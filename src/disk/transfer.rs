@@ -3,10 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, OpenOptions};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::sharing::destroy;
 use super::{if_present, permissions};
 
 /// The name of a copy that is on its way to `name`. It is always the same, so a rerun finds what a kill has left.
@@ -16,22 +16,25 @@ pub fn copy_name(name: &Path) -> PathBuf {
 
 /// Renames, or between two file systems copies with the owner and the mode. It replaces whatever has the new name.
 pub fn transfer(source: &Dir, name: &Path, target: &Dir, new_name: &Path) -> io::Result<()> {
-    match source.rename(name, target, new_name) {
+    let rename_from =
+        |source: &Dir, name: &Path| destroy(target, new_name, || source.rename(name, target, new_name));
+    match rename_from(source, name) {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
         renamed => return renamed,
     }
     let incoming = copy_name(new_name);
     copy(source, name, target, &incoming)
-        .and_then(|()| target.rename(&incoming, target, new_name))
+        .and_then(|()| rename_from(target, &incoming))
         .inspect_err(|_| drop(target.remove_file(&incoming)))?;
-    source.remove_file_or_symlink(name)
+    super::remove_entry(source, name)
 }
 
 fn copy(source: &Dir, name: &Path, target: &Dir, new_name: &Path) -> io::Result<()> {
     if_present(target.remove_file(new_name))?;
     let metadata = source.symlink_metadata(name)?;
     if metadata.is_symlink() {
-        symlink(&source.read_link_contents(name)?, target, new_name)?;
+        let leads_to_directory = source.metadata(name).is_ok_and(|found| found.is_dir());
+        symlink(&source.read_link_contents(name)?, || leads_to_directory, target, new_name)?;
         permissions::copy_owner(&metadata, target, new_name);
         return Ok(());
     }
@@ -46,11 +49,35 @@ fn copy(source: &Dir, name: &Path, target: &Dir, new_name: &Path) -> io::Result<
     permissions::set_mode(target, new_name, mode)
 }
 
-pub fn symlink(target: &Path, directory: &Dir, name: &Path) -> io::Result<()> {
-    #[cfg(unix)]
-    return directory.symlink_contents(target, name);
-    #[cfg(windows)]
-    return directory.symlink_file(target, name);
+#[cfg(unix)]
+pub fn symlink(target: &Path, _: impl FnOnce() -> bool, directory: &Dir, name: &Path) -> io::Result<()> {
+    directory.symlink_contents(target, name)
+}
+
+/// Windows has one kind of symlink for files and another for directories, and follows only backslashes.
+#[cfg(windows)]
+pub fn symlink(
+    target: &Path,
+    leads_to_directory: impl FnOnce() -> bool,
+    directory: &Dir,
+    name: &Path,
+) -> io::Result<()> {
+    let target: PathBuf = target.components().collect();
+    let made = if leads_to_directory() {
+        directory.symlink_dir(&target, name)
+    } else {
+        directory.symlink_file(&target, name)
+    };
+    // Wine reports a success and makes nothing.
+    made.and_then(|()| directory.symlink_metadata(name)).map(drop).map_err(|cause| {
+        let remedy = "Windows makes symlinks only in Developer Mode or for an administrator";
+        io::Error::new(io::ErrorKind::PermissionDenied, format!("{remedy}: {cause}"))
+    })
+}
+
+/// Whether a symlink to `target`, once it is at `path` under `root`, will lead to a directory.
+pub fn link_leads_to_directory(root: &Path, path: &[u8], target: &Path) -> bool {
+    crate::path::on_disk(root, crate::path::split(path).0).join(target).is_dir()
 }
 
 /// Removes the directory `name`, if it is one, so that a file can take its place. Fails if any file is under it.

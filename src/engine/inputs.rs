@@ -92,7 +92,11 @@ impl Inputs {
         ));
         let list = |(file, content): (&PathBuf, RulesFile<Vec<u8>>)| {
             let source: &Path = file.strip_prefix(&worktree.root).unwrap_or(file);
-            Some(Arc::new(RuleList::parse(source.into(), &content.into_option()?, dialect)))
+            Some(Arc::new(RuleList::parse(
+                crate::path::with_slashes(source),
+                &content.into_option()?,
+                dialect,
+            )))
         };
         let from_tree = worktree.takes_attributes_from_tree(&config);
         Ok(Self {

@@ -17,6 +17,9 @@ pub struct Settings {
     pub ignore_case: bool,
     pub precompose_unicode: bool,
     pub sparse_checkout: bool,
+    /// This and the next are settings of Git for Windows.
+    pub long_paths: bool,
+    pub fs_cache: bool,
     /// Whether `core.autocrlf` is true or "input". The two differ only on checkout.
     pub auto_crlf: bool,
     pub filters: Filters,
@@ -48,6 +51,8 @@ impl Settings {
             ignore_case: config.boolean("core.ignorecase", false)?,
             precompose_unicode: config.boolean("core.precomposeunicode", false)?,
             sparse_checkout: config.boolean("core.sparsecheckout", false)?,
+            long_paths: config.boolean("core.longpaths", false) == Some(true),
+            fs_cache: config.boolean("core.fscache", true) == Some(true),
             auto_crlf: is("core.autocrlf", "input") || config.boolean("core.autocrlf", false)?,
             filters: Filters::of(config),
             builtin_monitor: config.before_override("core.fsmonitor").boolean("core.fsmonitor", false)

@@ -8,8 +8,6 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bstr::ByteSlice;
-
 use super::inputs::Inputs;
 use super::memo::Memo;
 use super::path_tree::PathTree;
@@ -32,7 +30,9 @@ const FILES_PER_JOB: usize = 2048;
 /// Few directories hold more files than this.
 const USUAL_FILES: usize = 24;
 /// Git names a file by its whole path, and the system refuses one that is this long.
-const PATH_LIMIT: usize = if cfg!(target_os = "linux") { 4096 } else { 1024 };
+const PATH_LIMIT: usize = if cfg!(target_os = "macos") { 1024 } else { 4096 };
+/// The same on Windows without `core.longpaths`, where the root's path counts too.
+const WINDOWS_PATH_LIMIT: usize = 258;
 
 /// What one sweep leaves for the next.
 #[derive(Default)]
@@ -113,7 +113,7 @@ impl<V: Visitor> Sweep<'_, V> {
 
     /// Each directory above has been opened like this before, so no symlink on the way is followed.
     fn open(&self, path: &[u8]) -> std::result::Result<Directory, OnDisk> {
-        if path.len() + "/.gitignore".len() >= PATH_LIMIT {
+        if path.len() + "/.gitignore".len() >= self.path_limit() {
             return Err(OnDisk::Unreadable);
         }
         self.root.directory.open_below(path).map_err(|error| match error.kind() {
@@ -123,16 +123,27 @@ impl<V: Visitor> Sweep<'_, V> {
         })
     }
 
+    /// A checkpoint saves a file even if its path is too long for git on Windows.
+    fn path_limit(&self) -> usize {
+        if cfg!(windows) && !self.inputs.settings.long_paths && self.plan.enter == Enter::Certain {
+            return WINDOWS_PATH_LIMIT.saturating_sub(self.worktree.root.as_os_str().len());
+        }
+        PATH_LIMIT
+    }
+
     /// A directory's stat changes whenever a name in it comes or goes.
     fn names(&self, path: &[u8], directory: &Directory) -> std::io::Result<Arc<Names>> {
+        // Windows lists each directory anyway, for its files' stats.
+        if cfg!(windows) {
+            return directory.list().map(Arc::new);
+        }
         let stat = directory.own_stat()?;
         let key = text::digest(&(path, stat));
         if let Some(names) = self.listings.names.get(&key) {
             return Ok(names);
         }
         let names = Arc::new(directory.list()?);
-        // Windows has no time that a program cannot put back.
-        if cfg!(unix) && self.root.can_remember(&stat) {
+        if self.root.can_remember(&stat) {
             self.listings.names.insert(key, names.clone());
         }
         Ok(names)
@@ -234,7 +245,8 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
         if !self.job.is_tracked && names.may_hold(b".git") && self.stops_at_repository() {
             return Ok(None);
         }
-        if self.sweep.inputs.settings.precompose_unicode && names.iter().any(|(name, _)| is_decomposed(name))
+        if self.sweep.inputs.settings.precompose_unicode
+            && names.iter().any(|(name, _)| path::precomposed(name).is_some())
         {
             self.doubt(Reason::DecomposedName);
         }
@@ -245,6 +257,13 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
         let rules = rules.into_option();
         if let Some(rules) = rules.clone() {
             Arc::make_mut(&mut stack).push(&self.job.path, rules);
+        }
+        // Git for Windows enters a junction, which is a symlink to the sweep.
+        let may_be_junction = |(name, kind): (&[u8], FileKind)| {
+            kind == FileKind::Symlink && !self.is_excluded(&stack, &path::join(&self.job.path, name), true)
+        };
+        if cfg!(windows) && self.sweep.plan.enter == Enter::Certain && names.iter().any(may_be_junction) {
+            self.doubt(Reason::SpecialFile);
         }
         self.job.rules = Some(stack);
         let may_be_git_dir = !self.job.is_tracked && names.may_hold(b"HEAD");
@@ -341,11 +360,15 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
 
     fn look_at(&mut self, files: &[Child<'_>]) -> Result<()> {
         let Sweep { visitor, call, .. } = self.sweep;
-        let (directory, longest_name) = (&self.directory, PATH_LIMIT.saturating_sub(self.job.path.len() + 2));
+        let directory = &self.directory;
+        let longest_name = self.sweep.path_limit().saturating_sub(self.job.path.len() + 2);
+        // A listing's stats are as fresh as git's own cache of them. Content is saved by exact ones only.
+        let trusts_listing = self.sweep.inputs.settings.fs_cache && self.sweep.plan.enter == Enter::Certain;
+        let stat = if trusts_listing { Directory::listed_stat } else { Directory::stat };
         let on_disk = |name: &[u8]| match directory {
             Err(missing) => *missing,
             Ok(_) if name.len() > longest_name => OnDisk::Unreadable,
-            Ok(directory) => match disk::if_present(directory.stat(name)) {
+            Ok(directory) => match disk::if_present(stat(directory, name)) {
                 Ok(stat) => stat.map_or(OnDisk::Absent, OnDisk::Present),
                 Err(_) => OnDisk::Unreadable,
             },
@@ -362,8 +385,4 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
         self.swept.is_cut_short |= self.swept.items[known..].iter().any(|item| visitor.is_enough(item));
         Ok(())
     }
-}
-
-fn is_decomposed(name: &[u8]) -> bool {
-    !name.is_ascii() && name.to_str().is_ok_and(|name| !unicode_normalization::is_nfc(name))
 }

@@ -1,47 +1,23 @@
 //! The engine against real git, with a scripted watcher in place of the system's.
 
-use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
-
 use super::*;
-use crate::git::OpenOptions;
 use crate::status::{Entry, ParseOptions, parse};
+use crate::testing::TestRepository;
 use crate::trace::{Source, Trace};
-use crate::wire;
 
 struct Fixture {
-    home: tempfile::TempDir,
+    repository: TestRepository,
     engine: Engine,
-    scope: Scope,
 }
 
 impl Fixture {
     fn new() -> Self {
-        let home = tempfile::tempdir().unwrap();
-        let root = home.path().join("repo");
-        fs::create_dir_all(root.join("d")).unwrap();
-        for file in ["a", "d/b", "d/c"] {
-            fs::write(root.join(file), "1\n").unwrap();
-        }
-        let env = environment(&home);
-        for args in ["init -q", "add -A", "-c user.name=t -c user.email=t@example.invalid commit -qm c"] {
-            git(&home, args);
-        }
-        let scope = Scope::host().unwrap();
-        let call = scope.call();
-        let options: OpenOptions = wire::arguments("{}").unwrap();
-        let inherited = wire::arguments(&serde_json::to_string(&env).unwrap()).unwrap();
-        let worktree = call.block_on(Worktree::discover(&root, options, inherited, &call)).unwrap();
-        Self { home, engine: Engine::new(worktree.into()), scope }
-    }
-
-    fn write(&self, path: &str, content: &str) {
-        fs::write(self.engine.worktree.root.join(path), content).unwrap();
+        let repository = TestRepository::with_files(&["a", "d/b", "d/c"]);
+        Self { engine: Engine::new(repository.worktree()), repository }
     }
 
     fn read(&self) -> (Vec<Entry>, Trace) {
-        let call = self.scope.call();
+        let call = self.repository.scope.call();
         let options = StatusOptions { details: Some(true), ..StatusOptions::default() };
         let entries = self.engine.entries(&options, &call).unwrap().entries;
         let mut trace = Trace::default();
@@ -50,24 +26,9 @@ impl Fixture {
     }
 
     fn gits_entries(&self) -> Vec<Entry> {
-        let output = git(&self.home, "--no-optional-locks status --porcelain=v2 -z -uall");
+        let output = self.repository.git("--no-optional-locks status --porcelain=v2 -z -uall");
         parse(&output, ParseOptions { details: Some(true) }).unwrap().entries
     }
-}
-
-fn environment(home: &tempfile::TempDir) -> std::collections::BTreeMap<String, PathBuf> {
-    let inherited =
-        ["PATH", "SYSTEMROOT"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?.into())));
-    let own = [("HOME", home.path().into()), ("GIT_CONFIG_NOSYSTEM", "1".into())];
-    inherited.chain(own).map(|(name, value)| (name.into(), value)).collect()
-}
-
-fn git(home: &tempfile::TempDir, args: &str) -> Vec<u8> {
-    let mut command = Command::new("git");
-    command.args(args.split(' ')).current_dir(home.path().join("repo")).env_clear().envs(environment(home));
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "git {args}: {}", String::from_utf8_lossy(&output.stderr));
-    output.stdout
 }
 
 /// Names the paths that it is told of, and those that a change of inputs reaches.
@@ -98,7 +59,7 @@ fn watched() -> (Fixture, Arc<Scripted>) {
     let fixture = Fixture::new();
     let worktree = fixture.engine.worktree.clone();
     let watch = Arc::new(Scripted { worktree, inputs: Mutex::default(), dirty: Mutex::default() });
-    fixture.engine.attach(Arc::<Scripted>::downgrade(&watch), &fixture.scope);
+    fixture.engine.attach(Arc::<Scripted>::downgrade(&watch), &fixture.repository.scope);
     assert_eq!(fixture.read().1.source, Source::Sweep);
     (fixture, watch)
 }
@@ -106,11 +67,11 @@ fn watched() -> (Fixture, Arc<Scripted>) {
 #[test]
 fn a_sweep_gives_gits_entries() {
     let fixture = Fixture::new();
-    fixture.write("a", "staged\n");
-    git(&fixture.home, "add a");
-    git(&fixture.home, "rm -q --cached d/c");
-    fixture.write("a", "edited again\n");
-    fixture.write("d/b", "2\n");
+    fixture.repository.write("a", "staged\n");
+    fixture.repository.git("add a");
+    fixture.repository.git("rm -q --cached d/c");
+    fixture.repository.write("a", "edited again\n");
+    fixture.repository.write("d/b", "2\n");
     let (entries, trace) = fixture.read();
     assert_eq!((entries.len(), trace.source, trace.git_paths), (4, Source::Sweep, 0));
     assert_eq!(entries, fixture.gits_entries());
@@ -119,8 +80,8 @@ fn a_sweep_gives_gits_entries() {
 #[test]
 fn only_the_paths_that_a_watcher_names_are_looked_at() {
     let (fixture, watch) = watched();
-    fixture.write("a", "edited\n");
-    fixture.write("d/new", "");
+    fixture.repository.write("a", "edited\n");
+    fixture.repository.write("d/new", "");
     assert_eq!(fixture.read().1.source, Source::Memory);
 
     lock(&watch.dirty).push("d".into());
@@ -134,7 +95,7 @@ fn a_change_to_the_index_reaches_only_its_own_paths() {
     for command in
         ["rm -q --cached d/b", "rm -q --cached d/c", "add -N d", "add d", "update-index --chmod=+x a"]
     {
-        git(&fixture.home, command);
+        fixture.repository.git(command);
         let (entries, trace) = fixture.read();
         assert_eq!((entries, trace.source), (fixture.gits_entries(), Source::ChangedPaths), "{command}");
     }
@@ -143,8 +104,8 @@ fn a_change_to_the_index_reaches_only_its_own_paths() {
 #[test]
 fn only_a_setting_that_can_affect_files_takes_a_new_sweep() {
     let (fixture, _watch) = watched();
-    git(&fixture.home, "config remote.origin.url elsewhere");
+    fixture.repository.git("config remote.origin.url elsewhere");
     assert_eq!(fixture.read().1.source, Source::Memory);
-    git(&fixture.home, "config core.autocrlf input");
+    fixture.repository.git("config core.autocrlf input");
     assert_eq!(fixture.read().1.reasons, [Reason::EverythingChanged].into());
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::discover::without_newline;
-use super::environment::xdg_file;
+use super::read::NO_HOOKS_PATH;
 use super::{Read, Worktree};
 use crate::call::{Call, lock};
 use crate::disk::Stamps;
@@ -21,7 +21,7 @@ pub(super) const LIST: &[&str] = &["config", "--list", "-z", "--show-scope", "--
 pub(super) struct Setting {
     pub from_repository: bool,
     from_system: bool,
-    file: Option<Text>,
+    pub file: Option<Text>,
     pub key: Text,
     /// A key with no "=" has none, and means true.
     pub value: Option<Text>,
@@ -89,7 +89,7 @@ impl Config {
     /// Whether the user may have a hook of this name, as a file or in the config. Blocks.
     pub fn may_have_hook(&self, name: &str, common_dir: &Path) -> bool {
         let is_for_hooks = |setting: &Setting| match &*setting.key {
-            b"core.hookspath" => setting.value.as_deref() != Some(b"/dev/null"),
+            b"core.hookspath" => setting.value.as_deref() != Some(NO_HOOKS_PATH.as_bytes()),
             key => key.starts_with(b"hook."),
         };
         self.settings.iter().any(is_for_hooks) || common_dir.join("hooks").join(name).exists()
@@ -178,6 +178,11 @@ impl Config {
         self.boolean(key, false) != Some(false)
     }
 
+    /// Whether git composes the names that it finds on disk. Only a git for macOS obeys that setting.
+    pub fn precomposes_names(&self) -> bool {
+        cfg!(target_os = "macos") && self.is_true("core.precomposeunicode")
+    }
+
     pub fn is_partial_clone(&self) -> bool {
         self.settings
             .iter()
@@ -261,7 +266,8 @@ impl Worktree {
     fn user_file(&self, config: &Config, key: &str, default_name: &str, call: &Call) -> Result<PathBuf> {
         match config.get(key) {
             None => {
-                Ok(xdg_file(&self.env, default_name).map(|file| self.root.join(file)).unwrap_or_default())
+                let file = self.git.default_user_file(&self.env, default_name);
+                Ok(file.map(|file| self.root.join(file)).unwrap_or_default())
             }
             Some(value) if value.is_empty() => Ok(PathBuf::new()),
             Some(value) if let Some(file) = self.expand(value, &self.root) => Ok(file),
@@ -274,7 +280,7 @@ impl Worktree {
 
     fn expand(&self, value: &[u8], base: &Path) -> Option<PathBuf> {
         match value.strip_prefix(b"~/") {
-            Some(rest) => Some(path::on_disk(&self.env.path("HOME")?, rest)),
+            Some(rest) => Some(path::on_disk(&self.env.home()?, rest)),
             None if ["~", "%(prefix)/", ":("].iter().any(|magic| value.starts_with_str(magic)) => None,
             None => Some(path::on_disk(base, value)),
         }
@@ -285,6 +291,10 @@ impl Worktree {
         let mut files: Vec<_> =
             self.git.user_config_files(&self.env).iter().map(|file| self.root.join(file)).collect();
         files.extend(self.own_config_files());
+        // One of these that appears takes the place of the file that was read.
+        files.extend(
+            ["ignore", "attributes"].into_iter().filter_map(|name| self.git.app_data_file(&self.env, name)),
+        );
 
         for Setting { file, key, value, .. } in settings {
             let origin = file.as_ref().map(|file| path::on_disk(&self.root, file));

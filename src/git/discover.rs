@@ -92,8 +92,7 @@ impl Worktree {
 
     /// Whether the root is the user's home directory. Blocks.
     pub fn is_home(&self) -> bool {
-        let named = ["HOME", "USERPROFILE"].into_iter().filter_map(|name| self.env.path(name));
-        named.chain(std::env::home_dir()).any(|home| crate::path::resolve(&home) == self.root)
+        self.env.homes().contains(&self.root)
     }
 
     /// Opens another work tree, such as a submodule's, with the same options.
@@ -124,7 +123,7 @@ impl Worktree {
             }
             answers => answers?,
         };
-        let (root, git_dir) = (root.to_path_buf(), git_dir.to_path_buf());
+        let [root, git_dir, common_dir] = [root, git_dir, common_dir].map(|dir| crate::path::from_git(&dir));
         call.blocking(move || {
             Ok(Self {
                 discoverable: leads_to(&root, &git_dir)?,
@@ -133,7 +132,7 @@ impl Worktree {
                 scratch: Scratch::new(scratch_parent(&env, &root, &git_dir)),
                 root,
                 git_dir,
-                common_dir: common_dir.to_path_buf(),
+                common_dir,
                 git,
                 env,
                 env_changes,

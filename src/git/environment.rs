@@ -69,9 +69,3 @@ pub fn temporary_directory(env: &Env) -> PathBuf {
     let named = env.path(if cfg!(windows) { "TEMP" } else { "TMPDIR" }).unwrap_or_else(std::env::temp_dir);
     std::path::absolute(&named).unwrap_or(named)
 }
-
-/// A file of git's under `XDG_CONFIG_HOME`.
-pub fn xdg_file(env: &Env, name: &str) -> Option<PathBuf> {
-    let base = env.path("XDG_CONFIG_HOME").or_else(|| Some(env.path("HOME")?.join(".config")))?;
-    Some(base.join("git").join(name))
-}

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::program::Git;
-use super::{GitOptions, Read, environment};
+use super::{GitOptions, Read, config, environment, user_files};
 use crate::call::Call;
 use crate::disk::{Scratch, ScratchFile};
-use crate::error::{Code, IoContext, Result};
+use crate::error::{Code, Error, IoContext, Result};
+use crate::path;
 use crate::process::Env;
 use crate::text::{self, Text};
 
@@ -63,8 +64,29 @@ impl Isolated {
         Ok(Some(text::records(&listing).map(setting).collect()))
     }
 
-    pub fn user_config_files(&self) -> Vec<PathBuf> {
-        self.git.user_config_files(&self.user_env)
+    /// Every file that may hold the system's or the user's config, present or not.
+    pub fn user_config_files(&self, call: &Call) -> Result<Vec<PathBuf>> {
+        let mut files = self.git.user_config_files(&self.user_env);
+        for file in self.system_config_files(call)? {
+            if files.iter().all(|known| path::resolve(known) != path::resolve(&file)) {
+                files.push(file);
+            }
+        }
+        Ok(files)
+    }
+
+    /// The files that git says it has read. Apple's git has one of its own, and a shim hides where git is installed.
+    fn system_config_files(&self, call: &Call) -> Result<Vec<PathBuf>> {
+        if user_files::skips_system_config(&self.user_env) {
+            return Ok(Vec::new());
+        }
+        let list = self.read(Path::new("/dev/null")).env("GIT_CONFIG_NOSYSTEM", "0");
+        let settings = call.block_on(config::list(list.args(config::LIST).arg("--no-includes"), call));
+        let settings = Error::unless_broken(settings)?.unwrap_or_default();
+        let mut files: Vec<_> =
+            settings.into_iter().filter_map(|setting| Some(path::from_git(&setting.file?))).collect();
+        files.dedup();
+        Ok(files)
     }
 
     /// With `~`, `~user` and the like spelled out. Unchanged if git cannot do that.

@@ -56,7 +56,7 @@ pub fn remove_abandoned_locks(locks: &[PathBuf], common_dir: &Path, call: &Call)
                 && !process::may_be_held(lock, age, &folders_of(common_dir)?)
                 && Stamp::of(lock) == Some(stamp)
             {
-                disk::if_present(std::fs::remove_file(lock)).during("remove", lock)?;
+                disk::if_present(disk::remove_file(lock)).during("remove", lock)?;
             } else if Instant::now() >= deadline {
                 break;
             } else {

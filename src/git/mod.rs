@@ -33,6 +33,7 @@ mod submodules;
 mod untrusted;
 mod upstream;
 mod urls;
+mod user_files;
 mod worktrees;
 
 use std::path::PathBuf;

@@ -62,25 +62,6 @@ impl Git {
         }
     }
 
-    /// Where git may keep a system-wide file. Its own prefix is compiled in, so this goes by where it is installed.
-    pub fn system_files(&self, name: &str) -> Vec<PathBuf> {
-        let programs = [Some(self.path.clone()), self.path.canonicalize().ok()];
-        let prefixes = programs.iter().flatten().filter_map(|program| program.ancestors().nth(2));
-        prefixes.chain([Path::new("/")]).map(|prefix| prefix.join("etc").join(name)).collect()
-    }
-
-    /// Every file that may hold the system's or the user's config, present or not.
-    pub fn user_config_files(&self, env: &Env) -> Vec<PathBuf> {
-        let skips_system =
-            env.get("GIT_CONFIG_NOSYSTEM").is_some_and(|value| matches!(&**value, b"1" | b"true"));
-        let mut files = if skips_system { Vec::new() } else { self.system_files("gitconfig") };
-        files.extend(super::environment::xdg_file(env, "config"));
-        files.extend(env.path("HOME").map(|home| home.join(".gitconfig")));
-        files
-            .extend(["GIT_CONFIG_SYSTEM", "GIT_CONFIG_GLOBAL"].into_iter().filter_map(|name| env.path(name)));
-        files
-    }
-
     async fn check_version(&self, env: &Env, call: &Call) -> Result<Version> {
         let path = Text::from(self.path.as_path());
         let unusable = |code, cause: String| Error::new(code, format!("{cause} {REMEDY}")).at(path.clone());

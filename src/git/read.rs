@@ -10,10 +10,13 @@ use crate::error::{Error, Result, Streams};
 use crate::process::{self, Capture, Command, Env, Output};
 use crate::text::Text;
 
+/// A folder that cannot exist. On Windows git-lfs would take "/dev/null" for a relative path, and make it.
+pub(super) const NO_HOOKS_PATH: &str = if cfg!(windows) { "C:/<no hooks>" } else { "/dev/null" };
+
 const NO_HOOKS: &[(&str, &str)] = &[
     // It can name a command, and its built-in daemon would outlive the host.
     ("core.fsmonitor", "false"),
-    ("core.hooksPath", "/dev/null"),
+    ("core.hooksPath", NO_HOOKS_PATH),
     // `git diff` rewrites the index even with optional locks off.
     ("diff.autoRefreshIndex", "false"),
     ("advice.sparseIndexExpanded", "false"),

@@ -150,6 +150,10 @@ impl Runner {
     /// As the user would run it, hooks and all.
     pub fn as_user<'a>(&self, args: &[&str], call: &'a Call) -> Step<'a> {
         let mut read = Read::unguarded(&self.git, args, &self.dir, &self.env).waiting_for_ref_locks();
+        if cfg!(windows) {
+            // A task's folder, and the one that a move stages its files in, are deeper than the user's own.
+            read = read.config("core.longpaths", "true");
+        }
         if let Some(git_dir) = &self.git_dir {
             read = read.env("GIT_DIR", git_dir.as_path());
         }

@@ -38,7 +38,7 @@ impl Runner {
             (None, None) => {
                 // OpenSSH goes by the account's home, and not by `HOME` as git does.
                 let config =
-                    self.env.path("HOME").map(|home| home.join(".ssh/config")).filter(|file| file.is_file());
+                    self.env.home().map(|home| home.join(".ssh/config")).filter(|file| file.is_file());
                 ("ssh".into(), config.iter().flat_map(|file| ["-F".into(), file.as_path().into()]).collect())
             }
         };

@@ -23,6 +23,7 @@ struct InRepository {
     root: PathBuf,
     rules: GitRules,
     tracked: Tracked,
+    precomposes: bool,
 }
 
 #[derive(Serialize)]
@@ -81,7 +82,9 @@ impl Matcher {
                 rules.set_directory(&directory, Some(rules.parse(&directory, &content)));
             }
         }
-        Ok(Self { options, repository: Some(InRepository { root: worktree.root.clone(), rules, tracked }) })
+        let precomposes = worktree.config(call)?.precomposes_names();
+        let repository = InRepository { root: worktree.root.clone(), rules, tracked, precomposes };
+        Ok(Self { options, repository: Some(repository) })
     }
 
     pub fn ignores(&self, path: &[u8]) -> Result<bool> {
@@ -113,6 +116,9 @@ impl Matcher {
     /// `trail` holds the directories of the previous path, most of which the next one shares.
     fn decide<'a>(&'a self, input: &[u8], trail: &mut Vec<Inherited<'a>>) -> Result<Option<Decision<'a>>> {
         let repository = self.repository.as_ref();
+        let composed =
+            repository.filter(|repository| repository.precomposes).and_then(|_| path::precomposed(input));
+        let input = composed.as_deref().unwrap_or(input);
         let normalized;
         let (mut path, (directory, mut name)) = (input, path::split(input));
         let beside_previous = trail.last().is_some_and(|previous| *previous.directory == *directory);
@@ -130,7 +136,7 @@ impl Matcher {
         let subject = Subject {
             path,
             name,
-            is_directory: &|| input.ends_with(b"/") || repository.is_some_and(on_disk),
+            is_directory: &|| path::ends_in_separator(input) || repository.is_some_and(on_disk),
         };
         let parent = trail.last().filter(|_| !path.is_empty());
         let decision = parent.and_then(|parent| {

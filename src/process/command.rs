@@ -8,7 +8,11 @@ use serde::Deserialize;
 
 use super::child::{Child, Pipes};
 use crate::error::{Code, Error, Result};
+use crate::path;
 use crate::text::Text;
+
+/// Windows starts no program in a directory with a longer path, whatever its settings.
+const WINDOWS_CWD_LIMIT: usize = 258;
 
 /// A caller's `env` option: a value to set, or none to remove the variable.
 pub type EnvChanges = BTreeMap<String, Option<Text>>;
@@ -37,6 +41,27 @@ impl Env {
     /// The variable as a path, unless it is unset or empty.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         self.get(name).filter(|value| !value.is_empty()).map(Text::to_path_buf)
+    }
+
+    /// The home directory as git finds it. cmd and PowerShell set no `HOME`. Blocks.
+    pub fn home(&self) -> Option<PathBuf> {
+        let named = self.path("HOME");
+        if named.is_some() || cfg!(unix) {
+            return named;
+        }
+        // A home on a network share may be out of reach, and a service's is the system's own folder.
+        let system_folder = self.path("SystemRoot").map(|root| path::resolve(&root.join("System32")));
+        let on_drive = self.get("HOMEDRIVE").zip(self.get("HOMEPATH"));
+        on_drive
+            .map(|(drive, rest)| Text::from([&**drive, rest].concat()).to_path_buf())
+            .filter(|home| home.is_dir() && Some(path::resolve(home)) != system_folder)
+            .or_else(|| self.path("USERPROFILE"))
+    }
+
+    /// Every directory that some program takes for the user's home, resolved. Blocks.
+    pub fn homes(&self) -> Vec<PathBuf> {
+        let homes = [self.home(), self.path("USERPROFILE"), std::env::home_dir()];
+        homes.iter().flatten().map(|home| path::resolve(home)).collect()
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<Text>) {
@@ -101,11 +126,13 @@ impl Command {
         let started = find_program(&self.program, &self.env, &self.cwd)
             .and_then(|path| Child::spawn(&path, self, pipe_stdin));
         started.map_err(|cause| {
-            let (path, cause) = if self.cwd.is_dir() {
-                (self.program.clone(), cause.to_string())
-            } else {
-                let cwd = Text::from(self.cwd.as_path());
+            let cwd = Text::from(self.cwd.as_path());
+            let (path, cause) = if !self.cwd.is_dir() {
                 (cwd.clone(), format!("its working directory {cwd} is missing or not a directory"))
+            } else if cfg!(windows) && self.cwd.to_string_lossy().encode_utf16().count() > WINDOWS_CWD_LIMIT {
+                (cwd.clone(), format!("Windows allows its working directory {WINDOWS_CWD_LIMIT} characters, and {cwd} has more"))
+            } else {
+                (self.program.clone(), cause.to_string())
             };
             Error::new(Code::SpawnFailed, format!("Could not start {}: {cause}.", self.program)).at(path)
         })

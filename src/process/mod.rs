@@ -1,9 +1,11 @@
 //! Running programs so that none outlives its call.
 
-#[cfg_attr(unix, path = "child_unix.rs")]
-#[cfg_attr(windows, path = "child_windows.rs")]
+#[cfg(unix)]
 mod child;
 mod command;
+mod command_line;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod fork;
 #[cfg(unix)]
 mod lock_holders;
 #[cfg(unix)]
@@ -18,6 +20,8 @@ mod stream;
 #[cfg(unix)]
 mod table;
 mod tree;
+#[cfg(windows)]
+mod windows;
 
 pub use command::{Command, Env, EnvChanges, find_program};
 #[cfg(unix)]
@@ -25,9 +29,10 @@ pub use lock_holders::may_be_held;
 pub use reap::{ReapOptions, reap};
 pub use run::{Capture, Output, RunOptions, run};
 pub use stream::{Outlet, Stdin, Streaming};
-
-/// Windows does not show where a process works, so no lock can be proven abandoned.
 #[cfg(windows)]
-pub fn may_be_held(_: &std::path::Path, _: std::time::Duration, _: &[std::path::PathBuf]) -> bool {
-    true
-}
+use windows::child;
+#[cfg(windows)]
+pub use windows::may_be_held;
+
+/// A process's start time and a file's times come from clocks that tick differently.
+const CLOCK_SLACK: std::time::Duration = std::time::Duration::from_secs(1);

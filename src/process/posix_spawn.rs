@@ -24,15 +24,40 @@ const PLATFORM_FLAGS: c_int = 0x0400 | libc::POSIX_SPAWN_CLOEXEC_DEFAULT;
 const FLAGS: c_short =
     (PLATFORM_FLAGS | libc::POSIX_SPAWN_SETSIGDEF | libc::POSIX_SPAWN_SETSIGMASK) as c_short;
 
-// In glibc since 2.29, musl since 1.1.24 and macOS since 10.15.
-unsafe extern "C" {
-    fn posix_spawn_file_actions_addchdir_np(
-        actions: *mut libc::posix_spawn_file_actions_t,
-        path: *const c_char,
-    ) -> c_int;
+type AddChdir = unsafe extern "C" fn(*mut libc::posix_spawn_file_actions_t, *const c_char) -> c_int;
+
+/// glibc has had the function since 2.29, and Node runs on 2.28. Linking to it would keep the addon from loading there.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn spawn(path: &Path, command: &Command, stdio: [BorrowedFd<'_>; 3]) -> io::Result<Pid> {
+    // SAFETY: the name ends in NUL, and the symbol is null or a function of this type.
+    static ADD_CHDIR: std::sync::LazyLock<Option<AddChdir>> = std::sync::LazyLock::new(|| unsafe {
+        let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"posix_spawn_file_actions_addchdir_np".as_ptr());
+        std::mem::transmute::<*mut libc::c_void, Option<AddChdir>>(symbol)
+    });
+    match *ADD_CHDIR {
+        Some(add_chdir) => spawn_with(add_chdir, path, command, stdio),
+        None => super::fork::spawn(path, command, stdio),
+    }
 }
 
+/// musl has had the function since 1.1.24, and macOS since 10.15.
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 pub fn spawn(path: &Path, command: &Command, stdio: [BorrowedFd<'_>; 3]) -> io::Result<Pid> {
+    unsafe extern "C" {
+        fn posix_spawn_file_actions_addchdir_np(
+            actions: *mut libc::posix_spawn_file_actions_t,
+            path: *const c_char,
+        ) -> c_int;
+    }
+    spawn_with(posix_spawn_file_actions_addchdir_np, path, command, stdio)
+}
+
+fn spawn_with(
+    add_chdir: AddChdir,
+    path: &Path,
+    command: &Command,
+    stdio: [BorrowedFd<'_>; 3],
+) -> io::Result<Pid> {
     let path = CString::new(path.as_os_str().as_bytes())?;
     let cwd = CString::new(command.cwd.as_os_str().as_bytes())?;
     let args = CStrings::new([&command.program].into_iter().chain(&command.args).map(|arg| arg.to_vec()))?;
@@ -47,7 +72,7 @@ pub fn spawn(path: &Path, command: &Command, stdio: [BorrowedFd<'_>; 3]) -> io::
         for (target, source) in (0..).zip(stdio) {
             check(libc::posix_spawn_file_actions_adddup2(actions.as_ptr(), source.as_raw_fd(), target))?;
         }
-        check(posix_spawn_file_actions_addchdir_np(actions.as_ptr(), cwd.as_ptr()))?;
+        check(add_chdir(actions.as_ptr(), cwd.as_ptr()))?;
 
         let mut attributes = CObject::new(libc::posix_spawnattr_init, libc::posix_spawnattr_destroy)?;
         // Node ignores SIGPIPE, and a child would inherit that.

@@ -91,16 +91,18 @@ pub async fn reap(mut request: Request, env: Env, call: &Call) -> Result<Reaped>
     let dirs = std::mem::take(&mut request.dirs);
     request.dirs = call.blocking(move || checked(&dirs, &env)).await??;
     #[cfg(unix)]
-    if !request.dirs.is_empty() {
-        return super::reaper::end_all(request, call).await;
-    }
-    Ok(Reaped::default())
+    return super::reaper::end_all(request, call).await;
+    #[cfg(windows)]
+    return Err(Error::new(
+        crate::error::Code::Unsupported,
+        "Processes cannot be reaped on Windows, which does not tell a leaked one from the user's own shell. \
+         Those that gitkeel starts there end with the host, however it ends.",
+    ));
 }
 
 /// Nearly all that a user runs has its working directory at or under their home.
 fn checked(dirs: &[PathBuf], env: &Env) -> Result<Vec<PathBuf>> {
-    let homes = [env.path("HOME"), env.path("USERPROFILE"), std::env::home_dir()];
-    let homes: Vec<_> = homes.into_iter().flatten().map(|home| path::resolve(&home)).collect();
+    let homes = env.homes();
     let check = |given: &PathBuf| {
         let dir = path::resolve(given);
         if dir.parent().is_some() && !homes.iter().any(|home| home.starts_with(&dir)) {

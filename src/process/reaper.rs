@@ -25,6 +25,9 @@ struct Plan {
 }
 
 pub async fn end_all(request: Request, call: &Call) -> Result<Reaped> {
+    if request.dirs.is_empty() {
+        return Ok(Reaped::default());
+    }
     let request = Arc::new(request);
     let (mut ended, mut spared) = (BTreeMap::new(), BTreeMap::new());
     let grace_ends = Instant::now() + request.grace;

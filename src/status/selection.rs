@@ -32,7 +32,13 @@ impl Selection {
     /// Blocks, since an absolute path can lead through symlinks.
     pub fn within(root: &Path, paths: Option<&[Text]>) -> Result<Self> {
         let Some(paths) = paths else { return Ok(Self::everything()) };
-        paths.iter().map(|path| path::within(root, path)).collect::<Result<_>>().map(Self)
+        let mut selected: BTreeSet<_> =
+            paths.iter().map(|path| path::within(root, path)).collect::<Result<_>>()?;
+        // Both spellings name one file on macOS, and `core.precomposeUnicode` decides which of them git reports.
+        if cfg!(target_os = "macos") {
+            selected.extend(selected.iter().filter_map(|path| path::precomposed(path)).collect::<Vec<_>>());
+        }
+        Ok(Self(selected))
     }
 
     pub fn everything() -> Self {

@@ -92,7 +92,11 @@ fn is_out_of_reach(error: &notify::Error) -> bool {
 
 pub fn explain(error: &notify::Error) -> Unavailable {
     match &error.kind {
-        ErrorKind::MaxFilesWatch => {
+        ErrorKind::MaxFilesWatch if cfg!(target_os = "macos") => {
+            "This process watches as many paths as macOS allows. Close some watchers, or raise `ulimit -n`."
+                .into()
+        }
+        ErrorKind::MaxFilesWatch if cfg!(target_os = "linux") => {
             "No inotify watches are left. Raise the sysctl fs.inotify.max_user_watches.".into()
         }
         #[cfg(target_os = "linux")]

@@ -98,7 +98,7 @@ fn copy(from: &Path, to: &Path, path: &[u8], staging: &Path) -> io::Result<()> {
     let folder = Dir::open_ambient_dir(staging, cap_std::ambient_authority())?;
     disk::if_present(folder.remove_file(incoming))?;
     if source.symlink_metadata()?.is_symlink() {
-        disk::symlink(&source.read_link()?, &folder, incoming)?;
+        disk::symlink(&source.read_link()?, || source.is_dir(), &folder, incoming)?;
     } else {
         fs::copy(&source, staging.join(incoming))?;
     }

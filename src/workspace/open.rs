@@ -94,7 +94,8 @@ impl Project {
             Loaded::Damaged(_) => (record_from_disk(git, &dir, call)?, false),
             Loaded::Absent => (None, false),
         };
-        let is_same = |known: &ProjectRecord| known.kind == source.kind && known.source == identity;
+        let is_same =
+            |known: &ProjectRecord| known.kind == source.kind && is_same_source(&known.source, &identity);
         let is_in_use = |known: &ProjectRecord| known.kind == Kind::Link || dir.join(OWN_REPOSITORY).exists();
         if let Some(other) = known.as_ref().filter(|known| !is_same(known) && is_in_use(known)) {
             let what =
@@ -128,6 +129,15 @@ fn identity_of(url: &Text) -> Text {
     names::host_and_path(&url.to_str_lossy()).map_or(url.clone(), without_credentials)
 }
 
+/// A folder has many spellings: through a symlink, in another case, or on Windows with short names.
+fn is_same_source(left: &Text, right: &Text) -> bool {
+    let folder = |source: &Text| Some(source.to_path_buf()).filter(|path| path.is_absolute());
+    left == right
+        || folder(left)
+            .zip(folder(right))
+            .is_some_and(|(left, right)| path::resolve(&left) == path::resolve(&right))
+}
+
 /// What a damaged record said, as far as the repository or a task's worktree shows it.
 fn record_from_disk(git: &Runner, dir: &Path, call: &Call) -> Result<Option<ProjectRecord>> {
     let id = disk::random_name()?;
@@ -156,7 +166,7 @@ fn refusal(dir: &Path, cause: &str) -> Error {
 
 fn common_dir_of(git: &Runner, call: &Call) -> Result<PathBuf> {
     let named = git.quietly(&["rev-parse", "--path-format=absolute", "--git-common-dir"], call).bytes()?;
-    Ok(Text::from(named.strip_suffix(b"\n").unwrap_or(&named)).to_path_buf())
+    Ok(path::from_git(named.strip_suffix(b"\n").unwrap_or(&named)))
 }
 
 /// `None` for a bare repository.
@@ -210,5 +220,5 @@ fn prepare_repository(git: &Runner, dir: &Path, url: Option<&Text>, call: &Call)
     let copies = git.quietly(&["for-each-ref", "--format=delete %(refname)", "refs/heads/"], call).bytes()?;
     git.quietly(&["update-ref", "--stdin"], call).input(copies).run()?;
     git.activate_submodules(call)?;
-    fs::rename(&incoming, &repository).during("create", &repository)
+    disk::rename(&incoming, &repository).during("create", &repository)
 }

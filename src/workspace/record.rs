@@ -148,7 +148,7 @@ pub fn save(file: &Path, record: &impl Serialize) -> Result<()> {
         let mut opened = permissions::private_file().create(true).truncate(true).open(&incoming)?;
         opened.write_all(&wire::to_json(&Versioned { version: VERSION, record }))?;
         opened.sync_data()?;
-        std::fs::rename(&incoming, file)
+        disk::rename(&incoming, file)
     };
     write().during("write", file)
 }

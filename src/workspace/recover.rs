@@ -1,7 +1,5 @@
 //! What a call does first: ending whatever an earlier one left half done. Everything here blocks.
 
-use std::fs;
-
 use super::checkout::{Checkout, interrupted_move, untracked_in_the_way};
 use super::job::Job;
 use super::outcome::{Block, Flow, Halt, optional};
@@ -131,7 +129,7 @@ impl<'a> Job<'a> {
         let mut tracked = Vec::new();
         for change in &changes {
             let file = path::on_disk(&dir, &change.path);
-            disk::if_reachable(fs::remove_file(&file)).during("remove", &file)?;
+            disk::if_reachable(disk::remove_file(&file)).during("remove", &file)?;
             if change.before.mode != Mode::NONE {
                 tracked.extend([&*change.path, b"\0"].concat());
             }

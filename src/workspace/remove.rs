@@ -1,7 +1,5 @@
 //! Removing a task, without losing work that is nowhere else.
 
-use std::fs;
-
 use serde::Deserialize;
 
 use super::inspect::Inspection;
@@ -84,14 +82,16 @@ impl Job<'_> {
             _ => None,
         };
         self.call.commit()?;
-        self.move_to_trash(&self.dir())?;
-        Ok((tip, backup))
+        match self.try_move_to_trash(&self.dir(), &disk::random_name()?) {
+            Err(error) if disk::is_in_use(&error) => Err(kept(Keep::InUse)),
+            moved => Ok(moved.map(|()| (tip, backup)).during("remove", &self.dir())?),
+        }
     }
 
     pub fn remove_record(&self) -> Result<()> {
         self.empty_trash();
         let record = self.project.record_file(&self.record.key);
-        disk::if_present(fs::remove_file(&record)).map(drop).during("remove", &record)
+        disk::if_present(disk::remove_file(&record)).map(drop).during("remove", &record)
     }
 
     /// Whether HEAD is detached at commits that no branch or tag has.
@@ -130,6 +130,10 @@ impl Job<'_> {
 
     /// None is ended if one must be spared, such as the user's shell.
     fn end_processes(&self) -> Flow<()> {
+        // Windows shows nobody's working directory, but refuses to move a folder that is in use.
+        if cfg!(windows) {
+            return Ok(());
+        }
         let is_clear = |reaped: &Reaped| {
             reaped.spared.is_empty() && reaped.ended.iter().all(|process| process.how != How::Survived)
         };

@@ -28,7 +28,7 @@ impl Job<'_> {
                 fs::create_dir(&dir).during("create", &dir)?;
                 // Without its index, a git directory is free for a checkout elsewhere.
                 for index in git_dirs.iter().map(|git_dir| git_dir.join("index")) {
-                    disk::if_present(fs::remove_file(&index)).during("remove", &index)?;
+                    disk::if_present(disk::remove_file(&index)).during("remove", &index)?;
                 }
             }
         }

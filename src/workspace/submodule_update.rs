@@ -160,7 +160,7 @@ impl Job<'_> {
             users.copy_as_submodule(source, &incoming, self.call)?;
             let place = || {
                 fs::create_dir_all(git_dir.parent().unwrap_or(git_dir))
-                    .and_then(|()| fs::rename(&incoming, git_dir))
+                    .and_then(|()| disk::rename(&incoming, git_dir))
             };
             place().during("create", git_dir)?;
         }

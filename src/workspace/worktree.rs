@@ -87,7 +87,7 @@ impl Job<'_> {
         self.record.is_ready = true;
         self.record.needs_set_up = true;
         self.save()?;
-        Ok(fs::rename(incoming.path(), &dir).during("create", &dir)?)
+        Ok(disk::rename(incoming.path(), &dir).during("create", &dir)?)
     }
 
     /// The entry in HEAD's reflog records which submodule pointers the task started from.
@@ -105,7 +105,7 @@ impl Job<'_> {
         if entries.iter().any(|(name, kind)| &**name != b".git" || kind.is_directory()) {
             return self.set_aside(&dir, &self.project.dir);
         }
-        disk::if_present(fs::remove_file(dir.join(".git")))
+        disk::if_present(disk::remove_file(dir.join(".git")))
             .and_then(|_| fs::remove_dir(&dir))
             .during("remove", &dir)
     }
@@ -114,7 +114,7 @@ impl Job<'_> {
     fn set_aside(&self, dir: &Path, parent: &Path) -> Result<()> {
         let folder = parent.join("leftovers");
         let target = folder.join(format!("{}-{}", self.record.key, disk::random_name()?));
-        fs::create_dir_all(&folder).and_then(|()| fs::rename(dir, target)).during("move away", dir)
+        fs::create_dir_all(&folder).and_then(|()| disk::rename(dir, target)).during("move away", dir)
     }
 
     /// Removes git's record of this worktree alone. `worktree prune` would take the user's too.
@@ -136,15 +136,18 @@ impl Job<'_> {
 
     /// By one rename, so that a crash cannot leave half a worktree that looks like deleted files.
     pub fn move_to_trash(&self, dir: &Path) -> Result<()> {
-        let name = disk::random_name()?;
+        self.try_move_to_trash(dir, &disk::random_name()?).during("remove", dir)
+    }
+
+    pub fn try_move_to_trash(&self, dir: &Path, name: &str) -> std::io::Result<()> {
         let move_into =
-            |trash: PathBuf| fs::create_dir_all(&trash).and_then(|()| fs::rename(dir, trash.join(&name)));
+            |trash: PathBuf| fs::create_dir_all(&trash).and_then(|()| disk::rename(dir, trash.join(name)));
         let [own, beside_repository] = self.trash_folders();
         let moved = match move_into(own) {
             Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => move_into(beside_repository),
             moved => moved,
         };
-        disk::if_present(moved).map(drop).during("remove", dir)
+        disk::if_present(moved).map(drop)
     }
 
     /// A linked repository can be on another file system than the project.

@@ -43,7 +43,7 @@ impl Config {
     /// The system's and the user's.
     pub fn of_user(git: &Isolated, call: &Call) -> Result<Self> {
         let mut config = Self::default();
-        for path in git.user_config_files() {
+        for path in git.user_config_files(call)? {
             config.add(&Named { name: path.as_path().into(), path }, false, git, call)?;
         }
         Ok(config)

@@ -29,7 +29,9 @@ pub fn digest_of(path: &Path) -> Digest {
     let is_executable = false;
     let content = read(path, MAX_READ_BYTES).map_or_else(
         || match found {
-            Some(found) if found.is_file() => Stamp::from(&found).summary(),
+            Some(found) if found.is_file() => {
+                Stamp::of(path).map(|stamp| stamp.summary()).unwrap_or_default()
+            }
             Some(found) => if found.is_dir() { "directory" } else { "special" }.into(),
             None => "nothing".into(),
         },

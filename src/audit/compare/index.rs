@@ -123,7 +123,7 @@ fn mismatches(file: &Path, old: Option<&Entry>, new: Option<&Entry>, call: &Call
     let is_staged = |bytes: &[u8]| ContentId::of(new.id.kind(), bytes).is_ok_and(|id| id.0 == new.id);
     if found.is_symlink() || (cfg!(unix) && is_link(new)) {
         return !(is_link(new)
-            && file.read_link().is_ok_and(|target| is_staged(&Text::from(target.as_path()))));
+            && file.read_link().is_ok_and(|target| is_staged(&path::with_slashes(&target))));
     }
     let raw = disk::open_regular(file)
         .and_then(|source| ContentId::of_copy(new.id.kind(), found.len(), source, std::io::sink(), call));

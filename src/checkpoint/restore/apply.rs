@@ -3,13 +3,13 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
 use super::plan::{Kept, Plan, Step};
 use super::stage::Stage;
 use crate::checkpoint::state::State;
 use crate::checkpoint::survey::Probe;
+use crate::disk;
 use crate::disk::permissions::{self, PRIVATE_DIRECTORY};
 use crate::error::Result;
 use crate::text::Text;
@@ -52,9 +52,9 @@ impl Application<'_> {
     /// Removes what a rename will not replace.
     fn clear(&mut self, path: &Text, Step { from, to }: Step) -> Result<()> {
         if from.is_directory() && !to.is_directory() {
-            self.act(path, |directory, name| directory.remove_dir(name))?;
+            self.act(path, |directory, name| disk::patiently(|| directory.remove_dir(name)))?;
         } else if from.content().is_some() && to.content().is_none() && self.is_still(path, from)? {
-            self.act(path, |directory, name| directory.remove_file_or_symlink(name))?;
+            self.act(path, disk::remove_entry)?;
         }
         Ok(())
     }
@@ -103,17 +103,11 @@ fn is_closed(mode: &u32) -> bool {
 }
 
 fn is_obstacle(error: &io::Error) -> bool {
-    use ErrorKind::{
-        AlreadyExists, DirectoryNotEmpty, IsADirectory, PermissionDenied, ReadOnlyFilesystem, ResourceBusy,
-    };
-    crate::disk::is_absence(error)
+    use ErrorKind::{AlreadyExists, DirectoryNotEmpty, IsADirectory, ReadOnlyFilesystem, ResourceBusy};
+    disk::is_absence(error)
+        || disk::is_forbidden(error)
         || matches!(
             error.kind(),
-            AlreadyExists
-                | DirectoryNotEmpty
-                | IsADirectory
-                | PermissionDenied
-                | ReadOnlyFilesystem
-                | ResourceBusy
+            AlreadyExists | DirectoryNotEmpty | IsADirectory | ReadOnlyFilesystem | ResourceBusy
         )
 }

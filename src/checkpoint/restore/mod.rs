@@ -30,7 +30,6 @@ use super::present::Present;
 use super::save::Draft;
 use super::state::State;
 use super::survey::{Probe, Survey};
-use crate::disk::Scratch;
 use crate::error::{Error, Result};
 use crate::git::Head;
 use crate::ignore::SavedRules;
@@ -124,8 +123,7 @@ impl Job<'_> {
         if let Some(index) = &index {
             index.prepare(worktree, &contents, id, call)?;
         }
-        // The git directory is nearly always on the work tree's file system, and nothing in it shows in a status.
-        let stage = Stage::fill(&Scratch::new(worktree.git_dir.clone()), &plan, &contents, id)?;
+        let stage = Stage::fill(worktree, &mut plan, &contents, id)?;
         drop(contents);
 
         self.session.spared_checkpoints = [Some(&target), until.as_ref()]

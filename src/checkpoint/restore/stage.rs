@@ -7,11 +7,13 @@ use bstr::ByteSlice;
 use cap_std::fs::Dir;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::plan::Plan;
+use super::plan::{Kept, Plan};
 use crate::checkpoint::contents::Contents;
 use crate::checkpoint::state::State;
 use crate::disk::{self, Scratch, ScratchFile, permissions};
 use crate::error::{IoContext, Result};
+use crate::git::Worktree;
+use crate::path;
 
 pub struct Stage {
     open: Dir,
@@ -22,13 +24,27 @@ fn name_for(path: &[u8]) -> PathBuf {
     format!("{:032x}", xxh3_128(path)).into()
 }
 
+/// Whether a symlink at `path` to `target` leads to a directory once the plan is carried out.
+fn will_be_directory(plan: &Plan, root: &Path, path: &[u8], target: &Path) -> bool {
+    let in_tree = path::normalize(&path::split(path).0.to_path_lossy().join(target));
+    let step = in_tree.and_then(|target| plan.steps.get(&target));
+    step.map_or_else(|| disk::link_leads_to_directory(root, path, target), |step| step.to.is_directory())
+}
+
 impl Stage {
-    /// Fails if any content is lost, or the disk is too full.
-    pub fn fill(scratch: &Scratch, plan: &Plan, contents: &Contents<'_>, checkpoint: &str) -> Result<Self> {
-        let directory = scratch.directory()?;
+    /// Fails if any content is lost, or the disk is too full. A symlink that cannot be made there leaves the plan.
+    pub fn fill(
+        worktree: &Worktree,
+        plan: &mut Plan,
+        contents: &Contents<'_>,
+        checkpoint: &str,
+    ) -> Result<Self> {
+        // The git directory is nearly always on the work tree's file system, and nothing in it shows in a status.
+        let directory = Scratch::new(worktree.git_dir.clone()).directory()?;
         let open = Dir::open_ambient_dir(directory.path(), cap_std::ambient_authority())
             .during("open", directory.path())?;
         let stage = Self { open, directory };
+        let mut refused = Vec::new();
         for (path, step) in &plan.steps {
             let name = name_for(path);
             match step.to {
@@ -38,11 +54,22 @@ impl Stage {
                 }
                 State::Symlink { id } => {
                     let target = contents.read(id, checkpoint, path)?;
-                    disk::symlink(&target.to_path_lossy(), &stage.open, &name)
-                        .during("write to", stage.directory.path())?;
+                    let target = target.to_path_lossy();
+                    let leads_to_directory = || will_be_directory(plan, &worktree.root, path, &target);
+                    match disk::symlink(&target, leads_to_directory, &stage.open, &name) {
+                        Err(error)
+                            if disk::is_forbidden(&error) || error.kind() == io::ErrorKind::Unsupported =>
+                        {
+                            refused.push(path.clone());
+                        }
+                        made => made.during("write to", stage.directory.path())?,
+                    }
                 }
                 _ => {}
             }
+        }
+        for path in refused {
+            plan.give_up(&path, Kept::Blocked);
         }
         Ok(stage)
     }

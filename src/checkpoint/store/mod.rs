@@ -7,7 +7,7 @@ mod record;
 mod room;
 mod verify;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -138,7 +138,7 @@ impl Store {
     }
 
     pub fn session<'a>(&'a self, lock: FileLock, call: &'a Call) -> Result<Session<'a>> {
-        disk::if_present(fs::remove_file(self.dir.join(INCOMING))).during("clean up", &self.dir)?;
+        disk::if_present(disk::remove_file(self.dir.join(INCOMING))).during("clean up", &self.dir)?;
         let format = self.check()?.map_or_else(|| self.write_format(disk::random_name()?), Ok)?;
         for folder in [RECORDS, OBJECTS].map(|name| self.dir.join(name)) {
             permissions::create_private_directory(&folder).during("create", &folder)?;
@@ -170,9 +170,9 @@ impl Store {
         let incoming = self.dir.join(INCOMING);
         let put = || {
             let (path, value) = write(&mut permissions::private_file().create_new(true).open(&incoming)?)?;
-            fs::rename(&incoming, path).map(|()| value)
+            disk::rename(&incoming, path).map(|()| value)
         };
-        put().inspect_err(|_| drop(fs::remove_file(&incoming))).during("write to", &self.dir)
+        put().inspect_err(|_| drop(disk::remove_file(&incoming))).during("write to", &self.dir)
     }
 
     pub fn objects_folder(&self) -> PathBuf {

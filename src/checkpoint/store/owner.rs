@@ -1,7 +1,6 @@
 //! Says in the repository where each store that pins its commits is, so that the pins can go after it. Blocks.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -98,7 +97,7 @@ impl Session<'_> {
             permissions::create_private_directory(&common_dir.join(FOLDER))?;
             let mut opened = permissions::private_file().create(true).truncate(true).open(&incoming)?;
             opened.write_all(&wire::to_json(&owner))?;
-            fs::rename(&incoming, &file)
+            disk::rename(&incoming, &file)
         };
         // Without the file the pins only stay for longer, so another user's folder is no obstacle.
         disk::if_reachable(write()).map(drop).during("write", &file)
@@ -135,7 +134,7 @@ impl Session<'_> {
             }
             let pins = self.call.block_on(worktree.refs_under(&pins::prefix(id), self.call))?;
             worktree.set_own_refs(&pins.into_iter().map(|pin| (pin, None)).collect::<Vec<_>>(), self.call)?;
-            disk::if_present(fs::remove_file(&file)).during("remove", &file)?;
+            disk::if_present(disk::remove_file(&file)).during("remove", &file)?;
         }
         Ok(())
     }

@@ -1,7 +1,5 @@
 //! Keeps the store within its size, by dropping what nothing refers to and then the oldest checkpoints.
 
-use std::fs;
-
 use foldhash::HashSet;
 
 use super::inventory::{Holding, Inventory, Key, key_of};
@@ -62,7 +60,7 @@ impl Session<'_> {
         let mut freed_bytes = 0;
         for (file, size) in records.chain(objects) {
             freed_bytes +=
-                disk::if_present(fs::remove_file(&file)).during("remove", &file)?.map_or(0, |()| size);
+                disk::if_present(disk::remove_file(&file)).during("remove", &file)?.map_or(0, |()| size);
         }
         for (id, _) in &garbage {
             lock(&store.verified).remove(id);

@@ -89,7 +89,7 @@ impl Hashes {
         }
         bytes.extend(xxh3_64(&bytes).to_le_bytes());
         self.file.parent().map_or(Ok(()), permissions::create_private_directory)?;
-        disk::if_present(std::fs::remove_file(&self.file))?;
+        disk::if_present(disk::remove_file(&self.file))?;
         permissions::private_file().create_new(true).open(&self.file)?.write_all(&bytes)
     }
 }

@@ -4,7 +4,6 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
-use bstr::ByteVec;
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions};
 use gix_hash::Kind;
@@ -12,7 +11,7 @@ use gix_hash::Kind;
 use super::hashes::{self, Hashes, Lesson};
 use crate::call::Call;
 use crate::checkpoint::state::State;
-use crate::disk::{self, Cursor, Stamp, permissions};
+use crate::disk::{self, Cursor, FileKind, Stamp, Stat, permissions};
 use crate::error::{Error, IoContext, Result};
 use crate::git::{ContentId, Worktree};
 use crate::path;
@@ -91,28 +90,29 @@ impl<'a> Probe<'a> {
         match self.try_look(path, most_bytes) {
             Ok(found) => Ok(found),
             Err(error) if disk::is_absence(&error) => Ok(State::Absent.into()),
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(State::Unknown.into()),
+            Err(error) if disk::is_forbidden(&error) => Ok(State::Unknown.into()),
             Err(cause) => Err(self.failure("read", path, &cause)),
         }
     }
 
     fn try_look(&mut self, path: &[u8], most_bytes: u64) -> io::Result<Found> {
         let (directory, name) = self.cursor.locate(path)?;
-        let metadata = directory.symlink_metadata(&name)?;
-        let (mode, size) = (permissions::mode(&metadata), metadata.len());
-        if metadata.is_dir() {
+        let stat = Stat::of_entry(directory, &name)?;
+        let Stat { permissions: mode, size, .. } = stat;
+        let is_file = stat.kind == FileKind::File;
+        if stat.kind.is_directory() {
             return Ok(State::Directory { mode }.into());
         }
-        if !metadata.is_file() && !metadata.is_symlink() {
+        if !stat.kind.has_content() {
             return Ok(State::Unknown.into());
         }
-        let stamp = Stamp::from(&metadata);
+        let stamp = Stamp::from(&stat);
         let key = hashes::key(path, stamp);
         if let Some(id) = self.hashes.and_then(|hashes| hashes.get(&key)) {
             self.lessons.push(Lesson { key, id, bytes_read: None });
-            return Ok(Found { state: state_of(metadata.is_file().then_some(mode), id), size });
+            return Ok(Found { state: state_of(is_file.then_some(mode), id), size });
         }
-        if metadata.is_file() && size > most_bytes {
+        if is_file && size > most_bytes {
             return Ok(Found { state: State::Unknown, size });
         }
         let (is_settled, opened) = (stamp.settled_by(SystemTime::now()), open(directory, &name)?);
@@ -120,7 +120,7 @@ impl<'a> Probe<'a> {
         self.files_read += 1;
         if let Some(id) = found.state.content()
             && is_settled
-            && directory.symlink_metadata(&name).is_ok_and(|after| Stamp::from(&after) == stamp)
+            && Stat::of_entry(directory, &name).is_ok_and(|after| Stamp::from(&after) == stamp)
         {
             self.lessons.push(Lesson { key, id, bytes_read: Some(size) });
         }
@@ -171,11 +171,12 @@ fn open(directory: &Dir, name: &Path) -> io::Result<Opened> {
         mode,
     };
     let mut options = OpenOptions::new();
-    let file = match directory.open_with(name, options.read(true).follow(FollowSymlinks::No).nonblock(true)) {
+    options.read(true).follow(FollowSymlinks::No).nonblock(true);
+    let file = match disk::patiently(|| directory.open_with(name, &options)) {
         Ok(file) => file,
         Err(error) => {
             let target = directory.read_link_contents(name).map_err(|_| error)?;
-            return Ok(in_memory(Vec::from_path_lossy(&target).into_owned(), None));
+            return Ok(in_memory(path::with_slashes(&target).to_vec(), None));
         }
     };
     let metadata = file.metadata()?;

@@ -75,6 +75,8 @@ impl StatData {
     }
 
     pub fn of(stat: &Stat) -> Self {
+        #[cfg(windows)]
+        let stat = &Stat { ctime: stat.created, inode: 0, ..*stat };
         Self {
             ctime: Self::time(stat.ctime),
             mtime: Self::time(stat.mtime),

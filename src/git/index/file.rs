@@ -10,7 +10,7 @@ use gix_hash::Kind;
 
 use super::{Index, StatData, decode};
 use crate::call::lock;
-use crate::disk::{self, Stamp};
+use crate::disk::{self, Stamp, Stat};
 use crate::git::Worktree;
 
 /// A larger index is left to git alone.
@@ -28,13 +28,13 @@ pub struct IndexStamp {
 
 impl IndexStamp {
     fn of(mut file: &File) -> io::Result<Self> {
-        let metadata = file.metadata()?;
+        let stat = Stat::of_open(file)?;
         let mut tail = [0; TAIL_BYTES];
-        if let Some(start) = metadata.len().checked_sub(TAIL_BYTES as u64) {
+        if let Some(start) = stat.size.checked_sub(TAIL_BYTES as u64) {
             file.seek(SeekFrom::Start(start))?;
             file.read_exact(&mut tail)?;
         }
-        Ok(Self { stamp: Stamp::from(&metadata), tail })
+        Ok(Self { stamp: Stamp::from(&stat), tail })
     }
 
     pub(super) fn written(&self) -> (u32, u32) {

@@ -15,6 +15,8 @@ pub enum Arrival {
     Modified,
     /// It came, went, or another took its place.
     Replaced,
+    /// It went, though its name may still lead to a file that has another spelling now.
+    Unlisted,
 }
 
 #[derive(Default)]
@@ -31,6 +33,30 @@ impl Arrivals {
         }
         if self.paths.len() > MAX_WAITING {
             self.lose("Events came faster than they could be handled.".into());
+        }
+    }
+
+    /// Adds what notify has reported of the tree at `root`.
+    #[cfg(any(not(target_os = "linux"), test))]
+    pub fn receive(&mut self, notice: crate::watch::backend::Notice, root: &std::path::Path) {
+        use notify::EventKind;
+        use notify::event::ModifyKind;
+
+        use crate::watch::backend::Notice;
+
+        let event = match notice {
+            Notice::Lost(reason) => return self.lose(reason),
+            Notice::Event(event) => event,
+        };
+        let arrival = match event.kind {
+            EventKind::Access(_) => Arrival::Closed,
+            EventKind::Modify(kind) if !matches!(kind, ModifyKind::Name(_)) => Arrival::Modified,
+            _ => Arrival::Replaced,
+        };
+        for path in
+            event.paths.iter().filter_map(|path| crate::path::normalize(path.strip_prefix(root).ok()?))
+        {
+            self.add(path, arrival);
         }
     }
 

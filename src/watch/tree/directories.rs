@@ -11,7 +11,7 @@ use super::journal::Journal;
 use super::listing::{self, Found, Listing, Version};
 use super::source::Source;
 use crate::call::Scope;
-use crate::disk::{CLOCK_TICK, Stamp};
+use crate::disk::{CLOCK_TICK, Stamp, Stat};
 use crate::engine::{Moment, Observation, PathTree};
 use crate::git::repository_at;
 use crate::ignore::Matcher;
@@ -125,7 +125,7 @@ impl Directories {
             return Vec::new();
         }
         let Found { listing, has_dot_git, readable, has_hard_links } =
-            listing::read(&path::on_disk(&self.root, &directory), with_versions);
+            self.read_listing(&directory, with_versions);
         self.read_rules(&directory, listing.has_rules());
         if !readable {
             self.doubtful.insert(directory.clone());
@@ -144,6 +144,15 @@ impl Directories {
             .collect();
         self.listings.insert(directory, Listing { ignored, ..listing });
         next
+    }
+
+    /// Whether names are composed as git does it on macOS, where both spellings lead to the file.
+    pub fn precomposes(&self) -> bool {
+        self.coverage.inputs().config.precomposes_names()
+    }
+
+    pub fn read_listing(&self, directory: &[u8], with_versions: bool) -> Found {
+        listing::read(&path::on_disk(&self.root, directory), with_versions, self.precomposes())
     }
 
     /// Stops watching `top` and all under it, and returns what was known of them.
@@ -215,8 +224,7 @@ impl Directories {
     }
 
     fn changed_since(&self, path: &[u8], moment: SystemTime) -> bool {
-        let metadata = path::on_disk(&self.root, path).symlink_metadata();
-        metadata.is_ok_and(|metadata| Stamp::from(&metadata).changed_since(moment))
+        Stat::of(&path::on_disk(&self.root, path)).is_ok_and(|stat| Stamp::from(&stat).changed_since(moment))
     }
 
     /// Says whether the file matters to git.

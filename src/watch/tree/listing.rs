@@ -36,6 +36,10 @@ impl Listing {
         self.rules_files > 0
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &Text> {
+        self.files.keys().chain(&self.subdirectories)
+    }
+
     /// Notes what `name` is now, and returns its version if it was a file before.
     pub fn update(&mut self, name: &[u8], file: Option<Version>, is_directory: bool) -> Option<Version> {
         if is_directory {
@@ -64,7 +68,7 @@ pub struct Found {
 }
 
 /// Without `with_versions` this needs no system call per file.
-pub fn read(directory: &Path, with_versions: bool) -> Found {
+pub fn read(directory: &Path, with_versions: bool, precomposes: bool) -> Found {
     let mut found =
         Found { listing: Listing::default(), has_dot_git: false, readable: true, has_hard_links: false };
     let mut fill = || -> io::Result<()> {
@@ -77,7 +81,8 @@ pub fn read(directory: &Path, with_versions: bool) -> Found {
             let stat = (with_versions && kind.has_content()).then(|| directory.stat(name).ok()).flatten();
             found.has_hard_links |= stat.is_some_and(|stat| stat.has_other_names);
             let file = kind.has_content().then(|| stat.and_then(|stat| version(Stamp::from(&stat))));
-            found.listing.update(name, file, kind.is_directory());
+            let composed = precomposes.then(|| crate::path::precomposed(name)).flatten();
+            found.listing.update(composed.as_deref().unwrap_or(name), file, kind.is_directory());
         }
         Ok(())
     };

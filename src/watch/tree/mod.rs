@@ -6,11 +6,14 @@ mod arrivals;
 mod coverage;
 mod directories;
 mod dirty;
+mod hints;
 mod journal;
 mod listing;
 #[cfg_attr(target_os = "linux", path = "inotify.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "recursive.rs")]
 mod source;
+#[cfg(test)]
+mod tests;
 mod tracker;
 
 use std::sync::atomic::{AtomicBool, Ordering};

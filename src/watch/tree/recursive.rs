@@ -3,15 +3,12 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use notify::EventKind;
-use notify::event::ModifyKind;
 use tokio::sync::Notify;
 
-use super::arrivals::{Arrival, Arrivals};
+use super::arrivals::Arrivals;
 use crate::call::lock;
-use crate::path;
 use crate::text::Text;
-use crate::watch::backend::{Backend, Notice, Unavailable};
+use crate::watch::backend::{Backend, Unavailable};
 
 pub struct Source {
     _backend: Backend,
@@ -28,7 +25,7 @@ impl Source {
         let handler = {
             let (root, arrivals) = (root.to_owned(), arrivals.clone());
             move |notice| {
-                receive(notice, &root, &mut lock(&arrivals));
+                lock(&arrivals).receive(notice, &root);
                 wake.notify_one();
             }
         };
@@ -50,19 +47,4 @@ impl Source {
     }
 
     pub fn unwatch(&mut self, _directories: &[Text]) {}
-}
-
-fn receive(notice: Notice, root: &Path, arrivals: &mut Arrivals) {
-    let event = match notice {
-        Notice::Lost(reason) => return arrivals.lose(reason),
-        Notice::Event(event) => event,
-    };
-    let arrival = match event.kind {
-        EventKind::Access(_) => Arrival::Closed,
-        EventKind::Modify(kind) if !matches!(kind, ModifyKind::Name(_)) => Arrival::Modified,
-        _ => Arrival::Replaced,
-    };
-    for path in event.paths.iter().filter_map(|path| path::normalize(path.strip_prefix(root).ok()?)) {
-        arrivals.add(path, arrival);
-    }
 }

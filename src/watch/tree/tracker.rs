@@ -57,19 +57,13 @@ impl Tracker {
         let arrivals = self.tree.source.as_ref().map(Source::take);
         // Checked after the events were taken: if it is current now, it was when they happened.
         let is_current = self.tree.coverage.is_current();
-        let root_replaced = || {
-            self.root.zip(Stamp::of(&self.tree.root)).is_some_and(|(then, now)| then.inode() != now.inode())
-        };
         match arrivals {
             Some(Arrivals { lost: Some(reason), .. }) => self.recover(reason),
-            Some(Arrivals { paths, .. })
-                if paths.get(&b""[..]) == Some(&Arrival::Replaced) || root_replaced() =>
-            {
+            Some(Arrivals { paths, .. }) if self.is_root_replaced(&paths) => {
                 self.recover("The work tree's directory was moved or replaced.".into());
             }
-            Some(Arrivals { paths, .. }) if depth == Depth::Arrived || self.tree.has_barrier() => {
-                self.apply(&paths, is_current);
-            }
+            Some(Arrivals { paths, .. }) if self.tree.has_barrier() => self.apply(&paths, is_current),
+            Some(Arrivals { paths, .. }) if depth == Depth::Arrived => self.apply_hints(&paths, is_current),
             _ => self.tree.relist(b""),
         }
         if std::mem::take(&mut self.tree.rules_may_be_stale) {
@@ -82,6 +76,19 @@ impl Tracker {
             }
         }
         is_current
+    }
+
+    fn is_root_replaced(&self, arrived: &HashMap<Text, Arrival>) -> bool {
+        let now = Stamp::of(&self.tree.root);
+        // macOS may repeat the event of the root's creation.
+        let is_reported =
+            arrived.get(&b""[..]) == Some(&Arrival::Replaced) && (self.tree.has_barrier() || now.is_none());
+        is_reported || self.root.zip(now).is_some_and(|(then, now)| then.inode() != now.inode())
+    }
+
+    pub fn apply_hints(&mut self, hinted: &HashMap<Text, Arrival>, is_current: bool) {
+        let arrived = self.tree.confirm(hinted);
+        self.apply(&arrived, is_current);
     }
 
     pub fn replace_coverage(&mut self, coverage: Coverage) {
@@ -110,7 +117,7 @@ impl Tracker {
 
     fn apply(&mut self, arrived: &HashMap<Text, Arrival>, is_current: bool) {
         // What lies in a replaced directory is listed anew with it.
-        let is_replaced = |directory: &[u8]| arrived.get(directory) == Some(&Arrival::Replaced);
+        let is_replaced = |directory: &[u8]| arrived.get(directory) >= Some(&Arrival::Replaced);
         let mut paths: Vec<_> =
             arrived.iter().filter(|(path, _)| !path::ancestors(path).any(is_replaced)).collect();
         paths.sort();
@@ -123,7 +130,7 @@ impl Tracker {
         // A moved directory keeps its watch, so every old path is let go before any new one is watched.
         let replaced: Vec<_> = paths
             .iter()
-            .map(|(path, arrival)| (**arrival == Arrival::Replaced).then(|| self.tree.uncover(path)))
+            .map(|(path, arrival)| (**arrival >= Arrival::Replaced).then(|| self.tree.uncover(path)))
             .collect();
         for ((path, arrival), old) in paths.into_iter().zip(replaced) {
             let (directory, name) = path::split(path);
@@ -146,7 +153,7 @@ impl Tracker {
             }
             if self.look_at(path, *arrival, old.as_ref()) || !is_current {
                 self.tree.journal.dirty(path);
-            } else if *arrival == Arrival::Replaced {
+            } else if *arrival >= Arrival::Replaced {
                 self.tree.journal.dirty_ignored(path);
             }
         }
@@ -157,6 +164,7 @@ impl Tracker {
         let (tree, (directory, name)) = (&mut self.tree, path::split(path));
         let Some(parent) = tree.listings.get_mut(directory) else { return false };
         let stat = match Stat::of(&path::on_disk(&tree.root, path)) {
+            _ if arrival == Arrival::Unlisted => None,
             Err(error) if !crate::disk::is_absence(&error) => {
                 tree.doubtful.insert(directory.into());
                 return true;

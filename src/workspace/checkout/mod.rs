@@ -151,7 +151,7 @@ impl Checkout<'_> {
     /// The journal goes first: without it, what is left in the folder is known to be of no use.
     fn clean_up(&self) -> Result<()> {
         let folder = self.folder();
-        disk::if_present(fs::remove_file(self.journal_file())).during("remove", &folder)?;
+        disk::if_present(disk::remove_file(self.journal_file())).during("remove", &folder)?;
         disk::if_present(fs::remove_dir_all(&folder)).map(drop).during("remove", &folder)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use crate::call::Call;
-use crate::disk::{self, Stamp};
+use crate::disk::{self, Spellings};
 use crate::error::{IoContext, Result};
 use crate::git::{Mode, RawChange};
 use crate::path;
@@ -17,11 +17,15 @@ pub fn untracked_in_the_way(dir: &Path, changes: &[RawChange], call: &Call) -> R
     {
         leaving.entry(path::fold(&change.path)).or_default().push(&change.path);
     }
-    let stamp = |path: &[u8]| path::on_disk(dir, path).symlink_metadata().ok().as_ref().map(Stamp::from);
+    let mut spellings = Spellings::new(dir);
     // Where the file system ignores case, a file that is leaving also answers to its other spellings.
-    let is_leaving = |found: &Text| {
-        let spellings = leaving.get(&path::fold(found));
-        spellings.into_iter().flatten().any(|path| *path == found || stamp(path) == stamp(found))
+    let mut is_leaving = |found: &Text| -> Result<bool> {
+        for path in leaving.get(&path::fold(found)).into_iter().flatten() {
+            if spellings.are_one_file(path, found)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     };
     let mut found = BTreeSet::new();
     for change in
@@ -32,7 +36,9 @@ pub fn untracked_in_the_way(dir: &Path, changes: &[RawChange], call: &Call) -> R
         if change.before.mode == Mode::GITLINK && !files.is_empty() {
             found.insert(change.path.clone());
         } else {
-            found.extend(files.into_iter().filter(|file| !is_leaving(file)));
+            for file in files {
+                found.extend((!is_leaving(&file)?).then_some(file));
+            }
         }
     }
     Ok(found)

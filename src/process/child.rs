@@ -15,6 +15,7 @@ use tokio::net::unix::pipe;
 
 use super::Command;
 use super::table::{self, BY_FORCE, POLITELY};
+use super::tree::pauses;
 
 pub struct Pipes {
     pub stdin: Option<pipe::Sender>,
@@ -118,11 +119,23 @@ async fn exited(pid: Pid) -> io::Result<()> {
         return pidfd.readable().await.map(drop);
     }
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    std::thread::Builder::new().name("gitkeel-wait".into()).spawn(move || {
-        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-        sender.send(retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options)).map(drop))
-    })?;
+    std::thread::Builder::new()
+        .name("gitkeel-wait".into())
+        .spawn(move || sender.send(wait_past_stops(pid, WaitIdOptions::EXITED)))?;
     Ok(receiver.await.map_err(io::Error::other)??)
+}
+
+/// macOS also reports a child that is only stopped, though it was not asked to, and does so at once each time. Blocks.
+fn wait_past_stops(pid: Pid, options: WaitIdOptions) -> Result<(), Errno> {
+    for pause in pauses() {
+        let status =
+            retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options | WaitIdOptions::NOWAIT))?;
+        if status.is_some_and(|status| status.exited() || status.killed() || status.dumped()) {
+            break;
+        }
+        std::thread::sleep(pause);
+    }
+    Ok(())
 }
 
 fn group_is_alive(group: Pid) -> bool {
@@ -136,4 +149,31 @@ fn group_is_alive(group: Pid) -> bool {
     };
     let members: Vec<_> = table::pids().unwrap_or_default().into_iter().filter(is_member).collect();
     members.is_empty() || members.into_iter().any(|pid| table::inspect(pid).is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Asking for stops too makes any system answer as macOS does.
+    #[test]
+    fn a_stopped_child_does_not_count_as_exited() {
+        let mut child = std::process::Command::new("sleep").arg("600").spawn().unwrap();
+        let pid = Pid::from_child(&child);
+        let with_stops = WaitIdOptions::EXITED | WaitIdOptions::STOPPED;
+        let status = |options| rustix::process::waitid(WaitId::Pid(pid), options | WaitIdOptions::NOWAIT);
+        rustix::process::kill_process(pid, Signal::STOP).unwrap();
+        assert!(status(with_stops).unwrap().unwrap().stopped());
+        std::thread::scope(|scope| {
+            let waiter = scope.spawn(|| {
+                wait_past_stops(pid, with_stops).unwrap();
+                status(with_stops).unwrap().unwrap().killed()
+            });
+            // Starting a program gives a waiter that ends too early the time to do so.
+            assert!(std::process::Command::new("true").status().unwrap().success());
+            rustix::process::kill_process(pid, Signal::KILL).unwrap();
+            assert!(waiter.join().unwrap());
+        });
+        child.wait().unwrap();
+    }
 }

@@ -1,0 +1,101 @@
+//! Outwaits Windows' sharing violations: a virus scanner, an indexer or an editor holds a file for a moment, and
+//! meanwhile it cannot be opened, renamed or deleted. On other systems each action is tried once. Blocks.
+
+use std::cell::Cell;
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use cap_fs_ext::DirExt;
+use cap_std::fs::Dir;
+
+use super::{FileKind, Stat, permissions};
+
+/// A second in all.
+const PAUSES_MS: [u64; 10] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512];
+/// For this long after waiting in vain, a thread hardly waits. A thousand forbidden files must not cost a second each.
+const IMPATIENCE: Duration = Duration::from_secs(1);
+const IMPATIENT_PAUSES: usize = 2;
+
+const ACCESS_DENIED: i32 = 5;
+const SHARING_VIOLATION: i32 = 32;
+const LOCK_VIOLATION: i32 = 33;
+const DELETE_PENDING: i32 = 303;
+const USER_MAPPED_FILE: i32 = 1224;
+
+thread_local! {
+    static GAVE_UP: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+/// Whether another program may be holding the file. Windows denies access to rename a folder that holds an open one.
+pub fn is_in_use(error: &io::Error) -> bool {
+    cfg!(windows)
+        && matches!(
+            error.raw_os_error(),
+            Some(ACCESS_DENIED | SHARING_VIOLATION | LOCK_VIOLATION | DELETE_PENDING | USER_MAPPED_FILE)
+        )
+}
+
+pub fn patiently<T>(action: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    retry_while(|| true, action)
+}
+
+fn retry_while<T>(may_retry: impl Fn() -> bool, mut action: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let mut outcome = action();
+    if !outcome.as_ref().is_err_and(is_in_use) {
+        return outcome;
+    }
+    let is_impatient = GAVE_UP.get().is_some_and(|then| then.elapsed() < IMPATIENCE);
+    for pause in PAUSES_MS.into_iter().take(if is_impatient { IMPATIENT_PAUSES } else { usize::MAX }) {
+        std::thread::sleep(Duration::from_millis(pause));
+        if !may_retry() {
+            return outcome;
+        }
+        outcome = action();
+        if !outcome.as_ref().is_err_and(is_in_use) {
+            return outcome;
+        }
+    }
+    GAVE_UP.set(Some(Instant::now()));
+    outcome
+}
+
+/// For gitkeel's own files and folders.
+#[expect(clippy::disallowed_methods, reason = "this is what stands in for it")]
+pub fn rename(path: impl AsRef<Path>, new_path: impl AsRef<Path>) -> io::Result<()> {
+    patiently(|| std::fs::rename(&path, &new_path))
+}
+
+/// For gitkeel's own files.
+#[expect(clippy::disallowed_methods, reason = "this is what stands in for it")]
+pub fn remove_file(path: impl AsRef<Path>) -> io::Result<()> {
+    patiently(|| std::fs::remove_file(&path))
+}
+
+/// Deletes a file or a symlink of the user's.
+pub fn remove_entry(directory: &Dir, name: &Path) -> io::Result<()> {
+    destroy(directory, name, || directory.remove_file_or_symlink(name))
+}
+
+/// Runs an `action` that deletes or replaces whatever has the name, even a read-only file.
+///
+/// The caller has proven that this file may go. If its holder writes to it during the wait, it stays.
+pub(super) fn destroy(
+    directory: &Dir,
+    name: &Path,
+    mut action: impl FnMut() -> io::Result<()>,
+) -> io::Result<()> {
+    if cfg!(unix) {
+        return action();
+    }
+    let look = || Stat::of_entry(directory, name).ok();
+    let read_only = look().filter(|stat| stat.kind == FileKind::File && stat.permissions & 0o200 == 0);
+    if let Some(stat) = read_only {
+        permissions::set_mode(directory, name, stat.permissions | 0o200)?;
+    }
+    let proven = look();
+    retry_while(|| look() == proven, action).inspect_err(|_| {
+        // The first failure is the one to report.
+        let _ = read_only.map(|stat| permissions::set_mode(directory, name, stat.permissions));
+    })
+}

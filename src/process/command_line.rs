@@ -1,0 +1,92 @@
+//! What a process is, going by its command line.
+
+use bstr::ByteSlice;
+
+use crate::path;
+
+/// Editors and pagers keep these running for days, and they hold no lock meanwhile.
+const LONG_LIVED_READERS: [&str; 6] =
+    ["cat-file", "check-attr", "check-ignore", "credential-cache--daemon", "fsmonitor--daemon", "log"];
+
+/// Programs with a name like git's that only host a terminal or a window.
+const FRONT_ENDS: [&str; 3] = ["git-bash", "git-cmd", "git-gui"];
+
+/// What git or its signer starts to serve later calls too.
+#[cfg(any(windows, test))]
+const DAEMONS: [&str; 7] = [
+    "credential-cache--daemon",
+    "dirmngr",
+    "fsmonitor--daemon",
+    "gpg-agent",
+    "keyboxd",
+    "scdaemon",
+    "ssh-agent",
+];
+
+pub fn is_git(program: &[u8]) -> bool {
+    (program == b"git" || program.starts_with(b"git-")) && !is_among(&FRONT_ENDS, program)
+}
+
+pub fn may_take_locks(command: &[u8]) -> bool {
+    let mut words = words(command).skip_while(|word| !is_git(word));
+    words.next().is_some()
+        && !words.next().is_some_and(|subcommand| is_among(&LONG_LIVED_READERS, subcommand))
+}
+
+/// On Unix a daemon leaves its process group. On Windows it stays in its job, and only its name sets it apart.
+#[cfg(any(windows, test))]
+pub fn is_daemon(command: &[u8]) -> bool {
+    words(command).take_while(|word| !word.starts_with(b"-")).any(|word| is_among(&DAEMONS, word))
+}
+
+/// Windows starts one beside each console program, and it ends after the last of them.
+#[cfg(any(windows, test))]
+pub fn is_console_host(command: &[u8]) -> bool {
+    words(command).next() == Some(b"conhost")
+}
+
+/// Each without any directory. A program whose path has spaces makes several words.
+fn words(command: &[u8]) -> impl Iterator<Item = &[u8]> {
+    command.fields().map(|word| path::split(word).1)
+}
+
+fn is_among(names: &[&str], word: &[u8]) -> bool {
+    names.iter().any(|name| name.as_bytes() == word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_git_that_is_no_known_reader_may_take_locks() {
+        for (command, expected) in [
+            ("git commit -a", true),
+            ("/My Tools/bin/git -c a=b log", true),
+            ("/usr/lib/git-core/git-receive-pack .", true),
+            ("git commit -m log", true),
+            ("git cat-file --batch", false),
+            ("c:/program files/git/git-bash --cd-to-home", false),
+            ("node gitkeel.js", false),
+        ] {
+            assert_eq!(may_take_locks(command.as_bytes()), expected, "{command}");
+        }
+    }
+
+    #[test]
+    fn daemons_and_consoles_are_told_from_what_a_hook_leaves_running() {
+        for (command, expected) in [
+            ("git fsmonitor--daemon run --detach", (true, false)),
+            ("c:/program files/git/usr/bin/gpg-agent --homedir c:/x --daemon", (true, false)),
+            ("/??/c:/windows/system32/conhost 0x4", (false, true)),
+            ("git commit -m fsmonitor--daemon", (false, false)),
+            ("node watch.js conhost", (false, false)),
+        ] {
+            assert_eq!(
+                (is_daemon(command.as_bytes()), is_console_host(command.as_bytes())),
+                expected,
+                "{command}"
+            );
+        }
+    }
+}

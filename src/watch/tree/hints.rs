@@ -1,0 +1,130 @@
+//! Turns the events of macOS and Windows into ones that are as exact as inotify's. Everything here blocks.
+//!
+//! Those systems merge events, repeat old ones, and may spell a path otherwise than its directory lists it. So an
+//! event is only a hint of where to compare the disk with what is known.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::arrivals::Arrival;
+use super::directories::Directories;
+use super::listing::Listing;
+use crate::disk::FileKind;
+use crate::path;
+use crate::text::Text;
+
+/// One name in a watched directory.
+struct Hint {
+    name: Text,
+    arrival: Arrival,
+    /// Whether the event was for something under this name.
+    is_on_the_way: bool,
+}
+
+impl Directories {
+    /// Gives the arrivals that the disk bears out. A directory that may have been replaced is compared here.
+    pub fn confirm(&mut self, hinted: &HashMap<Text, Arrival>) -> HashMap<Text, Arrival> {
+        let mut by_directory = BTreeMap::<Text, Vec<Hint>>::new();
+        for (path, arrival) in hinted {
+            let path = self.as_git_spells(path);
+            if let Some((directory, hint)) = self.place(&path, *arrival) {
+                by_directory.entry(directory.into()).or_default().push(hint);
+            }
+        }
+        let mut arrivals = HashMap::default();
+        let mut to_compare = Vec::new();
+        for (directory, hints) in by_directory {
+            self.confirm_in(&directory, &hints, &mut arrivals, &mut to_compare);
+        }
+        to_compare.sort();
+        to_compare.dedup_by(|inner, outer| inner == outer || path::strip_directory(inner, outer).is_some());
+        for directory in &to_compare {
+            self.relist(directory);
+        }
+        let is_compared = |path: &Text| {
+            path::ancestors(path)
+                .any(|above| to_compare.binary_search_by(|known| (**known).cmp(above)).is_ok())
+        };
+        arrivals.retain(|path, _| !is_compared(path));
+        arrivals
+    }
+
+    fn as_git_spells(&self, path: &Text) -> Text {
+        self.precomposes().then(|| path::precomposed(path)).flatten().unwrap_or_else(|| path.clone())
+    }
+
+    /// The deepest watched directory above `path`. `None` for the root, and for what is in an ignored directory.
+    fn place<'a>(&self, path: &'a [u8], arrival: Arrival) -> Option<(&'a [u8], Hint)> {
+        let watched = path::ancestors(path).map_while(|above| Some((above, self.listings.get(above)?)));
+        let (directory, listing) = watched.last()?;
+        let rest = path::strip_directory(path, directory)?;
+        let name = rest.split(|byte| *byte == b'/').next().filter(|name| !name.is_empty())?;
+        let is_on_the_way = name.len() < rest.len();
+        let is_unwatched = is_on_the_way && listing.subdirectories.contains(name);
+        (!is_unwatched).then(|| (directory, Hint { name: name.into(), arrival, is_on_the_way }))
+    }
+
+    fn confirm_in(
+        &self,
+        directory: &[u8],
+        hints: &[Hint],
+        arrivals: &mut HashMap<Text, Arrival>,
+        to_compare: &mut Vec<Text>,
+    ) {
+        let known = &self.listings[directory];
+        let mut to_look_up = Vec::new();
+        for hint in hints {
+            let path = path::join(directory, &hint.name);
+            let kind = kind_in(known, &hint.name);
+            if &*hint.name == b".git" {
+                arrivals.extend((!directory.is_empty()).then_some((path, Arrival::Modified)));
+                continue;
+            }
+            // This arrival counts as a change only if the file's stat differs.
+            arrivals.extend((kind == Some(FileKind::File)).then_some((path, Arrival::Closed)));
+            if kind.is_none() || hint.is_on_the_way || hint.arrival == Arrival::Replaced {
+                to_look_up.push(hint);
+            }
+        }
+        if to_look_up.is_empty() {
+            return;
+        }
+
+        let found = self.read_listing(directory, false);
+        if !found.readable {
+            return to_compare.push(directory.into());
+        }
+        let listed = &found.listing;
+        for name in known.names().chain(listed.names()) {
+            match (kind_in(known, name), kind_in(listed, name)) {
+                (then, now) if then == now => None,
+                (_, None) => arrivals.insert(path::join(directory, name), Arrival::Unlisted),
+                _ => arrivals.insert(path::join(directory, name), Arrival::Replaced),
+            };
+        }
+        for Hint { name, .. } in to_look_up {
+            let path = path::join(directory, name);
+            match (kind_in(known, name), kind_in(listed, name)) {
+                (Some(FileKind::Directory), Some(FileKind::Directory))
+                    if self.listings.contains_key(&path) =>
+                {
+                    to_compare.push(path);
+                }
+                // It is a short name or another spelling of something here.
+                (None, None) if path::on_disk(&self.root, &path).symlink_metadata().is_ok() => {
+                    to_compare.push(directory.into());
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// A symlink counts as a file.
+fn kind_in(listing: &Listing, name: &[u8]) -> Option<FileKind> {
+    if listing.subdirectories.contains(name) {
+        return Some(FileKind::Directory);
+    }
+    listing.files.contains_key(name).then_some(FileKind::File)
+}
