@@ -9,6 +9,8 @@ install_wine() {
     patchelf --force-rpath --set-rpath "$libraries" "usr/lib/wine/$program"
   done
   ln -sf wineserver64 usr/lib/wine/wineserver
+  # The server looks for its data one folder deeper than the package has it.
+  ln -s . usr/share/wine/wine
   # The package's set-up would do this: Wine loads only libraries that carry its mark.
   cp usr/x86_64-w64-mingw32/lib/zlib1.dll "$libraries/wine/x86_64-windows/"
   printf 'Wine builtin DLL\0' | dd of="$libraries/wine/x86_64-windows/zlib1.dll" bs=1 seek=64 conv=notrunc status=none
