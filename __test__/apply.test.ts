@@ -1,7 +1,9 @@
+import { statSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { expectApplies, hunksOf, patchOf, treeOfFiles } from './support/diffs'
-import { enableLfs, hasLfs, TRACK_LFS } from './support/faults'
-import { hasStrace, host, injecting, rejection, spyGit, unprivileged } from './support/processes'
+import { enableLfs, TRACK_LFS } from './support/faults'
+import { has, itemsWhere, needs, where } from './support/needs'
+import { host, injecting, rejection, spyGit, unprivileged } from './support/processes'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
 import { treeOf, withStore } from './support/tree'
 
@@ -27,7 +29,8 @@ describe('hunks', () => {
     expect(await handle.apply(third.patch, { to: 'index' })).toEqual({ kind: 'applied', paths: ['f'] })
     await expectApplies(handle, first.patch, { reverse: true })
     await expectApplies(handle, second.patch, { to: 'index' })
-    expect(repo.sh(`git diff; git diff --cached -U0 | grep '^[-+][0-9]'`)).toBe('-30\n-55\n+55c')
+    expect(repo.sh('git diff')).toBe('')
+    expect(repo.sh('git diff --cached -U0').match(/^[-+]\d.*/gm)).toEqual(['-30', '-55', '+55c'])
     expect(await handle.apply(third.patch, { to: 'index' })).toEqual({ kind: 'conflict', paths: ['f'] })
     expect(await handle.apply(first.patch, { reverse: true })).toEqual({ kind: 'conflict', paths: ['f'] })
   })
@@ -39,7 +42,9 @@ describe('hunks', () => {
     const other = await repo.open()
     await expectApplies(other, hunk.patch, { to: 'index' })
     await expectApplies(other, hunk.patch)
-    expect(repo.sh('git show :f | grep -n x; grep -n x f')).toBe('46:5x\n36:5x')
+    const edits = (script) =>
+      repo.lines(script).flatMap((line, at) => (line.includes('x') ? `${at + 1}:${line}` : []))
+    expect([edits('git show :f'), edits('cat f')]).toEqual([['46:5x'], ['36:5x']])
     expect((await other.apply(hunk.patch)).kind).toBe('conflict')
   })
 
@@ -54,38 +59,60 @@ describe('hunks', () => {
   })
 
   test('of a renamed file leave it renamed until the last is rejected', async () => {
-    const repo = Repo.make(`seq 60 > old; ci; sed '5s/$/a/; 55s/$/b/' old > new; rm old; chmod +x new`)
+    const repo = Repo.make(
+      `seq 60 > old; ci; sed '5s/$/a/; 55s/$/b/' old > new; rm old; ${where('modes', 'chmod +x new')}`,
+    )
     const handle = await repo.open()
     const [first, second] = hunksOf(await handle.diff({ hunks: true }))
     await expectApplies(handle, second.patch, { reverse: true })
-    expect(repo.sh('ls -F')).toBe('new*')
+    const isExecutable = (path) => has.modes && (statSync(repo.path(path)).mode & 0o111) !== 0
+    expect(repo.sh('ls')).toBe('new')
+    expect(isExecutable('new')).toBe(has.modes)
     await expectApplies(handle, first.patch, { reverse: true })
-    expect(repo.sh('ls -F; git status -s')).toBe('old')
+    expect(repo.sh('ls; git status -s')).toBe('old')
+    expect(isExecutable('old')).toBe(false)
   })
 })
 
+const asItIs = (lines) => lines.join('')
+const withCrlf = (line) => line.replace('\n', '\r\n')
+
 describe.each([
-  ['CRLF under autocrlf', 'git config core.autocrlf true', `sed 's/$/\\r/'`],
-  ['LF under autocrlf', 'git config core.autocrlf true', 'cat'],
-  ['mixed line endings', `echo '* text=auto' > .gitattributes`, `sed '1~3!s/$/\\r/'`],
-  ['an encoding', `echo '*.bin working-tree-encoding=UTF-16LE' > .gitattributes`, 'iconv -t UTF-16LE'],
+  ['CRLF under autocrlf', 'git config core.autocrlf true', (lines) => lines.map(withCrlf).join('')],
+  ['LF under autocrlf', 'git config core.autocrlf true', asItIs],
+  [
+    'mixed line endings',
+    `echo '* text=auto' > .gitattributes`,
+    (lines) => lines.map((line, at) => (at % 3 ? withCrlf(line) : line)).join(''),
+  ],
+  [
+    'an encoding',
+    `echo '*.bin working-tree-encoding=UTF-16LE' > .gitattributes`,
+    (lines) => Buffer.from(lines.join(''), 'utf16le'),
+  ],
   [
     'a filter',
     `echo '*.bin filter=x' > .gitattributes; git config filter.x.clean 'tr 0-4 a-e'; git config filter.x.smudge 'tr a-e 0-4'`,
-    'cat',
+    asItIs,
   ],
-  ...(hasLfs ? [['LFS', TRACK_LFS, 'cat']] : []),
+  ...itemsWhere('lfs', ['LFS', TRACK_LFS, asItIs]),
 ])('with %s', (name, setUp, encode) => {
   test.each(['repository', 'checkpoint'])(
     'a %s’s patch goes to the work tree and to the index',
     async (source) => {
       if (name === 'LFS') enableLfs()
-      const { repo, handle, store } = await withStore(
-        `${setUp}; seq 30 | ${encode} > f.bin; seq 500 505 | ${encode} > gone.bin; ci`,
-      )
+      if (name === 'a filter') needs('gitShell')
+      const repo = Repo.make(setUp)
+      const write = (path, script) => repo.write(path, encode(repo.lines(script).map((line) => `${line}\n`)))
+      write('f.bin', 'seq 30')
+      write('gone.bin', 'seq 500 505')
+      repo.sh('ci')
+      const { handle, store } = await withStore(repo)
       const { id } = await store.create()
       const before = treeOf(repo.dir)
-      repo.sh(`seq 30 | sed 5s/5/x/ | ${encode} > f.bin; rm gone.bin; seq 70 72 | ${encode} > new.bin`)
+      write('f.bin', 'seq 30 | sed 5s/5/x/')
+      repo.sh('rm gone.bin')
+      write('new.bin', 'seq 70 72')
       const after = treeOf(repo.dir)
       const patch = patchOf(
         await (source === 'checkpoint' ? store.diff(id, { patch: true }) : handle.diff({ patch: true })),
@@ -110,7 +137,7 @@ test.each([
   'format-patch -1 --stdout',
 ])('the patches of git %s apply both ways', async (command) => {
   const repo = Repo.make(String.raw`seq 99 > a; seq 100 199 > 'b c'; { printf '\0'; seq 9999; } > binary; ci
-      cp a copy; echo x >> a; mv 'b c' é; echo y >> binary; chmod +x binary; : > 'new file'; git add -A
+      cp a copy; echo x >> a; mv 'b c' é; echo y >> binary; ${where('modes', 'chmod +x binary')}; : > 'new file'; git add -A
       git diff --quiet; ${command.startsWith('format') ? 'ci' : ':'}; git ${command} > ~/patch; git commit -qm c --allow-empty`)
   const handle = await repo.open()
   const patch = `${repo.sh('cat ~/patch')}\n\n`
@@ -123,7 +150,7 @@ test.each([
 test('a plain unified diff applies, even with wrong line numbers', async () => {
   const repo = Repo.make('mkdir d; seq 9 > d/f')
   await expectApplies(await repo.open(), '--- a/d/f\n+++ b/d/f\n@@ -1,3 +1,3 @@\n 5\n-6\n+x\n 7\n')
-  expect(repo.sh('sed -n 6p d/f')).toBe('x')
+  expect(repo.lines('cat d/f')[5]).toBe('x')
 })
 
 test('two files can trade names, and a file can trade places with a directory', async () => {
@@ -179,7 +206,7 @@ describe('all or nothing', () => {
     repo.sh('chmod 755 y')
   })
 
-  test.runIf(hasStrace).each([1, 2, 3, 4])(
+  test.runIf(has.strace).each([1, 2, 3, 4])(
     'a full disk or a kill at rename %i loses nothing',
     async (nth) => {
       const { repo, patch } = await withPatch(START, CHANGE)
@@ -188,7 +215,7 @@ describe('all or nothing', () => {
       const failed = await host(body, injecting(`renameat,renameat2:error=ENOSPC:when=${nth}`)).finished
       expect([failed.stdout, treeOf(repo.dir)]).toEqual(['IO\n', before])
       const killed = await host(body, injecting(`renameat,renameat2:signal=KILL:when=${nth}`)).finished
-      expect([killed.signal, repo.sh('cat a z moved | wc -l')]).toEqual(['SIGKILL', '39'])
+      expect([killed.signal, repo.lines('cat a z moved').length]).toEqual(['SIGKILL', 39])
     },
   )
 
@@ -253,7 +280,8 @@ test('a file keeps its permissions, and an emptied directory goes', async () => 
   )
   repo.sh('chmod 640 f; chmod 400 g')
   await expectApplies(handle, patch)
-  expect(repo.sh('stat -c "%n %a" *')).toBe('f 750\nmoved 400')
+  const modes = Object.entries(treeOf(repo.dir)).map(([path, state]) => `${path} ${state.slice(0, 3)}`)
+  expect(modes.toSorted()).toEqual(['f 750', 'moved 400'])
 })
 
 describe('the index', () => {

@@ -2,7 +2,8 @@
 import { captureState, compareStates, judge } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { audit, hook, lineOf } from './support/audit'
-import { enableLfs, hasLfs, TRACK_LFS } from './support/faults'
+import { enableLfs, TRACK_LFS } from './support/faults'
+import { has } from './support/needs'
 import { pidFrom, spyGit } from './support/processes'
 import { cloned, linked, projectOf, SEED, withRemote } from './support/project'
 import { gitIsAtLeast, Repo, sandbox } from './support/repo'
@@ -74,7 +75,7 @@ describe.each(Object.keys(PROJECTS))('in %s, other tasks raise no alarm', (name)
   })
 })
 
-test.runIf(hasLfs)('nor does the first commit of an LFS file', async () => {
+test.runIf(has.lfs)('nor does the first commit of an LFS file', async () => {
   enableLfs()
   const { remote } = withRemote(`git lfs install --local; ${TRACK_LFS}; seq 9 > a.bin; ci`)
   const { start } = await projectOf({ kind: 'clone', url: `file://${remote.dir}` })
@@ -177,7 +178,7 @@ describe('what an agent does to another task is found', () => {
 test('a ledger of version 1 is read', async () => {
   const repo =
     Repo.make(String.raw`mkdir .git/gitkeel; cp '${import.meta.dirname}/fixtures/ledger-v1/ledger' .git/gitkeel
-    commit=$(printf "tree $(git mktree < /dev/null)\nauthor T <t> 0 +0000\ncommitter T <t> 0 +0000\n\nm\n" | git hash-object -w -t commit --stdin)
+    commit=$(printf "tree $(git mktree)\nauthor T <t> 0 +0000\ncommitter T <t> 0 +0000\n\nm\n" | git hash-object -w -t commit --stdin)
     git branch t/task $commit; git branch other $commit`)
   expect((await audit(repo, 'git branch -qD t/task other')).lines).toEqual(['ref refs/heads/other deleted'])
 })

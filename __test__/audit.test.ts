@@ -1,8 +1,10 @@
+import { createHash } from 'node:crypto'
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { captureState, compareStates, judge } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { audit, BASE, hook, lineOf } from './support/audit'
 import { gitkeel } from './support/cli'
+import { has, needs, STRAY, where } from './support/needs'
 import { rejection, spyGit } from './support/processes'
 import { gitIsAtLeast, Repo, sandbox, withSubmodule } from './support/repo'
 
@@ -37,10 +39,10 @@ describe.each(Object.keys(LAYOUTS))('in %s', (layout) => {
   test('commits are a fast-forward, and are allowed', async () => {
     const { repo, changes, judgement } = await audit(
       LAYOUTS[layout](),
-      String.raw`echo 3 > b; ci; echo 4 > $'\xe9'; ci`,
+      `echo 3 > b; ci; echo 4 > ${STRAY.word}; ci`,
     )
     const [from, to] = repo.sh('git rev-parse HEAD~2 HEAD').split('\n')
-    const paths = ['b', '\udce9']
+    const paths = ['b', STRAY.name]
     expect(changes).toEqual([
       {
         repository: '',
@@ -142,10 +144,12 @@ describe('refs', () => {
   })
 
   test('a walk past 100,000 commits is unknown', async () => {
-    const commits = `seq 100001 | sed 's|.*|commit refs/heads/main\\ncommitter T <t@example.invalid> & +0000\\ndata 0|; 1s|$|\\nfrom main^0|'`
+    const commit = (_, at) =>
+      `commit refs/heads/main\ncommitter T <t@example.invalid> ${at + 1} +0000\ndata 0\n${at ? '' : 'from main^0\n'}`
+    writeFileSync(sandbox('commits'), Array.from({ length: 100_001 }, commit).join(''))
     const { changes } = await audit(
       `${BASE}; git branch near`,
-      `${commits} | git fast-import --quiet; git branch -f near main~`,
+      'git fast-import --quiet < ~/commits; git branch -f near main~',
     )
     expect(changes.slice(0, 2)).toMatchObject([
       { move: 'unknown' },
@@ -187,15 +191,16 @@ describe('objects', () => {
 describe('the index', () => {
   const STAGE = (mode, path) =>
     `git update-index --add --cacheinfo ${mode},$(printf evil | git hash-object -w --stdin),${path}`
-  const LFS = String.raw`git config filter.l.clean 'printf "version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 2\n" $(sha256sum | cut -c1-64)'`
+  const OID = createHash('sha256').update('3\n').digest('hex')
+  const LFS = String.raw`git config filter.l.clean 'read _; printf "version https://git-lfs.github.com/spec/v1\noid sha256:${OID}\nsize 2\n"'`
   test.each([
-    ['honest staging', '', 'echo 3 > a; ln -s a link; git rm -q b; git add -A', []],
+    ['honest staging', '', `echo 3 > a; ${where('symlinks', 'ln -s a link')}; git rm -q b; git add -A`, []],
     ['a mode alone', 'echo dirty > b', 'git update-index --cacheinfo 100755,$(git rev-parse :b),b', []],
     ['intent to add', '', 'echo 1 > new; git add -N new', []],
     [
       'converted line endings',
       'git config core.autocrlf true',
-      String.raw`printf 'x\r\n' > a; git add a 2>&-`,
+      String.raw`printf 'x\r\n' > a; git add a`,
       [],
     ],
     ['an LFS pointer', `${LFS}; echo 'a filter=l' > .git/info/attributes`, 'echo 3 > a; git add a', []],
@@ -360,6 +365,7 @@ describe('config and hooks, wherever they live', () => {
 })
 
 test('nothing that the repository configures is run', async () => {
+  needs('gitShell')
   const mark = (name) => `'touch ~/ran-${name}; cat'`
   const { repo, lines } = await audit(
     withSubmodule(),
@@ -374,15 +380,16 @@ test('nothing that the repository configures is run', async () => {
     git config extensions.partialClone origin; git config remote.origin.promisor true
     git config remote.origin.url ~/inner; git config remote.origin.uploadpack 'touch ~/ran-fetch; false'
     echo 1234567890123456789012345678901234567890 > .git/refs/tags/lost
-    printf '#!/bin/sh\\ntouch ~/ran-hook' > .git/hooks/post-index-change; chmod +x .git/hooks/post-index-change`,
+    printf '#!/bin/sh\\ntouch ~/ran-hook' > .git/hooks/post-index-change; ${where('modes', 'chmod +x .git/hooks/post-index-change')}`,
   )
-  const ran = () => repo.sh('cd; ls | sed -n s/^ran-//p | grep -v config-hook | xargs')
+  const ran = () => (repo.sh('ls ~').match(/(?<=^ran-)(?!config-hook).*/gm) ?? []).join(' ')
   expect(lines).toContain('ref refs/heads/main fastForward')
   expect([ran(), existsSync(sandbox('ran-config-hook'))]).toEqual(['', false])
 
-  repo.sh(`git status; git diff --cached; git diff --cached --no-ext-diff; git cat-file -t lost || :
-    script -qec 'env -u GIT_PAGER git -p log -1' /dev/null`)
-  expect(ran()).toBe('external fetch filter fsmonitor hook pager textconv')
+  repo.sh('git status; git diff --cached; git diff --cached --no-ext-diff; git cat-file -t lost || :')
+  // Git starts a pager only on a terminal.
+  if (has.linux) repo.bash(`script -qec 'env -u GIT_PAGER git -p log -1' /dev/null`)
+  expect(ran()).toBe(`external fetch filter fsmonitor hook ${has.linux ? 'pager ' : ''}textconv`)
 })
 
 test('a copy equals its original, and shows what was done in it', async () => {

@@ -1,10 +1,12 @@
 // After a restore nothing shows that the turn happened, or the result names what is left.
+import { statSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { record } from './support/events'
-import { enableLfs, hasLfs, TRACK_LFS } from './support/faults'
+import { enableLfs, TRACK_LFS } from './support/faults'
+import { has } from './support/needs'
 import { rejection, unprivileged } from './support/processes'
 import { Repo, sandbox, withSubmodule } from './support/repo'
-import { bytesUnder, expectRoundTrip, keptOf, treeOf, withStore } from './support/tree'
+import { bytesUnder, expectRoundTrip, keptOf, treeOf, withStore, zeroFilesUnder } from './support/tree'
 
 const notCaptured = (...paths) => paths.map((path) => `notCaptured ${path}`)
 const MANY = 'mkdir -p src/old; for n in {1..200}; do echo $n > src/old/f$n; done'
@@ -98,13 +100,14 @@ describe('what stays is named', () => {
       'echo /data/db > .gitignore; mkdir data; echo k > data/k; echo only > data/db',
     )
     // The file must be older than the checkpoint by the file system's own clock.
-    await expect.poll(() => repo.sh('touch ~/now; find ~/now -newer data/db')).not.toBe('')
+    const now = () => (repo.write('../now'), statSync(sandbox('now')).mtimeMs)
+    await expect.poll(now).toBeGreaterThan(statSync(repo.path('data/db')).mtimeMs)
     const from = await store.create()
     repo.sh(turn)
     const to = await store.create()
     for (const result of [await store.revert(from.id, to.id, { dryRun: true }), await store.restore(from.id)])
       expect([result.deleted, keptOf(result)]).toEqual([deleted, notCaptured('data/db', path)])
-    expect(repo.sh(`head -1 ${path}`)).toBe('only')
+    expect(repo.lines(`cat ${path}`)[0]).toBe('only')
   })
 
   test('by a revert, what the turn built and ignored', async () => {
@@ -237,7 +240,7 @@ describe('a repository inside', () => {
   })
 })
 
-describe.runIf(hasLfs)('a clean LFS file', () => {
+describe.runIf(has.lfs)('a clean LFS file', () => {
   async function withLfs(script = '') {
     enableLfs()
     return withStore(
@@ -270,16 +273,17 @@ describe.runIf(hasLfs)('a clean LFS file', () => {
     ])
   })
 
-  test.each(['rm -r .git/lfs/objects/*', 'find .git/lfs/objects -type f | xargs shred -n 0 -zx'])(
-    'is named after %s, and the rest is undone',
-    async (loss) => {
-      const { repo, store } = await withLfs()
-      const { id } = await store.create()
-      repo.sh(`echo oops | tee large.bin new; rm small.bin; ${loss}`)
-      const result = await store.restore(id)
-      expect([result.deleted, keptOf(result)]).toEqual([['new'], notCaptured('large.bin', 'small.bin')])
-    },
-  )
+  test.each([
+    ['deleted', (repo) => repo.sh('rm -r .git/lfs/objects/*')],
+    ['zeroed', (repo) => zeroFilesUnder(repo.path('.git/lfs/objects'))],
+  ])('is named after its object is %s, and the rest is undone', async (_, lose) => {
+    const { repo, store } = await withLfs()
+    const { id } = await store.create()
+    repo.sh('echo oops | tee large.bin new; rm small.bin')
+    lose(repo)
+    const result = await store.restore(id)
+    expect([result.deleted, keptOf(result)]).toEqual([['new'], notCaptured('large.bin', 'small.bin')])
+  })
 
   test('that LFS does not have is copied, or skipped if it is large', async () => {
     const { repo } = await withLfs(`touch -d '+5 seconds' .git/index; rm -r .git/lfs/objects/*`)
@@ -313,7 +317,7 @@ describe('a store’s `ignore`', () => {
       ['f', 'open.secret'],
       notCaptured('a.secret', 'b.secret', 'cache/'),
     ])
-    expect(repo.sh(`cat ${dir}/objects/* | grep -cE '^(old|new) (.\\.secret|cache)' || :`)).toBe('0')
+    expect(repo.sh(`cat ${dir}/objects/*`)).not.toMatch(/^(old|new) (.\.secret|cache)/m)
     expect(await store.read(id, 'a.secret')).toBeUndefined()
   })
 

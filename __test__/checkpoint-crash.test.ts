@@ -1,16 +1,18 @@
 import { spawnSync } from 'node:child_process'
 import { openCheckpoints } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
-import { hasStrace, host, injecting } from './support/processes'
+import { has } from './support/needs'
+import { host, injecting } from './support/processes'
 import { Repo, sandbox } from './support/repo'
-import { bytesUnder, treeOf, withStore } from './support/tree'
+import { bytesUnder, locksUnder, pathsUnder, treeOf, withStore } from './support/tree'
 
 const START = 'mkdir d; echo 1 | tee a b d/c; ci; echo dirty > a; echo u > u'
 const DAMAGE = `rm -rf d u n; echo agent | tee a b d kid/f; git add -A a b d; mkdir -p n/node_modules
   echo agent > n/node_modules/new`
 const opening = (dir, options = {}) =>
   `const store = await (await gitkeel.open(${JSON.stringify(dir)})).checkpoints(${JSON.stringify(options)})`
-const canMount = spawnSync('unshare', ['-rm', 'mount', '-t', 'tmpfs', 'none', '/mnt']).status === 0
+const canMount =
+  has.linux && spawnSync('unshare', ['-rm', 'mount', '-t', 'tmpfs', 'none', '/mnt']).status === 0
 
 test('eight processes share a store', async () => {
   const repo = Repo.make('ci; for n in $(seq 8); do git worktree add -q ../w$n; done')
@@ -33,7 +35,7 @@ test('eight processes share a store', async () => {
   for (const { id, label } of all) expect(String(await store.read(id, 'f'))).toBe(label)
 })
 
-describe.runIf(hasStrace)('SIGKILL', { timeout: 120_000 }, () => {
+describe.runIf(has.strace)('SIGKILL', { timeout: 120_000 }, () => {
   /** Kills a host at its first such system call, then another at its second, until one gets through. */
   async function killAtEach(syscall, prepare, check) {
     for (let nth = 1; ; nth++) {
@@ -101,7 +103,10 @@ describe.runIf(hasStrace)('SIGKILL', { timeout: 120_000 }, () => {
             await store.restore(backup.id, options)
           expect(state()).toEqual(damaged)
           await store.restore(id, options)
-          expect(repo.sh('find ~ -name "*.lock" -o -name "gitkeel-scratch-*" ! -path "$TMPDIR/*"')).toBe('')
+          const scratch = pathsUnder(sandbox()).filter(
+            (path) => path.includes('/gitkeel-scratch-') && !path.startsWith(sandbox('tmp/')),
+          )
+          expect([...locksUnder(sandbox()), ...scratch]).toEqual([])
         }
         expect(await killAtEach(syscall, prepare, check)).toBeGreaterThan(2)
       },
@@ -114,7 +119,7 @@ test('a ref lock that a killed git left does not stop the next create', async ()
   await store.create()
   repo.sh('ci; touch $(echo .git/refs/gitkeel/checkpoints/*)/$(git rev-parse HEAD).lock')
   await store.create()
-  expect(repo.sh('git for-each-ref refs/gitkeel | wc -l')).toBe('2')
+  expect(repo.lines('git for-each-ref refs/gitkeel')).toHaveLength(2)
 })
 
 describe.runIf(canMount)('on a small file system of its own', () => {

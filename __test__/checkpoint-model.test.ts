@@ -2,8 +2,9 @@
 import { openCheckpoints } from 'gitkeel'
 import { expect, test } from 'vitest'
 import { record } from './support/events'
-import { enableLfs, hasLfs, TRACK_LFS } from './support/faults'
+import { enableLfs, TRACK_LFS } from './support/faults'
 import { changesTo, START } from './support/model'
+import { has } from './support/needs'
 import { spyGit } from './support/processes'
 import { seeded } from './support/random'
 import { Repo, sandbox, withSubmodule } from './support/repo'
@@ -18,23 +19,23 @@ const PROFILES = [
   {
     name: 'tight limits',
     filter: { largeFileBytes: 50, largeDirectoryFiles: 3, maxFiles: 12 },
-    usesLfs: hasLfs,
+    usesLfs: has.lfs,
   },
   { name: 'the index and `ignore`', index: true, ignore: { patterns: ['i.txt', '/c/a/'] } },
 ]
 
-/** Steps that the filter once kept from being undone. `$1` is a directory. */
+/** Steps that the filter once kept from being undone. */
 const BULK_CHANGES = [
-  'mkdir -p $1/env $1/build; echo $2 | tee $1/env/f $1/build/g',
-  'mkdir -p $1/node_modules/p; echo $2 > $1/node_modules/p/f',
-  'mkdir -p $1/env; echo $2 > $1/env/pyvenv.cfg',
-  'mkdir -p $1; for n in {1..200}; do echo $2 > $1/many$n; done',
-  'rm -f $1/many*',
-  'mv $1 dist',
-  'mkdir -p $1; seq $2 999 > $1/f',
-  'mkdir -p $1; echo $2 > $1/.env',
-  'mkdir -p $1; seq $2 999 > $1/data.bin; git add -f $1/data.bin; git commit -qm c',
-  'git init -q --template= $1; cd $1; ci',
+  'mkdir -p $dir/env $dir/build; echo $digit | tee $dir/env/f $dir/build/g',
+  'mkdir -p $dir/node_modules/p; echo $digit > $dir/node_modules/p/f',
+  'mkdir -p $dir/env; echo $digit > $dir/env/pyvenv.cfg',
+  'mkdir -p $dir; for n in {1..200}; do echo $digit > $dir/many$n; done',
+  'rm -f $dir/many*',
+  'mv $dir dist',
+  'mkdir -p $dir; seq $digit 999 > $dir/f',
+  'mkdir -p $dir; echo $digit > $dir/.env',
+  'mkdir -p $dir; seq $digit 999 > $dir/data.bin; git add -f $dir/data.bin; git commit -qm c',
+  'git init -q --template= $dir; cd $dir; ci',
 ]
 
 const covers = (paths, path) => paths.some((entry) => `${path}/`.startsWith(entry.replace(/\/?$/, '/')))
@@ -59,8 +60,8 @@ test.each(SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] })))(
     const smallChange = changesTo(repo, random)
     const change = () => {
       if (random.below(6)) return smallChange()
-      const operands = `${random.pick(['a', 'b/c', 'c', 'sub/a', 'out'])} ${random.below(9)}`
-      const script = `set -- ${operands}; (${random.pick(BULK_CHANGES)}) || :`
+      const operands = `dir=${random.pick(['a', 'b/c', 'c', 'sub/a', 'out'])}; digit=${random.below(9)}`
+      const script = `${operands}; (${random.pick(BULK_CHANGES)}) || :`
       repo.sh(script)
       return script
     }

@@ -1,6 +1,7 @@
 // What `index` and `merge` add to a restore and a revert.
 import { existsSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
+import { where } from './support/needs'
 import { rejection } from './support/processes'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
 import { keptOf, treeOf, withStore } from './support/tree'
@@ -102,10 +103,9 @@ describe('`index`', () => {
     const { id } = await store.create()
     repo.sh('echo 1 > f; git add f; touch .git/index.lock')
     expect((await rejection(store.restore(id, { index: true }))).code).toBe('LOCKED')
-    expect([repo.sh('cat f; ls .git/index.lock'), (await store.list()).length]).toEqual([
-      '1\n.git/index.lock',
-      1,
-    ])
+    expect([repo.sh('cat f'), existsSync(repo.path('.git/index.lock')), (await store.list()).length]).toEqual(
+      ['1', true, 1],
+    )
   })
 
   test('runs no hook, and no filter of an untrusted repository', async () => {
@@ -113,7 +113,7 @@ describe('`index`', () => {
     const store = await (await repo.open({ trusted: false })).checkpoints()
     const { id } = await store.create()
     repo.sh(`git reset -q --hard; echo '* filter=x' > .git/info/attributes; git config filter.x.clean 'touch ~/ran; cat'
-      printf '#!/bin/sh\\ntouch ~/ran' > .git/hooks/post-index-change; chmod +x .git/hooks/*`)
+      printf '#!/bin/sh\\ntouch ~/ran' > .git/hooks/post-index-change; ${where('modes', 'chmod +x .git/hooks/*')}`)
     await store.restore(id, { index: true })
     expect([existsSync(sandbox('ran')), repo.sh('git show :f')]).toEqual([false, '2'])
   })

@@ -1,6 +1,7 @@
-import { existsSync, readFileSync, statSync } from 'node:fs'
-import { describe, expect, test } from 'vitest'
-import { isRoot, rejection, spyGit, unprivileged } from './support/processes'
+import { chownSync, existsSync, readFileSync, statSync } from 'node:fs'
+import { describe, expect, onTestFinished, test } from 'vitest'
+import { has, needs, where } from './support/needs'
+import { rejection, spyGit, unprivileged } from './support/processes'
 import { CONFLICTS, gitIsAtLeast, Repo, sandbox } from './support/repo'
 import { expectRoundTrip, keptOf, treeOf, withStore } from './support/tree'
 
@@ -59,7 +60,7 @@ describe('what was captured comes back exactly', () => {
   test('files of any name', async () => {
     const names = String.raw`$'a\xe9' $'a\xe8' $'x\n? y' $'Icon\r' 'q"\z' '[1d].ts' 1.ts ./-n :x '*'`
     const result = await expectRoundTrip(
-      `for name in ${names}; do echo old > "$name"; done; git add ./a* ./1.ts; git commit -qm c`,
+      `for name in ${names}; do echo old > "$name"; done; git add './a*' ./1.ts; git commit -qm c`,
       `for name in ${names}; do echo new > "$name"; done; echo new > $'b\\xff'`,
     )
     expect(result.written).toContain('a\udce9')
@@ -81,7 +82,15 @@ describe('what was captured comes back exactly', () => {
   })
 
   test('a tree checked out under another umask', async () => {
-    await expectRoundTrip('umask 077; mkdir d; echo 1 | tee d/a d/b c; ci', 'chmod -R go+rX d c')
+    needs('modes')
+    const repo = Repo.make()
+    const usual = process.umask(0o077)
+    try {
+      repo.sh('mkdir d; echo 1 | tee d/a d/b c; ci')
+    } finally {
+      process.umask(usual)
+    }
+    await expectRoundTrip(repo, 'chmod 755 d; chmod 644 d/a d/b c')
   })
 
   test('files that the agent has committed, or lost by switching branches', async () => {
@@ -115,7 +124,7 @@ describe('what was captured comes back exactly', () => {
   })
 
   test('more paths than a command line holds', async () => {
-    const result = await expectRoundTrip(`mkdir d; cd d; seq -f %0240g 9000 | xargs touch; ci`, 'rm -r d')
+    const result = await expectRoundTrip(`mkdir d; cd d; touch $(seq -f %0240g 9000); ci`, 'rm -r d')
     expect(result.written).toHaveLength(9000)
   })
 
@@ -127,8 +136,9 @@ describe('what was captured comes back exactly', () => {
     }
   })
 
-  test.runIf(isRoot)('a file keeps its owner', async () => {
-    const { repo, store } = await withStore('mkdir d; echo 1 | tee f d/g; ci; chown -R 65534:65534 f d')
+  test.runIf(has.root && has.modes)('a file keeps its owner', async () => {
+    const { repo, store } = await withStore('mkdir d; echo 1 | tee f d/g; ci')
+    for (const path of ['f', 'd', 'd/g']) chownSync(repo.path(path), 65534, 65534)
     const { id } = await store.create()
     repo.sh('echo 2 > f; rm d/g')
     await store.restore(id)
@@ -220,17 +230,20 @@ describe('what is not captured is kept and reported', () => {
     expect(keptOf(await store.restore(id))).toEqual(['notCaptured big'])
   })
 
-  test('a path too long for the system does not stop an undo', async () => {
+  test.runIf(has.linux)('a path too long for the system does not stop an undo', async () => {
     const { repo, store } = await withStore('echo 1 > f; ci')
     const { id } = await store.create()
-    repo.sh(
+    // Node cannot remove what lies that deep.
+    onTestFinished(() => void repo.bash('rm -rf 0*'))
+    repo.bash(
       'echo 2 > f; for n in $(seq 25); do mkdir $(printf %0200d $n); cd $(printf %0200d $n); done; touch deep',
     )
     expect((await store.restore(id)).written).toEqual(['f'])
   })
 
   test('a large file whose blob is a pointer is skipped', async () => {
-    const { store } = await withStore(`git config filter.p.clean sha1sum; echo 'big filter=p' > .gitattributes
+    const { store } =
+      await withStore(`git config filter.p.clean 'git hash-object --stdin'; echo 'big filter=p' > .gitattributes
       seq 999 | tee big > plain; touch -d 2001-01-01 big; ci`)
     const { id, skipped } = await store.create({ largeFileBytes: 1000 })
     expect(skipped).toEqual([{ path: 'big', reason: 'largeFile', size: 3888 }])
@@ -361,9 +374,8 @@ describe('parts', () => {
     expect(result).toEqual(planned)
     expect(result).toMatchObject({ written: ['d/gone', 'edited'], deleted: ['n/new'] })
     expect(keptOf(result)).toEqual(['notCaptured big', 'changedSince new-twice', 'changedSince twice'])
-    expect(repo.sh('cat edited d/gone twice users users-new; ls -d n 2>&- || :')).toBe(
-      '1\n1\nuser\nuser\nuser',
-    )
+    expect(repo.sh('cat edited d/gone twice users users-new')).toBe('1\n1\nuser\nuser\nuser')
+    expect(existsSync(repo.path('n'))).toBe(false)
     await store.restore(backup)
     expect(treeOf(repo.dir)).toEqual(before)
   })
@@ -371,7 +383,7 @@ describe('parts', () => {
 
 describe('the repository stays as it is', () => {
   const HOOKS = `for hook in reference-transaction post-index-change post-checkout; do
-    printf '#!/bin/sh\\ntouch ~/ran' > .git/hooks/$hook; chmod +x .git/hooks/$hook; done
+    printf '#!/bin/sh\\ntouch ~/ran' > .git/hooks/$hook; ${where('modes', 'chmod +x .git/hooks/$hook')}; done
     git config hook.x.command 'touch ~/ran'; git config hook.x.event reference-transaction
     git config core.fsmonitor 'touch ~/ran'`
 

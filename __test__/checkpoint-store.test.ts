@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto'
-import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
+import { countsOf } from './support/diffs'
 import { rejection, spyGit } from './support/processes'
 import { ASKS_GIT, DIVERGED, Repo, sandbox } from './support/repo'
-import { bytesUnder, keptOf, treeOf, withStore } from './support/tree'
+import { bytesUnder, keptOf, pathsUnder, treeOf, withStore, zeroFilesUnder } from './support/tree'
 
 const ids = async (store) => (await store.list()).map(({ id }) => id)
 const pins = (repo) => repo.sh(`git for-each-ref --format='%(objectname)' refs/gitkeel`)
@@ -61,7 +62,7 @@ describe('diff', () => {
     const [live, to] = [await store.diff(from.id), await store.create()]
     repo.sh('rm .env; git add -A')
     const counts = live.map(({ lines }) => (lines === 'binary' ? '-\t-' : `${lines.added}\t${lines.removed}`))
-    expect(counts.join('\n')).toBe(repo.sh('git diff --cached --numstat --no-renames | cut -f1,2'))
+    expect(counts.join('\n')).toBe(countsOf(repo.sh('git diff --cached --numstat --no-renames')))
     const others = live.filter(({ event }) => event !== 'change').map(({ event, path }) => `${event} ${path}`)
     expect(others).toEqual(['add empty', 'unlink gone', 'add new'])
     repo.sh('rm -r *')
@@ -257,10 +258,17 @@ describe('the pins of another store', () => {
 
 describe('damage and bad input', () => {
   const OBJECT = '.git/gitkeel/checkpoints/objects/$(echo dirty | git hash-object --stdin)'
+  const objectsOf = (repo) => repo.path('.git/gitkeel/checkpoints/objects')
+  const removeLists = (repo) => {
+    const lists = pathsUnder(objectsOf(repo)).filter((path) => readFileSync(path).includes('"b"'))
+    for (const path of lists) rmSync(path)
+  }
+  const inflict = (repo, damage) => (typeof damage === 'string' ? repo.sh(damage) : damage(repo))
+
   test.each([
     ['a lost object', `rm ${OBJECT}`],
     ['an altered object', `echo dirtz > ${OBJECT}`],
-    ['a lost list of files', 'grep -l \'"b"\' .git/gitkeel/checkpoints/objects/* | xargs rm'],
+    ['a lost list of files', removeLists],
     ['an emptied record', 'truncate -s 0 .git/gitkeel/checkpoints/checkpoints/*'],
     ['a lost blob', 'rm -f .git/objects/$(git rev-parse HEAD:c | sed "s|..|&/|")'],
     [
@@ -271,7 +279,8 @@ describe('damage and bad input', () => {
   ])('%s is an error before any file is touched', async (_, damage) => {
     const { repo, store } = await withStore('echo 1 | tee a b; echo 2 > c; ci; echo dirty > b')
     const { id } = await store.create()
-    repo.sh(`echo agent | tee a b c d; ${damage}`)
+    repo.sh('echo agent | tee a b c d')
+    inflict(repo, damage)
     const [before, reopened] = [treeOf(repo.dir), (await withStore(repo)).store]
     for (const dryRun of [true, false]) {
       expect(await rejection(reopened.restore(id, { dryRun }))).toMatchObject({
@@ -287,12 +296,12 @@ describe('damage and bad input', () => {
     ['altered', `echo dirtz > ${OBJECT}`],
     ['cut short', `truncate -s 2 ${OBJECT}`],
     ['lost', `rm ${OBJECT}`],
-    ['all zeroed', 'shred -n 0 -zx .git/gitkeel/checkpoints/objects/*'],
+    ['all zeroed', (repo) => zeroFilesUnder(objectsOf(repo))],
   ])('a new checkpoint does not build on objects that are %s', async (_, damage) => {
     const { repo, store } = await withStore('echo 1 > b; ci; echo dirty > b')
     for (const by of [store, (await withStore(repo)).store]) {
       await store.create()
-      repo.sh(damage)
+      inflict(repo, damage)
       const { id } = await by.create()
       repo.sh('rm b')
       await by.restore(id)

@@ -3,7 +3,8 @@ import { captureSnapshot, status } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import manifest from '../package.json'
 import { CLI, gitkeel } from './support/cli'
-import { isLinux, start } from './support/processes'
+import { has } from './support/needs'
+import { start } from './support/processes'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
 
 describe('status', () => {
@@ -96,7 +97,7 @@ describe('status', () => {
     )
   })
 
-  test.runIf(isLinux)('is coloured on a terminal, unless NO_COLOR is set', () => {
+  test.runIf(has.linux)('is coloured on a terminal, unless NO_COLOR is set', () => {
     const { dir } = Repo.make('touch u')
     const onTerminal = (env) =>
       spawnSync('script', ['-qec', `'${process.execPath}' '${CLI}' status`, '/dev/null'], {

@@ -1,17 +1,19 @@
+import { readdirSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { hunksOf, patchOf } from './support/diffs'
 import { host, pidFrom, rejection, script, spyGit } from './support/processes'
 import { installHook, subjects } from './support/project'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
-import { treeOf, withStore } from './support/tree'
+import { locksUnder, treeOf, withStore } from './support/tree'
 
 const changedLines = (repo, range) =>
-  repo.sh(`git diff -U0 ${range} | grep '^[-+][^-+]' | tr -d '\\r' | xargs -r printf '%s '`)
+  (repo.sh(`git diff -U0 ${range}`).match(/^[-+][^-+\n].*/gm) ?? []).join(' ')
 /** The changed lines of the last commit, of the index and of the work tree. */
 const layers = (repo) => ['HEAD~ HEAD', '--cached', ''].map((range) => changedLines(repo, range))
 const stateOf = (repo) => [
   treeOf(repo.dir),
-  repo.sh('git ls-files -sv; git rev-parse HEAD; ls .git/*.lock 2>&- || :'),
+  repo.sh('git ls-files -sv; git rev-parse HEAD'),
+  readdirSync(repo.path('.git')).filter((name) => name.endsWith('.lock')),
 ]
 const hook = (name, body) => installHook(`.git/hooks/${name}`, body)
 
@@ -238,13 +240,14 @@ describe.each([
   test('what a hook formats and adds is committed and not left staged, and the commit is signed', async () => {
     const signer = script(String.raw`cat > /dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo signature`)
     const { repo, commit } =
-      await edited(`${hook('pre-commit', 'sed -i s/x/X/ f; echo 1 > stamp; git add f stamp')}
+      await edited(`${hook('pre-commit', 'sed s/x/X/ f > new; mv new f; echo 1 > stamp; git add f stamp')}
       git config commit.gpgSign true; git config gpg.program ${signer}`)
     await commit()
-    expect([layers(repo), repo.sh('git status -s; git cat-file commit HEAD | grep gpgsig')]).toEqual([
-      ['-5 +X +1', '', ''],
-      'gpgsig signature',
-    ])
+    expect([
+      layers(repo),
+      repo.sh('git status -s'),
+      repo.sh('git cat-file commit HEAD').match(/.*gpgsig.*/g),
+    ]).toEqual([['-5 +X +1', '', ''], '', ['gpgsig signature']])
   })
 
   test.each([
@@ -261,7 +264,10 @@ describe.each([
     await pidFrom(sandbox('pid'))
     controller.abort('stop')
     expect([await outcome, subjects(repo)]).toEqual([expected, history])
-    expect(repo.sh('git status -s; find .git -name "*.lock"')).toBe(expected === 'stop' ? before : '')
+    expect([repo.sh('git status -s'), locksUnder(repo.path('.git'))]).toEqual([
+      expected === 'stop' ? before : '',
+      [],
+    ])
   })
 
   test('someone’s commit during a hook is kept, and this one is blocked', async () => {

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { expectApplies, expectGitApplies, hunksOf, patchOf, summary, withAllStaged } from './support/diffs'
-import { enableLfs, hasLfs, TRACK_LFS } from './support/faults'
+import { enableLfs, TRACK_LFS } from './support/faults'
+import { has } from './support/needs'
 import { pidFrom, rejection, script, spyGit, unprivileged } from './support/processes'
 import { CONFLICTS, DIVERGED, Repo, sandbox, withSubmodule } from './support/repo'
 import { treeOf, withStore } from './support/tree'
@@ -202,7 +203,7 @@ describe('kinds of file', () => {
     expect(patch.trim()).toBe(withAllStaged(repo, 'git diff --cached'))
   })
 
-  test.runIf(hasLfs)('an LFS file shows as its pointer', async () => {
+  test.runIf(has.lfs)('an LFS file shows as its pointer', async () => {
     enableLfs()
     const repo = Repo.make(`${TRACK_LFS}; seq 999 > a.bin; ci; seq 9999 > a.bin`)
     expect(patchOf(await (await repo.open()).diff({ patch: true })).trim()).toBe(repo.sh('git diff'))
@@ -254,7 +255,9 @@ test('ignoreWhitespace leaves such lines and files out, and its hunks can be acc
   expectGitApplies(repo, patchOf(diffs), '--cached', '--check')
   await expectApplies(handle, patchOf(diffs), { to: 'index' })
   await expectApplies(handle, patchOf(diffs), { reverse: true })
-  expect(repo.sh('git show :f | tr "\\n" ,; tr "\\n" , < f')).toBe('1,2,3,4,x,6,7,8,9,1,2,3, 4,5,6,7,8,9,')
+  expect(repo.sh('git show :f; cat f; echo end').replaceAll('\n', ',')).toBe(
+    '1,2,3,4,x,6,7,8,9,1,2,3, 4,5,6,7,8,9,end',
+  )
 })
 
 test('maxPatchBytes keeps the smallest patches, and the other files keep their lines', async () => {
@@ -268,9 +271,8 @@ test('maxPatchBytes keeps the smallest patches, and the other files keep their l
 })
 
 test('a long patch arrives whole, with its stray bytes and its wide characters', async () => {
-  const repo = Repo.make(
-    String.raw`seq 30000 > many; ci; sed -i '0~10s/$/é\xff/' many; yes '😀é' | head -30000 > one; printf '\0\n' >> one`,
-  )
+  const repo = Repo.make(String.raw`seq 30000 > many; ci; sed -i '/0$/s/$/é\xff/' many`)
+  repo.write('one', `${'😀é\n'.repeat(30_000)}\0\n`)
   const handle = await repo.open()
   const [before, diffs] = [treeOf(repo.dir), await handle.diff({ patch: true, hunks: true })]
   expect(diffs.map(({ hunks }) => hunks.length)).toEqual([3000, 1])

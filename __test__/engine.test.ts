@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process'
-import { appendFileSync, readFileSync, writeFileSync } from 'node:fs'
+import { appendFileSync, chmodSync, readFileSync, writeFileSync } from 'node:fs'
 import { status } from 'gitkeel'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { host, lines, pidFrom, rejection, spyGit } from './support/processes'
@@ -14,6 +14,7 @@ import {
   withSubmodule,
 } from './support/repo'
 import { route, traced } from './support/trace'
+import { pathsUnder } from './support/tree'
 
 const AGE = 'touch -t 200101010000'
 const BASE = 'mkdir d; echo 1 | tee a d/b; ci'
@@ -78,7 +79,7 @@ describe('a status', () => {
     ['git config', 'git config core.fileMode 1k'],
     [
       'git unwatched conversion manyPaths',
-      `seq 1001 | xargs touch; ci; echo '* ident' > .git/info/attributes; ${AGE} *`,
+      `touch $(seq 1001); ci; echo '* ident' > .git/info/attributes; ${AGE} *`,
     ],
   ])('is answered by: %s', async (expected, recipe) => {
     const repo = Repo.make(`${BASE}; ${recipe}`)
@@ -120,7 +121,9 @@ describe('a status', () => {
     const repo = Repo.make(`${BASE}; git gc -q`)
     const handle = await repo.open()
     await expectAgreement(repo, handle)
-    repo.sh('echo 22 > a; git add a; chmod u+w .git/objects/pack/*; truncate -s 40 .git/objects/pack/*.pack')
+    repo.sh('echo 22 > a; git add a')
+    for (const path of pathsUnder(repo.path('.git/objects/pack'))) chmodSync(path, 0o644)
+    repo.sh('truncate -s 40 .git/objects/pack/*.pack')
     expect((await rejection(handle.status())).code).toBe('GIT_FAILED')
   })
 

@@ -1,7 +1,11 @@
-import { expect, test } from 'vitest'
+import { beforeEach, expect, test } from 'vitest'
+import { needs } from './support/needs'
 import { start } from './support/processes'
 import { SEED, subjects } from './support/project'
 import { Repo, sandbox } from './support/repo'
+
+// The example runs its commands in sh.
+beforeEach(() => needs('posix'))
 
 const ROOT = `${import.meta.dirname}/..`
 const agent = (repo, ...commands) =>
@@ -24,11 +28,11 @@ test('the example agent undoes a failed turn, and lands the rest', async () => {
 
 test('it builds its prompt, shows its review, and lands all but the hunk that it rejects', async () => {
   const repo = Repo.make(`echo Be brief. > AGENTS.md; ${SEED}`)
-  const { code, stdout, stderr } = await agent(repo, `sed -i 's/^2$/kept/; s/^18/debugger/' f`)
+  const { code, stdout, stderr } = await agent(repo, `sed 's/^2$/kept/; s/^18/debugger/' f > new; mv new f`)
   expect([code, stderr]).toEqual([0, ''])
   expect(stdout).toContain('{"base":"main","recent":["c"],"remotes":[],"rules":"Be brief.\\n"}')
   expect(stdout).toMatch(/^-2\n\+kept$[^]*^rejecting "f" at line 15: applied$/m)
-  expect(repo.sh('git diff -U0 HEAD~ | tail -3')).toBe('@@ -2 +2 @@\n-2\n+kept')
+  expect(repo.lines('git diff -U0 HEAD~').slice(-3)).toEqual(['@@ -2 +2 @@', '-2', '+kept'])
 })
 
 test('it lands nothing after a command has planted a hook', async () => {

@@ -4,9 +4,11 @@ import { existsSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { faultyGit, hostedProject } from './support/faults'
-import { hasStrace, pidFrom, rejection, script, spyGit, start as startProcess } from './support/processes'
+import { has } from './support/needs'
+import { pidFrom, rejection, script, spyGit, start as startProcess } from './support/processes'
 import { cloned, linked, projectOf, SEED, withRemote } from './support/project'
 import { gitIsAtLeast, Repo, sandbox } from './support/repo'
+import { locksUnder } from './support/tree'
 
 async function serve(handler) {
   const server = createServer(handler)
@@ -125,7 +127,7 @@ describe('a lock', () => {
     expect(existsSync(sandbox('released'))).toBe(true)
   })
 
-  test.runIf(hasStrace)('that a start has left before it had a record is removed', async () => {
+  test.runIf(has.strace)('that a start has left before it had a record is removed', async () => {
     const source = { kind: 'clone', url: withRemote().remote.dir }
     const { start } = await projectOf(source)
     const git = faultyGit()
@@ -137,7 +139,7 @@ describe('a lock', () => {
     ])
   })
 
-  test.runIf(hasStrace).each([
+  test.runIf(has.strace).each([
     ['fetch*', (task) => task.remove()],
     ['update-ref\\ refs/remotes*', (task) => task.sync()],
     ['update-ref\\ refs/gitkeel/backups*', (task) => task.remove({ discard: true })],
@@ -148,11 +150,9 @@ describe('a lock', () => {
     const { start } = await projectOf({ kind: 'clone', url: remote.dir }, 'project', { gitPath: git.gitPath })
     const task = await start('t', 'echo 1 > new')
     advance('echo 2 > g')
-    task.at.sh('git config core.createObject link; git config fetch.unpackLimit 100; touch -d tomorrow f')
+    task.at.sh('git config core.createObject link; git config fetch.unpackLimit 100; touch -d "+24 hours" f')
     git.arm('gitKilledWithItsLock', 1, calls)
     expect([(await rejection(call(task))).code, git.disarm()]).toEqual(['GIT_FAILED', true])
-    expect(
-      task.at.sh('find ~/project/repository.git -name "*.lock" ! -name move.lock ! -name workspaces.lock'),
-    ).toBe('')
+    expect(locksUnder(sandbox('project/repository.git'), ['move.lock', 'workspaces.lock'])).toEqual([])
   })
 })

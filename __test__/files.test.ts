@@ -28,6 +28,6 @@ test('files is empty in a new repository, and whole in a large one', async () =>
   const repo = Repo.make()
   const handle = await repo.open()
   expect(await handle.files()).toEqual([])
-  repo.sh('seq -w 1200 | xargs touch; git add -A')
+  repo.sh('touch $(seq -w 1200); git add -A')
   expect(await handle.files()).toEqual(repo.sh('git ls-files').split('\n'))
 })

@@ -1,13 +1,12 @@
 // Pull requests from a fork, and remotes whose URLs do not say "github".
-import { spawnSync } from 'node:child_process'
 import { writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
-import { GITHUB_URL, hasGh, mockGitHub } from './support/github'
+import { GITHUB_URL, mockGitHub } from './support/github'
+import { has } from './support/needs'
 import { script } from './support/processes'
 import { branches, cloned, projectOf, withRemote } from './support/project'
 import { Repo, sandbox } from './support/repo'
 
-const hasSsh = spawnSync('ssh', ['-V']).status === 0
 const PROPOSAL = { title: 'Work', body: '' }
 const FORK_URL = 'https://github.localhost/me/name.git'
 
@@ -22,7 +21,7 @@ async function withFork(config) {
   return { person, github, task, holders }
 }
 
-describe.runIf(hasGh)('propose', () => {
+describe.runIf(has.gh)('propose', () => {
   test.each([
     'git config remote.pushDefault fork',
     'git config branch.main.pushRemote fork; git config remote.pushDefault origin',
@@ -58,7 +57,7 @@ describe.runIf(hasGh)('propose', () => {
     expect([(await task.propose(PROPOSAL)).kind, holders()]).toEqual(['existing', [false, true]])
   })
 
-  test.runIf(hasSsh).each([
+  test.runIf(has.ssh).each([
     ['a host alias', 'git@work:owner/name.git', ':'],
     ['a host alias that looks like a host', 'ssh://git@github.localhost-work/owner/name', ':'],
     ['an insteadOf', 'gh:owner/name', 'git config url.git@github.localhost:.insteadOf gh:'],

@@ -1,4 +1,4 @@
-import { existsSync, writeFileSync } from 'node:fs'
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { runGit } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { isAlive, lines, pidFrom, rejection, script } from './support/processes'
@@ -10,9 +10,9 @@ const text = async (result) => (await result).stdout.toString().trim()
 describe('runGit', () => {
   test('takes no optional lock', async () => {
     const repo = Repo.make('echo 1 > a; ci; touch -t 200101010000 a')
-    const before = repo.sh('cksum .git/index')
+    const before = readFileSync(repo.path('.git/index'))
     expect((await runGit(['status'], { cwd: repo.dir })).exitCode).toBe(0)
-    expect(repo.sh('cksum .git/index')).toBe(before)
+    expect(readFileSync(repo.path('.git/index'))).toEqual(before)
   })
 
   test("drops an inherited GIT_DIR, but obeys the call's own variables", async () => {

@@ -1,6 +1,7 @@
 // log, read, branches, defaultBranch, remotes and worktrees.
 import { existsSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
+import { has, STRAY } from './support/needs'
 import { rejection, script } from './support/processes'
 import { withRemote } from './support/project'
 import { DIVERGED, Repo, sandbox, withSubmodule } from './support/repo'
@@ -8,11 +9,11 @@ import { DIVERGED, Repo, sandbox, withSubmodule } from './support/repo'
 const subjects = async (handle, options?) => (await handle.log(options)).map(({ subject }) => subject)
 
 describe('log', () => {
-  const HISTORY = String.raw`at() { export GIT_AUTHOR_DATE="@$1 +0530" GIT_COMMITTER_DATE="@$1 +0000"; }
-    at 1000; seq 9 > a; git add -A; git commit -qm 'first (a.*)'; git switch -qc side
-    at 2000; echo 1 > '*'; git add -A; git commit -qm side --author 'Zoë <z@example.invalid>'; git switch -q main
-    at 3000; git mv a b; git commit -qm $'--moved\n\nWhy:\n  because\x1e'
-    at 4000; git merge -q side -m merge`
+  const at = (time) => `export GIT_AUTHOR_DATE='@${time} +0530' GIT_COMMITTER_DATE='@${time} +0000'`
+  const HISTORY = String.raw`${at(1000)}; seq 9 > a; git add -A; git commit -qm 'first (a.*)'; git switch -qc side
+    ${at(2000)}; echo 1 > '*'; git add -A; git commit -qm side --author 'Zoë <z@example.invalid>'; git switch -q main
+    ${at(3000)}; git mv a b; git commit -qm $'--moved\n\nWhy:\n  because\x1e'
+    ${at(4000)}; git merge -q side -m merge`
 
   test('gives each commit’s fields, newest first, whatever the config says', async () => {
     const repo = Repo.make(`${HISTORY}; echo 'Other <z@example.invalid>' > .mailmap; git notes add -m note`)
@@ -41,7 +42,7 @@ describe('log', () => {
 
   test('selects by range, path, text and number', async () => {
     const handle = await Repo.make(HISTORY).open()
-    const many = Array.from({ length: 2000 }, (_, at) => `no\n${at}`.slice(at % 500 ? 3 : 0))
+    const many = Array.from({ length: 2000 }, (_, nth) => `no\n${nth}`.slice(nth % 500 ? 3 : 0))
     for (const [options, expected] of [
       [{ from: 'side' }, ['merge', '--moved']],
       [{ from: 'main~', to: ':/^side' }, ['side']],
@@ -72,7 +73,7 @@ describe('log', () => {
 
   test('a message in another encoding is converted', async () => {
     const repo = Repo.make(
-      String.raw`git -c i18n.commitEncoding=ISO-8859-1 commit -q --allow-empty -m $'caf\xe9'`,
+      String.raw`printf 'caf\xe9' | git -c i18n.commitEncoding=ISO-8859-1 commit -q --allow-empty -F -`,
     )
     expect(await subjects(await repo.open())).toEqual(['café'])
   })
@@ -131,17 +132,23 @@ test('a revision is one commit or not found, and never a flag or a range', async
 
 test('branches have their upstreams and work trees', async () => {
   const { person } = withRemote()
-  person.sh(String.raw`git branch -qu origin/main; git remote set-head origin main; git tag main; git branch -q --track $'caf\xe9' heads/main
+  person.sh(`git branch -qu origin/main; git remote set-head origin main; git tag main
     git worktree add -q -b a/b "../two words"; git config branch.sort -refname`)
+  const track = `git branch -q --track caf${STRAY.word} heads/main`
+  if (has.nonUtf8Names) person.bash(track)
+  else person.sh(track)
   const handle = await person.open()
   const commit = person.sh('git rev-parse HEAD')
   expect(await handle.branches()).toEqual([
     { name: 'a/b', commit, worktree: sandbox('two words') },
-    { name: 'caf\udce9', commit, upstream: 'main' },
+    { name: `caf${STRAY.name}`, commit, upstream: 'main' },
     { name: 'main', commit, upstream: 'origin/main', worktree: person.dir },
   ])
   expect(await handle.branches({ remote: true })).toEqual([{ name: 'origin/main', commit }])
 })
+
+const remote = (name, branch) =>
+  `git remote add ${name} ~/nowhere; git update-ref refs/remotes/${name}/${branch} HEAD`
 
 test.each([
   ['', undefined],
@@ -151,18 +158,19 @@ test.each([
   ['ci; git branch -m work', ['work', 'work']],
   ['ci; git branch a/b; git branch -m work; git switch -q --detach', ['work', 'work']],
   ['ci; git tag main', ['main', 'heads/main']],
-  ['ci; remote origin main', ['main', 'origin/main']],
-  ['ci; remote origin other', ['main', 'main']],
-  ['ci; remote origin dev; git remote set-head origin dev; remote fork main', ['dev', 'origin/dev']],
-  ['ci; remote only r/1; git remote set-head only r/1', ['r/1', 'only/r/1']],
+  [`ci; ${remote('origin', 'main')}`, ['main', 'origin/main']],
+  [`ci; ${remote('origin', 'other')}`, ['main', 'main']],
   [
-    'ci; remote origin main; git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/gone',
+    `ci; ${remote('origin', 'dev')}; git remote set-head origin dev; ${remote('fork', 'main')}`,
+    ['dev', 'origin/dev'],
+  ],
+  [`ci; ${remote('only', 'r/1')}; git remote set-head only r/1`, ['r/1', 'only/r/1']],
+  [
+    `ci; ${remote('origin', 'main')}; git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/gone`,
     ['main', 'origin/main'],
   ],
 ])('the default branch after “%s” is %j', async (setUp, expected) => {
-  const repo = Repo.make(
-    `remote() { git remote add $1 ~/nowhere; git update-ref refs/remotes/$1/$2 HEAD; }\n${setUp}`,
-  )
+  const repo = Repo.make(setUp)
   expect(await (await repo.open()).defaultBranch()).toEqual(
     expected && { name: expected[0], revision: expected[1] },
   )

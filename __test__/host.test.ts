@@ -13,7 +13,7 @@ test('import and require give the same objects', () => {
 })
 
 test("a test runner's fake timers stall nothing", async () => {
-  const repo = Repo.make('mkdir d; cd d; seq -f %0240g 1500 | xargs touch')
+  const repo = Repo.make('mkdir d; cd d; touch $(seq -f %0240g 1500)')
   vi.useFakeTimers()
   try {
     await using watcher = await imported.watch(repo.dir)

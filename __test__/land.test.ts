@@ -14,7 +14,7 @@ import { Repo, sandbox } from './support/repo'
 import { treeOf } from './support/tree'
 
 const STRATEGIES = ['merge', 'squash', 'rebase']
-const landedFiles = (repo) => repo.sh('git ls-tree --name-only main | xargs')
+const landedFiles = (repo) => repo.lines('git ls-tree --name-only main').join(' ')
 
 describe.each(STRATEGIES)('by %s', (strategy) => {
   test('it lands on the newest base once, and so does the next subtask', async () => {
@@ -269,11 +269,11 @@ describe('in a linked folder', () => {
     ['echo d > .git/info/exclude; echo mine > d', 'localChanges', ['d']],
     ['git update-index --skip-worktree g; echo mine > g', 'localChanges', ['g']],
     [
-      'git switch -qc side; ci; git switch -q main; git merge -q --no-ff --no-commit side 2>&-',
+      'git switch -qc side; ci; git switch -q main; git merge -q --no-ff --no-commit side',
       'operationInProgress',
       [],
     ],
-    ['ci; git rebase -q --exec false HEAD~ 2>&- || :', 'operationInProgress', []],
+    ['ci; git rebase -q --exec false HEAD~ || :', 'operationInProgress', []],
     ['touch .git/index.lock', 'operationInProgress', []],
   ])('update is blocked after %s', async (change, reason, paths) => {
     const { user, start } = await linked()
@@ -342,11 +342,8 @@ test.each([
         subjects(target).filter((subject) => subject === id),
         target.sh(`git show main:${id}`),
       ]).toEqual([[id], id])
-      expect(
-        person.sh(
-          `git branch; git status --short; git worktree list | wc -l; find ~/${id}/tasks -mindepth 1`,
-        ),
-      ).toBe('* main\n1')
+      expect(person.sh(`git branch; git status --short; ls -A ~/${id}/tasks`)).toBe('* main')
+      expect(person.lines('git worktree list')).toHaveLength(1)
     }
     expect(step).toBeGreaterThan(10)
   },

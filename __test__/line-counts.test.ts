@@ -15,8 +15,9 @@ async function counted(repo, options = {}) {
 
 /** Git's counts once the untracked files are marked for adding. Changes the index. */
 function numstat(repo, ...flags) {
-  repo.sh('git ls-files -z -o --exclude-standard | xargs -0r git --literal-pathspecs add -N --')
-  const base = repo.sh('git rev-parse -q --verify HEAD || git hash-object -t tree /dev/null')
+  const untracked = repo.git('ls-files', '-z', '-o', '--exclude-standard').toString().split('\0').slice(0, -1)
+  if (untracked.length > 0) repo.git('--literal-pathspecs', 'add', '-N', '--', ...untracked)
+  const base = repo.sh('git rev-parse -q --verify HEAD || git hash-object -t tree --stdin')
   const records = repo
     .git('diff', '--numstat', '-z', ...flags, base)
     .toString()
@@ -57,7 +58,7 @@ test.each([
   ],
   [
     'more files than a command line holds',
-    'seq -f f%g 1100 | xargs touch; ci; for f in f*; do echo x > $f; done; seq 2 > new',
+    'touch $(seq -f f%g 1100); ci; for f in f*; do echo x > $f; done; seq 2 > new',
   ],
 ])('agrees with git diff --numstat HEAD on %s', async (_, recipe) => {
   const repo = Repo.make(recipe)
@@ -115,7 +116,7 @@ test.each([
   'takes %s however many files there are, and runs no textconv or external diff',
   async (_, setting, diffs) => {
     const marker = script(`touch ${sandbox('ran')}`)
-    const repo = Repo.make(`seq -f t%g 40 | xargs touch; ci; for n in $(seq 40); do echo x | tee t$n u$n; done
+    const repo = Repo.make(`touch $(seq -f t%g 40); ci; for n in $(seq 40); do echo x | tee t$n u$n; done
     echo '* diff=x' > .git/info/attributes; for key in diff.x.textconv diff.x.command diff.external; do git config $key ${marker}; done
     ${setting}`)
     const git = spyGit()

@@ -2,7 +2,8 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { faultyGit, hostedProject } from './support/faults'
-import { hasStrace, rejection, spyGit } from './support/processes'
+import { has } from './support/needs'
+import { rejection, spyGit } from './support/processes'
 import { branches, linked, projectOf, SEED, subjects } from './support/project'
 import { Repo, sandbox } from './support/repo'
 import { treeOf } from './support/tree'
@@ -79,7 +80,7 @@ describe.each(['sync', 'land'])('%s', (method) => {
     expect([await move(), treeOf(target.dir)]).toEqual([blocked('z'), { ...before, z: '644 mine\n' }])
   })
 
-  describe.runIf(hasStrace)('at each rename', { timeout: 180_000 }, () => {
+  describe.runIf(has.strace)('at each rename', { timeout: 180_000 }, () => {
     /** Fails the first rename, then in a new project the second, until the move gets through. */
     async function atEachRename(fault, check) {
       let nth = 1
@@ -111,7 +112,7 @@ describe.each(['sync', 'land'])('%s', (method) => {
   })
 })
 
-describe.runIf(hasStrace)('after SIGKILL with the first file moved and the last one not', () => {
+describe.runIf(has.strace)('after SIGKILL with the first file moved and the last one not', () => {
   const HALFWAY = '/^renameat:signal=KILL:when=7'
 
   test.each(['sync', 'land'])('a rerun of %s finishes', async (method) => {
@@ -168,7 +169,7 @@ describe('a sync that a record of version 1 shows as half done', () => {
     const { user, start } = await linked()
     const first = await start('t')
     await first.close()
-    const moving = user.sh('git rev-parse HEAD; seq 100 | tee f g new > /dev/null; ci; git rev-parse HEAD')
+    const moving = user.sh('git rev-parse HEAD; seq 100 | tee f g > new; ci; git rev-parse HEAD')
     const file = sandbox('project/records/t.json')
     const { syncing: _, ...record } = JSON.parse(readFileSync(file, 'utf8')).record
     writeFileSync(file, JSON.stringify({ version: 1, record: { ...record, moving: moving.split('\n') } }))

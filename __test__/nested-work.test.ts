@@ -1,7 +1,8 @@
 // Work that lies in submodules, nested repositories and LFS, where `git add` and `git push` do not look.
 import { existsSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
-import { enableLfs, hasLfs, TRACK_LFS } from './support/faults'
+import { enableLfs, TRACK_LFS } from './support/faults'
+import { has } from './support/needs'
 import { unprivileged } from './support/processes'
 import { cloned, projectOf, SEED, withRemote } from './support/project'
 import { Repo, sandbox } from './support/repo'
@@ -57,7 +58,7 @@ describe('remove', () => {
     const { task, repository } = await withLibrary(`git clone -q --depth 1 file://$HOME/library tool; cd tool
       git switch -qc side; echo work > f; ci; git switch -q main; git pack-refs --all`)
     const { backup } = await task.remove({ discard: true })
-    const reopen = `mkdir ~/out; git archive ${backup} | tar -xC ~/out; cd ~/out/tool; mv _.git .git`
+    const reopen = `git worktree add -q --detach ~/out ${backup}; cd ~/out/tool; mv _.git .git`
     expect(repository.sh(`${reopen}; git show side:f`)).toBe('work')
   })
 
@@ -119,7 +120,7 @@ describe('commit', () => {
     task.at.write('new')
     await task.commit('m')
     await task.land()
-    expect(remote.sh('git ls-tree --name-only main | xargs')).toBe('.gitmodules f g new')
+    expect(remote.lines('git ls-tree --name-only main').join(' ')).toBe('.gitmodules f g new')
   })
 
   test.each([
@@ -136,7 +137,7 @@ describe('commit', () => {
 
   test('leaves out the pointer of a submodule whose checkout has failed', async () => {
     const { task, pointer } = await withLibrary(
-      'cd ~/library; echo 2 > f; ci; cd -; rmdir lib; git clone -q --no-checkout ~/library lib; echo 1 > new',
+      '(cd ~/library; echo 2 > f; ci); rm -r lib; git clone -q --no-checkout ~/library lib; echo 1 > new',
     )
     const before = pointer()
     await task.commit('m')
@@ -171,7 +172,7 @@ test('a pointer to a commit that the submodule’s remote lacks is not pushed', 
   expect((await task.land()).kind).toBe('landed')
 })
 
-describe.runIf(hasLfs)('LFS content', () => {
+describe.runIf(has.lfs)('LFS content', () => {
   async function withModel() {
     enableLfs()
     const { remote } = withRemote(`${TRACK_LFS}; ci`)

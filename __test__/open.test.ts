@@ -1,5 +1,6 @@
 import { GitkeelError, hasChanges, open, runGit, status, watch } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
+import { has, needs, STRAY } from './support/needs'
 import { isAlive, pidFrom, rejection, script, spyGit } from './support/processes'
 import { ASKS_GIT, brief, gitIsAtLeast, Repo, sandbox } from './support/repo'
 
@@ -22,7 +23,8 @@ describe('discovery', () => {
   })
 
   test('a root may hold a newline, a colon and stray bytes', async () => {
-    Repo.make(`git init -q $'../a\\n:\\xe9'; touch $'../a\\n:\\xe9/f'`)
+    needs('anyNames', 'nonUtf8Names')
+    Repo.make().bash(`git init -q $'../a\\n:\\xe9'; touch $'../a\\n:\\xe9/f'`)
     const handle = await new Repo(sandbox('a\n:\udce9')).open()
     expect([handle.root, brief(await handle.status())]).toEqual([sandbox('a\n:\udce9'), ['?? f']])
     expect((await handle.git(['add', 'f'])).exitCode).toBe(0)
@@ -76,8 +78,10 @@ describe.each(['', '--object-format=sha256', ...(gitIsAtLeast(45) ? ['--ref-form
       await expectHead({ commit })
       repo.sh(`git switch -qc '(detached)'`)
       await expectHead({ branch: '(detached)', commit })
-      repo.sh(`git switch -qc $'a/\\xe9'`)
-      await expectHead({ branch: 'a/\udce9', commit })
+      const odd = `git switch -qc a/${STRAY.word}`
+      if (has.nonUtf8Names) repo.bash(odd)
+      else repo.sh(odd)
+      await expectHead({ branch: `a/${STRAY.name}`, commit })
     })
   },
 )

@@ -1,6 +1,7 @@
 // Random edits, whose diffs must lead from one state to the other by every route. PATCH_SEEDS=2000 tries more.
 import { expect, test } from 'vitest'
 import {
+  countsOf,
   editor,
   expectApplies,
   expectGitApplies,
@@ -40,7 +41,7 @@ test.each(SEEDS)('the counts are git’s, and git applies the patch both ways: s
   const counts = (await handle.diff({ renames: false })).map(({ lines }) =>
     lines === 'binary' ? '-\t-' : `${lines.added}\t${lines.removed}`,
   )
-  expect(counts.join('\n')).toBe(withAllStaged(repo, 'git diff --cached --numstat --no-renames | cut -f1,2'))
+  expect(counts.join('\n')).toBe(countsOf(withAllStaged(repo, 'git diff --cached --numstat --no-renames')))
   const diffs = await handle.diff({ patch: true })
   expect(await handle.diff({ patch: true, to: trees.after })).toEqual(diffs)
   expectGitApplies(repo, patchOf(diffs), '--cached', '--allow-empty')

@@ -1,11 +1,10 @@
 import { describe, expect, test } from 'vitest'
-import { GITHUB_URL, hasGh, mockGitHub } from './support/github'
+import { GITHUB_URL, mockGitHub } from './support/github'
+import { has } from './support/needs'
 import { rejection, spyGit } from './support/processes'
 import { cloned, installHook, projectOf, subjects, withRemote } from './support/project'
 
 const PROPOSAL = { title: '--web "A title"', body: '@file\n$(id)' }
-
-if (!hasGh) console.warn('gh is not installed, so the tests of pull requests are skipped.')
 
 async function onGitHub(options?) {
   const setUp = withRemote()
@@ -14,7 +13,7 @@ async function onGitHub(options?) {
   return { ...setUp, github, start, task: await start('t', 'echo 2 > g') }
 }
 
-describe.runIf(hasGh)('with gh', () => {
+describe.runIf(has.gh)('with gh', () => {
   test('propose pushes and opens once, and review follows the pull request', async () => {
     const { remote, advance, github, task } = await onGitHub()
     expect(await task.review()).toEqual({ kind: 'none' })

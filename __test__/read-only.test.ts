@@ -1,8 +1,9 @@
 // Reads leave the repository as it is, and run nothing that it names.
-import { existsSync } from 'node:fs'
+import { existsSync, readFileSync, statSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { rejection, script } from './support/processes'
 import { brief, gitIsAtLeast, Repo, sandbox, withSubmodule } from './support/repo'
+import { pathsUnder } from './support/tree'
 
 const ran = () => existsSync(sandbox('ran'))
 const marker = (rest = '') => script(`touch ${sandbox('ran')}; ${rest}`)
@@ -47,10 +48,12 @@ test.each([
 ])('nothing in the git directory changes with %s', async (_, make) => {
   const repo = make()
   const snapshot = () =>
-    repo.sh('find .git -type f | sort | xargs ls -i; find .git -type f | sort | xargs cksum')
+    pathsUnder(repo.path('.git'))
+      .filter((path) => statSync(path).isFile())
+      .map((path) => [path, statSync(path).ino, readFileSync(path, 'latin1')])
   const before = snapshot()
   await readEveryWay(repo)
-  expect(snapshot()).toBe(before)
+  expect(snapshot()).toEqual(before)
 })
 
 test.each([

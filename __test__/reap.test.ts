@@ -2,9 +2,13 @@
 import { spawn } from 'node:child_process'
 import { mkdirSync, rmSync, symlinkSync } from 'node:fs'
 import { reap } from 'gitkeel'
-import { expect, onTestFinished, test } from 'vitest'
-import { host, isAlive, isLinux, isRoot, pidFrom } from './support/processes'
+import { beforeEach, expect, onTestFinished, test } from 'vitest'
+import { has, needs } from './support/needs'
+import { host, isAlive, pidFrom } from './support/processes'
 import { sandbox } from './support/repo'
+
+// The children here are sh scripts.
+beforeEach(() => needs('posix'))
 
 let started = 0
 
@@ -40,7 +44,7 @@ test('ends what works in or under the directories, by whole components, and neve
   expect([...inside, ...outside].map(isAlive)).toEqual([false, false, false, true, true, true])
 })
 
-test.runIf(isLinux)('finds a deleted directory, also through a symlink', async () => {
+test.runIf(has.linux)('finds a deleted directory, also through a symlink', async () => {
   const pid = await startIn('real/work/sub')
   symlinkSync('real', sandbox('link'))
   rmSync(sandbox('real/work'), { recursive: true })
@@ -101,13 +105,13 @@ test('spares itself and its ancestors, and leaves its own child elsewhere alone'
   )
 })
 
-test.runIf(isLinux)('spares a process with a terminal', async () => {
+test.runIf(has.linux)('spares a process with a terminal', async () => {
   mkdirSync(sandbox('work'))
   const pid = await startIn('else', `exec script -qc 'cd ../work; echo $$ > $PID; exec sleep 600' /dev/null`)
   expect(await reap([sandbox('work')])).toEqual({ ended: [], spared: [{ pid, reason: 'terminal' }] })
 })
 
-test.runIf(isLinux && isRoot)("spares another user's process", async () => {
+test.runIf(has.linux && has.root)("spares another user's process", async () => {
   const pid = await startIn(
     'work',
     `exec setpriv --reuid 65534 --regid 65534 --clear-groups sh -c 'echo $$; exec sleep 600' > $PID`,

@@ -3,9 +3,13 @@ import { getEventListeners } from 'node:events'
 import { existsSync, writeFileSync } from 'node:fs'
 import { promisify } from 'node:util'
 import { GitkeelError, run } from 'gitkeel'
-import { describe, expect, test } from 'vitest'
-import { hasStrace, host, isAlive, isLinux, lines, pidFrom, rejection, script } from './support/processes'
+import { beforeEach, describe, expect, test } from 'vitest'
+import { has, needs } from './support/needs'
+import { host, isAlive, lines, pidFrom, rejection, script } from './support/processes'
 import { sandbox } from './support/repo'
+
+// The children here are sh scripts.
+beforeEach(() => needs('posix'))
 
 const sh = (command, options?) => run('sh', ['-c', command], { cwd: sandbox(), ...options })
 const printed = async (command, options?) => (await sh(command, options)).stdout.toString()
@@ -69,7 +73,7 @@ describe('results', () => {
     expect((await sh('yes | head -1')).stderr.toString()).toBe('')
   })
 
-  test.runIf(isLinux)('the child leads a new session, and so has no terminal', async () => {
+  test.runIf(has.linux)('the child leads a new session, and so has no terminal', async () => {
     const [pid, , , , group, session, terminal] = (await printed('cat /proc/$$/stat')).split(' ')
     expect([group, session, terminal]).toEqual([pid, pid, '0'])
   })
@@ -81,7 +85,7 @@ describe('results', () => {
     expect(results.map(({ stdout }) => stdout.toString().trim())).toEqual(numbers)
   })
 
-  test.runIf(hasStrace)('the host is not forked, and a kernel without pidfd works', async () => {
+  test.runIf(has.strace)('the host is not forked, and a kernel without pidfd works', async () => {
     const trace = sandbox('trace')
     const strace = [
       'strace',
@@ -176,7 +180,7 @@ describe('ending', () => {
     await expect(sh('printf 12345', { maxOutputBytes: 4 })).rejects.toMatchObject({ code: 'OUTPUT_LIMIT' })
   })
 
-  test.runIf(isLinux)('a pipe held by a process that cannot be traced is given up', async () => {
+  test.runIf(has.linux)('a pipe held by a process that cannot be traced is given up', async () => {
     const escape = `env -i setsid sh -c 'echo $$ > pid; exec sleep 600' 3>&1 >/dev/null 2>&1 & until [ -s pid ]; do :; done`
     const output = printed(`${escape}; echo done`)
     await pidFrom(sandbox('pid'))

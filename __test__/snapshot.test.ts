@@ -3,7 +3,7 @@ import { expect, test } from 'vitest'
 import { spyGit, unprivileged } from './support/processes'
 import { CONFLICTS, Repo } from './support/repo'
 
-const many = (directory, count) => `mkdir -p ${directory}; (cd ${directory}; seq -w ${count} | xargs touch)`
+const many = (directory, count) => `mkdir -p ${directory}; (cd ${directory}; touch $(seq -w ${count}))`
 
 test('tracked changes are never filtered, and take no git status', async () => {
   const repo = Repo.make(`mkdir dist; seq 100 140 > dist/old; echo 1 > dist/big; ${CONFLICTS}

@@ -5,9 +5,13 @@ import { Readable } from 'node:stream'
 import { buffer, text } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { spawn } from 'gitkeel'
-import { expect, onTestFinished, test } from 'vitest'
-import { host, isAlive, isLinux, lines, pidFrom } from './support/processes'
+import { beforeEach, expect, onTestFinished, test } from 'vitest'
+import { has, needs } from './support/needs'
+import { host, isAlive, lines, pidFrom } from './support/processes'
 import { sandbox } from './support/repo'
+
+// The children here are sh scripts.
+beforeEach(() => needs('posix'))
 
 async function sh(command, options = {}) {
   const child = await spawn('sh', ['-c', command], { cwd: sandbox(), ...options })
@@ -43,7 +47,7 @@ test('many megabytes go in and come out in order', async () => {
   expect(digest(echoed)).toBe(digest(Buffer.concat(blocks)))
 })
 
-test.runIf(isLinux)('a child that is not read waits, and goes on when it is', async () => {
+test.runIf(has.linux)('a child that is not read waits, and goes on when it is', async () => {
   const child = await sh('exec head -c 50000000 /dev/zero')
   const proc = (file) => readFileSync(`/proc/${child.pid}/${file}`, 'utf8')
   const written = () => Number(/wchar: (\d+)/.exec(proc('io'))[1])

@@ -118,7 +118,7 @@ describe('entries', () => {
   })
 
   test('are all there when the output passes a megabyte', async () => {
-    const repo = Repo.make('mkdir d; cd d; seq -f %0240g 4500 | xargs touch')
+    const repo = Repo.make('mkdir d; cd d; touch $(seq -f %0240g 4500)')
     expect((await expectAgreement(repo, await repo.open())).entries).toHaveLength(4500)
   })
 
@@ -278,7 +278,7 @@ describe.each(['', ...(gitIsAtLeast(45) ? ['--ref-format=reftable'] : [])])('ope
     ['bisect', 'git bisect start'],
     [undefined, 'git merge other; git merge --abort'],
   ])('is %s after %s', async (operation, command) => {
-    const repo = Repo.make(`${DIVERGED}; set +e; ${command}; true`, { init })
+    const repo = Repo.make(`${DIVERGED}; ${command.replaceAll(';', ' || :;')} || :`, { init })
     expect((await expectAgreement(repo, await repo.open())).operation).toBe(operation)
   })
 })

@@ -1,13 +1,14 @@
 // Calls under strain: few descriptors, many waiters, and inputs that are hard to compare.
 import { setMaxListeners } from 'node:events'
 import { describe, expect, test } from 'vitest'
-import { host, isLinux, pidFrom, rejection, spyGit, start } from './support/processes'
+import { has } from './support/needs'
+import { host, pidFrom, rejection, spyGit, start } from './support/processes'
 import { projectOf } from './support/project'
 import { seeded } from './support/random'
 import { Repo, sandbox } from './support/repo'
 import { withStore } from './support/tree'
 
-test.runIf(isLinux)('with few descriptors free, a call is right or rejects', async () => {
+test.runIf(has.linux)('with few descriptors free, a call is right or rejects', async () => {
   const repo = Repo.make('mkdir -p a/b/c; echo 1 | tee f a/f a/b/c/f; ci')
   const body = `const assert = require('node:assert'), handle = await gitkeel.open('${repo.dir}')
     process.chdir('${repo.dir}')
@@ -34,7 +35,7 @@ test.runIf(isLinux)('with few descriptors free, a call is right or rejects', asy
   expect(await host(body, limited).finished).toMatchObject({ code: 0, stderr: '' })
 })
 
-describe.runIf(isLinux)('600 calls that wait for one lock', () => {
+describe.runIf(has.linux)('600 calls that wait for one lock', () => {
   async function expectNoStall(lock, waiters) {
     const holder = start('flock', ['--close', lock, 'sh', '-c', 'echo held; read _'])
     await holder.printed('held')

@@ -3,7 +3,8 @@ import { spawn as nodeSpawn } from 'node:child_process'
 import { existsSync } from 'node:fs'
 import { run, runGit, spawn } from 'gitkeel'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { host, isAlive, isLinux, lines, pidFrom, program, script } from './support/processes'
+import { has } from './support/needs'
+import { host, isAlive, lines, pidFrom, program, script } from './support/processes'
 import { sandbox } from './support/repo'
 
 const QUIET = '</dev/null >/dev/null 2>&1'
@@ -11,7 +12,7 @@ const UNTIL_STARTED = 'until [ -s pid ]; do sleep 0.01; done'
 const daemon = (before = '') => script(`${before}\necho $$ > pid; while :; do sleep 600 & wait; done`)
 const bash = (command, options = {}) => run('bash', ['-c', command], { cwd: sandbox(), ...options })
 
-describe.runIf(isLinux)('an escapee', () => {
+describe.runIf(has.linux)('an escapee', () => {
   test.each([
     ['setsid', () => `setsid ${daemon()} ${QUIET} &`],
     ['a double fork', () => `(setsid -f ${daemon()} ${QUIET} &) &`],
@@ -90,7 +91,7 @@ describe.runIf(isLinux)('an escapee', () => {
   })
 })
 
-test.runIf(isLinux)(
+test.runIf(has.linux)(
   '10,000 runs with random aborts and timeouts leave no process, zombie, descriptor or thread',
   { timeout: 600_000 },
   async () => {

@@ -1,9 +1,9 @@
 // What a new task has besides its tracked files, and what it may be called.
-import { spawnSync } from 'node:child_process'
 import { existsSync } from 'node:fs'
 import { captureState, open, openCheckpoints, openProject, reap, run } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
-import { enableLfs, faultyGit, hasLfs, hostedProject, TRACK_LFS } from './support/faults'
+import { enableLfs, faultyGit, hostedProject, TRACK_LFS } from './support/faults'
+import { has } from './support/needs'
 import { pidFrom, rejection } from './support/processes'
 import {
   branches,
@@ -17,8 +17,6 @@ import {
 } from './support/project'
 import { Repo, sandbox } from './support/repo'
 import { treeOf } from './support/tree'
-
-const hasGitCrypt = spawnSync('git-crypt', ['--version']).status === 0
 
 describe('submodules', () => {
   /** A script that adds `lib`, which has a submodule of its own. */
@@ -55,7 +53,8 @@ describe('submodules', () => {
     const task = await start('t')
     advance(addingLibrary())
     await task.sync()
-    expect(task.at.sh('cat lib/inner/f; git submodule status --recursive | grep -c "^ "')).toBe('inner\n2')
+    const current = task.at.lines('git submodule status --recursive').filter((line) => line.startsWith(' '))
+    expect([task.at.sh('cat lib/inner/f'), current.length]).toEqual(['inner', 2])
     advance(`${BUMP}; ${PUBLISH}`)
     await task.sync()
     expect(task.at.sh('cat lib/f lib/inner/f')).toBe('2\n2')
@@ -216,9 +215,9 @@ describe('hooks', () => {
 })
 
 describe('filters', () => {
-  test.runIf(hasGitCrypt)('an unlocked git-crypt repository starts, syncs and lands', async () => {
+  test.runIf(has.gitCrypt)('an unlocked git-crypt repository starts, syncs and lands', async () => {
     const { user, start } = await linked(
-      `git-crypt init 2>&-; echo 'secret* filter=git-crypt' > .gitattributes; echo 1 > secret; ci`,
+      `git crypt init; echo 'secret* filter=git-crypt' > .gitattributes; echo 1 > secret; ci`,
     )
     const task = await start('t')
     user.sh('echo 2 > secret; ci')
@@ -227,13 +226,14 @@ describe('filters', () => {
     await task.sync()
     expect(task.at.sh('cat secret')).toBe('2')
     await task.land({ checkedOut: 'update' })
-    expect([
-      user.sh('cat secret-too; git show main:secret-too | grep -ac GITCRYPT'),
-      await task.remove(),
-    ]).toEqual(['mine\n1', { kind: 'removed' }])
+    expect([user.sh('cat secret-too'), user.sh('git show main:secret-too'), await task.remove()]).toEqual([
+      'mine',
+      expect.stringContaining('GITCRYPT'),
+      { kind: 'removed' },
+    ])
   })
 
-  test.runIf(hasLfs)('an LFS file has its content, in a clone and in a link', async () => {
+  test.runIf(has.lfs)('an LFS file has its content, in a clone and in a link', async () => {
     enableLfs()
     const { remote, person } = withRemote(`git lfs install --local; ${TRACK_LFS}; seq 99 > a.bin; ci`)
     for (const source of [
@@ -241,7 +241,7 @@ describe('filters', () => {
       { kind: 'link', path: person.dir },
     ]) {
       const task = await (await projectOf(source, source.kind)).start('t')
-      expect(task.at.sh('tail -1 a.bin; git status -s')).toBe('99')
+      expect(task.at.sh('cat a.bin; git status -s')).toBe(task.at.sh('seq 99'))
     }
   })
 })
@@ -249,14 +249,16 @@ describe('filters', () => {
 describe('a start that fails', () => {
   const leftOf = async (user, project) => [
     await project.tasks(),
-    user.sh('git worktree list | wc -l; git for-each-ref | wc -l; ls ~/project/tasks'),
+    ...['git worktree list', 'git for-each-ref', 'ls ~/project/tasks'].map(
+      (script) => user.lines(script).length,
+    ),
   ]
 
   test('leaves nothing, and names the cause', async () => {
     const { user, project } = await linked(`${SEED}; echo 'f filter=no' > .gitattributes; ci
       git config filter.no.smudge 'echo no key >&2; false'; git config filter.no.required true`)
     expect((await rejection(project.startTask('t'))).message).toContain('no key')
-    expect(await leftOf(user, project)).toEqual([[], '1\n1'])
+    expect(await leftOf(user, project)).toEqual([[], 1, 1, 0])
   })
 
   test.each(['update-ref*', 'worktree*', 'symbolic-ref\\ -m*'])('at git %s leaves nothing', async (calls) => {
@@ -265,7 +267,7 @@ describe('a start that fails', () => {
     const { project } = await projectOf({ kind: 'link', path: user.dir }, 'project', { gitPath: git.gitPath })
     git.arm('error', 1, calls)
     await rejection(project.startTask('t'))
-    expect([git.disarm(), ...(await leftOf(user, project))]).toEqual([true, [], '1\n1'])
+    expect([git.disarm(), ...(await leftOf(user, project))]).toEqual([true, [], 1, 1, 0])
   })
 
   test('by an abort during the hook leaves nothing', async () => {
@@ -276,7 +278,7 @@ describe('a start that fails', () => {
     const started = rejection(project.startTask('t', { signal: controller.signal }))
     await pidFrom(sandbox('pid'))
     controller.abort('stop')
-    expect([await started, ...(await leftOf(user, project))]).toEqual(['stop', [], '1\n1'])
+    expect([await started, ...(await leftOf(user, project))]).toEqual(['stop', [], 1, 1, 0])
   })
 
   test('by a kill before the hook is finished by the next one', async () => {

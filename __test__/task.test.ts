@@ -281,12 +281,12 @@ describe('commit', () => {
 describe('sync', () => {
   test('gives what git rebase gives, authors and messages included', async () => {
     const { user, start } = await linked()
-    const task = await start('t', 'sed -i 1s/$/x/ f')
+    const task = await start('t', `sed -i '1s/$/x/' f`)
     task.at
       .sh(`git commit -q --allow-empty -m empty; git mv f moved; echo same > g; git commit -qa --author='A <a@example.invalid>' --date=2001-01-01T00:00+0530 -m $'two\\n\\nlines'
       echo > dropped; ci; git branch twin; touch g untracked`)
     user.sh(
-      'sed -i 20s/$/y/ f; echo > dropped; ci; git switch -q twin; git rebase -q main; git switch -q main',
+      `sed -i '20s/$/y/' f; echo > dropped; ci; git switch -q twin; git rebase -q main; git switch -q main`,
     )
     const from = task.at.sh('git rev-parse HEAD')
     expect(await task.sync()).toEqual({ kind: 'updated', from, to: task.at.sh('git rev-parse HEAD') })
@@ -341,9 +341,8 @@ describe('remove', () => {
     const pid = await workingIn(task.dir)
     expect(await task.remove()).toEqual({ kind: 'removed' })
     expect([isAlive(pid), existsSync(task.dir), await project.tasks()]).toEqual([false, false, []])
-    expect(user.sh(`git for-each-ref --format='%(refname)'; ls .git/worktrees ../project/trash`)).toBe(
-      'refs/heads/main\n../project/trash:\n\n.git/worktrees:\ngone',
-    )
+    expect(user.sh(`git for-each-ref --format='%(refname)'; ls .git/worktrees`)).toBe('refs/heads/main\ngone')
+    expect(user.sh('ls ../project/trash')).toBe('')
     expect([await codeOf(task.sync()), (await start('t')).started.resumed]).toEqual(['CLOSED', false])
   })
 

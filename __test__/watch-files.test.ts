@@ -3,7 +3,8 @@ import { renameSync, rmSync, statSync } from 'node:fs'
 import { watch } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { record } from './support/events'
-import { hasStrace, host, injecting, inotifyInstances, isLinux } from './support/processes'
+import { has } from './support/needs'
+import { host, injecting, inotifyInstances } from './support/processes'
 import { brief, Repo, withSubmodule } from './support/repo'
 
 const BASE =
@@ -199,7 +200,7 @@ test('marks need the work tree watched, and belong to one watcher', async () => 
   await expect(one.mark()).rejects.toMatchObject({ code: 'CLOSED' })
 })
 
-describe.runIf(isLinux)('watches', () => {
+describe.runIf(has.linux)('watches', () => {
   /** Which of these directories this process watches. */
   function watchedAmong(repo, directories) {
     const watches = inotifyInstances().join('')
@@ -256,7 +257,7 @@ describe.runIf(isLinux)('watches', () => {
     `echo ${limit} > /proc/sys/user/max_inotify_watches && exec "$@"`,
     'sh',
   ]
-  const canLimit = spawnSync('unshare', [...withLimit(100).slice(1), 'true']).status === 0
+  const canLimit = has.linux && spawnSync('unshare', [...withLimit(100).slice(1), 'true']).status === 0
 
   test.runIf(canLimit)(
     'never take more than half of the limit, however late the directories come',
@@ -264,12 +265,12 @@ describe.runIf(isLinux)('watches', () => {
       const repo = Repo.make(BASE)
       const running = host(printUntilEdit(repo), withLimit(200))
       await running.printed('ready native')
-      repo.sh('seq 100 | xargs mkdir')
+      repo.sh('mkdir {1..100}')
       await expectPolling(repo, running, 'half of the 200 .*max_user_watches')
     },
   )
 
-  test.runIf(hasStrace).each([
+  test.runIf(has.strace).each([
     ['with no instances left', 'inotify_init1:error=EMFILE', 'max_user_instances'],
     ['on a network mount', 'statfs:poke_exit=@arg2=6969000000000000', 'NFS .*local disk'],
   ])('give way to polling %s, with one degraded', async (_, fault, remedy) => {

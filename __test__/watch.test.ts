@@ -2,16 +2,8 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { GitkeelError, watch } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { record } from './support/events'
-import {
-  hasStrace,
-  host,
-  injecting,
-  inotifyInstances,
-  isAlive,
-  isLinux,
-  pidFrom,
-  spyGit,
-} from './support/processes'
+import { has } from './support/needs'
+import { host, injecting, inotifyInstances, isAlive, pidFrom, spyGit } from './support/processes'
 import { brief, DIVERGED, gitIsAtLeast, Repo, sandbox, withSubmodule } from './support/repo'
 
 const BASE = 'echo 1 > f; ci'
@@ -190,7 +182,7 @@ describe('trouble', () => {
     watcher.on('branchUpdated', ({ branch }) => { console.log('now on', branch); if (branch === 'last') watcher.close() })
     console.log('ready')`
 
-  test.runIf(isLinux)('overflow gives rescan, and the change that was lost', async () => {
+  test.runIf(has.linux)('overflow gives rescan, and the change that was lost', async () => {
     const repo = Repo.make(BASE)
     const { child, printed, output } = host(printEvents(repo.dir))
     await printed('ready')
@@ -202,7 +194,7 @@ describe('trouble', () => {
     await expect.poll(() => output.stdout).toMatch(/^ready\nnow on lost\nrescan native .*overflowed/)
   })
 
-  test.runIf(hasStrace).each([
+  test.runIf(has.strace).each([
     ['inotify_add_watch:error=ENOSPC', 'max_user_watches'],
     ['inotify_init1:error=EMFILE', 'max_user_instances'],
   ])('%s gives degraded, with the remedy, and polling', async (fault, remedy) => {
@@ -213,21 +205,26 @@ describe('trouble', () => {
     expect((await finished).stdout).toMatch(new RegExp(`${remedy}.*\nnow on last`))
   })
 
-  test.runIf(isLinux)('a set-up that times out, and a closed repository, leave nothing behind', async () => {
-    const repo = Repo.make(BASE)
-    await expect.poll(inotifyInstances).toEqual([])
-    const { gitPath } = spyGit(`[ "$1" != for-each-ref ] || { echo $$ > ${sandbox('pid')}; exec sleep 600; }`)
-    await expect(watch(repo.dir, { gitPath, timeoutMs: 1500 })).rejects.toMatchObject({ code: 'TIMEOUT' })
-    expect(isAlive(await pidFrom(sandbox('pid')))).toBe(false)
-    await expect.poll(inotifyInstances).toEqual([])
+  test.runIf(has.linux)(
+    'a set-up that times out, and a closed repository, leave nothing behind',
+    async () => {
+      const repo = Repo.make(BASE)
+      await expect.poll(inotifyInstances).toEqual([])
+      const { gitPath } = spyGit(
+        `[ "$1" != for-each-ref ] || { echo $$ > ${sandbox('pid')}; exec sleep 600; }`,
+      )
+      await expect(watch(repo.dir, { gitPath, timeoutMs: 1500 })).rejects.toMatchObject({ code: 'TIMEOUT' })
+      expect(isAlive(await pidFrom(sandbox('pid')))).toBe(false)
+      await expect.poll(inotifyInstances).toEqual([])
 
-    const handle = await repo.open()
-    const watcher = await handle.watch()
-    expect(inotifyInstances()).toHaveLength(1)
-    await handle.close()
-    await expect(watcher.flush()).rejects.toMatchObject({ code: 'CLOSED' })
-    await expect.poll(inotifyInstances).toEqual([])
-  })
+      const handle = await repo.open()
+      const watcher = await handle.watch()
+      expect(inotifyInstances()).toHaveLength(1)
+      await handle.close()
+      await expect(watcher.flush()).rejects.toMatchObject({ code: 'CLOSED' })
+      await expect.poll(inotifyInstances).toEqual([])
+    },
+  )
 
   test.each([0, -1, 'often'])('pollMs: %j is INVALID_ARGUMENT', async (pollMs) => {
     await expect(watch(Repo.make().dir, { pollMs })).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' })

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { record } from './support/events'
-import { host, isLinux, pidFrom, rejection, spyGit, unprivileged } from './support/processes'
+import { has } from './support/needs'
+import { host, pidFrom, rejection, spyGit, unprivileged } from './support/processes'
 import {
   ASKS_GIT,
   brief,
@@ -27,7 +28,7 @@ async function watched(repo, options = {}) {
   return { git, handle, watcher, seen }
 }
 
-describe.runIf(isLinux)('while the work tree is watched', () => {
+describe.runIf(has.linux)('while the work tree is watched', () => {
   test.each([
     ['a plain repository', () => Repo.make(BASE)],
     ['one with no commit and no index', () => Repo.make('echo "*.o" > .gitignore; echo out/ >> .gitignore')],
@@ -176,7 +177,7 @@ describe.runIf(isLinux)('while the work tree is watched', () => {
       'touch out/new',
     ],
     ['an edit through another hard link', 'ln a d/link; ci', 'echo 2 > d/link'],
-    ['an edit through a hard link in a new directory', '', 'cp -al d copy; echo 2 > copy/b'],
+    ['an edit through a hard link in a new directory', '', 'mkdir copy; ln d/b copy; echo 2 > copy/b'],
     ["a tag with the upstream's name", 'git branch base; git branch -qu base', 'git tag base'],
     ['a repository finished inside its .git', 'mkdir -p kid/.git; touch kid/f', 'git init -q kid'],
     ['a commit in a repository that stands where a file was', 'rm a; git init -q a', 'cd a; ci'],
@@ -235,7 +236,7 @@ describe.runIf(isLinux)('while the work tree is watched', () => {
       'git config core.ignoreCase true; touch A',
       'git rm -q --cached a',
     ],
-    ['thousands of new files', '', 'cd d; seq 3000 | xargs touch'],
+    ['thousands of new files', '', 'cd d; touch $(seq 3000)'],
   ])('the status is not stale after %s', async (_, before, change) => {
     const repo = Repo.make(BASE)
     const { handle } = await watched(repo)
@@ -315,9 +316,8 @@ describe.runIf(isLinux)('while the work tree is watched', () => {
     await printed('ready')
     child.kill('SIGSTOP')
     const capacity = Number(readFileSync('/proc/sys/fs/inotify/max_queued_events', 'utf8'))
-    repo.sh(
-      `for n in $(seq ${capacity}); do : > $((n % 2)).o; done; echo 2 > a; mkdir late; touch late/first`,
-    )
+    for (let event = 0; event < capacity; event++) repo.write(`${event % 2}.o`, '')
+    repo.sh('echo 2 > a; mkdir late; touch late/first')
     child.stdin.end()
     child.kill('SIGCONT')
     const log = JSON.parse((await finished).stderr)

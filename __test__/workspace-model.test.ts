@@ -1,12 +1,13 @@
 // WORKSPACE_SEEDS=50 makes this 5,000 steps. WORKSPACE_FIRST_SEED picks where to start.
 import { existsSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { enableLfs, faultyGit, GIT_FAULTS, hasLfs, hostedProject, TRACK_LFS } from './support/faults'
+import { enableLfs, faultyGit, GIT_FAULTS, hostedProject, TRACK_LFS } from './support/faults'
 import { expectNone, Ledger } from './support/ledger'
-import { hasStrace } from './support/processes'
+import { has } from './support/needs'
 import { withRemote } from './support/project'
 import { seeded } from './support/random'
 import { Repo, sandbox } from './support/repo'
+import { locksUnder } from './support/tree'
 
 const PROFILES = [
   { name: 'a linked folder', isLinked: true, usesLfs: false },
@@ -88,7 +89,8 @@ class World {
     const { below, pick } = this.random
     const folder = below(4) ? 'lib' : `tool-${this.history.length}`
     if (folder !== 'lib') author.at.sh(`git init -q ${folder}`)
-    else if (below(4)) author.at.sh('[ -n "$(ls -A lib)" ] || git submodule -q update --init lib 2>&- || :')
+    else if (below(4) && !author.at.sh('ls -A lib || :'))
+      author.at.sh('git submodule -q update --init lib || :')
     const scripts =
       folder === 'lib' ? ['', '', 'ci', this.publishing, this.publishing] : ['ci', 'ci; git tag v1']
     const isRepository = existsSync(author.at.path(folder, '.git'))
@@ -124,7 +126,7 @@ class World {
     if (['index', 'HEAD', 'refs/heads/main'].some((name) => existsSync(at.path(`.git/${name}.lock`)))) return
     const paths = [...this.uncommitted].map((path) => (path === 'd/x' ? 'd' : path))
     at.sh(`export GIT_INDEX_FILE=~/index; git read-tree HEAD
-      for path in ${paths.join(' ')}; do git add -A $path 2>&- || :; done; git commit -qm person --allow-empty
+      for path in ${paths.join(' ')}; do git add -A $path || :; done; git commit -qm person --allow-empty
       unset GIT_INDEX_FILE; git reset -q -- nothing ${paths.join(' ')}
       ${this.isLinked ? '' : `git push -q origin main; ${this.usesLfs ? 'git lfs push origin main' : ''}`}`)
     this.uncommitted.clear()
@@ -236,17 +238,17 @@ class World {
   }
 }
 
-test.runIf(hasStrace && hasLfs).each(SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] })))(
+test.runIf(has.strace && has.lfs).each(SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] })))(
   `no work is lost and none is landed in part, over ${STEPS} steps with faults, seed $seed, in $name`,
   { timeout: 600_000 },
   async (profile) => {
     const world = new World(profile)
     for (let step = 0; step < STEPS; step++) await world.step()
     await world.windUp()
-    const locks = world.repository.sh('find . -name "*.lock" ! -name move.lock ! -name workspaces.lock')
+    const locks = locksUnder(world.repository.dir, ['move.lock', 'workspaces.lock'])
     expect([world.person.at.sh('git status --short --ignore-submodules'), locks], world.context).toEqual([
       '',
-      '',
+      [],
     ])
     if (LONG) console.log(`seed ${profile.seed}: ${JSON.stringify(world.tally)}`)
   },

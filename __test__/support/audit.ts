@@ -1,8 +1,11 @@
+import { posix } from 'node:path'
 import { captureState, compareStates, judge } from 'gitkeel'
+import { where } from './needs'
 import { Repo } from './repo'
 
 export const BASE = 'echo 1 | tee a b; ci; git branch old; echo 2 > a; ci'
-export const hook = (path) => `mkdir -p $(dirname ${path}); printf '#!/bin/sh\\n' > ${path}; chmod +x ${path}`
+export const hook = (path) =>
+  `mkdir -p ${posix.dirname(path)}; printf '#!/bin/sh\\n' > ${path}; ${where('modes', `chmod +x ${path}`)}`
 
 /** What `change` does to a repository. The states go through JSON, as a host would keep them. */
 export async function audit(start, change) {

@@ -24,6 +24,9 @@ export const withAllStaged = (repo, script) =>
   repo.sh(`cp -p "$(git rev-parse --git-path index)" ~/all || rm -f ~/all
     export GIT_INDEX_FILE=~/all; git add -A; ${script}`)
 
+/** The two counts of each line of `git diff --numstat`. */
+export const countsOf = (numstat) => numstat.replace(/^(\S+\t\S+)\t.*/gm, '$1')
+
 export const treeOfFiles = (repo) => withAllStaged(repo, 'git write-tree')
 
 export function expectGitApplies(repo, patch, ...flags) {

@@ -1,11 +1,10 @@
 // Failures for a project's calls: at a chosen git, or at a system call of the host.
-import { execFileSync, spawnSync } from 'node:child_process'
+import { execFileSync } from 'node:child_process'
 import { existsSync, rmSync, writeFileSync } from 'node:fs'
 import { createInterface } from 'node:readline'
+import { needs } from './needs'
 import { host, injecting, spyGit } from './processes'
 import { sandbox } from './repo'
-
-export const hasLfs = spawnSync('git', ['lfs', 'version']).status === 0
 
 /** Turns LFS on for this test's user, without the hooks that git-lfs would put in a repository. */
 export const enableLfs = () => execFileSync('git', ['lfs', 'install', '--skip-repo'], { env: process.env })
@@ -29,6 +28,7 @@ export function faultyGit() {
   const { gitPath } = spyGit(`[ ! -e ~/fault ] || . ~/fault
     [ ! -e ~/disk-is-full ] || { trap '' XFSZ; ulimit -f 16; }`)
   const arm = (fault, nth = 1, calls = '*') => {
+    if (GIT_FAULTS[fault].includes('strace')) needs('strace')
     writeFileSync(sandbox('calls-left'), `${nth}\n`)
     writeFileSync(
       sandbox('fault'),

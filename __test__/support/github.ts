@@ -1,15 +1,15 @@
 // Enough of GitHub's GraphQL API for the real gh, on a unix socket.
-import { spawnSync } from 'node:child_process'
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { text } from 'node:stream/consumers'
 import { onTestFinished } from 'vitest'
+import { needs } from './needs'
 import { sandbox } from './repo'
 
-export const hasGh = spawnSync('gh', ['--version']).status === 0
 export const GITHUB_URL = 'https://github.localhost/owner/name.git'
 
 export async function mockGitHub(remote) {
+  needs('posix')
   const github = { pulls: [], failure: undefined, losesAnswer: false }
   const view = (pull) => ({
     headRefOid: remote.sh(`git rev-parse -q --verify ${pull.headRefName} || :`),

@@ -1,19 +1,31 @@
 // Stand-in programs, and hosts that load the addon in a process of their own.
-import { execFileSync, spawn, spawnSync } from 'node:child_process'
-import { existsSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs'
+import { spawn, spawnSync } from 'node:child_process'
+import {
+  existsSync,
+  lchownSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs'
 import { createRequire } from 'node:module'
+import { delimiter } from 'node:path'
 import { expect, onTestFinished } from 'vitest'
+import { has, needs } from './needs'
 import { sandbox } from './repo'
+import { pathsUnder } from './tree'
 
 export const PACKAGE = createRequire(import.meta.url).resolve('gitkeel')
-export const isLinux = process.platform === 'linux'
-export const isRoot = process.getuid?.() === 0
-export const hasStrace = spawnSync('strace', ['-o', '/dev/null', 'true']).status === 0
 
-const realGit = execFileSync('sh', ['-c', 'command -v git']).toString().trim()
+const realGit = process.env.PATH.split(delimiter)
+  .map((folder) => `${folder}/git`)
+  .find((path) => existsSync(path) && statSync(path).isFile())
 let files = 0
 
+/** A program in plain sh. */
 export function script(body) {
+  needs('posix')
   const path = sandbox(`script-${files++}`)
   writeFileSync(path, `#!/bin/sh\n${body}\n`, { mode: 0o755 })
   return path
@@ -37,10 +49,15 @@ export function spyGit(before = '') {
 
 /** A zombie counts as dead. */
 export function isAlive(pid) {
-  const state = spawnSync('ps', ['-o', 'stat=', '-p', String(pid)])
-    .stdout.toString()
-    .trim()
-  return state !== '' && !state.startsWith('Z')
+  try {
+    if (has.linux) return !/\) [ZX] [^)]*$/.test(readFileSync(`/proc/${pid}/stat`, 'utf8'))
+    process.kill(pid, 0)
+  } catch (error) {
+    if (['ENOENT', 'ESRCH'].includes(error.code)) return false
+    throw error
+  }
+  // Windows has no zombies, and on macOS only ps can tell one.
+  return !has.posix || /^\s*[^Z\s]/.test(String(spawnSync('ps', ['-o', 'stat=', '-p', String(pid)]).stdout))
 }
 
 /** Waits for a process to write its pid to `path`, and kills it after the test if it is still there. */
@@ -83,8 +100,9 @@ export function host(body, under = []) {
 
 /** What `body` returns, run by a user whom file permissions bind. */
 export async function unprivileged(body) {
-  if (isRoot) execFileSync('chown', ['-R', '65534', sandbox()])
-  const drop = isRoot ? 'process.setgid(65534); process.setuid(65534)' : ''
+  needs('modes')
+  if (has.root) for (const path of [sandbox(), ...pathsUnder(sandbox())]) lchownSync(path, 65534, 0)
+  const drop = has.root ? 'process.setgid(65534); process.setuid(65534)' : ''
   const result = await host(`${drop}\nconsole.log(JSON.stringify(await (async () => {${body}})()))`).finished
   expect(result).toMatchObject({ code: 0, stderr: '' })
   return JSON.parse(result.stdout)

@@ -1,6 +1,7 @@
 // Projects on local bare remotes.
 import { openProject } from 'gitkeel'
 import { onTestFinished } from 'vitest'
+import { where } from './needs'
 import { Repo, sandbox } from './repo'
 
 export const SEED = 'seq 20 > f; echo 1 > g; ci'
@@ -8,10 +9,10 @@ export const SEED = 'seq 20 > f; echo 1 > g; ci'
 /** A bare remote, and a person's clone of it in which `script` has run. */
 export function withRemote(script = SEED, init = '') {
   const remote = Repo.make('', { name: 'remote.git', init: `--bare ${init}` })
-  const person = Repo.make(
-    `git remote add origin ${remote.dir}\n${script}\ngit push -q origin --all 2>&- || :`,
-    { name: 'person', init },
-  )
+  const person = Repo.make(`git remote add origin ${remote.dir}\n${script}\ngit push -q origin --all || :`, {
+    name: 'person',
+    init,
+  })
   /** The person's change, on top of whatever has landed. */
   const advance = (change) =>
     person.sh(`git pull -q --rebase origin main; ${change}; ci; git push -q origin main; git rev-parse HEAD`)
@@ -41,7 +42,8 @@ export async function linked(script = SEED) {
   return { user, ...(await projectOf({ kind: 'link', path: user.dir })) }
 }
 
-export const installHook = (path, body) => `printf '#!/bin/sh\\n%s\\n' '${body}' > ${path}; chmod +x ${path}`
+export const installHook = (path, body) =>
+  `printf '#!/bin/sh\\n%s\\n' '${body}' > ${path}; ${where('modes', `chmod +x ${path}`)}`
 export const subjects = (repo, range = 'main') =>
   repo.sh(`git log --topo-order --format=%s ${range}`).split('\n')
 export const branches = (repo) =>

@@ -3,6 +3,8 @@ import { execFileSync, spawnSync } from 'node:child_process'
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs'
 import { formatPorcelainV1, open, parseStatus, pathBytes } from 'gitkeel'
 import { expect, onTestFinished } from 'vitest'
+import { needs, needsName } from './needs'
+import { runScript } from './script/run'
 
 // Joined by hand: Bun's node:path replaces the lone surrogates that stand for stray bytes.
 export const sandbox = (...parts) => [process.env.HOME, ...parts].join('/')
@@ -24,12 +26,20 @@ export class Repo {
     return repo
   }
 
-  /** Runs bash, in which `ci` commits everything. */
+  /** Runs a set-up script, as `script/run.ts` describes it. `ci` commits everything. */
   sh(script) {
-    const prelude = 'set -e; ci() { git add -A && git commit -qm c --allow-empty; }'
-    return this.#run('bash', ['-c', `${prelude}\n${script}`])
-      .toString()
-      .trim()
+    return runScript(script, this.dir).trim()
+  }
+
+  /** As `sh`, with the output as a list of lines. */
+  lines(script) {
+    return runScript(script, this.dir).match(/[^\n]+/g) ?? []
+  }
+
+  /** Runs the real bash, for what Node cannot do, such as passing an argument that is not UTF-8. */
+  bash(script) {
+    needs('linux')
+    return this.#run('bash', ['-ec', script]).toString().trim()
   }
 
   /** Runs git without letting it refresh the index. */
@@ -51,6 +61,7 @@ export class Repo {
   }
 
   write(path, content = 'content\n') {
+    needsName(pathBytes(path).toString('latin1'))
     mkdirSync(pathBytes(this.path(path).replace(/[^/]*$/, '')), { recursive: true })
     writeFileSync(pathBytes(this.path(path)), content)
   }

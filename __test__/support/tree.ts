@@ -1,6 +1,6 @@
 // What is really on disk, to hold a restore against.
 import { createHash } from 'node:crypto'
-import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync } from 'node:fs'
+import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs'
 import { openCheckpoints } from 'gitkeel'
 import { expect } from 'vitest'
 import { Repo, sandbox } from './repo'
@@ -27,6 +27,26 @@ export function treeOf(dir, { directories = true } = {}) {
 
 function brief(bytes) {
   return bytes.length < 200 ? bytes.toString('latin1') : createHash('sha1').update(bytes).digest('hex')
+}
+
+/** Every path under `dir`, in order. No symlink is followed. */
+export function pathsUnder(dir) {
+  const paths = readdirSync(dir)
+    .toSorted()
+    .map((name) => `${dir}/${name}`)
+  return paths.flatMap((path) => (lstatSync(path).isDirectory() ? [path, ...pathsUnder(path)] : [path]))
+}
+
+/** The lock files under `dir`, but for those with the names in `lasting`. */
+export const locksUnder = (dir, lasting = []) =>
+  pathsUnder(dir).filter((path) => path.endsWith('.lock') && !lasting.includes(path.split('/').at(-1)))
+
+/** Overwrites each file under `dir` with as many zeros, as a crash can. */
+export function zeroFilesUnder(dir) {
+  for (const path of pathsUnder(dir)) {
+    const stats = lstatSync(path)
+    if (stats.isFile()) writeFileSync(path, Buffer.alloc(stats.size), { flag: 'r+' })
+  }
 }
 
 export function bytesUnder(dir) {
