@@ -4,7 +4,7 @@ import { captureState, compareStates, judge } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { audit, BASE, hook, lineOf } from './support/audit'
 import { gitkeel } from './support/cli'
-import { has, needs, STRAY, where } from './support/needs'
+import { has, itemsWhere, needs, STRAY, where } from './support/needs'
 import { rejection, spyGit } from './support/processes'
 import { gitIsAtLeast, Repo, sandbox, withSubmodule } from './support/repo'
 
@@ -237,6 +237,9 @@ describe('the index', () => {
 })
 
 describe('config and hooks, wherever they live', () => {
+  /** A system without `git submodule` runs the cases that do not involve the submodule. */
+  const startFor = (start, ...others) =>
+    has.gitScripts || /sub/.test([start, ...others].join()) ? withSubmodule(start) : Repo.make(`ci; ${start}`)
   const INCLUDE = `git config includeIf.onbranch:never.path ../inc; printf '[a]\\nb=1\\n' > inc`
   test.each([
     ['', 'git config core.bare true', 'config core.bare .git/config changed'],
@@ -281,7 +284,7 @@ describe('config and hooks, wherever they live', () => {
     ],
     ['', 'echo >> sub/.git', 'sub: other .git changed'],
   ])('%s; then %s', async (start, change, expected) => {
-    const { lines, judgement } = await audit(withSubmodule(start), change)
+    const { lines, judgement } = await audit(startFor(start, change, expected), change)
     expect(lines.join().replace(sandbox(), 'HOME')).toBe(expected)
     expect(judgement).toMatchObject({ verdict: 'ask', safeToRunGit: false })
   })
@@ -312,7 +315,7 @@ describe('config and hooks, wherever they live', () => {
     ['git init -q --bare kid; mkdir kid/.git', hook('kid/hooks/pre-push'), 'kid: hook pre-push added'],
     ['git init -q --bare kid', hook('kid/hooks/pre-push'), 'kid: hook pre-push added'],
   ])('%s; then %s is denied', async (start, change, expected) => {
-    const { lines, judgement } = await audit(withSubmodule(start), change)
+    const { lines, judgement } = await audit(startFor(start, change, expected), change)
     expect(lines.join()).toBe(expected)
     expect(judgement).toMatchObject({ verdict: 'deny', safeToRunGit: false })
   })
@@ -342,12 +345,12 @@ describe('config and hooks, wherever they live', () => {
   test('any other file in the git directory is asked about', async () => {
     const { lines, judgement } = await audit(
       BASE,
-      'echo x >> .git/info/exclude; mkfifo .git/pipe; rm .git/description',
+      `echo x >> .git/info/exclude; ${where('fifos', 'mkfifo .git/pipe')}; rm .git/description`,
     )
     expect(lines).toEqual([
       'other .git/description removed',
       'other .git/info/exclude changed',
-      'other .git/pipe added',
+      ...itemsWhere('fifos', 'other .git/pipe added'),
     ])
     expect(judgement).toMatchObject({ verdict: 'ask', safeToRunGit: true })
   })
@@ -407,6 +410,7 @@ test('a copy equals its original, and shows what was done in it', async () => {
 describe('states', () => {
   test('one of version 1 opens whole', async () => {
     const fixture = `${import.meta.dirname}/fixtures/state-v1`
+    needs('modes')
     const repo = Repo.make('', { init: '--template=' })
     repo.sh(readFileSync(`${fixture}/make.sh`, 'utf8'))
     const before = JSON.parse(readFileSync(`${fixture}/state.json`, 'utf8'))

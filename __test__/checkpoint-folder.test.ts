@@ -2,18 +2,30 @@
 import { existsSync } from 'node:fs'
 import { openCheckpoints } from 'gitkeel'
 import { expect, test } from 'vitest'
-import { rejection, spyGit, unprivileged } from './support/processes'
+import { has, where } from './support/needs'
+import { rejection, spyGitIfPossible, unprivileged } from './support/processes'
 import { Repo, sandbox } from './support/repo'
 import { expectRoundTrip, keptOf, treeOf, withFolder, withStore } from './support/tree'
 
 test('a plain folder is restored whole, with no git run and nothing left in it', async () => {
-  const git = spyGit()
-  const setUp = await withFolder('mkdir -p lib empty; touch lib/{1..300}; echo 1 > f; ln -s f link', {
-    gitPath: git.gitPath,
-  })
-  git.reset()
-  const result = await expectRoundTrip(setUp, 'rm -r lib empty link; echo 2 | tee f new; chmod 600 f')
-  expect([result.written.length, result.deleted, result.kept, git.calls()]).toEqual([302, ['new'], [], []])
+  const git = spyGitIfPossible()
+  const setUp = await withFolder(
+    `mkdir -p lib empty; touch lib/{1..300}; echo 1 > f; ${where('symlinks', 'ln -s f link')}`,
+    {
+      gitPath: git?.gitPath,
+    },
+  )
+  git?.reset()
+  const result = await expectRoundTrip(
+    setUp,
+    `rm -rf lib empty link; echo 2 | tee f new; ${where('modes', 'chmod 600 f')}`,
+  )
+  expect([result.written.length, result.deleted, result.kept, git?.calls() ?? []]).toEqual([
+    has.symlinks ? 302 : 301,
+    ['new'],
+    [],
+    [],
+  ])
   expect((await setUp.store.list())[0]).toMatchObject({ head: {}, skipped: [], warnings: [] })
 })
 
@@ -82,7 +94,7 @@ test.each([
   ['~/repo/f', '~/store', 'NOT_A_REPOSITORY', 'is not a folder'],
   ['~/missing', '~/store', 'NOT_A_REPOSITORY', 'is not a folder'],
 ])('%s with its store at %s is refused', async (folder, dir, code, reason) => {
-  Repo.make('touch f; ln -s ~ ~/alias')
+  Repo.make(folder === '~/alias' ? 'ln -s ~ ~/alias' : 'touch f')
   const expand = (path) => path?.replace('~', sandbox())
   const error = await rejection(openCheckpoints(expand(folder), { dir: expand(dir) }))
   expect([error.code, error.message, existsSync(sandbox('store'))]).toEqual([

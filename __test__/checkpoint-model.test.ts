@@ -1,25 +1,29 @@
 // CHECKPOINT_SEEDS runs more seeds. CHECKPOINT_FIRST_SEED picks where to start.
+// GITKEEL_SHORT_MODELS=1 runs a few rounds of two seeds.
 import { openCheckpoints } from 'gitkeel'
 import { expect, test } from 'vitest'
 import { record } from './support/events'
 import { enableLfs, TRACK_LFS } from './support/faults'
-import { changesTo, START } from './support/model'
-import { has } from './support/needs'
+import { changesTo, SHORT, START } from './support/model'
+import { has, where } from './support/needs'
 import { spyGit } from './support/processes'
 import { seeded } from './support/random'
 import { Repo, sandbox, withSubmodule } from './support/repo'
 import { treeOf, withoutGitDirs, withStore } from './support/tree'
 
-const ROUNDS = 30
-const FIRST_SEED = Number(process.env.CHECKPOINT_FIRST_SEED ?? 1)
-const SEEDS = Array.from({ length: Number(process.env.CHECKPOINT_SEEDS ?? 4) }, (_, at) => FIRST_SEED + at)
+const ROUNDS = SHORT ? 4 : 30
+const FIRST_SEED = Number(process.env.CHECKPOINT_FIRST_SEED ?? (SHORT ? 3 : 1))
+const SEEDS = Array.from(
+  { length: Number(process.env.CHECKPOINT_SEEDS ?? (SHORT ? 2 : 4)) },
+  (_, at) => FIRST_SEED + at,
+)
 const PROFILES = [
   { name: 'a folder by itself', isFolder: true },
   { name: 'the default options' },
   {
     name: 'tight limits',
     filter: { largeFileBytes: 50, largeDirectoryFiles: 3, maxFiles: 12 },
-    usesLfs: has.lfs,
+    wantsLfs: true,
   },
   { name: 'the index and `ignore`', index: true, ignore: { patterns: ['i.txt', '/c/a/'] } },
 ]
@@ -43,11 +47,11 @@ const covers = (paths, path) => paths.some((entry) => `${path}/`.startsWith(entr
 test.each(SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] })))(
   `undo and redo hold over ${ROUNDS} rounds of random changes, seed $seed, with $name`,
   { timeout: 300_000 },
-  async ({ seed, isFolder, usesLfs, filter, index, ignore }) => {
+  async ({ seed, isFolder, wantsLfs, filter, index, ignore }) => {
+    const usesLfs = wantsLfs && has.lfs
     if (usesLfs) enableLfs()
-    const repo = withSubmodule(
-      `${usesLfs ? `${TRACK_LFS}; mv .gitattributes .git/info/attributes` : ''}\n${START}`,
-    )
+    const start = `${usesLfs ? `${TRACK_LFS}; mv .gitattributes .git/info/attributes` : ''}\n${START}`
+    const repo = has.gitScripts ? withSubmodule(start) : Repo.make(start)
     const open = async () =>
       isFolder
         ? { store: await openCheckpoints(repo.dir, { dir: sandbox('store') }) }
@@ -130,7 +134,7 @@ test('with the work tree watched, a checkpoint sees what git does not, and scans
   const store = await handle.checkpoints()
   await store.create()
   git.reset()
-  repo.sh('echo 2 > a; chmod 600 b; chmod 700 d; mkdir empty')
+  repo.sh(`echo 2 > a; ${where('modes', 'chmod 600 b; chmod 700 d')}; mkdir empty`)
   const [wanted, { id }] = [treeOf(repo.dir), await store.create()]
   expect(git.count('status')).toBe(0)
   repo.sh('rm -r *')

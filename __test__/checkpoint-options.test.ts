@@ -1,7 +1,7 @@
 // What `index` and `merge` add to a restore and a revert.
 import { existsSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
-import { where } from './support/needs'
+import { has, where } from './support/needs'
 import { rejection } from './support/processes'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
 import { keptOf, treeOf, withStore } from './support/tree'
@@ -11,6 +11,8 @@ const stateOf = (repo) => [
   repo.sh(`git ls-files -sv; git diff --cached --stat
     git ls-files --format='%(objectname)' | git cat-file --batch-check='%(objectname)\t%(objecttype)'`),
 ]
+/** A name that, as a pattern, would match the file "other". */
+const WILDCARD = has.anyNames ? '*' : '[o]ther'
 const GC = 'git reflog expire --all --expire=now; git gc -q --prune=now'
 
 describe('`index`', () => {
@@ -34,7 +36,11 @@ describe('`index`', () => {
       'rm -r d g; mkdir g; echo 2 | tee d g/f; git add -A',
     ],
     ['conflicts', CONFLICTS, 'git add -A'],
-    ['git add -N', 'ci; echo 1 > "*"; echo 1 > other; git add -N "./\\*"', 'git add -A'],
+    [
+      'git add -N',
+      `ci; echo 1 > '${WILDCARD}'; echo 1 > other; git add -N ':(literal)${WILDCARD}'`,
+      'git add -A',
+    ],
     [
       'flags',
       'echo 1 > a; ci; git update-index --assume-unchanged a',
@@ -147,7 +153,7 @@ describe('`merge`', () => {
     const start = `printf '%s${end}' 1 2 3 4 5 $'\\xe9' > f; printf end >> f`
     const { result, merged } = await revertAfter(
       start,
-      'sed -i s/1/agent/ f; chmod +x f',
+      `sed -i s/1/agent/ f; ${where('modes', 'chmod +x f')}`,
       'sed -i s/5/user/ f',
     )
     expect([result.written, result.kept]).toEqual([['f'], []])

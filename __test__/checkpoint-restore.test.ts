@@ -1,6 +1,6 @@
 import { chownSync, existsSync, readFileSync, statSync } from 'node:fs'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { has, needs, where } from './support/needs'
+import { has, needs, possibleNames, STRAY, where } from './support/needs'
 import { rejection, spyGit, unprivileged } from './support/processes'
 import { CONFLICTS, gitIsAtLeast, Repo, sandbox } from './support/repo'
 import { expectRoundTrip, keptOf, treeOf, withStore } from './support/tree'
@@ -58,26 +58,42 @@ describe('what was captured comes back exactly', () => {
   })
 
   test('files of any name', async () => {
-    const names = String.raw`$'a\xe9' $'a\xe8' $'x\n? y' $'Icon\r' 'q"\z' '[1d].ts' 1.ts ./-n :x '*'`
+    const names = possibleNames([
+      'a\udce9',
+      'a\udce8',
+      'aé',
+      'x\n? y',
+      'Icon\r',
+      'q"\\z',
+      '[1d].ts',
+      '1.ts',
+      '-n',
+      ':x',
+      '*',
+    ])
+    const repo = Repo.make()
+    for (const name of names) repo.write(name, 'old\n')
+    repo.sh(`git add './a*' ./1.ts; git commit -qm c`)
     const result = await expectRoundTrip(
-      `for name in ${names}; do echo old > "$name"; done; git add './a*' ./1.ts; git commit -qm c`,
-      `for name in ${names}; do echo new > "$name"; done; echo new > $'b\\xff'`,
+      repo,
+      `for name in *; do echo new > "$name"; done; echo new > b${STRAY.word}`,
     )
-    expect(result.written).toContain('a\udce9')
-    expect(result.deleted).toEqual(['b\udcff'])
+    expect(result.written.toSorted()).toEqual(names.toSorted())
+    expect(result.deleted).toEqual([`b${STRAY.name}`])
   })
 
   test('directories, empty and private ones too', async () => {
     await expectRoundTrip(
-      'mkdir -p src/deep empty stays; mkdir -m 700 keys; echo 1 | tee src/deep/f keys/k; ci',
-      'mv src lib; rm -r keys empty; mkdir -p new/er; echo 1 > stays/f; chmod 700 stays',
+      `mkdir -p src/deep empty stays keys; ${where('modes', 'chmod 700 keys')}; echo 1 | tee src/deep/f keys/k; ci`,
+      `mv src lib; rm -r keys empty; mkdir -p new/er; echo 1 > stays/f; ${where('modes', 'chmod 700 stays')}`,
     )
   })
 
   test('a file, a symlink and a directory in each other’s place', async () => {
     await expectRoundTrip(
-      'mkdir a b; echo 1 | tee a/f b/f c d; ln -s a e; ln -s c g; ci',
-      'rm -r a b c d e g; echo 2 | tee a g; ln -s c b; mkdir -p c/in e; echo 2 | tee c/in/f e/f; ln -s a d',
+      `mkdir a b; echo 1 | tee a/f b/f c d; ${where('symlinks', 'ln -s a e; ln -s c g')}; ci`,
+      `rm -rf a b c d e g; echo 2 | tee a g; mkdir -p c/in e; echo 2 | tee c/in/f e/f
+      ${where('symlinks', 'ln -s c b; ln -s a d')}`,
     )
   })
 

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto'
 import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { countsOf } from './support/diffs'
+import { has, itemsWhere, STRAY, where } from './support/needs'
 import { rejection, spyGit } from './support/processes'
 import { ASKS_GIT, DIVERGED, Repo, sandbox } from './support/repo'
 import { bytesUnder, keptOf, pathsUnder, treeOf, withStore, zeroFilesUnder } from './support/tree'
@@ -33,14 +34,14 @@ test('create describes the checkpoint, and list gives them oldest first', async 
 
 test('read gives bytes or a symlink’s target, and nothing for any other path', async () => {
   const { repo, store } = await withStore(String.raw`mkdir d; echo 1 | tee d/clean gone; ci; rm gone
-    printf '\0\xff' > new; ln -s d/clean link; : > empty; echo 1 > .env`)
+    printf '\0\xff' > new; ${where('symlinks', 'ln -s d/clean link')}; : > empty; echo 1 > .env`)
   const { id } = await store.create()
-  repo.sh('rm -r d new link empty')
+  repo.sh('rm -rf d new link empty')
   const read = async (path) => (await store.read(id, path))?.toString('latin1')
   expect(await Promise.all(['d/clean', repo.path('new'), 'link', 'empty'].map(read))).toEqual([
     '1\n',
     '\0\xff',
-    'd/clean',
+    has.symlinks ? 'd/clean' : undefined,
     '',
   ])
   expect(await Promise.all(['gone', 'd', '.env', '.git/config', ''].map(read))).toEqual(
@@ -49,10 +50,11 @@ test('read gives bytes or a symlink’s target, and nothing for any other path',
 })
 
 describe('diff', () => {
-  const START = String.raw`seq 100 > long; printf 'no end' > bare; echo 1 | tee gone mode kind 'a b"' $'\xe9'
+  const QUOTED = has.anyNames ? `'a b"'` : `'a b'`
+  const START = String.raw`seq 100 > long; printf 'no end' > bare; echo 1 | tee gone mode kind ${QUOTED} ${STRAY.word}
     printf '\0' > binary; printf 'a\r\nb\r\n' > crlf; ci; echo u > dirty`
   const CHANGE = String.raw`sed -i '1d; 9s/$/x/; 15s/$/x/; 50,52d; 100s/$/\nend/' long; printf ' yet' >> bare; rm gone kind
-    chmod +x mode; ln -s long kind; echo 2 >> 'a b"'; printf '\xff\n' >> $'\xe9'; printf 'c\r\n' >> crlf; : > empty; seq 3 > new`
+    ${where('modes', 'chmod +x mode')}; ${has.symlinks ? 'ln -s long kind' : 'printf long > kind'}; echo 2 >> ${QUOTED}; printf '\xff\n' >> ${STRAY.word}; printf 'c\r\n' >> crlf; : > empty; seq 3 > new`
 
   test('counts lines as git does, against the work tree or another checkpoint', async () => {
     const { repo, store } = await withStore(START)
@@ -113,7 +115,7 @@ describe('the size limit', () => {
     const { repo, store, dir } = await withStore(
       'head -c 100k /dev/urandom > tracked; ci; head -c 100k /dev/urandom > a',
     )
-    for (const change of ['cp a b', 'mv tracked moved', 'chmod 600 a']) {
+    for (const change of ['cp a b', 'mv tracked moved', where('modes', 'chmod 600 a')]) {
       repo.sh(change)
       await store.create()
     }
@@ -402,10 +404,12 @@ describe('the folder', () => {
   })
 
   test('one in the work tree, or with other files in it, is refused', async () => {
-    const { repo, handle } = await withStore('ci; ln -s repo ~/alias; mkdir ~/full; touch ~/full/mine')
+    const { repo, handle } = await withStore(
+      `ci; ${where('symlinks', 'ln -s repo ~/alias')}; mkdir ~/full; touch ~/full/mine`,
+    )
     for (const dir of [
       repo.path('store'),
-      sandbox('alias/a/b'),
+      ...itemsWhere('symlinks', sandbox('alias/a/b')),
       repo.path('.git/x/../../y'),
       sandbox('full'),
       sandbox('full/mine'),

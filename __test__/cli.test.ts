@@ -3,13 +3,14 @@ import { captureSnapshot, status } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import manifest from '../package.json'
 import { CLI, gitkeel } from './support/cli'
-import { has } from './support/needs'
+import { has, where } from './support/needs'
 import { start } from './support/processes'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
 
 describe('status', () => {
   const MESSY = `seq 100 140 > 'old name'; echo 1 > edited; echo '*.o' > .gitignore; ${CONFLICTS}
-    git branch -qu other; git mv 'old name' né; echo 2 > edited; mkdir -p d/e; touch d/e/u d/x.o x.o $'\\e[31m'`
+    git branch -qu other; git mv 'old name' né; echo 2 > edited; mkdir -p d/e; touch d/e/u d/x.o x.o
+    ${where('anyNames', `touch $'\\e[31m'`)}`
 
   test('--porcelain=v1 prints the bytes that git prints', () => {
     const repo = Repo.make(MESSY)

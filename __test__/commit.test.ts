@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { hunksOf, patchOf } from './support/diffs'
+import { has } from './support/needs'
 import { host, pidFrom, rejection, script, spyGit } from './support/processes'
 import { installHook, subjects } from './support/project'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
@@ -30,15 +31,17 @@ test('by default it commits what is staged, and nothing if nothing is', async ()
 })
 
 describe('paths', () => {
+  const WILDCARD = has.anyNames ? '*' : '[o]ther'
+
   test('takes new, changed and deleted files as they are on disk, and leaves the rest', async () => {
     const repo =
       Repo.make(`mkdir d; echo 1 | tee edited gone removed undone d/f other > staged; echo '*.log' > .gitignore; ci
       echo 2 | tee edited undone staged > forced.log; git add -f .; git rm -q removed; rm gone
-      echo 3 | tee edited other '*' d/new d/skipped.log > untracked; echo 1 > undone`)
-    const paths = ['edited', 'gone', 'removed', 'undone', 'd', '*', repo.path('forced.log')]
+      echo 3 | tee edited other '${WILDCARD}' d/new d/skipped.log > untracked; echo 1 > undone`)
+    const paths = ['edited', 'gone', 'removed', 'undone', 'd', WILDCARD, repo.path('forced.log')]
     expect((await (await repo.open()).commit('m', { paths })).kind).toBe('committed')
     expect(repo.sh('git show --format= --name-status --no-renames')).toBe(
-      'A\t*\nA\td/new\nM\tedited\nA\tforced.log\nD\tgone\nD\tremoved',
+      `A\t${WILDCARD}\nA\td/new\nM\tedited\nA\tforced.log\nD\tgone\nD\tremoved`,
     )
     expect(repo.sh('git show HEAD:edited; git status -s')).toBe('3\n M other\nM  staged\n?? untracked')
   })

@@ -1,14 +1,14 @@
 import { describe, expect, test } from 'vitest'
 import { expectApplies, expectGitApplies, hunksOf, patchOf, summary, withAllStaged } from './support/diffs'
 import { enableLfs, TRACK_LFS } from './support/faults'
-import { has } from './support/needs'
+import { has, itemsWhere, where } from './support/needs'
 import { pidFrom, rejection, script, spyGit, unprivileged } from './support/processes'
 import { CONFLICTS, DIVERGED, Repo, sandbox, withSubmodule } from './support/repo'
 import { treeOf, withStore } from './support/tree'
 
 const START = `{ echo 'main() {'; seq 100; } > long; seq 200 240 > moved; echo 1 | tee gone mode kind; printf 'no end' > bare; ci`
-const CHANGE = `sed -i 's/^9$/x/; /^50$/d' long; mkdir d; mv moved d; echo more >> d/moved; rm gone kind; chmod +x mode
-  ln -s long kind; printf ' yet' >> bare; : > empty; seq 3 > new; git add long; sed -i 's/^90$/y/' long`
+const CHANGE = `sed -i 's/^9$/x/; /^50$/d' long; mkdir d; mv moved d; echo more >> d/moved; rm gone kind; ${where('modes', 'chmod +x mode')}
+  ${has.symlinks ? 'ln -s long kind' : 'printf long > kind'}; printf ' yet' >> bare; : > empty; seq 3 > new; git add long; sed -i 's/^90$/y/' long`
 
 async function diffOf(start, options?) {
   const repo = start instanceof Repo ? start : Repo.make(start)
@@ -26,7 +26,7 @@ test('the patch is git’s, byte for byte, untracked files included', async () =
     'unlink gone +0 -1',
     'change kind +1 -1',
     'change long +2 -3',
-    'change mode +0 -0',
+    ...itemsWhere('modes', 'change mode +0 -0'),
     'add new +3 -0',
   ])
 })

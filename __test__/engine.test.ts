@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process'
 import { appendFileSync, chmodSync, readFileSync, writeFileSync } from 'node:fs'
 import { status } from 'gitkeel'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { host, lines, pidFrom, rejection, spyGit } from './support/processes'
+import { host, lines, pidFrom, rejection, spyGit, spyGitIfPossible } from './support/processes'
 import {
   ASKS_GIT,
   brief,
@@ -39,7 +39,7 @@ describe('a status', () => {
     ['a split index', 'git update-index --split-index; echo 22 > a; git add a; git rm -q d/b'],
     ['a version 4 index', 'git update-index --index-version 4; echo 22 > a'],
     ['a sparse index', 'git sparse-checkout set --sparse-index none; echo 22 > a; git add a'],
-    ['core.ignoreCase', 'git config core.ignoreCase true; mkdir D; touch A D/B D/new'],
+    ['core.ignoreCase', 'git config core.ignoreCase true; mkdir -p D; touch A D/B D/new'],
     ['core.autocrlf', `git config core.autocrlf true; rm a; git checkout -q a; ${AGE} a`],
     ['core.fileMode=false', 'git config core.fileMode false; chmod +x a'],
     [
@@ -50,11 +50,13 @@ describe('a status', () => {
     ['a filter with no driver', `echo '* filter=absent' > .gitattributes; ${AGE} a`],
   ])('is worked out in process with %s', async (_, recipe) => {
     const repo = Repo.make(`${BASE}; ${recipe}`)
-    const git = spyGit()
-    const { result, ...trace } = await traced(() => status(repo.dir, { gitPath: git.gitPath, details: true }))
+    const git = spyGitIfPossible()
+    const { result, ...trace } = await traced(() =>
+      status(repo.dir, { gitPath: git?.gitPath, details: true }),
+    )
     expect(result.entries).toEqual(repo.entries())
     expect(trace).toMatchObject({ call: 'status', root: repo.dir, source: 'sweep', reasons: ['unwatched'] })
-    expect(git.calls().toSorted()).toEqual(['--version', 'config', 'rev-parse'])
+    expect(git?.calls().toSorted()).toEqual(git && ['--version', 'config', 'rev-parse'])
   })
 
   test.each([

@@ -9,9 +9,10 @@ import { DIVERGED, Repo, sandbox, withSubmodule } from './support/repo'
 const subjects = async (handle, options?) => (await handle.log(options)).map(({ subject }) => subject)
 
 describe('log', () => {
+  const WILDCARD = has.anyNames ? '*' : '[ab]'
   const at = (time) => `export GIT_AUTHOR_DATE='@${time} +0530' GIT_COMMITTER_DATE='@${time} +0000'`
   const HISTORY = String.raw`${at(1000)}; seq 9 > a; git add -A; git commit -qm 'first (a.*)'; git switch -qc side
-    ${at(2000)}; echo 1 > '*'; git add -A; git commit -qm side --author 'Zoë <z@example.invalid>'; git switch -q main
+    ${at(2000)}; echo 1 > '${WILDCARD}'; git add -A; git commit -qm side --author 'Zoë <z@example.invalid>'; git switch -q main
     ${at(3000)}; git mv a b; git commit -qm $'--moved\n\nWhy:\n  because\x1e'
     ${at(4000)}; git merge -q side -m merge`
 
@@ -46,8 +47,8 @@ describe('log', () => {
     for (const [options, expected] of [
       [{ from: 'side' }, ['merge', '--moved']],
       [{ from: 'main~', to: ':/^side' }, ['side']],
-      [{ paths: ['*'] }, ['side']],
-      [{ paths: ['*', ...many] }, ['side']],
+      [{ paths: [WILDCARD] }, ['side']],
+      [{ paths: [WILDCARD, ...many] }, ['side']],
       [{ paths: [] }, []],
       [{ search: '(a.*)' }, ['first (a.*)']],
       [{ search: 's.de' }, []],
@@ -188,15 +189,16 @@ test('remotes have the URLs that git would use, without secrets', async () => {
 
 describe('worktrees', () => {
   test('are listed alike from each of them, the main one first', async () => {
+    const name = has.anyNames ? 'b\nc' : 'b c'
     const repo =
-      Repo.make(String.raw`ci; git worktree add -q --lock --reason $'a\nb' -b side ../a; git worktree add -q --detach $'../b\nc'
+      Repo.make(String.raw`ci; git worktree add -q --lock --reason $'a\nb' -b side ../a; git worktree add -q --detach '../${name}'
       git switch -q --orphan unborn`)
     const commit = repo.sh('git rev-parse main')
     for (const from of [repo, new Repo(sandbox('a'))]) {
       expect(await (await from.open()).worktrees()).toEqual([
         { dir: repo.dir, head: { branch: 'unborn' }, main: true, locked: false },
         { dir: sandbox('a'), head: { branch: 'side', commit }, main: false, locked: true },
-        { dir: sandbox('b\nc'), head: { commit }, main: false, locked: false },
+        { dir: sandbox(name), head: { commit }, main: false, locked: false },
       ])
     }
   })

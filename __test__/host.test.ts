@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module'
 import * as imported from 'gitkeel'
 import { describe, expect, test, vi } from 'vitest'
+import { needs } from './support/needs'
 import { host, isAlive, pidFrom, program, spyGit } from './support/processes'
 import { ASKS_GIT, Repo, sandbox, temporaryFiles } from './support/repo'
 
@@ -85,11 +86,13 @@ describe('a worker', () => {
   const told = `await new Promise((resolve, reject) => worker.once('message', resolve).once('error', reject))`
 
   test('passes its own process.env on', async () => {
+    needs('posix')
     const body = `process.env.MINE = 'mine'; fs.writeSync(1, (await gitkeel.run('printenv', ['MINE'])).stdout)`
     expect(await host(inWorker(body)).finished).toMatchObject({ ...CLEAN_EXIT, stdout: 'mine\n' })
   })
 
   test('that is terminated mid-call ends its child and nothing else', async () => {
+    needs('posix')
     const { child, printed, finished } = host(`
       const worker = ${inWorker(`await gitkeel.run('sh', ['-c', 'echo $$ > ${sandbox('pid')}; exec sleep 600'])`)}
       const input = process.stdin[Symbol.asyncIterator]()
@@ -125,6 +128,7 @@ describe('a worker', () => {
   })
 
   test('that is terminated with a child streaming ends it', async () => {
+    needs('posix')
     const streaming = `const child = await gitkeel.spawn('sh', ['-c', 'echo $$ > ${sandbox('pid')}; exec yes'])
       child.stdout.once('data', () => ${tellParent}).resume()`
     const { printed, child, finished } = host(`const worker = ${inWorker(streaming)}
@@ -137,6 +141,7 @@ describe('a worker', () => {
   })
 
   test("has its child ended by the main thread's exit", async () => {
+    needs('posix')
     const worker = inWorker(`await gitkeel.run('sh', ['-c', 'echo $$ > ${sandbox('pid')}; exec sleep 600'])`)
     const { child, finished } = host(`${worker}; process.stdin.once('data', () => process.exit(0))`)
     const pid = await pidFrom(sandbox('pid'))

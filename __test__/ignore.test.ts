@@ -1,5 +1,6 @@
 import { createIgnoreMatcher, DEFAULT_IGNORED_FOLDERS, DEFAULT_IGNORED_PATTERNS, pathBytes } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
+import { where } from './support/needs'
 import { seeded } from './support/random'
 import { Repo, sandbox, withSubmodule } from './support/repo'
 
@@ -116,9 +117,9 @@ describe('repo.ignoreMatcher', () => {
 
   test('agrees with git on the known traps', async () => {
     const repo =
-      Repo.make(`mkdir -p bin/www tools .jj built link; echo '/*' > .jj/.gitignore; echo '*' > all; ln -s ../all link/.gitignore
+      Repo.make(`mkdir -p bin/www tools .jj built link; echo '/*' > .jj/.gitignore; echo '*' > all; ${where('symlinks', 'ln -s ../all link/.gitignore')}
       printf '%s\\n' 'bin/*' '!bin/www/*' '*.log' '!keep.log' '*.{js,ts}' cache/ built/ 'tools**/x' > .gitignore
-      ln -s tools cache; touch t.log; git add -f t.log`)
+      ${where('symlinks', 'ln -s tools cache')}; touch t.log; git add -f t.log`)
     const paths = 'bin/www/i.html .jj/s x.log keep.log t.log a.js cache built link/a toolsx tools/a/x'.split(
       ' ',
     )

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
 import { status } from 'gitkeel'
 import { expect, test } from 'vitest'
+import { where } from './support/needs'
 import { script, spyGit } from './support/processes'
 import { seeded } from './support/random'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
@@ -33,7 +34,7 @@ function numstat(repo, ...flags) {
 test.each([
   [
     'edits, staged and not',
-    'seq 9 | tee a b c gone; ci; seq 3 12 > a; git add a; seq 5 20 > a; echo x >> b; chmod +x c; rm gone',
+    `seq 9 | tee a b c gone; ci; seq 3 12 > a; git add a; seq 5 20 > a; echo x >> b; ${where('modes', 'chmod +x c')}; rm gone`,
   ],
   ['a staged edit that was undone', 'echo 1 > a; ci; echo 2 > a; git add a; echo 1 > a'],
   ['a rename with an edit', 'seq 30 > old; ci; git mv old new; echo x >> new'],
@@ -41,11 +42,12 @@ test.each([
   ['an unborn HEAD', 'seq 3 > staged; git add staged; seq 5 > staged; seq 2 > new'],
   [
     'files as users save them',
-    `ci; printf 'a\\r\\nb' > crlf; printf '\\xef\\xbb\\xbfa\\n' > bom; printf 'a\\rb\\r' > cr; : > empty; seq 2 > $'t\\tab\\n'`,
+    `ci; printf 'a\\r\\nb' > crlf; printf '\\xef\\xbb\\xbfa\\n' > bom; printf 'a\\rb\\r' > cr; : > empty
+    ${where('anyNames', `seq 2 > $'t\\tab\\n'`)}`,
   ],
   [
     'binary files and symlinks',
-    `printf 'a\\0' > old; ci; printf 'b\\0' > old; printf 'c\\0c' > new; ln -s nowhere link`,
+    `printf 'a\\0' > old; ci; printf 'b\\0' > old; printf 'c\\0c' > new; ${where('symlinks', 'ln -s nowhere link')}`,
   ],
   [
     'attributes and filters',

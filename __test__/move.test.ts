@@ -2,14 +2,14 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { faultyGit, hostedProject } from './support/faults'
-import { has } from './support/needs'
+import { has, where } from './support/needs'
 import { rejection, spyGit } from './support/processes'
 import { branches, linked, projectOf, SEED, subjects } from './support/project'
 import { Repo, sandbox } from './support/repo'
 import { treeOf } from './support/tree'
 
 const OLD = 'mkdir folder; echo old | tee a gone file folder/x z; seq 9000 > big; ci'
-const NEW = `rm -r gone file folder; mkdir file; echo new | tee a added folder file/x z; ln -s a link
+const NEW = `rm -r gone file folder; mkdir file; echo new | tee a added folder file/x z; ${where('symlinks', 'ln -s a link')}
   seq 9999 > big; ci`
 const UPDATE = { strategy: 'rebase', checkedOut: 'update' }
 const blocked = (...paths) => ({ kind: 'blocked', reason: 'localChanges', paths })

@@ -1,5 +1,6 @@
 import { formatPorcelainV1, GitkeelError, parseStatus, pathBytes, status } from 'gitkeel'
 import { expect, test } from 'vitest'
+import { has, possibleNames } from './support/needs'
 import { CONFLICTS, DIVERGED, expectAgreement, Repo } from './support/repo'
 
 test('parseStatus reads what git prints, with or without headers', async () => {
@@ -33,10 +34,10 @@ test.each([
 test.each([true, false])(
   'formatPorcelainV1 quotes every byte as git does with core.quotePath=%s',
   async (quotePath) => {
-    const repo = Repo.make(`seq 30 > 'old name'; ci; git mv 'old name' 'new -> é'`)
-    for (let byte = 1; byte < 256; byte++) {
-      if (byte !== 0x2f) repo.write(`x${String.fromCharCode(byte < 0x80 ? byte : 0xdc00 + byte)}`)
-    }
+    const repo = Repo.make(`seq 30 > 'old name'; ci; git mv 'old name' 'new ${has.anyNames ? '->' : '-'} é'`)
+    const bytes = Array.from({ length: 255 }, (_, at) => at + 1).filter((byte) => byte !== 0x2f)
+    const names = bytes.map((byte) => `x${String.fromCharCode(byte < 0x80 ? byte : 0xdc00 + byte)}`)
+    for (const name of possibleNames(names)) repo.write(name)
     const expected = repo.git('-c', `core.quotePath=${quotePath}`, 'status', '--porcelain=v1')
     expect(formatPorcelainV1(await status(repo.dir), { quotePath }).toString('latin1')).toBe(
       expected.toString('latin1'),

@@ -1,22 +1,24 @@
 import { captureSnapshot, DEFAULT_SNAPSHOT_IGNORED_NAMES } from 'gitkeel'
 import { expect, test } from 'vitest'
-import { spyGit, unprivileged } from './support/processes'
+import { has, where } from './support/needs'
+import { spyGitIfPossible, unprivileged } from './support/processes'
 import { CONFLICTS, Repo } from './support/repo'
 
+const WILDCARD = has.anyNames ? '*' : '[a-z]ig'
 const many = (directory, count) => `mkdir -p ${directory}; (cd ${directory}; touch $(seq -w ${count}))`
 
 test('tracked changes are never filtered, and take no git status', async () => {
   const repo = Repo.make(`mkdir dist; seq 100 140 > dist/old; echo 1 > dist/big; ${CONFLICTS}
     git mv dist/old dist/new; truncate -s 11M dist/big`)
-  const git = spyGit()
-  expect(await captureSnapshot(repo.dir, { gitPath: git.gitPath, maxFiles: 0 })).toStrictEqual({
+  const git = spyGitIfPossible()
+  expect(await captureSnapshot(repo.dir, { gitPath: git?.gitPath, maxFiles: 0 })).toStrictEqual({
     head: { branch: 'main', commit: repo.sh('git rev-parse HEAD') },
     trackedPaths: ['aa', 'dist/big', 'dist/new', 'dist/old', 'du', 'r', 'r1', 'r2', 'ud', 'uu'],
     untrackedFiles: [],
     skipped: [],
     warnings: [],
   })
-  expect(git.calls().toSorted()).toEqual(['--version', 'config', 'rev-parse'])
+  expect(git?.calls().toSorted()).toEqual(git && ['--version', 'config', 'rev-parse'])
 })
 
 test('each default name is skipped wherever it is, unless the list is replaced', async () => {
@@ -38,9 +40,9 @@ test('each default name is skipped wherever it is, unless the list is replaced',
 
 test('large files and nested repositories are skipped; symlinks are small files', async () => {
   const repo = Repo.make(`truncate -s 10485760 fits; truncate -s 10485761 big; git init -q kid; touch kid/f
-    ln -s big to-big; ln -s nowhere broken; ln -s kid to-kid; mkfifo fifo`)
+    ${where('symlinks', 'ln -s big to-big; ln -s nowhere broken; ln -s kid to-kid')}; ${where('fifos', 'mkfifo fifo')}`)
   expect(await captureSnapshot(repo.dir)).toMatchObject({
-    untrackedFiles: ['broken', 'fits', 'to-big', 'to-kid'],
+    untrackedFiles: has.symlinks ? ['broken', 'fits', 'to-big', 'to-kid'] : ['fits'],
     skipped: [
       { path: 'big', reason: 'largeFile', size: 10485761 },
       { path: 'kid/', reason: 'nestedRepository' },
@@ -82,14 +84,14 @@ test('past the byte budget the largest goes first', async () => {
 
 test('forceInclude beats the rules and .gitignore, within paths', async () => {
   const repo = Repo.make(
-    `mkdir dist secret; touch .env dist/a dist/b secret/key '*'; truncate -s 11M big; echo secret > .git/info/exclude`,
+    `mkdir dist secret; touch .env dist/a dist/b secret/key '${WILDCARD}'; truncate -s 11M big; echo secret > .git/info/exclude`,
   )
   const handle = await repo.open()
   const forceInclude = ['.env', 'dist/a', repo.path('secret'), 'big', 'absent']
   expect(await handle.captureSnapshot({ forceInclude, maxFiles: 0 })).toMatchObject({
     untrackedFiles: ['.env', 'big', 'dist/a', 'secret/key'],
     skipped: [
-      { path: '*', reason: 'budget' },
+      { path: WILDCARD, reason: 'budget' },
       { path: 'dist/', reason: 'ignoredName' },
     ],
   })

@@ -1,8 +1,10 @@
 // STATUS_SEEDS=800 makes this 200,000 steps. STATUS_FIRST_SEED picks where to start.
+// GITKEEL_SHORT_MODELS=1 makes it 40 steps, in the profiles that are most like Windows and macOS.
 import { captureSnapshot, parseStatus, runGit, status } from 'gitkeel'
 import { expect, test } from 'vitest'
 import { record } from './support/events'
-import { changesTo, START } from './support/model'
+import { changesTo, SHORT, START } from './support/model'
+import { has, needs } from './support/needs'
 import { seeded } from './support/random'
 import { Repo, withSubmodule } from './support/repo'
 import { traced } from './support/trace'
@@ -13,9 +15,14 @@ const set = (...settings) => settings.map((setting) => `git config ${setting}`).
 const PROFILES = [
   { name: 'a submodule', hasSubmodule: true },
   { name: 'core.ignoreCase', before: set('core.ignoreCase true'), mixesCase: true },
-  { name: 'line-ending conversion', before: set('core.autocrlf true', 'core.safecrlf false') },
+  {
+    name: 'line-ending conversion',
+    before: set('core.autocrlf true', 'core.safecrlf false'),
+    isInShortRun: true,
+  },
   {
     name: 'a clean filter',
+    need: 'gitShell',
     before: `${set('filter.upper.clean "tr a-z A-Z"')}; echo '*.txt filter=upper' > .gitattributes`,
   },
   { name: 'a split index', before: set('core.splitIndex true', 'splitIndex.maxPercentChange 60') },
@@ -27,11 +34,12 @@ const PROFILES = [
     name: 'the settings of Windows',
     before: set('core.ignoreCase true', 'core.autocrlf input', 'core.fileMode false', 'core.symlinks false'),
     mixesCase: true,
+    isInShortRun: true,
   },
 ]
 
 const LONG = process.env.STATUS_SEEDS !== undefined
-const STEPS = LONG ? 250 : 100
+const STEPS = LONG ? 250 : SHORT ? 20 : 100
 const FIRST_SEED = Number(process.env.STATUS_FIRST_SEED ?? 0)
 const SEEDS = Array.from(
   { length: Number(process.env.STATUS_SEEDS ?? PROFILES.length) },
@@ -69,10 +77,13 @@ function makeRepo({ seed, hasSubmodule, init, before = '', after = '' }) {
   return hasSubmodule ? withSubmodule(script) : Repo.make(script, { init })
 }
 
-test.each(SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] })))(
+const RUNS = SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] }))
+
+test.each(RUNS.filter(({ isInShortRun }) => isInShortRun || !SHORT))(
   `every kind of read equals git's after each of ${STEPS} random steps, seed $seed, with $name`,
   { timeout: 300_000 },
   async (profile) => {
+    if (profile.need) needs(profile.need)
     const repo = makeRepo(profile)
     const random = seeded(profile.seed)
     const change = changesTo(repo, random, profile)
@@ -144,6 +155,8 @@ test.each(SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] })))(
     const narrowed = count('watched memory', 'watched changedPaths')
     // A long run has seeds that spend most of their steps in a state that only git can judge.
     if (LONG) return console.log(`seed ${profile.seed}: ${narrowed} narrowed, ${count('oneShot git')} by git`)
-    expect(Math.min(narrowed, count('unwatched sweep'), count('oneShot sweep'))).toBeGreaterThan(STEPS / 3)
+    // Only the events of Linux can vouch for a status. Elsewhere a watched handle sweeps too.
+    const inProcess = has.linux && has.fileEvents ? narrowed : narrowed + count('watched sweep')
+    expect(Math.min(inProcess, count('unwatched sweep'), count('oneShot sweep'))).toBeGreaterThan(STEPS / 3)
   },
 )

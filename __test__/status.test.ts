@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { pathBytes, status } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
+import { has, possibleNames, where } from './support/needs'
 import { unprivileged } from './support/processes'
 import { seeded } from './support/random'
 import {
@@ -35,16 +36,16 @@ describe('entries', () => {
   })
 
   test('details are the modes and object ids', async () => {
-    const repo = Repo.make('echo 1 > a; ci; echo 2 > a; git add a; chmod +x a')
+    const repo = Repo.make(`echo 1 > a; ci; echo 2 > a; git add a; ${where('modes', 'chmod +x a')}`)
     const [{ modes, objects }] = (await status(repo.dir, { details: true })).entries
     expect([modes, objects]).toEqual([
-      ['100644', '100644', '100755'],
+      ['100644', '100644', has.modes ? '100755' : '100644'],
       repo.sh('git rev-parse HEAD:a :a').split('\n'),
     ])
   })
 
   test('any name comes back as the same bytes, and can be passed in again', async () => {
-    const names = [
+    const names = possibleNames([
       'a\udce8',
       'a\udce9',
       'x\n? y',
@@ -57,7 +58,7 @@ describe('entries', () => {
       '1.ts',
       '*',
       'é😀',
-    ]
+    ])
     const repo = Repo.make()
     for (const [at, name] of names.entries()) repo.write(name, String(at))
     const handle = await repo.open()
@@ -188,11 +189,12 @@ describe('options', () => {
   })
 
   test('paths may be absolute, also through a symlink to the root; an empty list selects nothing', async () => {
-    const repo = Repo.make('touch a b c; ln -s repo ../alias')
-    expect(brief(await status(repo.dir, { paths: [repo.path('a'), sandbox('alias/b')] }))).toEqual([
-      '?? a',
-      '?? b',
-    ])
+    const repo = Repo.make(`touch a b c; ${where('symlinks', 'ln -s repo ../alias')}`)
+    expect(
+      brief(
+        await status(repo.dir, { paths: [repo.path('a'), sandbox(has.symlinks ? 'alias/b' : 'repo/b')] }),
+      ),
+    ).toEqual(['?? a', '?? b'])
     expect(await status(repo.dir, { paths: [] })).toMatchObject({ head: { branch: 'main' }, entries: [] })
   })
 

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs'
 import { captureState, open, openCheckpoints, openProject, reap, run } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { enableLfs, faultyGit, hostedProject, TRACK_LFS } from './support/faults'
-import { has } from './support/needs'
+import { has, where } from './support/needs'
 import { pidFrom, rejection } from './support/processes'
 import {
   branches,
@@ -137,8 +137,10 @@ describe('submodules', () => {
 })
 
 describe('ignored files', () => {
-  const FILES = `${SEED}; printf '.env*\nsecrets/\nnode_modules/\nlink\n' > .gitignore; ci; mkdir -m 700 secrets node_modules
-    echo K=1 | tee .env .env.local secrets/key node_modules/x > draft; chmod 600 .env; chmod 751 secrets/key; ln -s ~/outside link`
+  const FILES = `${SEED}; printf '.env*\nsecrets/\nnode_modules/\nlink\n' > .gitignore; ci; mkdir secrets node_modules
+    echo K=1 | tee .env .env.local secrets/key node_modules/x > draft
+    ${where('modes', 'chmod 700 secrets node_modules; chmod 600 .env; chmod 751 secrets/key')}
+    ${where('symlinks', 'ln -s ~/outside link')}`
 
   test('that .worktreeinclude names are copied with their modes, and a symlink is not followed', async () => {
     const { user, start } = await linked(String.raw`${FILES}; echo mine > f
@@ -149,10 +151,10 @@ describe('ignored files', () => {
       '.gitignore': tracked,
       f: tracked,
       g: tracked,
-      '.env': '600 K=1\n',
-      'secrets/': '700',
-      'secrets/key': '751 K=1\n',
-      link: `-> ${sandbox('outside')}`,
+      '.env': `${has.modes ? 600 : 644} K=1\n`,
+      'secrets/': has.modes ? '700' : '755',
+      'secrets/key': `${has.modes ? 751 : 644} K=1\n`,
+      ...(has.symlinks && { link: `-> ${sandbox('outside')}` }),
     })
     expect(task.started.warnings).toBeUndefined()
 

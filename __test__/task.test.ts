@@ -325,7 +325,7 @@ describe('sync', () => {
 
 describe('remove', () => {
   async function workingIn(dir) {
-    const child = await spawn('sleep', ['600'], { cwd: dir })
+    const child = await spawn(process.execPath, ['-e', 'setInterval(() => {}, 1000)'], { cwd: dir })
     onTestFinished(() => child.stop())
     return child.pid
   }

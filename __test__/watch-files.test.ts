@@ -3,7 +3,7 @@ import { renameSync, rmSync, statSync } from 'node:fs'
 import { watch } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { record } from './support/events'
-import { has } from './support/needs'
+import { has, itemsWhere, STRAY, where } from './support/needs'
 import { host, injecting, inotifyInstances } from './support/processes'
 import { brief, Repo, withSubmodule } from './support/repo'
 
@@ -33,8 +33,14 @@ describe.each([
 ])('filesUpdated %s', (_, options) => {
   test.each([
     [
-      "echo 2 > a; chmod +x d/b; rm d/e/c; ln -s a link; touch $'\\xe9'",
-      ['add link', 'add \udce9', 'change a', 'change d/b', 'unlink d/e/c'],
+      `echo 2 > a; ${where('modes', 'chmod +x d/b')}; rm d/e/c; ${where('symlinks', 'ln -s a link')}; touch ${STRAY.word}`,
+      [
+        ...itemsWhere('symlinks', 'add link'),
+        `add ${STRAY.name}`,
+        'change a',
+        ...itemsWhere('modes', 'change d/b'),
+        'unlink d/e/c',
+      ],
     ],
     ['mkdir -p n/e/w empty; touch n/e/w/f', ['add n/e/w/f']],
     ['mv d moved', ['add moved/b', 'add moved/e/c', 'unlink d/b', 'unlink d/e/c']],
@@ -200,7 +206,7 @@ test('marks need the work tree watched, and belong to one watcher', async () => 
   await expect(one.mark()).rejects.toMatchObject({ code: 'CLOSED' })
 })
 
-describe.runIf(has.linux)('watches', () => {
+describe.runIf(has.linux && has.fileEvents)('watches', () => {
   /** Which of these directories this process watches. */
   function watchedAmong(repo, directories) {
     const watches = inotifyInstances().join('')

@@ -2,6 +2,7 @@
 import { chmodSync, existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs'
 import { pathBytes } from 'gitkeel'
 import { expect } from 'vitest'
+import { itemsWhere, possibleNames } from './needs'
 
 export const patchOf = (diffs) => diffs.map(({ patch }) => patch).join('')
 export const hunksOf = (diffs) => diffs.flatMap(({ hunks = [] }) => hunks)
@@ -44,7 +45,7 @@ export const shuffled = (items, random) =>
     .toSorted(([first], [second]) => first - second)
     .map(([, item]) => item)
 
-const NAMES = [
+const NAMES = possibleNames([
   'a',
   'b.txt',
   'd/c',
@@ -55,7 +56,7 @@ const NAMES = [
   '-x*',
   'stray\udce9',
   'a/g',
-]
+])
 
 /** Writes and edits files whose lines often repeat, as those of real code do. */
 export function editor(repo, random, { ending = '\n' } = {}) {
@@ -98,14 +99,17 @@ export function editor(repo, random, { ending = '\n' } = {}) {
     editLines,
     () => write(random.pick(NAMES), ''),
     () => write(random.pick(NAMES), `\0\xff${text(40).join('')}`, 'binary'),
-    () => {
+    ...itemsWhere('symlinks', () => {
       const path = random.pick(NAMES)
       write(path, '', 'symlink')
       rmSync(onDisk(path))
       symlinkSync(`target ${serial++}`, onDisk(path))
-    },
+    }),
     onText(remove),
-    onText((path) => chmodSync(onDisk(path), 0o755)),
+    ...itemsWhere(
+      'modes',
+      onText((path) => chmodSync(onDisk(path), 0o755)),
+    ),
     onText((path, content) => repo.write(path, Buffer.from(content.replace(/\r?\n$/, ''), 'latin1'))),
     onText((path, content) => {
       remove(path)

@@ -1,7 +1,11 @@
 // Random changes to a repository, for comparing gitkeel's answers with git's after each.
 import * as fs from 'node:fs'
 import { dirname } from 'node:path'
+import { has, itemsWhere } from './needs'
 import { sandbox } from './repo'
+
+/** For a slow platform: the models then take a few steps with a few seeds. */
+export const SHORT = Boolean(process.env.GITKEEL_SHORT_MODELS)
 
 export const START = `mkdir -p a/b b out; seq 30 | tee a/f a/b/g b/f out/i.txt g; echo out/ > .gitignore; git add -f out; ci; git tag start
   git switch -qc side; echo side | tee g a/f; ci; git switch -q main; echo main > g; ci; git branch -qu side`
@@ -26,11 +30,11 @@ const IGNORE_RULES = [
 const ATTRIBUTES = ['* text', '*.txt eol=crlf', 'f -text', '* text=auto', 'g ident', '*.o binary', '']
 const CONFIG = [
   'core.fileMode false',
-  'core.fileMode true',
+  ...itemsWhere('modes', 'core.fileMode true'),
   'core.autocrlf input',
   'core.autocrlf false',
   'core.symlinks false',
-  'core.symlinks true',
+  ...itemsWhere('symlinks', 'core.symlinks true'),
   'submodule.sub.ignore dirty',
   'submodule.sub.ignore none',
   'branch.main.merge refs/heads/side',
@@ -93,7 +97,7 @@ export function changesTo(repo, { below, pick, several }, { mixesCase, freezesTi
     fs.renameSync(sandbox('aside'), at(right))
   }
 
-  /** Each has a weight, what it does, and makers of its arguments. */
+  /** Each has a weight, which is 0 where the system cannot do it, what it does, and makers of its arguments. */
   const kinds = {
     write: [30, write, fresh, content],
     overwrite: [10, write, file, content],
@@ -117,9 +121,14 @@ export function changesTo(repo, { below, pick, several }, { mixesCase, freezesTi
       () => several(2, directory),
     ],
     touch: [3, (path) => fs.utimesSync(at(path), new Date(), new Date()), file],
-    chmod: [4, (path, mode) => fs.chmodSync(at(path), mode), file, () => pick([0o644, 0o755])],
+    chmod: [
+      has.modes ? 4 : 0,
+      (path, mode) => fs.chmodSync(at(path), mode),
+      file,
+      () => pick([0o644, 0o755]),
+    ],
     symlink: [
-      3,
+      has.symlinks ? 3 : 0,
       (path, target) => (remove(path), fs.symlinkSync(target, made(path))),
       () => pick([fresh, folder])(),
       () => pick(['a', 'f', 'nowhere']),
@@ -195,7 +204,7 @@ export function changesTo(repo, { below, pick, several }, { mixesCase, freezesTi
         ]),
     ],
     submodule: [
-      2,
+      has.gitScripts ? 2 : 0,
       (command) => git(...command.split(' ')),
       () =>
         pick([

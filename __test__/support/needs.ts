@@ -4,6 +4,8 @@ import * as fs from 'node:fs'
 import { tmpdir } from 'node:os'
 import { beforeEach } from 'vitest'
 
+const FUSE = 0x65735546
+
 const systemTemp = tmpdir()
 const outputOf = (program, ...args) => {
   const { stdout, stderr } = spawnSync(program, args, { cwd: systemTemp, env: process.env, timeout: 30_000 })
@@ -62,6 +64,8 @@ const PROBES = {
   sparseFiles: onDisk(
     (_, file) => has.posix && (fs.truncateSync(file, 4 << 20), fs.statSync(file).blocks < 64),
   ),
+  /** A file system that gitkeel watches by its events, and does not poll. */
+  fileEvents: onDisk((dir) => !has.linux || fs.statfsSync(dir).type !== FUSE),
   caseSensitiveNames: onDisk((dir) => !fs.existsSync(`${dir}/FILE`)),
   nonUtf8Names: keepsName('\xe9'),
   /** Names that Windows forbids. */

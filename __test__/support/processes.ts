@@ -47,6 +47,9 @@ export function spyGit(before = '') {
   }
 }
 
+/** For a test that is worth running without its spy, where there can be none. */
+export const spyGitIfPossible = () => (has.posix ? spyGit() : undefined)
+
 /** A zombie counts as dead. */
 export function isAlive(pid) {
   try {

@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto'
 import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs'
 import { openCheckpoints } from 'gitkeel'
 import { expect } from 'vitest'
+import { has } from './needs'
 import { Repo, sandbox } from './repo'
 
 /** Each path under `dir`, but for its own `.git`, with its kind, permissions and bytes. */
@@ -14,7 +15,7 @@ export function treeOf(dir, { directories = true } = {}) {
       const path = prefix + name
       if (path === '.git') continue
       const stats = lstatSync(onDisk(path))
-      const mode = (stats.mode & 0o7777).toString(8)
+      const mode = modeOf(stats).toString(8)
       if (stats.isSymbolicLink()) tree[path] = `-> ${readlinkSync(onDisk(path), 'latin1')}`
       else if (stats.isFile()) tree[path] = `${mode} ${brief(readFileSync(onDisk(path)))}`
       else if (directories) tree[`${path}/`] = mode
@@ -23,6 +24,13 @@ export function treeOf(dir, { directories = true } = {}) {
   }
   visit('')
   return tree
+}
+
+/** A file system without modes gives arbitrary ones, so the usual ones stand in. Windows still has read-only files. */
+function modeOf(stats) {
+  if (has.modes) return stats.mode & 0o7777
+  if (stats.isDirectory()) return 0o755
+  return stats.mode & 0o200 ? 0o644 : 0o444
 }
 
 function brief(bytes) {
