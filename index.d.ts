@@ -445,7 +445,7 @@ export interface Child extends AsyncDisposable {
 
 /**
  * Ends the processes whose working directory lies under one of `dirs`, with their descendants.
- * No dirs: does nothing. `minAgeMs` defaults to 0, and `graceMs` to 3 s.
+ * No dirs: does nothing. `minAgeMs` defaults to 0, and `graceMs` to 3 s. On Windows it rejects with UNSUPPORTED.
  */
 export function reap(
   dirs: string[],

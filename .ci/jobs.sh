@@ -15,13 +15,16 @@ start() {
   running[$1]=$!
 }
 
-# Waits for every job and prints its output. Fails if any has failed.
+# Waits for every job and prints its output. Those that failed come last, where the end of a log shows them.
 finish() {
-  local name failed=0
+  local name failed=()
   for name in "${!running[@]}"; do
-    wait "${running[$name]}" || { failed=1; echo "Failed: $name" >&2; }
-    cat "$scratch/$name.log"
+    if wait "${running[$name]}"; then cat "$scratch/$name.log"; else failed+=("$name"); fi
   done
   running=()
-  return $failed
+  for name in "${failed[@]}"; do
+    cat "$scratch/$name.log"
+    echo "Failed: $name" >&2
+  done
+  [ ${#failed[@]} = 0 ]
 }

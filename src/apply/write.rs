@@ -22,6 +22,15 @@ struct Swap<'a> {
     step: &'a Step,
     old_name: PathBuf,
     new_name: PathBuf,
+    turn: Turn,
+}
+
+/// Files arrive before any leaves, so that a kill cannot lose a renamed one. Only those wait that need the room.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    Arrives,
+    Leaves,
+    NeedsRoom,
 }
 
 impl WorkTree<'_> {
@@ -32,7 +41,8 @@ impl WorkTree<'_> {
         let folder = Scratch::new(parent).directory()?;
         let staging = Dir::open_ambient_dir(folder.path(), cap_std::ambient_authority())
             .during("open", folder.path())?;
-        let swaps = self.stage(steps, &staging)?;
+        let respelled = respelled_directories(steps);
+        let swaps = self.stage(steps, &respelled, &staging)?;
         let mut new_directories = BTreeSet::new();
         for directory in directories_of(steps.iter().filter(|step| step.before.is_none())) {
             new_directories.extend(self.metadata(directory)?.is_none().then_some(directory));
@@ -41,7 +51,14 @@ impl WorkTree<'_> {
         self.call.commit()?;
         for (done, swap) in swaps.iter().enumerate() {
             let Step { path, before, after, .. } = swap.step;
-            let outcome = self.replace(path, [before, after], &staging, &swap.new_name);
+            let makes_room = swap.turn == Turn::NeedsRoom
+                && swaps[..done].last().is_some_and(|last| last.turn < swap.turn);
+            let room = if makes_room {
+                disk::remove_empty_directories(&self.worktree.root, respelled.clone())
+            } else {
+                Ok(())
+            };
+            let outcome = room.and_then(|()| self.replace(path, [before, after], &staging, &swap.new_name));
             if !matches!(outcome, Ok(true)) {
                 self.undo(&swaps[..done], &staging)?;
                 disk::remove_empty_directories(&self.worktree.root, new_directories)?;
@@ -54,23 +71,25 @@ impl WorkTree<'_> {
         Ok(None)
     }
 
-    /// Files arrive before any leaves, so that a kill cannot lose a renamed one. Only those wait that need the room.
-    fn stage<'s>(&self, steps: &'s [Step], staging: &Dir) -> Result<Vec<Swap<'s>>> {
-        let leaving: BTreeSet<_> =
-            steps.iter().filter(|step| step.after.is_none()).map(|step| path::fold(&step.path)).collect();
+    /// Gives the swaps in their turns.
+    fn stage<'s>(
+        &self,
+        steps: &'s [Step],
+        respelled: &BTreeSet<&[u8]>,
+        staging: &Dir,
+    ) -> Result<Vec<Swap<'s>>> {
+        let leaving = steps.iter().filter(|step| step.after.is_none()).map(|step| &*step.path);
+        let leaving: BTreeSet<_> = leaving.chain(respelled.iter().copied()).map(path::fold).collect();
         let mut swaps = Vec::new();
         for (number, step) in steps.iter().enumerate() {
             self.call.check()?;
-            let swap = Swap {
-                step,
-                old_name: format!("old-{number}").into(),
-                new_name: format!("new-{number}").into(),
-            };
+            let old_name = PathBuf::from(format!("old-{number}"));
+            let new_name = PathBuf::from(format!("new-{number}"));
             let present = self.metadata(&step.path)?;
             let renamed = step.origin.as_ref().map(|origin| self.metadata(origin)).transpose()?.flatten();
             let model = renamed.as_ref().or(present.as_ref().filter(|_| step.before.is_some()));
             for (file, name, model) in
-                [(&step.before, &swap.old_name, present.as_ref()), (&step.after, &swap.new_name, model)]
+                [(&step.before, &old_name, present.as_ref()), (&step.after, &new_name, model)]
             {
                 let leads_to_directory =
                     |target: &Path| disk::link_leads_to_directory(&self.worktree.root, &step.path, target);
@@ -82,10 +101,15 @@ impl WorkTree<'_> {
             let needs_room = step.before.is_none()
                 && (present.is_some()
                     || path::ancestors(&path::fold(&step.path)).any(|directory| leaving.contains(directory)));
-            swaps.push((if step.after.is_none() { 1 } else { 2 * u8::from(needs_room) }, swap));
+            let turn = match step.after {
+                None => Turn::Leaves,
+                Some(_) if needs_room => Turn::NeedsRoom,
+                Some(_) => Turn::Arrives,
+            };
+            swaps.push(Swap { step, old_name, new_name, turn });
         }
-        swaps.sort_by_key(|(turn, _)| *turn);
-        Ok(swaps.into_iter().map(|(_, swap)| swap).collect())
+        swaps.sort_by_key(|swap| swap.turn);
+        Ok(swaps)
     }
 
     /// Puts the staged file `name`, which holds `wanted`, in place of `expected`. False if something else is there.
@@ -126,6 +150,15 @@ impl WorkTree<'_> {
 
 fn directories_of<'a>(steps: impl Iterator<Item = &'a Step>) -> BTreeSet<&'a [u8]> {
     steps.flat_map(|step| path::ancestors(&step.path).skip(1)).collect()
+}
+
+/// The directories that files leave for another spelling. Where case is ignored, that can be made only once they go.
+fn respelled_directories(steps: &[Step]) -> BTreeSet<&[u8]> {
+    let arriving = directories_of(steps.iter().filter(|step| step.after.is_some()));
+    let folded: BTreeSet<_> = arriving.iter().copied().map(path::fold).collect();
+    let mut left = directories_of(steps.iter().filter(|step| step.after.is_none()));
+    left.retain(|directory| !arriving.contains(directory) && folded.contains(&path::fold(directory)));
+    left
 }
 
 /// The file gets the owner and the permissions of `model`, but for whether it is executable.

@@ -90,6 +90,9 @@ fn remove_abandoned(parent: &Path) {
         {
             // Another process may be removing it too.
             let _ = fs::remove_dir_all(entry.path());
+            // On FUSE, NFS and some of Windows' file systems, an open file stays in its directory until it is closed.
+            drop(lock);
+            let _ = fs::remove_dir(entry.path());
         }
     }
 }

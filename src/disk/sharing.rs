@@ -37,12 +37,16 @@ pub fn is_in_use(error: &io::Error) -> bool {
 }
 
 pub fn patiently<T>(action: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-    retry_while(|| true, action)
+    retry(is_in_use, || true, action)
 }
 
-fn retry_while<T>(may_retry: impl Fn() -> bool, mut action: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+fn retry<T>(
+    may_pass: fn(&io::Error) -> bool,
+    may_retry: impl Fn() -> bool,
+    mut action: impl FnMut() -> io::Result<T>,
+) -> io::Result<T> {
     let mut outcome = action();
-    if !outcome.as_ref().is_err_and(is_in_use) {
+    if !outcome.as_ref().is_err_and(may_pass) {
         return outcome;
     }
     let is_impatient = GAVE_UP.get().is_some_and(|then| then.elapsed() < IMPATIENCE);
@@ -52,7 +56,7 @@ fn retry_while<T>(may_retry: impl Fn() -> bool, mut action: impl FnMut() -> io::
             return outcome;
         }
         outcome = action();
-        if !outcome.as_ref().is_err_and(is_in_use) {
+        if !outcome.as_ref().is_err_and(may_pass) {
             return outcome;
         }
     }
@@ -94,8 +98,35 @@ pub(super) fn destroy(
         permissions::set_mode(directory, name, stat.permissions | 0o200)?;
     }
     let proven = look();
-    retry_while(|| look() == proven, action).inspect_err(|_| {
+    retry(is_in_use, || look() == proven, action).inspect_err(|_| {
         // The first failure is the one to report.
         let _ = read_only.map(|stat| permissions::set_mode(directory, name, stat.permissions));
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether an action that fails so many times succeeds in the end, and how often it is tried.
+    fn attempts(failures: usize, may_retry: impl Fn() -> bool) -> (bool, usize) {
+        let mut tried = 0;
+        let action = || {
+            tried += 1;
+            if tried > failures { Ok(()) } else { Err(io::ErrorKind::ResourceBusy.into()) }
+        };
+        (retry(|_| true, may_retry, action).is_ok(), tried)
+    }
+
+    #[test]
+    fn a_brief_hold_is_outwaited_unless_the_holder_has_written_to_the_file() {
+        assert_eq!(attempts(3, || true), (true, 4));
+        assert_eq!(attempts(3, || false), (false, 1));
+    }
+
+    #[test]
+    fn only_the_first_of_many_lasting_holds_costs_the_whole_wait() {
+        assert_eq!(attempts(usize::MAX, || true), (false, 1 + PAUSES_MS.len()));
+        assert_eq!(attempts(usize::MAX, || true), (false, 1 + IMPATIENT_PAUSES));
+    }
 }

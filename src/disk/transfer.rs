@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, OpenOptions};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::sharing::destroy;
+use super::sharing::{destroy, is_in_use};
 use super::{if_present, permissions};
 
 /// The name of a copy that is on its way to `name`. It is always the same, so a rerun finds what a kill has left.
@@ -17,7 +17,7 @@ pub fn copy_name(name: &Path) -> PathBuf {
 /// Renames, or between two file systems copies with the owner and the mode. It replaces whatever has the new name.
 pub fn transfer(source: &Dir, name: &Path, target: &Dir, new_name: &Path) -> io::Result<()> {
     let rename_from =
-        |source: &Dir, name: &Path| destroy(target, new_name, || source.rename(name, target, new_name));
+        |source: &Dir, name: &Path| destroy(target, new_name, || replace(source, name, target, new_name));
     match rename_from(source, name) {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
         renamed => return renamed,
@@ -27,6 +27,24 @@ pub fn transfer(source: &Dir, name: &Path, target: &Dir, new_name: &Path) -> io:
         .and_then(|()| rename_from(target, &incoming))
         .inspect_err(|_| drop(target.remove_file(&incoming)))?;
     super::remove_entry(source, name)
+}
+
+/// On FAT and on shares, Windows can rename a file that is open elsewhere, but cannot replace it.
+fn replace(source: &Dir, name: &Path, target: &Dir, new_name: &Path) -> io::Result<()> {
+    let refusal = match source.rename(name, target, new_name) {
+        Err(error) if is_in_use(&error) && target.is_file(new_name) => error,
+        renamed => return renamed,
+    };
+    // The old file stays in its directory until the new one is in place, so that a kill cannot lose it.
+    let aside = copy_name(new_name).with_extension("old");
+    target.rename(new_name, target, &aside).map_err(|_| refusal)?;
+    if let Err(error) = source.rename(name, target, new_name) {
+        return target.rename(&aside, target, new_name).and(Err(error));
+    }
+    // A deleted file keeps its name for as long as it is open, and would show in a status.
+    let holder = if target.rename(&aside, source, &aside).is_ok() { source } else { target };
+    let _ = holder.remove_file(&aside);
+    Ok(())
 }
 
 fn copy(source: &Dir, name: &Path, target: &Dir, new_name: &Path) -> io::Result<()> {

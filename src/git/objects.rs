@@ -86,6 +86,23 @@ impl Worktree {
         }
     }
 
+    /// Each blob that is at hand and has under `limit` bytes. No larger one is read. Blocks.
+    pub fn small_blobs(&self, ids: &[ObjectId], limit: u64, call: &Call) -> Result<Vec<Option<Vec<u8>>>> {
+        let objects = self.objects();
+        let is_small = |size: Option<u64>| size.is_some_and(|size| size < limit);
+        if ids.is_empty() || objects.is_readable() {
+            let read = |id: &ObjectId| is_small(objects.size(id)).then(|| objects.blob(id)).flatten();
+            return ids.iter().map(|id| call.check().map(|()| read(id))).collect();
+        }
+        let names: Vec<Text> = ids.iter().map(|id| id.to_string().into_bytes().into()).collect();
+        let sizes = self.unless_unfetched(call.block_on(self.sizes(&names, call)), call)?;
+        let sizes = sizes.unwrap_or_else(|| vec![None; ids.len()]);
+        let small = names.into_iter().zip(&sizes).filter(|(_, size)| is_small(**size));
+        let small: Vec<_> = small.map(|(name, _)| name).collect();
+        let mut blobs = call.block_on(self.blobs(&small, call))?.into_iter();
+        Ok(sizes.into_iter().map(|size| is_small(size).then(|| blobs.next()?).flatten()).collect())
+    }
+
     /// As `blob`, for the one at `path` that the caller cannot do without. Blocks.
     pub fn required_blob(&self, id: &gix_hash::oid, path: &Text, call: &Call) -> Result<Vec<u8>> {
         self.unless_unfetched(self.blob(id, call), call)?.flatten().ok_or_else(|| {

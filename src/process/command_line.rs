@@ -39,12 +39,6 @@ pub fn is_daemon(command: &[u8]) -> bool {
     words(command).take_while(|word| !word.starts_with(b"-")).any(|word| is_among(&DAEMONS, word))
 }
 
-/// Windows starts one beside each console program, and it ends after the last of them.
-#[cfg(any(windows, test))]
-pub fn is_console_host(command: &[u8]) -> bool {
-    words(command).next() == Some(b"conhost")
-}
-
 /// Each without any directory. A program whose path has spaces makes several words.
 fn words(command: &[u8]) -> impl Iterator<Item = &[u8]> {
     command.fields().map(|word| path::split(word).1)
@@ -74,19 +68,14 @@ mod tests {
     }
 
     #[test]
-    fn daemons_and_consoles_are_told_from_what_a_hook_leaves_running() {
+    fn a_daemon_is_told_from_what_a_hook_leaves_running() {
         for (command, expected) in [
-            ("git fsmonitor--daemon run --detach", (true, false)),
-            ("c:/program files/git/usr/bin/gpg-agent --homedir c:/x --daemon", (true, false)),
-            ("/??/c:/windows/system32/conhost 0x4", (false, true)),
-            ("git commit -m fsmonitor--daemon", (false, false)),
-            ("node watch.js conhost", (false, false)),
+            ("git fsmonitor--daemon run --detach", true),
+            ("c:/program files/git/usr/bin/gpg-agent --homedir c:/x --daemon", true),
+            ("git commit -m fsmonitor--daemon", false),
+            ("node watch.js", false),
         ] {
-            assert_eq!(
-                (is_daemon(command.as_bytes()), is_console_host(command.as_bytes())),
-                expected,
-                "{command}"
-            );
+            assert_eq!(is_daemon(command.as_bytes()), expected, "{command}");
         }
     }
 }

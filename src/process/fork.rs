@@ -12,8 +12,8 @@ use super::Command;
 use crate::text::Text;
 
 /// The caller waits for the child.
-pub fn spawn(path: &Path, command: &Command, stdio: [BorrowedFd<'_>; 3]) -> io::Result<Pid> {
-    let [stdin, stdout, stderr] = stdio.map(|descriptor| descriptor.try_clone_to_owned());
+pub fn spawn(path: &Path, command: &Command, streams: [BorrowedFd<'_>; 3]) -> io::Result<Pid> {
+    let [stdin, stdout, stderr] = streams.map(|descriptor| descriptor.try_clone_to_owned());
     let mut child = std::process::Command::new(path);
     child
         .arg0(command.program.to_os_string())

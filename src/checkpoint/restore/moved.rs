@@ -51,7 +51,11 @@ impl Plan {
             let is_moved = match metadata.created() {
                 Ok(born) if born < made && is_untouched_only_copy(&metadata, made) => true,
                 Ok(born) if born > made => false,
-                _ => has_lost_name(),
+                Ok(_) => has_lost_name(),
+                // Without a time of birth, an old file may be one that was lost under another name.
+                Err(_) => {
+                    has_lost_name() || (!lost_names.is_empty() && is_untouched_only_copy(&metadata, made))
+                }
             };
             moved.extend(is_moved.then(|| path.clone()));
         }

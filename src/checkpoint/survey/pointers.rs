@@ -40,25 +40,25 @@ impl Looker<'_> {
         store: &LfsStore,
         pointers: &mut Pointers,
     ) -> Result<()> {
-        let objects = self.repository.worktree.objects();
-        let read = |id: &ObjectId| {
-            objects.size(id).filter(|size| *size < MAX_POINTER_BYTES)?;
-            LfsPointer::parse(&objects.blob(id)?)
-        };
+        let committed = findings.iter().filter(|(_, found)| found.size > 0).filter_map(|(path, found)| {
+            let entry = comparison.base.at(path).filter(|entry| entry.mode.is_file())?;
+            Some((path, found.size, entry.id))
+        });
+        let committed: Vec<_> = committed.collect();
         let mut asked = HashMap::default();
-        let mut candidates = Vec::new();
-        for (path, found) in findings.iter().filter(|(_, found)| found.size > 0) {
-            let Some(entry) = comparison.base.at(path).filter(|entry| entry.mode.is_file()) else { continue };
-            self.call.check()?;
-            let pointer = pointers.0.get(&entry.id).copied().unwrap_or_else(|| read(&entry.id));
-            asked.insert(entry.id, pointer);
-            let pointer = pointer.filter(|pointer| pointer.size == found.size);
-            candidates.extend(pointer.map(|pointer| Candidate {
-                path: path.clone(),
-                blob: entry.id,
-                pointer,
-            }));
+        let mut unknown = Vec::new();
+        for (.., blob) in &committed {
+            match pointers.0.get(blob) {
+                Some(pointer) => drop(asked.insert(*blob, *pointer)),
+                None => unknown.push(*blob),
+            }
         }
+        asked.extend(unknown.iter().copied().zip(self.read_pointers(&unknown)?));
+        let candidate = |(path, size, blob): (&Text, _, _)| {
+            let pointer = asked[&blob].filter(|pointer| pointer.size == size)?;
+            Some(Candidate { path: path.clone(), blob, pointer })
+        };
+        let candidates: Vec<_> = committed.into_iter().filter_map(candidate).collect();
         pointers.0 = asked;
         let states = disk::in_parallel(&candidates, FILES_PER_BATCH, |batch| {
             let mut probe = Probe::new(&self.repository.worktree, None, self.call)?;
@@ -68,6 +68,11 @@ impl Looker<'_> {
             findings.extend(state.map(|state| (path, Found { state, size: pointer.size })));
         }
         Ok(())
+    }
+
+    fn read_pointers(&self, blobs: &[ObjectId]) -> Result<Vec<Option<LfsPointer>>> {
+        let small = self.repository.worktree.small_blobs(blobs, MAX_POINTER_BYTES, self.call)?;
+        Ok(small.into_iter().map(|bytes| LfsPointer::parse(&bytes?)).collect())
     }
 
     /// `None` if the file has other bytes, or the LFS store lacks them.

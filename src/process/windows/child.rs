@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, CREATE_SUSPENDED};
 
-use super::handle::{ConsoleEvent, ProcessHandle};
+use super::handle::ProcessHandle;
 use super::job_object::JobObject;
 use crate::process::{Command, command_line};
 use crate::text::Text;
 
-/// A process inherits from its parent that it ignores Ctrl-C, and none can ignore Ctrl-Break unawares.
-const CTRL_BREAK_DELAY: Duration = Duration::from_millis(500);
+/// How long a process has to act on the first request to end, before it gets the second.
+const INSIST_AFTER: Duration = Duration::from_secs(1);
 
 // The standard library does not give the first thread's handle, which the documented call needs.
 #[link(name = "ntdll", kind = "raw-dylib")]
@@ -34,7 +34,7 @@ pub struct Child {
     pid: u32,
     job: JobObject,
     may_leave_daemons: bool,
-    ctrl_break_due: Option<Instant>,
+    insist_at: Option<Instant>,
 }
 
 /// The living processes of a job, but for the console's own.
@@ -71,7 +71,7 @@ impl Child {
             stderr: process.stderr.take().expect("stderr was piped"),
         };
         let may_leave_daemons = command.may_leave_daemons;
-        Ok((Self { process, pid, job, may_leave_daemons, ctrl_break_due: None }, pipes))
+        Ok((Self { process, pid, job, may_leave_daemons, insist_at: None }, pipes))
     }
 
     pub fn pid(&self) -> u32 {
@@ -89,16 +89,15 @@ impl Child {
 
     /// Whether the child and all its job have ended, but for git's daemons.
     pub fn is_gone(&mut self) -> bool {
-        if self.ctrl_break_due.take_if(|due| Instant::now() >= *due).is_some() {
-            self.send(ConsoleEvent::CtrlBreak);
+        if self.insist_at.take_if(|due| Instant::now() >= *due).is_some() {
+            self.ask_all(ProcessHandle::insist);
         }
         self.status().is_some() && self.members().to_end.is_empty()
     }
 
-    /// Git removes its lock files on Ctrl-C.
     pub fn terminate(&mut self) {
-        self.send(ConsoleEvent::CtrlC);
-        self.ctrl_break_due = Some(Instant::now() + CTRL_BREAK_DELAY);
+        self.ask_all(ProcessHandle::interrupt);
+        self.insist_at = Some(Instant::now() + INSIST_AFTER);
     }
 
     pub fn kill(&mut self) {
@@ -110,21 +109,24 @@ impl Child {
         }
     }
 
-    fn send(&self, event: ConsoleEvent) {
+    fn ask_all(&self, ask: fn(&ProcessHandle) -> io::Result<()>) {
         for process in self.members().to_end {
             // One that cannot be asked has nothing to gain from the grace.
-            process.send(event).unwrap_or_else(|_| process.kill());
+            ask(&process).unwrap_or_else(|_| process.kill());
         }
     }
 
     fn members(&self) -> Members {
         let mut members = Members::default();
         for (pid, process) in self.job.processes().unwrap_or_default() {
-            let command =
-                if pid == self.pid { Text::default() } else { process.command().unwrap_or_default() };
-            if self.may_leave_daemons && command_line::is_daemon(&command) {
+            let is_daemon = || process.command().is_some_and(|command| command_line::is_daemon(&command));
+            // Windows starts a console host beside each program, and it ends after the last that uses it.
+            if pid != self.pid && process.is_named("conhost") {
+                continue;
+            }
+            if pid != self.pid && self.may_leave_daemons && is_daemon() {
                 members.has_daemons = true;
-            } else if !command_line::is_console_host(&command) {
+            } else {
                 members.to_end.push(process);
             }
         }

@@ -1,38 +1,32 @@
 //! One process, held open so that its id cannot pass to another.
 
-use std::ffi::c_void;
+use std::ffi::OsString;
 use std::io;
+use std::os::windows::ffi::OsStringExt;
 use std::os::windows::io::{AsRawHandle, OwnedHandle, RawHandle};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use windows_sys::Wdk::System::Threading::{NtQueryInformationProcess, ProcessCommandLineInformation};
-use windows_sys::Win32::Foundation::{FILETIME, UNICODE_STRING, WAIT_TIMEOUT};
-use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleW, GetProcAddress};
+use windows_sys::Wdk::System::Threading::{NtQueryInformationProcess, ProcessBasicInformation};
+use windows_sys::Win32::Foundation::{FILETIME, WAIT_TIMEOUT};
+use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
 use windows_sys::Win32::System::Threading::{
-    CreateRemoteThread, GetProcessTimes, OpenProcess, PROCESS_ALL_ACCESS, PROCESS_QUERY_LIMITED_INFORMATION,
-    TerminateProcess, WaitForSingleObject,
+    GetProcessTimes, OpenProcess, PROCESS_ALL_ACCESS, PROCESS_BASIC_INFORMATION,
+    PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_VM_READ, QueryFullProcessImageNameW, TerminateProcess,
+    WaitForSingleObject,
 };
-use windows_sys::core::{s, w};
 
 use super::{bytes_of, check, owned};
 use crate::text::Text;
 
 const FROM_1601_TO_1970: Duration = Duration::from_hours(3_234_576);
-/// A command line has at most 32,767 characters.
-const COMMAND_LINE_BYTES: usize = size_of::<UNICODE_STRING>() + (64 << 10);
-
-/// What a console sends for the keys of these names.
-#[derive(Clone, Copy)]
-pub enum ConsoleEvent {
-    CtrlC = 0,
-    CtrlBreak = 1,
-}
+const MAX_PATH_UNITS: u32 = 32_768;
 
 pub struct ProcessHandle(OwnedHandle);
 
 impl ProcessHandle {
     pub fn to_inspect(pid: u32) -> io::Result<Self> {
-        Self::open(pid, PROCESS_QUERY_LIMITED_INFORMATION)
+        Self::open(pid, PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_VM_READ)
     }
 
     pub fn to_end(pid: u32) -> io::Result<Self> {
@@ -66,51 +60,47 @@ impl ProcessHandle {
 
     /// The command line as it would read on Unix: in lower case, with slashes, and without quotes or ".exe".
     pub fn command(&self) -> Option<Text> {
-        let mut buffer = vec![0_u64; COMMAND_LINE_BYTES / size_of::<u64>()];
-        let size = bytes_of(buffer.as_slice());
-        // SAFETY: the buffer has `size` bytes. On success it starts with a string whose characters follow in it.
-        let line = unsafe {
-            let start = buffer.as_mut_ptr();
-            let status = NtQueryInformationProcess(
+        let mut basic = PROCESS_BASIC_INFORMATION::default();
+        let size = bytes_of(&basic);
+        // SAFETY: the handle is open, and the struct is the one for this class.
+        let status = unsafe {
+            NtQueryInformationProcess(
                 self.raw(),
-                ProcessCommandLineInformation,
-                start.cast(),
+                ProcessBasicInformation,
+                (&raw mut basic).cast(),
                 size,
                 &mut 0,
-            );
-            let string = Some(start.cast::<UNICODE_STRING>().read())
-                .filter(|string| status >= 0 && !string.Buffer.is_null())?;
-            String::from_utf16_lossy(std::slice::from_raw_parts(
-                string.Buffer,
-                usize::from(string.Length) / 2,
-            ))
+            )
         };
+        let block = self.read(basic.PebBaseAddress, 1).filter(|_| status >= 0)?.pop()?;
+        let line = self.read(block.ProcessParameters, 1)?.pop()?.CommandLine;
+        let line = String::from_utf16_lossy(&self.read(line.Buffer, usize::from(line.Length) / 2)?);
         Some(line.to_lowercase().replace('"', "").replace('\\', "/").replace(".exe", "").into_bytes().into())
     }
 
-    /// Runs the process's handlers for the event, on a new thread of its own, as its console would.
-    ///
-    /// The documented call reaches only the caller's own console, and the host's must be left alone.
-    pub fn send(&self, event: ConsoleEvent) -> io::Result<()> {
-        type ThreadStart = unsafe extern "system" fn(*mut c_void) -> u32;
-        // SAFETY: the names end in NUL. A system library has one address in all processes, and that function is
-        // made to start a thread, with the event as its argument. Nothing is called in this process.
-        unsafe {
-            let routine = GetProcAddress(GetModuleHandleW(w!("kernelbase.dll")), s!("CtrlRoutine"));
-            let routine = routine.ok_or(io::ErrorKind::Unsupported)?;
-            let start = std::mem::transmute::<unsafe extern "system" fn() -> isize, ThreadStart>(routine);
-            let argument = std::ptr::without_provenance(event as usize);
-            owned(CreateRemoteThread(
-                self.raw(),
-                std::ptr::null(),
-                0,
-                Some(start),
-                argument,
-                0,
-                std::ptr::null_mut(),
-            ))
-        }
-        .map(drop)
+    /// Copies `count` values from the process's memory. `T` holds only numbers and pointers.
+    fn read<T: Clone + Default>(&self, address: *mut T, count: usize) -> Option<Vec<T>> {
+        let mut values = vec![T::default(); count];
+        let size = size_of_val(values.as_slice());
+        // SAFETY: the buffer has `size` bytes, and the system checks the other process's address.
+        let copied = unsafe {
+            ReadProcessMemory(self.raw(), address.cast(), values.as_mut_ptr().cast(), size, &mut 0)
+        };
+        (copied != 0).then_some(values)
+    }
+
+    /// Whether its program's file has this name, but for the extension.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.program()
+            .is_ok_and(|program| program.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case(name)))
+    }
+
+    pub fn program(&self) -> io::Result<PathBuf> {
+        let mut name = vec![0; MAX_PATH_UNITS as usize];
+        let mut length = MAX_PATH_UNITS;
+        // SAFETY: the handle is open, and the buffer has `length` units.
+        check(unsafe { QueryFullProcessImageNameW(self.raw(), 0, name.as_mut_ptr(), &raw mut length) })?;
+        Ok(OsString::from_wide(&name[..length as usize]).into())
     }
 
     pub fn kill(&self) {

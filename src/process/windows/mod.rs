@@ -2,6 +2,7 @@
 
 pub mod child;
 mod handle;
+mod interrupt;
 mod job_object;
 mod lock_holders;
 

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use foldhash::HashMap;
 
 use super::coverage::Coverage;
+use super::file_version::Detail;
 use super::journal::Journal;
 use super::listing::{self, Found, Listing, Version};
 use super::source::Source;
@@ -152,7 +153,12 @@ impl Directories {
     }
 
     pub fn read_listing(&self, directory: &[u8], with_versions: bool) -> Found {
-        listing::read(&path::on_disk(&self.root, directory), with_versions, self.precomposes())
+        let versions = with_versions.then(|| self.version_detail());
+        listing::read(&path::on_disk(&self.root, directory), versions, self.precomposes())
+    }
+
+    pub fn version_detail(&self) -> Detail {
+        if self.has_barrier() { Detail::Stamp } else { Detail::ContentIfRacy }
     }
 
     /// Stops watching `top` and all under it, and returns what was known of them.
@@ -216,10 +222,11 @@ impl Directories {
 
     /// A file with no earlier version has had no event since the watcher started.
     pub fn differs(&self, path: impl Fn() -> Text, earlier: Version, now: Version) -> bool {
-        if earlier.is_some() {
-            earlier != now
-        } else {
-            self.changed_since(&path(), self.started - CLOCK_TICK)
+        match earlier {
+            Some(earlier) => {
+                now.is_none_or(|now| earlier.differs_from(now, || path::on_disk(&self.root, &path())))
+            }
+            None => self.changed_since(&path(), self.started - CLOCK_TICK),
         }
     }
 

@@ -1,23 +1,17 @@
 //! One directory as the watcher knows it.
 
 use std::collections::BTreeSet;
-use std::hash::BuildHasher;
 use std::io;
-use std::num::NonZeroU64;
 use std::path::Path;
 
 use foldhash::HashMap;
-use foldhash::fast::FixedState;
 
-use crate::disk::{Directory, Stamp};
+use super::file_version::{Detail, FileVersion};
+use crate::disk::Directory;
 use crate::text::Text;
 
-/// Tells one version of a file from another. `None` until the file has been looked at.
-pub type Version = Option<NonZeroU64>;
-
-pub fn version(stamp: Stamp) -> Version {
-    NonZeroU64::new(FixedState::default().hash_one(stamp))
-}
+/// `None` until the file has been looked at.
+pub type Version = Option<FileVersion>;
 
 #[derive(Default)]
 pub struct Listing {
@@ -67,20 +61,23 @@ pub struct Found {
     pub has_hard_links: bool,
 }
 
-/// Without `with_versions` this needs no system call per file.
-pub fn read(directory: &Path, with_versions: bool, precomposes: bool) -> Found {
+/// Without `versions` this needs no system call per file.
+pub fn read(path: &Path, versions: Option<Detail>, precomposes: bool) -> Found {
     let mut found =
         Found { listing: Listing::default(), has_dot_git: false, readable: true, has_hard_links: false };
     let mut fill = || -> io::Result<()> {
-        let directory = Directory::open(directory)?;
+        let directory = Directory::open(path)?;
         for (name, kind) in directory.list()?.iter() {
             if name == b".git" {
                 found.has_dot_git = true;
                 continue;
             }
-            let stat = (with_versions && kind.has_content()).then(|| directory.stat(name).ok()).flatten();
+            let stat =
+                (versions.is_some() && kind.has_content()).then(|| directory.stat(name).ok()).flatten();
             found.has_hard_links |= stat.is_some_and(|stat| stat.has_other_names);
-            let file = kind.has_content().then(|| stat.and_then(|stat| version(Stamp::from(&stat))));
+            let version =
+                |(stat, detail)| FileVersion::of(&stat, detail, || crate::path::on_disk(path, name));
+            let file = kind.has_content().then(|| stat.zip(versions).map(version));
             let composed = precomposes.then(|| crate::path::precomposed(name)).flatten();
             found.listing.update(composed.as_deref().unwrap_or(name), file, kind.is_directory());
         }

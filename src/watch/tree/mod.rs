@@ -6,6 +6,7 @@ mod arrivals;
 mod coverage;
 mod directories;
 mod dirty;
+mod file_version;
 mod hints;
 mod journal;
 mod listing;

@@ -69,7 +69,7 @@ fn merged_flags_report_what_the_disk_shows_and_only_once() {
     let mut fixture = Fixture::new();
     fixture.repository.write("File", "edited\n");
     fixture.repository.write("new", "");
-    disk::remove_file(&fixture.repository.root.join("Dir/a")).unwrap();
+    disk::remove_file(fixture.repository.root.join("Dir/a")).unwrap();
     let events =
         ["File", "new", "Dir/a"].map(|path| [CREATED, WRITTEN, REMOVED].map(|kind| (kind, path))).concat();
     assert_eq!(fixture.report(&events), ["Unlink Dir/a", "Change File", "Add new"]);
@@ -114,7 +114,7 @@ fn a_file_that_is_reported_before_its_new_directory_is_found() {
 #[test]
 fn a_file_that_has_become_a_directory_goes_and_its_files_come() {
     let mut fixture = Fixture::new();
-    disk::remove_file(&fixture.repository.root.join("File")).unwrap();
+    disk::remove_file(fixture.repository.root.join("File")).unwrap();
     fixture.repository.write("File/inner", "");
     fs::remove_dir_all(fixture.repository.root.join("Dir/deep")).unwrap();
     fixture.repository.write("Dir/deep", "");
@@ -137,6 +137,6 @@ fn events_in_ignored_directories_and_in_the_git_directory_report_nothing() {
 fn a_decomposed_name_is_listed_as_git_on_macos_reports_it() {
     let directory = tempfile::tempdir().unwrap();
     fs::write(directory.path().join("e\u{301}"), "").unwrap();
-    let listing = super::listing::read(directory.path(), false, true).listing;
+    let listing = super::listing::read(directory.path(), None, true).listing;
     assert_eq!(listing.names().collect::<Vec<_>>(), [&"\u{e9}".into()]);
 }

@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 use super::arrivals::{Arrival, Arrivals};
 use super::coverage::Coverage;
 use super::directories::{Directories, Listings, Survivors};
-use super::listing;
+use super::file_version::FileVersion;
 use super::source::Source;
 use crate::disk::{Stamp, Stat};
 use crate::engine::PathTree;
@@ -162,6 +162,7 @@ impl Tracker {
     /// Says whether the path matters to git. `old` is what was known under it, if it came, went or was replaced.
     fn look_at(&mut self, path: &Text, arrival: Arrival, old: Option<&Listings>) -> bool {
         let (tree, (directory, name)) = (&mut self.tree, path::split(path));
+        let detail = tree.version_detail();
         let Some(parent) = tree.listings.get_mut(directory) else { return false };
         let stat = match Stat::of(&path::on_disk(&tree.root, path)) {
             _ if arrival == Arrival::Unlisted => None,
@@ -173,7 +174,8 @@ impl Tracker {
         };
         let file = stat.filter(|stat| stat.kind.has_content());
         let is_directory = stat.is_some_and(|stat| stat.kind.is_directory());
-        let version = file.map(|stat| listing::version(Stamp::from(&stat)));
+        let version =
+            file.map(|stat| Some(FileVersion::of(&stat, detail, || path::on_disk(&tree.root, path))));
         let (earlier, in_ignored) = (parent.update(name, version, is_directory), parent.ignored);
         let was_only_opened =
             |(earlier, now)| arrival == Arrival::Closed && !tree.differs(|| path.clone(), earlier, now);

@@ -1,0 +1,67 @@
+//! Asks a child to end. Windows has no signal for that, so the request is a new thread in the child.
+//!
+//! A console delivers Ctrl-C in the same way, and Git Bash ends programs so. The documented call reaches only the
+//! caller's own console, and the host's must be left alone.
+
+use std::ffi::c_void;
+use std::io;
+use std::ptr::{null, null_mut};
+
+use bstr::ByteSlice;
+use windows_sys::Win32::System::LibraryLoader::{
+    GetProcAddress, LOAD_LIBRARY_SEARCH_SYSTEM32, LoadLibraryExW,
+};
+use windows_sys::Win32::System::ProcessStatus::K32GetModuleBaseNameW;
+use windows_sys::Win32::System::Threading::CreateRemoteThread;
+use windows_sys::core::{PCSTR, PCWSTR, s, w};
+
+use super::handle::ProcessHandle;
+use super::owned;
+
+const CTRL_C: usize = 0;
+const CTRL_BREAK: usize = 1;
+/// The code that a shell shows for a program which TERM has ended.
+const TERMINATED: usize = 143;
+
+impl ProcessHandle {
+    /// Git removes its lock files in `exit`. It does so on Ctrl-C too, unless it has inherited that it ignores that.
+    pub fn interrupt(&self) -> io::Result<()> {
+        if self.is_git_on_msvcrt() && self.start_thread(w!("msvcrt.dll"), s!("exit"), TERMINATED).is_ok() {
+            return Ok(());
+        }
+        self.send_console_event(CTRL_C)
+    }
+
+    /// For a process that `interrupt` has not ended. None inherits that it ignores Ctrl-Break.
+    pub fn insist(&self) -> io::Result<()> {
+        self.send_console_event(CTRL_BREAK)
+    }
+
+    fn send_console_event(&self, event: usize) -> io::Result<()> {
+        self.start_thread(w!("kernelbase.dll"), s!("CtrlRoutine"), event)
+    }
+
+    /// The `exit` of another C runtime would run none of git's handlers.
+    fn is_git_on_msvcrt(&self) -> bool {
+        self.is_named("git")
+            && self.program().and_then(std::fs::read).is_ok_and(|image| image.contains_str("msvcrt.dll"))
+    }
+
+    /// `function`, of the system's `library`, takes one number.
+    fn start_thread(&self, library: PCWSTR, function: PCSTR, argument: usize) -> io::Result<()> {
+        type ThreadStart = unsafe extern "system" fn(*mut c_void) -> u32;
+        let mut name = [0; 32];
+        // SAFETY: the names end in NUL, and the buffer has the length given. A system library has one address in all
+        // processes that have loaded it, which is checked. The function is never called in this process.
+        unsafe {
+            let module = LoadLibraryExW(library, null_mut(), LOAD_LIBRARY_SEARCH_SYSTEM32);
+            if module.is_null() || K32GetModuleBaseNameW(self.raw(), module, name.as_mut_ptr(), 32) == 0 {
+                return Err(io::Error::last_os_error());
+            }
+            let address = GetProcAddress(module, function).ok_or(io::ErrorKind::Unsupported)?;
+            let start = std::mem::transmute::<unsafe extern "system" fn() -> isize, ThreadStart>(address);
+            let argument = std::ptr::without_provenance(argument);
+            owned(CreateRemoteThread(self.raw(), null(), 0, Some(start), argument, 0, null_mut())).map(drop)
+        }
+    }
+}
