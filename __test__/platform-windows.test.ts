@@ -1,6 +1,6 @@
 // What only Windows has.
 import * as fs from 'node:fs'
-import { join, normalize } from 'node:path'
+import { dirname, join, normalize } from 'node:path'
 import { captureState, compareStates, open, openProject, reap, run, runGit, spawn } from 'gitkeel'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { has } from './support/needs'
@@ -164,7 +164,9 @@ onWindows('processes', () => {
 
   test("that are git's daemons outlive the git that started them", async () => {
     const { dir } = Repo.make('ci')
-    const daemon = async (command) => (await runGit(['fsmonitor--daemon', command], { cwd: dir })).exitCode
+    // The daemon works in the home, which must be free to go while it is still stopping.
+    const options = { cwd: dir, env: { HOME: dirname(sandbox()) } }
+    const daemon = async (command) => (await runGit(['fsmonitor--daemon', command], options)).exitCode
     onTestFinished(() => daemon('stop'))
     expect([await daemon('start'), await daemon('status')]).toEqual([0, 0])
   })
