@@ -112,6 +112,11 @@ onWindows('paths', () => {
     expect(keptOf(await store.restore(id))).toEqual(['notCaptured nul'])
   })
 
+  test("that Windows reserves can be a task's id and title", async () => {
+    const task = await (await linked()).start('con', '', { title: 'Aux' })
+    expect(task.branch).toBe('task-con/task-aux')
+  })
+
   test('appear in a message as they are typed', async () => {
     const missing = normalize(sandbox('missing'))
     expect((await rejection(open(missing))).message).toContain(`"${missing}"`)

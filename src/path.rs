@@ -76,6 +76,21 @@ pub fn is_safe(path: &[u8]) -> bool {
     })
 }
 
+/// As `canonicalize`, without the prefix that Windows adds: git takes no such path, and prints none. Blocks.
+#[expect(clippy::disallowed_methods, reason = "this is what stands in for it")]
+pub fn real(path: &Path) -> std::io::Result<PathBuf> {
+    let real = path.canonicalize()?;
+    Ok(real.to_str().filter(|_| cfg!(windows)).and_then(without_verbatim_prefix).map_or(real, PathBuf::from))
+}
+
+fn without_verbatim_prefix(path: &str) -> Option<String> {
+    let rest = path.strip_prefix(r"\\?\")?;
+    match rest.strip_prefix(r"UNC\") {
+        Some(share) => Some(format!(r"\\{share}")),
+        None => (rest.get(1..2) == Some(":")).then(|| rest.into()),
+    }
+}
+
 /// An absolute path without symlinks or `..`, whether or not all of it exists. Blocks.
 pub fn resolve(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut resolved, component| {
@@ -85,16 +100,15 @@ pub fn resolve(path: &Path) -> PathBuf {
             Component::Prefix(_) => return component.as_os_str().into(),
             other => resolved.push(other),
         }
-        dunce::canonicalize(&resolved).unwrap_or(resolved)
+        real(&resolved).unwrap_or(resolved)
     })
 }
 
 /// The part of `path` under `root`, also when the caller reaches the root through a symlink.
 fn below<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
     path.strip_prefix(root).ok().or_else(|| {
-        let root = root.canonicalize().ok()?;
-        let aliases =
-            path.ancestors().filter(|ancestor| ancestor.canonicalize().is_ok_and(|real| real == root));
+        let root = real(root).ok()?;
+        let aliases = path.ancestors().filter(|ancestor| real(ancestor).is_ok_and(|real| real == root));
         path.strip_prefix(aliases.last()?).ok()
     })
 }
@@ -199,6 +213,17 @@ mod tests {
     fn a_path_outside_the_root_is_refused() {
         for input in ["..", "a/../../b", "/no/such/rooted", "/no/such/root/../x", "/"] {
             assert_eq!(relative(input), None, "{input}");
+        }
+    }
+
+    #[test]
+    fn a_drive_and_a_share_are_spelled_as_git_takes_them() {
+        for (verbatim, plain) in [
+            (r"\\?\C:\a", Some(r"C:\a")),
+            (r"\\?\UNC\server\share\a", Some(r"\\server\share\a")),
+            (r"\\?\Volume{1}\a", None),
+        ] {
+            assert_eq!(without_verbatim_prefix(verbatim).as_deref(), plain);
         }
     }
 

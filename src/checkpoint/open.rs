@@ -91,7 +91,7 @@ pub fn pins_of_default_store(git_dir: &Path) -> Option<String> {
 
 /// Without symlinks. Blocks.
 fn existing_folder(folder: &Path) -> Result<PathBuf> {
-    let real = disk::if_present(dunce::canonicalize(folder)).during("open", folder)?;
+    let real = disk::if_present(crate::path::real(folder)).during("open", folder)?;
     let name = Text::from(folder);
     let missing = || Error::new(Code::NotARepository, format!("{name} is not a folder.")).at(name.clone());
     real.filter(|real| real.is_dir()).ok_or_else(missing)

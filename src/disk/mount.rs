@@ -32,8 +32,8 @@ pub fn remote_file_system(path: &Path) -> Option<&'static str> {
 #[cfg(windows)]
 pub fn remote_file_system(path: &Path) -> Option<&'static str> {
     use std::path::{Component, Prefix};
-    match path.canonicalize().ok()?.components().next()? {
-        Component::Prefix(prefix) if matches!(prefix.kind(), Prefix::VerbatimUNC(..)) => Some("network"),
+    match crate::path::real(path).ok()?.components().next()? {
+        Component::Prefix(prefix) if matches!(prefix.kind(), Prefix::UNC(..)) => Some("network"),
         _ => None,
     }
 }

@@ -275,7 +275,7 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
     fn stops_at_repository(&mut self) -> bool {
         let Sweep { worktree, plan, .. } = self.sweep;
         let git_dir = repository_at(&path::on_disk(&worktree.root, &self.job.path)).ok().flatten();
-        let real = git_dir.and_then(|git_dir| dunce::canonicalize(git_dir).ok());
+        let real = git_dir.and_then(|git_dir| path::real(&git_dir).ok());
         if real.is_none_or(|real| real == worktree.git_dir) {
             self.doubt(Reason::NestedRepository);
             return false;

@@ -11,6 +11,7 @@ use super::{Config, Read, Worktree, config, environment};
 use crate::call::Call;
 use crate::disk::{self, Scratch};
 use crate::error::{Code, Error, IoContext, Result};
+use crate::path;
 use crate::process::{Env, EnvChanges};
 use crate::text::Text;
 
@@ -123,7 +124,7 @@ impl Worktree {
             }
             answers => answers?,
         };
-        let [root, git_dir, common_dir] = [root, git_dir, common_dir].map(|dir| crate::path::from_git(&dir));
+        let [root, git_dir, common_dir] = [root, git_dir, common_dir].map(|dir| path::from_git(&dir));
         call.blocking(move || {
             Ok(Self {
                 discoverable: leads_to(&root, &git_dir)?,
@@ -182,7 +183,7 @@ impl Worktree {
 /// Whether the `.git` in `root` is `git_dir`, or names it. Another worktree may have taken the folder's place.
 fn leads_to(root: &Path, git_dir: &Path) -> Result<bool> {
     let is_the_same =
-        |found: &Path| found.canonicalize().is_ok_and(|real| git_dir.canonicalize().ok() == Some(real));
+        |found: &Path| path::real(found).is_ok_and(|real| path::real(git_dir).ok() == Some(real));
     Ok(git_dir_at(root)?.is_some_and(|found| found == git_dir || is_the_same(&found)))
 }
 
@@ -223,7 +224,7 @@ async fn without_work_tree(rev_parse: Read, dir: &Path, failure: Error, call: &C
 /// The temporary directory, unless our files would show in the status there.
 fn scratch_parent(env: &Env, root: &Path, git_dir: &Path) -> PathBuf {
     let temporary = environment::temporary_directory(env);
-    match (temporary.canonicalize(), root.canonicalize()) {
+    match (path::real(&temporary), path::real(root)) {
         (Ok(real), Ok(root)) if real.starts_with(&root) => git_dir.to_owned(),
         _ => temporary,
     }
@@ -239,7 +240,7 @@ pub fn git_dir_at(dir: &Path) -> Result<Option<PathBuf>> {
 pub fn follow_pointer(dir: &Path, name: &str, prefix: &str) -> Result<Option<PathBuf>> {
     let Some(line) = read_small(&dir.join(name))? else { return Ok(None) };
     let target = line.trim_end_with(|end| end == '\n' || end == '\r').strip_prefix(prefix.as_bytes());
-    Ok(target.map(|target| crate::path::on_disk(dir, target)))
+    Ok(target.map(|target| path::on_disk(dir, target)))
 }
 
 /// The git directory, if git would take `dir` for the top of a repository.
@@ -256,12 +257,12 @@ pub fn common_dir_of(git_dir: &Path) -> Result<PathBuf> {
 /// The git directory of each linked worktree.
 pub fn linked_git_dirs(common_dir: &Path) -> Result<Vec<PathBuf>> {
     let names = disk::list(common_dir, b"worktrees")?;
-    Ok(names.iter().map(|(name, _)| crate::path::on_disk(common_dir, name)).collect())
+    Ok(names.iter().map(|(name, _)| path::on_disk(common_dir, name)).collect())
 }
 
 /// The folder that a linked worktree's git directory belongs to.
 pub fn linked_root(git_dir: &Path) -> Result<Option<PathBuf>> {
-    Ok(follow_pointer(git_dir, "gitdir", "")?.and_then(|pointer| pointer.parent().map(crate::path::resolve)))
+    Ok(follow_pointer(git_dir, "gitdir", "")?.and_then(|pointer| pointer.parent().map(path::resolve)))
 }
 
 /// One of git's files of a line or two. `None` if git could not read it either.

@@ -58,7 +58,7 @@ impl Worktree {
 fn populated_submodules(root: &std::path::Path, listing: &[u8]) -> Vec<PathBuf> {
     let gitlinks =
         listing.split_str("\0").filter_map(|entry| entry.strip_prefix(b"160000 ")?.split_once_str("\t"));
-    let dirs = gitlinks.filter_map(|(_, path)| path::on_disk(root, path).canonicalize().ok());
+    let dirs = gitlinks.filter_map(|(_, path)| path::real(&path::on_disk(root, path)).ok());
     dirs.filter(|dir| dir.join(".git").exists()).collect()
 }
 

@@ -15,7 +15,7 @@ pub fn skips_system_config(env: &Env) -> bool {
 impl Git {
     /// Where git may keep a system-wide file. Its own prefix is compiled in, so this goes by where it is installed.
     pub fn system_files(&self, name: &str) -> Vec<PathBuf> {
-        let programs = [Some(self.path.clone()), dunce::canonicalize(&self.path).ok()];
+        let programs = [Some(self.path.clone()), crate::path::real(&self.path).ok()];
         // Git for Windows has its program both in `cmd` and, one level deeper, in `mingw64/bin`.
         let levels = if cfg!(windows) { 2 } else { 1 };
         let prefixes = programs.iter().flatten().flat_map(|program| program.ancestors().skip(2).take(levels));

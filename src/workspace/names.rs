@@ -44,15 +44,16 @@ pub fn key(id: &str, recorded: &[String], claimed: &[String]) -> String {
 
 /// The first part of the branch that is made from an id.
 pub fn branch_prefix(id: &str) -> String {
-    match words(id) {
-        _ if is_plain(id) => id.into(),
-        words if crate::path::is_safe(words.as_bytes()) => words,
-        reserved => format!("task-{reserved}"),
-    }
+    if is_plain(id) { id.into() } else { unreserved(words(id)) }
 }
 
 pub fn slug(title: &str) -> String {
-    words(&title.to_lowercase())
+    unreserved(words(&title.to_lowercase()))
+}
+
+/// A branch is a file, which on Windows cannot have a device's name, such as "con".
+fn unreserved(name: String) -> String {
+    if crate::path::is_safe(name.as_bytes()) { name } else { format!("task-{name}") }
 }
 
 fn words(text: &str) -> String {

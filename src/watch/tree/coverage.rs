@@ -202,7 +202,7 @@ impl Zone {
         let root = path::on_disk(&top.root, &prefix);
         let known = known.iter().find(|known| {
             known.worktree.root == root
-                && git_dir.canonicalize().is_ok_and(|real| real == known.worktree.git_dir)
+                && path::real(git_dir).is_ok_and(|real| real == known.worktree.git_dir)
                 && known.inputs.config.is_current()
         });
         let worktree = match known {

@@ -332,7 +332,7 @@ impl Directories {
     /// Watches a `.git` that is new or may have been replaced.
     pub fn follow_dot_git(&mut self, directory: &[u8]) {
         let on_disk = path::on_disk(&self.root, directory);
-        let git_dir = self.repository_at(directory).unwrap_or_else(|| on_disk.join(".git")).canonicalize();
+        let git_dir = path::real(&self.repository_at(directory).unwrap_or_else(|| on_disk.join(".git")));
         if let (Some(source), Ok(git_dir), false) = (&mut self.source, git_dir, directory.is_empty())
             && let Err(reason) = source.watch_git_dir(directory, &git_dir)
         {
