@@ -74,7 +74,7 @@ pub fn from_git(
     }
     let read =
         worktree.read(&["ls-files", "-z"]).args(flags).paths(selection.as_arguments().iter().flatten());
-    let listing = call.block_on(read.run(call))?.stdout;
+    let listing = read.run(call)?.stdout;
     let mut paths: Vec<_> =
         text::records(&listing).filter(|path| selection.contains(path)).map(Text::from).collect();
     paths.sort();

@@ -58,7 +58,7 @@ impl TestRepository {
     pub fn worktree(&self) -> Arc<Worktree> {
         let call = self.scope.call();
         let options = wire::arguments("{}").unwrap();
-        call.block_on(Worktree::discover(&self.root, options, self.env(), &call)).unwrap().into()
+        Worktree::discover(&self.root, options, self.env(), &call).unwrap().into()
     }
 
     fn variables(&self) -> BTreeMap<&str, PathBuf> {

@@ -240,7 +240,7 @@ impl Applier<'_> {
         let in_git = if objects.is_readable() {
             objects.complete(name).and_then(|id| objects.blob(&id))
         } else {
-            self.call.block_on(self.worktree.blobs(std::slice::from_ref(name), self.call))?.pop().flatten()
+            self.worktree.blobs(std::slice::from_ref(name), self.call)?.pop().flatten()
         };
         let saved = self.saved.starting_with(name);
         // The patch may have lost its CRLF on the way to an index.

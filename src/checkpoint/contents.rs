@@ -50,7 +50,7 @@ impl<'a> Contents<'a> {
         if wanted.is_empty() || !worktree.has_repository {
             return Ok(Self { store, elsewhere, fetched: None, call });
         }
-        let (sizes, fetched) = (call.block_on(worktree.sizes(&wanted, call))?, worktree.scratch.directory()?);
+        let (sizes, fetched) = (worktree.sizes(&wanted, call)?, worktree.scratch.directory()?);
         let mut batches: Vec<(u64, Vec<Text>)> = Vec::new();
         for (id, size) in wanted.into_iter().zip(sizes).filter_map(|(id, size)| Some((id, size?))) {
             match batches.last_mut().filter(|(bytes, _)| bytes + size <= BATCH_BYTES) {
@@ -62,7 +62,7 @@ impl<'a> Contents<'a> {
             }
         }
         for (_, ids) in batches {
-            let blobs = call.block_on(worktree.blobs(&ids, call))?;
+            let blobs = worktree.blobs(&ids, call)?;
             for (id, blob) in ids.iter().zip(blobs).filter_map(|(id, blob)| Some((id, blob?))) {
                 let file = fetched.path().join(id.to_path_buf());
                 std::fs::write(&file, blob).during("write", &file)?;

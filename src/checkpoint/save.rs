@@ -152,7 +152,7 @@ impl Job<'_> {
         }
         let lacking = self.lacking(wanted, draft.is_backup)?;
         let ids: Vec<_> = lacking.iter().map(|(id, _)| id.text()).collect();
-        let sizes = self.call.block_on(self.worktree().sizes(&ids, self.call))?;
+        let sizes = self.worktree().sizes(&ids, self.call)?;
         let is_taken = |size: &u64| draft.is_backup || *size <= draft.options.large_file_bytes();
         let blob = |((id, path), size): ((ContentId, &Text), Option<u64>)| {
             Some(StagedBlob { id, path: path.clone(), size: size.filter(is_taken)? })

@@ -129,7 +129,7 @@ impl Engine {
             return Ok(staged.iter().map(|staged| staged.as_change(inputs.index.hash_kind())).collect());
         }
         let tree = refs.head.commit.clone().map_or_else(|| self.worktree.empty_tree(), Ok)?;
-        let changes = call.block_on(self.worktree.diff_index(tree, &["--no-renames"], &[], call))?;
+        let changes = self.worktree.diff_index(tree, &["--no-renames"], &[], call)?;
         Ok(changes.into_iter().filter(|change| change.letter != b'U').collect())
     }
 

@@ -71,7 +71,7 @@ impl Refs {
             return Err(GiveUp(Reason::Refs));
         }
         if self.upstream.get().is_none() {
-            let tracking = call.block_on(worktree.tracking(branch, call))?;
+            let tracking = worktree.tracking(branch, call)?;
             let tracking = tracking.filter(|tracking| Some(&tracking.commit) == self.head.commit.as_ref());
             let _ = self.upstream.set(tracking.ok_or(GiveUp(Reason::Refs))?.upstream);
         }

@@ -115,7 +115,7 @@ impl Reader<'_> {
         self.call.trace(|trace| trace.reasons.extend([reason]));
         let worktree = &self.engine.worktree;
         let tree = refs.head.commit.clone().map_or_else(|| worktree.empty_tree(), Ok)?;
-        let changes = self.call.block_on(worktree.diff_index(tree, flags, paths, self.call))?;
+        let changes = worktree.diff_index(tree, flags, paths, self.call)?;
         if self.inputs.index.was_replaced(worktree) {
             return Err(GiveUp(Reason::Index));
         }

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use serde::Serialize;
 
 use super::head::BRANCHES;
-use super::{Config, Read, Worktree};
+use super::{Config, GitCommand, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Text};
@@ -104,7 +104,7 @@ impl Worktree {
     ) -> Result<Vec<[Text; N]>> {
         let format = format!("--format=%({})%00", fields.join(")%00%("));
         let list = self.read(&["for-each-ref", &format]).config("core.warnAmbiguousRefs", "true");
-        let output = call.block_on(patterns.into_iter().fold(list, Read::arg).run(call))?.stdout;
+        let output = patterns.into_iter().fold(list, GitCommand::arg).run(call)?.stdout;
         let records = text::formatted_records(&output)
             .ok_or_else(|| Error::new(Code::GitFailed, "The output of git for-each-ref is malformed."))?;
         Ok(records.into_iter().map(|record| record.map(Text::from)).collect())

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
+use super::command::NO_HOOKS_PATH;
 use super::discover::without_newline;
-use super::read::NO_HOOKS_PATH;
-use super::{Read, Worktree};
+use super::{GitCommand, Worktree};
 use crate::call::{Call, lock};
 use crate::disk::Stamps;
 use crate::error::{Code, Error, Result};
@@ -34,8 +34,8 @@ pub struct Config {
     sources: Option<Stamps>,
 }
 
-pub(super) async fn list(read: Read, call: &Call) -> Result<Vec<Setting>> {
-    let listing = read.run(call).await?.stdout;
+pub(super) fn list(read: GitCommand, call: &Call) -> Result<Vec<Setting>> {
+    let listing = read.run(call)?.stdout;
     let fields: Vec<_> = listing.split_str("\0").collect();
     let setting = |&[scope, origin, entry]: &[&[u8]; 3]| {
         let (key, value) =
@@ -58,8 +58,8 @@ pub fn is_include(key: &[u8]) -> bool {
 
 impl Config {
     /// As it is now, with nothing to tell when it changes. Blocks.
-    pub(super) fn read(git: Read, call: &Call) -> Result<Self> {
-        Ok(Self { settings: call.block_on(list(git.args(LIST), call))?, sources: None })
+    pub(super) fn read(git: GitCommand, call: &Call) -> Result<Self> {
+        Ok(Self { settings: list(git.args(LIST), call)?, sources: None })
     }
 
     /// One that is taken never to change.
@@ -194,7 +194,7 @@ impl Config {
     }
 
     /// Turns off the hooks that git 2.54 and later take from config, where `core.hooksPath` has no say.
-    pub fn disable_hooks(&self, read: Read) -> Read {
+    pub fn disable_hooks(&self, read: GitCommand) -> GitCommand {
         let hooks = self.settings.iter().filter(|setting| setting.key.starts_with(b"hook."));
         hooks
             .filter_map(|setting| setting.key.strip_suffix(b".event"))
@@ -213,7 +213,7 @@ impl Worktree {
         for _ in 0..2 {
             let guessed = self.config_files(&config.settings);
             let stamps = guessed.clone().map(Stamps::take);
-            let settings = call.block_on(list(self.read(LIST), call))?;
+            let settings = list(self.read(LIST), call)?;
             let named = self.config_files(&settings);
             config = Arc::new(Config { settings, sources: stamps.filter(|_| named == guessed) });
             if named == guessed || named.is_none() {
@@ -272,7 +272,7 @@ impl Worktree {
             Some(value) if value.is_empty() => Ok(PathBuf::new()),
             Some(value) if let Some(file) = self.expand(value, &self.root) => Ok(file),
             Some(_) => {
-                let named = call.block_on(self.read(&["config", "--type=path", key]).ask(call))?;
+                let named = self.read(&["config", "--type=path", key]).ask(call)?;
                 Ok(named.map(|named| path::on_disk(&self.root, without_newline(&named))).unwrap_or_default())
             }
         }

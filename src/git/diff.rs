@@ -8,7 +8,7 @@ use imara_diff::Hunk;
 
 use super::isolated::without_config;
 use super::revision::Peel;
-use super::{Mode, Read, Worktree};
+use super::{GitCommand, Mode, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::text::{self, Text};
@@ -46,7 +46,7 @@ pub struct RawChange {
 
 impl Worktree {
     /// The index against `tree`, as a status compares them. `flags` say how to look for renames.
-    pub async fn diff_index(
+    pub fn diff_index(
         &self,
         tree: Text,
         flags: &[&str],
@@ -56,7 +56,7 @@ impl Worktree {
         // Without `-r`, a collapsed directory of a sparse index is listed in place of its files.
         let diff = self.read(&["diff-index", "--cached", "-r", "--raw", "-z", "--ita-invisible-in-index"]);
         let diff = diff.arg("--ignore-submodules=dirty").args(flags).arg(tree).paths(paths);
-        let output = self.guard_filters(diff, call).await?.run(call).await?.stdout;
+        let output = self.guard_filters(diff, call)?.run(call)?.stdout;
         raw_changes(&output)
     }
 
@@ -78,8 +78,8 @@ impl Worktree {
         let diff = diff.index_file(&self.git_dir.join("gitkeel/no-index"));
         let kind = if from_merge_base { Peel::Commit } else { Peel::Tree };
         let run = |names: Vec<Text>| {
-            let diff = names.into_iter().fold(diff.clone(), Read::arg).paths(paths);
-            raw_changes(&call.block_on(diff.run(call))?.stdout)
+            let diff = names.into_iter().fold(diff.clone(), GitCommand::arg).paths(paths);
+            raw_changes(&diff.run(call)?.stdout)
         };
         match self.with_revisions(&[from, to], kind, call, run) {
             // Git refuses that flag if there is no merge base, or more than one.
@@ -103,7 +103,7 @@ impl Worktree {
             .env("GIT_ATTR_NOSYSTEM", "1")
             .env("GIT_DIFF_OPTS", "")
             .unlimited();
-        let output = call.block_on(diff.clone().output(call))?;
+        let output = diff.clone().output(call)?;
         // Git exits with 1 when the texts differ, and also when it cannot read them.
         match parse_changed_lines(&output.streams.stdout) {
             Some(changes) if output.exit.code == Some(i32::from(!changes.is_empty())) => Ok(changes),

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use serde::Deserialize;
 
 use super::program::{Git, Version};
-use super::{Config, Read, Worktree, config, environment};
+use super::{Config, GitCommand, Worktree, config, environment};
 use crate::call::Call;
 use crate::disk::{self, Scratch};
 use crate::error::{Code, Error, IoContext, Result};
@@ -37,15 +37,17 @@ pub struct GitOptions {
 const QUESTIONS: [&str; 4] = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
 
 impl Worktree {
-    pub async fn discover(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Self> {
+    pub fn discover(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Self> {
         let env = environment::for_git(inherited, options.env.as_ref())?;
-        let git = Git::find(options.git_path, &env, call).await?;
+        let git = Git::find(options.git_path, &env, call)?;
         // On a small tree the two processes are a third of a one-shot read, so they run side by side.
-        let list = options.one_shot.then(|| Read::new(&git, config::LIST, dir, &env));
-        let settings = async { config::list(list?, call).await.ok() };
+        let list = options.one_shot.then(|| GitCommand::new(&git, config::LIST, dir, &env));
         let trusted = options.trusted.unwrap_or(true);
-        let worktree = Self::discover_with(dir, git, env, options.env.unwrap_or_default(), trusted, call);
-        let (worktree, settings) = tokio::join!(worktree, settings);
+        let discover = || Self::discover_with(dir, git, env, options.env.unwrap_or_default(), trusted, call);
+        let (worktree, settings) = match list {
+            Some(list) => disk::both(discover, || config::list(list, call).ok()),
+            None => (discover(), None),
+        };
         Ok(Self { config: Mutex::new(settings.map(|settings| Config::fixed(settings).into())), ..worktree? })
     }
 
@@ -58,7 +60,7 @@ impl Worktree {
         call: &Call,
     ) -> Result<Self> {
         let env = environment::for_git(inherited, options.env.as_ref())?;
-        let git = call.block_on(Git::find(options.git_path, &env, call))?;
+        let git = Git::find(options.git_path, &env, call)?;
         let folder = Self::without_repository(root, own_dir, git, env);
         Ok(Self {
             env_changes: options.env.unwrap_or_default(),
@@ -97,7 +99,7 @@ impl Worktree {
     }
 
     /// Opens another work tree, such as a submodule's, with the same options.
-    pub async fn open_alike(&self, dir: &Path, call: &Call) -> Result<Self> {
+    pub fn open_alike(&self, dir: &Path, call: &Call) -> Result<Self> {
         Self::discover_with(
             dir,
             self.git.clone(),
@@ -106,10 +108,9 @@ impl Worktree {
             self.trusted,
             call,
         )
-        .await
     }
 
-    pub(super) async fn discover_with(
+    pub(super) fn discover_with(
         dir: &Path,
         git: Git,
         env: Env,
@@ -117,33 +118,30 @@ impl Worktree {
         trusted: bool,
         call: &Call,
     ) -> Result<Self> {
-        let rev_parse = Read::new(&git, &["rev-parse", "--path-format=absolute"], dir, &env);
-        let [root, git_dir, common_dir, object_format] = match locate(&rev_parse, call).await {
+        let rev_parse = GitCommand::new(&git, &["rev-parse", "--path-format=absolute"], dir, &env);
+        let [root, git_dir, common_dir, object_format] = match locate(&rev_parse, call) {
             Err(error) if error.code == Code::GitFailed => {
-                return Err(without_work_tree(rev_parse, dir, error, call).await);
+                return Err(without_work_tree(rev_parse, dir, error, call));
             }
             answers => answers?,
         };
         let [root, git_dir, common_dir] = [root, git_dir, common_dir].map(|dir| path::from_git(&dir));
-        call.blocking(move || {
-            Ok(Self {
-                discoverable: leads_to(&root, &git_dir)?,
-                has_repository: true,
-                index_file: git_dir.join("index"),
-                scratch: Scratch::new(scratch_parent(&env, &root, &git_dir)),
-                root,
-                git_dir,
-                common_dir,
-                git,
-                env,
-                env_changes,
-                trusted,
-                object_hash: object_format.to_str_lossy().parse().ok(),
-                config: Mutex::default(),
-                index: Mutex::default(),
-            })
+        Ok(Self {
+            discoverable: leads_to(&root, &git_dir)?,
+            has_repository: true,
+            index_file: git_dir.join("index"),
+            scratch: Scratch::new(scratch_parent(&env, &root, &git_dir)),
+            root,
+            git_dir,
+            common_dir,
+            git,
+            env,
+            env_changes,
+            trusted,
+            object_hash: object_format.to_str_lossy().parse().ok(),
+            config: Mutex::default(),
+            index: Mutex::default(),
         })
-        .await?
     }
 
     pub fn git_version(&self) -> Version {
@@ -187,8 +185,8 @@ fn leads_to(root: &Path, git_dir: &Path) -> Result<bool> {
     Ok(git_dir_at(root)?.is_some_and(|found| found == git_dir || is_the_same(&found)))
 }
 
-async fn locate(rev_parse: &Read, call: &Call) -> Result<[Text; 4]> {
-    let together = QUESTIONS.into_iter().fold(rev_parse.clone(), Read::arg).run(call).await?.stdout;
+fn locate(rev_parse: &GitCommand, call: &Call) -> Result<[Text; 4]> {
+    let together = QUESTIONS.into_iter().fold(rev_parse.clone(), GitCommand::arg).run(call)?.stdout;
     let lines: Vec<_> = without_newline(&together).split_str("\n").map(Text::from).collect();
     if let Ok(answers) = lines.try_into() {
         return Ok(answers);
@@ -196,7 +194,7 @@ async fn locate(rev_parse: &Read, call: &Call) -> Result<[Text; 4]> {
     // A path holds a newline, and rev-parse has no -z.
     let mut answers: [Text; 4] = Default::default();
     for (question, answer) in QUESTIONS.into_iter().zip(&mut answers) {
-        *answer = without_newline(&rev_parse.clone().arg(question).run(call).await?.stdout).into();
+        *answer = without_newline(&rev_parse.clone().arg(question).run(call)?.stdout).into();
     }
     Ok(answers)
 }
@@ -205,9 +203,9 @@ pub(super) fn without_newline(line: &[u8]) -> &[u8] {
     line.strip_suffix(b"\n").unwrap_or(line)
 }
 
-async fn without_work_tree(rev_parse: Read, dir: &Path, failure: Error, call: &Call) -> Error {
+fn without_work_tree(rev_parse: GitCommand, dir: &Path, failure: Error, call: &Call) -> Error {
     let dir = Text::from(dir);
-    let answers = rev_parse.arg("--is-bare-repository").arg("--is-inside-git-dir").run(call).await;
+    let answers = rev_parse.arg("--is-bare-repository").arg("--is-inside-git-dir").run(call);
     let (code, message) = match answers.as_ref().map(|streams| streams.stdout.as_slice()) {
         Ok([b't', ..]) => (
             Code::Unsupported,

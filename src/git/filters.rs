@@ -5,7 +5,7 @@
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
-use super::{Read, Worktree};
+use super::{GitCommand, Worktree};
 use crate::call::Call;
 use crate::error::Result;
 use crate::text::{self, Text};
@@ -42,8 +42,8 @@ impl Worktree {
         self.run_filters(load.arg(id.trim_end()), call)
     }
 
-    fn run_filters(&self, read: Read, call: &Call) -> Result<Vec<u8>> {
-        Ok(call.block_on(async { self.guard_filters(read.unlimited(), call).await?.run(call).await })?.stdout)
+    fn run_filters(&self, read: GitCommand, call: &Call) -> Result<Vec<u8>> {
+        Ok(self.guard_filters(read.unlimited(), call)?.run(call)?.stdout)
     }
 
     /// For each path, `None` if the attribute is unspecified or has a value.
@@ -52,8 +52,7 @@ impl Worktree {
             return Ok(Vec::new());
         }
         let input = text::as_records(paths);
-        let output =
-            call.block_on(self.read(&["check-attr", "-z", "--stdin", name]).input(input).run(call))?.stdout;
+        let output = self.read(&["check-attr", "-z", "--stdin", name]).input(input).run(call)?.stdout;
         let values = output.split_str("\0").skip(2).step_by(3);
         Ok(values.map(|value| matches!(value, b"set" | b"unset").then_some(value == b"set")).collect())
     }

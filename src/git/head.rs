@@ -1,7 +1,6 @@
 //! The current branch and commit.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
@@ -26,17 +25,14 @@ pub(super) const BRANCHES: &[u8] = b"refs/heads/";
 const MAX_PACKED_BYTES: u64 = 4 << 20;
 
 impl Worktree {
-    pub async fn head(self: &Arc<Self>, call: &Call) -> Result<Head> {
-        let worktree = self.clone();
-        match call.blocking(move || worktree.check_exists().map(|()| worktree.head_from_files())).await?? {
-            Some(head) => Ok(head),
-            None => self.head_from_git(call).await,
-        }
+    /// As `current_head`, but it first checks that the repository is still there.
+    pub fn head(&self, call: &Call) -> Result<Head> {
+        self.check_exists()?;
+        self.current_head(call)
     }
 
-    /// As `head`, on a thread that may block.
     pub fn current_head(&self, call: &Call) -> Result<Head> {
-        self.head_from_files().map_or_else(|| call.block_on(self.head_from_git(call)), Ok)
+        self.head_from_files().map_or_else(|| self.head_from_git(call), Ok)
     }
 
     /// Answers only the plain cases. Unborn, chained and reftable refs are left to git. Blocks.
@@ -85,30 +81,29 @@ impl Worktree {
         if !has_loose && self.packed_refs().is_some_and(|packed| !packed.contains_str(" refs/replace/")) {
             return Ok(false);
         }
-        Ok(!call.block_on(self.refs_under("refs/replace/", call))?.is_empty())
+        Ok(!self.refs_under("refs/replace/", call)?.is_empty())
     }
 
-    async fn head_from_git(&self, call: &Call) -> Result<Head> {
+    fn head_from_git(&self, call: &Call) -> Result<Head> {
         loop {
-            let name = self.head_ref(call).await?;
-            let commit = self.resolve(name.clone().unwrap_or_else(|| "HEAD".into()), call).await?;
+            let name = self.head_ref(call)?;
+            let commit = self.resolve(name.clone().unwrap_or_else(|| "HEAD".into()), call)?;
             // A detached HEAD may have moved to a branch between the two questions.
-            if name.is_some() || self.head_ref(call).await?.is_none() {
+            if name.is_some() || self.head_ref(call)?.is_none() {
                 let branch = name.map(|name| name.strip_prefix(BRANCHES).unwrap_or(&name).into());
                 return Ok(Head { branch, commit });
             }
         }
     }
 
-    async fn head_ref(&self, call: &Call) -> Result<Option<Text>> {
-        let name = self.read(&["symbolic-ref", "--quiet", "HEAD"]).ask(call).await?;
+    fn head_ref(&self, call: &Call) -> Result<Option<Text>> {
+        let name = self.read(&["symbolic-ref", "--quiet", "HEAD"]).ask(call)?;
         Ok(name.map(|name| without_newline(&name).into()))
     }
 
     /// The object that a full ref name leads to.
-    pub async fn resolve(&self, name: Text, call: &Call) -> Result<Option<Text>> {
-        let id =
-            self.read(&["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(name).ask(call).await?;
+    pub fn resolve(&self, name: Text, call: &Call) -> Result<Option<Text>> {
+        let id = self.read(&["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(name).ask(call)?;
         Ok(id.map(|id| without_newline(&id).into()))
     }
 
@@ -122,10 +117,10 @@ impl Worktree {
     }
 
     /// The full names of the branch's ref and, if it has one, its upstream's.
-    pub async fn branch_refs(&self, branch: &Text, call: &Call) -> Result<Vec<Text>> {
+    pub fn branch_refs(&self, branch: &Text, call: &Call) -> Result<Vec<Text>> {
         let name = Text::from([BRANCHES, branch].concat());
         let listing =
-            self.read(&["for-each-ref", "--format=%(upstream)"]).arg(name.clone()).run(call).await?.stdout;
+            self.read(&["for-each-ref", "--format=%(upstream)"]).arg(name.clone()).run(call)?.stdout;
         Ok(listing.lines().take(1).filter(|line| !line.is_empty()).map(Text::from).chain([name]).collect())
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use super::{Read, Runner, is_object_id, read_small};
+use super::{GitCommand, Runner, is_object_id, read_small};
 use crate::call::Call;
 use crate::error::Result;
 
@@ -72,7 +72,7 @@ impl Runner {
         message: &str,
         call: &Call,
     ) -> Result<String> {
-        let identity = |read: Read| {
+        let identity = |read: GitCommand| {
             let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
             names
                 .into_iter()

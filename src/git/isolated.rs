@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::program::Git;
-use super::{GitOptions, Read, config, environment, user_files};
+use super::{GitCommand, GitOptions, config, environment, user_files};
 use crate::call::Call;
 use crate::disk::{Scratch, ScratchFile};
 use crate::error::{Code, Error, IoContext, Result};
@@ -25,18 +25,18 @@ pub struct Isolated {
 
 /// An empty repository of gitkeel's making, through which git sees another's objects or refs.
 pub struct StandIn {
-    read: Read,
+    read: GitCommand,
     pub dir: ScratchFile,
 }
 
 impl Isolated {
     pub fn find(options: GitOptions, inherited: Env, call: &Call) -> Result<Self> {
         let user_env = environment::for_git(inherited, options.env.as_ref())?;
-        let git = call.block_on(Git::find(options.git_path, &user_env, call))?;
+        let git = Git::find(options.git_path, &user_env, call)?;
         Ok(Self { git, scratch: Scratch::new(environment::temporary_directory(&user_env)), user_env })
     }
 
-    fn read(&self, git_dir: &Path) -> Read {
+    fn read(&self, git_dir: &Path) -> GitCommand {
         without_config(&self.git, &self.user_env, self.git.path.parent().unwrap_or(git_dir), git_dir)
             .as_stored()
     }
@@ -53,7 +53,7 @@ impl Isolated {
             "--list",
             "-z",
         ]);
-        let listing = match call.block_on(list.input(bytes).run(call)) {
+        let listing = match list.input(bytes).run(call) {
             Err(error) if error.code == Code::GitFailed => return Ok(None),
             output => output?.stdout,
         };
@@ -81,7 +81,7 @@ impl Isolated {
             return Ok(Vec::new());
         }
         let list = self.read(Path::new("/dev/null")).env("GIT_CONFIG_NOSYSTEM", "0");
-        let settings = call.block_on(config::list(list.args(config::LIST).arg("--no-includes"), call));
+        let settings = config::list(list.args(config::LIST).arg("--no-includes"), call);
         let settings = Error::unless_broken(settings)?.unwrap_or_default();
         let mut files: Vec<_> =
             settings.into_iter().filter_map(|setting| Some(path::from_git(&setting.file?))).collect();
@@ -101,7 +101,7 @@ impl Isolated {
             "--type=path",
             "a.b",
         ]);
-        match call.block_on(expand.run(call)) {
+        match expand.run(call) {
             Err(error) if error.code == Code::GitFailed => Ok(value),
             output => Ok(output?.stdout.split_str("\0").next().unwrap_or_default().into()),
         }
@@ -126,16 +126,16 @@ impl Isolated {
 }
 
 /// A git in `dir` that reads neither the user's config nor the system's.
-pub(super) fn without_config(git: &Git, user_env: &Env, dir: &Path, git_dir: &Path) -> Read {
+pub(super) fn without_config(git: &Git, user_env: &Env, dir: &Path, git_dir: &Path) -> GitCommand {
     let mut env = user_env.clone();
     env.remove("GIT_CONFIG_COUNT");
     env.remove("GIT_CONFIG_PARAMETERS");
     env.set_all(&[("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
-    Read::new(git, &[], dir, &env).env("GIT_DIR", git_dir)
+    GitCommand::new(git, &[], dir, &env).env("GIT_DIR", git_dir)
 }
 
 impl StandIn {
-    pub fn read(&self, args: &[&str]) -> Read {
+    pub fn read(&self, args: &[&str]) -> GitCommand {
         self.read.clone().args(args)
     }
 }

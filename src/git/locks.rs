@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::{Read, linked_git_dirs, linked_root};
+use super::{GitCommand, linked_git_dirs, linked_root};
 use crate::call::Call;
 use crate::disk::{self, Stamp};
 use crate::error::{Code, Error, IoContext, Result};
@@ -16,7 +16,7 @@ const MIN_AGE: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(50);
 
-impl Read {
+impl GitCommand {
     /// By default git gives up on a ref's lock after a tenth of a second.
     pub(super) fn waiting_for_ref_locks(self) -> Self {
         let keys = ["reftable.lockTimeout", "core.filesRefLockTimeout", "core.packedRefsTimeout"];

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use serde::Serialize;
 
 use super::revision::Peel;
-use super::{Read, Worktree};
+use super::{GitCommand, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::status::{Selection, quote};
@@ -56,8 +56,8 @@ impl Worktree {
         }
         let run = |names: Vec<Text>| {
             let excluded = names.get(1).map(|name| Text::from([b"^", &**name].concat()));
-            let list = excluded.into_iter().fold(list.arg(names[0].clone()), Read::arg);
-            parse(&call.block_on(limited_to(list, selection).run(call))?.stdout)
+            let list = excluded.into_iter().fold(list.arg(names[0].clone()), GitCommand::arg);
+            parse(&limited_to(list, selection).run(call)?.stdout)
         };
         let revisions: Vec<_> = [to].into_iter().chain(from).collect();
         let mut commits = self.with_revisions(&revisions, Peel::Commit, call, run)?;
@@ -71,7 +71,7 @@ impl Worktree {
     }
 }
 
-fn limited_to(list: Read, selection: &Selection) -> Read {
+fn limited_to(list: GitCommand, selection: &Selection) -> GitCommand {
     if selection.is_everything() || selection.is_nothing() {
         return list.arg("--");
     }

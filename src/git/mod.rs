@@ -1,6 +1,7 @@
-//! Everything that starts git or reads its files.
+//! Everything that starts git or reads its files. All of it blocks, but for `GitRequest`.
 
 mod branches;
+mod command;
 mod commit;
 mod config;
 mod content_id;
@@ -22,7 +23,6 @@ mod object_store;
 mod objects;
 mod operation;
 mod program;
-mod read;
 mod refs;
 mod remotes;
 mod request;
@@ -40,6 +40,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 pub use branches::{CUSTOMARY_DEFAULT_BRANCHES, DefaultBranch};
+pub use command::GitCommand;
 pub use commit::{Attempt as CommitAttempt, check_message, submodule_warnings};
 pub use config::{Config, is_include};
 pub use content_id::{ContentId, is_object_id};
@@ -62,7 +63,6 @@ pub use log::{Commit, LogQuery};
 pub use object_store::ObjectStore;
 pub use objects::TreeEntry;
 pub use operation::{OPERATION_FILES, Operation};
-pub use read::Read;
 pub use request::GitRequest;
 pub use runner::{Runner, Step, wait_for_index};
 pub use staging::Listed;

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
 use super::revision::Peel;
-use super::{Mode, Read, Worktree};
+use super::{GitCommand, Mode, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Text};
@@ -34,7 +34,7 @@ impl Worktree {
     pub fn list_tree(&self, commit: &Text, call: &Call) -> Result<Vec<TreeEntry>> {
         let list =
             self.read(&["ls-tree", "-r", "-t", "-z", "--full-tree", "--end-of-options"]).arg(commit.clone());
-        let listing = call.block_on(list.as_stored().run(call))?.stdout;
+        let listing = list.as_stored().run(call)?.stdout;
         parse_tree(&listing)
     }
 
@@ -44,7 +44,7 @@ impl Worktree {
         for paths in paths.chunks(PATHS_PER_COMMAND) {
             let list = |names: Vec<Text>| {
                 let list = self.read(&["ls-tree", "-z", "--full-tree"]).arg(names[0].clone()).paths(paths);
-                parse_tree(&call.block_on(list.run(call))?.stdout)
+                parse_tree(&list.run(call)?.stdout)
             };
             let listed = self.with_revisions(&[revision], Peel::Tree, call, list)?;
             entries.extend(
@@ -60,18 +60,18 @@ impl Worktree {
         if super::git_dir_at(&dir)?.is_none() {
             return Ok(None);
         }
-        let ask = Read::new(&self.git, &["rev-parse", "--quiet", "--verify", "HEAD"], &dir, &self.env);
-        let id = call.block_on(ask.env("GIT_DIR", ".git").ask(call))?;
+        let ask = GitCommand::new(&self.git, &["rev-parse", "--quiet", "--verify", "HEAD"], &dir, &self.env);
+        let id = ask.env("GIT_DIR", ".git").ask(call)?;
         Ok(id.and_then(|id| ObjectId::from_hex(id.trim_end()).ok()))
     }
 
     /// The size of each object, or `None` for one that is missing.
-    pub async fn sizes(&self, ids: &[Text], call: &Call) -> Result<Vec<Option<u64>>> {
+    pub fn sizes(&self, ids: &[Text], call: &Call) -> Result<Vec<Option<u64>>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
         let check = self.read(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]).as_stored();
-        let output = check.input(ids.join(&b'\n')).run(call).await?.stdout;
+        let output = check.input(ids.join(&b'\n')).run(call)?.stdout;
         let mut lines = output.lines();
         Ok(ids.iter().map(|_| lines.next()?.to_str().ok()?.parse().ok()).collect())
     }
@@ -79,9 +79,7 @@ impl Worktree {
     /// One blob's content, through git if this process cannot read it. `None` if it is missing. Blocks.
     pub fn blob(&self, id: &gix_hash::oid, call: &Call) -> Result<Option<Vec<u8>>> {
         match self.objects().blob(id) {
-            None => {
-                Ok(call.block_on(self.blobs(&[id.to_string().into_bytes().into()], call))?.pop().flatten())
-            }
+            None => Ok(self.blobs(&[id.to_string().into_bytes().into()], call)?.pop().flatten()),
             found => Ok(found),
         }
     }
@@ -95,11 +93,11 @@ impl Worktree {
             return ids.iter().map(|id| call.check().map(|()| read(id))).collect();
         }
         let names: Vec<Text> = ids.iter().map(|id| id.to_string().into_bytes().into()).collect();
-        let sizes = self.unless_unfetched(call.block_on(self.sizes(&names, call)), call)?;
+        let sizes = self.unless_unfetched(self.sizes(&names, call), call)?;
         let sizes = sizes.unwrap_or_else(|| vec![None; ids.len()]);
         let small = names.into_iter().zip(&sizes).filter(|(_, size)| is_small(**size));
         let small: Vec<_> = small.map(|(name, _)| name).collect();
-        let mut blobs = call.block_on(self.blobs(&small, call))?.into_iter();
+        let mut blobs = self.blobs(&small, call)?.into_iter();
         Ok(sizes.into_iter().map(|size| is_small(size).then(|| blobs.next()?).flatten()).collect())
     }
 
@@ -121,7 +119,7 @@ impl Worktree {
     }
 
     /// The content of each blob, or `None` for one that is missing.
-    pub async fn blobs(&self, ids: &[Text], call: &Call) -> Result<Vec<Option<Vec<u8>>>> {
+    pub fn blobs(&self, ids: &[Text], call: &Call) -> Result<Vec<Option<Vec<u8>>>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
@@ -130,8 +128,7 @@ impl Worktree {
             .as_stored()
             .unlimited()
             .input(ids.join(&b'\n'))
-            .run(call)
-            .await?
+            .run(call)?
             .stdout;
         let mut rest = output.as_slice();
         let mut next = || {

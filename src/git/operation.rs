@@ -41,9 +41,11 @@ impl Worktree {
         let found = Operation::from_files(&self.git_dir);
         // Reftable keeps these two as refs, with no file of their own.
         if self.git_dir.join("reftable").is_dir() && matches!(found, None | Some(Operation::Bisect)) {
-            let ask = |(name, _): (&str, _)| self.resolve(name.into(), call);
-            let (pick, revert) = call.block_on(async { tokio::join!(ask(PICKS[0]), ask(PICKS[1])) });
-            return Ok(pick?.map(|_| PICKS[0].1).or(revert?.map(|_| PICKS[1].1)).or(found));
+            for (name, operation) in PICKS {
+                if self.resolve(name.into(), call)?.is_some() {
+                    return Ok(Some(operation));
+                }
+            }
         }
         Ok(found)
     }

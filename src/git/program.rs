@@ -27,25 +27,19 @@ pub struct Git {
 }
 
 impl Git {
-    pub async fn find(git_path: Option<Text>, env: &Env, call: &Call) -> Result<Self> {
+    pub fn find(git_path: Option<Text>, env: &Env, call: &Call) -> Result<Self> {
         let name = git_path.unwrap_or_else(|| "git".into());
-        let (path, stamp) = {
-            let (name, env) = (name.clone(), env.clone());
-            // Relative to the host's directory, never the repository's, which could bring its own "git".
-            call.blocking(move || {
-                let path =
-                    process::find_program(&name, &env, &std::env::current_dir().unwrap_or_default()).ok()?;
-                Stamp::of(&path).map(|stamp| (path, stamp))
-            })
-        }
-        .await?
-        .ok_or_else(|| Error::new(Code::GitNotFound, format!("Could not find {name}. {REMEDY}")).at(name))?;
+        // Relative to the host's directory, never the repository's, which could bring its own "git".
+        let path = process::find_program(&name, env, &std::env::current_dir().unwrap_or_default()).ok();
+        let Some((stamp, path)) = path.as_deref().and_then(Stamp::of).zip(path) else {
+            return Err(Error::new(Code::GitNotFound, format!("Could not find {name}. {REMEDY}")).at(name));
+        };
 
         let known =
             lock(&ACCEPTED).get(&path).filter(|(seen, _)| *seen == stamp).map(|(_, version)| *version);
         let mut git = Self { path, version: known.unwrap_or_default() };
         if known.is_none() {
-            git.version = git.check_version(env, call).await?;
+            git.version = git.check_version(env, call)?;
             lock(&ACCEPTED).insert(git.path.clone(), (stamp, git.version));
         }
         Ok(git)
@@ -62,11 +56,11 @@ impl Git {
         }
     }
 
-    async fn check_version(&self, env: &Env, call: &Call) -> Result<Version> {
+    fn check_version(&self, env: &Env, call: &Call) -> Result<Version> {
         let path = Text::from(self.path.as_path());
         let unusable = |code, cause: String| Error::new(code, format!("{cause} {REMEDY}")).at(path.clone());
         let command = self.command(["--version"], self.path.parent().unwrap_or(&self.path), env.clone());
-        let output = match process::run(command, Capture::default(), call).await {
+        let output = match process::run_blocking(command, Capture::default(), call) {
             Err(error) if error.code == Code::SpawnFailed => {
                 return Err(unusable(Code::GitNotFound, error.message));
             }

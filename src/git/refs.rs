@@ -9,8 +9,8 @@ use crate::text::Text;
 
 impl Worktree {
     /// The full names of the refs under `prefix`, which ends in "/".
-    pub async fn refs_under(&self, prefix: &str, call: &Call) -> Result<Vec<Text>> {
-        let listing = self.read(&["for-each-ref", "--format=%(refname)", prefix]).run(call).await?.stdout;
+    pub fn refs_under(&self, prefix: &str, call: &Call) -> Result<Vec<Text>> {
+        let listing = self.read(&["for-each-ref", "--format=%(refname)", prefix]).run(call)?.stdout;
         Ok(listing.lines().map(Text::from).collect())
     }
 
@@ -30,6 +30,6 @@ impl Worktree {
         remove_abandoned_locks(&locks, &self.common_dir, call)?;
         let update =
             self.read(&["update-ref", "--no-deref", "--stdin", "-z"]).waiting_for_ref_locks().input(commands);
-        call.block_on(self.config(call)?.disable_hooks(update).run(call)).map(drop)
+        self.config(call)?.disable_hooks(update).run(call).map(drop)
     }
 }

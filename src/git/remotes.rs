@@ -19,7 +19,7 @@ pub struct Remote {
 impl Worktree {
     /// Each URL is the one that git would use, after any `insteadOf`.
     pub fn remotes(&self, call: &Call) -> Result<Vec<Remote>> {
-        Ok(parse(&call.block_on(self.read(&["remote", "--verbose"]).run(call))?.stdout))
+        Ok(parse(&self.read(&["remote", "--verbose"]).run(call)?.stdout))
     }
 }
 

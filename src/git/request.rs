@@ -28,7 +28,7 @@ impl GitRequest {
         let call = call.or_timeout(default_timeout(&self.options.args));
         let mut env = environment::for_git(self.inherited, None)?;
         env.apply(self.options.env.as_ref())?;
-        let git = Git::find(git_path, &env, &call).await?;
+        let (git, env) = call.reading(move |call| Ok((Git::find(git_path, &env, call)?, env))).await?;
         process::run(git.command(self.options.args, &cwd, env), self.capture, &call).await
     }
 

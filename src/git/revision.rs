@@ -57,10 +57,10 @@ impl Worktree {
     }
 
     fn look_up(&self, revision: &Text, peel: Peel, call: &Call) -> Result<Text> {
-        let id_of = |name: Text| match call.block_on(self.resolve(name, call)) {
+        let id_of = |name: Text| match self.resolve(name, call) {
             // Git also dies of a missing upstream or reflog entry. If it can resolve HEAD, the repository is not at fault.
             Err(error) if error.code == Code::GitFailed && !error.is_killed_git() => {
-                call.block_on(self.resolve("HEAD".into(), call)).map(|_| None)
+                self.resolve("HEAD".into(), call).map(|_| None)
             }
             id => Ok(id?.filter(|id| is_object_id(id))),
         };
@@ -72,7 +72,7 @@ impl Worktree {
 
     pub(super) fn merge_base(&self, [from, to]: [&Text; 2], call: &Call) -> Result<Text> {
         let ask = |names: Vec<Text>| {
-            call.block_on(names.into_iter().fold(self.read(&["merge-base"]), super::Read::arg).ask(call))
+            names.into_iter().fold(self.read(&["merge-base"]), super::GitCommand::arg).ask(call)
         };
         let base = self.with_revisions(&[from, to], Peel::Commit, call, ask)?;
         base.map(|base| base.trim_end().into()).ok_or_else(|| {

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 
 use super::config::Config;
 use super::program::{Git, Version};
-use super::{GitOptions, Read, Worktree, environment};
+use super::{GitCommand, GitOptions, Worktree, environment};
 use crate::call::{Call, DEFAULT_TIMEOUT, HOOK_TIMEOUT, NETWORK_TIMEOUT};
 use crate::error::{Code, Error, Result};
 use crate::process::{Env, EnvChanges, Output};
@@ -38,7 +38,7 @@ pub struct Runner {
 /// Each has a default timeout of its own, because a call can be any number of them.
 #[derive(Clone)]
 pub struct Step<'a> {
-    pub read: Read,
+    pub read: GitCommand,
     timeout: Duration,
     call: &'a Call,
 }
@@ -81,7 +81,7 @@ impl Runner {
     /// In no repository as yet.
     pub fn find(options: GitOptions, inherited: Env, dir: &Path, call: &Call) -> Result<Self> {
         let env = environment::for_git(inherited, options.env.as_ref())?;
-        let git = call.block_on(Git::find(options.git_path, &env, &call.or_timeout(DEFAULT_TIMEOUT)))?;
+        let git = Git::find(options.git_path, &env, &call.or_timeout(DEFAULT_TIMEOUT))?;
         Ok(Self {
             git,
             env,
@@ -132,8 +132,7 @@ impl Runner {
     pub fn worktree(&self, call: &Call) -> Result<Worktree> {
         let (git, env) = (self.git.clone(), self.env.clone());
         let call = call.or_timeout(DEFAULT_TIMEOUT);
-        let found =
-            call.block_on(Worktree::discover_with(&self.dir, git, env, EnvChanges::default(), true, &call))?;
+        let found = Worktree::discover_with(&self.dir, git, env, EnvChanges::default(), true, &call)?;
         // Git would judge the files of that other folder, and call these clean whatever they hold.
         if crate::path::resolve(&found.root) != crate::path::resolve(&self.dir) && self.git_dir.is_some() {
             let dir = Text::from(self.dir.as_path());
@@ -149,7 +148,7 @@ impl Runner {
 
     /// As the user would run it, hooks and all.
     pub fn as_user<'a>(&self, args: &[&str], call: &'a Call) -> Step<'a> {
-        let mut read = Read::unguarded(&self.git, args, &self.dir, &self.env).waiting_for_ref_locks();
+        let mut read = GitCommand::unguarded(&self.git, args, &self.dir, &self.env).waiting_for_ref_locks();
         if cfg!(windows) {
             // A task's folder, and the one that a move stages its files in, are deeper than the user's own.
             read = read.config("core.longpaths", "true");
@@ -196,7 +195,7 @@ impl Runner {
     /// Runs the user's hook, if they have it, from the folder `hooks` if one is given.
     pub fn run_hook(&self, name: &str, args: &[&str], hooks: Option<&Path>, call: &Call) -> Result<Output> {
         let hook = self.as_user(&["hook", "run", "--ignore-missing", name, "--"], call).args(args);
-        let from_there = |read: Read| {
+        let from_there = |read: GitCommand| {
             hooks.iter().fold(read, |read, hooks| read.config("core.hooksPath", Text::from(*hooks)))
         };
         hook.with(from_there).patient().output()
@@ -220,7 +219,7 @@ impl Runner {
 }
 
 impl Step<'_> {
-    pub fn with(self, change: impl FnOnce(Read) -> Read) -> Self {
+    pub fn with(self, change: impl FnOnce(GitCommand) -> GitCommand) -> Self {
         Self { read: change(self.read), ..self }
     }
 
@@ -244,7 +243,7 @@ impl Step<'_> {
 
     /// Whatever the exit code.
     pub fn output(self) -> Result<Output> {
-        self.call.block_on(self.read.output(&self.call.or_timeout(self.timeout)))
+        self.read.output(&self.call.or_timeout(self.timeout))
     }
 
     /// As `output`, for a git that writes the index in `git_dir`. `None` if another git keeps the lock.
@@ -266,7 +265,7 @@ impl Step<'_> {
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {
-        Ok(self.call.block_on(self.read.run(&self.call.or_timeout(self.timeout)))?.stdout)
+        Ok(self.read.run(&self.call.or_timeout(self.timeout))?.stdout)
     }
 
     /// Whether git exits with 0. One that fails is no error, but one that is killed has not answered.
@@ -294,7 +293,7 @@ impl Step<'_> {
 
     /// `None` if git says no by exiting with 1.
     pub fn ask(self) -> Result<Option<String>> {
-        let answer = self.call.block_on(self.read.ask(&self.call.or_timeout(self.timeout)))?;
+        let answer = self.read.ask(&self.call.or_timeout(self.timeout))?;
         Ok(answer.map(|answer| answer.trim_end().to_str_lossy().into()))
     }
 }

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
 use super::diff::{RAW, raw_changes};
-use super::{Blob, Mode, RawChange, Read, Runner, Step, Worktree};
+use super::{Blob, GitCommand, Mode, RawChange, Runner, Step, Worktree};
 use crate::call::Call;
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::error::{Code, Error, IoContext, Result};
@@ -43,7 +43,7 @@ fn parse_listed(record: &[u8]) -> Option<(Text, Listed)> {
 impl Worktree {
     /// Readies a git that writes the index. It runs the filter of any racy entry, even one that it does not change.
     pub fn guard_step<'a>(&self, mut step: Step<'a>, call: &Call) -> Result<Step<'a>> {
-        step.read = call.block_on(self.guard_filters(step.read, call))?;
+        step.read = self.guard_filters(step.read, call)?;
         Ok(step)
     }
 
@@ -74,14 +74,14 @@ impl Runner {
     pub fn changes(&self, from: Option<&str>, to: &str, call: &Call) -> Result<Vec<RawChange>> {
         let from = self.commit_or_empty_tree(from, call)?;
         let diff = self.quietly(&["diff-tree", "-r"], call).args(RAW).args(&[&from, to, "--"]);
-        raw_changes(&diff.with(Read::unlimited).bytes()?)
+        raw_changes(&diff.with(GitCommand::unlimited).bytes()?)
     }
 
     /// Each path at which the index differs from `commit`.
     pub fn staged_changes(&self, commit: Option<&str>, call: &Call) -> Result<Vec<RawChange>> {
         let commit = self.commit_or_empty_tree(commit, call)?;
         let diff = self.quietly(&["diff-index", "--cached", "-r"], call).args(RAW).args(&[&commit, "--"]);
-        raw_changes(&diff.with(Read::unlimited).bytes()?)
+        raw_changes(&diff.with(GitCommand::unlimited).bytes()?)
     }
 
     /// The changes at `path` from each commit to the next, in order.
@@ -98,7 +98,7 @@ impl Runner {
     /// Every file of the index, a sparse one's too.
     pub fn index_entries(&self, call: &Call) -> Result<BTreeMap<Text, Listed>> {
         let records =
-            self.quietly(&["ls-files", "-z", "--stage", "-v"], call).with(Read::unlimited).records()?;
+            self.quietly(&["ls-files", "-z", "--stage", "-v"], call).with(GitCommand::unlimited).records()?;
         records.iter().map(|record| parse_listed(record).ok_or_else(malformed)).collect()
     }
 

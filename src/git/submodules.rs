@@ -66,7 +66,7 @@ impl Runner {
         let flags = [update.has_commit.then_some("--no-fetch"), update.is_empty.then_some("--force")];
         let flags: Vec<_> = flags.into_iter().flatten().collect();
         let update = self.quietly(&["submodule", "--quiet", "update", "--checkout"], call).args(&flags);
-        let with_all_active = |read: super::Read| read.config("submodule.active", ".").paths([path]);
+        let with_all_active = |read: super::GitCommand| read.config("submodule.active", ".").paths([path]);
         update.with(with_all_active).patient().run()
     }
 

@@ -3,13 +3,13 @@
 //! Git has no switch for this. Each one is found by name, in submodules too, and overridden.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
 use super::config::{self, Setting};
 use super::discover::without_newline;
-use super::{Read, Worktree};
+use super::{GitCommand, Worktree};
 use crate::call::Call;
 use crate::error::Result;
 use crate::path;
@@ -17,7 +17,7 @@ use crate::text::Text;
 
 impl Worktree {
     /// Readies `read` to look at the content of files, which is when git runs filters.
-    pub async fn guard_filters(&self, read: Read, call: &Call) -> Result<Read> {
+    pub fn guard_filters(&self, read: GitCommand, call: &Call) -> Result<GitCommand> {
         if self.trusted {
             return Ok(read);
         }
@@ -26,15 +26,15 @@ impl Worktree {
         let mut pending = vec![(self.git_dir.clone(), self.root.clone())];
         while let Some((git_dir, root)) = pending.pop() {
             let inside = |args| {
-                Read::new(&self.git, args, &root, &self.env)
+                GitCommand::new(&self.git, args, &root, &self.env)
                     .env("GIT_DIR", git_dir.as_path())
                     .env("GIT_WORK_TREE", root.as_path())
             };
-            overrides.extend(neutralize(&config::list(inside(config::LIST), call).await?));
-            let listing = inside(&["ls-files", "--stage", "-z"]).run(call).await?.stdout;
-            for dir in call.blocking(move || populated_submodules(&root, &listing)).await? {
+            overrides.extend(neutralize(&config::list(inside(config::LIST), call)?));
+            let listing = inside(&["ls-files", "--stage", "-z"]).run(call)?.stdout;
+            for dir in populated_submodules(&root, &listing) {
                 if visited.insert(dir.clone()) {
-                    pending.push(self.locate_submodule(dir, call).await?);
+                    pending.push(self.locate_submodule(&dir, call)?);
                 }
             }
         }
@@ -47,15 +47,15 @@ impl Worktree {
     }
 
     /// As git enters it: its own config can move its work tree elsewhere.
-    async fn locate_submodule(&self, dir: PathBuf, call: &Call) -> Result<(PathBuf, PathBuf)> {
-        let read =
-            Read::new(&self.git, &["rev-parse", "--show-toplevel"], &dir, &self.env).env("GIT_DIR", ".git");
-        let root = Text::from(without_newline(&read.run(call).await?.stdout)).to_path_buf();
+    fn locate_submodule(&self, dir: &Path, call: &Call) -> Result<(PathBuf, PathBuf)> {
+        let read = GitCommand::new(&self.git, &["rev-parse", "--show-toplevel"], dir, &self.env)
+            .env("GIT_DIR", ".git");
+        let root = Text::from(without_newline(&read.run(call)?.stdout)).to_path_buf();
         Ok((dir.join(".git"), root))
     }
 }
 
-fn populated_submodules(root: &std::path::Path, listing: &[u8]) -> Vec<PathBuf> {
+fn populated_submodules(root: &Path, listing: &[u8]) -> Vec<PathBuf> {
     let gitlinks =
         listing.split_str("\0").filter_map(|entry| entry.strip_prefix(b"160000 ")?.split_once_str("\t"));
     let dirs = gitlinks.filter_map(|(_, path)| path::real(&path::on_disk(root, path)).ok());

@@ -31,10 +31,10 @@ pub struct Tracking {
 
 impl Worktree {
     /// `None` if the branch has no commit, or git's answer is not understood.
-    pub async fn tracking(&self, branch: &Text, call: &Call) -> Result<Option<Tracking>> {
+    pub fn tracking(&self, branch: &Text, call: &Call) -> Result<Option<Tracking>> {
         // A status shortens the upstream's name as git does when it does not warn of ambiguous names.
         let list = self.read(&["for-each-ref", FORMAT]).config("core.warnAmbiguousRefs", "false");
-        Ok(parse(&list.arg([BRANCHES, branch].concat()).run(call).await?.stdout))
+        Ok(parse(&list.arg([BRANCHES, branch].concat()).run(call)?.stdout))
     }
 }
 

@@ -45,8 +45,7 @@ impl Runner {
         args.extend(["-G", alias].map(Text::from));
         let command =
             Command { program, args, cwd: self.dir.clone(), env: self.env.clone(), may_leave_daemons: false };
-        let output =
-            call.block_on(process::run(command, Capture::default(), &call.or_timeout(QUICK_TIMEOUT)));
+        let output = process::run_blocking(command, Capture::default(), &call.or_timeout(QUICK_TIMEOUT));
         call.check()?;
         let listing = output.map(|output| output.streams.stdout).unwrap_or_default();
         Ok(listing.lines().find_map(|line| Some(line.strip_prefix(b"hostname ")?.to_str_lossy().into())))

@@ -21,7 +21,7 @@ pub struct ListedWorktree {
 impl Worktree {
     /// The main one is first. A bare repository has none.
     pub fn worktrees(&self, call: &Call) -> Result<Vec<ListedWorktree>> {
-        let listing = call.block_on(self.read(&["worktree", "list", "--porcelain", "-z"]).run(call))?.stdout;
+        let listing = self.read(&["worktree", "list", "--porcelain", "-z"]).run(call)?.stdout;
         let mut worktrees = Vec::new();
         for (position, record) in listing.split_str("\0\0").enumerate() {
             let field =

@@ -21,10 +21,10 @@ pub struct Tracked {
 impl Tracked {
     /// Git lists them, since it can spell out a sparse index. Blocks.
     pub fn list(worktree: &Worktree, call: &Call) -> Result<Self> {
-        let listing = call.block_on(worktree.read(&["ls-files", "-z", "-t", "--stage"]).run(call))?.stdout;
+        let listing = worktree.read(&["ls-files", "-z", "-t", "--stage"]).run(call)?.stdout;
         let (mut tracked, sparse) = Self::parse(&listing);
         let (directories, ids): (Vec<_>, Vec<_>) = sparse.into_iter().unzip();
-        let contents = call.block_on(worktree.blobs(&ids, call))?;
+        let contents = worktree.blobs(&ids, call)?;
         tracked.sparse_rules = directories
             .into_iter()
             .zip(contents)

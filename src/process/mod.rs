@@ -27,7 +27,7 @@ pub use command::{Command, Env, EnvChanges, find_program};
 #[cfg(unix)]
 pub use lock_holders::may_be_held;
 pub use reap::{ReapOptions, reap};
-pub use run::{Capture, Output, RunOptions, run};
+pub use run::{Capture, Output, RunOptions, run, run_blocking};
 pub use stream::{Outlet, Stdin, Streaming};
 #[cfg(windows)]
 use windows::child;

@@ -103,6 +103,11 @@ pub async fn run(command: Command, capture: Capture, call: &Call) -> Result<Outp
     }
 }
 
+/// As `run`, on a thread that may block.
+pub fn run_blocking(command: Command, capture: Capture, call: &Call) -> Result<Output> {
+    call.block_on(run(command, capture, call))
+}
+
 /// Writes the input and closes the pipe, then stays pending.
 async fn feed(stdin: Option<impl AsyncWrite + Unpin>, input: Option<&[u8]>) {
     if let Some((mut stdin, input)) = stdin.zip(input) {

@@ -51,7 +51,9 @@ pub struct Locations {
 
 impl Repository {
     pub async fn open(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Arc<Self>> {
-        let worktree = Worktree::discover(dir, options, inherited, &call.or_timeout(DEFAULT_TIMEOUT)).await?;
+        let named = dir.to_owned();
+        let discover = move |call: &Call| Worktree::discover(&named, options, inherited, call);
+        let worktree = call.or_timeout(DEFAULT_TIMEOUT).reading(discover).await?;
         Ok(Self::new(worktree, dir.to_owned(), call))
     }
 
@@ -90,7 +92,8 @@ impl Repository {
     }
 
     pub async fn head(&self, call: &Call) -> Result<Head> {
-        self.worktree.head(&call.or_timeout(QUICK_TIMEOUT)).await
+        let worktree = self.worktree.clone();
+        call.or_timeout(QUICK_TIMEOUT).reading(move |call| worktree.head(call)).await
     }
 
     pub fn start_has_changes(

@@ -43,21 +43,19 @@ pub fn status_from_git(
     status.operation = worktree.operation(call)?;
     // Git prints a branch named "(detached)" just as it prints none.
     if status.head.branch.is_none() {
-        status.head.branch =
-            call.block_on(worktree.head(call))?.branch.filter(|name| &**name == b"(detached)");
+        status.head.branch = worktree.head(call)?.branch.filter(|name| &**name == b"(detached)");
         status.upstream = status.upstream.filter(|_| status.head.branch.is_some());
     }
     // For a broken branch git invents this name. Asking for the head gives the real error.
     if status.head.branch.as_deref() == Some(b"(unknown)") {
-        call.block_on(worktree.head(call))?;
+        worktree.head(call)?;
     }
     Ok(status)
 }
 
 /// Just what git prints for the query.
 pub fn status_of_paths(worktree: &Worktree, query: &Query, details: bool, call: &Call) -> Result<Status> {
-    let output = call
-        .block_on(async { worktree.guard_filters(query.command(worktree), call).await?.run(call).await })?;
+    let output = worktree.guard_filters(query.command(worktree), call)?.run(call)?;
     let status = parse(&output.stdout, ParseOptions { details: Some(details) })?;
     Ok(Status { warnings: warnings(&output.stderr), ..status })
 }

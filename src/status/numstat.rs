@@ -9,7 +9,7 @@ use super::selection::fit_as_arguments;
 use super::types::LineCounts;
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::{Read, Worktree};
+use crate::git::{GitCommand, Worktree};
 use crate::text::{self, Text};
 use crate::{disk, path};
 
@@ -60,8 +60,8 @@ pub fn of_untracked(worktree: &Worktree, mut paths: Vec<Text>, call: &Call) -> R
     run(worktree, diff.partial_index(index.path()), call)
 }
 
-fn run(worktree: &Worktree, diff: Read, call: &Call) -> Result<Counts> {
-    let output = call.block_on(async { worktree.guard_filters(diff, call).await?.run(call).await })?.stdout;
+fn run(worktree: &Worktree, diff: GitCommand, call: &Call) -> Result<Counts> {
+    let output = worktree.guard_filters(diff, call)?.run(call)?.stdout;
     parse(&output)
         .ok_or_else(|| Error::new(Code::GitFailed, "The output of git diff --numstat is malformed."))
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::selection::{MAX_ARGUMENTS, Selection};
 use crate::error::{Error, Result};
-use crate::git::{Read, Worktree};
+use crate::git::{GitCommand, Worktree};
 use crate::text::Text;
 use crate::wire::{self, Amount};
 
@@ -167,7 +167,7 @@ impl Query {
         })
     }
 
-    pub fn command(&self, worktree: &Worktree) -> Read {
+    pub fn command(&self, worktree: &Worktree) -> GitCommand {
         let flags = [
             self.branch.then_some("--branch"),
             self.untracked.map(|untracked| match untracked {
@@ -188,8 +188,10 @@ impl Query {
             }),
             self.ignore_submodules.map(IgnoreSubmodules::flag),
         ];
-        let mut read =
-            flags.into_iter().flatten().fold(worktree.read(&["status", "--porcelain=v2", "-z"]), Read::arg);
+        let mut read = flags
+            .into_iter()
+            .flatten()
+            .fold(worktree.read(&["status", "--porcelain=v2", "-z"]), GitCommand::arg);
         if self.renames == Some(Renames::Copies) {
             // There is no flag for it.
             read = read.config("status.renames", "copies");

@@ -216,8 +216,9 @@ impl GitWatch {
             if same_branch && !config_changed && !from_scratch {
                 break;
             }
-            let refs = match &state.head.branch {
-                Some(branch) => self.worktree.branch_refs(branch, call).await?,
+            let worktree = self.worktree.clone();
+            let refs = match state.head.branch.clone() {
+                Some(branch) => call.reading(move |call| worktree.branch_refs(&branch, call)).await?,
                 None => Vec::new(),
             };
             if refs == state.refs {
@@ -275,9 +276,14 @@ impl GitWatch {
         report(Change::Degraded(reason));
     }
 
+    async fn read_head(&self, call: &Call) -> Result<Head> {
+        let worktree = self.worktree.clone();
+        call.reading(move |call| worktree.head(call)).await
+    }
+
     /// For a moment, renaming a branch looks like an unborn one, and rewriting HEAD like no repository.
     async fn settled_head(&self, previous: &Head, call: &Call) -> Result<Head> {
-        let mut head = self.worktree.head(call).await;
+        let mut head = self.read_head(call).await;
         for pause in SETTLING_PAUSES {
             let settled = match &head {
                 Ok(head) => {
@@ -289,7 +295,7 @@ impl GitWatch {
                 break;
             }
             call.wait(tokio::time::sleep(Duration::from_millis(pause))).await?;
-            head = self.worktree.head(call).await;
+            head = self.read_head(call).await;
         }
         let worktree = self.worktree.clone();
         call.blocking(move || worktree.check_exists()).await?.and(head)

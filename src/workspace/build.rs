@@ -6,7 +6,7 @@ use super::job::Job;
 use super::outcome::{Flow, Halt, Outcome};
 use super::work::{Commit, Work};
 use crate::error::{Code, Error, Result};
-use crate::git::{Read, Step};
+use crate::git::{GitCommand, Step};
 use crate::text::{self, Text};
 
 impl<'a> Job<'a> {
@@ -122,7 +122,7 @@ impl<'a> Job<'a> {
         ];
         let described = self.git(&format).args(&[original, "--"]).bytes()?;
         let mut fields = described.splitn_str(4, "\0");
-        let as_author = |read: Read| {
+        let as_author = |read: GitCommand| {
             let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
             names.into_iter().zip(&mut fields).fold(read, |read, (name, value)| read.env(name, value))
         };

@@ -4,7 +4,7 @@
 //! ref has moved is always asked of git again.
 
 use super::outcome::{Halt, Unavailability};
-use crate::git::Read;
+use crate::git::GitCommand;
 use crate::process::Output;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,7 +127,7 @@ impl Cause {
     }
 
     /// How a call ends whose `command` failed for this cause.
-    pub fn halt(self, command: &Read, output: Output) -> Halt {
+    pub fn halt(self, command: &GitCommand, output: Output) -> Halt {
         match self.unavailability() {
             Some(reason) => Halt::unavailable(reason, output.transcript()),
             None if self == Self::TooLarge => Halt::rejected(super::outcome::Rejecter::Remote, &output),

@@ -59,7 +59,7 @@ impl Job<'_> {
             may_leave_daemons: false,
         };
         let call = self.call.or_timeout(NETWORK_TIMEOUT);
-        match call.block_on(process::run(command, Capture { input, ..Capture::default() }, &call)) {
+        match process::run_blocking(command, Capture { input, ..Capture::default() }, &call) {
             Err(error) if error.code == Code::SpawnFailed => Err(Halt::unavailable(
                 Unavailability::NoGh,
                 format!("{} Install GitHub's command line.", error.message),

@@ -8,7 +8,7 @@ use super::names;
 use super::outcome::{Block, Flow, Halt, Rejecter, Unavailability};
 use super::record::TaskRecord;
 use crate::error::Result;
-use crate::git::{LfsStore, Read};
+use crate::git::{GitCommand, LfsStore};
 use crate::process::Output;
 
 /// Git's own last lines when the connection breaks in the middle of a push.
@@ -21,7 +21,7 @@ const BROKEN_TRANSFER: [&str; 4] = [
 
 /// A push that git reported as failed.
 pub struct Refusal {
-    command: Read,
+    command: GitCommand,
     output: Output,
     cause: Cause,
 }

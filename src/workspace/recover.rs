@@ -9,7 +9,7 @@ use super::{index, names};
 use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::git::{
-    Mode, RawChange, Read, linked_git_dirs, read_small, ref_lock, remove_abandoned_locks, repository_at,
+    GitCommand, Mode, RawChange, linked_git_dirs, read_small, ref_lock, remove_abandoned_locks, repository_at,
 };
 use crate::path;
 use crate::status::{IgnoreSubmodules, Untracked};
@@ -149,7 +149,8 @@ impl<'a> Job<'a> {
             Some(_) => disk::read_start(&file, u64::MAX).during("read", &file)?,
         };
         let name = [commit.as_bytes(), b":", &change.path].concat();
-        let content = self.git(&["cat-file", "--filters"]).with(|read: Read| read.arg(name).unlimited());
+        let content =
+            self.git(&["cat-file", "--filters"]).with(|read: GitCommand| read.arg(name).unlimited());
         Ok(content.slow().bytes()?.starts_with(&bytes))
     }
 }

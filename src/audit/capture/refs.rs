@@ -93,13 +93,13 @@ pub fn from_reftable(dir: &Path, kind: Kind, git: &Isolated, call: &Call) -> Res
     fs::write(copy.join("tables.list"), &list).during("write to", &copy)?;
 
     let format = "--format=%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)";
-    let listing = call.block_on(stand_in.read(&["for-each-ref", format]).run(call))?.stdout;
+    let listing = stand_in.read(&["for-each-ref", format]).run(call)?.stdout;
     let mut refs: Refs = listing
         .lines()
         .filter_map(|line| line.split_once_str(" "))
         .map(|(name, value)| (name.into(), value.into()))
         .collect();
-    let ask = |args| call.block_on(stand_in.read(args).ask(call));
+    let ask = |args| stand_in.read(args).ask(call);
     let head = match ask(&["symbolic-ref", "--quiet", "--no-recurse", "HEAD"])? {
         Some(target) => Some([b"ref: ", &*target].concat()),
         None => ask(&["rev-parse", "--quiet", "--verify", "HEAD"])?,

@@ -53,7 +53,7 @@ impl<'a> History<'a> {
     /// `None` if git could not answer, as when an object is missing.
     pub fn ask(&self, args: &[&str], input: Vec<u8>) -> Result<Option<Vec<u8>>> {
         let Some(stand_in) = self.stand_in.as_ref().filter(|_| !input.is_empty()) else { return Ok(None) };
-        match self.call.block_on(stand_in.read(args).input(input).run(self.call)) {
+        match stand_in.read(args).input(input).run(self.call) {
             Err(error) if matches!(error.code, Code::GitFailed | Code::NotARepository) => Ok(None),
             output => Ok(Some(output?.stdout)),
         }

@@ -126,7 +126,7 @@ impl Job<'_> {
             blobs.extend(stages.iter().filter_map(StagedEntry::content).map(|id| (id, path.clone())));
         }
         let ids: Vec<_> = blobs.keys().map(|id| id.text()).collect();
-        let mut sizes = self.call.block_on(self.worktree().sizes(&ids, self.call))?.into_iter();
+        let mut sizes = self.worktree().sizes(&ids, self.call)?.into_iter();
         blobs.retain(|_, _| sizes.next().flatten().is_none());
         Ok(blobs)
     }

@@ -110,7 +110,7 @@ impl Session<'_> {
             bases.extend(self.store.try_record(&id)?.and_then(|record| record.base));
         }
         let ids: Vec<_> = bases.iter().copied().map(ContentId::text).collect();
-        let sizes = self.call.block_on(worktree.sizes(&ids, self.call))?;
+        let sizes = worktree.sizes(&ids, self.call)?;
         let present = bases.into_iter().zip(sizes).filter(|(_, size)| size.is_some());
         let pins: Vec<_> = present.map(|(base, _)| (self.pin_of(base), Some(base.text()))).collect();
         worktree.set_own_refs(&pins, self.call)
@@ -132,7 +132,7 @@ impl Session<'_> {
             if matches!(lock, Some(None)) || load(&file)? != Some(owner) {
                 continue;
             }
-            let pins = self.call.block_on(worktree.refs_under(&pins::prefix(id), self.call))?;
+            let pins = worktree.refs_under(&pins::prefix(id), self.call)?;
             worktree.set_own_refs(&pins.into_iter().map(|pin| (pin, None)).collect::<Vec<_>>(), self.call)?;
             disk::if_present(disk::remove_file(&file)).during("remove", &file)?;
         }

@@ -24,7 +24,7 @@ impl Session<'_> {
         self.register(worktree)?;
         let name = self.pin_of(commit);
         let commit = Some(commit.text());
-        if self.call.block_on(worktree.resolve(name.clone(), self.call))? == commit {
+        if worktree.resolve(name.clone(), self.call)? == commit {
             return Ok(());
         }
         worktree.set_own_refs(&[(name, commit)], self.call)
@@ -39,7 +39,7 @@ impl Session<'_> {
         let Some(bases) = &self.bases_left else { return };
         let needed: HashSet<_> = bases.iter().map(|base| self.pin_of(*base)).collect();
         let release = || {
-            let pins = self.call.block_on(worktree.refs_under(&prefix(&self.format.id), self.call))?;
+            let pins = worktree.refs_under(&prefix(&self.format.id), self.call)?;
             let unneeded: Vec<_> =
                 pins.into_iter().filter(|pin| !needed.contains(pin)).map(|pin| (pin, None)).collect();
             worktree.set_own_refs(&unneeded, self.call)

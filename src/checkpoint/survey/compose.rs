@@ -185,8 +185,7 @@ fn settle_large_files(
         comparison.base.at(path).filter(|_| is_clean).map(|entry| ContentId(entry.id).text())
     };
     let blobs: Vec<_> = large.iter().filter_map(|(path, _)| clean_blob(path)).collect();
-    let mut blob_sizes =
-        looker.call.block_on(looker.repository.worktree.sizes(&blobs, looker.call))?.into_iter();
+    let mut blob_sizes = looker.repository.worktree.sizes(&blobs, looker.call)?.into_iter();
 
     let (mut skipped, mut to_read) = (Vec::new(), Vec::new());
     for (path, size) in large {

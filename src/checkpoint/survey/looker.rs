@@ -10,7 +10,7 @@ use super::probe::{Found, Probe};
 use super::select::{TrackedFiles, Zone};
 use super::tracked::KnownIds;
 use super::{Memory, Request, Watched};
-use crate::call::{Call, lock};
+use crate::call::{Call, QUICK_TIMEOUT, lock};
 use crate::checkpoint::base::Base;
 use crate::checkpoint::staging;
 use crate::engine::{Enter, Listing, Observation, PathTree, Plan, Reader};
@@ -87,8 +87,11 @@ impl Looker<'_> {
             staging.retain(|path, _| selection.contains(path) && path::is_safe(path));
             survey.staging = Some(staging);
         }
-        survey.head =
-            if worktree.has_repository { call.block_on(repository.head(call))? } else { Head::default() };
+        survey.head = if worktree.has_repository {
+            worktree.head(&call.or_timeout(QUICK_TIMEOUT))?
+        } else {
+            Head::default()
+        };
         Ok(survey)
     }
 

@@ -48,7 +48,7 @@ impl Space {
 
 /// The repository that git finds from `dir`. `None` if it finds none, or will not open it.
 pub fn open(top: &Worktree, dir: &std::path::Path, call: &Call) -> Result<Option<Worktree>> {
-    Error::unless_broken(call.block_on(top.open_alike(dir, call)))
+    Error::unless_broken(top.open_alike(dir, call))
 }
 
 impl Looker<'_> {

@@ -207,7 +207,7 @@ impl Zone {
         });
         let worktree = match known {
             Some(known) => known.worktree.clone(),
-            None => Arc::new(call.block_on(top.open_alike(&root, call))?),
+            None => Arc::new(top.open_alike(&root, call)?),
         };
         if worktree.root == root { Self::load(prefix, &worktree, known, call).map(Some) } else { Ok(None) }
     }

@@ -9,7 +9,7 @@ use super::journal::{self, DISPLACED, FileChange, Journal, STAGED, Version};
 use super::{Blockers, Checkout, untracked_in_the_way};
 use crate::checkpoint::{Probe, State};
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{Mode, RawChange, Read};
+use crate::git::{GitCommand, Mode, RawChange};
 use crate::status::{IgnoreSubmodules, Selection, Untracked, has_entries};
 use crate::text::Text;
 use crate::workspace::index::{self, IndexCopy};
@@ -95,7 +95,7 @@ impl Checkout<'_> {
     /// In an empty work tree git writes only the files that change, with its filters and sparse rules.
     fn write_new_files(&self, index: &IndexCopy, change: &RefChange, staged: &Path) -> Result<()> {
         let from = self.git.commit_or_empty_tree(change.from.as_deref(), self.call)?;
-        let with_filters = |read: Read| {
+        let with_filters = |read: GitCommand| {
             let read = read.env("GITKEEL_WORK_TREE", self.dir.as_path());
             let filters = self.git.config.smudge_filters();
             filters.fold(read, |read, (key, command)| read.config(key, [IN_THE_WORK_TREE, command].concat()))

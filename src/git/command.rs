@@ -1,4 +1,4 @@
-//! Git commands that only look: no lock, no write, no hook and no network.
+//! One git command line. Unless a `Runner` makes it, it only reads: no lock, no write, no hook and no network.
 
 use std::path::Path;
 
@@ -30,7 +30,7 @@ const ENV: &[(&str, &str)] = &[
 ];
 
 #[derive(Clone)]
-pub struct Read {
+pub struct GitCommand {
     command: Command,
     input: Option<Vec<u8>>,
     max_output_bytes: usize,
@@ -38,15 +38,15 @@ pub struct Read {
 
 impl Worktree {
     /// Names the git directory, or git would answer for a parent repository if this one were damaged.
-    pub fn read(&self, args: &[&str]) -> Read {
-        Read::new(&self.git, args, &self.root, &self.env)
+    pub fn read(&self, args: &[&str]) -> GitCommand {
+        GitCommand::new(&self.git, args, &self.root, &self.env)
             .env("GIT_DIR", self.git_dir.as_path())
             .env("GIT_WORK_TREE", self.root.as_path())
             .index_file(&self.index_file)
     }
 }
 
-impl Read {
+impl GitCommand {
     pub(super) fn new(git: &Git, args: &[&str], dir: &Path, env: &Env) -> Self {
         let mut read = Self::unguarded(git, args, dir, env).without_hooks();
         read.command.env.set_all(ENV);
@@ -116,32 +116,30 @@ impl Read {
     }
 
     /// Fails unless git exits with 0.
-    pub async fn run(self, call: &Call) -> Result<Streams> {
-        Ok(self.run_accepting(&[0], call).await?.streams)
+    pub fn run(self, call: &Call) -> Result<Streams> {
+        Ok(self.run_accepting(&[0], call)?.streams)
     }
 
     /// For commands that say "no" by exiting with 1: that is `None`.
-    pub async fn ask(self, call: &Call) -> Result<Option<Vec<u8>>> {
-        let output = self.run_accepting(&[0, 1], call).await?;
+    pub fn ask(self, call: &Call) -> Result<Option<Vec<u8>>> {
+        let output = self.run_accepting(&[0, 1], call)?;
         Ok((output.exit.code == Some(0)).then_some(output.streams.stdout))
     }
 
-    async fn run_accepting(self, exit_codes: &[i32], call: &Call) -> Result<Output> {
+    fn run_accepting(self, exit_codes: &[i32], call: &Call) -> Result<Output> {
         let (subcommand, dir) = (self.command.args[0].clone(), self.command.cwd.clone());
-        match self.output(call).await? {
+        match self.output(call)? {
             output if output.exit.code.is_some_and(|code| exit_codes.contains(&code)) => Ok(output),
             output => Err(failure::explain(&subcommand, &dir, output)),
         }
     }
 
     /// Whatever the exit code.
-    pub(super) async fn output(self, call: &Call) -> Result<Output> {
+    pub(super) fn output(self, call: &Call) -> Result<Output> {
         let dir = self.command.cwd.clone();
         let capture =
             Capture { input: self.input, max_output_bytes: self.max_output_bytes, ..Capture::default() };
-        // Boxed, or its size would be multiplied through every caller's future.
-        Box::pin(process::run(self.command, capture, call))
-            .await
+        process::run_blocking(self.command, capture, call)
             .map_err(|error| failure::explain_start(error, &dir))
     }
 
