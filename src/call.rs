@@ -301,7 +301,8 @@ impl Call {
             }
         };
         let (is_running, ended) = oneshot::channel::<()>();
-        let (call, finish_work) = (self.clone(), finish.clone());
+        let call = self.clone();
+        let finish_work = finish.clone();
         self.scope.runtime.spawn_blocking(move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| call.check().and_then(|()| work(&call))));
             finish_work(outcome.unwrap_or_else(|panic| Err(Error::from_panic(panic.as_ref()))));
@@ -386,8 +387,10 @@ mod tests {
     #[test]
     fn closing_a_scope_stops_the_calls_within_it_only() {
         let host = Scope::host().unwrap();
-        let (closed, open) = (host.child(), host.child());
-        let (inner, beside) = (closed.child().call(), open.call());
+        let closed = host.child();
+        let open = host.child();
+        let inner = closed.child().call();
+        let beside = open.call();
         closed.close();
         assert_eq!(inner.check().unwrap_err().code, Code::Closed);
         assert!(beside.check().is_ok());

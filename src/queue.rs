@@ -25,7 +25,8 @@ impl Turn {
     pub fn take(resource: &Path) -> Self {
         let mut queues = lock(&QUEUES);
         let queue = queues.entry(resource.to_owned()).or_default();
-        let (ticket, reached) = (TICKETS.fetch_add(1, Ordering::Relaxed), Arc::new(Notify::new()));
+        let ticket = TICKETS.fetch_add(1, Ordering::Relaxed);
+        let reached = Arc::new(Notify::new());
         if queue.is_empty() {
             reached.notify_one();
         }

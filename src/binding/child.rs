@@ -21,6 +21,11 @@ pub struct ChildHandle {
     scope: Scope,
 }
 
+#[derive(Deserialize)]
+pub(super) struct SpawnOptions {
+    stdin: Option<Stdin>,
+}
+
 #[napi]
 pub fn spawn<'env>(
     env: &'env Env,
@@ -28,13 +33,10 @@ pub fn spawn<'env>(
     request: &Request,
     process_env: String,
 ) -> napi::Result<Object<'env>> {
-    #[derive(Deserialize)]
-    struct Arguments {
-        stdin: Option<Stdin>,
-    }
     later(env, &host.scope, move || {
-        let (call, scope, Arguments { stdin }) =
-            (request.call(&host.scope)?, host.scope.clone(), request.arguments()?);
+        let call = request.call(&host.scope)?;
+        let scope = host.scope.clone();
+        let SpawnOptions { stdin } = request.arguments()?;
         let (command, capture) = command(request, &process_env, None)?;
         let started = Streaming::spawn(command, stdin.unwrap_or(Stdin::Ignore), capture.grace, call);
         Ok(async { Ok(ChildHandle { child: started.await?, scope }) })
@@ -49,7 +51,8 @@ pub fn reap<'env>(
     process_env: String,
 ) -> napi::Result<Object<'env>> {
     later(env, &host.scope, move || {
-        let (call, inherited) = (request.call(&host.scope)?, wire::arguments(&process_env)?);
+        let call = request.call(&host.scope)?;
+        let inherited = wire::arguments(&process_env)?;
         let request = request.arguments::<ReapOptions>()?.request(std::time::Duration::ZERO)?;
         Ok(async move { Ok(Buffer::from(Reply::new(&process::reap(request, inherited, &call).await?))) })
     })

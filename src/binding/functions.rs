@@ -41,7 +41,8 @@ pub fn run<'env>(
     input: Option<&[u8]>,
 ) -> napi::Result<Object<'env>> {
     later(env, &host.scope, move || {
-        let (call, (command, capture)) = (request.call(&host.scope)?, command(request, &process_env, input)?);
+        let call = request.call(&host.scope)?;
+        let (command, capture) = command(request, &process_env, input)?;
         Ok(async move { process::run(command, capture, &call).await.map(Report::from) })
     })
 }
@@ -60,8 +61,10 @@ pub fn run_git<'env>(
         git_path: Option<Text>,
     }
     later(env, &host.scope, move || {
-        let (call, git) = (request.call(&host.scope)?, git_request(request, &process_env, input)?);
-        let (Arguments { git_path }, cwd) = (request.arguments()?, git.options.directory()?);
+        let call = request.call(&host.scope)?;
+        let git = git_request(request, &process_env, input)?;
+        let Arguments { git_path } = request.arguments()?;
+        let cwd = git.options.directory()?;
         Ok(async move { git.run(git_path, cwd, &call).await.map(Report::from) })
     })
 }
@@ -75,7 +78,8 @@ pub(super) fn command(
     struct Arguments {
         program: Text,
     }
-    let (options, Arguments { program }) = (request.arguments::<RunOptions>()?, request.arguments()?);
+    let options = request.arguments::<RunOptions>()?;
+    let Arguments { program } = request.arguments()?;
     let capture = options.capture(input.map(Vec::from));
     Ok((options.command(program, wire::arguments(process_env)?)?, capture))
 }

@@ -6,6 +6,7 @@ pub mod child;
 pub mod functions;
 pub mod host;
 pub mod ignore;
+pub mod options;
 pub mod outcome;
 pub mod repository;
 pub mod watcher;

@@ -26,7 +26,8 @@ pub struct Report {
 
 impl From<Output> for Report {
     fn from(output: Output) -> Self {
-        let (stdout, stderr) = (Some(output.streams.stdout.into()), Some(output.streams.stderr.into()));
+        let stdout = Some(output.streams.stdout.into());
+        let stderr = Some(output.streams.stderr.into());
         Self { failed: false, reply: Reply::new(&output.exit).into(), stdout, stderr }
     }
 }

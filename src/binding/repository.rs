@@ -22,6 +22,17 @@ use crate::wire::{self, Reply};
 #[napi]
 pub struct RepositoryHandle(pub(super) Arc<Repository>);
 
+#[derive(Deserialize)]
+pub(super) struct BranchesOptions {
+    remote: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct GitCallOptions {
+    read_only: Option<bool>,
+}
+
 #[napi]
 pub fn open<'env>(
     env: &'env Env,
@@ -89,8 +100,9 @@ impl RepositoryHandle {
     #[napi]
     pub fn ignore_matcher<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
         later(env, &self.0.scope, || {
-            let (repository, options, call) =
-                (self.0.clone(), request.arguments()?, request.call(&self.0.scope)?);
+            let repository = self.0.clone();
+            let options = request.arguments()?;
+            let call = request.call(&self.0.scope)?;
             Ok(async move { repository.ignore_matcher(options, &call).await.map(MatcherHandle) })
         })
     }
@@ -125,11 +137,7 @@ impl RepositoryHandle {
 
     #[napi]
     pub fn branches<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            remote: Option<bool>,
-        }
-        self.read_in_json(env, request, |repository, Arguments { remote }, call| {
+        self.read_in_json(env, request, |repository, BranchesOptions { remote }, call| {
             Ok(Reply::list(&repository.worktree.branches(remote == Some(true), call)?))
         })
     }
@@ -192,13 +200,8 @@ impl RepositoryHandle {
         process_env: String,
         input: Option<&[u8]>,
     ) -> napi::Result<Object<'env>> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Arguments {
-            read_only: Option<bool>,
-        }
         later(env, &self.0.scope, move || {
-            let read_only = request.arguments::<Arguments>()?.read_only.unwrap_or(false);
+            let read_only = request.arguments::<GitCallOptions>()?.read_only.unwrap_or(false);
             let output = self.0.clone().git(
                 git_request(request, &process_env, input)?,
                 read_only,

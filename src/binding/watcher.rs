@@ -32,8 +32,9 @@ pub fn watch<'env>(
     bell: Bell,
 ) -> napi::Result<Object<'env>> {
     later(env, &repository.0.scope, || {
-        let (call, options, repository) =
-            (request.call(&repository.0.scope)?, request.arguments()?, repository.0.clone());
+        let call = request.call(&repository.0.scope)?;
+        let options = request.arguments()?;
+        let repository = repository.0.clone();
         let outbox = Outbox::new(move || {
             bell.call((), ThreadsafeFunctionCallMode::NonBlocking);
         });
@@ -90,7 +91,8 @@ impl WatcherHandle {
             mark: String,
         }
         later(env, self.subscription.scope(), || {
-            let (subscription, Arguments { mark }) = (self.subscription.clone(), request.arguments()?);
+            let subscription = self.subscription.clone();
+            let Arguments { mark } = request.arguments()?;
             Ok(
                 async move { subscription.changed_since(mark).await.map(|changed| Buffer::from(changed.reply())) },
             )

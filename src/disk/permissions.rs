@@ -52,7 +52,8 @@ pub fn copy_owner(model: &Metadata, directory: &Dir, name: &Path) {
     {
         use cap_std::fs::MetadataExt;
         use rustix::fs::{AtFlags, Gid, Uid, chownat};
-        let (user, group) = (Some(Uid::from_raw(model.uid())), Some(Gid::from_raw(model.gid())));
+        let user = Some(Uid::from_raw(model.uid()));
+        let group = Some(Gid::from_raw(model.gid()));
         let _ = chownat(directory, name, user, group, AtFlags::SYMLINK_NOFOLLOW)
             .or_else(|_| chownat(directory, name, None, group, AtFlags::SYMLINK_NOFOLLOW));
     }

@@ -127,7 +127,8 @@ impl GitCommand {
     }
 
     fn run_accepting(self, exit_codes: &[i32], call: &Call) -> Result<Output> {
-        let (subcommand, dir) = (self.command.args[0].clone(), self.command.cwd.clone());
+        let subcommand = self.command.args[0].clone();
+        let dir = self.command.cwd.clone();
         match self.output(call)? {
             output if output.exit.code.is_some_and(|code| exit_codes.contains(&code)) => Ok(output),
             output => Err(failure::explain(&subcommand, &dir, output)),

@@ -54,7 +54,8 @@ fn without_secrets(url: &[u8]) -> Text {
     let Some(at) = if is_cut_short { rest } else { authority }.rfind_byte(b'@') else {
         return [scheme, without_query(scheme, rest)].concat().into();
     };
-    let (user, host_and_path) = (&rest[..at], &rest[at + 1..]);
+    let user = &rest[..at];
+    let host_and_path = &rest[at + 1..];
     let name = user.split_str(":").next().unwrap_or(user);
     match scheme {
         // In `host:path` an "@" belongs to the path.

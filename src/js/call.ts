@@ -50,10 +50,10 @@ export function checkedOptions<T extends object>(
   if (typeof options !== 'object' || Array.isArray(options))
     throw invalid(`${owner} takes its options as an object.`)
   const unknown = Object.entries(options).find(
-    ([name, value]) => value !== undefined && !Object.hasOwn(names, name),
+    ([name, value]) => value !== undefined && !names.includes(name),
   )
   if (!unknown) return options
-  const known = Object.keys(names).filter((name) => !name.startsWith('gitkeel:'))
+  const known = names.filter((name) => !name.startsWith('gitkeel:'))
   throw invalid(`${owner} has no option named ${JSON.stringify(unknown[0])}. It takes ${known.join(', ')}.`)
 }
 

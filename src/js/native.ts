@@ -90,6 +90,8 @@ interface Addon {
   Verifier: { create(): Verifier }
   createHost(): Outcome<Host>
   defaultLists(): Buffer
+  optionNames(): Buffer
+  oneShotTimeoutsMs(): Buffer
   createIgnoreMatcher(request: Request): Outcome<MatcherHandle>
   pathBytes(request: Request): Outcome<Buffer>
   parseStatus(request: Request, output: Uint8Array): Outcome<Buffer>
@@ -113,7 +115,8 @@ interface Addon {
 const LOADERS: Record<string, (() => Addon | Error)[]> = require('./loaders.js')
 
 function load(): Addon {
-  const [platform, problems] = [`${process.platform}-${process.arch}`, new Set<string>()]
+  const platform = `${process.platform}-${process.arch}`
+  const problems = new Set<string>()
   for (const loader of LOADERS[platform] ?? []) {
     const loaded = loader()
     if ('createHost' in loaded) return loaded

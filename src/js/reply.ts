@@ -1,4 +1,4 @@
-// Decodes the lines of JSON that src/wire.rs writes.
+// Decodes the lines of JSON that src/wire/reply.rs writes.
 import { nextTurn } from './timers.js'
 
 const BYTES_PER_TURN = 64 * 1024

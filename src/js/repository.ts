@@ -169,24 +169,19 @@ class Repository implements api.Repository {
 export const open: typeof api.open = (dir, options) =>
   call(FUNCTIONS.open, { dir }, options, async (request) => new Repository(await openHandle(request)), close)
 
+type OneShot = 'hasChanges' | 'status' | 'captureSnapshot' | 'watch'
+
+const ONE_SHOT_TIMEOUTS_MS = decodeNow<Record<OneShot, number>>(addon.oneShotTimeoutsMs())
+
 /** Opening counts against a one-shot call's timeout, so that is settled before either step. */
-function oneShotArguments(
-  dir: string,
-  options: api.CallOptions | undefined,
-  defaultTimeoutMs: number,
-): object {
-  return { dir, timeoutMs: options?.timeoutMs ?? defaultTimeoutMs }
+function oneShotArguments(name: OneShot, dir: string, options: api.CallOptions | undefined): object {
+  return { dir, timeoutMs: options?.timeoutMs ?? ONE_SHOT_TIMEOUTS_MS[name] }
 }
 
-async function askOnce<T>(
-  query: WorkTreeRead & keyof typeof FUNCTIONS,
-  defaultTimeoutMs: number,
-  dir: string,
-  options?: api.CallOptions,
-): Promise<T> {
+async function askOnce<T>(query: WorkTreeRead & OneShot, dir: string, options?: api.CallOptions): Promise<T> {
   return call(
     FUNCTIONS[query],
-    { ...oneShotArguments(dir, options, defaultTimeoutMs), 'gitkeel:oneShot': true },
+    { ...oneShotArguments(query, dir, options), 'gitkeel:oneShot': true },
     options,
     async (request) => {
       const handle = await openHandle(request)
@@ -195,12 +190,12 @@ async function askOnce<T>(
   )
 }
 
-export const hasChanges: typeof api.hasChanges = (dir, options) => askOnce('hasChanges', 5_000, dir, options)
+export const hasChanges: typeof api.hasChanges = (dir, options) => askOnce('hasChanges', dir, options)
 
-export const status: typeof api.status = (dir, options) => askOnce('status', 30_000, dir, options)
+export const status: typeof api.status = (dir, options) => askOnce('status', dir, options)
 
 export const captureSnapshot: typeof api.captureSnapshot = (dir, options) =>
-  askOnce('captureSnapshot', 30_000, dir, options)
+  askOnce('captureSnapshot', dir, options)
 
 export const watch: typeof api.watch = async (dir, options) => {
   const start = async (request: Request): Promise<Watcher> => {
@@ -213,5 +208,5 @@ export const watch: typeof api.watch = async (dir, options) => {
       throw error
     }
   }
-  return call(FUNCTIONS.watch, oneShotArguments(dir, options, 10_000), options, start, close)
+  return call(FUNCTIONS.watch, oneShotArguments('watch', dir, options), options, start, close)
 }

@@ -33,7 +33,8 @@ export async function waitForReview(
 
   const start = performance.now()
   const waited = (): number => performance.now() - start
-  let [nextPoll, nextReminder] = [0, Math.min(remindMs, escalateMs)]
+  let nextPoll = 0
+  let nextReminder = Math.min(remindMs, escalateMs)
   for (;;) {
     if (waited() >= nextPoll) {
       const review = await task.review({ signal })

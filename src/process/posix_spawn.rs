@@ -83,7 +83,8 @@ fn spawn_with(
         check(libc::posix_spawnattr_setsigmask(attributes.as_ptr(), signals.as_ptr()))?;
         check(libc::posix_spawnattr_setflags(attributes.as_ptr(), FLAGS))?;
 
-        let (args, env) = (args.pointers.as_ptr(), env.pointers.as_ptr());
+        let args = args.pointers.as_ptr();
+        let env = env.pointers.as_ptr();
         check(libc::posix_spawn(
             &raw mut pid,
             path.as_ptr(),

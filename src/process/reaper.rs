@@ -29,14 +29,16 @@ pub async fn end_all(request: Request, call: &Call) -> Result<Reaped> {
         return Ok(Reaped::default());
     }
     let request = Arc::new(request);
-    let (mut ended, mut spared) = (BTreeMap::new(), BTreeMap::new());
+    let mut ended = BTreeMap::new();
+    let mut spared = BTreeMap::new();
     let grace_ends = Instant::now() + request.grace;
     for _ in 0..MAX_ROUNDS {
         let planned = request.clone();
         let mut plan = call.blocking(move || Plan::make(&planned)).await??;
         spared.append(&mut plan.spared);
         plan.doomed.retain(|identity, _| !ended.contains_key(identity));
-        let (mut stubborn, mut survivors) = (Vec::new(), Vec::new());
+        let mut stubborn = Vec::new();
+        let mut survivors = Vec::new();
         if !request.dry_run {
             let grace = grace_ends.saturating_duration_since(Instant::now());
             stubborn = signal_and_wait(plan.doomed.keys().copied().collect(), POLITELY, grace, call).await?;

@@ -81,7 +81,8 @@ impl Output {
 /// However this ends, the program's tree has ended first.
 pub async fn run(command: Command, capture: Capture, call: &Call) -> Result<Output> {
     let (tree, pipes) = Tree::start(command, capture.input.is_some(), call).await?;
-    let (mut streams, limit) = (Streams::default(), capture.max_output_bytes);
+    let mut streams = Streams::default();
+    let limit = capture.max_output_bytes;
     let (report, mut problems) = mpsc::unbounded_channel();
     let reading = async {
         tokio::join!(

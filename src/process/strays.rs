@@ -67,8 +67,8 @@ impl Strays {
         let name = |pipe: BorrowedFd<'_>| {
             rustix::fs::fstat(pipe).ok().map(|stat| format!("pipe:[{}]", stat.st_ino).into())
         };
-        let (leader, pipes) =
-            (leader.cast_signed(), [name(pipes.stdout.as_fd()), name(pipes.stderr.as_fd())]);
+        let leader = leader.cast_signed();
+        let pipes = [name(pipes.stdout.as_fd()), name(pipes.stderr.as_fd())];
         lock(&SESSIONS).insert(leader);
         let family = Arc::new(Family { leader, token, pipes, born: Instant::now() });
         Self { family, known: Vec::new(), sessions: BTreeSet::new() }
@@ -80,8 +80,8 @@ impl Strays {
         if self.known.is_empty() && self.family.is_surely_alone() {
             return false;
         }
-        let (family, known) =
-            (self.family.clone(), self.known.iter().map(|(identity, _)| *identity).collect::<Vec<_>>());
+        let family = self.family.clone();
+        let known = self.known.iter().map(|(identity, _)| *identity).collect::<Vec<_>>();
         let sessions = self.sessions.clone();
         let search = tokio::task::spawn_blocking(move || family.search(&known, &sessions));
         if let Ok(Ok(found)) = tokio::time::timeout(SEARCH_TIMEOUT, search).await {
@@ -136,7 +136,8 @@ impl Family {
 
     /// Leaves out, without reading /proc, those in sessions that no descendant can be in.
     fn candidates(&self, pids: impl IntoIterator<Item = i32>) -> Vec<(i32, i32)> {
-        let (hosts, others) = (session_of(0), lock(&SESSIONS).clone());
+        let hosts = session_of(0);
+        let others = lock(&SESSIONS).clone();
         let with_session = pids.into_iter().filter_map(|pid| Some((pid, session_of(pid)?)));
         with_session
             .filter(|(_, session)| {
@@ -151,7 +152,8 @@ impl Family {
             Some(newest) => (self.leader..=newest).collect(),
             None => table::pids().unwrap_or_default(),
         };
-        let (mut processes, mut marked) = (Vec::new(), BTreeSet::new());
+        let mut processes = Vec::new();
+        let mut marked = BTreeSet::new();
         for _ in 0..MAX_CHASES {
             for (pid, session) in self.candidates(pids) {
                 let Some(process) =

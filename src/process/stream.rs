@@ -56,7 +56,9 @@ impl Streaming {
             ended: tree.ended.clone(),
             exit: SetOnce::new(),
         });
-        let (supervised, finished, scope) = (child.clone(), child.clone(), call.scope().clone());
+        let supervised = child.clone();
+        let finished = child.clone();
+        let scope = call.scope().clone();
         let supervise = async move {
             let Self { stdout, stderr, stop, ended, .. } = &*supervised;
             let reading =

@@ -13,6 +13,10 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
+pub use self::apply::ApplyOptions;
+pub use self::commit::CommitOptions;
+pub use self::diff::DiffRange;
+pub use self::history::LogOptions;
 use crate::apply::TakenHunks;
 use crate::call::{Call, DEFAULT_TIMEOUT, QUICK_TIMEOUT, Scope};
 use crate::checkpoint::Surveyor;

@@ -22,7 +22,7 @@ use crate::status::StatusOptions;
 use crate::watch::{Change, GitWatch, TreeWatch};
 use crate::wire::Amount;
 
-const SETUP_TIMEOUT: Duration = Duration::from_secs(10);
+pub const SETUP_TIMEOUT: Duration = Duration::from_secs(10);
 /// Git writes the index and HEAD one after the other. This lets one status cover both.
 const STATUS_DELAY: Duration = Duration::from_millis(10);
 

@@ -38,8 +38,13 @@ mod verifier;
 mod work;
 mod worktree;
 
+pub use commit::CommitOptions;
+pub use land::LandOptions;
 pub use open::Source;
 pub use project::{Project, SWEEP_MIN_AGE};
+pub use remove::RemoveOptions;
+pub use review::ProposeOptions;
+pub use start::StartOptions;
 pub use task::Task;
 pub use verifier::Verifier;
 

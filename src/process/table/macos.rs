@@ -53,7 +53,8 @@ fn bsd_info(pid: i32) -> Option<libc::proc_bsdinfo> {
 /// # Safety
 /// `T` must be the type that `flavour` fills in.
 unsafe fn read<T>(pid: i32, flavour: c_int) -> Option<T> {
-    let (mut info, size) = (MaybeUninit::<T>::uninit(), c_int::try_from(size_of::<T>()).ok()?);
+    let mut info = MaybeUninit::<T>::uninit();
+    let size = c_int::try_from(size_of::<T>()).ok()?;
     // SAFETY: the buffer has `size` bytes, and is taken as initialized only if all were written.
     unsafe {
         (libc::proc_pidinfo(pid, flavour, 0, info.as_mut_ptr().cast(), size) == size)

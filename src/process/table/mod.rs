@@ -75,7 +75,8 @@ pub fn with_descendants<'a>(
     for process in processes {
         children.entry(process.parent).or_default().push(process);
     }
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
     while let Some(process) = roots.pop() {
         if seen.insert(process.identity) {
             found.push(process);

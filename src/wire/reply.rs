@@ -1,15 +1,12 @@
-//! The JSON that crosses to and from JavaScript.
+//! The JSON that goes to JavaScript.
 //!
 //! A reply is lines of JSON. The first is the value. Each later line, `[keys, items, kind?]`, appends items
 //! to the array that the keys lead to, or text to the string there, so that JavaScript can yield between lines.
 
 use std::io::{self, Write};
-use std::time::Duration;
 
-use serde::de::{self, DeserializeOwned};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::Serialize;
 
-use crate::error::{Error, Result};
 use crate::text::Text;
 
 const ITEMS_PER_LINE: usize = 500;
@@ -104,69 +101,12 @@ impl serde_json::ser::Formatter for BytesAsSurrogates {
     }
 }
 
-/// Reads the fields of `T` from a call's arguments and ignores the rest.
-pub fn arguments<T: DeserializeOwned>(json: &str) -> Result<T> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
-        let cause = error.inner().to_string();
-        // The position is in JSON that the caller never saw.
-        let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-        match error.path().iter().next() {
-            Some(_) => Error::invalid(format!("Invalid `{}`: {cause}.", error.path())),
-            None => Error::invalid(format!("Invalid arguments: {cause}.")),
-        }
-    })
-}
-
-/// The items of a list that JavaScript has joined with NUL.
-pub fn split_joined(joined: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut start = 0;
-    memchr::memchr_iter(0, joined)
-        .chain([joined.len()])
-        .map(move |end| &joined[std::mem::replace(&mut start, end + 1)..end])
-}
-
-/// A count, a size or a number of milliseconds. JavaScript sends `Infinity` as the largest float.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Amount(f64);
-
-impl Amount {
-    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "never negative; saturates")]
-    pub fn count(self) -> usize {
-        self.0 as usize
-    }
-
-    /// At most thirty years, which any clock can add to the present.
-    pub fn millis(self) -> Duration {
-        Duration::from_secs_f64((self.0 / 1000.0).min(1e9))
-    }
-}
-
-impl<'de> Deserialize<'de> for Amount {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        match serde_json::Value::deserialize(deserializer)? {
-            value if let Some(number @ 0.0..) = value.as_f64() => Ok(Self(number)),
-            other => Err(de::Error::custom(format!("expected a number that is 0 or more, not {other}"))),
-        }
-    }
-}
-
-/// Reads an option that has a fixed set of values, each given as JSON.
-pub fn one_of<'de, D: Deserializer<'de>, T: Copy>(
-    deserializer: D,
-    choices: &[(&str, T)],
-) -> std::result::Result<T, D::Error> {
-    let given = serde_json::Value::deserialize(deserializer)?.to_string();
-    choices.iter().find(|(json, _)| *json == given).map(|(_, choice)| *choice).ok_or_else(|| {
-        let expected: Vec<_> = choices.iter().map(|(json, _)| *json).collect();
-        de::Error::custom(format!("expected one of {}, not {given}", expected.join(", ")))
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::wire::arguments;
 
     fn encoded(reply: Reply) -> String {
         String::from_utf8(reply.into_bytes()).unwrap()
@@ -175,24 +115,6 @@ mod tests {
     #[test]
     fn a_stray_byte_becomes_a_lone_surrogate() {
         assert_eq!(encoded(Reply::new(&Text::from(&b"\"a\xe9\n"[..]))), "\"\\\"a\\udce9\\n\"\n");
-    }
-
-    #[test]
-    fn strings_that_stand_for_no_name_are_refused() {
-        for json in [r#""a\u0000""#, r#""\ud800""#, r#""\udc41""#, "[97]", "7"] {
-            assert!(arguments::<Text>(json).is_err(), "{json}");
-        }
-    }
-
-    #[test]
-    fn an_error_names_the_option() {
-        #[derive(Debug, Deserialize)]
-        struct Options {
-            #[serde(rename = "limit")]
-            _limit: Amount,
-        }
-        let error = arguments::<Options>(r#"{"limit":-1}"#).unwrap_err();
-        assert_eq!(error.message, "Invalid `limit`: expected a number that is 0 or more, not -1.");
     }
 
     #[test]
