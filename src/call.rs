@@ -27,7 +27,7 @@ pub const HOOK_TIMEOUT: Duration = Duration::from_mins(10);
 /// The grace that children get once their host is exiting.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
 const EXIT_WAIT: Duration = Duration::from_secs(3);
-/// Long enough for a stopped thread to see its git child out.
+/// How long a thread that was told to stop is waited for, which lets it end its git.
 const WIND_DOWN: Duration = Duration::from_secs(10);
 
 /// A call's thread may need a second one, so calls that filled the pool would wait for each other for ever.
@@ -318,13 +318,13 @@ impl Call {
         });
     }
 
-    /// Within `on_thread` or `reading` only.
+    /// Waits for a future from a thread of `on_thread` or `reading`. It is the one way from blocking code into async.
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         let _waiting = self.progress.waiting_threads.token();
         self.scope.runtime.block_on(future)
     }
 
-    /// The last chance to stop, before work that must not be left half done. That work gets the call returned.
+    /// The last chance to stop, before work that must not be left half done. It gives the call to use for that work.
     pub fn commit(&self) -> Result<Self> {
         self.check().map(|()| self.past_stopping())
     }

@@ -15,7 +15,7 @@ pub struct Trace {
     pub git_paths: usize,
 }
 
-/// From the cheapest to the dearest.
+/// Where an answer came from, listed from the cheapest to the dearest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Source {

@@ -31,7 +31,7 @@ impl Directory {
         }
     }
 
-    /// Fails for a symlink.
+    /// Opens a file for reading, and fails for a symlink.
     pub fn open_file(&self, path: &[u8]) -> io::Result<File> {
         Ok(fs::openat(&self.0, path, TO_READ | OFlags::NOFOLLOW, Mode::empty())?.into())
     }
@@ -54,7 +54,7 @@ impl Directory {
         Ok(Stat::from(&fs::fstat(&self.0)?))
     }
 
-    /// Call it once: it reads on from where the last call ended.
+    /// Lists the directory. Call it only once, since a second call would read on from where the first ended.
     pub fn list(&self) -> io::Result<Names> {
         let mut names = Gathered::default();
         self.for_each_entry(|name, kind| {

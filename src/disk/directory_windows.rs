@@ -21,7 +21,7 @@ use super::{FileKind, Names, Stat};
 use crate::path::{self, on_disk};
 use crate::text::Text;
 
-/// The most that a file server sends at once.
+/// The size of the listing's buffer, which is the most that a file server sends at once.
 const BUFFER_BYTES: u32 = 64 << 10;
 
 pub struct Directory {
@@ -139,7 +139,7 @@ fn add_records(mut records: &[u8], listing: &mut HashMap<Text, Stat>) -> Option<
             char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)).collect();
         let stat = Stat::from(FileInformation {
             attributes: record.FileAttributes,
-            // This field holds the tag where there is one.
+            // For a reparse point, Windows puts its tag in this field.
             reparse_tag: record.EaSize,
             size: record.EndOfFile.cast_unsigned(),
             created: record.CreationTime,

@@ -14,12 +14,12 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 
 pub struct FileLock {
     file: File,
-    /// Keeps this process's other waiters asleep.
+    /// The lock's place in this process's queue. While it is held, the other waiters here do not poll.
     turn: Option<Turn>,
 }
 
 impl FileLock {
-    /// `None` while another holds it. Blocks only on the disk.
+    /// Takes the lock, or gives `None` while another holds it. It waits only for the disk.
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
         let file =
             super::permissions::private_file().read(true).create(true).open(path).during("open", path)?;

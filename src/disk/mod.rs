@@ -104,7 +104,7 @@ pub fn is_system_failure(error: &io::Error) -> bool {
 /// The size of a file or a symlink, if this process may read it. A symlink is never followed.
 pub fn readable_size(path: &Path) -> Option<u64> {
     let metadata = path.symlink_metadata().ok()?;
-    // Opening is the only sure test, but costs as much again.
+    // Opening the file is the only sure test, but doubles the cost, so a file that all may read is not opened.
     #[cfg(unix)]
     let surely_readable = {
         use std::os::unix::fs::MetadataExt;

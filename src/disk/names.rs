@@ -60,7 +60,7 @@ impl Names {
         &self.bytes[slot.start..][..slot.length as usize]
     }
 
-    /// In `tree_order`.
+    /// The names, in `tree_order`.
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], FileKind)> {
         self.slots.iter().map(|slot| (self.name(*slot), slot.kind))
     }

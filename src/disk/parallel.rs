@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 
 const MAX_THREADS: usize = 8;
 
-/// Asking reads several files on Linux.
+/// The number of cores, kept because finding it reads several files on Linux.
 static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
 struct Queue<J> {

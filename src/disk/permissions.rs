@@ -17,7 +17,7 @@ pub fn private_file() -> OpenOptions {
     options
 }
 
-/// With any missing parents.
+/// Creates a directory that only its owner can enter, with any missing parents.
 pub fn create_private_directory(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]

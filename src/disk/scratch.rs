@@ -64,7 +64,7 @@ impl LockedDirectory {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        // Another's sweep can take a directory before it is locked.
+        // Another process may take a new directory for an abandoned one before it is locked, and remove it.
         for _ in 0..ATTEMPTS {
             let directory = builder.prefix(PREFIX).tempdir_in(parent)?;
             let path = directory.path().join(LOCK_FILE);

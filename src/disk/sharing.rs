@@ -11,7 +11,7 @@ use cap_std::fs::Dir;
 
 use super::{FileKind, Stat, permissions};
 
-/// A second in all.
+/// The pauses between attempts, which add up to a second.
 const PAUSES_MS: [u64; 10] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512];
 /// For this long after waiting in vain, a thread hardly waits. A thousand forbidden files must not cost a second each.
 const IMPATIENCE: Duration = Duration::from_secs(1);
@@ -64,13 +64,13 @@ fn retry<T>(
     outcome
 }
 
-/// For gitkeel's own files and folders.
+/// Renames one of gitkeel's own files or folders.
 #[expect(clippy::disallowed_methods, reason = "this is what stands in for it")]
 pub fn rename(path: impl AsRef<Path>, new_path: impl AsRef<Path>) -> io::Result<()> {
     patiently(|| std::fs::rename(&path, &new_path))
 }
 
-/// For gitkeel's own files.
+/// Deletes one of gitkeel's own files.
 #[expect(clippy::disallowed_methods, reason = "this is what stands in for it")]
 pub fn remove_file(path: impl AsRef<Path>) -> io::Result<()> {
     patiently(|| std::fs::remove_file(&path))

@@ -57,7 +57,7 @@ impl From<&Stat> for Stamp {
     }
 }
 
-/// The stamps of the files that something is about to be worked out from.
+/// The stamps of some files, taken before they are read, to tell later whether the result is still current.
 #[derive(Default)]
 pub struct Stamps(Vec<(PathBuf, Option<Stamp>, Doubt)>);
 

@@ -14,7 +14,7 @@ use crate::text::Text;
 pub(super) const NO_HOOKS_PATH: &str = if cfg!(windows) { "C:/<no hooks>" } else { "/dev/null" };
 
 const NO_HOOKS: &[(&str, &str)] = &[
-    // It can name a command, and its built-in daemon would outlive the host.
+    // The monitor's setting can name a command, and its built-in daemon would outlive the host.
     ("core.fsmonitor", "false"),
     ("core.hooksPath", NO_HOOKS_PATH),
     // `git diff` rewrites the index even with optional locks off.
@@ -53,7 +53,7 @@ impl GitCommand {
         read
     }
 
-    /// For the `Runner`, whose commands do more than look.
+    /// A command that may write, run hooks and use the network, for the `Runner`.
     pub(super) fn unguarded(git: &Git, args: &[&str], dir: &Path, env: &Env) -> Self {
         let command = git.command(args.iter().copied(), dir, env.clone());
         Self { command, input: None, max_output_bytes: Capture::default().max_output_bytes }
@@ -101,7 +101,7 @@ impl GitCommand {
         Self { input: Some(input), ..self }
     }
 
-    /// For an output whose size is known to be needed.
+    /// Lifts the limit on output, where the caller needs all of it whatever its size.
     pub fn unlimited(self) -> Self {
         Self { max_output_bytes: usize::MAX, ..self }
     }
@@ -135,7 +135,7 @@ impl GitCommand {
         }
     }
 
-    /// Whatever the exit code.
+    /// Runs git and gives its output, whatever the exit code.
     pub(super) fn output(self, call: &Call) -> Result<Output> {
         let dir = self.command.cwd.clone();
         let capture =

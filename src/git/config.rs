@@ -57,12 +57,12 @@ pub fn is_include(key: &[u8]) -> bool {
 }
 
 impl Config {
-    /// As it is now, with nothing to tell when it changes. Blocks.
+    /// Reads the config as it is now, without noting its files, so `is_current` is never true.
     pub(super) fn read(git: GitCommand, call: &Call) -> Result<Self> {
         Ok(Self { settings: list(git.args(LIST), call)?, sources: None })
     }
 
-    /// One that is taken never to change.
+    /// A config that is taken never to change.
     pub(super) fn fixed(settings: Vec<Setting>) -> Self {
         Self { settings, sources: Some(Stamps::default()) }
     }
@@ -114,7 +114,7 @@ impl Config {
         self.settings.iter().map(|setting| &*setting.key)
     }
 
-    /// One that turns off the user's own ignore and attributes files.
+    /// A config that turns off the user's own ignore and attributes files.
     pub(super) fn without_shared_rules() -> Self {
         let empty = |key: &str| Setting {
             from_repository: false,
@@ -291,7 +291,7 @@ impl Worktree {
         let mut files: Vec<_> =
             self.git.user_config_files(&self.env).iter().map(|file| self.root.join(file)).collect();
         files.extend(self.own_config_files());
-        // One of these that appears takes the place of the file that was read.
+        // A rules file that appears in `%APPDATA%` takes the place of the one that was read.
         files.extend(
             ["ignore", "attributes"].into_iter().filter_map(|name| self.git.app_data_file(&self.env, name)),
         );

@@ -284,7 +284,7 @@ pub fn is_git_dir(dir: &Path) -> bool {
     dir.join("HEAD").symlink_metadata().is_ok() && (dir.join("commondir").exists() || has_stores(dir))
 }
 
-/// Git asks that it may search both directories, which the "." tries.
+/// Git requires permission to search both directories, and looking up "." in each tests that.
 fn has_stores(common_dir: &Path) -> bool {
     ["objects/.", "refs/."].iter().all(|name| common_dir.join(name).is_dir())
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::error::Result;
 use crate::process::{Env, EnvChanges};
 
-/// Set when the host was started by a hook, these would turn git to another repository or index.
+/// The variables that would turn git to another repository or index. A host that a hook starts inherits some.
 const LOCATORS: &[&str] = &[
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -24,7 +24,7 @@ const LOCATORS: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
-/// These would change what a path means.
+/// The variables that would change what a path means.
 const PATHSPEC_MODES: &[&str] =
     &["GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_LITERAL_PATHSPECS", "GIT_NOGLOB_PATHSPECS"];
 
@@ -35,7 +35,7 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("GIT_ASKPASS", ""),
     ("SSH_ASKPASS_REQUIRE", "never"),
     ("GCM_INTERACTIVE", "never"),
-    // Git accepts the text as it stands.
+    // With this editor, git accepts each message as it stands.
     ("GIT_EDITOR", ":"),
     ("GIT_SEQUENCE_EDITOR", ":"),
     ("GIT_PAGER", "cat"),

@@ -77,7 +77,7 @@ pub struct Worktree {
     pub root: PathBuf,
     pub git_dir: PathBuf,
     pub common_dir: PathBuf,
-    /// The user's, unless this work tree is being read through a copy.
+    /// The user's index, or a private copy through which this work tree is being read.
     pub index_file: PathBuf,
     pub scratch: Scratch,
     git: program::Git,

@@ -17,7 +17,7 @@ pub type Version = (u32, u32);
 const OLDEST: Version = (2, 39);
 const REMEDY: &str = "Install git 2.39 or newer, or set `gitPath` to it.";
 
-/// Programs that have passed, so that each is asked its version once.
+/// The gits whose version has been accepted, so that each is asked only once.
 static ACCEPTED: Mutex<BTreeMap<PathBuf, (Stamp, Version)>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone)]

@@ -26,7 +26,7 @@ pub struct Pipes {
 pub struct Child {
     pid: Pid,
     status: Option<Result<ExitStatus, Errno>>,
-    /// From then on the group's id may be someone else's.
+    /// Whether the group has ended. Its id may then pass to another group, which must not be signalled.
     gone: bool,
 }
 
@@ -90,13 +90,13 @@ impl Child {
 
     fn signal(&self, signals: &[Signal]) {
         for signal in signals.iter().filter(|_| !self.gone) {
-            // It fails if the group has just ended, or has become another user's.
+            // The signal fails only if the group has just ended, or has become another user's.
             let _ = rustix::process::kill_process_group(self.pid, *signal);
         }
     }
 }
 
-/// The last resort, after a panic or a call that stopped while the child was being started.
+/// Kills the child as a last resort: after a panic, or if the call stopped while the child was being started.
 impl Drop for Child {
     fn drop(&mut self) {
         self.kill();

@@ -12,7 +12,7 @@ use super::table::{self, Process};
 
 /// `folders` are the work trees and the git directory of the lock's repository. Blocks.
 pub fn may_be_held(lock: &Path, age: Duration, folders: &[PathBuf]) -> bool {
-    // Where another user's processes work cannot be seen.
+    // The working directories of another user's processes are hidden, so that user's lock may always be held.
     let is_ours = lock.metadata().is_ok_and(|found| found.uid() == rustix::process::geteuid().as_raw());
     let Some(pids) = table::pids().ok().filter(|_| is_ours) else { return true };
     let may_hold = |process: Process| {

@@ -21,13 +21,13 @@ use crate::call::lock;
 
 /// Holds a token for each run that the process descends from.
 const VARIABLE: &str = "GITKEEL_RUNS";
-/// No machine starts processes faster. It tells how soon pids can have wrapped around.
+/// A rate of starting processes that no machine reaches, which tells how soon pids can have wrapped around.
 const MAX_PIDS_PER_MS: u128 = 300;
 /// Up to this many pids are tried one by one, which beats listing /proc.
 const MAX_TRIED: i32 = 512;
 /// A process can hand over to a child while it is being looked for. This bounds the chase.
 const MAX_CHASES: usize = 8;
-/// Reading another process's memory can hang.
+/// The limit on one search, since reading another process's environment can hang.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(1);
 
 static RUNS: AtomicU64 = AtomicU64::new(0);
@@ -48,16 +48,16 @@ impl Token {
 
 pub struct Strays {
     family: Arc<Family>,
-    /// With whether each has had its TERM. Once found, a stray stays known though it loses its parent.
+    /// Each stray, and whether it has had its TERM. Once found, a stray stays known though it loses its parent.
     known: Vec<(Identity, bool)>,
-    /// Those that a stray has led, for as long as they have members.
+    /// The sessions that a stray has led, for as long as they have members.
     sessions: BTreeSet<i32>,
 }
 
 struct Family {
     leader: i32,
     token: Token,
-    /// As the links in /proc name them.
+    /// The child's stdout and stderr, as the links in /proc name them.
     pipes: [Option<PathBuf>; 2],
     born: Instant,
 }
@@ -74,9 +74,9 @@ impl Strays {
         Self { family, known: Vec::new(), sessions: BTreeSet::new() }
     }
 
-    /// Looks for more, and says whether any is alive.
+    /// Looks for new strays, and says whether any stray is alive.
     pub async fn refresh(&mut self) -> bool {
-        // The common case, for the price of one small read.
+        // Most children start no other process, and one small read proves that.
         if self.known.is_empty() && self.family.is_surely_alone() {
             return false;
         }

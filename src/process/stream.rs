@@ -40,7 +40,7 @@ pub struct Streaming {
     stdin: tokio::sync::Mutex<Option<Pin<Box<dyn AsyncWrite + Send>>>>,
     stop: CancellationToken,
     ended: CancellationToken,
-    /// With the failure until someone takes it.
+    /// How the child ended, and the call's failure until `wait` takes it.
     exit: SetOnce<(Option<Exit>, Mutex<Result<()>>)>,
 }
 
@@ -81,7 +81,7 @@ impl Streaming {
         self.stderr.close();
         let (exit, failure) =
             outcome.map_or_else(|panic| (None, Err(panic)), |(exit, failure)| (Some(exit), failure));
-        // Only this sets it.
+        // Setting it cannot fail, since nothing else does.
         let _ = self.exit.set((exit, Mutex::new(failure)));
     }
 
@@ -91,7 +91,7 @@ impl Streaming {
         std::mem::replace(&mut *lock(failure), Ok(())).map(|()| *exit)
     }
 
-    /// Stopping is no failure, whatever else has happened.
+    /// Ends the child's tree. Unlike `wait`, it never fails.
     pub async fn stop(&self) -> Option<Exit> {
         self.stop.cancel();
         self.exit.wait().await.0

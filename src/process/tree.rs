@@ -22,7 +22,7 @@ pub const DEFAULT_GRACE: Duration = Duration::from_secs(3);
 pub(super) const KILL_WAIT: Duration = Duration::from_secs(2);
 /// How long after the child's exit a pipe that something else holds open is given up.
 const DRAIN_LIMIT: Duration = Duration::from_secs(5);
-/// Enough to read what dead processes left in the pipes.
+/// The time allowed for reading what dead processes have left in the pipes.
 const LAST_READ: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -126,7 +126,7 @@ impl Tree {
 
     /// TERM comes first because git removes its lock files on TERM, and cannot on KILL.
     async fn end(&mut self, grace: Duration, call: &Call) {
-        // Strays are looked for first, while their parents still vouch for them.
+        // Strays are looked for before any signal, while their parents are alive to show whose they are.
         if self.is_gone().await {
             return;
         }
@@ -189,7 +189,7 @@ pub(super) fn io_error(action: &str, cause: &io::Error) -> Error {
 }
 
 impl Exit {
-    /// There is no status for a child that outlived KILL.
+    /// `status` is `None` for a child that outlived KILL.
     fn new(status: Option<ExitStatus>, duration: Duration) -> Self {
         #[cfg(unix)]
         let signal = status.as_ref().and_then(std::os::unix::process::ExitStatusExt::signal);

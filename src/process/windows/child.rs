@@ -111,7 +111,7 @@ impl Child {
 
     fn ask_all(&self, ask: fn(&ProcessHandle) -> io::Result<()>) {
         for process in self.members().to_end {
-            // One that cannot be asked has nothing to gain from the grace.
+            // A process that cannot be asked has nothing to gain from the grace.
             ask(&process).unwrap_or_else(|_| process.kill());
         }
     }
