@@ -7,9 +7,9 @@ use serde::Deserialize;
 use crate::call::Call;
 use crate::engine::{Engine, Enter, Listing, PathTree, Plan};
 use crate::error::Result;
-use crate::git::Worktree;
+use crate::git::FileSet;
 use crate::status::Selection;
-use crate::text::{self, Text};
+use crate::text::Text;
 use crate::trace::{Reason, Source};
 
 #[derive(Deserialize)]
@@ -20,7 +20,8 @@ pub struct FilesOptions {
 
 pub async fn files(engine: &Arc<Engine>, options: FilesOptions, call: &Call) -> Result<Vec<Text>> {
     let selection = Selection::of(&engine.worktree, options.paths, call).await?;
-    let (engine, with_untracked) = (engine.clone(), options.untracked == Some(true));
+    let engine = engine.clone();
+    let with_untracked = options.untracked == Some(true);
     call.reading(move |call| {
         engine.worktree.check_exists()?;
         match in_process(&engine, &selection, with_untracked, call) {
@@ -28,8 +29,8 @@ pub async fn files(engine: &Arc<Engine>, options: FilesOptions, call: &Call) -> 
             Ok(Err(reason)) => call.trace(|trace| trace.note(Source::Git, reason)),
             Err(_) => call.trace(|trace| trace.note(Source::Git, Reason::Error)),
         }
-        let untracked: &[_] = if with_untracked { &["--others", "--exclude-standard"] } else { &[] };
-        from_git(&engine.worktree, &[&["--cached"], untracked].concat(), &selection, call)
+        let set = if with_untracked { FileSet::TrackedAndUntracked } else { FileSet::Tracked };
+        engine.worktree.list_files(set, &selection, call)
     })
     .await
 }
@@ -60,24 +61,4 @@ fn in_process(
     }
     files.dedup();
     Ok(Ok(files))
-}
-
-/// What `git ls-files` lists with `flags`: sorted, and a conflicted path only once. Blocks.
-pub fn from_git(
-    worktree: &Worktree,
-    flags: &[&str],
-    selection: &Selection,
-    call: &Call,
-) -> Result<Vec<Text>> {
-    if selection.is_nothing() {
-        return Ok(Vec::new());
-    }
-    let read =
-        worktree.read(&["ls-files", "-z"]).args(flags).paths(selection.as_arguments().iter().flatten());
-    let listing = read.run(call)?.stdout;
-    let mut paths: Vec<_> =
-        text::records(&listing).filter(|path| selection.contains(path)).map(Text::from).collect();
-    paths.sort();
-    paths.dedup();
-    Ok(paths)
 }

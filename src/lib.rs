@@ -16,6 +16,7 @@ pub mod ignore;
 pub mod ledger;
 pub mod patch;
 pub mod path;
+pub mod probe;
 pub mod process;
 pub mod queue;
 pub mod repository;

@@ -236,12 +236,7 @@ impl Applier<'_> {
     /// The file that the patch was made from, if git or a checkpoint store has it.
     fn original_of(&self, patch: &FilePatch, hunks: &[Hunk]) -> Result<Option<Vec<u8>>> {
         let Some(name) = patch.original_side().and_then(|side| side.id.as_ref()) else { return Ok(None) };
-        let objects = self.worktree.objects();
-        let in_git = if objects.is_readable() {
-            objects.complete(name).and_then(|id| objects.blob(&id))
-        } else {
-            self.worktree.blobs(std::slice::from_ref(name), self.call)?.pop().flatten()
-        };
+        let in_git = self.worktree.blob_by_prefix(name, self.call)?;
         let saved = self.saved.starting_with(name);
         // The patch may have lost its CRLF on the way to an index.
         let forms =

@@ -3,19 +3,19 @@
 use std::sync::OnceLock;
 
 use foldhash::HashSet;
+use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::state::State;
 use crate::call::Call;
 use crate::engine::{Reader, Staged};
 use crate::error::Result;
-use crate::git::{ContentId, Index, Mode, TreeEntry, Worktree};
+use crate::git::{ContentId, Head, Index, Mode, TreeEntry, Worktree};
 use crate::path;
-use crate::text::Text;
+use crate::probe::PathState;
 
 #[derive(Default)]
 pub struct Base {
-    pub commit: Option<Text>,
+    pub commit: Option<ObjectId>,
     /// By path, without submodules.
     pub entries: Vec<TreeEntry>,
     contents: OnceLock<HashSet<ContentId>>,
@@ -30,27 +30,28 @@ pub struct UsualModes {
 }
 
 impl Base {
-    pub fn load(worktree: &Worktree, commit: Option<&Text>, call: &Call) -> Result<Self> {
+    pub fn load(worktree: &Worktree, commit: Option<ObjectId>, call: &Call) -> Result<Self> {
         let Some(commit) = commit else { return Ok(Self::default()) };
         Ok(Self::new(commit, worktree.list_tree(commit, call)?))
     }
 
     /// As `load`, for the commit that HEAD is at. The index holds nearly all of it, and is in memory.
-    pub fn of_head(worktree: &Worktree, reader: &Reader<'_>, commit: &Text, call: &Call) -> Result<Self> {
-        let (refs, index) = (reader.refs()?, &reader.inputs.index);
+    pub fn of_head(worktree: &Worktree, reader: &Reader<'_>, commit: ObjectId, call: &Call) -> Result<Self> {
+        let refs = reader.refs()?;
+        let index = &reader.inputs.index;
         // A conflict hides what HEAD has at its path, and a sparse index what a directory holds.
         let is_whole = !index.is_sparse() && !index.has_conflicts();
-        let is_usable = is_whole && !refs.replaces_objects && refs.head.commit.as_ref() == Some(commit);
+        let is_usable = is_whole && !refs.replaces_objects && commit_of(&refs.head) == Some(commit);
         match is_usable.then(|| reader.staged(&refs).ok()).flatten() {
             Some(staged) => Ok(Self::new(commit, with_directories(before_staging(index, &staged)))),
             None => Self::load(worktree, Some(commit), call),
         }
     }
 
-    fn new(commit: &Text, mut entries: Vec<TreeEntry>) -> Self {
+    fn new(commit: ObjectId, mut entries: Vec<TreeEntry>) -> Self {
         entries.retain(|entry| entry.mode != Mode::GITLINK && path::is_safe(&entry.path));
         entries.sort_by(|left, right| left.path.cmp(&right.path));
-        Self { commit: Some(commit.clone()), entries, contents: OnceLock::new() }
+        Self { commit: Some(commit), entries, contents: OnceLock::new() }
     }
 
     pub fn at(&self, path: &[u8]) -> Option<&TreeEntry> {
@@ -69,6 +70,11 @@ impl Base {
         self.at(path).is_some_and(|entry| entry.id == id.0)
             || self.contents.get_or_init(|| blobs().map(|entry| ContentId(entry.id)).collect()).contains(&id)
     }
+}
+
+/// `None` before the first commit.
+pub fn commit_of(head: &Head) -> Option<ObjectId> {
+    ObjectId::from_hex(head.commit.as_ref()?).ok()
 }
 
 /// The index's files as they were before `staged`, sorted by path.
@@ -110,11 +116,11 @@ impl Default for UsualModes {
 }
 
 impl UsualModes {
-    pub fn among(entries: &[&TreeEntry], states: &[State]) -> Self {
+    pub fn among(entries: &[&TreeEntry], states: &[PathState]) -> Self {
         let commonest = |git_mode: Mode, otherwise: u32| {
             let mut counts = vec![0_usize; 0o10_000];
             for (_, state) in entries.iter().zip(states).filter(|(entry, _)| entry.mode == git_mode) {
-                if let State::File { mode, .. } | State::Directory { mode } = *state {
+                if let PathState::File { mode, .. } | PathState::Directory { mode } = *state {
                     counts[mode as usize] += 1;
                 }
             }
@@ -132,13 +138,13 @@ impl UsualModes {
         }
     }
 
-    pub fn state_of(self, entry: &TreeEntry) -> State {
+    pub fn state_of(self, entry: &TreeEntry) -> PathState {
         let id = ContentId(entry.id);
         match entry.mode {
-            Mode::TREE => State::Directory { mode: self.directory },
-            Mode::SYMLINK => State::Symlink { id },
-            Mode::EXECUTABLE => State::File { mode: self.executable, id },
-            _ => State::File { mode: self.file, id },
+            Mode::TREE => PathState::Directory { mode: self.directory },
+            Mode::SYMLINK => PathState::Symlink { id },
+            Mode::EXECUTABLE => PathState::File { mode: self.executable, id },
+            _ => PathState::File { mode: self.file, id },
         }
     }
 }

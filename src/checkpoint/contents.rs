@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use foldhash::{HashMap, HashSet};
+use gix_hash::ObjectId;
 
 use super::store::{Store, damaged};
 use crate::call::Call;
@@ -46,12 +47,13 @@ impl<'a> Contents<'a> {
         call: &'a Call,
     ) -> Result<Self> {
         let elsewhere = HashMap::default();
-        let wanted: Vec<_> = ids.map(ContentId::text).collect();
+        let wanted: Vec<_> = ids.map(|id| id.0).collect();
         if wanted.is_empty() || !worktree.has_repository {
             return Ok(Self { store, elsewhere, fetched: None, call });
         }
-        let (sizes, fetched) = (worktree.sizes(&wanted, call)?, worktree.scratch.directory()?);
-        let mut batches: Vec<(u64, Vec<Text>)> = Vec::new();
+        let sizes = worktree.sizes(&wanted, call)?;
+        let fetched = worktree.scratch.directory()?;
+        let mut batches: Vec<(u64, Vec<ObjectId>)> = Vec::new();
         for (id, size) in wanted.into_iter().zip(sizes).filter_map(|(id, size)| Some((id, size?))) {
             match batches.last_mut().filter(|(bytes, _)| bytes + size <= BATCH_BYTES) {
                 Some((bytes, ids)) => {
@@ -64,7 +66,7 @@ impl<'a> Contents<'a> {
         for (_, ids) in batches {
             let blobs = worktree.blobs(&ids, call)?;
             for (id, blob) in ids.iter().zip(blobs).filter_map(|(id, blob)| Some((id, blob?))) {
-                let file = fetched.path().join(id.to_path_buf());
+                let file = fetched.path().join(id.to_string());
                 std::fs::write(&file, blob).during("write", &file)?;
             }
         }

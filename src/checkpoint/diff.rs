@@ -6,14 +6,13 @@ use super::contents::Contents;
 use super::job::Job;
 use super::lfs::LfsFiles;
 use super::present::Present;
-use super::state::State;
-use super::survey::Probe;
 use crate::call::Call;
 use crate::diff::{self, Content, Defaults, DiffOptions, Differ, FileDiff, Side, Version};
 use crate::engine::Conversion;
 use crate::error::Result;
 use crate::git::{ContentId, Mode, Worktree};
 use crate::patch::MAX_FILE_BYTES;
+use crate::probe::{PathState, Probe};
 use crate::status::Selection;
 use crate::text::Text;
 
@@ -25,7 +24,7 @@ pub struct DiffRange {
     to: Option<String>,
 }
 
-type Change = (Text, State, State);
+type Change = (Text, PathState, PathState);
 
 struct Sources<'a> {
     range: &'a DiffRange,
@@ -53,16 +52,16 @@ impl diff::Contents for Sources<'_> {
     }
 }
 
-fn is_file(state: State) -> bool {
+fn is_file(state: PathState) -> bool {
     version_of(state).is_some()
 }
 
-fn version_of(state: State) -> Option<Version> {
+fn version_of(state: PathState) -> Option<Version> {
     let mode = match state {
-        State::Symlink { .. } => Mode::SYMLINK,
-        State::File { mode, .. } | State::Lfs { mode, .. } => Mode::of_file(mode),
-        State::Unknown => Mode::FILE,
-        State::Absent | State::Directory { .. } => return None,
+        PathState::Symlink { .. } => Mode::SYMLINK,
+        PathState::File { mode, .. } | PathState::Lfs { mode, .. } => Mode::of_file(mode),
+        PathState::Unknown => Mode::FILE,
+        PathState::Absent | PathState::Directory { .. } => return None,
     };
     Some(Version { mode, id: state.content().map(|id| id.0) })
 }
@@ -133,7 +132,7 @@ impl Job<'_> {
         for path in from.picture.may_differ_from(&survey.picture) {
             let now = present.at(&path)?;
             let before = from.picture.at(&path, now.state);
-            let is_left_out = now.state == State::Absent && present.is_left_out_as(&path, before);
+            let is_left_out = now.state == PathState::Absent && present.is_left_out_as(&path, before);
             if before != now.state && (now.is_captured || is_file(before)) && !is_left_out {
                 changes.push((path, before, now.state));
             }

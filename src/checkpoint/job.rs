@@ -9,7 +9,7 @@ use super::store::{Record, Session, damaged};
 use super::survey::{Request, Survey, Surveyor};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::{ContentId, Worktree};
+use crate::git::Worktree;
 use crate::path;
 use crate::repository::Repository;
 use crate::snapshot::SnapshotOptions;
@@ -72,22 +72,24 @@ impl<'a> Job<'a> {
         let mut coverage =
             Coverage::new(&record.options, &record.checkpoint.skipped, store.rules(&record)?, exclusions);
         coverage.unlisted = store.unlisted(&record)?;
-        let commit = record.base.map(ContentId::text);
+        let commit = record.base.map(|base| base.0);
         if commit.is_some() && !self.worktree().has_repository {
             let id = &record.checkpoint.id;
             let message =
                 format!("Checkpoint {id} builds on a commit. Open its store with `repo.checkpoints`.");
             return Err(Error::invalid(message));
         }
-        let base = self.surveyor.base(&self.repository.worktree, commit.as_ref(), self.call).map_err(
-            |error| match (&commit, error.code) {
-                (Some(commit), Code::GitFailed) => {
-                    let cause = format!("git cannot read the commit {commit} that it builds on");
-                    Error { streams: error.streams, ..damaged(&record.checkpoint.id, &cause) }
+        let base =
+            self.surveyor.base(&self.repository.worktree, commit, self.call).map_err(|error| {
+                match (commit, error.code) {
+                    (Some(commit), Code::GitFailed) => {
+                        let commit = Text::from(commit);
+                        let cause = format!("git cannot read the commit {commit} that it builds on");
+                        Error { streams: error.streams, ..damaged(&record.checkpoint.id, &cause) }
+                    }
+                    _ => error,
                 }
-                _ => error,
-            },
-        )?;
+            })?;
         Ok(Loaded { picture: Picture { base, usual: record.usual_modes, overlay, coverage }, record })
     }
 

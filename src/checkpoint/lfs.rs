@@ -10,12 +10,11 @@ use std::path::PathBuf;
 use foldhash::HashMap;
 
 use super::picture::Picture;
-use super::state::State;
-use super::survey::Probe;
 use crate::call::Call;
 use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, LfsStore, Worktree};
+use crate::probe::{PathState, Probe};
 use crate::status::Selection;
 use crate::text::Text;
 
@@ -41,7 +40,7 @@ impl<'a> LfsFiles<'a> {
         selection: &Selection,
     ) -> Result<Vec<Text>> {
         let states = pictures.iter().flat_map(|picture| &picture.overlay);
-        let in_lfs = states.filter(|(_, state)| matches!(state, State::Lfs { .. })).map(|(path, _)| path);
+        let in_lfs = states.filter(|(_, state)| matches!(state, PathState::Lfs { .. })).map(|(path, _)| path);
         let differs =
             |path: &&Text| pictures.windows(2).any(|pair| pair[0].recorded(path) != pair[1].recorded(path));
         let is_asked = |path: &&Text| selection.contains(path) && pictures[0].concerns(path);
@@ -70,20 +69,20 @@ impl<'a> LfsFiles<'a> {
     }
 
     /// An `Lfs` state as a `File`, or as `Unknown` if the LFS store has lost it.
-    pub fn resolve(&mut self, state: State) -> Result<State> {
-        let State::Lfs { mode, oid } = state else { return Ok(state) };
+    pub fn resolve(&mut self, state: PathState) -> Result<PathState> {
+        let PathState::Lfs { mode, oid } = state else { return Ok(state) };
         if !self.ids.contains_key(&oid) {
             let id = self.read(oid)?;
             self.ids.insert(oid, id);
         }
-        Ok(self.ids[&oid].map_or(State::Unknown, |id| State::File { mode, id }))
+        Ok(self.ids[&oid].map_or(PathState::Unknown, |id| PathState::File { mode, id }))
     }
 
     /// The reverse of `resolve`, for content that it has found intact.
-    pub fn refer_to(&self, state: State) -> State {
+    pub fn refer_to(&self, state: PathState) -> PathState {
         match state {
-            State::File { mode, id } if let Some((oid, _)) = self.intact.get(&id) => {
-                State::Lfs { mode, oid: *oid }
+            PathState::File { mode, id } if let Some((oid, _)) = self.intact.get(&id) => {
+                PathState::Lfs { mode, oid: *oid }
             }
             _ => state,
         }

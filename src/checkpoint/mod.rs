@@ -14,7 +14,6 @@ mod present;
 mod restore;
 mod save;
 mod staging;
-mod state;
 mod store;
 mod survey;
 mod widen;
@@ -32,15 +31,15 @@ use self::lfs::LfsFiles;
 pub use self::open::{StoreOptions, pins_of_default_store};
 pub use self::restore::{RestoreOptions, Restored};
 use self::save::Draft;
-pub use self::state::State;
 pub use self::store::Checkpoint;
 use self::store::Store;
-pub use self::survey::{Probe, Surveyor};
+pub use self::survey::Surveyor;
 use crate::call::{Call, DEFAULT_TIMEOUT};
 use crate::diff::{DiffOptions, FileDiff};
 use crate::disk::FileLock;
 use crate::error::Result;
 use crate::path;
+use crate::probe::PathState;
 use crate::repository::Repository;
 use crate::snapshot::SnapshotOptions;
 use crate::text::Text;
@@ -102,7 +101,7 @@ impl Checkpoints {
             let path = path::within(&job.worktree().root, &path)?;
             let mut lfs = LfsFiles::new(job.worktree(), job.call);
             let state = job.load(&id)?.picture.recorded(&path);
-            let content = state.map(|state| lfs.resolve(state)).transpose()?.and_then(State::content);
+            let content = state.map(|state| lfs.resolve(state)).transpose()?.and_then(PathState::content);
             let contents = Contents::gather(
                 job.session.store,
                 job.worktree(),
@@ -183,7 +182,7 @@ pub fn fuzz(bytes: &[u8]) {
     if let Ok(rules) = serde_json::from_slice(bytes) {
         crate::ignore::GitRules::from_saved(&rules).ignores(b"src/deep/kept.log", false);
     }
-    for (path, _) in serde_json::from_slice::<Vec<(Text, State)>>(bytes).unwrap_or_default() {
+    for (path, _) in serde_json::from_slice::<Vec<(Text, PathState)>>(bytes).unwrap_or_default() {
         path::is_safe(&path);
     }
 }

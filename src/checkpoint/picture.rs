@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::base::{Base, UsualModes};
 use super::coverage::Coverage;
-use super::state::State;
 use crate::git::Mode;
+use crate::probe::PathState;
 use crate::text::Text;
 
-pub type Overlay = BTreeMap<Text, State>;
+pub type Overlay = BTreeMap<Text, PathState>;
 
 pub struct Picture {
     pub base: Arc<Base>,
@@ -21,7 +21,7 @@ pub struct Picture {
 
 impl Picture {
     /// What the base or the overlay says.
-    pub fn recorded(&self, path: &[u8]) -> Option<State> {
+    pub fn recorded(&self, path: &[u8]) -> Option<PathState> {
         self.overlay.get(path).copied().or_else(|| {
             let entry = self.base.at(path).filter(|_| self.coverage.selection.contains(path))?;
             let is_excluded = self.coverage.exclusions.contains(path, entry.mode == Mode::TREE);
@@ -30,7 +30,7 @@ impl Picture {
     }
 
     /// As `recorded`, unless that is `Unknown`.
-    pub fn captured(&self, path: &[u8]) -> Option<State> {
+    pub fn captured(&self, path: &[u8]) -> Option<PathState> {
         self.recorded(path).filter(|state| state.is_known())
     }
 
@@ -40,14 +40,18 @@ impl Picture {
         let committed = self.base.under(directory).iter().map(|entry| &entry.path);
         let mut paths = overlaid.take_while(|path| path.starts_with(&prefix)).chain(committed);
         paths.any(|path| {
-            self.captured(path).is_some_and(|state| state != State::Absent && !state.is_directory())
+            self.captured(path).is_some_and(|state| state != PathState::Absent && !state.is_directory())
         })
     }
 
     /// Ignore rules depend on what kind of thing is asked about, which `other` is at another time.
-    pub fn at(&self, path: &[u8], other: State) -> State {
+    pub fn at(&self, path: &[u8], other: PathState) -> PathState {
         self.recorded(path).unwrap_or_else(|| {
-            if self.coverage.includes(path, other.is_directory()) { State::Absent } else { State::Unknown }
+            if self.coverage.includes(path, other.is_directory()) {
+                PathState::Absent
+            } else {
+                PathState::Unknown
+            }
         })
     }
 
@@ -73,9 +77,12 @@ impl Picture {
     }
 
     /// Each path with its state here and in `later`, where they differ.
-    pub fn changes_to<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = (Text, State, State)> + 'a {
+    pub fn changes_to<'a>(
+        &'a self,
+        later: &'a Self,
+    ) -> impl Iterator<Item = (Text, PathState, PathState)> + 'a {
         self.may_differ_from(later).into_iter().filter_map(move |path| {
-            let before = self.at(&path, later.recorded(&path).unwrap_or(State::Absent));
+            let before = self.at(&path, later.recorded(&path).unwrap_or(PathState::Absent));
             let after = later.at(&path, before);
             (before != after).then_some((path, before, after))
         })

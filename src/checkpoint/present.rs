@@ -1,9 +1,8 @@
 //! The work tree as it is now, for comparing with a checkpoint. Where the survey is silent, the disk is asked.
 
 use super::picture::Picture;
-use super::state::State;
-use super::survey::Probe;
 use crate::error::Result;
+use crate::probe::{PathState, Probe};
 
 /// An ignored or skipped file is read only to see whether it needs a mention.
 const MAX_UNCAPTURED_BYTES: u64 = 64 << 20;
@@ -15,7 +14,7 @@ pub struct Present<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Now {
-    pub state: State,
+    pub state: PathState,
     /// False for what is there but ignored, skipped or unreadable.
     pub is_captured: bool,
 }
@@ -30,12 +29,12 @@ impl<'a> Present<'a> {
             return Ok(Now { state, is_captured: true });
         }
         let state = self.probe.look(path, MAX_UNCAPTURED_BYTES)?.state;
-        Ok(Now { state, is_captured: state == State::Absent })
+        Ok(Now { state, is_captured: state == PathState::Absent })
     }
 
     /// Whether a sparse checkout has since dropped the path, and git would bring back this very content.
-    pub fn is_left_out_as(&self, path: &[u8], state: State) -> bool {
-        self.picture.overlay.get(path) == Some(&State::Unknown)
+    pub fn is_left_out_as(&self, path: &[u8], state: PathState) -> bool {
+        self.picture.overlay.get(path) == Some(&PathState::Unknown)
             && self
                 .picture
                 .base

@@ -8,11 +8,11 @@ use foldhash::{HashMap, HashSet};
 use super::contents::Contents;
 use super::job::{Job, Loaded};
 use super::staging::StagedEntry;
-use super::state::State;
 use super::store::{self, Checkpoint, Record, timestamp};
-use super::survey::{Found, Survey};
+use super::survey::Survey;
 use crate::error::{IoContext, Result};
 use crate::git::ContentId;
+use crate::probe::{PathState, Probed};
 use crate::snapshot::SnapshotOptions;
 use crate::text::Text;
 use crate::wire;
@@ -151,7 +151,7 @@ impl Job<'_> {
             );
         }
         let lacking = self.lacking(wanted, draft.is_backup)?;
-        let ids: Vec<_> = lacking.iter().map(|(id, _)| id.text()).collect();
+        let ids: Vec<_> = lacking.iter().map(|(id, _)| id.0).collect();
         let sizes = self.worktree().sizes(&ids, self.call)?;
         let is_taken = |size: &u64| draft.is_backup || *size <= draft.options.large_file_bytes();
         let blob = |((id, path), size): ((ContentId, &Text), Option<u64>)| {
@@ -192,11 +192,11 @@ impl Job<'_> {
                         };
                         self.session.put_object(copy).map_err(|error| call.check().err().unwrap_or(error))?
                     }
-                    None => Found::from(State::Absent),
+                    None => Probed::from(PathState::Absent),
                 };
                 let surveyed = survey.picture.overlay.insert(path, found.state);
                 is_unchanged &= surveyed == Some(found.state);
-                if surveyed.and_then(State::content) == found.state.content() {
+                if surveyed.and_then(PathState::content) == found.state.content() {
                     break;
                 }
             }
@@ -236,7 +236,7 @@ impl Job<'_> {
             moves_with_root: self.moves_with_root(),
             is_backup: draft.is_backup,
             options: draft.options.clone(),
-            base: picture.base.commit.as_deref().and_then(ContentId::parse),
+            base: picture.base.commit.map(ContentId),
             usual_modes: picture.usual,
             rules,
             overlay,

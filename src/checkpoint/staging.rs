@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
+use super::base::commit_of;
 use crate::call::Call;
 use crate::engine::Reader;
 use crate::error::{Code, Error, Result};
@@ -53,11 +55,11 @@ pub fn unreadable_index() -> Error {
 pub fn capture(
     worktree: &Worktree,
     reader: &Reader<'_>,
-    commit: Option<&Text>,
+    commit: Option<ObjectId>,
     call: &Call,
 ) -> Result<Staging> {
     let refs = reader.refs()?;
-    let is_usable = !refs.replaces_objects && refs.head.commit.as_ref() == commit;
+    let is_usable = !refs.replaces_objects && commit_of(&refs.head) == commit;
     if let Some(staged) = is_usable.then(|| reader.staged(&refs).ok()).flatten() {
         let entries = |index: Option<Blob>| index.map(StagedEntry::plain).into_iter().collect();
         let plain = staged.iter().map(|staged| (staged.path.clone(), entries(staged.index)));
@@ -71,7 +73,7 @@ pub fn capture(
 }
 
 /// The whole index that `commit` gives.
-pub fn committed(worktree: &Worktree, commit: Option<&Text>, call: &Call) -> Result<Staging> {
+pub fn committed(worktree: &Worktree, commit: Option<ObjectId>, call: &Call) -> Result<Staging> {
     let entries = commit.map(|commit| worktree.list_tree(commit, call)).transpose()?.unwrap_or_default();
     let files = entries.into_iter().filter(|entry| entry.mode != Mode::TREE);
     Ok(files

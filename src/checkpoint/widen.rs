@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 use super::bounds::is_off_limits;
 use super::job::{Job, Loaded};
 use super::picture::Picture;
-use super::state::State;
-use super::survey::{Found, Survey};
+use super::survey::Survey;
 use crate::disk::{self, FileKind};
 use crate::error::{IoContext, Result};
 use crate::path;
+use crate::probe::{PathState, Probed};
 use crate::snapshot::{Reason, SECRETS_FILE};
 use crate::status::Selection;
 use crate::text::Text;
@@ -25,7 +25,7 @@ const BYTES_PER_RECORD: u64 = 2048;
 struct Unit {
     /// The uncaptured path that they lie under.
     top: Option<Text>,
-    found: Vec<(Text, Found)>,
+    found: Vec<(Text, Probed)>,
     /// What stays uncaptured under `top` even so.
     rest: Vec<Text>,
 }
@@ -75,7 +75,7 @@ impl Job<'_> {
     /// One for each path that the checkpoint records, and that is now ignored or skipped.
     fn held_units(&mut self, differing: &[Text], then: &Loaded, now: &Picture) -> Result<Vec<Unit>> {
         let is_held = |path: &&Text| match then.picture.captured(path) {
-            Some(State::Absent) => then.record.is_backup || !then.picture.coverage.ignores(path, false),
+            Some(PathState::Absent) => then.record.is_backup || !then.picture.coverage.ignores(path, false),
             state => state.is_some(),
         };
         let paths: Vec<_> =
@@ -103,7 +103,7 @@ impl Job<'_> {
 
     fn may_take(&self, path: &[u8], is_directory: bool, then: &Loaded) -> bool {
         let name = path::split(path).1;
-        let kind = if is_directory { State::Directory { mode: 0 } } else { State::Absent };
+        let kind = if is_directory { PathState::Directory { mode: 0 } } else { PathState::Absent };
         path::is_safe(path)
             && !then.record.options.skips_name(name)
             && (is_directory || name != SECRETS_FILE)
@@ -149,9 +149,9 @@ impl Job<'_> {
     }
 
     /// Reads no file. What is absent is left out.
-    fn measure(&mut self, paths: Vec<Text>) -> Result<Vec<(Text, Found)>> {
+    fn measure(&mut self, paths: Vec<Text>) -> Result<Vec<(Text, Probed)>> {
         let found = self.surveyor.look_at(self.repository, &paths, 0, self.call)?;
-        Ok(paths.into_iter().zip(found).filter(|(_, found)| found.state != State::Absent).collect())
+        Ok(paths.into_iter().zip(found).filter(|(_, found)| found.state != PathState::Absent).collect())
     }
 
     /// What is left of the store after the checkpoints, and after a backup of the captured files that differ.
@@ -166,7 +166,7 @@ impl Job<'_> {
             used += self.session.store.bytes_held_by(&loaded.record)?;
         }
         for path in differing.iter().filter(|path| now.recorded(path) != then.picture.recorded(path)) {
-            let has_content = now.recorded(path).and_then(State::content).is_some();
+            let has_content = now.recorded(path).and_then(PathState::content).is_some();
             let size = has_content.then(|| disk::readable_size(&path::on_disk(&self.worktree().root, path)));
             used += cost(path, size.flatten().unwrap_or_default());
         }
@@ -194,7 +194,7 @@ impl Job<'_> {
         }
         paths.sort();
         let found = self.surveyor.look_at(self.repository, &paths, u64::MAX, self.call)?;
-        for (path, Found { state, .. }) in paths.into_iter().zip(found) {
+        for (path, Probed { state, .. }) in paths.into_iter().zip(found) {
             if state.is_known() {
                 uncaptured.remove(&path);
                 picture.overlay.insert(path, state);

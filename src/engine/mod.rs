@@ -120,6 +120,12 @@ impl Engine {
         self.answer(&Request::new(options, selection)?.without_branch(), call)
     }
 
+    /// What `start_status` gives, for a caller that is on a blocking thread already. The answer is not shared.
+    pub fn status(&self, mut options: StatusOptions, call: &Call) -> Result<Status> {
+        let selection = Selection::within(&self.worktree.root, options.paths.take().as_deref())?;
+        self.answer(&Request::new(&options, selection)?, call)
+    }
+
     /// How the index differs from HEAD, without renames or conflicts. Blocks.
     pub fn staged_changes(&self, call: &Call) -> Result<Vec<RawChange>> {
         let inputs = self.inputs(call)?;
@@ -128,7 +134,7 @@ impl Engine {
         if let Some(Ok(staged)) = inputs.doubt.is_none().then(|| reader.staged(&refs)) {
             return Ok(staged.iter().map(|staged| staged.as_change(inputs.index.hash_kind())).collect());
         }
-        let tree = refs.head.commit.clone().map_or_else(|| self.worktree.empty_tree(), Ok)?;
+        let tree = self.worktree.revision_or_empty_tree(refs.head.commit.as_ref())?;
         let changes = self.worktree.diff_index(tree, &["--no-renames"], &[], call)?;
         Ok(changes.into_iter().filter(|change| change.letter != b'U').collect())
     }

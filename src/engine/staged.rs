@@ -114,7 +114,7 @@ impl Reader<'_> {
         self.call.check()?;
         self.call.trace(|trace| trace.reasons.extend([reason]));
         let worktree = &self.engine.worktree;
-        let tree = refs.head.commit.clone().map_or_else(|| worktree.empty_tree(), Ok)?;
+        let tree = worktree.revision_or_empty_tree(refs.head.commit.as_ref())?;
         let changes = worktree.diff_index(tree, flags, paths, self.call)?;
         if self.inputs.index.was_replaced(worktree) {
             return Err(GiveUp(Reason::Index));

@@ -39,8 +39,8 @@ impl ContentId {
         mut target: impl Write,
         call: &Call,
     ) -> io::Result<Option<Self>> {
-        let (mut source, mut buffer) =
-            (source.take(size), vec![0; size.min(1 << 17).try_into().unwrap_or(0)]);
+        let mut source = source.take(size);
+        let mut buffer = vec![0; size.min(1 << 17).try_into().unwrap_or(0)];
         while source.limit() > 0 {
             let length = source.read(&mut buffer)?;
             if length == 0 || call.check().is_err() {
@@ -62,14 +62,17 @@ impl ContentId {
     pub fn parse(hex: &[u8]) -> Option<Self> {
         ObjectId::from_hex(hex).ok().map(Self)
     }
-
-    pub fn text(self) -> Text {
-        self.to_string().as_str().into()
-    }
 }
 
 pub fn is_object_id(text: &[u8]) -> bool {
     matches!(text.len(), 40 | 64) && text.iter().all(u8::is_ascii_hexdigit)
+}
+
+/// An id in hex, as git takes it on a command line.
+impl From<ObjectId> for Text {
+    fn from(id: ObjectId) -> Self {
+        id.to_string().into_bytes().into()
+    }
 }
 
 impl fmt::Display for ContentId {

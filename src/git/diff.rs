@@ -28,6 +28,11 @@ impl Blob {
         Self { mode: Mode::NONE, id: kind.null() }
     }
 
+    /// From the octal mode and the hex id that git prints.
+    pub fn parse(mode: &[u8], id: &[u8]) -> Option<Self> {
+        Some(Self { mode: Mode::parse(mode)?, id: ObjectId::from_hex(id).ok()? })
+    }
+
     pub fn if_present(self) -> Option<Self> {
         (self.mode != Mode::NONE).then_some(self)
     }
@@ -160,7 +165,7 @@ fn parse_raw(output: &[u8]) -> Option<Vec<RawChange>> {
     while let Some(record) = records.next() {
         let fields: Vec<_> = record.strip_prefix(b":")?.split_str(" ").collect();
         let [old_mode, new_mode, old_id, new_id, [letter, score @ ..]] = fields[..] else { return None };
-        let blob = |mode, id| Some(Blob { mode: Mode::parse(mode)?, id: ObjectId::from_hex(id).ok()? });
+
         let origin = match letter {
             b'R' | b'C' => Some((records.next()?.into(), score.to_str().ok()?.parse().ok()?)),
             _ => None,
@@ -168,8 +173,8 @@ fn parse_raw(output: &[u8]) -> Option<Vec<RawChange>> {
         changes.push(RawChange {
             letter: *letter,
             path: records.next()?.into(),
-            before: blob(old_mode, old_id)?,
-            after: blob(new_mode, new_id)?,
+            before: Blob::parse(old_mode, old_id)?,
+            after: Blob::parse(new_mode, new_id)?,
             origin,
         });
     }
@@ -179,6 +184,39 @@ fn parse_raw(output: &[u8]) -> Option<Vec<RawChange>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_hunk_header_gives_positions_from_zero() {
+        for (line, expected) in [
+            ("@@ -3,2 +5,4 @@ fn main", Some((2..4, 4..8))),
+            ("@@ -3 +5 @@", Some((2..3, 4..5))),
+            ("@@ -3,0 +0,0 @@", Some((3..3, 0..0))),
+            ("@@ -4294967295,2 +1 @@", None),
+            ("@@ +1 -1 @@", None),
+        ] {
+            assert_eq!(
+                parse_hunk_header(line.as_bytes()).map(|hunk| (hunk.before, hunk.after)),
+                expected,
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
+    fn adjacent_changed_lines_form_one_change() {
+        for (patch, expected) in [
+            ("", vec![]),
+            ("--- a\n+++ b\n@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n", vec![(1..2, 1..2)]),
+            ("@@ -1,2 +1,2 @@\n-a\n b\n+c\n\\ No newline at end of file\n", vec![(0..1, 0..0), (2..2, 1..2)]),
+        ] {
+            let changes = parse_changed_lines(patch.as_bytes()).unwrap().into_iter();
+            assert_eq!(
+                changes.map(|hunk| (hunk.before, hunk.after)).collect::<Vec<_>>(),
+                expected,
+                "{patch:?}"
+            );
+        }
+    }
 
     #[test]
     fn a_rename_has_its_source_first_and_a_cut_record_is_refused() {

@@ -53,7 +53,27 @@ impl Worktree {
         }
         let input = text::as_records(paths);
         let output = self.read(&["check-attr", "-z", "--stdin", name]).input(input).run(call)?.stdout;
-        let values = output.split_str("\0").skip(2).step_by(3);
-        Ok(values.map(|value| matches!(value, b"set" | b"unset").then_some(value == b"set")).collect())
+        Ok(parse_attribute_states(&output))
+    }
+}
+
+/// `git check-attr -z` prints three fields for each path: the path, the attribute's name and its state.
+fn parse_attribute_states(output: &[u8]) -> Vec<Option<bool>> {
+    let states = output.split_str("\0").skip(2).step_by(3);
+    states.map(|state| matches!(state, b"set" | b"unset").then_some(state == b"set")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_set_or_an_unset_attribute_has_a_state() {
+        for (state, expected) in
+            [("set", Some(true)), ("unset", Some(false)), ("unspecified", None), ("rust", None), ("", None)]
+        {
+            let output = format!("set\0diff\0{state}\0b\0diff\0set\0");
+            assert_eq!(parse_attribute_states(output.as_bytes()), [expected, Some(true)], "{state}");
+        }
     }
 }

@@ -24,7 +24,7 @@ pub struct LogQuery {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Commit {
+pub struct LogEntry {
     id: Text,
     parents: Vec<Text>,
     subject: Text,
@@ -40,7 +40,7 @@ struct Author {
 }
 
 impl Worktree {
-    pub fn log(&self, query: &LogQuery, call: &Call) -> Result<Vec<Commit>> {
+    pub fn log(&self, query: &LogQuery, call: &Call) -> Result<Vec<LogEntry>> {
         let LogQuery { from, to, selection, search, limit } = query;
         // Git searches line by line, so a longer text is looked for again in what it finds.
         let long_search = search.as_ref().filter(|search| search.contains(&b'\n'));
@@ -86,7 +86,7 @@ fn limited_to(list: GitCommand, selection: &Selection) -> GitCommand {
     list.arg("--stdin").paths(&odd).input(b"--\n".iter().copied().chain(lines).collect())
 }
 
-fn parse(output: &[u8]) -> Result<Vec<Commit>> {
+fn parse(output: &[u8]) -> Result<Vec<LogEntry>> {
     let records = text::formatted_records(output)
         .ok_or_else(|| Error::new(Code::GitFailed, "The output of git rev-list is malformed."))?;
     let commit = |&[id, parents, seconds, name, email, subject, body]: &[&[u8]; FIELDS]| {
@@ -96,7 +96,7 @@ fn parse(output: &[u8]) -> Result<Vec<Commit>> {
             .parse()
             .ok()
             .and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
-        Commit {
+        LogEntry {
             id: id.into(),
             parents: parents.fields().map(Text::from).collect(),
             subject: subject.into(),
@@ -106,4 +106,24 @@ fn parse(output: &[u8]) -> Result<Vec<Commit>> {
         }
     };
     Ok(records.iter().map(commit).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_record_gives_its_parents_and_its_date() {
+        for (parents, seconds, count, date) in
+            [("", "86400", 0, "1970-01-02T00:00:00.000Z"), ("a b", "", 2, "1970-01-01T00:00:00.000Z")]
+        {
+            let record =
+                ["c", parents, seconds, "Name", "n@example.invalid", "Subject", "Body\n\n", "\n"].join("\0");
+            let commits = parse(record.repeat(2).as_bytes()).unwrap();
+            let last = &commits[1];
+            assert_eq!((last.parents.len(), &*last.authored_at), (count, date));
+            assert_eq!((&last.id, &last.body), (&"c".into(), &"Body".into()));
+        }
+        assert!(parse(b"c\0\0").is_err());
+    }
 }

@@ -19,6 +19,7 @@ mod isolated;
 mod lfs;
 mod locks;
 mod log;
+mod ls_files;
 mod object_store;
 mod objects;
 mod operation;
@@ -34,6 +35,7 @@ mod untrusted;
 mod upstream;
 mod urls;
 mod user_files;
+mod warnings;
 mod worktrees;
 
 use std::path::PathBuf;
@@ -59,7 +61,8 @@ pub use index::{CachedTree, Child, Index, IndexEntry, IndexStamp, Mode, StatData
 pub use isolated::{Isolated, StandIn};
 pub use lfs::{LfsPointer, LfsStore, MAX_POINTER_BYTES};
 pub use locks::{explain_lock, ref_lock, remove_abandoned_locks};
-pub use log::{Commit, LogQuery};
+pub use log::{LogEntry, LogQuery};
+pub use ls_files::FileSet;
 pub use object_store::ObjectStore;
 pub use objects::TreeEntry;
 pub use operation::{OPERATION_FILES, Operation};
@@ -68,6 +71,7 @@ pub use runner::{Runner, Step, wait_for_index};
 pub use staging::Listed;
 pub use submodules::{Submodule, SubmoduleUpdate, borrowed_commits};
 pub use upstream::{Tracking, Upstream};
+pub use warnings::unreadable_directory;
 
 use crate::disk::Scratch;
 use crate::process::{Env, EnvChanges};

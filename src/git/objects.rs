@@ -26,14 +26,18 @@ impl Worktree {
     }
 
     /// Git knows this tree whether or not it is stored.
-    pub fn empty_tree(&self) -> Result<Text> {
-        Ok(self.hash_kind()?.empty_tree().to_string().as_str().into())
+    pub fn empty_tree(&self) -> Result<ObjectId> {
+        Ok(self.hash_kind()?.empty_tree())
+    }
+
+    /// The side of a comparison that `revision` names. `None` stands for the time before the first commit.
+    pub fn revision_or_empty_tree(&self, revision: Option<&Text>) -> Result<Text> {
+        revision.cloned().map_or_else(|| self.empty_tree().map(Text::from), Ok)
     }
 
     /// All that a commit holds, directories too. Blocks.
-    pub fn list_tree(&self, commit: &Text, call: &Call) -> Result<Vec<TreeEntry>> {
-        let list =
-            self.read(&["ls-tree", "-r", "-t", "-z", "--full-tree", "--end-of-options"]).arg(commit.clone());
+    pub fn list_tree(&self, commit: ObjectId, call: &Call) -> Result<Vec<TreeEntry>> {
+        let list = self.read(&["ls-tree", "-r", "-t", "-z", "--full-tree", "--end-of-options"]).arg(commit);
         let listing = list.as_stored().run(call)?.stdout;
         parse_tree(&listing)
     }
@@ -66,20 +70,18 @@ impl Worktree {
     }
 
     /// The size of each object, or `None` for one that is missing.
-    pub fn sizes(&self, ids: &[Text], call: &Call) -> Result<Vec<Option<u64>>> {
+    pub fn sizes(&self, ids: &[ObjectId], call: &Call) -> Result<Vec<Option<u64>>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
         let check = self.read(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]).as_stored();
-        let output = check.input(ids.join(&b'\n')).run(call)?.stdout;
-        let mut lines = output.lines();
-        Ok(ids.iter().map(|_| lines.next()?.to_str().ok()?.parse().ok()).collect())
+        Ok(parse_sizes(&check.input(one_per_line(ids)).run(call)?.stdout, ids.len()))
     }
 
     /// One blob's content, through git if this process cannot read it. `None` if it is missing. Blocks.
     pub fn blob(&self, id: &gix_hash::oid, call: &Call) -> Result<Option<Vec<u8>>> {
         match self.objects().blob(id) {
-            None => Ok(self.blobs(&[id.to_string().into_bytes().into()], call)?.pop().flatten()),
+            None => Ok(self.blobs(&[id.to_owned()], call)?.pop().flatten()),
             found => Ok(found),
         }
     }
@@ -92,11 +94,11 @@ impl Worktree {
             let read = |id: &ObjectId| is_small(objects.size(id)).then(|| objects.blob(id)).flatten();
             return ids.iter().map(|id| call.check().map(|()| read(id))).collect();
         }
-        let names: Vec<Text> = ids.iter().map(|id| id.to_string().into_bytes().into()).collect();
-        let sizes = self.unless_unfetched(self.sizes(&names, call), call)?;
+
+        let sizes = self.unless_unfetched(self.sizes(ids, call), call)?;
         let sizes = sizes.unwrap_or_else(|| vec![None; ids.len()]);
-        let small = names.into_iter().zip(&sizes).filter(|(_, size)| is_small(**size));
-        let small: Vec<_> = small.map(|(name, _)| name).collect();
+        let small = ids.iter().zip(&sizes).filter(|(_, size)| is_small(**size));
+        let small: Vec<_> = small.map(|(id, _)| *id).collect();
         let mut blobs = self.blobs(&small, call)?.into_iter();
         Ok(sizes.into_iter().map(|size| is_small(size).then(|| blobs.next()?).flatten()).collect())
     }
@@ -119,27 +121,49 @@ impl Worktree {
     }
 
     /// The content of each blob, or `None` for one that is missing.
-    pub fn blobs(&self, ids: &[Text], call: &Call) -> Result<Vec<Option<Vec<u8>>>> {
+    pub fn blobs(&self, ids: &[ObjectId], call: &Call) -> Result<Vec<Option<Vec<u8>>>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let output = self
-            .read(&["cat-file", "--batch=%(objectsize)"])
-            .as_stored()
-            .unlimited()
-            .input(ids.join(&b'\n'))
-            .run(call)?
-            .stdout;
-        let mut rest = output.as_slice();
-        let mut next = || {
-            let header;
-            (header, rest) = rest.split_once_str("\n")?;
-            let (content, after) = rest.split_at_checked(header.to_str().ok()?.parse().ok()?)?;
-            rest = after.get(1..)?;
-            Some(content.to_vec())
-        };
-        Ok(ids.iter().map(|_| next()).collect())
+        self.cat_blobs(one_per_line(ids), ids.len(), call)
     }
+
+    /// The one blob whose id starts with these hex digits, as the `index` line of a patch names it.
+    pub fn blob_by_prefix(&self, prefix: &[u8], call: &Call) -> Result<Option<Vec<u8>>> {
+        let objects = self.objects();
+        if objects.is_readable() {
+            return Ok(objects.complete(prefix).and_then(|id| objects.blob(&id)));
+        }
+        Ok(self.cat_blobs(prefix.into(), 1, call)?.pop().flatten())
+    }
+
+    /// `names` has `count` lines, each naming one object.
+    fn cat_blobs(&self, names: Vec<u8>, count: usize, call: &Call) -> Result<Vec<Option<Vec<u8>>>> {
+        let cat = self.read(&["cat-file", "--batch=%(objectsize)"]).as_stored().unlimited();
+        Ok(parse_blobs(&cat.input(names).run(call)?.stdout, count))
+    }
+}
+
+fn one_per_line(ids: &[ObjectId]) -> Vec<u8> {
+    bstr::join("\n", ids.iter().map(ObjectId::to_string))
+}
+
+/// Git prints a line for each object: its size, or its name and "missing".
+fn parse_sizes(output: &[u8], count: usize) -> Vec<Option<u64>> {
+    let mut lines = output.lines();
+    (0..count).map(|_| lines.next()?.to_str().ok()?.parse().ok()).collect()
+}
+
+/// Git prints the same lines as for `parse_sizes`, and after each size that many bytes and a newline.
+fn parse_blobs(mut rest: &[u8], count: usize) -> Vec<Option<Vec<u8>>> {
+    let mut next = || {
+        let header;
+        (header, rest) = rest.split_once_str("\n")?;
+        let (content, after) = rest.split_at_checked(header.to_str().ok()?.parse().ok()?)?;
+        rest = after.get(1..)?;
+        Some(content.to_vec())
+    };
+    (0..count).map(|_| next()).collect()
 }
 
 fn parse_tree(listing: &[u8]) -> Result<Vec<TreeEntry>> {
@@ -151,4 +175,54 @@ fn parse_tree(listing: &[u8]) -> Result<Vec<TreeEntry>> {
     };
     let entries: Option<_> = text::records(listing).map(parse).collect();
     entries.ok_or_else(|| Error::new(Code::GitFailed, "The output of git ls-tree is malformed."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_object_has_no_size() {
+        for (output, expected) in [
+            ("12\n0\n", [Some(12), Some(0)]),
+            ("abc missing\n7\n", [None, Some(7)]),
+            ("7\n", [Some(7), None]),
+        ] {
+            assert_eq!(parse_sizes(output.as_bytes(), 2), expected, "{output:?}");
+        }
+    }
+
+    #[test]
+    fn a_blob_ends_where_its_size_says() {
+        for (output, expected) in [
+            ("3\n1\n2\n0\n\n", [Some("1\n2"), Some("")]),
+            ("abc missing\n1\nx\n", [None, Some("x")]),
+            ("1\nx\n9\ncut", [Some("x"), None]),
+        ] {
+            assert_eq!(
+                parse_blobs(output.as_bytes(), 2),
+                expected.map(|blob| blob.map(Vec::from)),
+                "{output:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_tree_entry_keeps_the_tabs_and_spaces_of_its_path() {
+        let id = "1".repeat(40);
+        for (record, expected) in [
+            (format!("100644 blob {id}\ta b\tc\0"), Some((Mode::FILE, "a b\tc"))),
+            (format!("040000 tree {id}\tsrc\0"), Some((Mode::TREE, "src"))),
+            (format!("160000 commit {id}\tsub\0"), Some((Mode::GITLINK, "sub"))),
+            (format!("100644 blob {id}\0"), None),
+            ("100644 blob 11\ta\0".into(), None),
+        ] {
+            let entry = parse_tree(record.as_bytes()).ok().and_then(|mut entries| entries.pop());
+            assert_eq!(
+                entry.map(|entry| (entry.mode, entry.path)),
+                expected.map(|(mode, path)| (mode, path.into())),
+                "{record:?}"
+            );
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The refs that gitkeel keeps for itself, under `refs/gitkeel/`. Changing them runs no hook.
 
 use bstr::ByteSlice;
+use gix_hash::ObjectId;
 
 use super::{Worktree, ref_lock, remove_abandoned_locks};
 use crate::call::Call;
@@ -15,14 +16,14 @@ impl Worktree {
     }
 
     /// Sets each ref to its object, or deletes it. The caller holds a lock that makes it their only writer. Blocks.
-    pub fn set_own_refs(&self, changes: &[(Text, Option<Text>)], call: &Call) -> Result<()> {
+    pub fn set_own_refs(&self, changes: &[(Text, Option<ObjectId>)], call: &Call) -> Result<()> {
         if changes.is_empty() {
             return Ok(());
         }
         let mut commands = Vec::new();
         for (name, id) in changes {
             commands.extend(match id {
-                Some(id) => [&b"update "[..], name, b"\0", id, b"\0\0"].concat(),
+                Some(id) => [&b"update "[..], name, b"\0", id.to_string().as_bytes(), b"\0\0"].concat(),
                 None => [&b"delete "[..], name, b"\0\0"].concat(),
             });
         }

@@ -85,3 +85,18 @@ impl Worktree {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_a_range_or_a_path_is_not_a_plain_revision() {
+        for revision in ["HEAD", "main~2", "v1^{}", "@{upstream}"] {
+            assert!(is_plain(revision.as_bytes()), "{revision}");
+        }
+        for revision in ["", "--all", "^main", "a..b", "HEAD:src", ":/fix", "a\nb"] {
+            assert!(!is_plain(revision.as_bytes()), "{revision}");
+        }
+    }
+}

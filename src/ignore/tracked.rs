@@ -2,6 +2,7 @@
 
 use bstr::ByteSlice;
 use foldhash::HashSet;
+use gix_hash::ObjectId;
 
 use crate::call::Call;
 use crate::error::Result;
@@ -33,14 +34,14 @@ impl Tracked {
         Ok(tracked)
     }
 
-    fn parse(listing: &[u8]) -> (Self, Vec<(Text, Text)>) {
+    fn parse(listing: &[u8]) -> (Self, Vec<(Text, ObjectId)>) {
         let (mut tracked, mut sparse) = (Self::default(), Vec::new());
         for (fields, path) in listing.split_str("\0").filter_map(|record| record.split_once_str("\t")) {
             let mut fields = fields.split_str(" ");
             match (fields.next(), fields.next(), fields.next(), path::split(path)) {
                 (_, Some(b"160000"), ..) => drop(tracked.submodules.insert(path.into())),
                 (Some(b"S"), _, Some(id), (directory, b".gitignore")) => {
-                    sparse.push((directory.into(), id.into()));
+                    sparse.extend(ObjectId::from_hex(id).ok().map(|id| (directory.into(), id)));
                 }
                 _ => {}
             }

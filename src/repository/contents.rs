@@ -10,7 +10,7 @@ use crate::diff::{Change, Content, Contents, Side, Version};
 use crate::disk::{self, Directory, FileKind};
 use crate::engine::{Conversion, FileAttributes};
 use crate::error::{IoContext, Result};
-use crate::git::{ContentId, ObjectStore, Worktree};
+use crate::git::{ObjectStore, Worktree};
 use crate::patch::{self, Body, MAX_FILE_BYTES};
 use crate::path;
 use crate::text::Text;
@@ -64,7 +64,7 @@ impl<'a> Sources<'a> {
         if let Some(bytes) = self.fetched.get(&id).cloned().or_else(|| objects.blob(&id)) {
             return Ok(Content::Bytes(bytes));
         }
-        let sizes = self.worktree.sizes(&[ContentId(id).text()], self.call);
+        let sizes = self.worktree.sizes(&[id], self.call);
         if self.worktree.unless_unfetched(sizes, self.call)?.and_then(|sizes| sizes[0]) > Some(MAX_FILE_BYTES)
         {
             return Ok(Content::TooLarge);
@@ -140,11 +140,11 @@ fn blobs_from_git(
     let versions = changes.iter().flat_map(|change| [change.before, change.after]).flatten();
     let ids: Vec<_> =
         versions.filter(|version| version.mode.is_blob()).filter_map(|version| version.id).collect();
-    let names = |ids: &[ObjectId]| -> Vec<Text> { ids.iter().map(|id| ContentId(*id).text()).collect() };
-    let sizes = worktree.sizes(&names(&ids), call)?;
+
+    let sizes = worktree.sizes(&ids, call)?;
     let readable =
         ids.into_iter().zip(sizes).filter(|(_, size)| size.is_some_and(|size| size <= MAX_FILE_BYTES));
     let ids: Vec<_> = readable.map(|(id, _)| id).collect();
-    let blobs = worktree.blobs(&names(&ids), call)?;
+    let blobs = worktree.blobs(&ids, call)?;
     Ok(ids.into_iter().zip(blobs).filter_map(|(id, blob)| Some((id, blob?))).collect())
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use gix_hash::ObjectId;
 use serde::{Deserialize, Deserializer};
 
 use super::Repository;
@@ -109,7 +108,7 @@ impl Repository {
         if from_merge_base && revisions.contains(&None) {
             return Err(Error::new(Code::RevisionNotFound, "HEAD has no commit yet, and so no merge base."));
         }
-        let empty_tree = self.worktree.empty_tree()?;
+        let empty_tree = Text::from(self.worktree.empty_tree()?);
         let revisions = revisions.map(|revision| revision.unwrap_or(&empty_tree));
         let paths = selection.as_arguments().unwrap_or_default();
         Ok(self
@@ -185,10 +184,7 @@ impl Repository {
             || Error::new(Code::MalformedStatus, format!("Git gave no modes or ids for {}.", entry.path));
         let tracked = entry.tracked.as_ref().ok_or_else(malformed)?;
         let details = tracked.details.as_ref().ok_or_else(malformed)?;
-        let side = |at: usize| {
-            let mode = Mode::parse(details.modes.get(at)?)?;
-            stored(Blob { mode, id: ObjectId::from_hex(details.objects.get(at)?).ok()? })
-        };
+        let side = |at: usize| stored(Blob::parse(details.modes.get(at)?, details.objects.get(at)?)?);
         let is_unmerged = entry.kind == Kind::Unmerged;
         let mut versions = if is_unmerged {
             Versions::default()

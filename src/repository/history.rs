@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::Repository;
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::{Commit, DefaultBranch, LogQuery};
+use crate::git::{DefaultBranch, LogEntry, LogQuery};
 use crate::path;
 use crate::status::Selection;
 use crate::text::Text;
@@ -23,7 +23,7 @@ pub struct LogOptions {
 }
 
 impl Repository {
-    pub fn log(&self, options: LogOptions, call: &Call) -> Result<Vec<Commit>> {
+    pub fn log(&self, options: LogOptions, call: &Call) -> Result<Vec<LogEntry>> {
         let LogOptions { from, to, paths, search, limit } = options;
         let selection = Selection::within(&self.worktree.root, paths.as_deref())?;
         let limit = limit.map_or(DEFAULT_LOG_LIMIT, Amount::count);

@@ -3,18 +3,17 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
-use bstr::ByteSlice;
 use serde::Serialize;
 
 use super::filter::{self, Filtered, Reason, Tracked, Untracked, UntrackedKind};
 use super::options::{Defaults, SnapshotOptions};
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::{Head, Index, Worktree};
+use crate::git::{self, FileSet, Head, Index, Worktree};
 use crate::status::{Entry, Kind, Selection, Status};
 use crate::text::Text;
 use crate::wire::Reply;
-use crate::{disk, files, path};
+use crate::{disk, path};
 
 #[derive(Serialize)]
 pub struct Snapshot {
@@ -48,7 +47,8 @@ pub async fn capture(
 ) -> Result<Snapshot> {
     let limits = options.limits(Defaults::SNAPSHOT)?;
     let mut untracked = forced(worktree, options, call).await?;
-    let (Status { head, entries, warnings, .. }, worktree) = (status.await?, worktree.clone());
+    let Status { head, entries, warnings, .. } = status.await?;
+    let worktree = worktree.clone();
     call.blocking(move || {
         let (tracked_paths, mut listed) = split_status(entries, &warnings);
         untracked.append(&mut listed);
@@ -78,8 +78,10 @@ pub fn split_status(entries: Vec<Entry>, warnings: &[Text]) -> (Vec<Text>, Vec<U
 async fn forced(worktree: &Arc<Worktree>, options: &SnapshotOptions, call: &Call) -> Result<Vec<Untracked>> {
     let Some(paths) = options.force_include.clone() else { return Ok(Vec::new()) };
     let asked_for = Selection::of(worktree, options.paths.clone(), call).await?;
-    let (forced, worktree) = (Selection::of(worktree, Some(paths), call).await?, worktree.clone());
-    let found = call.reading(move |call| files::from_git(&worktree, &["--others"], &forced, call)).await?;
+    let forced = Selection::of(worktree, Some(paths), call).await?;
+    let worktree = worktree.clone();
+    let found =
+        call.reading(move |call| worktree.list_files(FileSet::UntrackedAndIgnored, &forced, call)).await?;
     Ok(found
         .into_iter()
         .filter(|path| asked_for.contains(path))
@@ -93,8 +95,7 @@ fn classify(path: Text, as_file: UntrackedKind) -> Untracked {
 }
 
 fn unreadable_directory(warning: &Text) -> Option<Untracked> {
-    let (directory, _) =
-        warning.strip_prefix(b"warning: could not open directory '")?.rsplit_once_str("/': ")?;
+    let directory = git::unreadable_directory(warning)?;
     Some(Untracked { path: path::join(directory, b""), kind: UntrackedKind::UnreadableDirectory })
 }
 

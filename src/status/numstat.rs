@@ -33,7 +33,7 @@ pub fn of_tracked(
         Some(Renames::Copies) => "--find-copies",
         _ => "--find-renames",
     };
-    let base = commit.cloned().map_or_else(|| worktree.empty_tree(), Ok)?;
+    let base = worktree.revision_or_empty_tree(commit)?;
     let diff = worktree
         .read(NUMSTAT)
         .arg(renames)

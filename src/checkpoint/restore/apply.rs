@@ -7,11 +7,10 @@ use cap_std::fs::Dir;
 
 use super::plan::{Kept, Plan, Step};
 use super::stage::Stage;
-use crate::checkpoint::state::State;
-use crate::checkpoint::survey::Probe;
 use crate::disk;
 use crate::disk::permissions::{self, PRIVATE_DIRECTORY};
 use crate::error::Result;
+use crate::probe::{PathState, Probe};
 use crate::text::Text;
 
 pub struct Application<'a> {
@@ -63,13 +62,13 @@ impl Application<'_> {
         let stage = self.stage;
         match to {
             _ if !self.plan.steps.contains_key(path) => Ok(()),
-            State::Directory { mode } if !from.is_directory() => self.act(path, |directory, name| {
+            PathState::Directory { mode } if !from.is_directory() => self.act(path, |directory, name| {
                 directory.create_dir(name)?;
                 permissions::copy_owner(&directory.dir_metadata()?, directory, name);
                 permissions::set_mode(directory, name, mode | PRIVATE_DIRECTORY)
             }),
-            State::File { .. } | State::Symlink { .. }
-                if self.is_still(path, if from.is_directory() { State::Absent } else { from })? =>
+            PathState::File { .. } | PathState::Symlink { .. }
+                if self.is_still(path, if from.is_directory() { PathState::Absent } else { from })? =>
             {
                 self.act(path, |directory, name| stage.put_in_place(path, to, directory, name))
             }
@@ -78,7 +77,7 @@ impl Application<'_> {
     }
 
     /// A file that someone has written since the backup holds what is saved nowhere, and stays.
-    fn is_still(&mut self, path: &Text, state: State) -> Result<bool> {
+    fn is_still(&mut self, path: &Text, state: PathState) -> Result<bool> {
         let is_still = self.probe.look(path, u64::MAX)?.state == state;
         if !is_still {
             self.plan.give_up(path, Kept::ChangedSince);

@@ -8,10 +8,10 @@ use crate::call::Call;
 use crate::checkpoint::contents::Contents;
 use crate::checkpoint::job::{Job, Loaded};
 use crate::checkpoint::staging::{self, StagedEntry, Staging};
-use crate::checkpoint::state::State;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Blob, ContentId, Worktree, wait_for_index};
 use crate::path;
+use crate::probe::PathState;
 use crate::status::Selection;
 use crate::text::Text;
 
@@ -91,7 +91,7 @@ impl Job<'_> {
         let is_sparse = worktree.config(self.call)?.is_true("core.sparsecheckout");
         let skips = |path: &&Text| match listed.get(*path) {
             Some(entry) => entry.skips_worktree && !plan.steps.contains_key(*path),
-            None => is_sparse && target.picture.recorded(path) == Some(State::Unknown),
+            None => is_sparse && target.picture.recorded(path) == Some(PathState::Unknown),
         };
         let is_assumed = |path: &&Text| listed.get(*path).is_some_and(|entry| entry.is_assumed_unchanged);
         Ok(Some(IndexPlan {
@@ -113,7 +113,7 @@ impl Job<'_> {
             let message = format!("Checkpoint {id} does not hold the index: {cause}. Leave out `index`.");
             return Err(Error::new(Code::Unsupported, message));
         }
-        let committed = staging::committed(self.worktree(), loaded.picture.base.commit.as_ref(), self.call)?;
+        let committed = staging::committed(self.worktree(), loaded.picture.base.commit, self.call)?;
         Ok(Saved { loaded, staged: staged.unwrap_or_default(), committed })
     }
 
@@ -125,7 +125,7 @@ impl Job<'_> {
         for (path, stages) in entries {
             blobs.extend(stages.iter().filter_map(StagedEntry::content).map(|id| (id, path.clone())));
         }
-        let ids: Vec<_> = blobs.keys().map(|id| id.text()).collect();
+        let ids: Vec<_> = blobs.keys().map(|id| id.0).collect();
         let mut sizes = self.worktree().sizes(&ids, self.call)?.into_iter();
         blobs.retain(|_, _| sizes.next().flatten().is_none());
         Ok(blobs)

@@ -8,12 +8,11 @@ use super::plan::{Edited, Plan, Step};
 use crate::checkpoint::contents::Contents;
 use crate::checkpoint::job::Job;
 use crate::checkpoint::lfs::LfsFiles;
-use crate::checkpoint::state::State;
-use crate::checkpoint::survey::Probe;
 use crate::diff::{self, Touching, is_binary};
 use crate::disk::ScratchFile;
 use crate::error::{IoContext, Result};
 use crate::git::ContentId;
+use crate::probe::{PathState, Probe};
 
 const MAX_MERGED_BYTES: u64 = 16 << 20;
 
@@ -30,15 +29,15 @@ impl Job<'_> {
         let kind = worktree.hash_kind()?;
         let directory = worktree.scratch.directory()?;
         let edited = std::mem::take(&mut plan.edited);
-        let wanted = edited.iter().flat_map(|file| [file.before, file.after]).filter_map(State::content);
+        let wanted = edited.iter().flat_map(|file| [file.before, file.after]).filter_map(PathState::content);
         let contents = Contents::gather(self.session.store, worktree, wanted, lfs.files(), self.call)?;
         let mut probe = Probe::new(worktree, None, self.call)?;
         let mut files = HashMap::default();
         for Edited { path, before, after, now } in edited {
             let (
-                State::File { mode: old_mode, id: old_id },
-                State::File { mode: turn_mode, id: turn_id },
-                State::File { mode, id },
+                PathState::File { mode: old_mode, id: old_id },
+                PathState::File { mode: turn_mode, id: turn_id },
+                PathState::File { mode, id },
             ) = (before, after, now)
             else {
                 continue;
@@ -59,7 +58,8 @@ impl Job<'_> {
             let file = directory.path().join(merged_id.to_string());
             std::fs::write(&file, text).during("write", &file)?;
             files.insert(merged_id, file);
-            let merged = State::File { mode: if mode == turn_mode { old_mode } else { mode }, id: merged_id };
+            let merged =
+                PathState::File { mode: if mode == turn_mode { old_mode } else { mode }, id: merged_id };
             plan.kept.remove(&path);
             plan.steps.extend((merged != now).then_some((path, Step { from: now, to: merged })));
         }

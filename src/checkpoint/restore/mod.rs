@@ -28,11 +28,11 @@ use super::lfs::LfsFiles;
 use super::picture::Picture;
 use super::present::Present;
 use super::save::Draft;
-use super::state::State;
-use super::survey::{Probe, Survey};
+use super::survey::Survey;
 use crate::error::{Error, Result};
 use crate::git::Head;
 use crate::ignore::SavedRules;
+use crate::probe::{PathState, Probe};
 use crate::snapshot::SnapshotOptions;
 use crate::status::Selection;
 use crate::text::Text;
@@ -201,7 +201,7 @@ impl Job<'_> {
             plan.steps.keys().filter(|path| !plan.respelled.contains(*path)).cloned().collect();
         let found = self.surveyor.read_anew(self.repository, &paths, self.call)?;
         let mut overlay: BTreeMap<_, _> =
-            plan.steps.keys().map(|path| (path.clone(), State::Absent)).collect();
+            plan.steps.keys().map(|path| (path.clone(), PathState::Absent)).collect();
         let mut sizes = HashMap::default();
         for (path, found) in paths.into_iter().zip(found) {
             overlay.insert(path, lfs.refer_to(found.state));

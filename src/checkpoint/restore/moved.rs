@@ -12,10 +12,10 @@ use foldhash::HashSet;
 use super::plan::{Kept, Plan};
 use crate::call::Call;
 use crate::checkpoint::job::Loaded;
-use crate::checkpoint::state::State;
 use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::path;
+use crate::probe::PathState;
 
 impl Plan {
     /// Gives up the deletion of each file that was there at `made`, the checkpoint's time, and that it does not hold.
@@ -37,7 +37,7 @@ impl Plan {
             lost.map(|path| path::split(path).1).collect()
         });
         let mut moved = Vec::new();
-        for (path, step) in self.steps.iter().filter(|(_, step)| step.to == State::Absent) {
+        for (path, step) in self.steps.iter().filter(|(_, step)| step.to == PathState::Absent) {
             if step.from.content().is_none_or(|id| held.contains(&id) || picture.base.holds(path, id)) {
                 continue;
             }

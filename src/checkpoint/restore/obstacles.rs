@@ -10,11 +10,11 @@ use foldhash::HashMap;
 use super::plan::{Kept, Plan, Step};
 use crate::call::Call;
 use crate::checkpoint::bounds::is_off_limits;
-use crate::checkpoint::state::State;
 use crate::disk::{self, Cursor, permissions};
 use crate::error::{IoContext, Result};
 use crate::git::Worktree;
 use crate::path;
+use crate::probe::PathState;
 use crate::text::Text;
 
 /// What a directory will be like when the steps inside it are taken.
@@ -72,7 +72,7 @@ impl Plan {
         let removed: Vec<_> =
             self.steps.iter().filter(|(_, step)| is_removed(step)).map(|(path, _)| path.clone()).collect();
         for directory in removed.iter().rev() {
-            let goes = |path: &Text| self.steps.get(path).is_some_and(|step| step.to == State::Absent);
+            let goes = |path: &Text| self.steps.get(path).is_some_and(|step| step.to == PathState::Absent);
             call.check()?;
             let entries = disk::if_reachable(disk::entries(root, directory));
             let entries = entries.during("list", &path::on_disk(root, directory))?;

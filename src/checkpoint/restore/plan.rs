@@ -6,16 +6,16 @@ use serde::Serialize;
 
 use crate::checkpoint::picture::Picture;
 use crate::checkpoint::present::{Now, Present};
-use crate::checkpoint::state::State;
 use crate::error::Result;
 use crate::path;
+use crate::probe::PathState;
 use crate::status::Selection;
 use crate::text::Text;
 
 #[derive(Clone, Copy)]
 pub struct Step {
-    pub from: State,
-    pub to: State,
+    pub from: PathState,
+    pub to: PathState,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -39,9 +39,9 @@ pub struct Plan {
 
 pub struct Edited {
     pub path: Text,
-    pub before: State,
-    pub after: State,
-    pub now: State,
+    pub before: PathState,
+    pub after: PathState,
+    pub now: PathState,
 }
 
 impl Step {
@@ -76,36 +76,36 @@ impl Plan {
             }
             let now = present.at(&path)?;
             // `to` may not show that a file was deleted, and to bring it back overwrites nothing.
-            let is_gone = after == State::Unknown && now.state == State::Absent;
-            if now.state == after || now.state == before || before == State::Unknown || is_gone {
+            let is_gone = after == PathState::Unknown && now.state == PathState::Absent;
+            if now.state == after || now.state == before || before == PathState::Unknown || is_gone {
                 plan.decide(before, path, now, present);
             } else if [before, after].iter().any(|state| state.content().is_some()) {
                 let edited = Edited { path: path.clone(), before, after, now: now.state };
                 plan.edited.extend(now.is_captured.then_some(edited));
                 plan.kept.insert(
                     path,
-                    if after == State::Unknown { Kept::NotCaptured } else { Kept::ChangedSince },
+                    if after == PathState::Unknown { Kept::NotCaptured } else { Kept::ChangedSince },
                 );
             }
         }
         Ok(plan)
     }
 
-    fn decide(&mut self, wanted: State, path: Text, now: Now, present: &Present<'_>) {
+    fn decide(&mut self, wanted: PathState, path: Text, now: Now, present: &Present<'_>) {
         let step = Step { from: now.state, to: wanted };
         let kept = match (now.state, wanted) {
-            (State::Unknown, _) => Some(Kept::NotCaptured),
+            (PathState::Unknown, _) => Some(Kept::NotCaptured),
             _ if now.state == wanted => None,
-            (State::Absent | State::Directory { .. }, State::Unknown) => None,
-            (_, State::Unknown) => Some(Kept::NotCaptured),
-            (State::Absent, _) if present.is_left_out_as(&path, wanted) => {
+            (PathState::Absent | PathState::Directory { .. }, PathState::Unknown) => None,
+            (_, PathState::Unknown) => Some(Kept::NotCaptured),
+            (PathState::Absent, _) if present.is_left_out_as(&path, wanted) => {
                 wanted.content().map(|_| Kept::NotCaptured)
             }
             _ if now.is_captured => {
                 self.steps.insert(path, step);
                 return;
             }
-            (State::Directory { .. }, _) => wanted.content().map(|_| Kept::Blocked),
+            (PathState::Directory { .. }, _) => wanted.content().map(|_| Kept::Blocked),
             _ => Some(Kept::NotCaptured),
         };
         self.kept.extend(kept.map(|kept| (path, kept)));
@@ -113,7 +113,7 @@ impl Plan {
 
     /// Adds the directories that the steps need, and that no step makes.
     pub fn add_parents(&mut self, target: &Picture, present: &mut Present<'_>) -> Result<()> {
-        let arriving = self.steps.iter().filter(|(_, step)| step.to != State::Absent);
+        let arriving = self.steps.iter().filter(|(_, step)| step.to != PathState::Absent);
         let mut parents = BTreeSet::new();
         for (path, _) in arriving {
             // Once a directory is in, so are all above it.
@@ -122,12 +122,13 @@ impl Plan {
                 .find(|parent| parent.is_empty() || !parents.insert(Text::from(*parent)));
         }
         for parent in parents {
-            if !self.steps.contains_key(&parent) && present.at(&parent)?.state == State::Absent {
+            if !self.steps.contains_key(&parent) && present.at(&parent)?.state == PathState::Absent {
                 let mode = target
                     .recorded(&parent)
-                    .and_then(State::directory_mode)
+                    .and_then(PathState::directory_mode)
                     .unwrap_or(target.usual.directory);
-                self.steps.insert(parent, Step { from: State::Absent, to: State::Directory { mode } });
+                self.steps
+                    .insert(parent, Step { from: PathState::Absent, to: PathState::Directory { mode } });
             }
         }
         Ok(())

@@ -9,11 +9,11 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::plan::{Kept, Plan};
 use crate::checkpoint::contents::Contents;
-use crate::checkpoint::state::State;
 use crate::disk::{self, Scratch, ScratchFile, permissions};
 use crate::error::{IoContext, Result};
 use crate::git::Worktree;
 use crate::path;
+use crate::probe::PathState;
 
 pub struct Stage {
     open: Dir,
@@ -48,11 +48,11 @@ impl Stage {
         for (path, step) in &plan.steps {
             let name = name_for(path);
             match step.to {
-                State::File { id, .. } => {
+                PathState::File { id, .. } => {
                     let file = stage.open.create(&name).during("write to", stage.directory.path())?;
                     contents.copy(id, file, checkpoint, path)?;
                 }
-                State::Symlink { id } => {
+                PathState::Symlink { id } => {
                     let target = contents.read(id, checkpoint, path)?;
                     let target = target.to_path_lossy();
                     let leads_to_directory = || will_be_directory(plan, &worktree.root, path, &target);
@@ -75,11 +75,17 @@ impl Stage {
     }
 
     /// Renames the file for `path` to `name` in `directory`. It gets the owner of what it replaces, or the directory's.
-    pub fn put_in_place(&self, path: &[u8], state: State, directory: &Dir, name: &Path) -> io::Result<()> {
+    pub fn put_in_place(
+        &self,
+        path: &[u8],
+        state: PathState,
+        directory: &Dir,
+        name: &Path,
+    ) -> io::Result<()> {
         let staged = name_for(path);
         let model = directory.symlink_metadata(name).or_else(|_| directory.dir_metadata())?;
         permissions::copy_owner(&model, &self.open, &staged);
-        if let State::File { mode, .. } = state {
+        if let PathState::File { mode, .. } = state {
             permissions::set_mode(&self.open, &staged, mode)?;
         }
         disk::transfer(&self.open, &staged, directory, name)

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{LOCK, Session, Store, is_name, pins};
 use crate::disk::{self, FileLock, permissions};
 use crate::error::{IoContext, Result};
-use crate::git::{ContentId, Worktree, read_small};
+use crate::git::{Worktree, read_small};
 use crate::text::Text;
 use crate::wire;
 
@@ -109,10 +109,10 @@ impl Session<'_> {
             self.call.check()?;
             bases.extend(self.store.try_record(&id)?.and_then(|record| record.base));
         }
-        let ids: Vec<_> = bases.iter().copied().map(ContentId::text).collect();
+        let ids: Vec<_> = bases.iter().map(|base| base.0).collect();
         let sizes = worktree.sizes(&ids, self.call)?;
         let present = bases.into_iter().zip(sizes).filter(|(_, size)| size.is_some());
-        let pins: Vec<_> = present.map(|(base, _)| (self.pin_of(base), Some(base.text()))).collect();
+        let pins: Vec<_> = present.map(|(base, _)| (self.pin_of(base), Some(base.0))).collect();
         worktree.set_own_refs(&pins, self.call)
     }
 

@@ -23,11 +23,11 @@ impl Session<'_> {
         }
         self.register(worktree)?;
         let name = self.pin_of(commit);
-        let commit = Some(commit.text());
-        if worktree.resolve(name.clone(), self.call)? == commit {
+
+        if worktree.resolve(name.clone(), self.call)? == Some(commit.0.into()) {
             return Ok(());
         }
-        worktree.set_own_refs(&[(name, commit)], self.call)
+        worktree.set_own_refs(&[(name, Some(commit.0))], self.call)
     }
 
     /// Drops the pins that no checkpoint needs any more. What is left after a failure goes with a later one.

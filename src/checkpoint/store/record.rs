@@ -17,11 +17,11 @@ use crate::call::{Call, lock};
 use crate::checkpoint::base::UsualModes;
 use crate::checkpoint::picture::Overlay;
 use crate::checkpoint::staging::{StagedEntry, Staging};
-use crate::checkpoint::state::State;
 use crate::disk::{self, Directory, Stamp};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{ContentId, Head};
 use crate::ignore::{IgnoreOptions, SavedRules};
+use crate::probe::PathState;
 use crate::snapshot::{Skipped, SnapshotOptions};
 use crate::text::Text;
 use crate::wire::{self, Reply};
@@ -248,7 +248,7 @@ impl Store {
                 all.iter().flat_map(|(_, stages)| stages).filter_map(StagedEntry::content).collect()
             })
         } else {
-            let entries: Option<Vec<(Text, State)>> = self.parse_object(chunk)?;
+            let entries: Option<Vec<(Text, PathState)>> = self.parse_object(chunk)?;
             entries.map(|all| all.iter().filter_map(|(_, state)| state.content()).collect())
         })
     }

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Looker;
-use super::probe::Found;
 use crate::checkpoint::base::{Base, UsualModes};
 use crate::engine::PathTree;
 use crate::error::Result;
 use crate::git::{Index, IndexEntry, Mode, TreeEntry};
 use crate::path;
+use crate::probe::Probed;
 use crate::status::Selection;
 use crate::text::Text;
 
@@ -19,7 +19,7 @@ pub struct Comparison {
     pub index: Arc<Index>,
     pub usual: UsualModes,
     /// The base's paths at which something else was found.
-    pub differing: BTreeMap<Text, Found>,
+    pub differing: BTreeMap<Text, Probed>,
     /// The files that the index has and the base lacks.
     pub added: Vec<Text>,
     /// The other way round.
@@ -32,7 +32,7 @@ impl Comparison {
         base: &Arc<Base>,
         index: Arc<Index>,
         selection: &Selection,
-        known: &[(usize, Found)],
+        known: &[(usize, Probed)],
         looker: &Looker<'_>,
     ) -> Result<Self> {
         let is_whole = selection.is_everything();
@@ -57,7 +57,7 @@ impl Comparison {
         &mut self,
         dirty: &[Text],
         scope: &PathTree,
-        known: &[(usize, Found)],
+        known: &[(usize, Probed)],
         looker: &Looker<'_>,
     ) -> Result<()> {
         let base = self.base.clone();
@@ -74,7 +74,7 @@ impl Comparison {
         Ok(())
     }
 
-    fn note(&mut self, entries: &[&TreeEntry], found: Vec<Found>) {
+    fn note(&mut self, entries: &[&TreeEntry], found: Vec<Probed>) {
         for (entry, found) in entries.iter().zip(found) {
             if found.state == self.usual.state_of(entry) {
                 self.differing.remove(&entry.path);
@@ -107,9 +107,9 @@ impl Comparison {
 fn look_at_rest(
     entries: &[&TreeEntry],
     index: &Index,
-    known: &[(usize, Found)],
+    known: &[(usize, Probed)],
     looker: &Looker<'_>,
-) -> Result<Vec<Found>> {
+) -> Result<Vec<Probed>> {
     let mut known = known.iter().map(|(position, found)| (index.entry(*position).path, *found)).peekable();
     let mut recall = |entry: &&TreeEntry| {
         while known.next_if(|(path, _)| **path < *entry.path).is_some() {}

@@ -5,17 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::{HashMap, HashMapExt};
 
 use super::comparison::Comparison;
-use super::probe::Found;
 use super::select::Selected;
 use super::{Looker, Request};
 use crate::checkpoint::coverage::{Coverage, selection_of};
 use crate::checkpoint::picture::Picture;
 use crate::checkpoint::staging::Staging;
-use crate::checkpoint::state::State;
 use crate::disk;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{ContentId, Head, MAX_POINTER_BYTES};
 use crate::path;
+use crate::probe::{PathState, Probed};
 use crate::snapshot::{Reason, Skipped};
 use crate::status::StatusOptions;
 use crate::text::Text;
@@ -30,7 +29,7 @@ pub struct Survey {
     pub warnings: Vec<Text>,
 }
 
-pub type Findings = BTreeMap<Text, Found>;
+pub type Findings = BTreeMap<Text, Probed>;
 
 impl Survey {
     /// It has no index, head or warnings as yet. `findings` are those of `Looker::find_all`.
@@ -54,12 +53,15 @@ impl Survey {
         let coverage = Coverage::new(request.options, &skipped, rules, request.exclusions.clone());
         let mut entries = Vec::with_capacity(findings.len());
         let mut sizes = HashMap::with_capacity(findings.len());
-        for (path, Found { mut state, size }) in findings {
-            if is_sparse && state == State::Absent && comparison.is_left_out(&path) {
-                state = State::Unknown;
+        for (path, Probed { mut state, size }) in findings {
+            if is_sparse && state == PathState::Absent && comparison.is_left_out(&path) {
+                state = PathState::Unknown;
             }
             if state
-                != comparison.base.at(&path).map_or(State::Absent, |entry| comparison.usual.state_of(entry))
+                != comparison
+                    .base
+                    .at(&path)
+                    .map_or(PathState::Absent, |entry| comparison.usual.state_of(entry))
             {
                 sizes.extend(state.content().map(|id| (id, size)));
                 entries.push((path, state));
@@ -78,9 +80,9 @@ impl Survey {
 fn forget_untracked_ignored(picture: &mut Picture, comparison: &Comparison) {
     let changed = comparison.differing.keys().chain(&comparison.removed);
     for path in changed.filter(|path| comparison.index.at(path).is_empty()) {
-        let is_file = |state: State| state != State::Absent && !state.is_directory();
+        let is_file = |state: PathState| state != PathState::Absent && !state.is_directory();
         if picture.recorded(path).is_some_and(is_file) && picture.coverage.ignores(path, false) {
-            picture.overlay.insert(path.clone(), State::Unknown);
+            picture.overlay.insert(path.clone(), PathState::Unknown);
         }
     }
 }
@@ -92,7 +94,7 @@ fn around_captured(mut pending: Vec<Text>, picture: &Picture, looker: &Looker<'_
     while let Some(listed) = pending.pop() {
         let path = path::without_slash(&listed);
         match picture.captured(path) {
-            Some(State::Directory { .. }) => {
+            Some(PathState::Directory { .. }) => {
                 looker.call.check()?;
                 let entries = disk::if_reachable(disk::entries(root, path));
                 let entries = entries.during("list", &path::on_disk(root, path))?.unwrap_or_default();
@@ -100,7 +102,7 @@ fn around_captured(mut pending: Vec<Text>, picture: &Picture, looker: &Looker<'_
                     entries.iter().map(|(path, kind)| path::with_slash_if(kind.is_directory(), path)),
                 );
             }
-            Some(state) if state != State::Absent => {}
+            Some(state) if state != PathState::Absent => {}
             _ => unlisted.push(listed),
         }
     }
@@ -142,7 +144,7 @@ impl Looker<'_> {
         let directories = paths.into_iter().zip(found).filter(|(_, found)| found.state.is_directory());
         let directories: Vec<_> = directories.map(|(path, found)| (Text::from(path), found)).collect();
 
-        let is_kept = |(path, found): &(&Text, &Found)| {
+        let is_kept = |(path, found): &(&Text, &Probed)| {
             !request.exclusions.contains(path, is_directory(path, **found, comparison))
         };
         let differing =
@@ -155,9 +157,9 @@ impl Looker<'_> {
 }
 
 /// What is there, or else what the base has.
-fn is_directory(path: &[u8], found: Found, comparison: &Comparison) -> bool {
+fn is_directory(path: &[u8], found: Probed, comparison: &Comparison) -> bool {
     let committed =
-        || comparison.base.at(path).map_or(State::Absent, |entry| comparison.usual.state_of(entry));
+        || comparison.base.at(path).map_or(PathState::Absent, |entry| comparison.usual.state_of(entry));
     (if found.is_absent() { committed() } else { found.state }).is_directory()
 }
 
@@ -168,8 +170,9 @@ fn settle_large_files(
     request: &Request<'_>,
     looker: &Looker<'_>,
 ) -> Result<Vec<Skipped>> {
-    let is_large = |found: &Found| {
-        found.is_unread() || (matches!(found.state, State::File { .. }) && found.size > looker.most_bytes)
+    let is_large = |found: &Probed| {
+        found.is_unread()
+            || (matches!(found.state, PathState::File { .. }) && found.size > looker.max_read_bytes)
     };
     let large: Vec<_> = findings
         .iter()
@@ -182,7 +185,7 @@ fn settle_large_files(
     )?;
     let clean_blob = |path: &Text| {
         let is_clean = !changed.contains(path) && !comparison.is_hidden(path);
-        comparison.base.at(path).filter(|_| is_clean).map(|entry| ContentId(entry.id).text())
+        comparison.base.at(path).filter(|_| is_clean).map(|entry| entry.id)
     };
     let blobs: Vec<_> = large.iter().filter_map(|(path, _)| clean_blob(path)).collect();
     let mut blob_sizes = looker.repository.worktree.sizes(&blobs, looker.call)?.into_iter();
@@ -192,7 +195,7 @@ fn settle_large_files(
         match clean_blob(&path).and_then(|_| blob_sizes.next()) {
             Some(blob_size) if blob_size.is_none_or(|bytes| bytes < size.min(MAX_POINTER_BYTES)) => {
                 skipped.push(Skipped::new(&path, Reason::LargeFile, Some(size)));
-                findings.insert(path, State::Unknown.into());
+                findings.insert(path, PathState::Unknown.into());
             }
             None if request.is_saved && size > request.store_bytes => {
                 let message = format!(
@@ -204,7 +207,7 @@ fn settle_large_files(
             _ => to_read.push(path),
         }
     }
-    let found = Looker { most_bytes: u64::MAX, ..*looker }.look_at(&to_read, |path| path)?;
+    let found = Looker { max_read_bytes: u64::MAX, ..*looker }.look_at(&to_read, |path| path)?;
     findings.extend(to_read.into_iter().zip(found));
     Ok(skipped)
 }
@@ -215,6 +218,6 @@ fn changed_among<'a>(paths: impl Iterator<Item = &'a Text>, looker: &Looker<'_>)
     if paths.is_empty() {
         return Ok(BTreeSet::new());
     }
-    let status = looker.repository.status(StatusOptions::without_renames(Some(paths)), looker.call);
-    Ok(looker.call.block_on(status)?.entries.into_iter().map(|entry| entry.path).collect())
+    let status = looker.repository.engine.status(StatusOptions::without_renames(Some(paths)), looker.call)?;
+    Ok(status.entries.into_iter().map(|entry| entry.path).collect())
 }

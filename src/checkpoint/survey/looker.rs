@@ -4,9 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::comparison::Comparison;
 use super::compose::Survey;
-use super::hashes::{Hashes, Lesson};
 use super::layout::Layout;
-use super::probe::{Found, Probe};
 use super::select::{TrackedFiles, Zone};
 use super::tracked::KnownIds;
 use super::{Memory, Request, Watched};
@@ -16,6 +14,7 @@ use crate::checkpoint::staging;
 use crate::engine::{Enter, Listing, Observation, PathTree, Plan, Reader};
 use crate::error::Result;
 use crate::git::{Head, LfsStore};
+use crate::probe::{HashCache, HashedFile, Probe, Probed};
 use crate::repository::Repository;
 use crate::status::Selection;
 use crate::text::Text;
@@ -28,9 +27,9 @@ const PATHS_PER_BATCH: usize = 256;
 #[derive(Clone, Copy)]
 pub struct Looker<'a> {
     pub repository: &'a Repository,
-    pub hashes: &'a Hashes,
-    pub lessons: &'a Mutex<Vec<Lesson>>,
-    pub most_bytes: u64,
+    pub hashes: &'a HashCache,
+    pub hashed_files: &'a Mutex<Vec<HashedFile>>,
+    pub max_read_bytes: u64,
     pub call: &'a Call,
 }
 
@@ -47,10 +46,9 @@ impl Looker<'_> {
         let Self { repository, call, .. } = *self;
         let worktree = &repository.worktree;
         let inputs = reader.inputs;
-        let commit = comparison.base.commit.as_ref();
+        let commit = comparison.base.commit;
         let asks_git = worktree.has_repository && !layout.doubtful.is_empty();
-        let status =
-            asks_git.then(|| call.block_on(repository.status(request.options.status_options(), call)));
+        let status = asks_git.then(|| repository.engine.status(request.options.status_options(), call));
         let status = status.transpose()?.unwrap_or_default();
         let (tracked_paths, listed) = snapshot::split_status(status.entries, &status.warnings);
 
@@ -131,7 +129,7 @@ impl Looker<'_> {
         reader: &Reader<'_>,
         scope: &PathTree,
         layout: &mut Layout,
-    ) -> Result<Vec<(usize, Found)>> {
+    ) -> Result<Vec<(usize, Probed)>> {
         let plan = Plan { scope, listing: Listing::AllAndUnlisted, enter: Enter::Doubtful };
         let mut swept = reader.sweep(plan, &KnownIds { index: &reader.inputs.index, looker: self })?;
         let seen = std::mem::take(&mut swept.items);
@@ -143,13 +141,13 @@ impl Looker<'_> {
         &self,
         items: &[T],
         path: impl Fn(&T) -> &[u8] + Sync,
-    ) -> Result<Vec<Found>> {
+    ) -> Result<Vec<Probed>> {
         disk::in_parallel(items, PATHS_PER_BATCH, |batch| {
             self.call.check()?;
             let mut probe = Probe::new(&self.repository.worktree, Some(self.hashes), self.call)?;
-            let found = batch.iter().map(|item| probe.look(path(item), self.most_bytes)).collect();
+            let found = batch.iter().map(|item| probe.look(path(item), self.max_read_bytes)).collect();
             self.call.trace(|trace| trace.files_read += probe.files_read);
-            lock(self.lessons).append(&mut probe.lessons);
+            lock(self.hashed_files).append(&mut probe.hashed_files);
             found
         })
     }

@@ -2,34 +2,33 @@
 
 mod comparison;
 mod compose;
-mod hashes;
 mod layout;
 mod looker;
 mod nested;
 mod pointers;
-mod probe;
 mod request;
 mod select;
 mod tracked;
 
 use std::sync::{Arc, Mutex};
 
+use gix_hash::ObjectId;
+
 use self::comparison::Comparison;
 pub use self::compose::Survey;
-use self::hashes::Hashes;
 use self::layout::Layout;
 use self::looker::Looker;
 use self::nested::Engines;
 use self::pointers::Pointers;
-pub use self::probe::{Found, Probe};
 pub use self::request::Request;
-use super::base::Base;
+use super::base::{Base, commit_of};
 use super::exclusions::Exclusions;
 use super::staging;
 use crate::call::{Call, lock};
 use crate::engine::{Moment, Observation};
 use crate::error::{Code, Error, Result};
 use crate::git::{Index, Mode, TreeEntry, Worktree};
+use crate::probe::{HashCache, Probe, Probed};
 use crate::repository::Repository;
 use crate::text::Text;
 use crate::{disk, path};
@@ -39,7 +38,7 @@ const ATTEMPTS: usize = 5;
 /// What one survey leaves for the next.
 #[derive(Default)]
 pub struct Surveyor {
-    hashes: Option<Hashes>,
+    hashes: Option<HashCache>,
     /// The two that were used last, since a checkpoint's and HEAD's are needed together.
     bases: Vec<Arc<Base>>,
     watched: Option<Watched>,
@@ -65,12 +64,16 @@ struct Watched {
 }
 
 impl Surveyor {
-    pub fn base(&mut self, worktree: &Worktree, commit: Option<&Text>, call: &Call) -> Result<Arc<Base>> {
+    pub fn base(&mut self, worktree: &Worktree, commit: Option<ObjectId>, call: &Call) -> Result<Arc<Base>> {
         self.base_or(commit, || Base::load(worktree, commit, call))
     }
 
-    fn base_or(&mut self, commit: Option<&Text>, load: impl FnOnce() -> Result<Base>) -> Result<Arc<Base>> {
-        let base = match self.bases.iter().position(|base| base.commit.as_ref() == commit) {
+    fn base_or(
+        &mut self,
+        commit: Option<ObjectId>,
+        load: impl FnOnce() -> Result<Base>,
+    ) -> Result<Arc<Base>> {
+        let base = match self.bases.iter().position(|base| base.commit == commit) {
             Some(at) => self.bases.remove(at),
             None => Arc::new(load()?),
         };
@@ -83,29 +86,30 @@ impl Surveyor {
         Probe::new(worktree, Some(self.hashes(worktree)?), call)
     }
 
-    /// What is at each path. A file of over `most_bytes` is not read.
+    /// What is at each path. A file of over `max_read_bytes` is not read.
     pub fn look_at(
         &mut self,
         repository: &Repository,
         paths: &[Text],
-        most_bytes: u64,
+        max_read_bytes: u64,
         call: &Call,
-    ) -> Result<Vec<Found>> {
-        let lessons = Mutex::default();
+    ) -> Result<Vec<Probed>> {
+        let hashed_files = Mutex::default();
         let hashes = self.hashes(&repository.worktree)?;
-        let found =
-            Looker { repository, hashes, lessons: &lessons, most_bytes, call }.look_at(paths, |path| path);
-        hashes.learn(&lock(&lessons), false);
+        let found = Looker { repository, hashes, hashed_files: &hashed_files, max_read_bytes, call }
+            .look_at(paths, |path| path);
+        hashes.remember(&lock(&hashed_files), false);
         found
     }
 
     /// As `look_at`, but it reads every file, since a write through `mmap` can leave its stamp as it was.
-    pub fn read_anew(&mut self, repository: &Repository, paths: &[Text], call: &Call) -> Result<Vec<Found>> {
-        let lessons = Mutex::default();
-        let hashes = &Hashes::default();
-        let looker = Looker { repository, hashes, lessons: &lessons, most_bytes: u64::MAX, call };
+    pub fn read_anew(&mut self, repository: &Repository, paths: &[Text], call: &Call) -> Result<Vec<Probed>> {
+        let hashed_files = Mutex::default();
+        let hashes = &HashCache::default();
+        let looker =
+            Looker { repository, hashes, hashed_files: &hashed_files, max_read_bytes: u64::MAX, call };
         let found = looker.look_at(paths, |path| path);
-        self.hashes(&repository.worktree)?.learn(&lock(&lessons), false);
+        self.hashes(&repository.worktree)?.remember(&lock(&hashed_files), false);
         found
     }
 
@@ -114,9 +118,9 @@ impl Surveyor {
         self.memory.enclosing.is_some()
     }
 
-    fn hashes(&mut self, worktree: &Worktree) -> Result<&mut Hashes> {
+    fn hashes(&mut self, worktree: &Worktree) -> Result<&mut HashCache> {
         let kind = worktree.hash_kind()?;
-        Ok(self.hashes.get_or_insert_with(|| Hashes::load(&worktree.git_dir, kind)))
+        Ok(self.hashes.get_or_insert_with(|| HashCache::load(&worktree.git_dir, kind)))
     }
 
     pub fn survey(&mut self, repository: &Repository, request: &Request<'_>, call: &Call) -> Result<Survey> {
@@ -150,14 +154,14 @@ impl Surveyor {
             return Err(staging::unreadable_index());
         }
         let reader = engine.reader(inputs, call)?;
-        let commit = if worktree.has_repository { reader.refs()?.head.commit.clone() } else { None };
+        let commit = if worktree.has_repository { commit_of(&reader.refs()?.head) } else { None };
         let kind = worktree.hash_kind()?;
         let known = self.hashes.take();
         let is_new = known.is_none();
-        let load_hashes = || known.unwrap_or_else(|| Hashes::load(&worktree.git_dir, kind));
+        let load_hashes = || known.unwrap_or_else(|| HashCache::load(&worktree.git_dir, kind));
         let mut load_base = || {
-            self.base_or(commit.as_ref(), || {
-                commit.as_ref().map_or_else(
+            self.base_or(commit, || {
+                commit.map_or_else(
                     || Ok(Base::default()),
                     |commit| Base::of_head(worktree, &reader, commit, call),
                 )
@@ -175,21 +179,26 @@ impl Surveyor {
         });
         let is_complete = earlier.is_none() && selection.is_everything();
 
-        let lessons = Mutex::default();
+        let hashed_files = Mutex::default();
         let memory = &mut self.memory;
-        let looker =
-            Looker { repository, hashes, lessons: &lessons, most_bytes: options.large_file_bytes(), call };
+        let looker = Looker {
+            repository,
+            hashes,
+            hashed_files: &hashed_files,
+            max_read_bytes: options.large_file_bytes(),
+            call,
+        };
         let survey = || -> Result<_> {
             let (comparison, layout) = match earlier {
                 Some(earlier) => looker.look_again(&reader, earlier, &observation)?,
                 None => looker.look_at_all(&reader, &base, &selection)?,
             };
             let survey = looker.complete(&reader, &comparison, &layout, memory, request)?;
-            Ok((survey.head.commit == commit).then_some((survey, comparison, layout)))
+            Ok((commit_of(&survey.head) == commit).then_some((survey, comparison, layout)))
         };
         let surveyed = survey();
         // After a timeout too, so that asking again gets further.
-        hashes.learn(&lock(&lessons), is_complete && matches!(surveyed, Ok(Some(_))));
+        hashes.remember(&lock(&hashed_files), is_complete && matches!(surveyed, Ok(Some(_))));
         let Some((survey, comparison, layout)) = surveyed? else { return Ok(None) };
         if let Some(moment) = observation.now.clone() {
             self.watched = Some(Watched { moment, comparison, layout });

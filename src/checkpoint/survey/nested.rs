@@ -7,7 +7,6 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::layout::Layout;
-use super::probe::Found;
 use super::request::MAX_SOURCE_FILES;
 use super::select::{Selected, TrackedFiles, Zone};
 use super::{Looker, Request};
@@ -16,6 +15,7 @@ use crate::checkpoint::bounds::is_sibling_worktree;
 use crate::engine::{Engine, Enter, Listing, PathTree, Plan};
 use crate::error::{Error, IoContext, Result};
 use crate::git::{Worktree, is_git_dir, repository_at};
+use crate::probe::Probed;
 use crate::snapshot::{Reason, Skipped};
 use crate::text::Text;
 use crate::{disk, path};
@@ -34,7 +34,7 @@ struct Space {
 struct Entered {
     selected: Selected,
     /// Its large tracked files, which get what room all the repositories leave.
-    large: Vec<(Text, Found)>,
+    large: Vec<(Text, Probed)>,
     left: Space,
 }
 

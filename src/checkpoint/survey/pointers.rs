@@ -8,15 +8,13 @@ use gix_hash::ObjectId;
 use super::Looker;
 use super::comparison::Comparison;
 use super::compose::Findings;
-use super::hashes::Lesson;
-use super::probe::{Found, Probe};
 use super::tracked::is_untouched;
 use crate::call::lock;
-use crate::checkpoint::state::State;
 use crate::disk::{self, FileKind, Stamp, Stat};
 use crate::error::Result;
 use crate::git::{ContentId, LfsPointer, LfsStore, MAX_POINTER_BYTES};
 use crate::path;
+use crate::probe::{HashedFile, PathState, Probe, Probed};
 use crate::text::{self, Text};
 
 const FILES_PER_BATCH: usize = 64;
@@ -65,7 +63,7 @@ impl Looker<'_> {
             batch.iter().map(|candidate| self.lfs_state(candidate, comparison, store, &mut probe)).collect()
         })?;
         for (Candidate { path, pointer, .. }, state) in candidates.into_iter().zip(states) {
-            findings.extend(state.map(|state| (path, Found { state, size: pointer.size })));
+            findings.extend(state.map(|state| (path, Probed { state, size: pointer.size })));
         }
         Ok(())
     }
@@ -82,7 +80,7 @@ impl Looker<'_> {
         Comparison { index, .. }: &Comparison,
         store: &LfsStore,
         probe: &mut Probe<'_>,
-    ) -> Result<Option<State>> {
+    ) -> Result<Option<PathState>> {
         let Candidate { path, blob, pointer } = candidate;
         let is_stored =
             Stamp::of(&store.object(pointer.oid)).is_some_and(|stamp| stamp.size() == pointer.size);
@@ -96,7 +94,7 @@ impl Looker<'_> {
         let is_clean = stat.size >= MAX_POINTER_BYTES
             && index.get(path).is_some_and(|entry| entry.id() == *blob && is_untouched(index, entry, &stat));
         let has_content = is_clean || self.has_lfs_content(candidate, &stat, probe)?;
-        Ok(has_content.then_some(State::Lfs { mode: stat.permissions, oid: pointer.oid }))
+        Ok(has_content.then_some(PathState::Lfs { mode: stat.permissions, oid: pointer.oid }))
     }
 
     /// The answer is remembered among the hashes, as the pointer's blob or as the null id.
@@ -104,7 +102,7 @@ impl Looker<'_> {
         let Candidate { path, blob, pointer } = candidate;
         let key = text::digest(&(path, Stamp::from(stat), blob)).to_le_bytes();
         if let Some(id) = self.hashes.get(&key) {
-            lock(self.lessons).push(Lesson { key, id, bytes_read: None });
+            lock(self.hashed_files).push(HashedFile { key, id, bytes_read: None });
             return Ok(id.0 == *blob);
         }
         let is_settled = stat.settled_by(SystemTime::now());
@@ -113,7 +111,7 @@ impl Looker<'_> {
             Stat::of(&path::on_disk(&self.repository.worktree.root, path)).is_ok_and(|now| now == *stat);
         if is_settled && is_unchanged {
             let id = ContentId(if has_content { *blob } else { blob.kind().null() });
-            lock(self.lessons).push(Lesson { key, id, bytes_read: Some(stat.size) });
+            lock(self.hashed_files).push(HashedFile { key, id, bytes_read: Some(stat.size) });
         }
         Ok(has_content)
     }

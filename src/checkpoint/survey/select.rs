@@ -6,16 +6,15 @@ use foldhash::{HashMap, HashSet};
 
 use super::comparison::Comparison;
 use super::layout::Layout;
-use super::probe::Found;
 use super::{Looker, Request};
 use crate::checkpoint::coverage::selection_of;
-use crate::checkpoint::state::State;
 use crate::disk;
 use crate::engine::{Enter, Listing, PathTree, Plan, Reader};
 use crate::error::{Error, IoContext, Result};
 use crate::git::Index;
 use crate::ignore::SavedRules;
 use crate::path;
+use crate::probe::{PathState, Probed};
 use crate::snapshot::{self, Filtered, Limits, Skipped, Tracked, Untracked, UntrackedKind};
 use crate::status::Selection;
 use crate::text::Text;
@@ -54,7 +53,7 @@ impl Tracked for TrackedFiles<'_> {
         let names = self.missing_names.get_or_init(|| {
             let differing = self.comparison.into_iter().flat_map(|comparison| &comparison.differing);
             differing
-                .filter(|(_, found)| found.state == State::Absent)
+                .filter(|(_, found)| found.state == PathState::Absent)
                 .map(|(path, _)| path::split(path).1)
                 .collect()
         });
@@ -66,7 +65,7 @@ impl Tracked for TrackedFiles<'_> {
 #[derive(Default)]
 pub struct Selected {
     /// A file whose id was not known has only been measured.
-    pub files: Vec<(Text, Found)>,
+    pub files: Vec<(Text, Probed)>,
     pub directories: Vec<Text>,
     /// With every repository inside, until it has been entered.
     pub skipped: Vec<Skipped>,
@@ -109,7 +108,7 @@ impl Looker<'_> {
         // Where the budget cannot cut the list short, every size is needed, and they are read on all cores.
         let is_short = candidates.files.len() <= limits.max_files;
         let at_once = if is_short { &candidates.files[..] } else { &[] };
-        let mut measured: HashMap<&[u8], Found> =
+        let mut measured: HashMap<&[u8], Probed> =
             at_once.iter().map(|path| &**path).zip(self.measure(root, at_once)?).collect();
         let size = |path: &[u8]| match measured.get(path) {
             Some(found) => Some(found.size),
@@ -188,8 +187,8 @@ impl Looker<'_> {
     }
 
     /// What is at each path under `root`. It reads no file.
-    pub(super) fn measure(&self, root: &[u8], paths: &[impl AsRef<[u8]> + Sync]) -> Result<Vec<Found>> {
-        let looker = Looker { most_bytes: 0, ..*self };
+    pub(super) fn measure(&self, root: &[u8], paths: &[impl AsRef<[u8]> + Sync]) -> Result<Vec<Probed>> {
+        let looker = Looker { max_read_bytes: 0, ..*self };
         if root.is_empty() {
             return looker.look_at(paths, AsRef::as_ref);
         }

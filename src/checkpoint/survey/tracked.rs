@@ -4,20 +4,18 @@ use std::ops::Range;
 use std::time::SystemTime;
 
 use super::Looker;
-use super::hashes::{self, Lesson};
-use super::probe::Found;
 use crate::call::lock;
-use crate::checkpoint::state::State;
 use crate::disk::{self, FileKind, Stamp, Stat};
 use crate::engine::{AttributesCursor, OnDisk, Reader, Visitor};
 use crate::error::Result;
 use crate::git::{ContentId, Index, IndexEntry, Mode, StatData};
+use crate::probe::{HashedFile, PathState, Probed, cache_key};
 
 const FILES_PER_BATCH: usize = 1024;
 
 /// A tracked file or symlink, by its position in the index.
 pub enum Seen {
-    Known(usize, Found, Lesson),
+    Known(usize, Probed, HashedFile),
     /// Its stat is to the nanosecond the one that git recorded, so git has read these very bytes.
     Untouched(usize, Box<Stat>),
 }
@@ -37,11 +35,11 @@ impl Visitor for KnownIds<'_> {
     fn visit(&self, stages: Range<usize>, on_disk: OnDisk) -> Option<Seen> {
         let OnDisk::Present(stat) = on_disk else { return None };
         let entry = self.index.entry(stages.start);
-        let key = hashes::key(entry.path, Stamp::from(&stat));
+        let key = cache_key(entry.path, Stamp::from(&stat));
         match self.looker.hashes.get(&key) {
             _ if !stat.kind.has_content() => None,
             Some(id) => {
-                Some(Seen::Known(stages.start, found(&stat, id), Lesson { key, id, bytes_read: None }))
+                Some(Seen::Known(stages.start, found(&stat, id), HashedFile { key, id, bytes_read: None }))
             }
             None => {
                 is_untouched(self.index, entry, &stat).then(|| Seen::Untouched(stages.start, stat.into()))
@@ -62,30 +60,30 @@ pub fn is_untouched(index: &Index, entry: IndexEntry<'_>, stat: &Stat) -> bool {
         && (entry.mode() == Mode::SYMLINK) == (stat.kind == FileKind::Symlink)
 }
 
-fn found(stat: &Stat, id: ContentId) -> Found {
+fn found(stat: &Stat, id: ContentId) -> Probed {
     let state = match stat.kind {
-        FileKind::Symlink => State::Symlink { id },
-        _ => State::File { mode: stat.permissions, id },
+        FileKind::Symlink => PathState::Symlink { id },
+        _ => PathState::File { mode: stat.permissions, id },
     };
-    Found { state, size: stat.size }
+    Probed { state, size: stat.size }
 }
 
 impl Looker<'_> {
     /// What is known to be at each position of the index. The other paths must be read.
-    pub(super) fn settle(&self, reader: &Reader<'_>, seen: Vec<Seen>) -> Result<Vec<(usize, Found)>> {
+    pub(super) fn settle(&self, reader: &Reader<'_>, seen: Vec<Seen>) -> Result<Vec<(usize, Probed)>> {
         let mut known = Vec::with_capacity(seen.len());
         let mut untouched = Vec::new();
-        let mut lessons = lock(self.lessons);
+        let mut hashed_files = lock(self.hashed_files);
         for seen in seen {
             match seen {
-                Seen::Known(position, found, lesson) => {
+                Seen::Known(position, found, hashed) => {
                     known.push((position, found));
-                    lessons.push(lesson);
+                    hashed_files.push(hashed);
                 }
                 Seen::Untouched(position, stat) => untouched.push((position, stat)),
             }
         }
-        drop(lessons);
+        drop(hashed_files);
         known.append(&mut disk::in_parallel(&untouched, FILES_PER_BATCH, |batch| {
             self.take_from_index(reader, batch)
         })?);
@@ -100,12 +98,12 @@ impl Looker<'_> {
         &self,
         reader: &Reader<'_>,
         files: &[(usize, Box<Stat>)],
-    ) -> Result<Vec<(usize, Found)>> {
+    ) -> Result<Vec<(usize, Probed)>> {
         self.call.check()?;
         let objects = self.repository.worktree.objects();
         let mut attributes = AttributesCursor::new(reader);
         let mut known = Vec::new();
-        let mut lessons = Vec::new();
+        let mut hashed_files = Vec::new();
         for (position, stat) in files {
             let entry = reader.inputs.index.entry(*position);
             if reader.converts_line_endings_at_most(entry.path, stat, &mut attributes)
@@ -113,15 +111,15 @@ impl Looker<'_> {
             {
                 let id = ContentId(entry.id().to_owned());
                 known.push((*position, found(stat, id)));
-                let key = hashes::key(entry.path, Stamp::from(&**stat));
-                lessons.extend(stat.settled_by(SystemTime::now()).then_some(Lesson {
+                let key = cache_key(entry.path, Stamp::from(&**stat));
+                hashed_files.extend(stat.settled_by(SystemTime::now()).then_some(HashedFile {
                     key,
                     id,
                     bytes_read: Some(0),
                 }));
             }
         }
-        lock(self.lessons).append(&mut lessons);
+        lock(self.hashed_files).append(&mut hashed_files);
         Ok(known)
     }
 }

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use super::Checkout;
 use super::journal::{DISPLACED, FileChange, Journal, STAGED, Side};
-use crate::checkpoint::{Probe, State};
 use crate::disk::{self, Cursor};
 use crate::error::{IoContext, Result};
 use crate::path;
+use crate::probe::{PathState, Probe};
 use crate::workspace::outcome::{Block, Flow, Halt};
 
 /// The work tree, and the two folders that its files come from and go to.
@@ -24,13 +24,13 @@ pub struct Places<'a> {
 pub struct Progress {
     pub is_displaced: bool,
     pub is_placed: bool,
-    pub now: State,
+    pub now: PathState,
 }
 
 /// The file or symlink at `path`. A directory counts as nothing.
-pub fn look(probe: &mut Probe<'_>, path: &[u8]) -> Result<State> {
+pub fn look(probe: &mut Probe<'_>, path: &[u8]) -> Result<PathState> {
     let state = probe.look(path, u64::MAX)?.state;
-    Ok(if state.is_directory() { State::Absent } else { state })
+    Ok(if state.is_directory() { PathState::Absent } else { state })
 }
 
 fn has_file(probe: &mut Probe<'_>, path: &[u8]) -> Result<bool> {

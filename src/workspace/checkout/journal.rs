@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::State;
 use crate::git::{Blob, ContentId, Listed, Mode};
+use crate::probe::PathState;
 use crate::text::Text;
 use crate::workspace::ref_change::RefChange;
 
@@ -42,7 +42,7 @@ pub struct Version {
     id: ContentId,
     pub skips_worktree: bool,
     /// The bytes on disk, which filters can make differ from the blob. A directory counts as absent.
-    pub on_disk: State,
+    pub on_disk: PathState,
 }
 
 #[derive(Clone, Copy)]
@@ -78,7 +78,7 @@ impl FileChange {
 }
 
 impl Version {
-    pub fn new(blob: Blob, skips_worktree: bool, on_disk: State) -> Self {
+    pub fn new(blob: Blob, skips_worktree: bool, on_disk: PathState) -> Self {
         Self { mode: blob.mode.0, id: ContentId(blob.id), skips_worktree, on_disk }
     }
 
@@ -87,7 +87,7 @@ impl Version {
     }
 
     pub fn has_file(&self) -> bool {
-        self.on_disk != State::Absent
+        self.on_disk != PathState::Absent
     }
 
     /// Git keeps an empty directory for a submodule that is not checked out.

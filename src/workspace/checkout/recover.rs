@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use super::Checkout;
 use super::files::Progress;
 use super::journal::{self, FileChange, Journal, Side};
-use crate::checkpoint::State;
 use crate::error::Result;
 use crate::git::{ref_lock, remove_abandoned_locks};
+use crate::probe::PathState;
 use crate::text::Text;
 use crate::workspace::outcome::{Block, Flow, Halt};
 use crate::workspace::record::{self, Loaded};
@@ -33,7 +33,7 @@ fn load(git_dir: &Path) -> Result<Option<Journal>> {
 }
 
 /// The version that someone has built on, if the path holds anything but what the move left there.
-fn edited_side(old: State, new: State, progress: Progress) -> Option<Side> {
+fn edited_side(old: PathState, new: PathState, progress: Progress) -> Option<Side> {
     let Progress { is_displaced, is_placed, now } = progress;
     match () {
         () if is_placed && now == new => None,
@@ -41,7 +41,7 @@ fn edited_side(old: State, new: State, progress: Progress) -> Option<Side> {
         () if is_placed && now == old => Some(Side::Old),
         () if is_placed => Some(Side::New),
         // A file written where a deleted one was suits either side.
-        () if is_displaced && (now == State::Absent || new == State::Absent) => None,
+        () if is_displaced && (now == PathState::Absent || new == PathState::Absent) => None,
         () => (now != old).then_some(Side::Old),
     }
 }
@@ -145,9 +145,9 @@ mod tests {
     #[test]
     fn an_edit_belongs_to_the_version_that_was_on_disk() {
         let file =
-            |bytes| State::File { mode: 0o644, id: ContentId::of(gix_hash::Kind::Sha1, bytes).unwrap() };
+            |bytes| PathState::File { mode: 0o644, id: ContentId::of(gix_hash::Kind::Sha1, bytes).unwrap() };
         let [old, new, edit] = [b"old", b"new", b"own"].map(|bytes| file(bytes));
-        let none = State::Absent;
+        let none = PathState::Absent;
         for (versions, is_displaced, is_placed, now, expected) in [
             ((old, new), false, false, old, None),
             ((old, new), false, false, edit, Some("old")),

@@ -7,9 +7,9 @@ use std::path::Path;
 use super::files::look;
 use super::journal::{self, DISPLACED, FileChange, Journal, STAGED, Version};
 use super::{Blockers, Checkout, untracked_in_the_way};
-use crate::checkpoint::{Probe, State};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{GitCommand, Mode, RawChange};
+use crate::probe::{PathState, Probe};
 use crate::status::{IgnoreSubmodules, Selection, Untracked, has_entries};
 use crate::text::Text;
 use crate::workspace::index::{self, IndexCopy};
@@ -35,13 +35,17 @@ impl Checkout<'_> {
         // The files are read before git judges them, so that any edit which git does not see changes their hash.
         let mut work_tree = Probe::under(&self.dir, hash_kind, self.call)?;
         let read_old = |change: &RawChange| {
-            if change.before.mode.is_blob() { look(&mut work_tree, &change.path) } else { Ok(State::Absent) }
+            if change.before.mode.is_blob() {
+                look(&mut work_tree, &change.path)
+            } else {
+                Ok(PathState::Absent)
+            }
         };
         let old_files = changes.iter().map(read_old).collect::<Result<Vec<_>>>()?;
         let index = IndexCopy::new(&self.git, &self.git_dir, &self.project.scratch, self.call)?;
         let mut in_the_way = self.changes_in_the_way(&index, &changes, blockers)?;
         in_the_way.extend(untracked_in_the_way(&self.dir, &changes, self.call)?);
-        let unreadable = changes.iter().zip(&old_files).filter(|(_, old)| **old == State::Unknown);
+        let unreadable = changes.iter().zip(&old_files).filter(|(_, old)| **old == PathState::Unknown);
         in_the_way.extend(unreadable.map(|(change, _)| change.path.clone()));
         if !in_the_way.is_empty() {
             return Err(Halt::blocked(Block::LocalChanges, in_the_way.into_iter().collect()));
@@ -57,7 +61,8 @@ impl Checkout<'_> {
             let RawChange { path, before, after, .. } = change;
             let was_skipped = index.entries.get(&path).is_some_and(|entry| entry.skips_worktree);
             let is_skipped = new_entries.get(&path).is_some_and(|entry| entry.skips_worktree);
-            let new_file = if after.mode.is_blob() { look(&mut new_files, &path)? } else { State::Absent };
+            let new_file =
+                if after.mode.is_blob() { look(&mut new_files, &path)? } else { PathState::Absent };
             if after.mode.is_blob() && !is_skipped && new_file.content().is_none() {
                 return Err(Error::new(Code::GitFailed, format!("Git did not write {path}."))
                     .at(path)
@@ -66,7 +71,7 @@ impl Checkout<'_> {
             let old = Version::new(before, was_skipped, old_file);
             let new = Version::new(after, after.mode != Mode::NONE && (is_skipped || was_skipped), new_file);
             let is_respelling =
-                new.has_file() && !old.has_file() && look(&mut work_tree, &path)? != State::Absent;
+                new.has_file() && !old.has_file() && look(&mut work_tree, &path)? != PathState::Absent;
             journal.files.push(FileChange { number, path, old, new, is_respelling });
         }
         Ok(journal)

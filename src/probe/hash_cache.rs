@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::disk::{self, Stamp, permissions};
 use crate::git::ContentId;
 
-pub type Key = [u8; 16];
+pub type CacheKey = [u8; 16];
 
 /// Reading less than this again, and so much more for each id that is known, costs about as much as writing the file.
 const WORTH_SAVING_BYTES: u64 = 8 << 20;
@@ -23,25 +23,25 @@ const BYTES_PER_FILE: u64 = 8 << 10;
 const MAX_FILE_BYTES: u64 = 1 << 30;
 
 #[derive(Default)]
-pub struct Hashes {
+pub struct HashCache {
     file: PathBuf,
-    known: HashMap<Key, ContentId>,
+    known: HashMap<CacheKey, ContentId>,
     unsaved_bytes: u64,
 }
 
 /// An id that may be remembered, and how many bytes were read for it.
 #[derive(Clone, Copy)]
-pub struct Lesson {
-    pub key: Key,
+pub struct HashedFile {
+    pub key: CacheKey,
     pub id: ContentId,
     pub bytes_read: Option<u64>,
 }
 
-pub fn key(path: &[u8], stamp: Stamp) -> Key {
+pub fn cache_key(path: &[u8], stamp: Stamp) -> CacheKey {
     crate::text::digest(&(path, stamp)).to_le_bytes()
 }
 
-impl Hashes {
+impl HashCache {
     /// A file that is missing or damaged only costs time.
     pub fn load(git_dir: &Path, kind: Kind) -> Self {
         let file = git_dir.join("gitkeel").join(format!("hashes-{kind}"));
@@ -53,25 +53,25 @@ impl Hashes {
             Some((*key, ContentId(ObjectId::try_from(id).ok()?)))
         };
         let records =
-            records.unwrap_or((&[], &[0; 8])).0.chunks_exact(size_of::<Key>() + kind.len_in_bytes());
+            records.unwrap_or((&[], &[0; 8])).0.chunks_exact(size_of::<CacheKey>() + kind.len_in_bytes());
         let mut known = HashMap::with_capacity_and_hasher(records.len(), RandomState::default());
         known.extend(records.filter_map(parse));
         Self { file, known, unsaved_bytes: 0 }
     }
 
-    pub fn get(&self, key: &Key) -> Option<ContentId> {
+    pub fn get(&self, key: &CacheKey) -> Option<ContentId> {
         self.known.get(key).copied()
     }
 
-    /// With `are_all`, the lessons cover the whole work tree, and tell what can be forgotten.
-    pub fn learn(&mut self, lessons: &[Lesson], are_all: bool) {
-        let forgets = are_all && self.known.len() > lessons.len() + lessons.len() / 4;
+    /// If `covers_whole_tree`, the ids of all other files are stale and can be forgotten.
+    pub fn remember(&mut self, hashed_files: &[HashedFile], covers_whole_tree: bool) {
+        let forgets = covers_whole_tree && self.known.len() > hashed_files.len() + hashed_files.len() / 4;
         if forgets {
             self.known.clear();
         }
-        for lesson in lessons.iter().filter(|lesson| forgets || lesson.bytes_read.is_some()) {
-            self.known.insert(lesson.key, lesson.id);
-            self.unsaved_bytes += lesson.bytes_read.map_or(0, |bytes| bytes + BYTES_PER_FILE);
+        for hashed in hashed_files.iter().filter(|hashed| forgets || hashed.bytes_read.is_some()) {
+            self.known.insert(hashed.key, hashed.id);
+            self.unsaved_bytes += hashed.bytes_read.map_or(0, |bytes| bytes + BYTES_PER_FILE);
         }
         if self.unsaved_bytes > WORTH_SAVING_BYTES + WORTH_SAVING_BYTES_PER_ID * self.known.len() as u64 {
             self.unsaved_bytes = 0;

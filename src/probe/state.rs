@@ -6,7 +6,7 @@ use crate::git::ContentId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum PathState {
     Absent,
     /// Something may have been there, and it was not captured.
     Unknown,
@@ -27,7 +27,7 @@ pub enum State {
     },
 }
 
-impl State {
+impl PathState {
     /// That of a file, or a symlink's target.
     pub fn content(self) -> Option<ContentId> {
         match self {
@@ -46,5 +46,33 @@ impl State {
 
     pub fn is_directory(self) -> bool {
         self.directory_mode().is_some()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Probed {
+    pub state: PathState,
+    /// Of a file or a symlink. A file that is `Unknown` and has a size was too large to read.
+    pub size: u64,
+}
+
+impl Probed {
+    pub fn is_absent(self) -> bool {
+        self.state == PathState::Absent
+    }
+
+    /// Whether it is a file that was too large to read at the time.
+    pub fn is_unread(self) -> bool {
+        self.state == PathState::Unknown && self.size > 0
+    }
+
+    pub fn is_unreadable(self) -> bool {
+        self == PathState::Unknown.into()
+    }
+}
+
+impl From<PathState> for Probed {
+    fn from(state: PathState) -> Self {
+        Self { state, size: 0 }
     }
 }

@@ -8,9 +8,10 @@ use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions};
 use gix_hash::Kind;
 
-use super::hashes::{self, Hashes, Lesson};
+use super::hash_cache::{HashCache, HashedFile, cache_key};
+use super::state::{PathState, Probed};
 use crate::call::Call;
-use crate::checkpoint::state::State;
+
 use crate::disk::{self, Cursor, FileKind, Stamp, Stat, permissions};
 use crate::error::{Error, IoContext, Result};
 use crate::git::{ContentId, Worktree};
@@ -19,47 +20,19 @@ use crate::path;
 /// A file up to this size is read in one go, so that it cannot shrink halfway.
 const IN_MEMORY_BYTES: u64 = 16 << 20;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Found {
-    pub state: State,
-    /// Of a file or a symlink. A file that is `Unknown` and has a size was too large to read.
-    pub size: u64,
-}
-
-impl Found {
-    pub fn is_absent(self) -> bool {
-        self.state == State::Absent
-    }
-
-    /// Whether it is a file that was too large to read at the time.
-    pub fn is_unread(self) -> bool {
-        self.state == State::Unknown && self.size > 0
-    }
-
-    pub fn is_unreadable(self) -> bool {
-        self == State::Unknown.into()
-    }
-}
-
-impl From<State> for Found {
-    fn from(state: State) -> Self {
-        Self { state, size: 0 }
-    }
-}
-
 pub struct Probe<'a> {
     root: &'a Path,
     pub cursor: Cursor,
     kind: Kind,
     /// `None` reads every file, since a write through `mmap` can leave its stamp as it was.
-    hashes: Option<&'a Hashes>,
+    hashes: Option<&'a HashCache>,
     call: &'a Call,
-    pub lessons: Vec<Lesson>,
+    pub hashed_files: Vec<HashedFile>,
     pub files_read: usize,
 }
 
 /// A file or a symlink's target, ready to be read.
-pub struct Opened {
+pub struct OpenedFile {
     source: Box<dyn Read>,
     pub size: u64,
     /// `None` for a symlink.
@@ -67,7 +40,7 @@ pub struct Opened {
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(worktree: &'a Worktree, hashes: Option<&'a Hashes>, call: &'a Call) -> Result<Self> {
+    pub fn new(worktree: &'a Worktree, hashes: Option<&'a HashCache>, call: &'a Call) -> Result<Self> {
         Ok(Self { hashes, ..Self::under(&worktree.root, worktree.hash_kind()?, call)? })
     }
 
@@ -79,65 +52,66 @@ impl<'a> Probe<'a> {
             kind,
             hashes: None,
             call,
-            lessons: Vec::new(),
+            hashed_files: Vec::new(),
             files_read: 0,
         })
     }
 
-    /// What cannot be read, or is a device or the like, is `Unknown`. So is a new file of over `most_bytes`.
-    pub fn look(&mut self, path: &[u8], most_bytes: u64) -> Result<Found> {
+    /// What cannot be read, or is a device or the like, is `Unknown`. So is a new file of over `max_read_bytes`.
+    pub fn look(&mut self, path: &[u8], max_read_bytes: u64) -> Result<Probed> {
         self.call.check()?;
-        match self.try_look(path, most_bytes) {
+        match self.try_look(path, max_read_bytes) {
             Ok(found) => Ok(found),
-            Err(error) if disk::is_absence(&error) => Ok(State::Absent.into()),
-            Err(error) if disk::is_forbidden(&error) => Ok(State::Unknown.into()),
+            Err(error) if disk::is_absence(&error) => Ok(PathState::Absent.into()),
+            Err(error) if disk::is_forbidden(&error) => Ok(PathState::Unknown.into()),
             Err(cause) => Err(self.failure("read", path, &cause)),
         }
     }
 
-    fn try_look(&mut self, path: &[u8], most_bytes: u64) -> io::Result<Found> {
+    fn try_look(&mut self, path: &[u8], max_read_bytes: u64) -> io::Result<Probed> {
         let (directory, name) = self.cursor.locate(path)?;
         let stat = Stat::of_entry(directory, &name)?;
         let Stat { permissions: mode, size, .. } = stat;
         let is_file = stat.kind == FileKind::File;
         if stat.kind.is_directory() {
-            return Ok(State::Directory { mode }.into());
+            return Ok(PathState::Directory { mode }.into());
         }
         if !stat.kind.has_content() {
-            return Ok(State::Unknown.into());
+            return Ok(PathState::Unknown.into());
         }
         let stamp = Stamp::from(&stat);
-        let key = hashes::key(path, stamp);
+        let key = cache_key(path, stamp);
         if let Some(id) = self.hashes.and_then(|hashes| hashes.get(&key)) {
-            self.lessons.push(Lesson { key, id, bytes_read: None });
-            return Ok(Found { state: state_of(is_file.then_some(mode), id), size });
+            self.hashed_files.push(HashedFile { key, id, bytes_read: None });
+            return Ok(Probed { state: state_of(is_file.then_some(mode), id), size });
         }
-        if is_file && size > most_bytes {
-            return Ok(Found { state: State::Unknown, size });
+        if is_file && size > max_read_bytes {
+            return Ok(Probed { state: PathState::Unknown, size });
         }
-        let (is_settled, opened) = (stamp.settled_by(SystemTime::now()), open(directory, &name)?);
+        let is_settled = stamp.settled_by(SystemTime::now());
+        let opened = open(directory, &name)?;
         let found = opened.copy(self.kind, io::sink(), self.call)?;
         self.files_read += 1;
         if let Some(id) = found.state.content()
             && is_settled
             && Stat::of_entry(directory, &name).is_ok_and(|after| Stamp::from(&after) == stamp)
         {
-            self.lessons.push(Lesson { key, id, bytes_read: Some(size) });
+            self.hashed_files.push(HashedFile { key, id, bytes_read: Some(size) });
         }
         Ok(found)
     }
 
     /// `None` if no file or symlink is there any more.
-    pub fn open(&mut self, path: &[u8]) -> Result<Option<Opened>> {
+    pub fn open(&mut self, path: &[u8]) -> Result<Option<OpenedFile>> {
         let opened = self.cursor.locate(path).and_then(|(directory, name)| open(directory, &name));
         disk::if_present(opened).map_err(|cause| self.failure("read", path, &cause))
     }
 
-    /// The bytes there now: none if there is no file, and `None` if there are over `most_bytes`.
-    pub fn read(&mut self, path: &[u8], most_bytes: u64) -> Result<Option<Vec<u8>>> {
+    /// The bytes there now: none if there is no file, and `None` if there are over `max_read_bytes`.
+    pub fn read(&mut self, path: &[u8], max_read_bytes: u64) -> Result<Option<Vec<u8>>> {
         let mut bytes = Vec::new();
         match self.open(path)? {
-            Some(opened) if opened.size > most_bytes => return Ok(None),
+            Some(opened) if opened.size > max_read_bytes => return Ok(None),
             Some(mut opened) => {
                 opened.source.read_to_end(&mut bytes).map_err(|cause| self.failure("read", path, &cause))?
             }
@@ -160,12 +134,12 @@ impl<'a> Probe<'a> {
     }
 }
 
-fn state_of(mode: Option<u32>, id: ContentId) -> State {
-    mode.map_or(State::Symlink { id }, |mode| State::File { mode, id })
+fn state_of(mode: Option<u32>, id: ContentId) -> PathState {
+    mode.map_or(PathState::Symlink { id }, |mode| PathState::File { mode, id })
 }
 
-fn open(directory: &Dir, name: &Path) -> io::Result<Opened> {
-    let in_memory = |bytes: Vec<u8>, mode| Opened {
+fn open(directory: &Dir, name: &Path) -> io::Result<OpenedFile> {
+    let in_memory = |bytes: Vec<u8>, mode| OpenedFile {
         size: bytes.len() as u64,
         source: Box::new(io::Cursor::new(bytes)),
         mode,
@@ -183,20 +157,21 @@ fn open(directory: &Dir, name: &Path) -> io::Result<Opened> {
     if !metadata.is_file() {
         return Err(io::ErrorKind::NotFound.into());
     }
-    let (size, mode) = (metadata.len(), Some(permissions::mode(&metadata)));
+    let size = metadata.len();
+    let mode = Some(permissions::mode(&metadata));
     if size > IN_MEMORY_BYTES {
-        return Ok(Opened { source: Box::new(file), size, mode });
+        return Ok(OpenedFile { source: Box::new(file), size, mode });
     }
     let mut bytes = Vec::with_capacity(size.try_into().unwrap_or(0));
     file.take(size).read_to_end(&mut bytes)?;
     Ok(in_memory(bytes, mode))
 }
 
-impl Opened {
+impl OpenedFile {
     /// Says what it was that went into `target`.
-    pub fn copy(self, kind: Kind, target: impl Write, call: &Call) -> io::Result<Found> {
+    pub fn copy(self, kind: Kind, target: impl Write, call: &Call) -> io::Result<Probed> {
         let id = ContentId::of_copy(kind, self.size, self.source, target, call)?;
         let id = id.ok_or_else(|| io::Error::other("it shrank while it was being read"))?;
-        Ok(Found { state: state_of(self.mode, id), size: self.size })
+        Ok(Probed { state: state_of(self.mode, id), size: self.size })
     }
 }
