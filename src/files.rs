@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use crate::call::Call;
-use crate::engine::{Engine, Enter, Listing, PathTree, Plan};
+use crate::engine::{Descent, Engine, PathTree, SweepPlan, UntrackedFiles};
 use crate::error::Result;
 use crate::git::FileSet;
 use crate::status::Selection;
@@ -51,7 +51,7 @@ fn in_process(
     let mut files: Vec<_> = tracked.map(|entry| Text::from(entry.path)).collect();
     call.trace(|trace| trace.reach(if with_untracked { Source::Sweep } else { Source::Memory }));
     if with_untracked {
-        let plan = Plan { scope, listing: Listing::All, enter: Enter::Certain };
+        let plan = SweepPlan { scope, untracked: UntrackedFiles::All, descent: Descent::WhereCertain };
         let mut swept = engine.reader(&inputs, call)?.sweep(plan, &())?;
         if let Some((_, reason)) = swept.doubtful.first() {
             return Ok(Err(*reason));

@@ -11,7 +11,7 @@ use crate::diff::{self, Touching};
 use crate::engine::{Conversion, FileAttributes};
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Direction, Mode};
-use crate::patch::{BinaryHunk, Body, FilePatch, Hunk, Side, positions};
+use crate::patch::{BinaryHunk, Body, FilePatch, HeaderSide, Hunk, positions};
 use crate::text::Text;
 
 pub struct PatchedContent {
@@ -244,7 +244,7 @@ impl Applier<'_> {
         Ok(forms.flatten().find(|text| hunks::were_made_from(patch, hunks, text)))
     }
 
-    fn is_named(&self, bytes: &[u8], side: Option<&Side>) -> Result<bool> {
+    fn is_named(&self, bytes: &[u8], side: Option<&HeaderSide>) -> Result<bool> {
         let Some(side) = side.filter(|side| side.id.is_some()) else { return Ok(false) };
         let id = ContentId::of(self.worktree.hash_kind()?, bytes).during("hash", &side.path.to_path_buf())?;
         Ok(side.is(&id.0))

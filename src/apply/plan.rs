@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Applier, File, Found, Target};
 use crate::error::Result;
 use crate::git::Mode;
-use crate::patch::{FilePatch, Side};
+use crate::patch::{FilePatch, HeaderSide};
 use crate::path;
 use crate::text::Text;
 
@@ -135,7 +135,7 @@ impl Planner<'_> {
 
     /// The path and the file that the patch starts from, which a new file lacks. `None` if it is not there.
     fn source_of<'p>(&mut self, patch: &'p FilePatch) -> Result<Option<(Option<&'p Text>, Option<File>)>> {
-        let Some(Side { path: source, .. }) = &patch.before else { return Ok(Some((None, None))) };
+        let Some(HeaderSide { path: source, .. }) = &patch.before else { return Ok(Some((None, None))) };
         // Git makes a copy from the file as it was before any part of the patch.
         if patch.is_copy
             && !patch.is_reversed

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::call::Call;
 use crate::engine::{Reader, Staged};
 use crate::error::Result;
-use crate::git::{ContentId, Head, Index, Mode, TreeEntry, Worktree};
+use crate::git::{ContentId, Index, Mode, TreeEntry, Worktree};
 use crate::path;
 use crate::probe::PathState;
 
@@ -41,7 +41,7 @@ impl Base {
         let index = &reader.inputs.index;
         // A conflict hides what HEAD has at its path, and a sparse index what a directory holds.
         let is_whole = !index.is_sparse() && !index.has_conflicts();
-        let is_usable = is_whole && !refs.replaces_objects && commit_of(&refs.head) == Some(commit);
+        let is_usable = is_whole && !refs.replaces_objects && refs.head.commit == Some(commit);
         match is_usable.then(|| reader.staged(&refs).ok()).flatten() {
             Some(staged) => Ok(Self::new(commit, with_directories(before_staging(index, &staged)))),
             None => Self::load(worktree, Some(commit), call),
@@ -70,11 +70,6 @@ impl Base {
         self.at(path).is_some_and(|entry| entry.id == id.0)
             || self.contents.get_or_init(|| blobs().map(|entry| ContentId(entry.id)).collect()).contains(&id)
     }
-}
-
-/// `None` before the first commit.
-pub fn commit_of(head: &Head) -> Option<ObjectId> {
-    ObjectId::from_hex(head.commit.as_ref()?).ok()
 }
 
 /// The index's files as they were before `staged`, sorted by path.

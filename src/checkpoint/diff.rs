@@ -7,7 +7,7 @@ use super::job::Job;
 use super::lfs::LfsFiles;
 use super::present::Present;
 use crate::call::Call;
-use crate::diff::{self, Content, Defaults, DiffOptions, Differ, FileDiff, Side, Version};
+use crate::diff::{self, Content, Defaults, DiffOptions, Differ, FileDiff, FileSpec, Side};
 use crate::engine::Conversion;
 use crate::error::Result;
 use crate::git::{ContentId, Mode, Worktree};
@@ -34,10 +34,10 @@ struct Sources<'a> {
 }
 
 impl diff::Contents for Sources<'_> {
-    fn reader(&self) -> Result<impl FnMut(&Text, Side, Version) -> Result<Content>> {
+    fn reader(&self) -> Result<impl FnMut(&Text, Side, FileSpec) -> Result<Content>> {
         let mut work_tree =
             self.range.to.is_none().then(|| Probe::new(self.worktree, None, self.call)).transpose()?;
-        Ok(move |path: &Text, side: Side, version: Version| {
+        Ok(move |path: &Text, side: Side, version: FileSpec| {
             let checkpoint =
                 self.range.to.as_ref().filter(|_| side == Side::After).unwrap_or(&self.range.from);
             let bytes = match (version.id.map(ContentId), &mut work_tree) {
@@ -56,14 +56,14 @@ fn is_file(state: PathState) -> bool {
     version_of(state).is_some()
 }
 
-fn version_of(state: PathState) -> Option<Version> {
+fn version_of(state: PathState) -> Option<FileSpec> {
     let mode = match state {
         PathState::Symlink { .. } => Mode::SYMLINK,
         PathState::File { mode, .. } | PathState::Lfs { mode, .. } => Mode::of_file(mode),
         PathState::Unknown => Mode::FILE,
         PathState::Absent | PathState::Directory { .. } => return None,
     };
-    Some(Version { mode, id: state.content().map(|id| id.0) })
+    Some(FileSpec { mode, id: state.content().map(|id| id.0) })
 }
 
 impl Job<'_> {
@@ -82,8 +82,8 @@ impl Job<'_> {
         let describe = |(path, before, after): Change| {
             let has_same_content = before.content() == after.content();
             let is_stored = range.to.is_some() || has_same_content;
-            let new = version_of(after).map(|new| Version { id: new.id.filter(|_| is_stored), ..new });
-            let mut change = diff::Change::new(path, version_of(before), new);
+            let new = version_of(after).map(|new| FileSpec { id: new.id.filter(|_| is_stored), ..new });
+            let mut change = diff::FilePair::new(path, version_of(before), new);
             change.has_new_permissions = has_same_content;
             change
         };

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::base::commit_of;
 use crate::call::Call;
 use crate::engine::Reader;
 use crate::error::{Code, Error, Result};
@@ -59,7 +58,7 @@ pub fn capture(
     call: &Call,
 ) -> Result<Staging> {
     let refs = reader.refs()?;
-    let is_usable = !refs.replaces_objects && commit_of(&refs.head) == commit;
+    let is_usable = !refs.replaces_objects && refs.head.commit == commit;
     if let Some(staged) = is_usable.then(|| reader.staged(&refs).ok()).flatten() {
         let entries = |index: Option<Blob>| index.map(StagedEntry::plain).into_iter().collect();
         let plain = staged.iter().map(|staged| (staged.path.clone(), entries(staged.index)));

@@ -2,7 +2,7 @@
 
 use super::lines::{changed_lines, counts_of, is_binary, stripped};
 use super::result::{FileDiff, Patches};
-use super::{Change, Content, Differ, Version, count_lines};
+use super::{Content, Differ, FilePair, FileSpec, count_lines};
 use crate::error::{IoContext, Result};
 use crate::git::ContentId;
 use crate::patch::{self, FileHeader, LineChange, Writer, WrittenBody};
@@ -15,8 +15,8 @@ const LARGE_TEXT_BYTES: usize = 16 << 20;
 
 pub struct Comparison<'a> {
     differ: &'a Differ<'a>,
-    change: &'a Change,
-    versions: [Option<Version>; 2],
+    change: &'a FilePair,
+    versions: [Option<FileSpec>; 2],
     /// `None` if either is too large to read.
     contents: Option<[&'a [u8]; 2]>,
     counts: LineCounts,
@@ -28,7 +28,7 @@ impl<'a> Comparison<'a> {
     /// `None` if there is no difference to list.
     pub fn new(
         differ: &'a Differ<'a>,
-        change: &'a Change,
+        change: &'a FilePair,
         before: &'a Content,
         after: &'a Content,
     ) -> Result<Option<Self>> {
@@ -117,11 +117,11 @@ impl<'a> Comparison<'a> {
             .then(|| Writer::new(self.header(self.versions), WrittenBody::Omitted, 0).patch())
     }
 
-    fn versions_with_ids(&self, contents: [&[u8]; 2]) -> Result<[Option<Version>; 2]> {
+    fn versions_with_ids(&self, contents: [&[u8]; 2]) -> Result<[Option<FileSpec>; 2]> {
         let worktree = self.differ.worktree;
         let mut versions = self.versions;
         for (version, content) in versions.iter_mut().zip(contents) {
-            if let Some(Version { id: id @ None, .. }) = version {
+            if let Some(FileSpec { id: id @ None, .. }) = version {
                 let hashed = ContentId::of(worktree.hash_kind()?, content);
                 *id = Some(hashed.during("hash", &self.change.path.to_path_buf())?.0);
             }
@@ -129,8 +129,8 @@ impl<'a> Comparison<'a> {
         Ok(versions)
     }
 
-    fn header(&self, [before, after]: [Option<Version>; 2]) -> FileHeader<'a> {
-        let at = |path: &'a [u8], Version { mode, id }| patch::Version { path, mode, id };
+    fn header(&self, [before, after]: [Option<FileSpec>; 2]) -> FileHeader<'a> {
+        let at = |path: &'a [u8], FileSpec { mode, id }| patch::WrittenSide { path, mode, id };
         FileHeader {
             before: before.map(|version| at(self.change.old_path(), version)),
             after: after.map(|version| at(&self.change.path, version)),

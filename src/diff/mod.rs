@@ -64,10 +64,10 @@ pub struct Defaults {
 }
 
 /// A path that may differ between the two sides.
-pub struct Change {
+pub struct FilePair {
     pub path: Text,
-    pub before: Option<Version>,
-    pub after: Option<Version>,
+    pub before: Option<FileSpec>,
+    pub after: Option<FileSpec>,
     /// The old path of a renamed file, and how alike the two are in percent.
     origin: Option<(Text, u8)>,
     /// Whether the `diff` attribute makes the file binary. `None` leaves that to its content.
@@ -79,7 +79,7 @@ pub struct Change {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Version {
+pub struct FileSpec {
     pub mode: Mode,
     /// `None` for the file in the work tree.
     pub id: Option<ObjectId>,
@@ -101,11 +101,11 @@ pub enum Content {
 
 pub trait Contents: Sync {
     /// Reads files and symlinks, for one thread.
-    fn reader(&self) -> Result<impl FnMut(&Text, Side, Version) -> Result<Content>>;
+    fn reader(&self) -> Result<impl FnMut(&Text, Side, FileSpec) -> Result<Content>>;
 }
 
-impl Change {
-    pub fn new(path: Text, before: Option<Version>, after: Option<Version>) -> Self {
+impl FilePair {
+    pub fn new(path: Text, before: Option<FileSpec>, after: Option<FileSpec>) -> Self {
         Self {
             path,
             before,
@@ -124,7 +124,7 @@ impl Change {
     fn read(
         &self,
         side: Side,
-        reader: &mut impl FnMut(&Text, Side, Version) -> Result<Content>,
+        reader: &mut impl FnMut(&Text, Side, FileSpec) -> Result<Content>,
     ) -> Result<Content> {
         let (path, version) = match side {
             Side::Before => (self.old_path(), self.before),
@@ -132,7 +132,7 @@ impl Change {
         };
         match version {
             None => Ok(Content::Gone),
-            Some(Version { mode: Mode::GITLINK, id: Some(commit) }) => {
+            Some(FileSpec { mode: Mode::GITLINK, id: Some(commit) }) => {
                 Ok(Content::Bytes(patch::submodule_text(&commit)))
             }
             Some(version) => reader(path, side, version),
@@ -149,7 +149,7 @@ pub struct Differ<'a> {
 
 impl Differ<'_> {
     /// `changes` are sorted by path, and so is the result.
-    pub fn run(&self, mut changes: Vec<Change>, contents: &impl Contents) -> Result<Vec<FileDiff>> {
+    pub fn run(&self, mut changes: Vec<FilePair>, contents: &impl Contents) -> Result<Vec<FileDiff>> {
         let Self { options, defaults, call, .. } = *self;
         if options.renames.unwrap_or(defaults.renames) {
             changes = renames::pair(changes, contents, self.worktree.hash_kind()?, call)?;
@@ -160,7 +160,7 @@ impl Differ<'_> {
         let numbered: Vec<_> = changes.iter().enumerate().collect();
         let compared = disk::in_parallel(&numbered, batch_size(changes.len()), |batch| {
             let mut reader = contents.reader()?;
-            let compare = |&(position, change): &(usize, &Change)| {
+            let compare = |&(position, change): &(usize, &FilePair)| {
                 call.check()?;
                 let before = change.read(Side::Before, &mut reader)?;
                 let after = change.read(Side::After, &mut reader)?;

@@ -11,7 +11,7 @@ use gix_hash::{Kind, ObjectId};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::lines::is_binary;
-use super::{Change, Content, Contents, Side, batch_size};
+use super::{Content, Contents, FilePair, Side, batch_size};
 use crate::call::Call;
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Mode};
@@ -42,12 +42,12 @@ struct Fingerprint<'a> {
 type Pair = (usize, usize, u8);
 
 pub fn pair(
-    mut changes: Vec<Change>,
+    mut changes: Vec<FilePair>,
     contents: &impl Contents,
     kind: Kind,
     call: &Call,
-) -> Result<Vec<Change>> {
-    let positions_lacking = |lacks: fn(&Change) -> bool| -> Vec<_> {
+) -> Result<Vec<FilePair>> {
+    let positions_lacking = |lacks: fn(&FilePair) -> bool| -> Vec<_> {
         (0..changes.len()).filter(|position| lacks(&changes[*position])).collect()
     };
     let deleted = positions_lacking(|change| change.after.is_none());
@@ -85,7 +85,7 @@ pub fn pair(
 }
 
 impl<'a> Fingerprint<'a> {
-    fn of(position: usize, change: &'a Change, content: &Content, kind: Kind) -> Result<Self> {
+    fn of(position: usize, change: &'a FilePair, content: &Content, kind: Kind) -> Result<Self> {
         let version = change.before.or(change.after).expect("a change has at least one side");
         let name = path::split(&change.path).1;
         let unread = Self { position, name, mode: version.mode, id: version.id, size: 0, spans: Vec::new() };

@@ -86,7 +86,7 @@ impl Stamps {
     }
 
     /// True only if no file has changed. False can also mean that there is no telling.
-    pub fn hold(&self) -> bool {
+    pub fn are_current(&self) -> bool {
         let is_settled = |(path, _, doubt): &(PathBuf, _, Doubt)| match doubt {
             Doubt::None => true,
             Doubt::UnlessContentIs(earlier) => content(path).as_ref() == Some(earlier),
@@ -112,14 +112,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn stamps_hold_until_a_file_appears_or_changes_however_soon() {
+    fn stamps_are_current_until_a_file_appears_or_changes_however_soon() {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("file");
         for round in 0..200 {
             let stamps = Stamps::take([path.clone()]);
-            assert!(stamps.hold());
+            assert!(stamps.are_current());
             std::fs::write(&path, [round]).unwrap();
-            assert!(!stamps.hold());
+            assert!(!stamps.are_current());
         }
     }
 }

@@ -7,8 +7,9 @@ use super::findings::{Deferred, Findings, Unstaged};
 use super::path_tree::PathTree;
 use super::{Attempt, GiveUp, Reader};
 use crate::call::lock;
+use crate::git::StatusQuery;
 use crate::git::{Head, Mode};
-use crate::status::{self, Entry, Kind, Query, Renames, Selection, StatusCode, Untracked};
+use crate::status::{self, Entry, Kind, Renames, Selection, StatusCode, Untracked};
 use crate::text::{self, Text};
 use crate::trace::{Reason, Source};
 
@@ -20,7 +21,7 @@ impl Reader<'_> {
     pub(super) fn resolve<'a>(
         &self,
         findings: &'a Findings,
-        query: &Query,
+        query: &StatusQuery,
         selection: &Selection,
         head: &Head,
     ) -> Attempt<(Cow<'a, Findings>, Vec<Text>)> {
@@ -31,7 +32,7 @@ impl Reader<'_> {
         }
         let is_collapsing = query.untracked == Some(Untracked::Normal);
         let untracked = if query.untracked == Some(Untracked::No) { Untracked::No } else { Untracked::All };
-        let query = Query {
+        let query = StatusQuery {
             paths: None,
             untracked: Some(untracked),
             renames: Some(Renames::Off),
@@ -66,7 +67,7 @@ impl Reader<'_> {
     fn ask_git(
         &self,
         open: &[&Deferred],
-        query: &Query,
+        query: &StatusQuery,
         options: u128,
         answered: &mut Findings,
     ) -> Attempt<Vec<Text>> {
@@ -82,7 +83,7 @@ impl Reader<'_> {
                 None => trace.note(Source::Git, Reason::ManyPaths),
             }
         });
-        let status = status::status_of_paths(worktree, &Query { paths, ..*query }, true, self.call)?;
+        let status = status::status_of_paths(worktree, &StatusQuery { paths, ..*query }, true, self.call)?;
         if index.was_replaced(worktree) {
             return Err(GiveUp(Reason::Index));
         }

@@ -7,7 +7,7 @@ use super::Reader;
 use super::content::{AttributesCursor, Candidate, Comparison, ContentKey, Recall};
 use super::judge::{self, Verdict};
 use super::path_tree::PathTree;
-use super::sweep_plan::{Enter, Listing, OnDisk, Plan, Visitor};
+use super::sweep_plan::{Descent, OnDisk, SweepPlan, UntrackedFiles, Visitor};
 use crate::disk;
 use crate::error::Result;
 use crate::git::Mode;
@@ -54,7 +54,7 @@ pub struct Findings {
 #[derive(Clone, Copy)]
 pub struct Search<'a> {
     pub scope: &'a PathTree,
-    pub listing: Listing,
+    pub listing: UntrackedFiles,
     pub stops_at_first: bool,
     pub recall: Recall,
     /// Files that were written to, and so are read again even if their stat is the same, as after `mmap`. Sorted.
@@ -128,7 +128,8 @@ impl Visitor for Judge<'_> {
 
 impl Reader<'_> {
     pub(super) fn find(&self, search: &Search<'_>) -> Result<Findings> {
-        let plan = Plan { scope: search.scope, listing: search.listing, enter: Enter::Certain };
+        let plan =
+            SweepPlan { scope: search.scope, untracked: search.listing, descent: Descent::WhereCertain };
         let swept = self.sweep(plan, &Judge { reader: self, search })?;
         let mut findings =
             Findings { untracked: swept.untracked, is_cut_short: swept.is_cut_short, ..Findings::default() };

@@ -126,7 +126,7 @@ impl Inputs {
         };
         index_is_current
             && (!self.config.can_be_followed() || self.config.is_current())
-            && self.shared_files.hold()
+            && self.shared_files.are_current()
     }
 
     /// The paths, each with all under it, whose status may differ under `old` and under these.

@@ -11,8 +11,7 @@ use crate::call::Call;
 use crate::diff::{count_lines, is_binary};
 use crate::disk::{self, FileKind, Stat};
 use crate::error::Result;
-use crate::git::{Config, Mode, ObjectStore};
-use crate::status::numstat::{self, Counts};
+use crate::git::{Config, CountsByPath, Mode, ObjectStore};
 use crate::status::{Entry, Kind, LineCounts, Renames, Status, StatusCode};
 use crate::text::{self, Text};
 use crate::trace::Reason;
@@ -68,16 +67,8 @@ impl Engine {
         if !changed.is_empty() || !new.is_empty() {
             call.trace(|trace| trace.reasons.extend([Reason::LineCounts]));
             let (of_changed, of_new) = disk::both(
-                || {
-                    numstat::of_tracked(
-                        &self.worktree,
-                        status.head.commit.as_ref(),
-                        &changed,
-                        &request.query,
-                        call,
-                    )
-                },
-                || numstat::of_untracked(&self.worktree, new, call),
+                || self.worktree.numstat_of_tracked(status.head.commit_id(), &changed, &request.query, call),
+                || self.worktree.numstat_of_untracked(new, call),
             );
             let mut of_changed = self.worktree.unless_unfetched(of_changed, call)?;
             is_whole = of_changed.is_some();
@@ -102,7 +93,7 @@ impl Engine {
 }
 
 /// Each count is given to one entry, so that the totals are git's even where it pairs renames differently.
-fn take(counts: &mut Counts, entry: &Entry) -> LineCounts {
+fn take(counts: &mut CountsByPath, entry: &Entry) -> LineCounts {
     let source = entry.original_path().filter(|_| entry.kind == Kind::Renamed);
     let found = [Some(&entry.path), source].into_iter().flatten().filter_map(|path| counts.remove(path));
     found.fold(LineCounts::NONE, LineCounts::plus)

@@ -37,7 +37,7 @@ pub use self::conversion::Conversion;
 pub use self::file_attributes::FileAttributes;
 pub use self::inputs::Inputs;
 use self::memo::{Cache, Memo};
-pub use self::observe::{Moment, Observation, Watch};
+pub use self::observe::{ChangeToken, Observation, Watch};
 pub use self::path_tree::PathTree;
 pub use self::refs::Refs;
 use self::root::Root;
@@ -46,11 +46,13 @@ pub use self::staged::Staged;
 use self::staged::StagedAnswers;
 use self::status::{Baseline, Request};
 use self::sweep::{Listings, Sweep};
-pub use self::sweep_plan::{Enter, Listed, Listing, OnDisk, Plan, Swept, Visitor};
+pub use self::sweep_plan::{
+    Descent, ListedDirectory, OnDisk, SweepOutput, SweepPlan, UntrackedFiles, Visitor,
+};
 use self::tree_files::TreeFiles;
 use crate::call::{Call, Scope, lock};
 use crate::error::{Error, Result};
-use crate::git::{RawChange, Worktree};
+use crate::git::{RawChange, RenameDetection, Worktree};
 use crate::ignore::GitRules;
 use crate::status::{LineCounts, Selection, Status, StatusOptions};
 use crate::text::Text;
@@ -134,9 +136,7 @@ impl Engine {
         if let Some(Ok(staged)) = inputs.doubt.is_none().then(|| reader.staged(&refs)) {
             return Ok(staged.iter().map(|staged| staged.as_change(inputs.index.hash_kind())).collect());
         }
-        let tree = self.worktree.revision_or_empty_tree(refs.head.commit.as_ref())?;
-        let changes = self.worktree.diff_index(tree, &["--no-renames"], &[], call)?;
-        Ok(changes.into_iter().filter(|change| change.letter != b'U').collect())
+        self.worktree.diff_index(refs.head.commit, RenameDetection::Off, &[], call)
     }
 
     /// Lets reads go by `watch` for as long as its watcher is open.
@@ -158,9 +158,15 @@ impl Engine {
     /// The ignore rules of every directory that is not itself ignored. Blocks.
     pub fn ignore_rules(&self, call: &Call) -> Result<GitRules> {
         let inputs = self.inputs(call)?;
-        let plan = Plan { scope: &PathTree::EVERYTHING, listing: Listing::All, enter: Enter::Repositories };
+        let plan = SweepPlan {
+            scope: &PathTree::EVERYTHING,
+            untracked: UntrackedFiles::All,
+            descent: Descent::IntoRepositories,
+        };
         let mut rules = inputs.rules.clone();
-        for Listed { path, rules: list, .. } in self.reader(&inputs, call)?.sweep(plan, &())?.directories {
+        for ListedDirectory { path, rules: list, .. } in
+            self.reader(&inputs, call)?.sweep(plan, &())?.directories
+        {
             rules.set_directory(&path, list);
         }
         Ok(rules)
@@ -189,7 +195,7 @@ impl Engine {
 }
 
 impl Reader<'_> {
-    pub fn sweep<V: Visitor>(&self, plan: Plan<'_>, visitor: &V) -> Result<Swept<V::Item>> {
+    pub fn sweep<V: Visitor>(&self, plan: SweepPlan<'_>, visitor: &V) -> Result<SweepOutput<V::Item>> {
         let Self { engine, inputs, root, call } = self;
         Sweep { worktree: &engine.worktree, root, inputs, listings: &engine.listings, plan, visitor, call }
             .run()

@@ -16,12 +16,12 @@ use crate::text::Text;
 /// A watcher that can name every change made before it is asked.
 pub trait Watch: Send + Sync {
     /// `None` if it can vouch for nothing just now.
-    fn observe(&self, since: Option<&Moment>, call: &Call) -> Result<Option<Observation>>;
+    fn observe(&self, since: Option<&ChangeToken>, call: &Call) -> Result<Option<Observation>>;
 }
 
 /// A point in time, as one watcher or monitor knows it.
 #[derive(Clone)]
-pub enum Moment {
+pub enum ChangeToken {
     Watcher {
         id: u64,
         time: u64,
@@ -36,7 +36,7 @@ pub enum Moment {
 pub struct Observation {
     pub inputs: Arc<Inputs>,
     /// `None` if nothing will be able to tell what changes from now on.
-    pub now: Option<Moment>,
+    pub now: Option<ChangeToken>,
     /// The paths, each with all under it, that may have changed since the moment that was asked from. Sorted.
     pub dirty: Vec<Text>,
     /// The same for ignored paths that have come or gone, if a watcher was asked. No status depends on them.
@@ -44,7 +44,7 @@ pub struct Observation {
 }
 
 impl Observation {
-    pub fn of_everything(inputs: Arc<Inputs>, now: Option<Moment>) -> Self {
+    pub fn of_everything(inputs: Arc<Inputs>, now: Option<ChangeToken>) -> Self {
         Self { inputs, now, dirty: vec![Text::default()], dirty_ignored: Vec::new() }
     }
 
@@ -63,7 +63,7 @@ impl Engine {
     }
 
     /// What has changed since `since`, as far as a watcher can tell.
-    pub fn observe(&self, since: Option<&Moment>, call: &Call) -> Result<Observation> {
+    pub fn observe(&self, since: Option<&ChangeToken>, call: &Call) -> Result<Observation> {
         for watch in self.watches() {
             if let Some(observation) = watch.observe(since, call)? {
                 // Older inputs would keep an older index in memory.
@@ -80,13 +80,13 @@ impl Engine {
     pub(super) fn ask_monitor(
         &self,
         inputs: Arc<Inputs>,
-        since: Option<&Moment>,
+        since: Option<&ChangeToken>,
     ) -> (Observation, Vec<bool>) {
         if !inputs.settings.builtin_monitor {
             return (Observation::of_everything(inputs, None), Vec::new());
         }
         let earlier = match since {
-            Some(Moment::Monitor { token, inputs }) => Some((token, inputs)),
+            Some(ChangeToken::Monitor { token, inputs }) => Some((token, inputs)),
             _ => None,
         };
         let in_index = earlier.is_none().then(|| inputs.index.fsmonitor()).flatten();
@@ -94,7 +94,7 @@ impl Engine {
         let Some(MonitorReply { token, paths }) = self.worktree.ask_monitor(token.unwrap_or(NO_TOKEN)) else {
             return (Observation::of_everything(inputs.clone(), None), Vec::new());
         };
-        let now = Some(Moment::Monitor { token, inputs: inputs.clone() });
+        let now = Some(ChangeToken::Monitor { token, inputs: inputs.clone() });
         let mut observation = Observation::of_everything(inputs.clone(), now);
         match (paths, earlier, in_index) {
             (Some(paths), Some((_, earlier)), _) => {

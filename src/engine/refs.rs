@@ -60,7 +60,7 @@ impl Refs {
 
     fn is_current(&self) -> bool {
         self.named_upstream().is_none_or(|named| Some(named) == self.stamped_upstream.as_ref())
-            && self.stamps.as_ref().is_some_and(Stamps::hold)
+            && self.stamps.as_ref().is_some_and(Stamps::are_current)
     }
 
     pub fn upstream(&self, worktree: &Worktree, call: &Call) -> Attempt<Option<Upstream>> {

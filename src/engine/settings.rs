@@ -2,7 +2,8 @@
 
 use super::conversion::Filters;
 use crate::git::Config;
-use crate::status::{Query, Renames, Untracked};
+use crate::git::StatusQuery;
+use crate::status::{Renames, Untracked};
 
 const DEFAULT_RENAME_LIMIT: u32 = 1000;
 
@@ -67,7 +68,7 @@ pub fn can_affect_files(key: &[u8]) -> bool {
 }
 
 /// Fills in what the query leaves to the user's config. `None` if a value there is not understood.
-pub fn complete_query(query: &Query, config: &Config) -> Option<Query> {
+pub fn complete_query(query: &StatusQuery, config: &Config) -> Option<StatusQuery> {
     let untracked = || match config.get("status.showuntrackedfiles").map(|value| &**value) {
         None | Some(b"normal") => Some(Untracked::Normal),
         Some(b"all") => Some(Untracked::All),
@@ -83,7 +84,7 @@ pub fn complete_query(query: &Query, config: &Config) -> Option<Query> {
         })
     };
     let untracked = Some(query.untracked.or_else(untracked)?);
-    Some(Query { untracked, renames: Some(query.renames.or_else(renames)?), ..query.clone() })
+    Some(StatusQuery { untracked, renames: Some(query.renames.or_else(renames)?), ..query.clone() })
 }
 
 /// How many files a status compares by content in looking for renames. `None` if the value is not understood.

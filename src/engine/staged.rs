@@ -11,7 +11,7 @@ use super::refs::Refs;
 use super::{Attempt, GiveUp, Reader, settings};
 use crate::call::{Call, lock};
 use crate::disk::tree_order;
-use crate::git::{Blob, CachedTree, Child, Index, Mode, ObjectStore, RawChange, TreeEntry};
+use crate::git::{Blob, CachedTree, Child, Index, Mode, ObjectStore, RawChange, RenameDetection, TreeEntry};
 use crate::path;
 use crate::status::{Origin, Renames, StatusCode};
 use crate::text::{self, Text};
@@ -44,11 +44,10 @@ impl Reader<'_> {
     pub fn staged(&self, refs: &Arc<Refs>) -> Attempt<Arc<[Staged]>> {
         self.remembered(refs, 0, || {
             let objects = self.engine.worktree.objects();
-            let compare =
-                || Comparison::run(&self.inputs.index, refs.head.commit.as_ref(), &objects, self.call);
+            let compare = || Comparison::run(&self.inputs.index, refs.head.commit, &objects, self.call);
             match (!refs.replaces_objects).then(compare).flatten() {
                 Some(staged) => Ok(staged),
-                None => self.staged_from_git(refs, &["--no-renames"], &[], Reason::Objects),
+                None => self.staged_from_git(refs, RenameDetection::Off, &[], Reason::Objects),
             }
         })
     }
@@ -61,8 +60,12 @@ impl Reader<'_> {
         paths: &[Text],
     ) -> Attempt<Arc<[Staged]>> {
         let limit = settings::rename_limit(&self.inputs.config).ok_or(GiveUp(Reason::Config))?;
-        let find = if renames == Renames::Copies { "--find-copies" } else { "--find-renames" };
-        let ask = || self.staged_from_git(refs, &[find, &format!("-l{limit}")], paths, Reason::Renames);
+        let detection = if renames == Renames::Copies {
+            RenameDetection::Copies { limit }
+        } else {
+            RenameDetection::Renames { limit }
+        };
+        let ask = || self.staged_from_git(refs, detection, paths, Reason::Renames);
         // Git reads a file that it takes for clean in place of its blob, and without the ctime that can have been edited.
         if !(self.inputs.settings.trust_ctime && self.inputs.settings.check_all_stat) {
             return ask().map(Arc::from);
@@ -107,19 +110,18 @@ impl Reader<'_> {
     fn staged_from_git(
         &self,
         refs: &Refs,
-        flags: &[&str],
+        renames: RenameDetection,
         paths: &[Text],
         reason: Reason,
     ) -> Attempt<Vec<Staged>> {
         self.call.check()?;
         self.call.trace(|trace| trace.reasons.extend([reason]));
         let worktree = &self.engine.worktree;
-        let tree = worktree.revision_or_empty_tree(refs.head.commit.as_ref())?;
-        let changes = worktree.diff_index(tree, flags, paths, self.call)?;
+        let changes = worktree.diff_index(refs.head.commit, renames, paths, self.call)?;
         if self.inputs.index.was_replaced(worktree) {
             return Err(GiveUp(Reason::Index));
         }
-        let staged = changes.into_iter().filter(|change| change.letter != b'U').map(Staged::of);
+        let staged = changes.into_iter().map(Staged::of);
         let mut staged: Vec<_> = staged.collect::<Option<_>>().ok_or(GiveUp(reason))?;
         staged.sort_by(|left, right| left.path.cmp(&right.path));
         Ok(staged)
@@ -154,12 +156,12 @@ struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     fn run(
         index: &'a Index,
-        commit: Option<&Text>,
+        commit: Option<ObjectId>,
         objects: &'a ObjectStore<'a>,
         call: &'a Call,
     ) -> Option<Vec<Staged>> {
         let tree = match commit {
-            Some(commit) => Some(objects.tree_of_commit(&ObjectId::from_hex(commit).ok()?)?),
+            Some(commit) => Some(objects.tree_of_commit(&commit)?),
             None => None,
         };
         let cache_tree = index.cache_tree();

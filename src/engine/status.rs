@@ -5,19 +5,20 @@ use std::sync::Arc;
 
 use super::content::Recall;
 use super::findings::{Findings, Search, Unstaged};
-use super::observe::{Moment, Observation};
+use super::observe::{ChangeToken, Observation};
 use super::path_tree::PathTree;
 use super::refs::Refs;
 use super::staged::Staged;
-use super::sweep_plan::Listing;
+use super::sweep_plan::UntrackedFiles;
 use super::{Attempt, Engine, GiveUp, Reader, entries, settings};
 use crate::call::{Call, lock};
 use crate::disk;
 use crate::error::Result;
+use crate::git::StatusQuery;
 use crate::git::{Index, IndexEntry, Mode};
 use crate::status::{
-    self, Entry, IgnoreSubmodules, Ignored, Kind, Query, Renames, Selection, Status, StatusCode,
-    StatusOptions, Untracked,
+    self, Entry, IgnoreSubmodules, Ignored, Kind, Renames, Selection, Status, StatusCode, StatusOptions,
+    Untracked,
 };
 use crate::text::Text;
 use crate::trace::{Reason, Source};
@@ -26,7 +27,7 @@ use crate::wire::Amount;
 #[derive(Clone, PartialEq, Eq, Hash)]
 #[expect(clippy::struct_excessive_bools, reason = "they are the caller's options")]
 pub struct Request {
-    pub query: Query,
+    pub query: StatusQuery,
     pub selection: Selection,
     pub details: bool,
     pub line_counts: bool,
@@ -39,7 +40,7 @@ pub struct Request {
 impl Request {
     pub fn new(options: &StatusOptions, selection: Selection) -> Result<Self> {
         Ok(Self {
-            query: Query::new(options, &selection)?,
+            query: options.query(&selection)?,
             selection,
             details: options.details == Some(true),
             line_counts: options.line_counts == Some(true),
@@ -50,14 +51,14 @@ impl Request {
     }
 
     pub fn without_branch(self) -> Self {
-        Self { query: Query { branch: false, ..self.query }, ..self }
+        Self { query: StatusQuery { branch: false, ..self.query }, ..self }
     }
 }
 
 /// The findings for the whole tree, and the moment up to which they take in every change.
 pub struct Baseline {
     findings: Arc<Findings>,
-    moment: Moment,
+    moment: ChangeToken,
 }
 
 impl Engine {
@@ -168,7 +169,7 @@ impl Reader<'_> {
             if request.stops_at_first && findings.has_change(is_selected, query.untracked) {
                 (Cow::Borrowed(&*findings), Vec::new())
             } else {
-                self.resolve(&findings, query, selection, &status.head)?
+                self.resolve(&findings, query, selection, &refs.head)?
             };
 
         let unstaged = findings.unstaged.iter().filter(|unstaged| is_selected(&unstaged.path));
@@ -204,7 +205,7 @@ impl Reader<'_> {
         Ok((Status { warnings, ..status }, refs))
     }
 
-    fn staged_half(&self, query: &Query, selection: &Selection) -> Attempt<StagedHalf> {
+    fn staged_half(&self, query: &StatusQuery, selection: &Selection) -> Attempt<StagedHalf> {
         let refs = self.refs()?;
         let mut staged = self.staged(&refs)?;
         let selected = || staged.iter().filter(|staged| selection.contains(&staged.path));
@@ -225,7 +226,7 @@ impl Reader<'_> {
         }
         let upstream = if query.branch { refs.upstream(&self.engine.worktree, self.call)? } else { None };
         let status =
-            Status { head: refs.head.clone(), upstream, operation: refs.operation, ..Status::default() };
+            Status { head: (&refs.head).into(), upstream, operation: refs.operation, ..Status::default() };
         Ok(StagedHalf { refs, status, staged })
     }
 
@@ -233,7 +234,7 @@ impl Reader<'_> {
     fn findings(
         &self,
         request: &Request,
-        query: &Query,
+        query: &StatusQuery,
         selection: &Selection,
         narrowing: &Narrowing<'_>,
     ) -> Attempt<Arc<Findings>> {
@@ -241,7 +242,7 @@ impl Reader<'_> {
         let mut dirty = observation.scope();
         let everything = Search {
             scope: &PathTree::EVERYTHING,
-            listing: Listing::All,
+            listing: UntrackedFiles::All,
             stops_at_first: false,
             recall: if request.fresh { Recall::Own } else { Recall::All },
             written: &observation.dirty,
@@ -274,10 +275,10 @@ impl Reader<'_> {
             (Some(_), Some(_)) => Reason::EverythingChanged,
         };
         let listing = match query.untracked {
-            Some(Untracked::No) => Listing::None,
-            _ if request.stops_at_first => Listing::First,
-            Some(Untracked::Normal) if selection.is_everything() => Listing::OnePerDirectory,
-            _ => Listing::All,
+            Some(Untracked::No) => UntrackedFiles::None,
+            _ if request.stops_at_first => UntrackedFiles::First,
+            Some(Untracked::Normal) if selection.is_everything() => UntrackedFiles::OnePerDirectory,
+            _ => UntrackedFiles::All,
         };
         let as_asked = Search { listing, stops_at_first: request.stops_at_first, ..everything };
         if let Some(findings) = self.find_last_change_again(selection, &as_asked)? {
@@ -286,7 +287,8 @@ impl Reader<'_> {
         self.call.trace(|trace| trace.note(Source::Sweep, reason));
         // Where later reads can build on this one, it looks at everything, though it may still stop at a change.
         let scope = PathTree::from(selection);
-        let is_whole = scope.is_everything() && matches!(listing, Listing::All | Listing::First);
+        let is_whole =
+            scope.is_everything() && matches!(listing, UntrackedFiles::All | UntrackedFiles::First);
         let search = if observation.now.is_some() && !is_whole {
             everything
         } else {

@@ -12,7 +12,7 @@ use super::inputs::Inputs;
 use super::memo::Memo;
 use super::path_tree::PathTree;
 use super::root::Root;
-use super::sweep_plan::{Enter, Listed, Listing, OnDisk, Plan, Swept, Visitor};
+use super::sweep_plan::{Descent, ListedDirectory, OnDisk, SweepOutput, SweepPlan, UntrackedFiles, Visitor};
 use super::tree_files::TreeFiles;
 use crate::call::Call;
 use crate::disk::{self, Directory, FileKind, Names, tree_order};
@@ -46,7 +46,7 @@ pub struct Sweep<'a, V> {
     pub root: &'a Root,
     pub inputs: &'a Inputs,
     pub listings: &'a Listings,
-    pub plan: Plan<'a>,
+    pub plan: SweepPlan<'a>,
     pub visitor: &'a V,
     pub call: &'a Call,
 }
@@ -73,40 +73,42 @@ struct Visit<'a, 'b, V: Visitor> {
     index: &'a Index,
     job: Job<'a>,
     directory: std::result::Result<Directory, OnDisk>,
-    swept: &'b mut Swept<V::Item>,
+    swept: &'b mut SweepOutput<V::Item>,
     jobs: &'b mut Vec<Job<'a>>,
 }
 
 impl<V: Visitor> Sweep<'_, V> {
     /// Blocks.
-    pub fn run(&self) -> Result<Swept<V::Item>> {
+    pub fn run(&self) -> Result<SweepOutput<V::Item>> {
         let top = Job {
             path: Text::default(),
             entries: self.inputs.index.all(),
             scope: self.plan.scope,
-            rules: (self.plan.listing != Listing::None).then(|| Arc::new(self.inputs.rules.shared_stack())),
+            rules: (self.plan.untracked != UntrackedFiles::None)
+                .then(|| Arc::new(self.inputs.rules.shared_stack())),
             is_tracked: true,
             missing: None,
             has_file: None,
         };
         let is_over = AtomicBool::new(false);
-        let parts = disk::work_through(vec![top], FEW_DIRECTORIES, |job, swept: &mut Swept<_>, jobs| {
-            if !is_over.load(Ordering::Relaxed) && !job.has_given_a_file() {
-                self.call.check()?;
-                let directory = job.missing.map_or_else(|| self.open(&job.path), Err);
-                Visit { sweep: self, index: &self.inputs.index, job, directory, swept, jobs }.run()?;
-                is_over.fetch_or(swept.is_cut_short, Ordering::Relaxed);
-            }
-            Ok(())
-        })?;
-        let join = |mut all: Swept<_>, mut part: Swept<_>| {
+        let parts =
+            disk::work_through(vec![top], FEW_DIRECTORIES, |job, swept: &mut SweepOutput<_>, jobs| {
+                if !is_over.load(Ordering::Relaxed) && !job.has_given_a_file() {
+                    self.call.check()?;
+                    let directory = job.missing.map_or_else(|| self.open(&job.path), Err);
+                    Visit { sweep: self, index: &self.inputs.index, job, directory, swept, jobs }.run()?;
+                    is_over.fetch_or(swept.is_cut_short, Ordering::Relaxed);
+                }
+                Ok(())
+            })?;
+        let join = |mut all: SweepOutput<_>, mut part: SweepOutput<_>| {
             all.items.append(&mut part.items);
             all.untracked.append(&mut part.untracked);
             all.unlisted.append(&mut part.unlisted);
             all.repositories.append(&mut part.repositories);
             all.directories.append(&mut part.directories);
             all.doubtful.append(&mut part.doubtful);
-            Swept { is_cut_short: all.is_cut_short || part.is_cut_short, ..all }
+            SweepOutput { is_cut_short: all.is_cut_short || part.is_cut_short, ..all }
         };
         Ok(parts.into_iter().reduce(join).unwrap_or_default())
     }
@@ -125,7 +127,7 @@ impl<V: Visitor> Sweep<'_, V> {
 
     /// A checkpoint saves a file even if its path is too long for git on Windows.
     fn path_limit(&self) -> usize {
-        if cfg!(windows) && !self.inputs.settings.long_paths && self.plan.enter == Enter::Certain {
+        if cfg!(windows) && !self.inputs.settings.long_paths && self.plan.descent == Descent::WhereCertain {
             return WINDOWS_PATH_LIMIT.saturating_sub(self.worktree.root.as_os_str().len());
         }
         PATH_LIMIT
@@ -182,7 +184,7 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
         let doubts_before = self.swept.doubtful.len();
         self.check_access();
         let names = self.list()?;
-        if self.swept.doubtful.len() > doubts_before && self.sweep.plan.enter == Enter::Certain {
+        if self.swept.doubtful.len() > doubts_before && self.sweep.plan.descent == Descent::WhereCertain {
             return Ok(());
         }
         let mut names = names.iter().flat_map(|names| names.iter()).peekable();
@@ -262,12 +264,15 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
         let may_be_junction = |(name, kind): (&[u8], FileKind)| {
             kind == FileKind::Symlink && !self.is_excluded(&stack, &path::join(&self.job.path, name), true)
         };
-        if cfg!(windows) && self.sweep.plan.enter == Enter::Certain && names.iter().any(may_be_junction) {
+        if cfg!(windows)
+            && self.sweep.plan.descent == Descent::WhereCertain
+            && names.iter().any(may_be_junction)
+        {
             self.doubt(Reason::SpecialFile);
         }
         self.job.rules = Some(stack);
         let may_be_git_dir = !self.job.is_tracked && names.may_hold(b"HEAD");
-        self.swept.directories.push(Listed { path: self.job.path.clone(), rules, may_be_git_dir });
+        self.swept.directories.push(ListedDirectory { path: self.job.path.clone(), rules, may_be_git_dir });
         Ok(Some(names))
     }
 
@@ -285,7 +290,7 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
         if self.job.scope.is_everything() && self.index.at(&self.job.path).is_empty() {
             self.add_untracked(path::join(&self.job.path, b""));
         }
-        plan.enter != Enter::Repositories
+        plan.descent != Descent::IntoRepositories
     }
 
     /// For a name on disk that the index lacks, or has as another kind of thing.
@@ -308,7 +313,7 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
             let is_tracked = may_be_tracked && ignore_case && self.index.has_directory(&path, true);
             // A gitlink hides everything under it.
             if is_tracked || entries.iter().all(|entry| entry.mode() != Mode::GITLINK) {
-                let is_one_entry = self.sweep.plan.listing == Listing::OnePerDirectory
+                let is_one_entry = self.sweep.plan.untracked == UntrackedFiles::OnePerDirectory
                     && !is_tracked
                     && scope.is_everything();
                 let has_file = self.job.has_file.clone().or_else(|| is_one_entry.then(Arc::default));
@@ -329,18 +334,19 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
     }
 
     fn is_excluded(&self, rules: &Stack<Arc<RuleList>>, path: &[u8], is_directory: bool) -> bool {
-        self.sweep.plan.listing != Listing::IgnoredToo && rules.excludes(path, is_directory)
+        self.sweep.plan.untracked != UntrackedFiles::IgnoredToo && rules.excludes(path, is_directory)
     }
 
     fn add_unlisted(&mut self, path: &[u8], is_directory: bool, scope: &PathTree) {
-        if self.sweep.plan.listing == Listing::AllAndUnlisted && scope.is_everything() {
+        if self.sweep.plan.untracked == UntrackedFiles::AllAndUnlisted && scope.is_everything() {
             self.swept.unlisted.push(path::with_slash_if(is_directory, path));
         }
     }
 
     fn add_untracked(&mut self, path: Text) {
         // A selection can hide a nested repository that it also holds, so one of those is not enough.
-        self.swept.is_cut_short |= self.sweep.plan.listing == Listing::First && !path.ends_with(b"/");
+        self.swept.is_cut_short |=
+            self.sweep.plan.untracked == UntrackedFiles::First && !path.ends_with(b"/");
         self.swept.untracked.push(path);
         self.job.has_file.as_ref().inspect(|has_file| has_file.store(true, Ordering::Relaxed));
     }
@@ -363,7 +369,8 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
         let directory = &self.directory;
         let longest_name = self.sweep.path_limit().saturating_sub(self.job.path.len() + 2);
         // A listing's stats are as fresh as git's own cache of them. Content is saved by exact ones only.
-        let trusts_listing = self.sweep.inputs.settings.fs_cache && self.sweep.plan.enter == Enter::Certain;
+        let trusts_listing =
+            self.sweep.inputs.settings.fs_cache && self.sweep.plan.descent == Descent::WhereCertain;
         let stat = if trusts_listing { Directory::listed_stat } else { Directory::stat };
         let on_disk = |name: &[u8]| match directory {
             Err(missing) => *missing,

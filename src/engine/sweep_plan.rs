@@ -49,7 +49,7 @@ impl Visitor for () {
 
 /// Which untracked files a sweep finds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Listing {
+pub enum UntrackedFiles {
     None,
     /// The first, after which the sweep ends.
     First,
@@ -64,20 +64,23 @@ pub enum Listing {
 
 /// How far a sweep goes where git may see things otherwise, or does not look.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Enter {
-    Certain,
-    Doubtful,
-    Repositories,
+pub enum Descent {
+    /// It stops at a directory for which only git can tell what a status lists.
+    WhereCertain,
+    /// It reports such a directory, and enters it too.
+    IntoDoubtful,
+    /// It also enters nested repositories.
+    IntoRepositories,
 }
 
-pub struct Plan<'a> {
+pub struct SweepPlan<'a> {
     pub scope: &'a PathTree,
-    pub listing: Listing,
-    pub enter: Enter,
+    pub untracked: UntrackedFiles,
+    pub descent: Descent,
 }
 
 /// A directory that git would list: it is not ignored, and not another repository.
-pub struct Listed {
+pub struct ListedDirectory {
     pub path: Text,
     pub rules: Option<Arc<RuleList>>,
     /// Whether it is untracked and holds a `HEAD`, as a bare repository would.
@@ -85,7 +88,7 @@ pub struct Listed {
 }
 
 /// Each list is in no particular order.
-pub struct Swept<T> {
+pub struct SweepOutput<T> {
     pub items: Vec<T>,
     /// A nested repository is one path that ends in "/".
     pub untracked: Vec<Text>,
@@ -94,13 +97,13 @@ pub struct Swept<T> {
     pub unlisted: Vec<Text>,
     /// Every nested repository that was met, whether or not git would list it.
     pub repositories: Vec<Text>,
-    pub directories: Vec<Listed>,
+    pub directories: Vec<ListedDirectory>,
     /// Directories of which only git can tell what it would list.
     pub doubtful: Vec<(Text, Reason)>,
     pub is_cut_short: bool,
 }
 
-impl<T> Default for Swept<T> {
+impl<T> Default for SweepOutput<T> {
     fn default() -> Self {
         Self {
             items: Vec::new(),

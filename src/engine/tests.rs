@@ -39,10 +39,10 @@ struct Scripted {
 }
 
 impl Watch for Scripted {
-    fn observe(&self, since: Option<&Moment>, call: &Call) -> Result<Option<Observation>> {
+    fn observe(&self, since: Option<&ChangeToken>, call: &Call) -> Result<Option<Observation>> {
         let mut known = lock(&self.inputs);
         let inputs = Inputs::load(&self.worktree, known.clone(), call)?;
-        let now = Some(Moment::Watcher { id: 0, time: 0 });
+        let now = Some(ChangeToken::Watcher { id: 0, time: 0 });
         Ok(Some(match since.and(known.replace(inputs.clone())) {
             Some(old) => {
                 let mut dirty =

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
+use super::quote::quote;
 use super::{Runner, explain_lock};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::process::Output;
-use crate::status::quote;
 use crate::text::Text;
 
 pub enum Attempt {

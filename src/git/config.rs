@@ -133,7 +133,7 @@ impl Config {
 
     /// Whether none of the config's files has changed. Blocks.
     pub fn is_current(&self) -> bool {
-        self.sources.as_ref().is_some_and(Stamps::hold)
+        self.sources.as_ref().is_some_and(Stamps::are_current)
     }
 
     /// `key` is spelled as git lists it: in lower case, but for the subsection.

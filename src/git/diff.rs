@@ -50,21 +50,6 @@ pub struct RawChange {
 }
 
 impl Worktree {
-    /// The index against `tree`, as a status compares them. `flags` say how to look for renames.
-    pub fn diff_index(
-        &self,
-        tree: Text,
-        flags: &[&str],
-        paths: &[Text],
-        call: &Call,
-    ) -> Result<Vec<RawChange>> {
-        // Without `-r`, a collapsed directory of a sparse index is listed in place of its files.
-        let diff = self.read(&["diff-index", "--cached", "-r", "--raw", "-z", "--ita-invisible-in-index"]);
-        let diff = diff.arg("--ignore-submodules=dirty").args(flags).arg(tree).paths(paths);
-        let output = self.guard_filters(diff, call)?.run(call)?.stdout;
-        raw_changes(&output)
-    }
-
     /// The files that differ between two revisions, at least among `paths`. Blocks.
     ///
     /// With `from_merge_base`, `from` stands for the commit where the two parted.

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
 use super::Worktree;
 use super::discover::without_newline;
 use crate::call::Call;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::text::Text;
 use crate::{disk, path};
 
@@ -16,8 +17,26 @@ use crate::{disk, path};
 pub struct Head {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub commit: Option<Text>,
+    /// `None` on an unborn branch.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "optional_hex")]
+    pub commit: Option<ObjectId>,
+}
+
+/// Writes and reads an optional object id in hex.
+mod optional_hex {
+    use gix_hash::ObjectId;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::git::content_id::ContentId;
+
+    #[expect(clippy::ref_option, reason = "serde passes the field by reference")]
+    pub fn serialize<S: Serializer>(id: &Option<ObjectId>, serializer: S) -> Result<S::Ok, S::Error> {
+        id.map(ContentId).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<ObjectId>, D::Error> {
+        Ok(Option::<ContentId>::deserialize(deserializer)?.map(|id| id.0))
+    }
 }
 
 pub(super) const BRANCHES: &[u8] = b"refs/heads/";
@@ -55,7 +74,7 @@ impl Worktree {
         };
         let is_id = commit.len() == self.object_hash?.len_in_hex()
             && commit.iter().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
-        is_id.then_some(Head { branch, commit: Some(commit) })
+        Some(Head { branch, commit: Some(ObjectId::from_hex(&commit).ok().filter(|_| is_id)?) })
     }
 
     /// `None` if the list is too long, or cannot be read.
@@ -91,7 +110,7 @@ impl Worktree {
             // A detached HEAD may have moved to a branch between the two questions.
             if name.is_some() || self.head_ref(call)?.is_none() {
                 let branch = name.map(|name| name.strip_prefix(BRANCHES).unwrap_or(&name).into());
-                return Ok(Head { branch, commit });
+                return Ok(Head { branch, commit: commit.as_deref().map(parse_id).transpose()? });
             }
         }
     }
@@ -123,4 +142,9 @@ impl Worktree {
             self.read(&["for-each-ref", "--format=%(upstream)"]).arg(name.clone()).run(call)?.stdout;
         Ok(listing.lines().take(1).filter(|line| !line.is_empty()).map(Text::from).chain([name]).collect())
     }
+}
+
+fn parse_id(hex: &[u8]) -> Result<ObjectId> {
+    ObjectId::from_hex(hex)
+        .map_err(|_| Error::new(Code::GitFailed, "The output of git rev-parse is malformed."))
 }

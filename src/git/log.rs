@@ -3,11 +3,12 @@
 use bstr::ByteSlice;
 use serde::Serialize;
 
+use super::pathspec::Selection;
+use super::quote::quote;
 use super::revision::Peel;
 use super::{GitCommand, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::status::{Selection, quote};
 use crate::text::{self, Text};
 
 /// Git ends a message at a NUL, so no field can hold one.

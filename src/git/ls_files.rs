@@ -1,9 +1,9 @@
 //! The paths that `git ls-files` lists. Everything here blocks.
 
 use super::Worktree;
+use super::pathspec::Selection;
 use crate::call::Call;
 use crate::error::Result;
-use crate::status::Selection;
 use crate::text::{self, Text};
 
 #[derive(Clone, Copy)]

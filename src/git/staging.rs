@@ -8,11 +8,12 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
 use super::diff::{RAW, raw_changes};
+use super::quote::quote;
+use super::stage_records::{StageRecord, malformed};
 use super::{Blob, GitCommand, Mode, RawChange, Runner, Step, Worktree};
 use crate::call::Call;
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::error::{Code, Error, IoContext, Result};
-use crate::status::quote;
 use crate::text::{self, Text};
 
 /// An entry as `git ls-files` lists it.
@@ -24,20 +25,16 @@ pub struct Listed {
     pub is_assumed_unchanged: bool,
 }
 
-fn malformed() -> Error {
-    Error::new(Code::GitFailed, "Git's list of files is malformed.")
-}
-
-fn parse_listed(record: &[u8]) -> Option<(Text, Listed)> {
-    let (fields, path) = record.split_once_str("\t")?;
-    let [[tag], mode, id, stage] = fields.split_str(" ").collect::<Vec<_>>()[..] else { return None };
-    let listed = Listed {
-        blob: Blob { mode: Mode::parse(mode)?, id: ObjectId::from_hex(id).ok()? },
-        is_unmerged: stage != b"0",
-        skips_worktree: tag.eq_ignore_ascii_case(&b's'),
-        is_assumed_unchanged: tag.is_ascii_lowercase(),
-    };
-    Some((path.into(), listed))
+impl Listed {
+    fn of(record: StageRecord<'_>) -> Result<(Text, Self)> {
+        let listed = Self {
+            blob: record.blob()?,
+            is_unmerged: record.stage != 0,
+            skips_worktree: record.skips_worktree(),
+            is_assumed_unchanged: record.is_assumed_unchanged(),
+        };
+        Ok((record.path.into(), listed))
+    }
 }
 
 impl Worktree {
@@ -97,9 +94,9 @@ impl Runner {
 
     /// Every file of the index, a sparse one's too.
     pub fn index_entries(&self, call: &Call) -> Result<BTreeMap<Text, Listed>> {
-        let records =
-            self.quietly(&["ls-files", "-z", "--stage", "-v"], call).with(GitCommand::unlimited).records()?;
-        records.iter().map(|record| parse_listed(record).ok_or_else(malformed)).collect()
+        let output =
+            self.quietly(&["ls-files", "-z", "--stage", "-v"], call).with(GitCommand::unlimited).bytes()?;
+        StageRecord::parse_all(&output).map(|record| Listed::of(record?)).collect()
     }
 
     /// A runner whose index is a copy of the one in `git_dir`, which lasts as long as the file returned.

@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 
 use super::config::{self, Setting};
 use super::discover::without_newline;
+use super::stage_records::StageRecord;
 use super::{GitCommand, Worktree};
 use crate::call::Call;
 use crate::error::Result;
@@ -32,7 +33,7 @@ impl Worktree {
             };
             overrides.extend(neutralize(&config::list(inside(config::LIST), call)?));
             let listing = inside(&["ls-files", "--stage", "-z"]).run(call)?.stdout;
-            for dir in populated_submodules(&root, &listing) {
+            for dir in populated_submodules(&root, &listing)? {
                 if visited.insert(dir.clone()) {
                     pending.push(self.locate_submodule(&dir, call)?);
                 }
@@ -55,11 +56,18 @@ impl Worktree {
     }
 }
 
-fn populated_submodules(root: &Path, listing: &[u8]) -> Vec<PathBuf> {
-    let gitlinks =
-        listing.split_str("\0").filter_map(|entry| entry.strip_prefix(b"160000 ")?.split_once_str("\t"));
-    let dirs = gitlinks.filter_map(|(_, path)| path::real(&path::on_disk(root, path)).ok());
-    dirs.filter(|dir| dir.join(".git").exists()).collect()
+/// The real paths of the submodules in `listing` that are checked out.
+fn populated_submodules(root: &Path, listing: &[u8]) -> Result<Vec<PathBuf>> {
+    let mut dirs = Vec::new();
+    for record in StageRecord::parse_all(listing) {
+        let record = record?;
+        if record.is_submodule() {
+            dirs.extend(
+                path::real(&path::on_disk(root, record.path)).ok().filter(|dir| dir.join(".git").exists()),
+            );
+        }
+    }
+    Ok(dirs)
 }
 
 /// Puts each program that the repository sets back to the user's own, or to none.

@@ -1,6 +1,7 @@
 //! The branch that the current one follows, and how far apart the two are.
 
 use bstr::ByteSlice;
+use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
 use super::Worktree;
@@ -24,7 +25,7 @@ pub struct Upstream {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tracking {
     /// The branch's commit, from which the counts were made.
-    pub commit: Text,
+    pub commit: ObjectId,
     /// With its full ref name.
     pub upstream: Option<(Text, Upstream)>,
 }
@@ -52,7 +53,7 @@ fn parse(output: &[u8]) -> Option<Tracking> {
     }
     let upstream = Upstream { name: name.into(), ahead: counts.0, behind: counts.1 };
     Some(Tracking {
-        commit: commit.into(),
+        commit: ObjectId::from_hex(commit).ok()?,
         upstream: (!name.is_empty()).then(|| (full_name.into(), upstream)),
     })
 }
@@ -64,7 +65,8 @@ mod tests {
     #[test]
     fn each_distance_is_read_and_an_unknown_one_is_not_guessed() {
         let counts = |distance: &str| {
-            let (_, upstream) = parse(format!("c\0refs/heads/u\0u\0{distance}\n").as_bytes())?.upstream?;
+            let (_, upstream) =
+                parse(format!("{:040}\0refs/heads/u\0u\0{distance}\n", 1).as_bytes())?.upstream?;
             Some((upstream.ahead, upstream.behind))
         };
         assert_eq!(counts(""), Some((Some(0), Some(0))));

@@ -1,6 +1,7 @@
 //! The work trees of a repository. Everything here blocks.
 
 use bstr::ByteSlice;
+use gix_hash::ObjectId;
 use serde::Serialize;
 
 use super::head::BRANCHES;
@@ -29,7 +30,7 @@ impl Worktree {
             let Some(dir) = field("worktree ").filter(|_| field("bare").is_none()) else { continue };
             let head = Head {
                 branch: field("branch ").map(|name| name.strip_prefix(BRANCHES).unwrap_or(name).into()),
-                commit: field("HEAD ").filter(|id| id.iter().any(|digit| *digit != b'0')).map(Text::from),
+                commit: field("HEAD ").and_then(|id| ObjectId::from_hex(id).ok()).filter(|id| !id.is_null()),
             };
             let dir = self.work_tree_listed_as(&dir.into(), call)?;
             worktrees.push(ListedWorktree {

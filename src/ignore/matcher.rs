@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::options::{IgnoreOptions, OptionRules};
 use super::rules::{Hit, RuleList, Subject};
-use super::tracked::Tracked;
+use super::tracked::TrackedPaths;
 use super::tree::{GitRules, Stack};
 use crate::call::Call;
 use crate::error::Result;
@@ -22,7 +22,7 @@ pub struct Matcher {
 struct InRepository {
     root: PathBuf,
     rules: GitRules,
-    tracked: Tracked,
+    tracked: TrackedPaths,
     precomposes: bool,
 }
 
@@ -76,7 +76,7 @@ impl Matcher {
         call: &Call,
     ) -> Result<Self> {
         let options = OptionRules::in_repository(options, rules.dialect().ignore_case)?;
-        let mut tracked = Tracked::list(worktree, call)?;
+        let mut tracked = TrackedPaths::list(worktree, call)?;
         for (directory, content) in std::mem::take(&mut tracked.sparse_rules) {
             if !rules.has_directory(&directory) {
                 rules.set_directory(&directory, Some(rules.parse(&directory, &content)));

@@ -1,8 +1,6 @@
 //! What the index holds, as far as ignoring goes: git applies no rule to a tracked path.
 
-use bstr::ByteSlice;
 use foldhash::HashSet;
-use gix_hash::ObjectId;
 
 use crate::call::Call;
 use crate::error::Result;
@@ -11,7 +9,7 @@ use crate::path;
 use crate::text::Text;
 
 #[derive(Default)]
-pub struct Tracked {
+pub struct TrackedPaths {
     /// Files, and every directory that holds one.
     paths: HashSet<Text>,
     submodules: HashSet<Text>,
@@ -19,40 +17,38 @@ pub struct Tracked {
     pub sparse_rules: Vec<(Text, Vec<u8>)>,
 }
 
-impl Tracked {
-    /// Git lists them, since it can spell out a sparse index. Blocks.
+impl TrackedPaths {
+    /// Asks git, since only git can spell out a sparse index. Blocks.
     pub fn list(worktree: &Worktree, call: &Call) -> Result<Self> {
-        let listing = worktree.read(&["ls-files", "-z", "-t", "--stage"]).run(call)?.stdout;
-        let (mut tracked, sparse) = Self::parse(&listing);
-        let (directories, ids): (Vec<_>, Vec<_>) = sparse.into_iter().unzip();
-        let contents = worktree.blobs(&ids, call)?;
-        tracked.sparse_rules = directories
+        let mut tracked = Self::default();
+        let mut sparse_directories = Vec::new();
+        let mut sparse_ids = Vec::new();
+        worktree.for_each_index_entry(call, |entry| {
+            let (directory, name) = path::split(entry.path);
+            if entry.is_submodule() {
+                tracked.submodules.insert(entry.path.into());
+            } else if entry.skips_worktree() && name == b".gitignore" {
+                sparse_directories.push(Text::from(directory));
+                sparse_ids.push(entry.blob()?.id);
+            }
+            tracked.insert_with_ancestors(entry.path);
+            Ok(())
+        })?;
+        tracked.sparse_rules = sparse_directories
             .into_iter()
-            .zip(contents)
+            .zip(worktree.blobs(&sparse_ids, call)?)
             .filter_map(|(directory, content)| Some((directory, content?)))
             .collect();
         Ok(tracked)
     }
 
-    fn parse(listing: &[u8]) -> (Self, Vec<(Text, ObjectId)>) {
-        let (mut tracked, mut sparse) = (Self::default(), Vec::new());
-        for (fields, path) in listing.split_str("\0").filter_map(|record| record.split_once_str("\t")) {
-            let mut fields = fields.split_str(" ");
-            match (fields.next(), fields.next(), fields.next(), path::split(path)) {
-                (_, Some(b"160000"), ..) => drop(tracked.submodules.insert(path.into())),
-                (Some(b"S"), _, Some(id), (directory, b".gitignore")) => {
-                    sparse.extend(ObjectId::from_hex(id).ok().map(|id| (directory.into(), id)));
-                }
-                _ => {}
+    fn insert_with_ancestors(&mut self, path: &[u8]) {
+        for path in std::iter::once(path).chain(path::ancestors(path).rev()) {
+            if self.paths.contains(path) {
+                break;
             }
-            for path in std::iter::once(path).chain(path::ancestors(path).rev()) {
-                if tracked.paths.contains(path) {
-                    break;
-                }
-                tracked.paths.insert(path.into());
-            }
+            self.paths.insert(path.into());
         }
-        (tracked, sparse)
     }
 
     pub fn contains(&self, path: &[u8]) -> bool {

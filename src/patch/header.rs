@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::Side;
+use super::HeaderSide;
 use crate::git::Mode;
 use crate::path;
 use crate::text::Text;
@@ -16,7 +16,7 @@ pub type Problem = &'static str;
 #[derive(Default)]
 pub struct Header {
     /// Each of these has the old side first.
-    sides: [Side; 2],
+    sides: [HeaderSide; 2],
     is_absent: [bool; 2],
     /// As `---` and `+++` give them, with their prefixes.
     marked_names: [Option<Text>; 2],
@@ -87,7 +87,7 @@ impl Header {
         self.is_move || self.is_absent.contains(&true) || self.sides[0].mode != self.sides[1].mode
     }
 
-    pub fn into_sides(mut self) -> Result<[Option<Side>; 2], Problem> {
+    pub fn into_sides(mut self) -> Result<[Option<HeaderSide>; 2], Problem> {
         if !self.is_move {
             let path = self.path_of_both()?;
             let path = Text::from(path.strip_prefix(b"./").unwrap_or(&path));
@@ -165,7 +165,7 @@ fn parse_mode(octal: &[u8]) -> Result<Mode, Problem> {
 }
 
 /// Git refuses Windows's spellings of `.git` on every system, and a `.gitmodules` that is a symlink.
-fn is_allowed(side: &Side) -> bool {
+fn is_allowed(side: &HeaderSide) -> bool {
     use gix_validate::path::component::{Mode as Kind, Options};
     let options = Options { protect_windows: false, protect_hfs: false, protect_ntfs: true };
     let kind = (side.mode == Some(Mode::SYMLINK)).then_some(Kind::Symlink);

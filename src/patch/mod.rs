@@ -14,7 +14,7 @@ use gix_hash::{ObjectId, oid};
 
 pub use self::binary::BinaryHunk;
 pub use self::parse::parse;
-pub use self::write::{Body as WrittenBody, FileHeader, Version, Writer, WrittenHunk};
+pub use self::write::{Body as WrittenBody, FileHeader, Writer, WrittenHunk, WrittenSide};
 use crate::git::Mode;
 use crate::text::Text;
 
@@ -34,9 +34,9 @@ pub fn positions(lines: &Range<u32>) -> Range<usize> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FilePatch {
     /// `None` if the patch creates the file.
-    pub before: Option<Side>,
+    pub before: Option<HeaderSide>,
     /// `None` if the patch deletes the file.
-    pub after: Option<Side>,
+    pub after: Option<HeaderSide>,
     /// Whether the file at the old path stays, if the paths differ.
     pub is_copy: bool,
     pub body: Body,
@@ -48,7 +48,7 @@ pub struct FilePatch {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Side {
+pub struct HeaderSide {
     pub path: Text,
     pub mode: Option<Mode>,
     /// The blob's id in hex, usually shortened.
@@ -114,7 +114,7 @@ impl FilePatch {
     }
 
     /// The side that the patch was made from, whichever way it now points.
-    pub fn original_side(&self) -> Option<&Side> {
+    pub fn original_side(&self) -> Option<&HeaderSide> {
         if self.is_reversed { self.after.as_ref() } else { self.before.as_ref() }
     }
 
@@ -160,7 +160,7 @@ impl Hunk {
     }
 }
 
-impl Side {
+impl HeaderSide {
     /// Whether the patch names this blob.
     pub fn is(&self, id: &oid) -> bool {
         self.id.as_ref().is_some_and(|prefix| id.to_string().as_bytes().starts_with(prefix))

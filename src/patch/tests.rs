@@ -77,7 +77,7 @@ proptest! {
 
     #[test]
     fn binary_content_survives_and_no_damage_panics(content: Vec<u8>, at: prop::sample::Index, byte: u8) {
-        let version = Version { path: b"f", mode: Mode::FILE, id: None };
+        let version = WrittenSide { path: b"f", mode: Mode::FILE, id: None };
         let header = FileHeader { before: Some(version), after: Some(version), similarity: 0, is_unconverted: true };
         let mut patch = Writer::new(header, WrittenBody::Binary([b"\0 old", &content]), 3).patch();
         let file = parse(&patch).unwrap().remove(0);

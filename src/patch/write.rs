@@ -7,15 +7,14 @@ use gix_hash::ObjectId;
 use serde::Serialize;
 
 use super::{LineChange, Notes, binary, positions};
-use crate::git::Mode;
-use crate::status::quote;
+use crate::git::{Mode, quote};
 use crate::text::Text;
 
 const SHORT_ID_DIGITS: usize = 7;
 const MAX_HEADING_BYTES: usize = 80;
 
 #[derive(Clone, Copy)]
-pub struct Version<'a> {
+pub struct WrittenSide<'a> {
     pub path: &'a [u8],
     pub mode: Mode,
     /// `None` if the file was too large to read.
@@ -24,8 +23,8 @@ pub struct Version<'a> {
 
 #[derive(Clone, Copy)]
 pub struct FileHeader<'a> {
-    pub before: Option<Version<'a>>,
-    pub after: Option<Version<'a>>,
+    pub before: Option<WrittenSide<'a>>,
+    pub after: Option<WrittenSide<'a>>,
     /// Of a rename, in percent.
     pub similarity: u8,
     pub is_unconverted: bool,
@@ -165,7 +164,7 @@ impl FileHeader<'_> {
     }
 
     fn names(&self) -> [Vec<u8>; 2] {
-        let name = |prefix: &[u8], version: Option<Version<'_>>| {
+        let name = |prefix: &[u8], version: Option<WrittenSide<'_>>| {
             quote(&[prefix, version.map_or(b"", |version| version.path)].concat(), false)
         };
         [name(b"a/", self.before.or(self.after)), name(b"b/", self.after.or(self.before))]

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use gix_hash::ObjectId;
 
 use crate::call::Call;
-use crate::diff::{Change, Content, Contents, Side, Version};
+use crate::diff::{Content, Contents, FilePair, FileSpec, Side};
 use crate::disk::{self, Directory, FileKind};
 use crate::engine::{Conversion, FileAttributes};
 use crate::error::{IoContext, Result};
@@ -31,12 +31,12 @@ impl<'a> Sources<'a> {
     /// `attributes` has one item for each of the sorted `changes`.
     pub fn new(
         worktree: &'a Worktree,
-        changes: &[Change],
+        changes: &[FilePair],
         attributes: Vec<FileAttributes>,
         call: &'a Call,
     ) -> Result<Self> {
         let is_on_disk =
-            |change: &Change| change.after.is_some_and(|after| after.id.is_none() && after.mode.is_file());
+            |change: &FilePair| change.after.is_some_and(|after| after.id.is_none() && after.mode.is_file());
         let on_disk: Vec<_> =
             changes.iter().zip(attributes).filter(|(change, _)| is_on_disk(change)).collect();
         let for_git = on_disk.iter().filter(|(_, attributes)| attributes.conversion == Conversion::Other);
@@ -110,9 +110,9 @@ impl<'a> Sources<'a> {
 }
 
 impl Contents for Sources<'_> {
-    fn reader(&self) -> Result<impl FnMut(&Text, Side, Version) -> Result<Content>> {
+    fn reader(&self) -> Result<impl FnMut(&Text, Side, FileSpec) -> Result<Content>> {
         let objects = self.worktree.objects();
-        Ok(move |path: &Text, _: Side, version: Version| match version.id {
+        Ok(move |path: &Text, _: Side, version: FileSpec| match version.id {
             Some(id) => self.blob(id, path, &objects),
             None => self.file(path, &objects),
         })
@@ -134,7 +134,7 @@ fn converted_by_git(
 
 fn blobs_from_git(
     worktree: &Worktree,
-    changes: &[Change],
+    changes: &[FilePair],
     call: &Call,
 ) -> Result<HashMap<ObjectId, Vec<u8>>> {
     let versions = changes.iter().flat_map(|change| [change.before, change.after]).flatten();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use super::Repository;
 use super::contents::Sources;
 use crate::call::Call;
-use crate::diff::{Change, Defaults, DiffOptions, Differ, FileDiff, Version};
+use crate::diff::{Defaults, DiffOptions, Differ, FileDiff, FilePair, FileSpec};
 use crate::disk::{self, FileKind, Stat};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Blob, Mode, RawChange};
@@ -41,17 +41,17 @@ impl<'de> Deserialize<'de> for Only {
 /// A changed path's versions. In a conflict, HEAD's stands for the index's.
 #[derive(Default)]
 struct Versions {
-    head: Option<Version>,
-    index: Option<Version>,
-    work_tree: Option<Version>,
+    head: Option<FileSpec>,
+    index: Option<FileSpec>,
+    work_tree: Option<FileSpec>,
 }
 
-fn stored(blob: Blob) -> Option<Version> {
-    blob.if_present().map(|Blob { mode, id }| Version { mode, id: Some(id) })
+fn stored(blob: Blob) -> Option<FileSpec> {
+    blob.if_present().map(|Blob { mode, id }| FileSpec { mode, id: Some(id) })
 }
 
-fn as_change(RawChange { path, before, after, .. }: RawChange) -> Change {
-    Change::new(path, stored(before), stored(after))
+fn as_change(RawChange { path, before, after, .. }: RawChange) -> FilePair {
+    FilePair::new(path, stored(before), stored(after))
 }
 
 impl Repository {
@@ -88,7 +88,7 @@ impl Repository {
         range: &DiffRange,
         selection: &Selection,
         call: &Call,
-    ) -> Result<Vec<Change>> {
+    ) -> Result<Vec<FilePair>> {
         let from = match &range.from {
             Some(from) => Some(from.clone()),
             None => self.worktree.current_head(call)?.commit.map(|_| "HEAD".into()),
@@ -103,7 +103,7 @@ impl Repository {
         range: &DiffRange,
         selection: &Selection,
         call: &Call,
-    ) -> Result<Vec<Change>> {
+    ) -> Result<Vec<FilePair>> {
         let from_merge_base = range.merge_base == Some(true);
         if from_merge_base && revisions.contains(&None) {
             return Err(Error::new(Code::RevisionNotFound, "HEAD has no commit yet, and so no merge base."));
@@ -124,7 +124,7 @@ impl Repository {
         range: &DiffRange,
         selection: &Selection,
         call: &Call,
-    ) -> Result<Vec<Change>> {
+    ) -> Result<Vec<FilePair>> {
         let options = StatusOptions {
             details: Some(true),
             ignore_submodules: Some(IgnoreSubmodules::Dirty),
@@ -141,7 +141,8 @@ impl Repository {
             committed.into_iter().map(|change| (change.path.clone(), change)).collect();
         for (path, Versions { head, index, work_tree }) in self.versions_in(status, call)? {
             let before = if range.only == Some(Only::Unstaged) { index } else { head };
-            changes.entry(path.clone()).or_insert_with(|| Change::new(path, before, None)).after = work_tree;
+            changes.entry(path.clone()).or_insert_with(|| FilePair::new(path, before, None)).after =
+                work_tree;
         }
         Ok(changes.into_values().collect())
     }
@@ -167,7 +168,7 @@ impl Repository {
                 Some(Stat { kind: FileKind::File, .. }) => Mode::FILE,
                 _ => continue,
             };
-            all.entry(entry.path).or_default().work_tree = Some(Version { mode, id: None });
+            all.entry(entry.path).or_default().work_tree = Some(FileSpec { mode, id: None });
         }
         if let Some(head) = &status.head.commit {
             for entry in self.worktree.tree_entries(head, &unmerged, call)? {
@@ -207,7 +208,7 @@ impl Repository {
                     Some(id) => stored(Blob { mode: Mode::GITLINK, id }),
                     None => side(1).filter(|ours| ours.mode == Mode::GITLINK),
                 },
-                mode => Some(Version { mode, id: None }),
+                mode => Some(FileSpec { mode, id: None }),
             };
         Ok(versions)
     }

@@ -9,15 +9,15 @@ use super::filter::{self, Filtered, Reason, Tracked, Untracked, UntrackedKind};
 use super::options::{Defaults, SnapshotOptions};
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::{self, FileSet, Head, Index, Worktree};
-use crate::status::{Entry, Kind, Selection, Status};
+use crate::git::{self, FileSet, Index, Worktree};
+use crate::status::{Entry, Kind, Selection, Status, StatusHead};
 use crate::text::Text;
 use crate::wire::Reply;
 use crate::{disk, path};
 
 #[derive(Serialize)]
 pub struct Snapshot {
-    pub head: Head,
+    pub head: StatusHead,
     #[serde(skip)]
     pub tracked_paths: Vec<Text>,
     #[serde(skip)]

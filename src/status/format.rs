@@ -3,9 +3,9 @@
 use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::types::{Kind, StatusCode, Submodule};
+use super::types::{Kind, StatusCode, StatusHead, Submodule};
 use crate::error::{Error, Result};
-use crate::git::{Head, Upstream};
+use crate::git::{Upstream, quote};
 use crate::path;
 use crate::text::Text;
 
@@ -24,7 +24,7 @@ pub struct FormatRequest {
 /// The part of a caller's status that version 1 shows.
 #[derive(Deserialize)]
 struct Printable {
-    head: Head,
+    head: StatusHead,
     upstream: Option<Upstream>,
     entries: Vec<Line>,
 }
@@ -102,7 +102,7 @@ fn relative(path: &[u8], from: &[u8]) -> Vec<u8> {
     if relative.is_empty() { b"./".to_vec() } else { relative }
 }
 
-fn branch_line(head: &Head, upstream: Option<&Upstream>) -> Vec<u8> {
+fn branch_line(head: &StatusHead, upstream: Option<&Upstream>) -> Vec<u8> {
     let Some(branch) = &head.branch else { return b"## HEAD (no branch)".to_vec() };
     let unborn: &[u8] = if head.commit.is_none() { b"No commits yet on " } else { b"" };
     let mut line = [b"## ", unborn, branch].concat();
@@ -117,24 +117,4 @@ fn branch_line(head: &Head, upstream: Option<&Upstream>) -> Vec<u8> {
         line.extend([b"...", &*upstream.name, distance.as_bytes()].concat());
     }
     line
-}
-
-/// C-style quoting. A space needs the quotes but no escape.
-pub fn quote(path: &[u8], escape_non_ascii: bool) -> Vec<u8> {
-    let mut escaped = Vec::with_capacity(path.len());
-    for &byte in path {
-        match byte {
-            b'"' | b'\\' => escaped.extend([b'\\', byte]),
-            7..=13 => escaped.extend([b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
-            _ if byte.is_ascii_control() || (escape_non_ascii && !byte.is_ascii()) => {
-                escaped.extend(format!("\\{byte:03o}").bytes());
-            }
-            _ => escaped.push(byte),
-        }
-    }
-    if escaped.len() == path.len() && !path.contains(&b' ') {
-        escaped
-    } else {
-        [b"\"", &*escaped, b"\""].concat()
-    }
 }

@@ -2,17 +2,17 @@
 
 mod format;
 mod from_git;
-pub mod numstat;
 mod parse;
 mod query;
 mod selection;
 mod types;
 
-pub use format::{FormatRequest, format_v1, quote};
+pub use format::{FormatRequest, format_v1};
 pub use from_git::{has_entries, status_from_git, status_of_paths};
 pub use parse::{ParseOptions, parse};
-pub use query::{HasChangesOptions, IgnoreSubmodules, Ignored, Query, Renames, StatusOptions, Untracked};
-pub use selection::{Selection, fit_as_arguments};
+pub use query::{HasChangesOptions, StatusOptions};
 pub use types::{
-    Details, Entry, FileChange, FileEvent, Kind, LineCounts, Origin, Status, StatusCode, Submodule, Tracked,
+    Details, Entry, FileChange, FileEvent, Kind, Origin, Status, StatusCode, StatusHead, Submodule, Tracked,
 };
+
+pub use crate::git::{IgnoreSubmodules, Ignored, LineCounts, Renames, Selection, Untracked};

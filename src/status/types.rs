@@ -1,14 +1,15 @@
 //! A status, in the shape that JavaScript gets.
 
+use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use crate::git::{Head, Operation, Upstream};
+use crate::git::{Head, LineCounts, Operation, Upstream};
 use crate::text::Text;
 use crate::wire::Reply;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Status {
-    pub head: Head,
+    pub head: StatusHead,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upstream: Option<Upstream>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -19,6 +20,28 @@ pub struct Status {
     pub lines: Option<LineCounts>,
     pub truncated: bool,
     pub warnings: Vec<Text>,
+}
+
+/// HEAD in a status. Unlike `Head` it holds text: a caller can supply it to the parser or the formatter, and gets
+/// back what it gave.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StatusHead {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Text>,
+}
+
+impl StatusHead {
+    pub fn commit_id(&self) -> Option<ObjectId> {
+        ObjectId::from_hex(self.commit.as_ref()?).ok()
+    }
+}
+
+impl From<&Head> for StatusHead {
+    fn from(head: &Head) -> Self {
+        Self { branch: head.branch.clone(), commit: head.commit.map(|id| id.to_string().into_bytes().into()) }
+    }
 }
 
 impl Status {
@@ -148,33 +171,6 @@ impl StatusCode {
         [Unchanged, Modified, TypeChanged, Added, Deleted, Renamed, Copied, Unmerged]
             .into_iter()
             .find(|code| *code as u8 == letter)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum LineCounts {
-    Binary,
-    #[serde(untagged)]
-    Text {
-        added: u32,
-        removed: u32,
-    },
-}
-
-impl LineCounts {
-    pub const NONE: Self = Self::Text { added: 0, removed: 0 };
-
-    pub fn plus(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Text { added, removed }, Self::Text { added: more_added, removed: more_removed }) => {
-                Self::Text {
-                    added: added.saturating_add(more_added),
-                    removed: removed.saturating_add(more_removed),
-                }
-            }
-            _ => Self::Binary,
-        }
     }
 }
 

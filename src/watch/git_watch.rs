@@ -164,7 +164,7 @@ impl GitWatch {
         let touched = lock(&self.inbox.pending).touched;
         if state.complete
             && !touched
-            && call.blocking(move || stamps.files.hold() && worktree.exists().unwrap_or(false)).await?
+            && call.blocking(move || stamps.files.are_current() && worktree.exists().unwrap_or(false)).await?
         {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::engine::{Listed, PathTree, Swept};
+use crate::engine::{ListedDirectory, PathTree, SweepOutput};
 use crate::git::{Worktree, is_git_dir};
 use crate::ignore::{GitRules, SavedRules};
 use crate::path;
@@ -18,7 +18,7 @@ pub struct Layout {
     rules: GitRules,
     /// Files and symlinks only.
     pub untracked: Vec<Text>,
-    /// As in `Swept`, with the names that git would refuse.
+    /// As in `SweepOutput`, with the names that git would refuse.
     pub unlisted: Vec<Text>,
     /// Directories in which git may find other untracked files than the sweep has.
     pub doubtful: Vec<(Text, Reason)>,
@@ -38,13 +38,13 @@ impl Layout {
     }
 
     /// Puts a sweep of `scope` in the place of what was known there.
-    pub fn update<T>(&mut self, worktree: &Worktree, scope: &PathTree, mut swept: Swept<T>) {
+    pub fn update<T>(&mut self, worktree: &Worktree, scope: &PathTree, mut swept: SweepOutput<T>) {
         for directory in self.directories.extract_if(.., |directory| scope.contains(directory)) {
             self.rules.set_directory(&directory, None);
         }
         self.repositories.retain(|directory| !scope.touches(directory));
         self.repositories.extend(swept.repositories);
-        for Listed { path, rules, may_be_git_dir } in swept.directories {
+        for ListedDirectory { path, rules, may_be_git_dir } in swept.directories {
             self.rules.set_directory(&path, rules);
             if may_be_git_dir && is_git_dir(&path::on_disk(&worktree.root, &path)) {
                 self.repositories.insert(path.clone());

@@ -11,7 +11,7 @@ use super::{Memory, Request, Watched};
 use crate::call::{Call, QUICK_TIMEOUT, lock};
 use crate::checkpoint::base::Base;
 use crate::checkpoint::staging;
-use crate::engine::{Enter, Listing, Observation, PathTree, Plan, Reader};
+use crate::engine::{Descent, Observation, PathTree, Reader, SweepPlan, UntrackedFiles};
 use crate::error::Result;
 use crate::git::{Head, LfsStore};
 use crate::probe::{HashCache, HashedFile, Probe, Probed};
@@ -130,7 +130,8 @@ impl Looker<'_> {
         scope: &PathTree,
         layout: &mut Layout,
     ) -> Result<Vec<(usize, Probed)>> {
-        let plan = Plan { scope, listing: Listing::AllAndUnlisted, enter: Enter::Doubtful };
+        let plan =
+            SweepPlan { scope, untracked: UntrackedFiles::AllAndUnlisted, descent: Descent::IntoDoubtful };
         let mut swept = reader.sweep(plan, &KnownIds { index: &reader.inputs.index, looker: self })?;
         let seen = std::mem::take(&mut swept.items);
         layout.update(&self.repository.worktree, scope, swept);

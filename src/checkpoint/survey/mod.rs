@@ -21,11 +21,11 @@ use self::looker::Looker;
 use self::nested::Engines;
 use self::pointers::Pointers;
 pub use self::request::Request;
-use super::base::{Base, commit_of};
+use super::base::Base;
 use super::exclusions::Exclusions;
 use super::staging;
 use crate::call::{Call, lock};
-use crate::engine::{Moment, Observation};
+use crate::engine::{ChangeToken, Observation};
 use crate::error::{Code, Error, Result};
 use crate::git::{Index, Mode, TreeEntry, Worktree};
 use crate::probe::{HashCache, Probe, Probed};
@@ -58,7 +58,7 @@ struct Memory {
 
 /// Good for as long as the watcher can name all that has changed since.
 struct Watched {
-    moment: Moment,
+    moment: ChangeToken,
     comparison: Comparison,
     layout: Layout,
 }
@@ -154,7 +154,7 @@ impl Surveyor {
             return Err(staging::unreadable_index());
         }
         let reader = engine.reader(inputs, call)?;
-        let commit = if worktree.has_repository { commit_of(&reader.refs()?.head) } else { None };
+        let commit = if worktree.has_repository { reader.refs()?.head.commit } else { None };
         let kind = worktree.hash_kind()?;
         let known = self.hashes.take();
         let is_new = known.is_none();
@@ -194,7 +194,7 @@ impl Surveyor {
                 None => looker.look_at_all(&reader, &base, &selection)?,
             };
             let survey = looker.complete(&reader, &comparison, &layout, memory, request)?;
-            Ok((commit_of(&survey.head) == commit).then_some((survey, comparison, layout)))
+            Ok((survey.head.commit == commit).then_some((survey, comparison, layout)))
         };
         let surveyed = survey();
         // After a timeout too, so that asking again gets further.

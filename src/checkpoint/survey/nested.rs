@@ -12,7 +12,7 @@ use super::select::{Selected, TrackedFiles, Zone};
 use super::{Looker, Request};
 use crate::call::Call;
 use crate::checkpoint::bounds::is_sibling_worktree;
-use crate::engine::{Engine, Enter, Listing, PathTree, Plan};
+use crate::engine::{Descent, Engine, PathTree, SweepPlan, UntrackedFiles};
 use crate::error::{Error, IoContext, Result};
 use crate::git::{Worktree, is_git_dir, repository_at};
 use crate::probe::Probed;
@@ -154,7 +154,8 @@ impl Looker<'_> {
 
         let reader = engine.reader(&inputs, self.call)?;
         let scope = &PathTree::from(&selection);
-        let plan = Plan { scope, listing: Listing::AllAndUnlisted, enter: Enter::Doubtful };
+        let plan =
+            SweepPlan { scope, untracked: UntrackedFiles::AllAndUnlisted, descent: Descent::IntoDoubtful };
         let Some(swept) = Error::unless_broken(reader.sweep(plan, &()))? else { return Ok(None) };
         let mut layout = Layout::new(inputs.rules.clone());
         layout.update(&engine.worktree, scope, swept);

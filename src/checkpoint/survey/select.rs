@@ -9,7 +9,7 @@ use super::layout::Layout;
 use super::{Looker, Request};
 use crate::checkpoint::coverage::selection_of;
 use crate::disk;
-use crate::engine::{Enter, Listing, PathTree, Plan, Reader};
+use crate::engine::{Descent, PathTree, Reader, SweepPlan, UntrackedFiles};
 use crate::error::{Error, IoContext, Result};
 use crate::git::Index;
 use crate::ignore::SavedRules;
@@ -176,8 +176,11 @@ impl Looker<'_> {
         }
         self.call.check()?;
         let selection = request.options.selection().below(zone.root);
-        let plan =
-            Plan { scope: &PathTree::from(&forced), listing: Listing::IgnoredToo, enter: Enter::Doubtful };
+        let plan = SweepPlan {
+            scope: &PathTree::from(&forced),
+            untracked: UntrackedFiles::IgnoredToo,
+            descent: Descent::IntoDoubtful,
+        };
         let swept = zone.reader.sweep(plan, &())?;
         repositories.extend(swept.repositories.into_iter().filter(|path| selection.touches(path)));
         let files =

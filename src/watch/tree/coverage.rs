@@ -159,7 +159,7 @@ impl Repository {
             repository_at(&path::on_disk(&self.worktree.root, directory)).is_ok_and(|found| found == *git_dir)
         };
         self.inputs.is_current(&self.worktree)
-            && self.refs.as_ref().is_some_and(Stamps::hold)
+            && self.refs.as_ref().is_some_and(Stamps::are_current)
             && self.submodules.iter().all(is_unchanged)
     }
 }

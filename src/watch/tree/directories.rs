@@ -13,7 +13,7 @@ use super::listing::{self, Found, Listing, Version};
 use super::source::Source;
 use crate::call::Scope;
 use crate::disk::{CLOCK_TICK, Stamp, Stat};
-use crate::engine::{Moment, Observation, PathTree};
+use crate::engine::{ChangeToken, Observation, PathTree};
 use crate::git::repository_at;
 use crate::ignore::Matcher;
 use crate::path;
@@ -82,14 +82,16 @@ impl Directories {
     }
 
     /// For the engine, once all events have been applied under a coverage that is current.
-    pub fn observe(&mut self, since: Option<&Moment>) -> Option<Observation> {
+    pub fn observe(&mut self, since: Option<&ChangeToken>) -> Option<Observation> {
         let inputs = self.coverage.inputs().clone();
         if !self.has_barrier() || !inputs.config.can_be_followed() {
             return None;
         }
-        let now = Some(Moment::Watcher { id: self.journal.id(), time: self.journal.now() });
+        let now = Some(ChangeToken::Watcher { id: self.journal.id(), time: self.journal.now() });
         let (mut dirty, dirty_ignored) = match since {
-            Some(Moment::Watcher { id, time }) if *id == self.journal.id() => self.journal.dirty_since(*time),
+            Some(ChangeToken::Watcher { id, time }) if *id == self.journal.id() => {
+                self.journal.dirty_since(*time)
+            }
             _ => return Some(Observation::of_everything(inputs, now)),
         };
         dirty.extend(self.doubtful.iter().cloned().chain(self.coverage.unfollowed_submodules()));

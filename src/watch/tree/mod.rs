@@ -32,7 +32,7 @@ use self::source::Source;
 use self::tracker::Tracker;
 use super::Change;
 use crate::call::{Call, Scope, lock};
-use crate::engine::{Moment, Observation, Watch};
+use crate::engine::{ChangeToken, Observation, Watch};
 use crate::error::{Code, Error, Result};
 use crate::git::Worktree;
 use crate::ignore::Matcher;
@@ -181,7 +181,7 @@ impl TreeWatch {
         Ok(value)
     }
 
-    fn try_observe(&self, since: Option<&Moment>, call: &Call) -> Result<Option<Observation>> {
+    fn try_observe(&self, since: Option<&ChangeToken>, call: &Call) -> Result<Option<Observation>> {
         for _ in 0..ATTEMPTS {
             let observe = |tracker: &mut Tracker| {
                 tracker.catch_up(Depth::Everything).then(|| tracker.tree.observe(since))
@@ -196,7 +196,7 @@ impl TreeWatch {
 }
 
 impl Watch for TreeWatch {
-    fn observe(&self, since: Option<&Moment>, call: &Call) -> Result<Option<Observation>> {
+    fn observe(&self, since: Option<&ChangeToken>, call: &Call) -> Result<Option<Observation>> {
         if self.is_polling() || !Source::IS_BARRIER {
             return Ok(None);
         }

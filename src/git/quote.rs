@@ -1,0 +1,39 @@
+//! Quotes a path as git prints it, and reads it, without `-z`.
+
+/// C-style quoting. A space needs the quotes but no escape.
+pub fn quote(path: &[u8], escape_non_ascii: bool) -> Vec<u8> {
+    let mut escaped = Vec::with_capacity(path.len());
+    for &byte in path {
+        match byte {
+            b'"' | b'\\' => escaped.extend([b'\\', byte]),
+            7..=13 => escaped.extend([b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
+            _ if byte.is_ascii_control() || (escape_non_ascii && !byte.is_ascii()) => {
+                escaped.extend(format!("\\{byte:03o}").bytes());
+            }
+            _ => escaped.push(byte),
+        }
+    }
+    if escaped.len() == path.len() && !path.contains(&b' ') {
+        escaped
+    } else {
+        [b"\"", &*escaped, b"\""].concat()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_path_that_needs_it_is_quoted() {
+        for (path, escape_non_ascii, quoted) in [
+            ("a/b", true, "a/b"),
+            ("a b", true, r#""a b""#),
+            ("\t\"\\\x01", true, r#""\t\"\\\001""#),
+            ("é", true, r#""\303\251""#),
+            ("é", false, "é"),
+        ] {
+            assert_eq!(quote(path.as_bytes(), escape_non_ascii), quoted.as_bytes(), "{path}");
+        }
+    }
+}
