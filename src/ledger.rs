@@ -1,6 +1,7 @@
-//! What tasks have done to a repository, kept so that an audit can tell it from an agent's doing. Everything here blocks.
+//! What tasks have done to a repository, kept so that an audit can tell it from an agent's doing.
 //!
-//! An entry is written before its step. Without one the audit reports the step, so a failed write is no error.
+//! An entry is written before the change that it describes. If it is missing the audit only reports that change, so a
+//! failed write is no error.
 
 use std::fs;
 use std::io::Write;
@@ -9,16 +10,17 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use crate::git::linked_root;
+use crate::git::{CommitId, linked_root};
 use crate::text::Text;
 use crate::{disk, path, wire};
 
 const VERSION: u64 = 1;
-/// Past this the file becomes the older of the two, and the one before it goes.
+/// A larger `ledger` is renamed to `ledger.old`, which replaces the one before it.
 const MAX_BYTES: u64 = 128 << 10;
 const MAX_RECORD_BYTES: u64 = 16 << 20;
 
-/// A ref's move, or a worktree's or an index's by its path from `.git/`. No `to` is a deletion.
+/// The move of a ref, or a change to a worktree or an index, which is named by its path from `.git/`. A deletion has no
+/// `to`.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub name: Text,
@@ -32,17 +34,19 @@ struct Line {
     entry: Entry,
 }
 
-/// The older one first.
+/// The ledger's two files, the older one first.
 fn files(common_dir: &Path) -> [PathBuf; 2] {
     ["ledger.old", "ledger"].map(|name| common_dir.join("gitkeel").join(name))
 }
 
-pub fn note(common_dir: &Path, name: &[u8], from: Option<&str>, to: Option<&str>) {
+/// Appends an entry.
+pub fn note(common_dir: &Path, name: &[u8], from: Option<&CommitId>, to: Option<&CommitId>) {
     let [older, file] = files(common_dir);
     if file.metadata().is_ok_and(|found| found.len() > MAX_BYTES) {
         let _ = disk::rename(&file, older);
     }
-    let entry = Entry { name: name.into(), from: from.map(Text::from), to: to.map(Text::from) };
+    let [from, to] = [from, to].map(|commit| commit.map(|commit| commit.as_str().into()));
+    let entry = Entry { name: name.into(), from, to };
     let line = wire::to_json(&Line { version: VERSION, entry });
     let _ = fs::create_dir(common_dir.join("gitkeel"));
     let _ =
@@ -50,14 +54,14 @@ pub fn note(common_dir: &Path, name: &[u8], from: Option<&str>, to: Option<&str>
 }
 
 /// As `note`, for a file or a folder in the common directory.
-pub fn note_file(common_dir: &Path, file: &Path, from: Option<&str>, to: Option<&str>) {
+pub fn note_file(common_dir: &Path, file: &Path, from: Option<&CommitId>, to: Option<&CommitId>) {
     let inside = path::resolve(file).strip_prefix(path::resolve(common_dir)).ok().and_then(path::normalize);
     if let Some(inside) = inside {
         note(common_dir, &path::join(b".git", &inside), from, to);
     }
 }
 
-/// Oldest first. A line that is damaged or newer is passed over.
+/// Every entry, oldest first. A line that is damaged or has a newer format is skipped.
 pub fn read(common_dir: &Path) -> Vec<Entry> {
     let contents = files(common_dir).map(|file| disk::read_start(&file, 2 * MAX_BYTES).unwrap_or_default());
     let lines = contents.iter().flat_map(|content| content.lines());

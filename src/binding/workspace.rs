@@ -43,12 +43,15 @@ pub fn open_project<'env>(
         source: Source,
     }
     later(env, &host.scope, move || {
-        let (Arguments { dir, source }, options) = (request.arguments()?, request.arguments()?);
-        let (dir, source, inherited) =
-            (path::absolute("dir", &dir)?, source.pinned()?, wire::arguments(&process_env)?);
-        let (call, scope) = (request.call(&host.scope)?, host.scope.clone());
+        let Arguments { dir, source } = request.arguments()?;
+        let options = request.arguments()?;
+        let dir = path::absolute("dir", &dir)?;
+        let source = source.pinned()?;
+        let inherited = wire::arguments(&process_env)?;
+        let call = request.call(&host.scope)?;
+        let scope = host.scope.clone();
         Ok(async move {
-            let project = Project::open(dir, source, options, inherited, &call).await?;
+            let project = workspace::open_project(dir, source, options, inherited, &call).await?;
             Ok(ProjectHandle { project: Arc::new(project), scope })
         })
     })
@@ -59,8 +62,9 @@ impl ProjectHandle {
     #[napi]
     pub fn start_task<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
         later(env, &self.scope, || {
-            let (project, options, call) =
-                (self.project.clone(), request.arguments()?, request.call(&self.scope)?);
+            let project = self.project.clone();
+            let options = request.arguments()?;
+            let call = request.call(&self.scope)?;
             Ok(async move { Task::start(project, options, &call).await.map(TaskHandle) })
         })
     }
@@ -107,8 +111,8 @@ impl TaskHandle {
         request: &Request,
         verifier: Option<&Verifier>,
     ) -> napi::Result<Object<'env>> {
-        let asker = verifier.and_then(|verifier| verifier.0.take_asker());
-        self.reply(env, request, |task, options, call| async move { task.land(options, asker, &call).await })
+        let sender = verifier.and_then(|verifier| verifier.0.take_sender());
+        self.reply(env, request, |task, options, call| async move { task.land(options, sender, &call).await })
     }
 
     #[napi]
@@ -160,7 +164,9 @@ impl Verifier {
     #[napi]
     pub fn next<'env>(&self, env: &'env Env, host: &Host) -> napi::Result<Object<'env>> {
         let verifier = self.0.clone();
-        later(env, &host.scope, || Ok(async move { Ok(verifier.next_candidate().await) }))
+        later(env, &host.scope, || {
+            Ok(async move { Ok(verifier.next_candidate().await.map(|commit| commit.to_string())) })
+        })
     }
 
     #[napi(catch_unwind)]

@@ -1,28 +1,29 @@
-//! `git commit` of an index, with the user's hooks and signing, for repositories and tasks alike. Everything here blocks.
+//! `git commit` of an index, with the user's hooks and signing, for repositories and tasks alike.
 
 use std::path::Path;
 
 use bstr::ByteSlice;
 
 use super::quote::quote;
-use super::{Runner, explain_lock};
+use super::{CommitId, Runner, TreeId, explain_lock};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::process::Output;
 use crate::text::Text;
 
-pub enum Attempt {
-    Made(String),
-    /// With what the hook said.
+pub enum CommitAttempt {
+    Made(CommitId),
+    /// A hook refused the commit, and printed this.
     Rejected(Output),
     IndexLocked,
     HeadMoved,
 }
 
-struct ListedCommit {
-    id: String,
-    tree: String,
-    parent: Option<String>,
+#[derive(Debug, PartialEq, Eq)]
+struct NewCommit {
+    id: CommitId,
+    tree: TreeId,
+    first_parent: Option<CommitId>,
 }
 
 pub fn check_message(name: &str, message: &[u8]) -> Result<()> {
@@ -47,8 +48,8 @@ pub fn submodule_warnings<'a>(
 }
 
 impl Runner {
-    /// The index must differ from `head`, where the caller has seen HEAD. A commit that was made is reported, even if
-    /// the call was stopped during the hook that follows it.
+    /// Commits the index, which must differ from `head`, the commit at which the caller saw HEAD. A commit that was
+    /// made is reported even if the call was stopped during the `post-commit` hook.
     pub fn commit(
         &self,
         message: &[u8],
@@ -56,13 +57,13 @@ impl Runner {
         git_dir: &Path,
         common_dir: &Path,
         call: &Call,
-    ) -> Result<Attempt> {
+    ) -> Result<CommitAttempt> {
         let is_private = self.index_file.is_some();
         let planned_tree = if is_private { self.index_tree(call)? } else { None };
         let commit = self.as_user(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"], call);
         let mut commit = commit.input(message).patient();
         if message.is_utf8() {
-            commit = commit.with(|read| read.config("i18n.commitEncoding", "UTF-8"));
+            commit = commit.config("i18n.commitEncoding", "UTF-8");
         }
         let outcome = commit.clone().output();
         let call = &call.past_stopping();
@@ -72,63 +73,95 @@ impl Runner {
         };
         match output.exit.code {
             Some(0) if is_private => self.check_parent(head, planned_tree.as_ref(), call),
-            Some(0) => Ok(Attempt::Made(self.quietly(&["rev-parse", "HEAD"], call).text()?)),
-            // Git also exits with 1 when it cannot store the trees.
-            Some(1) if self.index_tree(call)?.is_some() => Ok(Attempt::Rejected(output)),
-            Some(_) if !is_private && git_dir.join("index.lock").exists() => Ok(Attempt::IndexLocked),
-            Some(_) if self.resolve("HEAD", call)?.as_deref() != head => Ok(Attempt::HeadMoved),
-            Some(_) => {
-                let branch = self.target_of("HEAD", call)?.unwrap_or_else(|| "HEAD".into());
-                Err(explain_lock(commit.read.failure(output), common_dir, &branch))
+            Some(0) => {
+                Ok(CommitAttempt::Made(CommitId::new(self.quietly(&["rev-parse", "HEAD"], call).text()?)))
             }
-            None if is_private => self.made_despite(commit.read.failure(output), head, call),
-            None => Err(commit.read.failure(output)),
+            // Git also exits with 1 when it cannot store the trees.
+            Some(1) if self.index_tree(call)?.is_some() => Ok(CommitAttempt::Rejected(output)),
+            Some(_) if !is_private && git_dir.join("index.lock").exists() => Ok(CommitAttempt::IndexLocked),
+            Some(_) if self.resolve("HEAD", call)?.as_deref() != head => Ok(CommitAttempt::HeadMoved),
+            Some(_) => {
+                let branch = self.symbolic_ref("HEAD", call)?;
+                Err(explain_lock(
+                    commit.command.failure(output),
+                    common_dir,
+                    branch.as_deref().unwrap_or("HEAD"),
+                ))
+            }
+            None if is_private => self.made_despite(commit.command.failure(output), head, call),
+            None => Err(commit.command.failure(output)),
         }
     }
 
-    fn made_despite(&self, interruption: Error, head: Option<&str>, call: &Call) -> Result<Attempt> {
+    /// Reports the commit if git had made it before it was interrupted, and else the interruption.
+    fn made_despite(&self, interruption: Error, head: Option<&str>, call: &Call) -> Result<CommitAttempt> {
         let first = self.commits_since(head, call).ok().and_then(|mut commits| commits.pop());
-        match first.filter(|first| first.parent.as_deref() == head) {
+        match first.filter(|first| first.first_parent.as_deref() == head) {
             Some(first) if self.index_tree(call)?.as_ref() == Some(&first.tree) => {
-                Ok(Attempt::Made(first.id))
+                Ok(CommitAttempt::Made(first.id))
             }
             _ => Err(interruption),
         }
     }
 
-    /// A private index was built on `head`. If another commit came just before git started, this one would undo it.
+    /// Takes the new commit back if another one came just before it. Its private index was built on `head`, so it would
+    /// undo the other's changes.
     fn check_parent(
         &self,
         head: Option<&str>,
-        planned_tree: Option<&String>,
+        planned_tree: Option<&TreeId>,
         call: &Call,
-    ) -> Result<Attempt> {
+    ) -> Result<CommitAttempt> {
         let commits = self.commits_since(head, call)?;
         let (Some(last), Some(first)) = (commits.first(), commits.last()) else {
-            return Ok(Attempt::HeadMoved);
+            return Ok(CommitAttempt::HeadMoved);
         };
-        let is_planned = |commit: &ListedCommit| Some(&commit.tree) == planned_tree;
-        // Any later commit is then the post-commit hook's, or someone else's.
-        let is_in_place = first.parent.as_deref() == head && (commits.len() == 1 || is_planned(first));
-        if let Some(parent) = last.parent.as_ref().filter(|_| !is_in_place)
+        let is_planned = |commit: &NewCommit| Some(&commit.tree) == planned_tree;
+        // If the first commit is ours, any later one is the post-commit hook's or someone else's.
+        let is_in_place = first.first_parent.as_deref() == head && (commits.len() == 1 || is_planned(first));
+        if let Some(parent) = last.first_parent.as_ref().filter(|_| !is_in_place)
             && (is_planned(last) || self.index_tree(call)?.as_ref() == Some(&last.tree))
         {
             self.quietly(&["update-ref", "-m", "gitkeel: HEAD had moved", "HEAD", parent, &last.id], call)
                 .run()?;
-            return Ok(Attempt::HeadMoved);
+            return Ok(CommitAttempt::HeadMoved);
         }
-        Ok(Attempt::Made(first.id.clone()))
+        Ok(CommitAttempt::Made(first.id.clone()))
     }
 
     /// The commits on HEAD's line of first parents that `head` lacks, newest first.
-    fn commits_since(&self, head: Option<&str>, call: &Call) -> Result<Vec<ListedCommit>> {
+    fn commits_since(&self, head: Option<&str>, call: &Call) -> Result<Vec<NewCommit>> {
         let list =
             self.quietly(&["rev-list", "--first-parent", "--no-commit-header", "--format=%H %T %P"], call);
         let list = list.args(&["--encoding=UTF-8", "HEAD", "--not"]).args(head.as_slice()).args(&["--"]);
-        let parse = |line: &String| {
-            let mut ids = line.split_whitespace().map(String::from);
-            Some(ListedCommit { id: ids.next()?, tree: ids.next()?, parent: ids.next() })
+        Ok(list.text()?.lines().filter_map(parse_new_commit).collect())
+    }
+}
+
+fn parse_new_commit(line: &str) -> Option<NewCommit> {
+    let mut ids = line.split_whitespace();
+    Some(NewCommit {
+        id: CommitId::new(ids.next()?),
+        tree: TreeId::new(ids.next()?),
+        first_parent: ids.next().map(CommitId::new),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_commit_has_a_tree_and_perhaps_a_first_parent() {
+        let commit = |parent: Option<&str>| {
+            Some(NewCommit {
+                id: CommitId::new("c"),
+                tree: TreeId::new("t"),
+                first_parent: parent.map(CommitId::new),
+            })
         };
-        Ok(list.lines()?.iter().filter_map(parse).collect())
+        for (line, expected) in [("c t ", commit(None)), ("c t p q", commit(Some("p"))), ("c", None)] {
+            assert_eq!(parse_new_commit(line), expected, "{line}");
+        }
     }
 }

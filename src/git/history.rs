@@ -1,94 +1,139 @@
-//! A `Runner`'s questions about where commits are kept, and its own commits. Everything here blocks.
+//! A `Runner`'s questions about history: which commits contain which, and which ones the remotes have.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use bstr::ByteSlice;
 
-use super::{GitCommand, Runner, is_object_id, read_small};
+use super::{CommitId, Runner, is_object_id, read_small};
 use crate::call::Call;
 use crate::error::Result;
 
-/// The object id that each line starts with, as in `FETCH_HEAD` and the answer of `ls-remote`.
-pub fn leading_ids(listing: &[u8]) -> impl Iterator<Item = String> {
-    let words = listing.lines().filter_map(|line| line.fields().next());
-    words.filter(|word| is_object_id(word)).map(|id| id.to_str_lossy().into())
+/// The files in a git directory that name a stash which an open merge or rebase has made.
+const AUTOSTASHES: [&str; 3] = ["MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash"];
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct ReflogEntry {
+    pub commit: CommitId,
+    /// Whether `git clone` wrote the entry, for a commit that nobody chose.
+    pub is_clone: bool,
 }
 
-fn lines_of(commits: &HashSet<&str>) -> String {
-    commits.iter().flat_map(|commit| [commit, "\n"]).collect()
+#[derive(Debug, PartialEq, Eq)]
+pub struct CommitWithParents {
+    pub id: CommitId,
+    pub parents: Vec<CommitId>,
 }
 
 impl Runner {
+    /// Whether `ancestor` is `commit` or in its history. False too if `ancestor` has been pruned.
+    pub fn contains(&self, commit: &CommitId, ancestor: &CommitId, call: &Call) -> Result<bool> {
+        if commit == ancestor {
+            return Ok(true);
+        }
+        match self.quietly(&["merge-base", "--is-ancestor", ancestor, commit], call).ask() {
+            Err(error) if !error.is_stop() && self.resolve(ancestor, call)?.is_none() => Ok(false),
+            answer => Ok(answer?.is_some()),
+        }
+    }
+
+    /// `None` if the two commits have no common ancestor here.
+    pub fn merge_base(&self, first: &CommitId, second: &CommitId, call: &Call) -> Result<Option<CommitId>> {
+        Ok(self.quietly(&["merge-base", first, second], call).ask()?.map(CommitId::new))
+    }
+
+    /// Those of `tips` that no other one contains, with each tag replaced by its commit. `None` if git fails.
+    pub fn independent_commits(&self, tips: &[CommitId], call: &Call) -> Result<Option<Vec<CommitId>>> {
+        let reduce = self.quietly(&["merge-base", "--independent"], call);
+        let output = tips.iter().fold(reduce, |reduce, tip| reduce.args(&[tip])).output()?;
+        Ok(output.succeeded().then(|| leading_ids(&output.streams.stdout).collect()))
+    }
+
+    /// The commits that `tip` contains and none of `excluded` does, children first. A pruned commit excludes nothing.
+    pub fn commits_outside(
+        &self,
+        tip: &CommitId,
+        excluded: &[&CommitId],
+        call: &Call,
+    ) -> Result<Vec<CommitWithParents>> {
+        let list = self.quietly(
+            &["rev-list", "--ignore-missing", "--topo-order", "--parents", "--stdin", tip, "--"],
+            call,
+        );
+        let listing = list.input(lines_of("^", excluded.iter().copied())).text()?;
+        Ok(listing.lines().map(parse_commit_with_parents).collect())
+    }
+
+    /// The messages of `commits`, one after another in the order given.
+    pub fn messages_of(&self, commits: &[&CommitId], call: &Call) -> Result<Vec<u8>> {
+        let log =
+            self.quietly(&["log", "--no-walk=unsorted", "--no-show-signature", "--encoding=UTF-8"], call);
+        log.args(&["--format=%B", "--stdin"]).input(lines_of("", commits.iter().copied())).bytes()
+    }
+
+    /// Whether HEAD is detached at commits that no branch or tag has.
+    pub fn has_stray_head(&self, call: &Call) -> Result<bool> {
+        let list = self.quietly(&["rev-list", "--ignore-missing", "--max-count=1", "HEAD"], call);
+        let list = list.args(&["--not", "--branches", "--remotes", "--tags", "--"]);
+        Ok(self.symbolic_ref("HEAD", call)?.is_none() && !list.bytes()?.is_empty())
+    }
+
+    /// The stashes that an open merge or rebase in `git_dir` has made.
+    pub fn autostashes(&self, git_dir: &Path, call: &Call) -> Result<Vec<CommitId>> {
+        let mut stashes = Vec::new();
+        for name in AUTOSTASHES {
+            stashes.extend(leading_ids(&read_small(&git_dir.join(name))?.unwrap_or_default()));
+        }
+        // Reftable keeps a merge's stash as a ref, with no file of its own.
+        if git_dir.join("reftable").is_dir() {
+            stashes.extend(self.resolve(AUTOSTASHES[0], call)?);
+        }
+        Ok(stashes)
+    }
+
     /// The commits that a ref has been at, newest first. The ref must exist.
     pub fn reflog(&self, name: &str, call: &Call) -> Result<Vec<ReflogEntry>> {
         let log = self
             .quietly(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", name, "--"], call);
-        let entry = |line: &String| {
-            let (commit, subject) = line.split_once(' ').unwrap_or((line, ""));
-            ReflogEntry { commit: commit.into(), is_clone: subject.starts_with("clone:") }
-        };
-        Ok(log.lines()?.iter().map(entry).collect())
+        Ok(log.text()?.lines().map(parse_reflog_entry).collect())
     }
 
-    /// Those of `commits` that `tip` contains, at the same cost for any number of them. A pruned one is not.
+    /// Those of `commits` that `tip` contains, with at most two gits for any number of them. A pruned one is left out.
     pub fn ancestors_among<'c>(
         &self,
-        tip: &str,
-        mut commits: HashSet<&'c str>,
+        tip: &CommitId,
+        mut commits: HashSet<&'c CommitId>,
         call: &Call,
-    ) -> Result<HashSet<&'c str>> {
+    ) -> Result<HashSet<&'c CommitId>> {
         let has_tip = commits.take(tip);
         if !commits.is_empty() {
             let check = self.quietly(&["cat-file", "--buffer", "--batch-check=%(objectname)"], call);
-            let stored: HashSet<_> = check.input(lines_of(&commits)).lines()?.into_iter().collect();
-            commits.retain(|commit| stored.contains(*commit));
+            let stored: HashSet<_> =
+                check.input(lines_of("", commits.iter().copied())).lines()?.into_iter().collect();
+            commits.retain(|commit| stored.contains(commit.as_str()));
         }
         let unreachable = self.unreachable_among(tip, &commits, call)?;
         commits.retain(|commit| !unreachable.contains(commit));
         Ok(commits.into_iter().chain(has_tip).collect())
     }
 
-    /// Those of the stored `commits` that git does not reach from `tip`.
+    /// Those of `commits` that `tip` does not contain. None of them may have been pruned.
     pub fn unreachable_among<'c>(
         &self,
-        tip: &str,
-        commits: &HashSet<&'c str>,
+        tip: &CommitId,
+        commits: &HashSet<&'c CommitId>,
         call: &Call,
-    ) -> Result<HashSet<&'c str>> {
+    ) -> Result<HashSet<&'c CommitId>> {
         if commits.is_empty() {
             return Ok(HashSet::new());
         }
-        let list =
-            self.quietly(&["rev-list", "--stdin", &format!("^{tip}"), "--"], call).input(lines_of(commits));
-        Ok(list.text()?.lines().filter_map(|commit| commits.get(commit).copied()).collect())
-    }
-
-    /// A commit that no branch will have, so it needs neither a signature nor the user's name.
-    pub fn bookkeeping_commit(
-        &self,
-        tree: &str,
-        parents: &[&str],
-        message: &str,
-        call: &Call,
-    ) -> Result<String> {
-        let identity = |read: GitCommand| {
-            let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
-            names
-                .into_iter()
-                .fold(read, |read, name| read.env(name, "gitkeel"))
-                .config("i18n.commitEncoding", "UTF-8")
-        };
-        let commit = self.quietly(&["commit-tree", "--no-gpg-sign", tree], call).with(identity);
-        parents
-            .iter()
-            .fold(commit, |commit, parent| commit.args(&["-p", parent]))
-            .input(format!("{message}\n"))
-            .text()
+        let list = self.quietly(&["rev-list", "--stdin", &format!("^{tip}"), "--"], call);
+        let listing = list.input(lines_of("", commits.iter().copied())).text()?;
+        Ok(listing.lines().filter_map(|line| commits.get(&CommitId::new(line)).copied()).collect())
     }
 
     /// What HEAD, every stash and every ref but the remote-tracking ones point at.
-    pub fn local_tips(&self, call: &Call) -> Result<Vec<String>> {
+    pub fn local_tips(&self, call: &Call) -> Result<Vec<CommitId>> {
         let mut tips = Vec::from_iter(self.resolve("HEAD", call)?);
         for line in self.quietly(&["for-each-ref", "--format=%(objectname) %(refname)"], call).lines()? {
             match line.split_once(' ') {
@@ -96,19 +141,19 @@ impl Runner {
                     tips.extend(self.reflog(name, call)?.into_iter().map(|entry| entry.commit));
                     tips.extend(leading_ids(line.as_bytes()));
                 }
-                Some((id, name)) if !name.starts_with("refs/remotes/") => tips.push(id.into()),
+                Some((id, name)) if !name.starts_with("refs/remotes/") => tips.push(CommitId::new(id)),
                 _ => {}
             }
         }
         Ok(tips)
     }
 
-    /// Whether the repository's remotes have all of `tips` that `known` lacks. They are asked only if the refs here
-    /// cannot tell.
+    /// Whether each of `tips` is contained in one of `known` or in what a remote has. The remotes are asked only if the
+    /// refs here cannot tell.
     pub fn is_published(
         &self,
-        tips: &[String],
-        known: Vec<String>,
+        tips: &[CommitId],
+        known: Vec<CommitId>,
         git_dir: &Path,
         call: &Call,
     ) -> Result<bool> {
@@ -127,24 +172,75 @@ impl Runner {
         self.is_covered(tips, &published, &remotes, call)
     }
 
-    /// A remote-tracking ref proves nothing once its remote has left the config.
+    /// Whether `published` and the tracking refs of `remotes` contain all of `tips`. The tracking refs of a remote that
+    /// has left the config prove nothing.
     fn is_covered(
         &self,
-        tips: &[String],
-        published: &[String],
+        tips: &[CommitId],
+        published: &[CommitId],
         remotes: &BTreeSet<String>,
         call: &Call,
     ) -> Result<bool> {
-        let excluded = published.iter().map(|id| format!("^{id}"));
-        let input: String = tips.iter().cloned().chain(excluded).map(|line| line + "\n").collect();
+        let input = [lines_of("", tips), lines_of("^", published)].concat();
         let list = self.quietly(&["rev-list", "--ignore-missing", "--max-count=1", "--stdin", "--not"], call);
         let list = remotes.iter().fold(list, |list, remote| list.args(&[&format!("--remotes={remote}/*")]));
         Ok(list.input(input).bytes()?.is_empty())
     }
 }
 
-pub struct ReflogEntry {
-    pub commit: String,
-    /// Whether `git clone` wrote it, for a commit that nobody chose.
-    pub is_clone: bool,
+/// The object id that each line starts with, as in `FETCH_HEAD` and the answer of `ls-remote`.
+pub(super) fn leading_ids(listing: &[u8]) -> impl Iterator<Item = CommitId> {
+    let words = listing.lines().filter_map(|line| line.fields().next());
+    words.filter(|word| is_object_id(word)).map(|id| CommitId::new(id.to_str_lossy()))
+}
+
+/// Input for `--stdin`: a line for each commit, with `prefix` before its id.
+pub(super) fn lines_of<'c>(prefix: &str, commits: impl IntoIterator<Item = &'c CommitId>) -> String {
+    commits.into_iter().flat_map(|commit| [prefix, commit, "\n"]).collect()
+}
+
+fn parse_commit_with_parents(line: &str) -> CommitWithParents {
+    let mut ids = line.split(' ');
+    CommitWithParents {
+        id: CommitId::new(ids.next().unwrap_or_default()),
+        parents: ids.map(CommitId::new).collect(),
+    }
+}
+
+fn parse_reflog_entry(line: &str) -> ReflogEntry {
+    let (commit, subject) = line.split_once(' ').unwrap_or((line, ""));
+    ReflogEntry { commit: CommitId::new(commit), is_clone: subject.starts_with("clone:") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_id_at_the_start_of_a_line_counts() {
+        let id = "a".repeat(40);
+        for (listing, count) in
+            [(format!("{id}\t\tbranch 'a'\n{id}\n"), 2), (format!("ref: {id}\n\nabc\n"), 0)]
+        {
+            assert_eq!(leading_ids(listing.as_bytes()).collect::<Vec<_>>(), vec![CommitId::new(&id); count]);
+        }
+    }
+
+    #[test]
+    fn a_commit_is_followed_by_its_parents() {
+        for (line, parents) in [("c", vec![]), ("c p", vec!["p"]), ("c p q", vec!["p", "q"])] {
+            let parents = parents.into_iter().map(CommitId::new).collect();
+            assert_eq!(
+                parse_commit_with_parents(line),
+                CommitWithParents { id: CommitId::new("c"), parents }
+            );
+        }
+    }
+
+    #[test]
+    fn a_reflog_entry_says_whether_a_clone_wrote_it() {
+        for (line, is_clone) in [("c clone: from /a", true), ("c commit: clone: x", false), ("c", false)] {
+            assert_eq!(parse_reflog_entry(line), ReflogEntry { commit: CommitId::new("c"), is_clone });
+        }
+    }
 }

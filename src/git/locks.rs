@@ -1,4 +1,4 @@
-//! Git's lock files: waiting for a busy one, and removing one that a killed git has left. Everything here blocks.
+//! Git's lock files: waiting for a busy one, and removing one that a killed git has left.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -11,16 +11,16 @@ use crate::process;
 use crate::text::Text;
 
 const REF_LOCK_TIMEOUT_MS: &str = "5000";
-/// A git in another container cannot be seen, and is done with a lock well within this time.
+/// A younger lock is never removed: its git may be in another container, where it cannot be seen.
 const MIN_AGE: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(50);
 
 impl GitCommand {
-    /// By default git gives up on a ref's lock after a tenth of a second.
+    /// Has git wait longer for a ref's lock than its default of a tenth of a second.
     pub(super) fn waiting_for_ref_locks(self) -> Self {
         let keys = ["reftable.lockTimeout", "core.filesRefLockTimeout", "core.packedRefsTimeout"];
-        keys.into_iter().fold(self, |read, key| read.config(key, REF_LOCK_TIMEOUT_MS))
+        keys.into_iter().fold(self, |command, key| command.config(key, REF_LOCK_TIMEOUT_MS))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A `Runner`'s questions about trees and the index, and its changes to the index. Everything here blocks.
+//! A `Runner`'s questions about trees and the index, and its changes to the index.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,10 +10,10 @@ use gix_hash::ObjectId;
 use super::diff::{RAW, raw_changes};
 use super::quote::quote;
 use super::stage_records::{StageRecord, malformed};
-use super::{Blob, GitCommand, Mode, RawChange, Runner, Step, Worktree};
+use super::{Blob, CommitId, GitCommand, IndexUpdate, Mode, RawChange, Runner, TreeId};
 use crate::call::Call;
 use crate::disk::{self, Scratch, ScratchFile};
-use crate::error::{Code, Error, IoContext, Result};
+use crate::error::{IoContext, Result};
 use crate::text::{self, Text};
 
 /// An entry as `git ls-files` lists it.
@@ -37,34 +37,26 @@ impl Listed {
     }
 }
 
-impl Worktree {
-    /// Readies a git that writes the index. It runs the filter of any racy entry, even one that it does not change.
-    pub fn guard_step<'a>(&self, mut step: Step<'a>, call: &Call) -> Result<Step<'a>> {
-        step.read = self.guard_filters(step.read, call)?;
-        Ok(step)
-    }
+const PATHSPECS_FROM_INPUT: &[&str] = &["--pathspec-from-file=-", "--pathspec-file-nul"];
 
-    /// Runs a git that writes the index and must succeed. False if another git keeps the lock.
-    pub fn change_index(&self, step: Step<'_>, call: &Call) -> Result<bool> {
-        let step = self.guard_step(step, call)?;
-        match step.output_once_unlocked(&self.git_dir)? {
-            Some(output) if !output.succeeded() => Err(step.read.failure(output)),
-            output => Ok(output.is_some()),
-        }
-    }
-
-    pub fn index_lock_error(&self) -> Error {
-        let lock = Text::from(self.git_dir.join("index.lock").as_path());
-        let message =
-            format!("Could not change the index: {lock} exists. If no git is running there, delete it.");
-        Error::new(Code::Locked, message).at(lock)
-    }
+/// Input for `PATHSPECS_FROM_INPUT`, with `magic` before each path. The empty path is the whole work tree.
+fn pathspec_records<'p>(magic: &str, paths: impl IntoIterator<Item = &'p Text>) -> Vec<u8> {
+    let record = |path: &Text| [magic.as_bytes(), if path.is_empty() { b"." } else { path }, b"\0"].concat();
+    paths.into_iter().flat_map(record).collect()
 }
 
 impl Runner {
-    /// `None` stands for the time before the first commit.
+    pub fn empty_tree(&self, call: &Call) -> Result<TreeId> {
+        self.quietly(&["mktree"], call).text().map(TreeId::new)
+    }
+
+    pub fn tree_of(&self, commit: &CommitId, call: &Call) -> Result<TreeId> {
+        self.quietly(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")], call).text().map(TreeId::new)
+    }
+
+    /// A revision to compare with: `commit`, or before the first commit the empty tree.
     pub fn commit_or_empty_tree(&self, commit: Option<&str>, call: &Call) -> Result<String> {
-        commit.map_or_else(|| self.quietly(&["mktree"], call).text(), |commit| Ok(commit.into()))
+        commit.map_or_else(|| Ok(self.empty_tree(call)?.to_string()), |commit| Ok(commit.into()))
     }
 
     /// Each path that differs between two commits or trees.
@@ -82,12 +74,13 @@ impl Runner {
     }
 
     /// The changes at `path` from each commit to the next, in order.
-    pub fn changes_along(&self, commits: &[String], path: &Text, call: &Call) -> Result<Vec<RawChange>> {
+    pub fn changes_along(&self, commits: &[CommitId], path: &Text, call: &Call) -> Result<Vec<RawChange>> {
         // Git takes the second commit of a line for the parent of the first.
         let pairs = commits.windows(2).flat_map(|pair| format!("{} {}\n", pair[1], pair[0]).into_bytes());
         let diff = self.quietly(&["diff-tree", "-r", "--stdin", "--no-commit-id"], call).args(RAW);
-        let mut changes =
-            raw_changes(&diff.with(|read| read.paths([path])).input(pairs.collect::<Vec<_>>()).bytes()?)?;
+        let mut changes = raw_changes(
+            &diff.with(|command| command.paths([path])).input(pairs.collect::<Vec<_>>()).bytes()?,
+        )?;
         changes.retain(|change| change.path == *path);
         Ok(changes)
     }
@@ -97,6 +90,14 @@ impl Runner {
         let output =
             self.quietly(&["ls-files", "-z", "--stage", "-v"], call).with(GitCommand::unlimited).bytes()?;
         StageRecord::parse_all(&output).map(|record| Listed::of(record?)).collect()
+    }
+
+    pub fn unmerged_paths(&self, call: &Call) -> Result<Vec<Text>> {
+        let output = self.quietly(&["ls-files", "-z", "--unmerged"], call).bytes()?;
+        let paths = StageRecord::parse_all(&output).map(|record| Ok(record?.path.into()));
+        let mut paths = paths.collect::<Result<Vec<Text>>>()?;
+        paths.dedup();
+        Ok(paths)
     }
 
     /// A runner whose index is a copy of the one in `git_dir`, which lasts as long as the file returned.
@@ -125,13 +126,29 @@ impl Runner {
         stage.input(text::as_records(paths)).slow().run()
     }
 
+    /// Stages every change, as `git add --all` does, except at the `excluded` paths.
+    pub fn add_all<'a>(&self, excluded: &[Text], call: &'a Call) -> IndexUpdate<'a> {
+        let add = self
+            .quietly(&["add", "--all", "--sparse", "--no-ignore-errors"], call)
+            .args(PATHSPECS_FROM_INPUT);
+        let add = add.input([b".\0", &*pathspec_records(":(exclude,literal)", excluded)].concat()).slow();
+        // Git stages the rest, and then exits with 1 for an excluded path that is also ignored.
+        IndexUpdate::new(add).accepting_exit_code_1(!excluded.is_empty())
+    }
+
+    /// Gives the entries at `paths` back their state in HEAD.
+    pub fn unstage<'a>(&self, paths: &[Text], call: &'a Call) -> IndexUpdate<'a> {
+        let reset = self.quietly(&["reset", "--quiet"], call).args(PATHSPECS_FROM_INPUT);
+        IndexUpdate::new(reset.input(pathspec_records(":(literal)", paths)))
+    }
+
     /// Sets each entry, or removes it where its mode is `NONE`.
-    pub fn set_entries<'a>(&self, entries: Vec<(&Text, Blob)>, call: &'a Call) -> Step<'a> {
+    pub fn set_entries<'a>(&self, entries: Vec<(&Text, Blob)>, call: &'a Call) -> IndexUpdate<'a> {
         self.set_stages(entries.into_iter().map(|(path, blob)| (path, blob, 0)).collect(), call)
     }
 
     /// As `set_entries`, each with its stage. A removal takes all the stages of its path.
-    pub fn set_stages<'a>(&self, mut entries: Vec<(&Text, Blob, u8)>, call: &'a Call) -> Step<'a> {
+    pub fn set_stages<'a>(&self, mut entries: Vec<(&Text, Blob, u8)>, call: &'a Call) -> IndexUpdate<'a> {
         // Removals go first, so that a file and a directory can trade places.
         entries.sort_by_key(|(_, blob, _)| blob.mode != Mode::NONE);
         let record = |(path, Blob { mode, id }, stage): (&Text, Blob, u8)| {
@@ -140,40 +157,48 @@ impl Runner {
         let input: Vec<u8> = entries.into_iter().flat_map(record).collect();
         let set = self.quietly(&["update-index", "-z", "--index-info"], call).input(input).slow();
         // In a sparse index, git would add the entry beside that of its collapsed directory.
-        set.with(|read| read.config("index.sparse", "false"))
+        IndexUpdate::new(set.config("index.sparse", "false"))
     }
 
-    /// Gives new entries their files' times. Without them each status is slower, so a refusal is no matter.
-    pub fn refresh<'a>(&self, call: &'a Call) -> Step<'a> {
-        self.quietly(&["update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh"], call).slow()
+    /// Gives new entries their files' stat data. That only makes later statuses faster, so a caller may ignore a
+    /// failure.
+    pub fn refresh<'a>(&self, call: &'a Call) -> IndexUpdate<'a> {
+        let refresh =
+            self.quietly(&["update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh"], call);
+        IndexUpdate::new(refresh.slow())
     }
 
     /// As `git add -N`, for files that exist.
-    pub fn intend_to_add<'a>(&self, paths: &[&Text], call: &'a Call) -> Step<'a> {
-        let input: Vec<u8> =
-            paths.iter().flat_map(|path| [b":(literal)", &***path, b"\0"].concat()).collect();
-        let add = self.quietly(&["add", "--intent-to-add", "--force", "--sparse"], call);
-        add.args(&["--pathspec-from-file=-", "--pathspec-file-nul"]).input(input)
+    pub fn intend_to_add<'a>(&self, paths: &[&Text], call: &'a Call) -> IndexUpdate<'a> {
+        let add =
+            self.quietly(&["add", "--intent-to-add", "--force", "--sparse"], call).args(PATHSPECS_FROM_INPUT);
+        IndexUpdate::new(add.input(pathspec_records(":(literal)", paths.iter().copied())))
     }
 
     /// `flag` is one such as `--skip-worktree`.
-    pub fn set_flag<'a>(&self, flag: &str, paths: &[&Text], call: &'a Call) -> Step<'a> {
-        self.quietly(&["update-index", flag, "-z", "--stdin"], call).input(text::as_records(paths)).slow()
+    pub fn set_flag<'a>(&self, flag: &str, paths: &[&Text], call: &'a Call) -> IndexUpdate<'a> {
+        let set = self.quietly(&["update-index", flag, "-z", "--stdin"], call);
+        IndexUpdate::new(set.input(text::as_records(paths)).slow())
     }
 
     /// The untracked files that the gitignore patterns in `list` match. A nested repository ends in "/".
     pub fn untracked_files_matching(&self, list: &Path, call: &Call) -> Result<Vec<Text>> {
         let matching = self.quietly(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"], call);
-        matching.with(|read| read.arg(list).unlimited()).slow().records()
+        matching.with(|command| command.arg(list).unlimited()).slow().records()
     }
 
-    /// The tree of the index. `None` if git cannot make one, as when there are conflicts.
-    pub fn index_tree(&self, call: &Call) -> Result<Option<String>> {
+    /// Stores the index as a tree.
+    pub fn write_tree(&self, call: &Call) -> Result<TreeId> {
+        self.quietly(&["write-tree"], call).slow().text().map(TreeId::new)
+    }
+
+    /// As `write_tree`, but `None` if git cannot make a tree, as when there are conflicts.
+    pub fn index_tree(&self, call: &Call) -> Result<Option<TreeId>> {
         let output = self.quietly(&["write-tree"], call).slow().output()?;
-        Ok(output.succeeded().then(|| output.streams.stdout.trim().to_str_lossy().into()))
+        Ok(output.succeeded().then(|| TreeId::new(output.streams.stdout.trim().to_str_lossy())))
     }
 
-    /// Stores each file's bytes as they are, past every filter.
+    /// Stores each file's bytes as they are, without running any filter.
     pub fn store_files(&self, files: &[PathBuf], call: &Call) -> Result<Vec<ObjectId>> {
         let line = |file: &PathBuf| [quote(&Text::from(file.as_path()), true), b"\n".into()].concat();
         let store = self.quietly(&["hash-object", "-w", "--no-filters", "--stdin-paths"], call);

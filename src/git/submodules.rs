@@ -1,4 +1,4 @@
-//! A `Runner`'s questions about submodules, and the commands that check one out. Everything here blocks.
+//! A `Runner`'s questions about submodules, and the commands that check one out.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -6,12 +6,13 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use super::{Runner, leading_ids, read_small};
+use super::history::leading_ids;
+use super::{CommitId, Config, Runner, read_small};
 use crate::call::Call;
 use crate::error::{IoContext, Result};
 use crate::text::{self, Text};
 
-/// In a submodule's git directory, the commits that came from the user's own copy of it.
+/// The file in a submodule's git directory that lists the commits which came from the user's own copy of it.
 const BORROWED: &str = "gitkeel/borrowed";
 
 pub struct Submodule {
@@ -29,13 +30,14 @@ pub struct SubmoduleUpdate {
     pub is_empty: bool,
 }
 
-/// The commits of a submodule that are not the work of whoever has it checked out.
-pub fn borrowed_commits(git_dir: &Path) -> Result<Vec<String>> {
+/// The commits that a submodule got from the user's own copy of it, which are therefore not a task's work.
+pub fn borrowed_commits(git_dir: &Path) -> Result<Vec<CommitId>> {
     Ok(leading_ids(&read_small(&git_dir.join(BORROWED))?.unwrap_or_default()).collect())
 }
 
-fn note_borrowed(git_dir: &Path, commits: &[String]) -> Result<()> {
+fn note_borrowed(git_dir: &Path, commits: &[CommitId]) -> Result<()> {
     let file = git_dir.join(BORROWED);
+    let commits: Vec<_> = commits.iter().map(CommitId::as_str).collect();
     let append = || {
         std::fs::create_dir_all(git_dir.join("gitkeel"))?;
         writeln!(std::fs::File::options().append(true).create(true).open(&file)?, "{}", commits.join("\n"))
@@ -43,22 +45,25 @@ fn note_borrowed(git_dir: &Path, commits: &[String]) -> Result<()> {
     append().during("write", &file)
 }
 
+/// Reads the `path` and `update` settings of `.gitmodules`. An `update` in `config` overrides the one there.
+fn parse_submodules(listing: &[u8], config: &Config) -> Vec<Submodule> {
+    let settings: BTreeMap<_, _> =
+        text::records(listing).filter_map(|record| record.split_once_str("\n")).collect();
+    let submodule = |(key, path): (&&[u8], &&[u8])| {
+        let section = key.strip_suffix(b".path")?;
+        let update_key = [section, b".update"].concat();
+        let update = config.get(&update_key).map(|value| &**value).or(settings.get(&*update_key).copied());
+        let name = section.strip_prefix(b"submodule.")?.into();
+        Some(Submodule { name, path: (*path).into(), is_opted_out: update == Some(b"none") })
+    };
+    settings.iter().filter_map(submodule).collect()
+}
+
 impl Runner {
     /// The submodules that the work tree's `.gitmodules` lists.
     pub fn submodules(&self, call: &Call) -> Result<Vec<Submodule>> {
         let args = ["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.(path|update)$"];
-        let listing = self.quietly(&args, call).output()?.streams.stdout;
-        let settings: BTreeMap<_, _> =
-            text::records(&listing).filter_map(|record| record.split_once_str("\n")).collect();
-        let submodule = |(key, path): (&&[u8], &&[u8])| {
-            let section = key.strip_suffix(b".path")?;
-            let update_key = [section, b".update"].concat();
-            let update =
-                self.config.get(&update_key).map(|value| &**value).or(settings.get(&*update_key).copied());
-            let name = section.strip_prefix(b"submodule.")?.into();
-            Some(Submodule { name, path: (*path).into(), is_opted_out: update == Some(b"none") })
-        };
-        Ok(settings.iter().filter_map(submodule).collect())
+        Ok(parse_submodules(&self.quietly(&args, call).output()?.streams.stdout, &self.config))
     }
 
     /// As `git submodule update --init`, but the config, which every worktree shares, is not written.
@@ -66,7 +71,8 @@ impl Runner {
         let flags = [update.has_commit.then_some("--no-fetch"), update.is_empty.then_some("--force")];
         let flags: Vec<_> = flags.into_iter().flatten().collect();
         let update = self.quietly(&["submodule", "--quiet", "update", "--checkout"], call).args(&flags);
-        let with_all_active = |read: super::GitCommand| read.config("submodule.active", ".").paths([path]);
+        let with_all_active =
+            |command: super::GitCommand| command.config("submodule.active", ".").paths([path]);
         update.with(with_all_active).patient().run()
     }
 
@@ -81,7 +87,7 @@ impl Runner {
     /// Makes `target` a git directory with this repository's objects and tags, and with what it knows of its remote.
     pub fn copy_as_submodule(&self, source: &Path, target: &Path, call: &Call) -> Result<()> {
         let clone = self.quietly(&["clone", "--quiet", "--bare", "--origin=origin", "--"], call);
-        clone.with(|read| read.arg(source).arg(target)).slow().run()?;
+        clone.arg(source).arg(target).slow().run()?;
         let copy = self.without_work_tree(target);
         let list = |git: &Self, format, prefix| git.quietly(&["for-each-ref", format, prefix], call).bytes();
         let deletions = list(&copy, "--format=delete %(refname)", "refs/heads/")?;
@@ -91,9 +97,7 @@ impl Runner {
         let commands: Vec<u8> = commands.flat_map(|line| [line, b"\n"].concat()).collect();
         copy.quietly(&["update-ref", "--stdin"], call).input(commands).run()?;
 
-        let set = |key: &str, value: Text| {
-            copy.quietly(&["config", "--", key], call).with(|read| read.arg(value)).run()
-        };
+        let set = |key: &str, value: Text| copy.set_config(key, value, call);
         match self.config.get("remote.origin.url") {
             Some(url) => {
                 set("remote.origin.url", url.clone())?;
@@ -106,12 +110,33 @@ impl Runner {
     }
 
     /// Fetches one commit from the git directory `source`, which has it.
-    pub fn borrow_commit(&self, git_dir: &Path, source: &Path, commit: &str, call: &Call) -> Result<()> {
+    pub fn borrow_commit(&self, git_dir: &Path, source: &Path, commit: &CommitId, call: &Call) -> Result<()> {
         if self.resolve(commit, call)?.is_none() {
             let flags = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-maintenance"];
             let fetch = self.quietly(&flags, call).args(&["--no-recurse-submodules", "--"]);
-            fetch.with(|read| read.arg(source).arg(commit)).slow().run()?;
+            fetch.arg(source).args(&[commit]).slow().run()?;
         }
-        note_borrowed(git_dir, &[commit.into()])
+        note_borrowed(git_dir, std::slice::from_ref(commit))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_submodule_needs_a_path_and_can_opt_out() {
+        for (listing, expected) in [
+            ("submodule.a.b.path\nlib/a\0", vec![("a.b", "lib/a", false)]),
+            ("submodule.a.update\nnone\0submodule.a.path\np\0", vec![("a", "p", true)]),
+            ("submodule.a.update\nrebase\0submodule.a.path\np\0", vec![("a", "p", false)]),
+            ("submodule.a.update\nnone\0", vec![]),
+        ] {
+            let found = parse_submodules(listing.as_bytes(), &Config::default());
+            let found: Vec<_> = found.into_iter().map(|it| (it.name, it.path, it.is_opted_out)).collect();
+            let expected =
+                expected.into_iter().map(|(name, path, is_out)| (name.into(), path.into(), is_out));
+            assert_eq!(found, expected.collect::<Vec<(Text, Text, _)>>(), "{listing:?}");
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Where a `Runner`'s remotes lead. Everything here blocks.
+//! Where a `Runner`'s remotes lead, after git's `insteadOf` and SSH's host aliases.
 
 use bstr::ByteSlice;
 
@@ -24,7 +24,7 @@ impl Runner {
         Ok(urls)
     }
 
-    /// The host that the user's SSH connects to for this name. It only reads its config to say so.
+    /// The host that the user's SSH would connect to for `alias`. `ssh -G` only reads its config, and connects nowhere.
     pub fn ssh_host_name(&self, alias: &str, call: &Call) -> Result<Option<String>> {
         if alias.starts_with('-') {
             return Ok(None);

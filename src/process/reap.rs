@@ -100,6 +100,11 @@ pub async fn reap(mut request: Request, env: Env, call: &Call) -> Result<Reaped>
     ));
 }
 
+/// As `reap`, for work that is on a thread already.
+pub fn reap_blocking(request: Request, env: Env, call: &Call) -> Result<Reaped> {
+    call.block_on(reap(request, env, call))
+}
+
 /// Nearly all that a user runs has its working directory at or under their home.
 fn checked(dirs: &[PathBuf], env: &Env) -> Result<Vec<PathBuf>> {
     let homes = env.homes();

@@ -238,7 +238,7 @@ impl Committer<'_> {
         let worktree = &*self.repository.worktree;
         let commit =
             match git.commit(self.message, self.head, &worktree.git_dir, &worktree.common_dir, self.call)? {
-                CommitAttempt::Made(commit) => commit,
+                CommitAttempt::Made(commit) => commit.to_string(),
                 CommitAttempt::Rejected(output) => {
                     return Ok(Committed::Rejected { by: "hook", output: output.transcript() });
                 }

@@ -4,191 +4,174 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
-use super::cause::Cause;
-use super::job::Job;
+use super::cause::FailureCause;
+use super::context::TaskContext;
 use super::names;
-use super::outcome::{Flow, Halt, Unavailability};
-use super::record::{Kind, TaskRecord};
-use crate::error::Result;
-use crate::git::{CUSTOMARY_DEFAULT_BRANCHES as CUSTOMARY, explain_lock};
+use super::outcome::{EarlyExit, Outcome, TaskResult, UnavailableReason};
+use super::record::{SourceKind, TaskRecord};
+use crate::error::{Error, Result};
+use crate::git::{
+    BranchName, CUSTOMARY_DEFAULT_BRANCHES, CommitId, FailedCommand, RefName, RefTarget, RemoteRef,
+    explain_lock,
+};
 use crate::process::Output;
 
-/// A fetch with these brings objects, and changes only the refs that it is given.
-pub const FETCH_FLAGS: &[&str] = &[
-    "--quiet",
-    "--refmap=",
-    "--no-write-fetch-head",
-    "--no-tags",
-    "--no-prune",
-    "--no-auto-maintenance",
-    "--no-recurse-submodules",
-];
+/// Where the base stands, as far as that could be found out.
+pub struct BaseTip {
+    /// `None` if the base has no commit.
+    pub commit: Option<CommitId>,
+    /// Why the remote could not be asked, if it could not. The commit may then be out of date.
+    pub unavailable: Option<Outcome>,
+}
 
-impl Job<'_> {
-    /// The one that was named with the base, else the base's upstream, else `origin`, else the only one.
-    pub fn remote(&self) -> Option<String> {
-        let named = self.record.base_remote.clone().filter(|named| self.git.config.remotes().contains(named));
-        named.or_else(|| self.git.config.remote_of(self.record.base.as_bytes()))
-    }
+/// The remote to push to, or an error if the project has none.
+pub fn required_remote(task: &TaskContext<'_>) -> Result<String> {
+    task.remote().ok_or_else(|| Error::invalid("The project has no remote to push to."))
+}
 
-    pub fn default_branch(&self) -> Result<String> {
-        let names_under = |prefix: &str| self.git.names_under(prefix, self.call);
-        let target_of = |name: &str, prefix: &str| -> Result<Option<String>> {
-            Ok(self
-                .git
-                .target_of(name, self.call)?
-                .and_then(|target| target.strip_prefix(prefix).map(String::from)))
-        };
-        let (mut existing, mut preferred) = (BTreeSet::from_iter(names_under("refs/heads/")?), Vec::new());
-        if let Some(remote) = self.remote() {
-            let patterns = CUSTOMARY.map(names::head);
-            let ask = self
-                .git(&["ls-remote", "--symref", &remote, "HEAD"])
-                .args(&patterns.each_ref().map(String::as_str));
-            let answer = self
-                .call
-                .unless_too_slow(ask.slow().output())?
-                .map(|output| output.streams.stdout)
-                .unwrap_or_default();
-            for (value, name) in answer.to_str_lossy().lines().filter_map(|line| line.split_once('\t')) {
-                match value.strip_prefix("ref: refs/heads/") {
-                    Some(branch) if name == "HEAD" && names::check_branch("base", branch).is_ok() => {
-                        return Ok(branch.into());
-                    }
-                    _ => existing.extend(name.strip_prefix("refs/heads/").map(String::from)),
-                }
+/// The base for a task that names none: the remote's default branch, else the likeliest branch that exists.
+pub fn default_branch(task: &TaskContext<'_>) -> Result<BranchName> {
+    let customary = CUSTOMARY_DEFAULT_BRANCHES.map(BranchName::new);
+    let mut existing = BTreeSet::from_iter(task.git.local_branches(task.call)?);
+    let mut preferred = Vec::new();
+    if let Some(remote) = task.remote() {
+        let listed = task.git.remote_head_and_branches(&remote, &customary, task.call);
+        for RemoteRef { name, target } in task.call.unless_too_slow(listed)?.unwrap_or_default() {
+            if let RefTarget::Symbolic(target) = target
+                && name.as_str() == "HEAD"
+                && let Some(branch) = target.to_branch()
+                && names::check_branch("base", &branch).is_ok()
+            {
+                return Ok(branch);
             }
-            let tracking = format!("refs/remotes/{remote}/");
-            existing.extend(names_under(&tracking)?);
-            preferred.extend(target_of(&format!("{tracking}HEAD"), &tracking)?);
+            existing.extend(name.to_branch());
         }
-        let current = target_of("HEAD", "refs/heads/")?;
-        // In a linked folder HEAD is only what the user happens to be working on.
-        preferred.extend(current.clone().filter(|_| self.project.record.kind != Kind::Link));
-        preferred.extend(self.git.config.usual_default_branches().into_iter().chain(current.clone()));
-        // A task's branch has a "/", unless it was named outright.
-        let tasks = self.project.recorded_branches()?;
-        let any = || existing.iter().find(|name| !name.contains('/') && !tasks.contains(name)).cloned();
-        Ok(preferred
-            .into_iter()
-            .find(|name| existing.contains(name))
-            .or_else(any)
-            .or(current)
-            .unwrap_or_else(|| CUSTOMARY[0].into()))
+        existing.extend(task.git.tracked_branches(&remote, task.call)?);
+        preferred.extend(task.git.tracked_head(&remote, task.call)?);
     }
+    let current = task.git.symbolic_ref("HEAD", task.call)?.and_then(|name| name.to_branch());
+    // In a linked folder HEAD is only what the user happens to be working on.
+    preferred.extend(current.clone().filter(|_| task.project.record.kind != SourceKind::Link));
+    preferred.extend(task.git.config.usual_default_branches().into_iter().map(BranchName::new));
+    preferred.extend(current.clone());
+    // The last resort must not be a task's branch, which has a "/" unless its caller named it.
+    let tasks = task.project.recorded_branches()?;
+    let any = || existing.iter().find(|name| !name.contains('/') && !tasks.contains(name)).cloned();
+    Ok(preferred
+        .into_iter()
+        .find(|name| existing.contains(name))
+        .or_else(any)
+        .or(current)
+        .unwrap_or_else(|| customary[0].clone()))
+}
 
-    pub fn cause_of(&self, output: &Output, remote: &str) -> Cause {
-        let url = self.git.config.get(format!("remote.{remote}.url"));
-        Cause::of(output, url.is_some_and(|url| names::host_and_path(&url.to_str_lossy()).is_none()))
-    }
+/// Why a git that talked to `remote` failed.
+pub fn cause_of(task: &TaskContext<'_>, output: &Output, remote: &str) -> FailureCause {
+    let url = task.git.config.get(format!("remote.{remote}.url"));
+    FailureCause::of(output, url.is_some_and(|url| names::host_and_path(&url.to_str_lossy()).is_none()))
+}
 
-    /// Where the remote has the ref `name`.
-    pub fn ask_remote(&self, remote: &str, name: &str) -> Flow<Option<String>> {
-        let ask = self.git(&["ls-remote", remote, name]).slow();
-        let output = self.call.unless_too_slow(ask.clone().output())?;
-        let output =
-            output.ok_or_else(|| Halt::unavailable(Unavailability::Network, "The remote did not answer."))?;
-        if !output.succeeded() {
-            return Err(self.cause_of(&output, remote).halt(&ask.read, output));
+/// Asks the remote where it has the ref `name`.
+pub fn ask_remote(task: &TaskContext<'_>, remote: &str, name: &RefName) -> TaskResult<Option<CommitId>> {
+    let answer = task.call.unless_too_slow(task.git.remote_ref(remote, name, task.call))?;
+    let answer = answer
+        .ok_or_else(|| EarlyExit::unavailable(UnavailableReason::Network, "The remote did not answer."))?;
+    answer.map_err(|failed| cause_of(task, &failed.output, remote).into_exit(failed))
+}
+
+/// Fetches the base and updates its tracking ref. `None` if the remote has no such branch.
+pub fn fetch_base(task: &TaskContext<'_>, remote: &str) -> TaskResult<Option<CommitId>> {
+    let fetched = fetch_base_privately(task, remote)?;
+    update_tracking_ref(task, remote, fetched.as_ref())?;
+    Ok(fetched)
+}
+
+/// Fetches the base into a ref of the task's own, so that parallel fetches share no lock.
+pub fn fetch_base_privately(task: &TaskContext<'_>, remote: &str) -> TaskResult<Option<CommitId>> {
+    let private = task.fetched_base_ref();
+    let name = task.record.base.to_ref();
+    // Gives the failure back unless it is the network's or the server's.
+    let try_fetch = || -> TaskResult<Option<FailedCommand>> {
+        let fetched = task.call.unless_too_slow(task.git.fetch_ref(remote, &name, &private, task.call))?;
+        let fetched = fetched
+            .ok_or_else(|| EarlyExit::unavailable(UnavailableReason::Network, "The fetch timed out."))?;
+        let Err(failed) = fetched else { return Ok(None) };
+        let cause = cause_of(task, &failed.output, remote);
+        if cause.unavailable_reason().is_some() { Err(cause.into_exit(failed)) } else { Ok(Some(failed)) }
+    };
+    if let Some(failed) = try_fetch()? {
+        if failed.output.exit.code.is_none() {
+            return Err(failed.into_error().into());
         }
-        let listing = output.streams.stdout.to_str_lossy();
-        let mut refs = listing.lines().filter_map(|line| line.split_once('\t'));
-        Ok(refs.find(|(_, found)| *found == name).map(|(id, _)| id.into()))
-    }
-
-    /// `None` if the remote has no such branch.
-    pub fn fetch_base(&self, remote: &str) -> Flow<Option<String>> {
-        let fetched = self.fetch_base_privately(remote)?;
-        self.track(remote, fetched.as_deref())?;
-        Ok(fetched)
-    }
-
-    /// Into a private ref, so that parallel fetches share no lock.
-    pub fn fetch_base_privately(&self, remote: &str) -> Flow<Option<String>> {
-        let private = self.private_ref("base");
-        let name = names::head(&self.record.base);
-        let fetch =
-            self.git(&["fetch"]).args(FETCH_FLAGS).args(&[remote, &format!("+{name}:{private}")]).slow();
-        let try_fetch = || -> Flow<Option<Output>> {
-            let output = self.call.unless_too_slow(fetch.clone().output())?;
-            let output =
-                output.ok_or_else(|| Halt::unavailable(Unavailability::Network, "The fetch timed out."))?;
-            match self.cause_of(&output, remote) {
-                _ if output.succeeded() => Ok(None),
-                cause if cause.unavailability().is_some() => Err(cause.halt(&fetch.read, output)),
-                _ => Ok(Some(output)),
-            }
-        };
-        if let Some(output) = try_fetch()? {
-            if output.exit.code.is_none() {
-                return Err(fetch.read.failure(output).into());
-            }
-            if self.ask_remote(remote, &name)?.is_none() {
-                return Ok(None);
-            }
-            // Git trips over a worktree that another git is just adding or removing.
-            let _lock = self.call.block_on(self.project.lock_repository(self.call))?;
-            if let Some(output) = try_fetch()? {
-                return Err(
-                    explain_lock(fetch.read.failure(output), &self.project.common_dir, &private).into()
-                );
-            }
+        if ask_remote(task, remote, &name)?.is_none() {
+            return Ok(None);
         }
-        Ok(self.resolve(&private)?)
-    }
-
-    /// Moves a clone's tracking ref, for agents, who expect `origin/main`, and for a start without the network.
-    pub fn track(&self, remote: &str, fetched: Option<&str>) -> Result<()> {
-        let name = self.tracking_ref(remote);
-        let is_behind =
-            self.project.record.kind == Kind::Clone && self.loose_ref(&name).as_deref() != fetched;
-        if let Some(commit) = fetched.filter(|_| is_behind) {
-            // Another task may be at it too.
-            let update = self.git(&["update-ref", &name, commit]);
-            update.with(|read| read.config("core.filesRefLockTimeout", "100")).succeeds()?;
-        }
-        Ok(())
-    }
-
-    pub fn tracking_ref(&self, remote: &str) -> String {
-        format!("refs/remotes/{remote}/{}", self.record.base)
-    }
-
-    /// Where the remote's base was last seen.
-    pub fn remembered_base(&self, remote: &str) -> Result<Option<String>> {
-        self.later_of(self.resolve(&self.private_ref("base"))?, self.resolve(&self.tracking_ref(remote))?)
-    }
-
-    /// The remote's base, if there is a remote; with the reason, if that had to come from memory.
-    pub fn remote_base(&self) -> Result<(Option<String>, Option<Halt>)> {
-        let Some(remote) = self.remote() else { return Ok((None, None)) };
-        match self.fetch_base(&remote) {
-            Ok(fetched) => Ok((fetched, None)),
-            Err(Halt::Failed(error)) => Err(error),
-            Err(unavailable) => Ok((self.remembered_base(&remote)?, Some(unavailable))),
+        // A fetch fails while another git adds or removes a worktree, which the repository's lock rules out.
+        let _lock = task.project.lock_repository_blocking(task.call)?;
+        if let Some(failed) = try_fetch()? {
+            return Err(explain_lock(failed.into_error(), &task.project.common_dir, &private).into());
         }
     }
+    Ok(task.resolve(&private)?)
+}
 
-    pub fn local_base(&self) -> Result<Option<String>> {
-        self.resolve(&names::head(&self.record.base))
+/// In a cloned project, moves the base's tracking ref to `fetched`. Agents expect `origin/main`, and a start without
+/// the network falls back on it.
+pub fn update_tracking_ref(task: &TaskContext<'_>, remote: &str, fetched: Option<&CommitId>) -> Result<()> {
+    let name = task.record.base.to_tracking_ref(remote);
+    let is_behind =
+        task.project.record.kind == SourceKind::Clone && task.loose_ref(&name).as_ref() != fetched;
+    if let Some(commit) = fetched.filter(|_| is_behind) {
+        // Another task may be updating the same ref.
+        task.git.set_ref_unless_busy(&name, commit, task.call)?;
     }
+    Ok(())
+}
 
-    /// `first`, unless `second` has all that it has.
-    pub fn later_of(&self, first: Option<String>, second: Option<String>) -> Result<Option<String>> {
-        match (&first, &second) {
-            (Some(earlier), Some(later)) if self.contains(later, earlier)? => Ok(second),
-            _ => Ok(first.or(second)),
+/// Where the remote's base was last seen.
+pub fn remembered_base(task: &TaskContext<'_>, remote: &str) -> Result<Option<CommitId>> {
+    later_of(
+        task,
+        task.resolve(&task.fetched_base_ref())?,
+        task.resolve(&task.record.base.to_tracking_ref(remote))?,
+    )
+}
+
+/// Fetches the remote's base. If the remote cannot be reached, gives where the base was last seen.
+pub fn remote_base(task: &TaskContext<'_>) -> Result<BaseTip> {
+    let Some(remote) = task.remote() else { return Ok(BaseTip { commit: None, unavailable: None }) };
+    match fetch_base(task, &remote) {
+        Ok(commit) => Ok(BaseTip { commit, unavailable: None }),
+        Err(EarlyExit::Error(error)) => Err(error),
+        Err(EarlyExit::Outcome(outcome)) => {
+            Ok(BaseTip { commit: remembered_base(task, &remote)?, unavailable: Some(outcome) })
         }
     }
+}
 
-    /// The remote's, unless the local branch has commits that it lacks. If the caller named the remote, those count
-    /// only once the task has landed.
-    pub fn newest_base(&self) -> Result<(Option<String>, Option<Halt>)> {
-        let (remote, problem) = self.remote_base()?;
-        let TaskRecord { base_remote, landings, landed_as, .. } = &*self.record;
-        if base_remote.is_some() && landings.is_empty() && landed_as.is_none() {
-            return Ok((remote, problem));
-        }
-        Ok((self.later_of(self.local_base()?, remote)?, problem))
+pub fn local_base(task: &TaskContext<'_>) -> Result<Option<CommitId>> {
+    task.resolve(&task.record.base.to_ref())
+}
+
+/// `second` if it contains `first` or there is no `first`, and else `first`.
+pub fn later_of(
+    task: &TaskContext<'_>,
+    first: Option<CommitId>,
+    second: Option<CommitId>,
+) -> Result<Option<CommitId>> {
+    match (&first, &second) {
+        (Some(earlier), Some(later)) if task.contains(later, earlier)? => Ok(second),
+        _ => Ok(first.or(second)),
     }
+}
+
+/// The remote's base, unless the local base has commits that it lacks. If the caller named the remote, local commits
+/// count only once the task has landed.
+pub fn newest_base(task: &TaskContext<'_>) -> Result<BaseTip> {
+    let remote = remote_base(task)?;
+    let TaskRecord { base_remote, landings, landed_as, .. } = &*task.record;
+    if base_remote.is_some() && landings.is_empty() && landed_as.is_none() {
+        return Ok(remote);
+    }
+    Ok(BaseTip { commit: later_of(task, local_base(task)?, remote.commit)?, ..remote })
 }

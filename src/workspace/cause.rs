@@ -1,15 +1,15 @@
-//! Why git, git-lfs or gh did not get through to a server. Pure.
+//! Names the reason why git, git-lfs or gh did not get through to a server.
 //!
 //! Their exit codes do not tell the causes apart, so this goes by their words. It only names a failure: whether a
 //! ref has moved is always asked of git again.
 
-use super::outcome::{Halt, Unavailability};
-use crate::git::GitCommand;
+use super::outcome::{EarlyExit, RejectedBy, UnavailableReason};
+use crate::git::FailedCommand;
 use crate::process::Output;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
-    /// It may pass by itself.
+pub enum FailureCause {
+    /// The failure may pass by itself.
     Network,
     /// The server will not show the repository to this user, or is not trusted.
     Access,
@@ -88,11 +88,12 @@ const NETWORK: &[&str] = &[
     "[remote failure]",
 ];
 
-/// Git ends with one of these after any refusal, in whatever words the server chose.
+/// Git ends with one of these after any refusal, whatever words the server chose for it.
 const REFUSED: &[&str] = &["could not read from remote repository", "unable to access", "remote error"];
 
-impl Cause {
-    /// `is_folder` says that the remote is a path, which a disk that is away takes with it.
+impl FailureCause {
+    /// `is_folder` says that the remote is a local path. A missing one counts as an outage, since its disk may come
+    /// back.
     pub fn of(output: &Output, is_folder: bool) -> Self {
         Self::of_text(&output.transcript(), is_folder)
     }
@@ -117,21 +118,21 @@ impl Cause {
         }
     }
 
-    pub fn unavailability(self) -> Option<Unavailability> {
+    pub fn unavailable_reason(self) -> Option<UnavailableReason> {
         match self {
-            Self::Network => Some(Unavailability::Network),
-            Self::Access => Some(Unavailability::Auth),
-            Self::NotFound => Some(Unavailability::NotFound),
+            Self::Network => Some(UnavailableReason::Network),
+            Self::Access => Some(UnavailableReason::Auth),
+            Self::NotFound => Some(UnavailableReason::NotFound),
             Self::TooLarge | Self::Local | Self::Unknown => None,
         }
     }
 
-    /// How a call ends whose `command` failed for this cause.
-    pub fn halt(self, command: &GitCommand, output: Output) -> Halt {
-        match self.unavailability() {
-            Some(reason) => Halt::unavailable(reason, output.transcript()),
-            None if self == Self::TooLarge => Halt::rejected(super::outcome::Rejecter::Remote, &output),
-            None => command.failure(output).into(),
+    /// How a call ends whose command failed for this cause.
+    pub fn into_exit(self, failed: FailedCommand) -> EarlyExit {
+        match self.unavailable_reason() {
+            Some(reason) => EarlyExit::unavailable(reason, failed.output.transcript()),
+            None if self == Self::TooLarge => EarlyExit::rejected(RejectedBy::Remote, &failed.output),
+            None => failed.into_error().into(),
         }
     }
 }
@@ -145,7 +146,7 @@ fn without_names(text: &str) -> String {
     text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// The first status that says a request failed.
+/// The first HTTP status in the text that says a request failed.
 fn http_status(said: &str) -> Option<u16> {
     let after = |lead: &'static str| said.split(lead).skip(1);
     let candidates = ["returned error: ", "http ", "status code: ", "response "].into_iter().flat_map(after);
@@ -161,30 +162,33 @@ mod tests {
         let unable = "fatal: unable to access 'https://example.invalid/timeout/saml.git/':";
         let unread = "fatal: Could not read from remote repository.";
         for (text, cause) in [
-            (format!("{unable} The requested URL returned error: 503"), Cause::Network),
-            (format!("{unable} The requested URL returned error: 429"), Cause::Network),
-            (format!("{unable} The requested URL returned error: 403"), Cause::Access),
-            (format!("{unable} Could not resolve host: example.invalid"), Cause::Network),
-            (format!("{unable} Failed to connect to example.invalid port 443"), Cause::Network),
-            (format!("{unable} SSL certificate problem: self-signed certificate"), Cause::Access),
-            (format!("{unable} URL rejected: Bad hostname"), Cause::Access),
-            ("fatal: repository 'https://example.invalid/timeout/' not found".into(), Cause::NotFound),
-            (format!("ERROR: The organization has enabled SAML SSO.\n{unread}"), Cause::Access),
-            (format!("ERROR: Your account is suspended.\n{unread}"), Cause::Access),
-            (format!("ssh: connect to host h port 22: Connection refused\n{unread}"), Cause::Network),
-            (format!("fatal: 'r' does not appear to be a git repository\n{unread}"), Cause::NotFound),
+            (format!("{unable} The requested URL returned error: 503"), FailureCause::Network),
+            (format!("{unable} The requested URL returned error: 429"), FailureCause::Network),
+            (format!("{unable} The requested URL returned error: 403"), FailureCause::Access),
+            (format!("{unable} Could not resolve host: example.invalid"), FailureCause::Network),
+            (format!("{unable} Failed to connect to example.invalid port 443"), FailureCause::Network),
+            (format!("{unable} SSL certificate problem: self-signed certificate"), FailureCause::Access),
+            (format!("{unable} URL rejected: Bad hostname"), FailureCause::Access),
+            ("fatal: repository 'https://example.invalid/timeout/' not found".into(), FailureCause::NotFound),
+            (format!("ERROR: The organization has enabled SAML SSO.\n{unread}"), FailureCause::Access),
+            (format!("ERROR: Your account is suspended.\n{unread}"), FailureCause::Access),
+            (format!("ssh: connect to host h port 22: Connection refused\n{unread}"), FailureCause::Network),
+            (format!("fatal: 'r' does not appear to be a git repository\n{unread}"), FailureCause::NotFound),
             (
                 "error: RPC failed; HTTP 413 curl 22\nfatal: the remote end hung up unexpectedly".into(),
-                Cause::TooLarge,
+                FailureCause::TooLarge,
             ),
-            ("HTTP 403: API rate limit exceeded".into(), Cause::Network),
-            ("GraphQL: Could not resolve to a Repository with the name 'o/r'.".into(), Cause::NotFound),
-            ("fatal: write error: No space left on device\nfatal: early EOF".into(), Cause::Local),
-            ("remote: No space left on device\nfatal: early EOF".into(), Cause::Network),
-            ("fatal: bad object refs/heads/damaged".into(), Cause::Local),
-            ("fatal: couldn't find remote ref refs/heads/connection".into(), Cause::Unknown),
+            ("HTTP 403: API rate limit exceeded".into(), FailureCause::Network),
+            (
+                "GraphQL: Could not resolve to a Repository with the name 'o/r'.".into(),
+                FailureCause::NotFound,
+            ),
+            ("fatal: write error: No space left on device\nfatal: early EOF".into(), FailureCause::Local),
+            ("remote: No space left on device\nfatal: early EOF".into(), FailureCause::Network),
+            ("fatal: bad object refs/heads/damaged".into(), FailureCause::Local),
+            ("fatal: couldn't find remote ref refs/heads/connection".into(), FailureCause::Unknown),
         ] {
-            assert_eq!(Cause::of_text(&text, false), cause, "{text}");
+            assert_eq!(FailureCause::of_text(&text, false), cause, "{text}");
         }
     }
 }

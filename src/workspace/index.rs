@@ -1,35 +1,32 @@
-//! A worktree's index: changing the real one, and reading through a copy. Everything here blocks.
+//! A worktree's index: changing the real one, and reading the status through a copy.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::outcome::{Block, Flow, Halt};
+use super::outcome::{BlockReason, EarlyExit, TaskResult};
 use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::git::{Listed, Mode, Runner, Step};
+use crate::git::{IndexUpdate, Listed, Mode, Runner};
 use crate::path;
-use crate::process::Output;
 use crate::status::{IgnoreSubmodules, Status, StatusOptions, Untracked};
 use crate::text::Text;
 
-/// Runs a git that writes the index, whatever its exit code. It is blocked if another git keeps the lock.
-pub fn try_change(step: &Step<'_>, git_dir: &Path) -> Flow<Output> {
-    step.output_once_unlocked(git_dir)?.ok_or_else(|| Halt::blocked(Block::OperationInProgress, Vec::new()))
-}
-
-/// As `try_change`, for a git that must succeed.
-pub fn change(step: &Step<'_>, git_dir: &Path) -> Flow<()> {
-    let output = try_change(step, git_dir)?;
-    if output.succeeded() { Ok(()) } else { Err(step.read.failure(output).into()) }
+/// Runs an update of the index in `git_dir`. The call ends as blocked if another git keeps the lock.
+pub fn change(update: IndexUpdate<'_>, git_dir: &Path) -> TaskResult<()> {
+    if update.run_once_unlocked(git_dir)? {
+        Ok(())
+    } else {
+        Err(EarlyExit::blocked(BlockReason::OperationInProgress, Vec::new()))
+    }
 }
 
 pub fn submodules(entries: &BTreeMap<Text, Listed>) -> impl Iterator<Item = &Text> {
     entries.iter().filter(|(_, entry)| entry.blob.mode == Mode::GITLINK).map(|(path, _)| path)
 }
 
-/// Without the upstream, which would cost a process, and without renames.
+/// A status without renames, and without the upstream, which would cost a process.
 pub fn status(
     engine: &Engine,
     untracked: Untracked,
@@ -48,10 +45,11 @@ pub fn engine(git: &Runner, call: &Call) -> Result<Engine> {
     Ok(Engine::new(git.worktree(call)?.into()))
 }
 
+/// A private copy of an index, in which flags can be cleared without touching the user's.
 pub struct IndexCopy {
     /// Runs with the copy as its index.
     pub git: Runner,
-    /// As they were in the original.
+    /// The entries as they were in the original.
     pub entries: BTreeMap<Text, Listed>,
     _file: ScratchFile,
 }

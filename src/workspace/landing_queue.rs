@@ -11,7 +11,7 @@ use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::FileLock;
 use crate::error::Result;
 
-/// How long the others wait for a `verify` that has not been overtaken yet.
+/// How long a landing keeps its turn during its first `verify`.
 const FIRST_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct LandingQueue {
@@ -26,7 +26,7 @@ impl LandingQueue {
         Self { file, turn: None, patience: FIRST_PATIENCE }
     }
 
-    /// Goes on without the turn in the end, since its holder may be stuck or suspended.
+    /// Waits for the turn, but after a while goes on without it, since its holder may be stuck or suspended.
     pub async fn wait_for_turn(&mut self, call: &Call) -> Result<()> {
         if self.turn.is_none() {
             self.turn =
@@ -39,8 +39,8 @@ impl LandingQueue {
         self.turn = None;
     }
 
-    /// Lets the others go ahead of a slow `verify`. The next one gets twice the time by which this one ran over, so a
-    /// landing that is only slow gets through on its second attempt.
+    /// Awaits `verify`, and gives up the turn if it is slow. The next `verify` keeps the turn longer by twice the
+    /// overrun, so that a landing which is only slow gets through on its second attempt.
     pub async fn during<T>(&mut self, verify: impl Future<Output = T>) -> T {
         let mut verify = std::pin::pin!(verify);
         if let Ok(verdict) = tokio::time::timeout(self.patience, &mut verify).await {

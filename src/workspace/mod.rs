@@ -1,46 +1,56 @@
 //! Task workspaces: a worktree and a branch for each agent, and a safe way for its work to reach the base.
+//!
+//! `task.rs` has a task's calls. Each runs as steps on a thread (`task_call.rs`), and each step is a plain function
+//! that takes a `TaskContext` (`context.rs`) and blocks. Only waiting for a lock, a timer or JavaScript is async.
 
 mod address;
 mod backup;
 mod base;
 mod branch;
-mod build;
+mod branch_use;
+mod candidate;
 mod cause;
 mod checkout;
 mod commit;
+mod context;
 mod copy;
 mod gh;
 mod index;
 mod inspect;
-mod job;
 mod land;
+#[cfg(test)]
+mod land_tests;
 mod landing_queue;
+mod merge;
 mod names;
 mod open;
 mod outcome;
 mod project;
 mod publish;
 mod push;
+mod rebase;
 mod record;
 mod recover;
 mod ref_change;
 mod remove;
 mod review;
 mod set_up;
+mod stale_locks;
 mod start;
-mod steps;
 mod submodule_removal;
 mod submodule_update;
 mod submodules;
 mod sync;
 mod task;
+mod task_call;
+mod trash;
 mod verifier;
 mod work;
 mod worktree;
 
 pub use commit::CommitOptions;
 pub use land::LandOptions;
-pub use open::Source;
+pub use open::{Source, open_project};
 pub use project::{Project, SWEEP_MIN_AGE};
 pub use remove::RemoveOptions;
 pub use review::ProposeOptions;

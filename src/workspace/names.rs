@@ -1,8 +1,9 @@
-//! Ids and titles as names of branches and directories. Pure.
+//! Turns task ids and titles into the names of branches and directories.
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{Error, Result};
+use crate::git::BranchName;
 
 const MAX_ID_BYTES: usize = 1000;
 const MAX_PLAIN_ID_BYTES: usize = 100;
@@ -27,7 +28,8 @@ pub fn is_plain(id: &str) -> bool {
         && crate::path::is_safe(id.as_bytes())
 }
 
-/// The name of a task's folder and files, given those that other tasks have: `recorded` now, and `claimed` ever.
+/// The name of a task's folder and files. `recorded` has the keys of the tasks that exist, and `claimed` every key ever
+/// used.
 pub fn key(id: &str, recorded: &[String], claimed: &[String]) -> String {
     let ascii: String = id.chars().filter(char::is_ascii).collect();
     let hashed =
@@ -51,7 +53,7 @@ pub fn slug(title: &str) -> String {
     unreserved(words(&title.to_lowercase()))
 }
 
-/// A branch is a file, which on Windows cannot have a device's name, such as "con".
+/// Prefixes a name such as "con". A branch is a file, and on Windows no file can have a device's name.
 fn unreserved(name: String) -> String {
     if crate::path::is_safe(name.as_bytes()) { name } else { format!("task-{name}") }
 }
@@ -63,17 +65,13 @@ fn words(text: &str) -> String {
     if joined.is_empty() { "task".into() } else { joined.trim_end_matches('-').into() }
 }
 
-/// `option` is for the error.
-pub fn check_branch(option: &str, name: &str) -> Result<()> {
-    let is_valid = gix_validate::reference::name(head(name).as_str().into()).is_ok();
-    if is_valid && !name.starts_with('-') && name != "HEAD" {
+/// Fails unless git accepts `name` for a branch. The error names `option`.
+pub fn check_branch(option: &str, name: &BranchName) -> Result<()> {
+    let is_valid = gix_validate::reference::name(name.to_ref().as_str().into()).is_ok();
+    if is_valid && !name.starts_with('-') && name.as_str() != "HEAD" {
         return Ok(());
     }
     Err(Error::invalid(format!("Invalid `{option}`: {name:?} cannot be the name of a branch.")))
-}
-
-pub fn head(branch: &str) -> String {
-    format!("refs/heads/{branch}")
 }
 
 /// The host and the path of a URL in either of git's forms, without credentials or port. `None` for a local path.
@@ -114,7 +112,7 @@ mod tests {
 
         #[test]
         fn any_title_and_any_id_make_a_branch_and_a_folder(id in "[a-z._-]{0,6}(\\.lock)?|\\PC*", title in any::<String>()) {
-            let branch = format!("{}/{}", branch_prefix(&id), slug(&title));
+            let branch = BranchName::new(format!("{}/{}", branch_prefix(&id), slug(&title)));
             prop_assert!(check_branch("base", &branch).is_ok() && slug(&title).len() <= 240, "{}", branch);
             prop_assert!(is_plain(&key(&id, &[], &[])));
         }

@@ -1,4 +1,4 @@
-//! Opening a project: claiming its directory, and making or checking the repository behind it.
+//! `openProject()`: claims the project's directory, and makes or checks the repository behind it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,8 +7,8 @@ use bstr::ByteSlice;
 use serde::Deserialize;
 
 use super::names;
-use super::project::{self, Folder, Project};
-use super::record::{self, Kind, Loaded, ProjectRecord};
+use super::project::{self, Project, WorkTreeDirs};
+use super::record::{self, LoadedRecord, ProjectRecord, SourceKind};
 use crate::call::Call;
 use crate::disk::{self, Scratch};
 use crate::error::{Error, IoContext, Result};
@@ -19,19 +19,19 @@ use crate::text::Text;
 
 const RECORD: &str = "project.json";
 const OWN_REPOSITORY: &str = "repository.git";
-/// A clone that is not finished yet.
+/// The name of a clone until it is finished.
 const INCOMING: &str = "incoming.git";
 const FOLDERS: [&str; 4] = ["tasks", "records", "locks", "trash"];
 
 #[derive(Deserialize)]
 pub struct Source {
-    kind: Kind,
+    kind: SourceKind,
     url: Option<Text>,
     path: Option<Text>,
 }
 
 impl Source {
-    /// With any local path made absolute, before the working directory can change.
+    /// Makes any local path absolute, before the working directory can change.
     pub fn pinned(self) -> Result<Self> {
         let pin = |name, given: Option<Text>| match given {
             Some(url)
@@ -43,84 +43,83 @@ impl Source {
             given => path::absolute(name, &given.unwrap_or_default()).map(|path| Text::from(path.as_path())),
         };
         Ok(match self.kind {
-            Kind::Clone => Self { url: Some(pin("source.url", self.url)?), path: None, ..self },
-            Kind::Link => Self { path: Some(pin("source.path", self.path)?), url: None, ..self },
-            Kind::Init => Self { url: None, path: None, ..self },
+            SourceKind::Clone => Self { url: Some(pin("source.url", self.url)?), path: None, ..self },
+            SourceKind::Link => Self { path: Some(pin("source.path", self.path)?), url: None, ..self },
+            SourceKind::Init => Self { url: None, path: None, ..self },
         })
     }
 }
 
-impl Project {
-    pub async fn open(
-        dir: PathBuf,
-        source: Source,
-        options: GitOptions,
-        inherited: Env,
-        call: &Call,
-    ) -> Result<Self> {
-        let linked_folder = source.path.as_ref().map(Text::to_path_buf);
-        let find = move |call: &Call| {
-            let dir = path::resolve(&dir);
-            let git = Runner::find(options, inherited, &dir, call)?;
-            let linked = linked_folder.map(|folder| common_dir_of(&git.at(&folder), call)).transpose()?;
-            claim(&dir)?;
-            Ok((dir, git, linked))
-        };
-        let (dir, git, linked) = call.on_thread(find).await?;
-        let lock = project::lock(&dir, call).await?;
-        call.on_thread(move |call| {
-            let _lock = lock;
-            Self::set_up(dir, &source, &git, linked, call)
-        })
-        .await
-    }
+pub async fn open_project(
+    dir: PathBuf,
+    source: Source,
+    options: GitOptions,
+    inherited: Env,
+    call: &Call,
+) -> Result<Project> {
+    let linked_folder = source.path.as_ref().map(Text::to_path_buf);
+    let find = move |call: &Call| {
+        let dir = path::resolve(&dir);
+        let git = Runner::find(options, inherited, &dir, call)?;
+        let linked = linked_folder.map(|folder| git.at(&folder).common_dir(call)).transpose()?;
+        claim(&dir)?;
+        Ok((dir, git, linked))
+    };
+    let (dir, git, linked) = call.on_thread(find).await?;
+    let lock = project::lock(&dir, call).await?;
+    call.on_thread(move |call| {
+        let _lock = lock;
+        set_up(dir, &source, &git, linked, call)
+    })
+    .await
+}
 
-    /// `linked` is the common directory of a linked folder. Blocks.
-    fn set_up(
-        dir: PathBuf,
-        source: &Source,
-        git: &Runner,
-        linked: Option<PathBuf>,
-        call: &Call,
-    ) -> Result<Self> {
-        let identity = match (&linked, &source.url) {
-            (Some(common_dir), _) => common_dir.as_path().into(),
-            (_, Some(url)) => identity_of(url),
-            _ => Text::default(),
-        };
-        let common_dir = linked.unwrap_or_else(|| dir.join(OWN_REPOSITORY));
-        let (known, is_saved) = match record::load::<ProjectRecord>(&dir.join(RECORD))? {
-            Loaded::Whole(known) => (Some(known), true),
-            Loaded::Damaged(_) => (record_from_disk(git, &dir, call)?, false),
-            Loaded::Absent => (None, false),
-        };
-        let is_same =
-            |known: &ProjectRecord| known.kind == source.kind && is_same_source(&known.source, &identity);
-        let is_in_use = |known: &ProjectRecord| known.kind == Kind::Link || dir.join(OWN_REPOSITORY).exists();
-        if let Some(other) = known.as_ref().filter(|known| !is_same(known) && is_in_use(known)) {
-            let what =
-                if other.kind == Kind::Init { "a new repository".into() } else { other.source.to_string() };
-            return Err(refusal(&dir, &format!("holds the project of {what}")));
-        }
-        let is_saved = is_saved && known.as_ref().is_some_and(is_same);
-        let id = known.map_or_else(disk::random_name, |known| Ok(known.id))?;
-        let record = ProjectRecord { id, kind: source.kind, source: identity };
-        if !is_saved {
-            record::save(&dir.join(RECORD), &record)?;
-        }
-        for folder in FOLDERS.map(|name| dir.join(name)) {
-            fs::create_dir_all(&folder).during("create", &folder)?;
-        }
-        // So that it can lie in the linked folder without showing in its status.
-        fs::write(dir.join(".gitignore"), "*\n").during("write to", &dir)?;
-        if source.kind != Kind::Link {
-            prepare_repository(git, &dir, source.url.as_ref(), call)?;
-        }
-        let scratch = Scratch::new(dir.clone());
-        let linked = source.path.as_ref().map(|path| work_tree_of(&git.at(&path.to_path_buf()), call));
-        let linked = linked.transpose()?.flatten();
-        Ok(Self { git: git.within(&common_dir, &common_dir), dir, record, common_dir, linked, scratch })
+/// Reads or writes the project's record, and makes its folders. `linked` is the common directory of a linked folder.
+fn set_up(
+    dir: PathBuf,
+    source: &Source,
+    git: &Runner,
+    linked: Option<PathBuf>,
+    call: &Call,
+) -> Result<Project> {
+    let identity = match (&linked, &source.url) {
+        (Some(common_dir), _) => common_dir.as_path().into(),
+        (_, Some(url)) => identity_of(url),
+        _ => Text::default(),
+    };
+    let common_dir = linked.unwrap_or_else(|| dir.join(OWN_REPOSITORY));
+    let (known, is_saved) = match record::load::<ProjectRecord>(&dir.join(RECORD))? {
+        LoadedRecord::Whole(known) => (Some(known), true),
+        LoadedRecord::Damaged(_) => (record_from_disk(git, &dir, call)?, false),
+        LoadedRecord::Absent => (None, false),
+    };
+    let is_same =
+        |known: &ProjectRecord| known.kind == source.kind && is_same_source(&known.source, &identity);
+    let is_in_use =
+        |known: &ProjectRecord| known.kind == SourceKind::Link || dir.join(OWN_REPOSITORY).exists();
+    if let Some(other) = known.as_ref().filter(|known| !is_same(known) && is_in_use(known)) {
+        let what =
+            if other.kind == SourceKind::Init { "a new repository".into() } else { other.source.to_string() };
+        return Err(refusal(&dir, &format!("holds the project of {what}")));
     }
+    let is_saved = is_saved && known.as_ref().is_some_and(is_same);
+    let id = known.map_or_else(disk::random_name, |known| Ok(known.id))?;
+    let record = ProjectRecord { id, kind: source.kind, source: identity };
+    if !is_saved {
+        record::save(&dir.join(RECORD), &record)?;
+    }
+    for folder in FOLDERS.map(|name| dir.join(name)) {
+        fs::create_dir_all(&folder).during("create", &folder)?;
+    }
+    // The project's directory may lie in the linked folder, and must not show in its status.
+    fs::write(dir.join(".gitignore"), "*\n").during("write to", &dir)?;
+    if source.kind != SourceKind::Link {
+        prepare_repository(git, &dir, source.url.as_ref(), call)?;
+    }
+    let scratch = Scratch::new(dir.clone());
+    let linked = source.path.as_ref().map(|path| work_tree_of(&git.at(&path.to_path_buf()), call));
+    let linked = linked.transpose()?.flatten();
+    Ok(Project { git: git.within(&common_dir, &common_dir), dir, record, common_dir, linked, scratch })
 }
 
 /// A URL without its credentials, which can change.
@@ -129,7 +128,8 @@ fn identity_of(url: &Text) -> Text {
     names::host_and_path(&url.to_str_lossy()).map_or(url.clone(), without_credentials)
 }
 
-/// A folder has many spellings: through a symlink, in another case, or on Windows with short names.
+/// Compares folders by their real paths: one can be spelled through a symlink, in another case, or with Windows' short
+/// names.
 fn is_same_source(left: &Text, right: &Text) -> bool {
     let folder = |source: &Text| Some(source.to_path_buf()).filter(|path| path.is_absolute());
     left == right
@@ -145,14 +145,14 @@ fn record_from_disk(git: &Runner, dir: &Path, call: &Call) -> Result<Option<Proj
     if repository.exists() {
         let config = git.within(&repository, &repository).with_config(call)?.config;
         let url = config.get("remote.origin.url");
-        let kind = if url.is_some() { Kind::Clone } else { Kind::Init };
+        let kind = if url.is_some() { SourceKind::Clone } else { SourceKind::Init };
         return Ok(Some(ProjectRecord { id, kind, source: url.map(identity_of).unwrap_or_default() }));
     }
     for (task, _) in disk::list(dir, b"tasks")? {
         let folder = path::on_disk(dir, &task);
         if git::repository_at(&folder)?.is_some() {
-            let source = common_dir_of(&git.at(&folder), call)?.as_path().into();
-            return Ok(Some(ProjectRecord { id, kind: Kind::Link, source }));
+            let source = git.at(&folder).common_dir(call)?.as_path().into();
+            return Ok(Some(ProjectRecord { id, kind: SourceKind::Link, source }));
         }
     }
     Ok(None)
@@ -164,15 +164,10 @@ fn refusal(dir: &Path, cause: &str) -> Error {
         .at(dir)
 }
 
-fn common_dir_of(git: &Runner, call: &Call) -> Result<PathBuf> {
-    let named = git.quietly(&["rev-parse", "--path-format=absolute", "--git-common-dir"], call).bytes()?;
-    Ok(path::from_git(named.strip_suffix(b"\n").unwrap_or(&named)))
-}
-
 /// `None` for a bare repository.
-fn work_tree_of(git: &Runner, call: &Call) -> Result<Option<Folder>> {
+fn work_tree_of(git: &Runner, call: &Call) -> Result<Option<WorkTreeDirs>> {
     let worktree = Error::unless_broken(git.worktree(call))?;
-    Ok(worktree.map(|worktree| Folder { root: worktree.root, git_dir: worktree.git_dir }))
+    Ok(worktree.map(|worktree| WorkTreeDirs { root: worktree.root, git_dir: worktree.git_dir }))
 }
 
 /// Makes `dir`, unless it holds someone else's files.
@@ -185,40 +180,29 @@ fn claim(dir: &Path) -> Result<()> {
     fs::create_dir_all(dir).during("create", dir)
 }
 
-/// Bare, so that no branch is checked out and a landing is one change of a ref.
+/// Makes or checks the project's own repository. It is bare, so that no branch is checked out and a landing only moves
+/// a ref.
 fn prepare_repository(git: &Runner, dir: &Path, url: Option<&Text>, call: &Call) -> Result<()> {
     let repository = dir.join(OWN_REPOSITORY);
     if repository.exists() {
-        let check = git.at(&repository).quietly(&["rev-parse", "--resolve-git-dir", ".", "--git-dir"], call);
-        check.with(|read| read.config("safe.bareRepository", "all")).run()?;
-        // Its credentials may have changed.
+        git.at(&repository).check_is_git_dir(call)?;
         let git = git.within(&repository, &repository).with_config(call)?;
+        // The URL's credentials may have changed.
         if let Some(url) = url.filter(|url| git.config.get("remote.origin.url") != Some(url)) {
-            git.quietly(&["config", "--", "remote.origin.url"], call)
-                .with(|read| read.arg(url.clone()))
-                .run()?;
+            git.set_config("remote.origin.url", url.clone(), call)?;
         }
         return git.activate_submodules(call);
     }
-    // In a directory of its own, since the git of a killed process may still be writing to the last one.
+    // Each try gets a new directory, since the git of a killed process may still be writing to the last one.
     let scratch = Scratch::new(dir.to_owned()).directory()?;
     let incoming = scratch.path().join(INCOMING);
-    let make = match url {
-        Some(url) => {
-            let tracking = "remote.origin.fetch=+refs/heads/*:refs/remotes/origin/*";
-            git.quietly(&["clone", "--quiet", "--bare", "--origin=origin", "--config", tracking, "--"], call)
-                .with(|read| read.arg(url.clone()))
-        }
-        None if git.clone().with_config(call)?.config.get("init.defaultbranch").is_some() => {
-            git.quietly(&["init", "--quiet", "--bare"], call)
-        }
-        None => git.quietly(&["init", "--quiet", "--bare", "--initial-branch=main"], call),
-    };
-    make.with(|read| read.arg(incoming.as_path())).slow().run()?;
-    // Copies of the remote's branches would look like local work once the remote moves back.
+    match url {
+        Some(url) => git.clone_bare(url, &incoming, call)?,
+        None => git.init_bare(&incoming, call)?,
+    }
     let git = git.within(&incoming, &incoming);
-    let copies = git.quietly(&["for-each-ref", "--format=delete %(refname)", "refs/heads/"], call).bytes()?;
-    git.quietly(&["update-ref", "--stdin"], call).input(copies).run()?;
+    // A bare clone copies the remote's branches, which would look like local work once the remote moves back.
+    git.delete_refs_under("refs/heads/", call)?;
     git.activate_submodules(call)?;
     disk::rename(&incoming, &repository).during("create", &repository)
 }

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::call::Call;
 use crate::error::{Code, Error};
+use crate::git::{BranchName, CommitId, RefName};
 use crate::process::Output;
 use crate::text::Text;
 
@@ -11,23 +12,25 @@ use crate::text::Text;
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Outcome {
     Committed {
-        commit: String,
+        commit: CommitId,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         warnings: Vec<String>,
     },
     Clean,
     Updated {
-        from: String,
-        to: String,
+        /// `None` if the task had no commit. JavaScript then gets an empty string.
+        #[serde(serialize_with = "commit_or_empty")]
+        from: Option<CommitId>,
+        to: CommitId,
     },
     Current,
     Landed {
-        commit: String,
+        commit: CommitId,
         attempts: u32,
     },
     Deferred {
-        commit: String,
-        branch: String,
+        commit: CommitId,
+        branch: BranchName,
     },
     AlreadyLanded,
     Empty,
@@ -49,32 +52,40 @@ pub enum Outcome {
     },
     Removed {
         #[serde(skip_serializing_if = "Option::is_none")]
-        backup: Option<String>,
+        backup: Option<RefName>,
     },
     Kept {
-        reason: Keep,
+        reason: KeepReason,
     },
     Conflict {
         paths: Vec<Text>,
-        onto: String,
+        onto: CommitId,
     },
     Blocked {
-        reason: Block,
+        reason: BlockReason,
         paths: Vec<Text>,
     },
     Rejected {
-        by: Rejecter,
+        by: RejectedBy,
         output: String,
     },
     Unavailable {
-        reason: Unavailability,
+        reason: UnavailableReason,
         output: String,
     },
 }
 
+#[expect(clippy::ref_option, reason = "serde passes a reference to the field")]
+fn commit_or_empty<S: serde::Serializer>(
+    commit: &Option<CommitId>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(commit.as_ref().map_or("", CommitId::as_str))
+}
+
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Keep {
+pub enum KeepReason {
     Unlanded,
     Dirty,
     InUse,
@@ -82,7 +93,7 @@ pub enum Keep {
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Block {
+pub enum BlockReason {
     LocalChanges,
     OperationInProgress,
     BranchMoved,
@@ -90,7 +101,7 @@ pub enum Block {
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Rejecter {
+pub enum RejectedBy {
     Remote,
     Hook,
     Verify,
@@ -98,7 +109,7 @@ pub enum Rejecter {
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Unavailability {
+pub enum UnavailableReason {
     Network,
     Auth,
     NotFound,
@@ -106,57 +117,60 @@ pub enum Unavailability {
     Shallow,
 }
 
-/// What cuts a call short, so that `?` can carry either.
-pub enum Halt {
-    With(Outcome),
-    Failed(Error),
+/// Why a call ends before its last step. `?` carries both kinds up to `into_result`.
+pub enum EarlyExit {
+    /// An outcome that the caller must expect, such as a conflict.
+    Outcome(Outcome),
+    Error(Error),
 }
 
-pub type Flow<T> = Result<T, Halt>;
+pub type TaskResult<T> = Result<T, EarlyExit>;
 
-impl From<Error> for Halt {
+impl From<Error> for EarlyExit {
     fn from(error: Error) -> Self {
-        Self::Failed(error)
+        Self::Error(error)
     }
 }
 
-impl Halt {
-    /// For a step whose call has no result to say that another git is in its way.
+impl EarlyExit {
+    /// For a call with no outcomes, such as a start. The only outcome that its steps have is that another git is in the
+    /// way.
     pub fn into_error(self) -> Error {
         match self {
-            Self::Failed(error) => error,
-            Self::With(_) => {
+            Self::Error(error) => error,
+            Self::Outcome(_) => {
                 Error::new(Code::Locked, "Another git is changing the task's branch or index. Try again.")
             }
         }
     }
 
-    pub fn blocked(reason: Block, paths: Vec<Text>) -> Self {
-        Self::With(Outcome::Blocked { reason, paths })
+    pub fn blocked(reason: BlockReason, paths: Vec<Text>) -> Self {
+        Self::Outcome(Outcome::Blocked { reason, paths })
     }
 
-    pub fn rejected(by: Rejecter, output: &Output) -> Self {
-        Self::With(Outcome::Rejected { by, output: output.transcript() })
+    pub fn rejected(by: RejectedBy, output: &Output) -> Self {
+        Self::Outcome(Outcome::Rejected { by, output: output.transcript() })
     }
 
-    pub fn unavailable(reason: Unavailability, output: impl Into<String>) -> Self {
-        Self::With(Outcome::Unavailable { reason, output: output.into() })
+    pub fn unavailable(reason: UnavailableReason, output: impl Into<String>) -> Self {
+        Self::Outcome(Outcome::Unavailable { reason, output: output.into() })
     }
 }
 
-pub fn settle(flow: Flow<Outcome>) -> Result<Outcome, Error> {
-    flow.or_else(|halt| match halt {
-        Halt::With(outcome) => Ok(outcome),
-        Halt::Failed(error) => Err(error),
+/// What the caller of a task's call gets: an early outcome is as good as the last step's.
+pub fn into_result(result: TaskResult<Outcome>) -> Result<Outcome, Error> {
+    result.or_else(|exit| match exit {
+        EarlyExit::Outcome(outcome) => Ok(outcome),
+        EarlyExit::Error(error) => Err(error),
     })
 }
 
-/// `None` for a result or an error that the caller can do without. A stop is neither, nor is a killed git, which
-/// may have left a lock.
-pub fn optional<T>(flow: Flow<T>, call: &Call) -> Result<Option<T>, Error> {
-    match flow {
+/// For a step that the call can do without: an early exit becomes `None`. It still fails if the call was stopped, or if
+/// a git was killed, which may have left a lock.
+pub fn best_effort<T>(result: TaskResult<T>, call: &Call) -> Result<Option<T>, Error> {
+    match result {
         Ok(value) => Ok(Some(value)),
-        Err(Halt::Failed(error)) if error.is_killed_git() => Err(error),
+        Err(EarlyExit::Error(error)) if error.is_killed_git() => Err(error),
         Err(_) => call.check().map(|()| None),
     }
 }

@@ -9,14 +9,14 @@ use bstr::ByteSlice;
 use serde::Serialize;
 
 use super::names;
-use super::record::{self, Loaded, ProjectRecord, TaskRecord};
+use super::record::{self, LoadedRecord, ProjectRecord, TaskRecord};
 use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::{self, FileLock, Scratch};
 use crate::error::{IoContext, Result};
-use crate::git::{Runner, linked_root, repository_at};
-use crate::path;
-use crate::process::{self, reap::Reaped};
+use crate::git::{BranchName, Runner, linked_root, repository_at};
+use crate::process::reap::Reaped;
 use crate::text::Text;
+use crate::{path, process};
 
 pub const SWEEP_MIN_AGE: Duration = Duration::from_mins(10);
 
@@ -25,32 +25,33 @@ pub struct Project {
     pub record: ProjectRecord,
     pub common_dir: PathBuf,
     /// The user's folder, unless the project has a repository of its own or that is bare.
-    pub linked: Option<Folder>,
+    pub linked: Option<WorkTreeDirs>,
     pub git: Runner,
     pub scratch: Scratch,
 }
 
 /// A work tree, with its git directory.
-pub struct Folder {
+pub struct WorkTreeDirs {
     pub root: PathBuf,
     pub git_dir: PathBuf,
 }
 
 #[derive(Serialize)]
-pub struct Listed {
+pub struct TaskSummary {
     id: String,
-    branch: String,
+    branch: BranchName,
     dir: Text,
     held: bool,
 }
 
-/// Held while the set of tasks, or of their holders, is looked at or changed.
+/// Takes the project's lock, which is held while anyone reads or changes which tasks exist and who holds them.
 pub async fn lock(dir: &Path, call: &Call) -> Result<FileLock> {
     FileLock::take(&dir.join("project.lock"), &call.or_timeout(NETWORK_TIMEOUT)).await
 }
 
 impl Project {
-    /// Held while a local base or the list of worktrees changes. Every project on the repository shares it.
+    /// Takes the lock that is held while a local base or the list of worktrees changes. Every project on the repository
+    /// shares it.
     pub async fn lock_repository(&self, call: &Call) -> Result<FileLock> {
         let folder = self.common_dir.join("gitkeel");
         let file = folder.join("workspaces.lock");
@@ -59,13 +60,18 @@ impl Project {
         FileLock::take(&file, &call.or_timeout(NETWORK_TIMEOUT)).await
     }
 
-    /// The file whose lock is a turn to land on `base`. No task's key starts with a dot.
-    pub fn landing_lock(&self, base: &str) -> PathBuf {
+    /// As `lock_repository`, for a step that is on a thread already.
+    pub fn lock_repository_blocking(&self, call: &Call) -> Result<FileLock> {
+        call.block_on(self.lock_repository(call))
+    }
+
+    /// The file that landings on `base` lock in turn. Its name starts with a dot, as no task's key does.
+    pub fn landing_lock(&self, base: &BranchName) -> PathBuf {
         self.dir.join("locks").join(format!(".landing-{:016x}", xxhash_rust::xxh3::xxh3_64(base.as_bytes())))
     }
 
-    /// `None` while another holds the task. Blocks.
-    pub fn try_hold(&self, key: &str, _: &FileLock) -> Result<Option<FileLock>> {
+    /// `None` while another process or handle holds the task. The caller shows that it has the project's lock. Blocks.
+    pub fn try_lock_task(&self, key: &str, _: &FileLock) -> Result<Option<FileLock>> {
         FileLock::try_take(&self.dir.join("locks").join(key))
     }
 
@@ -77,7 +83,8 @@ impl Project {
         self.dir.join("records").join(format!("{key}.json"))
     }
 
-    /// `None` unless the task's folder is a worktree of this repository, and git's record of it agrees. Blocks.
+    /// The task's git directory. `None` unless its folder is a worktree of this repository, and git's record agrees.
+    /// Blocks.
     pub fn task_git_dir(&self, key: &str) -> Result<Option<PathBuf>> {
         let dir = self.task_dir(key);
         let Some(git_dir) = repository_at(&dir)?.map(|git_dir| path::resolve(&git_dir)) else {
@@ -88,13 +95,13 @@ impl Project {
     }
 
     /// The branch that the task's worktree is on. Blocks.
-    pub fn checked_out_branch(&self, key: &str, call: &Call) -> Result<Option<String>> {
+    pub fn checked_out_branch(&self, key: &str, call: &Call) -> Result<Option<BranchName>> {
         let Some(git_dir) = self.task_git_dir(key)? else { return Ok(None) };
-        let target = self.git.within(&self.task_dir(key), &git_dir).target_of("HEAD", call)?;
-        Ok(target.and_then(|name| name.strip_prefix("refs/heads/").map(String::from)))
+        let target = self.git.within(&self.task_dir(key), &git_dir).symbolic_ref("HEAD", call)?;
+        Ok(target.and_then(|name| name.to_branch()))
     }
 
-    pub async fn tasks(self: Arc<Self>, call: &Call) -> Result<Vec<Listed>> {
+    pub async fn tasks(self: Arc<Self>, call: &Call) -> Result<Vec<TaskSummary>> {
         let lock = lock(&self.dir, call).await?;
         call.on_thread(move |call| self.list(&lock, call)).await
     }
@@ -106,40 +113,42 @@ impl Project {
         Ok(names.filter(|name| names::is_plain(name)).map(String::from).collect())
     }
 
-    /// The name of the task's folder and files. Its lock file is never deleted, so that name stays the same. Blocks.
+    /// The name of the task's folder and files. Lock files are never deleted, so an id always gets the same name.
+    /// Blocks.
     pub fn key_of(&self, id: &str, _: &FileLock) -> Result<String> {
         Ok(names::key(id, &self.names_in("records", ".json")?, &self.names_in("locks", "")?))
     }
 
     /// The branches of the tasks that have a whole record, whether or not each has a commit yet. Blocks.
-    pub fn recorded_branches(&self) -> Result<Vec<String>> {
+    pub fn recorded_branches(&self) -> Result<Vec<BranchName>> {
         let branch = |key: &String| match record::load::<TaskRecord>(&self.record_file(key)) {
-            Ok(Loaded::Whole(record)) => Some(record.branch),
+            Ok(LoadedRecord::Whole(record)) => Some(record.branch),
             _ => None,
         };
         Ok(self.names_in("records", ".json")?.iter().filter_map(branch).collect())
     }
 
-    fn list(&self, lock: &FileLock, call: &Call) -> Result<Vec<Listed>> {
+    fn list(&self, lock: &FileLock, call: &Call) -> Result<Vec<TaskSummary>> {
         let mut tasks = Vec::new();
         for key in &self.names_in("records", ".json")? {
             call.check()?;
-            // A record that cannot be used is `startTask`'s to report, and must not hide the other tasks.
+            // `startTask` reports a record that cannot be used. Here it must not hide the other tasks.
             let (id, branch) = match record::load::<TaskRecord>(&self.record_file(key)) {
-                Ok(Loaded::Absent) => continue,
-                Ok(Loaded::Whole(record)) => (record.id, record.branch),
-                Ok(Loaded::Damaged(_)) | Err(_) => {
+                Ok(LoadedRecord::Absent) => continue,
+                Ok(LoadedRecord::Whole(record)) => (record.id, record.branch),
+                Ok(LoadedRecord::Damaged(_)) | Err(_) => {
                     (key.clone(), self.checked_out_branch(key, call)?.unwrap_or_default())
                 }
             };
-            let held = self.try_hold(key, lock)?.is_none();
-            tasks.push(Listed { id, branch, dir: self.task_dir(key).as_path().into(), held });
+            let held = self.try_lock_task(key, lock)?.is_none();
+            tasks.push(TaskSummary { id, branch, dir: self.task_dir(key).as_path().into(), held });
         }
         tasks.sort_by(|left, right| left.id.cmp(&right.id));
         Ok(tasks)
     }
 
-    /// No task can start meanwhile.
+    /// Ends the processes that were left in tasks which nobody holds. The project's lock keeps any task from starting
+    /// meanwhile.
     pub async fn sweep(self: Arc<Self>, mut request: process::reap::Request, call: &Call) -> Result<Reaped> {
         let lock = lock(&self.dir, call).await?;
         let project = self.clone();

@@ -6,9 +6,9 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::ref_change::RefChange;
 use crate::disk::{self, permissions};
 use crate::error::{Code, Error, IoContext, Result};
+use crate::git::{BranchName, CommitId, RefChange};
 use crate::text::Text;
 use crate::wire;
 
@@ -18,7 +18,7 @@ const MAX_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum SourceKind {
     Clone,
     Link,
     Init,
@@ -26,14 +26,14 @@ pub enum Kind {
 
 #[derive(Serialize, Deserialize)]
 pub struct ProjectRecord {
-    /// Sets its refs apart from those of another project on the same repository.
+    /// A random name that sets the project's refs apart from those of another project on the same repository.
     pub id: String,
-    pub kind: Kind,
+    pub kind: SourceKind,
     /// A path, or a URL's host and path.
     pub source: Text,
 }
 
-/// Each is written before the step that it describes, so that a rerun can tell whether that step happened.
+/// A task's state. It is saved before each step that it describes, so that a rerun can tell whether that step happened.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TaskRecord {
@@ -41,8 +41,9 @@ pub struct TaskRecord {
     /// The name of the task's folder, its record and its private refs.
     #[serde(skip)]
     pub key: String,
-    pub branch: String,
-    pub base: String,
+    /// Empty only while a new task's start has not chosen it yet.
+    pub branch: BranchName,
+    pub base: BranchName,
     /// The remote that the caller named with the base, as in `upstream/main`.
     pub base_remote: Option<String>,
     /// Whether its submodules are checked out, and follow each sync.
@@ -54,15 +55,16 @@ pub struct TaskRecord {
     /// Whether the worktree has been checked out in full.
     pub is_ready: bool,
     /// The commits of the base that the branch builds on. Nothing that they contain is the task's own.
-    pub forks: Vec<String>,
+    pub forks: Vec<CommitId>,
     pub landings: Vec<Landing>,
     /// The commit of the base that has the landed work which a sync took off the branch.
-    pub landed_as: Option<String>,
+    pub landed_as: Option<CommitId>,
     pub syncing: Option<Syncing>,
-    /// The two ends of a sync that an earlier release left half done. It wrote in place and kept no journal.
-    pub moving: Option<(String, String)>,
-    /// What the remote's copy of the branch may be at by this task's doing.
-    pub pushed: Vec<String>,
+    /// The old and the new tip of a sync that an earlier release left half done, having written in place with no
+    /// journal. That release stored an empty string for no commit.
+    pub moving: Option<(CommitId, CommitId)>,
+    /// The commits that this task may have left the remote's copy of the branch at.
+    pub pushed: Vec<CommitId>,
     /// Where the branch was pushed. `None` stands for the base's remote.
     pub pushed_to: Option<String>,
     pub pull_request: Option<PullRequest>,
@@ -73,18 +75,18 @@ pub struct TaskRecord {
 #[serde(rename_all = "camelCase")]
 pub struct Syncing {
     pub change: RefChange,
-    pub onto: String,
-    pub landed_as: Option<String>,
+    pub onto: CommitId,
+    pub landed_as: Option<CommitId>,
 }
 
-/// If the base contains `commit`, the work up to `tip` has landed.
+/// A landing that was tried. If the base contains `commit`, the work up to `tip` has landed.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Landing {
-    pub tip: String,
+    pub tip: CommitId,
     /// `None` for a merged pull request whose commit is not known.
-    pub commit: Option<String>,
-    /// For a deferred landing: all that it was made from, so that asking again gives the same commit.
+    pub commit: Option<CommitId>,
+    /// For a deferred landing, everything that it was made from, so that asking again gives the same commit.
     pub recipe: Option<String>,
     /// Whether `commit` is known to have `tip` as a parent, so that the history itself shows what has landed.
     #[serde(default)]
@@ -94,11 +96,11 @@ pub struct Landing {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PullRequest {
     pub url: String,
-    pub tip: String,
+    pub tip: CommitId,
 }
 
 #[derive(Deserialize)]
-struct Version {
+struct VersionHeader {
     version: u64,
 }
 
@@ -108,30 +110,30 @@ struct Versioned<T> {
     record: T,
 }
 
-pub enum Loaded<T> {
+pub enum LoadedRecord<T> {
     Absent,
     Whole(T),
-    /// With a sentence that names the file and its fault.
+    /// Holds a sentence that names the file and its fault.
     Damaged(String),
 }
 
-/// A newer format, and a failure that says nothing about the file, are errors.
-pub fn load<T: DeserializeOwned>(file: &Path) -> Result<Loaded<T>> {
+/// A file that cannot be parsed is `Damaged`. A newer format, and a failure to read, are errors.
+pub fn load<T: DeserializeOwned>(file: &Path) -> Result<LoadedRecord<T>> {
     match disk::if_present(disk::read_start(file, MAX_BYTES)).during("read", file)? {
         Some(bytes) => parse(&bytes, file),
-        None => Ok(Loaded::Absent),
+        None => Ok(LoadedRecord::Absent),
     }
 }
 
-pub fn parse<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<Loaded<T>> {
+pub fn parse<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<LoadedRecord<T>> {
     let name = Text::from(file);
     match serde_json::from_slice(bytes) {
-        Ok(Version { version }) if version > VERSION => {
+        Ok(VersionHeader { version }) if version > VERSION => {
             Err(Error::newer_format(&name, version, VERSION).at(name))
         }
         _ => Ok(match serde_json::from_slice::<Versioned<T>>(bytes) {
-            Ok(versioned) => Loaded::Whole(versioned.record),
-            Err(cause) => Loaded::Damaged(format!("{name} is damaged: {cause}.")),
+            Ok(versioned) => LoadedRecord::Whole(versioned.record),
+            Err(cause) => LoadedRecord::Damaged(format!("{name} is damaged: {cause}.")),
         }),
     }
 }
@@ -141,7 +143,7 @@ pub fn damage(file: &Path, fault: &str, remedy: &str) -> Error {
     Error::new(Code::Io, format!("{fault} {remedy}")).at(file)
 }
 
-/// The caller holds the lock that makes it the only writer.
+/// Replaces the file by one rename. The caller holds the lock that makes it the only writer.
 pub fn save(file: &Path, record: &impl Serialize) -> Result<()> {
     let incoming = file.with_added_extension("new");
     let write = || {

@@ -1,183 +1,177 @@
-//! Checking a task's submodules out at the commits that its branch records. Everything here blocks.
+//! Checks a task's submodules out at the commits that its branch records.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use gix_hash::ObjectId;
 
-use super::job::Job;
-use super::project::Folder;
-use super::submodules::Drift;
+use super::context::TaskContext;
+use super::project::WorkTreeDirs;
+use super::submodules::{self, Drift};
 use crate::error::{Error, IoContext, Result};
-use crate::git::{Mode, Runner, Submodule, SubmoduleUpdate, is_git_dir, repository_at};
+use crate::git::{CommitId, Mode, Runner, Submodule, SubmoduleUpdate, is_git_dir, repository_at};
 use crate::{disk, path};
 
 /// A repository that has submodules: the task's worktree, or one of its submodules.
 struct Superproject<'a> {
     git: &'a Runner,
-    folder: &'a Folder,
-    /// From the task's root.
+    folder: &'a WorkTreeDirs,
+    /// Its path from the task's root.
     path: &'a [u8],
     /// The user's own copy of it.
-    linked: Option<&'a Folder>,
+    linked: Option<&'a WorkTreeDirs>,
     /// Its commit before this update, whose pointers its submodules are at unless someone has moved them.
-    previous_head: Option<&'a str>,
+    previous_head: Option<&'a CommitId>,
 }
 
-impl Job<'_> {
-    /// Gives a warning for each submodule that fails. One that the task has moved itself is left where it is.
-    pub fn update_submodules(&self) -> Result<Vec<String>> {
-        if !self.record.has_submodules {
-            return Ok(Vec::new());
-        }
-        let folder = &Folder { root: self.dir(), git_dir: self.git_dir()? };
-        let linked = self.project.linked.as_ref();
-        self.update_all_in(&Superproject { git: &self.git, folder, path: b"", linked, previous_head: None })
+/// Gives a warning for each submodule that fails. One that the task has moved itself is left where it is.
+pub fn update_submodules(task: &TaskContext<'_>) -> Result<Vec<String>> {
+    if !task.record.has_submodules {
+        return Ok(Vec::new());
     }
+    let folder = &WorkTreeDirs { root: task.dir(), git_dir: task.git_dir()? };
+    let linked = task.project.linked.as_ref();
+    update_all_in(task, &Superproject { git: &task.git, folder, path: b"", linked, previous_head: None })
+}
 
-    fn update_all_in(&self, parent: &Superproject<'_>) -> Result<Vec<String>> {
-        if !parent.folder.root.join(".gitmodules").exists() {
-            return Ok(Vec::new());
-        }
-        let entries = parent.git.index_entries(self.call)?;
-        let pointer = |submodule: Submodule| {
-            let entry = entries.get(&submodule.path)?;
-            let is_wanted = entry.blob.mode == Mode::GITLINK && !entry.is_unmerged && !entry.skips_worktree;
-            (is_wanted && !submodule.is_opted_out && path::is_safe(&submodule.name))
-                .then_some((submodule, entry.blob.id))
-        };
-        let submodules: Vec<_> = parent.git.submodules(self.call)?.into_iter().filter_map(pointer).collect();
-        disk::in_parallel(&submodules, 1, |batch| {
-            let (submodule, recorded) = &batch[0];
-            self.update(parent, submodule, *recorded).or_else(|error| {
-                self.call.check()?;
-                let path = path::join(parent.path, &submodule.path);
-                Ok(vec![format!("warning: the submodule {path} is not checked out at its commit: {error}")])
-            })
+fn update_all_in(task: &TaskContext<'_>, parent: &Superproject<'_>) -> Result<Vec<String>> {
+    if !parent.folder.root.join(".gitmodules").exists() {
+        return Ok(Vec::new());
+    }
+    let entries = parent.git.index_entries(task.call)?;
+    let pointer = |submodule: Submodule| {
+        let entry = entries.get(&submodule.path)?;
+        let is_wanted = entry.blob.mode == Mode::GITLINK && !entry.is_unmerged && !entry.skips_worktree;
+        (is_wanted && !submodule.is_opted_out && path::is_safe(&submodule.name))
+            .then_some((submodule, entry.blob.id))
+    };
+    let submodules: Vec<_> = parent.git.submodules(task.call)?.into_iter().filter_map(pointer).collect();
+    disk::in_parallel(&submodules, 1, |batch| {
+        let (submodule, recorded) = &batch[0];
+        update_one(task, parent, submodule, *recorded).or_else(|error| {
+            task.call.check()?;
+            let path = path::join(parent.path, &submodule.path);
+            Ok(vec![format!("warning: the submodule {path} is not checked out at its commit: {error}")])
         })
+    })
+}
+
+fn update_one(
+    task: &TaskContext<'_>,
+    parent: &Superproject<'_>,
+    submodule: &Submodule,
+    recorded: ObjectId,
+) -> Result<Vec<String>> {
+    let root = path::on_disk(&parent.folder.root, &submodule.path);
+    let checked_out = repository_at(&root)?;
+    let git_dir = checked_out.clone().unwrap_or_else(|| module_dir(parent.folder, submodule));
+    let linked = parent.linked.map(|linked| linked_copy(linked, submodule)).transpose()?.flatten();
+    let commit = CommitId::from(recorded);
+    let without_files = task.git.without_work_tree(&git_dir);
+    let has_index = git_dir.join("index").exists();
+    let head = if has_index { without_files.resolve("HEAD", task.call)? } else { None };
+
+    if checked_out.is_none() && has_index && has_other_checkout(task, &git_dir)? {
+        return Err(Error::invalid("it has been renamed, and its old folder holds other files or edits."));
     }
-
-    fn update(
-        &self,
-        parent: &Superproject<'_>,
-        submodule: &Submodule,
-        recorded: ObjectId,
-    ) -> Result<Vec<String>> {
-        let root = path::on_disk(&parent.folder.root, &submodule.path);
-        let checked_out = repository_at(&root)?;
-        let git_dir = checked_out.clone().unwrap_or_else(|| module_dir(parent.folder, submodule));
-        let linked = parent.linked.map(|linked| linked_copy(linked, submodule)).transpose()?.flatten();
-        let commit = recorded.to_string();
-        let without_files = self.git.without_work_tree(&git_dir);
-        let has_index = git_dir.join("index").exists();
-        let head = if has_index { without_files.resolve("HEAD", self.call)? } else { None };
-
-        if checked_out.is_none() && has_index && self.has_other_checkout(&git_dir)? {
+    if checked_out.is_none() || head.as_ref() != Some(&commit) {
+        if checked_out.is_none()
+            && has_index
+            && !without_files.staged_changes(Some(&commit), task.call)?.is_empty()
+        {
             return Err(Error::invalid(
-                "it has been renamed, and its old folder holds other files or edits.",
+                "its git directory holds other work, so run `git submodule update` yourself.",
             ));
         }
-        if checked_out.is_none() || head.as_ref() != Some(&commit) {
-            if checked_out.is_none()
-                && has_index
-                && !without_files.staged_changes(Some(&commit), self.call)?.is_empty()
-            {
-                return Err(Error::invalid(
-                    "its git directory holds other work, so run `git submodule update` yourself.",
-                ));
-            }
-            if checked_out.is_some()
-                && has_index
-                && !self.is_behind(parent, submodule, recorded, head.as_deref())?
-            {
-                return Ok(Vec::new());
-            }
-            // If this fails, git fetches from the submodule's own remote.
-            let borrow = |linked: &Folder| {
-                Error::unless_broken(self.borrow(&linked.git_dir, parent.folder, &git_dir, &commit))
-            };
-            let has_commit = linked.as_ref().map(borrow).transpose()?.flatten() == Some(true);
-            let is_empty = !has_index && disk::list(&root, b"")?.is_empty();
-            parent.git.update_submodule(
-                &submodule.path,
-                SubmoduleUpdate { has_commit, is_empty },
-                self.call,
-            )?;
-        }
-        let Some(git_dir) = repository_at(&root)?.filter(|_| root.join(".gitmodules").exists()) else {
+        if checked_out.is_some() && has_index && !is_behind(task, parent, submodule, recorded, head.as_ref())?
+        {
             return Ok(Vec::new());
+        }
+        // If borrowing fails, git fetches from the submodule's own remote.
+        let borrow = |linked: &WorkTreeDirs| {
+            Error::unless_broken(borrow_objects(task, &linked.git_dir, parent.folder, &git_dir, &commit))
         };
-        let git = &self.git.within(&root, &git_dir).with_config(self.call)?;
-        git.activate_submodules(self.call)?;
-        let path = &path::join(parent.path, &submodule.path);
-        let folder = &Folder { root, git_dir };
-        self.update_all_in(&Superproject {
-            git,
-            folder,
-            path,
-            linked: linked.as_ref(),
-            previous_head: head.as_deref(),
-        })
+        let has_commit = linked.as_ref().map(borrow).transpose()?.flatten() == Some(true);
+        let is_empty = !has_index && disk::list(&root, b"")?.is_empty();
+        parent.git.update_submodule(&submodule.path, SubmoduleUpdate { has_commit, is_empty }, task.call)?;
     }
-
-    /// A second checkout would take the git directory over, and git would no longer see the edits in the first.
-    fn has_other_checkout(&self, git_dir: &Path) -> Result<bool> {
-        let config = self.git.without_work_tree(git_dir).with_config(self.call)?.config;
-        let Some(folder) = config.get("core.worktree") else { return Ok(false) };
-        let found = repository_at(&path::resolve(&path::on_disk(git_dir, folder)))?;
-        Ok(found.is_some_and(|found| path::resolve(&found) == path::resolve(git_dir)))
-    }
-
-    /// Whether the pointer has moved, and the checkout has not.
-    fn is_behind(
-        &self,
-        parent: &Superproject<'_>,
-        submodule: &Submodule,
-        recorded: ObjectId,
-        head: Option<&str>,
-    ) -> Result<bool> {
-        if parent.path.is_empty() {
-            return Ok(self.drift(&submodule.path, recorded, None)? == Some(Drift::Stale));
-        }
-        let Some(previous) = parent.previous_head else { return Ok(false) };
-        let changes = parent.git.changes(Some(previous), "HEAD", self.call)?;
-        let change = changes.iter().find(|change| change.path == submodule.path);
-        Ok(change.is_some_and(|change| Some(&*change.before.id.to_string()) == head))
-    }
-
-    /// Gives `git_dir` the objects of the user's copy, which spares the network and has their unpushed commits.
-    /// Says whether `commit` is among them.
-    fn borrow(&self, source: &Path, parent: &Folder, git_dir: &Path, commit: &str) -> Result<bool> {
-        let users = self.git.without_work_tree(source).with_config(self.call)?;
-        if users.config.is_partial_clone() {
-            return Ok(false);
-        }
-        if !git_dir.exists() {
-            let beside = parent.git_dir.join("gitkeel");
-            fs::create_dir_all(&beside).during("create", &beside)?;
-            let scratch = disk::Scratch::new(beside).directory()?;
-            let incoming = scratch.path().join("module");
-            users.copy_as_submodule(source, &incoming, self.call)?;
-            let place = || {
-                fs::create_dir_all(git_dir.parent().unwrap_or(git_dir))
-                    .and_then(|()| disk::rename(&incoming, git_dir))
-            };
-            place().during("create", git_dir)?;
-        }
-        if users.resolve(commit, self.call)?.is_none() {
-            return Ok(false);
-        }
-        self.git.without_work_tree(git_dir).borrow_commit(git_dir, source, commit, self.call).map(|()| true)
-    }
+    let Some(git_dir) = repository_at(&root)?.filter(|_| root.join(".gitmodules").exists()) else {
+        return Ok(Vec::new());
+    };
+    let git = &task.git.within(&root, &git_dir).with_config(task.call)?;
+    git.activate_submodules(task.call)?;
+    let path = &path::join(parent.path, &submodule.path);
+    let folder = &WorkTreeDirs { root, git_dir };
+    update_all_in(
+        task,
+        &Superproject { git, folder, path, linked: linked.as_ref(), previous_head: head.as_ref() },
+    )
 }
 
-fn module_dir(parent: &Folder, submodule: &Submodule) -> PathBuf {
+/// Whether `git_dir` has a checkout already. A second one would take it over, and git would miss the edits in the
+/// first.
+fn has_other_checkout(task: &TaskContext<'_>, git_dir: &Path) -> Result<bool> {
+    let config = task.git.without_work_tree(git_dir).with_config(task.call)?.config;
+    let Some(folder) = config.get("core.worktree") else { return Ok(false) };
+    let found = repository_at(&path::resolve(&path::on_disk(git_dir, folder)))?;
+    Ok(found.is_some_and(|found| path::resolve(&found) == path::resolve(git_dir)))
+}
+
+/// Whether the pointer has moved, and the checkout has not.
+fn is_behind(
+    task: &TaskContext<'_>,
+    parent: &Superproject<'_>,
+    submodule: &Submodule,
+    recorded: ObjectId,
+    head: Option<&CommitId>,
+) -> Result<bool> {
+    if parent.path.is_empty() {
+        return Ok(submodules::drift_of(task, &submodule.path, recorded, None)? == Some(Drift::Stale));
+    }
+    let Some(previous) = parent.previous_head else { return Ok(false) };
+    let changes = parent.git.changes(Some(previous), "HEAD", task.call)?;
+    let change = changes.iter().find(|change| change.path == submodule.path);
+    Ok(change.is_some_and(|change| Some(&CommitId::from(change.before.id)) == head))
+}
+
+/// Gives `git_dir` the objects of the user's copy, which spares the network and has their unpushed commits.
+/// Says whether `commit` is among them.
+fn borrow_objects(
+    task: &TaskContext<'_>,
+    source: &Path,
+    parent: &WorkTreeDirs,
+    git_dir: &Path,
+    commit: &CommitId,
+) -> Result<bool> {
+    let users = task.git.without_work_tree(source).with_config(task.call)?;
+    if users.config.is_partial_clone() {
+        return Ok(false);
+    }
+    if !git_dir.exists() {
+        let beside = parent.git_dir.join("gitkeel");
+        fs::create_dir_all(&beside).during("create", &beside)?;
+        let scratch = disk::Scratch::new(beside).directory()?;
+        let incoming = scratch.path().join("module");
+        users.copy_as_submodule(source, &incoming, task.call)?;
+        let place = || {
+            fs::create_dir_all(git_dir.parent().unwrap_or(git_dir))
+                .and_then(|()| disk::rename(&incoming, git_dir))
+        };
+        place().during("create", git_dir)?;
+    }
+    if users.resolve(commit, task.call)?.is_none() {
+        return Ok(false);
+    }
+    task.git.without_work_tree(git_dir).borrow_commit(git_dir, source, commit, task.call).map(|()| true)
+}
+
+fn module_dir(parent: &WorkTreeDirs, submodule: &Submodule) -> PathBuf {
     path::on_disk(&parent.git_dir.join("modules"), &submodule.name)
 }
 
-fn linked_copy(parent: &Folder, submodule: &Submodule) -> Result<Option<Folder>> {
+fn linked_copy(parent: &WorkTreeDirs, submodule: &Submodule) -> Result<Option<WorkTreeDirs>> {
     let root = path::on_disk(&parent.root, &submodule.path);
     let git_dir =
         repository_at(&root)?.or_else(|| Some(module_dir(parent, submodule)).filter(|dir| is_git_dir(dir)));
-    Ok(git_dir.map(|git_dir| Folder { root, git_dir }))
+    Ok(git_dir.map(|git_dir| WorkTreeDirs { root, git_dir }))
 }

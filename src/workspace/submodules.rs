@@ -1,18 +1,17 @@
-//! Telling what a task did to its submodules from what has only happened around them. Everything here blocks.
+//! Tells what a task did to its submodules from what a sync did around them.
 //!
 //! A submodule's pointer can move without its checkout. `git add` would then stage the old pointer again, and
 //! the commit would take back someone else's update.
 
 use gix_hash::ObjectId;
 
+use super::context::TaskContext;
 use super::index;
-use super::job::Job;
-use crate::disk;
 use crate::error::{Error, Result};
-use crate::git::{Mode, Runner, repository_at};
-use crate::path;
+use crate::git::{CommitId, Mode, Runner, repository_at};
 use crate::status::{IgnoreSubmodules, Untracked};
 use crate::text::Text;
+use crate::{disk, path};
 
 /// Why a submodule is checked out at another commit than the branch records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +24,8 @@ pub enum Drift {
     Diverged,
 }
 
-/// What the two reflogs say, each oldest first: the branch's pointers, and the submodule's checkouts.
+/// Judges by two histories, each oldest first: the branch's pointers, and the submodule's checkouts. `None` if they
+/// cannot tell.
 fn drift_by_reflogs<T: PartialEq>(
     pointers: &[T],
     checkouts: &[T],
@@ -43,101 +43,108 @@ fn drift_by_reflogs<T: PartialEq>(
     }
 }
 
-impl Job<'_> {
-    /// Git in the repository at `path` of the worktree, if there is one.
-    pub fn nested_git(&self, path: &[u8]) -> Result<Option<Runner>> {
-        let dir = path::on_disk(&self.dir(), path);
-        Ok(repository_at(&dir)?.map(|git_dir| self.git.within(&dir, &git_dir)))
-    }
+/// A runner for the repository at `path` in the worktree, if there is one.
+pub fn nested_git(task: &TaskContext<'_>, path: &[u8]) -> Result<Option<Runner>> {
+    let dir = path::on_disk(&task.dir(), path);
+    Ok(repository_at(&dir)?.map(|git_dir| task.git.within(&dir, &git_dir)))
+}
 
-    /// The commits that the worktree's HEAD has recorded for the submodule, oldest first.
-    fn pointers(&self, path: &Text, recorded: Option<ObjectId>) -> Result<Vec<String>> {
-        let heads: Vec<_> =
-            self.git.reflog("HEAD", self.call)?.into_iter().rev().map(|entry| entry.commit).collect();
-        let changes = self.git.changes_along(&heads, path, self.call)?;
-        let blobs = changes.iter().flat_map(|change| [change.before, change.after]);
-        let ids = blobs.filter(|blob| blob.mode == Mode::GITLINK).map(|blob| blob.id);
-        Ok(ids.chain(recorded.filter(|_| !heads.is_empty())).map(|id| id.to_string()).collect())
-    }
+/// The commits that the worktree's HEAD has recorded for the submodule, oldest first.
+fn recorded_pointers(
+    task: &TaskContext<'_>,
+    path: &Text,
+    recorded: Option<ObjectId>,
+) -> Result<Vec<CommitId>> {
+    let heads: Vec<_> =
+        task.git.reflog("HEAD", task.call)?.into_iter().rev().map(|entry| entry.commit).collect();
+    let changes = task.git.changes_along(&heads, path, task.call)?;
+    let blobs = changes.iter().flat_map(|change| [change.before, change.after]);
+    let ids = blobs.filter(|blob| blob.mode == Mode::GITLINK).map(|blob| blob.id);
+    Ok(ids.chain(recorded.filter(|_| !heads.is_empty())).map(CommitId::from).collect())
+}
 
-    /// `None` if the submodule is not checked out, or if a commit is `staged` that is not the one checked out.
-    pub fn drift(&self, path: &Text, recorded: ObjectId, staged: Option<ObjectId>) -> Result<Option<Drift>> {
-        let Some(git) = self.nested_git(path)? else { return Ok(None) };
-        let Some(checked_out) = git.resolve("HEAD", self.call)? else { return Ok(None) };
-        if staged.map(|staged| staged.to_string()).is_some_and(|staged| staged != checked_out) {
-            return Ok(None);
-        }
-        let pointers = self.pointers(path, Some(recorded))?;
-        let recorded = recorded.to_string();
-        let reflog = git.reflog("HEAD", self.call)?.into_iter().rev().filter(|entry| !entry.is_clone);
-        let checkouts: Vec<_> = reflog.map(|entry| entry.commit).collect();
-        // A `git submodule update` that failed after its clone leaves HEAD at the remote's tip, with no checkout.
-        if checkouts.is_empty() && git.index_entries(self.call)?.is_empty() {
-            return Ok(Some(Drift::Stale));
-        }
-        if let Some(drift) = drift_by_reflogs(&pointers, &checkouts, &recorded, &checked_out) {
-            return Ok(Some(drift));
-        }
-        Ok(Some(if git.contains(&checked_out, &recorded, self.call)? {
-            Drift::Moved
-        } else if git.resolve(&recorded, self.call)?.is_some()
-            && git.contains(&recorded, &checked_out, self.call)?
+/// Why the submodule is not at `recorded`. `None` if it is not checked out, or if `staged` is not the commit checked
+/// out.
+pub fn drift_of(
+    task: &TaskContext<'_>,
+    path: &Text,
+    recorded: ObjectId,
+    staged: Option<ObjectId>,
+) -> Result<Option<Drift>> {
+    let Some(git) = nested_git(task, path)? else { return Ok(None) };
+    let Some(checked_out) = git.resolve("HEAD", task.call)? else { return Ok(None) };
+    if staged.is_some_and(|staged| CommitId::from(staged) != checked_out) {
+        return Ok(None);
+    }
+    let pointers = recorded_pointers(task, path, Some(recorded))?;
+    let recorded = CommitId::from(recorded);
+    let reflog = git.reflog("HEAD", task.call)?.into_iter().rev().filter(|entry| !entry.is_clone);
+    let checkouts: Vec<_> = reflog.map(|entry| entry.commit).collect();
+    // A `git submodule update` that failed after its clone leaves HEAD at the remote's tip, with no checkout.
+    if checkouts.is_empty() && git.index_entries(task.call)?.is_empty() {
+        return Ok(Some(Drift::Stale));
+    }
+    if let Some(drift) = drift_by_reflogs(&pointers, &checkouts, &recorded, &checked_out) {
+        return Ok(Some(drift));
+    }
+    Ok(Some(if git.contains(&checked_out, &recorded, task.call)? {
+        Drift::Moved
+    } else if git.resolve(&recorded, task.call)?.is_some()
+        && git.contains(&recorded, &checked_out, task.call)?
+    {
+        Drift::Stale
+    } else {
+        Drift::Diverged
+    }))
+}
+
+pub fn is_registered(task: &TaskContext<'_>, path: &Text) -> Result<bool> {
+    Ok(task.git.submodules(task.call)?.iter().any(|submodule| submodule.path == *path))
+}
+
+/// Whether the repository at `path` is what remains of a submodule that the branch no longer has.
+pub fn is_left_over(task: &TaskContext<'_>, path: &Text) -> Result<bool> {
+    Ok(task.tip()?.is_some()
+        && !is_registered(task, path)?
+        && !recorded_pointers(task, path, None)?.is_empty())
+}
+
+/// Whether there are files in the submodule that no commit of the task could hold.
+pub fn has_work_inside(task: &TaskContext<'_>, path: &Text) -> Result<bool> {
+    let Some(git) = nested_git(task, path)? else {
+        let dir = task.dir();
+        let is_directory = path::on_disk(&dir, path).symlink_metadata().is_ok_and(|found| found.is_dir());
+        return Ok(is_directory && !disk::files_under(&dir, path, task.call)?.is_empty());
+    };
+    let Some(engine) = Error::unless_broken(index::engine(&git, task.call))? else { return Ok(true) };
+    crate::status::has_entries(&index::status(&engine, Untracked::Normal, IgnoreSubmodules::None, task.call)?)
+}
+
+/// The submodules that `commit`, compared with `known`, moves to a commit which their own remotes lack.
+pub fn unpublished_submodules(
+    task: &TaskContext<'_>,
+    known: Option<&CommitId>,
+    commit: &CommitId,
+) -> Result<Vec<Text>> {
+    let git_pushes_them =
+        task.git.config.get("push.recursesubmodules").is_some_and(|value| &**value == b"on-demand");
+    if git_pushes_them || !task.dir().join(".gitmodules").exists() {
+        return Ok(Vec::new());
+    }
+    let mut unpublished = Vec::new();
+    for change in task.git.changes(known.map(CommitId::as_str), commit, task.call)? {
+        let dir = path::on_disk(&task.dir(), &change.path);
+        if change.after.mode == Mode::GITLINK
+            && let Some(git_dir) = repository_at(&dir)?
         {
-            Drift::Stale
-        } else {
-            Drift::Diverged
-        }))
-    }
-
-    pub fn is_registered(&self, path: &Text) -> Result<bool> {
-        Ok(self.git.submodules(self.call)?.iter().any(|submodule| submodule.path == *path))
-    }
-
-    /// Whether the repository at `path` is what remains of a submodule that the branch no longer has.
-    pub fn is_left_over(&self, path: &Text) -> Result<bool> {
-        Ok(self.tip()?.is_some() && !self.is_registered(path)? && !self.pointers(path, None)?.is_empty())
-    }
-
-    /// Whether there are files in the submodule that no commit of the task could hold.
-    pub fn has_work_inside(&self, path: &Text) -> Result<bool> {
-        let Some(git) = self.nested_git(path)? else {
-            let dir = self.dir();
-            let is_directory = path::on_disk(&dir, path).symlink_metadata().is_ok_and(|found| found.is_dir());
-            return Ok(is_directory && !disk::files_under(&dir, path, self.call)?.is_empty());
-        };
-        let Some(engine) = Error::unless_broken(index::engine(&git, self.call))? else { return Ok(true) };
-        crate::status::has_entries(&index::status(
-            &engine,
-            Untracked::Normal,
-            IgnoreSubmodules::None,
-            self.call,
-        )?)
-    }
-
-    /// The submodules that `commit` moves to a commit which their own remotes lack.
-    pub fn unpublished_submodules(&self, known: Option<&str>, commit: &str) -> Result<Vec<Text>> {
-        let git_pushes_them =
-            self.git.config.get("push.recursesubmodules").is_some_and(|value| &**value == b"on-demand");
-        if git_pushes_them || !self.dir().join(".gitmodules").exists() {
-            return Ok(Vec::new());
-        }
-        let mut unpublished = Vec::new();
-        for change in self.git.changes(known, commit, self.call)? {
-            let dir = path::on_disk(&self.dir(), &change.path);
-            if change.after.mode == Mode::GITLINK
-                && let Some(git_dir) = repository_at(&dir)?
-            {
-                let git = self.git.within(&dir, &git_dir).with_config(self.call)?;
-                let has_remote = !git.config.remotes().is_empty();
-                if has_remote
-                    && !git.is_published(&[change.after.id.to_string()], Vec::new(), &git_dir, self.call)?
-                {
-                    unpublished.push(change.path);
-                }
+            let git = task.git.within(&dir, &git_dir).with_config(task.call)?;
+            let has_remote = !git.config.remotes().is_empty();
+            if has_remote && !git.is_published(&[change.after.id.into()], Vec::new(), &git_dir, task.call)? {
+                unpublished.push(change.path);
             }
         }
-        Ok(unpublished)
     }
+    Ok(unpublished)
 }
 
 #[cfg(test)]

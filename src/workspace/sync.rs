@@ -1,80 +1,85 @@
-//! Moving a task onto the newest base.
+//! `task.sync()`: moves a task onto the newest base.
 
-use super::checkout::Blockers;
-use super::job::Job;
-use super::outcome::{Flow, Halt, Outcome};
+use super::base::{self, BaseTip};
+use super::checkout::{self, Blockers};
+use super::context::TaskContext;
+use super::outcome::{EarlyExit, Outcome, TaskResult};
 use super::record::Syncing;
-use super::ref_change::{RefChange, Swap};
-use crate::error::Result;
+use super::ref_change::SwapResult;
+use super::{merge, rebase, recover, submodule_removal, submodule_update, work};
+use crate::git::{CommitId, RefChange};
 
-impl Job<'_> {
-    /// Gives the warnings too, which are about submodules.
-    pub fn sync(&mut self) -> Flow<(Outcome, Vec<String>)> {
-        let outcome = self.rebase()?;
-        // The branch has moved by now, whatever becomes of its submodules. The next sync tries them again.
-        let warnings = self.update_submodules();
-        let warnings = warnings
-            .unwrap_or_else(|error| vec![format!("warning: the submodules were not updated: {error}")]);
-        Ok((outcome, warnings))
-    }
+/// Where a sync takes the task's branch.
+struct SyncTarget {
+    tip: CommitId,
+    /// What `TaskRecord::landed_as` must say afterwards.
+    landed_as: Option<CommitId>,
+}
 
-    fn rebase(&mut self) -> Flow<Outcome> {
-        self.recover()?;
-        let tip = self.settled_tip()?;
-        let onto = match self.newest_base()? {
-            (_, Some(unavailable)) => return Err(unavailable),
-            (None, None) => return Ok(Outcome::Current),
-            (Some(onto), None) => onto,
-        };
-        let (mut rebased, mut landed_as) = (onto.clone(), None);
-        if let Some(tip) = &tip {
-            let work = self.work(tip, Some(&onto))?;
-            self.check_depth(&work, &onto)?;
-            landed_as.clone_from(&work.landed_as);
-            if work.can_merge && self.contains(tip, &onto)? {
-                rebased.clone_from(tip);
-            } else if self.adds_nothing(&work, &onto)? {
-                landed_as = if work.commits.is_empty() { landed_as } else { Some(onto.clone()) };
-            } else if work.has_merges() && work.can_merge {
-                // A rebase would meet again the conflicts that those merges resolved.
-                let message = format!("Merge branch '{}' into {}\n", self.record.base, self.record.branch);
-                rebased = self.commit_tree(&self.merge(&onto, tip)?, &[tip, &onto]).input(message).text()?;
-            } else {
-                rebased = self.replay(&work, &onto)?;
-            }
-        }
-        if tip.as_ref() == Some(&rebased) {
-            if self.record.forks != [onto.as_str()] || self.record.landed_as != landed_as {
-                self.record.forks = vec![onto];
-                self.record.landed_as = landed_as;
-                self.save()?;
-            }
-            return Ok(Outcome::Current);
-        }
-        let change = RefChange::own(self.branch_ref(), tip.clone(), rebased.clone());
-        self.record.syncing = Some(Syncing { change: change.clone(), onto, landed_as });
-        self.save()?;
-        self.note(&change.name, tip.as_deref(), Some(&rebased));
-        tip.as_ref().map_or(Ok(()), |tip| self.empty_dropped_submodules(tip, &rebased))?;
-        let moved = self.checkout()?.move_branch(&change, Blockers::AnyChange).and_then(Swap::or_blocked);
-        if matches!(moved, Err(Halt::With(_))) {
-            // The sync is off, so what was emptied for it comes back.
-            self.update_submodules()?;
-        }
-        moved?;
-        self.end_sync(Some(Swap::Done))?;
-        Ok(Outcome::Updated { from: tip.unwrap_or_default(), to: rebased })
-    }
+/// Moves the branch and its checkout, and then its submodules. The warnings are about those.
+pub fn sync(task: &mut TaskContext<'_>) -> TaskResult<(Outcome, Vec<String>)> {
+    let outcome = move_branch(task)?;
+    // The branch has moved by now, whatever becomes of its submodules. The next sync tries them again.
+    let warnings = submodule_update::update_submodules(task);
+    let warnings =
+        warnings.unwrap_or_else(|error| vec![format!("warning: the submodules were not updated: {error}")]);
+    Ok((outcome, warnings))
+}
 
-    /// Brings the record in line with what has become of the sync's change to the branch.
-    pub fn end_sync(&mut self, outcome: Option<Swap>) -> Result<()> {
-        if let Some(Syncing { onto, landed_as, .. }) = self.record.syncing.take()
-            && outcome == Some(Swap::Done)
-        {
-            self.record.forks = vec![onto];
-            self.record.landed_as = landed_as;
-            self.record.landings.retain(|landing| landing.recipe.is_some());
+fn move_branch(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
+    recover::recover(task)?;
+    let tip = task.idle_tip()?;
+    let onto = match base::newest_base(task)? {
+        BaseTip { unavailable: Some(outcome), .. } => return Err(EarlyExit::Outcome(outcome)),
+        BaseTip { commit: None, .. } => return Ok(Outcome::Current),
+        BaseTip { commit: Some(onto), .. } => onto,
+    };
+    let SyncTarget { tip: rebased, landed_as } = match &tip {
+        Some(tip) => build_target(task, tip, &onto)?,
+        None => SyncTarget { tip: onto.clone(), landed_as: None },
+    };
+    if tip.as_ref() == Some(&rebased) {
+        if task.record.forks != std::slice::from_ref(&onto) || task.record.landed_as != landed_as {
+            task.record.forks = vec![onto];
+            task.record.landed_as = landed_as;
+            task.save()?;
         }
-        self.save()
+        return Ok(Outcome::Current);
     }
+    let change = RefChange::internal(task.branch_ref(), tip.clone(), rebased.clone());
+    task.record.syncing = Some(Syncing { change: change.clone(), onto, landed_as });
+    task.save()?;
+    task.note(&change.name, tip.as_ref(), Some(&rebased));
+    tip.as_ref().map_or(Ok(()), |tip| submodule_removal::empty_dropped_submodules(task, tip, &rebased))?;
+    let moved = checkout::move_branch(&task.checkout()?, &change, Blockers::AnyChange)
+        .and_then(SwapResult::or_blocked);
+    if matches!(moved, Err(EarlyExit::Outcome(_))) {
+        // The branch did not move, so the submodules that were emptied for it are checked out again.
+        submodule_update::update_submodules(task)?;
+    }
+    moved?;
+    recover::end_sync(task, Some(SwapResult::Done))?;
+    Ok(Outcome::Updated { from: tip, to: rebased })
+}
+
+/// Builds the commit that has both `onto` and the task's unlanded work.
+fn build_target(task: &TaskContext<'_>, tip: &CommitId, onto: &CommitId) -> TaskResult<SyncTarget> {
+    let work = work::unlanded_work(task, tip, Some(onto))?;
+    work::check_depth(task, &work, onto)?;
+    let mut landed_as = work.landed_as.clone();
+    let tip = if work.can_merge && task.contains(tip, onto)? {
+        tip.clone()
+    } else if work::adds_nothing(task, &work, onto)? {
+        if !work.commits.is_empty() {
+            landed_as = Some(onto.clone());
+        }
+        onto.clone()
+    } else if work.has_merges() && work.can_merge {
+        // A rebase would meet again the conflicts that those merges resolved.
+        let message = format!("Merge branch '{}' into {}\n", task.record.base, task.record.branch);
+        task.git.commit_tree(&merge::merge(task, onto, tip)?, &[tip, onto], message.as_bytes(), task.call)?
+    } else {
+        rebase::replay(task, &work, onto)?
+    };
+    Ok(SyncTarget { tip, landed_as })
 }

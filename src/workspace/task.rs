@@ -5,33 +5,35 @@ use std::sync::Arc;
 use serde::Serialize;
 use tokio::sync::Mutex;
 
-use super::commit::CommitOptions;
+use super::commit::{self, CommitOptions};
 use super::land::{self, LandOptions};
-use super::outcome::{Outcome, settle};
+use super::outcome::{Outcome, into_result};
 use super::project::Project;
 use super::record::TaskRecord;
 use super::remove::{self, RemoveOptions};
-use super::review::ProposeOptions;
+use super::review::{self, ProposeOptions};
 use super::start::{self, StartOptions, Started};
-use super::steps::{Held, Steps};
-use super::verifier::Asker;
+use super::sync;
+use super::task_call::{HeldTask, TaskCall};
+use super::verifier::CandidateSender;
 use crate::call::{Call, Scope};
 use crate::error::{Error, Result};
+use crate::git::BranchName;
 use crate::text::Text;
 
 #[derive(Clone)]
 pub struct Task {
     pub scope: Scope,
-    pub description: Arc<Description>,
+    pub description: Arc<TaskDescription>,
     project: Arc<Project>,
-    held: Arc<Mutex<Held>>,
+    held: Arc<Mutex<HeldTask>>,
 }
 
 #[derive(Serialize)]
-pub struct Description {
+pub struct TaskDescription {
     id: String,
-    branch: String,
-    base: String,
+    branch: BranchName,
+    base: BranchName,
     dir: Text,
     started: Started,
 }
@@ -39,7 +41,7 @@ pub struct Description {
 impl Task {
     pub async fn start(project: Arc<Project>, options: StartOptions, call: &Call) -> Result<Self> {
         let (held, started) = start::start(&project, options, call).await?;
-        let describe = |(_, record): &(_, TaskRecord)| Description {
+        let describe = |(_, record): &(_, TaskRecord)| TaskDescription {
             id: record.id.clone(),
             branch: record.branch.clone(),
             base: record.base.clone(),
@@ -48,7 +50,7 @@ impl Task {
         };
         let description = held.lock().await.as_ref().map(describe).ok_or_else(Error::closed)?.into();
         let task = Self { scope: call.scope().child(), description, project, held };
-        // It stays held until then, even if JavaScript drops every reference to it.
+        // The task stays held until its scope closes, even if JavaScript drops every reference to it.
         let holder = task.clone();
         let release_on_close = async move {
             holder.scope.closed().await;
@@ -60,48 +62,49 @@ impl Task {
     }
 
     pub async fn commit(&self, options: CommitOptions, call: &Call) -> Result<Outcome> {
-        settle(self.steps(call).await?.run(move |job| job.commit(&options)).await)
+        into_result(self.task_call(call).await?.run(move |task| commit::commit(task, &options)).await)
     }
 
     pub async fn sync(&self, call: &Call) -> Result<Outcome> {
-        settle(self.steps(call).await?.run(|job| Ok(job.sync()?.0)).await)
+        into_result(self.task_call(call).await?.run(|task| Ok(sync::sync(task)?.0)).await)
     }
 
-    pub async fn land(&self, options: LandOptions, asker: Option<Asker>, call: &Call) -> Result<Outcome> {
-        settle(land::land(&self.steps(call).await?, options, asker).await)
+    pub async fn land(
+        &self,
+        options: LandOptions,
+        sender: Option<CandidateSender>,
+        call: &Call,
+    ) -> Result<Outcome> {
+        into_result(land::land(&self.task_call(call).await?, options, sender).await)
     }
 
     pub async fn propose(&self, options: ProposeOptions, call: &Call) -> Result<Outcome> {
-        settle(self.steps(call).await?.run(move |job| job.propose(&options)).await)
+        into_result(self.task_call(call).await?.run(move |task| review::propose(task, &options)).await)
     }
 
-    #[expect(
-        clippy::redundant_closure_for_method_calls,
-        reason = "a method is not generic over `Job`'s lifetime"
-    )]
     pub async fn review(&self, call: &Call) -> Result<Outcome> {
-        settle(self.steps(call).await?.run(|job| job.review()).await)
+        into_result(self.task_call(call).await?.run(review::review).await)
     }
 
     pub async fn remove(&self, options: RemoveOptions, call: &Call) -> Result<Outcome> {
-        let steps = self.steps(call).await?;
-        let outcome = settle(remove::remove(&steps, options).await)?;
+        let task_call = self.task_call(call).await?;
+        let outcome = into_result(remove::remove(&task_call, options).await)?;
         if matches!(outcome, Outcome::Removed { .. }) {
-            steps.release();
+            task_call.release();
             self.scope.close();
         }
         Ok(outcome)
     }
 
-    /// Stops its calls at once. The future resolves when another can start it.
+    /// Stops the task's calls at once. The future resolves when its lock is free, so that it can be started again.
     pub fn close(&self) -> impl Future<Output = ()> + use<> {
         self.scope.close();
         let held = self.held.clone();
         async move { drop(held.lock().await.take()) }
     }
 
-    /// Waits for the call's turn.
-    async fn steps(&self, call: &Call) -> Result<Steps> {
-        Ok(Steps::new(self.project.clone(), call.wait(self.held.clone().lock_owned()).await?, call))
+    /// Waits until the task's earlier calls have ended.
+    async fn task_call(&self, call: &Call) -> Result<TaskCall> {
+        Ok(TaskCall::new(self.project.clone(), call.wait(self.held.clone().lock_owned()).await?, call))
     }
 }

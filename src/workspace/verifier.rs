@@ -6,34 +6,39 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::call::{Call, lock};
 use crate::error::{Error, Result};
+use crate::git::CommitId;
 
-/// Takes the reason, if the commit is turned down.
+/// Carries the reason if the commit is turned down, and `None` if it is accepted.
 type Answer = oneshot::Sender<Option<String>>;
 
-/// The caller's end.
+/// The end of the channel that JavaScript holds.
 pub struct Verifier {
-    asker: Mutex<Option<Asker>>,
-    questions: tokio::sync::Mutex<mpsc::UnboundedReceiver<(String, Answer)>>,
+    sender: Mutex<Option<CandidateSender>>,
+    questions: tokio::sync::Mutex<mpsc::UnboundedReceiver<(CommitId, Answer)>>,
     unanswered: Mutex<Option<Answer>>,
 }
 
-/// The landing's end.
-pub struct Asker(mpsc::UnboundedSender<(String, Answer)>);
+/// The end of the channel that the landing holds.
+pub struct CandidateSender(mpsc::UnboundedSender<(CommitId, Answer)>);
 
 impl Default for Verifier {
     fn default() -> Self {
         let (sender, questions) = mpsc::unbounded_channel();
-        Self { asker: Some(Asker(sender)).into(), questions: questions.into(), unanswered: Mutex::default() }
+        Self {
+            sender: Some(CandidateSender(sender)).into(),
+            questions: questions.into(),
+            unanswered: Mutex::default(),
+        }
     }
 }
 
 impl Verifier {
-    pub fn take_asker(&self) -> Option<Asker> {
-        lock(&self.asker).take()
+    pub fn take_sender(&self) -> Option<CandidateSender> {
+        lock(&self.sender).take()
     }
 
-    /// `None` once the landing has ended.
-    pub async fn next_candidate(&self) -> Option<String> {
+    /// The next commit to verify. `None` once the landing has ended.
+    pub async fn next_candidate(&self) -> Option<CommitId> {
         let (commit, answer) = self.questions.lock().await.recv().await?;
         *lock(&self.unanswered) = Some(answer);
         Some(commit)
@@ -47,11 +52,11 @@ impl Verifier {
     }
 }
 
-impl Asker {
-    /// The reason, if the commit is turned down.
-    pub async fn objection_to(&self, commit: &str, call: &Call) -> Result<Option<String>> {
+impl CandidateSender {
+    /// Has the caller verify `commit`, and gives their reason if they turn it down.
+    pub async fn objection_to(&self, commit: &CommitId, call: &Call) -> Result<Option<String>> {
         let (answer, answered) = oneshot::channel();
-        self.0.send((commit.into(), answer)).map_err(|_| Error::closed())?;
+        self.0.send((commit.clone(), answer)).map_err(|_| Error::closed())?;
         call.wait(answered).await?.map_err(|_| Error::closed())
     }
 }

@@ -1,181 +1,195 @@
-//! Which commits of a task's branch are its own, and have yet to land.
+//! Works out which commits of a task's branch are its own, and have yet to land.
 
 use std::collections::HashSet;
 
-use super::job::Job;
-use super::outcome::{Block, Flow, Halt, Outcome, Unavailability};
+use super::context::TaskContext;
+use super::merge;
+use super::outcome::{BlockReason, EarlyExit, Outcome, TaskResult, UnavailableReason};
 use super::record::Landing;
 use crate::error::Result;
+use crate::git::{CommitId, CommitWithParents};
 
-pub struct Work {
-    pub tip: String,
-    /// Oldest first, along first parents.
-    pub commits: Vec<Commit>,
+pub struct UnlandedWork {
+    pub tip: CommitId,
+    /// The commits that have yet to land, oldest first, along first parents.
+    pub commits: Vec<TaskCommit>,
     /// False if merging the tip would also bring in what has landed in another form, or what the base has dropped.
     pub can_merge: bool,
-    /// The commit of the base by which some of it has landed.
-    pub landed_as: Option<String>,
-    /// The last tip that has landed by a commit which the branch lacks.
-    last_unmergeable: Option<String>,
+    /// The commit of the base by which some of the task's work has landed.
+    pub landed_as: Option<CommitId>,
+    /// The last tip that landed by a commit which the branch lacks, such as a squash.
+    last_unmergeable: Option<CommitId>,
 }
 
-pub struct Commit {
-    pub id: String,
-    pub parents: Vec<String>,
+pub struct TaskCommit {
+    pub id: CommitId,
+    pub parents: Vec<CommitId>,
     /// Whether it is a merge whose other side has none of the task's work.
     pub merges_base: bool,
 }
 
-impl Work {
+impl UnlandedWork {
     pub fn has_merges(&self) -> bool {
         self.commits.iter().any(|commit| commit.parents.len() > 1)
     }
 
     /// What the first commit builds on.
-    pub fn start(&self) -> Option<&str> {
-        Some(self.commits.first()?.parents.first()?)
+    pub fn start(&self) -> Option<&CommitId> {
+        self.commits.first()?.parents.first()
     }
 }
 
-impl Job<'_> {
-    pub fn work(&self, tip: &str, onto: Option<&str>) -> Flow<Work> {
-        self.work_after(&self.record.landings.iter().collect::<Vec<_>>(), tip, onto)
-    }
+/// The work at `tip` that `onto` lacks. `onto` is `None` if the base has no commit.
+pub fn unlanded_work(
+    task: &TaskContext<'_>,
+    tip: &CommitId,
+    onto: Option<&CommitId>,
+) -> TaskResult<UnlandedWork> {
+    work_after(task, &task.record.landings.iter().collect::<Vec<_>>(), tip, onto)
+}
 
-    /// The work, if there is some and a merge would land just that. The cost does not grow with earlier merges.
-    pub fn mergeable_work(&self, tip: &str, onto: &str) -> Flow<Option<Work>> {
-        let others: Vec<_> = self.record.landings.iter().filter(|landing| !landing.is_merge).collect();
-        let work = self.work_after(&others, tip, Some(onto))?;
-        Ok((work.can_merge && !work.commits.is_empty()).then_some(work))
-    }
+/// As `unlanded_work`, but only if there is some and a merge would land just that. Earlier merges add nothing to its
+/// cost.
+pub fn mergeable_work(
+    task: &TaskContext<'_>,
+    tip: &CommitId,
+    onto: &CommitId,
+) -> TaskResult<Option<UnlandedWork>> {
+    let others: Vec<_> = task.record.landings.iter().filter(|landing| !landing.is_merge).collect();
+    let work = work_after(task, &others, tip, Some(onto))?;
+    Ok((work.can_merge && !work.commits.is_empty()).then_some(work))
+}
 
-    fn work_after(&self, landings: &[&Landing], tip: &str, onto: Option<&str>) -> Flow<Work> {
-        let is_in_base = |commit: &str| onto.map_or(Ok(false), |onto| self.contains(onto, commit));
-        let mut landed_as = None;
-        if let Some(commit) = &self.record.landed_as {
-            if is_in_base(commit)? {
-                landed_as = Some(commit.clone());
-            } else if self.contains(tip, commit)? {
-                // That work can no longer be told from the base's, so going on would drop it.
-                return Err(Halt::blocked(Block::BranchMoved, Vec::new()));
-            }
-        }
-        let forks: Vec<_> = self.record.forks.iter().map(String::as_str).collect();
-        let mut settled = forks.clone();
-        // A merge must not bring in these. It may bring in a squashed tip along with its squash.
-        let mut unmergeable = forks.clone();
-        let mut last_unmergeable = None;
-        let published = landings.iter().filter_map(|landing| landing.commit.as_deref());
-        let in_base = onto.map_or(Ok(HashSet::new()), |onto| {
-            self.git.ancestors_among(onto, published.collect(), self.call)
-        })?;
-        let outside_tip = self.git.unreachable_among(tip, &in_base, self.call)?;
-        for landing in landings {
-            let commit = landing.commit.as_deref();
-            if commit.is_some_and(|commit| !in_base.contains(commit)) {
-                continue;
-            }
-            landed_as = commit.or(onto).map(String::from);
-            settled.push(&landing.tip);
-            if commit.is_none_or(|commit| outside_tip.contains(commit)) {
-                unmergeable.push(&landing.tip);
-                last_unmergeable = Some(&landing.tip);
-            }
-        }
-        let outside = |excluded: &[&str]| self.history(tip, &[excluded, onto.as_slice()].concat());
-        let unsettled = outside(&settled)?;
-        // The unmergeable commits are among the settled ones, so if those make no difference, neither do these.
-        let can_merge = unmergeable.iter().all(|commit| Some(*commit) == onto) || {
-            let unlanded = outside(&[])?;
-            unlanded == unsettled || (unmergeable != settled && unlanded == outside(&unmergeable)?)
-        };
-        let commits = along_first_parents(&unsettled);
-        if landed_as.is_none() && commits.is_empty() && !self.history(tip, &forks)?.is_empty() {
-            landed_as = Some(tip.into());
-        }
-        Ok(Work {
-            tip: tip.into(),
-            commits,
-            can_merge,
-            landed_as,
-            last_unmergeable: last_unmergeable.cloned(),
-        })
-    }
-
-    /// A line for each commit with its parents, children first.
-    fn history(&self, tip: &str, excluded: &[&str]) -> Result<String> {
-        let list =
-            self.git(&["rev-list", "--ignore-missing", "--topo-order", "--parents", "--stdin", tip, "--"]);
-        list.input(excluded.iter().flat_map(|commit| ["^", commit, "\n"]).collect::<String>()).text()
-    }
-
-    /// Whether the base has all that the work would bring, as after a squash that someone else made.
-    pub fn adds_nothing(&self, work: &Work, onto: &str) -> Flow<bool> {
-        if work.commits.is_empty() {
-            return Ok(true);
-        }
-        let merged = if work.can_merge {
-            self.merge(onto, &work.tip)
-        } else {
-            self.pick(onto, work.start(), &work.tip)
-        };
-        match merged {
-            Ok(tree) if tree == self.tree_of(onto)? => self.check_amendment(work, onto).map(|()| true),
-            Ok(_) | Err(Halt::With(_)) => Ok(false),
-            Err(failed) => Err(failed),
+fn work_after(
+    task: &TaskContext<'_>,
+    landings: &[&Landing],
+    tip: &CommitId,
+    onto: Option<&CommitId>,
+) -> TaskResult<UnlandedWork> {
+    let is_in_base = |commit: &CommitId| onto.map_or(Ok(false), |onto| task.contains(onto, commit));
+    let mut landed_as = None;
+    if let Some(commit) = &task.record.landed_as {
+        if is_in_base(commit)? {
+            landed_as = Some(commit.clone());
+        } else if task.contains(tip, commit)? {
+            // The base has dropped the landed work, which can no longer be told from its own. Going on would lose it.
+            return Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new()));
         }
     }
-
-    /// An amendment that only takes back part of what has landed merges as no change, and would be lost.
-    pub fn check_amendment(&self, work: &Work, onto: &str) -> Flow<()> {
-        let Some(amended) = work.last_unmergeable.as_deref() else { return Ok(()) };
-        if self.resolve(amended)?.is_none() || self.contains(&work.tip, amended)? {
-            return Ok(());
+    let forks: Vec<_> = task.record.forks.iter().collect();
+    // Nothing that these commits contain is left to land.
+    let mut settled = forks.clone();
+    // A merge must not bring these into the base. A squashed tip is not among them if the branch has its squash too.
+    let mut unmergeable = forks.clone();
+    let mut last_unmergeable = None;
+    let published = landings.iter().filter_map(|landing| landing.commit.as_ref());
+    let in_base = onto
+        .map_or(Ok(HashSet::new()), |onto| task.git.ancestors_among(onto, published.collect(), task.call))?;
+    let outside_tip = task.git.unreachable_among(tip, &in_base, task.call)?;
+    for landing in landings {
+        let commit = landing.commit.as_ref();
+        if commit.is_some_and(|commit| !in_base.contains(commit)) {
+            continue;
         }
-        let tree = self.pick_apart(onto, amended, &work.tip)?;
-        let paths: Vec<_> =
-            self.git.changes(Some(onto), &tree, self.call)?.into_iter().map(|change| change.path).collect();
-        if paths.is_empty() {
-            Ok(())
-        } else {
-            Err(Halt::With(Outcome::Conflict { paths, onto: onto.into() }))
+        landed_as = commit.or(onto).cloned();
+        settled.push(&landing.tip);
+        if commit.is_none_or(|commit| outside_tip.contains(commit)) {
+            unmergeable.push(&landing.tip);
+            last_unmergeable = Some(&landing.tip);
         }
     }
-
-    /// The work, if none of it is left to land.
-    pub fn landed_work(&self, tip: &str, onto: &str) -> Result<Option<Work>> {
-        let landed =
-            self.work(tip, Some(onto)).and_then(|work| Ok(self.adds_nothing(&work, onto)?.then_some(work)));
-        landed.or_else(|halt| match halt {
-            Halt::With(_) => Ok(None),
-            Halt::Failed(error) => Err(error),
-        })
+    let outside = |excluded: &[&CommitId]| {
+        task.git.commits_outside(tip, &[excluded, onto.as_slice()].concat(), task.call)
+    };
+    let unsettled = outside(&settled)?;
+    // The unmergeable commits are among the settled ones, so if those make no difference, neither do these.
+    let can_merge = unmergeable.iter().all(|commit| Some(*commit) == onto) || {
+        let unlanded = outside(&[])?;
+        unlanded == unsettled || (unmergeable != settled && unlanded == outside(&unmergeable)?)
+    };
+    let commits = along_first_parents(unsettled);
+    if landed_as.is_none()
+        && commits.is_empty()
+        && !task.git.commits_outside(tip, &forks, task.call)?.is_empty()
+    {
+        landed_as = Some(tip.clone());
     }
+    Ok(UnlandedWork {
+        tip: tip.clone(),
+        commits,
+        can_merge,
+        landed_as,
+        last_unmergeable: last_unmergeable.cloned(),
+    })
+}
 
-    /// In a shallow clone git takes the oldest commit that it has for a root, and would merge wrongly.
-    pub fn check_depth(&self, work: &Work, onto: &str) -> Flow<()> {
-        if self.project.common_dir.join("shallow").exists()
-            && !self.record.forks.is_empty()
-            && self.git(&["merge-base", onto, &work.tip]).ask()?.is_none()
-        {
-            return Err(Halt::unavailable(
-                Unavailability::Shallow,
-                "This shallow clone lacks the history that joins the task to its base. Run `git fetch --unshallow`.",
-            ));
-        }
+/// Whether the base has all that the work would bring, as after a squash that someone else made.
+pub fn adds_nothing(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> TaskResult<bool> {
+    if work.commits.is_empty() {
+        return Ok(true);
+    }
+    let merged = if work.can_merge {
+        merge::merge(task, onto, &work.tip)
+    } else {
+        merge::pick(task, onto, work.start(), &work.tip)
+    };
+    match merged {
+        Ok(tree) if tree == task.tree_of(onto)? => check_amendment(task, work, onto).map(|()| true),
+        Ok(_) | Err(EarlyExit::Outcome(_)) => Ok(false),
+        Err(failed) => Err(failed),
+    }
+}
+
+/// Ends the call with a conflict if an amendment only takes back part of what has landed. That merges as no change, and
+/// would be lost.
+pub fn check_amendment(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> TaskResult<()> {
+    let Some(amended) = &work.last_unmergeable else { return Ok(()) };
+    if task.resolve(amended)?.is_none() || task.contains(&work.tip, amended)? {
+        return Ok(());
+    }
+    let tree = merge::pick_unrelated(task, onto, amended, &work.tip)?;
+    let paths: Vec<_> =
+        task.git.changes(Some(onto), &tree, task.call)?.into_iter().map(|change| change.path).collect();
+    if paths.is_empty() {
         Ok(())
+    } else {
+        Err(EarlyExit::Outcome(Outcome::Conflict { paths, onto: onto.clone() }))
     }
 }
 
-fn along_first_parents(history: &str) -> Vec<Commit> {
-    let own: HashSet<_> = history.lines().filter_map(|line| line.split(' ').next()).collect();
-    let mut commits: Vec<Commit> = Vec::new();
-    for line in history.lines() {
-        let mut ids = line.split(' ').map(String::from);
-        let (id, parents): (_, Vec<_>) = (ids.next().unwrap_or_default(), ids.collect());
+/// The work, if none of it is left to land.
+pub fn landed_work(task: &TaskContext<'_>, tip: &CommitId, onto: &CommitId) -> Result<Option<UnlandedWork>> {
+    let landed = unlanded_work(task, tip, Some(onto))
+        .and_then(|work| Ok(adds_nothing(task, &work, onto)?.then_some(work)));
+    landed.or_else(|exit| match exit {
+        EarlyExit::Outcome(_) => Ok(None),
+        EarlyExit::Error(error) => Err(error),
+    })
+}
+
+/// Ends the call if a shallow clone lacks the merge base. Git would take its oldest commit for a root, and merge
+/// wrongly.
+pub fn check_depth(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> TaskResult<()> {
+    if task.project.common_dir.join("shallow").exists()
+        && !task.record.forks.is_empty()
+        && task.git.merge_base(onto, &work.tip, task.call)?.is_none()
+    {
+        return Err(EarlyExit::unavailable(
+            UnavailableReason::Shallow,
+            "This shallow clone lacks the history that joins the task to its base. Run `git fetch --unshallow`.",
+        ));
+    }
+    Ok(())
+}
+
+/// The line of first parents in `history`, which lists children first, from its oldest commit to its tip.
+fn along_first_parents(history: Vec<CommitWithParents>) -> Vec<TaskCommit> {
+    let own: HashSet<_> = history.iter().map(|commit| commit.id.clone()).collect();
+    let mut commits: Vec<TaskCommit> = Vec::new();
+    for CommitWithParents { id, parents } in history {
         if commits.last().is_none_or(|child| child.parents.first() == Some(&id)) {
-            let merges_base = matches!(parents.as_slice(), [_, other] if !own.contains(other.as_str()));
-            commits.push(Commit { id, parents, merges_base });
+            let merges_base = matches!(parents.as_slice(), [_, other] if !own.contains(other));
+            commits.push(TaskCommit { id, parents, merges_base });
         }
     }
     commits.reverse();

@@ -1,33 +1,34 @@
-//! The renames of a move, forwards and back. Each can be cut short and run again. Everything here blocks.
+//! The renames of a move, forwards and back. Each can be cut short and run again.
 
 use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 
-use super::Checkout;
-use super::journal::{DISPLACED, FileChange, Journal, STAGED, Side};
+use super::context::Checkout;
+use super::journal::{DISPLACED, Journal, JournalEntry, OldOrNew, STAGED};
 use crate::disk::{self, Cursor};
 use crate::error::{IoContext, Result};
 use crate::path;
 use crate::probe::{PathState, Probe};
-use crate::workspace::outcome::{Block, Flow, Halt};
+use crate::workspace::outcome::{BlockReason, EarlyExit, TaskResult};
 
 /// The work tree, and the two folders that its files come from and go to.
-pub struct Places<'a> {
+pub struct MoveFolders<'a> {
     work_tree: Probe<'a>,
     staged: Probe<'a>,
     displaced: Probe<'a>,
 }
 
-/// How far one path has come, and what is there now.
+/// How far the move has come at one path.
 #[derive(Clone, Copy)]
-pub struct Progress {
+pub struct PathProgress {
     pub is_displaced: bool,
     pub is_placed: bool,
+    /// What the work tree holds at the path.
     pub now: PathState,
 }
 
-/// The file or symlink at `path`. A directory counts as nothing.
+/// The state of the file or symlink at `path`. A directory counts as absent.
 pub fn look(probe: &mut Probe<'_>, path: &[u8]) -> Result<PathState> {
     let state = probe.look(path, u64::MAX)?.state;
     Ok(if state.is_directory() { PathState::Absent } else { state })
@@ -46,23 +47,23 @@ fn transfer(source: &mut Probe<'_>, path: &[u8], target: &mut Probe<'_>, new_pat
     disk::transfer(from, &name, to, &new_name)
 }
 
-fn edited(file: &FileChange) -> Halt {
-    Halt::blocked(Block::LocalChanges, vec![file.path.clone()])
+fn edited(file: &JournalEntry) -> EarlyExit {
+    EarlyExit::blocked(BlockReason::LocalChanges, vec![file.path.clone()])
 }
 
-impl Places<'_> {
-    pub fn progress(&mut self, file: &FileChange) -> Result<Progress> {
+impl MoveFolders<'_> {
+    pub fn progress(&mut self, file: &JournalEntry) -> Result<PathProgress> {
         let now = look(&mut self.work_tree, &file.path)?;
         let is_displaced = has_file(&mut self.displaced, file.number.to_string().as_bytes())?;
-        // A copy between file systems is in place a moment before its source goes.
+        // Between file systems a file is copied, and so is in place a moment before its source goes.
         let is_copied =
             now == file.new.on_disk && (is_displaced || !file.old.has_file()) && !file.is_respelling;
         let is_placed = file.new.has_file() && (is_copied || !has_file(&mut self.staged, &file.path)?);
-        Ok(Progress { is_displaced, is_placed, now })
+        Ok(PathProgress { is_displaced, is_placed, now })
     }
 
     /// Puts the old file aside, unless it has been edited.
-    fn displace(&mut self, file: &FileChange, progress: Progress) -> Flow<()> {
+    fn displace(&mut self, file: &JournalEntry, progress: PathProgress) -> TaskResult<()> {
         let is_as_it_was = progress.now == file.old.on_disk;
         if !progress.is_displaced && !is_as_it_was {
             return Err(edited(file));
@@ -76,7 +77,7 @@ impl Places<'_> {
             transfer(&mut self.work_tree, &file.path, &mut self.displaced, number.as_bytes())
                 .map_err(|cause| self.work_tree.failure("replace", &file.path, &cause))?;
         }
-        // It may have been written between the look and the rename.
+        // The file may have been written between its hashing and its rename.
         if look(&mut self.displaced, number.as_bytes())? == file.old.on_disk {
             Ok(())
         } else {
@@ -84,7 +85,7 @@ impl Places<'_> {
         }
     }
 
-    fn place(&mut self, file: &FileChange) -> Flow<()> {
+    fn place(&mut self, file: &JournalEntry) -> TaskResult<()> {
         let progress = self.progress(file)?;
         if progress.is_placed {
             return Ok(());
@@ -98,8 +99,8 @@ impl Places<'_> {
     }
 
     /// Moves the new file back among the staged ones, so that a rerun does not take its absence for an edit.
-    fn take_back(&mut self, file: &FileChange) -> Result<()> {
-        let Progress { is_placed, now, .. } = self.progress(file)?;
+    fn take_back(&mut self, file: &JournalEntry) -> Result<()> {
+        let PathProgress { is_placed, now, .. } = self.progress(file)?;
         if is_placed && now == file.new.on_disk {
             transfer(&mut self.work_tree, &file.path, &mut self.staged, &file.path)
                 .map_err(|cause| self.work_tree.failure("put back", &file.path, &cause))?;
@@ -107,8 +108,9 @@ impl Places<'_> {
         Ok(())
     }
 
-    /// A file that someone has written there since stays. The old one is then still in git.
-    fn reinstate(&mut self, file: &FileChange) -> Flow<()> {
+    /// Puts the old file back. If someone has written a file there since, that stays, and the old content is still in
+    /// git.
+    fn reinstate(&mut self, file: &JournalEntry) -> TaskResult<()> {
         let number = file.number.to_string();
         if !has_file(&mut self.displaced, number.as_bytes())? || has_file(&mut self.work_tree, &file.path)? {
             return Ok(());
@@ -127,82 +129,81 @@ impl Places<'_> {
     }
 }
 
-impl Checkout<'_> {
-    /// Each pass opens the directories anew, since the one before may have removed some.
-    pub(super) fn for_each<'f>(
-        &self,
-        files: impl Iterator<Item = &'f FileChange>,
-        mut visit: impl FnMut(&mut Places<'_>, &'f FileChange) -> Flow<()>,
-    ) -> Flow<()> {
-        let mut files = files.peekable();
-        let Some(hash_kind) = files.peek().map(|file| file.new.blob().id.kind()) else { return Ok(()) };
-        let [staged, displaced]: [PathBuf; 2] = [STAGED, DISPLACED].map(|name| self.folder().join(name));
-        let mut places = Places {
-            work_tree: Probe::under(&self.dir, hash_kind, self.call)?,
-            staged: Probe::under(&staged, hash_kind, self.call)?,
-            displaced: Probe::under(&displaced, hash_kind, self.call)?,
-        };
-        files.try_for_each(|file| visit(&mut places, file))
-    }
+/// Visits each file. The directories are opened anew for each pass, since the one before may have removed some.
+pub fn for_each<'f>(
+    checkout: &Checkout<'_>,
+    files: impl Iterator<Item = &'f JournalEntry>,
+    mut visit: impl FnMut(&mut MoveFolders<'_>, &'f JournalEntry) -> TaskResult<()>,
+) -> TaskResult<()> {
+    let mut files = files.peekable();
+    let Some(hash_kind) = files.peek().map(|file| file.new.blob().id.kind()) else { return Ok(()) };
+    let [staged, displaced]: [PathBuf; 2] = [STAGED, DISPLACED].map(|name| checkout.folder().join(name));
+    let mut folders = MoveFolders {
+        work_tree: Probe::under(&checkout.dir, hash_kind, checkout.call)?,
+        staged: Probe::under(&staged, hash_kind, checkout.call)?,
+        displaced: Probe::under(&displaced, hash_kind, checkout.call)?,
+    };
+    files.try_for_each(|file| visit(&mut folders, file))
+}
 
-    /// Deletions go first, so that a file, a directory or another spelling can take their place.
-    pub(super) fn place_files(&self, journal: &Journal) -> Flow<()> {
-        let leaving = journal.files.iter().filter(|file| file.old.has_file() && !file.new.has_file());
-        self.for_each(leaving, |places, file| {
-            let progress = places.progress(file)?;
-            places.displace(file, progress)
-        })?;
-        self.remove_emptied_directories(journal, Side::New)?;
-        self.for_each(journal.files.iter().filter(|file| file.new.has_file()), |places, file| {
-            places.place(file)
-        })?;
-        Ok(self.make_submodule_directories(journal, Side::New)?)
-    }
+/// Puts the new files in place. Deletions go first, so that a file, a directory or another spelling can take their
+/// place.
+pub fn place_files(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<()> {
+    let leaving = journal.files.iter().filter(|file| file.old.has_file() && !file.new.has_file());
+    for_each(checkout, leaving, |folders, file| {
+        let progress = folders.progress(file)?;
+        folders.displace(file, progress)
+    })?;
+    remove_emptied_directories(checkout, journal, OldOrNew::New)?;
+    for_each(checkout, journal.files.iter().filter(|file| file.new.has_file()), |folders, file| {
+        folders.place(file)
+    })?;
+    Ok(make_submodule_directories(checkout, journal, OldOrNew::New)?)
+}
 
-    pub(super) fn put_files_back(&self, journal: &Journal) -> Flow<()> {
-        let added = journal.files.iter().filter(|file| file.new.has_file() && !file.old.has_file());
-        self.for_each(added, |places, file| Ok(places.take_back(file)?))?;
-        self.remove_emptied_directories(journal, Side::Old)?;
-        self.for_each(journal.files.iter().filter(|file| file.old.has_file()), |places, file| {
-            places.take_back(file)?;
-            places.reinstate(file)
-        })?;
-        Ok(self.make_submodule_directories(journal, Side::Old)?)
-    }
+pub fn put_files_back(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<()> {
+    let added = journal.files.iter().filter(|file| file.new.has_file() && !file.old.has_file());
+    for_each(checkout, added, |folders, file| Ok(folders.take_back(file)?))?;
+    remove_emptied_directories(checkout, journal, OldOrNew::Old)?;
+    for_each(checkout, journal.files.iter().filter(|file| file.old.has_file()), |folders, file| {
+        folders.take_back(file)?;
+        folders.reinstate(file)
+    })?;
+    Ok(make_submodule_directories(checkout, journal, OldOrNew::Old)?)
+}
 
-    /// Removes the copies that a kill has left halfway between two file systems.
-    pub(super) fn remove_partial_copies(&self, journal: &Journal) -> Result<()> {
-        let mut cursor = Cursor::new(&self.dir).during("open", &self.dir)?;
-        for file in &journal.files {
-            let located = cursor.locate(&file.path);
-            let removed = located.and_then(|(directory, name)| directory.remove_file(disk::copy_name(&name)));
-            disk::if_reachable(removed).during("clean up beside", &path::on_disk(&self.dir, &file.path))?;
+/// Removes the copies that a kill has left halfway between two file systems.
+pub fn remove_partial_copies(checkout: &Checkout<'_>, journal: &Journal) -> Result<()> {
+    let mut cursor = Cursor::new(&checkout.dir).during("open", &checkout.dir)?;
+    for file in &journal.files {
+        let located = cursor.locate(&file.path);
+        let removed = located.and_then(|(directory, name)| directory.remove_file(disk::copy_name(&name)));
+        disk::if_reachable(removed).during("clean up beside", &path::on_disk(&checkout.dir, &file.path))?;
+    }
+    Ok(())
+}
+
+/// Removes the directories that held only files which `side` lacks. One that is not empty stays, as with git.
+fn remove_emptied_directories(checkout: &Checkout<'_>, journal: &Journal, side: OldOrNew) -> Result<()> {
+    let mut directories = BTreeSet::new();
+    for file in &journal.files {
+        let [kept, gone] = [side, side.other()].map(|side| file.version(side));
+        let was_there = gone.has_file() || gone.needs_directory();
+        if was_there && !kept.has_file() && !kept.needs_directory() {
+            directories.extend(path::ancestors(&file.path).skip(1));
+            directories.extend(gone.needs_directory().then_some(&*file.path));
         }
-        Ok(())
     }
+    disk::remove_empty_directories(&checkout.dir, directories)
+}
 
-    /// Those that held only what `side` lacks. One that is not empty stays, as with git.
-    fn remove_emptied_directories(&self, journal: &Journal, side: Side) -> Result<()> {
-        let mut directories = BTreeSet::new();
-        for file in &journal.files {
-            let [kept, gone] = [side, side.other()].map(|side| file.version(side));
-            let was_there = gone.has_file() || gone.needs_directory();
-            if was_there && !kept.has_file() && !kept.needs_directory() {
-                directories.extend(path::ancestors(&file.path).skip(1));
-                directories.extend(gone.needs_directory().then_some(&*file.path));
-            }
+fn make_submodule_directories(checkout: &Checkout<'_>, journal: &Journal, side: OldOrNew) -> Result<()> {
+    let mut cursor = Cursor::new(&checkout.dir).during("open", &checkout.dir)?;
+    for file in journal.files.iter().filter(|file| file.version(side).needs_directory()) {
+        match cursor.make_way(&file.path).and_then(|(parent, name)| parent.create_dir(name)) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            made => made.during("create", &path::on_disk(&checkout.dir, &file.path))?,
         }
-        disk::remove_empty_directories(&self.dir, directories)
     }
-
-    fn make_submodule_directories(&self, journal: &Journal, side: Side) -> Result<()> {
-        let mut cursor = Cursor::new(&self.dir).during("open", &self.dir)?;
-        for file in journal.files.iter().filter(|file| file.version(side).needs_directory()) {
-            match cursor.make_way(&file.path).and_then(|(parent, name)| parent.create_dir(name)) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                made => made.during("create", &path::on_disk(&self.dir, &file.path))?,
-            }
-        }
-        Ok(())
-    }
+    Ok(())
 }

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::git::{Blob, ContentId, Listed, Mode};
+use crate::git::{Blob, ContentId, Listed, Mode, RefChange};
 use crate::probe::PathState;
 use crate::text::Text;
-use crate::workspace::ref_change::RefChange;
 
 /// Under the move's folder: the new files by their paths, until each is put in place.
 pub const STAGED: &str = "new";
@@ -19,25 +18,25 @@ pub const DISPLACED: &str = "old";
 pub struct Journal {
     pub work_tree: Text,
     pub change: RefChange,
-    pub files: Vec<FileChange>,
+    pub files: Vec<JournalEntry>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct FileChange {
-    /// Its name among the displaced files.
+pub struct JournalEntry {
+    /// The old file's name in the `DISPLACED` folder.
     pub number: usize,
     pub path: Text,
-    pub old: Version,
-    pub new: Version,
+    pub old: PathVersion,
+    pub new: PathVersion,
     /// Whether a file that is leaving answers to this path too, as where case is ignored.
     pub is_respelling: bool,
 }
 
-/// One path on one side of the move.
+/// One path before or after the move.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Version {
+pub struct PathVersion {
     mode: u32,
     id: ContentId,
     pub skips_worktree: bool,
@@ -46,7 +45,7 @@ pub struct Version {
 }
 
 #[derive(Clone, Copy)]
-pub enum Side {
+pub enum OldOrNew {
     Old,
     New,
 }
@@ -59,7 +58,7 @@ pub fn file(git_dir: &Path) -> PathBuf {
     folder(git_dir).join("journal.json")
 }
 
-impl Side {
+impl OldOrNew {
     pub fn other(self) -> Self {
         match self {
             Self::Old => Self::New,
@@ -68,16 +67,16 @@ impl Side {
     }
 }
 
-impl FileChange {
-    pub fn version(&self, side: Side) -> &Version {
+impl JournalEntry {
+    pub fn version(&self, side: OldOrNew) -> &PathVersion {
         match side {
-            Side::Old => &self.old,
-            Side::New => &self.new,
+            OldOrNew::Old => &self.old,
+            OldOrNew::New => &self.new,
         }
     }
 }
 
-impl Version {
+impl PathVersion {
     pub fn new(blob: Blob, skips_worktree: bool, on_disk: PathState) -> Self {
         Self { mode: blob.mode.0, id: ContentId(blob.id), skips_worktree, on_disk }
     }
@@ -95,6 +94,7 @@ impl Version {
         Mode(self.mode) == Mode::GITLINK && !self.skips_worktree
     }
 
+    /// Whether the index has this entry, with no conflict.
     pub fn is_listed_as(&self, listed: Option<&Listed>) -> bool {
         is_listed_as(self.blob(), listed)
     }

@@ -1,4 +1,4 @@
-//! The files that git does not track and that a move would overwrite. Everything here blocks.
+//! Finds the files that git does not track and that a move would overwrite.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -10,7 +10,8 @@ use crate::git::{Mode, RawChange};
 use crate::path;
 use crate::text::Text;
 
-/// Ignored files count, and so does all of a submodule that a file is to replace.
+/// The untracked files that `changes` would overwrite. Ignored files count, and so does a submodule that a file
+/// replaces.
 pub fn untracked_in_the_way(dir: &Path, changes: &[RawChange], call: &Call) -> Result<BTreeSet<Text>> {
     let mut leaving = HashMap::<Text, Vec<&Text>>::new();
     for change in changes.iter().filter(|change| change.before.mode.is_blob() && !change.after.mode.is_blob())

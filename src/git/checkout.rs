@@ -1,0 +1,99 @@
+//! Adding worktrees, and having git write their files.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::{CommitId, GitCommand, IndexUpdate, RefName, Runner};
+use crate::call::Call;
+use crate::error::Result;
+use crate::text::{self, Text};
+
+/// Put before a filter's command, which may use files of the real work tree, such as `.lfsconfig` or a script.
+const IN_THE_WORK_TREE: &[u8] = br#"cd "$GITKEEL_WORK_TREE" || exit; GIT_WORK_TREE=$GITKEEL_WORK_TREE; "#;
+
+impl Runner {
+    /// Registers a worktree at `dir`, with a detached HEAD and no files.
+    pub fn add_empty_worktree(&self, dir: &Path, commit: &CommitId, call: &Call) -> Result<()> {
+        let add = self.quietly(&["worktree", "add", "--quiet", "--detach", "--no-checkout"], call);
+        add.arg(dir).args(&[commit]).run()
+    }
+
+    /// The folders of the worktrees whose HEAD names `branch`.
+    pub fn worktrees_on(&self, branch: &RefName, call: &Call) -> Result<Vec<PathBuf>> {
+        let listing = self.quietly(&["worktree", "list", "--porcelain", "-z"], call).bytes()?;
+        Ok(parse_worktrees_on(&listing, branch))
+    }
+
+    /// Makes the index and the files those of HEAD.
+    pub fn check_out_head<'a>(&self, call: &'a Call) -> IndexUpdate<'a> {
+        IndexUpdate::new(
+            self.quietly(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"], call).slow(),
+        )
+    }
+
+    /// Writes every file of the index.
+    pub fn check_out_index<'a>(&self, call: &'a Call) -> IndexUpdate<'a> {
+        IndexUpdate::new(self.quietly(&["checkout-index", "--all", "--index"], call).slow())
+    }
+
+    /// Writes the index's files at `paths`.
+    pub fn check_out_paths<'a>(&self, paths: &[&Text], call: &'a Call) -> IndexUpdate<'a> {
+        let check_out = self.quietly(&["checkout-index", "--index", "-z", "--stdin"], call);
+        IndexUpdate::new(check_out.input(text::as_records(paths)).slow())
+    }
+
+    /// Moves the index from the commit or tree `from` to `to`, and writes the files that change into `empty_dir`.
+    /// Sparse rules apply, and filters run in `work_tree`.
+    pub fn check_out_changes(
+        &self,
+        from: &str,
+        to: &CommitId,
+        empty_dir: &Path,
+        work_tree: &Path,
+        call: &Call,
+    ) -> Result<()> {
+        let with_filters = |git: GitCommand| {
+            let git = git.env("GITKEEL_WORK_TREE", work_tree);
+            let filters = self.config.smudge_filters();
+            filters.fold(git, |git, (key, filter)| git.config(key, [IN_THE_WORK_TREE, filter].concat()))
+        };
+        let args = ["read-tree", "-m", "-u", "--no-recurse-submodules", from, to];
+        self.over(empty_dir).quietly(&args, call).with(with_filters).slow().run()
+    }
+
+    /// The bytes that a checkout of `commit` would write at `path`.
+    pub fn checked_out_content(&self, commit: &CommitId, path: &Text, call: &Call) -> Result<Vec<u8>> {
+        let show =
+            self.quietly(&["cat-file", "--filters"], call).arg([commit.as_bytes(), b":", path].concat());
+        show.with(GitCommand::unlimited).slow().bytes()
+    }
+}
+
+fn parse_worktrees_on(listing: &[u8], branch: &RefName) -> Vec<PathBuf> {
+    let mut dir = PathBuf::new();
+    let mut found = Vec::new();
+    for line in text::records(listing) {
+        match line.split_once_str(" ") {
+            Some((b"worktree", path)) => dir = Text::from(path).to_path_buf(),
+            Some((b"branch", name)) if name == branch.as_bytes() => found.push(dir.clone()),
+            _ => {}
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_worktree_on_the_branch_is_found() {
+        let listing = b"worktree /a b\0HEAD c\0branch refs/heads/x\0\0worktree /c\0HEAD c\0detached\0\0\
+            worktree /d\0HEAD c\0branch refs/heads/xy\0\0worktree /e\0HEAD c\0branch refs/heads/x\0locked\0\0";
+        for (branch, expected) in [("x", vec!["/a b", "/e"]), ("xy", vec!["/d"]), ("z", vec![])] {
+            let found = parse_worktrees_on(listing, &RefName::new(format!("refs/heads/{branch}")));
+            assert_eq!(found, expected.into_iter().map(PathBuf::from).collect::<Vec<_>>(), "{branch}");
+        }
+    }
+}

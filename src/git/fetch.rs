@@ -1,0 +1,104 @@
+//! Asking a remote where its refs are, and fetching from it.
+
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use super::{Attempted, BranchName, CommitId, RefName, Runner};
+use crate::call::Call;
+use crate::error::Result;
+
+/// A fetch with these brings objects, and changes only the refs that it is given.
+const FETCH_FLAGS: &[&str] = &[
+    "--quiet",
+    "--refmap=",
+    "--no-write-fetch-head",
+    "--no-tags",
+    "--no-prune",
+    "--no-auto-maintenance",
+    "--no-recurse-submodules",
+];
+
+/// One line of `git ls-remote`.
+#[derive(Debug, PartialEq, Eq)]
+pub struct RemoteRef {
+    pub name: RefName,
+    pub target: RefTarget,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum RefTarget {
+    Commit(CommitId),
+    Symbolic(RefName),
+}
+
+impl Runner {
+    /// The remote's HEAD, and those of `branches` that it has. The list is empty if the remote cannot be reached.
+    pub fn remote_head_and_branches(
+        &self,
+        remote: &str,
+        branches: &[BranchName],
+        call: &Call,
+    ) -> Result<Vec<RemoteRef>> {
+        let list = self.quietly(&["ls-remote", "--symref", remote, "HEAD"], call);
+        let list = branches.iter().fold(list, |list, branch| list.args(&[&branch.to_ref()]));
+        Ok(parse_remote_refs(&list.slow().output()?.streams.stdout))
+    }
+
+    /// Where the remote has the ref `name`, if it has it.
+    pub fn remote_ref(&self, remote: &str, name: &RefName, call: &Call) -> Attempted<Option<CommitId>> {
+        let listed = self.quietly(&["ls-remote", remote, name], call).slow().attempt()?;
+        // Git also lists each ref whose name only ends in `name`.
+        let commit_of = |found: RemoteRef| match found.target {
+            RefTarget::Commit(commit) if found.name == *name => Some(commit),
+            _ => None,
+        };
+        Ok(listed.map(|output| parse_remote_refs(&output.streams.stdout).into_iter().find_map(commit_of)))
+    }
+
+    /// Fetches the remote's ref `source` into the local ref `target`, wherever that was.
+    pub fn fetch_ref(&self, remote: &str, source: &RefName, target: &RefName, call: &Call) -> Attempted<()> {
+        let fetch = self.quietly(&["fetch"], call).args(FETCH_FLAGS);
+        Ok(fetch.args(&[remote, &format!("+{source}:{target}")]).slow().attempt()?.map(drop))
+    }
+
+    /// Fetches commits by id from the git directory `source`, and says whether that worked.
+    pub fn fetch_commits(&self, source: &Path, commits: &[CommitId], call: &Call) -> Result<bool> {
+        let fetch = self.quietly(&["fetch", "--stdin"], call).args(FETCH_FLAGS).arg(source);
+        // Only the second protocol lets a commit be asked for by its id.
+        let fetch = fetch.config("protocol.file.allow", "always").config("protocol.version", "2");
+        fetch
+            .input(commits.iter().map(CommitId::as_str).collect::<Vec<_>>().join("\n") + "\n")
+            .slow()
+            .succeeds()
+    }
+}
+
+fn parse_remote_refs(listing: &[u8]) -> Vec<RemoteRef> {
+    let parse = |line: &str| {
+        let (value, name) = line.split_once('\t')?;
+        let target = match value.strip_prefix("ref: ") {
+            Some(target) => RefTarget::Symbolic(RefName::new(target)),
+            None => RefTarget::Commit(CommitId::new(value)),
+        };
+        Some(RemoteRef { name: RefName::new(name), target })
+    };
+    listing.to_str_lossy().lines().filter_map(parse).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_names_a_commit_or_another_ref() {
+        let head = |target| vec![RemoteRef { name: RefName::new("HEAD"), target }];
+        for (listing, expected) in [
+            ("ref: refs/heads/a\tHEAD\n", head(RefTarget::Symbolic(RefName::new("refs/heads/a")))),
+            ("a banner\nc0\tHEAD\n", head(RefTarget::Commit(CommitId::new("c0")))),
+            ("", vec![]),
+        ] {
+            assert_eq!(parse_remote_refs(listing.as_bytes()), expected, "{listing:?}");
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Running and installing hooks by name.
+
+use std::path::Path;
+
+use super::Runner;
+use crate::call::Call;
+use crate::error::Result;
+use crate::process::Output;
+use crate::text::Text;
+
+impl Runner {
+    /// Runs the user's hook, if they have it, from the folder `hooks` if one is given.
+    pub fn run_hook(&self, name: &str, args: &[&str], hooks: Option<&Path>, call: &Call) -> Result<Output> {
+        let mut hook = self.as_user(&["hook", "run", "--ignore-missing", name, "--"], call).args(args);
+        if let Some(hooks) = hooks {
+            hook = hook.config("core.hooksPath", Text::from(hooks));
+        }
+        hook.patient().output()
+    }
+
+    /// Has git-lfs install its hooks. It refuses to replace a hook that is not its own, which is no error.
+    pub fn install_lfs_hooks(&self, call: &Call) -> Result<()> {
+        self.as_user(&["lfs", "update"], call).succeeds().map(drop)
+    }
+}

@@ -1,0 +1,72 @@
+//! Merging two commits into a tree, without a work tree or an index.
+
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use super::{CommitId, Runner, TreeId};
+use crate::call::Call;
+use crate::error::{Code, Error, Result};
+use crate::text::{self, Text};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum MergedTree {
+    Clean(TreeId),
+    Conflicts(Vec<Text>),
+}
+
+impl Runner {
+    /// Git would obey a work tree's uncommitted `.gitattributes`, so it runs in `empty_dir`. Git 2.43 and later read
+    /// the attributes of `attribute_source` instead, and older ones read none.
+    pub fn merge_tree(
+        &self,
+        [ours, theirs]: [&CommitId; 2],
+        attribute_source: &CommitId,
+        empty_dir: &Path,
+        common_dir: &Path,
+        call: &Call,
+    ) -> Result<MergedTree> {
+        let git = self.within(empty_dir, common_dir);
+        let merge = git.quietly(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"], call);
+        let mut merge = merge
+            .args(&["--allow-unrelated-histories", ours, theirs])
+            .with(|command| command.env("GIT_WORK_TREE", empty_dir).index_file(&empty_dir.join("index")));
+        if self.git.version >= (2, 43) {
+            merge = merge.with(|command| command.env("GIT_ATTR_SOURCE", attribute_source.as_str()));
+        }
+        let output = merge.slow().output()?;
+        parse(output.exit.code, &output.streams.stdout).ok_or_else(|| {
+            Error::new(Code::GitFailed, format!("git merge-tree failed: {:?}", output.transcript()))
+                .with_streams(output.streams)
+        })
+    }
+}
+
+/// `None` if git failed. It exits with 1 for a bad name as for a conflict, but then prints no tree.
+fn parse(exit_code: Option<i32>, output: &[u8]) -> Option<MergedTree> {
+    let mut records = text::records(output);
+    let tree = records.next()?;
+    match exit_code? {
+        0 => Some(MergedTree::Clean(TreeId::new(tree.to_str_lossy()))),
+        1 => Some(MergedTree::Conflicts(records.map(Text::from).collect())),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_conflict_is_told_from_a_failure_by_its_tree() {
+        for (exit_code, output, expected) in [
+            (Some(0), "t\0", Some(MergedTree::Clean(TreeId::new("t")))),
+            (Some(1), "t\0a\0b c\0", Some(MergedTree::Conflicts(vec!["a".into(), "b c".into()]))),
+            (Some(1), "", None),
+            (Some(128), "t\0", None),
+            (None, "t\0", None),
+        ] {
+            assert_eq!(parse(exit_code, output.as_bytes()), expected, "{exit_code:?} {output:?}");
+        }
+    }
+}

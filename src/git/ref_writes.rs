@@ -1,0 +1,81 @@
+//! Creating, moving and deleting refs through a `Runner`.
+
+use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
+
+use super::{Attempted, CommitId, FailedCommand, RefName, Runner};
+use crate::call::Call;
+use crate::error::Result;
+
+/// A move of a ref by compare-and-swap. Task records and journals store it: see `docs/formats.md`.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RefChange {
+    pub name: RefName,
+    /// Where the ref must be. `None` if it must not exist yet.
+    pub from: Option<CommitId>,
+    pub to: CommitId,
+    /// The message for the reflog.
+    pub reason: String,
+    /// Whether the branch is the user's, so that their hooks may refuse the move.
+    pub runs_hooks: bool,
+}
+
+impl RefChange {
+    /// A change to a branch that gitkeel made, which runs no hook.
+    pub fn internal(name: RefName, from: Option<CommitId>, to: CommitId) -> Self {
+        Self { name, from, to, reason: "gitkeel".into(), runs_hooks: false }
+    }
+}
+
+impl FailedCommand {
+    /// Whether a `reference-transaction` hook refused a ref's move. Its exit code is that of any other failure.
+    pub fn was_aborted_by_hook(&self) -> bool {
+        self.output.streams.stderr.contains_str("aborted by")
+    }
+}
+
+impl Runner {
+    pub fn compare_and_swap(&self, change: &RefChange, call: &Call) -> Attempted<()> {
+        let from = change.from.as_deref().unwrap_or_default();
+        let args = ["update-ref", "-m", &change.reason, &change.name, &change.to, from];
+        let update =
+            if change.runs_hooks { self.as_user(&args, call).patient() } else { self.quietly(&args, call) };
+        Ok(update.attempt()?.map(drop))
+    }
+
+    /// Sets a ref wherever it was.
+    pub fn set_ref(&self, name: &RefName, commit: &CommitId, call: &Call) -> Result<()> {
+        self.quietly(&["update-ref", name, commit], call).run()
+    }
+
+    /// As `set_ref`, but it hardly waits for the ref's lock, and a failure is no error.
+    pub fn set_ref_unless_busy(&self, name: &RefName, commit: &CommitId, call: &Call) -> Result<()> {
+        let update = self.quietly(&["update-ref", name, commit], call);
+        update.config("core.filesRefLockTimeout", "100").succeeds().map(drop)
+    }
+
+    /// Sets `ORIG_HEAD`. It is only a convenience, so a failure is no error.
+    pub fn set_orig_head(&self, commit: &CommitId, call: &Call) -> Result<()> {
+        self.quietly(&["update-ref", "ORIG_HEAD", commit], call).succeeds().map(drop)
+    }
+
+    /// Points HEAD at `branch`, and writes `reason` to its reflog even in a bare repository's worktree.
+    pub fn set_head(&self, branch: &RefName, reason: &str, call: &Call) -> Result<()> {
+        let point = self.quietly(&["symbolic-ref", "-m", reason, "HEAD", branch], call);
+        point.config("core.logAllRefUpdates", "true").run()
+    }
+
+    /// Deletes all of the refs or none. Each must be at the commit given with it, if one is.
+    pub fn delete_refs(&self, refs: &[(RefName, Option<CommitId>)], call: &Call) -> Result<()> {
+        let commands = refs.iter().flat_map(|(name, expected)| {
+            ["delete ", name, "\0", expected.as_deref().unwrap_or_default(), "\0"]
+        });
+        self.quietly(&["update-ref", "--stdin", "-z"], call).input(commands.collect::<String>()).run()
+    }
+
+    pub fn delete_refs_under(&self, prefix: &str, call: &Call) -> Result<()> {
+        let commands = self.quietly(&["for-each-ref", "--format=delete %(refname)", prefix], call).bytes()?;
+        self.quietly(&["update-ref", "--stdin"], call).input(commands).run()
+    }
+}

@@ -1,0 +1,42 @@
+//! Finds the work tree that is using a branch, since such a branch cannot simply be moved or deleted.
+
+use std::path::PathBuf;
+
+use bstr::ByteSlice;
+
+use super::context::TaskContext;
+use crate::error::Result;
+use crate::git::{BranchName, Operation, linked_git_dirs, read_small, repository_at};
+
+/// A rebase or a bisection detaches HEAD, and names in one of these the branch that it comes back to.
+const RETURN_FILES: [&str; 4] =
+    ["rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs", "BISECT_START"];
+
+pub enum BranchUse {
+    /// The branch is checked out in one work tree, which is idle.
+    At { dir: PathBuf, git_dir: PathBuf },
+    /// The work tree is in the middle of a merge, a rebase or the like, or its folder is away, or there are several.
+    Busy,
+}
+
+/// `None` if no work tree uses the branch.
+pub fn find(task: &TaskContext<'_>, branch: &BranchName) -> Result<Option<BranchUse>> {
+    let name = branch.to_ref();
+    let common_dir = &task.project.common_dir;
+    for git_dir in linked_git_dirs(common_dir)?.iter().chain([common_dir]) {
+        for file in RETURN_FILES {
+            let content = read_small(&git_dir.join(file))?.unwrap_or_default();
+            if content.lines().any(|line| line == name.as_bytes() || line == branch.as_bytes()) {
+                return Ok(Some(BranchUse::Busy));
+            }
+        }
+    }
+    let mut found = task.git.worktrees_on(&name, task.call)?;
+    let Some(dir) = found.pop() else { return Ok(None) };
+    Ok(Some(match repository_at(&dir)? {
+        Some(git_dir) if found.is_empty() && Operation::from_files(&git_dir).is_none() => {
+            BranchUse::At { dir, git_dir }
+        }
+        _ => BranchUse::Busy,
+    }))
+}

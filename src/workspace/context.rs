@@ -1,0 +1,122 @@
+//! What every step of a task's call works with: the project, the task's record, and a git in its worktree.
+
+use std::path::PathBuf;
+
+use super::checkout::Checkout;
+use super::outcome::{BlockReason, EarlyExit, TaskResult};
+use super::project::Project;
+use super::record::{self, TaskRecord};
+use crate::call::Call;
+use crate::error::{Code, Error, Result};
+use crate::git::{BranchName, CommitId, RefName, Runner, TreeId, head_file_names};
+use crate::ledger;
+use crate::text::Text;
+
+pub struct TaskContext<'a> {
+    pub project: &'a Project,
+    pub record: &'a mut TaskRecord,
+    pub call: &'a Call,
+    /// Runs in the task's worktree, or in the repository while there is no worktree.
+    pub git: Runner,
+}
+
+impl<'a> TaskContext<'a> {
+    pub fn dir(&self) -> PathBuf {
+        self.project.task_dir(&self.record.key)
+    }
+
+    pub fn git_dir(&self) -> Result<PathBuf> {
+        self.project.task_git_dir(&self.record.key)?.ok_or_else(|| {
+            let dir = Text::from(self.dir().as_path());
+            let remedy = "Move away whatever is left of it, and start the task again.";
+            Error::new(
+                Code::NotARepository,
+                format!("The worktree {dir} is missing or has lost its repository. {remedy}"),
+            )
+            .at(dir)
+        })
+    }
+
+    pub fn save(&self) -> Result<()> {
+        record::save(&self.project.record_file(&self.record.key), self.record)
+    }
+
+    /// The task's worktree, for moving its branch.
+    pub fn checkout(&self) -> Result<Checkout<'a>> {
+        let Self { project, call, .. } = *self;
+        Ok(Checkout { project, dir: self.dir(), git_dir: self.git_dir()?, git: self.git.clone(), call })
+    }
+
+    /// The base's remote: the one that was named with the base, else the base's upstream, else `origin`, else the only
+    /// one.
+    pub fn remote(&self) -> Option<String> {
+        let named = self.record.base_remote.clone().filter(|named| self.git.config.remotes().contains(named));
+        named.or_else(|| self.git.config.remote_of(self.record.base.as_bytes()))
+    }
+
+    /// The commit that a full ref name, `HEAD` or an id leads to. Git is started only if the ref has no file of its
+    /// own.
+    pub fn resolve(&self, name: &str) -> Result<Option<CommitId>> {
+        self.loose_ref(name).map_or_else(|| self.git.resolve(name, self.call), |id| Ok(Some(id)))
+    }
+
+    pub fn loose_ref(&self, name: &str) -> Option<CommitId> {
+        self.git.loose_ref(&self.project.common_dir, name)
+    }
+
+    pub fn contains(&self, commit: &CommitId, ancestor: &CommitId) -> Result<bool> {
+        self.git.contains(commit, ancestor, self.call)
+    }
+
+    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
+        self.git.tree_of(commit, self.call)
+    }
+
+    pub fn branch_ref(&self) -> RefName {
+        self.record.branch.to_ref()
+    }
+
+    /// The commit that the task's branch is at. `None` before the first commit.
+    pub fn tip(&self) -> Result<Option<CommitId>> {
+        self.resolve(&self.branch_ref())
+    }
+
+    /// As `tip`, but the call ends as blocked if an operation such as a rebase is open, or HEAD has left the task's
+    /// branch.
+    pub fn idle_tip(&self) -> TaskResult<Option<CommitId>> {
+        if self.git.has_open_operation(&self.git_dir()?, self.call)? {
+            return Err(EarlyExit::blocked(
+                BlockReason::OperationInProgress,
+                self.git.unmerged_paths(self.call)?,
+            ));
+        }
+        let tip = self.tip()?;
+        let is_deleted = tip.is_none() && !self.record.forks.is_empty();
+        let branch = self.branch_ref();
+        let file_names_branch = head_file_names(&self.git_dir()?, &branch)?;
+        if is_deleted || !(file_names_branch || self.git.is_on_branch(&branch, self.call)?) {
+            return Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new()));
+        }
+        Ok(tip)
+    }
+
+    /// Tells later audits that this task is about to move or delete the ref.
+    pub fn note(&self, name: &RefName, from: Option<&CommitId>, to: Option<&CommitId>) {
+        ledger::note(&self.project.common_dir, name.as_bytes(), from, to);
+    }
+
+    /// The ref that this task, and no other, fetches its base into.
+    pub fn fetched_base_ref(&self) -> RefName {
+        RefName::new(format!("refs/gitkeel/tasks/{}/{}/base", self.project.record.id, self.record.key))
+    }
+
+    /// The branch that gets a landing's commit while the base is checked out and cannot be moved.
+    pub fn landing_branch(&self) -> BranchName {
+        BranchName::new(format!("gitkeel-landing/{}", self.record.branch))
+    }
+
+    /// The folder of refs that keeps the task's backups.
+    pub fn backup_prefix(&self) -> String {
+        format!("refs/gitkeel/backups/{}", self.record.key)
+    }
+}

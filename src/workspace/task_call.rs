@@ -1,0 +1,95 @@
+//! One call on a task, as steps that each run on a thread. Between steps the call can wait without holding a thread.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::OwnedMutexGuard;
+
+use super::context::TaskContext;
+use super::outcome::{EarlyExit, TaskResult};
+use super::project::Project;
+use super::record::TaskRecord;
+use super::stale_locks::{self, LockSuspicion};
+use crate::call::{Call, lock};
+use crate::disk::FileLock;
+use crate::error::{Error, Result};
+use crate::git::Runner;
+
+/// The lock by which this process holds a task, and its record. `None` once it is closed or removed.
+pub type HeldTask = Option<(FileLock, TaskRecord)>;
+
+#[derive(Clone)]
+pub struct TaskCall {
+    project: Arc<Project>,
+    pub call: Call,
+    /// Shared with each step's thread, so that a step which outlives its call still keeps the task's other calls waiting.
+    state: Arc<Mutex<CallState>>,
+}
+
+struct CallState {
+    held: OwnedMutexGuard<HeldTask>,
+    /// The last step's git, so that the config is read once, with true if it ran in the worktree.
+    git: Option<(Runner, bool)>,
+}
+
+impl TaskCall {
+    pub fn new(project: Arc<Project>, held: OwnedMutexGuard<HeldTask>, call: &Call) -> Self {
+        Self { project, call: call.clone(), state: Arc::new(Mutex::new(CallState { held, git: None })) }
+    }
+
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut TaskContext<'_>) -> TaskResult<T> + Send + 'static,
+    ) -> TaskResult<T> {
+        let task_call = self.clone();
+        self.call.on_thread(move |call| task_call.run_here(work, call)).await?
+    }
+
+    /// As `run`, with the repository's lock.
+    pub async fn run_locked<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut TaskContext<'_>) -> TaskResult<T> + Send + 'static,
+    ) -> TaskResult<T> {
+        let lock = self.project.lock_repository(&self.call).await?;
+        self.run(move |task| {
+            let _lock = lock;
+            work(task)
+        })
+        .await
+    }
+
+    /// The same call, but nothing stops it. This is for the steps after one that cannot be undone.
+    pub fn unstoppable(&self) -> Self {
+        Self { call: self.call.unstoppable(), ..self.clone() }
+    }
+
+    /// Lets go of a task that has been removed.
+    pub fn release(&self) {
+        *lock(&self.state).held = None;
+    }
+
+    fn run_here<T>(
+        &self,
+        work: impl FnOnce(&mut TaskContext<'_>) -> TaskResult<T>,
+        call: &Call,
+    ) -> Result<TaskResult<T>> {
+        let project = &*self.project;
+        let CallState { held, git: last_git } = &mut *lock(&self.state);
+        let (_, record) = held.as_mut().ok_or_else(Error::closed)?;
+        let git_dir = project.task_git_dir(&record.key)?.filter(|_| record.is_ready);
+        let git = match (last_git.take(), &git_dir) {
+            (Some((git, was_in_worktree)), _) if was_in_worktree == git_dir.is_some() => git,
+            (_, Some(git_dir)) => {
+                project.git.within(&project.task_dir(&record.key), git_dir).with_config(call)?
+            }
+            (_, None) => project.git.clone().with_config(call)?,
+        };
+        *last_git = Some((git.clone(), git_dir.is_some()));
+        let mut task = TaskContext { project, record, call, git };
+        let outcome = work(&mut task);
+        if matches!(&outcome, Err(EarlyExit::Error(error)) if error.is_killed_git()) {
+            // The git's death is the error to report, whether or not its locks can be removed.
+            let _ = stale_locks::remove(&task, LockSuspicion::KilledGit);
+        }
+        Ok(outcome)
+    }
+}
