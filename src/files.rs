@@ -35,7 +35,7 @@ pub async fn files(engine: &Arc<Engine>, options: FilesOptions, call: &Call) -> 
     .await
 }
 
-/// The inner error says why only git can list them. Blocks.
+/// Lists the files without starting git. The inner error says why only git can list them. Blocks.
 fn in_process(
     engine: &Engine,
     selection: &Selection,

@@ -2,16 +2,24 @@
 //!
 //! A repository's patch has a blob's form and a checkpoint's has the work tree's, and either can go to either place.
 
-use bstr::ByteSlice;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
-use super::hunks::{self, Guide};
-use super::taken::Taken;
-use super::{Applier, File, Found, Target};
+use bstr::ByteSlice;
+use foldhash::HashMap;
+
+use super::disk_files::DiskFiles;
+use super::history::{AppliedHunks, HunkHistory};
+use super::hunks::{self, PositionHint};
+use super::saved::SavedFiles;
+use super::target::{Existing, FileContent, PatchTarget};
+use crate::call::Call;
 use crate::diff::{self, Touching};
-use crate::engine::{Conversion, FileAttributes};
-use crate::error::{IoContext, Result};
-use crate::git::{ContentId, Direction, Mode};
+use crate::engine::{Conversion, Engine, FileAttributes};
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::{ContentId, Direction, Mode, Worktree};
 use crate::patch::{BinaryHunk, Body, FilePatch, HeaderSide, Hunk, positions};
+use crate::path;
 use crate::text::Text;
 
 pub struct PatchedContent {
@@ -30,12 +38,61 @@ enum Form {
 /// Reads the work tree's version of the file, in the form of the patch.
 type ReadWorkTree<'a> = Option<&'a dyn Fn() -> Result<Option<Vec<u8>>>>;
 
-impl Applier<'_> {
-    /// `None` if the patch does not fit. `mode` is the file's new one.
+/// What a repository handle remembers that helps to place a hunk exactly.
+pub struct PatchHints<'a> {
+    /// The object folders of its checkpoint stores, which may hold the file that a patch was made from.
+    pub checkpoint_folders: Vec<PathBuf>,
+    pub history: &'a HunkHistory,
+}
+
+/// Applies the files of one patch to their contents.
+pub struct Applier<'a> {
+    worktree: &'a Worktree,
+    pub work_tree: DiskFiles<'a>,
+    /// The attributes of each path that the patch names.
+    attributes: HashMap<Text, FileAttributes>,
+    saved: SavedFiles,
+    history: &'a HunkHistory,
+    pub(super) call: &'a Call,
+}
+
+impl<'a> Applier<'a> {
+    pub fn new(
+        engine: &'a Engine,
+        patches: &[FilePatch],
+        hints: PatchHints<'a>,
+        call: &'a Call,
+    ) -> Result<Self> {
+        let worktree = &*engine.worktree;
+        for patch in patches {
+            check_outside_git_dir(patch, worktree)?;
+        }
+        let paths: BTreeSet<_> = patches.iter().flat_map(FilePatch::paths).collect();
+        let attributes = engine.attributes_of(paths.iter().copied(), call)?;
+        let filtered = paths.iter().zip(&attributes).find(|(_, it)| it.conversion == Conversion::Other);
+        // Without its filter a file could be staged unencrypted, or written undecrypted.
+        if let Some((&path, _)) = filtered
+            && worktree.withholds_filters(call)?
+        {
+            let message =
+                format!("Patching {path} takes the repository's filter, which `trusted: false` forbids.");
+            return Err(Error::new(Code::Unsupported, message).at(path.clone()));
+        }
+        Ok(Self {
+            worktree,
+            work_tree: DiskFiles::new(worktree, engine.inputs(call)?.settings.symlinks, call),
+            attributes: paths.into_iter().cloned().zip(attributes).collect(),
+            saved: SavedFiles::new(hints.checkpoint_folders),
+            history: hints.history,
+            call,
+        })
+    }
+
+    /// The file's content with the patch applied, or `None` if it does not fit. `mode` is the file's new mode.
     pub(super) fn patch_content(
         &self,
         patch: &FilePatch,
-        file: Option<&File>,
+        file: Option<&FileContent>,
         mode: Mode,
         is_in_work_tree: bool,
     ) -> Result<Option<PatchedContent>> {
@@ -70,7 +127,7 @@ impl Applier<'_> {
         &self,
         patch: &FilePatch,
         file_path: &Text,
-        file: Option<&File>,
+        file: Option<&FileContent>,
     ) -> Result<Option<PatchedContent>> {
         let bytes = file.map_or(&[][..], |file| &file.bytes);
         let blob = if file.is_some() { self.to_blob(file_path, bytes)? } else { Vec::new() };
@@ -85,7 +142,8 @@ impl Applier<'_> {
         Ok(bytes.map(|bytes| PatchedContent { bytes, ..patched }))
     }
 
-    /// The lines that `patched` keeps of `blob` keep the endings that they have in `file`. New ones get its usual ending.
+    /// Gives `patched` the work tree's line endings. A line that it keeps of `blob` has the ending that it
+    /// had in `file`, and a new line gets the file's usual one.
     fn with_line_endings(
         &self,
         patched: Vec<u8>,
@@ -117,7 +175,7 @@ impl Applier<'_> {
         &self,
         patch: &FilePatch,
         file_path: &Text,
-        blob: Option<&File>,
+        blob: Option<&FileContent>,
     ) -> Result<Option<PatchedContent>> {
         let conversion = self.attributes[file_path].conversion;
         let bytes = blob.map_or(&[][..], |blob| &blob.bytes);
@@ -140,15 +198,15 @@ impl Applier<'_> {
     }
 
     fn work_tree_bytes(&self, path: &Text) -> Result<Option<Vec<u8>>> {
-        Ok(if let Found::File(file) = self.work_tree.get(path)? { Some(file.bytes) } else { None })
+        Ok(if let Existing::File(file) = self.work_tree.get(path)? { Some(file.bytes) } else { None })
     }
 
     /// The work tree's file as git would store it.
     fn work_tree_blob(&self, path: &Text) -> Result<Option<Vec<u8>>> {
         match self.work_tree.get(path)? {
-            Found::File(file) if file.mode.is_file() => self.to_blob(path, &file.bytes).map(Some),
-            Found::File(file) => Ok(Some(file.bytes)),
-            Found::Nothing | Found::Unusable => Ok(None),
+            Existing::File(file) if file.mode.is_file() => self.to_blob(path, &file.bytes).map(Some),
+            Existing::File(file) => Ok(Some(file.bytes)),
+            Existing::Nothing | Existing::Unusable => Ok(None),
         }
     }
 
@@ -190,30 +248,34 @@ impl Applier<'_> {
         text: &[u8],
         read_work_tree: ReadWorkTree<'_>,
     ) -> Result<Option<Vec<u8>>> {
-        let by_line_numbers = || hunks::apply(patch, hunks, text, Guide::LineNumbers, self.call);
+        let by_line_numbers = || hunks::apply(patch, hunks, text, PositionHint::LineNumbers, self.call);
         if patch.before.is_none() || patch.after.is_none() {
             return by_line_numbers();
         }
-        let taken = match self.taken.get(patch, text) {
-            None if self.is_named(text, patch.before.as_ref())? => Some(Taken::none_from(patch.is_reversed)),
+        let applied = match self.history.get(patch, text) {
+            None if self.is_named(text, patch.before.as_ref())? => {
+                Some(AppliedHunks::none_yet(patch.is_reversed))
+            }
             None if self.is_named(text, patch.after.as_ref())? => return Ok(None),
-            taken => taken,
+            applied => applied,
         };
-        let original = if taken.is_some() { None } else { self.original_of(patch, hunks)? };
-        if let Some(taken) =
-            taken.or_else(|| (original.as_deref() == Some(text)).then(|| Taken::none_from(false)))
+        let original = if applied.is_some() { None } else { self.original_of(patch, hunks)? };
+        if let Some(applied) =
+            applied.or_else(|| (original.as_deref() == Some(text)).then(|| AppliedHunks::none_yet(false)))
         {
-            let Some((starts, taken)) = taken.take(patch, hunks) else { return Ok(None) };
+            let Some((starts, applied)) = applied.with_hunks(patch, hunks) else { return Ok(None) };
             // Someone who has edited the patch may have left its line numbers behind.
-            let Some(patched) = hunks::apply(patch, hunks, text, Guide::Exact(&starts), self.call)? else {
+            let Some(patched) = hunks::apply(patch, hunks, text, PositionHint::Exact(&starts), self.call)?
+            else {
                 return by_line_numbers();
             };
-            self.taken.insert(patch, &patched, taken);
+            self.history.insert(patch, &patched, applied);
             return Ok(Some(patched));
         }
         if let Some(original) = &original {
             let changes = diff::changed_lines(original, text, self.worktree, self.call)?;
-            let patched = hunks::apply(patch, hunks, text, Guide::ChangesSinceOriginal(&changes), self.call)?;
+            let patched =
+                hunks::apply(patch, hunks, text, PositionHint::ChangesSinceOriginal(&changes), self.call)?;
             if patched.is_some() {
                 return Ok(patched);
             }
@@ -225,7 +287,8 @@ impl Applier<'_> {
             && (has_context || self.is_named(&edited, patch.after.as_ref())?)
             && let Some(without) = self.patch_bytes(&patch.clone().reversed(), &edited, None)?
         {
-            // The work tree has the patch in it, so just those changes are made, whoever else has edited the context.
+            // The work tree's file already has the patch, so a merge can take just those changes, even if the
+            // context has been edited.
             let merged =
                 diff::merge(&without.bytes, [text, &edited], Touching::Merge, self.worktree, self.call)?;
             return Ok(merged.filter(|merged| merged != text));
@@ -249,4 +312,19 @@ impl Applier<'_> {
         let id = ContentId::of(self.worktree.hash_kind()?, bytes).during("hash", &side.path.to_path_buf())?;
         Ok(side.is(&id.0))
     }
+}
+
+/// The git directory can lie in the work tree under a name other than `.git`.
+fn check_outside_git_dir(patch: &FilePatch, worktree: &Worktree) -> Result<()> {
+    let git_dirs = [&worktree.git_dir, &worktree.common_dir].map(|dir| dir.strip_prefix(&worktree.root).ok());
+    for git_dir in git_dirs.into_iter().flatten().filter_map(path::normalize) {
+        let git_dir = path::join(&path::fold(&git_dir), b"");
+        if let Some(path) =
+            patch.paths().find(|path| path::join(&path::fold(path), b"").starts_with(&git_dir))
+        {
+            let message = format!("Invalid `patch` at line {}: {path} is in the git directory.", patch.line);
+            return Err(Error::invalid(message).at(path.clone()));
+        }
+    }
+    Ok(())
 }

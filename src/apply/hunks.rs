@@ -9,12 +9,12 @@ use crate::patch::{Block, FilePatch, Hunk, LineChange, positions};
 
 /// What is known of where the hunks belong.
 #[derive(Clone, Copy)]
-pub enum Guide<'a> {
+pub enum PositionHint<'a> {
     /// Only their line numbers, which other edits may have outdated.
     LineNumbers,
     /// How the text differs from the file that the patch was made from.
     ChangesSinceOriginal(&'a [LineChange]),
-    /// The position of each.
+    /// The exact position of each hunk.
     Exact(&'a [usize]),
 }
 
@@ -35,12 +35,12 @@ pub fn were_made_from(patch: &FilePatch, hunks: &[Hunk], text: &[u8]) -> bool {
     hunks.iter().all(|hunk| is_there(original_block(hunk, patch)))
 }
 
-/// `None` if a hunk fits nowhere.
+/// The text with every hunk applied. `None` if a hunk fits nowhere.
 pub fn apply(
     patch: &FilePatch,
     hunks: &[Hunk],
     text: &[u8],
-    guide: Guide<'_>,
+    hint: PositionHint<'_>,
     call: &Call,
 ) -> Result<Option<Vec<u8>>> {
     let lines = lines_of(text);
@@ -48,25 +48,27 @@ pub fn apply(
     let mut done = 0_usize;
     // How far the last hunk was from its line number.
     let mut drift = 0;
-    let reach = match guide {
-        Guide::LineNumbers => lines.len(),
-        Guide::Exact(_) => 0,
-        // The lines that the changes cover bound how far another pairing of the two texts could put a hunk.
-        Guide::ChangesSinceOriginal(changes) => {
+    let reach = match hint {
+        PositionHint::LineNumbers => lines.len(),
+        PositionHint::Exact(_) => 0,
+        // The diff may have paired the two texts' lines otherwise, but not by more lines than its changes cover.
+        PositionHint::ChangesSinceOriginal(changes) => {
             changes.iter().map(|it| it.before.len() + it.after.len()).sum()
         }
     };
     for (number, hunk) in hunks.iter().enumerate() {
-        let search = Search::new(hunk, &lines, patch.notes.ignores_whitespace);
+        let search = HunkSearch::new(hunk, &lines, patch.notes.ignores_whitespace);
         let earliest = done.saturating_sub(search.context[0]);
-        let expected = match guide {
-            Guide::LineNumbers => hunk.before.start.saturating_add_signed(drift),
-            Guide::Exact(starts) => starts[number],
-            Guide::ChangesSinceOriginal(changes) => position_now(original_block(hunk, patch).start, changes),
+        let expected = match hint {
+            PositionHint::LineNumbers => hunk.before.start.saturating_add_signed(drift),
+            PositionHint::Exact(starts) => starts[number],
+            PositionHint::ChangesSinceOriginal(changes) => {
+                position_now(original_block(hunk, patch).start, changes)
+            }
         };
-        let is_allowed = |position: usize| match guide {
+        let is_allowed = |position: usize| match hint {
             _ if position < earliest => false,
-            Guide::ChangesSinceOriginal(changes) if !patch.is_reversed => {
+            PositionHint::ChangesSinceOriginal(changes) if !patch.is_reversed => {
                 has_own_lines_at(position, hunk, changes)
             }
             _ => true,
@@ -84,7 +86,7 @@ pub fn apply(
     Ok(splice(&lines, edits))
 }
 
-/// The changes that lie wholly above a position of the original.
+/// How many changes lie wholly above a position of the original.
 fn count_above(position: usize, changes: &[LineChange]) -> usize {
     changes.partition_point(|change| {
         (change.before.start as usize) < position && change.before.end as usize <= position
@@ -97,7 +99,7 @@ fn position_now(position: usize, changes: &[LineChange]) -> usize {
 }
 
 /// Whether the lines at `position` are those that the hunk was made from, or new ones to which they may have moved.
-/// Any others only look alike.
+/// Any other lines that match only look alike.
 fn has_own_lines_at(position: usize, hunk: &Hunk, changes: &[LineChange]) -> bool {
     let edited = positions(&hunk.changes[0].before);
     let original = hunk.before.start + edited.start;
@@ -113,7 +115,7 @@ fn has_own_lines_at(position: usize, hunk: &Hunk, changes: &[LineChange]) -> boo
         || holder.is_some_and(|change| positions(&change.after).contains(&now))
 }
 
-struct Search<'a> {
+struct HunkSearch<'a> {
     hunk: &'a Hunk,
     lines: &'a [&'a [u8]],
     before: Vec<&'a [u8]>,
@@ -123,7 +125,7 @@ struct Search<'a> {
     ignores_whitespace: bool,
 }
 
-impl<'a> Search<'a> {
+impl<'a> HunkSearch<'a> {
     fn new(hunk: &'a Hunk, lines: &'a [&'a [u8]], ignores_whitespace: bool) -> Self {
         Self {
             hunk,
@@ -135,7 +137,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// `None` too if the hunk's result is nearer than any match: it has been applied, and the match is a look-alike.
+    /// The match nearest to `expected`. `None` if there is none, or if the hunk's result is nearer: it has
+    /// then been applied already, and the match only looks alike.
     fn nearest(
         &self,
         expected: usize,
@@ -164,7 +167,8 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
-    /// The lines at `position`, if a block of `length` can stand there. Context on one side only means an end of the file.
+    /// The `length` lines at `position`, if the hunk may be there. A hunk with context on one side only must
+    /// be at an end of the file.
     fn block_at(&self, position: usize, length: usize) -> Option<&[&[u8]]> {
         let is_allowed = match self.context {
             [0, (1..)] if self.hunk.before.start == 0 => position == 0,

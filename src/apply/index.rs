@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{File, Found, Target};
+use super::target::{Existing, FileContent, PatchTarget};
 use crate::call::Call;
 use crate::error::{Error, IoContext, Result};
 use crate::git::{Blob, Listed, Mode, ObjectStore, Runner, Worktree};
@@ -39,7 +39,7 @@ impl<'a> StagedFiles<'a> {
         }))
     }
 
-    pub fn read(&self, path: &Text, blob: Blob) -> Result<File> {
+    pub fn read(&self, path: &Text, blob: Blob) -> Result<FileContent> {
         let bytes = match blob.mode {
             Mode::GITLINK => patch::submodule_text(&blob.id),
             _ => self
@@ -47,13 +47,13 @@ impl<'a> StagedFiles<'a> {
                 .blob(&blob.id)
                 .map_or_else(|| self.worktree.required_blob(&blob.id, path, self.call), Ok)?,
         };
-        Ok(File { mode: blob.mode, bytes })
+        Ok(FileContent { mode: blob.mode, bytes })
     }
 
     /// Stores the files' contents, and gives the entry for each. `None` stands for a deletion.
     pub fn store<'f>(
         &self,
-        files: impl Iterator<Item = (&'f Text, Option<&'f File>)>,
+        files: impl Iterator<Item = (&'f Text, Option<&'f FileContent>)>,
     ) -> Result<Vec<(Text, Blob)>> {
         let none = Blob::none(self.worktree.hash_kind()?);
         let folder = self.worktree.scratch.directory()?;
@@ -62,7 +62,7 @@ impl<'a> StagedFiles<'a> {
         for (path, file) in files {
             let blob = match file {
                 None => none,
-                Some(File { mode: Mode::GITLINK, bytes }) => {
+                Some(FileContent { mode: Mode::GITLINK, bytes }) => {
                     let id = patch::submodule_commit(bytes)
                         .filter(|id| id.kind() == none.id.kind() && !id.is_null());
                     let no_commit = || {
@@ -70,7 +70,7 @@ impl<'a> StagedFiles<'a> {
                     };
                     Blob { mode: Mode::GITLINK, id: id.ok_or_else(no_commit)? }
                 }
-                Some(File { mode, bytes }) => {
+                Some(FileContent { mode, bytes }) => {
                     let copy = folder.path().join(entries.len().to_string());
                     std::fs::write(&copy, bytes).during("write", &copy)?;
                     unstored.push((entries.len(), copy));
@@ -112,16 +112,16 @@ impl<'a> StagedFiles<'a> {
     }
 }
 
-impl Target for StagedFiles<'_> {
+impl PatchTarget for StagedFiles<'_> {
     fn is_work_tree(&self) -> bool {
         false
     }
 
-    fn get(&self, path: &Text) -> Result<Found> {
+    fn get(&self, path: &Text) -> Result<Existing> {
         Ok(match self.entries.get(path) {
-            None => Found::Nothing,
-            Some(entry) if entry.is_unmerged => Found::Unusable,
-            Some(entry) => Found::File(self.read(path, entry.blob)?),
+            None => Existing::Nothing,
+            Some(entry) if entry.is_unmerged => Existing::Unusable,
+            Some(entry) => Existing::File(self.read(path, entry.blob)?),
         })
     }
 

@@ -2,91 +2,94 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Applier, File, Found, Target};
+use super::content::Applier;
+use super::target::{Existing, FileContent, PatchTarget};
 use crate::error::Result;
 use crate::git::Mode;
 use crate::patch::{FilePatch, HeaderSide};
 use crate::path;
 use crate::text::Text;
 
-pub enum Plan {
+pub enum PatchPlan {
     /// Sorted by path.
-    Steps(Vec<Step>),
+    Updates(Vec<FileUpdate>),
     /// The paths at which the patch does not fit.
     Conflict(Vec<Text>),
 }
 
-pub struct Step {
+pub struct FileUpdate {
     pub path: Text,
-    pub before: Option<File>,
-    pub after: Option<File>,
+    pub before: Option<FileContent>,
+    pub after: Option<FileContent>,
     /// Where a renamed file came from.
     pub origin: Option<Text>,
 }
 
 /// A file as the patch has left it.
 struct Patched {
-    file: File,
+    file: FileContent,
     origin: Option<Text>,
 }
 
 struct Planner<'a> {
     applier: &'a Applier<'a>,
-    target: &'a dyn Target,
-    found: BTreeMap<Text, Found>,
+    target: &'a dyn PatchTarget,
+    found: BTreeMap<Text, Existing>,
     /// `None` for a file that has gone.
     results: BTreeMap<Text, Option<Patched>>,
-    /// Files whose paths are taken. A later part of the patch may free them, as when two files trade names.
+    /// New files whose paths are occupied. A later part of the patch may free them, as when two files trade names.
     waiting: BTreeMap<Text, Patched>,
     /// The copies that a reversed patch deletes, each with its source's path and the content that the source must come to have.
     removed_copies: Vec<(Text, Text, Vec<u8>)>,
 }
 
-impl Applier<'_> {
-    pub fn plan(&self, patches: &[FilePatch], target: &dyn Target) -> Result<Plan> {
-        let mut planner = Planner {
-            applier: self,
-            target,
-            found: BTreeMap::new(),
-            results: BTreeMap::new(),
-            waiting: BTreeMap::new(),
-            removed_copies: Vec::new(),
-        };
-        let mut conflicts = BTreeSet::new();
-        // As in git, no patch moves a submodule's checkout.
-        for patch in patches.iter().filter(|patch| !(target.is_work_tree() && patch.is_submodule())) {
-            self.call.check()?;
-            if planner.apply(patch)?.is_none() {
-                let named = if patch.is_reversed { patch.paths().next() } else { patch.paths().last() };
-                conflicts.extend(named.cloned());
-            }
+pub fn plan_patch(
+    applier: &Applier<'_>,
+    patches: &[FilePatch],
+    target: &dyn PatchTarget,
+) -> Result<PatchPlan> {
+    let mut planner = Planner {
+        applier,
+        target,
+        found: BTreeMap::new(),
+        results: BTreeMap::new(),
+        waiting: BTreeMap::new(),
+        removed_copies: Vec::new(),
+    };
+    let mut conflicts = BTreeSet::new();
+    // As in git, no patch moves a submodule's checkout.
+    for patch in patches.iter().filter(|patch| !(target.is_work_tree() && patch.is_submodule())) {
+        applier.call.check()?;
+        if planner.apply(patch)?.is_none() {
+            let named = if patch.is_reversed { patch.paths().next() } else { patch.paths().last() };
+            conflicts.extend(named.cloned());
         }
-        for (copy, source, bytes) in std::mem::take(&mut planner.removed_copies) {
-            let is_redundant = matches!(planner.current(&source)?, Found::File(file) if file.bytes == bytes);
-            conflicts.extend((!is_redundant).then_some(copy));
-        }
-        conflicts.extend(planner.admit_respellings());
-        conflicts.extend(planner.obstructed()?);
-        Ok(if conflicts.is_empty() {
-            Plan::Steps(planner.into_steps())
-        } else {
-            Plan::Conflict(Vec::from_iter(conflicts))
-        })
     }
+    for (copy, source, bytes) in std::mem::take(&mut planner.removed_copies) {
+        let is_redundant = matches!(planner.current(&source)?, Existing::File(file) if file.bytes == bytes);
+        conflicts.extend((!is_redundant).then_some(copy));
+    }
+    conflicts.extend(planner.admit_respellings());
+    conflicts.extend(planner.obstructed()?);
+    Ok(if conflicts.is_empty() {
+        PatchPlan::Updates(planner.into_updates())
+    } else {
+        PatchPlan::Conflict(Vec::from_iter(conflicts))
+    })
 }
 
 impl Planner<'_> {
-    fn original(&mut self, path: &Text) -> Result<&Found> {
+    fn original(&mut self, path: &Text) -> Result<&Existing> {
         if !self.found.contains_key(path) {
             self.found.insert(path.clone(), self.target.get(path)?);
         }
         Ok(&self.found[path])
     }
 
-    fn current(&mut self, path: &Text) -> Result<Found> {
+    fn current(&mut self, path: &Text) -> Result<Existing> {
         match self.results.get(path) {
             Some(result) => {
-                Ok(result.as_ref().map_or(Found::Nothing, |patched| Found::File(patched.file.clone())))
+                Ok(result.as_ref().map_or(Existing::Nothing, |patched| Existing::File(patched.file.clone())))
             }
             None => self.original(path).cloned(),
         }
@@ -95,11 +98,11 @@ impl Planner<'_> {
     fn is_free(&mut self, path: &Text) -> Result<bool> {
         match self.results.get(path) {
             Some(result) => Ok(result.is_none()),
-            None => Ok(matches!(self.original(path)?, Found::Nothing)),
+            None => Ok(matches!(self.original(path)?, Existing::Nothing)),
         }
     }
 
-    /// `None` if the patch does not fit.
+    /// Records the result of one file's patch. `None` if it does not fit.
     fn apply(&mut self, patch: &FilePatch) -> Result<Option<()>> {
         let Some((source, file)) = self.source_of(patch)? else { return Ok(None) };
         let Some(mode) = self.new_mode(patch, file.as_ref()) else { return Ok(None) };
@@ -108,11 +111,12 @@ impl Planner<'_> {
         let Some(after) = &patch.after else {
             return Ok(source.filter(|_| patched.bytes.is_empty()).map(|source| self.vacate(source)));
         };
-        // The rename and the change of mode that every hunk carries are undone with the last of them.
+        // Every hunk of a partial patch carries the file's rename and change of mode, which are undone only
+        // with the last hunk.
         let stays = patch.notes.is_partial && patch.is_reversed && !patched.is_as_named;
         let mode = file.filter(|_| stays).map_or(mode, |file| file.mode);
         let destination = source.filter(|_| stays).unwrap_or(&after.path);
-        let file = File { mode, bytes: patched.bytes };
+        let file = FileContent { mode, bytes: patched.bytes };
 
         let earlier_origin = source.and_then(|source| self.results.get(source)?.as_ref()?.origin.clone());
         match source {
@@ -134,12 +138,15 @@ impl Planner<'_> {
     }
 
     /// The path and the file that the patch starts from, which a new file lacks. `None` if it is not there.
-    fn source_of<'p>(&mut self, patch: &'p FilePatch) -> Result<Option<(Option<&'p Text>, Option<File>)>> {
+    fn source_of<'p>(
+        &mut self,
+        patch: &'p FilePatch,
+    ) -> Result<Option<(Option<&'p Text>, Option<FileContent>)>> {
         let Some(HeaderSide { path: source, .. }) = &patch.before else { return Ok(Some((None, None))) };
         // Git makes a copy from the file as it was before any part of the patch.
         if patch.is_copy
             && !patch.is_reversed
-            && let Found::File(file) = self.original(source)?
+            && let Existing::File(file) = self.original(source)?
         {
             return Ok(Some((Some(source), Some(file.clone()))));
         }
@@ -151,13 +158,13 @@ impl Planner<'_> {
             _ => source,
         };
         Ok(match self.current(source)? {
-            Found::File(file) => Some((Some(source), Some(file))),
-            Found::Nothing | Found::Unusable => None,
+            Existing::File(file) => Some((Some(source), Some(file))),
+            Existing::Nothing | Existing::Unusable => None,
         })
     }
 
-    /// `None` if the file is of another type than the patch expects.
-    fn new_mode(&self, patch: &FilePatch, file: Option<&File>) -> Option<Mode> {
+    /// The file's mode after the patch. `None` if the file is of another type than the patch expects.
+    fn new_mode(&self, patch: &FilePatch, file: Option<&FileContent>) -> Option<Mode> {
         let as_kept =
             |mode| if self.target.is_work_tree() { self.applier.work_tree.mode_on_disk(mode) } else { mode };
         let [before, after] = [&patch.before, &patch.after].map(|side| side.as_ref()?.mode.map(as_kept));
@@ -179,14 +186,15 @@ impl Planner<'_> {
         Ok(self.waiting.insert(path.clone(), patched).is_none().then_some(()))
     }
 
-    /// Lets in each waiting file whose path was only another spelling of one that has gone. Gives the others' paths.
+    /// Places each waiting file whose path was occupied only by another spelling, which has since gone.
+    /// Returns the other waiting files' paths.
     fn admit_respellings(&mut self) -> Vec<Text> {
         let gone = self.results.iter().filter(|(_, result)| result.is_none());
         let gone: BTreeMap<_, _> = gone.map(|(path, _)| (path::fold(path), path.clone())).collect();
         let mut refused = Vec::new();
         for (path, patched) in std::mem::take(&mut self.waiting) {
             if gone.get(&path::fold(&path)).is_some_and(|gone| self.target.is_same_file(gone, &path)) {
-                self.found.insert(path.clone(), Found::Nothing);
+                self.found.insert(path.clone(), Existing::Nothing);
                 self.results.insert(path, Some(patched));
             } else {
                 refused.push(path);
@@ -197,7 +205,7 @@ impl Planner<'_> {
 
     /// The new files that would lie under a file or a symlink, or where a directory still holds files.
     fn obstructed(&mut self) -> Result<Vec<Text>> {
-        let is_new = |path: &Text| matches!(self.found.get(path), Some(Found::Nothing));
+        let is_new = |path: &Text| matches!(self.found.get(path), Some(Existing::Nothing));
         let present = self.results.iter().filter(|(path, result)| result.is_some() && is_new(path));
         let mut obstructed = Vec::new();
         for path in present.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
@@ -212,13 +220,13 @@ impl Planner<'_> {
         Ok(obstructed)
     }
 
-    fn into_steps(mut self) -> Vec<Step> {
-        let step = |(path, result): (Text, Option<Patched>)| {
+    fn into_updates(mut self) -> Vec<FileUpdate> {
+        let update = |(path, result): (Text, Option<Patched>)| {
             let before =
-                if let Some(Found::File(file)) = self.found.remove(&path) { Some(file) } else { None };
+                if let Some(Existing::File(file)) = self.found.remove(&path) { Some(file) } else { None };
             let (after, origin) = result.map(|patched| (patched.file, patched.origin)).unzip();
-            (before != after).then(|| Step { path, before, after, origin: origin.flatten() })
+            (before != after).then(|| FileUpdate { path, before, after, origin: origin.flatten() })
         };
-        self.results.into_iter().filter_map(step).collect()
+        self.results.into_iter().filter_map(update).collect()
     }
 }

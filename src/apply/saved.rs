@@ -9,7 +9,7 @@ use crate::patch::MAX_FILE_BYTES;
 use crate::text::Text;
 
 pub struct SavedFiles {
-    /// Each file in these is named by its id.
+    /// The stores' object folders, in which each file is named by its id.
     folders: Vec<PathBuf>,
     by_id: OnceCell<BTreeMap<Text, PathBuf>>,
 }
@@ -19,7 +19,7 @@ impl SavedFiles {
         Self { folders, by_id: OnceCell::new() }
     }
 
-    /// The saved files whose ids start with these digits. One that cannot be read is passed over, since it is only a guide.
+    /// The saved files whose ids start with these digits. One that cannot be read is passed over, since it is only a hint.
     pub(super) fn starting_with(&self, digits: &Text) -> impl Iterator<Item = Vec<u8>> {
         let by_id = self.by_id.get_or_init(|| {
             let entries = self.folders.iter().flat_map(std::fs::read_dir).flatten().flatten();

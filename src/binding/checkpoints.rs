@@ -10,14 +10,15 @@ use super::host::{Host, Request};
 use super::outcome::{later, reply};
 use super::repository::RepositoryHandle;
 use crate::call::Scope;
-use crate::checkpoint::{Checkpoint, Checkpoints};
+use crate::checkpoint::Checkpoint;
 use crate::diff::FileDiff;
 use crate::path;
+use crate::repository::CheckpointStore;
 use crate::text::Text;
 use crate::wire::{self, Reply};
 
 #[napi]
-pub struct CheckpointsHandle(Checkpoints);
+pub struct CheckpointsHandle(CheckpointStore);
 
 #[napi]
 pub fn open_checkpoints<'env>(
@@ -27,9 +28,10 @@ pub fn open_checkpoints<'env>(
 ) -> napi::Result<Object<'env>> {
     let RepositoryHandle(repository) = repository;
     later(env, &repository.scope, || {
-        let (repository, options, call) =
-            (repository.clone(), request.arguments()?, request.call(&repository.scope)?);
-        Ok(async move { Checkpoints::open(repository, options, &call).await.map(CheckpointsHandle) })
+        let options = request.arguments()?;
+        let call = request.call(&repository.scope)?;
+        let repository = repository.clone();
+        Ok(async move { CheckpointStore::open(repository, options, &call).await.map(CheckpointsHandle) })
     })
 }
 
@@ -51,7 +53,7 @@ pub fn open_folder<'env>(
         let git = request.arguments()?;
         let inherited = wire::arguments(&process_env)?;
         Ok(async move {
-            Checkpoints::open_folder(folder, git, options, inherited, &call).await.map(CheckpointsHandle)
+            CheckpointStore::open_folder(folder, git, options, inherited, &call).await.map(CheckpointsHandle)
         })
     })
 }
@@ -99,8 +101,9 @@ impl CheckpointsHandle {
             path: Text,
         }
         later(env, self.scope(), || {
-            let (store, Arguments { id, path }, call) =
-                (self.0.clone(), request.arguments()?, request.call(self.scope())?);
+            let Arguments { id, path } = request.arguments()?;
+            let call = request.call(self.scope())?;
+            let store = self.0.clone();
             Ok(async move { Ok(store.read(id, path, &call).await?.map(Buffer::from)) })
         })
     }
@@ -111,7 +114,8 @@ impl CheckpointsHandle {
         struct Arguments {
             id: String,
         }
-        let (store, options) = (self.0.clone(), request.arguments());
+        let store = self.0.clone();
+        let options = request.arguments();
         reply(env, self.scope(), request, |Arguments { id }, call| async move {
             Ok(store.restore(id, None, options?, &call).await?.reply())
         })
@@ -124,7 +128,8 @@ impl CheckpointsHandle {
             from: String,
             to: String,
         }
-        let (store, options) = (self.0.clone(), request.arguments());
+        let store = self.0.clone();
+        let options = request.arguments();
         reply(env, self.scope(), request, |Arguments { from, to }, call| async move {
             Ok(store.restore(from, Some(to), options?, &call).await?.reply())
         })

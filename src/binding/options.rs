@@ -106,7 +106,7 @@ fn store_methods() -> Calls {
     let call = cancellable();
     let mut calls = Calls::from([
         ("create", call.of::<SnapshotOptions>().of::<checkpoint::CreateOptions>()),
-        ("diff", call.of::<DiffOptions>().of::<checkpoint::DiffRange>().without(&["from"])),
+        ("diff", call.of::<DiffOptions>().of::<checkpoint::CheckpointRange>().without(&["from"])),
         ("restore", call.of::<checkpoint::RestoreOptions>().without(&["merge"])),
         ("revert", call.of::<checkpoint::RestoreOptions>()),
     ]);

@@ -1,4 +1,4 @@
-//! The commit that a checkpoint builds on. What equals it is not stored again.
+//! The commit that a checkpoint builds on. A file that equals the commit's is not stored again.
 
 use std::sync::OnceLock;
 
@@ -14,14 +14,15 @@ use crate::path;
 use crate::probe::PathState;
 
 #[derive(Default)]
-pub struct Base {
+pub struct BaseCommit {
     pub commit: Option<ObjectId>,
-    /// By path, without submodules.
+    /// Sorted by path, and without submodules.
     pub entries: Vec<TreeEntry>,
     contents: OnceLock<HashSet<ContentId>>,
 }
 
-/// Git keeps no permission bits. These are the ones that most of a work tree's paths have.
+/// The permission bits that most of a work tree's paths have. Git keeps none, so these are assumed for the
+/// base commit's paths, and only the exceptions are stored.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UsualModes {
     pub file: u32,
@@ -29,13 +30,13 @@ pub struct UsualModes {
     pub directory: u32,
 }
 
-impl Base {
+impl BaseCommit {
     pub fn load(worktree: &Worktree, commit: Option<ObjectId>, call: &Call) -> Result<Self> {
         let Some(commit) = commit else { return Ok(Self::default()) };
         Ok(Self::new(commit, worktree.list_tree(commit, call)?))
     }
 
-    /// As `load`, for the commit that HEAD is at. The index holds nearly all of it, and is in memory.
+    /// As `load`, for HEAD's commit. It starts no git where the index, which is in memory, can give the entries.
     pub fn of_head(worktree: &Worktree, reader: &Reader<'_>, commit: ObjectId, call: &Call) -> Result<Self> {
         let refs = reader.refs()?;
         let index = &reader.inputs.index;
@@ -64,7 +65,7 @@ impl Base {
         &rest[..rest.partition_point(|entry| entry.path.starts_with(&prefix))]
     }
 
-    /// Whether the commit has this content, first of all at `path`.
+    /// Whether the commit has this content at any path. `path` is the likeliest one, and is tried first.
     pub fn holds(&self, path: &[u8], id: ContentId) -> bool {
         let blobs = || self.entries.iter().filter(|entry| entry.mode != Mode::TREE);
         self.at(path).is_some_and(|entry| entry.id == id.0)

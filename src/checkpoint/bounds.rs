@@ -16,7 +16,8 @@ pub fn is_off_limits(worktree: &Worktree, directory: &[u8]) -> Result<bool> {
         || is_sibling_worktree(worktree, &dir)?)
 }
 
-/// Someone else may be at work in one, and it has checkpoints of its own.
+/// Whether `dir` is another worktree of this repository. Someone else may be at work in it, and it has
+/// checkpoints of its own.
 pub fn is_sibling_worktree(worktree: &Worktree, dir: &Path) -> Result<bool> {
     let Some(git_dir) = repository_at(dir)? else { return Ok(false) };
     let own = if worktree.has_repository { worktree.common_dir.clone() } else { worktree.root.join(".git") };

@@ -13,19 +13,19 @@ use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Worktree};
 use crate::text::Text;
 
-/// Git's blobs pass through memory, this much at a time.
+/// The blobs that come from git are held in memory, so they are fetched in batches of this size.
 const BATCH_BYTES: u64 = 64 << 20;
 
-pub struct Contents<'a> {
+pub struct ContentReader<'a> {
     store: &'a Store,
     /// Files that are known to hold these contents, such as those of the LFS store.
     elsewhere: HashMap<ContentId, PathBuf>,
-    /// Holds the blobs that came from git.
+    /// A temporary folder with the blobs that came from git.
     fetched: Option<ScratchFile>,
     call: &'a Call,
 }
 
-impl<'a> Contents<'a> {
+impl<'a> ContentReader<'a> {
     pub fn gather(
         store: &'a Store,
         worktree: &Worktree,
@@ -39,7 +39,7 @@ impl<'a> Contents<'a> {
         Ok(Self { elsewhere, ..from_git })
     }
 
-    /// Takes each from git, even if the store has an object of that name.
+    /// Fetches each content from git, even if the store has an object with that id.
     pub fn from_git(
         store: &'a Store,
         worktree: &Worktree,
@@ -89,7 +89,7 @@ impl<'a> Contents<'a> {
         Ok(self.open(id)?.map(|(_, size)| size))
     }
 
-    /// `checkpoint` and `path` are for the error.
+    /// Copies a content to `target`, and fails unless it matches its id. The error names `checkpoint` and `path`.
     pub fn copy(&self, id: ContentId, target: impl Write, checkpoint: &str, path: &Text) -> Result<()> {
         let copied =
             self.open(id)?.map(|(file, size)| ContentId::of_copy(id.0.kind(), size, file, target, self.call));

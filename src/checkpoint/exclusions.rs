@@ -22,7 +22,7 @@ impl Exclusions {
         self.matcher.as_ref().is_some_and(|matcher| ignores(matcher).unwrap_or(false))
     }
 
-    /// Takes out the items that are excluded, and gives the outermost excluded path of each.
+    /// Removes the excluded items, and returns the outermost excluded path of each.
     ///
     /// `path` gives an item's path from the root, with a last "/" for a directory.
     pub fn take_out<T>(&self, items: &mut Vec<T>, path: impl Fn(&T) -> Text) -> Result<Vec<Text>> {

@@ -1,7 +1,8 @@
 //! Reads the files that checkpoints leave to the LFS store. Blocks.
 //!
-//! A checkpoint knows such a file only by its LFS id, which costs no read. Where two states of a path differ, it
-//! gets the id that any other file has, so the rest of a diff or a restore need not know of LFS.
+//! A checkpoint records only the LFS id of such a file, which costs no read. Where two states of a path
+//! differ, the file
+//! is given an ordinary content id here, so the rest of a diff or a restore need not know of LFS.
 
 use std::collections::BTreeSet;
 use std::io::{self, Seek};
@@ -9,7 +10,7 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 
-use super::picture::Picture;
+use super::manifest::Manifest;
 use crate::call::Call;
 use crate::disk;
 use crate::error::{IoContext, Result};
@@ -21,7 +22,7 @@ use crate::text::Text;
 pub struct LfsFiles<'a> {
     worktree: &'a Worktree,
     call: &'a Call,
-    /// By LFS id. `None` if the object is lost or altered.
+    /// The content id for each LFS id. `None` if the LFS object is lost or altered.
     ids: HashMap<ContentId, Option<ContentId>>,
     /// The LFS id and the file of each content that was found intact.
     intact: HashMap<ContentId, (ContentId, PathBuf)>,
@@ -32,31 +33,32 @@ impl<'a> LfsFiles<'a> {
         Self { worktree, call, ids: HashMap::default(), intact: HashMap::default() }
     }
 
-    /// Applies `resolve` at each selected path that the first picture concerns, unless all of them agree there.
-    /// Gives the paths whose content the first has lost.
+    /// Applies `resolve` at each selected path that the first manifest concerns, unless all the manifests agree there.
+    /// Returns the paths of the first manifest whose content the LFS store has lost.
     pub fn resolve_differing(
         &mut self,
-        pictures: &mut [&mut Picture],
+        manifests: &mut [&mut Manifest],
         selection: &Selection,
     ) -> Result<Vec<Text>> {
-        let states = pictures.iter().flat_map(|picture| &picture.overlay);
+        let states = manifests.iter().flat_map(|manifest| &manifest.overlay);
         let in_lfs = states.filter(|(_, state)| matches!(state, PathState::Lfs { .. })).map(|(path, _)| path);
         let differs =
-            |path: &&Text| pictures.windows(2).any(|pair| pair[0].recorded(path) != pair[1].recorded(path));
-        let is_asked = |path: &&Text| selection.contains(path) && pictures[0].concerns(path);
+            |path: &&Text| manifests.windows(2).any(|pair| pair[0].recorded(path) != pair[1].recorded(path));
+        let is_asked = |path: &&Text| selection.contains(path) && manifests[0].concerns(path);
         let paths: BTreeSet<_> = in_lfs.filter(is_asked).filter(differs).cloned().collect();
         let mut lost = Vec::new();
         for path in paths {
-            let was_captured = pictures[0].captured(&path).is_some();
-            for state in pictures.iter_mut().filter_map(|picture| picture.overlay.get_mut(&path)) {
+            let was_captured = manifests[0].captured(&path).is_some();
+            for state in manifests.iter_mut().filter_map(|manifest| manifest.overlay.get_mut(&path)) {
                 *state = self.resolve(*state)?;
             }
-            lost.extend((was_captured && pictures[0].captured(&path).is_none()).then_some(path));
+            lost.extend((was_captured && manifests[0].captured(&path).is_none()).then_some(path));
         }
         Ok(lost)
     }
 
-    /// Finds the files at `paths` in the LFS store, for `refer_to`. An undo writes such files, and a redo replaces them.
+    /// Looks for the work tree's files at `paths` in the LFS store, so that `refer_to` knows them. The backup
+    /// of a redo then need not copy the LFS files that the undo wrote.
     pub fn look_up<'p>(&mut self, paths: impl Iterator<Item = &'p Text>) -> Result<()> {
         if self.store()?.is_none() {
             return Ok(());
@@ -78,7 +80,7 @@ impl<'a> LfsFiles<'a> {
         Ok(self.ids[&oid].map_or(PathState::Unknown, |id| PathState::File { mode, id }))
     }
 
-    /// The reverse of `resolve`, for content that it has found intact.
+    /// Turns a `File` back into an `Lfs` state, if its content was found intact in the LFS store.
     pub fn refer_to(&self, state: PathState) -> PathState {
         match state {
             PathState::File { mode, id } if let Some((oid, _)) = self.intact.get(&id) => {

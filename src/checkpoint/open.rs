@@ -1,23 +1,18 @@
-//! Opening a store, of a repository's work tree or of a plain folder. It writes nothing.
+//! A store's options, and the checks of its folder and of the folder that it saves. Nothing is written.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::Checkpoints;
-use super::exclusions::Exclusions;
-use super::store::{Store, pins};
-use crate::call::{Call, DEFAULT_TIMEOUT, lock};
-use crate::disk;
+use super::store::{Store, pin_prefix};
+use crate::call::Call;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{OpenOptions, Worktree, is_git_dir};
 use crate::ignore::IgnoreOptions;
-use crate::path;
 use crate::process::Env;
-use crate::repository::Repository;
 use crate::text::Text;
 use crate::wire::Amount;
+use crate::{disk, path};
 
 const DEFAULT_DIR: &str = "gitkeel/checkpoints";
 const DEFAULT_MAX_BYTES: usize = 1 << 30;
@@ -27,69 +22,58 @@ const DEFAULT_MAX_BYTES: usize = 1 << 30;
 pub struct StoreOptions {
     dir: Option<Text>,
     max_bytes: Option<Amount>,
-    ignore: Option<IgnoreOptions>,
+    pub(super) ignore: Option<IgnoreOptions>,
 }
 
 impl StoreOptions {
-    fn dir(&self) -> Result<Option<PathBuf>> {
+    pub(super) fn dir(&self) -> Result<Option<PathBuf>> {
         self.dir.as_ref().map(|dir| path::absolute("dir", dir)).transpose()
+    }
+
+    /// The store's folder, for a plain folder, which has no default place for one.
+    pub fn required_dir(&self) -> Result<PathBuf> {
+        let missing =
+            || Error::invalid("Invalid `dir`: name a folder for the store, outside the one to save.");
+        self.dir()?.ok_or_else(missing)
+    }
+
+    pub(super) fn max_bytes(&self) -> u64 {
+        self.max_bytes.map_or(DEFAULT_MAX_BYTES, Amount::count) as u64
     }
 }
 
-impl Checkpoints {
-    pub async fn open(repository: Arc<Repository>, options: StoreOptions, call: &Call) -> Result<Self> {
-        let given = options.dir()?;
-        let open = move || {
-            let Worktree { root, git_dir, .. } = &*repository.worktree;
-            let dir = given.map_or_else(|| git_dir.join(DEFAULT_DIR), |dir| path::resolve(&dir));
-            if !dir.starts_with(git_dir) {
-                check_outside(root, &dir)?;
-            }
-            Self::new(repository, dir, options)
-        };
-        call.or_timeout(DEFAULT_TIMEOUT).blocking(open).await?
+/// The real path of the store of a repository's work tree: the `given` one, or else the default. Blocks.
+pub fn store_dir(worktree: &Worktree, given: Option<PathBuf>) -> Result<PathBuf> {
+    let Worktree { root, git_dir, .. } = worktree;
+    let dir = given.map_or_else(|| git_dir.join(DEFAULT_DIR), |dir| path::resolve(&dir));
+    if !dir.starts_with(git_dir) {
+        check_outside(root, &dir)?;
     }
+    Ok(dir)
+}
 
-    /// `git` gives the git to run, and `options` the store.
-    pub async fn open_folder(
-        folder: PathBuf,
-        git: OpenOptions,
-        options: StoreOptions,
-        inherited: Env,
-        call: &Call,
-    ) -> Result<Self> {
-        let missing =
-            || Error::invalid("Invalid `dir`: name a folder for the store, outside the one to save.");
-        let given = options.dir()?.ok_or_else(missing)?;
-        let open = move |call: &Call| {
-            let root = existing_folder(&folder)?;
-            let dir = path::resolve(&given);
-            let worktree = Worktree::of_folder(root, dir.clone(), git, inherited, call)?;
-            check_folder(&worktree)?;
-            check_outside(&worktree.root, &dir)?;
-            let opened_at = worktree.root.clone();
-            Self::new(Repository::new(worktree, opened_at, call), dir, options)
-        };
-        call.or_timeout(DEFAULT_TIMEOUT).reading(open).await
-    }
-
-    /// Blocks.
-    fn new(repository: Arc<Repository>, dir: PathBuf, options: StoreOptions) -> Result<Self> {
-        let exclusions = Arc::new(Exclusions::new(options.ignore)?);
-        let store =
-            Arc::new(Store::new(dir, options.max_bytes.map_or(DEFAULT_MAX_BYTES, Amount::count) as u64));
-        store.check()?;
-        lock(&repository.checkpoint_contents).insert(store.objects_folder());
-        Ok(Self { repository, store, exclusions })
-    }
+/// Opens a plain folder as a work tree, and returns it with the real path of its store. Blocks.
+pub fn open_plain_folder(
+    folder: &Path,
+    store: &Path,
+    git: OpenOptions,
+    inherited: Env,
+    call: &Call,
+) -> Result<(Worktree, PathBuf)> {
+    let root = existing_folder(folder)?;
+    let dir = path::resolve(store);
+    let worktree = Worktree::of_folder(root, dir.clone(), git, inherited, call)?;
+    check_folder(&worktree)?;
+    check_outside(&worktree.root, &dir)?;
+    Ok((worktree, dir))
 }
 
 /// The prefix of the refs that the store in this git directory keeps, if there is one. Blocks.
 pub fn pins_of_default_store(git_dir: &Path) -> Option<String> {
-    Store::new(git_dir.join(DEFAULT_DIR), 0).check().ok()?.map(|format| pins::prefix(&format.id))
+    Store::new(git_dir.join(DEFAULT_DIR), 0).check().ok()?.map(|format| pin_prefix(&format.id))
 }
 
-/// Without symlinks. Blocks.
+/// The folder's real path, which has no symlinks. Blocks.
 fn existing_folder(folder: &Path) -> Result<PathBuf> {
     let real = disk::if_present(crate::path::real(folder)).during("open", folder)?;
     let name = Text::from(folder);
@@ -97,7 +81,7 @@ fn existing_folder(folder: &Path) -> Result<PathBuf> {
     real.filter(|real| real.is_dir()).ok_or_else(missing)
 }
 
-/// Blocks.
+/// Refuses a folder in which a restore would do harm. Blocks.
 fn check_folder(worktree: &Worktree) -> Result<()> {
     let root = &worktree.root;
     let reason = if root.parent().is_none() {

@@ -50,7 +50,7 @@ pub fn unreadable_index() -> Error {
     )
 }
 
-/// Where the index differs from `commit`.
+/// The index's entries at each path where it differs from `commit`.
 pub fn capture(
     worktree: &Worktree,
     reader: &Reader<'_>,
@@ -71,7 +71,7 @@ pub fn capture(
     Ok(differing.map(|path| (path.clone(), at(&current, path).to_vec())).collect())
 }
 
-/// The whole index that `commit` gives.
+/// The entries of an index that holds exactly `commit`.
 pub fn committed(worktree: &Worktree, commit: Option<ObjectId>, call: &Call) -> Result<Staging> {
     let entries = commit.map(|commit| worktree.list_tree(commit, call)).transpose()?.unwrap_or_default();
     let files = entries.into_iter().filter(|entry| entry.mode != Mode::TREE);

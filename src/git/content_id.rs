@@ -9,12 +9,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use crate::call::Call;
 use crate::text::Text;
 
-/// The id that git would give these raw bytes as a blob, so the same id finds them in either store.
+/// The id that git would give these raw bytes as a blob. The same id thus finds them in git and in a checkpoint store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ContentId(pub ObjectId);
 
 impl ContentId {
-    /// Copies `size` bytes and gives their id. `None` if there were fewer. A stopped call ends it the same way.
+    /// Copies `size` bytes and returns their id. `None` if there were fewer, or if the call was stopped.
     pub fn of_copy(
         kind: Kind,
         size: u64,

@@ -72,7 +72,7 @@ impl Worktree {
             raw_changes(&diff.run(call)?.stdout)
         };
         match self.with_revisions(&[from, to], kind, call, run) {
-            // Git refuses that flag if there is no merge base, or more than one.
+            // Git refuses `--merge-base` if there is no merge base, or more than one.
             Err(error) if from_merge_base && error.code == Code::GitFailed => {
                 self.tree_changes([&self.merge_base([from, to], call)?, to], false, paths, call)
             }

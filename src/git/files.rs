@@ -1,6 +1,6 @@
 //! The fixed lists of files in the git directories that decide what a status shows.
 //!
-//! Anything else there is noise, and a watcher that reacts to it can loop: even a read touches a shared index.
+//! Every other file there is noise, and a watcher that reacts to it can loop: even a read touches a shared index.
 
 use std::path::PathBuf;
 

@@ -18,7 +18,8 @@ pub enum Direction {
 }
 
 impl Worktree {
-    /// A patch that creates each of the sorted `files` as it would be stored. Each has its staged blob, if any.
+    /// A patch that creates each of the sorted `files` as git would store it. Each path comes with its staged
+    /// blob, if any.
     pub fn patch_creating(&self, files: &[(&Text, Option<ObjectId>)], call: &Call) -> Result<Vec<u8>> {
         let index = self.write_index_of_files(files)?;
         let diff =
@@ -46,7 +47,7 @@ impl Worktree {
         Ok(self.guard_filters(read.unlimited(), call)?.run(call)?.stdout)
     }
 
-    /// For each path, `None` if the attribute is unspecified or has a value.
+    /// Whether the attribute is set or unset for each path. `None` if it is unspecified, or has a value.
     pub fn is_attribute_set(&self, name: &str, paths: &[&Text], call: &Call) -> Result<Vec<Option<bool>>> {
         if paths.is_empty() {
             return Ok(Vec::new());

@@ -16,7 +16,7 @@ use crate::disk::{self, Directory};
 
 const MAX_OBJECT_BYTES: usize = 64 << 20;
 
-/// Keep one for a single step only. It maps the packs, which on Windows keeps `git gc` from deleting them.
+/// A reader of objects. Keep it only briefly: it maps the packs, which on Windows keeps `git gc` from deleting them.
 pub struct ObjectStore<'a> {
     worktree: &'a Worktree,
     handle: OnceCell<Option<gix_odb::Handle>>,
@@ -39,7 +39,7 @@ impl Worktree {
 impl ObjectStore<'_> {
     fn open(&self) -> Option<gix_odb::Handle> {
         let Worktree { common_dir, root, object_hash, .. } = self.worktree;
-        // A mapped file that goes stale on a network would end the host.
+        // A mapped file that goes stale on a network file system would crash the host process.
         disk::remote_file_system(common_dir).is_none().then_some(())?;
         let options = gix_odb::store::init::Options {
             alloc_limit_bytes: Some(MAX_OBJECT_BYTES),
@@ -81,7 +81,8 @@ impl ObjectStore<'_> {
         self.loose_size(id).or_else(|| self.with(|handle| Some(handle.try_header(id).ok()??.size())))
     }
 
-    /// The library maps each loose file and makes a new decompressor for it, which takes several times as long.
+    /// Reads a loose object's size from its header. gix maps the file and makes a new decompressor for each,
+    /// which takes several times as long.
     fn loose_size(&self, id: &oid) -> Option<u64> {
         let directories = self.directories.get_or_init(|| {
             let own = self.worktree.common_dir.join("objects");
@@ -105,7 +106,7 @@ impl ObjectStore<'_> {
         CommitRefIter::from_bytes(&self.read(id, Kind::Commit)?, id.kind()).tree_id().ok()
     }
 
-    /// Each path is a single name, and each mode one of the five that git reads any mode as.
+    /// One tree's own entries. Each path is a single name, and each mode is normalized to one of git's five.
     pub fn tree(&self, id: &oid) -> Option<Vec<TreeEntry>> {
         if id == id.kind().empty_tree() {
             return Some(Vec::new());

@@ -9,7 +9,7 @@ use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Text};
 
-/// So many fit a command line on every system, unless they are very long.
+/// This many paths fit a command line on every system, unless they are very long.
 const PATHS_PER_COMMAND: usize = 100;
 
 pub struct TreeEntry {
@@ -25,7 +25,7 @@ impl Worktree {
         })
     }
 
-    /// Git knows this tree whether or not it is stored.
+    /// The id of the empty tree, which git knows whether or not it is stored.
     pub fn empty_tree(&self) -> Result<ObjectId> {
         Ok(self.hash_kind()?.empty_tree())
     }
@@ -35,7 +35,7 @@ impl Worktree {
         revision.cloned().map_or_else(|| self.empty_tree().map(Text::from), Ok)
     }
 
-    /// All that a commit holds, directories too. Blocks.
+    /// Every entry of a commit's tree, directories too. Blocks.
     pub fn list_tree(&self, commit: ObjectId, call: &Call) -> Result<Vec<TreeEntry>> {
         let list = self.read(&["ls-tree", "-r", "-t", "-z", "--full-tree", "--end-of-options"]).arg(commit);
         let listing = list.as_stored().run(call)?.stdout;
@@ -86,7 +86,7 @@ impl Worktree {
         }
     }
 
-    /// Each blob that is at hand and has under `limit` bytes. No larger one is read. Blocks.
+    /// The content of each blob that is present and has under `limit` bytes. No larger one is read. Blocks.
     pub fn small_blobs(&self, ids: &[ObjectId], limit: u64, call: &Call) -> Result<Vec<Option<Vec<u8>>>> {
         let objects = self.objects();
         let is_small = |size: Option<u64>| size.is_some_and(|size| size < limit);
@@ -103,7 +103,7 @@ impl Worktree {
         Ok(sizes.into_iter().map(|size| is_small(size).then(|| blobs.next()?).flatten()).collect())
     }
 
-    /// As `blob`, for the one at `path` that the caller cannot do without. Blocks.
+    /// As `blob`, but a missing one is an error that names `path`. Blocks.
     pub fn required_blob(&self, id: &gix_hash::oid, path: &Text, call: &Call) -> Result<Vec<u8>> {
         self.unless_unfetched(self.blob(id, call), call)?.flatten().ok_or_else(|| {
             let cause = "The repository is damaged, or is a partial clone that has not fetched it.";
@@ -112,7 +112,8 @@ impl Worktree {
         })
     }
 
-    /// `None` if a read failed for an object that a partial clone lacks. Only newer gits call that missing. Blocks.
+    /// Turns the failure to read an object that a partial clone lacks into `None`. Newer gits report such an
+    /// object as missing, but older ones fail. Blocks.
     pub fn unless_unfetched<T>(&self, read: Result<T>, call: &Call) -> Result<Option<T>> {
         match read {
             Err(error) if self.wanted_to_fetch(&error, call) => Ok(None),

@@ -1,9 +1,10 @@
 //! The refs that gitkeel keeps for itself, under `refs/gitkeel/`. Changing them runs no hook.
 
 use bstr::ByteSlice;
+use foldhash::HashSet;
 use gix_hash::ObjectId;
 
-use super::{Worktree, ref_lock, remove_abandoned_locks};
+use super::{RefName, Worktree, ref_lock, remove_abandoned_locks};
 use crate::call::Call;
 use crate::error::Result;
 use crate::text::Text;
@@ -15,8 +16,21 @@ impl Worktree {
         Ok(listing.lines().map(Text::from).collect())
     }
 
-    /// Sets each ref to its object, or deletes it. The caller holds a lock that makes it their only writer. Blocks.
-    pub fn set_own_refs(&self, changes: &[(Text, Option<ObjectId>)], call: &Call) -> Result<()> {
+    /// Points each ref at its object. The caller holds a lock that makes it their only writer. Blocks.
+    pub fn set_own_refs(&self, refs: &[(RefName, ObjectId)], call: &Call) -> Result<()> {
+        let changes: Vec<_> = refs.iter().map(|(name, id)| (name.as_str().into(), Some(*id))).collect();
+        self.update_own_refs(&changes, call)
+    }
+
+    /// Deletes the refs under `prefix`, which ends in "/", except those in `kept`. The caller holds the same lock.
+    pub fn delete_own_refs(&self, prefix: &str, kept: &[RefName], call: &Call) -> Result<()> {
+        let kept: HashSet<_> = kept.iter().map(|name| name.as_bytes()).collect();
+        let unwanted = self.refs_under(prefix, call)?.into_iter().filter(|name| !kept.contains(&**name));
+        self.update_own_refs(&unwanted.map(|name| (name, None)).collect::<Vec<_>>(), call)
+    }
+
+    /// `None` deletes a ref. The names are bytes, since one that git has listed need not be UTF-8.
+    fn update_own_refs(&self, changes: &[(Text, Option<ObjectId>)], call: &Call) -> Result<()> {
         if changes.is_empty() {
             return Ok(());
         }

@@ -32,7 +32,8 @@ fn is_plain(revision: &[u8]) -> bool {
 }
 
 impl Worktree {
-    /// Hands `run` an argument for each revision. They are looked up one by one only if it fails, to say which is unknown.
+    /// Calls `run` with an argument for each revision. Only if it fails is each looked up, so that the error
+    /// can say which one is unknown.
     pub(super) fn with_revisions<T>(
         &self,
         revisions: &[&Text],
@@ -58,7 +59,8 @@ impl Worktree {
 
     fn look_up(&self, revision: &Text, peel: Peel, call: &Call) -> Result<Text> {
         let id_of = |name: Text| match self.resolve(name, call) {
-            // Git also dies of a missing upstream or reflog entry. If it can resolve HEAD, the repository is not at fault.
+            // Git also fails on a missing upstream or reflog entry. If it can resolve HEAD, the revision is
+            // at fault and not the repository.
             Err(error) if error.code == Code::GitFailed && !error.is_killed_git() => {
                 self.resolve("HEAD".into(), call).map(|_| None)
             }

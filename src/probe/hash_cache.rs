@@ -15,10 +15,11 @@ use crate::git::ContentId;
 
 pub type CacheKey = [u8; 16];
 
-/// Reading less than this again, and so much more for each id that is known, costs about as much as writing the file.
+/// The cache is written only once it would save reading this many bytes, plus the next figure for each id
+/// that it holds. Below that, writing costs more than it saves.
 const WORTH_SAVING_BYTES: u64 = 8 << 20;
 const WORTH_SAVING_BYTES_PER_ID: u64 = 300;
-/// What opening a file costs, as bytes read.
+/// The cost of opening a file, as a number of bytes read.
 const BYTES_PER_FILE: u64 = 8 << 10;
 const MAX_FILE_BYTES: u64 = 1 << 30;
 
@@ -29,7 +30,7 @@ pub struct HashCache {
     unsaved_bytes: u64,
 }
 
-/// An id that may be remembered, and how many bytes were read for it.
+/// A file's id for the cache, and how many bytes were read for it. That is `None` if the id came from the cache.
 #[derive(Clone, Copy)]
 pub struct HashedFile {
     pub key: CacheKey,
@@ -42,7 +43,7 @@ pub fn cache_key(path: &[u8], stamp: Stamp) -> CacheKey {
 }
 
 impl HashCache {
-    /// A file that is missing or damaged only costs time.
+    /// Reads the saved cache. If that is missing or damaged, the cache starts empty, which only costs time.
     pub fn load(git_dir: &Path, kind: Kind) -> Self {
         let file = git_dir.join("gitkeel").join(format!("hashes-{kind}"));
         let bytes = disk::read_start(&file, MAX_FILE_BYTES).unwrap_or_default();
@@ -75,12 +76,12 @@ impl HashCache {
         }
         if self.unsaved_bytes > WORTH_SAVING_BYTES + WORTH_SAVING_BYTES_PER_ID * self.known.len() as u64 {
             self.unsaved_bytes = 0;
-            // Without it the next process reads the files again.
+            // A failure is ignored: the next process just hashes the files again.
             let _ = self.save();
         }
     }
 
-    /// In place, so that a kill leaves nothing behind. The checksum catches a torn file.
+    /// Writes in place, so that a kill leaves no temporary file behind. The checksum catches a torn write.
     fn save(&self) -> std::io::Result<()> {
         let mut bytes = Vec::new();
         for (key, id) in &self.known {

@@ -1,4 +1,4 @@
-//! Looks at one path of the work tree, past filters, index flags and symlinks.
+//! Reads one path as it is on disk. Git's filters and index flags do not apply, and no symlink is followed.
 
 use std::io::{self, Read, Write};
 use std::path::Path;
@@ -44,7 +44,7 @@ impl<'a> Probe<'a> {
         Ok(Self { hashes, ..Self::under(&worktree.root, worktree.hash_kind()?, call)? })
     }
 
-    /// For the files under any directory. It reads each file that it looks at.
+    /// A probe for any directory. It has no cache, so it reads each file that it looks at.
     pub fn under(root: &'a Path, kind: Kind, call: &'a Call) -> Result<Self> {
         Ok(Self {
             root,
@@ -57,7 +57,8 @@ impl<'a> Probe<'a> {
         })
     }
 
-    /// What cannot be read, or is a device or the like, is `Unknown`. So is a new file of over `max_read_bytes`.
+    /// The path's state. It is `Unknown` for a device, an unreadable file, and a file of over
+    /// `max_read_bytes` that the cache does not know.
     pub fn look(&mut self, path: &[u8], max_read_bytes: u64) -> Result<Probed> {
         self.call.check()?;
         match self.try_look(path, max_read_bytes) {
@@ -107,7 +108,7 @@ impl<'a> Probe<'a> {
         disk::if_present(opened).map_err(|cause| self.failure("read", path, &cause))
     }
 
-    /// The bytes there now: none if there is no file, and `None` if there are over `max_read_bytes`.
+    /// The file's bytes, which are empty if there is no file. `None` if there are over `max_read_bytes`.
     pub fn read(&mut self, path: &[u8], max_read_bytes: u64) -> Result<Option<Vec<u8>>> {
         let mut bytes = Vec::new();
         match self.open(path)? {
@@ -168,7 +169,7 @@ fn open(directory: &Dir, name: &Path) -> io::Result<OpenedFile> {
 }
 
 impl OpenedFile {
-    /// Says what it was that went into `target`.
+    /// Copies the content to `target`, and returns the state that the copied bytes amount to.
     pub fn copy(self, kind: Kind, target: impl Write, call: &Call) -> io::Result<Probed> {
         let id = ContentId::of_copy(kind, self.size, self.source, target, call)?;
         let id = id.ok_or_else(|| io::Error::other("it shrank while it was being read"))?;

@@ -20,7 +20,7 @@ pub enum PathState {
     Symlink {
         id: ContentId,
     },
-    /// A file whose bytes are in the repository's LFS store. `lfs.rs` turns it into a `File` where they are needed.
+    /// A file whose bytes are in the repository's LFS store. A checkpoint turns it into a `File` where it needs them.
     Lfs {
         mode: u32,
         oid: ContentId,
@@ -28,7 +28,7 @@ pub enum PathState {
 }
 
 impl PathState {
-    /// That of a file, or a symlink's target.
+    /// The id of a file's bytes, or of a symlink's target.
     pub fn content(self) -> Option<ContentId> {
         match self {
             Self::File { id, .. } | Self::Symlink { id } => Some(id),
@@ -52,7 +52,7 @@ impl PathState {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Probed {
     pub state: PathState,
-    /// Of a file or a symlink. A file that is `Unknown` and has a size was too large to read.
+    /// The size of a file or a symlink. A file that is `Unknown` and has a size was too large to read.
     pub size: u64,
 }
 

@@ -1,9 +1,9 @@
-//! Brings the user's index up to a commit that was made past it, keeping whatever else is staged there. Blocks.
+//! Updates the user's index after a commit from a private one, keeping whatever else is staged there. Blocks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use crate::apply::{File, StagedFiles, Target};
+use crate::apply::{FileContent, PatchTarget, StagedFiles};
 use crate::call::Call;
 use crate::diff::{self, Touching};
 use crate::error::{Code, Error, Result};
@@ -17,18 +17,18 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct CatchUp<'a> {
     worktree: &'a Worktree,
-    /// The paths that were committed whole, over whatever was staged there.
+    /// The paths that were committed whole. Their entries are replaced, whatever was staged there.
     whole: Selection,
     /// The old path of each renamed file.
     pub origins: BTreeMap<Text, Text>,
-    /// Staged files with the patch in them, for where the commit's lines and the staged ones cannot be merged.
-    pub patched: BTreeMap<Text, File>,
+    /// The staged files with the patch applied, for use where the commit's lines and the staged ones cannot be merged.
+    pub patched: BTreeMap<Text, FileContent>,
 }
 
 #[derive(Default)]
-pub struct Updates {
+pub struct IndexUpdates {
     entries: Vec<(Text, Blob)>,
-    merged: Vec<(Text, File)>,
+    merged: Vec<(Text, FileContent)>,
     /// The paths whose staged edits cannot be kept beside the commit's.
     pub conflicts: Vec<Text>,
 }
@@ -38,7 +38,8 @@ impl<'a> CatchUp<'a> {
         Self { worktree, whole, origins: BTreeMap::new(), patched: BTreeMap::new() }
     }
 
-    /// From `old_head` to HEAD, with whatever the hooks have added. Gives the paths in conflict, which stay as they are.
+    /// Brings in the changes from `old_head` to HEAD, including any that hooks made. Returns the paths in
+    /// conflict, whose entries stay as they are.
     pub fn run(&self, git: &Runner, old_head: Option<&str>, call: &Call) -> Result<Vec<Text>> {
         let git_dir = &self.worktree.git_dir;
         let changes = git.changes(old_head, "HEAD", call)?;
@@ -48,7 +49,7 @@ impl<'a> CatchUp<'a> {
                 continue;
             }
             let staged = StagedFiles::of_user(self.worktree, git, call)?;
-            let Updates { mut entries, merged, conflicts } = self.plan(&changes, &staged, call)?;
+            let IndexUpdates { mut entries, merged, conflicts } = self.plan(&changes, &staged, call)?;
             entries.extend(staged.store(merged.iter().map(|(path, file)| (path, Some(file))))?);
             if !self.whole.is_nothing() {
                 let differing = git.staged_changes(Some("HEAD"), call)?.into_iter();
@@ -63,13 +64,13 @@ impl<'a> CatchUp<'a> {
         Err(Error::new(Code::Locked, "another git keeps it locked"))
     }
 
-    /// `changes` are those of the commit.
-    pub fn plan(&self, changes: &[RawChange], staged: &StagedFiles<'_>, call: &Call) -> Result<Updates> {
+    /// Works out the new entries for the commit's `changes`. Nothing is written.
+    pub fn plan(&self, changes: &[RawChange], staged: &StagedFiles<'_>, call: &Call) -> Result<IndexUpdates> {
         let in_index = |path: &Text| staged.entries.get(path).map(|entry| entry.blob);
         let by_path: BTreeMap<_, _> = changes.iter().map(|change| (&*change.path, change)).collect();
         let moved: BTreeSet<_> = self.origins.values().collect();
         let has_gone = |path: &[u8]| by_path.get(path).is_some_and(|change| change.after.mode == Mode::NONE);
-        let mut updates = Updates::default();
+        let mut updates = IndexUpdates::default();
         for RawChange { path, before, after, .. } in
             changes.iter().filter(|change| !self.whole.contains(&change.path))
         {
@@ -106,7 +107,7 @@ impl<'a> CatchUp<'a> {
         blobs: [Option<Blob>; 3],
         staged: &StagedFiles<'_>,
         call: &Call,
-    ) -> Result<Option<File>> {
+    ) -> Result<Option<FileContent>> {
         let [base, ours, committed] = blobs.map(|blob| blob.map(|blob| staged.read(path, blob)).transpose());
         let (Some(base), Some(ours), Some(committed)) = (base?, ours?, committed?) else { return Ok(None) };
         if !base.mode.has_type_of(committed.mode) || !ours.mode.has_type_of(committed.mode) {
@@ -124,6 +125,6 @@ impl<'a> CatchUp<'a> {
         } else {
             None
         };
-        Ok(bytes.map(|bytes| File { mode, bytes }).or_else(|| self.patched.get(path).cloned()))
+        Ok(bytes.map(|bytes| FileContent { mode, bytes }).or_else(|| self.patched.get(path).cloned()))
     }
 }

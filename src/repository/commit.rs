@@ -7,11 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::Repository;
 use super::catch_up::CatchUp;
-use crate::apply::{Applier, File, Plan, StagedFiles, Step, Target};
+use crate::apply::{
+    Applier, FileContent, FileUpdate, PatchHints, PatchPlan, PatchTarget, StagedFiles, plan_patch,
+};
 use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::ScratchFile;
+use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::git::{Blob, CommitAttempt, Runner, check_message, submodule_warnings, wait_for_index};
 use crate::patch::{self, FilePatch};
@@ -55,87 +57,76 @@ impl Committed {
 }
 
 struct Committer<'a> {
-    repository: &'a Repository,
+    engine: &'a Engine,
     message: &'a [u8],
     /// Where HEAD was when the call began.
     head: Option<&'a str>,
-    /// With the user's index.
+    /// Runs git with the user's index.
     git: &'a Runner,
     staged: &'a StagedFiles<'a>,
     /// The call without a default timeout, so that a hook gets its own, longer one.
     call: &'a Call,
 }
 
-impl Repository {
-    pub fn commit(&self, options: &CommitOptions, patch: Option<&[u8]>, call: &Call) -> Result<Committed> {
-        check_message("message", &options.message)?;
-        if patch.is_some() && options.paths.is_some() {
-            return Err(Error::invalid("`paths` cannot be combined with `patch`."));
-        }
-        let worktree = &*self.worktree;
-        let patches = patch.map(patch::parse).transpose()?;
-        let selection = options
-            .paths
-            .as_deref()
-            .map(|paths| Selection::within(&worktree.root, Some(paths)))
-            .transpose()?;
-        let git = &worktree.runner_for_hooks(&call.or_timeout(NETWORK_TIMEOUT))?;
-        let is_unlocked = wait_for_index(&worktree.git_dir);
-        let head = git.resolve("HEAD", call)?;
-        let staged = &StagedFiles::of_user(worktree, git, call)?;
-        let unmerged: Vec<_> = staged
-            .entries
-            .iter()
-            .filter(|(_, entry)| entry.is_unmerged)
-            .map(|(path, _)| path.clone())
-            .collect();
-        if !is_unlocked || !unmerged.is_empty() || git.has_open_operation(&worktree.git_dir, call)? {
-            return Ok(Committed::another_operation(unmerged));
-        }
-        let committer = Committer {
-            repository: self,
-            message: &options.message,
-            head: head.as_deref(),
-            git,
-            staged,
-            call,
-        };
-        match (patches, selection) {
-            (Some(patches), _) => committer.commit_patch(&patches),
-            (_, Some(selection)) => committer.commit_paths(&selection),
-            _ if self.engine.staged_changes(&call.or_timeout(NETWORK_TIMEOUT))?.is_empty() => {
-                Ok(Committed::Clean)
-            }
-            _ => committer.commit_index(git, None, Vec::new()),
-        }
+pub fn commit(
+    engine: &Engine,
+    hints: PatchHints<'_>,
+    options: &CommitOptions,
+    patch: Option<&[u8]>,
+    call: &Call,
+) -> Result<Committed> {
+    check_message("message", &options.message)?;
+    if patch.is_some() && options.paths.is_some() {
+        return Err(Error::invalid("`paths` cannot be combined with `patch`."));
+    }
+    let worktree = &*engine.worktree;
+    let patches = patch.map(patch::parse).transpose()?;
+    let selection =
+        options.paths.as_deref().map(|paths| Selection::within(&worktree.root, Some(paths))).transpose()?;
+    let git = &worktree.runner_for_hooks(&call.or_timeout(NETWORK_TIMEOUT))?;
+    let is_unlocked = wait_for_index(&worktree.git_dir);
+    let head = git.resolve("HEAD", call)?;
+    let staged = &StagedFiles::of_user(worktree, git, call)?;
+    let unmerged: Vec<_> =
+        staged.entries.iter().filter(|(_, entry)| entry.is_unmerged).map(|(path, _)| path.clone()).collect();
+    if !is_unlocked || !unmerged.is_empty() || git.has_open_operation(&worktree.git_dir, call)? {
+        return Ok(Committed::another_operation(unmerged));
+    }
+    let committer = Committer { engine, message: &options.message, head: head.as_deref(), git, staged, call };
+    match (patches, selection) {
+        (Some(patches), _) => committer.commit_patch(&patches, hints),
+        (_, Some(selection)) => committer.commit_paths(&selection),
+        _ if engine.staged_changes(&call.or_timeout(NETWORK_TIMEOUT))?.is_empty() => Ok(Committed::Clean),
+        _ => committer.commit_index(git, None, Vec::new()),
     }
 }
 
 impl Committer<'_> {
     /// A runner whose index holds just HEAD. It starts as a copy of the user's, to keep the stat data and the flags.
     fn private_index(&self, call: &Call) -> Result<(Runner, ScratchFile)> {
-        let worktree = &*self.repository.worktree;
+        let worktree = &*self.engine.worktree;
         let (private, file) = self.git.with_index_copy(&worktree.git_dir, &worktree.scratch)?;
         private.reset_index(self.head, call)?;
         Ok((private, file))
     }
 
-    fn commit_patch(&self, patches: &[FilePatch]) -> Result<Committed> {
-        let worktree = &*self.repository.worktree;
+    fn commit_patch(&self, patches: &[FilePatch], hints: PatchHints<'_>) -> Result<Committed> {
+        let worktree = &*self.engine.worktree;
         let call = &self.call.or_timeout(NETWORK_TIMEOUT);
         let (private, _index) = self.private_index(call)?;
         let in_head = StagedFiles::of(worktree, &private, call)?;
-        let applier = self.repository.applier(patches, call)?;
-        let steps = match applier.plan(patches, &in_head)? {
-            Plan::Conflict(paths) => return Ok(Committed::Conflict { paths }),
-            Plan::Steps(steps) if steps.is_empty() => return Ok(Committed::Clean),
-            Plan::Steps(steps) => steps,
+        let applier = Applier::new(self.engine, patches, hints, call)?;
+        let updates = match plan_patch(&applier, patches, &in_head)? {
+            PatchPlan::Conflict(paths) => return Ok(Committed::Conflict { paths }),
+            PatchPlan::Updates(updates) if updates.is_empty() => return Ok(Committed::Clean),
+            PatchPlan::Updates(updates) => updates,
         };
-        let entries = in_head.store(steps.iter().map(|Step { path, after, .. }| (path, after.as_ref())))?;
+        let entries =
+            in_head.store(updates.iter().map(|FileUpdate { path, after, .. }| (path, after.as_ref())))?;
         private.set_entries(entries.iter().map(|(path, blob)| (path, *blob)).collect(), call).run()?;
 
         let mut catch_up = CatchUp::new(worktree, Selection::exactly([]));
-        catch_up.origins.extend(steps.into_iter().filter_map(|step| Some((step.path, step.origin?))));
+        catch_up.origins.extend(updates.into_iter().filter_map(|update| Some((update.path, update.origin?))));
         let has_staged_edit = |path: &Text| {
             let [staged, committed] =
                 [self.staged, &in_head].map(|files| files.entries.get(path).map(|entry| entry.blob));
@@ -154,28 +145,31 @@ impl Committer<'_> {
         self.commit_index(&private, Some(&catch_up), Vec::new())
     }
 
-    /// The staged file with the patch in it, which it may be already. `None` if the patch does not fit there.
-    fn staged_with(&self, patch: &FilePatch, applier: &Applier<'_>) -> Result<Option<(Text, File)>> {
+    /// The staged file with the patch applied, or as it is if it has the patch already. `None` if the patch
+    /// does not fit.
+    fn staged_with(&self, patch: &FilePatch, applier: &Applier<'_>) -> Result<Option<(Text, FileContent)>> {
         let Some(new_path) = patch.after.as_ref().map(|after| &after.path) else { return Ok(None) };
-        let step_of = |patch: FilePatch| -> Result<Option<Step>> {
-            let Plan::Steps(steps) = applier.plan(&[patch], self.staged)? else { return Ok(None) };
-            Ok(steps.into_iter().find(|step| step.path == *new_path))
+        let update_of = |patch: FilePatch| -> Result<Option<FileUpdate>> {
+            let PatchPlan::Updates(updates) = plan_patch(applier, &[patch], self.staged)? else {
+                return Ok(None);
+            };
+            Ok(updates.into_iter().find(|update| update.path == *new_path))
         };
-        let file = match step_of(patch.clone().reversed())? {
+        let file = match update_of(patch.clone().reversed())? {
             Some(undone) => undone.before,
-            None => step_of(patch.clone())?.and_then(|made| made.after),
+            None => update_of(patch.clone())?.and_then(|made| made.after),
         };
         Ok(file.map(|file| (new_path.clone(), file)))
     }
 
     fn commit_paths(&self, selection: &Selection) -> Result<Committed> {
-        let worktree = &*self.repository.worktree;
+        let worktree = &*self.engine.worktree;
         let call = &self.call.or_timeout(NETWORK_TIMEOUT);
         let options = StatusOptions {
             ignore_submodules: Some(IgnoreSubmodules::None),
             ..StatusOptions::without_renames(None)
         };
-        let status = self.repository.engine.entries_in(selection.clone(), &options, call)?;
+        let status = self.engine.entries_in(selection.clone(), &options, call)?;
         self.check_known(selection, &status.entries)?;
 
         let none = Blob::none(worktree.hash_kind()?);
@@ -211,7 +205,7 @@ impl Committer<'_> {
         self.commit_index(&private, Some(&CatchUp::new(worktree, selection.clone())), warnings)
     }
 
-    /// A commit that silently lacked a mistyped or an ignored path would pass for a whole one.
+    /// Fails on a path that git has no file at. Otherwise a commit would silently lack a mistyped or an ignored path.
     fn check_known(&self, selection: &Selection, changed: &[Entry]) -> Result<()> {
         let changed = changed.iter().map(|entry| path::without_slash(&entry.path));
         let changed: BTreeSet<_> = changed.flat_map(|path| path::ancestors(path).chain([path])).collect();
@@ -228,14 +222,14 @@ impl Committer<'_> {
         Ok(())
     }
 
-    /// `catch_up` is for a private index.
+    /// Commits the index that `git` uses. If that is a private one, `catch_up` then updates the user's.
     fn commit_index(
         &self,
         git: &Runner,
         catch_up: Option<&CatchUp<'_>>,
         mut warnings: Vec<String>,
     ) -> Result<Committed> {
-        let worktree = &*self.repository.worktree;
+        let worktree = &*self.engine.worktree;
         let commit =
             match git.commit(self.message, self.head, &worktree.git_dir, &worktree.common_dir, self.call)? {
                 CommitAttempt::Made(commit) => commit.to_string(),

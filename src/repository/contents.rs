@@ -15,7 +15,7 @@ use crate::patch::{self, Body, MAX_FILE_BYTES};
 use crate::path;
 use crate::text::Text;
 
-pub struct Sources<'a> {
+pub struct RepositoryContents<'a> {
     worktree: &'a Worktree,
     root: Directory,
     /// The attributes of the changed files that are read from the work tree.
@@ -27,7 +27,7 @@ pub struct Sources<'a> {
     call: &'a Call,
 }
 
-impl<'a> Sources<'a> {
+impl<'a> RepositoryContents<'a> {
     /// `attributes` has one item for each of the sorted `changes`.
     pub fn new(
         worktree: &'a Worktree,
@@ -109,7 +109,7 @@ impl<'a> Sources<'a> {
     }
 }
 
-impl Contents for Sources<'_> {
+impl Contents for RepositoryContents<'_> {
     fn reader(&self) -> Result<impl FnMut(&Text, Side, FileSpec) -> Result<Content>> {
         let objects = self.worktree.objects();
         Ok(move |path: &Text, _: Side, version: FileSpec| match version.id {

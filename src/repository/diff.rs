@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer};
 
-use super::Repository;
-use super::contents::Sources;
+use super::contents::RepositoryContents;
 use crate::call::Call;
 use crate::diff::{Defaults, DiffOptions, Differ, FileDiff, FilePair, FileSpec};
 use crate::disk::{self, FileKind, Stat};
+use crate::engine::Engine;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Blob, Mode, RawChange};
 use crate::status::{Entry, IgnoreSubmodules, Kind, Selection, Status, StatusCode, StatusOptions};
@@ -54,162 +54,159 @@ fn as_change(RawChange { path, before, after, .. }: RawChange) -> FilePair {
     FilePair::new(path, stored(before), stored(after))
 }
 
-impl Repository {
-    pub fn diff(&self, range: &DiffRange, options: &DiffOptions, call: &Call) -> Result<Vec<FileDiff>> {
-        let worktree = &*self.worktree;
-        if range.only.is_some()
-            && (range.from.is_some() || range.to.is_some() || range.merge_base == Some(true))
-        {
-            return Err(Error::invalid("`only` cannot be combined with `from`, `to` or `mergeBase`."));
-        }
-        let selection = Selection::within(&worktree.root, options.paths.as_deref())?;
-        let mut changes = match (range.only, &range.to) {
-            (Some(Only::Staged), _) => self.engine.staged_changes(call)?.into_iter().map(as_change).collect(),
-            (_, Some(to)) => self.changes_up_to(to, range, &selection, call)?,
-            (_, None) => self.changes_to_work_tree(range, &selection, call)?,
-        };
-        changes.retain(|change| change.before != change.after && selection.contains(&change.path));
-        if changes.is_empty() {
-            return Ok(Vec::new());
-        }
-        changes.sort_by(|left, right| left.path.cmp(&right.path));
-        let attributes = self.engine.attributes_of(changes.iter().map(|change| &change.path), call)?;
-        for (change, attributes) in changes.iter_mut().zip(&attributes) {
-            let is_file = change.before.iter().chain(&change.after).all(|version| version.mode.is_file());
-            change.is_binary = attributes.is_binary.filter(|_| is_file);
-        }
-        let sources = Sources::new(worktree, &changes, attributes, call)?;
-        Differ { options, defaults: DEFAULTS, worktree, call }.run(changes, &sources)
+pub fn diff(engine: &Engine, range: &DiffRange, options: &DiffOptions, call: &Call) -> Result<Vec<FileDiff>> {
+    let worktree = &*engine.worktree;
+    if range.only.is_some() && (range.from.is_some() || range.to.is_some() || range.merge_base == Some(true))
+    {
+        return Err(Error::invalid("`only` cannot be combined with `from`, `to` or `mergeBase`."));
     }
-
-    fn changes_up_to(
-        &self,
-        to: &Text,
-        range: &DiffRange,
-        selection: &Selection,
-        call: &Call,
-    ) -> Result<Vec<FilePair>> {
-        let from = match &range.from {
-            Some(from) => Some(from.clone()),
-            None => self.worktree.current_head(call)?.commit.map(|_| "HEAD".into()),
-        };
-        self.tree_changes([from.as_ref(), Some(to)], range, selection, call)
+    let selection = Selection::within(&worktree.root, options.paths.as_deref())?;
+    let mut changes = match (range.only, &range.to) {
+        (Some(Only::Staged), _) => engine.staged_changes(call)?.into_iter().map(as_change).collect(),
+        (_, Some(to)) => changes_up_to(engine, to, range, &selection, call)?,
+        (_, None) => changes_to_work_tree(engine, range, &selection, call)?,
+    };
+    changes.retain(|change| change.before != change.after && selection.contains(&change.path));
+    if changes.is_empty() {
+        return Ok(Vec::new());
     }
+    changes.sort_by(|left, right| left.path.cmp(&right.path));
+    let attributes = engine.attributes_of(changes.iter().map(|change| &change.path), call)?;
+    for (change, attributes) in changes.iter_mut().zip(&attributes) {
+        let is_file = change.before.iter().chain(&change.after).all(|version| version.mode.is_file());
+        change.is_binary = attributes.is_binary.filter(|_| is_file);
+    }
+    let sources = RepositoryContents::new(worktree, &changes, attributes, call)?;
+    Differ { options, defaults: DEFAULTS, worktree, call }.run(changes, &sources)
+}
 
-    /// `None` stands for the time before the first commit.
-    fn tree_changes(
-        &self,
-        revisions: [Option<&Text>; 2],
-        range: &DiffRange,
-        selection: &Selection,
-        call: &Call,
-    ) -> Result<Vec<FilePair>> {
-        let from_merge_base = range.merge_base == Some(true);
-        if from_merge_base && revisions.contains(&None) {
-            return Err(Error::new(Code::RevisionNotFound, "HEAD has no commit yet, and so no merge base."));
+fn changes_up_to(
+    engine: &Engine,
+    to: &Text,
+    range: &DiffRange,
+    selection: &Selection,
+    call: &Call,
+) -> Result<Vec<FilePair>> {
+    let from = match &range.from {
+        Some(from) => Some(from.clone()),
+        None => engine.worktree.current_head(call)?.commit.map(|_| "HEAD".into()),
+    };
+    tree_changes(engine, [from.as_ref(), Some(to)], range, selection, call)
+}
+
+/// The changes between two revisions. `None` stands for the time before the first commit.
+fn tree_changes(
+    engine: &Engine,
+    revisions: [Option<&Text>; 2],
+    range: &DiffRange,
+    selection: &Selection,
+    call: &Call,
+) -> Result<Vec<FilePair>> {
+    let from_merge_base = range.merge_base == Some(true);
+    if from_merge_base && revisions.contains(&None) {
+        return Err(Error::new(Code::RevisionNotFound, "HEAD has no commit yet, and so no merge base."));
+    }
+    let empty_tree = Text::from(engine.worktree.empty_tree()?);
+    let revisions = revisions.map(|revision| revision.unwrap_or(&empty_tree));
+    let paths = selection.as_arguments().unwrap_or_default();
+    Ok(engine
+        .worktree
+        .tree_changes(revisions, from_merge_base, &paths, call)?
+        .into_iter()
+        .map(as_change)
+        .collect())
+}
+
+fn changes_to_work_tree(
+    engine: &Engine,
+    range: &DiffRange,
+    selection: &Selection,
+    call: &Call,
+) -> Result<Vec<FilePair>> {
+    let options = StatusOptions {
+        details: Some(true),
+        ignore_submodules: Some(IgnoreSubmodules::Dirty),
+        ..StatusOptions::without_renames(None)
+    };
+    let status = engine.entries_in(selection.clone(), &options, call)?;
+    let committed = match &range.from {
+        Some(from) => {
+            tree_changes(engine, [Some(from), status.head.commit.as_ref()], range, selection, call)?
         }
-        let empty_tree = Text::from(self.worktree.empty_tree()?);
-        let revisions = revisions.map(|revision| revision.unwrap_or(&empty_tree));
-        let paths = selection.as_arguments().unwrap_or_default();
-        Ok(self
-            .worktree
-            .tree_changes(revisions, from_merge_base, &paths, call)?
-            .into_iter()
-            .map(as_change)
-            .collect())
+        None => Vec::new(),
+    };
+    let mut changes: BTreeMap<_, _> =
+        committed.into_iter().map(|change| (change.path.clone(), change)).collect();
+    for (path, Versions { head, index, work_tree }) in versions_in(engine, status, call)? {
+        let before = if range.only == Some(Only::Unstaged) { index } else { head };
+        changes.entry(path.clone()).or_insert_with(|| FilePair::new(path, before, None)).after = work_tree;
     }
+    Ok(changes.into_values().collect())
+}
 
-    fn changes_to_work_tree(
-        &self,
-        range: &DiffRange,
-        selection: &Selection,
-        call: &Call,
-    ) -> Result<Vec<FilePair>> {
-        let options = StatusOptions {
-            details: Some(true),
-            ignore_submodules: Some(IgnoreSubmodules::Dirty),
-            ..StatusOptions::without_renames(None)
-        };
-        let status = self.engine.entries_in(selection.clone(), &options, call)?;
-        let committed = match &range.from {
-            Some(from) => {
-                self.tree_changes([Some(from), status.head.commit.as_ref()], range, selection, call)?
+/// The versions of each path of a status. A nested repository that is not a submodule is left out, since
+/// git would compare none of its files.
+fn versions_in(engine: &Engine, status: Status, call: &Call) -> Result<BTreeMap<Text, Versions>> {
+    let trusts_file_mode = engine.worktree.config(call)?.boolean("core.filemode", true) != Some(false);
+    let mut all: BTreeMap<Text, Versions> = BTreeMap::new();
+    let mut unmerged = Vec::new();
+    for entry in status.entries {
+        call.check()?;
+        if entry.kind != Kind::Untracked {
+            unmerged.extend((entry.kind == Kind::Unmerged).then(|| entry.path.clone()));
+            all.insert(entry.path.clone(), tracked_versions(engine, &entry, call)?);
+            continue;
+        }
+        let file = path::on_disk(&engine.worktree.root, &entry.path);
+        let mode = match disk::if_present(Stat::of(&file)).during("look at", &file)? {
+            Some(Stat { kind: FileKind::Symlink, .. }) => Mode::SYMLINK,
+            Some(Stat { kind: FileKind::File, permissions, .. }) if trusts_file_mode => {
+                Mode::of_file(permissions)
             }
-            None => Vec::new(),
+            Some(Stat { kind: FileKind::File, .. }) => Mode::FILE,
+            _ => continue,
         };
-        let mut changes: BTreeMap<_, _> =
-            committed.into_iter().map(|change| (change.path.clone(), change)).collect();
-        for (path, Versions { head, index, work_tree }) in self.versions_in(status, call)? {
-            let before = if range.only == Some(Only::Unstaged) { index } else { head };
-            changes.entry(path.clone()).or_insert_with(|| FilePair::new(path, before, None)).after =
-                work_tree;
-        }
-        Ok(changes.into_values().collect())
+        all.entry(entry.path).or_default().work_tree = Some(FileSpec { mode, id: None });
     }
-
-    /// A repository that is nested but not a submodule has no files that git would compare, and is left out.
-    fn versions_in(&self, status: Status, call: &Call) -> Result<BTreeMap<Text, Versions>> {
-        let trusts_file_mode = self.worktree.config(call)?.boolean("core.filemode", true) != Some(false);
-        let mut all: BTreeMap<Text, Versions> = BTreeMap::new();
-        let mut unmerged = Vec::new();
-        for entry in status.entries {
-            call.check()?;
-            if entry.kind != Kind::Untracked {
-                unmerged.extend((entry.kind == Kind::Unmerged).then(|| entry.path.clone()));
-                all.insert(entry.path.clone(), self.tracked_versions(&entry, call)?);
-                continue;
-            }
-            let file = path::on_disk(&self.worktree.root, &entry.path);
-            let mode = match disk::if_present(Stat::of(&file)).during("look at", &file)? {
-                Some(Stat { kind: FileKind::Symlink, .. }) => Mode::SYMLINK,
-                Some(Stat { kind: FileKind::File, permissions, .. }) if trusts_file_mode => {
-                    Mode::of_file(permissions)
-                }
-                Some(Stat { kind: FileKind::File, .. }) => Mode::FILE,
-                _ => continue,
-            };
-            all.entry(entry.path).or_default().work_tree = Some(FileSpec { mode, id: None });
+    if let Some(head) = &status.head.commit {
+        for entry in engine.worktree.tree_entries(head, &unmerged, call)? {
+            let versions = all.entry(entry.path).or_default();
+            versions.head = stored(Blob { mode: entry.mode, id: entry.id });
+            versions.index = versions.head;
         }
-        if let Some(head) = &status.head.commit {
-            for entry in self.worktree.tree_entries(head, &unmerged, call)? {
-                let versions = all.entry(entry.path).or_default();
-                versions.head = stored(Blob { mode: entry.mode, id: entry.id });
-                versions.index = versions.head;
-            }
-        }
-        Ok(all)
     }
+    Ok(all)
+}
 
-    fn tracked_versions(&self, entry: &Entry, call: &Call) -> Result<Versions> {
-        let malformed =
-            || Error::new(Code::MalformedStatus, format!("Git gave no modes or ids for {}.", entry.path));
-        let tracked = entry.tracked.as_ref().ok_or_else(malformed)?;
-        let details = tracked.details.as_ref().ok_or_else(malformed)?;
-        let side = |at: usize| stored(Blob::parse(details.modes.get(at)?, details.objects.get(at)?)?);
-        let is_unmerged = entry.kind == Kind::Unmerged;
-        let mut versions = if is_unmerged {
-            Versions::default()
-        } else {
-            Versions { head: side(0), index: side(1), work_tree: None }
+fn tracked_versions(engine: &Engine, entry: &Entry, call: &Call) -> Result<Versions> {
+    let malformed =
+        || Error::new(Code::MalformedStatus, format!("Git gave no modes or ids for {}.", entry.path));
+    let tracked = entry.tracked.as_ref().ok_or_else(malformed)?;
+    let details = tracked.details.as_ref().ok_or_else(malformed)?;
+    let side = |at: usize| stored(Blob::parse(details.modes.get(at)?, details.objects.get(at)?)?);
+    let is_unmerged = entry.kind == Kind::Unmerged;
+    let mut versions = if is_unmerged {
+        Versions::default()
+    } else {
+        Versions { head: side(0), index: side(1), work_tree: None }
+    };
+    // A status shows a missing file that is marked for adding as an empty one of HEAD's.
+    if tracked.worktree == StatusCode::Deleted
+        && !is_unmerged
+        && engine.worktree.is_intent_to_add(&entry.path)
+    {
+        versions.head = versions.head.filter(|_| tracked.index != StatusCode::Unchanged);
+        versions.index = None;
+    }
+    versions.work_tree =
+        match details.modes.last().and_then(|mode| Mode::parse(mode)).ok_or_else(malformed)? {
+            _ if tracked.worktree == StatusCode::Unchanged => versions.index,
+            Mode::NONE => None,
+            Mode::GITLINK => match engine.worktree.submodule_head(&entry.path, call)? {
+                Some(id) => stored(Blob { mode: Mode::GITLINK, id }),
+                None => side(1).filter(|ours| ours.mode == Mode::GITLINK),
+            },
+            mode => Some(FileSpec { mode, id: None }),
         };
-        // A status shows a missing file that is marked for adding as an empty one of HEAD's.
-        if tracked.worktree == StatusCode::Deleted
-            && !is_unmerged
-            && self.worktree.is_intent_to_add(&entry.path)
-        {
-            versions.head = versions.head.filter(|_| tracked.index != StatusCode::Unchanged);
-            versions.index = None;
-        }
-        versions.work_tree =
-            match details.modes.last().and_then(|mode| Mode::parse(mode)).ok_or_else(malformed)? {
-                _ if tracked.worktree == StatusCode::Unchanged => versions.index,
-                Mode::NONE => None,
-                Mode::GITLINK => match self.worktree.submodule_head(&entry.path, call)? {
-                    Some(id) => stored(Blob { mode: Mode::GITLINK, id }),
-                    None => side(1).filter(|ours| ours.mode == Mode::GITLINK),
-                },
-                mode => Some(FileSpec { mode, id: None }),
-            };
-        Ok(versions)
-    }
+    Ok(versions)
 }

@@ -2,10 +2,9 @@
 
 use serde::Deserialize;
 
-use super::Repository;
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::{DefaultBranch, LogEntry, LogQuery};
+use crate::git::{DefaultBranch, LogEntry, LogQuery, Worktree};
 use crate::path;
 use crate::status::Selection;
 use crate::text::Text;
@@ -22,30 +21,26 @@ pub struct LogOptions {
     limit: Option<Amount>,
 }
 
-impl Repository {
-    pub fn log(&self, options: LogOptions, call: &Call) -> Result<Vec<LogEntry>> {
-        let LogOptions { from, to, paths, search, limit } = options;
-        let selection = Selection::within(&self.worktree.root, paths.as_deref())?;
-        let limit = limit.map_or(DEFAULT_LOG_LIMIT, Amount::count);
-        let is_unborn = to.is_none() && self.worktree.current_head(call)?.commit.is_none();
-        // Before the first commit there is nothing to list, but `from` must still be a revision.
-        let to = if is_unborn { from.clone() } else { to.or(Some("HEAD".into())) };
-        to.map_or(Ok(Vec::new()), |to| {
-            self.worktree.log(&LogQuery { from, to, selection, search, limit }, call)
-        })
-    }
+pub fn log(worktree: &Worktree, options: LogOptions, call: &Call) -> Result<Vec<LogEntry>> {
+    let LogOptions { from, to, paths, search, limit } = options;
+    let selection = Selection::within(&worktree.root, paths.as_deref())?;
+    let limit = limit.map_or(DEFAULT_LOG_LIMIT, Amount::count);
+    let is_unborn = to.is_none() && worktree.current_head(call)?.commit.is_none();
+    // Before the first commit there is nothing to list, but `from` must still be a revision.
+    let to = if is_unborn { from.clone() } else { to.or(Some("HEAD".into())) };
+    to.map_or(Ok(Vec::new()), |to| worktree.log(&LogQuery { from, to, selection, search, limit }, call))
+}
 
-    /// `None` if the revision has no file or symlink there.
-    pub fn read(&self, revision: &Text, path: &Text, call: &Call) -> Result<Option<Vec<u8>>> {
-        let path = path::within(&self.worktree.root, path)?;
-        let entry = self.worktree.tree_entries(revision, std::slice::from_ref(&path), call)?.pop();
-        entry
-            .filter(|entry| entry.mode.is_blob())
-            .map(|entry| self.worktree.required_blob(&entry.id, &path, call))
-            .transpose()
-    }
+/// `None` if the revision has no file or symlink there.
+pub fn read(worktree: &Worktree, revision: &Text, path: &Text, call: &Call) -> Result<Option<Vec<u8>>> {
+    let path = path::within(&worktree.root, path)?;
+    let entry = worktree.tree_entries(revision, std::slice::from_ref(&path), call)?.pop();
+    entry
+        .filter(|entry| entry.mode.is_blob())
+        .map(|entry| worktree.required_blob(&entry.id, &path, call))
+        .transpose()
+}
 
-    pub fn default_branch(&self, call: &Call) -> Result<Option<DefaultBranch>> {
-        self.worktree.default_branch(self.worktree.current_head(call)?.branch.as_ref(), call)
-    }
+pub fn default_branch(worktree: &Worktree, call: &Call) -> Result<Option<DefaultBranch>> {
+    worktree.default_branch(worktree.current_head(call)?.branch.as_ref(), call)
 }

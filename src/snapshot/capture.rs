@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::filter::{self, Filtered, Reason, Tracked, Untracked, UntrackedKind};
-use super::options::{Defaults, SnapshotOptions};
+use super::filter;
+use super::options::{FilterDefaults, SnapshotOptions};
+use super::types::{Filtered, IndexLookup, SkipReason, UntrackedKind, UntrackedPath};
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::{self, FileSet, Index, Worktree};
@@ -33,19 +34,19 @@ impl Snapshot {
             .extend(&["untrackedFiles"], kept)
             .extend(&["skipped"], skipped);
         let large =
-            skipped.iter().enumerate().filter(|(_, skipped)| skipped.reason == Reason::LargeDirectory);
+            skipped.iter().enumerate().filter(|(_, skipped)| skipped.reason == SkipReason::LargeDirectory);
         large.fold(reply, |reply, (at, skipped)| reply.extend(&("skipped", at, "files"), &skipped.files))
     }
 }
 
-/// `status` is to be made with the options' `status_options`.
+/// Filters a `status`, which must have been asked for with the options' `status_options`.
 pub async fn capture(
     worktree: &Arc<Worktree>,
     options: &SnapshotOptions,
     status: impl Future<Output = Result<Status>>,
     call: &Call,
 ) -> Result<Snapshot> {
-    let limits = options.limits(Defaults::SNAPSHOT)?;
+    let limits = options.limits(FilterDefaults::SNAPSHOT)?;
     let mut untracked = forced(worktree, options, call).await?;
     let Status { head, entries, warnings, .. } = status.await?;
     let worktree = worktree.clone();
@@ -61,7 +62,7 @@ pub async fn capture(
 }
 
 /// A status's tracked paths, sorted, and what the filter must judge.
-pub fn split_status(entries: Vec<Entry>, warnings: &[Text]) -> (Vec<Text>, Vec<Untracked>) {
+pub fn split_status(entries: Vec<Entry>, warnings: &[Text]) -> (Vec<Text>, Vec<UntrackedPath>) {
     let mut tracked_paths = Vec::new();
     let mut untracked: Vec<_> = warnings.iter().filter_map(unreadable_directory).collect();
     for entry in entries {
@@ -75,7 +76,11 @@ pub fn split_status(entries: Vec<Entry>, warnings: &[Text]) -> (Vec<Text>, Vec<U
 }
 
 /// The untracked files that `forceInclude` names, ignored ones too.
-async fn forced(worktree: &Arc<Worktree>, options: &SnapshotOptions, call: &Call) -> Result<Vec<Untracked>> {
+async fn forced(
+    worktree: &Arc<Worktree>,
+    options: &SnapshotOptions,
+    call: &Call,
+) -> Result<Vec<UntrackedPath>> {
     let Some(paths) = options.force_include.clone() else { return Ok(Vec::new()) };
     let asked_for = Selection::of(worktree, options.paths.clone(), call).await?;
     let forced = Selection::of(worktree, Some(paths), call).await?;
@@ -90,16 +95,16 @@ async fn forced(worktree: &Arc<Worktree>, options: &SnapshotOptions, call: &Call
 }
 
 /// When git lists every file, the only directories that it lists are repositories.
-fn classify(path: Text, as_file: UntrackedKind) -> Untracked {
-    Untracked { kind: if path.ends_with(b"/") { UntrackedKind::NestedRepository } else { as_file }, path }
+fn classify(path: Text, as_file: UntrackedKind) -> UntrackedPath {
+    UntrackedPath { kind: if path.ends_with(b"/") { UntrackedKind::NestedRepository } else { as_file }, path }
 }
 
-fn unreadable_directory(warning: &Text) -> Option<Untracked> {
+fn unreadable_directory(warning: &Text) -> Option<UntrackedPath> {
     let directory = git::unreadable_directory(warning)?;
-    Some(Untracked { path: path::join(directory, b""), kind: UntrackedKind::UnreadableDirectory })
+    Some(UntrackedPath { path: path::join(directory, b""), kind: UntrackedKind::UnreadableDirectory })
 }
 
-impl<F: FnOnce() -> Option<Arc<Index>>> Tracked for LazyCell<Option<Arc<Index>>, F> {
+impl<F: FnOnce() -> Option<Arc<Index>>> IndexLookup for LazyCell<Option<Arc<Index>>, F> {
     fn holds_tracked_files(&self, directory: &[u8]) -> bool {
         self.as_ref().is_some_and(|index| !index.under(directory).is_empty())
     }

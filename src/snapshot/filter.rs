@@ -3,103 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use bstr::ByteSlice;
-use serde::{Deserialize, Serialize};
 
 use super::budget;
 use super::source::{self, SECRETS_FILE};
+use super::types::{Filtered, IndexLookup, Limits, SkipReason, Skipped, UntrackedKind, UntrackedPath};
 use crate::path;
 use crate::text::Text;
 
-pub const DEFAULT_IGNORED_NAMES: &[&str] = &[
-    "node_modules",
-    ".venv",
-    "venv",
-    "env",
-    ".env",
-    "dist",
-    "build",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".cache",
-    ".tox",
-    "__pycache__",
-];
-
-pub struct Limits {
-    pub ignored_names: HashSet<Text>,
-    pub large_directory_files: usize,
-    pub large_file_bytes: u64,
-    pub max_files: usize,
-    pub max_bytes: u64,
-    /// Whether what looks like source is kept despite its name.
-    pub names_spare_source: bool,
-    /// The same, despite its number of files.
-    pub count_spares_source: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Untracked {
-    /// A directory's ends in "/".
-    pub path: Text,
-    pub kind: UntrackedKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum UntrackedKind {
-    ForcedFile,
-    File,
-    NestedRepository,
-    UnreadableDirectory,
-}
-
-pub trait Tracked {
-    fn holds_tracked_files(&self, directory: &[u8]) -> bool;
-
-    /// Whether a tracked file of this name, in any directory, is missing from the disk.
-    fn misses_file_named(&self, _name: &[u8]) -> bool {
-        false
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Reason {
-    IgnoredName,
-    LargeFile,
-    LargeDirectory,
-    NestedRepository,
-    Budget,
-    Unreadable,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Skipped {
-    pub path: Text,
-    pub reason: Reason,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub size: Option<u64>,
-    #[serde(skip)]
-    pub files: Vec<Text>,
-}
-
-impl Skipped {
-    pub fn new(path: &[u8], reason: Reason, size: Option<u64>) -> Self {
-        Self { path: path.into(), reason, size, files: Vec::new() }
-    }
-
-    fn covers(&self, path: &[u8]) -> bool {
-        self.path.ends_with(b"/") && path.starts_with(&self.path)
-    }
-}
-
-/// Both lists are sorted by path, and no skipped entry lies under another.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Filtered {
-    pub kept: Vec<Text>,
-    pub skipped: Vec<Skipped>,
-}
-
-/// What has passed the rules that need no sizes.
+/// The files that have passed the rules which need no sizes.
 pub struct Candidates {
     /// Sorted, and without the forced ones.
     pub files: Vec<Text>,
@@ -112,14 +23,14 @@ impl Candidates {
     pub fn within_budget(
         &self,
         limits: &Limits,
-        tracked: &impl Tracked,
+        tracked: &impl IndexLookup,
         size: impl Fn(&[u8]) -> Option<u64>,
     ) -> Filtered {
         let mut result = Filtered { kept: Vec::new(), skipped: self.skipped.clone() };
         for path in &self.forced {
             match size(path) {
                 Some(_) => result.kept.push(path.clone()),
-                None => result.skipped.push(Skipped::new(path, Reason::Unreadable, None)),
+                None => result.skipped.push(Skipped::new(path, SkipReason::Unreadable, None)),
             }
         }
         budget::apply(&self.files, limits, tracked, &size, &mut result);
@@ -130,7 +41,11 @@ impl Candidates {
     }
 }
 
-pub fn apply_rules(mut untracked: Vec<Untracked>, limits: &Limits, tracked: &impl Tracked) -> Candidates {
+pub fn apply_rules(
+    mut untracked: Vec<UntrackedPath>,
+    limits: &Limits,
+    tracked: &impl IndexLookup,
+) -> Candidates {
     // Sorted, all that a directory holds is adjacent, and a path listed twice keeps its forced form.
     untracked.sort();
     untracked.dedup_by(|later, earlier| later.path == earlier.path);
@@ -143,7 +58,7 @@ pub fn apply_rules(mut untracked: Vec<Untracked>, limits: &Limits, tracked: &imp
     };
     let mut result = Candidates { files: Vec::new(), forced: Vec::new(), skipped: Vec::new() };
     let mut clear_directory: &[u8] = b"";
-    for Untracked { path, kind } in &untracked {
+    for UntrackedPath { path, kind } in &untracked {
         if *kind == UntrackedKind::ForcedFile {
             result.forced.push(path.clone());
             continue;
@@ -157,14 +72,14 @@ pub fn apply_rules(mut untracked: Vec<Untracked>, limits: &Limits, tracked: &imp
             }
         }
         if let Some(skipped) = result.skipped.last_mut().filter(|skipped| skipped.covers(path)) {
-            skipped.files.extend((skipped.reason == Reason::LargeDirectory).then(|| path.clone()));
+            skipped.files.extend((skipped.reason == SkipReason::LargeDirectory).then(|| path.clone()));
             continue;
         }
         let is_judged_by_name = !limits.names_spare_source || name == SECRETS_FILE;
         let reason = match kind {
-            UntrackedKind::NestedRepository => Reason::NestedRepository,
-            UntrackedKind::UnreadableDirectory => Reason::Unreadable,
-            _ if is_judged_by_name && limits.ignored_names.contains(name) => Reason::IgnoredName,
+            UntrackedKind::NestedRepository => SkipReason::NestedRepository,
+            UntrackedKind::UnreadableDirectory => SkipReason::Unreadable,
+            _ if is_judged_by_name && limits.ignored_names.contains(name) => SkipReason::IgnoredName,
             _ => {
                 result.files.push(path.clone());
                 continue;
@@ -175,8 +90,8 @@ pub fn apply_rules(mut untracked: Vec<Untracked>, limits: &Limits, tracked: &imp
     result
 }
 
-fn large_directories<'a>(untracked: &'a [Untracked], limits: &Limits) -> HashSet<&'a [u8]> {
-    let directory_of = |file: &'a Untracked| path::split(&file.path).0;
+fn large_directories<'a>(untracked: &'a [UntrackedPath], limits: &Limits) -> HashSet<&'a [u8]> {
+    let directory_of = |file: &'a UntrackedPath| path::split(&file.path).0;
     let mut counts = HashMap::<_, usize>::new();
     for run in untracked.chunk_by(|left, right| {
         left.kind == right.kind && path::split(&left.path).0 == path::split(&right.path).0
@@ -193,22 +108,22 @@ fn large_directories<'a>(untracked: &'a [Untracked], limits: &Limits) -> HashSet
 }
 
 struct DirectoryRules<'a, T> {
-    untracked: &'a [Untracked],
+    untracked: &'a [UntrackedPath],
     limits: &'a Limits,
     tracked: &'a T,
     large: HashSet<&'a [u8]>,
-    /// Those found to hold source, which would otherwise be judged again for each of their subdirectories.
+    /// The directories found to hold source, which would otherwise be judged again for each of their subdirectories.
     spared: HashSet<&'a [u8]>,
 }
 
-impl<'a, T: Tracked> DirectoryRules<'a, T> {
-    /// The root is never skipped.
+impl<'a, T: IndexLookup> DirectoryRules<'a, T> {
+    /// The outermost directory above `path` that a rule skips. The root is never skipped.
     fn outermost_skipped(&mut self, path: &'a [u8]) -> Option<Skipped> {
         path.find_iter("/")
             .find_map(|end| Some(Skipped::new(&path[..=end], self.reason(&path[..end])?, None)))
     }
 
-    fn reason(&mut self, directory: &'a [u8]) -> Option<Reason> {
+    fn reason(&mut self, directory: &'a [u8]) -> Option<SkipReason> {
         let Self { untracked, limits, tracked, .. } = *self;
         let has_name = limits.ignored_names.contains(path::split(directory).1);
         let is_large = self.large.contains(directory);
@@ -220,10 +135,10 @@ impl<'a, T: Tracked> DirectoryRules<'a, T> {
             && !(limits.names_spare_source
                 && (source::only_has_common_name(directory, untracked) || is_source()))
         {
-            return Some(Reason::IgnoredName);
+            return Some(SkipReason::IgnoredName);
         }
         if is_large && !(limits.count_spares_source && is_source()) {
-            return Some(Reason::LargeDirectory);
+            return Some(SkipReason::LargeDirectory);
         }
         self.spared.insert(directory);
         None

@@ -5,13 +5,15 @@ mod capture;
 mod filter;
 mod options;
 mod source;
+mod types;
 
 pub use capture::{Snapshot, capture, split_status};
-pub use filter::{
-    DEFAULT_IGNORED_NAMES, Filtered, Limits, Reason, Skipped, Tracked, Untracked, UntrackedKind, apply_rules,
-};
-pub use options::{Defaults, SnapshotOptions};
+pub use filter::apply_rules;
+pub use options::{FilterDefaults, SnapshotOptions};
 pub use source::SECRETS_FILE;
+pub use types::{
+    DEFAULT_IGNORED_NAMES, Filtered, IndexLookup, Limits, SkipReason, Skipped, UntrackedKind, UntrackedPath,
+};
 
 #[cfg(test)]
 mod tests;

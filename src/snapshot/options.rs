@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::filter::{DEFAULT_IGNORED_NAMES, Limits};
+use super::types::{DEFAULT_IGNORED_NAMES, Limits};
 use crate::error::{Error, Result};
 use crate::path;
 use crate::status::{Selection, StatusOptions};
@@ -25,21 +25,21 @@ pub struct SnapshotOptions {
 }
 
 #[derive(Clone, Copy)]
-pub struct Defaults {
+pub struct FilterDefaults {
     pub spares_source: bool,
     pub large_directory_files: usize,
     pub max_files: usize,
     pub max_bytes: u64,
 }
 
-impl Defaults {
-    /// Those of `captureSnapshot`.
+impl FilterDefaults {
+    /// The defaults of `captureSnapshot`.
     pub const SNAPSHOT: Self =
         Self { spares_source: false, large_directory_files: 200, max_files: 10_000, max_bytes: 256 << 20 };
 }
 
 impl SnapshotOptions {
-    /// Without rename detection, the two ends of a rename are entries of their own.
+    /// Rename detection is off, so that both ends of a rename are entries of their own.
     pub fn status_options(&self) -> StatusOptions {
         StatusOptions::without_renames(self.paths.clone())
     }
@@ -48,7 +48,7 @@ impl SnapshotOptions {
         Self { paths: Some(Vec::new()), ..Self::default() }
     }
 
-    /// With every path relative to `root`. Blocks.
+    /// Makes every path relative to `root`. Blocks.
     pub fn within(mut self, root: &Path) -> Result<Self> {
         for path in self.paths.iter_mut().chain(&mut self.force_include).flatten() {
             *path = path::within(root, path)?;
@@ -56,12 +56,12 @@ impl SnapshotOptions {
         Ok(self)
     }
 
-    /// After `within`.
+    /// The paths to capture. Call `within` first.
     pub fn selection(&self) -> Selection {
         self.paths.clone().map_or_else(Selection::everything, Selection::exactly)
     }
 
-    /// After `within`.
+    /// The paths of `forceInclude`. Call `within` first.
     pub fn forced(&self) -> Selection {
         Selection::exactly(self.force_include.iter().flatten().cloned())
     }
@@ -75,8 +75,9 @@ impl SnapshotOptions {
         self.large_file_bytes.map_or(10 << 20, Amount::count) as u64
     }
 
-    /// A limit that the caller has passed applies to the letter, and `defaults` fill in the others.
-    pub fn limits(&self, defaults: Defaults) -> Result<Limits> {
+    /// The filter's limits. One that the caller has passed applies even to what looks like source, and
+    /// `defaults` fill in the others.
+    pub fn limits(&self, defaults: FilterDefaults) -> Result<Limits> {
         let names = self
             .ignored_names
             .clone()

@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 
-use super::filter::{Filtered, Limits, Reason, Tracked, Untracked, UntrackedKind, apply_rules};
-use super::{Defaults, SnapshotOptions};
+use super::{FilterDefaults, SnapshotOptions};
+use super::{Filtered, IndexLookup, Limits, SkipReason, UntrackedKind, UntrackedPath, apply_rules};
 use crate::text::Text;
 
 /// Sizes by path; 1 byte if not listed. Only "src" and "tracked/build" hold tracked files.
@@ -16,7 +16,7 @@ impl Disk {
     }
 }
 
-impl Tracked for Disk {
+impl IndexLookup for Disk {
     fn misses_file_named(&self, name: &[u8]) -> bool {
         name.starts_with(b"moved")
     }
@@ -26,7 +26,7 @@ impl Tracked for Disk {
     }
 }
 
-fn filter(untracked: Vec<Untracked>, limits: &Limits, disk: &Disk) -> Filtered {
+fn filter(untracked: Vec<UntrackedPath>, limits: &Limits, disk: &Disk) -> Filtered {
     apply_rules(untracked, limits, disk).within_budget(limits, disk, |path| disk.size(path))
 }
 
@@ -43,13 +43,12 @@ fn limits(max_files: usize, max_bytes: u64) -> Limits {
 }
 
 /// `paths` are separated by spaces, and "path=7" has 7 bytes.
-fn skipped(paths: &str, limits: &Limits) -> Vec<(String, Reason)> {
+fn skipped(paths: &str, limits: &Limits) -> Vec<(String, SkipReason)> {
     let sized = paths.split(' ').map(|item| item.split_once('=').unwrap_or((item, "1")));
     let disk = Disk(sized.map(|(path, size)| (path.into(), size.parse().ok())).collect());
     let files =
-        disk.0.keys().map(|path| Untracked { path: path.clone(), kind: UntrackedKind::File }).collect();
-    let named =
-        |skipped: super::filter::Skipped| (String::from_utf8(skipped.path.to_vec()).unwrap(), skipped.reason);
+        disk.0.keys().map(|path| UntrackedPath { path: path.clone(), kind: UntrackedKind::File }).collect();
+    let named = |skipped: super::Skipped| (String::from_utf8(skipped.path.to_vec()).unwrap(), skipped.reason);
     filter(files, limits, &disk).skipped.into_iter().map(named).collect()
 }
 
@@ -57,28 +56,29 @@ fn skipped(paths: &str, limits: &Limits) -> Vec<(String, Reason)> {
 fn each_rule_starts_exactly_at_its_limit() {
     let roomy = limits(100, 1000);
     assert_eq!(skipped("a b c d/1 d/2 d/e/3 ten=10 distant", &roomy), []);
-    assert_eq!(skipped("d/1 d/2 d/e/x d/z", &roomy), [("d/".into(), Reason::LargeDirectory)]);
-    assert_eq!(skipped("big=11", &roomy), [("big".into(), Reason::LargeFile)]);
+    assert_eq!(skipped("d/1 d/2 d/e/x d/z", &roomy), [("d/".into(), SkipReason::LargeDirectory)]);
+    assert_eq!(skipped("big=11", &roomy), [("big".into(), SkipReason::LargeFile)]);
     assert_eq!(
         skipped("a/dist/b/dist/c dist", &roomy),
-        [("a/dist/".into(), Reason::IgnoredName), ("dist".into(), Reason::IgnoredName)]
+        [("a/dist/".into(), SkipReason::IgnoredName), ("dist".into(), SkipReason::IgnoredName)]
     );
 }
 
 #[test]
 fn the_defaults_of_a_checkpoint_skip_output_and_spare_source() {
-    let defaults = Defaults { spares_source: true, large_directory_files: 3, ..Defaults::SNAPSHOT };
+    let defaults =
+        FilterDefaults { spares_source: true, large_directory_files: 3, ..FilterDefaults::SNAPSHOT };
     let limits = SnapshotOptions::default().limits(defaults).unwrap();
     let many: Vec<_> = (0..200).map(|number| format!("dist/{number}/f")).collect();
     for (paths, expected) in [
         ("env build node_modules lib/env/a dist/a tracked/build/a", None),
         ("src/1 src/2 src/3 new/moved1 new/moved2 new/3 .cache/moved", None),
-        ("a/.env", Some(("a/.env", Reason::IgnoredName))),
-        ("env/pyvenv.cfg env/a", Some(("env/", Reason::IgnoredName))),
-        ("env/conda-meta/history", Some(("env/", Reason::IgnoredName))),
-        ("tracked/build/node_modules/a", Some(("tracked/build/node_modules/", Reason::IgnoredName))),
-        (&many.join(" "), Some(("dist/", Reason::IgnoredName))),
-        ("new/moved1 new/2 new/3", Some(("new/", Reason::LargeDirectory))),
+        ("a/.env", Some(("a/.env", SkipReason::IgnoredName))),
+        ("env/pyvenv.cfg env/a", Some(("env/", SkipReason::IgnoredName))),
+        ("env/conda-meta/history", Some(("env/", SkipReason::IgnoredName))),
+        ("tracked/build/node_modules/a", Some(("tracked/build/node_modules/", SkipReason::IgnoredName))),
+        (&many.join(" "), Some(("dist/", SkipReason::IgnoredName))),
+        ("new/moved1 new/2 new/3", Some(("new/", SkipReason::LargeDirectory))),
     ] {
         let expected = Vec::from_iter(expected.map(|(path, reason)| (path.to_owned(), reason)));
         assert_eq!(skipped(paths, &limits), expected, "{paths}");
@@ -88,19 +88,19 @@ fn the_defaults_of_a_checkpoint_skip_output_and_spare_source() {
 #[test]
 fn the_budget_takes_the_largest_untracked_directory_whole() {
     let paths = "src/new src/out/a/1 src/out/b/1 src/out/c/1 src/out/c/big=99 notes/1";
-    assert_eq!(skipped(paths, &limits(4, 1000)), [("src/out/".into(), Reason::Budget)]);
-    assert_eq!(skipped("a/1=9 b/1=2 b/2=2 c=5", &limits(100, 9)), [("a/".into(), Reason::Budget)]);
-    assert_eq!(skipped("a b big=11", &limits(2, 1000)), [("big".into(), Reason::LargeFile)]);
+    assert_eq!(skipped(paths, &limits(4, 1000)), [("src/out/".into(), SkipReason::Budget)]);
+    assert_eq!(skipped("a/1=9 b/1=2 b/2=2 c=5", &limits(100, 9)), [("a/".into(), SkipReason::Budget)]);
+    assert_eq!(skipped("a b big=11", &limits(2, 1000)), [("big".into(), SkipReason::LargeFile)]);
 }
 
-fn any_tree() -> impl Strategy<Value = Vec<(Untracked, Option<u64>)>> {
+fn any_tree() -> impl Strategy<Value = Vec<(UntrackedPath, Option<u64>)>> {
     use UntrackedKind::{File, ForcedFile, NestedRepository, UnreadableDirectory};
     let kind = prop_oneof![12 => Just(File), 2 => Just(ForcedFile), 1 => Just(NestedRepository), 1 => Just(UnreadableDirectory)];
     let item = (kind, prop::option::weighted(0.9, 0..14_u64));
     prop::collection::btree_map("((a|a-b|src|dist)/){0,3}[fg.][0-3]", item, 0..50).prop_map(|items| {
         let untracked = |path: String, kind| {
             let path = if matches!(kind, File | ForcedFile) { path } else { path + "/" };
-            Untracked { path: path.as_str().into(), kind }
+            UntrackedPath { path: path.as_str().into(), kind }
         };
         items.into_iter().map(|(path, (kind, size))| (untracked(path, kind), size)).collect()
     })
@@ -112,11 +112,13 @@ proptest! {
     #[test]
     fn nothing_disappears_and_the_budget_holds(tree in any_tree().prop_shuffle(), max_files in 0..30_usize, max_bytes in 0..150_u64) {
         let disk = Disk(tree.iter().map(|(item, size)| (item.path.clone(), *size)).collect());
-        let (mut items, limits): (Vec<_>, _) = (tree.into_iter().map(|(item, _)| item).collect(), limits(max_files, max_bytes));
+        let mut items: Vec<_> = tree.into_iter().map(|(item, _)| item).collect();
+        let limits = limits(max_files, max_bytes);
         let Filtered { kept, skipped } = filter(items.clone(), &limits, &disk);
 
-        let (mut files, mut bytes) = (0, 0);
-        for Untracked { path, kind } in &items {
+        let mut files = 0;
+        let mut bytes = 0;
+        for UntrackedPath { path, kind } in &items {
             let covers = |other: &Text| other == path || (other.ends_with(b"/") && path.starts_with(other));
             let entries: Vec<_> = skipped.iter().filter(|skipped| covers(&skipped.path)).collect();
             if *kind == UntrackedKind::ForcedFile && disk.size(path).is_some() {
@@ -127,7 +129,7 @@ proptest! {
             } else {
                 prop_assert_eq!(entries.len(), 1, "{}", path);
                 let is_listed = entries[0].files.contains(path) || *kind == UntrackedKind::ForcedFile;
-                prop_assert!(is_listed || entries[0].reason != Reason::LargeDirectory);
+                prop_assert!(is_listed || entries[0].reason != SkipReason::LargeDirectory);
             }
         }
         prop_assert!(files <= max_files && bytes <= max_bytes);

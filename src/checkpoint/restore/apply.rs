@@ -1,25 +1,26 @@
-//! Carries out a plan. All that it destroys is in the backup, and all that it writes is on the stage. Blocks.
+//! Changes the work tree as a plan says. By now the backup holds all that is destroyed, and each new file is
+//! prepared. Blocks.
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use cap_std::fs::Dir;
 
-use super::plan::{Kept, Plan, Step};
-use super::stage::Stage;
-use crate::disk;
+use super::plan::{KeptReason, RestorePlan, RestoreStep};
+use super::prepared::PreparedFiles;
 use crate::disk::permissions::{self, PRIVATE_DIRECTORY};
+use crate::disk::{self};
 use crate::error::Result;
 use crate::probe::{PathState, Probe};
 use crate::text::Text;
 
-pub struct Application<'a> {
-    pub plan: &'a mut Plan,
-    pub stage: &'a Stage,
+pub struct PlanWriter<'a> {
+    pub plan: &'a mut RestorePlan,
+    pub prepared: &'a PreparedFiles,
     pub probe: Probe<'a>,
 }
 
-impl Application<'_> {
+impl PlanWriter<'_> {
     pub fn run(&mut self) -> Result<()> {
         let steps: Vec<_> = self.plan.steps.iter().map(|(path, step)| (path.clone(), *step)).collect();
         for (path, step) in &steps {
@@ -48,8 +49,8 @@ impl Application<'_> {
         Ok(())
     }
 
-    /// Removes what a rename will not replace.
-    fn clear(&mut self, path: &Text, Step { from, to }: Step) -> Result<()> {
+    /// Removes what is at the path, unless a later rename will replace it.
+    fn clear(&mut self, path: &Text, RestoreStep { from, to }: RestoreStep) -> Result<()> {
         if from.is_directory() && !to.is_directory() {
             self.act(path, |directory, name| disk::patiently(|| directory.remove_dir(name)))?;
         } else if from.content().is_some() && to.content().is_none() && self.is_still(path, from)? {
@@ -58,8 +59,8 @@ impl Application<'_> {
         Ok(())
     }
 
-    fn place(&mut self, path: &Text, Step { from, to }: Step) -> Result<()> {
-        let stage = self.stage;
+    fn place(&mut self, path: &Text, RestoreStep { from, to }: RestoreStep) -> Result<()> {
+        let prepared = self.prepared;
         match to {
             _ if !self.plan.steps.contains_key(path) => Ok(()),
             PathState::Directory { mode } if !from.is_directory() => self.act(path, |directory, name| {
@@ -70,17 +71,18 @@ impl Application<'_> {
             PathState::File { .. } | PathState::Symlink { .. }
                 if self.is_still(path, if from.is_directory() { PathState::Absent } else { from })? =>
             {
-                self.act(path, |directory, name| stage.put_in_place(path, to, directory, name))
+                self.act(path, |directory, name| prepared.put_in_place(path, to, directory, name))
             }
             _ => Ok(()),
         }
     }
 
-    /// A file that someone has written since the backup holds what is saved nowhere, and stays.
+    /// Whether the path is still in `state`. If not, its step is given up: someone has written what the
+    /// backup does not hold.
     fn is_still(&mut self, path: &Text, state: PathState) -> Result<bool> {
         let is_still = self.probe.look(path, u64::MAX)?.state == state;
         if !is_still {
-            self.plan.give_up(path, Kept::ChangedSince);
+            self.plan.give_up(path, KeptReason::ChangedSince);
         }
         Ok(is_still)
     }
@@ -88,7 +90,7 @@ impl Application<'_> {
     fn act(&mut self, path: &Text, action: impl FnOnce(&Dir, &Path) -> io::Result<()>) -> Result<()> {
         match self.probe.cursor.locate(path).and_then(|(directory, name)| action(directory, &name)) {
             Ok(()) => {}
-            Err(error) if is_obstacle(&error) => self.plan.give_up(path, Kept::Blocked),
+            Err(error) if is_obstacle(&error) => self.plan.give_up(path, KeptReason::Blocked),
             Err(cause) => return Err(self.probe.failure("write", path, &cause)),
         }
         Ok(())

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 
-use super::plan::{Kept, Plan};
+use super::plan::{KeptReason, RestorePlan};
 use crate::call::Call;
-use crate::checkpoint::contents::Contents;
-use crate::checkpoint::job::{Job, Loaded};
+use crate::checkpoint::contents::ContentReader;
+use crate::checkpoint::context::{Context, LoadedCheckpoint};
 use crate::checkpoint::staging::{self, StagedEntry, Staging};
+use crate::checkpoint::store::read_staging;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Blob, ContentId, Worktree, wait_for_index};
 use crate::path;
@@ -22,18 +23,18 @@ pub struct IndexPlan {
     /// The paths whose new entries need `--skip-worktree`, and those that need `--assume-unchanged`.
     skipping: Vec<Text>,
     assumed: Vec<Text>,
-    /// The blobs that git has deleted since, each with a path of its own.
+    /// The staged blobs that git has pruned since the checkpoint, each with one of its paths for error messages.
     lost: BTreeMap<ContentId, Text>,
 }
 
 /// The index of one checkpoint.
-struct Saved<'a> {
-    loaded: &'a Loaded,
+struct SavedIndex<'a> {
+    loaded: &'a LoadedCheckpoint,
     staged: Staging,
     committed: Staging,
 }
 
-impl Saved<'_> {
+impl SavedIndex<'_> {
     fn at(&self, path: &[u8]) -> &[StagedEntry] {
         self.staged.get(path).map_or_else(|| staging::at(&self.committed, path), Vec::as_slice)
     }
@@ -43,102 +44,101 @@ impl Saved<'_> {
     }
 
     fn concerns(&self, path: &[u8]) -> bool {
-        self.loaded.picture.coverage.selection.contains(path) || self.staged.contains_key(path)
+        self.loaded.manifest.scope.selection.contains(path) || self.staged.contains_key(path)
     }
 }
 
-impl Job<'_> {
-    /// `None` where there is no index to put back. An entry that must stay is added to what `plan` keeps.
-    pub fn plan_index(
-        &mut self,
-        target: &Loaded,
-        until: Option<&Loaded>,
-        selection: &Selection,
-        plan: &mut Plan,
-    ) -> Result<Option<IndexPlan>> {
-        let worktree = self.worktree();
-        if !worktree.has_repository && !self.surveyor.is_in_repository() {
-            return Ok(None);
-        }
-        let wanted = self.saved_index(target)?;
-        let turn = until.map(|until| self.saved_index(until)).transpose()?;
-        let listed = worktree.runner(self.call)?.index_entries(self.call)?;
-        let current = staging::whole(worktree, &listed)?;
+/// Plans the index's changes. `None` for a folder with no index. An entry that must stay is added to what
+/// `plan` keeps.
+pub fn plan_index(
+    context: &mut Context<'_>,
+    target: &LoadedCheckpoint,
+    until: Option<&LoadedCheckpoint>,
+    selection: &Selection,
+    plan: &mut RestorePlan,
+) -> Result<Option<IndexPlan>> {
+    let worktree = context.worktree();
+    if !worktree.has_repository && !context.scanner.is_in_repository() {
+        return Ok(None);
+    }
+    let wanted = saved_index(context, target)?;
+    let later = until.map(|until| saved_index(context, until)).transpose()?;
+    let listed = worktree.runner(context.call)?.index_entries(context.call)?;
+    let current = staging::whole(worktree, &listed)?;
 
-        let mut after = Staging::new();
-        for path in wanted.paths().chain(current.keys()).collect::<BTreeSet<_>>() {
-            let entries = wanted.at(path);
-            let now = staging::at(&current, path);
-            if entries == now || !selection.contains(path) || !wanted.concerns(path) || !path::is_safe(path) {
-                continue;
-            }
-            if turn.as_ref().is_some_and(|turn| !turn.concerns(path) || turn.at(path) == entries) {
-                continue;
-            }
-            if turn.as_ref().is_some_and(|turn| turn.at(path) != now) {
-                plan.kept.insert(path.clone(), Kept::ChangedSince);
-            } else {
-                after.insert(path.clone(), entries.to_vec());
-            }
+    let mut after = Staging::new();
+    for path in wanted.paths().chain(current.keys()).collect::<BTreeSet<_>>() {
+        let entries = wanted.at(path);
+        let now = staging::at(&current, path);
+        if entries == now || !selection.contains(path) || !wanted.concerns(path) || !path::is_safe(path) {
+            continue;
         }
-        for path in in_the_way(&after, &current) {
-            after.remove(&path);
-            plan.kept.insert(path, Kept::Blocked);
+        if later.as_ref().is_some_and(|later| !later.concerns(path) || later.at(path) == entries) {
+            continue;
         }
-
-        let arriving =
-            || after.iter().filter(|(_, entries)| matches!(entries[..], [StagedEntry { stage: 0, .. }]));
-        let is_sparse = worktree.config(self.call)?.is_true("core.sparsecheckout");
-        let skips = |path: &&Text| match listed.get(*path) {
-            Some(entry) => entry.skips_worktree && !plan.steps.contains_key(*path),
-            None => is_sparse && target.picture.recorded(path) == Some(PathState::Unknown),
-        };
-        let is_assumed = |path: &&Text| listed.get(*path).is_some_and(|entry| entry.is_assumed_unchanged);
-        Ok(Some(IndexPlan {
-            before: after.keys().map(|path| (path.clone(), staging::at(&current, path).to_vec())).collect(),
-            skipping: arriving().map(|(path, _)| path).filter(skips).cloned().collect(),
-            assumed: arriving().map(|(path, _)| path).filter(is_assumed).cloned().collect(),
-            lost: self.lost_blobs(after.iter().filter(|(path, _)| wanted.staged.contains_key(*path)))?,
-            after,
-        }))
+        if later.as_ref().is_some_and(|later| later.at(path) != now) {
+            plan.kept.insert(path.clone(), KeptReason::ChangedSince);
+        } else {
+            after.insert(path.clone(), entries.to_vec());
+        }
+    }
+    for path in in_the_way(&after, &current) {
+        after.remove(&path);
+        plan.kept.insert(path, KeptReason::Blocked);
     }
 
-    fn saved_index<'a>(&self, loaded: &'a Loaded) -> Result<Saved<'a>> {
-        let record = &loaded.record;
-        let staged = self.session.store.staging(record)?;
-        // A backup holds what its restore replaced, which may be no entry at all.
-        if !self.worktree().has_repository || (staged.is_none() && !record.is_backup) {
-            let id = &record.checkpoint.id;
-            let cause = "it is of a plain folder, or from an earlier release";
-            let message = format!("Checkpoint {id} does not hold the index: {cause}. Leave out `index`.");
-            return Err(Error::new(Code::Unsupported, message));
-        }
-        let committed = staging::committed(self.worktree(), loaded.picture.base.commit, self.call)?;
-        Ok(Saved { loaded, staged: staged.unwrap_or_default(), committed })
-    }
-
-    fn lost_blobs<'a>(
-        &self,
-        entries: impl Iterator<Item = (&'a Text, &'a Vec<StagedEntry>)>,
-    ) -> Result<BTreeMap<ContentId, Text>> {
-        let mut blobs = BTreeMap::new();
-        for (path, stages) in entries {
-            blobs.extend(stages.iter().filter_map(StagedEntry::content).map(|id| (id, path.clone())));
-        }
-        let ids: Vec<_> = blobs.keys().map(|id| id.0).collect();
-        let mut sizes = self.worktree().sizes(&ids, self.call)?.into_iter();
-        blobs.retain(|_, _| sizes.next().flatten().is_none());
-        Ok(blobs)
-    }
+    let arriving =
+        || after.iter().filter(|(_, entries)| matches!(entries[..], [StagedEntry { stage: 0, .. }]));
+    let is_sparse = worktree.config(context.call)?.is_true("core.sparsecheckout");
+    let skips = |path: &&Text| match listed.get(*path) {
+        Some(entry) => entry.skips_worktree && !plan.steps.contains_key(*path),
+        None => is_sparse && target.manifest.recorded(path) == Some(PathState::Unknown),
+    };
+    let is_assumed = |path: &&Text| listed.get(*path).is_some_and(|entry| entry.is_assumed_unchanged);
+    Ok(Some(IndexPlan {
+        before: after.keys().map(|path| (path.clone(), staging::at(&current, path).to_vec())).collect(),
+        skipping: arriving().map(|(path, _)| path).filter(skips).cloned().collect(),
+        assumed: arriving().map(|(path, _)| path).filter(is_assumed).cloned().collect(),
+        lost: lost_blobs(context, after.iter().filter(|(path, _)| wanted.staged.contains_key(*path)))?,
+        after,
+    }))
 }
 
-/// The arriving paths that an entry which stays lies above or under. Git would drop that entry unasked.
+fn saved_index<'a>(context: &Context<'_>, loaded: &'a LoadedCheckpoint) -> Result<SavedIndex<'a>> {
+    let record = &loaded.record;
+    let staged = read_staging(context.locked.store, record)?;
+    // A backup holds what its restore replaced, which may be no entry at all.
+    if !context.worktree().has_repository || (staged.is_none() && !record.is_backup) {
+        let id = &record.checkpoint.id;
+        let cause = "it is of a plain folder, or from an earlier release";
+        let message = format!("Checkpoint {id} does not hold the index: {cause}. Leave out `index`.");
+        return Err(Error::new(Code::Unsupported, message));
+    }
+    let committed = staging::committed(context.worktree(), loaded.manifest.base.commit, context.call)?;
+    Ok(SavedIndex { loaded, staged: staged.unwrap_or_default(), committed })
+}
+
+fn lost_blobs<'a>(
+    context: &Context<'_>,
+    entries: impl Iterator<Item = (&'a Text, &'a Vec<StagedEntry>)>,
+) -> Result<BTreeMap<ContentId, Text>> {
+    let mut blobs = BTreeMap::new();
+    for (path, stages) in entries {
+        blobs.extend(stages.iter().filter_map(StagedEntry::content).map(|id| (id, path.clone())));
+    }
+    let ids: Vec<_> = blobs.keys().map(|id| id.0).collect();
+    let mut sizes = context.worktree().sizes(&ids, context.call)?.into_iter();
+    blobs.retain(|_, _| sizes.next().flatten().is_none());
+    Ok(blobs)
+}
+
+/// The new paths that lie above or under an entry which stays. Git would silently drop that entry.
 fn in_the_way(after: &Staging, current: &Staging) -> Vec<Text> {
     let stays = |path: &[u8]| current.contains_key(path) && after.get(path).is_none_or(|new| !new.is_empty());
     let is_blocked = |path: &Text| {
         let prefix = path::join(path, b"");
-        let later = current.range(prefix.clone()..).map(|(path, _)| &**path);
-        later.take_while(|path| path.starts_with(&prefix)).chain(path::ancestors(path)).any(stays)
+        let following = current.range(prefix.clone()..).map(|(path, _)| &**path);
+        following.take_while(|path| path.starts_with(&prefix)).chain(path::ancestors(path)).any(stays)
     };
     after
         .iter()
@@ -156,7 +156,7 @@ impl IndexPlan {
     pub fn prepare(
         &self,
         worktree: &Worktree,
-        contents: &Contents<'_>,
+        contents: &ContentReader<'_>,
         checkpoint: &str,
         call: &Call,
     ) -> Result<()> {
@@ -176,7 +176,7 @@ impl IndexPlan {
         worktree.runner(call)?.store_files(&files, call).map(drop)
     }
 
-    /// After the files, since `git add -N` needs them.
+    /// Changes the index. This comes after the files are written, since `git add -N` needs them.
     pub fn apply(&self, worktree: &Worktree, call: &Call) -> Result<()> {
         if self.after.is_empty() {
             return Ok(());

@@ -1,4 +1,4 @@
-//! Putting files back: plan, stage, back up, and only then touch the work tree. Blocks.
+//! Puts files back: plan, prepare the new files, back up the old ones, and only then touch the work tree. Blocks.
 
 mod apply;
 mod index;
@@ -6,9 +6,9 @@ mod merge;
 mod moved;
 mod obstacles;
 mod plan;
+mod prepared;
 mod report;
 mod spelling;
-mod stage;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,19 +16,26 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use self::apply::Application;
-use self::index::IndexPlan;
-use self::plan::{Kept, Plan};
-use self::stage::Stage;
+use self::apply::PlanWriter;
+use self::index::{IndexPlan, plan_index};
+use self::merge::merge_edited_files;
+use self::moved::spare_moved_files;
+use self::obstacles::avoid_obstacles;
+use self::plan::{KeptReason, RestorePlan};
+use self::prepared::PreparedFiles;
+use self::report::{report_uncaptured, report_uncaptured_between};
+use self::spelling::respell;
 use super::base::UsualModes;
-use super::contents::Contents;
-use super::coverage::Coverage;
-use super::job::{Job, Loaded};
+use super::contents::ContentReader;
+use super::context::{Context, LoadedCheckpoint};
+use super::current::CurrentTree;
 use super::lfs::LfsFiles;
-use super::picture::Picture;
-use super::present::Present;
-use super::save::Draft;
-use super::survey::Survey;
+use super::manifest::Manifest;
+use super::save::{SaveRequest, save};
+use super::scan::Scan;
+use super::scope::CaptureScope;
+
+use super::widen::widen;
 use crate::error::{Error, Result};
 use crate::git::Head;
 use crate::ignore::SavedRules;
@@ -54,21 +61,22 @@ impl RestoreOptions {
 }
 
 pub struct Restored {
-    backup: Option<String>,
-    plan: Plan,
+    /// The id of the checkpoint that undoes this restore. `None` after a dry run.
+    pub(super) backup: Option<String>,
+    pub(super) plan: RestorePlan,
 }
 
 impl Restored {
     pub fn reply(&self) -> Reply {
         #[derive(Serialize)]
-        struct Value<'a> {
+        struct RestoreSummary<'a> {
             #[serde(skip_serializing_if = "Option::is_none")]
             backup: Option<&'a String>,
         }
         #[derive(Serialize)]
         struct KeptPath<'a> {
             path: &'a Text,
-            reason: Kept,
+            reason: KeptReason,
         }
         let files = self.plan.steps.iter().filter(|(_, step)| step.concerns_a_file());
         let [written, deleted] = [true, false].map(|arrives| {
@@ -80,145 +88,148 @@ impl Restored {
         });
         let kept: Vec<_> =
             self.plan.kept.iter().map(|(path, reason)| KeptPath { path, reason: *reason }).collect();
-        Reply::new(&Value { backup: self.backup.as_ref() })
+        Reply::new(&RestoreSummary { backup: self.backup.as_ref() })
             .extend(&["written"], &written)
             .extend(&["deleted"], &deleted)
             .extend(&["kept"], &kept)
     }
 }
 
-impl Job<'_> {
-    /// With `until`, only what changed from `id` to that checkpoint is undone.
-    pub fn restore(&mut self, id: &str, until: Option<&str>, options: &RestoreOptions) -> Result<Restored> {
-        let worktree = self.worktree();
-        let call = self.call;
-        let selection = Selection::within(&worktree.root, options.paths.as_deref())?;
-        let mut target = self.load_own(id)?;
-        let mut until = until.map(|until| self.load_own(until)).transpose()?;
-        let mut lfs = LfsFiles::new(worktree, call);
-        let (mut plan, head) = self.plan(&mut target, until.as_mut(), &selection, &mut lfs)?;
-        let merged = match until.as_ref().filter(|_| options.merge == Some(true)) {
-            Some(until) => Some(self.merge(&mut plan, id, &until.record.checkpoint.id, &lfs)?),
-            None => None,
-        };
-        plan.avoid_obstacles(worktree, call)?;
-        let index = match options.index {
-            Some(true) => self.plan_index(&target, until.as_ref(), &selection, &mut plan)?,
-            _ => None,
-        };
+/// With `until`, only what changed from `id` to that checkpoint is undone.
+pub fn restore(
+    context: &mut Context<'_>,
+    id: &str,
+    until: Option<&str>,
+    options: &RestoreOptions,
+) -> Result<Restored> {
+    let worktree = context.worktree();
+    let call = context.call;
+    let selection = Selection::within(&worktree.root, options.paths.as_deref())?;
+    let mut target = context.load_own(id)?;
+    let mut until = until.map(|until| context.load_own(until)).transpose()?;
+    let mut lfs = LfsFiles::new(worktree, call);
+    let (mut plan, head) = plan_files(context, &mut target, until.as_mut(), &selection, &mut lfs)?;
+    let merged = match until.as_ref().filter(|_| options.merge == Some(true)) {
+        Some(until) => Some(merge_edited_files(context, &mut plan, id, &until.record.checkpoint.id, &lfs)?),
+        None => None,
+    };
+    avoid_obstacles(&mut plan, worktree, call)?;
+    let index = match options.index {
+        Some(true) => plan_index(context, &target, until.as_ref(), &selection, &mut plan)?,
+        _ => None,
+    };
 
-        let wanted = plan.steps.values().filter_map(|step| step.to.content());
-        let wanted = wanted.chain(index.iter().flat_map(IndexPlan::lost_blobs));
-        let mut elsewhere = lfs.files();
-        elsewhere.extend(merged.iter().flat_map(|merged| merged.files.clone()));
-        let contents = Contents::gather(self.session.store, worktree, wanted, elsewhere, call)?;
-        if options.is_dry_run() {
-            for (path, step) in &plan.steps {
-                step.to
-                    .content()
-                    .map_or(Ok(()), |content| contents.copy(content, std::io::sink(), id, path))?;
-            }
-            return Ok(Restored { backup: None, plan });
+    let wanted = plan.steps.values().filter_map(|step| step.to.content());
+    let wanted = wanted.chain(index.iter().flat_map(IndexPlan::lost_blobs));
+    let mut elsewhere = lfs.files();
+    elsewhere.extend(merged.iter().flat_map(|merged| merged.files.clone()));
+    let contents = ContentReader::gather(context.locked.store, worktree, wanted, elsewhere, call)?;
+    if options.is_dry_run() {
+        for (path, step) in &plan.steps {
+            step.to.content().map_or(Ok(()), |content| contents.copy(content, std::io::sink(), id, path))?;
         }
-        if let Some(index) = &index {
-            index.prepare(worktree, &contents, id, call)?;
-        }
-        let stage = Stage::fill(worktree, &mut plan, &contents, id)?;
-        drop(contents);
-
-        self.session.spared_checkpoints = [Some(&target), until.as_ref()]
-            .into_iter()
-            .flatten()
-            .map(|loaded| loaded.record.checkpoint.id.clone())
-            .collect();
-        if target.record.is_backup {
-            lfs.look_up(
-                plan.steps.iter().filter(|(_, step)| step.from.content().is_some()).map(|(path, _)| path),
-            )?;
-        }
-        let backup = self.back_up(&mut plan, index.as_ref(), &lfs, head, format!("Before restoring {id}"))?;
-        let call = call.commit()?;
-        let applied =
-            Application { plan: &mut plan, stage: &stage, probe: Probe::new(worktree, None, &call)? }
-                .run()
-                .and_then(|()| index.map_or(Ok(()), |index| index.apply(worktree, &call)));
-        applied.map_err(|error| Error {
-            message: format!(
-                "{} The restore stopped halfway. Run it again, or restore {backup} to undo it.",
-                error.message
-            ),
-            ..error
-        })?;
-        Ok(Restored { backup: Some(backup), plan })
+        return Ok(Restored { backup: None, plan });
     }
-
-    /// The plan may still have steps that something on disk stands in the way of.
-    fn plan(
-        &mut self,
-        target: &mut Loaded,
-        mut until: Option<&mut Loaded>,
-        selection: &Selection,
-        lfs: &mut LfsFiles<'_>,
-    ) -> Result<(Plan, Head)> {
-        let worktree = self.worktree();
-        let mut survey = self.survey_like(&until.as_deref().unwrap_or(target).record, false)?;
-        let mut pictures = vec![&mut target.picture, &mut survey.picture];
-        pictures.extend(until.as_mut().map(|until| &mut until.picture));
-        let lost = lfs.resolve_differing(&mut pictures, selection)?;
-
-        let checkpoints: Vec<&Loaded> = [Some(&*target), until.as_deref()].into_iter().flatten().collect();
-        let uncaptured = self.widen(&mut survey, &checkpoints, selection, until.is_none())?;
-        let mut present = Present::new(&survey.picture, self.surveyor.probe(worktree, self.call)?);
-        let mut plan = match &until {
-            Some(until) => Plan::revert(&target.picture, &until.picture, &mut present, selection)?,
-            None => Plan::restore(&target.picture, &mut present, selection)?,
-        };
-        plan.kept.extend(lost.into_iter().map(|path| (path, Kept::NotCaptured)));
-        let made = self.session.store.time_of(&target.record);
-        plan.spare_moved_files(target, made, &worktree.root, self.call)?;
-        plan.respell(&target.picture, &worktree.root)?;
-        for step in plan.steps.values_mut() {
-            step.to = lfs.resolve(step.to)?;
-        }
-        plan.add_parents(&target.picture, &mut present)?;
-        match &until {
-            Some(until) => plan.report_uncaptured_between(target, until, selection),
-            None => plan.report_uncaptured(target, &uncaptured, selection),
-        }
-        Ok((plan, survey.head))
+    if let Some(index) = &index {
+        index.prepare(worktree, &contents, id, call)?;
     }
+    let prepared = PreparedFiles::fill(worktree, &mut plan, &contents, id)?;
+    drop(contents);
 
-    /// Saves the plan's paths and no others, with no base, so that the backup depends on none of git's objects.
-    fn back_up(
-        &mut self,
-        plan: &mut Plan,
-        index: Option<&IndexPlan>,
-        lfs: &LfsFiles<'_>,
-        head: Head,
-        label: String,
-    ) -> Result<String> {
-        let paths: Vec<_> =
-            plan.steps.keys().filter(|path| !plan.respelled.contains(*path)).cloned().collect();
-        let found = self.surveyor.read_anew(self.repository, &paths, self.call)?;
-        let mut overlay: BTreeMap<_, _> =
-            plan.steps.keys().map(|path| (path.clone(), PathState::Absent)).collect();
-        let mut sizes = HashMap::default();
-        for (path, found) in paths.into_iter().zip(found) {
-            overlay.insert(path, lfs.refer_to(found.state));
-            sizes.extend(found.state.content().map(|id| (id, found.size)));
-        }
-        let options = SnapshotOptions::of_nothing();
-        let coverage = Coverage::new(&options, &[], SavedRules::default(), Arc::default());
-        let picture = Picture { base: Arc::default(), usual: UsualModes::default(), overlay, coverage };
-        let staging = index.map(|index| index.before.clone());
-        let mut survey = Survey { picture, sizes, staging, head, skipped: Vec::new(), warnings: Vec::new() };
-        let label = Some(label.into_bytes().into());
-        let backup = self.save(&mut survey, &Draft { label, options, is_backup: true, if_changed: false })?;
-        for (path, saved) in survey.picture.overlay {
-            if saved != lfs.refer_to(plan.steps[&path].from) || !saved.is_known() {
-                plan.give_up(&path, Kept::ChangedSince);
-            }
-        }
-        Ok(backup.id)
+    context.locked.spared_checkpoints = [Some(&target), until.as_ref()]
+        .into_iter()
+        .flatten()
+        .map(|loaded| loaded.record.checkpoint.id.clone())
+        .collect();
+    if target.record.is_backup {
+        lfs.look_up(
+            plan.steps.iter().filter(|(_, step)| step.from.content().is_some()).map(|(path, _)| path),
+        )?;
     }
+    let backup = back_up(context, &mut plan, index.as_ref(), &lfs, head, format!("Before restoring {id}"))?;
+    let call = call.commit()?;
+    let applied =
+        PlanWriter { plan: &mut plan, prepared: &prepared, probe: Probe::new(worktree, None, &call)? }
+            .run()
+            .and_then(|()| index.map_or(Ok(()), |index| index.apply(worktree, &call)));
+    applied.map_err(|error| Error {
+        message: format!(
+            "{} The restore stopped halfway. Run it again, or restore {backup} to undo it.",
+            error.message
+        ),
+        ..error
+    })?;
+    Ok(Restored { backup: Some(backup), plan })
+}
+
+/// Plans the restore or the revert. The plan may still have steps that something on disk stands in the way of.
+fn plan_files(
+    context: &mut Context<'_>,
+    target: &mut LoadedCheckpoint,
+    mut until: Option<&mut LoadedCheckpoint>,
+    selection: &Selection,
+    lfs: &mut LfsFiles<'_>,
+) -> Result<(RestorePlan, Head)> {
+    let worktree = context.worktree();
+    let mut scan = context.scan_like(&until.as_deref().unwrap_or(target).record, false)?;
+    let mut manifests = vec![&mut target.manifest, &mut scan.manifest];
+    manifests.extend(until.as_mut().map(|until| &mut until.manifest));
+    let lost = lfs.resolve_differing(&mut manifests, selection)?;
+
+    let checkpoints: Vec<&LoadedCheckpoint> =
+        [Some(&*target), until.as_deref()].into_iter().flatten().collect();
+    let uncaptured = widen(context, &mut scan, &checkpoints, selection, until.is_none())?;
+    let mut current = CurrentTree::new(&scan.manifest, context.scanner.probe(worktree, context.call)?);
+    let mut plan = match &until {
+        Some(until) => RestorePlan::revert(&target.manifest, &until.manifest, &mut current, selection)?,
+        None => RestorePlan::restore(&target.manifest, &mut current, selection)?,
+    };
+    plan.kept.extend(lost.into_iter().map(|path| (path, KeptReason::NotCaptured)));
+    let made = context.locked.store.time_of(&target.record);
+    spare_moved_files(&mut plan, target, made, &worktree.root, context.call)?;
+    respell(&mut plan, &target.manifest, &worktree.root)?;
+    for step in plan.steps.values_mut() {
+        step.to = lfs.resolve(step.to)?;
+    }
+    plan.add_parents(&target.manifest, &mut current)?;
+    match &until {
+        Some(until) => report_uncaptured_between(&mut plan, target, until, selection),
+        None => report_uncaptured(&mut plan, target, &uncaptured, selection),
+    }
+    Ok((plan, scan.head))
+}
+
+/// Saves the plan's paths and no others. The backup has no base commit, so that it depends on none of
+/// git's objects.
+fn back_up(
+    context: &mut Context<'_>,
+    plan: &mut RestorePlan,
+    index: Option<&IndexPlan>,
+    lfs: &LfsFiles<'_>,
+    head: Head,
+    label: String,
+) -> Result<String> {
+    let paths: Vec<_> = plan.steps.keys().filter(|path| !plan.respelled.contains(*path)).cloned().collect();
+    let found = context.scanner.read_anew(context.engine, &paths, context.call)?;
+    let mut overlay: BTreeMap<_, _> =
+        plan.steps.keys().map(|path| (path.clone(), PathState::Absent)).collect();
+    let mut sizes = HashMap::default();
+    for (path, found) in paths.into_iter().zip(found) {
+        overlay.insert(path, lfs.refer_to(found.state));
+        sizes.extend(found.state.content().map(|id| (id, found.size)));
+    }
+    let options = SnapshotOptions::of_nothing();
+    let scope = CaptureScope::new(&options, &[], SavedRules::default(), Arc::default());
+    let manifest = Manifest { base: Arc::default(), usual: UsualModes::default(), overlay, scope };
+    let staging = index.map(|index| index.before.clone());
+    let mut scan = Scan { manifest, sizes, staging, head, skipped: Vec::new(), warnings: Vec::new() };
+    let label = Some(label.into_bytes().into());
+    let backup =
+        save(context, &mut scan, &SaveRequest { label, options, is_backup: true, if_changed: false })?;
+    for (path, saved) in scan.manifest.overlay {
+        if saved != lfs.refer_to(plan.steps[&path].from) || !saved.is_known() {
+            plan.give_up(&path, KeptReason::ChangedSince);
+        }
+    }
+    Ok(backup.id)
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use cap_std::fs::Dir;
 use foldhash::HashMap;
 
-use super::plan::{Kept, Plan, Step};
+use super::plan::{KeptReason, RestorePlan, RestoreStep};
 use crate::call::Call;
 use crate::checkpoint::bounds::is_off_limits;
 use crate::disk::{self, Cursor, permissions};
@@ -17,9 +17,9 @@ use crate::path;
 use crate::probe::PathState;
 use crate::text::Text;
 
-/// What a directory will be like when the steps inside it are taken.
+/// Whether a directory can be written, at the time that the steps inside it are taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Standing {
+enum DirectoryAccess {
     Writable,
     /// Its subdirectories may still be writable.
     ReadOnly,
@@ -27,70 +27,66 @@ enum Standing {
     OutOfBounds,
 }
 
-impl Plan {
-    pub fn avoid_obstacles(&mut self, worktree: &Worktree, call: &Call) -> Result<()> {
-        let root = &worktree.root;
-        let mut cursor = Cursor::new(root).during("open", root)?;
-        let mut standing_on_disk = |directory: &[u8]| {
-            standing_on_disk(&mut cursor, directory).during("open", &path::on_disk(root, directory))
-        };
-        let mut standings = HashMap::<Text, Standing>::default();
-        standings.insert(Text::default(), standing_on_disk(b".")?);
+pub fn avoid_obstacles(plan: &mut RestorePlan, worktree: &Worktree, call: &Call) -> Result<()> {
+    let root = &worktree.root;
+    let mut cursor = Cursor::new(root).during("open", root)?;
+    let mut access_on_disk = |directory: &[u8]| {
+        access_on_disk(&mut cursor, directory).during("open", &path::on_disk(root, directory))
+    };
+    let mut accesses = HashMap::<Text, DirectoryAccess>::default();
+    accesses.insert(Text::default(), access_on_disk(b".")?);
 
-        for (path, step) in self.steps.clone() {
-            call.check()?;
-            let unknown: Vec<_> = path::ancestors(&path)
-                .rev()
-                .take_while(|directory| !standings.contains_key(*directory))
-                .collect();
-            for directory in unknown.into_iter().rev() {
-                let standing = match self.steps.get(directory) {
-                    _ if standings[path::split(directory).0] == Standing::OutOfBounds => {
-                        Standing::OutOfBounds
-                    }
-                    // A directory that has a step is made or opened up by it.
-                    Some(_) => Standing::Writable,
-                    None if is_off_limits(worktree, directory)? => Standing::OutOfBounds,
-                    None => standing_on_disk(directory)?,
-                };
-                standings.insert(directory.into(), standing);
-            }
-            let standing = standings[path::split(&path).0];
-            let only_sets_mode = step.from.is_directory() && step.to.is_directory();
-            let has_access =
-                standing == Standing::Writable || (only_sets_mode && standing == Standing::ReadOnly);
-            if !has_access || (step.from.is_directory() && is_off_limits(worktree, &path)?) {
-                self.give_up(&path, Kept::Blocked);
-            }
+    for (path, step) in plan.steps.clone() {
+        call.check()?;
+        let unknown: Vec<_> =
+            path::ancestors(&path).rev().take_while(|directory| !accesses.contains_key(*directory)).collect();
+        for directory in unknown.into_iter().rev() {
+            let access = match plan.steps.get(directory) {
+                _ if accesses[path::split(directory).0] == DirectoryAccess::OutOfBounds => {
+                    DirectoryAccess::OutOfBounds
+                }
+                // A directory's own step creates it or makes it writable.
+                Some(_) => DirectoryAccess::Writable,
+                None if is_off_limits(worktree, directory)? => DirectoryAccess::OutOfBounds,
+                None => access_on_disk(directory)?,
+            };
+            accesses.insert(directory.into(), access);
         }
-        self.spare_occupied_directories(root, call)
-    }
-
-    /// A directory goes only if all that it holds does. Deepest first.
-    fn spare_occupied_directories(&mut self, root: &Path, call: &Call) -> Result<()> {
-        let is_removed = |step: &Step| step.from.is_directory() && !step.to.is_directory();
-        let removed: Vec<_> =
-            self.steps.iter().filter(|(_, step)| is_removed(step)).map(|(path, _)| path.clone()).collect();
-        for directory in removed.iter().rev() {
-            let goes = |path: &Text| self.steps.get(path).is_some_and(|step| step.to == PathState::Absent);
-            call.check()?;
-            let entries = disk::if_reachable(disk::entries(root, directory));
-            let entries = entries.during("list", &path::on_disk(root, directory))?;
-            if !entries.iter().flatten().all(|(path, _)| goes(path)) {
-                self.give_up(directory, Kept::Blocked);
-            }
+        let access = accesses[path::split(&path).0];
+        let only_sets_mode = step.from.is_directory() && step.to.is_directory();
+        let has_access =
+            access == DirectoryAccess::Writable || (only_sets_mode && access == DirectoryAccess::ReadOnly);
+        if !has_access || (step.from.is_directory() && is_off_limits(worktree, &path)?) {
+            plan.give_up(&path, KeptReason::Blocked);
         }
-        Ok(())
     }
+    spare_occupied_directories(plan, root, call)
 }
 
-fn standing_on_disk(cursor: &mut Cursor, directory: &[u8]) -> io::Result<Standing> {
+/// Gives up the removal of each directory that holds something which stays. The deepest are judged first.
+fn spare_occupied_directories(plan: &mut RestorePlan, root: &Path, call: &Call) -> Result<()> {
+    let is_removed = |step: &RestoreStep| step.from.is_directory() && !step.to.is_directory();
+    let removed: Vec<_> =
+        plan.steps.iter().filter(|(_, step)| is_removed(step)).map(|(path, _)| path.clone()).collect();
+    for directory in removed.iter().rev() {
+        let goes = |path: &Text| plan.steps.get(path).is_some_and(|step| step.to == PathState::Absent);
+        call.check()?;
+        let entries = disk::if_reachable(disk::entries(root, directory));
+        let entries = entries.during("list", &path::on_disk(root, directory))?;
+        if !entries.iter().flatten().all(|(path, _)| goes(path)) {
+            plan.give_up(directory, KeptReason::Blocked);
+        }
+    }
+    Ok(())
+}
+
+fn access_on_disk(cursor: &mut Cursor, directory: &[u8]) -> io::Result<DirectoryAccess> {
     let look = |(parent, name): (&Dir, Cow<'_, Path>)| {
         Ok(match parent.symlink_metadata(&name)?.is_dir() {
-            true if permissions::is_writable(parent, &name) => Standing::Writable,
-            true => Standing::ReadOnly,
-            false => Standing::OutOfBounds,
+            true if permissions::is_writable(parent, &name) => DirectoryAccess::Writable,
+            true => DirectoryAccess::ReadOnly,
+            false => DirectoryAccess::OutOfBounds,
         })
     };
-    Ok(disk::if_reachable(cursor.locate(directory).and_then(look))?.unwrap_or(Standing::OutOfBounds))
+    Ok(disk::if_reachable(cursor.locate(directory).and_then(look))?.unwrap_or(DirectoryAccess::OutOfBounds))
 }

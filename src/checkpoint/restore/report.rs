@@ -1,9 +1,9 @@
-//! Names in a plan the ignored and skipped paths, which may have been changed or lost. Pure.
+//! Reports as kept the ignored and skipped paths, since a restore cannot tell whether they changed. Pure.
 
 use std::collections::BTreeSet;
 
-use super::plan::{Kept, Plan};
-use crate::checkpoint::job::Loaded;
+use super::plan::{KeptReason, RestorePlan};
+use crate::checkpoint::context::LoadedCheckpoint;
 use crate::path;
 use crate::status::Selection;
 use crate::text::Text;
@@ -12,39 +12,47 @@ fn is_dot_git(path: &[u8]) -> bool {
     path::split(path::without_slash(path)).1 == b".git"
 }
 
-impl Plan {
-    /// All that was uncaptured then, or is `now`. A repository's `.git` is named only if it has come or gone.
-    pub fn report_uncaptured(&mut self, then: &Loaded, now: &BTreeSet<Text>, selection: &Selection) {
-        let before: BTreeSet<_> = then.uncaptured().cloned().collect();
-        for path in before.union(now) {
-            if !(is_dot_git(path) && before.contains(path) && now.contains(path)) {
-                self.report(path, then, selection);
-            }
+/// Reports each path that the checkpoint did not capture, or that is uncaptured `now`. A repository's
+/// `.git` is reported only if it has come or gone.
+pub fn report_uncaptured(
+    plan: &mut RestorePlan,
+    checkpoint: &LoadedCheckpoint,
+    now: &BTreeSet<Text>,
+    selection: &Selection,
+) {
+    let before: BTreeSet<_> = checkpoint.uncaptured().cloned().collect();
+    for path in before.union(now) {
+        if !(is_dot_git(path) && before.contains(path) && now.contains(path)) {
+            report(plan, path, checkpoint, selection);
         }
     }
+}
 
-    /// What the turn between the two has lost, or has added where nothing is captured.
-    pub fn report_uncaptured_between(&mut self, from: &Loaded, to: &Loaded, selection: &Selection) {
-        let before: BTreeSet<_> = from.uncaptured().collect();
-        let after: BTreeSet<_> = to.uncaptured().collect();
-        let is_in_both = |path: &&&Text| {
-            [from, to].iter().all(|loaded| loaded.picture.concerns(path::without_slash(path)))
-        };
-        for path in before.symmetric_difference(&after).filter(is_in_both) {
-            self.report(path, from, selection);
-        }
+/// For a revert, reports the uncaptured paths that came or went between the two checkpoints.
+pub fn report_uncaptured_between(
+    plan: &mut RestorePlan,
+    from: &LoadedCheckpoint,
+    to: &LoadedCheckpoint,
+    selection: &Selection,
+) {
+    let before: BTreeSet<_> = from.uncaptured().collect();
+    let after: BTreeSet<_> = to.uncaptured().collect();
+    let is_in_both =
+        |path: &&&Text| [from, to].iter().all(|loaded| loaded.manifest.concerns(path::without_slash(path)));
+    for path in before.symmetric_difference(&after).filter(is_in_both) {
+        report(plan, path, from, selection);
     }
+}
 
-    /// Where only some paths under an uncaptured directory are selected, those are named instead.
-    fn report(&mut self, uncaptured: &Text, then: &Loaded, selection: &Selection) {
-        let name = path::without_slash(uncaptured);
-        if !selection.contains(name) {
-            let inside = selection.paths().filter(|path| path::strip_directory(path, name).is_some());
-            for path in inside.filter(|path| then.picture.captured(path).is_none()) {
-                self.kept.entry(path.into()).or_insert(Kept::NotCaptured);
-            }
-        } else if !self.kept.contains_key(name) {
-            self.kept.insert(uncaptured.clone(), Kept::NotCaptured);
+/// Where only some paths under an uncaptured directory are selected, those are named instead.
+fn report(plan: &mut RestorePlan, uncaptured: &Text, checkpoint: &LoadedCheckpoint, selection: &Selection) {
+    let name = path::without_slash(uncaptured);
+    if !selection.contains(name) {
+        let inside = selection.paths().filter(|path| path::strip_directory(path, name).is_some());
+        for path in inside.filter(|path| checkpoint.manifest.captured(path).is_none()) {
+            plan.kept.entry(path.into()).or_insert(KeptReason::NotCaptured);
         }
+    } else if !plan.kept.contains_key(name) {
+        plan.kept.insert(uncaptured.clone(), KeptReason::NotCaptured);
     }
 }

@@ -1,44 +1,41 @@
-//! Where the file system ignores case, deleting `file` also deletes `File`. That is then written anew. Blocks.
+//! Where the file system ignores case, deleting `file` also deletes `File`, which must then be written again. Blocks.
 
 use std::path::Path;
 
 use foldhash::HashMap;
 
-use super::plan::{Plan, Step};
-use crate::checkpoint::picture::Picture;
+use super::plan::{RestorePlan, RestoreStep};
+use crate::checkpoint::manifest::Manifest;
 use crate::disk::Spellings;
 use crate::error::Result;
 use crate::path;
 use crate::probe::PathState;
 use crate::text::Text;
 
-impl Plan {
-    /// Adds a step for each path of `target` that a deletion would take with it.
-    pub fn respell(&mut self, target: &Picture, root: &Path) -> Result<()> {
-        let mut deleted = HashMap::<Text, Vec<Text>>::default();
-        for (path, _) in self.steps.iter().filter(|(_, step)| step.to == PathState::Absent) {
-            deleted.entry(path::fold(path)).or_default().push(path.clone());
-        }
-        if deleted.is_empty() {
-            return Ok(());
-        }
-        let mut on_disk = Spellings::new(root);
-        for twin in target.base.entries.iter().map(|entry| &entry.path).chain(target.overlay.keys()) {
-            let Some(spellings) = deleted.get(&path::fold(twin)) else { continue };
-            let Some(wanted) = target
-                .recorded(twin)
-                .filter(|state| ![PathState::Absent, PathState::Unknown].contains(state))
-            else {
-                continue;
-            };
-            for spelling in spellings.iter().filter(|spelling| *spelling != twin) {
-                if on_disk.are_one_file(spelling, twin)? {
-                    self.steps.insert(twin.clone(), Step { from: PathState::Absent, to: wanted });
-                    self.kept.remove(twin);
-                    self.respelled.insert(twin.clone());
-                }
+/// Adds a step for each path of `target` that a deletion would take with it.
+pub fn respell(plan: &mut RestorePlan, target: &Manifest, root: &Path) -> Result<()> {
+    let mut deleted = HashMap::<Text, Vec<Text>>::default();
+    for (path, _) in plan.steps.iter().filter(|(_, step)| step.to == PathState::Absent) {
+        deleted.entry(path::fold(path)).or_default().push(path.clone());
+    }
+    if deleted.is_empty() {
+        return Ok(());
+    }
+    let mut on_disk = Spellings::new(root);
+    for twin in target.base.entries.iter().map(|entry| &entry.path).chain(target.overlay.keys()) {
+        let Some(spellings) = deleted.get(&path::fold(twin)) else { continue };
+        let Some(wanted) =
+            target.recorded(twin).filter(|state| ![PathState::Absent, PathState::Unknown].contains(state))
+        else {
+            continue;
+        };
+        for spelling in spellings.iter().filter(|spelling| *spelling != twin) {
+            if on_disk.are_one_file(spelling, twin)? {
+                plan.steps.insert(twin.clone(), RestoreStep { from: PathState::Absent, to: wanted });
+                plan.kept.remove(twin);
+                plan.respelled.insert(twin.clone());
             }
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -1,13 +1,16 @@
-//! All that is in a store, and what keeps it there. It outlives a call, so that a removal reads only what is new.
+//! Counts the references to each object of a store. The counts outlive a call, so that a removal reads only
+//! new records.
 
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::path::Path;
+use std::sync::Mutex;
 
 use foldhash::{HashMap, HashSet};
 
+use super::folder::{FORMAT, OBJECTS, Store};
+use super::lists::{chunks_of, contents_of};
 use super::record::number_of;
-use super::{FORMAT, OBJECTS, Store};
 use crate::call::Call;
 use crate::disk;
 use crate::error::{IoContext, Result};
@@ -16,51 +19,55 @@ use crate::git::ContentId;
 const LEDGER_BYTES: u64 = 42;
 
 /// A checkpoint's number and id, by which the oldest sorts first.
-pub type Key = (u64, String);
+pub type AgeKey = (u64, String);
 
-pub fn key_of(id: &str) -> Key {
+pub fn key_of(id: &str) -> AgeKey {
     (number_of(id).unwrap_or_default(), id.into())
 }
 
 /// What one checkpoint keeps in the store. A damaged record keeps nothing but itself.
 #[derive(Default)]
-pub struct Holding {
+pub struct CheckpointUsage {
     pub record_size: u64,
     pub base: Option<ContentId>,
-    /// The objects that name no others.
+    /// The ignore rules and the unlisted paths: objects that refer to no others.
     lists: Vec<ContentId>,
     chunks: Vec<ContentId>,
 }
 
+/// Keeps the inventory between calls. It is empty before the first removal, and after one that failed.
+#[derive(Default)]
+pub struct InventoryCache(pub(super) Mutex<Option<Inventory>>);
+
 #[derive(Default)]
 pub struct Inventory {
-    pub checkpoints: BTreeMap<Key, Holding>,
-    /// Of the records, the objects that are held, and the store's own files.
+    pub checkpoints: BTreeMap<AgeKey, CheckpointUsage>,
+    /// The total size of the records, the objects that they refer to, and the store's own files.
     pub used_bytes: u64,
     /// For each chunk of an overlay or an index: how many checkpoints name it, and the contents that it names.
     chunks: HashMap<ContentId, (usize, Vec<ContentId>)>,
-    holders: HashMap<ContentId, usize>,
-    /// An object that only git has is not among these.
+    references: HashMap<ContentId, usize>,
+    /// The size of each object on disk. A content that only git has is not among these.
     sizes: HashMap<ContentId, u64>,
-    /// The objects that may have no holder.
+    /// The objects that may have lost their last reference.
     released: Vec<ContentId>,
-    /// Whether a record or a chunk could not be read. It may be mended, so this inventory must not be used again.
+    /// Whether a record or a chunk could not be read. It may be readable later, so this inventory must not be reused.
     pub is_incomplete: bool,
 }
 
 impl Inventory {
     /// Catches up with the records on disk. Returns whether it had to list the objects too.
     ///
-    /// The ledger is raised before each write, so no object is unaccounted for if `ledger_bytes` adds up.
+    /// The ledger is raised before each write, so if `ledger_bytes` matches the count here, no stray object exists.
     pub fn update(&mut self, store: &Store, ledger_bytes: Option<u64>, call: &Call) -> Result<bool> {
         let is_first = self.used_bytes == 0;
-        let present: HashSet<Key> = store.ids()?.iter().map(|id| key_of(id)).collect();
+        let present: HashSet<AgeKey> = store.ids()?.iter().map(|id| key_of(id)).collect();
         let gone: Vec<_> = self.checkpoints.keys().filter(|key| !present.contains(key)).cloned().collect();
         for key in present {
             if !self.checkpoints.contains_key(&key) {
                 call.check()?;
-                let holding = self.read(store, &key.1, !is_first)?;
-                self.add(key, holding);
+                let usage = self.read(store, &key.1, !is_first)?;
+                self.add(key, usage);
             }
         }
         for key in &gone {
@@ -73,28 +80,28 @@ impl Inventory {
         Ok(!is_accounted_for)
     }
 
-    fn read(&mut self, store: &Store, id: &str, measures: bool) -> Result<Holding> {
+    fn read(&mut self, store: &Store, id: &str, measures: bool) -> Result<CheckpointUsage> {
         let record_size = size(&store.record_file(id))?.unwrap_or_default();
         let Some(record) = store.try_record(id)? else {
             self.is_incomplete = true;
-            return Ok(Holding { record_size, ..Holding::default() });
+            return Ok(CheckpointUsage { record_size, ..CheckpointUsage::default() });
         };
         let lists: Vec<_> = record.rules.into_iter().chain(record.unlisted).collect();
         let mut named = lists.clone();
         let mut chunks = Vec::new();
-        for (chunk, is_of_index) in Store::chunks_of(&record) {
+        for (chunk, is_of_index) in chunks_of(&record) {
             if let Entry::Vacant(unknown) = self.chunks.entry(chunk) {
-                let contents = store.contents_of(chunk, is_of_index)?;
+                let contents = contents_of(store, chunk, is_of_index)?;
                 self.is_incomplete |= contents.is_none();
                 named.extend(contents.iter().flatten().chain([&chunk]));
                 unknown.insert((0, contents.unwrap_or_default()));
             }
             chunks.push(chunk);
         }
-        for id in named.into_iter().filter(|id| measures && !self.holders.contains_key(id)) {
+        for id in named.into_iter().filter(|id| measures && !self.references.contains_key(id)) {
             self.sizes.extend(size(&store.object(id))?.map(|size| (id, size)));
         }
-        Ok(Holding { record_size, base: record.base, lists, chunks })
+        Ok(CheckpointUsage { record_size, base: record.base, lists, chunks })
     }
 
     fn measure_all(&mut self, store: &Store, call: &Call) -> Result<()> {
@@ -108,37 +115,43 @@ impl Inventory {
             }
         }
         let (held, unheld): (Vec<_>, Vec<_>) =
-            self.sizes.keys().partition(|id| self.holders.contains_key(id));
+            self.sizes.keys().partition(|id| self.references.contains_key(id));
         self.released = unheld;
         self.used_bytes = LEDGER_BYTES
             + size(&store.dir.join(FORMAT))?.unwrap_or_default()
             + held.iter().map(|id| self.sizes[id]).sum::<u64>()
-            + self.checkpoints.values().map(|holding| holding.record_size).sum::<u64>();
+            + self.checkpoints.values().map(|usage| usage.record_size).sum::<u64>();
         Ok(())
     }
 
-    pub fn add(&mut self, key: Key, holding: Holding) {
-        self.used_bytes += holding.record_size;
-        for id in self.count_chunks(&holding, 1, 0) {
-            self.hold(id);
+    pub fn add(&mut self, key: AgeKey, usage: CheckpointUsage) {
+        self.used_bytes += usage.record_size;
+        for id in self.count_chunks(&usage, 1, 0) {
+            self.add_reference(id);
         }
-        self.checkpoints.insert(key, holding);
+        self.checkpoints.insert(key, usage);
     }
 
-    /// Works out what is left without the checkpoint. Nothing is deleted yet.
-    pub fn release(&mut self, key: &Key) -> Holding {
-        let holding = self.checkpoints.remove(key).unwrap_or_default();
-        self.used_bytes -= holding.record_size;
-        for id in self.count_chunks(&holding, -1, 1) {
-            self.let_go(id);
+    /// Drops the checkpoint's references. Nothing is deleted yet.
+    pub fn release(&mut self, key: &AgeKey) -> CheckpointUsage {
+        let usage = self.checkpoints.remove(key).unwrap_or_default();
+        self.used_bytes -= usage.record_size;
+        for id in self.count_chunks(&usage, -1, 1) {
+            self.remove_reference(id);
         }
-        holding
+        usage
     }
 
-    /// Changes the count of each chunk. Gives the lists, and the objects of the chunks whose count was `turning_point`.
-    fn count_chunks(&mut self, holding: &Holding, change: isize, turning_point: usize) -> Vec<ContentId> {
-        let mut objects = holding.lists.clone();
-        for chunk in &holding.chunks {
+    /// Adds `change` to the count of each of the checkpoint's chunks. Returns the objects whose own counts
+    /// must follow: the lists, and those of each chunk whose count was `turning_point`.
+    fn count_chunks(
+        &mut self,
+        usage: &CheckpointUsage,
+        change: isize,
+        turning_point: usize,
+    ) -> Vec<ContentId> {
+        let mut objects = usage.lists.clone();
+        for chunk in &usage.chunks {
             let (count, contents) = self.chunks.entry(*chunk).or_default();
             if *count == turning_point {
                 objects.extend(contents.iter().chain([chunk]));
@@ -148,28 +161,30 @@ impl Inventory {
         objects
     }
 
-    pub fn hold(&mut self, id: ContentId) {
-        let holders = self.holders.entry(id).or_default();
-        *holders += 1;
-        if *holders == 1 {
+    pub fn add_reference(&mut self, id: ContentId) {
+        let references = self.references.entry(id).or_default();
+        *references += 1;
+        if *references == 1 {
             self.used_bytes += self.sizes.get(&id).unwrap_or(&0);
         }
     }
 
-    pub fn let_go(&mut self, id: ContentId) {
-        let Entry::Occupied(mut holders) = self.holders.entry(id) else { return };
-        *holders.get_mut() -= 1;
-        if *holders.get() == 0 {
-            holders.remove();
+    pub fn remove_reference(&mut self, id: ContentId) {
+        let Entry::Occupied(mut references) = self.references.entry(id) else { return };
+        *references.get_mut() -= 1;
+        if *references.get() == 0 {
+            references.remove();
             self.used_bytes -= self.sizes.get(&id).unwrap_or(&0);
             self.released.push(id);
         }
     }
 
-    /// Forgets the objects that nothing holds, and gives those that are on disk with their sizes.
+    /// Forgets the objects that nothing refers to, and returns those that are on disk with their sizes.
     pub fn take_garbage(&mut self) -> Vec<(ContentId, u64)> {
         let mut garbage = Vec::new();
-        for id in std::mem::take(&mut self.released).into_iter().filter(|id| !self.holders.contains_key(id)) {
+        for id in
+            std::mem::take(&mut self.released).into_iter().filter(|id| !self.references.contains_key(id))
+        {
             self.chunks.remove(&id);
             garbage.extend(self.sizes.remove(&id).map(|size| (id, size)));
         }

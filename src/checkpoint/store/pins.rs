@@ -1,49 +1,97 @@
 //! The refs that keep git's garbage collector off the commits that checkpoints build on.
 
-use foldhash::HashSet;
+use std::collections::BTreeSet;
 
-use super::Session;
-use crate::error::Result;
-use crate::git::{ContentId, Worktree};
-use crate::text::Text;
+use super::folder::LOCK;
+use super::locked::LockedStore;
+use super::record::is_name;
+use super::registration::{REGISTRATIONS, Registration, load_registration, registration_file};
+use crate::disk::{self, FileLock};
+use crate::error::{IoContext, Result};
+use crate::git::{ContentId, RefName, Worktree};
 
-/// Shared refs, because those of one linked worktree do not hold back a gc in another.
-pub fn prefix(store_id: &str) -> String {
+/// The prefix of a store's pins. They are shared refs, because one linked worktree's own refs do not hold
+/// back a gc in another.
+pub fn pin_prefix(store_id: &str) -> String {
     format!("refs/gitkeel/checkpoints/{store_id}/")
 }
 
-impl Session<'_> {
-    pub(super) fn pin_of(&self, commit: ContentId) -> Text {
-        format!("{}{commit}", prefix(&self.format.id)).as_str().into()
+fn pin_of(locked: &LockedStore<'_>, commit: ContentId) -> RefName {
+    RefName::new(format!("{}{commit}", pin_prefix(&locked.format.id)))
+}
+
+/// Keeps `commit` from being pruned while a checkpoint builds on it.
+pub fn pin_commit(locked: &mut LockedStore<'_>, worktree: &Worktree, commit: ContentId) -> Result<()> {
+    if let Some(bases) = &mut locked.bases_left {
+        bases.insert(commit);
     }
-
-    pub fn pin(&mut self, worktree: &Worktree, commit: ContentId) -> Result<()> {
-        if let Some(bases) = &mut self.bases_left {
-            bases.insert(commit);
-        }
-        self.register(worktree)?;
-        let name = self.pin_of(commit);
-
-        if worktree.resolve(name.clone(), self.call)? == Some(commit.0.into()) {
-            return Ok(());
-        }
-        worktree.set_own_refs(&[(name, Some(commit.0))], self.call)
+    register(locked, worktree)?;
+    let name = pin_of(locked, commit);
+    if worktree.resolve(name.as_str().into(), locked.call)? == Some(commit.0.into()) {
+        return Ok(());
     }
+    worktree.set_own_refs(&[(name, commit.0)], locked.call)
+}
 
-    /// Drops the pins that no checkpoint needs any more. What is left after a failure goes with a later one.
-    pub fn release_pins(&self, worktree: &Worktree) {
-        if !worktree.has_repository {
-            return;
-        }
-        let _ = self.release_pins_of_gone_stores(worktree);
-        let Some(bases) = &self.bases_left else { return };
-        let needed: HashSet<_> = bases.iter().map(|base| self.pin_of(*base)).collect();
-        let release = || {
-            let pins = worktree.refs_under(&prefix(&self.format.id), self.call)?;
-            let unneeded: Vec<_> =
-                pins.into_iter().filter(|pin| !needed.contains(pin)).map(|pin| (pin, None)).collect();
-            worktree.set_own_refs(&unneeded, self.call)
+/// Deletes the pins that no checkpoint needs any more. A failure is ignored, since a later call deletes
+/// what is left.
+pub fn release_pins(locked: &LockedStore<'_>, worktree: &Worktree) {
+    if !worktree.has_repository {
+        return;
+    }
+    let _ = release_pins_of_gone_stores(locked, worktree);
+    let Some(bases) = &locked.bases_left else { return };
+    let needed: Vec<_> = bases.iter().map(|base| pin_of(locked, *base)).collect();
+    let _ = worktree.delete_own_refs(&pin_prefix(&locked.format.id), &needed, locked.call);
+}
+
+/// Records where the store is. An unregistered store may have been taken for gone, so its commits are pinned again.
+fn register(locked: &LockedStore<'_>, worktree: &Worktree) -> Result<()> {
+    let known = load_registration(&registration_file(&worktree.common_dir, &locked.format.id))?;
+    let registration = Registration::new(&locked.store.dir, worktree, known.as_ref());
+    if known.is_none() {
+        pin_all(locked, worktree)?;
+    }
+    if known.as_ref() == Some(&registration) {
+        return Ok(());
+    }
+    registration.save(&worktree.common_dir, &locked.format.id)
+}
+
+fn pin_all(locked: &LockedStore<'_>, worktree: &Worktree) -> Result<()> {
+    let mut bases = BTreeSet::new();
+    for id in locked.store.ids()? {
+        locked.call.check()?;
+        bases.extend(locked.store.try_record(&id)?.and_then(|record| record.base));
+    }
+    let ids: Vec<_> = bases.iter().map(|base| base.0).collect();
+    let sizes = worktree.sizes(&ids, locked.call)?;
+    let present = bases.into_iter().zip(sizes).filter(|(_, size)| size.is_some());
+    let pins: Vec<_> = present.map(|(base, _)| (pin_of(locked, base), base.0)).collect();
+    worktree.set_own_refs(&pins, locked.call)
+}
+
+fn release_pins_of_gone_stores(locked: &LockedStore<'_>, worktree: &Worktree) -> Result<()> {
+    let common_dir = &worktree.common_dir;
+    for (name, _) in disk::list(&common_dir.join(REGISTRATIONS), b"")? {
+        let Some(id) = str::from_utf8(&name).ok().filter(|id| is_name(id) && *id != locked.format.id) else {
+            continue;
         };
-        let _ = release();
+        let file = registration_file(common_dir, id);
+        let Some(registration) =
+            load_registration(&file)?.filter(|registration| registration.is_gone(common_dir, id))
+        else {
+            continue;
+        };
+        // Another worktree may be about to take over a store that is still there.
+        let dir = common_dir.join(registration.dir.to_path_buf());
+        let needs_lock = dir != locked.store.dir && dir.join(LOCK).exists();
+        let lock = needs_lock.then(|| FileLock::try_take(&dir.join(LOCK))).transpose()?;
+        if matches!(lock, Some(None)) || load_registration(&file)? != Some(registration) {
+            continue;
+        }
+        worktree.delete_own_refs(&pin_prefix(id), &[], locked.call)?;
+        disk::if_present(disk::remove_file(&file)).during("remove", &file)?;
     }
+    Ok(())
 }

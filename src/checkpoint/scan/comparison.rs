@@ -4,8 +4,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Looker;
-use crate::checkpoint::base::{Base, UsualModes};
+use super::prober::Prober;
+use crate::checkpoint::base::{BaseCommit, UsualModes};
+
 use crate::engine::PathTree;
 use crate::error::Result;
 use crate::git::{Index, IndexEntry, Mode, TreeEntry};
@@ -14,51 +15,52 @@ use crate::probe::Probed;
 use crate::status::Selection;
 use crate::text::Text;
 
-pub struct Comparison {
-    pub base: Arc<Base>,
+pub struct BaseComparison {
+    pub base: Arc<BaseCommit>,
     pub index: Arc<Index>,
     pub usual: UsualModes,
     /// The base's paths at which something else was found.
     pub differing: BTreeMap<Text, Probed>,
     /// The files that the index has and the base lacks.
     pub added: Vec<Text>,
-    /// The other way round.
+    /// The files that the base has and the index lacks.
     pub removed: Vec<Text>,
 }
 
-impl Comparison {
-    /// `known` is what the sweep has shown to be at some positions of the index, in order.
+impl BaseComparison {
+    /// `known` holds the states that the sweep has already established, sorted by position in the index.
     pub fn new(
-        base: &Arc<Base>,
+        base: &Arc<BaseCommit>,
         index: Arc<Index>,
         selection: &Selection,
         known: &[(usize, Probed)],
-        looker: &Looker<'_>,
+        prober: &Prober<'_>,
     ) -> Result<Self> {
         let is_whole = selection.is_everything();
         let entries: Vec<_> =
             base.entries.iter().filter(|entry| is_whole || selection.contains(&entry.path)).collect();
-        let found = look_at_rest(&entries, &index, known, looker)?;
+        let found = look_at_rest(&entries, &index, known, prober)?;
         let usual = UsualModes::among(&entries, &found.iter().map(|found| found.state).collect::<Vec<_>>());
 
         let staged = || index.entries(index.all()).map(|entry| entry.path);
         let committed =
             || base.entries.iter().filter(|entry| entry.mode != Mode::TREE).map(|entry| &*entry.path);
-        let (added, removed) =
-            (only_in(staged(), committed(), selection), only_in(committed(), staged(), selection));
+        let added = only_in(staged(), committed(), selection);
+        let removed = only_in(committed(), staged(), selection);
         let mut comparison =
             Self { base: base.clone(), index, usual, differing: BTreeMap::new(), added, removed };
         comparison.note(&entries, found);
         Ok(comparison)
     }
 
-    /// Looks again at each of `dirty`, with all under it. `scope` holds the same paths, in any case that git accepts.
+    /// Probes each of `dirty` again, with all under it. `scope` holds the same paths, and matches them in any
+    /// letter case if git does.
     pub fn update(
         &mut self,
         dirty: &[Text],
         scope: &PathTree,
         known: &[(usize, Probed)],
-        looker: &Looker<'_>,
+        prober: &Prober<'_>,
     ) -> Result<()> {
         let base = self.base.clone();
         let mut entries: Vec<_> = if scope.ignores_case() {
@@ -69,7 +71,7 @@ impl Comparison {
             outermost.flat_map(|path| base.at(path).into_iter().chain(base.under(path))).collect()
         };
         entries.sort_by_key(|entry| &entry.path);
-        let found = look_at_rest(&entries, &self.index, known, looker)?;
+        let found = look_at_rest(&entries, &self.index, known, prober)?;
         self.note(&entries, found);
         Ok(())
     }
@@ -103,12 +105,12 @@ impl Comparison {
     }
 }
 
-/// What is at each of the sorted `entries`: what is `known`, and else what the disk says.
+/// The state of each of the sorted `entries`: taken from `known` if it is there, and otherwise probed.
 fn look_at_rest(
     entries: &[&TreeEntry],
     index: &Index,
     known: &[(usize, Probed)],
-    looker: &Looker<'_>,
+    prober: &Prober<'_>,
 ) -> Result<Vec<Probed>> {
     let mut known = known.iter().map(|(position, found)| (index.entry(*position).path, *found)).peekable();
     let mut recall = |entry: &&TreeEntry| {
@@ -118,11 +120,11 @@ fn look_at_rest(
     let recalled: Vec<_> = entries.iter().map(&mut recall).collect();
     let rest: Vec<_> =
         entries.iter().zip(&recalled).filter(|(_, found)| found.is_none()).map(|(entry, _)| entry).collect();
-    let mut looked_at = looker.look_at(&rest, |entry| &entry.path)?.into_iter();
+    let mut looked_at = prober.look_at(&rest, |entry| &entry.path)?.into_iter();
     Ok(recalled.into_iter().filter_map(|found| found.or_else(|| looked_at.next())).collect())
 }
 
-/// Both are sorted.
+/// The safe, selected paths of `these` that `others` lacks. Both must be sorted.
 fn only_in<'a>(
     these: impl Iterator<Item = &'a [u8]>,
     others: impl Iterator<Item = &'a [u8]>,

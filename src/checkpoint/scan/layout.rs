@@ -9,23 +9,23 @@ use crate::path;
 use crate::text::Text;
 use crate::trace::Reason;
 
-/// What the sweeps have listed, kept up to date from one survey to the next.
+/// What the engine's sweeps have listed, kept up to date from one scan to the next.
 pub struct Layout {
-    /// Those that are not ignored, with the root. They may lie in a bare repository.
+    /// The directories that are not ignored, with the root. Some may lie in a bare repository.
     pub directories: BTreeSet<Text>,
-    /// The nested ones, and the bare ones, in which git sees ordinary files.
+    /// The nested repositories, and the bare ones, whose files git lists as ordinary ones.
     pub repositories: BTreeSet<Text>,
     rules: GitRules,
     /// Files and symlinks only.
     pub untracked: Vec<Text>,
-    /// As in `SweepOutput`, with the names that git would refuse.
+    /// The outermost paths that the sweep passed over, such as ignored ones, and the names that git would refuse.
     pub unlisted: Vec<Text>,
     /// Directories in which git may find other untracked files than the sweep has.
     pub doubtful: Vec<(Text, Reason)>,
 }
 
 impl Layout {
-    /// `rules` are the shared ones.
+    /// `rules` are those that belong to no directory, such as `info/exclude`.
     pub fn new(rules: GitRules) -> Self {
         Self {
             directories: BTreeSet::new(),
@@ -37,7 +37,7 @@ impl Layout {
         }
     }
 
-    /// Puts a sweep of `scope` in the place of what was known there.
+    /// Replaces what was known within `scope` by a new sweep of it.
     pub fn update<T>(&mut self, worktree: &Worktree, scope: &PathTree, mut swept: SweepOutput<T>) {
         for directory in self.directories.extract_if(.., |directory| scope.contains(directory)) {
             self.rules.set_directory(&directory, None);

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Metadata, OpenOptions};
 
-use super::{File, Found, Target};
+use super::target::{Existing, FileContent, PatchTarget};
 use crate::call::Call;
 use crate::disk::{self, Cursor, permissions};
 use crate::error::{IoContext, Result};
@@ -14,14 +14,14 @@ use crate::patch::MAX_FILE_BYTES;
 use crate::path;
 use crate::text::Text;
 
-pub struct WorkTree<'a> {
+pub struct DiskFiles<'a> {
     pub(super) worktree: &'a Worktree,
     /// False under `core.symlinks=false`.
     has_symlinks: bool,
     pub(super) call: &'a Call,
 }
 
-impl<'a> WorkTree<'a> {
+impl<'a> DiskFiles<'a> {
     pub fn new(worktree: &'a Worktree, has_symlinks: bool, call: &'a Call) -> Self {
         Self { worktree, has_symlinks, call }
     }
@@ -40,16 +40,16 @@ impl<'a> WorkTree<'a> {
         disk::if_present(look()).during("look at", &path::on_disk(&self.worktree.root, path))
     }
 
-    fn read(&self, path: &[u8]) -> io::Result<Found> {
+    fn read(&self, path: &[u8]) -> io::Result<Existing> {
         let mut cursor = Cursor::new(&self.worktree.root)?;
         let (directory, name) = cursor.locate(path)?;
         let metadata = directory.symlink_metadata(&name)?;
         if metadata.is_symlink() {
             let target = path::with_slashes(&directory.read_link_contents(&name)?).to_vec();
-            return Ok(Found::File(File { mode: self.mode_on_disk(Mode::SYMLINK), bytes: target }));
+            return Ok(Existing::File(FileContent { mode: self.mode_on_disk(Mode::SYMLINK), bytes: target }));
         }
         if !metadata.is_file() {
-            return Ok(if metadata.is_dir() { Found::Nothing } else { Found::Unusable });
+            return Ok(if metadata.is_dir() { Existing::Nothing } else { Existing::Unusable });
         }
         if metadata.len() > MAX_FILE_BYTES {
             return Err(io::Error::other("a file over 512 MiB cannot be patched"));
@@ -58,19 +58,19 @@ impl<'a> WorkTree<'a> {
         let mut bytes = Vec::new();
         options.read(true).follow(FollowSymlinks::No).nonblock(true);
         disk::patiently(|| directory.open_with(&name, &options))?.read_to_end(&mut bytes)?;
-        Ok(Found::File(File { mode: Mode::of_file(permissions::mode(&metadata)), bytes }))
+        Ok(Existing::File(FileContent { mode: Mode::of_file(permissions::mode(&metadata)), bytes }))
     }
 }
 
-impl Target for WorkTree<'_> {
+impl PatchTarget for DiskFiles<'_> {
     fn is_work_tree(&self) -> bool {
         true
     }
 
-    fn get(&self, path: &Text) -> Result<Found> {
+    fn get(&self, path: &Text) -> Result<Existing> {
         let found =
             disk::if_present(self.read(path)).during("read", &path::on_disk(&self.worktree.root, path))?;
-        Ok(found.unwrap_or(Found::Nothing))
+        Ok(found.unwrap_or(Existing::Nothing))
     }
 
     fn files_under(&self, path: &Text) -> Result<Vec<Text>> {

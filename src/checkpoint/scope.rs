@@ -1,4 +1,4 @@
-//! Where a checkpoint looked. Only there does a path that it does not list count as absent.
+//! Which paths a checkpoint set out to capture. A path that it does not list counts as absent only inside this scope.
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +11,7 @@ use crate::snapshot::{Skipped, SnapshotOptions};
 use crate::status::Selection;
 use crate::text::Text;
 
-pub struct Coverage {
+pub struct CaptureScope {
     pub selection: Selection,
     forced: Selection,
     skipped: Selection,
@@ -20,11 +20,11 @@ pub struct Coverage {
     /// The outermost paths that were there, and were neither captured nor skipped: mostly ignored ones.
     /// Sorted, and a directory's ends in "/".
     pub unlisted: Vec<Text>,
-    /// By the path of each repository.
+    /// The compiled `rules` of each repository, by its path.
     compiled: OnceLock<HashMap<Text, GitRules>>,
 }
 
-impl Coverage {
+impl CaptureScope {
     /// The paths in `options` are relative and normal.
     pub fn new(
         options: &SnapshotOptions,

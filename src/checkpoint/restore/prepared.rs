@@ -1,4 +1,5 @@
-//! Makes every file in full before the first is put in place, so that none is ever half written. Blocks.
+//! Writes every new file to a temporary folder before the first is put in place, so that none is ever half
+//! written. Blocks.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -7,15 +8,15 @@ use bstr::ByteSlice;
 use cap_std::fs::Dir;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::plan::{Kept, Plan};
-use crate::checkpoint::contents::Contents;
+use super::plan::{KeptReason, RestorePlan};
+use crate::checkpoint::contents::ContentReader;
 use crate::disk::{self, Scratch, ScratchFile, permissions};
 use crate::error::{IoContext, Result};
 use crate::git::Worktree;
 use crate::path;
 use crate::probe::PathState;
 
-pub struct Stage {
+pub struct PreparedFiles {
     open: Dir,
     directory: ScratchFile,
 }
@@ -25,53 +26,54 @@ fn name_for(path: &[u8]) -> PathBuf {
 }
 
 /// Whether a symlink at `path` to `target` leads to a directory once the plan is carried out.
-fn will_be_directory(plan: &Plan, root: &Path, path: &[u8], target: &Path) -> bool {
+fn will_be_directory(plan: &RestorePlan, root: &Path, path: &[u8], target: &Path) -> bool {
     let in_tree = path::normalize(&path::split(path).0.to_path_lossy().join(target));
     let step = in_tree.and_then(|target| plan.steps.get(&target));
     step.map_or_else(|| disk::link_leads_to_directory(root, path, target), |step| step.to.is_directory())
 }
 
-impl Stage {
-    /// Fails if any content is lost, or the disk is too full. A symlink that cannot be made there leaves the plan.
+impl PreparedFiles {
+    /// Prepares the plan's files. Fails if any content is lost, or the disk is full. A symlink that the
+    /// system refuses to make is dropped from the plan.
     pub fn fill(
         worktree: &Worktree,
-        plan: &mut Plan,
-        contents: &Contents<'_>,
+        plan: &mut RestorePlan,
+        contents: &ContentReader<'_>,
         checkpoint: &str,
     ) -> Result<Self> {
         // The git directory is nearly always on the work tree's file system, and nothing in it shows in a status.
         let directory = Scratch::new(worktree.git_dir.clone()).directory()?;
         let open = Dir::open_ambient_dir(directory.path(), cap_std::ambient_authority())
             .during("open", directory.path())?;
-        let stage = Self { open, directory };
+        let prepared = Self { open, directory };
         let mut refused = Vec::new();
         for (path, step) in &plan.steps {
             let name = name_for(path);
             match step.to {
                 PathState::File { id, .. } => {
-                    let file = stage.open.create(&name).during("write to", stage.directory.path())?;
+                    let file = prepared.open.create(&name).during("write to", prepared.directory.path())?;
                     contents.copy(id, file, checkpoint, path)?;
                 }
                 PathState::Symlink { id } => {
                     let target = contents.read(id, checkpoint, path)?;
                     let target = target.to_path_lossy();
                     let leads_to_directory = || will_be_directory(plan, &worktree.root, path, &target);
-                    match disk::symlink(&target, leads_to_directory, &stage.open, &name) {
+                    match disk::symlink(&target, leads_to_directory, &prepared.open, &name) {
                         Err(error)
                             if disk::is_forbidden(&error) || error.kind() == io::ErrorKind::Unsupported =>
                         {
                             refused.push(path.clone());
                         }
-                        made => made.during("write to", stage.directory.path())?,
+                        made => made.during("write to", prepared.directory.path())?,
                     }
                 }
                 _ => {}
             }
         }
         for path in refused {
-            plan.give_up(&path, Kept::Blocked);
+            plan.give_up(&path, KeptReason::Blocked);
         }
-        Ok(stage)
+        Ok(prepared)
     }
 
     /// Renames the file for `path` to `name` in `directory`. It gets the owner of what it replaces, or the directory's.

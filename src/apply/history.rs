@@ -1,6 +1,7 @@
-//! Remembers which hunks of a diff a text has taken, since that says exactly where each other hunk belongs. Pure.
+//! Remembers which hunks of a diff have been applied to a text, since that says exactly where each other hunk
+//! belongs. Pure.
 //!
-//! The text alone may not: a hunk with little context can fit at several places, a line or two apart.
+//! The text alone may not say it: a hunk with little context can fit at several places, a line or two apart.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -11,13 +12,13 @@ use crate::text;
 
 const REMEMBERED_TEXTS: usize = 1024;
 
-/// What recent texts have taken. The key is a digest of the diff's ids and the text, so no entry can go stale.
+/// The hunks applied to each recent text. The key is a digest of the diff's ids and the text, so no entry can go stale.
 #[derive(Default)]
-pub struct TakenHunks(Mutex<VecDeque<(u128, Taken)>>);
+pub struct HunkHistory(Mutex<VecDeque<(u128, AppliedHunks)>>);
 
-/// A text as one side of a diff, with some of its changes made or undone.
+/// Describes a text as one side of a diff, with some of the diff's changes made or undone.
 #[derive(Clone)]
-pub struct Taken {
+pub struct AppliedHunks {
     is_from_new_side: bool,
     /// Each change's position in the old file, and the lines by which the new file is longer there. Sorted.
     toggled: Vec<(usize, isize)>,
@@ -31,14 +32,14 @@ fn key(patch: &FilePatch, text: &[u8]) -> u128 {
     text::digest(&(ids, xxhash_rust::xxh3::xxh3_128(text)))
 }
 
-impl TakenHunks {
-    pub(super) fn get(&self, patch: &FilePatch, text: &[u8]) -> Option<Taken> {
+impl HunkHistory {
+    pub(super) fn get(&self, patch: &FilePatch, text: &[u8]) -> Option<AppliedHunks> {
         let key = key(patch, text);
-        lock(&self.0).iter().rfind(|(known, _)| *known == key).map(|(_, taken)| taken.clone())
+        lock(&self.0).iter().rfind(|(known, _)| *known == key).map(|(_, applied)| applied.clone())
     }
 
-    pub(super) fn insert(&self, patch: &FilePatch, text: &[u8], taken: Taken) {
-        let entry = (key(patch, text), taken);
+    pub(super) fn insert(&self, patch: &FilePatch, text: &[u8], applied: AppliedHunks) {
+        let entry = (key(patch, text), applied);
         let mut known = lock(&self.0);
         if known.len() == REMEMBERED_TEXTS {
             known.pop_front();
@@ -47,13 +48,14 @@ impl TakenHunks {
     }
 }
 
-impl Taken {
-    pub fn none_from(is_from_new_side: bool) -> Self {
+impl AppliedHunks {
+    pub fn none_yet(is_from_new_side: bool) -> Self {
         Self { is_from_new_side, toggled: Vec::new() }
     }
 
-    /// Where each hunk starts in the text, and what the text is once it has them. `None` if it has one already.
-    pub fn take(&self, patch: &FilePatch, hunks: &[Hunk]) -> Option<(Vec<usize>, Self)> {
+    /// Where each hunk starts in the text, and the description of the text once they are applied. `None` if
+    /// one of them is applied already.
+    pub fn with_hunks(&self, patch: &FilePatch, hunks: &[Hunk]) -> Option<(Vec<usize>, Self)> {
         let is_undoing = patch.is_reversed != self.is_from_new_side;
         let mut earlier = self.toggled.iter().peekable();
         let mut shift = 0;

@@ -1,30 +1,30 @@
-//! A work tree at one moment: what was there, what was not, and what nobody looked at.
+//! The state of each path of a work tree at one moment, as a base commit and the differences from it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::base::{Base, UsualModes};
-use super::coverage::Coverage;
+use super::base::{BaseCommit, UsualModes};
+use super::scope::CaptureScope;
 use crate::git::Mode;
 use crate::probe::PathState;
 use crate::text::Text;
 
 pub type Overlay = BTreeMap<Text, PathState>;
 
-pub struct Picture {
-    pub base: Arc<Base>,
+pub struct Manifest {
+    pub base: Arc<BaseCommit>,
     pub usual: UsualModes,
-    /// Every path at which the base, with the usual modes, would be wrong.
+    /// The state of each path that differs from the base commit with the usual modes.
     pub overlay: Overlay,
-    pub coverage: Coverage,
+    pub scope: CaptureScope,
 }
 
-impl Picture {
-    /// What the base or the overlay says.
+impl Manifest {
+    /// The path's state in the overlay, or else in the base commit.
     pub fn recorded(&self, path: &[u8]) -> Option<PathState> {
         self.overlay.get(path).copied().or_else(|| {
-            let entry = self.base.at(path).filter(|_| self.coverage.selection.contains(path))?;
-            let is_excluded = self.coverage.exclusions.contains(path, entry.mode == Mode::TREE);
+            let entry = self.base.at(path).filter(|_| self.scope.selection.contains(path))?;
+            let is_excluded = self.scope.exclusions.contains(path, entry.mode == Mode::TREE);
             (!is_excluded).then(|| self.usual.state_of(entry))
         })
     }
@@ -44,10 +44,12 @@ impl Picture {
         })
     }
 
-    /// Ignore rules depend on what kind of thing is asked about, which `other` is at another time.
+    /// The path's state, which for an unrecorded one is `Absent` inside the scope and `Unknown` outside.
+    /// Ignore rules depend on whether the path is a directory, so that is taken from `other`, its state at
+    /// another time.
     pub fn at(&self, path: &[u8], other: PathState) -> PathState {
         self.recorded(path).unwrap_or_else(|| {
-            if self.coverage.includes(path, other.is_directory()) {
+            if self.scope.includes(path, other.is_directory()) {
                 PathState::Absent
             } else {
                 PathState::Unknown
@@ -55,18 +57,18 @@ impl Picture {
         })
     }
 
-    /// Whether the picture set out to capture `path`.
+    /// Whether the manifest set out to capture `path`.
     pub fn concerns(&self, path: &[u8]) -> bool {
-        self.coverage.selection.contains(path) || self.overlay.contains_key(path)
+        self.scope.selection.contains(path) || self.overlay.contains_key(path)
     }
 
-    /// Every path that both have recorded differently, or that only one has; and a few that are the same.
+    /// The paths at which the two manifests may differ. A few of them can turn out to be the same.
     pub fn may_differ_from(&self, other: &Self) -> BTreeSet<Text> {
         let mut paths: BTreeSet<_> = self.overlay.keys().chain(other.overlay.keys()).cloned().collect();
-        let is_whole = |picture: &Self| picture.coverage.selection.is_everything();
+        let is_whole = |manifest: &Self| manifest.scope.selection.is_everything();
         if self.base.commit != other.base.commit
             || self.usual != other.usual
-            || self.coverage.exclusions.options != other.coverage.exclusions.options
+            || self.scope.exclusions.options != other.scope.exclusions.options
             || !is_whole(self)
             || !is_whole(other)
         {

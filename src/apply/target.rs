@@ -1,0 +1,37 @@
+//! What a patch is applied to: the work tree, or an index.
+
+use crate::error::Result;
+use crate::git::Mode;
+use crate::text::Text;
+
+/// A file's bytes, a symlink's target, or the line that stands for a submodule.
+#[derive(Clone, PartialEq, Eq)]
+pub struct FileContent {
+    pub mode: Mode,
+    pub bytes: Vec<u8>,
+}
+
+/// What a target has at a path.
+#[derive(Clone)]
+pub enum Existing {
+    /// Nothing, or a directory.
+    Nothing,
+    File(FileContent),
+    /// A conflict in the index, or a special file.
+    Unusable,
+}
+
+pub trait PatchTarget {
+    /// False if it holds blobs, which git may have converted.
+    fn is_work_tree(&self) -> bool;
+
+    fn get(&self, path: &Text) -> Result<Existing>;
+
+    /// The files under `path`, if it is a directory.
+    fn files_under(&self, path: &Text) -> Result<Vec<Text>>;
+
+    /// Whether the two are spellings of one name.
+    fn is_same_file(&self, _first: &Text, _second: &Text) -> bool {
+        false
+    }
+}

@@ -1,0 +1,18 @@
+//! Lists the work tree's files with their hashes, as they are now. It stores nothing. Everything here blocks.
+
+mod cache;
+mod comparison;
+mod compose;
+mod layout;
+mod nested;
+mod passes;
+mod pointers;
+mod prober;
+mod request;
+mod scanner;
+mod select;
+mod tracked;
+
+pub use self::compose::Scan;
+pub use self::request::ScanRequest;
+pub use self::scanner::Scanner;

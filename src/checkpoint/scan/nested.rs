@@ -1,0 +1,180 @@
+//! Captures the files of submodules and nested repositories, each by its own index and ignore rules. Blocks.
+//!
+//! Their commits cannot be pinned without touching their `.git`, so all their files go into the store.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::layout::Layout;
+use super::prober::Prober;
+use super::request::{MAX_SOURCE_FILES, ScanRequest};
+use super::select::{ScannedRepository, SelectedPaths, TrackedFiles, select_untracked};
+use crate::call::Call;
+use crate::checkpoint::bounds::is_sibling_worktree;
+use crate::engine::{Descent, Engine, PathTree, SweepPlan, UntrackedFiles};
+use crate::error::{Error, IoContext, Result};
+use crate::git::{Worktree, is_git_dir, repository_at};
+use crate::probe::Probed;
+use crate::snapshot::{SkipReason, Skipped};
+use crate::text::Text;
+use crate::{disk, path};
+
+/// An engine for each nested repository that the last scan entered, by its path.
+#[derive(Default)]
+pub struct NestedEngines(HashMap<Text, Arc<Engine>>);
+
+/// How many files and bytes the nested repositories may still add to a checkpoint.
+#[derive(Clone, Copy)]
+struct RemainingRoom {
+    files: usize,
+    bytes: u64,
+}
+
+struct NestedSelection {
+    selected: SelectedPaths,
+    /// The repository's large tracked files. They are added last, if all the repositories leave room for them.
+    large: Vec<(Text, Probed)>,
+    left: RemainingRoom,
+}
+
+impl RemainingRoom {
+    fn without(self, mut sizes: impl Iterator<Item = u64>) -> Option<Self> {
+        sizes.try_fold(self, |room, size| {
+            Some(Self { files: room.files.checked_sub(1)?, bytes: room.bytes.checked_sub(size)? })
+        })
+    }
+}
+
+/// The repository that git finds from `dir`. `None` if it finds none, or will not open it.
+pub fn open_repository(top: &Worktree, dir: &std::path::Path, call: &Call) -> Result<Option<Worktree>> {
+    Error::unless_broken(top.open_alike(dir, call))
+}
+
+/// Adds to `top` each skipped repository that can be opened and that fits in half of the store.
+pub fn enter_repositories(
+    prober: &Prober<'_>,
+    top: &mut SelectedPaths,
+    engines: &mut NestedEngines,
+    request: &ScanRequest<'_>,
+) -> Result<()> {
+    let own_bytes: u64 = top.files.iter().map(|(_, found)| found.size).sum();
+    let mut space =
+        RemainingRoom { files: MAX_SOURCE_FILES, bytes: (request.store_bytes / 2).saturating_sub(own_bytes) };
+    let mut known = std::mem::take(&mut engines.0);
+    let mut large_files = Vec::new();
+    let mut pending = std::mem::take(&mut top.skipped);
+    pending.reverse();
+    while let Some(skipped) = pending.pop() {
+        let root = Text::from(path::without_slash(&skipped.path));
+        let is_repository = skipped.reason == SkipReason::NestedRepository;
+        let engine = if is_repository { engine_at(prober, &root, known.remove(&root))? } else { None };
+        engines.0.extend(engine.clone().map(|engine| (root.clone(), engine)));
+        let inner =
+            engine.map(|engine| select_in(prober, &root, &engine, space, request)).transpose()?.flatten();
+        let Some(NestedSelection { selected: mut inner, mut large, left }) = inner else {
+            top.skipped.push(skipped);
+            continue;
+        };
+        space = left;
+        large_files.append(&mut large);
+        top.files.append(&mut inner.files);
+        top.directories.append(&mut inner.directories);
+        top.directories.push(root.clone());
+        top.unlisted.append(&mut inner.unlisted);
+        top.rules.nested.push((root, inner.rules));
+        pending.extend(inner.skipped.into_iter().rev());
+    }
+    large_files.sort_by_key(|(_, found)| found.size);
+    for (path, found) in large_files {
+        if let Some(left) = space.without([found.size].into_iter()) {
+            space = left;
+            top.files.push((path, found));
+        } else {
+            top.skipped.push(Skipped::new(&path, SkipReason::LargeFile, Some(found.size)));
+        }
+    }
+    Ok(())
+}
+
+/// An engine for the repository at `root`. `None` for a bare, broken or unreadable repository, a
+/// submodule's empty folder, and a sibling worktree.
+fn engine_at(prober: &Prober<'_>, root: &[u8], known: Option<Arc<Engine>>) -> Result<Option<Arc<Engine>>> {
+    let top = &prober.engine.worktree;
+    let dir = path::on_disk(&top.root, root);
+    let Some(entries) = disk::if_reachable(disk::entries(&top.root, root)).during("list", &dir)? else {
+        return Ok(None);
+    };
+    if let Some(known) = known.filter(|known| known.worktree.has_repository)
+        && known.worktree.exists()?
+    {
+        return Ok(Some(known));
+    }
+    let worktree = if entries.iter().all(|(path, _)| path::split(path).1 != b".git") {
+        // A submodule has files and no `.git` once a restore has brought them back.
+        let has_files = !entries.is_empty() && !is_git_dir(&dir);
+        has_files.then(|| top.folder_alike(dir.clone(), dir.join(".git")))
+    } else if repository_at(&dir)?.is_some() && !is_sibling_worktree(top, &dir)? {
+        open_repository(top, &dir, prober.call)?.filter(|worktree| worktree.root == dir)
+    } else {
+        None
+    };
+    Ok(worktree.map(|worktree| Arc::new(Engine::new(worktree.into()))))
+}
+
+/// Selects the files of one nested repository. `None` if it cannot be read, or does not fit.
+///
+/// Git is never asked for its status, which would run the filters that its config names.
+fn select_in(
+    prober: &Prober<'_>,
+    root: &[u8],
+    engine: &Engine,
+    space: RemainingRoom,
+    request: &ScanRequest<'_>,
+) -> Result<Option<NestedSelection>> {
+    let inputs = Error::unless_broken(engine.inputs(prober.call))?.filter(|inputs| inputs.has_index());
+    let Some(inputs) = inputs else { return Ok(None) };
+    let index = &inputs.index;
+    let selection = request.options.selection().below(root);
+    let is_large = |size: u64| size > request.options.large_file_bytes();
+    let mut entries: Vec<_> = index.entries(index.all()).collect();
+    entries.retain(|entry| {
+        entry.mode().is_blob() && path::is_safe(entry.path) && selection.contains(entry.path)
+    });
+    entries.dedup_by_key(|entry| entry.path);
+    let excluded = request.exclusions.take_out(&mut entries, |entry| path::join(root, entry.path))?;
+    // The sizes in the index can show that the repository will not fit, which saves sweeping it.
+    let on_disk = entries.iter().filter(|entry| !entry.skips_worktree());
+    if space
+        .without(on_disk.map(|entry| u64::from(entry.stat().size)).filter(|size| !is_large(*size)))
+        .is_none()
+    {
+        return Ok(None);
+    }
+
+    let reader = engine.reader(&inputs, prober.call)?;
+    let scope = &PathTree::from(&selection);
+    let plan = SweepPlan { scope, untracked: UntrackedFiles::AllAndUnlisted, descent: Descent::IntoDoubtful };
+    let Some(swept) = Error::unless_broken(reader.sweep(plan, &()))? else { return Ok(None) };
+    let mut layout = Layout::new(inputs.rules.clone());
+    layout.update(&engine.worktree, scope, swept);
+    let defaults = request.defaults(index.all().is_empty());
+    let tracked = TrackedFiles::new(index, b"", None);
+    let repository = ScannedRepository {
+        root,
+        reader: &reader,
+        layout: &layout,
+        limits: request.options.limits(defaults)?,
+        tracked,
+    };
+    let mut selected = select_untracked(prober, &repository, None, request)?;
+    selected.unlisted.extend(excluded);
+
+    let paths: Vec<_> = entries.iter().map(|entry| path::join(root, entry.path)).collect();
+    let found = prober.measure(b"", &paths)?;
+    let present = paths.into_iter().zip(found).filter(|(_, found)| !found.is_absent());
+    let (large, small): (Vec<_>, Vec<_>) = present.partition(|(_, found)| is_large(found.size));
+    selected.files.extend(small);
+    let left = space.without(selected.files.iter().map(|(_, found)| found.size));
+    Ok(left.map(|left| NestedSelection { selected, large, left }))
+}

@@ -1,0 +1,40 @@
+//! What all the checkpoint stores of one work tree share.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::scan::Scanner;
+use crate::call::lock;
+use crate::engine::Engine;
+
+pub struct CheckpointedTree {
+    pub(super) engine: Arc<Engine>,
+    /// The directory that the caller named, which may lie below the root.
+    pub(super) opened_at: PathBuf,
+    /// The stores' calls take turns with it.
+    pub(super) scanner: Arc<tokio::sync::Mutex<Scanner>>,
+    object_folders: Mutex<BTreeSet<PathBuf>>,
+}
+
+impl CheckpointedTree {
+    pub fn new(engine: Arc<Engine>, opened_at: PathBuf) -> Self {
+        Self { engine, opened_at, scanner: Arc::default(), object_folders: Mutex::default() }
+    }
+
+    pub(super) fn add_object_folder(&self, folder: PathBuf) {
+        lock(&self.object_folders).insert(folder);
+    }
+
+    /// The folder of saved contents of each store that has been opened. Each file there is named by its id.
+    pub fn object_folders(&self) -> Vec<PathBuf> {
+        lock(&self.object_folders).iter().cloned().collect()
+    }
+
+    /// Frees the scanner's caches, unless a call is using them.
+    pub fn release(&self) {
+        if let Ok(mut scanner) = self.scanner.try_lock() {
+            *scanner = Scanner::default();
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! An open repository, and how each of its calls is started.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::apply::{self, Applied, ApplyOptions};
+use super::commit::{self, CommitOptions, Committed};
+use super::diff::{self, DiffRange};
+use super::history::{self, LogOptions};
+use crate::apply::{HunkHistory, PatchHints};
+use crate::call::{Call, DEFAULT_TIMEOUT, QUICK_TIMEOUT, Scope};
+use crate::checkpoint::CheckpointedTree;
+use crate::diff::{DiffOptions, FileDiff};
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::files::{self, FilesOptions};
+use crate::git::{DefaultBranch, GitRequest, Head, LogEntry, OpenOptions, Worktree};
+use crate::ignore::{IgnoreOptions, Matcher};
+use crate::process::{Env, Output};
+use crate::queue::Turn;
+use crate::snapshot::{self, Snapshot, SnapshotOptions};
+use crate::status::{HasChangesOptions, Status, StatusOptions};
+use crate::text::Text;
+use crate::wire::Reply;
+
+pub struct Repository {
+    pub worktree: Arc<Worktree>,
+    pub scope: Scope,
+    pub engine: Arc<Engine>,
+    pub(super) checkpointed: Arc<CheckpointedTree>,
+    hunk_history: HunkHistory,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RepositoryLocations {
+    root: Text,
+    git_dir: Text,
+    common_dir: Text,
+}
+
+impl Repository {
+    pub async fn open(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Arc<Self>> {
+        let named = dir.to_owned();
+        let discover = move |call: &Call| Worktree::discover(&named, options, inherited, call);
+        let worktree = call.or_timeout(DEFAULT_TIMEOUT).reading(discover).await?;
+        Ok(Self::new(worktree, dir.to_owned(), call))
+    }
+
+    pub fn new(worktree: Worktree, opened_at: PathBuf, call: &Call) -> Arc<Self> {
+        let worktree = Arc::new(worktree);
+        let engine = Arc::new(Engine::new(worktree.clone()));
+        let repository = Arc::new(Self {
+            checkpointed: Arc::new(CheckpointedTree::new(engine.clone(), opened_at)),
+            engine,
+            hunk_history: HunkHistory::default(),
+            worktree,
+            scope: call.scope().child(),
+        });
+
+        // JavaScript may keep a closed handle for long, so its memory is freed when the scope closes.
+        let weak = Arc::downgrade(&repository);
+        let scope = repository.scope.clone();
+        let release_on_close = async move {
+            scope.closed().await;
+            scope.close();
+            scope.finished().await;
+            weak.upgrade().inspect(|repository| repository.release());
+            Ok(())
+        };
+        call.scope().spawn(release_on_close, drop);
+        repository
+    }
+
+    pub fn locations(&self) -> RepositoryLocations {
+        let Worktree { root, git_dir, common_dir, .. } = &*self.worktree;
+        RepositoryLocations {
+            root: root.as_path().into(),
+            git_dir: git_dir.as_path().into(),
+            common_dir: common_dir.as_path().into(),
+        }
+    }
+
+    pub async fn head(&self, call: &Call) -> Result<Head> {
+        let worktree = self.worktree.clone();
+        call.or_timeout(QUICK_TIMEOUT).reading(move |call| worktree.head(call)).await
+    }
+
+    pub fn start_has_changes(
+        &self,
+        options: HasChangesOptions,
+        call: &Call,
+        done: impl FnOnce(Result<bool>) + Send + 'static,
+    ) {
+        self.engine.start_has_changes(options, call.or_timeout(QUICK_TIMEOUT), done);
+    }
+
+    /// Hands `done` the status as a reply.
+    pub fn start_status(
+        &self,
+        options: StatusOptions,
+        call: &Call,
+        done: impl FnOnce(Result<Reply>) + Send + 'static,
+    ) {
+        self.engine.start_status(options, call.or_timeout(DEFAULT_TIMEOUT), |status| status.reply(), done);
+    }
+
+    pub async fn status(&self, options: StatusOptions, call: &Call) -> Result<Status> {
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        let done = |outcome| drop(sender.send(outcome));
+        self.engine.start_status(options, call.or_timeout(DEFAULT_TIMEOUT), |status| status, done);
+        receiver.await.unwrap_or_else(|_| Err(Error::closed()))
+    }
+
+    pub async fn capture_snapshot(&self, options: SnapshotOptions, call: &Call) -> Result<Snapshot> {
+        let call = call.or_timeout(DEFAULT_TIMEOUT);
+        snapshot::capture(&self.worktree, &options, self.status(options.status_options(), &call), &call).await
+    }
+
+    pub async fn files(&self, options: FilesOptions, call: &Call) -> Result<Vec<Text>> {
+        files::files(&self.engine, options, &call.or_timeout(DEFAULT_TIMEOUT)).await
+    }
+
+    pub async fn ignore_matcher(&self, options: IgnoreOptions, call: &Call) -> Result<Matcher> {
+        let engine = self.engine.clone();
+        let read = move |call: &Call| {
+            engine.worktree.check_exists()?;
+            Matcher::of_repository(&engine.worktree, engine.ignore_rules(call)?, options, call)
+        };
+        call.or_timeout(DEFAULT_TIMEOUT).reading(read).await
+    }
+
+    pub fn diff(&self, range: &DiffRange, options: &DiffOptions, call: &Call) -> Result<Vec<FileDiff>> {
+        diff::diff(&self.engine, range, options, call)
+    }
+
+    pub fn log(&self, options: LogOptions, call: &Call) -> Result<Vec<LogEntry>> {
+        history::log(&self.worktree, options, call)
+    }
+
+    pub fn read(&self, revision: &Text, path: &Text, call: &Call) -> Result<Option<Vec<u8>>> {
+        history::read(&self.worktree, revision, path, call)
+    }
+
+    pub fn default_branch(&self, call: &Call) -> Result<Option<DefaultBranch>> {
+        history::default_branch(&self.worktree, call)
+    }
+
+    pub fn apply(&self, patch: &[u8], options: &ApplyOptions, call: &Call) -> Result<Applied> {
+        apply::apply(&self.engine, self.patch_hints(), patch, options, call)
+    }
+
+    pub fn commit(&self, options: &CommitOptions, patch: Option<&[u8]>, call: &Call) -> Result<Committed> {
+        commit::commit(&self.engine, self.patch_hints(), options, patch, call)
+    }
+
+    fn patch_hints(&self) -> PatchHints<'_> {
+        PatchHints { checkpoint_folders: self.checkpointed.object_folders(), history: &self.hunk_history }
+    }
+
+    /// Runs `read`, which changes nothing and may block, and hands `done` the outcome.
+    pub fn start_read<T: Send + 'static>(
+        self: Arc<Self>,
+        call: &Call,
+        read: impl FnOnce(&Self, &Call) -> Result<T> + Send + 'static,
+        done: impl FnOnce(Result<T>) + Send + 'static,
+    ) {
+        let read = move |call: &Call| self.worktree.check_exists().and_then(|()| read(&self, call));
+        call.or_timeout(DEFAULT_TIMEOUT).start_reading(read, done);
+    }
+
+    /// Runs `write`, which may block, in its turn. The place in the queue is taken at once, as for `git`.
+    pub fn write<T: Send + 'static>(
+        self: Arc<Self>,
+        call: Call,
+        write: impl FnOnce(&Self, &Call) -> Result<T> + Send + 'static,
+    ) -> impl Future<Output = Result<T>> {
+        let turn = Turn::take(&self.worktree.common_dir);
+        async move {
+            call.wait(turn.reached()).await?;
+            let worktree = self.worktree.clone();
+            call.or_timeout(DEFAULT_TIMEOUT).blocking(move || worktree.check_exists()).await??;
+            let write = move |call: &Call| {
+                let _turn = turn;
+                write(&self, call)
+            };
+            call.on_thread(write).await
+        }
+    }
+
+    /// Runs a caller's own git command. One that writes takes its place in the queue at once, before the
+    /// future is first polled.
+    pub fn git(
+        self: Arc<Self>,
+        request: GitRequest,
+        read_only: bool,
+        call: Call,
+    ) -> impl Future<Output = Result<Output>> {
+        let turn = (!read_only).then(|| Turn::take(&self.worktree.common_dir));
+        async move { request.run_in(&self.worktree, turn, &call).await }
+    }
+
+    /// Stops its calls and watchers at once. The future resolves when they have wound down.
+    pub fn close(self: Arc<Self>) -> impl Future<Output = ()> {
+        self.scope.close();
+        async move {
+            self.scope.finished().await;
+            self.release();
+        }
+    }
+
+    fn release(&self) {
+        self.engine.release();
+        self.checkpointed.release();
+    }
+}
+
+impl Drop for Repository {
+    fn drop(&mut self) {
+        self.scope.close();
+    }
+}
