@@ -22,16 +22,16 @@ const MAX_RECORD_BYTES: u64 = 16 << 20;
 /// The move of a ref, or a change to a worktree or an index, which is named by its path from `.git/`. A deletion has no
 /// `to`.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct LedgerEntry {
     pub name: Text,
     pub from: Option<Text>,
     pub to: Option<Text>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct LedgerLine {
     version: u64,
-    entry: Entry,
+    entry: LedgerEntry,
 }
 
 /// The ledger's two files, the older one first.
@@ -46,8 +46,8 @@ pub fn note(common_dir: &Path, name: &[u8], from: Option<&CommitId>, to: Option<
         let _ = disk::rename(&file, older);
     }
     let [from, to] = [from, to].map(|commit| commit.map(|commit| commit.as_str().into()));
-    let entry = Entry { name: name.into(), from, to };
-    let line = wire::to_json(&Line { version: VERSION, entry });
+    let entry = LedgerEntry { name: name.into(), from, to };
+    let line = wire::to_json(&LedgerLine { version: VERSION, entry });
     let _ = fs::create_dir(common_dir.join("gitkeel"));
     let _ =
         fs::File::options().append(true).create(true).open(file).and_then(|mut file| file.write_all(&line));
@@ -62,26 +62,26 @@ pub fn note_file(common_dir: &Path, file: &Path, from: Option<&CommitId>, to: Op
 }
 
 /// Every entry, oldest first. A line that is damaged or has a newer format is skipped.
-pub fn read(common_dir: &Path) -> Vec<Entry> {
+pub fn read(common_dir: &Path) -> Vec<LedgerEntry> {
     let contents = files(common_dir).map(|file| disk::read_start(&file, 2 * MAX_BYTES).unwrap_or_default());
     let lines = contents.iter().flat_map(|content| content.lines());
-    let lines = lines.filter_map(|line| serde_json::from_slice::<Line>(line).ok());
+    let lines = lines.filter_map(|line| serde_json::from_slice::<LedgerLine>(line).ok());
     lines.filter(|line| line.version == VERSION).map(|line| line.entry).collect()
 }
 
 /// The branch of the task whose worktree has this git directory, if it is a task's.
 pub fn task_branch(git_dir: &Path) -> Option<Text> {
     #[derive(Deserialize)]
-    struct File {
-        record: Record,
+    struct TaskFile {
+        record: TaskBranch,
     }
     #[derive(Deserialize)]
-    struct Record {
+    struct TaskBranch {
         branch: Text,
     }
     let root = linked_root(git_dir).ok()??;
     let tasks = root.parent().filter(|tasks| tasks.ends_with("tasks"))?;
     let record = tasks.with_file_name("records").join(root.file_name()?).with_added_extension("json");
-    let file: File = serde_json::from_slice(&disk::read_start(&record, MAX_RECORD_BYTES).ok()?).ok()?;
+    let file: TaskFile = serde_json::from_slice(&disk::read_start(&record, MAX_RECORD_BYTES).ok()?).ok()?;
     Some(file.record.branch)
 }

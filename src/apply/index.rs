@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::target::{Existing, FileContent, PatchTarget};
 use crate::call::Call;
 use crate::error::{Error, IoContext, Result};
-use crate::git::{Blob, Listed, Mode, ObjectStore, Runner, Worktree};
+use crate::git::{Blob, LsFilesEntry, Mode, ObjectStore, Runner, Worktree};
 use crate::text::Text;
 use crate::{patch, path};
 
@@ -13,7 +13,7 @@ pub struct StagedFiles<'a> {
     worktree: &'a Worktree,
     git: &'a Runner,
     /// The index's entries, without those of `git add -N` if it is the user's.
-    pub entries: BTreeMap<Text, Listed>,
+    pub entries: BTreeMap<Text, LsFilesEntry>,
     objects: ObjectStore<'a>,
     call: &'a Call,
 }
@@ -91,7 +91,7 @@ impl<'a> StagedFiles<'a> {
     /// Sets the entries in the user's index, where each keeps its flags. False if another git keeps the lock.
     pub fn set(&self, entries: &[(Text, Blob)], call: &Call) -> Result<bool> {
         let kept = || entries.iter().filter(|(_, blob)| blob.mode != Mode::NONE).map(|(path, _)| path);
-        let with_flag = |has_it: fn(&Listed) -> bool| -> Vec<_> {
+        let with_flag = |has_it: fn(&LsFilesEntry) -> bool| -> Vec<_> {
             kept().filter(|path| self.entries.get(*path).is_some_and(has_it)).collect()
         };
         let flags = [

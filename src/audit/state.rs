@@ -38,7 +38,7 @@ pub struct Repository {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tasks: Vec<(Text, Text)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub ledger: Vec<ledger::Entry>,
+    pub ledger: Vec<ledger::LedgerEntry>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ use crate::path;
 use crate::process::ReapOptions;
 use crate::text::Text;
 use crate::wire::{self, Reply};
-use crate::workspace::{self, Project, SWEEP_MIN_AGE, Source, Task};
+use crate::workspace::{self, Project, ProjectSource, SWEEP_MIN_AGE, Task};
 
 #[napi]
 pub struct ProjectHandle {
@@ -40,7 +40,7 @@ pub fn open_project<'env>(
     #[derive(Deserialize)]
     struct Arguments {
         dir: Text,
-        source: Source,
+        source: ProjectSource,
     }
     later(env, &host.scope, move || {
         let Arguments { dir, source } = request.arguments()?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::call::Call;
 use crate::engine::Reader;
 use crate::error::{Code, Error, Result};
-use crate::git::{Blob, ContentId, Index, Listed, Mode, Worktree};
+use crate::git::{Blob, ContentId, Index, LsFilesEntry, Mode, Worktree};
 use crate::text::Text;
 
 /// Each path's entries by stage. An empty list says that the index lacks the path.
@@ -81,7 +81,7 @@ pub fn committed(worktree: &Worktree, commit: Option<ObjectId>, call: &Call) -> 
 }
 
 /// The whole index as it is now. `listed` is from git, which spells out a sparse index's directories.
-pub fn whole(worktree: &Worktree, listed: &BTreeMap<Text, Listed>) -> Result<Staging> {
+pub fn whole(worktree: &Worktree, listed: &BTreeMap<Text, LsFilesEntry>) -> Result<Staging> {
     let index = worktree.index().ok_or_else(unreadable_index)?;
     let plain = listed.iter().map(|(path, entry)| (path.clone(), vec![StagedEntry::plain(entry.blob)]));
     Ok(plain.chain(special_entries(&index)).collect())

@@ -28,19 +28,20 @@ impl Runner {
     /// Makes the index and the files those of HEAD.
     pub fn check_out_head<'a>(&self, call: &'a Call) -> IndexUpdate<'a> {
         IndexUpdate::new(
-            self.quietly(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"], call).slow(),
+            self.quietly(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"], call)
+                .network_timeout(),
         )
     }
 
     /// Writes every file of the index.
     pub fn check_out_index<'a>(&self, call: &'a Call) -> IndexUpdate<'a> {
-        IndexUpdate::new(self.quietly(&["checkout-index", "--all", "--index"], call).slow())
+        IndexUpdate::new(self.quietly(&["checkout-index", "--all", "--index"], call).network_timeout())
     }
 
     /// Writes the index's files at `paths`.
     pub fn check_out_paths<'a>(&self, paths: &[&Text], call: &'a Call) -> IndexUpdate<'a> {
         let check_out = self.quietly(&["checkout-index", "--index", "-z", "--stdin"], call);
-        IndexUpdate::new(check_out.input(text::as_records(paths)).slow())
+        IndexUpdate::new(check_out.input(text::as_records(paths)).network_timeout())
     }
 
     /// Moves the index from the commit or tree `from` to `to`, and writes the files that change into `empty_dir`.
@@ -59,14 +60,14 @@ impl Runner {
             filters.fold(git, |git, (key, filter)| git.config(key, [IN_THE_WORK_TREE, filter].concat()))
         };
         let args = ["read-tree", "-m", "-u", "--no-recurse-submodules", from, to];
-        self.over(empty_dir).quietly(&args, call).with(with_filters).slow().run()
+        self.over(empty_dir).quietly(&args, call).with(with_filters).network_timeout().run()
     }
 
     /// The bytes that a checkout of `commit` would write at `path`.
     pub fn checked_out_content(&self, commit: &CommitId, path: &Text, call: &Call) -> Result<Vec<u8>> {
         let show =
             self.quietly(&["cat-file", "--filters"], call).arg([commit.as_bytes(), b":", path].concat());
-        show.with(GitCommand::unlimited).slow().bytes()
+        show.with(GitCommand::unlimited).network_timeout().bytes()
     }
 }
 

@@ -107,7 +107,7 @@ impl GitCommand {
     }
 
     /// Objects as they are stored, whatever replace refs, grafts or a forged commit graph say.
-    pub fn as_stored(self) -> Self {
+    pub fn without_replacements(self) -> Self {
         self.config("core.useReplaceRefs", "false")
             .config("core.commitGraph", "false")
             .config("advice.graftFileDeprecated", "false")

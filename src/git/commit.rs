@@ -61,7 +61,7 @@ impl Runner {
         let is_private = self.index_file.is_some();
         let planned_tree = if is_private { self.index_tree(call)? } else { None };
         let commit = self.as_user(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"], call);
-        let mut commit = commit.input(message).patient();
+        let mut commit = commit.input(message).hook_timeout();
         if message.is_utf8() {
             commit = commit.config("i18n.commitEncoding", "UTF-8");
         }

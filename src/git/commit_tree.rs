@@ -69,7 +69,7 @@ impl Runner {
     ) -> TimedCommand<'a> {
         // Unlike `git commit`, `commit-tree` does not read this setting itself.
         let signing = if self.config.is_true("commit.gpgsign") { "--gpg-sign" } else { "--no-gpg-sign" };
-        with_parents(self.quietly(&["commit-tree", signing, tree], call), parents).patient()
+        with_parents(self.quietly(&["commit-tree", signing, tree], call), parents).hook_timeout()
     }
 }
 

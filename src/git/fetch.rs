@@ -42,12 +42,12 @@ impl Runner {
     ) -> Result<Vec<RemoteRef>> {
         let list = self.quietly(&["ls-remote", "--symref", remote, "HEAD"], call);
         let list = branches.iter().fold(list, |list, branch| list.args(&[&branch.to_ref()]));
-        Ok(parse_remote_refs(&list.slow().output()?.streams.stdout))
+        Ok(parse_remote_refs(&list.network_timeout().output()?.streams.stdout))
     }
 
     /// Where the remote has the ref `name`, if it has it.
     pub fn remote_ref(&self, remote: &str, name: &RefName, call: &Call) -> Attempted<Option<CommitId>> {
-        let listed = self.quietly(&["ls-remote", remote, name], call).slow().attempt()?;
+        let listed = self.quietly(&["ls-remote", remote, name], call).network_timeout().attempt()?;
         // Git also lists each ref whose name only ends in `name`.
         let commit_of = |found: RemoteRef| match found.target {
             RefTarget::Commit(commit) if found.name == *name => Some(commit),
@@ -59,7 +59,7 @@ impl Runner {
     /// Fetches the remote's ref `source` into the local ref `target`, wherever that was.
     pub fn fetch_ref(&self, remote: &str, source: &RefName, target: &RefName, call: &Call) -> Attempted<()> {
         let fetch = self.quietly(&["fetch"], call).args(FETCH_FLAGS);
-        Ok(fetch.args(&[remote, &format!("+{source}:{target}")]).slow().attempt()?.map(drop))
+        Ok(fetch.args(&[remote, &format!("+{source}:{target}")]).network_timeout().attempt()?.map(drop))
     }
 
     /// Fetches commits by id from the git directory `source`, and says whether that worked.
@@ -69,7 +69,7 @@ impl Runner {
         let fetch = fetch.config("protocol.file.allow", "always").config("protocol.version", "2");
         fetch
             .input(commits.iter().map(CommitId::as_str).collect::<Vec<_>>().join("\n") + "\n")
-            .slow()
+            .network_timeout()
             .succeeds()
     }
 }

@@ -15,7 +15,7 @@ impl Runner {
         if let Some(hooks) = hooks {
             hook = hook.config("core.hooksPath", Text::from(hooks));
         }
-        hook.patient().output()
+        hook.hook_timeout().output()
     }
 
     /// Has git-lfs install its hooks. It refuses to replace a hook that is not its own, which is no error.

@@ -91,14 +91,14 @@ impl<'a> IndexUpdate<'a> {
 
 impl Worktree {
     /// Turns off untrusted filters for an update: git runs the filter of any racy entry, even one that stays as it is.
-    pub fn guard_step<'a>(&self, mut update: IndexUpdate<'a>, call: &Call) -> Result<IndexUpdate<'a>> {
+    pub fn guard_update<'a>(&self, mut update: IndexUpdate<'a>, call: &Call) -> Result<IndexUpdate<'a>> {
         update.git.command = self.guard_filters(update.git.command, call)?;
         Ok(update)
     }
 
     /// Runs an update of the user's index. False if another git keeps the lock.
     pub fn change_index(&self, update: IndexUpdate<'_>, call: &Call) -> Result<bool> {
-        self.guard_step(update, call)?.run_once_unlocked(&self.git_dir)
+        self.guard_update(update, call)?.run_once_unlocked(&self.git_dir)
     }
 
     pub fn index_lock_error(&self) -> Error {

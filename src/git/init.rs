@@ -14,7 +14,7 @@ impl Runner {
         let tracking = "remote.origin.fetch=+refs/heads/*:refs/remotes/origin/*";
         let clone = self
             .quietly(&["clone", "--quiet", "--bare", "--origin=origin", "--config", tracking, "--"], call);
-        clone.arg(url.clone()).arg(target).slow().run()
+        clone.arg(url.clone()).arg(target).network_timeout().run()
     }
 
     /// The first branch is `main`, unless the user has configured another name.
@@ -23,7 +23,7 @@ impl Runner {
         if self.clone().with_config(call)?.config.get("init.defaultbranch").is_none() {
             init = init.arg("--initial-branch=main");
         }
-        init.arg(target).slow().run()
+        init.arg(target).network_timeout().run()
     }
 
     /// Fails unless the runner's folder is itself a git directory, whose ownership git accepts.

@@ -38,7 +38,7 @@ impl Isolated {
 
     fn read(&self, git_dir: &Path) -> GitCommand {
         without_config(&self.git, &self.user_env, self.git.path.parent().unwrap_or(git_dir), git_dir)
-            .as_stored()
+            .without_replacements()
     }
 
     /// Each key with its value, as git reads these bytes, following no include. `None` if git refuses them.

@@ -34,7 +34,7 @@ impl Runner {
         if self.git.version >= (2, 43) {
             merge = merge.with(|command| command.env("GIT_ATTR_SOURCE", attribute_source.as_str()));
         }
-        let output = merge.slow().output()?;
+        let output = merge.network_timeout().output()?;
         parse(output.exit.code, &output.streams.stdout).ok_or_else(|| {
             Error::new(Code::GitFailed, format!("git merge-tree failed: {:?}", output.transcript()))
                 .with_streams(output.streams)

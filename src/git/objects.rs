@@ -38,7 +38,7 @@ impl Worktree {
     /// Every entry of a commit's tree, directories too. Blocks.
     pub fn list_tree(&self, commit: ObjectId, call: &Call) -> Result<Vec<TreeEntry>> {
         let list = self.read(&["ls-tree", "-r", "-t", "-z", "--full-tree", "--end-of-options"]).arg(commit);
-        let listing = list.as_stored().run(call)?.stdout;
+        let listing = list.without_replacements().run(call)?.stdout;
         parse_tree(&listing)
     }
 
@@ -74,7 +74,8 @@ impl Worktree {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let check = self.read(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]).as_stored();
+        let check =
+            self.read(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]).without_replacements();
         Ok(parse_sizes(&check.input(one_per_line(ids)).run(call)?.stdout, ids.len()))
     }
 
@@ -140,7 +141,7 @@ impl Worktree {
 
     /// `names` has `count` lines, each naming one object.
     fn cat_blobs(&self, names: Vec<u8>, count: usize, call: &Call) -> Result<Vec<Option<Vec<u8>>>> {
-        let cat = self.read(&["cat-file", "--batch=%(objectsize)"]).as_stored().unlimited();
+        let cat = self.read(&["cat-file", "--batch=%(objectsize)"]).without_replacements().unlimited();
         Ok(parse_blobs(&cat.input(names).run(call)?.stdout, count))
     }
 }

@@ -52,8 +52,11 @@ impl Runner {
         let lease = format!("--force-with-lease={name}:{}", expected.map_or("", CommitId::as_str));
         let refspec = format!("{}:{name}", commit.map_or("", CommitId::as_str));
         let push = self.as_user(&["push", "--porcelain", "--no-follow-tags", &lease, remote, &refspec], call);
-        let push =
-            if self.config.may_have_hook("pre-push", common_dir) { push.patient() } else { push.slow() };
+        let push = if self.config.may_have_hook("pre-push", common_dir) {
+            push.hook_timeout()
+        } else {
+            push.network_timeout()
+        };
         Ok(push.attempt()?.map(drop).map_err(|command| {
             let streams = &command.output.streams;
             let report = PushReport::new(&streams.stdout, &streams.stderr);
@@ -77,7 +80,12 @@ impl Runner {
     ) -> Attempted<()> {
         let update =
             format!("{commit} {commit} {} {}\n", branch.to_ref(), known.unwrap_or(&commit.to_null()));
-        Ok(self.quietly(&["lfs", "pre-push", remote], call).input(update).slow().attempt()?.map(drop))
+        Ok(self
+            .quietly(&["lfs", "pre-push", remote], call)
+            .input(update)
+            .network_timeout()
+            .attempt()?
+            .map(drop))
     }
 }
 

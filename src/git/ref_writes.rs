@@ -39,8 +39,11 @@ impl Runner {
     pub fn compare_and_swap(&self, change: &RefChange, call: &Call) -> Attempted<()> {
         let from = change.from.as_deref().unwrap_or_default();
         let args = ["update-ref", "-m", &change.reason, &change.name, &change.to, from];
-        let update =
-            if change.runs_hooks { self.as_user(&args, call).patient() } else { self.quietly(&args, call) };
+        let update = if change.runs_hooks {
+            self.as_user(&args, call).hook_timeout()
+        } else {
+            self.quietly(&args, call)
+        };
         Ok(update.attempt()?.map(drop))
     }
 

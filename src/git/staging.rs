@@ -16,16 +16,16 @@ use crate::disk::{self, Scratch, ScratchFile};
 use crate::error::{IoContext, Result};
 use crate::text::{self, Text};
 
-/// An entry as `git ls-files` lists it.
+/// What the index holds at one path, as `git ls-files` lists it.
 #[derive(Clone, Copy)]
-pub struct Listed {
+pub struct LsFilesEntry {
     pub blob: Blob,
     pub is_unmerged: bool,
     pub skips_worktree: bool,
     pub is_assumed_unchanged: bool,
 }
 
-impl Listed {
+impl LsFilesEntry {
     fn of(record: StageRecord<'_>) -> Result<(Text, Self)> {
         let listed = Self {
             blob: record.blob()?,
@@ -86,10 +86,10 @@ impl Runner {
     }
 
     /// Every file of the index, a sparse one's too.
-    pub fn index_entries(&self, call: &Call) -> Result<BTreeMap<Text, Listed>> {
+    pub fn index_entries(&self, call: &Call) -> Result<BTreeMap<Text, LsFilesEntry>> {
         let output =
             self.quietly(&["ls-files", "-z", "--stage", "-v"], call).with(GitCommand::unlimited).bytes()?;
-        StageRecord::parse_all(&output).map(|record| Listed::of(record?)).collect()
+        StageRecord::parse_all(&output).map(|record| LsFilesEntry::of(record?)).collect()
     }
 
     pub fn unmerged_paths(&self, call: &Call) -> Result<Vec<Text>> {
@@ -117,13 +117,13 @@ impl Runner {
     /// Makes the index hold `commit`. The entries that stay the same keep their stat data and flags.
     pub fn reset_index(&self, commit: Option<&str>, call: &Call) -> Result<()> {
         let source = commit.map_or(vec!["--empty"], |commit| vec!["--reset", commit]);
-        self.quietly(&["read-tree", "--no-recurse-submodules"], call).args(&source).slow().run()
+        self.quietly(&["read-tree", "--no-recurse-submodules"], call).args(&source).network_timeout().run()
     }
 
     /// Stages each file as it is on disk.
     pub fn stage_files(&self, paths: &[&[u8]], call: &Call) -> Result<()> {
         let stage = self.quietly(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], call);
-        stage.input(text::as_records(paths)).slow().run()
+        stage.input(text::as_records(paths)).network_timeout().run()
     }
 
     /// Stages every change, as `git add --all` does, except at the `excluded` paths.
@@ -131,7 +131,9 @@ impl Runner {
         let add = self
             .quietly(&["add", "--all", "--sparse", "--no-ignore-errors"], call)
             .args(PATHSPECS_FROM_INPUT);
-        let add = add.input([b".\0", &*pathspec_records(":(exclude,literal)", excluded)].concat()).slow();
+        let add = add
+            .input([b".\0", &*pathspec_records(":(exclude,literal)", excluded)].concat())
+            .network_timeout();
         // Git stages the rest, and then exits with 1 for an excluded path that is also ignored.
         IndexUpdate::new(add).accepting_exit_code_1(!excluded.is_empty())
     }
@@ -155,7 +157,7 @@ impl Runner {
             [format!("{:o} {id} {stage}\t", mode.0).as_bytes(), path, b"\0"].concat()
         };
         let input: Vec<u8> = entries.into_iter().flat_map(record).collect();
-        let set = self.quietly(&["update-index", "-z", "--index-info"], call).input(input).slow();
+        let set = self.quietly(&["update-index", "-z", "--index-info"], call).input(input).network_timeout();
         // In a sparse index, git would add the entry beside that of its collapsed directory.
         IndexUpdate::new(set.config("index.sparse", "false"))
     }
@@ -165,7 +167,7 @@ impl Runner {
     pub fn refresh<'a>(&self, call: &'a Call) -> IndexUpdate<'a> {
         let refresh =
             self.quietly(&["update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh"], call);
-        IndexUpdate::new(refresh.slow())
+        IndexUpdate::new(refresh.network_timeout())
     }
 
     /// As `git add -N`, for files that exist.
@@ -178,23 +180,23 @@ impl Runner {
     /// `flag` is one such as `--skip-worktree`.
     pub fn set_flag<'a>(&self, flag: &str, paths: &[&Text], call: &'a Call) -> IndexUpdate<'a> {
         let set = self.quietly(&["update-index", flag, "-z", "--stdin"], call);
-        IndexUpdate::new(set.input(text::as_records(paths)).slow())
+        IndexUpdate::new(set.input(text::as_records(paths)).network_timeout())
     }
 
     /// The untracked files that the gitignore patterns in `list` match. A nested repository ends in "/".
     pub fn untracked_files_matching(&self, list: &Path, call: &Call) -> Result<Vec<Text>> {
         let matching = self.quietly(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"], call);
-        matching.with(|command| command.arg(list).unlimited()).slow().records()
+        matching.with(|command| command.arg(list).unlimited()).network_timeout().records()
     }
 
     /// Stores the index as a tree.
     pub fn write_tree(&self, call: &Call) -> Result<TreeId> {
-        self.quietly(&["write-tree"], call).slow().text().map(TreeId::new)
+        self.quietly(&["write-tree"], call).network_timeout().text().map(TreeId::new)
     }
 
     /// As `write_tree`, but `None` if git cannot make a tree, as when there are conflicts.
     pub fn index_tree(&self, call: &Call) -> Result<Option<TreeId>> {
-        let output = self.quietly(&["write-tree"], call).slow().output()?;
+        let output = self.quietly(&["write-tree"], call).network_timeout().output()?;
         Ok(output.succeeded().then(|| TreeId::new(output.streams.stdout.trim().to_str_lossy())))
     }
 
@@ -202,7 +204,7 @@ impl Runner {
     pub fn store_files(&self, files: &[PathBuf], call: &Call) -> Result<Vec<ObjectId>> {
         let line = |file: &PathBuf| [quote(&Text::from(file.as_path()), true), b"\n".into()].concat();
         let store = self.quietly(&["hash-object", "-w", "--no-filters", "--stdin-paths"], call);
-        let ids = store.input(files.iter().flat_map(line).collect::<Vec<_>>()).slow().lines()?;
+        let ids = store.input(files.iter().flat_map(line).collect::<Vec<_>>()).network_timeout().lines()?;
         let ids: Vec<_> = ids.iter().filter_map(|id| ObjectId::from_hex(id.as_bytes()).ok()).collect();
         if ids.len() == files.len() { Ok(ids) } else { Err(malformed()) }
     }

@@ -15,7 +15,7 @@ use crate::text::{self, Text};
 /// The file in a submodule's git directory that lists the commits which came from the user's own copy of it.
 const BORROWED: &str = "gitkeel/borrowed";
 
-pub struct Submodule {
+pub struct SubmoduleConfig {
     pub name: Text,
     pub path: Text,
     /// Whether `update` is `none`, in the config or else in `.gitmodules`.
@@ -46,7 +46,7 @@ fn note_borrowed(git_dir: &Path, commits: &[CommitId]) -> Result<()> {
 }
 
 /// Reads the `path` and `update` settings of `.gitmodules`. An `update` in `config` overrides the one there.
-fn parse_submodules(listing: &[u8], config: &Config) -> Vec<Submodule> {
+fn parse_submodules(listing: &[u8], config: &Config) -> Vec<SubmoduleConfig> {
     let settings: BTreeMap<_, _> =
         text::records(listing).filter_map(|record| record.split_once_str("\n")).collect();
     let submodule = |(key, path): (&&[u8], &&[u8])| {
@@ -54,14 +54,14 @@ fn parse_submodules(listing: &[u8], config: &Config) -> Vec<Submodule> {
         let update_key = [section, b".update"].concat();
         let update = config.get(&update_key).map(|value| &**value).or(settings.get(&*update_key).copied());
         let name = section.strip_prefix(b"submodule.")?.into();
-        Some(Submodule { name, path: (*path).into(), is_opted_out: update == Some(b"none") })
+        Some(SubmoduleConfig { name, path: (*path).into(), is_opted_out: update == Some(b"none") })
     };
     settings.iter().filter_map(submodule).collect()
 }
 
 impl Runner {
     /// The submodules that the work tree's `.gitmodules` lists.
-    pub fn submodules(&self, call: &Call) -> Result<Vec<Submodule>> {
+    pub fn submodules(&self, call: &Call) -> Result<Vec<SubmoduleConfig>> {
         let args = ["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.(path|update)$"];
         Ok(parse_submodules(&self.quietly(&args, call).output()?.streams.stdout, &self.config))
     }
@@ -73,7 +73,7 @@ impl Runner {
         let update = self.quietly(&["submodule", "--quiet", "update", "--checkout"], call).args(&flags);
         let with_all_active =
             |command: super::GitCommand| command.config("submodule.active", ".").paths([path]);
-        update.with(with_all_active).patient().run()
+        update.with(with_all_active).hook_timeout().run()
     }
 
     /// Has each submodule count as initialised from now on, as in a clone with `--recurse-submodules`.
@@ -87,7 +87,7 @@ impl Runner {
     /// Makes `target` a git directory with this repository's objects and tags, and with what it knows of its remote.
     pub fn copy_as_submodule(&self, source: &Path, target: &Path, call: &Call) -> Result<()> {
         let clone = self.quietly(&["clone", "--quiet", "--bare", "--origin=origin", "--"], call);
-        clone.arg(source).arg(target).slow().run()?;
+        clone.arg(source).arg(target).network_timeout().run()?;
         let copy = self.without_work_tree(target);
         let list = |git: &Self, format, prefix| git.quietly(&["for-each-ref", format, prefix], call).bytes();
         let deletions = list(&copy, "--format=delete %(refname)", "refs/heads/")?;
@@ -114,7 +114,7 @@ impl Runner {
         if self.resolve(commit, call)?.is_none() {
             let flags = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-maintenance"];
             let fetch = self.quietly(&flags, call).args(&["--no-recurse-submodules", "--"]);
-            fetch.arg(source).args(&[commit]).slow().run()?;
+            fetch.arg(source).args(&[commit]).network_timeout().run()?;
         }
         note_borrowed(git_dir, std::slice::from_ref(commit))
     }

@@ -59,12 +59,12 @@ impl<'a> TimedCommand<'a> {
     }
 
     /// Allows the time that the network or a whole checkout needs.
-    pub fn slow(self) -> Self {
+    pub fn network_timeout(self) -> Self {
         Self { timeout: NETWORK_TIMEOUT, ..self }
     }
 
     /// Allows the time that the user's hooks or signing need.
-    pub fn patient(self) -> Self {
+    pub fn hook_timeout(self) -> Self {
         Self { timeout: HOOK_TIMEOUT, ..self }
     }
 

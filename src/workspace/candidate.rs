@@ -26,7 +26,7 @@ pub struct LandingMethod {
     pub message: Option<Text>,
 }
 
-pub struct Candidate {
+pub struct LandingCandidate {
     pub commit: CommitId,
     /// Whether the commit is known to have the task's tip as a parent.
     pub is_merge: bool,
@@ -39,13 +39,13 @@ pub fn build_candidate(
     tip: &CommitId,
     onto: Option<&CommitId>,
     method: &LandingMethod,
-) -> TaskResult<Candidate> {
+) -> TaskResult<LandingCandidate> {
     if let Some(onto) = onto
         && let Some(commit) = build_quickly(task, tip, onto, method)?
     {
-        return Ok(Candidate { commit, is_merge: method.strategy == Strategy::Merge });
+        return Ok(LandingCandidate { commit, is_merge: method.strategy == Strategy::Merge });
     }
-    Ok(Candidate { commit: build_slowly(task, tip, onto, method)?, is_merge: false })
+    Ok(LandingCandidate { commit: build_slowly(task, tip, onto, method)?, is_merge: false })
 }
 
 /// The quick way for the usual case, in which the task has new work and it merges cleanly. `None` in any other case.

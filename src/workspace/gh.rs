@@ -27,12 +27,12 @@ pub struct GhPullRequest {
     pub head_ref_oid: Option<CommitId>,
     #[serde(default)]
     is_cross_repository: bool,
-    head_repository_owner: Option<Owner>,
+    head_repository_owner: Option<RepositoryOwner>,
     pub merge_commit: Option<MergeCommit>,
 }
 
 #[derive(Deserialize)]
-struct Owner {
+struct RepositoryOwner {
     #[serde(default)]
     login: String,
 }

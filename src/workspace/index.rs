@@ -8,7 +8,7 @@ use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::git::{IndexUpdate, Listed, Mode, Runner};
+use crate::git::{IndexUpdate, LsFilesEntry, Mode, Runner};
 use crate::path;
 use crate::status::{IgnoreSubmodules, Status, StatusOptions, Untracked};
 use crate::text::Text;
@@ -22,7 +22,7 @@ pub fn change(update: IndexUpdate<'_>, git_dir: &Path) -> TaskResult<()> {
     }
 }
 
-pub fn submodules(entries: &BTreeMap<Text, Listed>) -> impl Iterator<Item = &Text> {
+pub fn submodules(entries: &BTreeMap<Text, LsFilesEntry>) -> impl Iterator<Item = &Text> {
     entries.iter().filter(|(_, entry)| entry.blob.mode == Mode::GITLINK).map(|(path, _)| path)
 }
 
@@ -50,7 +50,7 @@ pub struct IndexCopy {
     /// Runs with the copy as its index.
     pub git: Runner,
     /// The entries as they were in the original.
-    pub entries: BTreeMap<Text, Listed>,
+    pub entries: BTreeMap<Text, LsFilesEntry>,
     _file: ScratchFile,
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::candidate::{self, Candidate, LandingMethod, Strategy};
+use super::candidate::{self, LandingCandidate, LandingMethod, Strategy};
 use super::context::TaskContext;
 use super::landing_queue::LandingQueue;
 use super::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, TaskResult};
@@ -153,8 +153,8 @@ fn build_on(
     onto: Option<&CommitId>,
 ) -> TaskResult<LandingAttempt> {
     let recipe = format!("{onto:?} {:?} {:?}", method.strategy, method.message);
-    let Candidate { commit, is_merge } = match deferred_commit(task, tip, &recipe)? {
-        Some(commit) => Candidate { commit, is_merge: false },
+    let LandingCandidate { commit, is_merge } = match deferred_commit(task, tip, &recipe)? {
+        Some(commit) => LandingCandidate { commit, is_merge: false },
         None => candidate::build_candidate(task, tip, onto, method)?,
     };
     let reason = format!("gitkeel: land {}", task.record.branch);

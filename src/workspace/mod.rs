@@ -50,7 +50,7 @@ mod worktree;
 
 pub use commit::CommitOptions;
 pub use land::LandOptions;
-pub use open::{Source, open_project};
+pub use open::{ProjectSource, open_project};
 pub use project::{Project, SWEEP_MIN_AGE};
 pub use remove::RemoveOptions;
 pub use review::ProposeOptions;

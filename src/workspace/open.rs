@@ -24,13 +24,13 @@ const INCOMING: &str = "incoming.git";
 const FOLDERS: [&str; 4] = ["tasks", "records", "locks", "trash"];
 
 #[derive(Deserialize)]
-pub struct Source {
+pub struct ProjectSource {
     kind: SourceKind,
     url: Option<Text>,
     path: Option<Text>,
 }
 
-impl Source {
+impl ProjectSource {
     /// Makes any local path absolute, before the working directory can change.
     pub fn pinned(self) -> Result<Self> {
         let pin = |name, given: Option<Text>| match given {
@@ -52,7 +52,7 @@ impl Source {
 
 pub async fn open_project(
     dir: PathBuf,
-    source: Source,
+    source: ProjectSource,
     options: GitOptions,
     inherited: Env,
     call: &Call,
@@ -77,7 +77,7 @@ pub async fn open_project(
 /// Reads or writes the project's record, and makes its folders. `linked` is the common directory of a linked folder.
 fn set_up(
     dir: PathBuf,
-    source: &Source,
+    source: &ProjectSource,
     git: &Runner,
     linked: Option<PathBuf>,
     call: &Call,

@@ -105,7 +105,7 @@ struct VersionHeader {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Versioned<T> {
+struct RecordFile<T> {
     version: u64,
     record: T,
 }
@@ -131,7 +131,7 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<LoadedRec
         Ok(VersionHeader { version }) if version > VERSION => {
             Err(Error::newer_format(&name, version, VERSION).at(name))
         }
-        _ => Ok(match serde_json::from_slice::<Versioned<T>>(bytes) {
+        _ => Ok(match serde_json::from_slice::<RecordFile<T>>(bytes) {
             Ok(versioned) => LoadedRecord::Whole(versioned.record),
             Err(cause) => LoadedRecord::Damaged(format!("{name} is damaged: {cause}.")),
         }),
@@ -148,7 +148,7 @@ pub fn save(file: &Path, record: &impl Serialize) -> Result<()> {
     let incoming = file.with_added_extension("new");
     let write = || {
         let mut opened = permissions::private_file().create(true).truncate(true).open(&incoming)?;
-        opened.write_all(&wire::to_json(&Versioned { version: VERSION, record }))?;
+        opened.write_all(&wire::to_json(&RecordFile { version: VERSION, record }))?;
         opened.sync_data()?;
         disk::rename(&incoming, file)
     };

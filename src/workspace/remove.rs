@@ -154,7 +154,7 @@ fn delete_remote_branch(task: &TaskContext<'_>, tip: Option<&CommitId>) -> TaskR
     Ok(())
 }
 
-/// Deletes the task's git directory and its refs, each only if it is where it was proven to be. The caller holds the
+/// Deletes the git directory and the refs. A branch goes only if it is where it was proven to be. The caller holds the
 /// repository's lock.
 pub fn remove_from_repository(task: &TaskContext<'_>, tip: Option<CommitId>) -> Result<()> {
     worktree::forget_worktree(task)?;

@@ -19,14 +19,14 @@ pub enum LockSuspicion {
 }
 
 /// Removes the locks that a killed git of this task can have left, once no process can hold them.
-pub fn remove(task: &TaskContext<'_>, evidence: LockSuspicion) -> Result<()> {
+pub fn remove(task: &TaskContext<'_>, suspicion: LockSuspicion) -> Result<()> {
     let common_dir = &task.project.common_dir;
     let git_dirs = worktree::own_git_dirs(task)?;
     let mut names = vec![task.branch_ref(), task.fetched_base_ref(), task.landing_branch().to_ref()];
     // Every git shares the locks below. In the user's repository a crash makes them suspect only if a removal had
     // reached its refs.
-    let was_removing = evidence == LockSuspicion::Resumed && git_dirs.is_empty();
-    if evidence == LockSuspicion::KilledGit || was_removing || task.project.record.kind != SourceKind::Link {
+    let was_removing = suspicion == LockSuspicion::Resumed && git_dirs.is_empty();
+    if suspicion == LockSuspicion::KilledGit || was_removing || task.project.record.kind != SourceKind::Link {
         names.extend(["packed-refs", "reftable/tables.list"].map(RefName::new));
         if let Some(remote) = task.remote() {
             names.push(task.record.base.to_tracking_ref(&remote));

@@ -9,7 +9,7 @@ use super::context::TaskContext;
 use super::project::WorkTreeDirs;
 use super::submodules::{self, Drift};
 use crate::error::{Error, IoContext, Result};
-use crate::git::{CommitId, Mode, Runner, Submodule, SubmoduleUpdate, is_git_dir, repository_at};
+use crate::git::{CommitId, Mode, Runner, SubmoduleConfig, SubmoduleUpdate, is_git_dir, repository_at};
 use crate::{disk, path};
 
 /// A repository that has submodules: the task's worktree, or one of its submodules.
@@ -39,7 +39,7 @@ fn update_all_in(task: &TaskContext<'_>, parent: &Superproject<'_>) -> Result<Ve
         return Ok(Vec::new());
     }
     let entries = parent.git.index_entries(task.call)?;
-    let pointer = |submodule: Submodule| {
+    let pointer = |submodule: SubmoduleConfig| {
         let entry = entries.get(&submodule.path)?;
         let is_wanted = entry.blob.mode == Mode::GITLINK && !entry.is_unmerged && !entry.skips_worktree;
         (is_wanted && !submodule.is_opted_out && path::is_safe(&submodule.name))
@@ -59,7 +59,7 @@ fn update_all_in(task: &TaskContext<'_>, parent: &Superproject<'_>) -> Result<Ve
 fn update_one(
     task: &TaskContext<'_>,
     parent: &Superproject<'_>,
-    submodule: &Submodule,
+    submodule: &SubmoduleConfig,
     recorded: ObjectId,
 ) -> Result<Vec<String>> {
     let root = path::on_disk(&parent.folder.root, &submodule.path);
@@ -121,7 +121,7 @@ fn has_other_checkout(task: &TaskContext<'_>, git_dir: &Path) -> Result<bool> {
 fn is_behind(
     task: &TaskContext<'_>,
     parent: &Superproject<'_>,
-    submodule: &Submodule,
+    submodule: &SubmoduleConfig,
     recorded: ObjectId,
     head: Option<&CommitId>,
 ) -> Result<bool> {
@@ -165,11 +165,11 @@ fn borrow_objects(
     task.git.without_work_tree(git_dir).borrow_commit(git_dir, source, commit, task.call).map(|()| true)
 }
 
-fn module_dir(parent: &WorkTreeDirs, submodule: &Submodule) -> PathBuf {
+fn module_dir(parent: &WorkTreeDirs, submodule: &SubmoduleConfig) -> PathBuf {
     path::on_disk(&parent.git_dir.join("modules"), &submodule.name)
 }
 
-fn linked_copy(parent: &WorkTreeDirs, submodule: &Submodule) -> Result<Option<WorkTreeDirs>> {
+fn linked_copy(parent: &WorkTreeDirs, submodule: &SubmoduleConfig) -> Result<Option<WorkTreeDirs>> {
     let root = path::on_disk(&parent.root, &submodule.path);
     let git_dir =
         repository_at(&root)?.or_else(|| Some(module_dir(parent, submodule)).filter(|dir| is_git_dir(dir)));

@@ -9,17 +9,17 @@ use crate::error::{Error, Result};
 use crate::git::CommitId;
 
 /// Carries the reason if the commit is turned down, and `None` if it is accepted.
-type Answer = oneshot::Sender<Option<String>>;
+type AnswerSender = oneshot::Sender<Option<String>>;
 
 /// The end of the channel that JavaScript holds.
 pub struct Verifier {
     sender: Mutex<Option<CandidateSender>>,
-    questions: tokio::sync::Mutex<mpsc::UnboundedReceiver<(CommitId, Answer)>>,
-    unanswered: Mutex<Option<Answer>>,
+    questions: tokio::sync::Mutex<mpsc::UnboundedReceiver<(CommitId, AnswerSender)>>,
+    unanswered: Mutex<Option<AnswerSender>>,
 }
 
 /// The end of the channel that the landing holds.
-pub struct CandidateSender(mpsc::UnboundedSender<(CommitId, Answer)>);
+pub struct CandidateSender(mpsc::UnboundedSender<(CommitId, AnswerSender)>);
 
 impl Default for Verifier {
     fn default() -> Self {

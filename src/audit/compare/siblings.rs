@@ -12,7 +12,7 @@ use crate::audit::policy::could_run_code;
 use crate::audit::state::{Repository, Setting};
 use crate::error::Result;
 use crate::git::is_object_id;
-use crate::ledger::Entry;
+use crate::ledger::LedgerEntry;
 use crate::text::Text;
 
 /// What `git worktree add` and a task's start write in a worktree's git directory.
@@ -214,7 +214,7 @@ fn is_branch(change: &Change) -> bool {
 /// A ref's change, and the ledger's moves of that ref.
 struct Route<'a> {
     change: &'a Change,
-    entries: Vec<&'a Entry>,
+    entries: Vec<&'a LedgerEntry>,
 }
 
 impl<'a> Route<'a> {

@@ -212,6 +212,6 @@ impl IndexPlan {
                 change(git.set_flag(flag, &paths, call))?;
             }
         }
-        worktree.guard_step(git.refresh(call), call)?.output_once_unlocked(&worktree.git_dir).map(drop)
+        worktree.guard_update(git.refresh(call), call)?.output_once_unlocked(&worktree.git_dir).map(drop)
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 
 use super::context::Checkout;
-use super::journal::{DISPLACED, Journal, JournalEntry, OldOrNew, STAGED};
+use super::journal::{DISPLACED, JournalEntry, MoveJournal, OldOrNew, STAGED};
 use crate::disk::{self, Cursor};
 use crate::error::{IoContext, Result};
 use crate::path;
@@ -148,7 +148,7 @@ pub fn for_each<'f>(
 
 /// Puts the new files in place. Deletions go first, so that a file, a directory or another spelling can take their
 /// place.
-pub fn place_files(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<()> {
+pub fn place_files(checkout: &Checkout<'_>, journal: &MoveJournal) -> TaskResult<()> {
     let leaving = journal.files.iter().filter(|file| file.old.has_file() && !file.new.has_file());
     for_each(checkout, leaving, |folders, file| {
         let progress = folders.progress(file)?;
@@ -161,7 +161,7 @@ pub fn place_files(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<()>
     Ok(make_submodule_directories(checkout, journal, OldOrNew::New)?)
 }
 
-pub fn put_files_back(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<()> {
+pub fn put_files_back(checkout: &Checkout<'_>, journal: &MoveJournal) -> TaskResult<()> {
     let added = journal.files.iter().filter(|file| file.new.has_file() && !file.old.has_file());
     for_each(checkout, added, |folders, file| Ok(folders.take_back(file)?))?;
     remove_emptied_directories(checkout, journal, OldOrNew::Old)?;
@@ -173,7 +173,7 @@ pub fn put_files_back(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<
 }
 
 /// Removes the copies that a kill has left halfway between two file systems.
-pub fn remove_partial_copies(checkout: &Checkout<'_>, journal: &Journal) -> Result<()> {
+pub fn remove_partial_copies(checkout: &Checkout<'_>, journal: &MoveJournal) -> Result<()> {
     let mut cursor = Cursor::new(&checkout.dir).during("open", &checkout.dir)?;
     for file in &journal.files {
         let located = cursor.locate(&file.path);
@@ -184,7 +184,7 @@ pub fn remove_partial_copies(checkout: &Checkout<'_>, journal: &Journal) -> Resu
 }
 
 /// Removes the directories that held only files which `side` lacks. One that is not empty stays, as with git.
-fn remove_emptied_directories(checkout: &Checkout<'_>, journal: &Journal, side: OldOrNew) -> Result<()> {
+fn remove_emptied_directories(checkout: &Checkout<'_>, journal: &MoveJournal, side: OldOrNew) -> Result<()> {
     let mut directories = BTreeSet::new();
     for file in &journal.files {
         let [kept, gone] = [side, side.other()].map(|side| file.version(side));
@@ -197,7 +197,7 @@ fn remove_emptied_directories(checkout: &Checkout<'_>, journal: &Journal, side: 
     disk::remove_empty_directories(&checkout.dir, directories)
 }
 
-fn make_submodule_directories(checkout: &Checkout<'_>, journal: &Journal, side: OldOrNew) -> Result<()> {
+fn make_submodule_directories(checkout: &Checkout<'_>, journal: &MoveJournal, side: OldOrNew) -> Result<()> {
     let mut cursor = Cursor::new(&checkout.dir).during("open", &checkout.dir)?;
     for file in journal.files.iter().filter(|file| file.version(side).needs_directory()) {
         match cursor.make_way(&file.path).and_then(|(parent, name)| parent.create_dir(name)) {

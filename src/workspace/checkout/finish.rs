@@ -2,13 +2,13 @@
 
 use super::context::Checkout;
 use super::files;
-use super::journal::{Journal, OldOrNew};
+use super::journal::{MoveJournal, OldOrNew};
 use crate::workspace::index;
 use crate::workspace::outcome::TaskResult;
 use crate::workspace::ref_change::{self, SwapResult};
 
 /// Takes each step that has not been taken yet.
-pub fn finish(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<SwapResult> {
+pub fn finish(checkout: &Checkout<'_>, journal: &MoveJournal) -> TaskResult<SwapResult> {
     files::place_files(checkout, journal)?;
     set_index(checkout, journal, OldOrNew::New)?;
     if let Some(from) = journal.change.from.as_ref().filter(|_| journal.change.runs_hooks) {
@@ -26,7 +26,7 @@ pub fn finish(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<SwapResu
 
 /// Brings the index to `side`. An entry is set only if it is as the other side has it: any other is someone's later
 /// change.
-pub fn set_index(checkout: &Checkout<'_>, journal: &Journal, side: OldOrNew) -> TaskResult<()> {
+pub fn set_index(checkout: &Checkout<'_>, journal: &MoveJournal, side: OldOrNew) -> TaskResult<()> {
     if journal.files.is_empty() {
         return Ok(());
     }

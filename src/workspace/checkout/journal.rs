@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::git::{Blob, ContentId, Listed, Mode, RefChange};
+use crate::git::{Blob, ContentId, LsFilesEntry, Mode, RefChange};
 use crate::probe::PathState;
 use crate::text::Text;
 
@@ -15,7 +15,7 @@ pub const DISPLACED: &str = "old";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Journal {
+pub struct MoveJournal {
     pub work_tree: Text,
     pub change: RefChange,
     pub files: Vec<JournalEntry>,
@@ -95,11 +95,11 @@ impl PathVersion {
     }
 
     /// Whether the index has this entry, with no conflict.
-    pub fn is_listed_as(&self, listed: Option<&Listed>) -> bool {
+    pub fn is_listed_as(&self, listed: Option<&LsFilesEntry>) -> bool {
         is_listed_as(self.blob(), listed)
     }
 }
 
-pub fn is_listed_as(blob: Blob, listed: Option<&Listed>) -> bool {
+pub fn is_listed_as(blob: Blob, listed: Option<&LsFilesEntry>) -> bool {
     listed.map_or(blob.mode == Mode::NONE, |listed| !listed.is_unmerged && listed.blob == blob)
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::context::Checkout;
 use super::files::{self, PathProgress};
 use super::finish;
-use super::journal::{self, Journal, JournalEntry, OldOrNew};
+use super::journal::{self, JournalEntry, MoveJournal, OldOrNew};
 use crate::error::Result;
 use crate::git::{RefName, ref_lock, remove_abandoned_locks};
 use crate::probe::PathState;
@@ -20,7 +20,7 @@ pub fn interrupted_move(git_dir: &Path) -> Result<Option<(PathBuf, RefName)>> {
     Ok(load(git_dir)?.map(|journal| (journal.work_tree.to_path_buf(), journal.change.name)))
 }
 
-fn load(git_dir: &Path) -> Result<Option<Journal>> {
+fn load(git_dir: &Path) -> Result<Option<MoveJournal>> {
     let file = journal::file(git_dir);
     match record::load(&file)? {
         LoadedRecord::Whole(journal) => Ok(Some(journal)),
@@ -65,7 +65,7 @@ pub fn recover_locked(checkout: &Checkout<'_>) -> TaskResult<bool> {
 
 /// Waits for git's locks, or removes them. A git of the move may have been killed with its lock, or have outlived its
 /// host.
-pub fn wait_for_locks(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<()> {
+pub fn wait_for_locks(checkout: &Checkout<'_>, journal: &MoveJournal) -> TaskResult<()> {
     let common_dir = &checkout.project.common_dir;
     let mut locks =
         ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].map(|name| checkout.git_dir.join(name)).to_vec();
@@ -79,7 +79,7 @@ pub fn wait_for_locks(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<
 
 /// Undoes the move. If someone has edited its new files it is finished instead, since only that keeps their edits
 /// apart.
-pub fn settle_move(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<()> {
+pub fn settle_move(checkout: &Checkout<'_>, journal: &MoveJournal) -> TaskResult<()> {
     files::remove_partial_copies(checkout, journal)?;
     let change = &journal.change;
     let outcome = ref_change::result(change, &checkout.git, checkout.call)?;
@@ -106,7 +106,7 @@ pub fn settle_move(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<()>
 }
 
 /// The paths whose edits build on the old files, and those whose edits build on the new.
-fn edited_paths(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<[Vec<Text>; 2]> {
+fn edited_paths(checkout: &Checkout<'_>, journal: &MoveJournal) -> TaskResult<[Vec<Text>; 2]> {
     let mut edits = [Vec::new(), Vec::new()];
     files::for_each(checkout, journal.files.iter(), |folders, file| {
         let progress = folders.progress(file)?;
@@ -122,7 +122,7 @@ fn edited_paths(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<[Vec<T
 }
 
 /// The journal without the paths that HEAD has changed since the move began, which are no longer the move's to undo.
-fn without_committed_paths(checkout: &Checkout<'_>, journal: &Journal) -> Result<Journal> {
+fn without_committed_paths(checkout: &Checkout<'_>, journal: &MoveJournal) -> Result<MoveJournal> {
     let head = checkout
         .git
         .commit_or_empty_tree(checkout.git.resolve("HEAD", checkout.call)?.as_deref(), checkout.call)?;
@@ -130,10 +130,10 @@ fn without_committed_paths(checkout: &Checkout<'_>, journal: &Journal) -> Result
     let committed: HashSet<_> = committed.into_iter().map(|change| change.path).collect();
     let files: Vec<JournalEntry> =
         journal.files.iter().filter(|file| !committed.contains(&file.path)).cloned().collect();
-    Ok(Journal { work_tree: journal.work_tree.clone(), change: journal.change.clone(), files })
+    Ok(MoveJournal { work_tree: journal.work_tree.clone(), change: journal.change.clone(), files })
 }
 
-fn put_back(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<()> {
+fn put_back(checkout: &Checkout<'_>, journal: &MoveJournal) -> TaskResult<()> {
     files::put_files_back(checkout, journal)?;
     finish::set_index(checkout, journal, OldOrNew::Old)?;
     Ok(checkout.clean_up()?)

@@ -5,7 +5,7 @@ use std::fs;
 
 use super::context::Checkout;
 use super::files::look;
-use super::journal::{self, DISPLACED, Journal, JournalEntry, PathVersion, STAGED};
+use super::journal::{self, DISPLACED, JournalEntry, MoveJournal, PathVersion, STAGED};
 use super::obstacles::untracked_in_the_way;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Mode, RawChange, RefChange};
@@ -22,14 +22,14 @@ pub enum Blockers {
     ChangesInTheWay,
 }
 
-pub fn stage(checkout: &Checkout<'_>, change: &RefChange, blockers: Blockers) -> TaskResult<Journal> {
+pub fn stage(checkout: &Checkout<'_>, change: &RefChange, blockers: Blockers) -> TaskResult<MoveJournal> {
     let staged = checkout.folder().join(STAGED);
     for folder in [&staged, &checkout.folder().join(DISPLACED)] {
         fs::create_dir_all(folder).during("create", folder)?;
     }
     let changes = checkout.git.changes(change.from.as_deref(), &change.to, checkout.call)?;
     let mut journal =
-        Journal { work_tree: checkout.dir.as_path().into(), change: change.clone(), files: Vec::new() };
+        MoveJournal { work_tree: checkout.dir.as_path().into(), change: change.clone(), files: Vec::new() };
     let Some(hash_kind) = changes.first().map(|change| change.after.id.kind()) else {
         return Ok(journal);
     };

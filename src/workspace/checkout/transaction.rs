@@ -1,7 +1,7 @@
 //! A move from beginning to end: staging, the journal, and undoing it after a failure.
 
 use super::context::Checkout;
-use super::journal::Journal;
+use super::journal::MoveJournal;
 use super::stage::{self, Blockers};
 use super::{finish, recover};
 use crate::git::RefChange;
@@ -33,7 +33,7 @@ pub fn move_branch(
     }
 }
 
-fn carry_out(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<SwapResult> {
+fn carry_out(checkout: &Checkout<'_>, journal: &MoveJournal) -> TaskResult<SwapResult> {
     if let Err(error) = record::save(&checkout.journal_file(), journal) {
         return checkout.clean_up().and(Err(error)).map_err(EarlyExit::from);
     }
@@ -47,7 +47,7 @@ fn carry_out(checkout: &Checkout<'_>, journal: &Journal) -> TaskResult<SwapResul
 
 fn after_failure(
     checkout: &Checkout<'_>,
-    journal: &Journal,
+    journal: &MoveJournal,
     outcome: &TaskResult<SwapResult>,
 ) -> TaskResult<()> {
     if matches!(outcome, Err(EarlyExit::Error(error)) if error.is_stop() || error.is_killed_git()) {
