@@ -16,7 +16,7 @@ pub enum Kind {
     Config,
     Hook,
     Other,
-    /// From a newer gitkeel.
+    /// A kind that only a newer gitkeel knows.
     #[default]
     #[serde(other)]
     Unknown,
@@ -41,7 +41,8 @@ pub enum Edit {
     Removed,
 }
 
-/// Flat, because serde's tagged enums cannot read a name with stray bytes. `index.d.ts` says which kind has which fields.
+/// One struct serves every kind, because serde's tagged enums cannot read a name that is not UTF-8. `index.d.ts` says
+/// which kind has which fields.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Change {
     #[serde(default)]

@@ -1,4 +1,4 @@
-//! An index by its entries and flags, without the stat data, in a form small enough to keep.
+//! The index as a state stores it: compact, with entries and flags but no stat data.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -14,7 +14,7 @@ const STAGE: u8 = 0b11;
 const INTENT_TO_ADD: u8 = 1 << 2;
 const ASSUME_UNCHANGED: u8 = 1 << 3;
 const SKIP_WORKTREE: u8 = 1 << 4;
-/// Keeps a few bytes of input from standing for gigabytes of paths.
+/// Limits the prefix that a path shares with the previous one, so that a small state cannot unpack to gigabytes.
 const MAX_SHARED_BYTES: usize = 255;
 
 #[derive(Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,7 +87,7 @@ impl PackedIndex {
         Self(STANDARD.encode(postcard::to_stdvec(&packed).expect("writing to memory cannot fail")))
     }
 
-    /// By path, then by stage.
+    /// Unpacks the entries, sorted by path and then by stage.
     pub fn entries(&self) -> Result<Vec<Entry>> {
         let unpack = || {
             let bytes = STANDARD.decode(&self.0).ok()?;

@@ -17,7 +17,8 @@ const REF_KINDS: [(&str, &str); 5] = [
     ("refs/replace/", "Replacement for object"),
 ];
 
-/// By the key's section and, unless that is empty, its last part. Any key may matter: these only say how.
+/// Why a config key matters, by its section and its last part. An empty last part matches the whole section. A key that
+/// is not listed is still reported, with a general reason.
 const REASONS: &[(&str, &[(&str, &str)])] = &[
     ("it decides which hooks run", &[("core", "hookspath")]),
     ("it brings in other config", &[("include", ""), ("includeif", ""), ("extensions", "worktreeconfig")]),
@@ -67,7 +68,8 @@ const REASONS: &[(&str, &[(&str, &str)])] = &[
 
 pub fn describe(change: &Change) -> String {
     let text = |field: &Option<Text>| field.clone().unwrap_or_default();
-    let (path, name) = (text(&change.path), text(&change.name));
+    let path = text(&change.path);
+    let name = text(&change.name);
     let edit = match change.edit {
         Some(Edit::Added) => "added",
         Some(Edit::Removed) => "removed",
@@ -130,7 +132,8 @@ fn describe_ref(name: &Text, change: &Change) -> String {
         .iter()
         .find_map(|(prefix, kind)| Some((*kind, name.strip_prefix(prefix.as_bytes())?.into())));
     let (kind, name) = known.unwrap_or(("Ref", name.clone()));
-    let (from, to) = (short(change.from.as_ref()), short(change.to.as_ref()));
+    let from = short(change.from.as_ref());
+    let to = short(change.to.as_ref());
     let commits = change
         .commits
         .map(|commits| format!(", with {}", count(commits as u64, "new commit")))
@@ -165,7 +168,8 @@ fn some_of(paths: &[Text]) -> String {
 
 fn reason(key: &[u8]) -> &'static str {
     let key = key.to_ascii_lowercase();
-    let (section, variable) = (key.split_str(".").next(), key.rsplit_str(".").next());
+    let section = key.split_str(".").next();
+    let variable = key.rsplit_str(".").next();
     let matches = |(known, last): &(&str, &str)| {
         section == Some(known.as_bytes()) && (last.is_empty() || variable == Some(last.as_bytes()))
     };

@@ -1,4 +1,5 @@
-//! What has changed in a repository itself, by value, and what to make of it.
+//! Audits: captures the state of a repository's refs, index, config and hooks, compares two states, and judges the
+//! changes.
 
 mod capture;
 mod change;

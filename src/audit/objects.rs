@@ -17,11 +17,11 @@ use crate::git::is_object_id;
 use crate::text::Text;
 use crate::{disk, path};
 
-/// Past this many, only their number is kept.
+/// With more objects than this, a state keeps their count and not their ids.
 const MAX_LISTED: u64 = 1_000_000;
 const MAX_ALTERNATES: usize = 100;
 
-/// The start of an id: enough to tell a million apart.
+/// The first bytes of an object id, which are enough to tell a million objects apart.
 pub type Prefix = [u8; 7];
 
 #[derive(Default, Serialize, Deserialize)]
@@ -30,14 +30,14 @@ pub struct Objects {
     pub dir: Text,
     pub is_sha256: bool,
     pub count: u64,
-    /// Sorted prefixes. `None` if there are too many.
+    /// The sorted prefixes of all ids, in base64. `None` if there are too many.
     listed: Option<String>,
-    /// The names of the packs, which stand in for the list when there is none.
+    /// The names of the packs. They are kept only when `listed` is `None`, to notice that objects have gone.
     pub packs: BTreeSet<Text>,
     pub is_partial: bool,
     /// The commits at which a shallow clone is cut.
     pub shallow: Vec<Text>,
-    /// What git might hang on, such as a FIFO.
+    /// Files that git might hang on, such as a FIFO. If there are any, git is not run on these objects.
     #[serde(skip)]
     pub odd_files: Vec<PathBuf>,
     pub is_readable: bool,
@@ -58,12 +58,15 @@ impl Objects {
         let shallow = shallow.lines().filter(|line| is_object_id(line)).map(Text::from).collect();
         let mut objects =
             Self { dir: dir.as_path().into(), is_sha256: kind == Kind::Sha256, shallow, ..Self::default() };
-        let (mut stores, mut ids, mut next) = (vec![path::resolve(&dir)], Vec::new(), 0);
+        let mut stores = vec![path::resolve(&dir)];
+        let mut ids = Vec::new();
+        let mut next = 0;
         while let Some(store) = stores.get(next).filter(|_| next < MAX_ALTERNATES).cloned() {
             objects.add_store(&store, &mut ids, call)?;
             let alternates = disk::read_start(&store.join("info/alternates"), 1 << 20).unwrap_or_default();
             for line in alternates.lines().filter(|line| !matches!(line, [] | [b'#', ..])) {
-                // Git unquotes such a line, so there is no telling what it would open.
+                // Git unquotes a line that starts with a quote, and would then open a directory that was not checked
+                // here.
                 objects.odd_files.extend(line.starts_with(b"\"").then(|| store.join("info/alternates")));
                 let other = path::resolve(&path::on_disk(&store, line));
                 stores.extend((!stores.contains(&other)).then_some(other));
@@ -98,7 +101,7 @@ impl Objects {
                 ids.push(prefix(id.as_bytes()));
             } else if name.ends_with(b".idx") && file().with_extension("pack").exists() {
                 call.check()?;
-                // Git cannot use a pack whose index is cut short either.
+                // An error is ignored: git cannot use a pack whose index is cut short either.
                 let _ = self.add_pack(&file(), ids);
                 self.packs.insert(name);
             } else {
@@ -125,7 +128,7 @@ impl Objects {
         Ok(())
     }
 
-    /// Sorted. `None` if there were too many.
+    /// The sorted prefixes of all ids. `None` if there were too many to list.
     pub fn listed(&self) -> Result<Option<Vec<Prefix>>> {
         if self.count == 0 {
             return Ok(Some(Vec::new()));

@@ -1,4 +1,4 @@
-//! Verdicts on changes, and which of two sets of changes collide. Pure.
+//! Gives each change a verdict. Pure.
 
 use bstr::ByteSlice;
 use foldhash::HashMap;
@@ -27,7 +27,7 @@ pub enum Policy {
 pub struct Case {
     changes: Vec<Change>,
     policy: Option<Policy>,
-    /// What a caller's function has made of each change.
+    /// The verdict on each change, if the caller's policy is a function.
     verdicts: Option<Vec<Verdict>>,
 }
 
@@ -80,7 +80,8 @@ fn balanced(change: &Change) -> Verdict {
 }
 
 pub fn could_run_code(change: &Change) -> bool {
-    // These lead git to other config, switch a filter on, list commands to run, or may hide a repository.
+    // A file at such a path can lead git to other config, switch a filter on, list commands to run, or hide a
+    // repository.
     let is_risky = |path: &Text| {
         [".git", "/commondir", "/info", "/info/attributes", "/modules", "/"]
             .iter()
@@ -107,7 +108,7 @@ pub fn find_conflicts(Rivals { ours, theirs }: &Rivals) -> Vec<usize> {
         let switches = changes.iter().filter(|change| change.kind == Kind::Head);
         switches.map(|change| (&change.repository, &change.to)).collect::<HashMap<_, _>>()
     });
-    // An index goes with the branch that is checked out.
+    // Changes to two indexes conflict only if both sides have the same branch checked out.
     let is_rival = |change: &&Change| {
         change.kind != Kind::Index || our_heads.get(&change.repository) == their_heads.get(&change.repository)
     };
@@ -120,7 +121,7 @@ pub fn find_conflicts(Rivals { ours, theirs }: &Rivals) -> Vec<usize> {
     ours.iter().enumerate().filter(|(_, change)| collides(change)).map(|(at, _)| at).collect()
 }
 
-/// A value is `None` if the change does not give it.
+/// The refs and index entries that a change sets, each with its new value if the change gives that.
 fn assignments(change: &Change) -> impl Iterator<Item = ((&Text, Kind, &Text), Option<&[u8]>)> {
     let name = change.name.iter().filter(|_| change.kind == Kind::Ref);
     let refs = name.map(|name| (name, Some(change.to.as_deref().unwrap_or_default())));

@@ -10,7 +10,7 @@ use crate::{ledger, wire};
 
 pub const VERSION: u64 = 1;
 
-/// Stands for content that must not be shown, or would be too long.
+/// A hash, stored in place of content that may be secret or large.
 pub type Digest = String;
 
 #[derive(Serialize, Deserialize)]
@@ -21,12 +21,12 @@ pub struct State {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Repository {
-    /// Empty at the top.
+    /// The path of a nested repository or submodule. Empty for the audited repository itself.
     pub name: Text,
     /// `None` without a work tree.
     pub root: Option<Text>,
     pub head: Option<Text>,
-    /// Each holds an id, `ref: ` and a name, or `unreadable: ` and a digest.
+    /// Each ref's name and value. A value is an id, `ref: ` and a name, or `unreadable: ` and a digest.
     pub refs: Vec<(Text, Text)>,
     /// In the order that git reads them.
     pub config: Vec<Setting>,
@@ -43,7 +43,7 @@ pub struct Repository {
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Setting {
-    /// Without any credentials that a URL in it had.
+    /// The key, with the credentials of any URL in it hidden.
     pub key: Text,
     pub file: Text,
     pub digest: Digest,
@@ -87,7 +87,7 @@ pub fn digest(bytes: &[u8]) -> Digest {
     sha256(bytes)[..32].to_owned()
 }
 
-/// A key with no value has `None`.
+/// `value` is `None` for a key without "=", which differs from an empty value.
 pub fn setting_digest(key: &[u8], value: Option<&[u8]>) -> Digest {
     digest(&[key, if value.is_some() { b"\n" } else { b"" }, value.unwrap_or_default()].concat())
 }

@@ -109,7 +109,8 @@ impl<'a> Comparison<'a> {
         }))
     }
 
-    /// `None` for a file whose lines a reader expects to see.
+    /// A patch that says only that the contents differ. `None` for a text file of ordinary size, whose lines must be
+    /// shown.
     pub fn patch_without_content(&self) -> Option<Vec<u8>> {
         let is_large =
             self.contents.is_none_or(|texts| texts.iter().any(|text| text.len() > LARGE_TEXT_BYTES));

@@ -1,7 +1,7 @@
 //! Counts the lines added and removed between two texts, where the counts are sure to be git's. Pure.
 //!
-//! Git finds a shortest edit, with two exceptions. It first sets aside common lines that stand among new ones,
-//! which is done here too. And it gives up on the shortest once that is long, which is when this gives up.
+//! Git finds a shortest edit, with two exceptions. It first discards frequent lines that stand among unmatched ones,
+//! and so does this code. It also uses heuristics once the edit is long, and there this code returns `None`.
 
 use bstr::ByteSlice;
 use foldhash::HashMap;
@@ -45,7 +45,7 @@ pub fn count_lines(before: &[u8], after: &[u8]) -> Option<LineCounts> {
     Some(LineCounts::Text { added: added?, removed: removed? })
 }
 
-/// Those of `lines` that git would try to match. They are the differing part of a text of `total` lines.
+/// The `lines` that git would try to match with `other`. They are the differing part of a text of `total` lines.
 fn comparable<'a>(lines: &[&'a [u8]], total: usize, other: &[&[u8]]) -> Vec<&'a [u8]> {
     let mut occurrences: HashMap<&[u8], usize> = lines.iter().map(|line| (*line, 0)).collect();
     for line in other {
@@ -53,7 +53,7 @@ fn comparable<'a>(lines: &[&'a [u8]], total: usize, other: &[&[u8]]) -> Vec<&'a 
             *count += 1;
         }
     }
-    // The power of two just above the square root.
+    // Git's threshold for a frequent line: the power of two just above the square root of the line count.
     let many = (2_usize << (total.ilog2() / 2)).min(1024);
     let classify = |line: &&[u8]| match occurrences[line] {
         0 => Matches::None,
@@ -69,7 +69,8 @@ fn comparable<'a>(lines: &[&'a [u8]], total: usize, other: &[&[u8]]) -> Vec<&'a 
 }
 
 fn stands_among_new_lines(matches: &[Matches], at: usize) -> bool {
-    /// The new lines and the common ones, the line itself included, up to the first that is neither.
+    /// Counts the unmatched and the frequent lines on one side, up to the first that is neither. The line itself is
+    /// frequent.
     fn tally<'a>(side: impl Iterator<Item = &'a Matches>) -> (usize, usize) {
         side.take(WINDOW).take_while(|line| **line != Matches::Few).fold((0, 1), |(new, common), line| {
             if *line == Matches::None { (new + 1, common) } else { (new, common + 1) }
@@ -83,12 +84,14 @@ fn stands_among_new_lines(matches: &[Matches], at: usize) -> bool {
 /// The fewest insertions and deletions that turn one into the other, by Myers's method. `None` if over `MAX_EDITS`.
 fn edit_distance(left: &[&[u8]], right: &[&[u8]]) -> Option<usize> {
     (left.len().abs_diff(right.len()) <= MAX_EDITS).then_some(())?;
-    // For each diagonal, how far into `left` the edits so far can get. The middle one is where both are equally far.
+    // `furthest` holds, for each diagonal, how far into `left` the edits so far reach. Diagonal `middle` is where x
+    // equals y.
     let middle = MAX_EDITS + 1;
     let mut furthest = vec![0; 2 * middle + 1];
     (0..=MAX_EDITS).find(|edits| {
         (middle - edits..=middle + edits).step_by(2).any(|diagonal| {
-            let (below, above) = (furthest[diagonal - 1], furthest[diagonal + 1]);
+            let below = furthest[diagonal - 1];
+            let above = furthest[diagonal + 1];
             let inserts = diagonal == middle - edits || (diagonal != middle + edits && below < above);
             let mut x = if inserts { above } else { below + 1 };
             while left.get(x).is_some_and(|line| right.get(x + middle - diagonal) == Some(line)) {

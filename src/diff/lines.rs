@@ -19,7 +19,7 @@ pub fn is_binary(bytes: &[u8]) -> bool {
 
 /// The runs of lines that differ. They add and remove as many lines as git's would.
 ///
-/// A comparison in this process cannot be stopped, so it is made only if `count_lines` has found the edit short.
+/// An in-process diff cannot be cancelled, so git does the work unless `count_lines` has found the edit short.
 pub fn changed_lines(
     before: &[u8],
     after: &[u8],
@@ -50,7 +50,7 @@ pub fn without_whitespace(line: &[u8]) -> impl Iterator<Item = u8> {
     line.iter().copied().filter(|byte| !byte.is_ascii_whitespace())
 }
 
-/// The two texts with the same lines, of which those are equal that differ only in whitespace.
+/// The two texts with the whitespace removed from each line, so that lines that differ only in whitespace are equal.
 pub fn stripped(texts: [&[u8]; 2]) -> [Vec<u8>; 2] {
     let [old, new] = texts.map(|text| {
         let lines = text.lines_with_terminator();

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::git::Worktree;
 use crate::patch::{LineChange, positions};
 
-/// What becomes of two changes with no unchanged line between them. Git calls them a conflict.
+/// How to treat two changes with no unchanged line between them. Git calls them a conflict.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Touching {
     Conflict,
@@ -49,7 +49,7 @@ fn combine(texts: [&[u8]; 2], changes: [&[LineChange]; 2], touching: Touching) -
             Some(_) => return None,
             None => {}
         }
-        // A change of ours that touches this one may be this one and more, and would then be made twice.
+        // An adjacent change of ours may already contain their added lines, which merging would then add twice.
         let above =
             previous.filter(|above| above.before.end == range.start).map(|it| added_by(it).ends_with(added));
         let below =

@@ -59,7 +59,7 @@ impl DiffOptions {
 pub struct Defaults {
     pub renames: bool,
     pub max_patch_bytes: usize,
-    /// Whether every file has a `patch`, so that one past the limit gets a header without content.
+    /// Whether every file must have a `patch`. A binary or huge file past the limit then gets a header without content.
     pub omits_no_patch: bool,
 }
 
@@ -100,7 +100,7 @@ pub enum Content {
 }
 
 pub trait Contents: Sync {
-    /// Reads files and symlinks, for one thread.
+    /// Returns a function that reads the content of files and symlinks. Each thread gets its own.
     fn reader(&self) -> Result<impl FnMut(&Text, Side, FileSpec) -> Result<Content>>;
 }
 
@@ -187,7 +187,8 @@ impl Differ<'_> {
     }
 }
 
-/// Each batch opens the object store anew, and a few files should still be shared among the threads.
+/// How many files one thread takes at a time. Each batch reopens the object store, but a short list should still be
+/// shared.
 fn batch_size(files: usize) -> usize {
     (files / 8).clamp(10, 500)
 }

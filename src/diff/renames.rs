@@ -20,15 +20,15 @@ use crate::{disk, path};
 const MIN_PERCENT: u8 = 50;
 /// A file that keeps its name wins over a closer match if it is at least this alike.
 const NAMESAKE_PERCENT: u8 = 75;
-/// A longer line counts as several.
+/// Content is compared in spans: lines, cut into pieces of at most this many bytes.
 const SPAN_BYTES: usize = 64;
-/// A span that more files have says too little about which of them to compare.
+/// A span that occurs in more deleted files than this is too common to help choose candidates.
 const MAX_FILES_PER_SPAN: usize = 64;
 const CANDIDATES: usize = 8;
 
 /// What is kept of a deleted or a new file's content.
 struct Fingerprint<'a> {
-    /// In the list of changes.
+    /// The file's position in the list of changes.
     position: usize,
     name: &'a [u8],
     mode: Mode,
@@ -126,7 +126,7 @@ fn spans_of(bytes: &[u8]) -> Vec<(u64, usize)> {
     spans
 }
 
-/// Files of the same name are paired first.
+/// Pairs the files with identical content, first those that also have the same name.
 fn identical(sources: &[Fingerprint<'_>], targets: &[Fingerprint<'_>], is_paired: &mut [bool]) -> Vec<Pair> {
     let mut pairs = Vec::new();
     for by_name in [true, false] {

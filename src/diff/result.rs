@@ -43,7 +43,7 @@ impl Patches {
 }
 
 impl FileDiff {
-    /// For a file past the `limit` of a diff that omits no patch. Without a stand-in, that diff fails.
+    /// Uses a patch without content for a file past `limit`. If the file can have no such patch, the whole diff fails.
     pub(super) fn with_stand_in(self, stand_in: Option<Vec<u8>>, limit: usize) -> Result<Self> {
         let stand_in = stand_in.ok_or_else(|| {
             let remedy = "Pass `maxPatchBytes`, or leave out `patch`.";

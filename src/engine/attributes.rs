@@ -1,6 +1,6 @@
 //! Parses attributes files, and finds what they say of a path. Pure.
 //!
-//! A line that git would warn of makes its file one for git alone.
+//! If a file has a line that git would warn about, the paths that the file applies to are left to git.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ type Assignment = (Text, Value);
 
 struct Line {
     glob: Glob,
-    /// With a "/" it is matched against the whole path, and without one against the last name.
+    /// Whether the pattern has a "/", and so is matched against the whole path instead of the last name.
     anchored: bool,
     assignments: Vec<Assignment>,
 }
@@ -113,7 +113,8 @@ pub struct SharedAttributes {
 }
 
 impl SharedAttributes {
-    /// `own` are the repository's file and the user's. Git reads at most one of `system`, and which is not known.
+    /// `own` holds `info/attributes` and the user's file. `system` holds the places where the system's file may be.
+    /// Which of those git reads is not known, so each must be harmless or everything is left to git.
     pub fn parse(
         own: Vec<RulesFile<Vec<u8>>>,
         system: Vec<RulesFile<Vec<u8>>>,
@@ -162,7 +163,7 @@ impl SharedAttributes {
         };
         let name = path::split(path).1;
         let mut found = Attributes(SmallVec::new());
-        // The strongest assignment to a name is the first to be taken from here.
+        // Assignments are popped strongest first, so the first value found for a name is final.
         let mut pending = SmallVec::<[&Assignment; 8]>::new();
         for (base, file) in files.clone() {
             let matches = |line: &&Line| line.glob.matches(if line.anchored { &path[base..] } else { name });

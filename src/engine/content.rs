@@ -16,21 +16,21 @@ use crate::trace::Reason;
 /// A larger file is hashed as it is read, and left to git if its line endings may be converted.
 const IN_MEMORY_BYTES: u64 = 16 << 20;
 
-/// Stands for a file's stat, its entry, and all that could convert it.
+/// A digest of a file's stat, its index entry, and every setting that could convert its content.
 pub type ContentKey = u128;
 
 /// Whether each file's content is that of its blob.
 #[derive(Default)]
 pub struct Comparisons {
     pub own: Memo<ContentKey, bool>,
-    /// These are kept apart since a filter can change its mind, and `fresh` asks git again.
+    /// Git's answers are kept apart because a filter's output can change, so a `fresh` status must not reuse them.
     pub by_git: Memo<ContentKey, bool>,
 }
 
 pub enum Comparison {
     Same,
     Different,
-    /// With the key to remember git's answer under, if it may be remembered.
+    /// Git must be asked. The key, if there is one, is where its answer can be cached.
     Ask(Reason, Option<ContentKey>),
 }
 
@@ -42,7 +42,8 @@ pub enum Recall {
     All,
 }
 
-/// Keeps the attributes files above the last path, most of which the next one shares.
+/// Looks up the attributes of one path after another. It keeps the `.gitattributes` files above the last path, since
+/// the next path usually shares them.
 pub struct AttributesCursor<'a> {
     reader: &'a Reader<'a>,
     in_tree: Vec<(Text, Option<Arc<AttributesFile>>)>,
@@ -72,7 +73,8 @@ impl<'a> AttributesCursor<'a> {
         let parsed = match engine.attributes_files.read(root, &file, dialect, parse) {
             Ok(RulesFile::Read(parsed)) => Some(parsed),
             Ok(RulesFile::Unusable) | Err(_) => None,
-            // Git then reads the staged version, though by other rules in a conflict or a sparse checkout.
+            // Git falls back on the staged file. Its rules for that differ in a conflict or a sparse checkout, so those
+            // go to git.
             Ok(RulesFile::Absent) => {
                 let entry = inputs.index.get(&file)?;
                 let is_plain =
@@ -94,7 +96,7 @@ pub struct Candidate {
 }
 
 impl Reader<'_> {
-    /// Says too whether the file was read.
+    /// Compares the file with its blob. The flag says whether the file had to be read.
     pub(super) fn compare(
         &self,
         candidate: &Candidate,
@@ -145,7 +147,8 @@ impl Reader<'_> {
         }
     }
 
-    /// Whether nothing suggests that git has ever done more to the file's bytes than convert line endings.
+    /// Whether the file's blob can differ from its bytes only in line endings, as far as the config and attributes
+    /// show.
     pub fn converts_line_endings_at_most(
         &self,
         path: &[u8],
@@ -160,12 +163,13 @@ impl Reader<'_> {
         text::digest(&(entry.path, stat, entry.id(), attributes, self.inputs.digest))
     }
 
-    /// Git's "clean" may come from the recorded stat alone, so it holds only while that and its raciness do.
+    /// The key for git's answer. Git may call a file clean by its recorded stat alone, so that and its raciness are
+    /// included.
     fn verdict_key(&self, entry: IndexEntry<'_>, content_key: ContentKey) -> ContentKey {
         text::digest(&(content_key, entry.stat(), self.inputs.index.raciness(entry)))
     }
 
-    /// Looks at the file and its attributes again.
+    /// As `verdict_key`, from a new stat of the file and a new lookup of its attributes.
     pub(super) fn verdict_key_now(
         &self,
         path: &[u8],
@@ -187,7 +191,7 @@ impl Reader<'_> {
         let bytes = self.root.read(entry.path, stat)?;
         let is_blob = |bytes: &[u8]| ContentId::of(kind, bytes).ok().map(|id| id.0 == entry.id());
         match conversion.normalize(&bytes) {
-            // Git converts nothing automatically if the blob has CRLF, which it has if it equals these bytes.
+            // With `text=auto` git leaves a file alone if its blob has CRLF, so the unconverted bytes can match too.
             Some(normalized) => {
                 Some(is_blob(&normalized)? || (conversion == Conversion::AutoText && is_blob(&bytes)?))
             }

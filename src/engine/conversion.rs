@@ -15,7 +15,7 @@ pub enum Conversion {
     None,
     /// Each CRLF becomes LF.
     Text,
-    /// The same, unless the file looks binary or its blob in the index has CRLF already.
+    /// As `Text`, unless the file looks binary or its blob in the index already has CRLF.
     AutoText,
     /// A filter, `ident` or an encoding, which are left to git.
     Other,
@@ -60,7 +60,7 @@ impl Conversion {
         converts.then(|| bytes.replace("\r\n", "\n"))
     }
 
-    /// As `normalize`, for a file whose blob in the index, if it has one, `staged_blob` reads.
+    /// As `normalize`, but `text=auto` converts nothing if the staged blob has CRLF. `staged_blob` reads that blob.
     pub fn to_blob<E>(
         self,
         bytes: &[u8],
@@ -73,14 +73,14 @@ impl Conversion {
     }
 }
 
-/// Whether the attributes ask for more than line endings, even with no driver or one that only smudges.
+/// Whether the attributes name a filter, `ident` or an encoding, even one that is not configured or only smudges.
 pub fn names_rewrite(attributes: &Attributes<'_>) -> bool {
     ["filter", "ident", "working-tree-encoding"]
         .iter()
         .any(|name| *attributes.get(name) != Value::Unspecified)
 }
 
-/// The filter drivers in the config. Any may have applied to a file under attributes that have since gone.
+/// Which filter drivers the config has. A blob may have been made by any of them, under attributes that are now gone.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Filters {
     None,
@@ -103,7 +103,8 @@ impl Filters {
         }
     }
 
-    /// Whether each of them would give a file of this size a blob of another size.
+    /// Whether every driver would give a file of this size a blob of another size, so that equal sizes rule out a
+    /// filter.
     pub fn would_change_size(self, size: u64) -> bool {
         match self {
             Self::None => true,

@@ -17,7 +17,7 @@ use crate::trace::{Reason, Source};
 const MAX_PAIRS: usize = 10_000_000;
 
 impl Reader<'_> {
-    /// The findings with git's word on each deferred path that `selection` touches, and git's warnings.
+    /// Returns the changes with git's answer for each deferred path that `selection` touches, and git's warnings.
     pub(super) fn resolve<'a>(
         &self,
         findings: &'a Findings,
@@ -53,7 +53,8 @@ impl Reader<'_> {
         }
         let warnings =
             if open.is_empty() { Vec::new() } else { self.ask_git(&open, &query, options, &mut answered)? };
-        // Git warns of less where it need not look through untracked directories.
+        // Git was asked with `-uall`. With `-unormal` it would enter fewer directories, and might not give these
+        // warnings.
         if is_collapsing && !warnings.is_empty() {
             return Err(GiveUp(Reason::Unreadable));
         }
@@ -71,7 +72,8 @@ impl Reader<'_> {
         options: u128,
         answered: &mut Findings,
     ) -> Attempt<Vec<Text>> {
-        let (worktree, index) = (&self.engine.worktree, &self.inputs.index);
+        let worktree = &self.engine.worktree;
+        let index = &self.inputs.index;
         let scope = Selection::exactly(open.iter().map(|deferred| deferred.path.clone()));
         let paths = scope.as_arguments().filter(|paths| paths.len() * index.all().len() <= MAX_PAIRS);
         self.call.trace(|trace| {
@@ -111,7 +113,7 @@ impl Reader<'_> {
             if *reason == Reason::Submodule {
                 lock(answers).push((options, answer.cloned()));
             }
-            // Git's answer is of the file as the sweep saw it only if nothing that the key stands for has changed.
+            // Git's answer is cached only if the file and its attributes are still as the sweep saw them.
             if let Some(key) = content_key.filter(|key| self.verdict_key_now(path, &mut cursor) == Some(*key))
             {
                 self.engine.comparisons.by_git.insert(key, answer.is_none());

@@ -42,7 +42,7 @@ fn changed(index: &Index, staged: Option<&Staged>, unstaged: Option<&Unstaged>, 
         .or(unstaged.map(|unstaged| &unstaged.path))
         .cloned()
         .unwrap_or_default();
-    // A file that is marked for adding counts as absent from the index, for as long as it is on disk.
+    // An intent-to-add entry counts as absent from the index while its file is on disk.
     let compared =
         unstaged.filter(|unstaged| unstaged.code != StatusCode::Added).and_then(|_| index.get(&path));
     let compared = compared.map(|entry| Blob { mode: entry.mode(), id: entry.id().to_owned() });
@@ -105,7 +105,8 @@ fn details_of(index: &Index, sides: &[Option<Blob>], on_disk: Mode) -> Details {
     }
 }
 
-/// As `git status -unormal` lists the sorted `files`: a selected directory that holds no tracked file is one entry.
+/// Collapses the sorted untracked `files` as `git status -unormal` does: a selected directory with no tracked file
+/// becomes one entry.
 pub fn collapse<'a>(
     files: impl Iterator<Item = &'a Text>,
     inputs: &Inputs,

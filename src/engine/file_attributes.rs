@@ -1,4 +1,4 @@
-//! What the attributes and the config say of a file's content, for those who read or write it. Everything here blocks.
+//! How attributes and config convert a file's content, for diffs and patches. Everything here blocks.
 
 use gix_hash::ObjectId;
 
@@ -21,7 +21,7 @@ pub struct FileAttributes {
 }
 
 impl Engine {
-    /// Sorted paths are the quickest.
+    /// Gives one result for each path. It is quickest if the paths are sorted.
     pub fn attributes_of<'p>(
         &self,
         paths: impl Iterator<Item = &'p Text>,

@@ -1,4 +1,5 @@
-//! How the work tree differs from the index: a sweep, the judge, and the content of what is left. Everything here blocks.
+//! Finds how the work tree differs from the index: by each file's stat, and by content where that leaves it open.
+//! Everything here blocks.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -27,14 +28,14 @@ pub struct Unstaged {
     pub submodule: Option<Submodule>,
 }
 
-/// A path, with all under it, that git must be asked about.
+/// A file or directory that only git can judge.
 #[derive(Clone)]
 pub struct Deferred {
     pub path: Text,
     pub reason: Reason,
-    /// Where to remember whether git finds the file clean.
+    /// The cache key for git's answer, if the path is a file and the answer can be cached.
     pub content_key: Option<ContentKey>,
-    /// What git has said of a submodule since it was last swept.
+    /// Git's answers for a submodule since it was last swept, so that it is not asked again.
     pub answers: Arc<Mutex<Vec<Answer>>>,
 }
 
@@ -57,9 +58,9 @@ pub struct Search<'a> {
     pub listing: UntrackedFiles,
     pub stops_at_first: bool,
     pub recall: Recall,
-    /// Files that were written to, and so are read again even if their stat is the same, as after `mmap`. Sorted.
+    /// The sorted paths that a watcher reported. They are read again even if their stat is unchanged, as after `mmap`.
     pub written: &'a [Text],
-    /// By position in the index, the entries that git's file monitor vouches for.
+    /// For each index entry, whether git's file monitor shows it to be clean.
     pub known_clean: &'a [bool],
 }
 
@@ -174,7 +175,7 @@ impl Reader<'_> {
 }
 
 impl Findings {
-    /// Adds all but the candidates, which it returns.
+    /// Adds each outcome to its list. Returns the files whose content must still be compared.
     fn take(&mut self, found: impl Iterator<Item = Finding>) -> Vec<Candidate> {
         let mut candidates = Vec::new();
         for finding in found {
@@ -187,22 +188,22 @@ impl Findings {
         candidates
     }
 
-    /// The sort is stable, and so takes linear time to merge two sorted runs.
+    /// Uses the stable sort, which merges two sorted runs in linear time.
     pub fn sort(&mut self) {
         self.unstaged.sort_by(|left, right| left.path.cmp(&right.path));
         self.untracked.sort();
         self.deferred.sort_by(|left, right| left.path.cmp(&right.path));
     }
 
-    /// Whether a selected path has changed, whatever git says of the deferred ones.
+    /// Whether a selected path has certainly changed, so that git need not be asked about the deferred ones.
     pub fn has_change(&self, is_selected: impl Fn(&[u8]) -> bool, untracked: Option<Untracked>) -> bool {
         let untracked = self.untracked.iter().filter(|_| untracked != Some(Untracked::No));
         let certain = self.unstaged.iter().map(|unstaged| &unstaged.path).chain(untracked);
-        // A selection can hide a nested repository that it also holds.
+        // A nested repository is not certain, because git omits it if the selection also names a path inside it.
         certain.filter(|path| !path.ends_with(b"/")).any(|path| is_selected(path))
     }
 
-    /// Without what lies in `scope`, and with `new` in its place.
+    /// A copy in which the changes inside `scope` are replaced by `new`.
     pub fn replacing(&self, scope: &PathTree, mut new: Self) -> Self {
         new.unstaged.extend(self.unstaged.iter().filter(|unstaged| !scope.contains(&unstaged.path)).cloned());
         new.untracked.extend(self.untracked.iter().filter(|path| !scope.contains(path)).cloned());

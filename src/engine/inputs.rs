@@ -22,13 +22,13 @@ const MAX_CHANGED_ENTRIES: usize = 2000;
 pub struct Inputs {
     pub config: Arc<Config>,
     pub settings: Settings,
-    /// Empty if only git can read it.
+    /// The index. It is empty if only git can read the file.
     pub index: Arc<Index>,
     unread_index: Option<UnreadIndex>,
-    /// With the shared lists alone.
+    /// The ignore rules from `info/exclude` and the user's global file, without any `.gitignore`.
     pub rules: GitRules,
     pub attributes: SharedAttributes,
-    /// Why only git can give a status.
+    /// Set if these inputs leave every status to git, with the reason.
     pub doubt: Option<Reason>,
     /// Changes with the config and with the content of the shared files.
     pub digest: u128,
@@ -40,7 +40,7 @@ pub struct Inputs {
 struct UnreadIndex(Option<IndexStamp>);
 
 impl Inputs {
-    /// `known` again, if it is still current.
+    /// Returns `known` if it is still current, and otherwise reads the inputs again.
     pub fn load(worktree: &Worktree, known: Option<Arc<Self>>, call: &Call) -> Result<Arc<Self>> {
         let is_first = known.is_none();
         if let Some(known) =
@@ -118,7 +118,8 @@ impl Inputs {
         self.unread_index.is_none()
     }
 
-    /// Whether nothing that these were read from has changed. A config that cannot be followed counts as unchanged.
+    /// Whether the files that these inputs came from are unchanged. A config whose files are not all known counts as
+    /// unchanged.
     pub fn is_current(&self, worktree: &Worktree) -> bool {
         let index_is_current = match &self.unread_index {
             Some(UnreadIndex(stamp)) => worktree.index_stamp() == *stamp,
@@ -129,7 +130,7 @@ impl Inputs {
             && self.shared_files.are_current()
     }
 
-    /// The paths, each with all under it, whose status may differ under `old` and under these.
+    /// The paths whose status may differ between `old` and these inputs. A directory stands for everything under it.
     pub fn paths_changed_since(&self, old: &Self) -> Vec<Text> {
         let everything = || vec![Text::default()];
         if self.digest != old.digest || self.doubt != old.doubt {
@@ -159,7 +160,7 @@ impl Inputs {
         everything()
     }
 
-    /// The path under which all may be judged otherwise, now that one entry has come, gone or changed.
+    /// The file or directory whose status can be affected when one index entry is added, removed or changed.
     fn reach_of_change<'a>(
         &self,
         old: &Self,

@@ -10,11 +10,12 @@ use crate::trace::Reason;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Clean,
-    /// With the mode that the work tree has.
+    /// The file has changed, and has this mode in the work tree.
     Changed(StatusCode, Mode),
-    /// Clean if the content is that of the blob.
+    /// The file is clean if its content equals the blob.
     CompareContent,
-    /// The same, but if it differs, only a git that compares nanoseconds would notice.
+    /// As `CompareContent`, but git must be asked if the content differs: only a git that compares nanoseconds would
+    /// notice.
     CompareContentOrAsk,
     /// A directory stands at the path, and the verdict depends on whether it holds a `.git`.
     LookForRepository,
@@ -23,14 +24,14 @@ pub enum Verdict {
 
 /// Whether git would look at the file at all.
 pub fn is_looked_at(entry: IndexEntry<'_>, settings: Settings) -> bool {
-    // A sparse checkout takes back a file that it has left out, if that is present after all.
+    // In a sparse checkout git clears the skip-worktree flag of a file that is present on disk.
     entry.stage() != 0
         || entry.mode() == Mode::GITLINK
         || !entry.is_hidden()
         || (entry.skips_worktree() && settings.sparse_checkout)
 }
 
-/// `stages` are the entries at one path. `written` is when the index was.
+/// `stages` are the index entries at one path, and `written` is the index file's mtime.
 pub fn judge<'a>(
     mut stages: impl Iterator<Item = IndexEntry<'a>>,
     on_disk: &OnDisk,
@@ -84,7 +85,7 @@ fn judge_file(entry: IndexEntry<'_>, stat: &Stat, written: (u32, u32), settings:
     }
     let recorded = entry.stat();
     let now = StatData::of(stat);
-    // Gits differ in the size that they record of such a file, and Windows gives none for a symlink.
+    // Git versions record different sizes for a multiple of 4 GiB, and Windows gives no size for a symlink.
     let has_odd_size = (now.size == 0 && stat.size > 0) || (cfg!(windows) && stat.kind == FileKind::Symlink);
     if has_odd_size && mode == entry.mode() {
         return Verdict::Ask(Reason::SpecialFile);

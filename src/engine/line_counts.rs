@@ -20,7 +20,7 @@ const COUNTS_SKIPPED: &str = "Tracked files have no line counts: this partial cl
 const ENTRIES_PER_BATCH: usize = 32;
 const MAX_BYTES: u64 = 8 << 20;
 
-/// One version of a file.
+/// Where the content of one side of a count comes from.
 #[derive(Clone, Copy, Hash)]
 enum Side {
     Absent,
@@ -33,7 +33,7 @@ enum Side {
 struct Pair {
     before: Side,
     after: Side,
-    /// Decides whether line endings are converted automatically.
+    /// The staged blob. With `text=auto`, line endings are converted only if it has no CRLF.
     in_index: Option<ObjectId>,
     is_symlink: bool,
 }
@@ -92,7 +92,8 @@ impl Engine {
     }
 }
 
-/// Each count is given to one entry, so that the totals are git's even where it pairs renames differently.
+/// Removes and sums the entry's counts. Each is used once, so the totals are git's even if it paired renames
+/// differently.
 fn take(counts: &mut CountsByPath, entry: &Entry) -> LineCounts {
     let source = entry.original_path().filter(|_| entry.kind == Kind::Renamed);
     let found = [Some(&entry.path), source].into_iter().flatten().filter_map(|path| counts.remove(path));
@@ -162,11 +163,11 @@ impl Reader<'_> {
             |side: usize| ObjectId::from_hex(details.objects.get(side)?).ok().filter(|id| !id.is_null());
         let after = match (tracked.index, tracked.worktree) {
             _ if modes.iter().any(|mode| !mode.has_type_of(modes[0])) => return None,
-            // Git keeps no change at all for a file that was added and then deleted, or the reverse.
+            // Git's diff omits a file that was added and then deleted, or the reverse.
             (StatusCode::Added, StatusCode::Deleted) | (StatusCode::Deleted, StatusCode::Added) => {
                 return None;
             }
-            // Git reads a clean file in place of its blob, which shows if an edit has kept the file's stat.
+            // Git reads a clean file in place of its blob. That matters if an edit has left the file's stat unchanged.
             (_, StatusCode::Unchanged)
                 if blob(0) != blob(1)
                     && self.inputs.index.get(&entry.path).is_some_and(|entry| !entry.is_hidden())
@@ -210,9 +211,10 @@ impl Reader<'_> {
             _ => None,
         };
         let content = |side| self.content(path, side, pair.in_index, attributes, objects);
-        let (before, after) = (content(pair.before)?, content(pair.after)?);
+        let before = content(pair.before)?;
+        let after = content(pair.after)?;
         let lines = if is_declared_binary.unwrap_or_else(|| is_binary(&before) || is_binary(&after)) {
-            // Whether git lists a binary file whose content is the same depends on how it came to look at it.
+            // Whether git lists a binary file with unchanged content depends on its stat, so that case is left to git.
             (before != after).then_some(LineCounts::Binary)?
         } else {
             count_lines(&before, &after)?
@@ -223,7 +225,7 @@ impl Reader<'_> {
         Some(lines)
     }
 
-    /// As it would be stored.
+    /// The content of one side as git would store it. `None` if that is left to git.
     fn content(
         &self,
         path: &[u8],

@@ -1,4 +1,4 @@
-//! A cache that threads share, and that stays in step with what is still being asked of it.
+//! A cache that threads share. It drops the values that recent reads have not used.
 
 use std::hash::Hash;
 use std::sync::Mutex;
@@ -43,7 +43,8 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
 
 /// A `Memo` of any type.
 pub trait Cache {
-    /// Ends a read. Once the cache is twice as large as any read has needed, it keeps only what recent ones used.
+    /// Called at the end of each read. If the cache holds over twice what any read has used, the oldest values are
+    /// dropped.
     fn prune(&self);
     fn clear(&self);
 }

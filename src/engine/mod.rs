@@ -58,7 +58,8 @@ use crate::status::{LineCounts, Selection, Status, StatusOptions};
 use crate::text::Text;
 use crate::trace::Reason;
 
-/// No lock is held while the disk or git is asked, so a slow read holds up no other.
+/// The caches and watchers of one work tree. No lock is held while the disk or git is read, so a slow read delays no
+/// other.
 pub struct Engine {
     pub worktree: Arc<Worktree>,
     watches: Mutex<Vec<(Weak<dyn Watch>, Scope)>>,
@@ -139,7 +140,7 @@ impl Engine {
         self.worktree.diff_index(refs.head.commit, RenameDetection::Off, &[], call)
     }
 
-    /// Lets reads go by `watch` for as long as its watcher is open.
+    /// Lets reads ask `watch` which paths have changed, until the scope `watcher` closes.
     pub fn attach(&self, watch: Weak<dyn Watch>, watcher: &Scope) {
         lock(&self.watches).push((watch, watcher.clone()));
     }
@@ -184,7 +185,7 @@ impl Engine {
         ]
     }
 
-    /// Frees what later reads would have used.
+    /// Frees the caches.
     pub fn release(&self) {
         *lock(&self.inputs) = None;
         *lock(&self.baseline) = None;

@@ -1,4 +1,4 @@
-//! Narrows a sweep to the paths that may have changed since an earlier one, where something can vouch for the rest.
+//! What a watcher or git's file monitor knows of the paths that have changed since an earlier read.
 //!
 //! Everything here blocks.
 
@@ -15,18 +15,18 @@ use crate::text::Text;
 
 /// A watcher that can name every change made before it is asked.
 pub trait Watch: Send + Sync {
-    /// `None` if it can vouch for nothing just now.
+    /// The changes after `since`. `None` if the watcher cannot name them all just now, as when it is polling.
     fn observe(&self, since: Option<&ChangeToken>, call: &Call) -> Result<Option<Observation>>;
 }
 
-/// A point in time, as one watcher or monitor knows it.
+/// A point in time from which a watcher or git's file monitor can list the changes.
 #[derive(Clone)]
 pub enum ChangeToken {
     Watcher {
         id: u64,
         time: u64,
     },
-    /// The monitor knows only of files, so a change of inputs is found by comparing with these.
+    /// The monitor reports only work-tree files, so a change to the index or the config is found by comparing `inputs`.
     Monitor {
         token: Text,
         inputs: Arc<Inputs>,
@@ -35,11 +35,12 @@ pub enum ChangeToken {
 
 pub struct Observation {
     pub inputs: Arc<Inputs>,
-    /// `None` if nothing will be able to tell what changes from now on.
+    /// The token for the next read to ask from. `None` if there is no watcher or monitor.
     pub now: Option<ChangeToken>,
-    /// The paths, each with all under it, that may have changed since the moment that was asked from. Sorted.
+    /// The sorted paths that may have changed since the given token. A directory stands for everything under it.
     pub dirty: Vec<Text>,
-    /// The same for ignored paths that have come or gone, if a watcher was asked. No status depends on them.
+    /// Ignored paths that were created or removed, if a watcher was asked. Checkpoints need them, and a status does
+    /// not.
     pub dirty_ignored: Vec<Text>,
 }
 
@@ -74,9 +75,10 @@ impl Engine {
         Ok(Observation::of_everything(self.inputs(call)?, None))
     }
 
-    /// As `observe`, from git's own file monitor if the repository has one running.
+    /// Asks git's file monitor what has changed after `since`, if the repository has one running.
     ///
-    /// Where everything is dirty, it also gives by position the entries that the index and the monitor show to be clean.
+    /// On a first read every path counts as dirty, but the list says for each index entry whether the monitor shows it
+    /// clean.
     pub(super) fn ask_monitor(
         &self,
         inputs: Arc<Inputs>,
@@ -111,7 +113,7 @@ impl Engine {
     }
 }
 
-/// The path under which all may be judged otherwise, now that `path` has changed on disk.
+/// The file or directory whose status can be affected by a change to `path` on disk.
 fn reach_of_change(path: &[u8]) -> &[u8] {
     let is_special = |candidate: &&[u8]| {
         let name = path::split(candidate).1;

@@ -9,7 +9,7 @@ use crate::status::Selection;
 use crate::text::Text;
 
 pub struct PathTree {
-    /// `None` if all that is here belongs to the set.
+    /// `None` if this node and everything under it is in the set.
     children: Option<HashMap<Text, Self>>,
     ignore_case: bool,
 }
@@ -31,7 +31,7 @@ impl PathTree {
         let ignore_case = self.ignore_case;
         let mut node = self;
         for name in names(path) {
-            // A file system that ignores case folds other letters too, in ways of its own.
+            // File systems fold non-ASCII letters in differing ways, so such a name selects its whole directory.
             if ignore_case && !name.is_ascii() {
                 break;
             }

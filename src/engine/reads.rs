@@ -13,7 +13,7 @@ use crate::trace::Trace;
 pub type Answer = (Status, Trace);
 
 impl Engine {
-    /// Hands `done` what `shape` makes of the status. `shape` runs on a thread that may be kept busy.
+    /// Computes a status, passes it through `shape` on a worker thread, and calls `done` with the result.
     pub fn start_status<T: Send + 'static>(
         self: &Arc<Self>,
         options: StatusOptions,
@@ -54,12 +54,13 @@ impl Engine {
         if paths.is_none() {
             return ask(Ok(Selection::everything()), caller);
         }
-        let (worktree, call) = (self.worktree.clone(), caller.call.clone());
+        let worktree = self.worktree.clone();
+        let call = caller.call.clone();
         let select = async move { Selection::of(&worktree, paths, &call).await };
         caller.call.scope().clone().spawn(select, move |selection| ask(selection, caller));
     }
 
-    /// A caller that has to wait holds no thread.
+    /// Proceeds at once if nobody is computing this request. Otherwise waits for them without holding a thread.
     fn take_place<T: Send + 'static>(
         self: &Arc<Self>,
         place: Place<Answer>,

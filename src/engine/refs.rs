@@ -16,15 +16,16 @@ pub struct Refs {
     pub operation: Option<Operation>,
     pub replaces_objects: bool,
     config: Arc<Config>,
-    /// The upstream whose file is among the stamps. They are taken before git names it, so this is a guess.
+    /// The upstream whose ref file was stamped. It is a guess, since the stamps must be taken before git is asked.
     stamped_upstream: Option<Text>,
-    /// With its full ref name. Counting commits can take long, so it waits until a caller shows them.
+    /// The upstream and its full ref name. Counting commits can take long, so git is asked only when a caller needs
+    /// them.
     upstream: OnceLock<Option<(Text, Upstream)>>,
     stamps: Option<Stamps>,
 }
 
 impl Refs {
-    /// `known` again, if it is still current.
+    /// Returns `known` if it is still current, and otherwise reads the refs again.
     pub fn load(
         worktree: &Arc<Worktree>,
         config: &Arc<Config>,
@@ -66,7 +67,7 @@ impl Refs {
     pub fn upstream(&self, worktree: &Worktree, call: &Call) -> Attempt<Option<Upstream>> {
         let branch = self.head.branch.as_ref().filter(|branch| self.config.has(branch_key(branch, "merge")));
         let Some(branch) = branch else { return Ok(None) };
-        // Git looks for a short name among all kinds of ref, so no stamp would show that it has moved.
+        // If `branch.<name>.merge` is a short name, git tries every kind of ref, so no stamp would show a move.
         if self.config.get(branch_key(branch, "merge")).is_none_or(|merge| !merge.starts_with(b"refs/")) {
             return Err(GiveUp(Reason::Refs));
         }
@@ -92,7 +93,7 @@ fn usual_upstream(config: &Config, branch: &Text) -> Option<Text> {
     }
 }
 
-/// Git shows more of the upstream's name once another ref has the same short one.
+/// The upstream and every ref that would share its short name. Git prints a longer name once one of those exists.
 fn with_namesakes(upstream: &Text) -> Vec<Text> {
     let short = upstream.splitn(3, |byte| *byte == b'/').nth(2);
     let namesakes = short.into_iter().flat_map(|short| {

@@ -28,7 +28,7 @@ impl Root {
         })
     }
 
-    /// Whether what was read after seeing this stat stays true for as long as the stat does.
+    /// Whether a result can be cached under this stat: true if any later write must change the stat.
     pub fn can_remember(&self, stat: &Stat) -> bool {
         self.is_local && stat.settled_by(self.opened)
     }

@@ -18,7 +18,7 @@ pub struct Settings {
     pub ignore_case: bool,
     pub precompose_unicode: bool,
     pub sparse_checkout: bool,
-    /// This and the next are settings of Git for Windows.
+    /// `core.longpaths` and `core.fscache`, which only Git for Windows has.
     pub long_paths: bool,
     pub fs_cache: bool,
     /// Whether `core.autocrlf` is true or "input". The two differ only on checkout.
@@ -95,7 +95,7 @@ pub fn rename_limit(config: &Config) -> Option<u32> {
     })
 }
 
-/// A status takes the last `status.<name>`, or else the first `diff.<name>`, where a diff takes the last.
+/// `git status` takes the last `status.<name>`, or else the first `diff.<name>`, although `git diff` takes the last.
 fn rename_setting<T>(config: &Config, name: &str, read: impl Fn(&Config, &str) -> T) -> T {
     let own_key = format!("status.{name}");
     if config.has(&own_key) {

@@ -1,4 +1,5 @@
-//! Lets concurrent callers with one question share an answer, but never one begun before they asked.
+//! Lets concurrent callers with the same question share one answer. A caller never gets an answer whose work began
+//! before it asked, since that could miss its own writes.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -23,7 +24,7 @@ impl<K, V> Default for Sharing<K, V> {
     }
 }
 
-/// A caller's place among those with the same question.
+/// One caller's claim on an answer that is begun after `asked`.
 pub struct Place<V> {
     slot: Arc<Slot<V>>,
     asked: u64,

@@ -17,9 +17,9 @@ use crate::status::{Origin, Renames, StatusCode};
 use crate::text::{self, Text};
 use crate::trace::Reason;
 
-/// The walk is recursive, and a deeper tree is left to git.
+/// The comparison recurses, so a tree deeper than this is left to git.
 const MAX_DEPTH: usize = 256;
-/// A caller seldom asks more different questions than this between two changes.
+/// How many results are cached for one index and HEAD. Callers seldom use more sets of options than this.
 const KEPT_ANSWERS: usize = 4;
 
 /// The staged half of a path's entry in a status. A conflict has none.
@@ -32,7 +32,7 @@ pub struct Staged {
     pub origin: Option<Origin>,
 }
 
-/// The answers for one index and one HEAD, each sorted by path, by the digest of its question.
+/// The cached lists of staged changes for one index and one HEAD, keyed by a digest of the options.
 #[derive(Default)]
 pub struct StagedAnswers {
     of: Option<(u64, Arc<Refs>)>,
@@ -40,7 +40,7 @@ pub struct StagedAnswers {
 }
 
 impl Reader<'_> {
-    /// Without renames.
+    /// The staged changes, sorted by path, without rename detection.
     pub fn staged(&self, refs: &Arc<Refs>) -> Attempt<Arc<[Staged]>> {
         self.remembered(refs, 0, || {
             let objects = self.engine.worktree.objects();
@@ -52,7 +52,7 @@ impl Reader<'_> {
         })
     }
 
-    /// Git pairs the files, and only among `paths` if any are given.
+    /// The staged changes with renames, which git detects. If `paths` is not empty, git looks only at those.
     pub(super) fn staged_with_renames(
         &self,
         refs: &Arc<Refs>,
@@ -66,7 +66,8 @@ impl Reader<'_> {
             RenameDetection::Renames { limit }
         };
         let ask = || self.staged_from_git(refs, detection, paths, Reason::Renames);
-        // Git reads a file that it takes for clean in place of its blob, and without the ctime that can have been edited.
+        // Git reads a clean-looking file in place of its blob. Without the ctime check that file may have been edited,
+        // so the result cannot be cached.
         if !(self.inputs.settings.trust_ctime && self.inputs.settings.check_all_stat) {
             return ask().map(Arc::from);
         }
@@ -145,7 +146,8 @@ impl Staged {
     }
 }
 
-/// Reads only the trees that the index's cache-tree does not vouch for. Any `None` leaves the comparison to git.
+/// Compares HEAD with the index, skipping each tree that the cache-tree shows to be equal. A method returns `None` to
+/// leave the comparison to git.
 struct Comparison<'a> {
     index: &'a Index,
     objects: &'a ObjectStore<'a>,

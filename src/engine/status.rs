@@ -55,7 +55,7 @@ impl Request {
     }
 }
 
-/// The findings for the whole tree, and the moment up to which they take in every change.
+/// The changes of the whole tree as of `token`. A later read updates only the paths that have changed since.
 pub struct Baseline {
     findings: Arc<Findings>,
     moment: ChangeToken,
@@ -79,7 +79,7 @@ impl Engine {
         };
         let (mut status, refs) = match attempt {
             Ok((status, refs)) => (status, Some(refs)),
-            // Whatever is wrong, git gives the real answer or the real error.
+            // After any fallback or error, `git status` gives the answer, or the error that the caller should see.
             Err(GiveUp(reason)) => {
                 call.check()?;
                 call.trace(|trace| trace.note(Source::Git, reason));
@@ -125,7 +125,7 @@ impl Engine {
     }
 }
 
-/// What lets a status look at less than everything.
+/// What a watcher, the monitor and earlier reads know, which spares a status from looking at every path.
 struct Narrowing<'a> {
     observation: &'a Observation,
     baseline: Option<&'a Baseline>,
@@ -147,7 +147,8 @@ impl Reader<'_> {
         let query =
             &settings::complete_query(&request.query, &self.inputs.config).ok_or(GiveUp(Reason::Config))?;
         let pairs_files = query.renames != Some(Renames::Off);
-        // Git is not given a long list of paths either: it pairs the renames of the whole tree, and then they are cut.
+        // A list of paths too long for git is applied afterwards, so renames are detected in the whole tree, as on
+        // git's route.
         let is_cut_afterwards = pairs_files && query.paths.is_none() && !request.selection.is_nothing();
         let selection = &if is_cut_afterwards { Selection::everything() } else { request.selection.clone() };
 
@@ -163,7 +164,8 @@ impl Reader<'_> {
         } else {
             (staged_half(), unstaged_half())
         };
-        let (StagedHalf { refs, mut status, staged }, findings) = (staged_half?, findings?);
+        let StagedHalf { refs, mut status, staged } = staged_half?;
+        let findings = findings?;
         let is_selected = |path: &[u8]| selection.is_everything() || selection.contains(path);
         let (findings, warnings) =
             if request.stops_at_first && findings.has_change(is_selected, query.untracked) {
@@ -174,7 +176,7 @@ impl Reader<'_> {
 
         let unstaged = findings.unstaged.iter().filter(|unstaged| is_selected(&unstaged.path));
         let index = &self.inputs.index;
-        // Only git has the entries inside a collapsed directory.
+        // The entries inside a collapsed directory of a sparse index are known only to git.
         if index.is_sparse() && unstaged.clone().any(|unstaged| index.at(&unstaged.path).is_empty()) {
             return Err(GiveUp(Reason::SparseCheckout));
         }
@@ -184,7 +186,7 @@ impl Reader<'_> {
         let staged = staged.iter().filter(|staged| is_selected(&staged.path));
         status.entries = entries::tracked(index, staged, unstaged, details);
 
-        // A path under a nested repository hides the repository, even if another path selects it.
+        // Git omits a nested repository if the selection names a path inside it, even if another path selects it.
         let is_listed = |path: &&Text| match path.strip_suffix(b"/") {
             Some(repository) if query.paths.is_some() => {
                 is_selected(path) && !selection.names_path_under(repository)
@@ -230,7 +232,7 @@ impl Reader<'_> {
         Ok(StagedHalf { refs, status, staged })
     }
 
-    /// At least those that the request selects.
+    /// The work tree's changes. They cover the selection, and may cover more.
     fn findings(
         &self,
         request: &Request,
@@ -285,7 +287,8 @@ impl Reader<'_> {
             return Ok(Arc::new(findings));
         }
         self.call.trace(|trace| trace.note(Source::Sweep, reason));
-        // Where later reads can build on this one, it looks at everything, though it may still stop at a change.
+        // With a watcher or monitor the whole tree is swept, whatever was selected, so that the result can be the
+        // baseline.
         let scope = PathTree::from(selection);
         let is_whole =
             scope.is_everything() && matches!(listing, UntrackedFiles::All | UntrackedFiles::First);
@@ -303,7 +306,8 @@ impl Reader<'_> {
         Ok(if observation.now.is_some() && !findings.is_cut_short { keep(findings) } else { findings })
     }
 
-    /// Adds the paths that no event would tell of, and the whole of each submodule in which something has changed.
+    /// Adds the deferred paths, whose status can change without an event, and each submodule that has a dirty path in
+    /// it.
     fn widen(&self, dirty: &mut PathTree, findings: &Findings) {
         for deferred in findings.deferred.iter().filter(|deferred| deferred.reason != Reason::Submodule) {
             dirty.insert(&deferred.path);
@@ -315,7 +319,7 @@ impl Reader<'_> {
         }
     }
 
-    /// A path that had changed most likely still has, and is judged first like any other.
+    /// For `has_changes`: checks the path that was changed last time. It most likely still is, which saves the sweep.
     fn find_last_change_again(&self, selection: &Selection, search: &Search<'_>) -> Result<Option<Findings>> {
         let last = lock(&self.engine.last_change).clone();
         let Some(path) = last.filter(|path| search.stops_at_first && selection.contains(path)) else {
@@ -329,12 +333,12 @@ impl Reader<'_> {
 
 struct StagedHalf {
     refs: Arc<Refs>,
-    /// With no entries as yet.
+    /// The head, the upstream and the operation. The entries are added later.
     status: Status,
     staged: Arc<[Staged]>,
 }
 
-/// Whether git might show a file that is marked for adding, or conflicted, as the rename or the copy of another.
+/// Whether git might show an intent-to-add or conflicted file as a rename or a copy of another.
 fn may_pair_on_disk<'a>(
     mut changes: impl Iterator<Item = &'a Unstaged> + Clone,
     index: &Index,

@@ -1,7 +1,7 @@
 //! The one walk of the work tree: it stats the tracked files and lists the untracked ones, on all cores.
 //!
-//! It goes down the index and the disk together. As in git, a tracked file is looked up by the index's spelling
-//! and an untracked one found by the disk's, so the file system alone decides whether case matters.
+//! It descends the index and the disk together. As in git, a tracked file is looked up by its name in the index and an
+//! untracked one by its name on disk, so the file system alone decides whether case matters.
 
 use std::cmp::Ordering::{Equal, Less};
 use std::ops::Range;
@@ -27,14 +27,14 @@ use crate::{path, text};
 const FEW_DIRECTORIES: usize = 3;
 /// A directory's files are shared out among the threads in runs of this many.
 const FILES_PER_JOB: usize = 2048;
-/// Few directories hold more files than this.
+/// The initial capacity for a directory's list of files. Few directories hold more.
 const USUAL_FILES: usize = 24;
-/// Git names a file by its whole path, and the system refuses one that is this long.
+/// Git opens a file by its whole path, and so fails on one of this length even though the sweep could reach it.
 const PATH_LIMIT: usize = if cfg!(target_os = "macos") { 1024 } else { 4096 };
-/// The same on Windows without `core.longpaths`, where the root's path counts too.
+/// The limit on Windows without `core.longpaths`, where the root's path counts too.
 const WINDOWS_PATH_LIMIT: usize = 258;
 
-/// What one sweep leaves for the next.
+/// The directory listings and parsed `.gitignore` files that later sweeps can reuse.
 #[derive(Default)]
 pub struct Listings {
     pub names: Memo<u128, Arc<Names>>,
@@ -57,13 +57,14 @@ struct Job<'a> {
     /// The index's entries under the directory.
     entries: Range<usize>,
     scope: &'a PathTree,
-    /// `None` where git would list nothing.
+    /// The ignore rules that apply. `None` if untracked files are not looked for here, as in an ignored directory.
     rules: Option<Arc<Stack<Arc<RuleList>>>>,
     /// Whether the index has this directory, under any spelling that git accepts.
     is_tracked: bool,
-    /// Why nothing can be here, if a directory above has shown that.
+    /// Set if a directory above could not be opened. Every tracked path here then has the same state.
     missing: Option<OnDisk>,
-    /// Shared by the directories that make one entry of the status, and set once they have given a file.
+    /// Set once an untracked file is found. It is shared under a directory that a status shows as one entry, where one
+    /// file is enough.
     has_file: Option<Arc<AtomicBool>>,
 }
 
@@ -113,7 +114,7 @@ impl<V: Visitor> Sweep<'_, V> {
         Ok(parts.into_iter().reduce(join).unwrap_or_default())
     }
 
-    /// Each directory above has been opened like this before, so no symlink on the way is followed.
+    /// Opens a directory. The sweep has opened each one above it in the same way, so no symlink on the way is followed.
     fn open(&self, path: &[u8]) -> std::result::Result<Directory, OnDisk> {
         if path.len() + "/.gitignore".len() >= self.path_limit() {
             return Err(OnDisk::Unreadable);
@@ -125,7 +126,7 @@ impl<V: Visitor> Sweep<'_, V> {
         })
     }
 
-    /// A checkpoint saves a file even if its path is too long for git on Windows.
+    /// Git's shorter limit on Windows applies only to a status: a checkpoint saves files with longer paths too.
     fn path_limit(&self) -> usize {
         if cfg!(windows) && !self.inputs.settings.long_paths && self.plan.descent == Descent::WhereCertain {
             return WINDOWS_PATH_LIMIT.saturating_sub(self.worktree.root.as_os_str().len());
@@ -133,7 +134,8 @@ impl<V: Visitor> Sweep<'_, V> {
         PATH_LIMIT
     }
 
-    /// A directory's stat changes whenever a name in it comes or goes.
+    /// Lists a directory. The listing is cached under the directory's stat, which changes whenever a name comes or
+    /// goes.
     fn names(&self, path: &[u8], directory: &Directory) -> std::io::Result<Arc<Names>> {
         // Windows lists each directory anyway, for its files' stats.
         if cfg!(windows) {
@@ -223,11 +225,11 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
         let is_symlink = || stat().is_ok_and(|stat| stat.kind == FileKind::Symlink);
         match self.directory {
             Err(OnDisk::Unreadable) if self.job.missing.is_none() => self.doubt(Reason::Unreadable),
-            // Git spells out a collapsed directory of a sparse index if it is there after all.
+            // Git expands a collapsed directory of a sparse index if the directory exists on disk.
             Ok(_) | Err(OnDisk::BehindNonDirectory) if self.index.is_collapsed(&self.job.path) => {
                 self.doubt(Reason::SparseCheckout);
             }
-            // Git looks through the symlink, and what it makes of a failure there depends on the target.
+            // Git follows a symlink that replaced a tracked directory, and its answer depends on the target.
             Err(OnDisk::BehindNonDirectory) if self.job.missing.is_none() && is_symlink() => {
                 self.doubt(Reason::SpecialFile);
             }
@@ -235,7 +237,7 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
         }
     }
 
-    /// The directory's names, if git would look at them. Adds its rules to the job's.
+    /// Lists the directory if git would look for untracked files in it, and adds its `.gitignore` to the task's rules.
     fn list(&mut self) -> Result<Option<Arc<Names>>> {
         let (Ok(directory), Some(mut stack)) = (&self.directory, self.job.rules.take()) else {
             return Ok(None);
@@ -276,7 +278,7 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
         Ok(Some(names))
     }
 
-    /// For an untracked directory that holds a `.git`.
+    /// Records an untracked directory that holds a `.git`, and returns whether the sweep stays out of it.
     fn stops_at_repository(&mut self) -> bool {
         let Sweep { worktree, plan, .. } = self.sweep;
         let git_dir = repository_at(&path::on_disk(&worktree.root, &self.job.path)).ok().flatten();
@@ -293,7 +295,7 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
         plan.descent != Descent::IntoRepositories
     }
 
-    /// For a name on disk that the index lacks, or has as another kind of thing.
+    /// Handles a name on disk that the index lacks, or has as a file where the disk has a directory or the reverse.
     fn meet_unknown(&mut self, name: &[u8], kind: FileKind) {
         let ignore_case = self.sweep.inputs.settings.ignore_case;
         let (Some(scope), Some(rules)) = (self.job.scope.child(name), &self.job.rules) else { return };
@@ -344,7 +346,8 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
     }
 
     fn add_untracked(&mut self, path: Text) {
-        // A selection can hide a nested repository that it also holds, so one of those is not enough.
+        // A nested repository does not end the search, because git omits it if the selection also names a path inside
+        // it.
         self.swept.is_cut_short |=
             self.sweep.plan.untracked == UntrackedFiles::First && !path.ends_with(b"/");
         self.swept.untracked.push(path);
@@ -368,7 +371,7 @@ impl<'a, V: Visitor> Visit<'a, '_, V> {
         let Sweep { visitor, call, .. } = self.sweep;
         let directory = &self.directory;
         let longest_name = self.sweep.path_limit().saturating_sub(self.job.path.len() + 2);
-        // A listing's stats are as fresh as git's own cache of them. Content is saved by exact ones only.
+        // With `core.fscache` git takes stats from the listing, so a status may too. A checkpoint needs exact ones.
         let trusts_listing =
             self.sweep.inputs.settings.fs_cache && self.sweep.plan.descent == Descent::WhereCertain;
         let stat = if trusts_listing { Directory::listed_stat } else { Directory::stat };

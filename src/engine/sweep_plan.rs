@@ -28,13 +28,13 @@ pub trait Visitor: Sync {
 
     fn visit(&self, stages: Range<usize>, on_disk: OnDisk) -> Option<Self::Item>;
 
-    /// Whether this item makes the rest of the sweep needless.
+    /// Whether the sweep can stop once it has this item.
     fn is_enough(&self, _item: &Self::Item) -> bool {
         false
     }
 }
 
-/// Looks at no tracked file.
+/// The visitor of a sweep that wants untracked files only.
 impl Visitor for () {
     type Item = ();
 
@@ -56,13 +56,13 @@ pub enum UntrackedFiles {
     /// At least one in each untracked directory that has any.
     OnePerDirectory,
     All,
-    /// As `All`, and it names what git passes over.
+    /// As `All`, and it also fills `SweepOutput::unlisted`.
     AllAndUnlisted,
     /// All, whatever the ignore rules say.
     IgnoredToo,
 }
 
-/// How far a sweep goes where git may see things otherwise, or does not look.
+/// Which directories a sweep enters.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Descent {
     /// It stops at a directory for which only git can tell what a status lists.
@@ -98,7 +98,7 @@ pub struct SweepOutput<T> {
     /// Every nested repository that was met, whether or not git would list it.
     pub repositories: Vec<Text>,
     pub directories: Vec<ListedDirectory>,
-    /// Directories of which only git can tell what it would list.
+    /// Directories for which only git can tell what a status lists.
     pub doubtful: Vec<(Text, Reason)>,
     pub is_cut_short: bool,
 }

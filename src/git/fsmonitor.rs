@@ -1,4 +1,4 @@
-//! Asks git's built-in file monitor what has changed, over the socket that git itself uses. It is never started.
+//! Asks git's built-in file monitor what has changed, over the socket that git uses. gitkeel never starts the monitor.
 
 use std::io::{self, Read, Write};
 
@@ -14,7 +14,7 @@ const MAX_REPLY_BYTES: u64 = 16 << 20;
 
 pub struct MonitorReply {
     pub token: Text,
-    /// Each with all under it. `None` if the monitor cannot tell.
+    /// The changed paths, where a directory stands for everything under it. `None` if the monitor cannot tell.
     pub paths: Option<Vec<Text>>,
 }
 
@@ -30,7 +30,7 @@ impl Worktree {
 
     #[cfg(unix)]
     fn connect_to_monitor(&self) -> io::Result<impl Read + Write> {
-        /// Past this, a sweep is the quicker way.
+        /// If the monitor takes longer than this, a sweep is quicker.
         const PATIENCE: std::time::Duration = std::time::Duration::from_millis(500);
         let socket = std::os::unix::net::UnixStream::connect(self.git_dir.join("fsmonitor--daemon.ipc"))?;
         socket.set_read_timeout(Some(PATIENCE))?;
@@ -38,7 +38,7 @@ impl Worktree {
         Ok(socket)
     }
 
-    /// The monitor listens on a named pipe there, which cannot be read with a timeout.
+    /// On Windows the monitor is not used: it listens on a named pipe, which cannot be read with a timeout.
     #[cfg(windows)]
     #[expect(clippy::unused_self, reason = "it is the same method on every system")]
     fn connect_to_monitor(&self) -> io::Result<io::Empty> {

@@ -40,7 +40,7 @@ mod optional_hex {
 }
 
 pub(super) const BRANCHES: &[u8] = b"refs/heads/";
-/// Git searches a longer list of packed refs faster than it can be read.
+/// A larger `packed-refs` is left to git, which can search it without reading it all.
 const MAX_PACKED_BYTES: u64 = 4 << 20;
 
 impl Worktree {
@@ -54,7 +54,7 @@ impl Worktree {
         self.head_from_files().map_or_else(|| self.head_from_git(call), Ok)
     }
 
-    /// Answers only the plain cases. Unborn, chained and reftable refs are left to git. Blocks.
+    /// Reads HEAD without git. `None` for an unborn branch, a chain of symbolic refs or a reftable. Blocks.
     pub fn head_from_files(&self) -> Option<Head> {
         let read_line = |file: PathBuf| {
             file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
@@ -77,7 +77,7 @@ impl Worktree {
         Some(Head { branch, commit: Some(ObjectId::from_hex(&commit).ok().filter(|_| is_id)?) })
     }
 
-    /// `None` if the list is too long, or cannot be read.
+    /// The content of `packed-refs`. `None` if it is too large or cannot be read.
     fn packed_refs(&self) -> Option<Vec<u8>> {
         let file = self.common_dir.join("packed-refs");
         match disk::if_present(file.metadata()).ok()? {
@@ -126,7 +126,7 @@ impl Worktree {
         Ok(id.map(|id| without_newline(&id).into()))
     }
 
-    /// The file of the ref that the symbolic ref in `file` names. Blocks.
+    /// If `file` is a symbolic ref, the file of its target. Blocks.
     pub fn symbolic_target(&self, file: &Path) -> Option<PathBuf> {
         let content = disk::read_start(file, 8192).ok()?;
         let link = file.read_link().ok().map(|target| Text::from(target.as_path()));

@@ -1,4 +1,4 @@
-//! Git, for data from a repository that it must not open: no config is read but gitkeel's own. Everything here blocks.
+//! Runs git on data from a repository that git must not open, with no config but gitkeel's own. Everything here blocks.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,7 @@ type KeyAndValue = (Text, Option<Text>);
 
 pub struct Isolated {
     git: Git,
-    /// The caller's, which says where the user's own config is.
+    /// The caller's environment, which says where the user's own config is.
     pub user_env: Env,
     pub scratch: Scratch,
 }
@@ -75,7 +75,8 @@ impl Isolated {
         Ok(files)
     }
 
-    /// The files that git says it has read. Apple's git has one of its own, and a shim hides where git is installed.
+    /// The system config files that git reports. It is asked because Apple's git has an extra one, and a shim hides the
+    /// prefix.
     fn system_config_files(&self, call: &Call) -> Result<Vec<PathBuf>> {
         if user_files::skips_system_config(&self.user_env) {
             return Ok(Vec::new());
@@ -89,7 +90,7 @@ impl Isolated {
         Ok(files)
     }
 
-    /// With `~`, `~user` and the like spelled out. Unchanged if git cannot do that.
+    /// Expands `~`, `~user` and `%(prefix)` as git does. Returns the value unchanged if git cannot.
     pub fn expand_path(&self, value: &Text, call: &Call) -> Result<Text> {
         let value = Text::from(value.strip_prefix(b":(optional)").unwrap_or(value));
         if !(value.starts_with(b"~") || value.starts_with(b"%(")) {

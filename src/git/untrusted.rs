@@ -1,6 +1,6 @@
 //! Keeping reads from running the filters that a repository's own config names.
 //!
-//! Git has no switch for this. Each one is found by name, in submodules too, and overridden.
+//! Git has no option for this, so each filter is found by name, in submodules too, and overridden.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -47,7 +47,7 @@ impl Worktree {
         Ok(!self.trusted && !neutralize(&self.config(call)?.settings).is_empty())
     }
 
-    /// As git enters it: its own config can move its work tree elsewhere.
+    /// A submodule's git directory and work tree. Git is asked because the submodule's config can move its work tree.
     fn locate_submodule(&self, dir: &Path, call: &Call) -> Result<(PathBuf, PathBuf)> {
         let read = GitCommand::new(&self.git, &["rev-parse", "--show-toplevel"], dir, &self.env)
             .env("GIT_DIR", ".git");
@@ -70,7 +70,7 @@ fn populated_submodules(root: &Path, listing: &[u8]) -> Result<Vec<PathBuf>> {
     Ok(dirs)
 }
 
-/// Puts each program that the repository sets back to the user's own, or to none.
+/// The overrides that reset each filter command that the repository sets to the user's own value, or to none.
 fn neutralize(settings: &[Setting]) -> Vec<(Text, Text)> {
     let is_program = |key: &[u8]| {
         // The user's own git-lfs runs the extensions that a repository configures.

@@ -26,7 +26,7 @@ pub struct Upstream {
 pub struct Tracking {
     /// The branch's commit, from which the counts were made.
     pub commit: ObjectId,
-    /// With its full ref name.
+    /// The upstream, if the branch has one, with its full ref name.
     pub upstream: Option<(Text, Upstream)>,
 }
 

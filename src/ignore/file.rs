@@ -13,13 +13,13 @@ const MAX_BYTES: u64 = 16 << 20;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum RulesFile<T> {
     Absent,
-    /// Git takes no rules from it, and usually warns.
+    /// The file is unreadable or not a regular file. Git takes no rules from it, and usually warns.
     Unusable,
     Read(T),
 }
 
 impl RulesFile<Vec<u8>> {
-    /// One that applies to the whole work tree, such as `info/exclude`.
+    /// Reads a file that applies to the whole work tree, such as `info/exclude`.
     pub fn shared(file: &Path) -> Result<Self> {
         if file == Path::new("/dev/null") {
             return Ok(Self::Absent);
@@ -27,7 +27,7 @@ impl RulesFile<Vec<u8>> {
         Self::read(disk::open_regular(file), || file.into())
     }
 
-    /// One in the work tree, where git does not follow a symlink.
+    /// Reads a file in the work tree. Like git, it does not follow a symlink there.
     pub fn in_tree(root: &Directory, root_path: &Path, path: &[u8]) -> Result<Self> {
         Self::read(root.open_file(path), || crate::path::on_disk(root_path, path).as_path().into())
     }

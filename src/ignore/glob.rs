@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Dialect {
     pub ignore_case: bool,
-    /// Before 2.52, git took the `**` of `a**/b` for one that spans directories.
+    /// Whether the `**` of `a**/b` spans directories, as it did before git 2.52.
     pub loose_double_star: bool,
 }
 
@@ -77,7 +77,7 @@ impl Glob {
         Some(Self { tokens: tokens.into(), within_one_name, ignore_case: dialect.ignore_case })
     }
 
-    /// The buckets that the first and the last byte of a match can be in, each as a bit.
+    /// For the first and the last byte of a matching text, a bit mask of the buckets that the byte can be in.
     pub fn end_buckets(&self) -> [u32; 2] {
         [self.tokens.first(), self.tokens.last()].map(|token| match token {
             Some(Token::Byte(byte)) => 1 << bucket(*byte),
@@ -89,7 +89,7 @@ impl Glob {
     }
 
     pub fn matches(&self, mut text: &[u8]) -> bool {
-        // Nearly every pattern is decided by the single bytes at its two ends, and most by the last.
+        // Single bytes at the two ends are compared first, the last ones before the others: that rejects most texts.
         let mut tokens = &*self.tokens;
         while let [front @ .., last @ (Token::Byte(_) | Token::OneOf(_))] = tokens {
             let Some((_, shorter)) = text.split_last().filter(|(byte, _)| self.admits(last, **byte)) else {
@@ -120,9 +120,11 @@ impl Glob {
         }
     }
 
-    /// `tokens` start and end with a star. With plain stars alone, only the latest ever needs to take more.
+    /// Matches within one name, where `tokens` start and end with `*`. A mismatch needs to retry only the latest star.
     fn can_consume_name(&self, tokens: &[Token], text: &[u8]) -> bool {
-        let (mut token, mut at, mut after_star) = (0, 0, (0, 0));
+        let mut token = 0;
+        let mut at = 0;
+        let mut after_star = (0, 0);
         loop {
             match (tokens.get(token), text.get(at)) {
                 (Some(Token::Star), _) if token + 1 == tokens.len() => return true,
@@ -137,7 +139,7 @@ impl Glob {
         }
     }
 
-    /// Tracks every length of `text` that the tokens so far can account for.
+    /// Matches without backtracking: `reached[n]` says whether the tokens so far can match the first `n` bytes.
     fn can_consume(&self, tokens: &[Token], text: &[u8]) -> bool {
         let mut reached: SmallVec<[bool; 256]> = smallvec![false; text.len() + 1];
         reached[0] = true;
@@ -163,7 +165,7 @@ impl Glob {
 
 pub const BUCKETS: usize = 32;
 
-/// Both cases of a letter fall into one bucket.
+/// Groups bytes for the prefilter in `rules.rs`. Both cases of a letter fall into one bucket.
 pub fn bucket(byte: u8) -> usize {
     usize::from(byte) % BUCKETS
 }
@@ -172,7 +174,7 @@ fn next(rest: &mut &[u8]) -> Option<u8> {
     rest.split_off_first().copied()
 }
 
-/// Reads on from a first star. Two or more are special only as a whole component.
+/// Parses a run of stars, after its first. Two or more span directories only if they are a whole component.
 fn stars(rest: &mut &[u8], opens_component: bool) -> Token {
     let more = rest.iter().take_while(|byte| **byte == b'*').count();
     *rest = &rest[more..];
@@ -187,7 +189,7 @@ fn stars(rest: &mut &[u8], opens_component: bool) -> Token {
     }
 }
 
-/// Reads on from an opening bracket. Under `ignore_case` the set is tested against lower-case text.
+/// Parses a bracket expression, after its "[". Under `ignore_case` the set is tested against lower-case text.
 fn bracket(rest: &mut &[u8], ignore_case: bool) -> Option<ByteSet> {
     let negated = matches!(rest.first(), Some(b'!' | b'^')) && next(rest).is_some();
     let mut members = [false; 256];

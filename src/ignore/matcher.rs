@@ -1,4 +1,5 @@
-//! Decides for one path after another. In order: tracked, whitelist, git's rules, folders, patterns.
+//! Decides whether a path is ignored. The first of these that applies wins: being tracked, the whitelist, git's rules,
+//! the caller's folders, the caller's patterns.
 
 use std::path::PathBuf;
 
@@ -43,13 +44,13 @@ enum Decision<'a> {
     Pattern(Hit<'a>),
 }
 
-/// What a directory passes down to all that it holds.
+/// The rules and the decision that a directory passes down to every path under it.
 #[derive(Clone, Default)]
 struct Inherited<'a> {
     directory: Text,
     stack: Stack<&'a RuleList>,
     in_submodule: bool,
-    /// No negation can bring back what lies in an ignored directory.
+    /// Why the directory is ignored, if it is. As in git, no negation can re-include a path under it.
     ignored_by: Option<Decision<'a>>,
 }
 
@@ -68,7 +69,7 @@ impl Matcher {
         Self { options, repository: None }
     }
 
-    /// `rules` are those on disk, all read beforehand so that no later question waits for it. Blocks.
+    /// `rules` holds every ignore file on disk, so that matching a path never has to read one. Blocks.
     pub fn of_repository(
         worktree: &Worktree,
         mut rules: GitRules,
@@ -93,7 +94,8 @@ impl Matcher {
 
     /// One byte for each path: 1 if it is ignored.
     pub fn ignores_each<'a>(&self, paths: impl Iterator<Item = &'a [u8]>) -> Result<Vec<u8>> {
-        let (mut trail, mut verdicts) = (Vec::new(), Vec::new());
+        let mut trail = Vec::new();
+        let mut verdicts = Vec::new();
         for path in paths {
             verdicts.push(self.decide(path, &mut trail)?.is_some_and(|decision| decision.ignores()).into());
         }
@@ -113,14 +115,15 @@ impl Matcher {
         }))
     }
 
-    /// `trail` holds the directories of the previous path, most of which the next one shares.
+    /// `trail` caches the directories above the previous path, since the next path usually shares them.
     fn decide<'a>(&'a self, input: &[u8], trail: &mut Vec<Inherited<'a>>) -> Result<Option<Decision<'a>>> {
         let repository = self.repository.as_ref();
         let composed =
             repository.filter(|repository| repository.precomposes).and_then(|_| path::precomposed(input));
         let input = composed.as_deref().unwrap_or(input);
         let normalized;
-        let (mut path, (directory, mut name)) = (input, path::split(input));
+        let mut path = input;
+        let (directory, mut name) = path::split(input);
         let beside_previous = trail.last().is_some_and(|previous| *previous.directory == *directory);
         if !(beside_previous && !input.starts_with(b"/") && path::is_normal(name)) {
             normalized = match repository {
@@ -148,7 +151,7 @@ impl Matcher {
         Ok(decision.filter(|_| !repository.is_some_and(|repository| repository.tracked.contains(path))))
     }
 
-    /// Makes `trail` lead to the directory of `path`.
+    /// Updates `trail` to hold each directory above `path`, from the root down.
     fn follow<'a>(&'a self, trail: &mut Vec<Inherited<'a>>, path: &[u8]) {
         let shared = trail
             .iter()
@@ -166,13 +169,14 @@ impl Matcher {
                 repository.rules.enter(&mut inner.stack, directory);
                 inner.in_submodule |= repository.tracked.is_submodule(directory);
             }
-            // A submodule has rules of its own, which only a matcher opened in it knows.
+            // This repository's rules stop at a submodule, which has ignore files of its own.
             inner.ignored_by.take_if(|decision| inner.in_submodule && matches!(decision, Decision::Git(_)));
             trail.push(Inherited { directory: directory.into(), ..inner });
         }
     }
 
-    /// The first of git's rules, the folders and the patterns that ignores the subject, else a negation that matched.
+    /// Tries git's rules, the folders and the patterns in turn. If none ignores the path, gives any negation that
+    /// matched.
     fn judge<'a>(&'a self, parent: &Inherited<'a>, subject: &Subject<'_>) -> Option<Decision<'a>> {
         let git = match parent.ignored_by {
             Some(Decision::Git(hit)) => Some(hit),

@@ -76,7 +76,7 @@ impl OptionRules {
         Self::new(options, true, Dialect::default())
     }
 
-    /// Git's rules take the place of the defaults.
+    /// In a repository the default folders and patterns are off unless asked for, since git's rules do their job.
     pub fn in_repository(options: IgnoreOptions, ignore_case: bool) -> Result<Self> {
         Self::new(options, false, Dialect { ignore_case, ..Dialect::default() })
     }

@@ -7,12 +7,12 @@ use crate::path;
 use crate::text::Text;
 
 pub struct Rule {
-    /// As written, less trailing spaces.
+    /// The line as written, without trailing spaces.
     pub pattern: Text,
     pub line: usize,
     pub negated: bool,
     directories_only: bool,
-    /// With a "/" it is matched against the whole path, and without one against the last name.
+    /// Whether the pattern has a "/", and so is matched against the whole path instead of the last name.
     anchored: bool,
     glob: Glob,
 }
@@ -24,7 +24,7 @@ pub struct RuleList {
     sieves: Vec<Sieve>,
 }
 
-/// For 64 rules, a bit each: which could match, going by the two ends of the text. That rules out nearly all.
+/// Bit masks over 64 rules that say which can match a text, given its first and last byte. Most globs then never run.
 #[derive(Default)]
 struct Sieve {
     by_first: [u64; BUCKETS],
@@ -74,7 +74,8 @@ impl RuleList {
         self.rules.iter().map(|rule| rule.pattern.clone()).collect()
     }
 
-    /// The inverse of `patterns`. The blank line and the CRs keep a pattern's own BOM or CR from being stripped.
+    /// The inverse of `patterns`. The added blank line and CRs keep the parser from stripping a pattern's own BOM or
+    /// CR.
     pub fn of_patterns(patterns: &[Text], dialect: Dialect) -> Self {
         let content = [b"\n", &*patterns.join(&b"\r\n"[..]), b"\r\n"].concat();
         Self::parse(Text::default(), &content, dialect)
@@ -84,9 +85,10 @@ impl RuleList {
         self.rules.is_empty()
     }
 
-    /// The last rule that matches the subject itself. `base` is the length of this list's directory in its path.
+    /// The last rule that matches the path itself. Its first `base` bytes name this list's directory, and are skipped.
     pub fn last_match(&self, subject: &Subject<'_>, base: usize) -> Option<Hit<'_>> {
-        let (path, name) = (&subject.path[base..], subject.name);
+        let path = &subject.path[base..];
+        let name = subject.name;
         for (chunk, sieve) in self.sieves.iter().enumerate().rev() {
             let starts = (sieve.by_first[bucket(*path.first()?)] & sieve.anchored)
                 | (sieve.by_first[bucket(*name.first()?)] & !sieve.anchored);
@@ -105,7 +107,7 @@ impl RuleList {
     }
 }
 
-/// A path to be judged.
+/// A path that rules are matched against.
 pub struct Subject<'a> {
     pub path: &'a [u8],
     pub name: &'a [u8],
@@ -122,7 +124,7 @@ impl<'a> Subject<'a> {
 impl Rule {
     fn parse(text: &[u8], line: usize, dialect: Dialect) -> Option<Self> {
         let text = text.strip_suffix(b"\r").unwrap_or(text);
-        // To git a line is a C string, which is all that it makes of a file saved as UTF-16.
+        // Git ends a line at its first NUL, which matters for a file that was saved as UTF-16.
         let pattern = trim_unescaped_spaces(&text[..text.find_byte(0).unwrap_or(text.len())]);
         let (negated, rest) = match pattern {
             [] | [b'#', ..] => return None,

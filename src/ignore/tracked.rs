@@ -1,4 +1,4 @@
-//! What the index holds, as far as ignoring goes: git applies no rule to a tracked path.
+//! The tracked paths, which no rule ignores.
 
 use foldhash::HashSet;
 
@@ -13,7 +13,8 @@ pub struct TrackedPaths {
     /// Files, and every directory that holds one.
     paths: HashSet<Text>,
     submodules: HashSet<Text>,
-    /// The `.gitignore` files that a sparse checkout leaves out, which git reads from the index: directory and content.
+    /// The directory and content of each `.gitignore` that a sparse checkout leaves out. Git reads those from the
+    /// index.
     pub sparse_rules: Vec<(Text, Vec<u8>)>,
 }
 

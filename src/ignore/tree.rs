@@ -31,7 +31,7 @@ pub struct SavedRules {
     pub nested: Vec<(Text, Self)>,
 }
 
-/// The lists that apply inside one directory, each with the length of its own directory's prefix, strongest last.
+/// The rule lists that apply in one directory, strongest last. Each has the length of its own directory's path prefix.
 #[derive(Clone)]
 pub struct Stack<L>(Vec<(usize, L)>);
 
@@ -64,7 +64,7 @@ impl<'a> Stack<&'a RuleList> {
 }
 
 impl GitRules {
-    /// With no directory's own rules as yet.
+    /// Starts with the shared lists only. `set_directory` adds each `.gitignore`.
     pub fn new(dialect: Dialect, shared: Vec<Arc<RuleList>>) -> Self {
         Self { dialect, shared, by_directory: HashMap::default() }
     }
@@ -88,7 +88,7 @@ impl GitRules {
         }
     }
 
-    /// Takes over the directories' rules from `old`, unless they were parsed for another dialect.
+    /// Takes the directories' rules from `old`. Returns false, and takes none, if they were parsed for another dialect.
     pub fn inherit(&mut self, old: Self) -> bool {
         let is_usable = old.dialect == self.dialect;
         if is_usable {
@@ -117,7 +117,7 @@ impl GitRules {
         };
     }
 
-    /// The shared lists alone, on which a walk stacks those that it meets.
+    /// A stack of only the shared lists. A walk pushes each `.gitignore` that it meets on top.
     pub fn shared_stack(&self) -> Stack<Arc<RuleList>> {
         Stack(self.shared.iter().rev().map(|list| (0, list.clone())).collect())
     }

@@ -12,7 +12,7 @@ const DIGITS: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 /// A line's first letter says how many bytes it holds.
 const LENGTHS: &[u8; 52] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-/// What a delta copies when it gives no length.
+/// The length that a delta's copy instruction means when it gives 0.
 const LONGEST_COPY: usize = 0x10000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -106,7 +106,7 @@ fn take_size(delta: &mut &[u8]) -> Option<usize> {
     None
 }
 
-/// Reads a number of which only the bytes that `present` has a bit for are stored.
+/// Reads a little-endian number. Only the bytes whose bit is set in `present` are stored, and the others are 0.
 fn take_bytes(delta: &mut &[u8], present: u8) -> Option<usize> {
     let mut stored = (0..4).filter(|byte| present >> byte & 1 == 1);
     stored.try_fold(0, |number, byte| Some(number | usize::from(*delta.split_off_first()?) << (8 * byte)))

@@ -15,10 +15,10 @@ pub type Problem = &'static str;
 
 #[derive(Default)]
 pub struct Header {
-    /// Each of these has the old side first.
+    /// In this array and the next two, the old side comes first.
     sides: [HeaderSide; 2],
     is_absent: [bool; 2],
-    /// As `---` and `+++` give them, with their prefixes.
+    /// The names on the `---` and `+++` lines, with their prefixes such as `a/`.
     marked_names: [Option<Text>; 2],
     is_git: bool,
     is_move: bool,
@@ -26,7 +26,7 @@ pub struct Header {
 }
 
 impl Header {
-    /// `names` follow `diff --git`. If they differ, the later lines give them again.
+    /// `names` is the rest of the `diff --git` line. If the two differ, later header lines give them again.
     pub fn of_git(names: &[u8]) -> Self {
         let mut header = Self { is_git: true, ..Self::default() };
         if let Some(path) = common_name(names) {
@@ -35,7 +35,7 @@ impl Header {
         header
     }
 
-    /// Says whether the line belongs to the header.
+    /// Reads one line, and returns whether it belongs to the header.
     pub fn read(&mut self, line: &[u8]) -> Result<bool, Problem> {
         let after = |start: &str| line.strip_prefix(start.as_bytes());
         for (side, [marker, mode, absence, rename, copy]) in [
@@ -74,7 +74,7 @@ impl Header {
         let ids = fields.next().and_then(|ids| ids.split_once_str("..")).ok_or("the ids are malformed")?;
         let mode = fields.next().map(parse_mode).transpose()?;
         for (side, id) in self.sides.iter_mut().zip(<[_; 2]>::from(ids)) {
-            // Someone who writes a patch by hand makes the ids up.
+            // A short, non-hex or all-zero id is ignored, not refused, since hand-written patches have made-up ids.
             let is_id = id.len() >= 7 && id.iter().all(u8::is_ascii_hexdigit);
             side.id = (is_id && id.iter().any(|digit| *digit != b'0')).then(|| id.into());
             side.mode = side.mode.or(mode);

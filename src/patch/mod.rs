@@ -59,7 +59,7 @@ pub struct HeaderSide {
 pub enum Body {
     /// Empty if the content stays as it is.
     Text(Vec<Hunk>),
-    /// What makes each side's content. A patch that cannot be reversed lacks the first.
+    /// The hunk that produces each side's content. A patch that cannot be reversed has no `before`.
     Binary { before: Option<BinaryHunk>, after: Option<BinaryHunk> },
 }
 
@@ -67,7 +67,7 @@ pub enum Body {
 pub struct Hunk {
     pub before: Block,
     pub after: Block,
-    /// By position in the two blocks. The lines between the changes are context.
+    /// The changed lines, by position in `before` and `after`. The lines between them are context.
     pub changes: Vec<LineChange>,
 }
 
@@ -79,7 +79,7 @@ pub struct Block {
     pub text: Vec<u8>,
 }
 
-/// What git's format cannot say. Each is a line after the file's hunks, where git reads past it.
+/// Facts that git's format cannot express. Each is a comment line after the file's hunks, which git skips.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Notes {
     /// The patch has the work tree's bytes, of a file that git converts on its way into a blob.

@@ -41,7 +41,8 @@ pub fn parse(patch: &[u8]) -> Result<Vec<FilePatch>> {
     Ok(files)
 }
 
-/// Adds `next` to `last` if both are hunks of one diff of one file, which can then be applied in one pass.
+/// Joins `next` to `last` if both come from one diff of one file, so that they apply in one pass. Otherwise returns
+/// `next`.
 fn join(last: &mut FilePatch, next: FilePatch) -> Option<FilePatch> {
     let has_id = last.before.as_ref().is_some_and(|side| side.id.is_some());
     let is_same_diff =
@@ -130,7 +131,8 @@ impl<'a> Parser<'a> {
         Ok(Body::Text(hunks))
     }
 
-    /// Git would skip the lines that a hunk's header has failed to count, and so apply only a part of what was meant.
+    /// Refuses a changed line that no hunk's header counts. Git would skip it, and so apply only part of what was
+    /// meant.
     fn check_no_change_follows(mut self) -> Result<()> {
         while matches!(self.peek(), Some([] | [b' ', ..])) {
             self.advance();

@@ -25,7 +25,7 @@ pub struct WrittenSide<'a> {
 pub struct FileHeader<'a> {
     pub before: Option<WrittenSide<'a>>,
     pub after: Option<WrittenSide<'a>>,
-    /// Of a rename, in percent.
+    /// How alike the two sides of a rename are, in percent.
     pub similarity: u8,
     pub is_unconverted: bool,
 }
@@ -91,7 +91,7 @@ impl<'a> Writer<'a> {
         Some(self.hunks.iter().map(|hunk| WrittenHunk::new(&hunk.ranges, alone(hunk))).collect())
     }
 
-    /// The deletion and the addition, as which git writes a change of type.
+    /// Splits a change of type into a deletion and an addition, as git writes it.
     fn halves(&self) -> [Self; 2] {
         let half = |header: FileHeader<'a>, side: usize| {
             let only = |contents: [&'a [u8]; 2]| [0, 1].map(|at| if at == side { contents[at] } else { b"" });
@@ -112,7 +112,7 @@ impl<'a> Writer<'a> {
         ]
     }
 
-    /// A lone hunk has full ids, by which `apply` finds the file that its line numbers refer to.
+    /// A hunk that is written alone gets full ids, by which `apply` finds the blob that its line numbers refer to.
     fn write(&self, hunks: &[HunkText], is_alone: bool) -> Vec<u8> {
         let FileHeader { before, after, is_unconverted, .. } = self.header;
         let changes = self.header.changes();
@@ -170,7 +170,7 @@ impl FileHeader<'_> {
         [name(b"a/", self.before.or(self.after)), name(b"b/", self.after.or(self.before))]
     }
 
-    /// The lines that tell of all but the content.
+    /// The header lines for creation, deletion, a change of mode and a rename.
     fn changes(&self) -> Vec<u8> {
         let (before, after) = match (self.before, self.after) {
             (Some(before), Some(after)) => (before, after),

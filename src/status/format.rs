@@ -21,7 +21,7 @@ pub struct FormatRequest {
     short_from: Option<Text>,
 }
 
-/// The part of a caller's status that version 1 shows.
+/// The fields of a caller's status that porcelain v1 prints.
 #[derive(Deserialize)]
 struct Printable {
     head: StatusHead,
@@ -52,7 +52,7 @@ pub fn format_v1(request: FormatRequest) -> Result<Vec<u8>> {
         out.extend(branch_line(&head, upstream.as_ref()));
         out.push(end);
     }
-    // Version 2 lists conflicts after the other changes; version 1 lists them among these.
+    // Porcelain v2 lists conflicts after the other changes, but v1 sorts them in by path.
     let tracked =
         entries.iter().take_while(|line| !matches!(line.kind, Kind::Untracked | Kind::Ignored)).count();
     entries[..tracked].sort_by(|left, right| left.path.cmp(&right.path));
@@ -87,7 +87,7 @@ fn columns(line: &Line) -> Result<[u8; 2]> {
     }
 }
 
-/// The short format tells a submodule's changed files and its untracked ones from a new commit.
+/// The short format prints "m" for a submodule with changed files and "?" for one with untracked files.
 fn submodule_letter(line: &Line) -> Option<u8> {
     let flags = line.submodule.filter(|flags| line.kind != Kind::Unmerged && !flags.commit_changed)?;
     (flags.modified.then_some(b'm')).or(flags.untracked.then_some(b'?'))

@@ -10,7 +10,7 @@ use crate::git::{Renames, Selection, StatusQuery, Worktree, warning_hides_files}
 
 const RENAMES_SKIPPED: &str = "Renames were not detected: this partial clone would have had to fetch.";
 
-/// The whole answer to a query.
+/// Answers a query with `git status` alone, and mends the cases that its output leaves ambiguous.
 pub fn status_from_git(
     worktree: &Arc<Worktree>,
     query: &StatusQuery,
@@ -40,14 +40,14 @@ pub fn status_from_git(
         status.head.branch = worktree.head(call)?.branch.filter(|name| &**name == b"(detached)");
         status.upstream = status.upstream.filter(|_| status.head.branch.is_some());
     }
-    // For a broken branch git invents this name. Asking for the head gives the real error.
+    // Git prints "(unknown)" for a corrupt branch. Reading HEAD raises the real error.
     if status.head.branch.as_deref() == Some(b"(unknown)") {
         worktree.head(call)?;
     }
     Ok(status)
 }
 
-/// Just what git prints for the query.
+/// Runs `git status` once and parses its output, with no retry and no filtering.
 pub fn status_of_paths(
     worktree: &Worktree,
     query: &StatusQuery,
@@ -59,7 +59,7 @@ pub fn status_of_paths(
     Ok(Status { warnings: output.warnings, ..status })
 }
 
-/// Whether the status lists anything. An empty one that git could not finish is no answer.
+/// Whether the status lists anything. Fails if it is empty but git could not read the whole tree.
 pub fn has_entries(status: &Status) -> Result<bool> {
     match status.warnings.iter().find(|warning| warning_hides_files(warning)) {
         Some(warning) if status.entries.is_empty() => Err(Error::new(

@@ -1,4 +1,4 @@
-//! Parses `git status --porcelain=v2 -z`. Fields are slices of the input until one is kept.
+//! Parses `git status --porcelain=v2 -z`. Only the fields that the result keeps are copied.
 
 use std::str::FromStr;
 
@@ -121,7 +121,7 @@ fn submodule(field: &[u8]) -> Option<(Submodule, bool)> {
     }
 }
 
-/// Checks `count` fields. Unless they are to be kept, the result is empty and nothing is allocated.
+/// Checks and consumes `count` fields. Without `keep` it returns none of them, and so allocates nothing.
 fn checked_fields(
     fields: &mut &[u8],
     count: usize,

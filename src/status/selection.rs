@@ -19,7 +19,8 @@ impl Selection {
         call.blocking(move || Self::within(&worktree.root, Some(&paths))).await?
     }
 
-    /// What git would have listed for these paths. A rename with one end outside is an addition or a deletion.
+    /// Keeps what git would have listed for these paths. A rename with only one end selected becomes an addition or a
+    /// deletion.
     pub fn filter(&self, entries: Vec<Entry>) -> Vec<Entry> {
         let mut kept: Vec<_> = entries
             .into_iter()

@@ -90,7 +90,7 @@ impl Entry {
         Self { kind, path, tracked, lines: None }
     }
 
-    /// Where git lists it: changes, conflicts, untracked files, ignored files, each by path.
+    /// The sort key for git's order: changes, conflicts, untracked files, ignored files, each by path.
     pub fn order(&self) -> (u8, &[u8]) {
         let section = match self.kind {
             Kind::Changed | Kind::Renamed | Kind::Copied => 0,
@@ -101,7 +101,7 @@ impl Entry {
         (section, &self.path)
     }
 
-    /// The kind, if the entry has nothing else but a path.
+    /// The kind, if the entry has only a path besides. A run of such entries is sent in a shorter form.
     fn bare_kind(&self) -> Option<Kind> {
         (self.tracked.is_none() && self.lines.is_none()).then_some(self.kind)
     }

@@ -12,12 +12,12 @@ use crate::error::{Code, Error, Result};
 use crate::watch::{Change, ChangedSince, Depth, FALLBACK_POLL, TreeWatch};
 use crate::wire::Reply;
 
-/// One save is several events: truncate, write, close.
+/// The wait before reading events, since one save gives several: truncate, write, close.
 const WRITE_SETTLING: Duration = Duration::from_millis(2);
-/// An editor that saves by rename makes and removes files on the way.
+/// The longer wait after a file comes or goes, since an editor that saves by rename makes temporary files.
 const RENAME_SETTLING: Duration = Duration::from_millis(20);
 const BATCH_INTERVAL: Duration = Duration::from_millis(50);
-/// A poll that the caller did not ask for rests this many times as long as it works.
+/// After a fall back to polling, the pause between polls is at least this many times as long as the last poll took.
 const POLL_REST: u32 = 4;
 
 impl Subscription {
@@ -48,7 +48,9 @@ impl Subscription {
         tree: Arc<TreeWatch>,
         poll: Option<Duration>,
     ) -> Result<()> {
-        let (mut trouble, mut next_batch, mut rest) = (Trouble::default(), Instant::now(), Duration::ZERO);
+        let mut trouble = Trouble::default();
+        let mut next_batch = Instant::now();
+        let mut rest = Duration::ZERO;
         loop {
             let due = async {
                 tree.woken(poll.unwrap_or(FALLBACK_POLL.max(rest))).await;
@@ -62,7 +64,7 @@ impl Subscription {
             let outcome = self.next_batch(&tree).await;
             rest = started.elapsed() * POLL_REST;
             match outcome {
-                // The tracker is lost.
+                // The tracker has panicked or been stopped, so no later batch can succeed.
                 Err(error) if matches!(error.code, Code::Internal | Code::Closed) => {
                     tree.stop().await;
                     return Err(error);
@@ -91,7 +93,7 @@ impl Subscription {
     }
 
     async fn publish_files(&self, tree: &Arc<TreeWatch>, with_files: bool, call: &Call) -> Result<bool> {
-        // Held until the batch is in the outbox, so that a flush cannot overtake it.
+        // The lock is held until the batch is in the outbox, so that a flush cannot overtake it.
         let mut last_dirtied = self.last_dirtied.lock().await;
         let news = tree.take_news(with_files, call).await?;
         let any_files = !news.files.is_empty();

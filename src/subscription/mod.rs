@@ -23,7 +23,7 @@ use crate::watch::{Change, GitWatch, TreeWatch};
 use crate::wire::Amount;
 
 pub const SETUP_TIMEOUT: Duration = Duration::from_secs(10);
-/// Git writes the index and HEAD one after the other. This lets one status cover both.
+/// The wait before computing a status. Git writes the index and then HEAD, and one status should cover both.
 const STATUS_DELAY: Duration = Duration::from_millis(10);
 
 #[derive(Deserialize)]
@@ -48,7 +48,7 @@ pub struct Subscription {
     status_options: StatusOptions,
 }
 
-/// The last failure of a task in the background. Polling meets a lasting fault again and again.
+/// The message of a background task's last error. Polling meets a lasting fault on every round, but reports it once.
 #[derive(Default)]
 struct Trouble(Option<String>);
 
@@ -56,7 +56,8 @@ struct Feed {
     outbox: Outbox,
     status_due: AtomicBool,
     status_wake: Notify,
-    /// Both halves can degrade, for one reason.
+    /// Whether `degraded` was emitted. The git watch and the tree watch can both fail for one reason, which is reported
+    /// once.
     degraded: AtomicBool,
 }
 
@@ -91,7 +92,8 @@ impl Subscription {
         let quiet = Matcher::new(OptionRules::in_repository(options.ignore.unwrap_or_default(), false)?);
         let feed =
             Feed { outbox, status_due: false.into(), status_wake: Notify::new(), degraded: false.into() };
-        let (worktree, scope) = (&repository.worktree, repository.scope.child());
+        let worktree = &repository.worktree;
+        let scope = repository.scope.child();
         let report = |change| feed.report(change);
         let tree = async {
             if options.worktree != Some(true) {
@@ -105,7 +107,8 @@ impl Subscription {
         let ((watch, head), tree) = git.and_then(|git| Ok((git, tree?))).inspect_err(|_| scope.close())?;
         feed.outbox.start_from(head.clone());
 
-        let (last_dirtied, last_status) = (Mutex::default(), Mutex::default());
+        let last_dirtied = Mutex::default();
+        let last_status = Mutex::default();
         let subscription = Arc::new(Self {
             repository,
             scope,
@@ -147,7 +150,8 @@ impl Subscription {
         self.catch_up().await?;
         if let Some(tree) = &self.tree {
             self.flush_files(tree).await?;
-            // Not all that a status depends on gives an event, and asking costs next to nothing.
+            // Some inputs of a status give no event, such as the global config, and a watched status costs almost
+            // nothing.
             if !self.is_polling() && self.last_status.lock().await.is_some() {
                 self.feed.status_due.store(true, Ordering::SeqCst);
             }
@@ -182,7 +186,8 @@ impl Subscription {
     }
 
     async fn follow_status(self: Arc<Self>) -> Result<()> {
-        let (mut trouble, mut next_allowed) = (Trouble::default(), Instant::now());
+        let mut trouble = Trouble::default();
+        let mut next_allowed = Instant::now();
         loop {
             let due = async {
                 self.feed.status_wake.notified().await;
@@ -238,7 +243,7 @@ impl Subscription {
         }
         let call = self.scope.call();
         let status = self.repository.status(self.status_options.clone(), &call).await;
-        // After a failure the status is still owed, to the next change or flush.
+        // After a failure the status stays due, so the next change or flush tries again.
         let status = status.inspect_err(|_| self.feed.status_due.store(true, Ordering::SeqCst))?;
         let encoded = Arc::new(call.blocking(move || status.reply().into_bytes()).await?);
         if last.as_ref() != Some(&encoded) {

@@ -18,7 +18,7 @@ const MAX_WAITING: usize = 1024;
 pub enum Event {
     Head(Head),
     Index,
-    /// Encoded beforehand, since events are taken on the JavaScript thread.
+    /// The status as JSON. It is encoded in advance, to keep that work off the JavaScript thread.
     Status(Arc<Vec<u8>>),
     Files(Vec<u8>),
     Rescan(String),
@@ -38,7 +38,8 @@ pub struct Outbox {
 #[derive(Default)]
 struct Waiting {
     events: VecDeque<Event>,
-    /// Dropped at the end, because it keeps the JavaScript watcher from being collected.
+    /// Tells JavaScript that events are waiting. It is dropped at the end, because it keeps the watcher from being
+    /// collected.
     ring: Option<Box<dyn Fn() + Send>>,
     /// The head as JavaScript knows it.
     head: Head,

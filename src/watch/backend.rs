@@ -1,4 +1,4 @@
-//! The system's file events, through notify.
+//! The system's file events, through the notify crate.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -23,7 +23,8 @@ impl Backend {
     /// `handle` runs on the backend's own thread.
     pub fn start(root: &Path, mut handle: impl FnMut(Notice) + Send + 'static) -> Result<Self, Unavailable> {
         check_is_local(root)?;
-        // Opens would report gitkeel's own reads. Close-after-write is the only trace of a write through mmap.
+        // Opens and reads are left out, or gitkeel's own would be reported. Close-after-write is the only trace of an
+        // mmap write.
         let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
         let config = notify::Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
         let handler = move |event: notify::Result<notify::Event>| {
@@ -36,7 +37,8 @@ impl Backend {
         RecommendedWatcher::new(handler, config).map(Self).map_err(|error| explain(&error))
     }
 
-    /// Watches each path without what lies deeper. One that is gone or unreadable is skipped: its parent reports when that changes.
+    /// Watches each path, not recursively. A path that is gone or unreadable is skipped, since its parent reports when
+    /// that changes.
     pub fn watch(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Result<(), Unavailable> {
         let config = WatchPathConfig::new(RecursiveMode::NonRecursive).with_dereference_symlinks(false);
         self.apply(paths.into_iter().map(|path| PathOp::Watch(path, config.clone())).collect())

@@ -25,7 +25,8 @@ impl GitFiles {
             |dir: &&Path| dir.starts_with(&worktree.git_dir) || dir.starts_with(&worktree.common_dir);
         let parents = files.iter().flat_map(|file| file.ancestors().skip(1).take_while(is_inside));
         let mut watched: BTreeSet<_> = parents.map(Path::to_owned).collect();
-        // Deleting a linked worktree or a submodule leaves its git directory in place.
+        // The `.git` file is watched too, because deleting a linked worktree or a submodule leaves its git directory
+        // untouched.
         let pointer = worktree.root.join(".git");
         if pointer.is_file() {
             watched.insert(pointer);

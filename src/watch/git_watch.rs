@@ -13,9 +13,9 @@ use crate::error::{Code, Error, Result};
 use crate::git::{Head, IndexStamp, Worktree};
 use crate::text::Text;
 
-/// The interval once events have failed.
+/// The polling interval when file events are unavailable.
 pub const FALLBACK_POLL: Duration = Duration::from_millis(500);
-/// No event tells of a move of a directory above the watched ones, so their place is checked this often.
+/// How often the root's inode is checked. No event reports the move of a directory above the watched ones.
 const PLACE_CHECK: Duration = Duration::from_secs(1);
 /// The pauses, in milliseconds, in which a git that is halfway through a change may finish it.
 const SETTLING_PAUSES: [u64; 4] = [5, 20, 75, 150];
@@ -35,13 +35,13 @@ pub struct GitWatch {
     state: tokio::sync::Mutex<State>,
 }
 
-/// Shared with the backend's thread. Its size is fixed, however many events come.
+/// The state shared with the backend's thread. It does not grow with the number of events.
 #[derive(Default)]
 struct Inbox {
     pending: Mutex<Pending>,
     files: Mutex<GitFiles>,
     poll: Mutex<Option<Duration>>,
-    /// The root and the git directory that the watches were set on.
+    /// The inodes that the root and the git directory had when the watches were set.
     place: Mutex<Option<Place>>,
     wake: Notify,
 }
@@ -63,7 +63,7 @@ struct State {
     index: Option<IndexStamp>,
     refs: Vec<Text>,
     stamps: Arc<AllStamps>,
-    /// False until a look has run to its end, and after one that failed: the next takes nothing for granted.
+    /// Whether the last refresh succeeded. If not, the next one sets all watches and reads everything again.
     complete: bool,
 }
 
@@ -73,7 +73,8 @@ struct AllStamps {
     config: Stamps,
 }
 
-/// All that one trip to the disk finds. Each trip costs two thread switches, which is most of the latency.
+/// Everything that a refresh reads from disk, taken in one blocking call because thread switches are most of the
+/// latency.
 struct Sample {
     stamps: AllStamps,
     any_changed: bool,
@@ -84,7 +85,8 @@ struct Sample {
 }
 
 impl Inbox {
-    /// Watches follow a directory, not its path, so they are useless once another stands in its place. Blocks.
+    /// Reports lost events if the root or the git directory was replaced: a watch follows the old directory, not its
+    /// path. Blocks.
     fn check_place(&self, worktree: &Worktree) {
         let now = [&worktree.root, &worktree.git_dir].map(|dir| Stamp::of(dir).map(|stamp| stamp.inode()));
         if lock(&self.place).replace(now).is_some_and(|then| then != now) {
@@ -122,12 +124,13 @@ impl GitWatch {
         let watch = Self { worktree, inbox, state: tokio::sync::Mutex::default() };
         let mut state = watch.state.lock().await;
         if poll.is_none() {
-            let (inbox, worktree) = (watch.inbox.clone(), watch.worktree.clone());
+            let inbox = watch.inbox.clone();
+            let worktree = watch.worktree.clone();
             let started =
                 call.blocking(move || Backend::start(&worktree.git_dir, move |notice| inbox.receive(notice)));
             state.backend = started.await?.map_err(|reason| watch.degrade(reason, report)).ok();
         }
-        // What the first look finds is the starting point, not a change.
+        // The first refresh only finds the starting state, so it reports nothing but a fall back to polling.
         let only_notices = |change| {
             if matches!(change, Change::Degraded(_)) {
                 report(change);
@@ -150,7 +153,8 @@ impl GitWatch {
             Some(interval) => tokio::time::sleep(interval).await,
             None => {
                 while tokio::time::timeout(PLACE_CHECK, self.inbox.wake.notified()).await.is_err() {
-                    let (inbox, worktree) = (self.inbox.clone(), self.worktree.clone());
+                    let inbox = self.inbox.clone();
+                    let worktree = self.worktree.clone();
                     let _ = tokio::task::spawn_blocking(move || inbox.check_place(&worktree)).await;
                 }
             }
@@ -160,7 +164,8 @@ impl GitWatch {
     /// Reports every change made before the call.
     pub async fn catch_up(&self, call: &Call, report: &(impl Fn(Change) + Sync)) -> Result<()> {
         let mut state = call.wait(self.state.lock()).await?;
-        let (stamps, worktree) = (state.stamps.clone(), self.worktree.clone());
+        let stamps = state.stamps.clone();
+        let worktree = self.worktree.clone();
         let touched = lock(&self.inbox.pending).touched;
         if state.complete
             && !touched
@@ -174,11 +179,12 @@ impl GitWatch {
         }
         let worktree = self.worktree.clone();
         call.blocking(move || worktree.check_exists()).await??;
-        // Git says the same of a garbled HEAD, which can be repaired.
+        // The repository exists, so this error comes from a garbled HEAD. That can be repaired, and must not end the
+        // watcher.
         Err(if error.code == Code::NotARepository { Error { code: Code::GitFailed, ..error } } else { error })
     }
 
-    /// Frees the watches, however long others hold on to this.
+    /// Frees the watches now, even if others still hold this value.
     pub async fn stop(&self) {
         self.state.lock().await.backend = None;
     }
@@ -186,8 +192,10 @@ impl GitWatch {
     async fn look(&self, state: &mut State, call: &Call, report: &(impl Fn(Change) + Sync)) -> Result<()> {
         let Pending { touched, rewatch, lost } = std::mem::take(&mut *lock(&self.inbox.pending));
         let from_scratch = !std::mem::take(&mut state.complete);
-        let (mut status_input_changed, mut rewatch) = (touched || from_scratch, rewatch || from_scratch);
-        // Watch first and read second, until the head that is read needs no other watches.
+        let mut status_input_changed = touched || from_scratch;
+        let mut rewatch = rewatch || from_scratch;
+        // Watches are set before reading, so that no change is missed. A new branch needs other watches, hence the
+        // loop.
         loop {
             if rewatch {
                 self.rewatch(state, call, report).await?;
@@ -237,8 +245,9 @@ impl GitWatch {
     }
 
     async fn sample(&self, state: &State, call: &Call) -> Result<Sample> {
-        let (old, files, worktree) =
-            (state.stamps.clone(), lock(&self.inbox.files).files.clone(), self.worktree.clone());
+        let old = state.stamps.clone();
+        let files = lock(&self.inbox.files).files.clone();
+        let worktree = self.worktree.clone();
         call.blocking(move || Sample {
             stamps: AllStamps {
                 files: Stamps::take(files),
@@ -253,8 +262,10 @@ impl GitWatch {
     }
 
     async fn rewatch(&self, state: &mut State, call: &Call, report: &(impl Fn(Change) + Sync)) -> Result<()> {
-        let (backend, inbox, worktree, refs) =
-            (state.backend.take(), self.inbox.clone(), self.worktree.clone(), state.refs.clone());
+        let backend = state.backend.take();
+        let inbox = self.inbox.clone();
+        let worktree = self.worktree.clone();
+        let refs = state.refs.clone();
         let update = move || {
             inbox.check_place(&worktree);
             let list = GitFiles::new(&worktree, &refs);
@@ -281,7 +292,8 @@ impl GitWatch {
         call.reading(move |call| worktree.head(call)).await
     }
 
-    /// For a moment, renaming a branch looks like an unborn one, and rewriting HEAD like no repository.
+    /// Reads HEAD, retrying briefly: a branch that is being renamed looks unborn, and a HEAD being rewritten looks like
+    /// no repository.
     async fn settled_head(&self, previous: &Head, call: &Call) -> Result<Head> {
         let mut head = self.read_head(call).await;
         for pause in SETTLING_PAUSES {

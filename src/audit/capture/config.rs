@@ -14,7 +14,7 @@ use crate::text::Text;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_FILES: usize = 200;
-/// In place of a key, for a file that is no regular file, too large, or malformed.
+/// Stored in place of a key for a config file that is malformed, too large or not a regular file.
 pub const UNREADABLE: &str = "(unreadable)";
 
 /// A file or a directory, with the name that a state gives it.
@@ -29,7 +29,7 @@ pub struct Config {
     pub settings: Vec<Setting>,
     /// Every value of `core.hooksPath`.
     pub hook_paths: Vec<Text>,
-    /// Git takes these from the repository's own file only, so they are the first file's.
+    /// This field and the next two come from the repository's own config file only, as in git.
     pub is_sha256: bool,
     pub uses_reftable: bool,
     /// The folder that holds the refs in place of the git directory.
@@ -40,7 +40,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// The system's and the user's.
+    /// Reads the system's config and the user's.
     pub fn of_user(git: &Isolated, call: &Call) -> Result<Self> {
         let mut config = Self::default();
         for path in git.user_config_files(call)? {
@@ -137,7 +137,7 @@ fn without_credentials(key: &[u8]) -> Text {
     let end = host.find_byte(b':').filter(|_| scheme.is_empty()).unwrap_or(host.len());
     let tail = [&host[end..], path].concat();
     let shown = match tail.as_slice() {
-        // That may be a password with a "/" in it.
+        // An "@" after the host may end a password that has a "/" in it, so everything is hidden.
         _ if tail.contains(&b'@') => b"***".to_vec(),
         [] | [_] => [user, &host[..end], &tail].concat(),
         [separator, ..] => [user, &host[..end], &[*separator], b"***"].concat(),

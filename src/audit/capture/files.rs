@@ -18,7 +18,7 @@ pub fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
     disk::read_start(path, limit).ok()
 }
 
-/// Of the content, the executable bit and any link target. What cannot be read goes by its stamp.
+/// A digest of the content, the executable bit and any link target. A file that cannot be read is hashed by its stat.
 pub fn digest_of(path: &Path) -> Digest {
     let target = path.read_link().map(|target| Text::from(target.as_path())).unwrap_or_default();
     let found = path.metadata().ok();
@@ -40,9 +40,11 @@ pub fn digest_of(path: &Path) -> Digest {
     digest(&[&target, &[0, is_executable.into()][..], content.as_bytes()].concat())
 }
 
-/// All under `dir` but directories, and but what `leaves_out` picks. No symlink below `dir` is followed.
+/// The sorted paths of all non-directories under `dir`, except what `leaves_out` picks. No symlink below `dir` is
+/// followed.
 pub fn walk(dir: &Path, mut leaves_out: impl FnMut(&Text, bool) -> bool, call: &Call) -> Result<Vec<Text>> {
-    let (mut files, mut pending) = (Vec::new(), vec![Text::default()]);
+    let mut files = Vec::new();
+    let mut pending = vec![Text::default()];
     while let Some(directory) = pending.pop() {
         call.check()?;
         let entries = disk::if_present(disk::entries(dir, &directory))

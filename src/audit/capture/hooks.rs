@@ -10,7 +10,7 @@ use crate::git::{Isolated, follow_pointer};
 use crate::path;
 use crate::text::Text;
 
-/// All in `hooks`, and in each of `hook_paths` whatever has a name that a hook could have.
+/// Every file in `.git/hooks` but the samples, and each file in `hook_paths` whose name could be a hook's.
 pub fn find(place: &Place, hook_paths: &[Text], git: &Isolated, call: &Call) -> Result<Vec<Hook>> {
     let own = Named { path: place.common_dir.join("hooks"), name: ".git/hooks".into() };
     let mut hooks = read(&own, |name, _| name.ends_with(b".sample"), call)?;
@@ -23,7 +23,8 @@ pub fn find(place: &Place, hook_paths: &[Text], git: &Isolated, call: &Call) -> 
     Ok(hooks)
 }
 
-/// A relative path starts from the top of whichever work tree git runs in, or for a push from the git directory.
+/// The directories that a relative `core.hooksPath` can start from: each worktree's root, and for a push the git
+/// directory.
 fn starts(place: &Place) -> Result<Vec<Named>> {
     let mut starts = Vec::from_iter(place.root.clone().map(|path| Named { path, name: Text::default() }));
     starts.push(Named { path: place.common_dir.clone(), name: ".git".into() });

@@ -1,4 +1,4 @@
-//! Finds the repositories in a work tree by looking, since git would have to read their config.
+//! Finds a repository's directories without git, which would read the repository's config.
 
 use std::path::{Path, PathBuf};
 
@@ -23,12 +23,12 @@ impl Place {
         Ok(Self { name, root, git_dir, common_dir })
     }
 
-    /// A `.git` counts however damaged it is: it may be mended after the audit.
+    /// The repository at exactly `dir`. A damaged `.git` counts too, since it could be repaired after the audit.
     fn at(name: Text, dir: &Path) -> Result<Option<Self>> {
         let dot_git = dir.join(".git");
         if dot_git.symlink_metadata().is_ok() {
             let named = git_dir_at(dir)?.filter(|git_dir| is_git_dir(git_dir));
-            // Past a damaged one, git takes the directory itself for a bare repository if it can.
+            // If `.git` is damaged, git tries the directory itself as a bare repository.
             if named.is_some() || !is_git_dir(dir) {
                 return Self::new(name, Some(dir.to_owned()), &named.unwrap_or(dot_git)).map(Some);
             }
@@ -53,7 +53,7 @@ impl Place {
         })
     }
 
-    /// Each work tree's own part of the repository, with the prefix that git gives its refs from here.
+    /// Each worktree's git directory, with the prefix that names its refs from this one, such as `worktrees/a/`.
     pub fn worktree_dirs(&self) -> Result<Vec<(Text, PathBuf)>> {
         let linked = disk::list(&self.common_dir, b"worktrees")?
             .into_iter()
@@ -65,7 +65,7 @@ impl Place {
         Ok(dirs)
     }
 
-    /// A name that is the same in a copy of the repository.
+    /// Names a file relative to the repository where possible, so that a copy of the repository has the same state.
     pub fn spell(&self, file: &Path) -> Text {
         match file.strip_prefix(&self.common_dir).ok().and_then(path::normalize) {
             Some(inside) => path::join(b".git", &inside),
@@ -78,7 +78,7 @@ impl Place {
     }
 }
 
-/// Whether `git worktree add` has yet to write the files that make the folder a git directory, or it has gone.
+/// Whether `git worktree add` is still filling this folder, or the folder has just been removed.
 fn is_being_added(git_dir: &Path) -> bool {
     let is_unwritten = |name: &str| git_dir.join(name).metadata().map_or(true, |found| found.len() == 0);
     let is_early = |(name, _): &(Text, _)| {
@@ -93,7 +93,7 @@ fn is_being_added(git_dir: &Path) -> bool {
 #[derive(Default)]
 pub struct Nested {
     pub places: Vec<Place>,
-    /// Directories in which one could hide.
+    /// Directories that could not be listed, and so could hide a repository.
     pub unreadable: Vec<Text>,
 }
 
@@ -103,9 +103,10 @@ enum Sight {
     Unreadable(Text),
 }
 
-/// Ignored directories are searched too: git obeys a repository there all the same.
+/// Searches ignored directories too, since git obeys the config of a repository there all the same.
 pub fn nested(root: &Path, call: &Call) -> Result<Nested> {
-    let (mut nested, mut level) = (Nested::default(), vec![Text::default()]);
+    let mut nested = Nested::default();
+    let mut level = vec![Text::default()];
     while !level.is_empty() {
         let sights = disk::in_parallel(&std::mem::take(&mut level), 32, |batch| {
             call.check()?;

@@ -31,7 +31,7 @@ struct Capture<'a> {
     call: &'a Call,
 }
 
-/// Another git can delete a table of refs between its listing and its reading, and a task can be removed meanwhile.
+/// A capture is retried if a reftable file or a task is deleted while it is being read.
 const ATTEMPTS: usize = 3;
 
 pub fn capture(dir: &Path, git: &Isolated, call: &Call) -> Result<State> {
@@ -53,19 +53,21 @@ fn capture_once(top: &Place, git: &Isolated, call: &Call) -> Result<State> {
     let mut modules = VecDeque::new();
     let search = || top.root.as_ref().map(|root| locate::nested(root, call)).transpose();
     let (nested, first) = disk::both(search, || capture.repository(top, &mut modules));
-    let (nested, mut first) = (nested?.unwrap_or_default(), first?);
+    let nested = nested?.unwrap_or_default();
+    let mut first = first?;
     first.others.extend(nested.unreadable.iter().map(|directory| (path::join(directory, b""), digest(b""))));
 
-    let (mut repositories, mut seen) = (vec![first], BTreeSet::from([top.common_dir.clone()]));
+    let mut repositories = vec![first];
+    let mut seen = BTreeSet::from([top.common_dir.clone()]);
     for place in nested.places {
-        // A linked worktree of one that has been seen adds only its pointer.
+        // For a linked worktree of a repository that is already captured, only its `.git` file is recorded.
         let is_new = seen.insert(place.common_dir.clone());
         let mut repository =
             if is_new { capture.repository(&place, &mut modules)? } else { Repository::default() };
         repository.others.push((".git".into(), pointer(&place)));
         repositories.push(Repository { name: place.name, ..repository });
     }
-    // The git directories of submodules that are not checked out here.
+    // What remains in `modules` and has not been seen are submodules that are not checked out here.
     while let Some(mut place) = modules.pop_front() {
         if seen.insert(place.common_dir.clone()) {
             while repositories.iter().any(|known| known.name == place.name) {
@@ -85,7 +87,7 @@ fn linked_name(prefix: &[u8]) -> Option<&[u8]> {
     prefix.strip_prefix(b"worktrees/")?.strip_suffix(b"/")
 }
 
-/// The name and the branch of a linked worktree that is a task's, and leads to no other repository.
+/// The worktree's name and its task's branch. `None` unless it is a task's and its `commondir` is the usual one.
 fn task_in(prefix: &[u8], git_dir: &Path) -> Option<(Text, Text)> {
     let name = linked_name(prefix)?;
     let is_usual =
@@ -108,7 +110,7 @@ impl Capture<'_> {
     fn repository(&self, place: &Place, modules: &mut VecDeque<Place>) -> Result<Repository> {
         let mut worktrees = place.worktree_dirs()?;
         let tasks = worktrees.iter().filter_map(|(prefix, dir)| task_in(prefix, dir)).collect();
-        // A task that has gone since the listing would be taken for another kind of worktree.
+        // A worktree that was removed since the listing is dropped, or it would be recorded as one that is no task's.
         worktrees.retain(|(prefix, dir)| prefix.is_empty() || dir.symlink_metadata().is_ok());
         let mut config = Config::default();
         let named = |path: PathBuf| Named { name: place.spell(&path), path };
@@ -201,7 +203,8 @@ impl Capture<'_> {
                 .extend(files::walk(dir, leaves_out, self.call)?.iter().map(|path| path::on_disk(dir, path)));
         }
         modules.extend(found_modules.into_iter().collect::<Result<Vec<_>>>()?);
-        // The walk passes these by, or would if a symlink led to them. That reflog is the list of stashes.
+        // These files are named because the walk skips their folders, or a symlink to them. The reflog is the list of
+        // stashes.
         let named =
             ["objects/info/alternates", "objects/info/http-alternates", "info/attributes", "logs/refs/stash"];
         others.extend(

@@ -1,4 +1,5 @@
-//! What in a git directory is not an `other` change: noise, and what is compared by value instead.
+//! The files of a git directory that are not reported as `other` changes: harmless ones, and those whose content is
+//! compared elsewhere, such as refs and config.
 
 use bstr::ByteSlice;
 

@@ -16,7 +16,7 @@ use crate::{disk, path};
 
 const MAX_TABLE_BYTES: u64 = 512 << 20;
 
-/// With `HEAD` among them.
+/// The value of each ref, `HEAD` included, by name.
 pub type Refs = BTreeMap<Text, Text>;
 
 pub fn from_files(dir: &Path, call: &Call) -> Result<Refs> {
@@ -27,7 +27,7 @@ pub fn from_files(dir: &Path, call: &Call) -> Result<Refs> {
     if packed.symlink_metadata().is_ok() {
         for line in table(&packed)?.lines().filter(|line| !matches!(line, [] | [b'#' | b'^', ..])) {
             match line.split_once_str(" ").and_then(|(id, name)| Some((name, ObjectId::from_hex(id).ok()?))) {
-                // Git searches the file, so which of two lines for one name it finds is anyone's guess.
+                // A repeated name marks the file unreadable: git's binary search could find either line.
                 Some((name, id)) if !refs.contains_key(name) => {
                     refs.insert(name.into(), id.to_string().as_str().into())
                 }
@@ -79,11 +79,12 @@ fn table(file: &Path) -> Result<Vec<u8>> {
     })
 }
 
-/// Git reads a copy of the tables, in a repository that has nothing else.
+/// Has git read a copy of the tables in an empty repository, so that it never opens the audited one.
 pub fn from_reftable(dir: &Path, kind: Kind, git: &Isolated, call: &Call) -> Result<Refs> {
     let objects = git.scratch.directory()?;
     let stand_in = git.stand_in(objects.path(), kind, true)?;
-    let (source, copy) = (dir.join("reftable"), stand_in.dir.path().join("reftable"));
+    let source = dir.join("reftable");
+    let copy = stand_in.dir.path().join("reftable");
     fs::create_dir(&copy).during("create", &copy)?;
     let list = table(&source.join("tables.list"))?;
     for name in list.lines().filter(|name| path::is_safe(name) && !name.contains(&b'/')) {

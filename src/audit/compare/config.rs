@@ -40,7 +40,7 @@ pub fn compare(before: &Repository, after: &Repository, known_hooks: &[&Hook]) -
             .into_iter()
             .map(|(file, old, new)| (file, Edit::between(old.as_ref(), new.as_ref())));
         let mut edits: Vec<_> = edits.collect();
-        // Only the order of the files has changed, and with it the value that wins.
+        // If no file's values changed, the order of the files did, and with it the value that wins.
         let last = new_settings.and_then(|settings| settings.last()).filter(|_| edits.is_empty());
         edits.extend(last.map(|setting| (&setting.file, Some(Edit::Changed))));
         let tracking = only_tracks(key, new_settings.map_or(&[], Vec::as_slice), after).then_some(true);
@@ -61,7 +61,7 @@ pub fn compare(before: &Repository, after: &Repository, known_hooks: &[&Hook]) -
     changes.into_iter().chain(hooks).collect()
 }
 
-/// Whether the key says which branch one follows, and each of its values can run nothing. A URL or a path could.
+/// Whether the key only sets a branch's upstream, to values that can run nothing. A URL or a path as the remote could.
 fn only_tracks(key: &[u8], settings: &[&Setting], repository: &Repository) -> bool {
     let values: Vec<&[u8]> = match key.strip_prefix(b"branch.").and_then(|rest| rest.rsplit_once_str(".")) {
         Some((_, b"merge")) => return true,
@@ -107,7 +107,8 @@ fn changed_hook_files(
             })
         };
         let edit = Edit::between(old.as_ref(), new.as_ref()).filter(|edit| match edit {
-            // Each new worktree has a copy of the hooks that are tracked, and each new clone of the template's.
+            // A known hook that appears elsewhere is no news: a new worktree copies tracked hooks, and a clone the
+            // template's.
             Edit::Added => !(is_copy && is_elsewhere),
             Edit::Changed => !(is_copy && is_a_tasks),
             Edit::Removed => !(is_a_tasks || has_left()),

@@ -150,7 +150,8 @@ impl<'a> History<'a> {
         let pairs: Vec<Text> = moves.iter().map(|(from, to)| [&***to, from].join(&b' ').into()).collect();
         let diff = ["diff-tree", "-r", "-z", "--raw", "--no-renames", "--always", "--stdin"];
         let listing = self.ask(&diff, lines(&pairs))?.unwrap_or_default();
-        let (mut fields, mut lists) = (listing.split_str("\0"), Vec::<Vec<Text>>::new());
+        let mut fields = listing.split_str("\0");
+        let mut lists = Vec::<Vec<Text>>::new();
         while let Some(field) = fields.next().filter(|field| !field.is_empty()) {
             match lists.last_mut().filter(|_| field.starts_with(b":")) {
                 Some(paths) => paths.extend(fields.next().map(Text::from)),

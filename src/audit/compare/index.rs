@@ -1,4 +1,4 @@
-//! What was staged, unstaged or hidden, and whether the files bear it out. Blocks.
+//! Compares two indexes, and checks that what was staged is what the files hold. Blocks.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -17,7 +17,7 @@ use crate::git::Mode;
 use crate::text::Text;
 use crate::{disk, path};
 
-/// A larger file must be the very bytes that were staged.
+/// A larger file is not tried with CRLF or LFS conversion: its bytes must be exactly the staged ones.
 const MAX_CONVERTED_BYTES: u64 = 256 << 20;
 
 /// A path, with its stages before and after.
@@ -36,14 +36,16 @@ pub fn compare(
     if before.index == after.index {
         return Ok(Vec::new());
     }
-    let (old, new) = (before.index.entries()?, after.index.entries()?);
+    let old = before.index.entries()?;
+    let new = after.index.entries()?;
     let changed = differences(by_path(&old), by_path(&new));
     let root = after.root.as_ref().map(Text::to_path_buf);
     let left_out = left_out_as_committed(&changed, [before, after], history)?;
     let suspicious = disk::in_parallel(&changed, 64, |batch| {
         let mut found = Vec::new();
         for (path, old, new) in batch {
-            let (old, new) = (old.map(|stages| &stages[0]), new.map(|stages| &stages[0]));
+            let old = old.map(|stages| &stages[0]);
+            let new = new.map(|stages| &stages[0]);
             let is_mismatch = root.as_ref().is_some_and(|root| {
                 // A sparse index's entry for a whole directory has no file.
                 !path.ends_with(b"/")
@@ -71,7 +73,8 @@ pub fn compare(
     Ok((!changed.is_empty()).then_some(summary).into_iter().chain(suspicious).collect())
 }
 
-/// The paths to which a commit has brought new content that a sparse checkout leaves out. No file there is hidden.
+/// The skip-worktree entries that only follow a new HEAD outside a sparse checkout. They hide no edit, so they are not
+/// reported as hidden.
 fn left_out_as_committed<'a>(
     changed: &[Changed<'a>],
     [before, after]: [&Repository; 2],
@@ -134,7 +137,7 @@ fn mismatches(file: &Path, old: Option<&Entry>, new: Option<&Entry>, call: &Call
             && disk::read_start(file, MAX_CONVERTED_BYTES).is_ok_and(is_converted)))
 }
 
-/// No filter may run, but what this one makes of a file is known.
+/// The pointer that git-lfs would stage for these bytes. It is computed here because an audit runs no filter.
 fn lfs_pointer(bytes: &[u8]) -> String {
     format!(
         "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize {}\n",

@@ -23,7 +23,8 @@ pub fn compare(before: &State, after: &State, git: &Isolated, call: &Call) -> Re
         before.repositories.iter().map(|known| (&known.name, [Some(known), None])).collect();
     let names: BTreeSet<_> = after.repositories.iter().map(|repository| &repository.name).collect();
     for repository in &after.repositories {
-        // A submodule goes by its path while it is checked out, and by its name otherwise.
+        // A submodule is named by its path while it is checked out and by its name otherwise, so one that is missing
+        // from `before` is looked for by its object directory.
         let is_it =
             |known: &&Repository| !names.contains(&known.name) && known.objects.dir == repository.objects.dir;
         let renamed =
@@ -33,7 +34,8 @@ pub fn compare(before: &State, after: &State, git: &Isolated, call: &Call) -> Re
             .map_or(&repository.name, |known| &known.name);
         pairs.entry(name).or_default()[1] = Some(repository);
     }
-    let (nothing, mut all) = (Repository::default(), Vec::new());
+    let nothing = Repository::default();
+    let mut all = Vec::new();
     let [top_before, top_after] = [before, after].map(|state| state.repositories.first().unwrap_or(&nothing));
     let siblings_of_top = Siblings { before: top_before, after: top_after };
     let known_hooks: Vec<_> = before.repositories.iter().flat_map(|repository| &repository.hooks).collect();
@@ -60,7 +62,7 @@ pub fn compare(before: &State, after: &State, git: &Isolated, call: &Call) -> Re
     Ok(all)
 }
 
-/// The keys whose values differ, sorted.
+/// Each key whose value differs, with its value before and after, sorted by key.
 fn differences<K: Ord, V: PartialEq>(
     before: impl IntoIterator<Item = (K, V)>,
     after: impl IntoIterator<Item = (K, V)>,

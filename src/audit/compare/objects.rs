@@ -28,19 +28,22 @@ fn has(listed: &[Prefix], id: &[u8]) -> bool {
 }
 
 pub fn compare(before: &Repository, after: &Repository, history: &History<'_>) -> Result<Option<Change>> {
-    let (old, new) = (before.objects.listed()?, after.objects.listed()?);
+    let old = before.objects.listed()?;
+    let new = after.objects.listed()?;
     let (added, has_lost_any) = if let Some((old, new)) = old.as_ref().zip(new.as_ref()) {
         let kept = new.iter().filter(|id| old.binary_search(id).is_ok()).count();
         ((new.len() - kept) as u64, kept < old.len())
     } else {
-        let (before, after) = (&before.objects, &after.objects);
+        let before = &before.objects;
+        let after = &after.objects;
         (
             after.count.saturating_sub(before.count),
             after.count < before.count || !before.packs.is_subset(&after.packs),
         )
     };
 
-    let (old_tips, all_tips) = (tips(before), tips(after));
+    let old_tips = tips(before);
+    let all_tips = tips(after);
     let new_tips: BTreeSet<_> = all_tips.difference(&old_tips).copied().collect();
     // A partial clone lacks objects by design.
     let is_partial = after.objects.is_partial && (before.objects.is_partial || before.objects.count == 0);

@@ -71,7 +71,7 @@ impl Siblings<'_> {
         last.is_some_and(|entry| entry.to.is_none()) && Self::task_branch(self.after, worktree).is_none()
     }
 
-    /// Whether the ledger has an entry of this name that it did not have before.
+    /// Whether the ledger has gained an entry of this name between the two states.
     fn is_noted(self, name: &[u8]) -> bool {
         let [old, new] = [self.before, self.after]
             .map(|state| -> Vec<_> { state.ledger.iter().filter(|entry| *entry.name == *name).collect() });
@@ -173,7 +173,7 @@ impl Siblings<'_> {
             }
             // A sync that renames the submodule moves its checkout.
             Kind::Config if change.key.as_deref() == Some(b"core.worktree") => true,
-            // A clone's own branches come and go with its checkout, and any later ones are the other agent's.
+            // Cloning and updating create and move refs. Only a deletion or a rewritten branch is reported.
             Kind::Ref => {
                 change.movement != Some(Move::Deleted)
                     && (change.movement != Some(Move::Rewritten) || !is_branch(change))
@@ -182,7 +182,7 @@ impl Siblings<'_> {
         }
     }
 
-    /// The refs that have got where they are by the ledger's moves, with nothing but fast-forwards between those.
+    /// The rewritten or deleted refs whose change the ledger explains: its moves, with only fast-forwards between them.
     fn refs_moved_by_tasks(self, changes: &[Change], history: &History<'_>) -> Result<BTreeSet<Text>> {
         let own_branch = self.before.head.as_ref().and_then(|head| head.strip_prefix(b"ref: "));
         let is_alarming = |change: &&Change| {
@@ -218,14 +218,15 @@ struct Route<'a> {
 }
 
 impl<'a> Route<'a> {
-    /// Where the ref may have been just before the move at `position`, or at the end. A noted move may have failed.
+    /// The values that the ref may have had before the move at `position`, each with the move that gave it. There are
+    /// several because the ledger notes a move before it is tried, and it may have failed.
     fn stops_before(&self, position: usize) -> impl Iterator<Item = (Option<usize>, Option<&'a Text>)> {
         let earlier =
             (position.saturating_sub(3)..position).map(|at| (Some(at), self.entries[at].to.as_ref()));
         earlier.chain([(None, self.change.from.as_ref())])
     }
 
-    /// Where each move starts, and then where the ref is now.
+    /// The value that each move starts from, followed by the ref's value now.
     fn goals(&self) -> impl Iterator<Item = Option<&'a Text>> {
         self.entries.iter().map(|entry| entry.from.as_ref()).chain([self.change.to.as_ref()])
     }

@@ -187,7 +187,8 @@ impl ExpandedPaths {
     }
 }
 
-/// The first of `own` replace shared entries and take their paths. The rest are additions.
+/// Merges a split index with its shared one. The first entries of `own` replace shared ones, and the rest are
+/// additions.
 fn join_split(
     bytes: &[u8],
     mut shared: Vec<Slot>,

@@ -11,7 +11,7 @@ pub(super) const MODE_OFFSET: usize = 24;
 pub(super) const EXTENDED: u16 = 0x4000;
 pub(super) const LONGEST_NAME: u16 = 0x0FFF;
 const ASSUME_VALID: u16 = 0x8000;
-/// These two are in the extended flags.
+/// This flag and the next are in an entry's extended flags.
 pub(super) const SKIP_WORKTREE: u16 = 0x4000;
 pub(super) const INTENT_TO_ADD: u16 = 0x2000;
 
@@ -159,7 +159,8 @@ impl<'a> IndexEntry<'a> {
         self.extended_flags & INTENT_TO_ADD != 0
     }
 
-    /// Whether all but the paths are the same. A split index may record another length for the same path.
+    /// Whether two entries are equal apart from their paths. The path length is skipped, since a split index may record
+    /// another.
     pub fn has_fields_of(self, other: Self) -> bool {
         let before_flags = self.fields.len() - 2;
         self.fields[..before_flags] == other.fields[..before_flags]

@@ -42,8 +42,8 @@ impl IndexStamp {
     }
 }
 
-/// glibc keeps a freed block of under 32 MiB for the thread that had it, and each thread would come to keep an index.
-/// A larger block goes back to the system, and the part of it that is never touched costs nothing.
+/// Allocates at least 33 MiB for a large index. glibc keeps a smaller freed block for its thread, so each thread would
+/// come to hold an index's worth. A larger block returns to the system, and its untouched pages cost nothing.
 fn buffer_for(size: usize) -> Vec<u8> {
     let is_worth_it = cfg!(target_env = "gnu") && size > 1 << 20;
     Vec::with_capacity(if is_worth_it { size.max(33 << 20) } else { size })
@@ -74,7 +74,7 @@ impl Index {
         self.is_stamp_reliable && !self.was_replaced(worktree)
     }
 
-    /// As the opposite of `is_current`, but false where there is no telling.
+    /// Whether the index file's stamp has changed. Unlike `is_current`, it trusts a stamp that is not reliable.
     pub fn was_replaced(&self, worktree: &Worktree) -> bool {
         !worktree.try_index_stamp().is_ok_and(|stamp| stamp == self.stamp)
     }

@@ -40,7 +40,7 @@ pub struct Index {
     submodules: Vec<usize>,
 }
 
-/// The path is apart from the other fields in a version 4 index, and in a split one.
+/// Where one entry is in the bytes. The path has its own offset because version 4 and split indexes store it elsewhere.
 #[derive(Clone, Copy)]
 struct Slot {
     fields: u32,
@@ -114,7 +114,7 @@ impl Index {
         start..self.end_of_run(start..self.slots.len(), belongs)
     }
 
-    /// Where the paths at the start of `positions` stop belonging.
+    /// The first of `positions` whose path fails `belongs`. The paths that pass must all come first.
     fn end_of_run(&self, positions: Range<usize>, belongs: impl Fn(&[u8]) -> bool) -> usize {
         positions.start + self.slots[positions].partition_point(|slot| belongs(slot.path(&self.bytes)))
     }
@@ -153,7 +153,7 @@ impl Index {
             || (ignore_case && !self.starting_in_any_case(&path::join(directory, b"")).is_empty())
     }
 
-    /// Narrows the sorted entries a byte at a time, following both cases of each letter.
+    /// The runs of entries that start with `prefix` in any ASCII case, found by narrowing a byte at a time.
     fn starting_in_any_case(&self, prefix: &[u8]) -> Vec<Range<usize>> {
         let mut runs = Vec::from([self.all()]);
         for (at, byte) in prefix.iter().enumerate() {

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::watch::backend::Unavailable;
 
-/// The second is the limit of a user namespace, as in a container.
+/// The files that hold the system's limit and that of the user namespace, as in a container.
 const LIMITS: [&str; 2] = ["/proc/sys/fs/inotify/max_user_watches", "/proc/sys/user/max_inotify_watches"];
-/// What a watcher uses outside the work tree: the git directories.
+/// The watches that a watcher is assumed to need outside the work tree, for the git directories.
 const OVERHEAD: usize = 16;
 
 static TAKEN: AtomicUsize = AtomicUsize::new(0);

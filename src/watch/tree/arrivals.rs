@@ -7,15 +7,15 @@ use crate::text::Text;
 /// Past this many waiting paths, looking at everything is the cheaper way.
 const MAX_WAITING: usize = 200_000;
 
-/// The most that happened to a path.
+/// What happened to a path. When events merge, the later variant wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Arrival {
-    /// It was open for writing. Only a write through mmap leaves no other trace.
+    /// The file was closed after being open for writing, which is the only trace of a write through mmap.
     Closed,
     Modified,
-    /// It came, went, or another took its place.
+    /// The path was created, removed or replaced.
     Replaced,
-    /// It went, though its name may still lead to a file that has another spelling now.
+    /// The name has left its directory, though it may still open a file that is now spelled in another case.
     Unlisted,
 }
 

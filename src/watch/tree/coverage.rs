@@ -1,4 +1,5 @@
-//! Which paths matter to git: those that are tracked, or not ignored. Each submodule is a zone with its own say.
+//! Decides which paths matter to git, and so are watched: those that are tracked or not ignored. A submodule's paths
+//! are decided by its own index and rules.
 //!
 //! Everything here blocks.
 
@@ -15,24 +16,25 @@ use crate::path;
 use crate::text::Text;
 
 pub struct Coverage {
-    /// The top first, and each submodule after the zone that holds it.
+    /// The top repository first, and each submodule after the repository that holds it.
     zones: Vec<Zone>,
-    /// The submodules that are checked out but could not be made zones.
+    /// The submodules that are checked out but could not be opened.
     unopened: Vec<Text>,
 }
 
 struct Zone {
-    /// Its directory with a last "/", or empty at the top.
+    /// The repository's directory with a trailing "/", or empty for the top repository.
     prefix: Text,
     repository: Arc<Repository>,
     rules: GitRules,
 }
 
-/// What a zone was loaded from.
+/// The files of one repository that the filter depends on, kept to tell when they change.
 pub struct Repository {
     worktree: Arc<Worktree>,
     inputs: Arc<Inputs>,
-    /// A submodule's HEAD shows in the status of the repository above. `None` if it moved while it was stamped.
+    /// The stamps of a submodule's refs, since its HEAD shows in the status above. `None` if a ref moved while being
+    /// stamped.
     refs: Option<Stamps>,
     /// Each submodule's directory, with its git directory if it is checked out.
     submodules: Vec<(Text, Option<PathBuf>)>,
@@ -45,7 +47,7 @@ pub struct Standing {
 }
 
 impl Coverage {
-    /// Those of `known` that are still current are used again, and the others spare opening a submodule again.
+    /// Reuses each of `known` that is still current. An outdated one still saves opening its submodule again.
     pub fn load(top: &Arc<Worktree>, known: &[Arc<Repository>], call: &Call) -> Result<Self> {
         let mut coverage = Self {
             zones: vec![Zone::load(Text::default(), top, known.first(), call)?],
@@ -53,7 +55,8 @@ impl Coverage {
         };
         let mut next = 0;
         while let Some(zone) = coverage.zones.get(next) {
-            let (outer, repository) = (zone.prefix.clone(), zone.repository.clone());
+            let outer = zone.prefix.clone();
+            let repository = zone.repository.clone();
             for (directory, git_dir) in &repository.submodules {
                 let Some(git_dir) = git_dir else { continue };
                 let prefix = Text::from([&outer, directory, &b"/"[..]].concat());
@@ -68,12 +71,13 @@ impl Coverage {
         Ok(coverage)
     }
 
-    /// Whether all that it was loaded from is unchanged. The `.gitignore` files are followed apart.
+    /// Whether every index, config and shared rules file is unchanged. Changes to a `.gitignore` arrive as file events
+    /// instead.
     pub fn is_current(&self) -> bool {
         self.zones.iter().all(|zone| zone.repository.is_current())
     }
 
-    /// The paths, each with all under it, whose status may differ under `old` and under this.
+    /// The paths whose status may differ between `old` and this filter. A directory stands for everything under it.
     pub fn paths_changed_since(&self, old: &Self) -> Vec<Text> {
         let mut paths = self.inputs().paths_changed_since(old.inputs());
         for (one, other) in [(self, old), (old, self)] {
@@ -99,7 +103,7 @@ impl Coverage {
         self.zones.iter().map(|zone| zone.repository.clone()).collect()
     }
 
-    /// Those of the top repository.
+    /// The inputs of the top repository.
     pub fn inputs(&self) -> &Arc<Inputs> {
         &self.zones[0].repository.inputs
     }
@@ -117,7 +121,7 @@ impl Coverage {
     pub fn standing(&self, path: &[u8], is_directory: bool, in_ignored: bool) -> Standing {
         let (zone, inner) = self.zone_of(path);
         let zone = &self.zones[zone];
-        // A submodule starts afresh, even inside an ignored directory.
+        // A submodule's files are not ignored just because the submodule lies in an ignored directory.
         let is_at_top = !zone.prefix.is_empty() && !inner.contains(&b'/');
         let ignored = (in_ignored && !is_at_top) || zone.rules.excludes(inner, is_directory);
         let Inputs { index, settings, .. } = &*zone.repository.inputs;
@@ -136,7 +140,8 @@ impl Coverage {
     pub fn set_rules(&mut self, directory: &[u8], present: bool) -> Result<bool> {
         let rules_file = path::join(directory, b".gitignore");
         let (zone, inner) = self.zone_of(&rules_file);
-        let (Zone { rules, repository, .. }, directory) = (&mut self.zones[zone], path::split(inner).0);
+        let Zone { rules, repository, .. } = &mut self.zones[zone];
+        let directory = path::split(inner).0;
         rules.set_directory(directory, None);
         let root = present.then(|| Directory::open(&repository.worktree.root).ok()).flatten();
         let content = root

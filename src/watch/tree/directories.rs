@@ -1,4 +1,4 @@
-//! The watched directories, kept equal to the disk and to the coverage. Everything here blocks.
+//! The watched directories and what is known of their files. Everything here blocks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -38,17 +38,18 @@ pub struct Directories {
     pub doubtful: BTreeSet<Text>,
     /// Whether a `.gitignore` may have been written under another of its names.
     pub rules_may_be_stale: bool,
-    /// Ignored files that have changed, with whether each was there before. They are reported if they come to matter.
+    /// Ignored files that have changed, and whether each existed before. They are reported if they later become tracked
+    /// or stop being ignored.
     hidden: HashMap<Text, bool>,
     quiet: Matcher,
     started: SystemTime,
     scope: Scope,
 }
 
-/// What it means for a file to be in both an old and a new listing.
+/// How to treat a file that is in both the old and the new listing of a directory.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Survivors {
-    /// Its directory was replaced, so it is another file.
+    /// The directory was replaced, so the file is another one.
     Changed,
     Compare,
 }
@@ -76,12 +77,12 @@ impl Directories {
         self.source.is_some() && Source::IS_BARRIER
     }
 
-    /// Once its watcher has closed, a walk stops halfway and nothing here can be trusted.
+    /// Whether the watcher has closed. A walk then stops halfway, so nothing here can be trusted.
     pub fn is_abandoned(&self) -> bool {
         self.scope.is_closed()
     }
 
-    /// For the engine, once all events have been applied under a coverage that is current.
+    /// The paths that have changed after `since`. The caller has applied all events, under a filter that is current.
     pub fn observe(&mut self, since: Option<&ChangeToken>) -> Option<Observation> {
         let inputs = self.coverage.inputs().clone();
         if !self.has_barrier() || !inputs.config.can_be_followed() {
@@ -109,7 +110,7 @@ impl Directories {
     pub fn cover(&mut self, top: &[u8], ignored: bool, with_versions: bool) {
         let mut level = vec![(Text::from(top), ignored)];
         while !level.is_empty() {
-            // Watched before it is listed, so that no file slips in between.
+            // A directory is watched before it is listed, so that no file can appear unnoticed in between.
             let directories: Vec<_> = level.iter().map(|(directory, _)| directory.clone()).collect();
             if let Some(Err(reason)) = self.source.as_mut().map(|source| source.watch(&directories)) {
                 self.degrade(reason);
@@ -122,7 +123,7 @@ impl Directories {
         }
     }
 
-    /// Returns the subdirectories to cover next.
+    /// Lists one directory and reads its rules. Returns the subdirectories to watch next, and whether each is ignored.
     fn admit(&mut self, directory: Text, ignored: bool, with_versions: bool) -> Vec<(Text, bool)> {
         if self.is_abandoned() {
             return Vec::new();
@@ -200,7 +201,8 @@ impl Directories {
             changes.extend(gone.map(|name| (path::join(directory, name), before.ignored, true, false)));
         }
         for (directory, now) in subtree(&self.listings, top) {
-            let (before, was_ignored) = (old.get(directory), is_uncovered(old, directory));
+            let before = old.get(directory);
+            let was_ignored = is_uncovered(old, directory);
             for (name, version) in &now.files {
                 let earlier = before.and_then(|before| before.files.get(name));
                 let path = || path::join(directory, name);
@@ -222,7 +224,8 @@ impl Directories {
         any_matters
     }
 
-    /// A file with no earlier version has had no event since the watcher started.
+    /// Whether a file has changed. One with no earlier version is judged by whether its ctime is after the watcher's
+    /// start.
     pub fn differs(&self, path: impl Fn() -> Text, earlier: Version, now: Version) -> bool {
         match earlier {
             Some(earlier) => {
@@ -236,7 +239,7 @@ impl Directories {
         Stat::of(&path::on_disk(&self.root, path)).is_ok_and(|stat| Stamp::from(&stat).changed_since(moment))
     }
 
-    /// Says whether the file matters to git.
+    /// Logs a change to a file, unless it is ignored. Returns whether the file matters to git.
     pub fn record(&mut self, path: &Text, in_ignored: bool, existed: bool, exists: bool) -> bool {
         let matters = self.coverage.standing(path, false, in_ignored).matters;
         let existed = self.hidden.remove(path).unwrap_or(existed);
@@ -249,7 +252,8 @@ impl Directories {
         matters
     }
 
-    /// A checkout writes its files before the index and the rules that make them matter.
+    /// Reports the recently changed files of a newly watched directory. A checkout writes files before the index and
+    /// the rules that make them matter, so they had no events.
     fn record_revealed(&mut self, top: &[u8]) {
         let listed = subtree(&self.listings, top);
         let files = listed.flat_map(|(directory, listing)| {
@@ -270,7 +274,8 @@ impl Directories {
         }
     }
 
-    /// Brings the watches under `top` that `scope` touches in line with changed rules or a changed index.
+    /// Adds and removes watches after a change to the rules or the index, for the paths under `top` that `scope`
+    /// touches.
     pub fn rejudge(&mut self, top: &[u8], scope: &PathTree) {
         let mut pending = vec![Text::from(top)];
         while let Some(directory) = pending.pop() {
@@ -278,7 +283,8 @@ impl Directories {
             if self.coverage.is_hidden_by_sparseness(&directory, listing.has_rules()) {
                 self.doubtful.insert(directory.clone());
             }
-            let (subdirectories, in_ignored) = (listing.subdirectories.clone(), listing.ignored);
+            let subdirectories = listing.subdirectories.clone();
+            let in_ignored = listing.ignored;
             let paths = subdirectories.iter().map(|name| path::join(&directory, name));
             for path in paths.filter(|path| scope.touches(path)) {
                 let standing = self.coverage.standing(&path, true, in_ignored);
@@ -303,7 +309,7 @@ impl Directories {
         self.rejudge_hidden(scope);
     }
 
-    /// A write to a file with several names gives an event for only the name that it was opened by.
+    /// Marks everything dirty: a write to a hard-linked file gives an event only for the name that it was opened by.
     pub fn note_hard_link(&mut self) {
         self.journal.dirty(b"");
         self.rules_may_be_stale = true;
@@ -326,7 +332,7 @@ impl Directories {
     /// Forgets the rules of the directories that are no longer watched.
     fn forget_rules(&mut self, old: &Listings) {
         for directory in old.keys().filter(|directory| !self.listings.contains_key(*directory)) {
-            // Only reading can fail.
+            // Forgetting rules reads no file, and so cannot fail.
             let _ = self.coverage.set_rules(directory, false);
         }
     }
@@ -343,7 +349,8 @@ impl Directories {
         self.note_dot_git(directory);
     }
 
-    /// A `.git` that cannot be read just now leaves its directory in doubt.
+    /// The git directory of the repository at `directory`. If its `.git` cannot be read, the directory is marked
+    /// doubtful.
     fn repository_at(&mut self, directory: &[u8]) -> Option<PathBuf> {
         repository_at(&path::on_disk(&self.root, directory)).unwrap_or_else(|_| {
             self.doubtful.insert(directory.into());
@@ -351,7 +358,7 @@ impl Directories {
         })
     }
 
-    /// Says whether the directory has become a repository, or stopped being one.
+    /// Records whether the directory is a repository, and returns whether that has changed.
     pub fn note_dot_git(&mut self, directory: &[u8]) -> bool {
         let on_disk = path::on_disk(&self.root, directory);
         let has_dot_git = !directory.is_empty() && on_disk.join(".git").symlink_metadata().is_ok();

@@ -9,12 +9,12 @@ const MAX_DIRTY: usize = 4000;
 
 #[derive(Default)]
 pub struct DirtyPaths {
-    /// When each path, with all under it, last became unsure. The root stands for everything.
+    /// When each path was last marked dirty. A directory stands for everything under it.
     times: BTreeMap<Text, u64>,
     latest: u64,
-    /// The latest time that anyone has asked from. What is no newer goes first when room is needed.
+    /// The latest time that a reader has asked from. Paths no newer than this are dropped first when room is needed.
     caught_up: u64,
-    /// `times` lacks some paths from up to this time.
+    /// Paths up to this time may have been dropped, so a reader that asks from earlier gets the whole tree.
     forgotten: u64,
 }
 
@@ -32,7 +32,7 @@ impl DirtyPaths {
         self.times.insert(path.into(), now);
     }
 
-    /// The paths that became unsure after `time`.
+    /// The paths marked dirty after `time`.
     pub fn since(&mut self, time: u64) -> Vec<Text> {
         self.caught_up = self.caught_up.max(time.min(self.latest));
         if time < self.forgotten {

@@ -16,9 +16,9 @@ const HAS_CONTENT: u64 = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
-    /// Enough where an event reports each write.
+    /// The stat alone, which is enough where an event reports each write.
     Stamp,
-    /// A file that is racy, and so could be written again without getting a new stamp, also goes by its content.
+    /// The stat, and also the content of a file so new that another write could leave its stat unchanged.
     ContentIfRacy,
 }
 

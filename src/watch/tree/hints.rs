@@ -23,7 +23,7 @@ struct Hint {
 }
 
 impl Directories {
-    /// Gives the arrivals that the disk bears out. A directory that may have been replaced is compared here.
+    /// Returns the events that the disk confirms. A directory that may have been replaced is listed again here instead.
     pub fn confirm(&mut self, hinted: &HashMap<Text, Arrival>) -> HashMap<Text, Arrival> {
         let mut by_directory = BTreeMap::<Text, Vec<Hint>>::new();
         for (path, arrival) in hinted {
@@ -81,7 +81,7 @@ impl Directories {
                 arrivals.extend((!directory.is_empty()).then_some((path, Arrival::Modified)));
                 continue;
             }
-            // This arrival counts as a change only if the file's stat differs.
+            // `Closed` is reported as a change only if the file's stat differs.
             arrivals.extend((kind == Some(FileKind::File)).then_some((path, Arrival::Closed)));
             if kind.is_none() || hint.is_on_the_way || hint.arrival == Arrival::Replaced {
                 to_look_up.push(hint);
@@ -111,7 +111,7 @@ impl Directories {
                 {
                     to_compare.push(path);
                 }
-                // It is a short name or another spelling of something here.
+                // The name opens something but is not listed, so it is an 8.3 name or another spelling of an entry.
                 (None, None) if path::on_disk(&self.root, &path).symlink_metadata().is_ok() => {
                     to_compare.push(directory.into());
                 }

@@ -1,7 +1,7 @@
 //! The work tree's file events on Linux, read straight from inotify.
 //!
-//! The kernel queues an event inside the writer's own system call. So reading the queue until it is empty is a
-//! barrier: every change that was completed before then has arrived. notify hides the queue behind a thread.
+//! The kernel queues an event inside the writer's own system call, so reading the queue until it is empty is a barrier:
+//! every earlier change has then arrived. The notify crate hides the queue behind a thread, and so is not used.
 
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
@@ -24,7 +24,8 @@ use crate::path;
 use crate::text::Text;
 use crate::watch::backend::{self, OVERFLOWED, Unavailable};
 
-/// Opens would report gitkeel's own reads. Close-after-write is the only trace of a write through mmap.
+/// Opens and reads are left out, or gitkeel's own would be reported. Close-after-write is the only trace of an mmap
+/// write.
 const EVENTS: WatchFlags = WatchFlags::ALL_EVENTS
     .difference(WatchFlags::ACCESS.union(WatchFlags::OPEN).union(WatchFlags::CLOSE_NOWRITE))
     .union(WatchFlags::ONLYDIR)
@@ -48,14 +49,14 @@ struct Queue {
 #[derive(Default)]
 struct Inbox {
     arrivals: Arrivals,
-    /// One directory can be several targets: a moved one is, until its old path is let go.
+    /// The targets of each watch descriptor. A moved directory has two, until its old path is unwatched.
     targets: HashMap<i32, SmallVec<[Target; 1]>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Target {
     Directory(Text),
-    /// The git directory of the repository at this path. Its events only wake the watcher, to look at that.
+    /// The git directory of the nested repository at this path. Its events name no path, and only wake the watcher.
     GitDirOf(Text),
 }
 
@@ -102,7 +103,7 @@ impl Source {
         }
     }
 
-    /// One that is gone or unreadable is skipped: its parent reports when that changes.
+    /// Adds a watch. A directory that is gone or unreadable is skipped, since its parent reports when that changes.
     fn add(&mut self, target: Target, on_disk: &Path) -> Result<(), Unavailable> {
         self.remove(&target);
         self.allowance.take(1)?;
@@ -145,7 +146,8 @@ async fn read_as_events_come(queue: Arc<Queue>) {
 }
 
 impl Queue {
-    /// Reads at least what was queued when it began. A writer that never rests cannot hold it for longer.
+    /// Reads at least the events that were queued at the start, and then stops, so that a constant writer cannot keep
+    /// it going.
     fn read_all(&self, inbox: &mut Inbox) {
         /// The fixed part of an event. Its name takes more.
         const EVENT_BYTES: u64 = 16;

@@ -1,5 +1,5 @@
-//! What has changed, kept three ways: for the next batch of events, for marks, and for the engine.
-//! None grows with the number of events.
+//! Records changed paths for three readers: the next batch of file events, `changedSince`, and the engine. No record
+//! grows with the number of events.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,7 +15,7 @@ use crate::wire::Reply;
 
 const MAX_MARKED: usize = 250_000;
 
-/// Tells the marks of one watcher from another's.
+/// Gives each log an id, so that a mark from another watcher is refused.
 static JOURNALS: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Serialize)]
@@ -32,10 +32,10 @@ impl ChangedSince {
 }
 
 struct Touch {
-    /// When it appeared, or 0 if it was there before it was first touched.
+    /// When the file was created, or 0 if it existed before its first event.
     born: u64,
     last: u64,
-    /// The latest mark at which it is known to have been there.
+    /// The latest mark at which the file is known to have existed.
     present_at: Option<u64>,
     exists: bool,
 }
@@ -141,13 +141,13 @@ impl Journal {
         self.dirty.add(path, self.last_dirtied);
     }
 
-    /// An ignored path has come or gone.
+    /// Records that an ignored path was created or removed.
     pub fn dirty_ignored(&mut self, path: &[u8]) {
         let now = self.tick();
         self.dirty_ignored.add(path, now);
     }
 
-    /// The status may have changed, though no path has.
+    /// Records that the status may have changed although no path has, as after a change to the index.
     pub fn note_status_input(&mut self) {
         self.last_dirtied = self.tick();
     }
@@ -164,7 +164,7 @@ impl Journal {
         self.clock
     }
 
-    /// The paths that became unsure after `time`: those that matter to git, and the ignored ones.
+    /// The paths marked dirty after `time`: first those that matter to git, then the ignored ones.
     pub fn dirty_since(&mut self, time: u64) -> (Vec<Text>, Vec<Text>) {
         (self.dirty.since(time), self.dirty_ignored.since(time))
     }

@@ -10,18 +10,18 @@ use super::file_version::{Detail, FileVersion};
 use crate::disk::Directory;
 use crate::text::Text;
 
-/// `None` until the file has been looked at.
+/// A file's version, or `None` if its stat has not been read yet.
 pub type Version = Option<FileVersion>;
 
 #[derive(Default)]
 pub struct Listing {
-    /// Ignored files too, so that a change of rules does not make them look new.
+    /// Every file, including ignored ones, so that a change of rules does not make them look new.
     pub files: HashMap<Text, Version>,
     /// How many of `files` are named `.gitignore`, in any case.
     pub rules_files: usize,
-    /// Whether they are watched or not.
+    /// Every subdirectory, watched or not.
     pub subdirectories: BTreeSet<Text>,
-    /// Watched all the same, for the tracked files under it.
+    /// Whether the directory is ignored. It is then watched only because it holds tracked files.
     pub ignored: bool,
 }
 
@@ -57,11 +57,11 @@ pub struct Found {
     pub listing: Listing,
     pub has_dot_git: bool,
     pub readable: bool,
-    /// Known only with versions.
+    /// Always false if the directory was read without versions.
     pub has_hard_links: bool,
 }
 
-/// Without `versions` this needs no system call per file.
+/// Lists a directory. Without `versions` it needs no system call for each file.
 pub fn read(path: &Path, versions: Option<Detail>, precomposes: bool) -> Found {
     let mut found =
         Found { listing: Listing::default(), has_dot_git: false, readable: true, has_hard_links: false };
@@ -83,7 +83,7 @@ pub fn read(path: &Path, versions: Option<Detail>, precomposes: bool) -> Found {
         }
         Ok(())
     };
-    // One that has just gone is reported by its parent.
+    // A directory that has just been removed counts as readable and empty, since its parent reports the removal.
     let readable = fill().map_or_else(|error| crate::disk::is_absence(&error), |()| true);
     Found { readable, ..found }
 }

@@ -38,7 +38,7 @@ use crate::git::Worktree;
 use crate::ignore::Matcher;
 use crate::status::FileEvent;
 
-/// How often a read moves the watches after a changing index before it sweeps without them.
+/// How many times a read updates the watches for a changing index before it gives up and sweeps.
 const ATTEMPTS: usize = 3;
 
 pub struct TreeWatch {
@@ -47,11 +47,11 @@ pub struct TreeWatch {
     tracker: Mutex<Option<Tracker>>,
     wake: Arc<Notify>,
     polling: AtomicBool,
-    /// Held while the coverage is loaded again, which the tracker's lock must not wait for.
+    /// Held while the filter is reloaded. That can run git, so it is done without the tracker's lock.
     reloading: tokio::sync::Mutex<()>,
 }
 
-/// What there is to tell the listeners.
+/// The events that have yet to be passed to the listeners.
 pub struct News {
     pub notices: Vec<Change>,
     pub files: Vec<FileEvent>,
@@ -74,7 +74,7 @@ impl TreeWatch {
             let wake = Arc::new(Notify::new());
             let tree = Directories::new(worktree.root.clone(), coverage, quiet, scope);
             let tracker = Tracker::start(tree, use_events, wake.clone());
-            // For any notice, and for an index that changed during the walk.
+            // Wakes once at the start, to report any notice and to catch an index that changed during the walk.
             wake.notify_one();
             Ok(Self {
                 worktree,
@@ -91,7 +91,7 @@ impl TreeWatch {
         self.polling.load(Ordering::SeqCst)
     }
 
-    /// Resolves when there may be news, or after `poll` if there are no events to go by.
+    /// Resolves when there may be events to report, or after `poll` when polling.
     pub async fn woken(&self, poll: Duration) {
         tokio::select! {
             () = self.wake.notified() => {}
@@ -108,7 +108,7 @@ impl TreeWatch {
         self.after_catching_up(depth, call, |journal| journal.has_arrivals_or_departures()).await
     }
 
-    /// Without `with_files` they stay behind, and merge with later ones.
+    /// Without `with_files` the file events stay in the log, and merge with later ones.
     pub async fn take_news(self: &Arc<Self>, with_files: bool, call: &Call) -> Result<News> {
         let take = move |Tracker { tree, .. }: &mut Tracker| News {
             notices: std::mem::take(&mut tree.notices),
@@ -127,7 +127,7 @@ impl TreeWatch {
         self.after_catching_up(Depth::Everything, call, move |journal| journal.changed_since(&mark)).await?
     }
 
-    /// Frees the watches, however long others hold on to this.
+    /// Frees the watches now, even if others still hold this value.
     pub async fn stop(self: &Arc<Self>) {
         let watch = self.clone();
         let stopping = tokio::task::spawn_blocking(move || drop(lock(&watch.tracker).take()));
@@ -167,7 +167,7 @@ impl TreeWatch {
 
     /// Blocks.
     fn with_tracker<T>(&self, work: impl FnOnce(&mut Tracker) -> T) -> Result<T> {
-        // After a panic the tracker may be half updated, and must prove nothing.
+        // A poisoned lock counts as closed: after a panic the tracker may be half updated.
         let mut tracker = self.tracker.lock().map_err(|_| Error::closed())?;
         let tracker = tracker.as_mut().ok_or_else(Error::closed)?;
         let value = work(tracker);
@@ -201,7 +201,7 @@ impl Watch for TreeWatch {
             return Ok(None);
         }
         match self.try_observe(since, call) {
-            // It may be the watcher that has closed, and not the handle.
+            // If only the watcher has closed, and not the repository, the read goes on without it.
             Err(error) if error.code == Code::Closed => call.check().map(|()| None),
             observed => observed,
         }

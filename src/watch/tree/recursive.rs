@@ -23,7 +23,8 @@ impl Source {
     pub fn start(root: &Path, wake: Arc<Notify>) -> Result<Self, Unavailable> {
         let arrivals = Arc::<Mutex<Arrivals>>::default();
         let handler = {
-            let (root, arrivals) = (root.to_owned(), arrivals.clone());
+            let root = root.to_owned();
+            let arrivals = arrivals.clone();
             move |notice| {
                 lock(&arrivals).receive(notice, &root);
                 wake.notify_one();

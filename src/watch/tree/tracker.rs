@@ -1,4 +1,5 @@
-//! Acts on what has arrived. An event only says where to look; the disk says what happened. Everything here blocks.
+//! Applies file events to the watched tree. An event only says where to look, and the disk says what happened.
+//! Everything here blocks.
 
 use std::sync::Arc;
 
@@ -28,7 +29,7 @@ pub enum Depth {
 pub struct Tracker {
     pub tree: Directories,
     wake: Arc<Notify>,
-    /// Watches follow a directory, not its path, so they are useless once another stands in its place.
+    /// The root's stamp when watching began. A watch follows the old directory, so a new inode means starting again.
     root: Option<Stamp>,
 }
 
@@ -43,7 +44,7 @@ impl Tracker {
     }
 
     fn restart_source(&mut self) {
-        // The old one first gives back its watches.
+        // The old source is dropped first, so that its watches count against the quota no longer.
         self.tree.source = None;
         self.root = Stamp::of(&self.tree.root);
         match Source::start(&self.tree.root, self.wake.clone()) {
@@ -52,10 +53,10 @@ impl Tracker {
         }
     }
 
-    /// Returns whether the coverage is current.
+    /// Applies the waiting events. Returns whether the filter is current.
     pub fn catch_up(&mut self, depth: Depth) -> bool {
         let arrivals = self.tree.source.as_ref().map(Source::take);
-        // Checked after the events were taken: if it is current now, it was when they happened.
+        // The filter is checked after the events are taken: if it is current now, it was current when they happened.
         let is_current = self.tree.coverage.is_current();
         match arrivals {
             Some(Arrivals { lost: Some(reason), .. }) => self.recover(reason),
@@ -92,7 +93,7 @@ impl Tracker {
     }
 
     pub fn replace_coverage(&mut self, coverage: Coverage) {
-        // A file that was deleted and then untracked is judged as the tracked file that it was.
+        // Waiting events are applied under the old filter, so that a file deleted and then untracked is still reported.
         self.catch_up(Depth::Arrived);
         self.tree.journal.note_status_input();
         let old = std::mem::replace(&mut self.tree.coverage, coverage);
@@ -127,14 +128,14 @@ impl Tracker {
                 self.tree.rejudge(directory, &PathTree::EVERYTHING);
             }
         }
-        // A moved directory keeps its watch, so every old path is let go before any new one is watched.
+        // A moved directory keeps its watch descriptor, so every old path is unwatched before any new one is watched.
         let replaced: Vec<_> = paths
             .iter()
             .map(|(path, arrival)| (**arrival >= Arrival::Replaced).then(|| self.tree.uncover(path)))
             .collect();
         for ((path, arrival), old) in paths.into_iter().zip(replaced) {
             let (directory, name) = path::split(path);
-            // A chmod may have opened it up.
+            // A chmod may have made an unreadable directory readable.
             if self.tree.doubtful.contains(path) {
                 self.tree.relist(path);
             }
@@ -159,9 +160,11 @@ impl Tracker {
         }
     }
 
-    /// Says whether the path matters to git. `old` is what was known under it, if it came, went or was replaced.
+    /// Applies one event, and returns whether the path matters to git. For a replaced path, `old` is what was known
+    /// under it.
     fn look_at(&mut self, path: &Text, arrival: Arrival, old: Option<&Listings>) -> bool {
-        let (tree, (directory, name)) = (&mut self.tree, path::split(path));
+        let tree = &mut self.tree;
+        let (directory, name) = path::split(path);
         let detail = tree.version_detail();
         let Some(parent) = tree.listings.get_mut(directory) else { return false };
         let stat = match Stat::of(&path::on_disk(&tree.root, path)) {
@@ -176,15 +179,17 @@ impl Tracker {
         let is_directory = stat.is_some_and(|stat| stat.kind.is_directory());
         let version =
             file.map(|stat| Some(FileVersion::of(&stat, detail, || path::on_disk(&tree.root, path))));
-        let (earlier, in_ignored) = (parent.update(name, version, is_directory), parent.ignored);
+        let earlier = parent.update(name, version, is_directory);
+        let in_ignored = parent.ignored;
         let was_only_opened =
             |(earlier, now)| arrival == Arrival::Closed && !tree.differs(|| path.clone(), earlier, now);
         if earlier.zip(version).is_some_and(was_only_opened) {
-            // A write through mmap need not move the file's times. Git is asked all the same.
+            // No file event is reported, but the path still becomes dirty: a write through mmap need not change the
+            // stat.
             return tree.coverage.standing(path, false, in_ignored).matters;
         }
 
-        // A scan may have seen it as a file or as a directory, whatever it is by now.
+        // A replaced path may have been a file when a status last saw it, even if it is a directory now.
         let matters_as_file = (old.is_some() || !is_directory)
             && tree.record(path, in_ignored, earlier.is_some(), file.is_some());
         if file.is_some_and(|stat| stat.has_other_names) {
