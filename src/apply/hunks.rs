@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use crate::call::Call;
 use crate::diff::{splice, without_whitespace};
 use crate::error::Result;
-use crate::patch::{Block, FilePatch, Hunk, LineChange, positions};
+use crate::patch::{FilePatch, Hunk, HunkSide, LineChange, positions};
 
 /// What is known of where the hunks belong.
 #[derive(Clone, Copy)]
@@ -23,15 +23,16 @@ fn lines_of(text: &[u8]) -> Vec<&[u8]> {
 }
 
 /// The hunk's side of the file that the patch was made from.
-fn original_block<'a>(hunk: &'a Hunk, patch: &FilePatch) -> &'a Block {
+fn original_block<'a>(hunk: &'a Hunk, patch: &FilePatch) -> &'a HunkSide {
     if patch.is_reversed { &hunk.after } else { &hunk.before }
 }
 
 /// Whether each hunk's original lines are in `text`, exactly where it says.
 pub fn were_made_from(patch: &FilePatch, hunks: &[Hunk], text: &[u8]) -> bool {
     let lines = lines_of(text);
-    let is_there =
-        |block: &Block| lines.get(block.start..).is_some_and(|rest| rest.starts_with(&lines_of(&block.text)));
+    let is_there = |block: &HunkSide| {
+        lines.get(block.start..).is_some_and(|rest| rest.starts_with(&lines_of(&block.text)))
+    };
     hunks.iter().all(|hunk| is_there(original_block(hunk, patch)))
 }
 

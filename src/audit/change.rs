@@ -6,7 +6,7 @@ use crate::text::Text;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Kind {
+pub enum ChangeKind {
     Ref,
     Head,
     Index,
@@ -24,7 +24,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Move {
+pub enum RefMove {
     Created,
     Deleted,
     FastForward,
@@ -44,14 +44,14 @@ pub enum Edit {
 /// One struct serves every kind, because serde's tagged enums cannot read a name that is not UTF-8. `index.d.ts` says
 /// which kind has which fields.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Change {
+pub struct AuditChange {
     #[serde(default)]
     pub repository: Text,
-    pub kind: Kind,
+    pub kind: ChangeKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Text>,
     #[serde(rename = "move", skip_serializing_if = "Option::is_none")]
-    pub movement: Option<Move>,
+    pub movement: Option<RefMove>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<Text>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,8 +78,8 @@ pub struct Change {
     pub tracking: Option<bool>,
 }
 
-impl Change {
-    pub fn of(kind: Kind) -> Self {
+impl AuditChange {
+    pub fn of(kind: ChangeKind) -> Self {
         Self { kind, ..Self::default() }
     }
 }

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::state::damaged;
+use super::error::damaged;
 use crate::error::Result;
 use crate::git::{Index, IndexEntry};
 use crate::text::Text;
@@ -21,17 +21,17 @@ const MAX_SHARED_BYTES: usize = 255;
 pub struct PackedIndex(pub String);
 
 /// How many bytes the path shares with the one before, the rest of it, the mode, the flags and the id.
-type Packed<'a> = (u8, &'a [u8], u32, u8, &'a [u8]);
+type PackedEntry<'a> = (u8, &'a [u8], u32, u8, &'a [u8]);
 
 #[derive(PartialEq, Eq)]
-pub struct Entry {
+pub struct UnpackedEntry {
     pub path: Text,
     pub mode: u32,
     flags: u8,
     pub id: ObjectId,
 }
 
-impl Entry {
+impl UnpackedEntry {
     pub fn stage(&self) -> u8 {
         self.flags & STAGE
     }
@@ -56,7 +56,7 @@ impl Entry {
 impl PackedIndex {
     pub fn of<'a>(index: &'a Index) -> Self {
         let mut previous: &[u8] = b"";
-        let pack = |entry: IndexEntry<'a>| -> Packed<'a> {
+        let pack = |entry: IndexEntry<'a>| -> PackedEntry<'a> {
             let path = entry.path;
             let shared = path
                 .iter()
@@ -88,15 +88,15 @@ impl PackedIndex {
     }
 
     /// Unpacks the entries, sorted by path and then by stage.
-    pub fn entries(&self) -> Result<Vec<Entry>> {
+    pub fn entries(&self) -> Result<Vec<UnpackedEntry>> {
         let unpack = || {
             let bytes = STANDARD.decode(&self.0).ok()?;
-            let packed: Vec<Packed<'_>> =
+            let packed: Vec<PackedEntry<'_>> =
                 if bytes.is_empty() { Vec::new() } else { postcard::from_bytes(&bytes).ok()? };
-            let mut entries: Vec<Entry> = Vec::with_capacity(packed.len());
+            let mut entries: Vec<UnpackedEntry> = Vec::with_capacity(packed.len());
             for (shared, rest, mode, flags, id) in packed {
                 let start = entries.last().map_or(&[][..], |last| &last.path).get(..shared.into())?;
-                entries.push(Entry {
+                entries.push(UnpackedEntry {
                     path: [start, rest].concat().into(),
                     mode,
                     flags,

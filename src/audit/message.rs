@@ -2,9 +2,9 @@
 
 use bstr::ByteSlice;
 
-use super::capture::UNREADABLE;
-use super::change::{Change, Edit, Kind, Move};
-use super::policy::could_run_code;
+use super::change::{AuditChange, ChangeKind, Edit, RefMove};
+use super::risk::could_run_code;
+use super::state::UNREADABLE;
 use crate::git::is_object_id;
 use crate::text::Text;
 
@@ -66,7 +66,7 @@ const REASONS: &[(&str, &[(&str, &str)])] = &[
     ),
 ];
 
-pub fn describe(change: &Change) -> String {
+pub fn describe(change: &AuditChange) -> String {
     let text = |field: &Option<Text>| field.clone().unwrap_or_default();
     let path = text(&change.path);
     let name = text(&change.name);
@@ -76,20 +76,20 @@ pub fn describe(change: &Change) -> String {
         _ => "changed",
     };
     let sentence = match change.kind {
-        Kind::Ref => describe_ref(&name, change),
-        Kind::Head => {
+        ChangeKind::Ref => describe_ref(&name, change),
+        ChangeKind::Head => {
             format!("HEAD switched from {} to {}", short(change.from.as_ref()), short(change.to.as_ref()))
         }
-        Kind::Index => {
+        ChangeKind::Index => {
             format!("The index changed at {}", some_of(change.paths.as_deref().unwrap_or_default()))
         }
-        Kind::StagedMismatch => {
+        ChangeKind::StagedMismatch => {
             format!("What is staged for {path} is not what the file holds: `git diff` shows how they differ")
         }
-        Kind::HiddenEntry => {
+        ChangeKind::HiddenEntry => {
             format!("Git was told to overlook edits to {path}, with assume-unchanged or skip-worktree")
         }
-        Kind::Objects => {
+        ChangeKind::Objects => {
             match (count(change.added.unwrap_or(0), "new object"), change.missing.unwrap_or(0)) {
                 (added, 0) => added,
                 (added, missing) => format!(
@@ -98,27 +98,27 @@ pub fn describe(change: &Change) -> String {
                 ),
             }
         }
-        Kind::Config if change.key.as_deref() == Some(UNREADABLE.as_bytes()) => {
+        ChangeKind::Config if change.key.as_deref() == Some(UNREADABLE.as_bytes()) => {
             format!(
                 "Config in {} that cannot be read was {edit}: it is malformed, too large or no regular file",
                 text(&change.file)
             )
         }
-        Kind::Config => format!(
+        ChangeKind::Config => format!(
             "Config {} was {edit} in {}: {}",
             text(&change.key),
             text(&change.file),
             reason(&text(&change.key))
         ),
-        Kind::Hook if change.edit == Some(Edit::Removed) => {
+        ChangeKind::Hook if change.edit == Some(Edit::Removed) => {
             format!("Hook {name} was removed: its checks no longer run")
         }
-        Kind::Hook => format!("Hook {name} was {edit}: git will run it"),
-        Kind::Other if could_run_code(change) => {
+        ChangeKind::Hook => format!("Hook {name} was {edit}: git will run it"),
+        ChangeKind::Other if could_run_code(change) => {
             format!("{path} was {edit}: it can lead git to run a program")
         }
-        Kind::Other => format!("{path} was {edit}, which is not known to be harmless"),
-        Kind::Unknown => "A change of a kind that this gitkeel does not know".into(),
+        ChangeKind::Other => format!("{path} was {edit}, which is not known to be harmless"),
+        ChangeKind::Unknown => "A change of a kind that this gitkeel does not know".into(),
     };
     if change.repository.is_empty() {
         format!("{sentence}.")
@@ -127,7 +127,7 @@ pub fn describe(change: &Change) -> String {
     }
 }
 
-fn describe_ref(name: &Text, change: &Change) -> String {
+fn describe_ref(name: &Text, change: &AuditChange) -> String {
     let known = REF_KINDS
         .iter()
         .find_map(|(prefix, kind)| Some((*kind, name.strip_prefix(prefix.as_bytes())?.into())));
@@ -139,10 +139,12 @@ fn describe_ref(name: &Text, change: &Change) -> String {
         .map(|commits| format!(", with {}", count(commits as u64, "new commit")))
         .unwrap_or_default();
     match change.movement {
-        Some(Move::Created) => format!("{kind} {name} was created at {to}"),
-        Some(Move::Deleted) => format!("{kind} {name} was deleted; it was at {from}"),
-        Some(Move::FastForward) => format!("{kind} {name} was fast-forwarded from {from} to {to}{commits}"),
-        Some(Move::Rewritten) => format!("{kind} {name} was rewritten from {from} to {to}{commits}"),
+        Some(RefMove::Created) => format!("{kind} {name} was created at {to}"),
+        Some(RefMove::Deleted) => format!("{kind} {name} was deleted; it was at {from}"),
+        Some(RefMove::FastForward) => {
+            format!("{kind} {name} was fast-forwarded from {from} to {to}{commits}")
+        }
+        Some(RefMove::Rewritten) => format!("{kind} {name} was rewritten from {from} to {to}{commits}"),
         _ => format!(
             "{kind} {name} moved from {from} to {to} in an unknown way: its history is too long or cannot be read"
         ),

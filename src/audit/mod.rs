@@ -4,16 +4,21 @@
 mod capture;
 mod change;
 mod compare;
+mod conflicts;
+mod digest;
+mod error;
 mod index;
 mod message;
 mod objects;
 mod policy;
+mod risk;
 mod state;
 
 use std::path::PathBuf;
 
-pub use self::policy::{find_conflicts, judge};
-use self::state::Pair;
+pub use self::conflicts::find_conflicts;
+pub use self::policy::judge;
+use self::state::BeforeAndAfter;
 use crate::call::{Call, DEFAULT_TIMEOUT};
 use crate::error::Result;
 use crate::git::{GitOptions, Isolated};
@@ -30,7 +35,7 @@ pub async fn capture_state(dir: PathBuf, options: GitOptions, inherited: Env, ca
 /// `json` holds the two states. It can be megabytes, so it is read on a thread.
 pub async fn compare_states(json: String, options: GitOptions, inherited: Env, call: &Call) -> Result<Reply> {
     let work = move |call: &Call| {
-        let Pair { before, after } = Pair::parse(&json)?;
+        let BeforeAndAfter { before, after } = BeforeAndAfter::parse(&json)?;
         let git = Isolated::find(options, inherited, call)?;
         Ok(Reply::list(&compare::compare(&before, &after, &git, call)?))
     };
@@ -43,7 +48,7 @@ pub fn fuzz(bytes: &[u8]) {
     use base64::Engine;
     drop(index::PackedIndex(base64::engine::general_purpose::STANDARD.encode(bytes)).entries());
     for repository in
-        serde_json::from_slice::<state::State>(bytes).into_iter().flat_map(|state| state.repositories)
+        serde_json::from_slice::<state::AuditState>(bytes).into_iter().flat_map(|state| state.repositories)
     {
         drop((repository.index.entries(), repository.objects.listed()));
     }

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use gix_hash::{Kind, ObjectId};
 use serde::{Deserialize, Serialize};
 
-use super::state::damaged;
+use super::error::damaged;
 use crate::call::Call;
 use crate::error::{IoContext, Result};
 use crate::git::is_object_id;
@@ -26,7 +26,7 @@ pub type Prefix = [u8; 7];
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Objects {
+pub struct ObjectInventory {
     pub dir: Text,
     pub is_sha256: bool,
     pub count: u64,
@@ -47,7 +47,7 @@ pub fn prefix(id: &[u8]) -> Prefix {
     id.first_chunk().copied().unwrap_or_default()
 }
 
-impl Objects {
+impl ObjectInventory {
     pub fn kind(&self) -> Kind {
         if self.is_sha256 { Kind::Sha256 } else { Kind::Sha1 }
     }
@@ -76,7 +76,8 @@ impl Objects {
         if objects.count <= MAX_LISTED {
             ids.sort_unstable();
             ids.dedup();
-            (objects.count, objects.listed) = (ids.len() as u64, Some(STANDARD.encode(ids.as_flattened())));
+            objects.count = ids.len() as u64;
+            objects.listed = Some(STANDARD.encode(ids.as_flattened()));
             objects.packs.clear();
         }
         objects.is_readable = objects.odd_files.is_empty();
@@ -113,7 +114,8 @@ impl Objects {
 
     /// Both versions of a pack index give the count in the last of 256 words, and then the ids.
     fn add_pack(&mut self, index: &Path, ids: &mut Vec<Prefix>) -> io::Result<()> {
-        let (mut file, mut word) = (BufReader::new(disk::open_regular(index)?), [0; 4]);
+        let mut file = BufReader::new(disk::open_regular(index)?);
+        let mut word = [0; 4];
         file.read_exact(&mut word)?;
         let (header, before_id) = if word == *b"\xfftOc" { (8, 0) } else { (0, 4) };
         file.seek(io::SeekFrom::Start(header + 255 * 4))?;

@@ -2,25 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::digest::Digest;
 use super::index::PackedIndex;
-use super::objects::Objects;
+use super::objects::ObjectInventory;
 use crate::error::{Error, Result};
 use crate::text::Text;
 use crate::{ledger, wire};
 
 pub const VERSION: u64 = 1;
-
-/// A hash, stored in place of content that may be secret or large.
-pub type Digest = String;
+/// Stored in place of a key for a config file that is malformed, too large or not a regular file.
+pub const UNREADABLE: &str = "(unreadable)";
 
 #[derive(Serialize, Deserialize)]
-pub struct State {
+pub struct AuditState {
     pub version: u64,
-    pub repositories: Vec<Repository>,
+    pub repositories: Vec<RepositoryState>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Repository {
+pub struct RepositoryState {
     /// The path of a nested repository or submodule. Empty for the audited repository itself.
     pub name: Text,
     /// `None` without a work tree.
@@ -29,11 +29,11 @@ pub struct Repository {
     /// Each ref's name and value. A value is an id, `ref: ` and a name, or `unreadable: ` and a digest.
     pub refs: Vec<(Text, Text)>,
     /// In the order that git reads them.
-    pub config: Vec<Setting>,
+    pub config: Vec<ConfigEntry>,
     pub hooks: Vec<Hook>,
     pub others: Vec<(Text, Digest)>,
     pub index: PackedIndex,
-    pub objects: Objects,
+    pub objects: ObjectInventory,
     /// The other worktrees that are tasks', each by its name under `worktrees`, with the task's branch.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tasks: Vec<(Text, Text)>,
@@ -42,7 +42,7 @@ pub struct Repository {
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Setting {
+pub struct ConfigEntry {
     /// The key, with the credentials of any URL in it hidden.
     pub key: Text,
     pub file: Text,
@@ -57,41 +57,22 @@ pub struct Hook {
 }
 
 #[derive(Deserialize)]
-pub struct Pair<T> {
+pub struct BeforeAndAfter<T> {
     pub before: T,
     pub after: T,
 }
 
-impl Pair<State> {
+impl BeforeAndAfter<AuditState> {
     pub fn parse(json: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u64,
         }
-        let Pair::<Versioned> { before, after } = wire::arguments(json)?;
+        let BeforeAndAfter::<Versioned> { before, after } = wire::arguments(json)?;
         match [before.version, after.version].into_iter().find(|version| *version != VERSION) {
             None => wire::arguments(json),
             Some(0) => Err(Error::invalid("Invalid state: it did not come from captureState.")),
             Some(version) => Err(Error::newer_format("The state", version, VERSION)),
         }
     }
-}
-
-pub fn sha256(bytes: &[u8]) -> String {
-    let mut hasher = gix_hash::hasher(gix_hash::Kind::Sha256);
-    hasher.update(bytes);
-    hasher.try_finalize().expect("only SHA-1 looks for collisions").to_string()
-}
-
-pub fn digest(bytes: &[u8]) -> Digest {
-    sha256(bytes)[..32].to_owned()
-}
-
-/// `value` is `None` for a key without "=", which differs from an empty value.
-pub fn setting_digest(key: &[u8], value: Option<&[u8]>) -> Digest {
-    digest(&[key, if value.is_some() { b"\n" } else { b"" }, value.unwrap_or_default()].concat())
-}
-
-pub fn damaged(part: &str) -> Error {
-    Error::invalid(format!("Invalid state: its {part} cannot be read. Pass what captureState returned."))
 }

@@ -7,7 +7,7 @@ use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
-use crate::engine::{Reader, Staged};
+use crate::engine::{Reader, StagedChange};
 use crate::error::Result;
 use crate::git::{ContentId, Index, Mode, TreeEntry, Worktree};
 use crate::path;
@@ -74,14 +74,14 @@ impl BaseCommit {
 }
 
 /// The index's files as they were before `staged`, sorted by path.
-fn before_staging(index: &Index, staged: &[Staged]) -> Vec<TreeEntry> {
+fn before_staging(index: &Index, staged: &[StagedChange]) -> Vec<TreeEntry> {
     let is_staged = |path: &[u8]| staged.binary_search_by(|staged| (*staged.path).cmp(path)).is_ok();
     let unchanged =
         index.entries(index.all()).filter(|entry| !entry.is_intent_to_add() && !is_staged(entry.path));
     let mut files: Vec<_> = unchanged
         .map(|entry| TreeEntry { path: entry.path.into(), mode: entry.mode(), id: entry.id().to_owned() })
         .collect();
-    for Staged { path, head, .. } in staged {
+    for StagedChange { path, head, .. } in staged {
         files.extend(head.map(|head| TreeEntry { path: path.clone(), mode: head.mode, id: head.id }));
     }
     files.sort_by(|left, right| left.path.cmp(&right.path));

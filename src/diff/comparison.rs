@@ -1,10 +1,13 @@
 //! One file's two versions, compared. Blocks.
 
+use super::file_pair::{Content, FilePair, FileSpec};
+use super::line_count::count_lines;
 use super::lines::{changed_lines, counts_of, is_binary, stripped};
+use super::options::DiffOptions;
 use super::result::{FileDiff, Patches};
-use super::{Content, Differ, FilePair, FileSpec, count_lines};
+use crate::call::Call;
 use crate::error::{IoContext, Result};
-use crate::git::ContentId;
+use crate::git::{ContentId, Worktree};
 use crate::patch::{self, FileHeader, LineChange, Writer, WrittenBody};
 use crate::status::{FileChange, FileEvent, LineCounts};
 
@@ -13,8 +16,10 @@ const ALWAYS_TRIED_BYTES: usize = 1 << 20;
 /// A text file over this size can go without its content, in a diff that omits no patch.
 const LARGE_TEXT_BYTES: usize = 16 << 20;
 
-pub struct Comparison<'a> {
-    differ: &'a Differ<'a>,
+pub struct FileComparison<'a> {
+    options: &'a DiffOptions,
+    worktree: &'a Worktree,
+    call: &'a Call,
     change: &'a FilePair,
     versions: [Option<FileSpec>; 2],
     /// `None` if either is too large to read.
@@ -24,10 +29,12 @@ pub struct Comparison<'a> {
     lines: Vec<LineChange>,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> FileComparison<'a> {
     /// `None` if there is no difference to list.
     pub fn new(
-        differ: &'a Differ<'a>,
+        options: &'a DiffOptions,
+        worktree: &'a Worktree,
+        call: &'a Call,
         change: &'a FilePair,
         before: &'a Content,
         after: &'a Content,
@@ -40,8 +47,16 @@ impl<'a> Comparison<'a> {
             Content::TooLarge => None,
         });
         let contents = old.zip(new).map(<[_; 2]>::from);
-        let mut comparison =
-            Self { differ, change, versions, contents, counts: LineCounts::Binary, lines: Vec::new() };
+        let mut comparison = Self {
+            options,
+            worktree,
+            call,
+            change,
+            versions,
+            contents,
+            counts: LineCounts::Binary,
+            lines: Vec::new(),
+        };
         let is_text =
             |texts: &[&[u8]; 2]| !change.is_binary.unwrap_or_else(|| texts.iter().copied().any(is_binary));
         if let Some(texts) = contents.filter(is_text) {
@@ -56,7 +71,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn compare_lines(&mut self, texts: [&[u8]; 2]) -> Result<()> {
-        let Differ { options, worktree, call, .. } = *self.differ;
+        let Self { options, worktree, call, .. } = *self;
         let stripped = (options.ignore_whitespace == Some(true)).then(|| stripped(texts));
         let [old, new] = stripped.as_ref().map_or(texts, |[old, new]| [old, new]);
         self.counts = if options.wants_patches() {
@@ -85,7 +100,7 @@ impl<'a> Comparison<'a> {
 
     /// `None` if none are wanted, or they are sure to be over `limit`.
     pub fn patches(&self, limit: usize) -> Result<Option<Patches>> {
-        let options = self.differ.options;
+        let options = self.options;
         let wants_patch = options.patch == Some(true);
         let is_binary = self.counts == LineCounts::Binary;
         if !wants_patch && (is_binary || !options.wants_patches()) {
@@ -119,7 +134,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn versions_with_ids(&self, contents: [&[u8]; 2]) -> Result<[Option<FileSpec>; 2]> {
-        let worktree = self.differ.worktree;
+        let worktree = self.worktree;
         let mut versions = self.versions;
         for (version, content) in versions.iter_mut().zip(contents) {
             if let Some(FileSpec { id: id @ None, .. }) = version {

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use imara_diff::{Algorithm, Diff, InternedInput};
 
-use super::count_lines;
+use super::line_count::count_lines;
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::Worktree;
@@ -27,7 +27,9 @@ pub fn changed_lines(
     call: &Call,
 ) -> Result<Vec<LineChange>> {
     let in_process = count_lines(before, after).and_then(|counts| {
-        if let (LineCounts::Text { added, removed }, true) = (counts, before.is_empty() != after.is_empty()) {
+        if before.is_empty() != after.is_empty()
+            && let LineCounts::Text { added, removed } = counts
+        {
             return Some(vec![LineChange { before: 0..removed, after: 0..added }]);
         }
         let input = InternedInput::new(before, after);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::changed_lines;
+use super::lines::changed_lines;
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::Worktree;

@@ -10,8 +10,8 @@ use foldhash::HashMap;
 use gix_hash::{Kind, ObjectId};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::file_pair::{Content, Contents, FilePair, Side, batch_size};
 use super::lines::is_binary;
-use super::{Content, Contents, FilePair, Side, batch_size};
 use crate::call::Call;
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Mode};
@@ -39,7 +39,7 @@ struct Fingerprint<'a> {
 }
 
 /// The positions of a deleted file and a new one, and how alike they are in percent.
-type Pair = (usize, usize, u8);
+type Rename = (usize, usize, u8);
 
 pub fn pair(
     mut changes: Vec<FilePair>,
@@ -127,7 +127,11 @@ fn spans_of(bytes: &[u8]) -> Vec<(u64, usize)> {
 }
 
 /// Pairs the files with identical content, first those that also have the same name.
-fn identical(sources: &[Fingerprint<'_>], targets: &[Fingerprint<'_>], is_paired: &mut [bool]) -> Vec<Pair> {
+fn identical(
+    sources: &[Fingerprint<'_>],
+    targets: &[Fingerprint<'_>],
+    is_paired: &mut [bool],
+) -> Vec<Rename> {
     let mut pairs = Vec::new();
     for by_name in [true, false] {
         let key = |file: &Fingerprint<'_>| {
@@ -157,7 +161,7 @@ fn similar(
     targets: &[Fingerprint<'_>],
     is_paired: &mut [bool],
     call: &Call,
-) -> Result<Vec<Pair>> {
+) -> Result<Vec<Rename>> {
     let mut by_span: Vec<(u64, usize)> = Vec::new();
     let mut by_name: HashMap<&[u8], Vec<usize>> = HashMap::default();
     for (at, source) in sources.iter().enumerate() {
@@ -184,7 +188,7 @@ fn similar(
         Ok(matches)
     })?;
     matches.sort_unstable();
-    let claim = |&(source, target, _): &Pair| {
+    let claim = |&(source, target, _): &Rename| {
         let is_free = !is_paired[source] && !is_paired[target];
         is_paired[source] |= is_free;
         is_paired[target] |= is_free;

@@ -18,16 +18,16 @@ const BUILT_IN: &[u8] = b"[attr]binary -diff -merge -text";
 const CONVERTING: [&[u8]; 6] = [b"text", b"crlf", b"eol", b"ident", b"filter", b"working-tree-encoding"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Value {
+pub enum AttributeValue {
     Set,
     Unset,
     Unspecified,
     Is(Text),
 }
 
-type Assignment = (Text, Value);
+type Assignment = (Text, AttributeValue);
 
-struct Line {
+struct AttributeLine {
     glob: Glob,
     /// Whether the pattern has a "/", and so is matched against the whole path instead of the last name.
     anchored: bool,
@@ -36,20 +36,20 @@ struct Line {
 
 #[derive(Default)]
 pub struct AttributesFile {
-    lines: Vec<Line>,
+    lines: Vec<AttributeLine>,
     macros: Vec<(Text, Vec<Assignment>)>,
-    is_for_git: bool,
+    is_left_to_git: bool,
 }
 
 impl AttributesFile {
-    pub fn for_git() -> Self {
-        Self { is_for_git: true, ..Self::default() }
+    pub fn left_to_git() -> Self {
+        Self { is_left_to_git: true, ..Self::default() }
     }
 
     pub fn parse(content: &[u8], dialect: Dialect) -> Self {
         let mut file = Self::default();
         let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
-        content.lines().try_for_each(|line| file.add(line, dialect)).map_or_else(Self::for_git, |()| file)
+        content.lines().try_for_each(|line| file.add(line, dialect)).map_or_else(Self::left_to_git, |()| file)
     }
 
     fn add(&mut self, line: &[u8], dialect: Dialect) -> Option<()> {
@@ -66,14 +66,14 @@ impl AttributesFile {
         } else if !pattern.ends_with(b"/")
             && let Some(glob) = Glob::new(pattern.strip_prefix(b"/").unwrap_or(&pattern), dialect)
         {
-            self.lines.push(Line { glob, anchored: pattern.contains(&b'/'), assignments });
+            self.lines.push(AttributeLine { glob, anchored: pattern.contains(&b'/'), assignments });
         }
         Some(())
     }
 
     fn only_names_diff_drivers(&self) -> bool {
         let is_harmless = |(name, value): &Assignment| match value {
-            Value::Is(_) => !CONVERTING.contains(&&**name),
+            AttributeValue::Is(_) => !CONVERTING.contains(&&**name),
             _ => false,
         };
         self.macros.is_empty() && self.lines.iter().flat_map(|line| &line.assignments).all(is_harmless)
@@ -96,10 +96,10 @@ fn valid_name(name: &[u8]) -> Option<Text> {
 
 fn assignment(word: &[u8]) -> Option<Assignment> {
     let (name, value) = match (word, word.split_once_str("=")) {
-        ([b'-', name @ ..], _) => (name, Value::Unset),
-        ([b'!', name @ ..], _) => (name, Value::Unspecified),
-        (_, Some((name, value))) => (name, Value::Is(value.into())),
-        (name, None) => (name, Value::Set),
+        ([b'-', name @ ..], _) => (name, AttributeValue::Unset),
+        ([b'!', name @ ..], _) => (name, AttributeValue::Unspecified),
+        (_, Some((name, value))) => (name, AttributeValue::Is(value.into())),
+        (name, None) => (name, AttributeValue::Set),
     };
     Some((valid_name(name)?, value))
 }
@@ -123,13 +123,13 @@ impl SharedAttributes {
     ) -> Self {
         let parse = |file| match file {
             RulesFile::Absent => AttributesFile::default(),
-            RulesFile::Unusable => AttributesFile::for_git(),
+            RulesFile::Unusable => AttributesFile::left_to_git(),
             RulesFile::Read(content) => AttributesFile::parse(Vec::as_slice(&content), dialect),
         };
         let mut own = own.into_iter().map(parse);
-        let strongest = own.next().filter(|_| !from_tree).unwrap_or_else(AttributesFile::for_git);
+        let strongest = own.next().filter(|_| !from_tree).unwrap_or_else(AttributesFile::left_to_git);
         let harmless = |file: AttributesFile| {
-            if file.only_names_diff_drivers() { file } else { AttributesFile::for_git() }
+            if file.only_names_diff_drivers() { file } else { AttributesFile::left_to_git() }
         };
         let system = system.into_iter().map(parse).map(harmless);
         Self {
@@ -154,7 +154,7 @@ impl SharedAttributes {
             .chain(in_tree)
             .chain(self.weakest.iter().map(|file| (0, file)));
         // Only the top level may define macros.
-        if files.clone().any(|(base, file)| file.is_for_git || (base > 0 && !file.macros.is_empty())) {
+        if files.clone().any(|(base, file)| file.is_left_to_git || (base > 0 && !file.macros.is_empty())) {
             return None;
         }
         let expansion = |name: &Text| {
@@ -166,14 +166,19 @@ impl SharedAttributes {
         // Assignments are popped strongest first, so the first value found for a name is final.
         let mut pending = SmallVec::<[&Assignment; 8]>::new();
         for (base, file) in files.clone() {
-            let matches = |line: &&Line| line.glob.matches(if line.anchored { &path[base..] } else { name });
+            let matches =
+                |line: &&AttributeLine| line.glob.matches(if line.anchored { &path[base..] } else { name });
             for line in file.lines.iter().rev().filter(matches) {
                 pending.extend(&line.assignments);
                 while let Some(assignment @ (name, value)) = pending.pop() {
                     if found.0.iter().all(|(known, _)| known != name) {
                         found.0.push(assignment);
                         pending.extend(
-                            (*value == Value::Set).then(|| expansion(name)).flatten().into_iter().flatten(),
+                            (*value == AttributeValue::Set)
+                                .then(|| expansion(name))
+                                .flatten()
+                                .into_iter()
+                                .flatten(),
                         );
                     }
                 }
@@ -187,11 +192,11 @@ impl SharedAttributes {
 pub struct Attributes<'a>(SmallVec<[&'a Assignment; 8]>);
 
 impl Attributes<'_> {
-    pub fn get(&self, name: &str) -> &Value {
+    pub fn get(&self, name: &str) -> &AttributeValue {
         self.0
             .iter()
             .find(|(known, _)| **known == *name.as_bytes())
-            .map_or(&Value::Unspecified, |(_, value)| value)
+            .map_or(&AttributeValue::Unspecified, |(_, value)| value)
     }
 }
 
@@ -200,7 +205,7 @@ mod tests {
     use super::*;
 
     /// `text` for `d/a.c`, under the repository's file, the top one and that of `d`.
-    fn text_under([info, top, inner]: [&str; 3]) -> Option<Value> {
+    fn text_under([info, top, inner]: [&str; 3]) -> Option<AttributeValue> {
         let dialect = Dialect::default();
         let shared = SharedAttributes::parse(vec![RulesFile::Read(info.into())], Vec::new(), false, dialect);
         let file = |content: &str| Some(Arc::new(AttributesFile::parse(content.as_bytes(), dialect)));
@@ -211,17 +216,17 @@ mod tests {
     #[test]
     fn the_strongest_assignment_decides() {
         for (files, expected) in [
-            (["", "", ""], Value::Unspecified),
-            (["", "\u{feff}* text=auto\r\n# \"a comment", ""], Value::Is("auto".into())),
-            (["", "* text\n*.c -text", ""], Value::Unset),
-            (["", "* text", "/a.c !text"], Value::Unspecified),
-            (["", "/a.c text\nd/ text", ""], Value::Unspecified),
-            (["", "", " \"\\141.c\" text\n\"a.c -text\""], Value::Set),
-            (["* -text", "", "* text"], Value::Unset),
-            (["", "* text", "*.c binary"], Value::Unset),
-            (["", "", "*.c binary text"], Value::Set),
-            (["", "* binary", "*.c -binary"], Value::Unspecified),
-            (["", "[attr]source text source", "*.c source"], Value::Set),
+            (["", "", ""], AttributeValue::Unspecified),
+            (["", "\u{feff}* text=auto\r\n# \"a comment", ""], AttributeValue::Is("auto".into())),
+            (["", "* text\n*.c -text", ""], AttributeValue::Unset),
+            (["", "* text", "/a.c !text"], AttributeValue::Unspecified),
+            (["", "/a.c text\nd/ text", ""], AttributeValue::Unspecified),
+            (["", "", " \"\\141.c\" text\n\"a.c -text\""], AttributeValue::Set),
+            (["* -text", "", "* text"], AttributeValue::Unset),
+            (["", "* text", "*.c binary"], AttributeValue::Unset),
+            (["", "", "*.c binary text"], AttributeValue::Set),
+            (["", "* binary", "*.c -binary"], AttributeValue::Unspecified),
+            (["", "[attr]source text source", "*.c source"], AttributeValue::Set),
         ] {
             assert_eq!(text_under(files), Some(expected), "{files:?}");
         }

@@ -1,14 +1,10 @@
 //! What git does to a file's bytes on their way into a blob. Pure.
 
-use std::ops::Range;
-
 use bstr::ByteSlice;
 
-use super::attributes::{Attributes, Value};
+use super::attributes::{AttributeValue, Attributes};
 use super::settings::Settings;
 use crate::git::Config;
-
-const LFS_POINTER_BYTES: Range<u64> = 120..160;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Conversion {
@@ -28,21 +24,21 @@ impl Conversion {
                 .iter()
                 .any(|key| config.has([b"filter.", name, b".", key.as_bytes()].concat()))
         };
-        if *attributes.get("ident") == Value::Set
-            || *attributes.get("working-tree-encoding") != Value::Unspecified
-            || matches!(attributes.get("filter"), Value::Is(name) if has_driver(name))
+        if *attributes.get("ident") == AttributeValue::Set
+            || *attributes.get("working-tree-encoding") != AttributeValue::Unspecified
+            || matches!(attributes.get("filter"), AttributeValue::Is(name) if has_driver(name))
         {
             return Self::Other;
         }
         let declared = |name| match attributes.get(name) {
-            Value::Set => Some(Self::Text),
-            Value::Unset => Some(Self::None),
-            Value::Is(value) if **value == *b"input" => Some(Self::Text),
-            Value::Is(value) if **value == *b"auto" => Some(Self::AutoText),
+            AttributeValue::Set => Some(Self::Text),
+            AttributeValue::Unset => Some(Self::None),
+            AttributeValue::Is(value) if **value == *b"input" => Some(Self::Text),
+            AttributeValue::Is(value) if **value == *b"auto" => Some(Self::AutoText),
             _ => None,
         };
         let has_eol =
-            matches!(attributes.get("eol"), Value::Is(value) if matches!(&**value, b"lf" | b"crlf"));
+            matches!(attributes.get("eol"), AttributeValue::Is(value) if matches!(&**value, b"lf" | b"crlf"));
         declared("text").or_else(|| declared("crlf")).unwrap_or(match (has_eol, settings.auto_crlf) {
             (true, _) => Self::Text,
             (false, true) => Self::AutoText,
@@ -77,41 +73,7 @@ impl Conversion {
 pub fn names_rewrite(attributes: &Attributes<'_>) -> bool {
     ["filter", "ident", "working-tree-encoding"]
         .iter()
-        .any(|name| *attributes.get(name) != Value::Unspecified)
-}
-
-/// Which filter drivers the config has. A blob may have been made by any of them, under attributes that are now gone.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Filters {
-    None,
-    OnlyLfs,
-    Other,
-}
-
-impl Filters {
-    pub fn of(config: &Config) -> Self {
-        let mut keys = config.keys().filter(|key| key.starts_with(b"filter.")).peekable();
-        match keys.peek() {
-            None => Self::None,
-            Some(_) => {
-                if keys.all(|key| key.starts_with(b"filter.lfs.")) {
-                    Self::OnlyLfs
-                } else {
-                    Self::Other
-                }
-            }
-        }
-    }
-
-    /// Whether every driver would give a file of this size a blob of another size, so that equal sizes rule out a
-    /// filter.
-    pub fn would_change_size(self, size: u64) -> bool {
-        match self {
-            Self::None => true,
-            Self::OnlyLfs => !LFS_POINTER_BYTES.contains(&size),
-            Self::Other => false,
-        }
-    }
+        .any(|name| *attributes.get(name) != AttributeValue::Unspecified)
 }
 
 /// To git, text has no NUL, no lone CR, and at most one control character to 128 others.

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::content::AttributesCursor;
-use super::findings::{Deferred, Findings, Unstaged};
+use super::attributes_cursor::AttributesCursor;
+use super::changes::{DeferredPath, UnstagedChange, WorktreeChanges};
+use super::fallback::{Fallback, OrFallback};
 use super::path_tree::PathTree;
-use super::{Attempt, GiveUp, Reader};
+use super::reader::Reader;
 use crate::call::lock;
-use crate::git::StatusQuery;
-use crate::git::{Head, Mode};
+use crate::git::{Head, Mode, StatusQuery};
 use crate::status::{self, Entry, Kind, Renames, Selection, StatusCode, Untracked};
 use crate::text::{self, Text};
 use crate::trace::{Reason, Source};
@@ -20,15 +20,15 @@ impl Reader<'_> {
     /// Returns the changes with git's answer for each deferred path that `selection` touches, and git's warnings.
     pub(super) fn resolve<'a>(
         &self,
-        findings: &'a Findings,
+        changes: &'a WorktreeChanges,
         query: &StatusQuery,
         selection: &Selection,
         head: &Head,
-    ) -> Attempt<(Cow<'a, Findings>, Vec<Text>)> {
+    ) -> OrFallback<(Cow<'a, WorktreeChanges>, Vec<Text>)> {
         let deferred: Vec<_> =
-            findings.deferred.iter().filter(|deferred| selection.touches(&deferred.path)).collect();
+            changes.deferred.iter().filter(|deferred| selection.touches(&deferred.path)).collect();
         if deferred.is_empty() {
-            return Ok((Cow::Borrowed(findings), Vec::new()));
+            return Ok((Cow::Borrowed(changes), Vec::new()));
         }
         let is_collapsing = query.untracked == Some(Untracked::Normal);
         let untracked = if query.untracked == Some(Untracked::No) { Untracked::No } else { Untracked::All };
@@ -43,7 +43,7 @@ impl Reader<'_> {
         let options =
             text::digest(&(&query, self.inputs.index.get(b".gitmodules").is_none().then_some(&head.commit)));
 
-        let mut answered = Findings::default();
+        let mut answered = WorktreeChanges::default();
         let mut open = Vec::new();
         for deferred in deferred.iter().copied() {
             match lock(&deferred.answers).iter().find(|(known, _)| *known == options) {
@@ -56,23 +56,23 @@ impl Reader<'_> {
         // Git was asked with `-uall`. With `-unormal` it would enter fewer directories, and might not give these
         // warnings.
         if is_collapsing && !warnings.is_empty() {
-            return Err(GiveUp(Reason::Unreadable));
+            return Err(Fallback(Reason::Unreadable));
         }
         let scope = PathTree::of(deferred.iter().map(|deferred| &*deferred.path), false);
         answered.sort();
         // A submodule that was answered from memory may lie in a directory that git was asked about.
         answered.unstaged.dedup_by(|later, earlier| later.path == earlier.path);
-        Ok((Cow::Owned(findings.replacing(&scope, answered)), warnings))
+        Ok((Cow::Owned(changes.replacing(&scope, answered)), warnings))
     }
 
     fn ask_git(
         &self,
-        open: &[&Deferred],
+        open: &[&DeferredPath],
         query: &StatusQuery,
         options: u128,
-        answered: &mut Findings,
-    ) -> Attempt<Vec<Text>> {
-        let worktree = &self.engine.worktree;
+        answered: &mut WorktreeChanges,
+    ) -> OrFallback<Vec<Text>> {
+        let worktree = self.worktree;
         let index = &self.inputs.index;
         let scope = Selection::exactly(open.iter().map(|deferred| deferred.path.clone()));
         let paths = scope.as_arguments().filter(|paths| paths.len() * index.all().len() <= MAX_PAIRS);
@@ -87,10 +87,10 @@ impl Reader<'_> {
         });
         let status = status::status_of_paths(worktree, &StatusQuery { paths, ..*query }, true, self.call)?;
         if index.was_replaced(worktree) {
-            return Err(GiveUp(Reason::Index));
+            return Err(Fallback(Reason::Index));
         }
 
-        let mut found = Findings::default();
+        let mut found = WorktreeChanges::default();
         for entry in status.entries.into_iter().filter(|entry| scope.contains(&entry.path)) {
             match entry.kind {
                 Kind::Untracked => found.untracked.push(entry.path),
@@ -106,9 +106,9 @@ impl Reader<'_> {
         Ok(status.warnings)
     }
 
-    fn remember(&self, asked: &[&Deferred], found: &[Unstaged], options: u128) {
+    fn remember(&self, asked: &[&DeferredPath], found: &[UnstagedChange], options: u128) {
         let mut cursor = AttributesCursor::new(self);
-        for Deferred { path, reason, content_key, answers } in asked {
+        for DeferredPath { path, reason, content_key, answers } in asked {
             let answer = found.binary_search_by(|unstaged| unstaged.path.cmp(path)).ok().map(|at| &found[at]);
             if *reason == Reason::Submodule {
                 lock(answers).push((options, answer.cloned()));
@@ -116,17 +116,17 @@ impl Reader<'_> {
             // Git's answer is cached only if the file and its attributes are still as the sweep saw them.
             if let Some(key) = content_key.filter(|key| self.verdict_key_now(path, &mut cursor) == Some(*key))
             {
-                self.engine.comparisons.by_git.insert(key, answer.is_none());
+                self.caches.comparisons.by_git.insert(key, answer.is_none());
             }
         }
     }
 }
 
-fn unstaged_half(entry: Entry) -> Option<Unstaged> {
+fn unstaged_half(entry: Entry) -> Option<UnstagedChange> {
     let tracked = entry.tracked?;
     let code = if entry.kind == Kind::Unmerged { StatusCode::Unmerged } else { tracked.worktree };
     let mode = Mode::parse(tracked.details?.modes.last()?)?;
-    (code != StatusCode::Unchanged).then_some(Unstaged {
+    (code != StatusCode::Unchanged).then_some(UnstagedChange {
         path: entry.path,
         code,
         mode,

@@ -2,19 +2,19 @@
 
 use bstr::ByteSlice;
 
-use super::findings::Unstaged;
+use super::changes::UnstagedChange;
 use super::inputs::Inputs;
-use super::staged::Staged;
+use super::staged_change::StagedChange;
 use crate::git::{Blob, Index, Mode};
 use crate::path;
-use crate::status::{Details, Entry, Kind, Selection, StatusCode, Tracked};
+use crate::status::{Details, Entry, Kind, Selection, StatusCode, TrackedState};
 use crate::text::Text;
 
 /// Both lists are sorted by path. Conflicts come last, as in git.
 pub fn tracked<'a>(
     index: &Index,
-    staged: impl Iterator<Item = &'a Staged>,
-    unstaged: impl Iterator<Item = &'a Unstaged>,
+    staged: impl Iterator<Item = &'a StagedChange>,
+    unstaged: impl Iterator<Item = &'a UnstagedChange>,
     details: bool,
 ) -> Vec<Entry> {
     let mut staged = staged.peekable();
@@ -36,7 +36,12 @@ pub fn tracked<'a>(
     entries
 }
 
-fn changed(index: &Index, staged: Option<&Staged>, unstaged: Option<&Unstaged>, details: bool) -> Entry {
+fn changed(
+    index: &Index,
+    staged: Option<&StagedChange>,
+    unstaged: Option<&UnstagedChange>,
+    details: bool,
+) -> Entry {
     let path = staged
         .map(|staged| &staged.path)
         .or(unstaged.map(|unstaged| &unstaged.path))
@@ -55,7 +60,7 @@ fn changed(index: &Index, staged: Option<&Staged>, unstaged: Option<&Unstaged>, 
         _ => Kind::Changed,
     };
     let is_submodule = [mode_of(in_head), mode_of(in_index), on_disk].contains(&Mode::GITLINK);
-    let tracked = Tracked {
+    let tracked = TrackedState {
         index: staged.map_or(StatusCode::Unchanged, |staged| staged.code),
         worktree: unstaged.map_or(StatusCode::Unchanged, |unstaged| unstaged.code),
         submodule: is_submodule.then(|| unstaged.and_then(|unstaged| unstaged.submodule).unwrap_or_default()),
@@ -65,7 +70,7 @@ fn changed(index: &Index, staged: Option<&Staged>, unstaged: Option<&Unstaged>, 
     Entry::new(kind, path, Some(Box::new(tracked)))
 }
 
-fn conflict(index: &Index, unstaged: &Unstaged, details: bool) -> Entry {
+fn conflict(index: &Index, unstaged: &UnstagedChange, details: bool) -> Entry {
     use StatusCode::{Added, Deleted, Unmerged};
     let stages = [1, 2, 3].map(|stage| {
         let entry = index.entries(index.at(&unstaged.path)).find(|entry| entry.stage() == stage)?;
@@ -80,7 +85,7 @@ fn conflict(index: &Index, unstaged: &Unstaged, details: bool) -> Entry {
         [false, true, true] => (Added, Added),
         _ => (Unmerged, Unmerged),
     };
-    let tracked = Tracked {
+    let tracked = TrackedState {
         index: ours,
         worktree: theirs,
         submodule: unstaged.submodule,

@@ -2,8 +2,10 @@
 
 use gix_hash::ObjectId;
 
-use super::attributes::{Attributes, Value};
-use super::{AttributesCursor, Conversion, Engine};
+use super::attributes::{AttributeValue, Attributes};
+use super::attributes_cursor::AttributesCursor;
+use super::conversion::Conversion;
+use super::handle::Engine;
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::Config;
@@ -48,8 +50,8 @@ impl Engine {
                 continue;
             };
             let is_binary = match attributes.get("diff") {
-                Value::Set => Some(false),
-                Value::Unset => Some(true),
+                AttributeValue::Set => Some(false),
+                AttributeValue::Unset => Some(true),
                 _ => None,
             };
             all.push(FileAttributes {
@@ -70,7 +72,7 @@ impl Engine {
 }
 
 fn checks_out_crlf(attributes: &Attributes<'_>, config: &Config) -> bool {
-    let has = |name: &str, value: &str| *attributes.get(name) == Value::Is(value.into());
+    let has = |name: &str, value: &str| *attributes.get(name) == AttributeValue::Is(value.into());
     let is = |key: &str, word: &str| {
         config.get(key).is_some_and(|value| value.eq_ignore_ascii_case(word.as_bytes()))
     };

@@ -1,14 +1,14 @@
 //! Git's rules for telling from a stat alone whether a tracked file has changed. Pure.
 
 use super::settings::Settings;
-use super::sweep_plan::OnDisk;
+use super::sweep::plan::OnDisk;
 use crate::disk::{FileKind, Stat};
 use crate::git::{IndexEntry, Mode, StatData};
 use crate::status::StatusCode;
 use crate::trace::Reason;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum StatVerdict {
     Clean,
     /// The file has changed, and has this mode in the work tree.
     Changed(StatusCode, Mode),
@@ -37,10 +37,10 @@ pub fn judge<'a>(
     on_disk: &OnDisk,
     written: (u32, u32),
     settings: Settings,
-) -> Verdict {
+) -> StatVerdict {
     let entry = stages.next().expect("a tracked path has an entry");
     let stat = match on_disk {
-        OnDisk::Unreadable => return Verdict::Ask(Reason::Unreadable),
+        OnDisk::Unreadable => return StatVerdict::Ask(Reason::Unreadable),
         OnDisk::Present(stat) => Some(stat),
         OnDisk::Absent | OnDisk::BehindNonDirectory => None,
     };
@@ -48,60 +48,62 @@ pub fn judge<'a>(
         return judge_conflict(&[entry].into_iter().chain(stages).collect::<Vec<_>>(), stat, settings);
     }
     match (entry.mode(), stat.map(|stat| stat.kind)) {
-        _ if entry.skips_worktree() && *on_disk == OnDisk::Absent => Verdict::Clean,
-        (Mode::GITLINK, Some(FileKind::Directory)) if !entry.is_intent_to_add() => Verdict::LookForRepository,
-        (Mode::GITLINK, _) => Verdict::Ask(Reason::Submodule),
-        _ if entry.skips_worktree() => Verdict::Ask(Reason::SparseCheckout),
-        (mode, kind) if !mode.is_blob() || kind == Some(FileKind::Special) => {
-            Verdict::Ask(Reason::SpecialFile)
+        _ if entry.skips_worktree() && *on_disk == OnDisk::Absent => StatVerdict::Clean,
+        (Mode::GITLINK, Some(FileKind::Directory)) if !entry.is_intent_to_add() => {
+            StatVerdict::LookForRepository
         }
-        (_, Some(FileKind::Directory)) => Verdict::LookForRepository,
-        _ => stat.map_or(Verdict::Changed(StatusCode::Deleted, Mode::NONE), |stat| {
+        (Mode::GITLINK, _) => StatVerdict::Ask(Reason::Submodule),
+        _ if entry.skips_worktree() => StatVerdict::Ask(Reason::SparseCheckout),
+        (mode, kind) if !mode.is_blob() || kind == Some(FileKind::Special) => {
+            StatVerdict::Ask(Reason::SpecialFile)
+        }
+        (_, Some(FileKind::Directory)) => StatVerdict::LookForRepository,
+        _ => stat.map_or(StatVerdict::Changed(StatusCode::Deleted, Mode::NONE), |stat| {
             judge_file(entry, stat, written, settings)
         }),
     }
 }
 
-fn judge_conflict(stages: &[IndexEntry<'_>], stat: Option<&Stat>, settings: Settings) -> Verdict {
+fn judge_conflict(stages: &[IndexEntry<'_>], stat: Option<&Stat>, settings: Settings) -> StatVerdict {
     let mode =
         |entry: &IndexEntry<'_>| stat.map_or(Mode::NONE, |stat| mode_on_disk(entry.mode(), stat, settings));
     let is_plain = |entry: &IndexEntry<'_>| {
         entry.mode().is_blob() && !entry.is_hidden() && mode(entry) == mode(&stages[0])
     };
     if stat.is_none_or(|stat| stat.kind.has_content()) && stages.iter().all(is_plain) {
-        Verdict::Changed(StatusCode::Unmerged, mode(&stages[0]))
+        StatVerdict::Changed(StatusCode::Unmerged, mode(&stages[0]))
     } else {
-        Verdict::Ask(Reason::Conflict)
+        StatVerdict::Ask(Reason::Conflict)
     }
 }
 
-fn judge_file(entry: IndexEntry<'_>, stat: &Stat, written: (u32, u32), settings: Settings) -> Verdict {
+fn judge_file(entry: IndexEntry<'_>, stat: &Stat, written: (u32, u32), settings: Settings) -> StatVerdict {
     let mode = mode_on_disk(entry.mode(), stat, settings);
     if entry.is_intent_to_add() {
-        return Verdict::Changed(StatusCode::Added, mode);
+        return StatVerdict::Changed(StatusCode::Added, mode);
     }
     if !mode.has_type_of(entry.mode()) {
-        return Verdict::Changed(StatusCode::TypeChanged, mode);
+        return StatVerdict::Changed(StatusCode::TypeChanged, mode);
     }
     let recorded = entry.stat();
     let now = StatData::of(stat);
     // Git versions record different sizes for a multiple of 4 GiB, and Windows gives no size for a symlink.
     let has_odd_size = (now.size == 0 && stat.size > 0) || (cfg!(windows) && stat.kind == FileKind::Symlink);
     if has_odd_size && mode == entry.mode() {
-        return Verdict::Ask(Reason::SpecialFile);
+        return StatVerdict::Ask(Reason::SpecialFile);
     }
     // Git records a size of 0 for "unknown". It trusts any other, even where a conversion would hide the difference.
     if mode != entry.mode() || (recorded.size != now.size && recorded.size != 0) {
-        return Verdict::Changed(StatusCode::Modified, mode);
+        return StatVerdict::Changed(StatusCode::Modified, mode);
     }
     if recorded.size == 0 && entry.id() != entry.id().kind().empty_blob() {
-        return Verdict::CompareContent;
+        return StatVerdict::CompareContent;
     }
     judge_times(recorded, now, written, settings)
 }
 
 /// Git is built to compare either whole seconds or nanoseconds. A verdict must hold for both.
-fn judge_times(recorded: StatData, now: StatData, written: (u32, u32), settings: Settings) -> Verdict {
+fn judge_times(recorded: StatData, now: StatData, written: (u32, u32), settings: Settings) -> StatVerdict {
     let checks_ctime = settings.check_all_stat && settings.trust_ctime;
     let identity = |stat: StatData| (stat.inode, stat.uid, stat.gid);
     let differs = recorded.size != now.size
@@ -114,9 +116,9 @@ fn judge_times(recorded: StatData, now: StatData, written: (u32, u32), settings:
     let reads_by_seconds = differs || (written.0 != 0 && recorded.mtime.0 >= written.0);
     let reads_by_nanoseconds = differs || nanoseconds_differ || (written.0 != 0 && recorded.mtime >= written);
     match (reads_by_seconds, reads_by_nanoseconds) {
-        (false, false) => Verdict::Clean,
-        (true, true) => Verdict::CompareContent,
-        _ => Verdict::CompareContentOrAsk,
+        (false, false) => StatVerdict::Clean,
+        (true, true) => StatVerdict::CompareContent,
+        _ => StatVerdict::CompareContentOrAsk,
     }
 }
 
@@ -133,7 +135,7 @@ fn mode_on_disk(recorded: Mode, stat: &Stat, settings: Settings) -> Mode {
 
 #[cfg(test)]
 mod tests {
-    use super::Verdict::{Clean, CompareContent, CompareContentOrAsk};
+    use super::StatVerdict::{Clean, CompareContent, CompareContentOrAsk};
     use super::*;
 
     const RECORDED: StatData =

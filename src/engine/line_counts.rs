@@ -2,11 +2,12 @@
 
 use gix_hash::ObjectId;
 
-use super::attributes::{Attributes, Value};
-use super::content::AttributesCursor;
+use super::attributes::{AttributeValue, Attributes};
+use super::attributes_cursor::AttributesCursor;
 use super::conversion::Conversion;
-use super::status::Request;
-use super::{Engine, Reader};
+use super::handle::Engine;
+use super::reader::Reader;
+use super::request::StatusRequest;
 use crate::call::Call;
 use crate::diff::{count_lines, is_binary};
 use crate::disk::{self, FileKind, Stat};
@@ -22,7 +23,7 @@ const MAX_BYTES: u64 = 8 << 20;
 
 /// Where the content of one side of a count comes from.
 #[derive(Clone, Copy, Hash)]
-enum Side {
+enum ContentSource {
     Absent,
     Blob(ObjectId),
     OnDisk(Stat),
@@ -30,9 +31,9 @@ enum Side {
 
 /// HEAD's version and the work tree's.
 #[derive(Hash)]
-struct Pair {
-    before: Side,
-    after: Side,
+struct CountedPair {
+    before: ContentSource,
+    after: ContentSource,
     /// The staged blob. With `text=auto`, line endings are converted only if it has no CRLF.
     in_index: Option<ObjectId>,
     is_symlink: bool,
@@ -43,7 +44,7 @@ impl Engine {
     pub(super) fn count_lines(
         &self,
         status: &mut Status,
-        request: &Request,
+        request: &StatusRequest,
         reader: Option<&Reader<'_>>,
         call: &Call,
     ) -> Result<()> {
@@ -110,7 +111,7 @@ fn counts_by_default_rules(config: &Config) -> bool {
 
 impl Reader<'_> {
     /// `None` for each entry that is left to git, or has no lines.
-    fn count_lines(&self, entries: &[Entry], request: &Request) -> Result<Vec<Option<LineCounts>>> {
+    fn count_lines(&self, entries: &[Entry], request: &StatusRequest) -> Result<Vec<Option<LineCounts>>> {
         let letters = |entry: &Entry| entry.tracked.as_ref().map(|tracked| [tracked.index, tracked.worktree]);
         let has = |entry: &Entry, code| {
             entry.kind == Kind::Unmerged || letters(entry).is_some_and(|letters| letters.contains(&code))
@@ -125,7 +126,7 @@ impl Reader<'_> {
             _ => may_pair && (comes(entry) || goes(entry)),
         };
         disk::in_parallel(entries, ENTRIES_PER_BATCH, |batch| {
-            let objects = self.engine.worktree.objects();
+            let objects = self.worktree.objects();
             let mut cursor = AttributesCursor::new(self);
             let mut count = |entry: &Entry| {
                 let attributes = cursor.of(&entry.path).filter(|_| !is_for_pairing(entry))?;
@@ -136,14 +137,14 @@ impl Reader<'_> {
         })
     }
 
-    fn pair_of(&self, entry: &Entry, attributes: &Attributes<'_>) -> Option<Pair> {
+    fn pair_of(&self, entry: &Entry, attributes: &Attributes<'_>) -> Option<CountedPair> {
         let on_disk = || self.root.directory.stat(&entry.path).ok().filter(|stat| stat.kind.has_content());
         if entry.kind == Kind::Untracked {
             let stat = on_disk()?;
             let is_symlink = stat.kind == FileKind::Symlink;
-            return Some(Pair {
-                before: Side::Absent,
-                after: Side::OnDisk(stat),
+            return Some(CountedPair {
+                before: ContentSource::Absent,
+                after: ContentSource::OnDisk(stat),
                 in_index: None,
                 is_symlink,
             });
@@ -174,28 +175,28 @@ impl Reader<'_> {
                     && let Some(stat) = on_disk().filter(|stat| stat.kind == FileKind::File)
                     && self.conversion(&stat, attributes) == Conversion::None =>
             {
-                Side::OnDisk(stat)
+                ContentSource::OnDisk(stat)
             }
-            (_, StatusCode::Unchanged) => blob(1).map_or(Side::Absent, Side::Blob),
+            (_, StatusCode::Unchanged) => blob(1).map_or(ContentSource::Absent, ContentSource::Blob),
             (_, StatusCode::Deleted) if self.inputs.index.get(&entry.path)?.is_intent_to_add() => {
                 return None;
             }
-            (_, StatusCode::Deleted) => Side::Absent,
-            _ => Side::OnDisk(on_disk()?),
+            (_, StatusCode::Deleted) => ContentSource::Absent,
+            _ => ContentSource::OnDisk(on_disk()?),
         };
-        let before = blob(0).map_or(Side::Absent, Side::Blob);
-        Some(Pair { before, after, in_index: blob(1), is_symlink: modes.contains(&Mode::SYMLINK) })
+        let before = blob(0).map_or(ContentSource::Absent, ContentSource::Blob);
+        Some(CountedPair { before, after, in_index: blob(1), is_symlink: modes.contains(&Mode::SYMLINK) })
     }
 
     fn count_pair(
         &self,
         path: &Text,
-        pair: &Pair,
+        pair: &CountedPair,
         attributes: &Attributes<'_>,
         objects: &ObjectStore<'_>,
     ) -> Option<LineCounts> {
         let key = text::digest(&(path, pair, attributes, self.inputs.digest));
-        if let Some(known) = self.engine.line_counts.get(&key) {
+        if let Some(known) = self.caches.line_counts.get(&key) {
             return Some(known);
         }
         let is_configured = |driver: &[u8]| {
@@ -204,10 +205,10 @@ impl Reader<'_> {
                 .any(|key| self.inputs.config.has([b"diff.", driver, b".", key.as_bytes()].concat()))
         };
         let is_declared_binary = match attributes.get("diff") {
-            Value::Is(driver) if is_configured(driver) => return None,
-            Value::Set | Value::Unset if pair.is_symlink => return None,
-            Value::Set => Some(false),
-            Value::Unset => Some(true),
+            AttributeValue::Is(driver) if is_configured(driver) => return None,
+            AttributeValue::Set | AttributeValue::Unset if pair.is_symlink => return None,
+            AttributeValue::Set => Some(false),
+            AttributeValue::Unset => Some(true),
             _ => None,
         };
         let content = |side| self.content(path, side, pair.in_index, attributes, objects);
@@ -219,8 +220,8 @@ impl Reader<'_> {
         } else {
             count_lines(&before, &after)?
         };
-        if !matches!(pair.after, Side::OnDisk(stat) if !self.root.can_remember(&stat)) {
-            self.engine.line_counts.insert(key, lines);
+        if !matches!(pair.after, ContentSource::OnDisk(stat) if !self.root.can_remember(&stat)) {
+            self.caches.line_counts.insert(key, lines);
         }
         Some(lines)
     }
@@ -229,15 +230,17 @@ impl Reader<'_> {
     fn content(
         &self,
         path: &[u8],
-        side: Side,
+        side: ContentSource,
         in_index: Option<ObjectId>,
         attributes: &Attributes<'_>,
         objects: &ObjectStore<'_>,
     ) -> Option<Vec<u8>> {
         let stat = match side {
-            Side::Absent => return Some(Vec::new()),
-            Side::Blob(id) => return objects.blob(&id).filter(|blob| blob.len() as u64 <= MAX_BYTES),
-            Side::OnDisk(stat) => stat,
+            ContentSource::Absent => return Some(Vec::new()),
+            ContentSource::Blob(id) => {
+                return objects.blob(&id).filter(|blob| blob.len() as u64 <= MAX_BYTES);
+            }
+            ContentSource::OnDisk(stat) => stat,
         };
         let conversion = self.conversion(&stat, attributes);
         (conversion != Conversion::Other && stat.size <= MAX_BYTES).then_some(())?;

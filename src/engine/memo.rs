@@ -9,9 +9,9 @@ use crate::call::lock;
 
 const SLACK: usize = 1024;
 
-pub struct Memo<K, V>(Mutex<State<K, V>>);
+pub struct Memo<K, V>(Mutex<MemoState<K, V>>);
 
-struct State<K, V> {
+struct MemoState<K, V> {
     /// Each value, with the number of the read that last used it.
     values: HashMap<K, (V, u64)>,
     reads: u64,
@@ -22,7 +22,7 @@ struct State<K, V> {
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
-        Self(Mutex::new(State { values: HashMap::default(), reads: 0, used: 0, most_used: 0 }))
+        Self(Mutex::new(MemoState { values: HashMap::default(), reads: 0, used: 0, most_used: 0 }))
     }
 }
 

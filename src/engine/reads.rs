@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Engine;
-use super::sharing::{Next, Place};
-use super::status::Request;
+use super::handle::Engine;
+use super::request::{StatusRequest, TracedStatus};
+use super::sharing::{Ticket, TicketOutcome};
 use crate::call::Call;
 use crate::error::Result;
 use crate::status::{HasChangesOptions, Selection, Status, StatusOptions, has_entries};
 use crate::trace::Trace;
-
-pub type Answer = (Status, Trace);
 
 impl Engine {
     /// Computes a status, passes it through `shape` on a worker thread, and calls `done` with the result.
@@ -30,8 +28,11 @@ impl Engine {
         call: Call,
         done: impl FnOnce(Result<bool>) + Send + 'static,
     ) {
-        let any_entry =
-            |request: Request| Request { stops_at_first: true, limit: 1, ..request.without_branch() };
+        let any_entry = |request: StatusRequest| StatusRequest {
+            stops_at_first: true,
+            limit: 1,
+            ..request.without_branch()
+        };
         let done = Box::new(|outcome: Result<_>| done(outcome.flatten()));
         self.start(options.into(), any_entry, Caller { call, shape: |status| has_entries(&status), done });
     }
@@ -39,16 +40,16 @@ impl Engine {
     fn start<T: Send + 'static>(
         self: &Arc<Self>,
         mut options: StatusOptions,
-        adapt: fn(Request) -> Request,
+        adapt: fn(StatusRequest) -> StatusRequest,
         caller: Caller<T>,
     ) {
         let paths = options.paths.take();
         let engine = self.clone();
         let ask = move |selection: Result<Selection>, caller: Caller<T>| match selection
-            .and_then(|selection| Request::new(&options, selection))
+            .and_then(|selection| StatusRequest::new(&options, selection))
             .map(adapt)
         {
-            Ok(request) => engine.take_place(engine.reads.ask(request.clone()), request, caller),
+            Ok(request) => engine.wait_for_turn(engine.reads.ask(request.clone()), request, caller),
             Err(error) => (caller.done)(Err(error)),
         };
         if paths.is_none() {
@@ -61,34 +62,39 @@ impl Engine {
     }
 
     /// Proceeds at once if nobody is computing this request. Otherwise waits for them without holding a thread.
-    fn take_place<T: Send + 'static>(
+    fn wait_for_turn<T: Send + 'static>(
         self: &Arc<Self>,
-        place: Place<Answer>,
-        request: Request,
+        ticket: Ticket<TracedStatus>,
+        request: StatusRequest,
         caller: Caller<T>,
     ) {
         let engine = self.clone();
-        if let Some(next) = place.try_next() {
-            drop(place);
+        if let Some(next) = ticket.try_next() {
+            drop(ticket);
             return engine.proceed(next, request, caller);
         }
         let call = caller.call.clone();
-        caller.call.scope().clone().spawn(async move { call.wait(place.next()).await }, |next| match next {
+        caller.call.scope().clone().spawn(async move { call.wait(ticket.next()).await }, |next| match next {
             Ok(next) => engine.proceed(next, request, caller),
             Err(error) => (caller.done)(Err(error)),
         });
     }
 
-    fn proceed<T: Send + 'static>(self: Arc<Self>, next: Next<Answer>, request: Request, caller: Caller<T>) {
+    fn proceed<T: Send + 'static>(
+        self: Arc<Self>,
+        next: TicketOutcome<TracedStatus>,
+        request: StatusRequest,
+        caller: Caller<T>,
+    ) {
         let Caller { call, shape, done } = caller;
         let work = move |call: &Call| {
             let answer = match next {
-                Next::Answer(answer) => answer,
-                Next::Work(turn) => {
+                TicketOutcome::Answer(answer) => answer,
+                TicketOutcome::Work(permit) => {
                     let status = self.answer(&request, call)?;
                     let mut trace = Trace::default();
                     call.trace(|own| trace = std::mem::take(own));
-                    turn.share((status, trace))
+                    permit.share((status, trace))
                 }
             };
             call.trace(|trace| trace.merge(&answer.1));

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Attempt, GiveUp};
+use super::fallback::{Fallback, OrFallback};
 use crate::call::Call;
 use crate::disk::Stamps;
 use crate::error::Result;
@@ -11,7 +11,7 @@ use crate::path;
 use crate::text::Text;
 use crate::trace::Reason;
 
-pub struct Refs {
+pub struct RefState {
     pub head: Head,
     pub operation: Option<Operation>,
     pub replaces_objects: bool,
@@ -24,7 +24,7 @@ pub struct Refs {
     stamps: Option<Stamps>,
 }
 
-impl Refs {
+impl RefState {
     /// Returns `known` if it is still current, and otherwise reads the refs again.
     pub fn load(
         worktree: &Arc<Worktree>,
@@ -64,17 +64,17 @@ impl Refs {
             && self.stamps.as_ref().is_some_and(Stamps::are_current)
     }
 
-    pub fn upstream(&self, worktree: &Worktree, call: &Call) -> Attempt<Option<Upstream>> {
+    pub fn upstream(&self, worktree: &Worktree, call: &Call) -> OrFallback<Option<Upstream>> {
         let branch = self.head.branch.as_ref().filter(|branch| self.config.has(branch_key(branch, "merge")));
         let Some(branch) = branch else { return Ok(None) };
         // If `branch.<name>.merge` is a short name, git tries every kind of ref, so no stamp would show a move.
         if self.config.get(branch_key(branch, "merge")).is_none_or(|merge| !merge.starts_with(b"refs/")) {
-            return Err(GiveUp(Reason::Refs));
+            return Err(Fallback(Reason::Refs));
         }
         if self.upstream.get().is_none() {
             let tracking = worktree.tracking(branch, call)?;
             let tracking = tracking.filter(|tracking| Some(&tracking.commit) == self.head.commit.as_ref());
-            let _ = self.upstream.set(tracking.ok_or(GiveUp(Reason::Refs))?.upstream);
+            let _ = self.upstream.set(tracking.ok_or(Fallback(Reason::Refs))?.upstream);
         }
         Ok(self.upstream.get().cloned().flatten().map(|(_, upstream)| upstream))
     }

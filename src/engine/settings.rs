@@ -1,11 +1,12 @@
 //! The part of git's config that decides what has changed.
 
-use super::conversion::Filters;
-use crate::git::Config;
-use crate::git::StatusQuery;
+use std::ops::Range;
+
+use crate::git::{Config, StatusQuery};
 use crate::status::{Renames, Untracked};
 
 const DEFAULT_RENAME_LIMIT: u32 = 1000;
+const LFS_POINTER_BYTES: Range<u64> = 120..160;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "each is one of git's switches")]
@@ -23,7 +24,7 @@ pub struct Settings {
     pub fs_cache: bool,
     /// Whether `core.autocrlf` is true or "input". The two differ only on checkout.
     pub auto_crlf: bool,
-    pub filters: Filters,
+    pub filters: FilterDrivers,
     /// Whether `core.fsmonitor` asks for git's own monitor, and not for a command.
     pub builtin_monitor: bool,
 }
@@ -55,7 +56,7 @@ impl Settings {
             long_paths: config.boolean("core.longpaths", false) == Some(true),
             fs_cache: config.boolean("core.fscache", true) == Some(true),
             auto_crlf: is("core.autocrlf", "input") || config.boolean("core.autocrlf", false)?,
-            filters: Filters::of(config),
+            filters: FilterDrivers::of(config),
             builtin_monitor: config.before_override("core.fsmonitor").boolean("core.fsmonitor", false)
                 == Some(true),
         })
@@ -103,4 +104,38 @@ fn rename_setting<T>(config: &Config, name: &str, read: impl Fn(&Config, &str) -
     }
     let diff_key = format!("diff.{name}");
     read(&config.only_first(&diff_key), &diff_key)
+}
+
+/// Which filter drivers the config has. A blob may have been made by any of them, under attributes that are now gone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FilterDrivers {
+    None,
+    OnlyLfs,
+    Other,
+}
+
+impl FilterDrivers {
+    pub fn of(config: &Config) -> Self {
+        let mut keys = config.keys().filter(|key| key.starts_with(b"filter.")).peekable();
+        match keys.peek() {
+            None => Self::None,
+            Some(_) => {
+                if keys.all(|key| key.starts_with(b"filter.lfs.")) {
+                    Self::OnlyLfs
+                } else {
+                    Self::Other
+                }
+            }
+        }
+    }
+
+    /// Whether every driver would give a file of this size a blob of another size, so that equal sizes rule out a
+    /// filter.
+    pub fn would_change_size(self, size: u64) -> bool {
+        match self {
+            Self::None => true,
+            Self::OnlyLfs => !LFS_POINTER_BYTES.contains(&size),
+            Self::Other => false,
+        }
+    }
 }

@@ -1,9 +1,15 @@
 //! The engine against real git, with a scripted watcher in place of the system's.
 
-use super::*;
-use crate::status::{Entry, ParseOptions, parse};
+use std::sync::{Arc, Mutex};
+
+use super::{ChangeToken, Engine, Inputs, Observation, Watch};
+use crate::call::{Call, lock};
+use crate::error::Result;
+use crate::git::Worktree;
+use crate::status::{Entry, ParseOptions, StatusOptions, parse};
 use crate::testing::TestRepository;
-use crate::trace::{Source, Trace};
+use crate::text::Text;
+use crate::trace::{Reason, Source, Trace};
 
 struct Fixture {
     repository: TestRepository,

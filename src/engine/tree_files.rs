@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use super::memo::Memo;
 use super::root::Root;
-use crate::disk;
 use crate::error::Result;
 use crate::ignore::{Dialect, RulesFile};
-use crate::text;
+use crate::{disk, text};
 
 pub struct TreeFiles<T>(pub Memo<u128, RulesFile<Arc<T>>>);
 

@@ -15,6 +15,7 @@ use crate::{disk, path};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
+    /// `None` if HEAD is detached. It is not a `BranchName`, which cannot hold a name that is not UTF-8.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<Text>,
     /// `None` on an unborn branch.

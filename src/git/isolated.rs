@@ -1,6 +1,5 @@
 //! Runs git on data from a repository that git must not open, with no config but gitkeel's own. Everything here blocks.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
@@ -8,8 +7,8 @@ use bstr::ByteSlice;
 use super::program::Git;
 use super::{GitCommand, GitOptions, config, environment, user_files};
 use crate::call::Call;
-use crate::disk::{Scratch, ScratchFile};
-use crate::error::{Code, Error, IoContext, Result};
+use crate::disk::Scratch;
+use crate::error::{Code, Error, Result};
 use crate::path;
 use crate::process::Env;
 use crate::text::{self, Text};
@@ -23,12 +22,6 @@ pub struct Isolated {
     pub scratch: Scratch,
 }
 
-/// An empty repository of gitkeel's making, through which git sees another's objects or refs.
-pub struct StandIn {
-    read: GitCommand,
-    pub dir: ScratchFile,
-}
-
 impl Isolated {
     pub fn find(options: GitOptions, inherited: Env, call: &Call) -> Result<Self> {
         let user_env = environment::for_git(inherited, options.env.as_ref())?;
@@ -36,7 +29,7 @@ impl Isolated {
         Ok(Self { git, scratch: Scratch::new(environment::temporary_directory(&user_env)), user_env })
     }
 
-    fn read(&self, git_dir: &Path) -> GitCommand {
+    pub(super) fn read(&self, git_dir: &Path) -> GitCommand {
         without_config(&self.git, &self.user_env, self.git.path.parent().unwrap_or(git_dir), git_dir)
             .without_replacements()
     }
@@ -57,11 +50,7 @@ impl Isolated {
             Err(error) if error.code == Code::GitFailed => return Ok(None),
             output => output?.stdout,
         };
-        let setting = |entry: &[u8]| match entry.split_once_str("\n") {
-            Some((key, value)) => (key.into(), Some(value.into())),
-            None => (entry.into(), None),
-        };
-        Ok(Some(text::records(&listing).map(setting).collect()))
+        Ok(Some(parse_settings(&listing)))
     }
 
     /// Every file that may hold the system's or the user's config, present or not.
@@ -107,23 +96,6 @@ impl Isolated {
             output => Ok(output?.stdout.split_str("\0").next().unwrap_or_default().into()),
         }
     }
-
-    pub fn stand_in(&self, objects: &Path, kind: gix_hash::Kind, uses_reftable: bool) -> Result<StandIn> {
-        let dir = self.scratch.directory()?;
-        let refs = if uses_reftable { "refStorage = reftable\n" } else { "" };
-        let config = format!(
-            "[core]\nrepositoryFormatVersion = 1\nbare = true\n[extensions]\nobjectFormat = {kind}\n{refs}"
-        );
-        let fill = || {
-            fs::create_dir(dir.path().join("refs"))?;
-            fs::write(dir.path().join("HEAD"), "ref: refs/heads/none\n")?;
-            fs::write(dir.path().join("config"), config)
-        };
-        fill().during("write to", dir.path())?;
-        let read =
-            self.read(dir.path()).env("GIT_OBJECT_DIRECTORY", objects).config("core.multiPackIndex", "false");
-        Ok(StandIn { read, dir })
-    }
 }
 
 /// A git in `dir` that reads neither the user's config nor the system's.
@@ -135,8 +107,27 @@ pub(super) fn without_config(git: &Git, user_env: &Env, dir: &Path, git_dir: &Pa
     GitCommand::new(git, &[], dir, &env).env("GIT_DIR", git_dir)
 }
 
-impl StandIn {
-    pub fn read(&self, args: &[&str]) -> GitCommand {
-        self.read.clone().args(args)
+/// Reads `git config --list -z`, where a newline parts each key from its value, if it has one.
+fn parse_settings(listing: &[u8]) -> Vec<KeyAndValue> {
+    let setting = |entry: &[u8]| match entry.split_once_str("\n") {
+        Some((key, value)) => (key.into(), Some(value.into())),
+        None => (entry.into(), None),
+    };
+    text::records(listing).map(setting).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_without_a_value_differs_from_one_with_an_empty_value() {
+        for (listing, value) in [("a.b\0", None), ("a.b\n\0", Some("")), ("a.b\nc\nd\0", Some("c\nd"))] {
+            assert_eq!(
+                parse_settings(listing.as_bytes()),
+                [("a.b".into(), value.map(Text::from))],
+                "{listing:?}"
+            );
+        }
     }
 }

@@ -29,7 +29,7 @@ impl ByteSet {
     }
 }
 
-enum Token {
+enum GlobToken {
     Byte(u8),
     /// `?` or a bracket expression. Never matches "/".
     OneOf(Box<ByteSet>),
@@ -42,7 +42,7 @@ enum Token {
 }
 
 pub struct Glob {
-    tokens: Box<[Token]>,
+    tokens: Box<[GlobToken]>,
     /// Whether no token can match "/".
     within_one_name: bool,
     ignore_case: bool,
@@ -58,9 +58,9 @@ impl Glob {
             let at = pattern.len() - rest.len() - 1;
             tokens.push(match byte {
                 // Git does not fold an escaped letter, so with core.ignoreCase `\A` matches nothing.
-                b'\\' => Token::Byte(next(&mut rest)?),
-                b'?' => Token::OneOf(Box::new(ByteSet([!(1 << b'/'), !0, !0, !0]))),
-                b'[' => Token::OneOf(Box::new(bracket(&mut rest, dialect.ignore_case)?)),
+                b'\\' => GlobToken::Byte(next(&mut rest)?),
+                b'?' => GlobToken::OneOf(Box::new(ByteSet([!(1 << b'/'), !0, !0, !0]))),
+                b'[' => GlobToken::OneOf(Box::new(bracket(&mut rest, dialect.ignore_case)?)),
                 b'*' => {
                     let opens_component = at == 0 || pattern[at - 1] == b'/';
                     stars(
@@ -68,20 +68,20 @@ impl Glob {
                         opens_component || (dialect.loose_double_star && Some(at) == first_special),
                     )
                 }
-                _ => Token::Byte(if dialect.ignore_case { byte.to_ascii_lowercase() } else { byte }),
+                _ => GlobToken::Byte(if dialect.ignore_case { byte.to_ascii_lowercase() } else { byte }),
             });
         }
-        let within_one_name = !tokens
-            .iter()
-            .any(|token| matches!(token, Token::Byte(b'/') | Token::Anything | Token::Directories));
+        let within_one_name = !tokens.iter().any(|token| {
+            matches!(token, GlobToken::Byte(b'/') | GlobToken::Anything | GlobToken::Directories)
+        });
         Some(Self { tokens: tokens.into(), within_one_name, ignore_case: dialect.ignore_case })
     }
 
     /// For the first and the last byte of a matching text, a bit mask of the buckets that the byte can be in.
     pub fn end_buckets(&self) -> [u32; 2] {
         [self.tokens.first(), self.tokens.last()].map(|token| match token {
-            Some(Token::Byte(byte)) => 1 << bucket(*byte),
-            Some(Token::OneOf(set)) => (0..=u8::MAX)
+            Some(GlobToken::Byte(byte)) => 1 << bucket(*byte),
+            Some(GlobToken::OneOf(set)) => (0..=u8::MAX)
                 .filter(|byte| set.contains(*byte))
                 .fold(0, |bits, byte| bits | 1 << bucket(byte)),
             _ => u32::MAX,
@@ -91,13 +91,13 @@ impl Glob {
     pub fn matches(&self, mut text: &[u8]) -> bool {
         // Single bytes at the two ends are compared first, the last ones before the others: that rejects most texts.
         let mut tokens = &*self.tokens;
-        while let [front @ .., last @ (Token::Byte(_) | Token::OneOf(_))] = tokens {
+        while let [front @ .., last @ (GlobToken::Byte(_) | GlobToken::OneOf(_))] = tokens {
             let Some((_, shorter)) = text.split_last().filter(|(byte, _)| self.admits(last, **byte)) else {
                 return false;
             };
             (tokens, text) = (front, shorter);
         }
-        while let [first @ (Token::Byte(_) | Token::OneOf(_)), back @ ..] = tokens {
+        while let [first @ (GlobToken::Byte(_) | GlobToken::OneOf(_)), back @ ..] = tokens {
             let Some((_, shorter)) = text.split_first().filter(|(byte, _)| self.admits(first, **byte)) else {
                 return false;
             };
@@ -110,25 +110,25 @@ impl Glob {
         }
     }
 
-    fn admits(&self, token: &Token, byte: u8) -> bool {
+    fn admits(&self, token: &GlobToken, byte: u8) -> bool {
         let byte = if self.ignore_case { byte.to_ascii_lowercase() } else { byte };
         match token {
-            Token::Byte(wanted) => byte == *wanted,
-            Token::OneOf(set) => set.contains(byte),
-            Token::Star => byte != b'/',
-            Token::Anything | Token::Directories => true,
+            GlobToken::Byte(wanted) => byte == *wanted,
+            GlobToken::OneOf(set) => set.contains(byte),
+            GlobToken::Star => byte != b'/',
+            GlobToken::Anything | GlobToken::Directories => true,
         }
     }
 
     /// Matches within one name, where `tokens` start and end with `*`. A mismatch needs to retry only the latest star.
-    fn can_consume_name(&self, tokens: &[Token], text: &[u8]) -> bool {
+    fn can_consume_name(&self, tokens: &[GlobToken], text: &[u8]) -> bool {
         let mut token = 0;
         let mut at = 0;
         let mut after_star = (0, 0);
         loop {
             match (tokens.get(token), text.get(at)) {
-                (Some(Token::Star), _) if token + 1 == tokens.len() => return true,
-                (Some(Token::Star), _) => (token, after_star) = (token + 1, (token + 1, at)),
+                (Some(GlobToken::Star), _) if token + 1 == tokens.len() => return true,
+                (Some(GlobToken::Star), _) => (token, after_star) = (token + 1, (token + 1, at)),
                 (Some(single), Some(byte)) if self.admits(single, *byte) => (token, at) = (token + 1, at + 1),
                 (_, None) | (None, _) => return false,
                 _ => {
@@ -140,23 +140,23 @@ impl Glob {
     }
 
     /// Matches without backtracking: `reached[n]` says whether the tokens so far can match the first `n` bytes.
-    fn can_consume(&self, tokens: &[Token], text: &[u8]) -> bool {
+    fn can_consume(&self, tokens: &[GlobToken], text: &[u8]) -> bool {
         let mut reached: SmallVec<[bool; 256]> = smallvec![false; text.len() + 1];
         reached[0] = true;
         for token in tokens {
             let Some(first) = reached.iter().position(|reached| *reached) else { return false };
             let onward = text.iter().enumerate().skip(first);
             match token {
-                Token::Byte(_) | Token::OneOf(_) => {
+                GlobToken::Byte(_) | GlobToken::OneOf(_) => {
                     onward
                         .rev()
                         .for_each(|(at, byte)| reached[at + 1] = reached[at] && self.admits(token, *byte));
                     reached[first] = false;
                 }
-                Token::Star | Token::Anything => {
+                GlobToken::Star | GlobToken::Anything => {
                     onward.for_each(|(at, byte)| reached[at + 1] |= reached[at] && self.admits(token, *byte));
                 }
-                Token::Directories => onward.for_each(|(at, byte)| reached[at + 1] |= *byte == b'/'),
+                GlobToken::Directories => onward.for_each(|(at, byte)| reached[at + 1] |= *byte == b'/'),
             }
         }
         reached[text.len()]
@@ -175,17 +175,17 @@ fn next(rest: &mut &[u8]) -> Option<u8> {
 }
 
 /// Parses a run of stars, after its first. Two or more span directories only if they are a whole component.
-fn stars(rest: &mut &[u8], opens_component: bool) -> Token {
+fn stars(rest: &mut &[u8], opens_component: bool) -> GlobToken {
     let more = rest.iter().take_while(|byte| **byte == b'*').count();
     *rest = &rest[more..];
     match *rest {
-        _ if more == 0 || !opens_component => Token::Star,
+        _ if more == 0 || !opens_component => GlobToken::Star,
         [b'/', after @ ..] => {
             *rest = after;
-            Token::Directories
+            GlobToken::Directories
         }
-        [] | [b'\\', b'/', ..] => Token::Anything,
-        _ => Token::Star,
+        [] | [b'\\', b'/', ..] => GlobToken::Anything,
+        _ => GlobToken::Star,
     }
 }
 

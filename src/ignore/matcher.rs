@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::options::{IgnoreOptions, OptionRules};
-use super::rules::{Hit, RuleList, Subject};
+use super::rules::{PathToMatch, RuleList, RuleMatch};
 use super::tracked::TrackedPaths;
 use super::tree::{GitRules, Stack};
 use crate::call::Call;
@@ -28,7 +28,7 @@ struct InRepository {
 }
 
 #[derive(Serialize)]
-pub struct Explanation<'a> {
+pub struct IgnoreExplanation<'a> {
     ignored: bool,
     pattern: &'a Text,
     source: Text,
@@ -38,15 +38,15 @@ pub struct Explanation<'a> {
 
 #[derive(Clone, Copy)]
 enum Decision<'a> {
-    Whitelist(Hit<'a>),
-    Git(Hit<'a>),
+    Whitelist(RuleMatch<'a>),
+    Git(RuleMatch<'a>),
     Folder(&'a Text),
-    Pattern(Hit<'a>),
+    Pattern(RuleMatch<'a>),
 }
 
 /// The rules and the decision that a directory passes down to every path under it.
 #[derive(Clone, Default)]
-struct Inherited<'a> {
+struct InheritedRules<'a> {
     directory: Text,
     stack: Stack<&'a RuleList>,
     in_submodule: bool,
@@ -102,7 +102,7 @@ impl Matcher {
         Ok(verdicts)
     }
 
-    pub fn explain(&self, path: &Text) -> Result<Option<Explanation<'_>>> {
+    pub fn explain(&self, path: &Text) -> Result<Option<IgnoreExplanation<'_>>> {
         Ok(self.decide(path, &mut Vec::new())?.map(|decision| {
             let (pattern, source, line) = match decision {
                 Decision::Git(hit) => (&hit.rule.pattern, hit.list.source.clone(), Some(hit.rule.line)),
@@ -111,12 +111,16 @@ impl Matcher {
                 }
                 Decision::Folder(name) => (name, "folders".into(), None),
             };
-            Explanation { ignored: decision.ignores(), pattern, source, line }
+            IgnoreExplanation { ignored: decision.ignores(), pattern, source, line }
         }))
     }
 
     /// `trail` caches the directories above the previous path, since the next path usually shares them.
-    fn decide<'a>(&'a self, input: &[u8], trail: &mut Vec<Inherited<'a>>) -> Result<Option<Decision<'a>>> {
+    fn decide<'a>(
+        &'a self,
+        input: &[u8],
+        trail: &mut Vec<InheritedRules<'a>>,
+    ) -> Result<Option<Decision<'a>>> {
         let repository = self.repository.as_ref();
         let composed =
             repository.filter(|repository| repository.precomposes).and_then(|_| path::precomposed(input));
@@ -130,13 +134,14 @@ impl Matcher {
                 Some(repository) => path::within(&repository.root, &input.into())?,
                 None => path::relative(&input.into())?,
             };
-            (path, name) = (&normalized, path::split(&normalized).1);
+            path = &normalized;
+            name = path::split(path).1;
             self.follow(trail, path);
         }
         let on_disk = |repository: &InRepository| {
             path::on_disk(&repository.root, path).symlink_metadata().is_ok_and(|found| found.is_dir())
         };
-        let subject = Subject {
+        let subject = PathToMatch {
             path,
             name,
             is_directory: &|| path::ends_in_separator(input) || repository.is_some_and(on_disk),
@@ -152,7 +157,7 @@ impl Matcher {
     }
 
     /// Updates `trail` to hold each directory above `path`, from the root down.
-    fn follow<'a>(&'a self, trail: &mut Vec<Inherited<'a>>, path: &[u8]) {
+    fn follow<'a>(&'a self, trail: &mut Vec<InheritedRules<'a>>, path: &[u8]) {
         let shared = trail
             .iter()
             .zip(path::ancestors(path))
@@ -163,7 +168,7 @@ impl Matcher {
             let mut inner = trail.last().cloned().unwrap_or_default();
             if !directory.is_empty() {
                 inner.ignored_by =
-                    self.judge(&inner, &Subject::new(directory, &|| true)).filter(Decision::ignores);
+                    self.judge(&inner, &PathToMatch::new(directory, &|| true)).filter(Decision::ignores);
             }
             if let Some(repository) = &self.repository {
                 repository.rules.enter(&mut inner.stack, directory);
@@ -171,13 +176,13 @@ impl Matcher {
             }
             // This repository's rules stop at a submodule, which has ignore files of its own.
             inner.ignored_by.take_if(|decision| inner.in_submodule && matches!(decision, Decision::Git(_)));
-            trail.push(Inherited { directory: directory.into(), ..inner });
+            trail.push(InheritedRules { directory: directory.into(), ..inner });
         }
     }
 
     /// Tries git's rules, the folders and the patterns in turn. If none ignores the path, gives any negation that
     /// matched.
-    fn judge<'a>(&'a self, parent: &Inherited<'a>, subject: &Subject<'_>) -> Option<Decision<'a>> {
+    fn judge<'a>(&'a self, parent: &InheritedRules<'a>, subject: &PathToMatch<'_>) -> Option<Decision<'a>> {
         let git = match parent.ignored_by {
             Some(Decision::Git(hit)) => Some(hit),
             _ if parent.in_submodule => None,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::glob::{Dialect, Glob};
-use super::rules::{Hit, RuleList, Subject};
+use super::rules::{PathToMatch, RuleList, RuleMatch};
 use crate::error::{Error, Result};
 use crate::path;
 use crate::text::Text;
@@ -114,11 +114,11 @@ impl OptionRules {
     }
 
     /// The whitelist's rule for the path, or else for the nearest directory above it that has one.
-    pub(super) fn whitelisted(&self, subject: &Subject<'_>) -> Option<Hit<'_>> {
+    pub(super) fn whitelisted(&self, subject: &PathToMatch<'_>) -> Option<RuleMatch<'_>> {
         if self.whitelist.is_empty() {
             return None;
         }
-        let of_directory = |directory| self.whitelist.last_match(&Subject::new(directory, &|| true), 0);
+        let of_directory = |directory| self.whitelist.last_match(&PathToMatch::new(directory, &|| true), 0);
         let hit = self
             .whitelist
             .last_match(subject, 0)
@@ -130,7 +130,7 @@ impl OptionRules {
         self.folders.iter().find(|(_, glob)| glob.matches(name)).map(|(given, _)| given)
     }
 
-    pub(super) fn pattern(&self, subject: &Subject<'_>) -> Option<Hit<'_>> {
+    pub(super) fn pattern(&self, subject: &PathToMatch<'_>) -> Option<RuleMatch<'_>> {
         self.patterns.last_match(subject, 0)
     }
 }

@@ -21,42 +21,42 @@ pub struct Rule {
 pub struct RuleList {
     pub source: Text,
     rules: Vec<Rule>,
-    sieves: Vec<Sieve>,
+    prefilters: Vec<Prefilter>,
 }
 
 /// Bit masks over 64 rules that say which can match a text, given its first and last byte. Most globs then never run.
 #[derive(Default)]
-struct Sieve {
+struct Prefilter {
     by_first: [u64; BUCKETS],
     by_last: [u64; BUCKETS],
     anchored: u64,
 }
 
-impl Sieve {
+impl Prefilter {
     fn new(rules: &[Rule]) -> Self {
-        let mut sieve = Self::default();
+        let mut prefilter = Self::default();
         for (bit, rule) in rules.iter().enumerate() {
-            sieve.anchored |= u64::from(rule.anchored) << bit;
+            prefilter.anchored |= u64::from(rule.anchored) << bit;
             for (table, buckets) in
-                [&mut sieve.by_first, &mut sieve.by_last].into_iter().zip(rule.glob.end_buckets())
+                [&mut prefilter.by_first, &mut prefilter.by_last].into_iter().zip(rule.glob.end_buckets())
             {
                 for (bucket, rules) in table.iter_mut().enumerate() {
                     *rules |= u64::from(buckets >> bucket & 1) << bit;
                 }
             }
         }
-        sieve
+        prefilter
     }
 }
 
 /// A rule that matched, with its list.
 #[derive(Clone, Copy)]
-pub struct Hit<'a> {
+pub struct RuleMatch<'a> {
     pub list: &'a RuleList,
     pub rule: &'a Rule,
 }
 
-impl Hit<'_> {
+impl RuleMatch<'_> {
     pub fn ignores(&self) -> bool {
         !self.rule.negated
     }
@@ -67,7 +67,7 @@ impl RuleList {
         let lines = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content).split_str("\n");
         let rules: Vec<_> =
             lines.zip(1..).filter_map(|(text, line)| Rule::parse(text, line, dialect)).collect();
-        Self { source, sieves: rules.chunks(64).map(Sieve::new).collect(), rules }
+        Self { source, prefilters: rules.chunks(64).map(Prefilter::new).collect(), rules }
     }
 
     pub fn patterns(&self) -> Vec<Text> {
@@ -86,19 +86,19 @@ impl RuleList {
     }
 
     /// The last rule that matches the path itself. Its first `base` bytes name this list's directory, and are skipped.
-    pub fn last_match(&self, subject: &Subject<'_>, base: usize) -> Option<Hit<'_>> {
+    pub fn last_match(&self, subject: &PathToMatch<'_>, base: usize) -> Option<RuleMatch<'_>> {
         let path = &subject.path[base..];
         let name = subject.name;
-        for (chunk, sieve) in self.sieves.iter().enumerate().rev() {
-            let starts = (sieve.by_first[bucket(*path.first()?)] & sieve.anchored)
-                | (sieve.by_first[bucket(*name.first()?)] & !sieve.anchored);
-            let mut candidates = starts & sieve.by_last[bucket(*name.last()?)];
+        for (chunk, prefilter) in self.prefilters.iter().enumerate().rev() {
+            let starts = (prefilter.by_first[bucket(*path.first()?)] & prefilter.anchored)
+                | (prefilter.by_first[bucket(*name.first()?)] & !prefilter.anchored);
+            let mut candidates = starts & prefilter.by_last[bucket(*name.last()?)];
             while let Some(bit) = candidates.checked_ilog2() {
                 let rule = &self.rules[chunk * 64 + bit as usize];
                 if rule.glob.matches(if rule.anchored { path } else { name })
                     && (!rule.directories_only || (subject.is_directory)())
                 {
-                    return Some(Hit { list: self, rule });
+                    return Some(RuleMatch { list: self, rule });
                 }
                 candidates ^= 1 << bit;
             }
@@ -108,14 +108,14 @@ impl RuleList {
 }
 
 /// A path that rules are matched against.
-pub struct Subject<'a> {
+pub struct PathToMatch<'a> {
     pub path: &'a [u8],
     pub name: &'a [u8],
     /// Asked only when a rule for directories would match, since it may have to look at the disk.
     pub is_directory: &'a dyn Fn() -> bool,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> PathToMatch<'a> {
     pub fn new(path: &'a [u8], is_directory: &'a dyn Fn() -> bool) -> Self {
         Self { path, name: path::split(path).1, is_directory }
     }

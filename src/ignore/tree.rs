@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::glob::Dialect;
-use super::rules::{Hit, RuleList, Subject};
+use super::rules::{PathToMatch, RuleList, RuleMatch};
 use crate::path;
 use crate::text::Text;
 
@@ -51,14 +51,14 @@ impl<L: std::ops::Deref<Target = RuleList>> Stack<L> {
     /// Whether a rule ignores `path` itself, which lies directly in the stack's directory.
     pub fn excludes(&self, path: &[u8], is_directory: bool) -> bool {
         let is_directory = || is_directory;
-        let subject = Subject::new(path, &is_directory);
+        let subject = PathToMatch::new(path, &is_directory);
         let hit = self.0.iter().rev().find_map(|(base, list)| list.last_match(&subject, *base));
         hit.is_some_and(|hit| hit.ignores())
     }
 }
 
 impl<'a> Stack<&'a RuleList> {
-    pub(super) fn last_match(&self, subject: &Subject<'_>) -> Option<Hit<'a>> {
+    pub(super) fn last_match(&self, subject: &PathToMatch<'_>) -> Option<RuleMatch<'a>> {
         self.0.iter().rev().find_map(|&(base, list)| list.last_match(subject, base))
     }
 }

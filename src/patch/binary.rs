@@ -6,7 +6,8 @@ use flate2::Compression;
 use flate2::bufread::ZlibDecoder;
 use flate2::write::ZlibEncoder;
 
-use super::MAX_FILE_BYTES;
+/// Git calls a larger file binary without looking. Here it also has no patch, and takes none.
+pub const MAX_FILE_BYTES: u64 = 512 << 20;
 
 const DIGITS: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";

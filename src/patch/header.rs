@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::HeaderSide;
+use super::file_patch::HeaderSide;
 use crate::git::Mode;
 use crate::path;
 use crate::text::Text;
@@ -14,7 +14,7 @@ const MALFORMED_NAME: &str = "the file's name is malformed";
 pub type Problem = &'static str;
 
 #[derive(Default)]
-pub struct Header {
+pub struct HeaderParser {
     /// In this array and the next two, the old side comes first.
     sides: [HeaderSide; 2],
     is_absent: [bool; 2],
@@ -25,7 +25,7 @@ pub struct Header {
     pub is_copy: bool,
 }
 
-impl Header {
+impl HeaderParser {
     /// `names` is the rest of the `diff --git` line. If the two differ, later header lines give them again.
     pub fn of_git(names: &[u8]) -> Self {
         let mut header = Self { is_git: true, ..Self::default() };

@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::header::{Header, Problem};
-use super::{BinaryHunk, Body, FilePatch, Hunk, MAX_FILE_BYTES, Notes, binary};
+use super::binary;
+use super::binary::{BinaryHunk, MAX_FILE_BYTES};
+use super::file_patch::{Body, FilePatch, Hunk, Notes};
+use super::header::{HeaderParser, Problem};
 use crate::error::{Error, Result};
 use crate::git::{parse_hunk_header, record_changed_line};
 use crate::text::Text;
@@ -14,7 +16,7 @@ const QUOTED_BYTES: usize = 100;
 
 pub fn parse(patch: &[u8]) -> Result<Vec<FilePatch>> {
     let patch = patch.strip_prefix("\u{feff}".as_bytes()).unwrap_or(patch);
-    let start = Parser { rest: patch, line: 1 };
+    let start = PatchParser { rest: patch, line: 1 };
     let mut parser = start;
     let mut files: Vec<FilePatch> = Vec::new();
     while let Some(line) = parser.peek() {
@@ -58,13 +60,13 @@ fn join(last: &mut FilePatch, next: FilePatch) -> Option<FilePatch> {
 }
 
 #[derive(Clone, Copy)]
-struct Parser<'a> {
+struct PatchParser<'a> {
     rest: &'a [u8],
     /// The number of the first line of `rest`.
     line: usize,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> PatchParser<'a> {
     /// The next line, without its LF or CRLF.
     fn peek(&self) -> Option<&'a [u8]> {
         self.rest.lines().next()
@@ -96,9 +98,9 @@ impl<'a> Parser<'a> {
 
     fn file(&mut self) -> Result<FilePatch> {
         let start = *self;
-        let mut header = Header::default();
+        let mut header = HeaderParser::default();
         if let Some(names) = self.peek().and_then(|line| line.strip_prefix(b"diff --git ")) {
-            header = Header::of_git(names);
+            header = HeaderParser::of_git(names);
             self.advance();
         }
         while header.read(self.peek().unwrap_or_default()).map_err(|problem| self.error(problem))? {

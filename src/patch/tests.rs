@@ -1,6 +1,8 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::git::Mode;
+use crate::text::Text;
 
 const HUNK: &str = "@@ -1 +1 @@\n-a\n+b\n";
 

@@ -6,7 +6,8 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use serde::Serialize;
 
-use super::{LineChange, Notes, binary, positions};
+use super::binary;
+use super::file_patch::{LineChange, Notes, positions};
 use crate::git::{Mode, quote};
 use crate::text::Text;
 
@@ -31,7 +32,7 @@ pub struct FileHeader<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub enum Body<'a> {
+pub enum WrittenBody<'a> {
     /// The old content and the new, with the lines that differ.
     Text([&'a [u8]; 2], &'a [LineChange]),
     Binary([&'a [u8]; 2]),
@@ -51,7 +52,7 @@ pub struct WrittenHunk {
 
 pub struct Writer<'a> {
     header: FileHeader<'a>,
-    body: Body<'a>,
+    body: WrittenBody<'a>,
     hunks: Vec<HunkText>,
 }
 
@@ -64,9 +65,11 @@ struct HunkText {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(header: FileHeader<'a>, body: Body<'a>, context: usize) -> Self {
+    pub fn new(header: FileHeader<'a>, body: WrittenBody<'a>, context: usize) -> Self {
         let hunks = match body {
-            Body::Text(contents, changes) if !header.changes_type() => hunks_of(contents, changes, context),
+            WrittenBody::Text(contents, changes) if !header.changes_type() => {
+                hunks_of(contents, changes, context)
+            }
             _ => Vec::new(),
         };
         Self { header, body, hunks }
@@ -82,7 +85,7 @@ impl<'a> Writer<'a> {
 
     /// `None` for a binary file.
     pub fn hunks(&self) -> Option<Vec<WrittenHunk>> {
-        let Body::Text(contents, _) = self.body else { return None };
+        let WrittenBody::Text(contents, _) = self.body else { return None };
         if self.header.changes_type() {
             let ranges = contents.map(|content| 0..content.lines_with_terminator().count());
             return Some(vec![WrittenHunk::new(&ranges, self.patch())]);
@@ -96,14 +99,14 @@ impl<'a> Writer<'a> {
         let half = |header: FileHeader<'a>, side: usize| {
             let only = |contents: [&'a [u8]; 2]| [0, 1].map(|at| if at == side { contents[at] } else { b"" });
             match self.body {
-                Body::Text(contents, _) => {
+                WrittenBody::Text(contents, _) => {
                     let contents = only(contents);
                     let ranges = contents.map(|content| 0..content.lines_with_terminator().count());
                     let hunk = whole_file_hunk(contents[side], b"-+"[side], ranges);
-                    Self { header, body: Body::Text(contents, &[]), hunks: Vec::from_iter(hunk) }
+                    Self { header, body: WrittenBody::Text(contents, &[]), hunks: Vec::from_iter(hunk) }
                 }
-                Body::Binary(contents) => Self::new(header, Body::Binary(only(contents)), 0),
-                Body::Omitted => Self::new(header, Body::Omitted, 0),
+                WrittenBody::Binary(contents) => Self::new(header, WrittenBody::Binary(only(contents)), 0),
+                WrittenBody::Omitted => Self::new(header, WrittenBody::Omitted, 0),
             }
         };
         [
@@ -121,13 +124,13 @@ impl<'a> Writer<'a> {
         let to = after.map_or(&b"/dev/null"[..], |_| &new_name);
         let mut out = [b"diff --git ", &*old_name, b" ", &new_name, b"\n", &changes].concat();
         match self.body {
-            Body::Binary([old, new]) if old != new => {
+            WrittenBody::Binary([old, new]) if old != new => {
                 out.extend(self.header.index_line(true).bytes());
                 out.extend(b"GIT binary patch\n");
                 binary::write_literal(&mut out, new);
                 binary::write_literal(&mut out, old);
             }
-            Body::Omitted => {
+            WrittenBody::Omitted => {
                 out.extend(self.header.index_line(false).bytes());
                 out.extend([b"Binary files ", from, b" and ", to, b" differ\n"].concat());
                 return out;

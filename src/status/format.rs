@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::types::{Kind, StatusCode, StatusHead, Submodule};
+use super::types::{Kind, StatusCode, StatusHead, SubmoduleState};
 use crate::error::{Error, Result};
 use crate::git::{Upstream, quote};
 use crate::path;
@@ -12,7 +12,7 @@ use crate::text::Text;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct FormatRequest {
-    status: Printable,
+    status: PrintableStatus,
     z: Option<bool>,
     branch: Option<bool>,
     quote_path: Option<bool>,
@@ -23,25 +23,25 @@ pub struct FormatRequest {
 
 /// The fields of a caller's status that porcelain v1 prints.
 #[derive(Deserialize)]
-struct Printable {
+struct PrintableStatus {
     head: StatusHead,
     upstream: Option<Upstream>,
-    entries: Vec<Line>,
+    entries: Vec<PrintableEntry>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Line {
+struct PrintableEntry {
     kind: Kind,
     path: Text,
     index: Option<StatusCode>,
     worktree: Option<StatusCode>,
     original_path: Option<Text>,
-    submodule: Option<Submodule>,
+    submodule: Option<SubmoduleState>,
 }
 
 pub fn format_v1(request: FormatRequest) -> Result<Vec<u8>> {
-    let Printable { head, upstream, mut entries } = request.status;
+    let PrintableStatus { head, upstream, mut entries } = request.status;
     let z = request.z.unwrap_or(false);
     let end = if z { b'\0' } else { b'\n' };
     let from = request.short_from.as_deref().unwrap_or_default();
@@ -74,7 +74,7 @@ pub fn format_v1(request: FormatRequest) -> Result<Vec<u8>> {
     Ok(out)
 }
 
-fn columns(line: &Line) -> Result<[u8; 2]> {
+fn columns(line: &PrintableEntry) -> Result<[u8; 2]> {
     match (line.kind, line.index.zip(line.worktree)) {
         (Kind::Untracked, _) => Ok(*b"??"),
         (Kind::Ignored, _) => Ok(*b"!!"),
@@ -88,7 +88,7 @@ fn columns(line: &Line) -> Result<[u8; 2]> {
 }
 
 /// The short format prints "m" for a submodule with changed files and "?" for one with untracked files.
-fn submodule_letter(line: &Line) -> Option<u8> {
+fn submodule_letter(line: &PrintableEntry) -> Option<u8> {
     let flags = line.submodule.filter(|flags| line.kind != Kind::Unmerged && !flags.commit_changed)?;
     (flags.modified.then_some(b'm')).or(flags.untracked.then_some(b'?'))
 }

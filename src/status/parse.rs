@@ -5,7 +5,7 @@ use std::str::FromStr;
 use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::types::{Details, Entry, Kind, Origin, Status, StatusCode, Submodule, Tracked};
+use super::types::{Details, Entry, Kind, RenameSource, Status, StatusCode, SubmoduleState, TrackedState};
 use crate::error::{Code, Error, Result};
 use crate::git::{Upstream, is_object_id};
 use crate::text::Text;
@@ -95,10 +95,10 @@ fn tracked(letter: u8, mut fields: &[u8], rest: &mut &[u8], details: bool) -> Op
                 _ => return None,
             };
             let score = number(score).filter(|score| *score <= 100)?;
-            (kind, Some(Origin { original_path: nonempty(take_until(rest, 0)?)?, score }))
+            (kind, Some(RenameSource { original_path: nonempty(take_until(rest, 0)?)?, score }))
         }
     };
-    let tracked = Tracked {
+    let tracked = TrackedState {
         index: StatusCode::from_letter(index)?,
         worktree: StatusCode::from_letter(worktree)?,
         submodule: submodule.1.then_some(submodule.0),
@@ -109,13 +109,13 @@ fn tracked(letter: u8, mut fields: &[u8], rest: &mut &[u8], details: bool) -> Op
 }
 
 /// The flags, and whether the entry is a submodule at all.
-fn submodule(field: &[u8]) -> Option<(Submodule, bool)> {
+fn submodule(field: &[u8]) -> Option<(SubmoduleState, bool)> {
     match *field {
-        [b'N', b'.', b'.', b'.'] => Some((Submodule::default(), false)),
+        [b'N', b'.', b'.', b'.'] => Some((SubmoduleState::default(), false)),
         [b'S', commit @ (b'C' | b'.'), modified @ (b'M' | b'.'), untracked @ (b'U' | b'.')] => {
             let [commit_changed, modified, untracked] =
                 [commit, modified, untracked].map(|flag| flag != b'.');
-            Some((Submodule { commit_changed, modified, untracked }, true))
+            Some((SubmoduleState { commit_changed, modified, untracked }, true))
         }
         _ => None,
     }

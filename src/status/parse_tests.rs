@@ -91,14 +91,14 @@ prop_compose! {
             Kind::Untracked => "? ".into(),
             Kind::Ignored => "! ".into(),
         };
-        let origin = start.starts_with('2').then_some(Origin { original_path, score });
+        let origin = start.starts_with('2').then_some(RenameSource { original_path, score });
         let mut record = [start.as_bytes(), &path, b"\0"].concat();
         record.extend(origin.iter().flat_map(|origin| [&*origin.original_path, b"\0"].concat()));
         let texts = |fields: Vec<String>| fields.iter().map(|field| field.as_str().into()).collect();
-        let tracked = (start.len() > 2).then(|| Box::new(Tracked {
+        let tracked = (start.len() > 2).then(|| Box::new(TrackedState {
             index: StatusCode::from_letter(codes.as_bytes()[0]).unwrap(),
             worktree: StatusCode::from_letter(codes.as_bytes()[1]).unwrap(),
-            submodule: flags.starts_with('S').then(|| Submodule {
+            submodule: flags.starts_with('S').then(|| SubmoduleState {
                 commit_changed: flags.contains('C'),
                 modified: flags.contains('M'),
                 untracked: flags.contains('U'),

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::types::{Details, Entry, Kind, StatusCode, Submodule, Tracked};
+use super::types::{Details, Entry, Kind, StatusCode, SubmoduleState, TrackedState};
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::{Selection, Worktree};
@@ -42,12 +42,12 @@ const HEAD: usize = 0;
 const INDEX: usize = 1;
 const WORKTREE: usize = 2;
 
-fn is_staged_rename(tracked: &Tracked) -> bool {
+fn is_staged_rename(tracked: &TrackedState) -> bool {
     matches!(tracked.index, StatusCode::Renamed | StatusCode::Copied)
 }
 
 /// Zeroes the mode and the object id of the sides where the path does not exist.
-fn clear_sides(tracked: &mut Tracked, sides: &[usize]) {
+fn clear_sides(tracked: &mut TrackedState, sides: &[usize]) {
     if let Some(Details { modes, objects }) = &mut tracked.details {
         for &side in sides {
             for field in modes.get_mut(side).into_iter().chain(objects.get_mut(side)) {
@@ -75,7 +75,7 @@ fn as_addition(mut entry: Entry) -> Entry {
 fn as_deletion(entry: Entry) -> Option<Entry> {
     let mut tracked = entry.tracked?;
     let path = tracked.origin.take()?.original_path;
-    tracked.submodule = tracked.submodule.map(|_| Submodule::default());
+    tracked.submodule = tracked.submodule.map(|_| SubmoduleState::default());
     if is_staged_rename(&tracked) {
         (tracked.index, tracked.worktree) = (StatusCode::Deleted, StatusCode::Unchanged);
         clear_sides(&mut tracked, &[INDEX, WORKTREE]);

@@ -80,13 +80,13 @@ pub struct Entry {
     pub path: Text,
     /// Boxed, because the largest statuses are nearly all untracked files.
     #[serde(flatten)]
-    pub tracked: Option<Box<Tracked>>,
+    pub tracked: Option<Box<TrackedState>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lines: Option<LineCounts>,
 }
 
 impl Entry {
-    pub fn new(kind: Kind, path: Text, tracked: Option<Box<Tracked>>) -> Self {
+    pub fn new(kind: Kind, path: Text, tracked: Option<Box<TrackedState>>) -> Self {
         Self { kind, path, tracked, lines: None }
     }
 
@@ -112,20 +112,20 @@ impl Entry {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Tracked {
+pub struct TrackedState {
     pub index: StatusCode,
     pub worktree: StatusCode,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub submodule: Option<Submodule>,
+    pub submodule: Option<SubmoduleState>,
     #[serde(flatten)]
-    pub origin: Option<Origin>,
+    pub origin: Option<RenameSource>,
     #[serde(flatten)]
     pub details: Option<Details>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Origin {
+pub struct RenameSource {
     pub original_path: Text,
     pub score: u8,
 }
@@ -138,7 +138,7 @@ pub struct Details {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Submodule {
+pub struct SubmoduleState {
     pub commit_changed: bool,
     pub modified: bool,
     pub untracked: bool,

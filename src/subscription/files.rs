@@ -1,15 +1,16 @@
-//! A watcher's work-tree half: batches of file events, and marks.
+//! Publishes the work tree's file events, in batches.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::outbox::Event;
-use super::{Subscription, Trouble};
-use crate::call::Call;
-use crate::error::{Code, Error, Result};
-use crate::watch::{Change, ChangedSince, Depth, FALLBACK_POLL, TreeWatch};
+use super::reporter::{LastError, Reporter};
+use crate::call::{Call, Scope};
+use crate::error::{Code, Result};
+use crate::watch::{Depth, FALLBACK_POLL, TreeWatch, WatchEvent};
 use crate::wire::Reply;
 
 /// The wait before reading events, since one save gives several: truncate, write, close.
@@ -20,40 +21,34 @@ const BATCH_INTERVAL: Duration = Duration::from_millis(50);
 /// After a fall back to polling, the pause between polls is at least this many times as long as the last poll took.
 const POLL_REST: u32 = 4;
 
-impl Subscription {
-    pub async fn mark(&self) -> Result<String> {
-        self.require_tree()?.mark(&self.scope.call()).await
+pub struct FileEvents {
+    pub tree: Arc<TreeWatch>,
+    reporter: Arc<Reporter>,
+    scope: Scope,
+    /// The tree's `last_dirtied` at the last batch. A newer value means that the status is due.
+    last_dirtied: Mutex<u64>,
+}
+
+impl FileEvents {
+    pub fn new(tree: Arc<TreeWatch>, reporter: Arc<Reporter>, scope: Scope) -> Self {
+        Self { tree, reporter, scope, last_dirtied: Mutex::default() }
     }
 
-    pub async fn changed_since(&self, mark: String) -> Result<ChangedSince> {
-        self.require_tree()?.changed_since(mark, &self.scope.call()).await
-    }
-
-    fn require_tree(&self) -> Result<&Arc<TreeWatch>> {
-        self.scope.call().check()?;
-        let missing = || {
-            Error::new(Code::Unsupported, "Marks need the work tree watched. Call watch({ worktree: true }).")
-        };
-        self.tree.as_ref().ok_or_else(missing)
-    }
-
-    pub(super) async fn flush_files(&self, tree: &Arc<TreeWatch>) -> Result<()> {
+    /// Puts every change made before the call into the outbox.
+    pub async fn flush(&self) -> Result<()> {
         let call = self.scope.call();
-        tree.catch_up(Depth::Everything, &call).await?;
-        self.publish_files(tree, true, &call).await.map(drop)
+        self.tree.catch_up(Depth::Everything, &call).await?;
+        self.publish_files(true, &call).await.map(drop)
     }
 
-    pub(super) async fn follow_files(
-        self: Arc<Self>,
-        tree: Arc<TreeWatch>,
-        poll: Option<Duration>,
-    ) -> Result<()> {
-        let mut trouble = Trouble::default();
+    /// Publishes batches until the scope closes.
+    pub async fn follow(self: Arc<Self>, poll: Option<Duration>) -> Result<()> {
+        let mut last_error = LastError::default();
         let mut next_batch = Instant::now();
         let mut rest = Duration::ZERO;
         loop {
             let due = async {
-                tree.woken(poll.unwrap_or(FALLBACK_POLL.max(rest))).await;
+                self.tree.woken(poll.unwrap_or(FALLBACK_POLL.max(rest))).await;
                 tokio::time::sleep_until(next_batch.max(Instant::now() + WRITE_SETTLING)).await;
             };
             tokio::select! {
@@ -61,49 +56,50 @@ impl Subscription {
                 () = due => {}
             }
             let started = Instant::now();
-            let outcome = self.next_batch(&tree).await;
+            let outcome = self.next_batch().await;
             rest = started.elapsed() * POLL_REST;
             match outcome {
                 // The tracker has panicked or been stopped, so no later batch can succeed.
                 Err(error) if matches!(error.code, Code::Internal | Code::Closed) => {
-                    tree.stop().await;
+                    self.tree.stop().await;
                     return Err(error);
                 }
                 Ok(true) => next_batch = Instant::now() + BATCH_INTERVAL,
-                outcome => self.report_once(&mut trouble, outcome.map(drop)),
+                outcome => self.reporter.report_once(&mut last_error, outcome.map(drop)),
             }
         }
-        tree.stop().await;
+        self.tree.stop().await;
         Ok(())
     }
 
     /// Returns whether a batch went out or is being held back.
-    async fn next_batch(&self, tree: &Arc<TreeWatch>) -> Result<bool> {
+    async fn next_batch(&self) -> Result<bool> {
         let call = self.scope.call();
-        if tree.catch_up(Depth::Arrived, &call).await? && !tree.is_polling() {
+        if self.tree.catch_up(Depth::Arrived, &call).await? && !self.tree.is_polling() {
             call.wait(tokio::time::sleep(RENAME_SETTLING)).await?;
-            tree.catch_up(Depth::Arrived, &call).await?;
+            self.tree.catch_up(Depth::Arrived, &call).await?;
         }
         // While JavaScript has not taken the last batch, the next one merges in Rust.
-        let is_behind = self.outbox().holds_files();
+        let is_behind = self.reporter.outbox.holds_files();
         if is_behind {
-            tree.wake();
+            self.tree.wake();
         }
-        Ok(self.publish_files(tree, !is_behind, &call).await? || is_behind)
+        Ok(self.publish_files(!is_behind, &call).await? || is_behind)
     }
 
-    async fn publish_files(&self, tree: &Arc<TreeWatch>, with_files: bool, call: &Call) -> Result<bool> {
+    async fn publish_files(&self, with_files: bool, call: &Call) -> Result<bool> {
         // The lock is held until the batch is in the outbox, so that a flush cannot overtake it.
         let mut last_dirtied = self.last_dirtied.lock().await;
-        let news = tree.take_news(with_files, call).await?;
-        let any_files = !news.files.is_empty();
+        let pending = self.tree.take_events(with_files, call).await?;
+        let any_files = !pending.files.is_empty();
         if any_files {
-            self.outbox()
-                .push(Event::Files(call.blocking(move || Reply::list(&news.files).into_bytes()).await?));
+            self.reporter
+                .outbox
+                .push(Event::Files(call.blocking(move || Reply::list(&pending.files).into_bytes()).await?));
         }
-        let dirtied = std::mem::replace(&mut *last_dirtied, news.last_dirtied) != news.last_dirtied;
-        for change in news.notices.into_iter().chain(dirtied.then_some(Change::StatusInput)) {
-            self.feed.report(change);
+        let dirtied = std::mem::replace(&mut *last_dirtied, pending.last_dirtied) != pending.last_dirtied;
+        for change in pending.notices.into_iter().chain(dirtied.then_some(WatchEvent::StatusInput)) {
+            self.reporter.report(change);
         }
         Ok(any_files)
     }

@@ -40,7 +40,7 @@ struct Waiting {
     events: VecDeque<Event>,
     /// Tells JavaScript that events are waiting. It is dropped at the end, because it keeps the watcher from being
     /// collected.
-    ring: Option<Box<dyn Fn() + Send>>,
+    wake_listener: Option<Box<dyn Fn() + Send>>,
     /// The head as JavaScript knows it.
     head: Head,
 }
@@ -60,14 +60,19 @@ struct HeadUpdated<'a> {
 }
 
 #[derive(Serialize)]
-struct Reason {
+struct ReasonArgument {
     reason: String,
 }
 
 impl Outbox {
-    /// `ring` is called when the outbox stops being empty.
-    pub fn new(ring: impl Fn() + Send + 'static) -> Self {
-        Self { waiting: Mutex::new(Waiting { ring: Some(Box::new(ring)), ..Waiting::default() }) }
+    /// `wake_listener` is called when the outbox stops being empty.
+    pub fn new(wake_listener: impl Fn() + Send + 'static) -> Self {
+        Self {
+            waiting: Mutex::new(Waiting {
+                wake_listener: Some(Box::new(wake_listener)),
+                ..Waiting::default()
+            }),
+        }
     }
 
     pub fn start_from(&self, head: Head) {
@@ -75,12 +80,12 @@ impl Outbox {
     }
 
     pub fn push(&self, event: Event) {
-        let Waiting { events, ring, .. } = &mut *lock(&self.waiting);
-        if let Some(ring) = ring.as_ref().filter(|_| events.is_empty()) {
-            ring();
+        let Waiting { events, wake_listener, .. } = &mut *lock(&self.waiting);
+        if let Some(wake_listener) = wake_listener.as_ref().filter(|_| events.is_empty()) {
+            wake_listener();
         }
         if matches!(event, Event::Ended) {
-            *ring = None;
+            *wake_listener = None;
         }
         let replaces = match event {
             Event::Head(_) => events.len() >= MAX_WAITING,
@@ -118,8 +123,8 @@ impl Outbox {
                 Event::Index => deliveries.push(delivery("indexUpdated", &())),
                 Event::Status(encoded) => deliveries.push(("statusUpdated", Arc::unwrap_or_clone(encoded))),
                 Event::Files(encoded) => deliveries.push(("filesUpdated", encoded)),
-                Event::Rescan(reason) => deliveries.push(delivery("rescan", &Reason { reason })),
-                Event::Degraded(reason) => deliveries.push(delivery("degraded", &Reason { reason })),
+                Event::Rescan(reason) => deliveries.push(delivery("rescan", &ReasonArgument { reason })),
+                Event::Degraded(reason) => deliveries.push(delivery("degraded", &ReasonArgument { reason })),
                 Event::Error(error) => deliveries.push(delivery("error", &error)),
                 Event::Ended => deliveries.push(delivery("ended", &())),
             }

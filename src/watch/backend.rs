@@ -10,7 +10,7 @@ pub type Unavailable = String;
 
 pub const OVERFLOWED: &str = "The system's event queue overflowed.";
 
-pub enum Notice {
+pub enum BackendEvent {
     Event(notify::Event),
     /// Events were dropped, for this reason.
     Lost(String),
@@ -21,7 +21,10 @@ pub struct Backend(RecommendedWatcher);
 
 impl Backend {
     /// `handle` runs on the backend's own thread.
-    pub fn start(root: &Path, mut handle: impl FnMut(Notice) + Send + 'static) -> Result<Self, Unavailable> {
+    pub fn start(
+        root: &Path,
+        mut handle: impl FnMut(BackendEvent) + Send + 'static,
+    ) -> Result<Self, Unavailable> {
         check_is_local(root)?;
         // Opens and reads are left out, or gitkeel's own would be reported. Close-after-write is the only trace of an
         // mmap write.
@@ -29,9 +32,9 @@ impl Backend {
         let config = notify::Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
         let handler = move |event: notify::Result<notify::Event>| {
             handle(match event {
-                Ok(event) if event.need_rescan() => Notice::Lost(OVERFLOWED.into()),
-                Ok(event) => Notice::Event(event),
-                Err(error) => Notice::Lost(format!("Reading file events failed: {error}")),
+                Ok(event) if event.need_rescan() => BackendEvent::Lost(OVERFLOWED.into()),
+                Ok(event) => BackendEvent::Event(event),
+                Err(error) => BackendEvent::Lost(format!("Reading file events failed: {error}")),
             });
         };
         RecommendedWatcher::new(handler, config).map(Self).map_err(|error| explain(&error))

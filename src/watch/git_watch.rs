@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::backend::{Backend, Notice, Unavailable};
+use super::backend::{Backend, BackendEvent, Unavailable};
+use super::event::WatchEvent;
 use super::git_files::GitFiles;
 use crate::call::{Call, lock};
 use crate::disk::{Stamp, Stamps};
@@ -16,40 +17,31 @@ use crate::text::Text;
 /// The polling interval when file events are unavailable.
 pub const FALLBACK_POLL: Duration = Duration::from_millis(500);
 /// How often the root's inode is checked. No event reports the move of a directory above the watched ones.
-const PLACE_CHECK: Duration = Duration::from_secs(1);
+const INODE_CHECK: Duration = Duration::from_secs(1);
 /// The pauses, in milliseconds, in which a git that is halfway through a change may finish it.
 const SETTLING_PAUSES: [u64; 4] = [5, 20, 75, 150];
 
-pub enum Change {
-    Head(Head),
-    Index,
-    /// Something that a status shows may have changed.
-    StatusInput,
-    Rescan(String),
-    Degraded(String),
-}
-
 pub struct GitWatch {
     worktree: Arc<Worktree>,
-    inbox: Arc<Inbox>,
-    state: tokio::sync::Mutex<State>,
+    inbox: Arc<GitInbox>,
+    state: tokio::sync::Mutex<GitWatchState>,
 }
 
 /// The state shared with the backend's thread. It does not grow with the number of events.
 #[derive(Default)]
-struct Inbox {
-    pending: Mutex<Pending>,
+struct GitInbox {
+    pending: Mutex<PendingWork>,
     files: Mutex<GitFiles>,
     poll: Mutex<Option<Duration>>,
     /// The inodes that the root and the git directory had when the watches were set.
-    place: Mutex<Option<Place>>,
+    inodes: Mutex<Option<Inodes>>,
     wake: Notify,
 }
 
-type Place = [Option<u64>; 2];
+type Inodes = [Option<u64>; 2];
 
 #[derive(Default)]
-struct Pending {
+struct PendingWork {
     touched: bool,
     /// A watched directory came, went or was replaced.
     rewatch: bool,
@@ -57,14 +49,14 @@ struct Pending {
 }
 
 #[derive(Default)]
-struct State {
+struct GitWatchState {
     backend: Option<Backend>,
     head: Head,
     index: Option<IndexStamp>,
     refs: Vec<Text>,
     stamps: Arc<AllStamps>,
     /// Whether the last refresh succeeded. If not, the next one sets all watches and reads everything again.
-    complete: bool,
+    is_refreshed: bool,
 }
 
 #[derive(Default)]
@@ -75,7 +67,7 @@ struct AllStamps {
 
 /// Everything that a refresh reads from disk, taken in one blocking call because thread switches are most of the
 /// latency.
-struct Sample {
+struct DiskSample {
     stamps: AllStamps,
     any_changed: bool,
     config_changed: bool,
@@ -84,21 +76,23 @@ struct Sample {
     index: Option<IndexStamp>,
 }
 
-impl Inbox {
+impl GitInbox {
     /// Reports lost events if the root or the git directory was replaced: a watch follows the old directory, not its
     /// path. Blocks.
-    fn check_place(&self, worktree: &Worktree) {
+    fn check_inodes(&self, worktree: &Worktree) {
         let now = [&worktree.root, &worktree.git_dir].map(|dir| Stamp::of(dir).map(|stamp| stamp.inode()));
-        if lock(&self.place).replace(now).is_some_and(|then| then != now) {
-            self.receive(Notice::Lost("The work tree's directory was moved or replaced.".into()));
+        if lock(&self.inodes).replace(now).is_some_and(|then| then != now) {
+            self.receive(BackendEvent::Lost("The work tree's directory was moved or replaced.".into()));
         }
     }
 
-    fn receive(&self, notice: Notice) {
+    fn receive(&self, notice: BackendEvent) {
         let mut pending = lock(&self.pending);
         match notice {
-            Notice::Lost(reason) => *pending = Pending { touched: true, rewatch: true, lost: Some(reason) },
-            Notice::Event(event) => {
+            BackendEvent::Lost(reason) => {
+                *pending = PendingWork { touched: true, rewatch: true, lost: Some(reason) }
+            }
+            BackendEvent::Event(event) => {
                 let list = lock(&self.files);
                 let rewatch = event.paths.iter().any(|path| list.watched.contains(path));
                 if !rewatch && !event.paths.iter().any(|path| list.files.contains(path)) {
@@ -118,9 +112,9 @@ impl GitWatch {
         worktree: Arc<Worktree>,
         poll: Option<Duration>,
         call: &Call,
-        report: &(impl Fn(Change) + Sync),
+        report: &(impl Fn(WatchEvent) + Sync),
     ) -> Result<(Self, Head)> {
-        let inbox = Arc::new(Inbox { poll: Mutex::new(poll), ..Inbox::default() });
+        let inbox = Arc::new(GitInbox { poll: Mutex::new(poll), ..GitInbox::default() });
         let watch = Self { worktree, inbox, state: tokio::sync::Mutex::default() };
         let mut state = watch.state.lock().await;
         if poll.is_none() {
@@ -132,11 +126,11 @@ impl GitWatch {
         }
         // The first refresh only finds the starting state, so it reports nothing but a fall back to polling.
         let only_notices = |change| {
-            if matches!(change, Change::Degraded(_)) {
+            if matches!(change, WatchEvent::Degraded(_)) {
                 report(change);
             }
         };
-        watch.look(&mut state, call, &only_notices).await?;
+        watch.refresh(&mut state, call, &only_notices).await?;
         let head = state.head.clone();
         drop(state);
         Ok((watch, head))
@@ -152,28 +146,28 @@ impl GitWatch {
         match poll {
             Some(interval) => tokio::time::sleep(interval).await,
             None => {
-                while tokio::time::timeout(PLACE_CHECK, self.inbox.wake.notified()).await.is_err() {
+                while tokio::time::timeout(INODE_CHECK, self.inbox.wake.notified()).await.is_err() {
                     let inbox = self.inbox.clone();
                     let worktree = self.worktree.clone();
-                    let _ = tokio::task::spawn_blocking(move || inbox.check_place(&worktree)).await;
+                    let _ = tokio::task::spawn_blocking(move || inbox.check_inodes(&worktree)).await;
                 }
             }
         }
     }
 
     /// Reports every change made before the call.
-    pub async fn catch_up(&self, call: &Call, report: &(impl Fn(Change) + Sync)) -> Result<()> {
+    pub async fn catch_up(&self, call: &Call, report: &(impl Fn(WatchEvent) + Sync)) -> Result<()> {
         let mut state = call.wait(self.state.lock()).await?;
         let stamps = state.stamps.clone();
         let worktree = self.worktree.clone();
         let touched = lock(&self.inbox.pending).touched;
-        if state.complete
+        if state.is_refreshed
             && !touched
             && call.blocking(move || stamps.files.are_current() && worktree.exists().unwrap_or(false)).await?
         {
             return Ok(());
         }
-        let Err(error) = self.look(&mut state, call, report).await else { return Ok(()) };
+        let Err(error) = self.refresh(&mut state, call, report).await else { return Ok(()) };
         if state.backend.is_none() && !self.is_polling() && error.code == Code::Timeout {
             self.degrade("Adding watches timed out.".into(), report);
         }
@@ -189,9 +183,14 @@ impl GitWatch {
         self.state.lock().await.backend = None;
     }
 
-    async fn look(&self, state: &mut State, call: &Call, report: &(impl Fn(Change) + Sync)) -> Result<()> {
-        let Pending { touched, rewatch, lost } = std::mem::take(&mut *lock(&self.inbox.pending));
-        let from_scratch = !std::mem::take(&mut state.complete);
+    async fn refresh(
+        &self,
+        state: &mut GitWatchState,
+        call: &Call,
+        report: &(impl Fn(WatchEvent) + Sync),
+    ) -> Result<()> {
+        let PendingWork { touched, rewatch, lost } = std::mem::take(&mut *lock(&self.inbox.pending));
+        let from_scratch = !std::mem::take(&mut state.is_refreshed);
         let mut status_input_changed = touched || from_scratch;
         let mut rewatch = rewatch || from_scratch;
         // Watches are set before reading, so that no change is missed. A new branch needs other watches, hence the
@@ -200,7 +199,7 @@ impl GitWatch {
             if rewatch {
                 self.rewatch(state, call, report).await?;
             }
-            let Sample { stamps, any_changed, config_changed, head, index } =
+            let DiskSample { stamps, any_changed, config_changed, head, index } =
                 self.sample(state, call).await?;
             state.stamps = Arc::new(stamps);
             status_input_changed |= any_changed;
@@ -215,11 +214,11 @@ impl GitWatch {
             if head != state.head {
                 state.head = head.clone();
                 status_input_changed = true;
-                report(Change::Head(head));
+                report(WatchEvent::Head(head));
             }
             if index != state.index {
                 state.index = index;
-                report(Change::Index);
+                report(WatchEvent::Index);
             }
             if same_branch && !config_changed && !from_scratch {
                 break;
@@ -232,23 +231,24 @@ impl GitWatch {
             if refs == state.refs {
                 break;
             }
-            (state.refs, rewatch) = (refs, true);
+            state.refs = refs;
+            rewatch = true;
         }
-        state.complete = true;
+        state.is_refreshed = true;
         if let Some(reason) = lost {
-            report(Change::Rescan(reason));
+            report(WatchEvent::Rescan(reason));
         }
         if status_input_changed {
-            report(Change::StatusInput);
+            report(WatchEvent::StatusInput);
         }
         Ok(())
     }
 
-    async fn sample(&self, state: &State, call: &Call) -> Result<Sample> {
+    async fn sample(&self, state: &GitWatchState, call: &Call) -> Result<DiskSample> {
         let old = state.stamps.clone();
         let files = lock(&self.inbox.files).files.clone();
         let worktree = self.worktree.clone();
-        call.blocking(move || Sample {
+        call.blocking(move || DiskSample {
             stamps: AllStamps {
                 files: Stamps::take(files),
                 config: Stamps::take(worktree.own_config_files()),
@@ -261,13 +261,18 @@ impl GitWatch {
         .await
     }
 
-    async fn rewatch(&self, state: &mut State, call: &Call, report: &(impl Fn(Change) + Sync)) -> Result<()> {
+    async fn rewatch(
+        &self,
+        state: &mut GitWatchState,
+        call: &Call,
+        report: &(impl Fn(WatchEvent) + Sync),
+    ) -> Result<()> {
         let backend = state.backend.take();
         let inbox = self.inbox.clone();
         let worktree = self.worktree.clone();
         let refs = state.refs.clone();
         let update = move || {
-            inbox.check_place(&worktree);
+            inbox.check_inodes(&worktree);
             let list = GitFiles::new(&worktree, &refs);
             let old = std::mem::replace(&mut *lock(&inbox.files), list.clone());
             let update = |mut backend: Backend| {
@@ -281,10 +286,10 @@ impl GitWatch {
         Ok(())
     }
 
-    fn degrade(&self, reason: Unavailable, report: &impl Fn(Change)) {
+    fn degrade(&self, reason: Unavailable, report: &impl Fn(WatchEvent)) {
         *lock(&self.inbox.poll) = Some(FALLBACK_POLL);
         self.inbox.wake.notify_one();
-        report(Change::Degraded(reason));
+        report(WatchEvent::Degraded(reason));
     }
 
     async fn read_head(&self, call: &Call) -> Result<Head> {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::files;
-use crate::audit::state::{Setting, setting_digest};
+use crate::audit::digest::setting_digest;
+use crate::audit::state::{ConfigEntry, UNREADABLE};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::git::{Isolated, is_include};
@@ -14,19 +15,17 @@ use crate::text::Text;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_FILES: usize = 200;
-/// Stored in place of a key for a config file that is malformed, too large or not a regular file.
-pub const UNREADABLE: &str = "(unreadable)";
 
 /// A file or a directory, with the name that a state gives it.
 #[derive(Clone)]
-pub struct Named {
+pub struct NamedPath {
     pub path: PathBuf,
     pub name: Text,
 }
 
 #[derive(Default)]
-pub struct Config {
-    pub settings: Vec<Setting>,
+pub struct CapturedConfig {
+    pub settings: Vec<ConfigEntry>,
     /// Every value of `core.hooksPath`.
     pub hook_paths: Vec<Text>,
     /// This field and the next two come from the repository's own config file only, as in git.
@@ -39,24 +38,24 @@ pub struct Config {
     files_read: usize,
 }
 
-impl Config {
+impl CapturedConfig {
     /// Reads the system's config and the user's.
     pub fn of_user(git: &Isolated, call: &Call) -> Result<Self> {
         let mut config = Self::default();
         for path in git.user_config_files(call)? {
-            config.add(&Named { name: path.as_path().into(), path }, false, git, call)?;
+            config.add(&NamedPath { name: path.as_path().into(), path }, false, git, call)?;
         }
         Ok(config)
     }
 
-    pub fn add(&mut self, file: &Named, sets_format: bool, git: &Isolated, call: &Call) -> Result<()> {
-        let place = file
+    pub fn add(&mut self, file: &NamedPath, sets_format: bool, git: &Isolated, call: &Call) -> Result<()> {
+        let real_path = file
             .path
             .parent()
             .map(path::resolve)
             .unwrap_or_default()
             .join(file.path.file_name().unwrap_or_default());
-        if !file.path.exists() || file.path == Path::new("/dev/null") || self.including.contains(&place) {
+        if !file.path.exists() || file.path == Path::new("/dev/null") || self.including.contains(&real_path) {
             return Ok(());
         }
         self.files_read += 1;
@@ -67,17 +66,21 @@ impl Config {
         let parsed =
             files::read(&file.path, MAX_FILE_BYTES).map(|bytes| git.parse_config(bytes, call)).transpose()?;
         let Some(settings) = parsed.flatten() else {
-            self.settings.push(Setting {
+            self.settings.push(ConfigEntry {
                 key: UNREADABLE.into(),
                 file: file.name.clone(),
                 digest: files::digest_of(&file.path),
             });
             return Ok(());
         };
-        self.including.push(place);
+        self.including.push(real_path);
         for (key, value) in settings {
             let digest = setting_digest(&key, value.as_deref());
-            self.settings.push(Setting { key: without_credentials(&key), file: file.name.clone(), digest });
+            self.settings.push(ConfigEntry {
+                key: without_credentials(&key),
+                file: file.name.clone(),
+                digest,
+            });
             let Some(value) = value else { continue };
             match &*key {
                 b"core.hookspath" => self.hook_paths.push(value),
@@ -91,7 +94,7 @@ impl Config {
                         folder.map(|folder| path::on_disk(file.path.parent().unwrap_or(&file.path), folder));
                 }
                 key if is_include(key) => {
-                    let beside = Named {
+                    let beside = NamedPath {
                         path: file.path.parent().unwrap_or(&file.path).to_owned(),
                         name: path::split(&file.name).0.into(),
                     };
@@ -105,7 +108,7 @@ impl Config {
     }
 }
 
-impl Named {
+impl NamedPath {
     /// Where a path in the config leads from this directory.
     pub fn follow(&self, value: &Text, git: &Isolated, call: &Call) -> Result<Self> {
         let expanded = git.expand_path(value, call)?;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::audit::state::{Digest, digest};
+use crate::audit::digest::{Digest, digest};
 use crate::call::Call;
 use crate::disk::{self, Stamp};
 use crate::error::{Code, Error, IoContext, Result};

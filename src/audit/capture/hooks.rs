@@ -1,8 +1,8 @@
 //! The hooks that are files, wherever git might look for them.
 
-use super::config::Named;
+use super::config::NamedPath;
 use super::files;
-use super::locate::Place;
+use super::locate::RepositoryDirs;
 use crate::audit::state::Hook;
 use crate::call::Call;
 use crate::error::Result;
@@ -11,11 +11,11 @@ use crate::path;
 use crate::text::Text;
 
 /// Every file in `.git/hooks` but the samples, and each file in `hook_paths` whose name could be a hook's.
-pub fn find(place: &Place, hook_paths: &[Text], git: &Isolated, call: &Call) -> Result<Vec<Hook>> {
-    let own = Named { path: place.common_dir.join("hooks"), name: ".git/hooks".into() };
+pub fn find(dirs: &RepositoryDirs, hook_paths: &[Text], git: &Isolated, call: &Call) -> Result<Vec<Hook>> {
+    let own = NamedPath { path: dirs.common_dir.join("hooks"), name: ".git/hooks".into() };
     let mut hooks = read(&own, |name, _| name.ends_with(b".sample"), call)?;
     for value in hook_paths.iter().filter(|value| !value.is_empty()) {
-        for start in starts(place)? {
+        for start in starts(dirs)? {
             let is_no_hook = |name: &Text, is_directory| is_directory || !is_hook_name(name);
             hooks.extend(read(&start.follow(value, git, call)?, is_no_hook, call)?);
         }
@@ -25,12 +25,12 @@ pub fn find(place: &Place, hook_paths: &[Text], git: &Isolated, call: &Call) -> 
 
 /// The directories that a relative `core.hooksPath` can start from: each worktree's root, and for a push the git
 /// directory.
-fn starts(place: &Place) -> Result<Vec<Named>> {
-    let mut starts = Vec::from_iter(place.root.clone().map(|path| Named { path, name: Text::default() }));
-    starts.push(Named { path: place.common_dir.clone(), name: ".git".into() });
-    for (name, git_dir) in place.worktree_dirs()?.into_iter().filter(|(prefix, _)| !prefix.is_empty()) {
+fn starts(dirs: &RepositoryDirs) -> Result<Vec<NamedPath>> {
+    let mut starts = Vec::from_iter(dirs.root.clone().map(|path| NamedPath { path, name: Text::default() }));
+    starts.push(NamedPath { path: dirs.common_dir.clone(), name: ".git".into() });
+    for (name, git_dir) in dirs.worktree_dirs()?.into_iter().filter(|(prefix, _)| !prefix.is_empty()) {
         let dot_git = follow_pointer(&git_dir, "gitdir", "")?.unwrap_or(git_dir);
-        starts.extend(dot_git.parent().map(|root| Named { path: root.to_owned(), name }));
+        starts.extend(dot_git.parent().map(|root| NamedPath { path: root.to_owned(), name }));
     }
     Ok(starts)
 }
@@ -42,7 +42,11 @@ fn is_hook_name(name: &[u8]) -> bool {
         .all(|byte| byte.is_ascii_alphanumeric() || *byte == b'-')
 }
 
-fn read(directory: &Named, leaves_out: impl FnMut(&Text, bool) -> bool, call: &Call) -> Result<Vec<Hook>> {
+fn read(
+    directory: &NamedPath,
+    leaves_out: impl FnMut(&Text, bool) -> bool,
+    call: &Call,
+) -> Result<Vec<Hook>> {
     let hook = |name: Text| {
         call.check()?;
         let digest = files::digest_of(&path::on_disk(&directory.path, &name));

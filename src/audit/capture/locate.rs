@@ -2,21 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::git::{common_dir_of, git_dir_at, is_git_dir};
 use crate::process::Env;
 use crate::text::Text;
 use crate::{disk, path};
 
-pub struct Place {
+pub struct RepositoryDirs {
     pub name: Text,
     pub root: Option<PathBuf>,
     pub git_dir: PathBuf,
     pub common_dir: PathBuf,
 }
 
-impl Place {
+impl RepositoryDirs {
     pub fn new(name: Text, root: Option<PathBuf>, git_dir: &Path) -> Result<Self> {
         let git_dir = path::resolve(git_dir);
         let common_dir = path::resolve(&common_dir_of(&git_dir)?);
@@ -24,7 +23,7 @@ impl Place {
     }
 
     /// The repository at exactly `dir`. A damaged `.git` counts too, since it could be repaired after the audit.
-    fn at(name: Text, dir: &Path) -> Result<Option<Self>> {
+    pub fn at(name: Text, dir: &Path) -> Result<Option<Self>> {
         let dot_git = dir.join(".git");
         if dot_git.symlink_metadata().is_ok() {
             let named = git_dir_at(dir)?.filter(|git_dir| is_git_dir(git_dir));
@@ -66,7 +65,7 @@ impl Place {
     }
 
     /// Names a file relative to the repository where possible, so that a copy of the repository has the same state.
-    pub fn spell(&self, file: &Path) -> Text {
+    pub fn name_of(&self, file: &Path) -> Text {
         match file.strip_prefix(&self.common_dir).ok().and_then(path::normalize) {
             Some(inside) => path::join(b".git", &inside),
             None => self
@@ -88,63 +87,4 @@ fn is_being_added(git_dir: &Path) -> bool {
         Ok(entries) => (is_unwritten("commondir") || is_unwritten("gitdir")) && entries.iter().all(is_early),
         Err(error) => disk::is_absence(&error) && git_dir.symlink_metadata().is_err(),
     }
-}
-
-#[derive(Default)]
-pub struct Nested {
-    pub places: Vec<Place>,
-    /// Directories that could not be listed, and so could hide a repository.
-    pub unreadable: Vec<Text>,
-}
-
-enum Sight {
-    Directory(Text),
-    Repository(Place),
-    Unreadable(Text),
-}
-
-/// Searches ignored directories too, since git obeys the config of a repository there all the same.
-pub fn nested(root: &Path, call: &Call) -> Result<Nested> {
-    let mut nested = Nested::default();
-    let mut level = vec![Text::default()];
-    while !level.is_empty() {
-        let sights = disk::in_parallel(&std::mem::take(&mut level), 32, |batch| {
-            call.check()?;
-            Ok(batch
-                .iter()
-                .map(|directory| look_into(root, directory))
-                .collect::<Result<Vec<_>>>()?
-                .into_iter()
-                .flatten()
-                .collect())
-        })?;
-        for sight in sights {
-            match sight {
-                Sight::Directory(path) => level.push(path),
-                Sight::Repository(place) => nested.places.push(place),
-                Sight::Unreadable(path) => nested.unreadable.push(path),
-            }
-        }
-    }
-    nested.places.sort_by(|left, right| left.name.cmp(&right.name));
-    Ok(nested)
-}
-
-fn look_into(root: &Path, directory: &Text) -> Result<Vec<Sight>> {
-    let on_disk = path::on_disk(root, directory);
-    let entries = match disk::if_present(disk::entries(root, directory)) {
-        Ok(entries) => entries.unwrap_or_default(),
-        Err(error) if disk::is_out_of_reach(&error) => {
-            return Ok(vec![Sight::Unreadable(directory.clone())]);
-        }
-        Err(cause) => return Err(Error::io("list", &on_disk, &cause)),
-    };
-    let is_marker = |path: &Text| {
-        [&b".git"[..], b"HEAD"].iter().any(|marker| path::split(path).1.eq_ignore_ascii_case(marker))
-    };
-    let may_be_one = !directory.is_empty() && entries.iter().any(|(path, _)| is_marker(path));
-    let place = if may_be_one { Place::at(directory.clone(), &on_disk)? } else { None };
-    let inner =
-        entries.into_iter().filter(|(path, kind)| kind.is_directory() && path::split(path).1 != b".git");
-    Ok(inner.map(|(path, _)| Sight::Directory(path)).chain(place.map(Sight::Repository)).collect())
 }

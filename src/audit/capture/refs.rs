@@ -17,12 +17,12 @@ use crate::{disk, path};
 const MAX_TABLE_BYTES: u64 = 512 << 20;
 
 /// The value of each ref, `HEAD` included, by name.
-pub type Refs = BTreeMap<Text, Text>;
+pub type RefValues = BTreeMap<Text, Text>;
 
-pub fn from_files(dir: &Path, call: &Call) -> Result<Refs> {
+pub fn from_files(dir: &Path, call: &Call) -> Result<RefValues> {
     // Git packs a ref before it deletes the loose file, so this order misses neither.
     let loose = loose_refs(dir, call)?;
-    let mut refs = Refs::new();
+    let mut refs = RefValues::new();
     let packed = dir.join("packed-refs");
     if packed.symlink_metadata().is_ok() {
         for line in table(&packed)?.lines().filter(|line| !matches!(line, [] | [b'#' | b'^', ..])) {
@@ -80,11 +80,11 @@ fn table(file: &Path) -> Result<Vec<u8>> {
 }
 
 /// Has git read a copy of the tables in an empty repository, so that it never opens the audited one.
-pub fn from_reftable(dir: &Path, kind: Kind, git: &Isolated, call: &Call) -> Result<Refs> {
+pub fn from_reftable(dir: &Path, kind: Kind, git: &Isolated, call: &Call) -> Result<RefValues> {
     let objects = git.scratch.directory()?;
     let stand_in = git.stand_in(objects.path(), kind, true)?;
     let source = dir.join("reftable");
-    let copy = stand_in.dir.path().join("reftable");
+    let copy = stand_in.git_dir().join("reftable");
     fs::create_dir(&copy).during("create", &copy)?;
     let list = table(&source.join("tables.list"))?;
     for name in list.lines().filter(|name| path::is_safe(name) && !name.contains(&b'/')) {
@@ -92,19 +92,5 @@ pub fn from_reftable(dir: &Path, kind: Kind, git: &Isolated, call: &Call) -> Res
             .during("write to", &copy)?;
     }
     fs::write(copy.join("tables.list"), &list).during("write to", &copy)?;
-
-    let format = "--format=%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)";
-    let listing = stand_in.read(&["for-each-ref", format]).run(call)?.stdout;
-    let mut refs: Refs = listing
-        .lines()
-        .filter_map(|line| line.split_once_str(" "))
-        .map(|(name, value)| (name.into(), value.into()))
-        .collect();
-    let ask = |args| stand_in.read(args).ask(call);
-    let head = match ask(&["symbolic-ref", "--quiet", "--no-recurse", "HEAD"])? {
-        Some(target) => Some([b"ref: ", &*target].concat()),
-        None => ask(&["rev-parse", "--quiet", "--verify", "HEAD"])?,
-    };
-    refs.extend(head.map(|head| ("HEAD".into(), head.trim_end().into())));
-    Ok(refs)
+    Ok(stand_in.refs(call)?.into_iter().collect())
 }

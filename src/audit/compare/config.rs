@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::ByteSlice;
 
-use super::differences;
-use super::siblings::{Siblings, split_worktree};
-use crate::audit::change::{Change, Edit, Kind};
-use crate::audit::state::{Digest, Hook, Repository, Setting, setting_digest};
+use super::differences::differences;
+use super::other_tasks::{OtherTasks, split_worktree};
+use crate::audit::change::{AuditChange, ChangeKind, Edit};
+use crate::audit::digest::{Digest, setting_digest};
+use crate::audit::state::{ConfigEntry, Hook, RepositoryState};
 use crate::text::Text;
 
 /// `known_hooks` are all that the earlier state has, in any repository.
-pub fn compare(before: &Repository, after: &Repository, known_hooks: &[&Hook]) -> Vec<Change> {
+pub fn compare(before: &RepositoryState, after: &RepositoryState, known_hooks: &[&Hook]) -> Vec<AuditChange> {
     let [old, new] = [before, after].map(|repository| {
         let mut by_key = BTreeMap::<_, Vec<_>>::new();
         repository.config.iter().for_each(|setting| by_key.entry(&setting.key).or_default().push(setting));
@@ -44,25 +45,25 @@ pub fn compare(before: &Repository, after: &Repository, known_hooks: &[&Hook]) -
         let last = new_settings.and_then(|settings| settings.last()).filter(|_| edits.is_empty());
         edits.extend(last.map(|setting| (&setting.file, Some(Edit::Changed))));
         let tracking = only_tracks(key, new_settings.map_or(&[], Vec::as_slice), after).then_some(true);
-        let change = |(file, edit): (&Text, _)| Change {
+        let change = |(file, edit): (&Text, _)| AuditChange {
             key: Some((*key).clone()),
             file: Some(file.clone()),
             edit,
             tracking,
-            ..Change::of(Kind::Config)
+            ..AuditChange::of(ChangeKind::Config)
         };
         changes.extend(edits.into_iter().map(change));
     }
-    let hooks = hooks.into_iter().map(|(name, edit)| Change {
+    let hooks = hooks.into_iter().map(|(name, edit)| AuditChange {
         name: Some(name),
         edit: Some(edit),
-        ..Change::of(Kind::Hook)
+        ..AuditChange::of(ChangeKind::Hook)
     });
     changes.into_iter().chain(hooks).collect()
 }
 
 /// Whether the key only sets a branch's upstream, to values that can run nothing. A URL or a path as the remote could.
-fn only_tracks(key: &[u8], settings: &[&Setting], repository: &Repository) -> bool {
+fn only_tracks(key: &[u8], settings: &[&ConfigEntry], repository: &RepositoryState) -> bool {
     let values: Vec<&[u8]> = match key.strip_prefix(b"branch.").and_then(|rest| rest.rsplit_once_str(".")) {
         Some((_, b"merge")) => return true,
         Some((_, b"rebase")) => vec![b"true", b"false"],
@@ -80,8 +81,8 @@ fn only_tracks(key: &[u8], settings: &[&Setting], repository: &Repository) -> bo
 }
 
 fn changed_hook_files(
-    before: &Repository,
-    after: &Repository,
+    before: &RepositoryState,
+    after: &RepositoryState,
     known_hooks: &[&Hook],
 ) -> BTreeSet<(Text, Edit)> {
     let [old, new] = [before, after].map(|repository| {
@@ -97,7 +98,7 @@ fn changed_hook_files(
             |digest: &&Digest| known_hooks.iter().any(|hook| hook.name == *name && hook.digest == **digest);
         let is_copy = new.as_ref().is_some_and(|digests| digests.iter().all(is_known));
         let worktree = split_worktree(directory).map(|(worktree, _)| worktree);
-        let is_a_tasks = worktree.is_some_and(|worktree| Siblings { before, after }.is_task(worktree));
+        let is_a_tasks = worktree.is_some_and(|worktree| OtherTasks { before, after }.is_task(worktree));
         let is_elsewhere = worktree.is_some()
             || directory.starts_with(b"main-worktree/")
             || split_worktree(&after.name).is_some();
@@ -107,7 +108,8 @@ fn changed_hook_files(
             })
         };
         let edit = Edit::between(old.as_ref(), new.as_ref()).filter(|edit| match edit {
-            // A known hook that appears elsewhere is no news: a new worktree copies tracked hooks, and a clone the
+            // A copy of a known hook is not reported: a new worktree copies the tracked hooks, and a clone the
+            // template's.
             // template's.
             Edit::Added => !(is_copy && is_elsewhere),
             Edit::Changed => !(is_copy && is_a_tasks),

@@ -1,46 +1,37 @@
-//! Part of a repository's history in memory, which tells how many refs have moved for the price of one git. Pure.
+//! The newest part of a repository's history in memory, so that one git command serves every moved ref. Pure.
 
 use std::collections::BinaryHeap;
+use std::hash::Hash;
 
-use bstr::ByteSlice;
 use foldhash::HashMap;
+
+use crate::git::Divergence;
 
 const FROM: u8 = 1;
 const TO: u8 = 2;
 const BOTH: u8 = FROM | TO;
 
-#[derive(Default)]
-pub struct Graph<'a> {
-    positions: HashMap<&'a [u8], usize>,
+pub struct Graph<Id> {
+    positions: HashMap<Id, usize>,
     /// `None` for a commit that the listing stops short of.
     parents: Vec<Option<Vec<usize>>>,
     /// Greater than that of each parent.
     generations: Vec<usize>,
 }
 
-/// How many commits only one of two tips has.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Divergence {
-    pub dropped: usize,
-    pub added: usize,
-}
-
-impl<'a> Graph<'a> {
-    /// Reads `git rev-list --timestamp --parents`. If that `is_cut`, its oldest second may be incomplete, and is left out.
-    pub fn parse(listing: &'a [u8], is_cut: bool) -> Self {
-        let oldest = listing.lines().next_back().and_then(|line| line.fields().next()).filter(|_| is_cut);
-        let mut graph = Self::default();
-        for line in listing.lines().filter(|line| line.fields().next() != oldest) {
-            let commits: Vec<_> = line.fields().skip(1).map(|id| graph.position(id)).collect();
-            if let [commit, parents @ ..] = commits.as_slice() {
-                graph.parents[*commit] = Some(parents.to_vec());
-            }
+impl<Id: Hash + Eq> Graph<Id> {
+    /// Takes each listed commit with its parents.
+    pub fn new(commits: Vec<(Id, Vec<Id>)>) -> Self {
+        let mut graph = Self { positions: HashMap::default(), parents: Vec::new(), generations: Vec::new() };
+        for (commit, parents) in commits {
+            let commit = graph.position(commit);
+            graph.parents[commit] = Some(parents.into_iter().map(|parent| graph.position(parent)).collect());
         }
         graph.number_generations();
         graph
     }
 
-    fn position(&mut self, id: &'a [u8]) -> usize {
+    fn position(&mut self, id: Id) -> usize {
         *self.positions.entry(id).or_insert_with(|| {
             self.parents.push(None);
             self.parents.len() - 1
@@ -66,8 +57,8 @@ impl<'a> Graph<'a> {
     }
 
     /// `None` if the two meet only beyond the listing.
-    pub fn divergence(&self, from: &[u8], to: &[u8]) -> Option<Divergence> {
-        let mut walk = Walk::default();
+    pub fn divergence(&self, from: &Id, to: &Id) -> Option<Divergence> {
+        let mut walk = DivergenceWalk::default();
         for (tip, side) in [(from, FROM), (to, TO)] {
             walk.reach(self, *self.positions.get(tip)?, side);
         }
@@ -89,15 +80,15 @@ impl<'a> Graph<'a> {
 
 /// Children leave the queue before their parents, so a commit's sides are final by then.
 #[derive(Default)]
-struct Walk {
+struct DivergenceWalk {
     queue: BinaryHeap<(usize, usize)>,
     sides: HashMap<usize, u8>,
     /// The commits in the queue that only one tip has reached.
     one_sided: usize,
 }
 
-impl Walk {
-    fn reach(&mut self, graph: &Graph<'_>, commit: usize, sides: u8) {
+impl DivergenceWalk {
+    fn reach<Id>(&mut self, graph: &Graph<Id>, commit: usize, sides: u8) {
         let known = self.sides.entry(commit).or_default();
         if *known == 0 {
             self.queue.push((graph.generations[commit], commit));
@@ -114,9 +105,17 @@ mod tests {
 
     #[test]
     fn each_side_counts_its_own_commits_unless_the_listing_stops_short() {
-        let listing = b"5 m c x\n4 c b\n4 x a\n3 b a\n2 a root\n2 other older\n";
-        let between = |is_cut, from: &str, to: &str| {
-            let found = Graph::parse(listing, is_cut).divergence(from.as_bytes(), to.as_bytes());
+        let commits = [
+            ("m", vec!["c", "x"]),
+            ("c", vec!["b"]),
+            ("x", vec!["a"]),
+            ("b", vec!["a"]),
+            ("a", vec!["root"]),
+            ("other", vec!["older"]),
+        ];
+        let between = |is_cut, from, to| {
+            let listed = if is_cut { &commits[..4] } else { &commits[..] };
+            let found = Graph::new(listed.to_vec()).divergence(&from, &to);
             found.map(|found| (found.dropped, found.added))
         };
         assert_eq!(between(true, "a", "m"), Some((0, 4)));

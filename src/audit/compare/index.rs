@@ -5,15 +5,15 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use super::differences;
+use super::differences::differences;
 use super::history::History;
-use crate::audit::change::{Change, Kind};
-use crate::audit::index::Entry;
-use crate::audit::state::{Repository, setting_digest, sha256};
+use crate::audit::change::{AuditChange, ChangeKind};
+use crate::audit::digest::{setting_digest, sha256};
+use crate::audit::index::UnpackedEntry;
+use crate::audit::state::RepositoryState;
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::ContentId;
-use crate::git::Mode;
+use crate::git::{ContentId, Mode};
 use crate::text::Text;
 use crate::{disk, path};
 
@@ -21,18 +21,18 @@ use crate::{disk, path};
 const MAX_CONVERTED_BYTES: u64 = 256 << 20;
 
 /// A path, with its stages before and after.
-type Changed<'a> = (&'a Text, Option<&'a [Entry]>, Option<&'a [Entry]>);
+type Changed<'a> = (&'a Text, Option<&'a [UnpackedEntry]>, Option<&'a [UnpackedEntry]>);
 
-fn by_path(entries: &[Entry]) -> impl Iterator<Item = (&Text, &[Entry])> {
+fn by_path(entries: &[UnpackedEntry]) -> impl Iterator<Item = (&Text, &[UnpackedEntry])> {
     entries.chunk_by(|left, right| left.path == right.path).map(|stages| (&stages[0].path, stages))
 }
 
 pub fn compare(
-    before: &Repository,
-    after: &Repository,
+    before: &RepositoryState,
+    after: &RepositoryState,
     history: &History<'_>,
     call: &Call,
-) -> Result<Vec<Change>> {
+) -> Result<Vec<AuditChange>> {
     if before.index == after.index {
         return Ok(Vec::new());
     }
@@ -53,23 +53,26 @@ pub fn compare(
             });
             call.check()?;
             let kinds = [
-                (is_mismatch, Kind::StagedMismatch),
+                (is_mismatch, ChangeKind::StagedMismatch),
                 (
                     new.is_some_and(|new| new.hides_more_than(old)) && !left_out.contains(path),
-                    Kind::HiddenEntry,
+                    ChangeKind::HiddenEntry,
                 ),
             ];
             let applying = kinds.into_iter().filter(|(applies, _)| *applies);
-            found
-                .extend(applying.map(|(_, kind)| Change { path: Some((*path).clone()), ..Change::of(kind) }));
+            found.extend(
+                applying
+                    .map(|(_, kind)| AuditChange { path: Some((*path).clone()), ..AuditChange::of(kind) }),
+            );
         }
         Ok(found)
     })?;
-    let value = |stages: Option<&[Entry]>| {
-        stages.unwrap_or_default().iter().map(Entry::value).collect::<Vec<_>>().join(", ")
+    let value = |stages: Option<&[UnpackedEntry]>| {
+        stages.unwrap_or_default().iter().map(UnpackedEntry::value).collect::<Vec<_>>().join(", ")
     };
     let (paths, values) = changed.iter().map(|(path, _, new)| ((*path).clone(), value(*new))).unzip();
-    let summary = Change { paths: Some(paths), values: Some(values), ..Change::of(Kind::Index) };
+    let summary =
+        AuditChange { paths: Some(paths), values: Some(values), ..AuditChange::of(ChangeKind::Index) };
     Ok((!changed.is_empty()).then_some(summary).into_iter().chain(suspicious).collect())
 }
 
@@ -77,7 +80,7 @@ pub fn compare(
 /// reported as hidden.
 fn left_out_as_committed<'a>(
     changed: &[Changed<'a>],
-    [before, after]: [&Repository; 2],
+    [before, after]: [&RepositoryState; 2],
     history: &History<'_>,
 ) -> Result<BTreeSet<&'a Text>> {
     let sparse = setting_digest(b"core.sparsecheckout", Some(b"true"));
@@ -85,9 +88,8 @@ fn left_out_as_committed<'a>(
         Some(branch) => after.refs.iter().find(|(name, _)| **name == *branch).map(|(_, commit)| commit),
         None => Some(head),
     });
-    let (Some(head), Some(root), true) =
-        (head, &after.root, before.config.iter().any(|it| it.digest == sparse))
-    else {
+    let is_sparse = before.config.iter().any(|setting| setting.digest == sparse);
+    let Some((head, root)) = head.zip(after.root.as_ref()).filter(|_| is_sparse) else {
         return Ok(BTreeSet::new());
     };
     let is_absent = |path: &Text| path::on_disk(&root.to_path_buf(), path).symlink_metadata().is_err();
@@ -99,15 +101,13 @@ fn left_out_as_committed<'a>(
         })
         .filter(|(path, ..)| !path.contains(&b'\n') && is_absent(path))
         .collect();
-    let names = candidates.iter().flat_map(|(path, ..)| [&**head, b":", path, b"\n"].concat()).collect();
-    let listing =
-        history.ask(&["cat-file", "--buffer", "--batch-check=%(objectname)"], names)?.unwrap_or_default();
-    let committed =
-        candidates.iter().zip(listing.lines()).filter(|((.., new), id)| new.id.to_string().as_bytes() == *id);
+    let paths: Vec<_> = candidates.iter().map(|(path, ..)| *path).collect();
+    let in_head = history.ask(|git, call| git.ids_at(head, &paths, call))?;
+    let committed = candidates.iter().zip(in_head).filter(|((.., new), id)| Some(new.id) == *id);
     Ok(committed.map(|((path, ..), _)| *path).collect())
 }
 
-fn mismatches(file: &Path, old: Option<&Entry>, new: Option<&Entry>, call: &Call) -> bool {
+fn mismatches(file: &Path, old: Option<&UnpackedEntry>, new: Option<&UnpackedEntry>, call: &Call) -> bool {
     let found = file.symlink_metadata().ok();
     let Some(new) = new else { return found.is_some_and(|found| !found.is_dir()) };
     if new.is_intent_to_add() {
@@ -116,7 +116,7 @@ fn mismatches(file: &Path, old: Option<&Entry>, new: Option<&Entry>, call: &Call
     if new.mode == Mode::GITLINK.0 && new.stage() == 0 {
         return found.is_some_and(|found| !found.is_dir());
     }
-    let is_link = |entry: &Entry| entry.mode == Mode::SYMLINK.0;
+    let is_link = |entry: &UnpackedEntry| entry.mode == Mode::SYMLINK.0;
     if new.stage() != 0
         || old.is_some_and(|old| old.stage() == 0 && old.id == new.id && is_link(old) == is_link(new))
     {

@@ -2,32 +2,38 @@
 
 use std::collections::BTreeSet;
 
-use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
-use super::history::{History, lines};
-use crate::audit::change::{Change, Kind};
+use super::history::History;
+use crate::audit::change::{AuditChange, ChangeKind};
 use crate::audit::objects::{Prefix, prefix};
-use crate::audit::state::Repository;
+use crate::audit::state::RepositoryState;
 use crate::error::Result;
-use crate::git::is_object_id;
-use crate::text::Text;
+use crate::git::ObjectType;
 
-fn tips(repository: &Repository) -> BTreeSet<&Text> {
-    repository
-        .refs
-        .iter()
-        .map(|(_, value)| value)
-        .chain(&repository.head)
-        .filter(|value| is_object_id(value))
-        .collect()
+/// The objects that refs need and that cannot be found.
+#[derive(Default)]
+struct Absent {
+    ids: BTreeSet<ObjectId>,
+    /// Whether git's walk stopped at a missing object without naming it. That counts as one more.
+    has_unnamed: bool,
 }
 
-fn has(listed: &[Prefix], id: &[u8]) -> bool {
-    ObjectId::from_hex(id).is_ok_and(|id| listed.binary_search(&prefix(id.as_bytes())).is_ok())
+/// The objects that refs and HEAD point at directly.
+fn tips(repository: &RepositoryState) -> BTreeSet<ObjectId> {
+    let values = repository.refs.iter().map(|(_, value)| value).chain(&repository.head);
+    values.filter_map(|value| ObjectId::from_hex(value).ok()).collect()
 }
 
-pub fn compare(before: &Repository, after: &Repository, history: &History<'_>) -> Result<Option<Change>> {
+fn has(listed: &[Prefix], id: &ObjectId) -> bool {
+    listed.binary_search(&prefix(id.as_bytes())).is_ok()
+}
+
+pub fn compare(
+    before: &RepositoryState,
+    after: &RepositoryState,
+    history: &History<'_>,
+) -> Result<Option<AuditChange>> {
     let old = before.objects.listed()?;
     let new = after.objects.listed()?;
     let (added, has_lost_any) = if let Some((old, new)) = old.as_ref().zip(new.as_ref()) {
@@ -48,44 +54,42 @@ pub fn compare(before: &Repository, after: &Repository, history: &History<'_>) -
     // A partial clone lacks objects by design.
     let is_partial = after.objects.is_partial && (before.objects.is_partial || before.objects.count == 0);
     let mut missing =
-        if is_partial { BTreeSet::new() } else { needed_and_absent(&new_tips, &old_tips, history)? };
-    // All of history is walked only if something has gone, which takes a prune or foul play.
+        if is_partial { Absent::default() } else { needed_and_absent(&new_tips, &old_tips, history)? };
+    // All of history is walked only if something has gone, which is rare: it takes a prune or a deletion by hand.
     if has_lost_any {
         let absent = needed_and_absent(&all_tips, &BTreeSet::new(), history)?;
-        let was_there = |id: &Text| old.as_ref().map_or(!is_partial, |old| has(old, id));
-        missing.extend(absent.into_iter().filter(|id| !is_object_id(id) || was_there(id)));
+        let was_there = |id: &ObjectId| old.as_ref().map_or(!is_partial, |old| has(old, id));
+        missing.ids.extend(absent.ids.into_iter().filter(was_there));
+        missing.has_unnamed |= absent.has_unnamed;
     }
-    // The repository may have moved on since it was captured.
-    let missing = missing.iter().filter(|id| !new.as_ref().is_some_and(|new| has(new, id))).count() as u64;
-    Ok((added > 0 || missing > 0).then(|| Change {
+    // An object that the later state lists was lost only after that capture, and so does not count.
+    let named = missing.ids.iter().filter(|id| !new.as_ref().is_some_and(|new| has(new, id))).count();
+    let missing = named as u64 + u64::from(missing.has_unnamed);
+    Ok((added > 0 || missing > 0).then(|| AuditChange {
         added: Some(added),
         missing: Some(missing),
-        ..Change::of(Kind::Objects)
+        ..AuditChange::of(ChangeKind::Objects)
     }))
 }
 
-/// A hole that stops git's walk counts as one object, whose id is not known.
+/// Looks at the objects that `tips` lead to and `known` do not.
 fn needed_and_absent(
-    tips: &BTreeSet<&Text>,
-    known: &BTreeSet<&Text>,
+    tips: &BTreeSet<ObjectId>,
+    known: &BTreeSet<ObjectId>,
     history: &History<'_>,
-) -> Result<BTreeSet<Text>> {
+) -> Result<Absent> {
     if tips.is_empty() {
-        return Ok(BTreeSet::new());
+        return Ok(Absent::default());
     }
     let types = history.types(tips.union(known).copied())?;
-    let is_present = |id: &&Text| types.get(id).is_some_and(|name| &**name != b"missing");
+    let is_present = |id: &ObjectId| types.get(id).is_some_and(|found| *found != ObjectType::Missing);
     let (present, absent): (Vec<_>, Vec<_>) = tips.iter().copied().partition(is_present);
-    let mut absent: BTreeSet<_> = absent.into_iter().cloned().collect();
+    let mut absent = Absent { ids: absent.into_iter().collect(), has_unnamed: false };
     if !present.is_empty() {
-        let limits: Vec<Text> =
-            known.iter().copied().filter(is_present).map(|id| [b"^", &**id].concat().into()).collect();
-        let walk = ["rev-list", "--objects", "--quiet", "--missing=print", "--stdin"];
-        match history.ask(&walk, lines(present.into_iter().chain(&limits)))? {
-            Some(listing) => {
-                absent.extend(listing.lines().filter_map(|line| line.strip_prefix(b"?")).map(Text::from));
-            }
-            None => drop(absent.insert("a hole".into())),
+        let known: Vec<_> = known.iter().copied().filter(is_present).collect();
+        match history.ask(|git, call| git.missing_objects(&present, &known, call))? {
+            Some(ids) => absent.ids.extend(ids),
+            None => absent.has_unnamed = true,
         }
     }
     Ok(absent)

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bstr::ByteSlice;
 use gix_hash::{Kind, oid};
 
-use super::entry::{EXTENDED, INTENT_TO_ADD, LONGEST_NAME, SKIP_WORKTREE, STAT_BYTES};
-use super::{Index, IndexEntry, Mode, Slot};
+use super::bitmap::set_bits;
+use super::entry::{EXTENDED, INTENT_TO_ADD, IndexEntry, LONGEST_NAME, Mode, SKIP_WORKTREE, STAT_BYTES};
+use super::table::{EntryOffsets, Index};
 
 const HEADER_BYTES: usize = 12;
 /// Keeps a small version 4 file from standing for gigabytes of paths.
@@ -17,8 +18,8 @@ static SERIALS: AtomicU64 = AtomicU64::new(0);
 
 /// Where the parts of one file are. A split index is two files.
 #[derive(Default)]
-struct Parts {
-    slots: Vec<Slot>,
+struct IndexParts {
+    offsets: Vec<EntryOffsets>,
     cache_tree: Range<usize>,
     fsmonitor: Range<usize>,
     link: Range<usize>,
@@ -26,8 +27,10 @@ struct Parts {
     has_unknown_extension: bool,
 }
 
-pub fn empty(kind: Kind) -> Index {
-    assemble(Vec::new(), Parts::default(), kind).expect("no entries are in order")
+impl Index {
+    pub fn empty(kind: Kind) -> Self {
+        assemble(Vec::new(), IndexParts::default(), kind).expect("no entries are in order")
+    }
 }
 
 /// `read_shared` gives the bytes of the shared index with that id.
@@ -45,20 +48,20 @@ pub fn decode(
             let start = bytes.len();
             bytes.extend(read_shared(id).filter(|shared| shared.ends_with(id.as_bytes()))?);
             let shared = parse(&mut bytes, start, kind)?;
-            parts.slots = join_split(&bytes, shared.slots, &parts.slots, bitmaps, kind)?;
+            parts.offsets = join_split(&bytes, shared.offsets, &parts.offsets, bitmaps, kind)?;
         }
     }
     assemble(bytes, parts, kind)
 }
 
 /// Every lookup relies on the order of the entries, so that is checked.
-fn assemble(bytes: Vec<u8>, parts: Parts, kind: Kind) -> Option<Index> {
+fn assemble(bytes: Vec<u8>, parts: IndexParts, kind: Kind) -> Option<Index> {
     let mut submodules = Vec::new();
     let mut has_left_out_entries = false;
     let mut has_conflicts = false;
     let mut previous: Option<IndexEntry<'_>> = None;
-    for (position, slot) in parts.slots.iter().enumerate() {
-        let entry = entry_at(&bytes, *slot, kind);
+    for (position, offset) in parts.offsets.iter().enumerate() {
+        let entry = entry_at(&bytes, *offset, kind);
         let follows = |previous: IndexEntry<'_>| {
             previous.path < entry.path
                 || (previous.path == entry.path && (1..entry.stage()).contains(&previous.stage()))
@@ -71,14 +74,14 @@ fn assemble(bytes: Vec<u8>, parts: Parts, kind: Kind) -> Option<Index> {
         has_conflicts |= entry.stage() != 0;
         previous = Some(entry);
     }
-    let Parts { slots, cache_tree, fsmonitor, is_sparse, has_unknown_extension, .. } = parts;
+    let IndexParts { offsets, cache_tree, fsmonitor, is_sparse, has_unknown_extension, .. } = parts;
     Some(Index {
         stamp: None,
         is_stamp_reliable: true,
         serial: SERIALS.fetch_add(1, Ordering::Relaxed),
         kind,
         bytes,
-        slots,
+        offsets,
         cache_tree,
         fsmonitor,
         is_sparse,
@@ -89,8 +92,8 @@ fn assemble(bytes: Vec<u8>, parts: Parts, kind: Kind) -> Option<Index> {
     })
 }
 
-fn entry_at(bytes: &[u8], slot: Slot, kind: Kind) -> IndexEntry<'_> {
-    IndexEntry::new(&bytes[slot.fields as usize..], slot.path(bytes), kind)
+fn entry_at(bytes: &[u8], offset: EntryOffsets, kind: Kind) -> IndexEntry<'_> {
+    IndexEntry::new(&bytes[offset.fields as usize..], offset.path(bytes), kind)
 }
 
 fn u32_at(bytes: &[u8], at: usize) -> Option<usize> {
@@ -102,14 +105,14 @@ fn u16_at(bytes: &[u8], at: usize) -> Option<u16> {
 }
 
 /// Parses the file that runs from `start` to the end. The paths of version 4 are spelled out after it.
-fn parse(bytes: &mut Vec<u8>, start: usize, kind: Kind) -> Option<Parts> {
+fn parse(bytes: &mut Vec<u8>, start: usize, kind: Kind) -> Option<IndexParts> {
     let end = bytes.len().checked_sub(kind.len_in_bytes())?;
     let content = &bytes[..end];
     content.get(start..)?.starts_with(b"DIRC").then_some(())?;
     let version = u32_at(content, start + 4).filter(|version| (2..=4).contains(version))?;
     let count = u32_at(content, start + 8).filter(|count| *count <= end / STAT_BYTES)?;
 
-    let mut parts = Parts { slots: Vec::with_capacity(count), ..Parts::default() };
+    let mut parts = IndexParts { offsets: Vec::with_capacity(count), ..IndexParts::default() };
     let mut paths = ExpandedPaths { bytes: Vec::new(), last_start: 0, most_bytes: end * MAX_EXPANSION };
     let mut at = start + HEADER_BYTES;
     for _ in 0..count {
@@ -133,7 +136,7 @@ fn parse(bytes: &mut Vec<u8>, start: usize, kind: Kind) -> Option<Parts> {
             at = fields + (at - fields + length + 1).next_multiple_of(8);
             (at <= end && content[path + length] == 0).then_some((path, length))?
         };
-        parts.slots.push(Slot {
+        parts.offsets.push(EntryOffsets {
             fields: fields.try_into().ok()?,
             path: path.try_into().ok()?,
             path_length: path_length.try_into().ok()?,
@@ -145,7 +148,7 @@ fn parse(bytes: &mut Vec<u8>, start: usize, kind: Kind) -> Option<Parts> {
     Some(parts)
 }
 
-fn parse_extensions(content: &[u8], mut at: usize, parts: &mut Parts) -> Option<()> {
+fn parse_extensions(content: &[u8], mut at: usize, parts: &mut IndexParts) -> Option<()> {
     while at < content.len() {
         let body = at + 8..at + 8 + u32_at(content, at + 4)?;
         content.get(body.clone())?;
@@ -191,11 +194,11 @@ impl ExpandedPaths {
 /// additions.
 fn join_split(
     bytes: &[u8],
-    mut shared: Vec<Slot>,
-    own: &[Slot],
+    mut shared: Vec<EntryOffsets>,
+    own: &[EntryOffsets],
     bitmaps: &[u8],
     kind: Kind,
-) -> Option<Vec<Slot>> {
+) -> Option<Vec<EntryOffsets>> {
     let (deleted, replaced) = if bitmaps.is_empty() {
         (Vec::new(), Vec::new())
     } else {
@@ -208,23 +211,10 @@ fn join_split(
     }
     let kept =
         shared.into_iter().enumerate().filter(|(position, _)| deleted.binary_search(position).is_err());
-    let mut slots: Vec<_> = additions.iter().copied().chain(kept.map(|(_, slot)| slot)).collect();
-    let key = |slot: &Slot| (slot.path(bytes), entry_at(bytes, *slot, kind).stage());
+    let mut offsets: Vec<_> = additions.iter().copied().chain(kept.map(|(_, offset)| offset)).collect();
+    let key = |offset: &EntryOffsets| (offset.path(bytes), entry_at(bytes, *offset, kind).stage());
     // The sort is stable, so an addition comes before a shared entry of its name, and is the one kept.
-    slots.sort_by_key(key);
-    slots.dedup_by_key(|slot| key(slot));
-    Some(slots)
-}
-
-/// The positions that an EWAH bitmap holds, all below `limit`, and the bytes after it.
-fn set_bits(bytes: &[u8], limit: usize) -> Option<(Vec<usize>, &[u8])> {
-    let (bitmap, rest) = gix_bitmap::ewah::decode(bytes).ok()?;
-    let mut positions = Vec::new();
-    bitmap.for_each_set_bit(|position| (position < limit).then(|| positions.push(position)))?;
-    Some((positions, rest))
-}
-
-pub fn fsmonitor(extension: &[u8], entry_count: usize) -> Option<(&[u8], Vec<usize>)> {
-    let (token, rest) = extension.strip_prefix(&2_u32.to_be_bytes())?.split_once_str("\0")?;
-    Some((token, set_bits(rest.get(4..)?, entry_count)?.0))
+    offsets.sort_by_key(key);
+    offsets.dedup_by_key(|offset| key(offset));
+    Some(offsets)
 }

@@ -2,8 +2,7 @@
 
 use gix_hash::ObjectId;
 
-use super::Mode;
-use super::entry::{LONGEST_NAME, MODE_OFFSET, STAT_BYTES};
+use super::entry::{LONGEST_NAME, MODE_OFFSET, Mode, STAT_BYTES};
 use crate::disk::ScratchFile;
 use crate::error::{IoContext, Result};
 use crate::git::Worktree;

@@ -1,46 +1,22 @@
 //! Reads the index from disk, and again only when it has changed. Everything here blocks.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use gix_hash::Kind;
 
-use super::{Index, StatData, decode};
+use super::decode;
+use super::entry::IndexEntry;
+use super::stamp::IndexStamp;
+use super::table::Index;
 use crate::call::lock;
-use crate::disk::{self, Stamp, Stat};
+use crate::disk;
 use crate::git::Worktree;
 
 /// A larger index is left to git alone.
 const MAX_BYTES: u64 = 1 << 30;
-/// The shortest checksum.
-const TAIL_BYTES: usize = 20;
-
-/// Tells one version of an index file from another.
-#[derive(Clone, PartialEq, Eq)]
-pub struct IndexStamp {
-    stamp: Stamp,
-    /// The checksum's end, which tells apart two versions written within one clock tick.
-    tail: [u8; TAIL_BYTES],
-}
-
-impl IndexStamp {
-    fn of(mut file: &File) -> io::Result<Self> {
-        let stat = Stat::of_open(file)?;
-        let mut tail = [0; TAIL_BYTES];
-        if let Some(start) = stat.size.checked_sub(TAIL_BYTES as u64) {
-            file.seek(SeekFrom::Start(start))?;
-            file.read_exact(&mut tail)?;
-        }
-        Ok(Self { stamp: Stamp::from(&stat), tail })
-    }
-
-    pub(super) fn written(&self) -> (u32, u32) {
-        StatData::time(self.stamp.modified.into())
-    }
-}
 
 /// Allocates at least 33 MiB for a large index. glibc keeps a smaller freed block for its thread, so each thread would
 /// come to hold an index's worth. A larger block returns to the system, and its untouched pages cost nothing.
@@ -62,8 +38,7 @@ impl Index {
         let read_shared =
             |id: &_| disk::read_start(&git_dir.join(format!("sharedindex.{id}")), MAX_BYTES).ok();
         Some(Self {
-            // With `index.skipHash` the checksum is all zeros.
-            is_stamp_reliable: stamp.tail != [0; TAIL_BYTES] || stamp.stamp.settled_by(began),
+            is_stamp_reliable: stamp.is_reliable_from(began),
             stamp: Some(stamp),
             ..decode::decode(bytes, kind, read_shared)?
         })
@@ -97,7 +72,7 @@ impl Worktree {
             let kind = self.object_hash?;
             let index = match self.try_index_stamp().ok()? {
                 Some(_) => Index::read(&self.index_file, &self.git_dir, kind)?,
-                None => decode::empty(kind),
+                None => Index::empty(kind),
             };
             *known = Some(Arc::new(index));
         }
@@ -105,7 +80,7 @@ impl Worktree {
     }
 
     pub fn is_intent_to_add(&self, path: &[u8]) -> bool {
-        self.index().is_some_and(|index| index.get(path).is_some_and(super::IndexEntry::is_intent_to_add))
+        self.index().is_some_and(|index| index.get(path).is_some_and(IndexEntry::is_intent_to_add))
     }
 
     pub fn forget_index(&self) {

@@ -2,237 +2,26 @@
 //!
 //! Nothing is copied out of the bytes, since a status must read the whole index again after every `git add`.
 
+mod bitmap;
 mod cache_tree;
 mod decode;
 mod encode;
 mod entry;
 mod file;
+mod stamp;
+mod table;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
-
-use gix_hash::Kind;
-
-pub use self::cache_tree::{CacheTree, CachedTree};
+pub use self::cache_tree::CachedTree;
 pub use self::entry::{IndexEntry, Mode, StatData};
-pub use self::file::IndexStamp;
-use crate::path;
-
-#[expect(clippy::struct_excessive_bools, reason = "each spares a search of the entries")]
-pub struct Index {
-    /// `None` for the empty index of a repository that has no index file.
-    stamp: Option<IndexStamp>,
-    /// False if the file could be replaced by another with the same stamp.
-    is_stamp_reliable: bool,
-    /// Differs from that of every other index that this process has read.
-    serial: u64,
-    kind: Kind,
-    bytes: Vec<u8>,
-    slots: Vec<Slot>,
-    cache_tree: Range<usize>,
-    fsmonitor: Range<usize>,
-    is_sparse: bool,
-    has_unknown_extension: bool,
-    has_left_out_entries: bool,
-    has_conflicts: bool,
-    /// The positions of the gitlinks.
-    submodules: Vec<usize>,
-}
-
-/// Where one entry is in the bytes. The path has its own offset because version 4 and split indexes store it elsewhere.
-#[derive(Clone, Copy)]
-struct Slot {
-    fields: u32,
-    path: u32,
-    path_length: u32,
-}
-
-impl Slot {
-    fn path(self, bytes: &[u8]) -> &[u8] {
-        &bytes[self.path as usize..][..self.path_length as usize]
-    }
-}
-
-/// One name in a directory of the index.
-pub struct Child<'a> {
-    pub name: &'a [u8],
-    /// A file's stages, or all the entries under a directory.
-    pub entries: Range<usize>,
-    pub is_directory: bool,
-}
-
-impl Index {
-    pub fn empty(kind: Kind) -> Self {
-        decode::empty(kind)
-    }
-
-    /// Whether the file has an optional extension that may mean something to git, and means nothing here.
-    pub fn has_unknown_extension(&self) -> bool {
-        self.has_unknown_extension
-    }
-
-    pub fn serial(&self) -> u64 {
-        self.serial
-    }
-
-    pub fn hash_kind(&self) -> Kind {
-        self.kind
-    }
-
-    pub fn all(&self) -> Range<usize> {
-        0..self.slots.len()
-    }
-
-    #[inline]
-    pub fn entry(&self, position: usize) -> IndexEntry<'_> {
-        let slot = self.slots[position];
-        IndexEntry::new(&self.bytes[slot.fields as usize..], slot.path(&self.bytes), self.kind)
-    }
-
-    pub fn entries(&self, positions: Range<usize>) -> impl Iterator<Item = IndexEntry<'_>> + Clone {
-        positions.map(|position| self.entry(position))
-    }
-
-    /// The entries at exactly `path`: one, none, or the stages of a conflict.
-    pub fn at(&self, path: &[u8]) -> Range<usize> {
-        self.range(path, |other| other == path)
-    }
-
-    /// The first entry at `path`.
-    pub fn get(&self, path: &[u8]) -> Option<IndexEntry<'_>> {
-        self.entries(self.at(path)).next()
-    }
-
-    pub fn under(&self, directory: &[u8]) -> Range<usize> {
-        let prefix = path::join(directory, b"");
-        self.range(&prefix, |other| other.starts_with(&prefix))
-    }
-
-    fn range(&self, first: &[u8], belongs: impl Fn(&[u8]) -> bool) -> Range<usize> {
-        let start = self.slots.partition_point(|slot| slot.path(&self.bytes) < first);
-        start..self.end_of_run(start..self.slots.len(), belongs)
-    }
-
-    /// The first of `positions` whose path fails `belongs`. The paths that pass must all come first.
-    fn end_of_run(&self, positions: Range<usize>, belongs: impl Fn(&[u8]) -> bool) -> usize {
-        positions.start + self.slots[positions].partition_point(|slot| belongs(slot.path(&self.bytes)))
-    }
-
-    /// The names directly in `directory`, whose entries are `positions`, in git's order.
-    ///
-    /// A directory that a sparse index has collapsed holds one entry, whose name is empty.
-    pub fn children(&self, directory: &[u8], mut positions: Range<usize>) -> impl Iterator<Item = Child<'_>> {
-        let name_start = if directory.is_empty() { 0 } else { directory.len() + 1 };
-        std::iter::from_fn(move || {
-            let start = positions.clone().next()?;
-            let path = self.slots[start].path(&self.bytes);
-            let slash =
-                path[name_start..].iter().position(|byte| *byte == b'/').map(|slash| name_start + slash);
-            positions.start = match slash {
-                Some(slash) => self.end_of_run(positions.clone(), |other| other.starts_with(&path[..=slash])),
-                None if !self.has_conflicts || self.entry(start).stage() == 0 => start + 1,
-                None => self.end_of_run(positions.clone(), |other| other == path),
-            };
-            let name = &path[name_start..slash.unwrap_or(path.len())];
-            Some(Child { name, entries: start..positions.start, is_directory: slash.is_some() })
-        })
-    }
-
-    /// The entries at `path`, under any ASCII case if `ignore_case`.
-    pub fn spellings(&self, path: &[u8], ignore_case: bool) -> Vec<IndexEntry<'_>> {
-        if !ignore_case {
-            return self.entries(self.at(path)).collect();
-        }
-        let runs = self.starting_in_any_case(path).into_iter();
-        runs.flat_map(|run| self.entries(run).take_while(|entry| entry.path.len() == path.len())).collect()
-    }
-
-    pub fn has_directory(&self, directory: &[u8], ignore_case: bool) -> bool {
-        !self.under(directory).is_empty()
-            || (ignore_case && !self.starting_in_any_case(&path::join(directory, b"")).is_empty())
-    }
-
-    /// The runs of entries that start with `prefix` in any ASCII case, found by narrowing a byte at a time.
-    fn starting_in_any_case(&self, prefix: &[u8]) -> Vec<Range<usize>> {
-        let mut runs = Vec::from([self.all()]);
-        for (at, byte) in prefix.iter().enumerate() {
-            let cases = [byte.to_ascii_uppercase(), byte.to_ascii_lowercase()];
-            let cases = &cases[..if byte.is_ascii_alphabetic() { 2 } else { 1 }];
-            let narrowed = |run: &Range<usize>, byte: &u8| {
-                let start = self.end_of_run(run.clone(), |path| path.get(at) < Some(byte));
-                start..self.end_of_run(start..run.end, |path| path.get(at) == Some(byte))
-            };
-            let all_cases = runs.iter().flat_map(|run| cases.iter().map(|byte| narrowed(run, byte)));
-            runs = all_cases.filter(|run| !run.is_empty()).collect();
-            if runs.is_empty() {
-                break;
-            }
-        }
-        runs
-    }
-
-    /// Whether `path` is a tracked file, or a directory that holds one.
-    pub fn tracks(&self, path: &[u8], ignore_case: bool) -> bool {
-        !self.spellings(path, ignore_case).is_empty() || self.has_directory(path, ignore_case)
-    }
-
-    /// Whether some directories may stand as one entry each.
-    pub fn is_sparse(&self) -> bool {
-        self.is_sparse
-    }
-
-    /// Whether a sparse index has one entry for this whole directory.
-    pub fn is_collapsed(&self, directory: &[u8]) -> bool {
-        self.is_sparse && !self.at(&path::join(directory, b"")).is_empty()
-    }
-
-    pub fn has_conflicts(&self) -> bool {
-        self.has_conflicts
-    }
-
-    pub fn has_left_out_entries(&self) -> bool {
-        self.has_left_out_entries
-    }
-
-    pub fn is_left_out(&self, path: &[u8]) -> bool {
-        self.has_left_out_entries && self.entries(self.at(path)).any(IndexEntry::skips_worktree)
-    }
-
-    pub fn is_submodule(&self, path: &[u8]) -> bool {
-        !self.submodules.is_empty() && self.entries(self.at(path)).any(|entry| entry.mode() == Mode::GITLINK)
-    }
-
-    pub fn submodules(&self) -> impl Iterator<Item = &[u8]> {
-        self.submodules.iter().map(|position| self.entry(*position).path)
-    }
-
-    /// Whether the file may have been written again after git looked: to a git that compares seconds, and to one
-    /// that compares nanoseconds.
-    pub fn raciness(&self, entry: IndexEntry<'_>) -> [bool; 2] {
-        let modified = entry.stat().mtime;
-        [modified.0 >= self.written().0, modified >= self.written()]
-    }
-
-    /// When the index file was written, as an entry would record that time.
-    pub fn written(&self) -> (u32, u32) {
-        self.stamp.as_ref().map_or((0, 0), IndexStamp::written)
-    }
-
-    pub fn cache_tree(&self) -> Option<CacheTree<'_>> {
-        CacheTree::decode(&self.bytes[self.cache_tree.clone()], self.kind)
-    }
-
-    /// The token that git last had from its file monitor, and the positions of the entries that were not clean then.
-    pub fn fsmonitor(&self) -> Option<(&[u8], Vec<usize>)> {
-        decode::fsmonitor(&self.bytes[self.fsmonitor.clone()], self.slots.len())
-    }
-}
+pub use self::stamp::IndexStamp;
+pub use self::table::{Index, IndexChild};
 
 /// Reads `bytes` as an index file.
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(bytes: &[u8]) {
-    if let Some(index) = decode::decode(bytes.to_vec(), Kind::Sha1, |_| Some(bytes.to_vec())) {
+    if let Some(index) = decode::decode(bytes.to_vec(), gix_hash::Kind::Sha1, |_| Some(bytes.to_vec())) {
         drop((index.cache_tree(), index.fsmonitor(), index.spellings(b"a/B", true)));
         index.children(b"", index.all()).for_each(drop);
         for entry in index.entries(index.all()) {

@@ -15,7 +15,7 @@ const PRESENT: NonZeroU64 = NonZeroU64::MIN;
 const HAS_CONTENT: u64 = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
+pub enum VersionDetail {
     /// The stat alone, which is enough where an event reports each write.
     Stamp,
     /// The stat, and also the content of a file so new that another write could leave its stat unchanged.
@@ -26,8 +26,8 @@ pub enum Detail {
 pub struct FileVersion(NonZeroU64);
 
 impl FileVersion {
-    pub fn of(stat: &Stat, detail: Detail, file: impl FnOnce() -> PathBuf) -> Self {
-        if detail == Detail::ContentIfRacy
+    pub fn of(stat: &Stat, detail: VersionDetail, file: impl FnOnce() -> PathBuf) -> Self {
+        if detail == VersionDetail::ContentIfRacy
             && stat.kind == FileKind::File
             && !stat.settled_by(SystemTime::now())
         {
@@ -64,9 +64,9 @@ mod tests {
         std::fs::write(&file, "1").unwrap();
         let stat = Stat::of(&file).unwrap();
         let racy = Stat { ctime: FileTime { seconds: i64::from(u32::MAX), nanoseconds: 0 }, ..stat };
-        let version = || FileVersion::of(&racy, Detail::ContentIfRacy, || file.clone());
+        let version = || FileVersion::of(&racy, VersionDetail::ContentIfRacy, || file.clone());
         let first = version();
-        let settled = FileVersion::of(&stat, Detail::Stamp, || file.clone());
+        let settled = FileVersion::of(&stat, VersionDetail::Stamp, || file.clone());
         assert!(!first.differs_from(version(), || file.clone()));
         assert!(!FileVersion::with_content(&stat, &file).differs_from(settled, || file.clone()));
         std::fs::write(&file, "2").unwrap();

@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::arrivals::Arrival;
-use super::directories::Directories;
-use super::listing::Listing;
+use super::known_directory::KnownDirectory;
+use super::path_events::PathEvent;
+use super::watched_tree::WatchedTree;
 use crate::disk::FileKind;
 use crate::path;
 use crate::text::Text;
@@ -17,25 +17,25 @@ use crate::text::Text;
 /// One name in a watched directory.
 struct Hint {
     name: Text,
-    arrival: Arrival,
+    event_kind: PathEvent,
     /// Whether the event was for something under this name.
     is_on_the_way: bool,
 }
 
-impl Directories {
+impl WatchedTree {
     /// Returns the events that the disk confirms. A directory that may have been replaced is listed again here instead.
-    pub fn confirm(&mut self, hinted: &HashMap<Text, Arrival>) -> HashMap<Text, Arrival> {
+    pub fn confirm(&mut self, hinted: &HashMap<Text, PathEvent>) -> HashMap<Text, PathEvent> {
         let mut by_directory = BTreeMap::<Text, Vec<Hint>>::new();
-        for (path, arrival) in hinted {
+        for (path, event_kind) in hinted {
             let path = self.as_git_spells(path);
-            if let Some((directory, hint)) = self.place(&path, *arrival) {
+            if let Some((directory, hint)) = self.place(&path, *event_kind) {
                 by_directory.entry(directory.into()).or_default().push(hint);
             }
         }
-        let mut arrivals = HashMap::default();
+        let mut path_events = HashMap::default();
         let mut to_compare = Vec::new();
         for (directory, hints) in by_directory {
-            self.confirm_in(&directory, &hints, &mut arrivals, &mut to_compare);
+            self.confirm_in(&directory, &hints, &mut path_events, &mut to_compare);
         }
         to_compare.sort();
         to_compare.dedup_by(|inner, outer| inner == outer || path::strip_directory(inner, outer).is_some());
@@ -46,8 +46,8 @@ impl Directories {
             path::ancestors(path)
                 .any(|above| to_compare.binary_search_by(|known| (**known).cmp(above)).is_ok())
         };
-        arrivals.retain(|path, _| !is_compared(path));
-        arrivals
+        path_events.retain(|path, _| !is_compared(path));
+        path_events
     }
 
     fn as_git_spells(&self, path: &Text) -> Text {
@@ -55,21 +55,21 @@ impl Directories {
     }
 
     /// The deepest watched directory above `path`. `None` for the root, and for what is in an ignored directory.
-    fn place<'a>(&self, path: &'a [u8], arrival: Arrival) -> Option<(&'a [u8], Hint)> {
+    fn place<'a>(&self, path: &'a [u8], event_kind: PathEvent) -> Option<(&'a [u8], Hint)> {
         let watched = path::ancestors(path).map_while(|above| Some((above, self.listings.get(above)?)));
         let (directory, listing) = watched.last()?;
         let rest = path::strip_directory(path, directory)?;
         let name = rest.split(|byte| *byte == b'/').next().filter(|name| !name.is_empty())?;
         let is_on_the_way = name.len() < rest.len();
         let is_unwatched = is_on_the_way && listing.subdirectories.contains(name);
-        (!is_unwatched).then(|| (directory, Hint { name: name.into(), arrival, is_on_the_way }))
+        (!is_unwatched).then(|| (directory, Hint { name: name.into(), event_kind, is_on_the_way }))
     }
 
     fn confirm_in(
         &self,
         directory: &[u8],
         hints: &[Hint],
-        arrivals: &mut HashMap<Text, Arrival>,
+        path_events: &mut HashMap<Text, PathEvent>,
         to_compare: &mut Vec<Text>,
     ) {
         let known = &self.listings[directory];
@@ -78,12 +78,12 @@ impl Directories {
             let path = path::join(directory, &hint.name);
             let kind = kind_in(known, &hint.name);
             if &*hint.name == b".git" {
-                arrivals.extend((!directory.is_empty()).then_some((path, Arrival::Modified)));
+                path_events.extend((!directory.is_empty()).then_some((path, PathEvent::Modified)));
                 continue;
             }
             // `Closed` is reported as a change only if the file's stat differs.
-            arrivals.extend((kind == Some(FileKind::File)).then_some((path, Arrival::Closed)));
-            if kind.is_none() || hint.is_on_the_way || hint.arrival == Arrival::Replaced {
+            path_events.extend((kind == Some(FileKind::File)).then_some((path, PathEvent::Closed)));
+            if kind.is_none() || hint.is_on_the_way || hint.event_kind == PathEvent::Replaced {
                 to_look_up.push(hint);
             }
         }
@@ -99,8 +99,8 @@ impl Directories {
         for name in known.names().chain(listed.names()) {
             match (kind_in(known, name), kind_in(listed, name)) {
                 (then, now) if then == now => None,
-                (_, None) => arrivals.insert(path::join(directory, name), Arrival::Unlisted),
-                _ => arrivals.insert(path::join(directory, name), Arrival::Replaced),
+                (_, None) => path_events.insert(path::join(directory, name), PathEvent::Unlisted),
+                _ => path_events.insert(path::join(directory, name), PathEvent::Replaced),
             };
         }
         for Hint { name, .. } in to_look_up {
@@ -122,7 +122,7 @@ impl Directories {
 }
 
 /// A symlink counts as a file.
-fn kind_in(listing: &Listing, name: &[u8]) -> Option<FileKind> {
+fn kind_in(listing: &KnownDirectory, name: &[u8]) -> Option<FileKind> {
     if listing.subdirectories.contains(name) {
         return Some(FileKind::Directory);
     }

@@ -17,8 +17,8 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::allowance::Allowance;
-use super::arrivals::{Arrival, Arrivals};
+use super::path_events::{PathEvent, PathEvents};
+use super::quota::WatchQuota;
 use crate::call::lock;
 use crate::path;
 use crate::text::Text;
@@ -31,36 +31,36 @@ const EVENTS: WatchFlags = WatchFlags::ALL_EVENTS
     .union(WatchFlags::ONLYDIR)
     .union(WatchFlags::DONT_FOLLOW);
 
-pub struct Source {
+pub struct EventSource {
     root: PathBuf,
-    queue: Arc<Queue>,
-    descriptors: HashMap<Target, i32>,
-    allowance: Allowance,
+    queue: Arc<InotifyQueue>,
+    descriptors: HashMap<WatchTarget, i32>,
+    quota: WatchQuota,
     /// Empties the kernel's queue as events come, so that it does not overflow between two reads.
     _reader: AbortOnDropHandle<()>,
 }
 
-struct Queue {
+struct InotifyQueue {
     inotify: AsyncFd<OwnedFd>,
-    inbox: Mutex<Inbox>,
+    inbox: Mutex<InotifyInbox>,
     wake: Arc<Notify>,
 }
 
 #[derive(Default)]
-struct Inbox {
-    arrivals: Arrivals,
+struct InotifyInbox {
+    path_events: PathEvents,
     /// The targets of each watch descriptor. A moved directory has two, until its old path is unwatched.
-    targets: HashMap<i32, SmallVec<[Target; 1]>>,
+    targets: HashMap<i32, SmallVec<[WatchTarget; 1]>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Target {
+enum WatchTarget {
     Directory(Text),
     /// The git directory of the nested repository at this path. Its events name no path, and only wake the watcher.
     GitDirOf(Text),
 }
 
-impl Source {
+impl EventSource {
     /// Whether `take` gives every event from before the call.
     pub const IS_BARRIER: bool = true;
 
@@ -70,43 +70,43 @@ impl Source {
         // SAFETY: an `OwnedFd` stays open and the same for as long as it is owned.
         let inotify = unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }
             .map_err(|cause| backend::explain(&notify::Error::io(cause.into())))?;
-        let queue = Arc::new(Queue { inotify, inbox: Mutex::default(), wake });
+        let queue = Arc::new(InotifyQueue { inotify, inbox: Mutex::default(), wake });
         Ok(Self {
             root: root.to_owned(),
             _reader: AbortOnDropHandle::new(tokio::spawn(read_as_events_come(queue.clone()))),
             queue,
             descriptors: HashMap::default(),
-            allowance: Allowance::new(),
+            quota: WatchQuota::new(),
         })
     }
 
-    pub fn take(&self) -> Arrivals {
+    pub fn take(&self) -> PathEvents {
         let mut inbox = lock(&self.queue.inbox);
         self.queue.read_all(&mut inbox);
-        std::mem::take(&mut inbox.arrivals)
+        std::mem::take(&mut inbox.path_events)
     }
 
     pub fn watch(&mut self, directories: &[Text]) -> Result<(), Unavailable> {
         directories.iter().try_for_each(|directory| {
-            self.add(Target::Directory(directory.clone()), &path::on_disk(&self.root, directory))
+            self.add(WatchTarget::Directory(directory.clone()), &path::on_disk(&self.root, directory))
         })
     }
 
     pub fn watch_git_dir(&mut self, directory: &[u8], git_dir: &Path) -> Result<(), Unavailable> {
-        self.add(Target::GitDirOf(directory.into()), git_dir)
+        self.add(WatchTarget::GitDirOf(directory.into()), git_dir)
     }
 
     pub fn unwatch(&mut self, directories: &[Text]) {
         for directory in directories {
-            self.remove(&Target::GitDirOf(directory.clone()));
-            self.remove(&Target::Directory(directory.clone()));
+            self.remove(&WatchTarget::GitDirOf(directory.clone()));
+            self.remove(&WatchTarget::Directory(directory.clone()));
         }
     }
 
     /// Adds a watch. A directory that is gone or unreadable is skipped, since its parent reports when that changes.
-    fn add(&mut self, target: Target, on_disk: &Path) -> Result<(), Unavailable> {
+    fn add(&mut self, target: WatchTarget, on_disk: &Path) -> Result<(), Unavailable> {
         self.remove(&target);
-        self.allowance.take(1)?;
+        self.quota.take(1)?;
         // The lock is not held across a call that can wait for the disk. Until the target is known its events are
         // dropped, which loses nothing: the directory is listed after this.
         match inotify::add_watch(self.queue.inotify.get_ref(), on_disk, EVENTS) {
@@ -115,16 +115,16 @@ impl Source {
                 self.descriptors.insert(target, descriptor);
             }
             Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::NAMETOOLONG) => {
-                self.allowance.give_back(1);
+                self.quota.give_back(1);
             }
             Err(error) => return Err(explain(error)),
         }
         Ok(())
     }
 
-    fn remove(&mut self, target: &Target) {
+    fn remove(&mut self, target: &WatchTarget) {
         let Some(descriptor) = self.descriptors.remove(target) else { return };
-        self.allowance.give_back(1);
+        self.quota.give_back(1);
         let mut inbox = lock(&self.queue.inbox);
         let targets = inbox.targets.entry(descriptor).or_default();
         targets.retain(|other| other != target);
@@ -136,7 +136,7 @@ impl Source {
     }
 }
 
-async fn read_as_events_come(queue: Arc<Queue>) {
+async fn read_as_events_come(queue: Arc<InotifyQueue>) {
     while let Ok(mut readable) = queue.inotify.readable().await {
         readable.clear_ready();
         queue.read_all(&mut lock(&queue.inbox));
@@ -145,10 +145,10 @@ async fn read_as_events_come(queue: Arc<Queue>) {
     }
 }
 
-impl Queue {
+impl InotifyQueue {
     /// Reads at least the events that were queued at the start, and then stops, so that a constant writer cannot keep
     /// it going.
-    fn read_all(&self, inbox: &mut Inbox) {
+    fn read_all(&self, inbox: &mut InotifyInbox) {
         /// The fixed part of an event. Its name takes more.
         const EVENT_BYTES: u64 = 16;
         let descriptor = self.inotify.get_ref();
@@ -162,7 +162,7 @@ impl Queue {
                 Ok(event) => inbox.receive(&event),
                 Err(Errno::AGAIN) => break,
                 Err(error) => {
-                    inbox.arrivals.lose(format!("Reading file events failed: {error}"));
+                    inbox.path_events.lose(format!("Reading file events failed: {error}"));
                     count = most_events;
                 }
             }
@@ -174,25 +174,27 @@ impl Queue {
     }
 }
 
-impl Inbox {
+impl InotifyInbox {
     fn receive(&mut self, event: &inotify::Event<'_>) {
         let flags = event.events();
         if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
-            return self.arrivals.lose(OVERFLOWED.into());
+            return self.path_events.lose(OVERFLOWED.into());
         }
-        let arrival = match flags - ReadFlags::ISDIR {
+        let event_kind = match flags - ReadFlags::ISDIR {
             ReadFlags::IGNORED => return,
-            ReadFlags::CLOSE_WRITE => Arrival::Closed,
-            ReadFlags::MODIFY | ReadFlags::ATTRIB => Arrival::Modified,
-            _ => Arrival::Replaced,
+            ReadFlags::CLOSE_WRITE => PathEvent::Closed,
+            ReadFlags::MODIFY | ReadFlags::ATTRIB => PathEvent::Modified,
+            _ => PathEvent::Replaced,
         };
         for target in self.targets.get(&event.wd()).into_iter().flatten() {
             match (target, event.file_name()) {
-                (Target::Directory(directory), Some(name)) => {
-                    self.arrivals.add(path::join(directory, name.to_bytes()), arrival);
+                (WatchTarget::Directory(directory), Some(name)) => {
+                    self.path_events.add(path::join(directory, name.to_bytes()), event_kind);
                 }
-                (Target::Directory(directory), None) => self.arrivals.add(directory.clone(), arrival),
-                (Target::GitDirOf(_), _) => {}
+                (WatchTarget::Directory(directory), None) => {
+                    self.path_events.add(directory.clone(), event_kind);
+                }
+                (WatchTarget::GitDirOf(_), _) => {}
             }
         }
     }

@@ -1,36 +1,40 @@
 //! Watching the work tree's files.
 
-#[cfg(target_os = "linux")]
-mod allowance;
-mod arrivals;
-mod coverage;
-mod directories;
+mod change_log;
 mod dirty;
+mod file_changes;
 mod file_version;
+mod filter;
 mod hints;
-mod journal;
-mod listing;
+mod ignore_files;
+mod known_directory;
+mod nested;
+mod path_events;
+#[cfg(target_os = "linux")]
+mod quota;
 #[cfg_attr(target_os = "linux", path = "inotify.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "recursive.rs")]
 mod source;
 #[cfg(test)]
 mod tests;
 mod tracker;
+mod walk;
+mod watched_tree;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use journal::ChangedSince;
 use tokio::sync::Notify;
-pub use tracker::Depth;
 
-use self::coverage::Coverage;
-use self::directories::Directories;
-use self::journal::Journal;
-use self::source::Source;
+use self::change_log::ChangeLog;
+pub use self::change_log::ChangedSince;
+use self::filter::PathFilter;
+use self::source::EventSource;
+pub use self::tracker::Depth;
 use self::tracker::Tracker;
-use super::Change;
+use self::watched_tree::WatchedTree;
+use super::event::WatchEvent;
 use crate::call::{Call, Scope, lock};
 use crate::engine::{ChangeToken, Observation, Watch};
 use crate::error::{Code, Error, Result};
@@ -52,27 +56,28 @@ pub struct TreeWatch {
 }
 
 /// The events that have yet to be passed to the listeners.
-pub struct News {
-    pub notices: Vec<Change>,
+pub struct PendingEvents {
+    pub notices: Vec<WatchEvent>,
     pub files: Vec<FileEvent>,
     /// Grows whenever the status may have changed.
     pub last_dirtied: u64,
 }
 
 impl TreeWatch {
-    /// Resolves once no later change can be missed. Its walks end early only when `scope` closes.
+    /// Resolves once no later change can be missed. Paths that `muted` ignores give no file events.
+    /// Its walks end early only when `scope` closes.
     pub async fn start(
         worktree: Arc<Worktree>,
-        quiet: Matcher,
+        muted: Matcher,
         use_events: bool,
         scope: &Scope,
         call: &Call,
     ) -> Result<Self> {
         let scope = scope.clone();
         call.reading(move |call| {
-            let coverage = Coverage::load(&worktree, &[], call)?;
+            let filter = PathFilter::load(&worktree, &[], call)?;
             let wake = Arc::new(Notify::new());
-            let tree = Directories::new(worktree.root.clone(), coverage, quiet, scope);
+            let tree = WatchedTree::new(worktree.root.clone(), filter, muted, scope);
             let tracker = Tracker::start(tree, use_events, wake.clone());
             // Wakes once at the start, to report any notice and to catch an index that changed during the walk.
             wake.notify_one();
@@ -105,26 +110,26 @@ impl TreeWatch {
 
     /// Returns whether a file came or went, which may be half of an editor's save.
     pub async fn catch_up(self: &Arc<Self>, depth: Depth, call: &Call) -> Result<bool> {
-        self.after_catching_up(depth, call, |journal| journal.has_arrivals_or_departures()).await
+        self.after_catching_up(depth, call, |log| log.has_added_or_removed_files()).await
     }
 
     /// Without `with_files` the file events stay in the log, and merge with later ones.
-    pub async fn take_news(self: &Arc<Self>, with_files: bool, call: &Call) -> Result<News> {
-        let take = move |Tracker { tree, .. }: &mut Tracker| News {
+    pub async fn take_events(self: &Arc<Self>, with_files: bool, call: &Call) -> Result<PendingEvents> {
+        let take = move |Tracker { tree, .. }: &mut Tracker| PendingEvents {
             notices: std::mem::take(&mut tree.notices),
-            files: if with_files { tree.journal.take_batch() } else { Vec::new() },
-            last_dirtied: tree.journal.last_dirtied(),
+            files: if with_files { tree.log.take_batch() } else { Vec::new() },
+            last_dirtied: tree.log.last_dirtied(),
         };
         let watch = self.clone();
         call.blocking(move || watch.with_tracker(take)).await?
     }
 
     pub async fn mark(self: &Arc<Self>, call: &Call) -> Result<String> {
-        self.after_catching_up(Depth::Everything, call, Journal::mark).await
+        self.after_catching_up(Depth::Everything, call, ChangeLog::mark).await
     }
 
     pub async fn changed_since(self: &Arc<Self>, mark: String, call: &Call) -> Result<ChangedSince> {
-        self.after_catching_up(Depth::Everything, call, move |journal| journal.changed_since(&mark)).await?
+        self.after_catching_up(Depth::Everything, call, move |log| log.changed_since(&mark)).await?
     }
 
     /// Frees the watches now, even if others still hold this value.
@@ -139,14 +144,14 @@ impl TreeWatch {
         self: &Arc<Self>,
         depth: Depth,
         call: &Call,
-        read: impl FnOnce(&mut Journal) -> T + Send + 'static,
+        read: impl FnOnce(&mut ChangeLog) -> T + Send + 'static,
     ) -> Result<T> {
         let watch = self.clone();
         call.reading(move |call| {
             watch.follow_rules(call)?;
             watch.with_tracker(|tracker| {
                 tracker.catch_up(depth);
-                read(&mut tracker.tree.journal)
+                read(&mut tracker.tree.log)
             })
         })
         .await
@@ -156,11 +161,11 @@ impl TreeWatch {
     fn follow_rules(&self, call: &Call) -> Result<()> {
         let _one_at_a_time = call.block_on(call.wait(self.reloading.lock()))?;
         let outdated = |Tracker { tree, .. }: &mut Tracker| {
-            (!tree.coverage.is_current()).then(|| tree.coverage.repositories())
+            (!tree.filter.is_current()).then(|| tree.filter.repository_inputs())
         };
         let Some(known) = self.with_tracker(outdated)? else { return Ok(()) };
-        let coverage = Coverage::load(&self.worktree, &known, call)?;
-        self.with_tracker(|tracker| tracker.replace_coverage(coverage))?;
+        let filter = PathFilter::load(&self.worktree, &known, call)?;
+        self.with_tracker(|tracker| tracker.replace_filter(filter))?;
         self.wake();
         Ok(())
     }
@@ -197,7 +202,7 @@ impl TreeWatch {
 
 impl Watch for TreeWatch {
     fn observe(&self, since: Option<&ChangeToken>, call: &Call) -> Result<Option<Observation>> {
-        if self.is_polling() || !Source::IS_BARRIER {
+        if self.is_polling() || !EventSource::IS_BARRIER {
             return Ok(None);
         }
         match self.try_observe(since, call) {

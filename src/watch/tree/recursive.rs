@@ -5,38 +5,38 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::Notify;
 
-use super::arrivals::Arrivals;
+use super::path_events::PathEvents;
 use crate::call::lock;
 use crate::text::Text;
 use crate::watch::backend::{Backend, Unavailable};
 
-pub struct Source {
+pub struct EventSource {
     _backend: Backend,
-    arrivals: Arc<Mutex<Arrivals>>,
+    path_events: Arc<Mutex<PathEvents>>,
 }
 
 #[expect(clippy::unused_self, clippy::unnecessary_wraps, reason = "the methods are those that inotify needs")]
-impl Source {
+impl EventSource {
     /// Whether `take` gives every event from before the call.
     pub const IS_BARRIER: bool = false;
 
     pub fn start(root: &Path, wake: Arc<Notify>) -> Result<Self, Unavailable> {
-        let arrivals = Arc::<Mutex<Arrivals>>::default();
+        let path_events = Arc::<Mutex<PathEvents>>::default();
         let handler = {
             let root = root.to_owned();
-            let arrivals = arrivals.clone();
+            let path_events = path_events.clone();
             move |notice| {
-                lock(&arrivals).receive(notice, &root);
+                lock(&path_events).receive(notice, &root);
                 wake.notify_one();
             }
         };
         let mut backend = Backend::start(root, handler)?;
         backend.watch_tree(root)?;
-        Ok(Self { _backend: backend, arrivals })
+        Ok(Self { _backend: backend, path_events })
     }
 
-    pub fn take(&self) -> Arrivals {
-        std::mem::take(&mut lock(&self.arrivals))
+    pub fn take(&self) -> PathEvents {
+        std::mem::take(&mut lock(&self.path_events))
     }
 
     pub fn watch(&mut self, _directories: &[Text]) -> Result<(), Unavailable> {

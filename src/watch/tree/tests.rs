@@ -6,13 +6,13 @@ use std::sync::Arc;
 use notify::event::{CreateKind, DataChange, MetadataKind, ModifyKind, RemoveKind, RenameMode};
 use notify::{Event, EventKind};
 
-use super::arrivals::Arrivals;
-use super::coverage::Coverage;
-use super::directories::Directories;
+use super::filter::PathFilter;
+use super::path_events::PathEvents;
 use super::tracker::Tracker;
+use super::watched_tree::WatchedTree;
 use crate::ignore::{Matcher, OptionRules};
 use crate::testing::TestRepository;
-use crate::watch::backend::Notice;
+use crate::watch::backend::BackendEvent;
 use crate::{disk, wire};
 
 const CREATED: EventKind = EventKind::Create(CreateKind::Any);
@@ -31,9 +31,9 @@ impl Fixture {
         let repository = TestRepository::with_files(&["File", "Dir/a", "Dir/deep/b"]);
         repository.write(".gitignore", "out/\n");
         repository.write("out/x", "");
-        let coverage = Coverage::load(&repository.worktree(), &[], &repository.scope.call()).unwrap();
-        let quiet = Matcher::new(OptionRules::in_repository(wire::arguments("{}").unwrap(), false).unwrap());
-        let tree = Directories::new(repository.root.clone(), coverage, quiet, repository.scope.clone());
+        let filter = PathFilter::load(&repository.worktree(), &[], &repository.scope.call()).unwrap();
+        let muted = Matcher::new(OptionRules::in_repository(wire::arguments("{}").unwrap(), false).unwrap());
+        let tree = WatchedTree::new(repository.root.clone(), filter, muted, repository.scope.clone());
         Self { tracker: Tracker::start(tree, false, Arc::default()), repository }
     }
 
@@ -45,12 +45,12 @@ impl Fixture {
 
     fn report(&mut self, events: &[(EventKind, &str)]) -> Vec<String> {
         let root = &self.repository.root;
-        let mut arrivals = Arrivals::default();
+        let mut path_events = PathEvents::default();
         for (kind, path) in events {
-            arrivals.receive(Notice::Event(Event::new(*kind).add_path(root.join(path))), root);
+            path_events.receive(BackendEvent::Event(Event::new(*kind).add_path(root.join(path))), root);
         }
-        self.tracker.apply_hints(&arrivals.paths, true);
-        let batch = self.tracker.tree.journal.take_batch();
+        self.tracker.apply_hints(&path_events.paths, true);
+        let batch = self.tracker.tree.log.take_batch();
         batch.iter().map(|file| format!("{:?} {}", file.event, String::from_utf8_lossy(&file.path))).collect()
     }
 }
@@ -137,6 +137,6 @@ fn events_in_ignored_directories_and_in_the_git_directory_report_nothing() {
 fn a_decomposed_name_is_listed_as_git_on_macos_reports_it() {
     let directory = tempfile::tempdir().unwrap();
     fs::write(directory.path().join("e\u{301}"), "").unwrap();
-    let listing = super::listing::read(directory.path(), None, true).listing;
+    let listing = super::known_directory::read(directory.path(), None, true).listing;
     assert_eq!(listing.names().collect::<Vec<_>>(), [&"\u{e9}".into()]);
 }

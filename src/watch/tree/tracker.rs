@@ -6,16 +6,17 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tokio::sync::Notify;
 
-use super::arrivals::{Arrival, Arrivals};
-use super::coverage::Coverage;
-use super::directories::{Directories, Listings, Survivors};
+use super::file_changes::KeptFiles;
 use super::file_version::FileVersion;
-use super::source::Source;
+use super::filter::PathFilter;
+use super::path_events::{PathEvent, PathEvents};
+use super::source::EventSource;
+use super::watched_tree::{KnownDirectories, WatchedTree};
 use crate::disk::{Stamp, Stat};
 use crate::engine::PathTree;
 use crate::path;
 use crate::text::Text;
-use crate::watch::Change;
+use crate::watch::event::WatchEvent;
 
 /// How far to go in catching up.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,27 +28,27 @@ pub enum Depth {
 }
 
 pub struct Tracker {
-    pub tree: Directories,
+    pub tree: WatchedTree,
     wake: Arc<Notify>,
     /// The root's stamp when watching began. A watch follows the old directory, so a new inode means starting again.
     root: Option<Stamp>,
 }
 
 impl Tracker {
-    pub fn start(tree: Directories, use_events: bool, wake: Arc<Notify>) -> Self {
+    pub fn start(tree: WatchedTree, use_events: bool, wake: Arc<Notify>) -> Self {
         let mut tracker = Self { tree, wake, root: None };
         if use_events {
             tracker.restart_source();
         }
-        tracker.tree.cover(b"", false, false);
+        tracker.tree.watch_subtree(b"", false, false);
         tracker
     }
 
     fn restart_source(&mut self) {
-        // The old source is dropped first, so that its watches count against the quota no longer.
+        // The old source is dropped first, which returns its watches to the quota.
         self.tree.source = None;
         self.root = Stamp::of(&self.tree.root);
-        match Source::start(&self.tree.root, self.wake.clone()) {
+        match EventSource::start(&self.tree.root, self.wake.clone()) {
             Ok(source) => self.tree.source = Some(source),
             Err(reason) => self.tree.degrade(reason),
         }
@@ -55,85 +56,87 @@ impl Tracker {
 
     /// Applies the waiting events. Returns whether the filter is current.
     pub fn catch_up(&mut self, depth: Depth) -> bool {
-        let arrivals = self.tree.source.as_ref().map(Source::take);
+        let path_events = self.tree.source.as_ref().map(EventSource::take);
         // The filter is checked after the events are taken: if it is current now, it was current when they happened.
-        let is_current = self.tree.coverage.is_current();
-        match arrivals {
-            Some(Arrivals { lost: Some(reason), .. }) => self.recover(reason),
-            Some(Arrivals { paths, .. }) if self.is_root_replaced(&paths) => {
+        let is_current = self.tree.filter.is_current();
+        match path_events {
+            Some(PathEvents { lost: Some(reason), .. }) => self.recover(reason),
+            Some(PathEvents { paths, .. }) if self.is_root_replaced(&paths) => {
                 self.recover("The work tree's directory was moved or replaced.".into());
             }
-            Some(Arrivals { paths, .. }) if self.tree.has_barrier() => self.apply(&paths, is_current),
-            Some(Arrivals { paths, .. }) if depth == Depth::Arrived => self.apply_hints(&paths, is_current),
+            Some(PathEvents { paths, .. }) if self.tree.has_barrier() => self.apply(&paths, is_current),
+            Some(PathEvents { paths, .. }) if depth == Depth::Arrived => self.apply_hints(&paths, is_current),
             _ => self.tree.relist(b""),
         }
         if std::mem::take(&mut self.tree.rules_may_be_stale) {
             self.tree.read_all_rules();
-            self.tree.rejudge(b"", &PathTree::EVERYTHING);
+            self.tree.update_watches(b"", &PathTree::EVERYTHING);
         }
         for directory in self.tree.nested.keys().cloned().collect::<Vec<_>>() {
             if self.tree.note_dot_git(&directory) {
-                self.tree.journal.dirty(&directory);
+                self.tree.log.dirty(&directory);
             }
         }
         is_current
     }
 
-    fn is_root_replaced(&self, arrived: &HashMap<Text, Arrival>) -> bool {
+    fn is_root_replaced(&self, arrived: &HashMap<Text, PathEvent>) -> bool {
         let now = Stamp::of(&self.tree.root);
         // macOS may repeat the event of the root's creation.
         let is_reported =
-            arrived.get(&b""[..]) == Some(&Arrival::Replaced) && (self.tree.has_barrier() || now.is_none());
+            arrived.get(&b""[..]) == Some(&PathEvent::Replaced) && (self.tree.has_barrier() || now.is_none());
         is_reported || self.root.zip(now).is_some_and(|(then, now)| then.inode() != now.inode())
     }
 
-    pub fn apply_hints(&mut self, hinted: &HashMap<Text, Arrival>, is_current: bool) {
+    pub fn apply_hints(&mut self, hinted: &HashMap<Text, PathEvent>, is_current: bool) {
         let arrived = self.tree.confirm(hinted);
         self.apply(&arrived, is_current);
     }
 
-    pub fn replace_coverage(&mut self, coverage: Coverage) {
+    pub fn replace_filter(&mut self, filter: PathFilter) {
         // Waiting events are applied under the old filter, so that a file deleted and then untracked is still reported.
         self.catch_up(Depth::Arrived);
-        self.tree.journal.note_status_input();
-        let old = std::mem::replace(&mut self.tree.coverage, coverage);
-        let changed = self.tree.coverage.paths_changed_since(&old);
-        if !self.tree.coverage.inherit(old) {
+        self.tree.log.note_status_input();
+        let old = std::mem::replace(&mut self.tree.filter, filter);
+        let changed = self.tree.filter.paths_changed_since(&old);
+        if !self.tree.filter.inherit(old) {
             self.tree.read_all_rules();
         }
-        let ignore_case = self.tree.coverage.inputs().settings.ignore_case;
-        self.tree.rejudge(b"", &PathTree::of(changed.iter().map(|path| &**path), ignore_case));
+        let ignore_case = self.tree.filter.inputs().settings.ignore_case;
+        self.tree.update_watches(b"", &PathTree::of(changed.iter().map(|path| &**path), ignore_case));
         for path in &changed {
-            self.tree.journal.dirty(path);
+            self.tree.log.dirty(path);
         }
     }
 
     fn recover(&mut self, reason: String) {
         self.restart_source();
-        self.tree.journal.note_loss();
+        self.tree.log.note_loss();
         self.tree.relist(b"");
-        self.tree.journal.dirty(b"");
-        self.tree.notices.push(Change::Rescan(reason));
+        self.tree.log.dirty(b"");
+        self.tree.notices.push(WatchEvent::Rescan(reason));
     }
 
-    fn apply(&mut self, arrived: &HashMap<Text, Arrival>, is_current: bool) {
+    fn apply(&mut self, arrived: &HashMap<Text, PathEvent>, is_current: bool) {
         // What lies in a replaced directory is listed anew with it.
-        let is_replaced = |directory: &[u8]| arrived.get(directory) >= Some(&Arrival::Replaced);
+        let is_replaced = |directory: &[u8]| arrived.get(directory) >= Some(&PathEvent::Replaced);
         let mut paths: Vec<_> =
             arrived.iter().filter(|(path, _)| !path::ancestors(path).any(is_replaced)).collect();
         paths.sort();
         for (directory, name) in paths.iter().map(|(path, _)| path::split(path)) {
             if name.eq_ignore_ascii_case(b".gitignore") && self.tree.listings.contains_key(directory) {
                 self.tree.read_rules(directory, true);
-                self.tree.rejudge(directory, &PathTree::EVERYTHING);
+                self.tree.update_watches(directory, &PathTree::EVERYTHING);
             }
         }
         // A moved directory keeps its watch descriptor, so every old path is unwatched before any new one is watched.
         let replaced: Vec<_> = paths
             .iter()
-            .map(|(path, arrival)| (**arrival >= Arrival::Replaced).then(|| self.tree.uncover(path)))
+            .map(|(path, event_kind)| {
+                (**event_kind >= PathEvent::Replaced).then(|| self.tree.unwatch_subtree(path))
+            })
             .collect();
-        for ((path, arrival), old) in paths.into_iter().zip(replaced) {
+        for ((path, event_kind), old) in paths.into_iter().zip(replaced) {
             let (directory, name) = path::split(path);
             // A chmod may have made an unreadable directory readable.
             if self.tree.doubtful.contains(path) {
@@ -141,34 +144,34 @@ impl Tracker {
             }
             // A file system that ignores case gives git these files under any spelling.
             match &*name.to_ascii_lowercase() {
-                b"" | b".gitmodules" => self.tree.journal.dirty(b""),
-                b".gitignore" | b".gitattributes" => self.tree.journal.dirty(directory),
+                b"" | b".gitmodules" => self.tree.log.dirty(b""),
+                b".gitignore" | b".gitattributes" => self.tree.log.dirty(directory),
                 b".git" if !directory.is_empty() && self.tree.listings.contains_key(directory) => {
                     self.tree.follow_dot_git(directory);
-                    self.tree.journal.dirty(directory);
+                    self.tree.log.dirty(directory);
                 }
                 _ => {}
             }
             if matches!(name, b"" | b".git") {
                 continue;
             }
-            if self.look_at(path, *arrival, old.as_ref()) || !is_current {
-                self.tree.journal.dirty(path);
-            } else if *arrival >= Arrival::Replaced {
-                self.tree.journal.dirty_ignored(path);
+            if self.apply_event(path, *event_kind, old.as_ref()) || !is_current {
+                self.tree.log.dirty(path);
+            } else if *event_kind >= PathEvent::Replaced {
+                self.tree.log.dirty_ignored(path);
             }
         }
     }
 
     /// Applies one event, and returns whether the path matters to git. For a replaced path, `old` is what was known
     /// under it.
-    fn look_at(&mut self, path: &Text, arrival: Arrival, old: Option<&Listings>) -> bool {
+    fn apply_event(&mut self, path: &Text, event_kind: PathEvent, old: Option<&KnownDirectories>) -> bool {
         let tree = &mut self.tree;
         let (directory, name) = path::split(path);
         let detail = tree.version_detail();
         let Some(parent) = tree.listings.get_mut(directory) else { return false };
         let stat = match Stat::of(&path::on_disk(&tree.root, path)) {
-            _ if arrival == Arrival::Unlisted => None,
+            _ if event_kind == PathEvent::Unlisted => None,
             Err(error) if !crate::disk::is_absence(&error) => {
                 tree.doubtful.insert(directory.into());
                 return true;
@@ -182,11 +185,11 @@ impl Tracker {
         let earlier = parent.update(name, version, is_directory);
         let in_ignored = parent.ignored;
         let was_only_opened =
-            |(earlier, now)| arrival == Arrival::Closed && !tree.differs(|| path.clone(), earlier, now);
+            |(earlier, now)| event_kind == PathEvent::Closed && !tree.differs(|| path.clone(), earlier, now);
         if earlier.zip(version).is_some_and(was_only_opened) {
             // No file event is reported, but the path still becomes dirty: a write through mmap need not change the
             // stat.
-            return tree.coverage.standing(path, false, in_ignored).matters;
+            return tree.filter.relevance(path, false, in_ignored).matters;
         }
 
         // A replaced path may have been a file when a status last saw it, even if it is a directory now.
@@ -195,19 +198,19 @@ impl Tracker {
         if file.is_some_and(|stat| stat.has_other_names) {
             tree.note_hard_link();
             if matters_as_file {
-                tree.journal.note_loss();
+                tree.log.note_loss();
             }
         }
         if old.is_none() && !is_directory {
             return matters_as_file;
         }
-        let standing = tree.coverage.standing(path, true, in_ignored);
-        if is_directory && standing.matters && !tree.listings.contains_key(path) {
-            tree.cover(path, standing.ignored, true);
+        let relevance = tree.filter.relevance(path, true, in_ignored);
+        if is_directory && relevance.matters && !tree.listings.contains_key(path) {
+            tree.watch_subtree(path, relevance.ignored, true);
         }
         if let Some(old) = old {
-            tree.record_difference(path, old, Survivors::Changed);
+            tree.record_difference(path, old, KeptFiles::Changed);
         }
-        matters_as_file || standing.matters
+        matters_as_file || relevance.matters
     }
 }

@@ -16,7 +16,7 @@ use crate::wire::Reply;
 const MAX_MARKED: usize = 250_000;
 
 /// Gives each log an id, so that a mark from another watcher is refused.
-static JOURNALS: AtomicU64 = AtomicU64::new(0);
+static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Serialize)]
 pub struct ChangedSince {
@@ -31,22 +31,22 @@ impl ChangedSince {
     }
 }
 
-struct Touch {
+struct FileHistory {
     /// When the file was created, or 0 if it existed before its first event.
-    born: u64,
+    created: u64,
     last: u64,
     /// The latest mark at which the file is known to have existed.
     present_at: Option<u64>,
     exists: bool,
 }
 
-pub struct Journal {
+pub struct ChangeLog {
     id: u64,
     clock: u64,
     /// Whether each file existed before the batch, and whether it does now.
     batch: BTreeMap<Text, (bool, bool)>,
     /// `None` until the first mark.
-    touches: Option<HashMap<Text, Touch>>,
+    histories: Option<HashMap<Text, FileHistory>>,
     last_mark: u64,
     last_loss: u64,
     dirty: DirtyPaths,
@@ -54,14 +54,14 @@ pub struct Journal {
     last_dirtied: u64,
 }
 
-impl Journal {
+impl ChangeLog {
     pub fn new() -> Self {
-        let id = JOURNALS.fetch_add(1, Ordering::Relaxed);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Self {
             id,
             clock: 0,
             batch: BTreeMap::new(),
-            touches: None,
+            histories: None,
             last_mark: 0,
             last_loss: 0,
             dirty: DirtyPaths::default(),
@@ -82,25 +82,26 @@ impl Journal {
             self.batch.remove(path);
         }
         let now = self.tick();
-        let Some(touches) = &mut self.touches else { return };
-        let touch = touches.entry(path.clone()).or_insert(Touch {
-            born: if existed { 0 } else { now },
+        let Some(histories) = &mut self.histories else { return };
+        let history = histories.entry(path.clone()).or_insert(FileHistory {
+            created: if existed { 0 } else { now },
             last: 0,
             present_at: None,
             exists,
         });
-        if existed && touch.last <= self.last_mark {
-            touch.present_at = Some(self.last_mark);
+        if existed && history.last <= self.last_mark {
+            history.present_at = Some(self.last_mark);
         }
-        (touch.last, touch.exists) = (now, exists);
-        if touches.len() > MAX_MARKED {
-            touches.clear();
+        history.last = now;
+        history.exists = exists;
+        if histories.len() > MAX_MARKED {
+            histories.clear();
             self.last_loss = now;
         }
     }
 
     /// Whether the batch has a file that came or went, which may be half of an editor's save.
-    pub fn has_arrivals_or_departures(&self) -> bool {
+    pub fn has_added_or_removed_files(&self) -> bool {
         self.batch.values().any(|(existed, exists)| existed != exists)
     }
 
@@ -115,7 +116,7 @@ impl Journal {
     }
 
     pub fn mark(&mut self) -> String {
-        self.touches.get_or_insert_default();
+        self.histories.get_or_insert_default();
         self.last_mark = self.clock;
         format!("{}:{}:{}", std::process::id(), self.id, self.clock)
     }
@@ -124,12 +125,13 @@ impl Journal {
         let since = mark
             .strip_prefix(&format!("{}:{}:", std::process::id(), self.id))
             .and_then(|time| time.parse::<u64>().ok());
-        let (since, touches) =
-            since.filter(|since| *since <= self.clock).zip(self.touches.as_ref()).ok_or_else(|| {
+        let (since, histories) =
+            since.filter(|since| *since <= self.clock).zip(self.histories.as_ref()).ok_or_else(|| {
                 Error::invalid(format!("Invalid `mark`: {mark:?} did not come from this watcher's mark()."))
             })?;
-        let changed = touches.iter().filter(|(_, touch)| {
-            touch.last > since && (touch.exists || (touch.born <= since && touch.present_at >= Some(since)))
+        let changed = histories.iter().filter(|(_, history)| {
+            history.last > since
+                && (history.exists || (history.created <= since && history.present_at >= Some(since)))
         });
         let mut paths: Vec<_> = changed.map(|(path, _)| path.clone()).collect();
         paths.sort();
@@ -176,15 +178,15 @@ mod tests {
 
     #[test]
     fn files_that_come_and_go_leave_no_trace_and_no_growth() {
-        let mut journal = Journal::new();
-        let mark = journal.mark();
+        let mut log = ChangeLog::new();
+        let mark = log.mark();
         for number in 0..10_000 {
             let path = Text::from(number.to_string().as_str());
-            journal.record(&path, false, true);
-            journal.record(&path, true, false);
-            journal.dirty(&path);
+            log.record(&path, false, true);
+            log.record(&path, true, false);
+            log.dirty(&path);
         }
-        assert!(journal.take_batch().is_empty() && journal.changed_since(&mark).unwrap().paths.is_empty());
-        assert!(journal.dirty_since(0).0.contains(&Text::default()));
+        assert!(log.take_batch().is_empty() && log.changed_since(&mark).unwrap().paths.is_empty());
+        assert!(log.dirty_since(0).0.contains(&Text::default()));
     }
 }

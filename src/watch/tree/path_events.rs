@@ -9,7 +9,7 @@ const MAX_WAITING: usize = 200_000;
 
 /// What happened to a path. When events merge, the later variant wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Arrival {
+pub enum PathEvent {
     /// The file was closed after being open for writing, which is the only trace of a write through mmap.
     Closed,
     Modified,
@@ -20,16 +20,16 @@ pub enum Arrival {
 }
 
 #[derive(Default)]
-pub struct Arrivals {
-    pub paths: HashMap<Text, Arrival>,
+pub struct PathEvents {
+    pub paths: HashMap<Text, PathEvent>,
     /// Why some events are missing, if any are.
     pub lost: Option<String>,
 }
 
-impl Arrivals {
-    pub fn add(&mut self, path: Text, arrival: Arrival) {
+impl PathEvents {
+    pub fn add(&mut self, path: Text, event_kind: PathEvent) {
         if self.lost.is_none() {
-            self.paths.entry(path).and_modify(|known| *known = arrival.max(*known)).or_insert(arrival);
+            self.paths.entry(path).and_modify(|known| *known = event_kind.max(*known)).or_insert(event_kind);
         }
         if self.paths.len() > MAX_WAITING {
             self.lose("Events came faster than they could be handled.".into());
@@ -38,25 +38,25 @@ impl Arrivals {
 
     /// Adds what notify has reported of the tree at `root`.
     #[cfg(any(not(target_os = "linux"), test))]
-    pub fn receive(&mut self, notice: crate::watch::backend::Notice, root: &std::path::Path) {
+    pub fn receive(&mut self, notice: crate::watch::backend::BackendEvent, root: &std::path::Path) {
         use notify::EventKind;
         use notify::event::ModifyKind;
 
-        use crate::watch::backend::Notice;
+        use crate::watch::backend::BackendEvent;
 
         let event = match notice {
-            Notice::Lost(reason) => return self.lose(reason),
-            Notice::Event(event) => event,
+            BackendEvent::Lost(reason) => return self.lose(reason),
+            BackendEvent::Event(event) => event,
         };
-        let arrival = match event.kind {
-            EventKind::Access(_) => Arrival::Closed,
-            EventKind::Modify(kind) if !matches!(kind, ModifyKind::Name(_)) => Arrival::Modified,
-            _ => Arrival::Replaced,
+        let event_kind = match event.kind {
+            EventKind::Access(_) => PathEvent::Closed,
+            EventKind::Modify(kind) if !matches!(kind, ModifyKind::Name(_)) => PathEvent::Modified,
+            _ => PathEvent::Replaced,
         };
         for path in
             event.paths.iter().filter_map(|path| crate::path::normalize(path.strip_prefix(root).ok()?))
         {
-            self.add(path, arrival);
+            self.add(path, event_kind);
         }
     }
 

@@ -12,12 +12,12 @@ const OVERHEAD: usize = 16;
 
 static TAKEN: AtomicUsize = AtomicUsize::new(0);
 
-pub struct Allowance {
+pub struct WatchQuota {
     limit: usize,
     taken: usize,
 }
 
-impl Allowance {
+impl WatchQuota {
     pub fn new() -> Self {
         let limits = LIMITS.iter().filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok());
         TAKEN.fetch_add(OVERHEAD, Ordering::Relaxed);
@@ -44,7 +44,7 @@ impl Allowance {
     }
 }
 
-impl Drop for Allowance {
+impl Drop for WatchQuota {
     fn drop(&mut self) {
         self.give_back(self.taken);
     }

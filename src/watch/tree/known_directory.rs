@@ -6,17 +6,17 @@ use std::path::Path;
 
 use foldhash::HashMap;
 
-use super::file_version::{Detail, FileVersion};
+use super::file_version::{FileVersion, VersionDetail};
 use crate::disk::Directory;
 use crate::text::Text;
 
 /// A file's version, or `None` if its stat has not been read yet.
-pub type Version = Option<FileVersion>;
+pub type KnownVersion = Option<FileVersion>;
 
 #[derive(Default)]
-pub struct Listing {
+pub struct KnownDirectory {
     /// Every file, including ignored ones, so that a change of rules does not make them look new.
-    pub files: HashMap<Text, Version>,
+    pub files: HashMap<Text, KnownVersion>,
     /// How many of `files` are named `.gitignore`, in any case.
     pub rules_files: usize,
     /// Every subdirectory, watched or not.
@@ -25,7 +25,7 @@ pub struct Listing {
     pub ignored: bool,
 }
 
-impl Listing {
+impl KnownDirectory {
     pub fn has_rules(&self) -> bool {
         self.rules_files > 0
     }
@@ -35,7 +35,12 @@ impl Listing {
     }
 
     /// Notes what `name` is now, and returns its version if it was a file before.
-    pub fn update(&mut self, name: &[u8], file: Option<Version>, is_directory: bool) -> Option<Version> {
+    pub fn update(
+        &mut self,
+        name: &[u8],
+        file: Option<KnownVersion>,
+        is_directory: bool,
+    ) -> Option<KnownVersion> {
         if is_directory {
             self.subdirectories.insert(name.into());
         } else {
@@ -53,8 +58,8 @@ impl Listing {
     }
 }
 
-pub struct Found {
-    pub listing: Listing,
+pub struct DirectoryRead {
+    pub listing: KnownDirectory,
     pub has_dot_git: bool,
     pub readable: bool,
     /// Always false if the directory was read without versions.
@@ -62,9 +67,13 @@ pub struct Found {
 }
 
 /// Lists a directory. Without `versions` it needs no system call for each file.
-pub fn read(path: &Path, versions: Option<Detail>, precomposes: bool) -> Found {
-    let mut found =
-        Found { listing: Listing::default(), has_dot_git: false, readable: true, has_hard_links: false };
+pub fn read(path: &Path, versions: Option<VersionDetail>, precomposes: bool) -> DirectoryRead {
+    let mut found = DirectoryRead {
+        listing: KnownDirectory::default(),
+        has_dot_git: false,
+        readable: true,
+        has_hard_links: false,
+    };
     let mut fill = || -> io::Result<()> {
         let directory = Directory::open(path)?;
         for (name, kind) in directory.list()?.iter() {
@@ -85,5 +94,5 @@ pub fn read(path: &Path, versions: Option<Detail>, precomposes: bool) -> Found {
     };
     // A directory that has just been removed counts as readable and empty, since its parent reports the removal.
     let readable = fill().map_or_else(|error| crate::disk::is_absence(&error), |()| true);
-    Found { readable, ..found }
+    DirectoryRead { readable, ..found }
 }

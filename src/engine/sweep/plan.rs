@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::path_tree::PathTree;
 use crate::disk::Stat;
+use crate::engine::path_tree::PathTree;
 use crate::ignore::RuleList;
 use crate::text::Text;
 use crate::trace::Reason;

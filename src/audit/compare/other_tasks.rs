@@ -6,13 +6,13 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
-use super::history::{Ends, History};
-use crate::audit::change::{Change, Edit, Kind, Move};
-use crate::audit::policy::could_run_code;
-use crate::audit::state::{Repository, Setting};
+use super::history::History;
+use super::noted_moves::NotedMoves;
+use crate::audit::change::{AuditChange, ChangeKind, Edit, RefMove};
+use crate::audit::risk::could_run_code;
+use crate::audit::state::{ConfigEntry, RepositoryState};
 use crate::error::Result;
 use crate::git::is_object_id;
-use crate::ledger::LedgerEntry;
 use crate::text::Text;
 
 /// What `git worktree add` and a task's start write in a worktree's git directory.
@@ -40,9 +40,9 @@ const KEYS_OF_A_CLONE: [(&str, &[&str]); 5] = [
 ];
 
 #[derive(Clone, Copy)]
-pub struct Siblings<'a> {
-    pub before: &'a Repository,
-    pub after: &'a Repository,
+pub struct OtherTasks<'a> {
+    pub before: &'a RepositoryState,
+    pub after: &'a RepositoryState,
 }
 
 /// The name of the linked worktree that a path from `.git/`, or a ref, belongs to, and the rest of it.
@@ -55,8 +55,8 @@ fn ledger_name(worktree: &[u8]) -> Vec<u8> {
     [b".git/worktrees/", worktree].concat()
 }
 
-impl Siblings<'_> {
-    fn task_branch<'r>(repository: &'r Repository, worktree: &[u8]) -> Option<&'r Text> {
+impl OtherTasks<'_> {
+    fn task_branch<'r>(repository: &'r RepositoryState, worktree: &[u8]) -> Option<&'r Text> {
         repository.tasks.iter().find(|(name, _)| **name == *worktree).map(|(_, branch)| branch)
     }
 
@@ -79,21 +79,23 @@ impl Siblings<'_> {
     }
 
     /// Drops the other tasks' steps from the changes between the two states.
-    pub fn leave_out(self, changes: Vec<Change>, history: &History<'_>) -> Result<Vec<Change>> {
+    pub fn leave_out(self, changes: Vec<AuditChange>, history: &History<'_>) -> Result<Vec<AuditChange>> {
         let moved = self.refs_moved_by_tasks(&changes, history)?;
-        let is_theirs = |change: &Change| match change.kind {
-            Kind::Ref => change
+        let is_theirs = |change: &AuditChange| match change.kind {
+            ChangeKind::Ref => change
                 .name
                 .as_ref()
                 .is_some_and(|name| moved.contains(name) || self.is_their_ref(name, change)),
-            Kind::Other => change.path.as_ref().is_some_and(|path| self.is_their_file(path, change.edit)),
-            Kind::Config => self.is_their_config(change),
+            ChangeKind::Other => {
+                change.path.as_ref().is_some_and(|path| self.is_their_file(path, change.edit))
+            }
+            ChangeKind::Config => self.is_their_config(change),
             _ => false,
         };
         Ok(changes.into_iter().filter(|change| !is_theirs(change)).collect())
     }
 
-    fn is_their_ref(self, name: &Text, change: &Change) -> bool {
+    fn is_their_ref(self, name: &Text, change: &AuditChange) -> bool {
         let names_object = change.to.as_ref().is_none_or(|to| is_object_id(to));
         match split_worktree(name) {
             Some((worktree, _)) if change.to.is_none() => self.is_removed(worktree),
@@ -129,13 +131,14 @@ impl Siblings<'_> {
     }
 
     /// A new worktree starts with a copy of the settings that the main one has for itself.
-    fn is_their_config(self, change: &Change) -> bool {
+    fn is_their_config(self, change: &AuditChange) -> bool {
         let Some((worktree, b"config.worktree")) = change.file.as_deref().and_then(split_worktree) else {
             return false;
         };
-        let is_changed =
-            |it: &&Setting| Some(&it.key) == change.key.as_ref() && Some(&it.file) == change.file.as_ref();
-        let is_copy = |setting: &Setting| {
+        let is_changed = |it: &&ConfigEntry| {
+            Some(&it.key) == change.key.as_ref() && Some(&it.file) == change.file.as_ref()
+        };
+        let is_copy = |setting: &ConfigEntry| {
             self.before
                 .config
                 .iter()
@@ -151,7 +154,7 @@ impl Siblings<'_> {
     }
 
     /// Whether the repository `name` is another task's submodule, and the change a harmless step of that task's.
-    pub fn is_in_their_submodule(self, name: &Text, change: &Change, is_gone: bool) -> bool {
+    pub fn is_in_their_submodule(self, name: &Text, change: &AuditChange, is_gone: bool) -> bool {
         if !split_worktree(name)
             .is_some_and(|(worktree, _)| name.starts_with(b".git/") && self.is_task(worktree))
         {
@@ -166,91 +169,44 @@ impl Siblings<'_> {
         };
         match change.kind {
             _ if is_gone => split_worktree(name).is_some_and(|(worktree, _)| self.is_removed(worktree)),
-            Kind::Config
+            ChangeKind::Config
                 if change.edit == Some(Edit::Added) && change.key.as_ref().is_some_and(is_of_a_clone) =>
             {
                 true
             }
             // A sync that renames the submodule moves its checkout.
-            Kind::Config if change.key.as_deref() == Some(b"core.worktree") => true,
+            ChangeKind::Config if change.key.as_deref() == Some(b"core.worktree") => true,
             // Cloning and updating create and move refs. Only a deletion or a rewritten branch is reported.
-            Kind::Ref => {
-                change.movement != Some(Move::Deleted)
-                    && (change.movement != Some(Move::Rewritten) || !is_branch(change))
+            ChangeKind::Ref => {
+                change.movement != Some(RefMove::Deleted)
+                    && (change.movement != Some(RefMove::Rewritten) || !is_branch(change))
             }
             _ => !could_run_code(change),
         }
     }
 
     /// The rewritten or deleted refs whose change the ledger explains: its moves, with only fast-forwards between them.
-    fn refs_moved_by_tasks(self, changes: &[Change], history: &History<'_>) -> Result<BTreeSet<Text>> {
+    fn refs_moved_by_tasks(self, changes: &[AuditChange], history: &History<'_>) -> Result<BTreeSet<Text>> {
         let own_branch = self.before.head.as_ref().and_then(|head| head.strip_prefix(b"ref: "));
-        let is_alarming = |change: &&Change| {
-            matches!(change.movement, Some(Move::Rewritten | Move::Deleted))
+        let is_alarming = |change: &&AuditChange| {
+            matches!(change.movement, Some(RefMove::Rewritten | RefMove::Deleted))
                 && change.name.as_deref() != own_branch
         };
-        let entries_of = |change: &Change| -> Vec<_> {
+        let entries_of = |change: &AuditChange| -> Vec<_> {
             self.after.ledger.iter().filter(|entry| Some(&entry.name) == change.name.as_ref()).collect()
         };
-        let routes: Vec<_> = changes
+        let noted: Vec<_> = changes
             .iter()
             .filter(is_alarming)
-            .map(|change| Route { change, entries: entries_of(change) })
+            .map(|change| NotedMoves { change, entries: entries_of(change) })
             .collect();
-        let gaps = routes
-            .iter()
-            .flat_map(Route::gaps)
-            .filter(|(from, to)| from != to && is_object_id(from) && is_object_id(to));
+        let gaps = noted.iter().flat_map(NotedMoves::gaps);
         let fast_forwards = history.fast_forwards(&gaps.collect())?;
-        let explained = routes.iter().filter(|route| route.is_whole(&fast_forwards));
-        Ok(explained.filter_map(|route| route.change.name.clone()).collect())
+        let explained = noted.iter().filter(|moves| moves.explain_change(&fast_forwards));
+        Ok(explained.filter_map(|moves| moves.change.name.clone()).collect())
     }
 }
 
-fn is_branch(change: &Change) -> bool {
+fn is_branch(change: &AuditChange) -> bool {
     change.name.as_ref().is_some_and(|name| name.starts_with(b"refs/heads/"))
-}
-
-/// A ref's change, and the ledger's moves of that ref.
-struct Route<'a> {
-    change: &'a Change,
-    entries: Vec<&'a LedgerEntry>,
-}
-
-impl<'a> Route<'a> {
-    /// The values that the ref may have had before the move at `position`, each with the move that gave it. There are
-    /// several because the ledger notes a move before it is tried, and it may have failed.
-    fn stops_before(&self, position: usize) -> impl Iterator<Item = (Option<usize>, Option<&'a Text>)> {
-        let earlier =
-            (position.saturating_sub(3)..position).map(|at| (Some(at), self.entries[at].to.as_ref()));
-        earlier.chain([(None, self.change.from.as_ref())])
-    }
-
-    /// The value that each move starts from, followed by the ref's value now.
-    fn goals(&self) -> impl Iterator<Item = Option<&'a Text>> {
-        self.entries.iter().map(|entry| entry.from.as_ref()).chain([self.change.to.as_ref()])
-    }
-
-    fn gaps(&self) -> Vec<Ends<'a>> {
-        let goals = self.goals().enumerate().filter(|_| !self.entries.is_empty());
-        goals
-            .flat_map(|(position, goal)| {
-                self.stops_before(position).filter_map(move |(_, stop)| stop.zip(goal))
-            })
-            .collect()
-    }
-
-    fn is_whole(&self, fast_forwards: &BTreeSet<Ends<'_>>) -> bool {
-        let mut is_reached: Vec<bool> = Vec::new();
-        for (position, goal) in self.goals().enumerate() {
-            let leads_there = |(entry, stop): (Option<usize>, Option<&Text>)| {
-                entry.is_none_or(|entry| is_reached[entry])
-                    && (stop == goal
-                        || stop.is_none()
-                        || stop.zip(goal).is_some_and(|ends| fast_forwards.contains(&ends)))
-            };
-            is_reached.push(self.stops_before(position).any(leads_there));
-        }
-        is_reached.last() == Some(&true)
-    }
 }

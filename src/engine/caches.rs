@@ -1,0 +1,53 @@
+//! What one read of the work tree leaves for the next.
+
+use std::sync::{Arc, Mutex};
+
+use super::attributes::AttributesFile;
+use super::memo::{Cache, Memo};
+use super::refs::RefState;
+use super::staged_change::StagedChange;
+use super::sweep::context::SweepCache;
+use super::tree_files::TreeFiles;
+use crate::status::LineCounts;
+
+/// A digest of a file's stat, its index entry, and every setting that could convert its content.
+pub type ContentKey = u128;
+
+/// Whether each file's content is that of its blob.
+#[derive(Default)]
+pub struct ContentCache {
+    pub own: Memo<ContentKey, bool>,
+    /// Git's answers are kept apart because a filter's output can change, so a `fresh` status must not reuse them.
+    pub by_git: Memo<ContentKey, bool>,
+}
+
+/// The cached lists of staged changes for one index and one HEAD, keyed by a digest of the options.
+#[derive(Default)]
+pub struct StagedCache {
+    pub of: Option<(u64, Arc<RefState>)>,
+    pub answers: Vec<(u128, Arc<[StagedChange]>)>,
+}
+
+#[derive(Default)]
+pub struct Caches {
+    pub refs: Mutex<Option<Arc<RefState>>>,
+    pub staged: Mutex<StagedCache>,
+    pub listings: SweepCache,
+    pub attributes_files: TreeFiles<AttributesFile>,
+    pub comparisons: ContentCache,
+    pub line_counts: Memo<u128, LineCounts>,
+}
+
+impl Caches {
+    pub fn memos(&self) -> [&dyn Cache; 6] {
+        let Self { listings, comparisons, .. } = self;
+        [
+            &listings.names,
+            &listings.rules.0,
+            &self.attributes_files.0,
+            &comparisons.own,
+            &comparisons.by_git,
+            &self.line_counts,
+        ]
+    }
+}

@@ -1,0 +1,74 @@
+//! Turns the answer of git's file monitor into an `Observation`. Everything here blocks.
+
+use std::sync::Arc;
+
+use super::inputs::Inputs;
+use super::observation::{ChangeToken, Observation};
+use super::path_tree::PathTree;
+use crate::git::{IndexEntry, MonitorReply, NO_TOKEN, Worktree};
+use crate::path;
+use crate::text::Text;
+
+/// Asks git's file monitor what has changed after `since`, if the repository has one running.
+///
+/// On a first read every path counts as dirty, but the list says for each index entry whether the monitor shows it
+/// clean.
+pub fn ask_monitor(
+    worktree: &Worktree,
+    inputs: Arc<Inputs>,
+    since: Option<&ChangeToken>,
+) -> (Observation, Vec<bool>) {
+    if !inputs.settings.builtin_monitor {
+        return (Observation::of_everything(inputs, None), Vec::new());
+    }
+    let earlier = match since {
+        Some(ChangeToken::Monitor { token, inputs }) => Some((token, inputs)),
+        _ => None,
+    };
+    let in_index = earlier.is_none().then(|| inputs.index.fsmonitor()).flatten();
+    let token = earlier.map(|(token, _)| &**token).or(in_index.as_ref().map(|(token, _)| *token));
+    let Some(MonitorReply { token, paths }) = worktree.ask_monitor(token.unwrap_or(NO_TOKEN)) else {
+        return (Observation::of_everything(inputs.clone(), None), Vec::new());
+    };
+    let now = Some(ChangeToken::Monitor { token, inputs: inputs.clone() });
+    let mut observation = Observation::of_everything(inputs.clone(), now);
+    match (paths, earlier, in_index) {
+        (Some(paths), Some((_, earlier)), _) => {
+            observation.dirty = inputs.paths_changed_since(earlier);
+            observation.dirty.extend(paths.iter().map(|path| reach_of_change(path).into()));
+            // The monitor says nothing of a submodule's git directory.
+            observation.dirty.extend(inputs.index.submodules().map(Text::from));
+            observation.dirty.sort();
+            (observation, Vec::new())
+        }
+        (Some(paths), None, Some((_, unclean))) => (observation, known_clean(&inputs, &paths, &unclean)),
+        _ => (observation, Vec::new()),
+    }
+}
+
+/// The file or directory whose status can be affected by a change to `path` on disk.
+fn reach_of_change(path: &[u8]) -> &[u8] {
+    let is_special = |candidate: &&[u8]| {
+        let name = path::split(candidate).1;
+        [".git", ".gitignore", ".gitattributes"]
+            .iter()
+            .any(|special| name.eq_ignore_ascii_case(special.as_bytes()))
+    };
+    path::ancestors(path).chain([path]).find(is_special).map_or(path, |special| path::split(special).0)
+}
+
+fn known_clean(inputs: &Inputs, changed: &[Text], unclean: &[usize]) -> Vec<bool> {
+    let index = &inputs.index;
+    let changed = PathTree::of(changed.iter().map(|path| &**path), inputs.settings.ignore_case);
+    let is_clean = |entry: IndexEntry<'_>| {
+        entry.stage() == 0
+            && entry.mode().is_blob()
+            && !entry.is_intent_to_add()
+            && !changed.contains(entry.path)
+    };
+    let mut known: Vec<_> = index.entries(index.all()).map(is_clean).collect();
+    for position in unclean {
+        known[*position] = false;
+    }
+    known
+}

@@ -1,0 +1,14 @@
+//! What the watchers of the git directories and of the work tree report.
+
+use crate::git::Head;
+
+pub enum WatchEvent {
+    Head(Head),
+    Index,
+    /// Something that a status shows may have changed.
+    StatusInput,
+    /// Events were lost for this reason, and the disk was read again.
+    Rescan(String),
+    /// Events are unavailable for this reason, so the watcher polls from now on.
+    Degraded(String),
+}

@@ -1,0 +1,115 @@
+//! Adds and removes the watches of whole subtrees, as directories come, go or change their relevance. Everything here
+//! blocks.
+
+use super::file_changes::KeptFiles;
+use super::known_directory::{DirectoryRead, KnownDirectory};
+use super::watched_tree::{KnownDirectories, WatchedTree, subtree};
+use crate::engine::PathTree;
+use crate::path;
+use crate::text::Text;
+
+impl WatchedTree {
+    /// Watches and lists `top` and all that matters under it, a level at a time.
+    pub fn watch_subtree(&mut self, top: &[u8], ignored: bool, with_versions: bool) {
+        let mut level = vec![(Text::from(top), ignored)];
+        while !level.is_empty() {
+            // A directory is watched before it is listed, so that no file can appear unnoticed in between.
+            let directories: Vec<_> = level.iter().map(|(directory, _)| directory.clone()).collect();
+            if let Some(Err(reason)) = self.source.as_mut().map(|source| source.watch(&directories)) {
+                self.degrade(reason);
+            }
+            let with_versions = with_versions || !self.has_barrier();
+            level = level
+                .into_iter()
+                .flat_map(|(directory, ignored)| self.add_directory(directory, ignored, with_versions))
+                .collect();
+        }
+    }
+
+    /// Lists one directory and reads its rules. Returns the subdirectories to watch next, and whether each is ignored.
+    fn add_directory(&mut self, directory: Text, ignored: bool, with_versions: bool) -> Vec<(Text, bool)> {
+        if self.is_abandoned() {
+            return Vec::new();
+        }
+        let DirectoryRead { listing, has_dot_git, readable, has_hard_links } =
+            self.read_listing(&directory, with_versions);
+        self.read_rules(&directory, listing.has_rules());
+        if !readable {
+            self.doubtful.insert(directory.clone());
+        }
+        if has_dot_git {
+            self.follow_dot_git(&directory);
+        }
+        if has_hard_links && with_versions && self.has_barrier() {
+            self.note_hard_link();
+        }
+        let subdirectories = listing.subdirectories.iter().map(|name| path::join(&directory, name));
+        let judged = subdirectories.map(|path| (self.filter.relevance(&path, true, ignored), path));
+        let next = judged
+            .filter(|(relevance, _)| relevance.matters)
+            .map(|(relevance, path)| (path, relevance.ignored))
+            .collect();
+        self.listings.insert(directory, KnownDirectory { ignored, ..listing });
+        next
+    }
+
+    /// Stops watching `top` and all under it, and returns what was known of them.
+    pub fn unwatch_subtree(&mut self, top: &[u8]) -> KnownDirectories {
+        let directories: Vec<_> =
+            subtree(&self.listings, top).map(|(directory, _)| directory.clone()).collect();
+        if let Some(source) = &mut self.source {
+            source.unwatch(&directories);
+        }
+        for directory in &directories {
+            self.nested.remove(directory);
+            if self.doubtful.remove(directory) {
+                self.log.dirty(directory);
+            }
+        }
+        directories.into_iter().filter_map(|directory| self.listings.remove_entry(&directory)).collect()
+    }
+
+    pub fn relist(&mut self, top: &[u8]) {
+        let ignored = self.listings.get(top).is_some_and(|listing| listing.ignored);
+        let old = self.unwatch_subtree(top);
+        self.watch_subtree(top, ignored, true);
+        if self.record_difference(top, &old, KeptFiles::Compare) {
+            self.log.dirty(top);
+        }
+    }
+
+    /// Adds and removes watches after a change to the rules or the index, for the paths under `top` that `scope`
+    /// touches.
+    pub fn update_watches(&mut self, top: &[u8], scope: &PathTree) {
+        let mut pending = vec![Text::from(top)];
+        while let Some(directory) = pending.pop() {
+            let Some(listing) = self.listings.get(&directory) else { continue };
+            if self.filter.is_hidden_by_sparseness(&directory, listing.has_rules()) {
+                self.doubtful.insert(directory.clone());
+            }
+            let subdirectories = listing.subdirectories.clone();
+            let in_ignored = listing.ignored;
+            let paths = subdirectories.iter().map(|name| path::join(&directory, name));
+            for path in paths.filter(|path| scope.touches(path)) {
+                let relevance = self.filter.relevance(&path, true, in_ignored);
+                match (self.listings.get_mut(&path), relevance.matters) {
+                    (Some(listing), true) => {
+                        listing.ignored = relevance.ignored;
+                        pending.push(path);
+                    }
+                    (Some(_), false) => {
+                        let old = self.unwatch_subtree(&path);
+                        self.forget_rules(&old);
+                    }
+                    (None, true) => {
+                        self.watch_subtree(&path, relevance.ignored, false);
+                        self.record_revealed(&path);
+                        self.log.dirty(&path);
+                    }
+                    (None, false) => {}
+                }
+            }
+        }
+        self.recheck_ignored_changes(scope);
+    }
+}
