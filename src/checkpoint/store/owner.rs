@@ -39,15 +39,10 @@ fn load(file: &Path) -> Result<Option<Owner>> {
 }
 
 fn identity_of_parent(dir: &Path) -> Option<String> {
-    let metadata = dir.parent()?.metadata().ok()?;
-    #[cfg(unix)]
-    return Some(format!(
-        "{} {}",
-        std::os::unix::fs::MetadataExt::dev(&metadata),
-        std::os::unix::fs::MetadataExt::ino(&metadata)
-    ));
-    #[cfg(windows)]
-    return Some(super::timestamp(metadata.created().ok()?));
+    use cap_fs_ext::MetadataExt;
+    let parent = cap_std::fs::Dir::open_ambient_dir(dir.parent()?, cap_std::ambient_authority()).ok()?;
+    let metadata = parent.dir_metadata().ok()?;
+    Some(format!("{} {}", metadata.dev(), metadata.ino()))
 }
 
 fn is_absent(path: &Path) -> bool {
