@@ -1,6 +1,6 @@
 import { chownSync, existsSync, readFileSync, statSync } from 'node:fs'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { has, needs, possibleNames, STRAY, where } from './support/needs'
+import { has, itemsWhere, needs, possibleNames, STRAY, where } from './support/needs'
 import { rejection, spyGit, unprivileged } from './support/processes'
 import { CONFLICTS, gitIsAtLeast, Repo, sandbox } from './support/repo'
 import { expectRoundTrip, keptOf, treeOf, withStore } from './support/tree'
@@ -47,13 +47,13 @@ describe('what was captured comes back exactly', () => {
       'a file under a replace ref',
       'echo 1 > f; ci; git replace $(git rev-parse HEAD:f) $(echo 2 | git hash-object -w --stdin)',
     ],
-    [
+    ...itemsWhere('changeTimes', [
       'an edit that keeps size and time',
       'git config core.trustctime false; echo 1 > f; touch -d 2001-01-01 f; ci; echo 2 > f; touch -d 2001-01-01 f',
-    ],
+    ]),
   ])('%s', async (_, script) => {
     // An index that is newer than the file lets a checkpoint go by its stat, where that is sound.
-    const settled = `${script}; touch -c -d '+5 seconds' .git/index`
+    const settled = `${script}; ${where('changeTimes', `touch -c -d '+5 seconds' .git/index`)}`
     expect(await expectRoundTrip(settled, 'rm f; echo 3 > f')).toMatchObject({ written: ['f'], deleted: [] })
   })
 
@@ -140,8 +140,14 @@ describe('what was captured comes back exactly', () => {
   })
 
   test('more paths than a command line holds', async () => {
-    const result = await expectRoundTrip(`mkdir d; cd d; touch $(seq -f %0240g 9000); ci`, 'rm -r d')
-    expect(result.written).toHaveLength(9000)
+    // Over FUSE so many files take minutes. A command line holds 32 KiB on Windows, and 2 MiB on Linux.
+    needs('localDisk')
+    const [count, length] = has.posix ? [9000, 240] : [400, 100]
+    const result = await expectRoundTrip(
+      `mkdir d; cd d; touch $(seq -f %0${length}g ${count}); ci`,
+      'rm -r d',
+    )
+    expect(result.written).toHaveLength(count)
   })
 
   test('a second edit of the same size, however soon', async () => {

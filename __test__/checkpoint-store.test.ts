@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto'
 import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { countsOf } from './support/diffs'
-import { has, itemsWhere, STRAY, where } from './support/needs'
+import { has, itemsWhere, needs, STRAY, where } from './support/needs'
 import { rejection, spyGit } from './support/processes'
 import { ASKS_GIT, DIVERGED, Repo, sandbox } from './support/repo'
 import { bytesUnder, keptOf, pathsUnder, treeOf, withStore, zeroFilesUnder } from './support/tree'
@@ -432,6 +432,7 @@ describe('the folder', () => {
   })
 
   test('a store of version 1 opens whole', async () => {
+    needs('nonUtf8Names', 'symlinks', 'modes')
     const { repo, store, checkpoints, trees } = await withFixture('checkpoints-v1')
     expect(await store.list()).toEqual(checkpoints)
     repo.sh('rm .gitignore; echo mine | tee kept.log big')
@@ -444,6 +445,7 @@ describe('the folder', () => {
   })
 
   test('a checkpoint of version 1 deletes nothing that its rules leave out, and holds no index', async () => {
+    needs('nonUtf8Names', 'symlinks', 'modes')
     const { repo, store, dir, checkpoints } = await withFixture('checkpoints-v1')
     const [{ id }] = checkpoints
     repo.sh('mkdir env many; git init -q kid; touch env/a kid/a many/{1..200}')

@@ -2,12 +2,14 @@ import { spawnSync } from 'node:child_process'
 import { appendFileSync, chmodSync, readFileSync, writeFileSync } from 'node:fs'
 import { status } from 'gitkeel'
 import { describe, expect, onTestFinished, test } from 'vitest'
+import { has, needs } from './support/needs'
 import { host, lines, pidFrom, rejection, spyGit, spyGitIfPossible } from './support/processes'
 import {
   ASKS_GIT,
   brief,
   CONFLICTS,
   expectAgreement,
+  native,
   Repo,
   sandbox,
   temporaryFiles,
@@ -49,13 +51,19 @@ describe('a status', () => {
     ['a quoted pattern in attributes', `echo '"b" text' > d/.gitattributes; ${AGE} d/b`],
     ['a filter with no driver', `echo '* filter=absent' > .gitattributes; ${AGE} a`],
   ])('is worked out in process with %s', async (_, recipe) => {
+    needs('localDisk')
     const repo = Repo.make(`${BASE}; ${recipe}`)
     const git = spyGitIfPossible()
     const { result, ...trace } = await traced(() =>
       status(repo.dir, { gitPath: git?.gitPath, details: true }),
     )
     expect(result.entries).toEqual(repo.entries())
-    expect(trace).toMatchObject({ call: 'status', root: repo.dir, source: 'sweep', reasons: ['unwatched'] })
+    expect(trace).toMatchObject({
+      call: 'status',
+      root: native(repo.dir),
+      source: 'sweep',
+      reasons: ['unwatched'],
+    })
     expect(git?.calls().toSorted()).toEqual(git && ['--version', 'config', 'rev-parse'])
   })
 
@@ -68,6 +76,7 @@ describe('a status', () => {
     ['decomposedName', `git config core.precomposeUnicode true; touch $'d/e\\xcc\\x81'`],
     ['unreadable', 'ln -s nowhere d/.gitignore'],
   ])('asks git about one path for the reason %s', async (reason, recipe) => {
+    needs('localDisk')
     const repo = Repo.make(`${BASE}; touch new; ${recipe}`)
     const { result, ...trace } = await traced(() => status(repo.dir, { details: true }))
     expect(result.entries).toEqual(repo.entries())
@@ -84,6 +93,7 @@ describe('a status', () => {
       `touch $(seq 1001); ci; echo '* ident' > .git/info/attributes; ${AGE} *`,
     ],
   ])('is answered by: %s', async (expected, recipe) => {
+    needs('localDisk')
     const repo = Repo.make(`${BASE}; ${recipe}`)
     const handle = await repo.open()
     expect(await route(() => handle.status())).toBe(expected)
@@ -138,6 +148,7 @@ describe('a status', () => {
 
 describe('a handle', () => {
   test('reads a touched file once, and again when asked for a fresh status only if git had judged it', async () => {
+    needs('localDisk')
     const repo = Repo.make(`${BASE}; echo 'd/b ident' > .git/info/attributes; ${AGE} a d/b`)
     const handle = await repo.open()
     const work = (options?) =>
@@ -180,6 +191,7 @@ describe('a handle', () => {
     ['one with a submodule', () => withSubmodule()],
     ['one with a split index', () => Repo.make('git config core.splitIndex true')],
   ])('runs a filter on touched files only until it remembers the outcome, in %s', async (_, make) => {
+    needs('localDisk', 'gitShell')
     const repo = make()
     repo.sh(`echo 1 | tee a.x b.x; ci; echo '*.x filter=spy' > .git/info/attributes
       git config filter.spy.clean 'echo read >> ${sandbox('reads')}; cat'; ${AGE} *.x`)
@@ -221,7 +233,9 @@ describe('a handle', () => {
   ])('is not stale after %s', async (_, before, change) => {
     const repo = Repo.make(`mkdir d; printf '1\\r\\n1' > d/a; ci; ${before}\n${AGE} . * d/*`)
     const handle = await repo.open()
-    await expect.poll(() => traced(() => handle.status())).toMatchObject({ filesRead: 0 })
+    await expect
+      .poll(() => traced(() => handle.status()))
+      .toMatchObject(has.localDisk ? { filesRead: 0 } : {})
     await expectAgreement(repo, handle)
     repo.sh(change)
     await expectAgreement(repo, handle)

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest'
 import { has, STRAY } from './support/needs'
 import { rejection, script } from './support/processes'
 import { withRemote } from './support/project'
-import { DIVERGED, Repo, sandbox, withSubmodule } from './support/repo'
+import { DIVERGED, native, Repo, sandbox, withSubmodule } from './support/repo'
 
 const subjects = async (handle, options?) => (await handle.log(options)).map(({ subject }) => subject)
 
@@ -141,9 +141,9 @@ test('branches have their upstreams and work trees', async () => {
   const handle = await person.open()
   const commit = person.sh('git rev-parse HEAD')
   expect(await handle.branches()).toEqual([
-    { name: 'a/b', commit, worktree: sandbox('two words') },
+    { name: 'a/b', commit, worktree: native(sandbox('two words')) },
     { name: `caf${STRAY.name}`, commit, upstream: 'main' },
-    { name: 'main', commit, upstream: 'origin/main', worktree: person.dir },
+    { name: 'main', commit, upstream: 'origin/main', worktree: native(person.dir) },
   ])
   expect(await handle.branches({ remote: true })).toEqual([{ name: 'origin/main', commit }])
 })
@@ -196,9 +196,9 @@ describe('worktrees', () => {
     const commit = repo.sh('git rev-parse main')
     for (const from of [repo, new Repo(sandbox('a'))]) {
       expect(await (await from.open()).worktrees()).toEqual([
-        { dir: repo.dir, head: { branch: 'unborn' }, main: true, locked: false },
-        { dir: sandbox('a'), head: { branch: 'side', commit }, main: false, locked: true },
-        { dir: sandbox(name), head: { commit }, main: false, locked: false },
+        { dir: native(repo.dir), head: { branch: 'unborn' }, main: true, locked: false },
+        { dir: native(sandbox('a')), head: { branch: 'side', commit }, main: false, locked: true },
+        { dir: native(sandbox(name)), head: { commit }, main: false, locked: false },
       ])
     }
   })
@@ -211,10 +211,10 @@ describe('worktrees', () => {
       (await (await new Repo(dir).open()).worktrees()).map((worktree) => [worktree.dir, worktree.main])
     for (const dir of [repo.path('sub'), sandbox('linked')]) {
       expect(await dirsFrom(dir)).toEqual([
-        [repo.path('sub'), true],
-        [sandbox('linked'), false],
+        [native(repo.path('sub')), true],
+        [native(sandbox('linked')), false],
       ])
     }
-    expect(await dirsFrom(sandbox('solo'))).toEqual([[sandbox('solo'), false]])
+    expect(await dirsFrom(sandbox('solo'))).toEqual([[native(sandbox('solo')), false]])
   })
 })

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import { status } from 'gitkeel'
 import { expect, test } from 'vitest'
-import { where } from './support/needs'
+import { needs, where } from './support/needs'
 import { script, spyGit } from './support/processes'
 import { seeded } from './support/random'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
@@ -117,6 +117,7 @@ test.each([
 ])(
   'takes %s however many files there are, and runs no textconv or external diff',
   async (_, setting, diffs) => {
+    needs('localDisk')
     const marker = script(`touch ${sandbox('ran')}`)
     const repo = Repo.make(`touch $(seq -f t%g 40); ci; for n in $(seq 40); do echo x | tee t$n u$n; done
     echo '* diff=x' > .git/info/attributes; for key in diff.x.textconv diff.x.command diff.external; do git config $key ${marker}; done
@@ -133,6 +134,7 @@ test.each([
 )
 
 test('counts rewritten code as git does, where its diff is not the shortest too', async () => {
+  needs('localDisk')
   const { below, pick, several } = seeded(1)
   const line = () => (below(3) ? `statement ${below(pick([40, 1e6]))}` : pick(['', '', '}', 'return']))
   const rewritten = (lines) =>

@@ -2,7 +2,7 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { faultyGit, hostedProject } from './support/faults'
-import { has, where } from './support/needs'
+import { has, needs, where } from './support/needs'
 import { rejection, spyGit } from './support/processes'
 import { branches, linked, projectOf, SEED, subjects } from './support/project'
 import { Repo, sandbox } from './support/repo'
@@ -152,6 +152,7 @@ describe.runIf(has.strace)('after SIGKILL with the first file moved and the last
 })
 
 test('a move of version 1 is put back', async () => {
+  needs('modes')
   const fixture = `${import.meta.dirname}/fixtures/move-v1`
   const user = Repo.make(`git fetch -qu '${fixture}/repository.bundle' 'refs/*:refs/*'; git reset -q --hard`)
   const { start } = await projectOf({ kind: 'link', path: user.dir })

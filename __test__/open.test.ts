@@ -2,7 +2,7 @@ import { GitkeelError, hasChanges, open, runGit, status, watch } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { has, needs, STRAY } from './support/needs'
 import { isAlive, pidFrom, rejection, script, spyGit } from './support/processes'
-import { ASKS_GIT, brief, gitIsAtLeast, Repo, sandbox } from './support/repo'
+import { ASKS_GIT, brief, gitIsAtLeast, native, Repo, sandbox } from './support/repo'
 
 async function expectEveryFormToFail(dir, options, code, message) {
   for (const form of [open, status, hasChanges, watch]) {
@@ -16,9 +16,9 @@ describe('discovery', () => {
   test('finds the root from a subdirectory, and both git directories of a linked worktree', async () => {
     const repo = Repo.make('ci; git worktree add -q ../linked; mkdir -p ../linked/a/b')
     expect({ ...(await new Repo(sandbox('linked/a/b')).open()) }).toEqual({
-      root: sandbox('linked'),
-      gitDir: repo.path('.git/worktrees/linked'),
-      commonDir: repo.path('.git'),
+      root: native(sandbox('linked')),
+      gitDir: native(repo.path('.git/worktrees/linked')),
+      commonDir: native(repo.path('.git')),
     })
   })
 
@@ -35,7 +35,7 @@ describe('discovery', () => {
       `echo 1 > a; ci; mkdir ../else; touch ../else/f; git config core.worktree ${sandbox('else')}`,
     )
     const handle = await repo.open()
-    expect([handle.root, brief(await handle.status())]).toEqual([sandbox('else'), ['.D a', '?? f']])
+    expect([handle.root, brief(await handle.status())]).toEqual([native(sandbox('else')), ['.D a', '?? f']])
     expect((await handle.git(['ls-files'])).stdout.toString()).toBe('a\n')
   })
 

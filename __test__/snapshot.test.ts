@@ -10,7 +10,7 @@ const many = (directory, count) => `mkdir -p ${directory}; (cd ${directory}; tou
 test('tracked changes are never filtered, and take no git status', async () => {
   const repo = Repo.make(`mkdir dist; seq 100 140 > dist/old; echo 1 > dist/big; ${CONFLICTS}
     git mv dist/old dist/new; truncate -s 11M dist/big`)
-  const git = spyGitIfPossible()
+  const git = has.localDisk ? spyGitIfPossible() : undefined
   expect(await captureSnapshot(repo.dir, { gitPath: git?.gitPath, maxFiles: 0 })).toStrictEqual({
     head: { branch: 'main', commit: repo.sh('git rev-parse HEAD') },
     trackedPaths: ['aa', 'dist/big', 'dist/new', 'dist/old', 'du', 'r', 'r1', 'r2', 'ud', 'uu'],

@@ -156,7 +156,7 @@ test.each(RUNS.filter(({ isInShortRun }) => isInShortRun || !SHORT))(
     // A long run has seeds that spend most of their steps in a state that only git can judge.
     if (LONG) return console.log(`seed ${profile.seed}: ${narrowed} narrowed, ${count('oneShot git')} by git`)
     // Only the events of Linux can vouch for a status. Elsewhere a watched handle sweeps too.
-    const inProcess = has.linux && has.fileEvents ? narrowed : narrowed + count('watched sweep')
+    const inProcess = has.linux && has.localDisk ? narrowed : narrowed + count('watched sweep')
     expect(Math.min(inProcess, count('unwatched sweep'), count('oneShot sweep'))).toBeGreaterThan(STEPS / 3)
   },
 )

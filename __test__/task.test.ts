@@ -12,7 +12,7 @@ import {
   subjects,
   withRemote,
 } from './support/project'
-import { gitIsAtLeast, Repo, sandbox } from './support/repo'
+import { gitIsAtLeast, native, Repo, sandbox } from './support/repo'
 import { treeOf } from './support/tree'
 
 const codeOf = async (promise) => (await rejection(promise)).code
@@ -98,7 +98,7 @@ describe('openProject', () => {
     })
     const { project, start } = await projectOf({ kind: 'init' })
     expect(await project.tasks()).toEqual([
-      { id: 'kept', branch: 'kept/old-title', dir: sandbox('project/tasks/kept'), held: false },
+      { id: 'kept', branch: 'kept/old-title', dir: native(sandbox('project/tasks/kept')), held: false },
     ])
     const task = await start('kept')
     expect(task.started).toMatchObject({ resumed: true, sync: { kind: 'updated' } })

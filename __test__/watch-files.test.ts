@@ -206,7 +206,7 @@ test('marks need the work tree watched, and belong to one watcher', async () => 
   await expect(one.mark()).rejects.toMatchObject({ code: 'CLOSED' })
 })
 
-describe.runIf(has.linux && has.fileEvents)('watches', () => {
+describe.runIf(has.linux && has.localDisk)('watches', () => {
   /** Which of these directories this process watches. */
   function watchedAmong(repo, directories) {
     const watches = inotifyInstances().join('')

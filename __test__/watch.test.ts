@@ -32,7 +32,7 @@ describe.each(LAYOUTS)('in %s', (_, make, options) => {
     const repo = make()
     const watcher = await watch(repo.dir, options)
     const seen = record(watcher)
-    expect(watcher.mode).toBe(options || !has.fileEvents ? 'polling' : 'native')
+    expect(watcher.mode).toBe(options || !has.localDisk ? 'polling' : 'native')
     const steps = [
       ['git switch -qc a/b/c', 'a/b/c'],
       ['git switch -q a/b/c; git commit -q --allow-empty -m e', 'a/b/c'],
@@ -182,7 +182,7 @@ describe('trouble', () => {
     watcher.on('branchUpdated', ({ branch }) => { console.log('now on', branch); if (branch === 'last') watcher.close() })
     console.log('ready')`
 
-  test.runIf(has.linux && has.fileEvents)('overflow gives rescan, and the change that was lost', async () => {
+  test.runIf(has.linux && has.localDisk)('overflow gives rescan, and the change that was lost', async () => {
     const repo = Repo.make(BASE)
     const { child, printed, output } = host(printEvents(repo.dir))
     await printed('ready')
@@ -194,7 +194,7 @@ describe('trouble', () => {
     await expect.poll(() => output.stdout).toMatch(/^ready\nnow on lost\nrescan native .*overflowed/)
   })
 
-  test.runIf(has.strace && has.fileEvents).each([
+  test.runIf(has.strace && has.localDisk).each([
     ['inotify_add_watch:error=ENOSPC', 'max_user_watches'],
     ['inotify_init1:error=EMFILE', 'max_user_instances'],
   ])('%s gives degraded, with the remedy, and polling', async (fault, remedy) => {
@@ -205,7 +205,7 @@ describe('trouble', () => {
     expect((await finished).stdout).toMatch(new RegExp(`${remedy}.*\nnow on last`))
   })
 
-  test.runIf(has.linux && has.fileEvents)(
+  test.runIf(has.linux && has.localDisk)(
     'a set-up that times out, and a closed repository, leave nothing behind',
     async () => {
       const repo = Repo.make(BASE)

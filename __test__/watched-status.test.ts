@@ -28,7 +28,7 @@ async function watched(repo, options = {}) {
   return { git, handle, watcher, seen }
 }
 
-describe.runIf(has.linux && has.fileEvents)('while the work tree is watched', () => {
+describe.runIf(has.linux && has.localDisk)('while the work tree is watched', () => {
   test.each([
     ['a plain repository', () => Repo.make(BASE)],
     ['one with no commit and no index', () => Repo.make('echo "*.o" > .gitignore; echo out/ >> .gitignore')],

@@ -60,12 +60,14 @@ const PROBES = {
   /** Permission bits and owners. */
   modes: onDisk((_, file) => (fs.chmodSync(file, 0o640), (fs.statSync(file).mode & 0o777) === 0o640)),
   fifos: onDisk((dir) => has.posix && succeeds('mkfifo', `${dir}/fifo`)),
+  /** A change time that setting the modification time does not set back. */
+  changeTimes: onDisk((_, file) => (fs.utimesSync(file, 1e9, 1e9), fs.statSync(file).ctimeMs > 1.1e12)),
   /** Files whose holes take no room. */
   sparseFiles: onDisk(
     (_, file) => has.posix && (fs.truncateSync(file, 4 << 20), fs.statSync(file).blocks < 64),
   ),
-  /** A file system that gitkeel watches by its events, and does not poll. */
-  fileEvents: onDisk((dir) => !has.linux || fs.statfsSync(dir).type !== FUSE),
+  /** On a mount that may be remote, gitkeel polls, remembers no stat, and leaves the objects to git. */
+  localDisk: onDisk((dir) => !has.linux || fs.statfsSync(dir).type !== FUSE),
   caseSensitiveNames: onDisk((dir) => !fs.existsSync(`${dir}/FILE`)),
   nonUtf8Names: keepsName('\xe9'),
   /** Names that Windows forbids. */

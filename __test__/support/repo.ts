@@ -1,6 +1,7 @@
 // Temporary repositories, with real git as the oracle.
 import { execFileSync, spawnSync } from 'node:child_process'
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs'
+import { sep } from 'node:path'
 import { formatPorcelainV1, open, parseStatus, pathBytes } from 'gitkeel'
 import { expect, onTestFinished } from 'vitest'
 import { needs, needsName } from './needs'
@@ -8,6 +9,9 @@ import { runScript } from './script/run'
 
 // Joined by hand: Bun's node:path replaces the lone surrogates that stand for stray bytes.
 export const sandbox = (...parts) => [process.env.HOME, ...parts].join('/')
+
+/** A path as gitkeel spells an absolute one: with backslashes on Windows. */
+export const native = (path) => path.replaceAll('/', sep)
 
 export const temporaryFiles = () =>
   readdirSync(process.env.TMPDIR).filter((name) => name.startsWith('gitkeel'))

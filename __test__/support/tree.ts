@@ -1,6 +1,7 @@
 // What is really on disk, to hold a restore against.
 import { createHash } from 'node:crypto'
 import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs'
+import { sep } from 'node:path'
 import { openCheckpoints } from 'gitkeel'
 import { expect } from 'vitest'
 import { has } from './needs'
@@ -69,7 +70,7 @@ export async function withStore(script, options?) {
     repo,
     handle,
     store: await handle.checkpoints(options),
-    dir: `${handle.gitDir}/gitkeel/checkpoints`,
+    dir: `${handle.gitDir.replaceAll(sep, '/')}/gitkeel/checkpoints`,
   }
 }
 
