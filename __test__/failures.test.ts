@@ -86,7 +86,10 @@ describe('a damaged record', () => {
       await (await start('b')).close()
       writeFileSync(sandbox('project/records/a.json'), content)
       expect((await project.tasks()).map(({ id }) => id)).toContain('b')
-      expect([await project.sweep(), (await start('b')).id]).toEqual([{ ended: [], spared: [] }, 'b'])
+      expect([has.posix && (await project.sweep()), (await start('b')).id]).toEqual([
+        has.posix && { ended: [], spared: [] },
+        'b',
+      ])
       expect((await rejection(start('a'))).message).toMatch(/a\.json.* is damaged.*`base` named/)
       expect((await (await start('a', '', { base: 'main' })).land()).kind).toBe('landed')
     },

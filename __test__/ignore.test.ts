@@ -2,7 +2,7 @@ import { createIgnoreMatcher, DEFAULT_IGNORED_FOLDERS, DEFAULT_IGNORED_PATTERNS,
 import { describe, expect, test } from 'vitest'
 import { where } from './support/needs'
 import { seeded } from './support/random'
-import { Repo, sandbox, withSubmodule } from './support/repo'
+import { native, Repo, sandbox, withSubmodule } from './support/repo'
 
 const invalidArgument = expect.objectContaining({ code: 'INVALID_ARGUMENT' })
 
@@ -252,7 +252,7 @@ describe('repo.ignoreMatcher', () => {
     repo.sh('truncate -s 17M .gitignore')
     await expect(matcherOf(repo)).rejects.toMatchObject({
       code: 'OUTPUT_LIMIT',
-      path: repo.path('.gitignore'),
+      path: native(repo.path('.gitignore')),
     })
   })
 })

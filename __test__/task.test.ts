@@ -1,6 +1,7 @@
 import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { openProject, spawn } from 'gitkeel'
 import { describe, expect, onTestFinished, test } from 'vitest'
+import { has, needs } from './support/needs'
 import { host, isAlive, rejection, script } from './support/processes'
 import {
   branches,
@@ -325,10 +326,13 @@ describe('sync', () => {
 
 describe('remove', () => {
   async function workingIn(dir) {
-    const child = await spawn(process.execPath, ['-e', 'setInterval(() => {}, 1000)'], { cwd: dir })
+    const child = await spawn('sleep', ['600'], { cwd: dir })
     onTestFinished(() => child.stop())
     return child.pid
   }
+
+  /** On Windows a process inside cannot be found, and keeps the task as `inUse`. */
+  const endableIn = async (dir) => (has.posix ? [await workingIn(dir)] : [])
 
   test('ends its processes, and leaves nothing of a landed task', async () => {
     const { user, project, start } = await linked(
@@ -338,9 +342,9 @@ describe('remove', () => {
     const handle = await task.at.open()
     await (await handle.checkpoints()).create()
     await task.land({ strategy: 'squash' })
-    const pid = await workingIn(task.dir)
+    const pids = await endableIn(task.dir)
     expect(await task.remove()).toEqual({ kind: 'removed' })
-    expect([isAlive(pid), existsSync(task.dir), await project.tasks()]).toEqual([false, false, []])
+    expect([pids.some(isAlive), existsSync(task.dir), await project.tasks()]).toEqual([false, false, []])
     expect(user.sh(`git for-each-ref --format='%(refname)'; ls .git/worktrees`)).toBe('refs/heads/main\ngone')
     expect(user.sh('ls ../project/trash')).toBe('')
     expect([await codeOf(task.sync()), (await start('t')).started.resumed]).toEqual(['CLOSED', false])
@@ -357,8 +361,8 @@ describe('remove', () => {
     const { user, start } = await linked()
     const task = await start('t')
     task.at.sh(change)
-    const pid = await workingIn(task.dir)
-    expect([await task.remove(), isAlive(pid)]).toEqual([{ kind: 'kept', reason }, true])
+    const pids = await endableIn(task.dir)
+    expect([await task.remove(), pids.every(isAlive)]).toEqual([{ kind: 'kept', reason }, true])
     const { backup } = await task.remove({ discard: true })
     expect([user.sh(`git gc -q --prune=now; git show ${backup}:${path}`), existsSync(task.dir)]).toEqual([
       'work',
@@ -382,6 +386,7 @@ describe('remove', () => {
   })
 
   test('sweep spares held tasks and young processes', async () => {
+    needs('posix')
     const { project, start } = await linked()
     const [held, left] = [await start('held'), await start('left')]
     const pids = [await workingIn(held.dir), await workingIn(left.dir)]
