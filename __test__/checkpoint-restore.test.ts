@@ -2,7 +2,7 @@ import { chownSync, existsSync, readFileSync, statSync } from 'node:fs'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { has, itemsWhere, needs, possibleNames, STRAY, where } from './support/needs'
 import { rejection, spyGit, unprivileged } from './support/processes'
-import { CONFLICTS, gitIsAtLeast, Repo, sandbox } from './support/repo'
+import { CONFLICTS, gitIsAtLeast, longNames, Repo, sandbox } from './support/repo'
 import { expectRoundTrip, keptOf, treeOf, withStore } from './support/tree'
 
 describe('what was captured comes back exactly', () => {
@@ -140,13 +140,8 @@ describe('what was captured comes back exactly', () => {
   })
 
   test('more paths than a command line holds', async () => {
-    // Over FUSE so many files take minutes. A command line holds 32 KiB on Windows, and 2 MiB on Linux.
-    needs('localDisk')
-    const [count, length] = has.posix ? [9000, 240] : [400, 100]
-    const result = await expectRoundTrip(
-      `mkdir d; cd d; touch $(seq -f %0${length}g ${count}); ci`,
-      'rm -r d',
-    )
+    const { script, count } = longNames(has.posix ? 2_160_000 : 36_000)
+    const result = await expectRoundTrip(`${script}; ci`, 'rm -r d')
     expect(result.written).toHaveLength(count)
   })
 

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { hunksOf, patchOf } from './support/diffs'
-import { has } from './support/needs'
+import { has, needs } from './support/needs'
 import { host, pidFrom, rejection, script, spyGit } from './support/processes'
 import { installHook, subjects } from './support/project'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from './support/repo'
@@ -164,6 +164,7 @@ describe('a patch', () => {
   })
 
   test('stays in the index when a hook has changed the user’s staged line', async () => {
+    needs('gitShell')
     const formats = hook(
       'pre-commit',
       'git update-index --cacheinfo 100644,$(git show :f | sed 1s/1/one/ | git hash-object -w --stdin),f',
@@ -232,6 +233,7 @@ describe.each([
   }
 
   test('a hook sees just that, and its refusal changes nothing', async () => {
+    needs('gitShell')
     const { repo, commit } = await edited(
       hook('pre-commit', 'git diff --cached --name-only; echo ${GIT_DIR-unset}; exit 3'),
     )
@@ -257,6 +259,7 @@ describe.each([
     ['pre-commit', 'stop', ['c']],
     ['post-commit', 'committed', ['m', 'c']],
   ])('an abort during %s gives %s, and strands no lock', async (name, expected, history) => {
+    needs('posix')
     const { repo, commit } = await edited(hook(name, 'echo $$ > ~/pid; exec sleep 600'))
     const before = repo.sh('git status -s')
     const controller = new AbortController()
@@ -274,6 +277,7 @@ describe.each([
   })
 
   test('someone’s commit during a hook is kept, and this one is blocked', async () => {
+    needs('gitShell')
     const { repo, commit } = await edited(
       hook('pre-commit', 'git update-ref HEAD $(git commit-tree -p HEAD -m theirs HEAD^{tree})'),
     )
@@ -299,6 +303,7 @@ test('someone’s commit just before git starts is not undone', async () => {
 })
 
 test('a commit that the post-commit hook adds is kept', async () => {
+  needs('gitShell')
   const repo = Repo.make(
     `ci; echo 1 > f; ${hook('post-commit', 'test -e log || { touch log; git add log; git commit -qm log; }')}`,
   )
@@ -310,6 +315,7 @@ test('a commit that the post-commit hook adds is kept', async () => {
 })
 
 test('a host that is killed during a hook leaves no lock, and the index as it was', async () => {
+  needs('posix')
   const repo = Repo.make(
     `ci; echo 1 | tee f > g; git add g; ${hook('pre-commit', 'echo $$ > ~/pid; exec sleep 600')}`,
   )

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { runGit } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
+import { needs } from './support/needs'
 import { isAlive, lines, pidFrom, rejection, script } from './support/processes'
 import { Repo, sandbox } from './support/repo'
 
@@ -55,6 +56,7 @@ describe('runGit', () => {
   })
 
   test('an aborted write leaves no lock behind', async () => {
+    needs('posix')
     const repo = Repo.make(`echo 1 > a; echo 'a filter=slow' > .git/info/attributes
       git config filter.slow.clean 'echo $$ > ${sandbox('pid')}; exec sleep 600'`)
     const controller = new AbortController()
@@ -70,6 +72,7 @@ describe('runGit', () => {
 describe('repo.git', () => {
   /** Holds the queue until the returned function is called. */
   async function hold(handle) {
+    needs('posix')
     const held = handle.git(
       shell(`echo $$ > ${sandbox('pid')}; until [ -e ${sandbox('go')} ]; do sleep 0.01; done`),
     )
@@ -127,6 +130,7 @@ describe('repo.git', () => {
   })
 
   test('close stops running and waiting calls, and refuses later ones', async () => {
+    needs('posix')
     const handle = await Repo.make().open()
     const running = rejection(handle.git(shell(`echo $$ > ${sandbox('pid')}; exec sleep 600`)))
     const waiting = rejection(handle.git(['status']))

@@ -4,7 +4,7 @@ import * as imported from 'gitkeel'
 import { describe, expect, test, vi } from 'vitest'
 import { needs } from './support/needs'
 import { host, isAlive, pidFrom, program, spyGit } from './support/processes'
-import { ASKS_GIT, Repo, sandbox, temporaryFiles } from './support/repo'
+import { ASKS_GIT, longNames, Repo, sandbox, temporaryFiles } from './support/repo'
 
 const CLEAN_EXIT = { code: 0, signal: null, stderr: '' }
 const quoted = JSON.stringify
@@ -14,12 +14,13 @@ test('import and require give the same objects', () => {
 })
 
 test("a test runner's fake timers stall nothing", async () => {
-  const repo = Repo.make('mkdir d; cd d; touch $(seq -f %0240g 1500)')
+  const { script, count } = longNames(360_000)
+  const repo = Repo.make(script)
   vi.useFakeTimers()
   try {
     await using watcher = await imported.watch(repo.dir)
     await watcher.flush()
-    expect((await imported.status(repo.dir)).entries).toHaveLength(1500)
+    expect((await imported.status(repo.dir)).entries).toHaveLength(count)
   } finally {
     vi.useRealTimers()
   }

@@ -10,6 +10,7 @@ import {
   DIVERGED,
   expectAgreement,
   gitIsAtLeast,
+  longNames,
   Repo,
   sandbox,
   withSubmodule,
@@ -119,8 +120,9 @@ describe('entries', () => {
   })
 
   test('are all there when the output passes a megabyte', async () => {
-    const repo = Repo.make('mkdir d; cd d; touch $(seq -f %0240g 4500)')
-    expect((await expectAgreement(repo, await repo.open())).entries).toHaveLength(4500)
+    const { script, count } = longNames(1_080_000)
+    const repo = Repo.make(script)
+    expect((await expectAgreement(repo, await repo.open())).entries).toHaveLength(count)
   })
 
   test.each(['d/t', 'top'])(

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs'
 import { captureState, open, openCheckpoints, openProject, reap, run } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { enableLfs, faultyGit, hostedProject, TRACK_LFS } from './support/faults'
-import { has, where } from './support/needs'
+import { has, needs, where } from './support/needs'
 import { pidFrom, rejection } from './support/processes'
 import {
   branches,
@@ -15,7 +15,7 @@ import {
   subjects,
   withRemote,
 } from './support/project'
-import { Repo, sandbox } from './support/repo'
+import { portable, Repo, sandbox } from './support/repo'
 import { treeOf } from './support/tree'
 
 describe('submodules', () => {
@@ -191,7 +191,8 @@ describe('hooks', () => {
     ['.git/hooks', ':'],
     ['.husky/_', HUSKY],
   ])('post-checkout in %s runs as for git worktree add, once the files are there', async (folder, setUp) => {
-    const report = 'echo "$@" $(pwd) $(cat .env g) >> ~/ran'
+    needs('gitShell')
+    const report = `echo "$@" $(${has.posix ? 'pwd' : 'pwd -W'}) $(cat .env g) >> ~/ran`
     const { user, start } =
       await linked(`${SEED}; echo .env | tee .gitignore .worktreeinclude > .env; ci; ${setUp}
       ${installHook(`${folder}/post-checkout`, `${report}; echo no; exit 1`)}`)
@@ -200,7 +201,7 @@ describe('hooks', () => {
     await task.close()
     await start('t')
     expect(user.sh('cat ~/ran')).toBe(
-      `${'0'.repeat(40)} ${user.sh('git rev-parse HEAD')} 1 ${task.dir} .env 1`,
+      `${'0'.repeat(40)} ${user.sh('git rev-parse HEAD')} 1 ${portable(task.dir)} .env 1`,
     )
   })
 
@@ -273,6 +274,7 @@ describe('a start that fails', () => {
   })
 
   test('by an abort during the hook leaves nothing', async () => {
+    needs('posix')
     const { user, project } = await linked(
       `${SEED}; ${installHook('.git/hooks/post-checkout', 'echo $$ > ~/pid; exec sleep 600')}`,
     )

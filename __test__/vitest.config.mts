@@ -7,7 +7,8 @@ export default defineConfig({
     setupFiles: ['support/isolate.ts'],
     // The default leaves one core idle, and the suites spend much of their time waiting for git.
     maxWorkers: availableParallelism(),
-    testTimeout: 60_000,
+    // Each start of git costs far more on Windows.
+    testTimeout: process.platform === 'win32' ? 240_000 : 60_000,
     expect: { poll: { timeout: 20_000, interval: 5 } },
     // Load the built package as the runtime does for a user, not through Vite.
     server: { deps: { external: [/\/dist\/[^/]+\.m?js$/] } },

@@ -65,6 +65,8 @@ export function isAlive(pid) {
 
 /** Waits for a process to write its pid to `path`, and kills it after the test if it is still there. */
 export async function pidFrom(path) {
+  // The shell of Git for Windows numbers processes in its own way, so its pid could be anyone's.
+  needs('posix')
   await expect.poll(() => lines(path).length).toBeGreaterThan(0)
   const pid = Number(lines(path)[0])
   onTestFinished(() => void (isAlive(pid) && process.kill(pid, 'SIGKILL')))

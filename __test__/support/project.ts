@@ -2,7 +2,7 @@
 import { openProject } from 'gitkeel'
 import { onTestFinished } from 'vitest'
 import { where } from './needs'
-import { Repo, sandbox } from './repo'
+import { portable, Repo, sandbox } from './repo'
 
 export const SEED = 'seq 20 > f; echo 1 > g; ci'
 
@@ -25,7 +25,7 @@ export async function projectOf(source, name = 'project', options?) {
   const start = async (id, change = '', startOptions = {}) => {
     const task = await project.startTask(id, startOptions)
     onTestFinished(() => task.close())
-    const at = new Repo(task.dir)
+    const at = new Repo(portable(task.dir))
     if (change) at.sh(`${change}; git add -A; git commit -qm '${id}'`)
     return Object.assign(task, { at })
   }

@@ -4,7 +4,7 @@ import { mkdirSync, readdirSync, writeFileSync } from 'node:fs'
 import { sep } from 'node:path'
 import { formatPorcelainV1, open, parseStatus, pathBytes } from 'gitkeel'
 import { expect, onTestFinished } from 'vitest'
-import { needs, needsName } from './needs'
+import { has, needs, needsName } from './needs'
 import { runScript } from './script/run'
 
 // Joined by hand: Bun's node:path replaces the lone surrogates that stand for stray bytes.
@@ -12,6 +12,9 @@ export const sandbox = (...parts) => [process.env.HOME, ...parts].join('/')
 
 /** A path as gitkeel spells an absolute one: with backslashes on Windows. */
 export const native = (path) => path.replaceAll('/', sep)
+
+/** The reverse of `native`, for a path that goes into a script. */
+export const portable = (path) => path.replaceAll(sep, '/')
 
 export const temporaryFiles = () =>
   readdirSync(process.env.TMPDIR).filter((name) => name.startsWith('gitkeel'))
@@ -121,3 +124,11 @@ export function withSubmodule(script = '') {
 
 /** A script that leaves a `.git` which is no repository. Only git can judge its folder, so every sweep asks it. */
 export const ASKS_GIT = 'mkdir -p odd/.git'
+
+/** A script that makes empty files in `d`, whose names add up to `bytes`, and how many it makes. */
+export function longNames(bytes) {
+  // Over FUSE so many files take minutes. Git on Windows keeps a path to 260 characters.
+  needs('localDisk')
+  const length = has.posix ? 240 : 120
+  return { script: `mkdir d; (cd d; touch $(seq -f %0${length}g ${bytes / length}))`, count: bytes / length }
+}

@@ -1,11 +1,10 @@
 // What is really on disk, to hold a restore against.
 import { createHash } from 'node:crypto'
 import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs'
-import { sep } from 'node:path'
 import { openCheckpoints } from 'gitkeel'
 import { expect } from 'vitest'
 import { has } from './needs'
-import { Repo, sandbox } from './repo'
+import { portable, Repo, sandbox } from './repo'
 
 /** Each path under `dir`, but for its own `.git`, with its kind, permissions and bytes. */
 export function treeOf(dir, { directories = true } = {}) {
@@ -70,7 +69,7 @@ export async function withStore(script, options?) {
     repo,
     handle,
     store: await handle.checkpoints(options),
-    dir: `${handle.gitDir.replaceAll(sep, '/')}/gitkeel/checkpoints`,
+    dir: `${portable(handle.gitDir)}/gitkeel/checkpoints`,
   }
 }
 
