@@ -3,7 +3,7 @@ import { statSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { record } from './support/events'
 import { enableLfs, TRACK_LFS } from './support/faults'
-import { has } from './support/needs'
+import { has, itemsWhere } from './support/needs'
 import { rejection, unprivileged } from './support/processes'
 import { Repo, sandbox, withSubmodule } from './support/repo'
 import { bytesUnder, expectRoundTrip, keptOf, treeOf, withStore, zeroFilesUnder } from './support/tree'
@@ -93,7 +93,12 @@ describe('what stays is named', () => {
 
   test.each([
     ['with its folder', 'mv data moved', 'moved/db', ['moved/k']],
-    ['with its folder, and written to', 'mv data moved; echo more >> moved/db', 'moved/db', ['moved/k']],
+    ...itemsWhere('honestBirthTimes', [
+      'with its folder, and written to',
+      'mv data moved; echo more >> moved/db',
+      'moved/db',
+      ['moved/k'],
+    ]),
     ['to another name', 'mv data/db saved; mv data/k k; echo edit >> k', 'saved', ['k']],
   ])('an ignored file that the turn moved %s', async (_, turn, path, deleted) => {
     const { repo, store } = await withStore(

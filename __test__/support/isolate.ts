@@ -52,5 +52,5 @@ beforeEach(() => {
   })
   // Registered first, so it runs after the test's own clean-up. Windows lets go of a process's files a little after
   // it has ended, hence the retries. `rmSync` removes git's read-only objects there too.
-  onTestFinished(() => rmSync(sandbox, { recursive: true, force: true, maxRetries: 10 }))
+  onTestFinished(() => rmSync(sandbox, { recursive: true, force: true, maxRetries: 10 }), 120_000)
 })

@@ -62,6 +62,10 @@ const PROBES = {
   fifos: onDisk((dir) => has.posix && succeeds('mkfifo', `${dir}/fifo`)),
   /** A change time that setting the modification time does not set back. */
   changeTimes: onDisk((_, file) => (fs.utimesSync(file, 1e9, 1e9), fs.statSync(file).ctimeMs > 1.1e12)),
+  /** A birth time that is true or absent. Wine gives the modification time for it. */
+  honestBirthTimes: onDisk(
+    (_, file) => (fs.utimesSync(file, 4e9, 4e9), fs.statSync(file).birthtimeMs < 3e12),
+  ),
   /** Files whose holes take no room. */
   sparseFiles: onDisk(
     (_, file) => has.posix && (fs.truncateSync(file, 4 << 20), fs.statSync(file).blocks < 64),
