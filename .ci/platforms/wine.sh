@@ -65,7 +65,8 @@ set_up_wine() {
 wine() {
   local log
   log=$(mktemp)
-  "$tools/wine/usr/lib/wine/wine64" "$@" </dev/null &>"$log" &
+  # Debian's Wine has no preloader to reserve Windows' addresses, and now and then a randomized heap lands on them.
+  setarch --addr-no-randomize "$tools/wine/usr/lib/wine/wine64" "$@" </dev/null &>"$log" &
   local pid=$!
   tail --lines=+1 --follow --sleep-interval=0.2 --pid=$pid "$log"
   rm "$log"
