@@ -21,8 +21,7 @@ const read = (repo, path) => readFileSync(repo.path(path), 'utf8')
 const PATCH = '--- a/f\n+++ b/f\n@@ -1 +1 @@\n-1\n+2\n'
 
 test('a checkpoint sees an edit that keeps the size and the modification time', async () => {
-  // FAT keeps no other time, and its files have no links.
-  needs('hardLinks')
+  needs('changeTimes')
   const { repo, store } = await withStore('echo 1 > tracked; ci')
   const write = (content) =>
     ['tracked', 'new'].forEach((path) => {
@@ -65,6 +64,8 @@ test('a patch and a sync replace a read-only file', async () => {
 })
 
 test('a restore replaces a file that an editor has open, and leaves nothing beside it', async () => {
+  // FUSE itself keeps a replaced file that is open, under a hidden name.
+  needs('localDisk')
   const { repo, handle, store } = await withStore('echo 1 > f; ci')
   const { id } = await store.create()
   repo.write('f', 'edited')

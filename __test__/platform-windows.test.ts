@@ -12,9 +12,9 @@ import { keptOf, withStore } from './support/tree'
 /** libuv's flag for opening a file and sharing it with nobody. */
 const EXCLUSIVE = 0x1000_0000
 
-const onWindows = describe.runIf(process.platform === 'win32')
+const isWindows = process.platform === 'win32'
 
-onWindows.each([
+describe.runIf(isWindows).each([
   ['HOMEDRIVE and HOMEPATH', () => (process.env.USERPROFILE = sandbox('elsewhere'))],
   ['USERPROFILE, where the home drive is away', () => (process.env.HOMEPATH = '\\no\\such\\folder')],
 ])('with no HOME, the home in %s', (_, setUp) => {
@@ -50,7 +50,7 @@ onWindows.each([
   })
 })
 
-onWindows('paths', () => {
+describe.runIf(isWindows)('paths', () => {
   test('may have backslashes and a drive in either case', async () => {
     const repo = Repo.make(
       "mkdir src; echo 1 > src/f; echo 'out/' > .gitignore; ci; echo 22 > src/f; touch new",
@@ -123,7 +123,7 @@ onWindows('paths', () => {
   })
 })
 
-onWindows('files', () => {
+describe.runIf(isWindows)('files', () => {
   test('that another program holds for itself are kept, and the rest is saved and restored', async () => {
     const { repo, store } = await withStore('echo 1 > held; echo 1 > free; ci')
     const { id } = await store.create()
@@ -148,7 +148,7 @@ onWindows('files', () => {
   })
 })
 
-onWindows('processes', () => {
+describe.runIf(isWindows)('processes', () => {
   test('keep a task whole and in use, until they have ended', async () => {
     const task = await (await linked()).start('t')
     const body = 'console.log(); setInterval(() => {}, 1000)'

@@ -85,26 +85,29 @@ describe('results', () => {
     expect(results.map(({ stdout }) => stdout.toString().trim())).toEqual(numbers)
   })
 
-  test.runIf(has.strace)('the host is not forked, and a kernel without pidfd works', async () => {
-    const trace = sandbox('trace')
-    const strace = [
-      'strace',
-      '-f',
-      '-o',
-      trace,
-      '-e',
-      'trace=fork,clone,clone3,pidfd_open',
-      '-e',
-      'inject=pidfd_open:error=ENOSYS',
-    ]
-    const result = await host(`console.log(String((await gitkeel.run('sleep', ['0.1'])).exitCode))`, strace)
-      .finished
-    expect(result.stdout).toBe('0\n')
-    expect(lines(trace).filter((line) => line.includes('INJECTED'))).not.toEqual([])
-    expect(
-      lines(trace).filter((line) => /(fork|clone3?)\(/.test(line) && !line.includes('CLONE_VM')),
-    ).toEqual([])
-  })
+  test.runIf(has.strace && has.spawnsWithoutFork)(
+    'the host is not forked, and a kernel without pidfd works',
+    async () => {
+      const trace = sandbox('trace')
+      const strace = [
+        'strace',
+        '-f',
+        '-o',
+        trace,
+        '-e',
+        'trace=fork,clone,clone3,pidfd_open',
+        '-e',
+        'inject=pidfd_open:error=ENOSYS',
+      ]
+      const result = await host(`console.log(String((await gitkeel.run('sleep', ['0.1'])).exitCode))`, strace)
+        .finished
+      expect(result.stdout).toBe('0\n')
+      expect(lines(trace).filter((line) => line.includes('INJECTED'))).not.toEqual([])
+      expect(
+        lines(trace).filter((line) => /(fork|clone3?)\(/.test(line) && !line.includes('CLONE_VM')),
+      ).toEqual([])
+    },
+  )
 })
 
 describe('ending', () => {

@@ -3,7 +3,7 @@ import { renameSync, rmSync, statSync } from 'node:fs'
 import { watch } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { record } from './support/events'
-import { has, itemsWhere, STRAY, where } from './support/needs'
+import { has, itemsWhere, needs, STRAY, where } from './support/needs'
 import { host, injecting, inotifyInstances } from './support/processes'
 import { brief, Repo, withSubmodule } from './support/repo'
 
@@ -69,6 +69,8 @@ describe.each([
   })
 
   test('files that stop being ignored are not new, but their later edits are seen', async () => {
+    // With whole seconds, a file from just before the watcher started counts as new.
+    needs('changeTimes')
     const repo = Repo.make(`${BASE}; mkdir out; touch out/old`)
     const { watcher, seen } = await watching(repo, options)
     for (const script of ['echo > .gitignore', 'echo 2 > out/old']) {
@@ -79,6 +81,8 @@ describe.each([
   })
 
   test('a command that also changes the index or the rules has all its files reported', async () => {
+    // With whole seconds, a file from just before the watcher started counts as new.
+    needs('changeTimes')
     const repo =
       Repo.make(`${BASE}; mkdir out; touch out/junk; git switch -qc more; echo > .gitignore; touch out/k k.o
       git add .gitignore out/k k.o; git commit -qm more; git switch -q main`)

@@ -50,6 +50,8 @@ const PROBES = {
   linux: () => process.platform === 'linux',
   /** Signals, process groups, /bin/sh and the utilities that POSIX names. */
   posix: () => process.platform !== 'win32',
+  /** False on glibc 2.28, whose `posix_spawn` cannot change directory. */
+  spawnsWithoutFork: () => process.report?.getReport().header.glibcVersionRuntime !== '2.28',
   root: () => process.getuid?.() === 0,
 
   symlinks: onDisk((dir) => {

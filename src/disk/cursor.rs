@@ -15,45 +15,51 @@ use crate::text::Text;
 pub struct Cursor {
     root: Dir,
     below: Vec<(Text, Dir)>,
+    /// How many of `below` were opened by `make_way`, and so are sure to exist.
+    made: usize,
 }
 
 impl Cursor {
     pub fn new(root: &Path) -> io::Result<Self> {
-        Ok(Self { root: Dir::open_ambient_dir(root, cap_std::ambient_authority())?, below: Vec::new() })
+        let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
+        Ok(Self { root, below: Vec::new(), made: 0 })
     }
 
     /// The directory that holds `path`, and its name there. A symlink on the way is `NotADirectory`.
     pub fn locate<'p>(&mut self, path: &'p [u8]) -> io::Result<(&Dir, Cow<'p, Path>)> {
-        self.descend(path, open)
+        self.descend(path, open)?;
+        Ok((self.deepest(), path::split(path).1.to_path_lossy()))
     }
 
     /// As `locate`, but it makes the directories that are missing.
     pub fn make_way<'p>(&mut self, path: &'p [u8]) -> io::Result<(&Dir, Cow<'p, Path>)> {
-        self.descend(path, |parent, name| match open(parent, name) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                parent.create_dir(name).and_then(|()| open(parent, name))
-            }
-            opened => opened,
-        })
+        // On FUSE, a directory that has just gone still opens under its other spellings. Only creating it tells.
+        self.below.truncate(self.made);
+        self.descend(path, |parent, name| {
+            let created = parent.create_dir(name);
+            open(parent, name).or_else(|error| match error.kind() {
+                io::ErrorKind::NotFound => created.and(Err(error)),
+                _ => Err(error),
+            })
+        })?;
+        self.made = self.below.len();
+        self.locate(path)
     }
 
-    fn descend<'p>(
-        &mut self,
-        path: &'p [u8],
-        open: impl Fn(&Dir, &Path) -> io::Result<Dir>,
-    ) -> io::Result<(&Dir, Cow<'p, Path>)> {
-        let (directory, name) = path::split(path);
+    fn descend(&mut self, path: &[u8], open: impl Fn(&Dir, &Path) -> io::Result<Dir>) -> io::Result<()> {
+        let directory = path::split(path).0;
         let is_on_the_way = |open: &Text| path.starts_with(open) && path.get(open.len()) == Some(&b'/');
         while self.below.last().is_some_and(|(open, _)| !is_on_the_way(open)) {
             self.below.pop();
         }
+        self.made = self.made.min(self.below.len());
         if self.below.last().map_or(0, |(open, _)| open.len()) < directory.len() {
             for next in path::ancestors(path).skip(1 + self.below.len()) {
                 let opened = open(self.deepest(), &path::split(next).1.to_path_lossy())?;
                 self.below.push((next.into(), opened));
             }
         }
-        Ok((self.deepest(), name.to_path_lossy()))
+        Ok(())
     }
 
     fn deepest(&self) -> &Dir {

@@ -21,8 +21,13 @@ impl Stamp {
         Stat::of_target(path).ok().as_ref().map(Self::from)
     }
 
+    /// Where a file system keeps whole seconds only, a change that may be later than `moment` counts.
     pub fn changed_since(&self, moment: SystemTime) -> bool {
-        UNIX_EPOCH + self.changed >= moment
+        if self.changed.subsec_nanos() == 0 {
+            !self.settled_by(moment)
+        } else {
+            UNIX_EPOCH + self.changed >= moment
+        }
     }
 
     /// Changes whenever the stamp does, and reads the same in every release.

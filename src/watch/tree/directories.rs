@@ -179,9 +179,10 @@ impl Directories {
 
     pub fn relist(&mut self, top: &[u8]) {
         let ignored = self.listings.get(top).is_some_and(|listing| listing.ignored);
+        let nested = self.nested.clone();
         let old = self.uncover(top);
         self.cover(top, ignored, true);
-        if self.record_difference(top, &old, Survivors::Compare) {
+        if self.record_difference(top, &old, Survivors::Compare) || self.nested != nested {
             self.journal.dirty(top);
         }
     }
