@@ -4,7 +4,7 @@ import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFil
 import { openCheckpoints } from 'gitkeel'
 import { expect } from 'vitest'
 import { has } from './needs'
-import { Repo, sandbox } from './repo'
+import { portable, Repo, sandbox } from './repo'
 
 /** Each path under `dir`, but for its own `.git`, with its kind, permissions and bytes. */
 export function treeOf(dir, { directories = true } = {}) {
@@ -69,7 +69,7 @@ export async function withStore(script, options?) {
     repo,
     handle,
     store: await handle.checkpoints(options),
-    dir: `${handle.gitDir}/gitkeel/checkpoints`,
+    dir: `${portable(handle.gitDir)}/gitkeel/checkpoints`,
   }
 }
 

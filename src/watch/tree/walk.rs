@@ -71,9 +71,10 @@ impl WatchedTree {
 
     pub fn relist(&mut self, top: &[u8]) {
         let ignored = self.listings.get(top).is_some_and(|listing| listing.ignored);
+        let nested = self.nested.clone();
         let old = self.unwatch_subtree(top);
         self.watch_subtree(top, ignored, true);
-        if self.record_difference(top, &old, KeptFiles::Compare) {
+        if self.record_difference(top, &old, KeptFiles::Compare) || self.nested != nested {
             self.log.dirty(top);
         }
     }
