@@ -1,0 +1,162 @@
+// STATUS_SEEDS=800 makes this 200,000 steps. STATUS_FIRST_SEED picks where to start.
+// GITKEEL_SHORT_MODELS=1 makes it 40 steps, in the profiles that are most like Windows and macOS.
+import { captureSnapshot, parseStatus, runGit, status } from 'gitkeel'
+import { expect, test } from 'vitest'
+import { record } from '../support/events'
+import { changesTo, SHORT, START } from '../support/model'
+import { has, needs } from '../support/needs'
+import { seeded } from '../support/random'
+import { Repo, withSubmodule } from '../support/repo'
+import { traced } from '../support/trace'
+
+const set = (...settings) => settings.map((setting) => `git config ${setting}`).join('; ')
+
+/** Intent-to-add, assume-unchanged, skip-worktree and conflicts come up in every one of these. */
+const PROFILES = [
+  { name: 'a submodule', hasSubmodule: true },
+  { name: 'core.ignoreCase', before: set('core.ignoreCase true'), mixesCase: true },
+  {
+    name: 'line-ending conversion',
+    before: set('core.autocrlf true', 'core.safecrlf false'),
+    isInShortRun: true,
+  },
+  {
+    name: 'a clean filter',
+    need: 'gitShell',
+    before: `${set('filter.upper.clean "tr a-z A-Z"')}; echo '*.txt filter=upper' > .gitattributes`,
+  },
+  { name: 'a split index', before: set('core.splitIndex true', 'splitIndex.maxPercentChange 60') },
+  { name: 'a sparse index', after: 'git sparse-checkout set --sparse-index a', isSparse: true },
+  { name: 'a version 4 index', before: set('index.version 4', 'index.skipHash true') },
+  { name: 'SHA-256', init: '--object-format=sha256' },
+  { name: 'racy timestamps', before: set('core.trustCtime false'), freezesTime: true },
+  {
+    name: 'the settings of Windows',
+    before: set('core.ignoreCase true', 'core.autocrlf input', 'core.fileMode false', 'core.symlinks false'),
+    mixesCase: true,
+    isInShortRun: true,
+  },
+]
+
+const LONG = process.env.STATUS_SEEDS !== undefined
+const STEPS = LONG ? 250 : SHORT ? 20 : 100
+const FIRST_SEED = Number(process.env.STATUS_FIRST_SEED ?? 0)
+const SEEDS = Array.from(
+  { length: Number(process.env.STATUS_SEEDS ?? PROFILES.length) },
+  (_, at) => FIRST_SEED + at,
+)
+
+const QUERIES = [
+  [{ untracked: 'normal' }, ['-unormal']],
+  [{ untracked: 'no' }, ['-uno']],
+  [{ renames: false }, ['--no-renames']],
+  [{ renames: 'copies' }, [], ['-c', 'status.renames=copies']],
+  [{ ignoreSubmodules: 'all' }, ['--ignore-submodules=all']],
+  [{ ignoreSubmodules: 'none' }, ['--ignore-submodules=none']],
+  [{ paths: ['a', 'g'] }, ['a', 'g']],
+  [{ paths: ['b/a', 'f'], renames: false }, ['--no-renames', 'b/a', 'f']],
+  [{ paths: ['a', 'a/b', 'c/a'], untracked: 'normal' }, ['-unormal', 'a', 'a/b', 'c/a']],
+]
+
+/** Setting this key at all, even to its default, leaves every line count to git. */
+const COUNTS_BY_GIT = { GIT_CONFIG_PARAMETERS: "'core.bigFileThreshold=512m'" }
+
+const comparable = ({ head, upstream, entries }) => ({ head, upstream, entries })
+const settled = (promise, keep = (value) => value) => promise.then(keep, () => 'failed')
+
+async function gitsStatus(repo, flags = [], config = []) {
+  const args = [...config, '--no-optional-locks', 'status', '--porcelain=v2', '-z', '-b', '-uall', ...flags]
+  const { exitCode, stdout } = await runGit(args, { cwd: repo.dir })
+  return exitCode === 0 ? comparable(parseStatus(stdout, { details: true })) : 'failed'
+}
+
+function makeRepo({ seed, hasSubmodule, init, before = '', after = '' }) {
+  // An upstream costs every one-shot read a process, so most seeds go without.
+  const upstream = seed % 7 === 0 ? '' : 'git branch --unset-upstream'
+  const script = [before, START, upstream, after].join('\n')
+  return hasSubmodule ? withSubmodule(script) : Repo.make(script, { init })
+}
+
+const RUNS = SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] }))
+
+test.each(RUNS.filter(({ isInShortRun }) => isInShortRun || !SHORT))(
+  `every kind of read equals git's after each of ${STEPS} random steps, seed $seed, with $name`,
+  { timeout: 300_000 },
+  async (profile) => {
+    if (profile.need) needs(profile.need)
+    const repo = makeRepo(profile)
+    const random = seeded(profile.seed)
+    const change = changesTo(repo, random, profile)
+    const unwatched = await repo.open()
+    const watched = await repo.open()
+    record(await watched.watch({ worktree: true }))
+    const countsByGit = await repo.open({ env: COUNTS_BY_GIT })
+    const oneShot = { status: (options) => status(repo.dir, options) }
+    const readers = Object.entries({ watched, unwatched, oneShot })
+
+    const sources = []
+    let isIndexRefused = false
+    const expectSameStatus = async (expected, options, context) => {
+      for (const [name, reader] of readers) {
+        const read = () => settled(reader.status({ ...options, details: true }), comparable)
+        const { result, source, reasons } = await traced(read)
+        expect(result, `${name} ${JSON.stringify(options)}, ${context}`).toEqual(expected)
+        sources.push(`${name} ${source}`)
+        isIndexRefused ||= reasons.includes('index')
+      }
+    }
+    const otherChecks = [
+      async (_, context) => {
+        const [options, ...flags] = random.pick(QUERIES)
+        return expectSameStatus(await gitsStatus(repo, ...flags), options, context)
+      },
+      async ({ entries }, context) => {
+        const untracked = random.pick([true, false])
+        const listed = untracked ? entries : (await gitsStatus(repo, ['-uno'])).entries
+        for (const handle of [watched, unwatched])
+          expect(await handle.hasChanges({ untracked }), context).toBe(listed.length > 0)
+      },
+      async (_, context) => {
+        const counted = (handle) =>
+          settled(handle.status({ lineCounts: true }), ({ entries, lines }) => ({ entries, lines }))
+        const expected = await counted(countsByGit)
+        if (expected === 'failed') return
+        expect(await counted(watched), context).toEqual(expected)
+      },
+      async (_, context) => {
+        const listed = String(repo.git('ls-files', '-z', '--cached', '--others', '--exclude-standard'))
+        const files = [...new Set(listed.split('\0').slice(0, -1))].toSorted()
+        expect(await unwatched.files({ untracked: true }), context).toEqual(files)
+        // Whether git meets a bad rules file, and warns, depends on its stat data and not on the tree.
+        const swept = { ...(await captureSnapshot(repo.dir)), warnings: expect.any(Array) }
+        expect(await watched.captureSnapshot(), context).toEqual(swept)
+      },
+    ]
+
+    const history = []
+    for (let step = 0; step < STEPS; step++) {
+      history.push(random.several(random.below(4) ? 1 : 3, change).join('; '))
+      const context = `step ${step}, after:\n${history.slice(-6).join('\n')}\n`
+      const expected = await gitsStatus(repo)
+      const otherCheck = expected === 'failed' ? undefined : otherChecks[random.below(LONG ? 32 : 16)]
+      // Before the status as well as after it, so that every kind of read gets to meet a change first.
+      if (step % 2) await otherCheck?.(expected, context)
+      await expectSameStatus(expected, {}, context)
+      if (step % 2 === 0) await otherCheck?.(expected, context)
+      if (!isIndexRefused) continue
+      // Some gits corrupt a sparse index in `git add -N`. Any other index must be one that the engine reads.
+      expect(profile.isSparse, context).toBe(true)
+      repo.sh('rm .git/index; git reset -q')
+      isIndexRefused = false
+    }
+
+    // Always asking git would be right too, and must not pass.
+    const count = (...wanted) => sources.filter((source) => wanted.includes(source)).length
+    const narrowed = count('watched memory', 'watched changedPaths')
+    // A long run has seeds that spend most of their steps in a state that only git can judge.
+    if (LONG) return console.log(`seed ${profile.seed}: ${narrowed} narrowed, ${count('oneShot git')} by git`)
+    // Only the events of Linux can vouch for a status. Elsewhere a watched handle sweeps too.
+    const inProcess = has.linux && has.localDisk ? narrowed : narrowed + count('watched sweep')
+    expect(Math.min(inProcess, count('unwatched sweep'), count('oneShot sweep'))).toBeGreaterThan(STEPS / 3)
+  },
+)
