@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::target::{Existing, FileContent, PatchTarget};
 use crate::call::Call;
 use crate::error::{Error, IoContext, Result};
-use crate::git::{Blob, LsFilesEntry, Mode, ObjectStore, Runner, Worktree};
+use crate::git::{Blob, FlagChange, LsFilesEntry, Mode, ObjectStore, Runner, Worktree};
 use crate::text::Text;
 use crate::{patch, path};
 
@@ -95,13 +95,13 @@ impl<'a> StagedFiles<'a> {
             kept().filter(|path| self.entries.get(*path).is_some_and(has_it)).collect()
         };
         let flags = [
-            ("--skip-worktree", with_flag(|entry| entry.skips_worktree)),
-            ("--assume-unchanged", with_flag(|entry| entry.is_assumed_unchanged)),
+            (FlagChange::SkipWorktree, with_flag(|entry| entry.skips_worktree)),
+            (FlagChange::AssumeUnchanged, with_flag(|entry| entry.is_assumed_unchanged)),
         ];
         let flags = flags
             .iter()
             .filter(|(_, paths)| !paths.is_empty())
-            .map(|(flag, paths)| self.git.set_flag(flag, paths, call));
+            .map(|(flag, paths)| self.git.set_flag(*flag, paths, call));
         let set = self.git.set_entries(entries.iter().map(|(path, blob)| (path, *blob)).collect(), call);
         for step in (!entries.is_empty()).then_some(set).into_iter().chain(flags) {
             if !self.worktree.change_index(step, call)? {

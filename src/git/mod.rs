@@ -99,7 +99,7 @@ pub use ref_writes::RefChange;
 pub use request::GitRequest;
 pub use runner::Runner;
 pub use stage_records::StageRecord;
-pub use staging::LsFilesEntry;
+pub use staging::{FlagChange, LsFilesEntry};
 pub use stand_in::{Divergence, ObjectType, StandIn};
 pub use status::{IgnoreSubmodules, Ignored, Renames, StatusQuery, Untracked, warning_hides_files};
 pub use submodules::{SubmoduleConfig, SubmoduleUpdate, borrowed_commits};

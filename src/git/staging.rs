@@ -25,6 +25,15 @@ pub struct LsFilesEntry {
     pub is_assumed_unchanged: bool,
 }
 
+/// Sets or clears one of the flags that tell git not to look at an entry's file.
+#[derive(Clone, Copy)]
+pub enum FlagChange {
+    SkipWorktree,
+    NoSkipWorktree,
+    AssumeUnchanged,
+    NoAssumeUnchanged,
+}
+
 impl LsFilesEntry {
     fn of(record: StageRecord<'_>) -> Result<(Text, Self)> {
         let listed = Self {
@@ -177,8 +186,13 @@ impl Runner {
         IndexUpdate::new(add.input(pathspec_records(":(literal)", paths.iter().copied())))
     }
 
-    /// `flag` is one such as `--skip-worktree`.
-    pub fn set_flag<'a>(&self, flag: &str, paths: &[&Text], call: &'a Call) -> IndexUpdate<'a> {
+    pub fn set_flag<'a>(&self, change: FlagChange, paths: &[&Text], call: &'a Call) -> IndexUpdate<'a> {
+        let flag = match change {
+            FlagChange::SkipWorktree => "--skip-worktree",
+            FlagChange::NoSkipWorktree => "--no-skip-worktree",
+            FlagChange::AssumeUnchanged => "--assume-unchanged",
+            FlagChange::NoAssumeUnchanged => "--no-assume-unchanged",
+        };
         let set = self.quietly(&["update-index", flag, "-z", "--stdin"], call);
         IndexUpdate::new(set.input(text::as_records(paths)).network_timeout())
     }

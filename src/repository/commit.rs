@@ -15,7 +15,7 @@ use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::ScratchFile;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::git::{Blob, CommitAttempt, Runner, check_message, submodule_warnings, wait_for_index};
+use crate::git::{Blob, CommitAttempt, CommitId, Runner, check_message, submodule_warnings, wait_for_index};
 use crate::patch::{self, FilePatch};
 use crate::path;
 use crate::status::{Entry, IgnoreSubmodules, Selection, StatusCode, StatusOptions};
@@ -32,7 +32,7 @@ pub struct CommitOptions {
 pub enum Committed {
     #[serde(rename = "committed")]
     Made {
-        commit: String,
+        commit: CommitId,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         warnings: Vec<String>,
     },
@@ -232,7 +232,7 @@ impl Committer<'_> {
         let worktree = &*self.engine.worktree;
         let commit =
             match git.commit(self.message, self.head, &worktree.git_dir, &worktree.common_dir, self.call)? {
-                CommitAttempt::Made(commit) => commit.to_string(),
+                CommitAttempt::Made(commit) => commit,
                 CommitAttempt::Rejected(output) => {
                     return Ok(Committed::Rejected { by: "hook", output: output.transcript() });
                 }

@@ -8,7 +8,7 @@ use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::git::{IndexUpdate, LsFilesEntry, Mode, Runner};
+use crate::git::{FlagChange, IndexUpdate, LsFilesEntry, Mode, Runner};
 use crate::path;
 use crate::status::{IgnoreSubmodules, Status, StatusOptions, Untracked};
 use crate::text::Text;
@@ -70,8 +70,8 @@ impl IndexCopy {
         };
         let hidden: Vec<_> = paths.filter(is_hidden).collect();
         if !hidden.is_empty() {
-            self.git.set_flag("--no-assume-unchanged", &hidden, call).run()?;
-            self.git.set_flag("--no-skip-worktree", &hidden, call).run()?;
+            self.git.set_flag(FlagChange::NoAssumeUnchanged, &hidden, call).run()?;
+            self.git.set_flag(FlagChange::NoSkipWorktree, &hidden, call).run()?;
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::checkpoint::context::{Context, LoadedCheckpoint};
 use crate::checkpoint::staging::{self, StagedEntry, Staging};
 use crate::checkpoint::store::read_staging;
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{Blob, ContentId, Worktree, wait_for_index};
+use crate::git::{Blob, ContentId, FlagChange, Worktree, wait_for_index};
 use crate::path;
 use crate::probe::PathState;
 use crate::status::Selection;
@@ -205,7 +205,9 @@ impl IndexPlan {
         if !intended.is_empty() {
             change(git.intend_to_add(&intended, call))?;
         }
-        for (flag, paths) in [("--skip-worktree", &self.skipping), ("--assume-unchanged", &self.assumed)] {
+        for (flag, paths) in
+            [(FlagChange::SkipWorktree, &self.skipping), (FlagChange::AssumeUnchanged, &self.assumed)]
+        {
             let is_entry = |path: &&Text| !self.after[*path][0].is_intent_to_add;
             let paths: Vec<_> = paths.iter().filter(is_entry).collect();
             if !paths.is_empty() {

@@ -3,6 +3,7 @@
 use super::context::Checkout;
 use super::files;
 use super::journal::{MoveJournal, OldOrNew};
+use crate::git::FlagChange;
 use crate::workspace::index;
 use crate::workspace::outcome::TaskResult;
 use crate::workspace::ref_change::{self, SwapResult};
@@ -50,7 +51,10 @@ pub fn set_index(checkout: &Checkout<'_>, journal: &MoveJournal, side: OldOrNew)
         index::change(checkout.git.set_entries(changes, checkout.call), &checkout.git_dir)?;
     }
     if !skipped.is_empty() {
-        index::change(checkout.git.set_flag("--skip-worktree", &skipped, checkout.call), &checkout.git_dir)?;
+        index::change(
+            checkout.git.set_flag(FlagChange::SkipWorktree, &skipped, checkout.call),
+            &checkout.git_dir,
+        )?;
     }
     if has_changes {
         checkout.git.refresh(checkout.call).succeeds()?;
