@@ -50,6 +50,7 @@ beforeEach(() => {
     GIT_CEILING_DIRECTORIES: sandbox,
     ...(process.platform === 'win32' && windowsVariables(normalize(sandbox))),
   })
+  if (process.env.GITKEEL_KEEP_SANDBOXES) return
   // Registered first, so it runs after the test's own clean-up. Windows lets go of a process's files a little after
   // it has ended, hence the retries. `rmSync` removes git's read-only objects there too.
   onTestFinished(() => rmSync(sandbox, { recursive: true, force: true, maxRetries: 10 }), 120_000)
