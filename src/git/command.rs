@@ -38,7 +38,7 @@ pub struct GitCommand {
 
 impl Worktree {
     /// Names the git directory, or git would answer for a parent repository if this one were damaged.
-    pub fn read(&self, args: &[&str]) -> GitCommand {
+    pub(super) fn read(&self, args: &[&str]) -> GitCommand {
         GitCommand::new(&self.git, args, &self.root, &self.env)
             .env("GIT_DIR", self.git_dir.as_path())
             .env("GIT_WORK_TREE", self.root.as_path())
