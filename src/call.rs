@@ -30,6 +30,9 @@ const EXIT_WAIT: Duration = Duration::from_secs(3);
 /// How long a thread that was told to stop is waited for, which lets it end its git.
 const WIND_DOWN: Duration = Duration::from_secs(10);
 
+/// How long a stopped read has to report its own error, once its git has ended.
+const LAST_WORD: Duration = Duration::from_millis(100);
+
 /// A call's thread may need a second one, so calls that filled the pool would wait for each other for ever.
 const MAX_THREADS: usize = 1 << 16;
 
@@ -300,7 +303,7 @@ impl Call {
                 done(outcome);
             }
         };
-        let (is_running, ended) = oneshot::channel::<()>();
+        let (is_running, mut ended) = oneshot::channel::<()>();
         let call = self.clone();
         let finish_work = finish.clone();
         self.scope.runtime.spawn_blocking(move || {
@@ -310,9 +313,14 @@ impl Call {
         });
         let call = self.clone();
         self.scope.runtime.spawn(async move {
-            if let Err(reason) = call.wait(ended).await {
+            if let Err(reason) = call.wait(&mut ended).await {
+                let has_git = !call.progress.waiting_threads.is_empty();
                 call.progress.waiting_threads.close();
                 let _ = tokio::time::timeout(WIND_DOWN, call.progress.waiting_threads.wait()).await;
+                // The thread's own error is the better one, since it has what git wrote.
+                if has_git {
+                    let _ = tokio::time::timeout(LAST_WORD, ended).await;
+                }
                 finish(Err(reason));
             }
         });

@@ -5,7 +5,7 @@ import { captureState, compareStates, open, openProject, reap, run, runGit, spaw
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { has } from '../support/needs'
 import { rejection } from '../support/processes'
-import { linked } from '../support/project'
+import { branches, cloned, linked } from '../support/project'
 import { brief, expectAgreement, Repo, sandbox } from '../support/repo'
 import { keptOf, withStore } from '../support/tree'
 
@@ -149,16 +149,40 @@ describe.runIf(isWindows)('files', () => {
 })
 
 describe.runIf(isWindows)('processes', () => {
-  test('keep a task whole and in use, until they have ended', async () => {
-    const task = await (await linked()).start('t')
-    const body = 'console.log(); setInterval(() => {}, 1000)'
-    const child = await spawn(process.execPath, ['-e', body], { cwd: task.dir })
+  async function workIn(cwd) {
+    const child = await spawn(process.execPath, ['-e', 'console.log(); setInterval(() => {}, 1000)'], { cwd })
     onTestFinished(() => child.stop())
     await new Promise((resolve) => child.stdout.once('data', resolve))
+    return child
+  }
+
+  test('keep a task whole and in use, until they have ended', async () => {
+    const task = await (await linked()).start('t')
+    const child = await workIn(task.dir)
     expect(await task.remove()).toEqual({ kind: 'kept', reason: 'inUse' })
     expect(task.at.sh('git status --porcelain')).toBe('')
     await child.stop()
     expect([(await task.remove()).kind, fs.existsSync(task.dir)]).toEqual(['removed', false])
+  })
+
+  test('keep the pushed branch of a task that they keep', async () => {
+    const { remote, start } = await cloned()
+    const task = await start('t', 'echo 1 > new')
+    await task.propose({ title: 't', body: '' })
+    const pushed = branches(remote)
+    expect(pushed).toContain(task.branch)
+    const child = await workIn(task.dir)
+    expect([(await task.remove({ discard: true })).reason, branches(remote)]).toEqual(['inUse', pushed])
+    await child.stop()
+    expect((await task.remove({ discard: true })).kind).toBe('removed')
+    expect(branches(remote)).not.toContain(task.branch)
+  })
+
+  test('get each variable under its own spelling', async () => {
+    const body = 'console.log(Object.keys(process.env).filter((name) => /^mixed/i.test(name)).join())'
+    process.env.MIXED_CASE = '1'
+    const { stdout } = await run(process.execPath, ['-e', body], { env: { mixed_Case: '2' } })
+    expect(stdout.toString().trim()).toBe('mixed_Case')
   })
 
   test('cannot be reaped, and the call says so', async () => {

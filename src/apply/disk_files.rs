@@ -2,8 +2,7 @@
 
 use std::io::{self, Read};
 
-use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Metadata, OpenOptions};
+use cap_std::fs::Metadata;
 
 use super::target::{Existing, FileContent, PatchTarget};
 use crate::call::Call;
@@ -54,10 +53,8 @@ impl<'a> DiskFiles<'a> {
         if metadata.len() > MAX_FILE_BYTES {
             return Err(io::Error::other("a file over 512 MiB cannot be patched"));
         }
-        let mut options = OpenOptions::new();
         let mut bytes = Vec::new();
-        options.read(true).follow(FollowSymlinks::No).nonblock(true);
-        disk::patiently(|| directory.open_with(&name, &options))?.read_to_end(&mut bytes)?;
+        disk::open_entry(directory, &name)?.read_to_end(&mut bytes)?;
         Ok(Existing::File(FileContent { mode: Mode::of_file(permissions::mode(&metadata)), bytes }))
     }
 }

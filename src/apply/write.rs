@@ -8,12 +8,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use cap_std::fs::{Dir, Metadata, OpenOptions};
+use cap_std::fs::{Metadata, OpenOptions};
 
 use super::disk_files::DiskFiles;
 use super::plan::FileUpdate;
 use super::target::{Existing, FileContent, PatchTarget};
-use crate::disk::{self, Cursor, Scratch, permissions};
+use crate::disk::{self, Cursor, Dir, Scratch, permissions};
 use crate::error::{IoContext, Result};
 use crate::git::Mode;
 use crate::path;
@@ -42,8 +42,7 @@ pub fn write_work_tree(files: &DiskFiles<'_>, updates: &[FileUpdate]) -> Result<
     let parent = files.worktree.git_dir.join("gitkeel");
     std::fs::create_dir_all(&parent).during("create", &parent)?;
     let folder = Scratch::new(parent).directory()?;
-    let staging =
-        Dir::open_ambient_dir(folder.path(), cap_std::ambient_authority()).during("open", folder.path())?;
+    let staging = disk::open_dir(folder.path()).during("open", folder.path())?;
     let respelled = respelled_directories(updates);
     let replacements = prepare(files, updates, &respelled, &staging)?;
     let mut new_directories = BTreeSet::new();

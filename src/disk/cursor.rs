@@ -5,9 +5,10 @@ use std::io;
 use std::path::Path;
 
 use bstr::ByteSlice;
+#[cfg(unix)]
 use cap_fs_ext::DirExt;
-use cap_std::fs::Dir;
 
+use super::open_dir::{Dir, open_dir};
 use crate::path;
 use crate::text::Text;
 
@@ -21,7 +22,7 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn new(root: &Path) -> io::Result<Self> {
-        let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
+        let root = open_dir(root)?;
         Ok(Self { root, below: Vec::new(), made: 0 })
     }
 

@@ -23,7 +23,27 @@ pub fn flush(files: &[PathBuf], folders: &[PathBuf], call: &Call) -> Result<()> 
         batch.iter().map(|file| with_open(file, write_out)).collect()
     })?;
     // Windows cannot flush a directory.
-    folders.iter().filter(|_| cfg!(unix)).try_for_each(|folder| with_open(folder, File::sync_all))
+    folders
+        .iter()
+        .filter(|_| cfg!(unix))
+        .try_for_each(|folder| with_open(folder, |folder| or_plain_flush(folder, folder.sync_all())))
+}
+
+/// Flushes one file's content through the drive's cache.
+pub fn flush_file(file: &File) -> io::Result<()> {
+    or_plain_flush(file, file.sync_data())
+}
+
+/// A share that macOS has mounted refuses to flush the drive's cache, and gets a plain flush.
+fn or_plain_flush(file: &File, flushed: io::Result<()>) -> io::Result<()> {
+    #[cfg(target_os = "macos")]
+    const REFUSALS: &[i32] = &[libc::ENOTSUP, libc::ENOTTY, libc::EINVAL];
+    #[cfg(not(target_os = "macos"))]
+    const REFUSALS: &[i32] = &[];
+    match flushed {
+        Err(error) if error.raw_os_error().is_some_and(|code| REFUSALS.contains(&code)) => write_out(file),
+        flushed => flushed,
+    }
 }
 
 /// On macOS `sync_all` also empties the drive's cache, which is slow, and which the folders' flush does for all.

@@ -8,6 +8,7 @@ mod flush;
 mod lock;
 mod mount;
 mod names;
+mod open_dir;
 mod parallel;
 pub mod permissions;
 mod scratch;
@@ -24,10 +25,11 @@ use std::path::Path;
 
 pub use cursor::Cursor;
 pub use directory::Directory;
-pub use flush::flush;
+pub use flush::{flush, flush_file};
 pub use lock::FileLock;
 pub use mount::remote_file_system;
 pub use names::{Names, tree_order};
+pub use open_dir::{Dir, open_dir, open_entry};
 pub use parallel::{both, in_parallel, work_through};
 pub use scratch::{Scratch, ScratchFile};
 pub use sharing::{is_in_use, patiently, remove_entry, remove_file, rename};
@@ -98,7 +100,27 @@ pub fn is_system_failure(error: &io::Error) -> bool {
     #[cfg(unix)]
     return matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::EIO));
     #[cfg(windows)]
-    return error.kind() == io::ErrorKind::OutOfMemory;
+    {
+        use windows_sys::Win32::Foundation as codes;
+        matches!(
+            error.raw_os_error().map(i32::cast_unsigned),
+            Some(
+                codes::ERROR_TOO_MANY_OPEN_FILES
+                    | codes::ERROR_NOT_ENOUGH_MEMORY
+                    | codes::ERROR_OUTOFMEMORY
+                    | codes::ERROR_NO_SYSTEM_RESOURCES
+                    | codes::ERROR_NOT_READY
+                    | codes::ERROR_CRC
+                    | codes::ERROR_IO_DEVICE
+                    | codes::ERROR_DEVICE_NOT_CONNECTED
+                    | codes::ERROR_FILE_CORRUPT
+                    | codes::ERROR_DISK_CORRUPT
+                    | codes::ERROR_UNEXP_NET_ERR
+                    | codes::ERROR_NETNAME_DELETED
+                    | codes::ERROR_SEM_TIMEOUT
+            )
+        )
+    }
 }
 
 /// The size of a file or a symlink, if this process may read it. A symlink is never followed.

@@ -4,7 +4,9 @@ use std::fs::{DirBuilder, OpenOptions};
 use std::io;
 use std::path::Path;
 
-use cap_std::fs::{Dir, Metadata, Permissions};
+use cap_std::fs::Metadata;
+
+use super::open_dir::Dir;
 
 pub const PRIVATE_DIRECTORY: u32 = 0o700;
 
@@ -32,17 +34,17 @@ pub fn mode(metadata: &Metadata) -> u32 {
     return if metadata.permissions().readonly() { 0o444 } else { 0o644 };
 }
 
-/// `permissions`, changed to `mode`.
-pub fn with_mode(mut permissions: Permissions, mode: u32) -> Permissions {
-    #[cfg(unix)]
-    cap_std::fs::PermissionsExt::set_mode(&mut permissions, mode);
-    #[cfg(windows)]
-    permissions.set_readonly(mode & 0o200 == 0);
-    permissions
+#[cfg(unix)]
+pub fn set_mode(directory: &Dir, name: &Path, mode: u32) -> io::Result<()> {
+    directory.set_permissions(name, cap_std::fs::PermissionsExt::from_mode(mode))
 }
 
+#[cfg(windows)]
 pub fn set_mode(directory: &Dir, name: &Path, mode: u32) -> io::Result<()> {
-    directory.set_permissions(name, with_mode(directory.symlink_metadata(name)?.permissions(), mode))
+    let path = directory.path_of(name);
+    let mut permissions = path.symlink_metadata()?.permissions();
+    permissions.set_readonly(mode & 0o200 == 0);
+    std::fs::set_permissions(path, permissions)
 }
 
 /// Gives a new file the owner and group of `model`, as far as this process may.

@@ -6,9 +6,10 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+#[cfg(unix)]
 use cap_fs_ext::DirExt;
-use cap_std::fs::Dir;
 
+use super::open_dir::Dir;
 use super::{FileKind, Stat, permissions};
 
 /// The pauses between attempts, which add up to a second.
@@ -97,8 +98,10 @@ pub(super) fn destroy(
     if let Some(stat) = read_only {
         permissions::set_mode(directory, name, stat.permissions | 0o200)?;
     }
-    let proven = look();
-    retry(is_in_use, || look() == proven, action).inspect_err(|_| {
+    // The change time is left out, since an attempt that renames the file aside and back moves it.
+    let version = || look().map(|stat| (stat.inode, stat.size, stat.mtime));
+    let proven = version();
+    retry(is_in_use, || version() == proven, action).inspect_err(|_| {
         // The first failure is the one to report.
         let _ = read_only.map(|stat| permissions::set_mode(directory, name, stat.permissions));
     })

@@ -3,9 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, OpenOptions};
+use cap_std::fs::OpenOptions;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::open_dir::Dir;
 use super::sharing::{destroy, is_in_use};
 use super::{if_present, permissions};
 
@@ -80,17 +81,22 @@ pub fn symlink(
     directory: &Dir,
     name: &Path,
 ) -> io::Result<()> {
+    const PRIVILEGE_NOT_HELD: i32 = 1314;
     let target: PathBuf = target.components().collect();
-    let made = if leads_to_directory() {
-        directory.symlink_dir(&target, name)
+    let make = if leads_to_directory() {
+        std::os::windows::fs::symlink_dir
     } else {
-        directory.symlink_file(&target, name)
+        std::os::windows::fs::symlink_file
     };
-    // Wine reports a success and makes nothing.
-    made.and_then(|()| directory.symlink_metadata(name)).map(drop).map_err(|cause| {
-        let remedy = "Windows makes symlinks only in Developer Mode or for an administrator";
-        io::Error::new(io::ErrorKind::PermissionDenied, format!("{remedy}: {cause}"))
-    })
+    match make(target, directory.path_of(name)) {
+        Err(error) if error.raw_os_error() != Some(PRIVILEGE_NOT_HELD) => Err(error),
+        // Wine reports a success and makes nothing.
+        Ok(()) if directory.symlink_metadata(name).is_ok() => Ok(()),
+        _ => Err(io::Error::new(
+            io::ErrorKind::PermissionDenied,
+            "Windows makes symlinks only in Developer Mode or for an administrator",
+        )),
+    }
 }
 
 /// Whether a symlink to `target`, once it is at `path` under `root`, will lead to a directory.

@@ -35,8 +35,10 @@ mod optional_hex {
         id.map(ContentId).serialize(serializer)
     }
 
+    /// A damaged id counts as none, since a checkpoint only shows it and can be restored without it.
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<ObjectId>, D::Error> {
-        Ok(Option::<ContentId>::deserialize(deserializer)?.map(|id| id.0))
+        Ok(Option::<crate::text::Text>::deserialize(deserializer)?
+            .and_then(|id| ObjectId::from_hex(&id).ok()))
     }
 }
 

@@ -41,11 +41,11 @@ impl Worktree {
         let found = Operation::from_files(&self.git_dir);
         // Reftable keeps these two as refs, with no file of their own.
         if self.git_dir.join("reftable").is_dir() && matches!(found, None | Some(Operation::Bisect)) {
-            for (name, operation) in PICKS {
-                if self.resolve(name.into(), call)?.is_some() {
-                    return Ok(Some(operation));
-                }
-            }
+            let ask = |(name, operation): (&str, _)| {
+                self.resolve(name.into(), call).map(|id| id.map(|_| operation))
+            };
+            let (pick, revert) = crate::disk::both(|| ask(PICKS[0]), || ask(PICKS[1]));
+            return Ok(pick?.or(revert?).or(found));
         }
         Ok(found)
     }

@@ -4,15 +4,13 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
-use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, OpenOptions};
 use gix_hash::Kind;
 
 use super::hash_cache::{HashCache, HashedFile, cache_key};
 use super::state::{PathState, Probed};
 use crate::call::Call;
 
-use crate::disk::{self, Cursor, FileKind, Stamp, Stat, permissions};
+use crate::disk::{self, Cursor, Dir, FileKind, Stamp, Stat, permissions};
 use crate::error::{Error, IoContext, Result};
 use crate::git::{ContentId, Worktree};
 use crate::path;
@@ -145,9 +143,7 @@ fn open(directory: &Dir, name: &Path) -> io::Result<OpenedFile> {
         source: Box::new(io::Cursor::new(bytes)),
         mode,
     };
-    let mut options = OpenOptions::new();
-    options.read(true).follow(FollowSymlinks::No).nonblock(true);
-    let file = match disk::patiently(|| directory.open_with(name, &options)) {
+    let file = match disk::open_entry(directory, name) {
         Ok(file) => file,
         Err(error) => {
             let target = directory.read_link_contents(name).map_err(|_| error)?;

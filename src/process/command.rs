@@ -20,11 +20,19 @@ pub type EnvChanges = BTreeMap<String, Option<Text>>;
 /// An environment. It always comes from JavaScript, whose `process.env` need not be the native one.
 #[derive(Clone, Default, Deserialize)]
 #[serde(from = "EnvChanges")]
-pub struct Env(BTreeMap<Text, Text>);
+pub struct Env(BTreeMap<Text, Variable>);
+
+/// A variable's name as it was spelled, and its value.
+type Variable = (Text, Text);
 
 impl From<EnvChanges> for Env {
     fn from(variables: EnvChanges) -> Self {
-        Self(variables.into_iter().filter_map(|(name, value)| Some((key(&name), value?))).collect())
+        Self(
+            variables
+                .into_iter()
+                .filter_map(|(name, value)| Some((key(&name), (name.as_str().into(), value?))))
+                .collect(),
+        )
     }
 }
 
@@ -35,7 +43,7 @@ fn key(name: &str) -> Text {
 
 impl Env {
     pub fn get(&self, name: &str) -> Option<&Text> {
-        self.0.get(&key(name))
+        self.0.get(&key(name)).map(|(_, value)| value)
     }
 
     /// The variable as a path, unless it is unset or empty.
@@ -65,7 +73,7 @@ impl Env {
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<Text>) {
-        self.0.insert(key(name), value.into());
+        self.0.insert(key(name), (name.into(), value.into()));
     }
 
     pub fn set_all(&mut self, variables: &[(&str, &str)]) {
@@ -87,15 +95,15 @@ impl Env {
                 )));
             }
             match value {
-                Some(value) => self.0.insert(key(name), value.clone()),
-                None => self.0.remove(&key(name)),
-            };
+                Some(value) => self.set(name, value.clone()),
+                None => self.remove(name),
+            }
         }
         Ok(())
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&Text, &Text)> {
-        self.0.iter()
+        self.0.values().map(|(name, value)| (name, value))
     }
 }
 

@@ -39,6 +39,16 @@ pub fn is_daemon(command: &[u8]) -> bool {
     words(command).take_while(|word| !word.starts_with(b"-")).any(|word| is_among(&DAEMONS, word))
 }
 
+/// The arguments in what macOS gives for `KERN_PROCARGS2`: their number, the program's path, padding, and each of
+/// them with a NUL. The environment follows.
+#[cfg(any(target_os = "macos", test))]
+pub fn from_argument_area(area: &[u8]) -> Option<crate::text::Text> {
+    let (count, strings) = area.split_first_chunk()?;
+    let arguments = strings.split_str("\0").skip(1).skip_while(|padding| padding.is_empty());
+    let arguments: Vec<_> = arguments.take(u32::from_ne_bytes(*count).try_into().ok()?).collect();
+    Some(arguments.join(&b' ').into())
+}
+
 /// Each without any directory. A program whose path has spaces makes several words.
 fn words(command: &[u8]) -> impl Iterator<Item = &[u8]> {
     command.fields().map(|word| path::split(word).1)
@@ -65,6 +75,12 @@ mod tests {
         ] {
             assert_eq!(may_take_locks(command.as_bytes()), expected, "{command}");
         }
+    }
+
+    #[test]
+    fn the_arguments_on_macos_end_where_the_environment_starts() {
+        let area = [&2_u32.to_ne_bytes()[..], b"/usr/bin/git\0\0\0\0git\0cat-file\0TOKEN=x\0"].concat();
+        assert_eq!(from_argument_area(&area), Some("git cat-file".into()));
     }
 
     #[test]

@@ -4,8 +4,6 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use cap_std::fs::Dir;
-
 use super::context::TaskContext;
 use super::index;
 use super::project::WorkTreeDirs;
@@ -98,7 +96,7 @@ fn copy(from: &Path, to: &Path, path: &[u8], staging: &Path) -> io::Result<()> {
     }
     let source = path::on_disk(from, path);
     let incoming = Path::new("incoming");
-    let folder = Dir::open_ambient_dir(staging, cap_std::ambient_authority())?;
+    let folder = disk::open_dir(staging)?;
     disk::if_present(folder.remove_file(incoming))?;
     if source.symlink_metadata()?.is_symlink() {
         disk::symlink(&source.read_link()?, || source.is_dir(), &folder, incoming)?;

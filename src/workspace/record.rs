@@ -149,7 +149,7 @@ pub fn save(file: &Path, record: &impl Serialize) -> Result<()> {
     let write = || {
         let mut opened = permissions::private_file().create(true).truncate(true).open(&incoming)?;
         opened.write_all(&wire::to_json(&RecordFile { version: VERSION, record }))?;
-        opened.sync_data()?;
+        disk::flush_file(&opened)?;
         disk::rename(&incoming, file)
     };
     write().during("write", file)

@@ -68,7 +68,8 @@ fn remove_files(
         return Err(kept(KeepReason::Unlanded));
     }
     end_processes(task)?;
-    if !task.record.pushed.is_empty() {
+    let has_pushed = !task.record.pushed.is_empty();
+    if has_pushed && cfg!(unix) {
         check_clean(task)?;
         best_effort(delete_remote_branch(task, tip.as_ref()), task.call)?;
     }
@@ -87,9 +88,15 @@ fn remove_files(
     };
     task.call.commit()?;
     match trash::try_move_in(task, &task.dir(), &disk::random_name()?) {
-        Err(error) if disk::is_in_use(&error) => Err(kept(KeepReason::InUse)),
-        moved => Ok(moved.map(|()| (tip, backup)).during("remove", &task.dir())?),
+        Err(error) if disk::is_in_use(&error) => return Err(kept(KeepReason::InUse)),
+        moved => moved.during("remove", &task.dir())?,
     }
+    // On Windows only that move shows that the task can go, and one that stays must keep its pull request's branch.
+    if has_pushed && cfg!(windows) {
+        task.git = task.git.without_work_tree(&task.project.common_dir);
+        let _ = delete_remote_branch(task, tip.as_ref());
+    }
+    Ok((tip, backup))
 }
 
 pub fn remove_record(task: &TaskContext<'_>) -> Result<()> {

@@ -4,12 +4,10 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use cap_std::fs::Dir;
-
 use super::plan::{KeptReason, RestorePlan, RestoreStep};
 use super::prepared::PreparedFiles;
 use crate::disk::permissions::{self, PRIVATE_DIRECTORY};
-use crate::disk::{self};
+use crate::disk::{self, Dir};
 use crate::error::Result;
 use crate::probe::{PathState, Probe};
 use crate::text::Text;

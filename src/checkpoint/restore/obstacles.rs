@@ -4,13 +4,12 @@ use std::borrow::Cow;
 use std::io;
 use std::path::Path;
 
-use cap_std::fs::Dir;
 use foldhash::HashMap;
 
 use super::plan::{KeptReason, RestorePlan, RestoreStep};
 use crate::call::Call;
 use crate::checkpoint::bounds::is_off_limits;
-use crate::disk::{self, Cursor, permissions};
+use crate::disk::{self, Cursor, Dir, permissions};
 use crate::error::{IoContext, Result};
 use crate::git::Worktree;
 use crate::path;

@@ -5,12 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use cap_std::fs::Dir;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::plan::{KeptReason, RestorePlan};
 use crate::checkpoint::contents::ContentReader;
-use crate::disk::{self, Scratch, ScratchFile, permissions};
+use crate::disk::{self, Dir, Scratch, ScratchFile, permissions};
 use crate::error::{IoContext, Result};
 use crate::git::Worktree;
 use crate::path;
@@ -43,8 +42,7 @@ impl PreparedFiles {
     ) -> Result<Self> {
         // The git directory is nearly always on the work tree's file system, and nothing in it shows in a status.
         let directory = Scratch::new(worktree.git_dir.clone()).directory()?;
-        let open = Dir::open_ambient_dir(directory.path(), cap_std::ambient_authority())
-            .during("open", directory.path())?;
+        let open = disk::open_dir(directory.path()).during("open", directory.path())?;
         let prepared = Self { open, directory };
         let mut refused = Vec::new();
         for (path, step) in &plan.steps {

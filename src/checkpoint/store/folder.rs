@@ -92,7 +92,7 @@ impl Store {
         if self.check()?.is_none() {
             let make = || {
                 permissions::create_private_directory(&self.dir)?;
-                let opened = cap_std::fs::Dir::open_ambient_dir(&self.dir, cap_std::ambient_authority())?;
+                let opened = disk::open_dir(&self.dir)?;
                 permissions::set_mode(&opened, Path::new("."), permissions::PRIVATE_DIRECTORY)
             };
             make().during("create", &self.dir)?;
@@ -104,7 +104,7 @@ impl Store {
         let format = Format { version: VERSION, id };
         self.put(|file| {
             file.write_all(&wire::to_json(&format))?;
-            file.sync_data().map(|()| (self.dir.join(FORMAT), ()))
+            disk::flush_file(file).map(|()| (self.dir.join(FORMAT), ()))
         })?;
         Ok(format)
     }

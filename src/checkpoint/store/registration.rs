@@ -42,7 +42,7 @@ pub fn load_registration(file: &Path) -> Result<Option<Registration>> {
 
 fn identity_of_parent(dir: &Path) -> Option<String> {
     use cap_fs_ext::MetadataExt;
-    let parent = cap_std::fs::Dir::open_ambient_dir(dir.parent()?, cap_std::ambient_authority()).ok()?;
+    let parent = disk::open_dir(dir.parent()?).ok()?;
     let metadata = parent.dir_metadata().ok()?;
     Some(format!("{} {}", metadata.dev(), metadata.ino()))
 }

@@ -7,12 +7,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::{Identity, Process};
+use crate::process::command_line;
 use crate::text::Text;
 
 /// `PROC_FLAG_CONTROLT` of `sys/proc_info.h`, which the libc crate lacks.
 const HAS_TERMINAL: u32 = 0x80;
 /// More than the system has pids.
 const MAX_PIDS: usize = 100_000;
+/// `ARG_MAX` since macOS 11. An older system refuses a buffer this large.
+const MAX_ARGUMENT_BYTES: usize = 1 << 20;
 
 pub fn pids() -> io::Result<Vec<i32>> {
     let mut pids = vec![0; MAX_PIDS];
@@ -41,8 +44,26 @@ pub fn working_directory(pid: i32, is_wanted: impl Fn(&Path) -> bool) -> Option<
     Some(until_nul(info.pvi_cdir.vip_path.as_flattened()).to_path_buf()).filter(|path| is_wanted(path))
 }
 
+/// The arguments, or where those are hidden the first 16 bytes of the program's name.
 pub fn command(pid: i32) -> Text {
-    bsd_info(pid).map(|info| until_nul(&info.pbi_comm)).unwrap_or_default()
+    let name = || bsd_info(pid).map(|info| until_nul(&info.pbi_comm));
+    argument_area(pid)
+        .and_then(|area| command_line::from_argument_area(&area))
+        .or_else(name)
+        .unwrap_or_default()
+}
+
+fn argument_area(pid: i32) -> Option<Vec<u8>> {
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid];
+    // A shorter buffer would get the area's end, not its start.
+    let mut area = vec![0_u8; MAX_ARGUMENT_BYTES];
+    let mut size = area.len();
+    // SAFETY: the name has three numbers, and the buffer has `size` bytes.
+    let status = unsafe {
+        libc::sysctl(name.as_mut_ptr(), 3, area.as_mut_ptr().cast(), &raw mut size, std::ptr::null_mut(), 0)
+    };
+    area.truncate(size);
+    (status == 0).then_some(area)
 }
 
 fn bsd_info(pid: i32) -> Option<libc::proc_bsdinfo> {

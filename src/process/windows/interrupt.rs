@@ -26,7 +26,10 @@ const TERMINATED: usize = 143;
 impl ProcessHandle {
     /// Git removes its lock files in `exit`. It does so on Ctrl-C too, unless it has inherited that it ignores that.
     pub fn interrupt(&self) -> io::Result<()> {
-        if self.is_git_on_msvcrt() && self.start_thread(w!("msvcrt.dll"), s!("exit"), TERMINATED).is_ok() {
+        if self
+            .runtime_of_git()
+            .is_some_and(|runtime| self.start_thread(runtime, s!("exit"), TERMINATED).is_ok())
+        {
             return Ok(());
         }
         self.send_console_event(CTRL_C)
@@ -41,10 +44,12 @@ impl ProcessHandle {
         self.start_thread(w!("kernelbase.dll"), s!("CtrlRoutine"), event)
     }
 
-    /// The `exit` of another C runtime would run none of git's handlers.
-    fn is_git_on_msvcrt(&self) -> bool {
-        self.is_named("git")
-            && self.program().and_then(std::fs::read).is_ok_and(|image| image.contains_str("msvcrt.dll"))
+    /// The C runtime that the process is built on, if it is git. Another's `exit` would run none of git's handlers.
+    fn runtime_of_git(&self) -> Option<PCWSTR> {
+        let image =
+            self.program().ok().filter(|_| self.is_named("git")).and_then(|git| std::fs::read(git).ok())?;
+        let runtimes = [("api-ms-win-crt-runtime", w!("ucrtbase.dll")), ("msvcrt.dll", w!("msvcrt.dll"))];
+        runtimes.into_iter().find(|(import, _)| image.contains_str(import)).map(|(_, library)| library)
     }
 
     /// `function`, of the system's `library`, takes one number.
