@@ -17,8 +17,9 @@ const TYPES = `import type * as api from '../../index.js'
 type Last<F> = F extends (...args: infer All) => unknown
   ? Required<All> extends [...unknown[], infer Options] ? Options : never
   : never
+type AnyKey<T> = T extends unknown ? keyof T : never
 type OptionsOf<T, Without> = {
-  [Call in Exclude<keyof T, Without | symbol> as T[Call] extends Function ? Call : never]: Record<keyof Last<T[Call]>, 1>
+  [Call in Exclude<keyof T, Without | symbol> as T[Call] extends Function ? Call : never]: Record<AnyKey<Last<T[Call]>>, 1>
 }`
 
 /** @type {Record<string, Record<string, string[]>>} */
@@ -26,7 +27,9 @@ const tables = createRequire(import.meta.url)('../dist/option-names.js')
 
 /** @param {[string, string[]]} call */
 function asObject([call, names]) {
-  const documented = names.filter((name) => !name.startsWith('gitkeel:'))
+  // An audit accepts `trusted`, so that one object of options serves every call, and trusts no repository all the same.
+  const undeclared = ['captureState', 'compareStates'].includes(call) ? 'trusted' : undefined
+  const documented = names.filter((name) => !name.startsWith('gitkeel:') && name !== undeclared)
   return `${call}: { ${documented.map((name) => `${name}: 1`).join(', ')} },`
 }
 
