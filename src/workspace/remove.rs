@@ -27,7 +27,8 @@ fn or_kept(result: TaskResult<()>, reason: KeepReason) -> TaskResult<()> {
 }
 
 pub async fn remove(task_call: &TaskCall, options: RemoveOptions) -> TaskResult<Outcome> {
-    let (tip, backup) = task_call.run(move |task| remove_files(task, options.discard == Some(true))).await?;
+    let (tip, backup) =
+        task_call.run(move |task| check_and_move_to_trash(task, options.discard == Some(true))).await?;
     let task_call = task_call.unstoppable();
     task_call.run_locked(move |task| Ok(remove_from_repository(task, tip)?)).await?;
     // The record goes last, so that after a crash the task can be started and removed again.
@@ -37,7 +38,7 @@ pub async fn remove(task_call: &TaskCall, options: RemoveOptions) -> TaskResult<
 
 /// Proves that no work is lost, and moves the worktree to the trash. Gives the tip that may be deleted, and the backup
 /// if one was needed.
-fn remove_files(
+fn check_and_move_to_trash(
     task: &mut TaskContext<'_>,
     discards: bool,
 ) -> TaskResult<(Option<CommitId>, Option<RefName>)> {

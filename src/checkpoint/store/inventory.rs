@@ -16,7 +16,7 @@ use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::git::ContentId;
 
-const LEDGER_BYTES: u64 = 42;
+const COUNTERS_BYTES: u64 = 42;
 
 /// A checkpoint's number and id, by which the oldest sorts first.
 pub type AgeKey = (u64, String);
@@ -58,8 +58,8 @@ pub struct Inventory {
 impl Inventory {
     /// Catches up with the records on disk. Returns whether it had to list the objects too.
     ///
-    /// The ledger is raised before each write, so if `ledger_bytes` matches the count here, no stray object exists.
-    pub fn update(&mut self, store: &Store, ledger_bytes: Option<u64>, call: &Call) -> Result<bool> {
+    /// `counted_bytes` is raised before each write, so if it matches the count here, no stray object exists.
+    pub fn update(&mut self, store: &Store, counted_bytes: Option<u64>, call: &Call) -> Result<bool> {
         let is_first = self.used_bytes == 0;
         let present: HashSet<AgeKey> = store.ids()?.iter().map(|id| key_of(id)).collect();
         let gone: Vec<_> = self.checkpoints.keys().filter(|key| !present.contains(key)).cloned().collect();
@@ -73,7 +73,7 @@ impl Inventory {
         for key in &gone {
             self.release(key);
         }
-        let is_accounted_for = !is_first && ledger_bytes == Some(self.used_bytes);
+        let is_accounted_for = !is_first && counted_bytes == Some(self.used_bytes);
         if !is_accounted_for {
             self.measure_all(store, call)?;
         }
@@ -117,7 +117,7 @@ impl Inventory {
         let (held, unheld): (Vec<_>, Vec<_>) =
             self.sizes.keys().partition(|id| self.references.contains_key(id));
         self.released = unheld;
-        self.used_bytes = LEDGER_BYTES
+        self.used_bytes = COUNTERS_BYTES
             + size(&store.dir.join(FORMAT))?.unwrap_or_default()
             + held.iter().map(|id| self.sizes[id]).sum::<u64>()
             + self.checkpoints.values().map(|usage| usage.record_size).sum::<u64>();

@@ -1,14 +1,14 @@
-//! Changes a store while holding its lock: writes, removals and the ledger. Everything here blocks.
+//! Changes a store while holding its lock: writes, removals and the counters. Everything here blocks.
 
 use std::fs::File;
 use std::io::{self, Write};
 
 use foldhash::HashSet;
 
+use super::counters::Counters;
 use super::eviction::{Released, evict};
 use super::folder::{Format, INCOMING, OBJECTS, RECORDS, Store};
 use super::inventory::{Inventory, InventoryCache, key_of};
-use super::ledger::Ledger;
 use super::record::VERSION;
 use crate::call::{Call, lock};
 
@@ -23,8 +23,8 @@ pub struct LockedStore<'a> {
     pub(super) call: &'a Call,
     pub(super) format: Format,
     lock: FileLock,
-    /// `None` if the ledger was missing or damaged, and must be counted again.
-    ledger: Option<Ledger>,
+    /// `None` if the counters were missing or damaged, and must be counted again.
+    counters: Option<Counters>,
     /// The checkpoints and the objects that this call needs, which must not be evicted.
     pub spared_checkpoints: Vec<String>,
     pub spared_objects: HashSet<ContentId>,
@@ -44,14 +44,14 @@ impl<'a> LockedStore<'a> {
         for folder in [RECORDS, OBJECTS].map(|name| store.dir.join(name)) {
             permissions::create_private_directory(&folder).during("create", &folder)?;
         }
-        let ledger = Ledger::read(lock.file());
+        let counters = Counters::read(lock.file());
         Ok(Self {
             store,
             inventory,
             call,
             format,
             lock,
-            ledger,
+            counters,
             spared_checkpoints: Vec::new(),
             spared_objects: HashSet::default(),
             bases_left: None,
@@ -76,17 +76,17 @@ impl<'a> LockedStore<'a> {
         disk::flush(&files, &[OBJECTS, RECORDS].map(|name| self.store.dir.join(name)), self.call)
     }
 
-    fn set_ledger(&mut self, ledger: Ledger) -> Result<()> {
-        self.ledger = Some(ledger);
-        ledger.write(self.lock.file()).during("write to", &self.store.dir)
+    fn set_counters(&mut self, counters: Counters) -> Result<()> {
+        self.counters = Some(counters);
+        counters.write(self.lock.file()).during("write to", &self.store.dir)
     }
 
     /// An id that sorts after every other, and is never given twice.
     pub fn new_id(&mut self) -> Result<String> {
-        let mut ledger = self.ledger()?;
-        let id = format!("{}-{}", ledger.next_number, disk::random_name()?);
-        ledger.next_number += 1;
-        self.set_ledger(ledger).map(|()| id)
+        let mut counters = self.counters()?;
+        let id = format!("{}-{}", counters.next_number, disk::random_name()?);
+        counters.next_number += 1;
+        self.set_counters(counters).map(|()| id)
     }
 
     /// Writes the record, which makes the checkpoint exist. The caller has reserved the room.
@@ -98,22 +98,22 @@ impl<'a> LockedStore<'a> {
         self.store.put(|file| file.write_all(bytes).map(|()| (self.store.record_file(id), ())))
     }
 
-    fn ledger(&mut self) -> Result<Ledger> {
-        match self.ledger {
-            Some(ledger) => Ok(ledger),
-            None => self.remove(&[]).and_then(|_| self.ledger()),
+    fn counters(&mut self) -> Result<Counters> {
+        match self.counters {
+            Some(counters) => Ok(counters),
+            None => self.remove(&[]).and_then(|_| self.counters()),
         }
     }
 
     /// Makes room for `bytes`, and counts them as used. If there cannot be room, nothing is evicted.
     pub fn reserve(&mut self, bytes: u64) -> Result<()> {
         let max_bytes = self.store.max_bytes;
-        if self.ledger()?.used_bytes.saturating_add(bytes) > max_bytes {
+        if self.counters()?.used_bytes.saturating_add(bytes) > max_bytes {
             let spared = self.spared_checkpoints.clone();
             self.collect(|inventory| evict(inventory, &spared, bytes, max_bytes))?;
         }
-        let ledger = self.ledger()?;
-        self.set_ledger(Ledger { used_bytes: ledger.used_bytes + bytes, ..ledger })
+        let counters = self.counters()?;
+        self.set_counters(Counters { used_bytes: counters.used_bytes + bytes, ..counters })
     }
 
     /// Removes these checkpoints, or none if one is unknown, and all that no other needs. Returns the bytes freed.
@@ -132,7 +132,7 @@ impl<'a> LockedStore<'a> {
         let store = self.store;
         let mut inventory = lock(&self.inventory.0).take().unwrap_or_default();
         let was_recounted =
-            inventory.update(store, self.ledger.map(|ledger| ledger.used_bytes), self.call)?;
+            inventory.update(store, self.counters.map(|counters| counters.used_bytes), self.call)?;
         let after_newest = inventory.checkpoints.last_key_value().map_or(1, |((last, _), _)| last + 1);
         self.spared_objects.iter().for_each(|id| inventory.add_reference(*id));
         let released = release(&mut inventory)?;
@@ -149,8 +149,8 @@ impl<'a> LockedStore<'a> {
         for (id, _) in &garbage {
             lock(&store.verified).remove(id);
         }
-        let next_number = self.ledger.map_or(0, |ledger| ledger.next_number).max(after_newest);
-        self.set_ledger(Ledger { next_number, used_bytes: inventory.used_bytes })?;
+        let next_number = self.counters.map_or(0, |counters| counters.next_number).max(after_newest);
+        self.set_counters(Counters { next_number, used_bytes: inventory.used_bytes })?;
 
         let bases: HashSet<_> = inventory.checkpoints.values().filter_map(|usage| usage.base).collect();
         let frees_a_pin =

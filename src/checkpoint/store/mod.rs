@@ -1,9 +1,9 @@
 //! The folder that holds checkpoints. `docs/formats.md` describes it. Everything here blocks.
 
+mod counters;
 mod eviction;
 mod folder;
 mod inventory;
-mod ledger;
 mod lists;
 mod locked;
 mod pins;

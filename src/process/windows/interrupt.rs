@@ -24,7 +24,7 @@ const CTRL_BREAK: usize = 1;
 const TERMINATED: usize = 143;
 
 impl ProcessHandle {
-    /// Git removes its lock files in `exit`. It does so on Ctrl-C too, unless it has inherited that it ignores that.
+    /// Git removes its lock files in `exit`. Ctrl-C does the same, but a parent can make git ignore it.
     pub fn interrupt(&self) -> io::Result<()> {
         if self
             .runtime_of_git()
@@ -35,7 +35,7 @@ impl ProcessHandle {
         self.send_console_event(CTRL_C)
     }
 
-    /// For a process that `interrupt` has not ended. None inherits that it ignores Ctrl-Break.
+    /// For a process that `interrupt` has not ended. A parent cannot make its child ignore Ctrl-Break.
     pub fn insist(&self) -> io::Result<()> {
         self.send_console_event(CTRL_BREAK)
     }

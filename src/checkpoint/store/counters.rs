@@ -1,18 +1,18 @@
 //! The store's next checkpoint number and its size, which spare each save from listing the store.
 //!
-//! The ledger lives in the lock file and is rewritten in place, which works on a full disk too.
+//! The counters live in the lock file and are rewritten in place, which works on a full disk too.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 
 #[derive(Clone, Copy)]
-pub struct Ledger {
+pub struct Counters {
     pub next_number: u64,
     /// Raised before each write, so a crash can leave it too high but never too low.
     pub used_bytes: u64,
 }
 
-impl Ledger {
+impl Counters {
     pub fn read(mut file: &File) -> Option<Self> {
         let mut text = String::new();
         file.read_to_string(&mut text).ok()?;
