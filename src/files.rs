@@ -8,6 +8,7 @@ use crate::call::Call;
 use crate::engine::{Descent, Engine, PathTree, SweepPlan, UntrackedFiles};
 use crate::error::Result;
 use crate::git::FileSet;
+use crate::repo_path::RepoPathBuf;
 use crate::status::Selection;
 use crate::text::Text;
 use crate::trace::{Reason, Source};
@@ -18,7 +19,7 @@ pub struct FilesOptions {
     untracked: Option<bool>,
 }
 
-pub async fn files(engine: &Arc<Engine>, options: FilesOptions, call: &Call) -> Result<Vec<Text>> {
+pub async fn files(engine: &Arc<Engine>, options: FilesOptions, call: &Call) -> Result<Vec<RepoPathBuf>> {
     let selection = Selection::of(&engine.worktree, options.paths, call).await?;
     let engine = engine.clone();
     let with_untracked = options.untracked == Some(true);
@@ -41,14 +42,14 @@ fn in_process(
     selection: &Selection,
     with_untracked: bool,
     call: &Call,
-) -> Result<std::result::Result<Vec<Text>, Reason>> {
+) -> Result<std::result::Result<Vec<RepoPathBuf>, Reason>> {
     let inputs = engine.inputs(call)?;
     if let Some(reason) = inputs.doubt.or(inputs.index.is_sparse().then_some(Reason::SparseCheckout)) {
         return Ok(Err(reason));
     }
     let scope = &PathTree::from(selection);
     let tracked = inputs.index.entries(inputs.index.all()).filter(|entry| scope.contains(entry.path));
-    let mut files: Vec<_> = tracked.map(|entry| Text::from(entry.path)).collect();
+    let mut files: Vec<_> = tracked.map(|entry| RepoPathBuf::from(entry.path)).collect();
     call.trace(|trace| trace.reach(if with_untracked { Source::Sweep } else { Source::Memory }));
     if with_untracked {
         let plan = SweepPlan { scope, untracked: UntrackedFiles::All, descent: Descent::WhereCertain };

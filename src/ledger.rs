@@ -11,6 +11,7 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use crate::git::{CommitId, linked_root};
+use crate::repo_path::{self, RepoPath};
 use crate::text::Text;
 use crate::{disk, path, wire};
 
@@ -55,9 +56,10 @@ pub fn note(common_dir: &Path, name: &[u8], from: Option<&CommitId>, to: Option<
 
 /// As `note`, for a file or a folder in the common directory.
 pub fn note_file(common_dir: &Path, file: &Path, from: Option<&CommitId>, to: Option<&CommitId>) {
-    let inside = path::resolve(file).strip_prefix(path::resolve(common_dir)).ok().and_then(path::normalize);
+    let inside =
+        path::resolve(file).strip_prefix(path::resolve(common_dir)).ok().and_then(repo_path::normalize);
     if let Some(inside) = inside {
-        note(common_dir, &path::join(b".git", &inside), from, to);
+        note(common_dir, &RepoPath::new(b".git").join(&inside), from, to);
     }
 }
 

@@ -19,6 +19,7 @@ pub mod path;
 pub mod probe;
 pub mod process;
 pub mod queue;
+pub mod repo_path;
 pub mod repository;
 pub mod snapshot;
 pub mod status;

@@ -1,40 +1,11 @@
-//! Paths inside a work tree: relative bytes with "/" between components, and empty for the root.
+//! Paths of the system's: where a caller's path leads, and how git and the system each spell one.
 
 use std::path::{Component, Path, PathBuf};
 
-use bstr::{ByteSlice, ByteVec};
-use unicode_normalization::UnicodeNormalization;
+use bstr::ByteSlice;
 
 use crate::error::{Error, Result};
 use crate::text::Text;
-
-/// Makes a caller's path relative to `root`, without `.`, `..` or a last slash.
-pub fn within(root: &Path, input: &Text) -> Result<Text> {
-    if is_normal(input) {
-        return Ok(input.clone());
-    }
-    let path = input.to_path_buf();
-    let relative = if path.has_root() { below(root, &path) } else { Some(path.as_path()) };
-    relative.and_then(normalize).ok_or_else(|| {
-        let message =
-            format!("{input} is outside the work tree {}. Pass a path inside it.", Text::from(root));
-        Error::invalid(message).at(input.clone())
-    })
-}
-
-/// As `within`, where there is no root.
-pub fn relative(input: &Text) -> Result<Text> {
-    let path = if is_normal(input) { Some(input.clone()) } else { normalize(&input.to_path_buf()) };
-    path.ok_or_else(|| {
-        Error::invalid(format!("{input} is absolute or leads upwards. Pass a relative path."))
-            .at(input.clone())
-    })
-}
-
-pub fn is_normal(path: &[u8]) -> bool {
-    !(cfg!(windows) && path.find_byteset(br"\:").is_some())
-        && path.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
-}
 
 /// Whether a caller's path says by its last separator that it is a directory's.
 pub fn ends_in_separator(input: &[u8]) -> bool {
@@ -47,33 +18,14 @@ pub fn with_slashes(path: &Path) -> Text {
     if cfg!(windows) { text.replace(r"\", "/").into() } else { text }
 }
 
+/// Where a path or a name that is given as bytes leads from `base`. An absolute one stands for itself.
+pub fn join(base: &Path, path: &[u8]) -> PathBuf {
+    base.join(path.to_path_lossy())
+}
+
 /// A path that git has printed, as the system spells it.
 pub fn from_git(path: &[u8]) -> PathBuf {
     path.to_path_lossy().components().collect()
-}
-
-/// The name as git on macOS reports it, if that differs: with each accent joined to its letter.
-pub fn precomposed(name: &[u8]) -> Option<Text> {
-    let name = name.to_str().ok().filter(|name| !name.is_ascii() && !unicode_normalization::is_nfc(name))?;
-    Some(name.nfc().collect::<String>().into_bytes().into())
-}
-
-/// Whether git would check this path out: it stays under the root, and out of every spelling of `.git`.
-pub fn is_safe(path: &[u8]) -> bool {
-    // Where a name has one spelling, only one that starts with a dot can be unsafe.
-    if cfg!(target_os = "linux")
-        && !path.split(|byte| *byte == b'/').any(|name| matches!(name, [] | [b'.', ..]))
-    {
-        return true;
-    }
-    let options = gix_validate::path::component::Options {
-        protect_windows: cfg!(windows),
-        protect_hfs: cfg!(target_os = "macos"),
-        protect_ntfs: cfg!(windows),
-    };
-    path.split_str("/").all(|name| {
-        !matches!(name, b"." | b"..") && gix_validate::path::component(name.as_bstr(), None, options).is_ok()
-    })
 }
 
 /// As `canonicalize`, without the prefix that Windows adds: git takes no such path, and prints none. Blocks.
@@ -104,28 +56,6 @@ pub fn resolve(path: &Path) -> PathBuf {
     })
 }
 
-/// The part of `path` under `root`, also when the caller reaches the root through a symlink.
-fn below<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
-    path.strip_prefix(root).ok().or_else(|| {
-        let root = real(root).ok()?;
-        let aliases = path.ancestors().filter(|ancestor| real(ancestor).is_ok_and(|real| real == root));
-        path.strip_prefix(aliases.last()?).ok()
-    })
-}
-
-pub fn normalize(path: &Path) -> Option<Text> {
-    let mut names = Vec::new();
-    for component in path.components() {
-        match component {
-            Component::Normal(name) => names.push(Vec::from_os_str_lossy(name)),
-            Component::CurDir => {}
-            Component::ParentDir => drop(names.pop()?),
-            Component::RootDir | Component::Prefix(_) => return None,
-        }
-    }
-    Some(names.join(&b'/').into())
-}
-
 /// A caller's path to somewhere on disk, pinned against later changes of the working directory.
 pub fn absolute(name: &str, input: &Text) -> Result<PathBuf> {
     std::path::absolute(expanded(name, input)?)
@@ -143,78 +73,9 @@ pub fn expanded(name: &str, input: &Text) -> Result<PathBuf> {
     Ok(input.to_path_buf())
 }
 
-pub fn on_disk(root: &Path, path: &[u8]) -> PathBuf {
-    root.join(path.to_path_lossy())
-}
-
-pub fn join(directory: &[u8], name: &[u8]) -> Text {
-    if directory.is_empty() { name.into() } else { [directory, b"/", name].concat().into() }
-}
-
-/// The same for all spellings that a file system which ignores case and Unicode form could take for one path.
-pub fn fold(path: &[u8]) -> Text {
-    match path.to_str() {
-        Ok(text) if !text.is_ascii() => {
-            text.nfd().flat_map(char::to_lowercase).collect::<String>().as_str().into()
-        }
-        _ => path.to_ascii_lowercase().into(),
-    }
-}
-
-/// Lists that mix files and directories end a directory's path in "/".
-pub fn with_slash_if(is_directory: bool, path: &[u8]) -> Text {
-    if is_directory { [path, b"/"].concat().into() } else { path.into() }
-}
-
-/// The rest of `path`, if it lies under `directory`.
-pub fn strip_directory<'a>(path: &'a [u8], directory: &[u8]) -> Option<&'a [u8]> {
-    if directory.is_empty() { Some(path) } else { path.strip_prefix(directory)?.strip_prefix(b"/") }
-}
-
-pub fn without_slash(path: &[u8]) -> &[u8] {
-    path.strip_suffix(b"/").unwrap_or(path)
-}
-
-/// The directory, empty at the top level, and the name in it.
-pub fn split(path: &[u8]) -> (&[u8], &[u8]) {
-    path.iter()
-        .rposition(|byte| *byte == b'/')
-        .map_or((b"", path), |slash| (&path[..slash], &path[slash + 1..]))
-}
-
-/// The directories that hold `path`, from the root down.
-pub fn ancestors(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
-    std::iter::once(0).chain(memchr::memchr_iter(b'/', path)).map(|end| &path[..end])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn relative(input: &str) -> Option<Text> {
-        within(Path::new("/no/such/root"), &input.into()).ok()
-    }
-
-    #[test]
-    fn a_path_inside_the_root_is_normalized() {
-        for (input, expected) in [
-            ("a/b", "a/b"),
-            ("./a//b/", "a/b"),
-            ("a/../b", "b"),
-            (".", ""),
-            ("/no/such/root/a", "a"),
-            ("*", "*"),
-        ] {
-            assert_eq!(relative(input), Some(expected.into()), "{input}");
-        }
-    }
-
-    #[test]
-    fn a_path_outside_the_root_is_refused() {
-        for input in ["..", "a/../../b", "/no/such/rooted", "/no/such/root/../x", "/"] {
-            assert_eq!(relative(input), None, "{input}");
-        }
-    }
 
     #[test]
     fn a_drive_and_a_share_are_spelled_as_git_takes_them() {
@@ -225,10 +86,5 @@ mod tests {
         ] {
             assert_eq!(without_verbatim_prefix(verbatim).as_deref(), plain);
         }
-    }
-
-    #[test]
-    fn ancestors_start_at_the_root() {
-        assert_eq!(ancestors(b"a/b/c").collect::<Vec<_>>(), [&b""[..], b"a", b"a/b"]);
     }
 }

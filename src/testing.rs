@@ -9,9 +9,14 @@ use std::sync::Arc;
 use crate::call::Scope;
 use crate::git::Worktree;
 use crate::process::Env;
+use crate::repo_path::RepoPath;
 use crate::wire;
 
 const CONFIG: &str = "[user]\nname = t\nemail = t@example.invalid\n[init]\ndefaultBranch = main\n";
+
+pub fn path(text: &str) -> &RepoPath {
+    RepoPath::new(text.as_bytes())
+}
 
 pub struct TestRepository {
     pub home: tempfile::TempDir,

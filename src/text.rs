@@ -125,11 +125,15 @@ impl From<&Path> for Text {
 }
 
 /// Quoted and escaped, so that a name in a message cannot act on a terminal.
+pub fn write_quoted(bytes: &[u8], formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let escaped = format!("{:?}", bytes.as_bstr());
+    // No name on Windows holds a backslash, so there each one is a separator and needs no escape.
+    formatter.write_str(&if cfg!(windows) { escaped.replace(r"\\", r"\") } else { escaped })
+}
+
 impl fmt::Display for Text {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let escaped = format!("{:?}", self.0.as_bstr());
-        // No name on Windows holds a backslash, so there each one is a separator and needs no escape.
-        formatter.write_str(&if cfg!(windows) { escaped.replace(r"\\", r"\") } else { escaped })
+        write_quoted(self, formatter)
     }
 }
 
@@ -139,13 +143,17 @@ impl fmt::Debug for Text {
     }
 }
 
+pub fn serialize_bytes<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    match bytes.to_str() {
+        Ok(text) => serializer.serialize_str(text),
+        // The formatter in `wire` writes these as a string.
+        Err(_) => serializer.serialize_bytes(bytes),
+    }
+}
+
 impl Serialize for Text {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0.to_str() {
-            Ok(text) => serializer.serialize_str(text),
-            // The formatter in `wire` writes these as a string.
-            Err(_) => serializer.serialize_bytes(&self.0),
-        }
+        serialize_bytes(self, serializer)
     }
 }
 

@@ -19,8 +19,7 @@ use crate::engine::{Conversion, Engine, FileAttributes};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{ContentId, Direction, Mode, Worktree};
 use crate::patch::{BinaryHunk, Body, FilePatch, HeaderSide, Hunk, positions};
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{self, RepoPath, RepoPathBuf};
 
 pub struct PatchedContent {
     pub bytes: Vec<u8>,
@@ -50,7 +49,7 @@ pub struct Applier<'a> {
     worktree: &'a Worktree,
     pub work_tree: DiskFiles<'a>,
     /// The attributes of each path that the patch names.
-    attributes: HashMap<Text, FileAttributes>,
+    attributes: HashMap<RepoPathBuf, FileAttributes>,
     saved: SavedFiles,
     history: &'a HunkHistory,
     pub(super) call: &'a Call,
@@ -126,7 +125,7 @@ impl<'a> Applier<'a> {
     fn patch_file_as_blob(
         &self,
         patch: &FilePatch,
-        file_path: &Text,
+        file_path: &RepoPath,
         file: Option<&FileContent>,
     ) -> Result<Option<PatchedContent>> {
         let bytes = file.map_or(&[][..], |file| &file.bytes);
@@ -174,7 +173,7 @@ impl<'a> Applier<'a> {
     fn patch_blob_as_file(
         &self,
         patch: &FilePatch,
-        file_path: &Text,
+        file_path: &RepoPath,
         blob: Option<&FileContent>,
     ) -> Result<Option<PatchedContent>> {
         let conversion = self.attributes[file_path].conversion;
@@ -197,12 +196,12 @@ impl<'a> Applier<'a> {
         }
     }
 
-    fn work_tree_bytes(&self, path: &Text) -> Result<Option<Vec<u8>>> {
+    fn work_tree_bytes(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         Ok(if let Existing::File(file) = self.work_tree.get(path)? { Some(file.bytes) } else { None })
     }
 
     /// The work tree's file as git would store it.
-    fn work_tree_blob(&self, path: &Text) -> Result<Option<Vec<u8>>> {
+    fn work_tree_blob(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         match self.work_tree.get(path)? {
             Existing::File(file) if file.mode.is_file() => self.to_blob(path, &file.bytes).map(Some),
             Existing::File(file) => Ok(Some(file.bytes)),
@@ -210,7 +209,7 @@ impl<'a> Applier<'a> {
         }
     }
 
-    fn to_blob(&self, path: &Text, bytes: &[u8]) -> Result<Vec<u8>> {
+    fn to_blob(&self, path: &RepoPath, bytes: &[u8]) -> Result<Vec<u8>> {
         let FileAttributes { conversion, staged_id, .. } = self.attributes[path];
         if conversion == Conversion::Other {
             return self.worktree.convert(path, bytes, Direction::Clean, self.call);
@@ -317,11 +316,9 @@ impl<'a> Applier<'a> {
 /// The git directory can lie in the work tree under a name other than `.git`.
 fn check_outside_git_dir(patch: &FilePatch, worktree: &Worktree) -> Result<()> {
     let git_dirs = [&worktree.git_dir, &worktree.common_dir].map(|dir| dir.strip_prefix(&worktree.root).ok());
-    for git_dir in git_dirs.into_iter().flatten().filter_map(path::normalize) {
-        let git_dir = path::join(&path::fold(&git_dir), b"");
-        if let Some(path) =
-            patch.paths().find(|path| path::join(&path::fold(path), b"").starts_with(&git_dir))
-        {
+    for git_dir in git_dirs.into_iter().flatten().filter_map(repo_path::normalize) {
+        let git_dir = git_dir.folded().join(b"");
+        if let Some(path) = patch.paths().find(|path| path.folded().join(b"").starts_with(&git_dir)) {
             let message = format!("Invalid `patch` at line {}: {path} is in the git directory.", patch.line);
             return Err(Error::invalid(message).at(path.clone()));
         }

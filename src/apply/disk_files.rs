@@ -11,7 +11,7 @@ use crate::error::{IoContext, Result};
 use crate::git::{Mode, Worktree};
 use crate::patch::MAX_FILE_BYTES;
 use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 pub struct DiskFiles<'a> {
     pub(super) worktree: &'a Worktree,
@@ -30,16 +30,16 @@ impl<'a> DiskFiles<'a> {
     }
 
     /// `None` if nothing is at the path.
-    pub(super) fn metadata(&self, path: &[u8]) -> Result<Option<Metadata>> {
+    pub(super) fn metadata(&self, path: &RepoPath) -> Result<Option<Metadata>> {
         let look = || {
             let mut cursor = Cursor::new(&self.worktree.root)?;
             let (directory, name) = cursor.locate(path)?;
             directory.symlink_metadata(name)
         };
-        disk::if_present(look()).during("look at", &path::on_disk(&self.worktree.root, path))
+        disk::if_present(look()).during("look at", &path.on_disk(&self.worktree.root))
     }
 
-    fn read(&self, path: &[u8]) -> io::Result<Existing> {
+    fn read(&self, path: &RepoPath) -> io::Result<Existing> {
         let mut cursor = Cursor::new(&self.worktree.root)?;
         let (directory, name) = cursor.locate(path)?;
         let metadata = directory.symlink_metadata(&name)?;
@@ -64,20 +64,19 @@ impl PatchTarget for DiskFiles<'_> {
         true
     }
 
-    fn get(&self, path: &Text) -> Result<Existing> {
-        let found =
-            disk::if_present(self.read(path)).during("read", &path::on_disk(&self.worktree.root, path))?;
+    fn get(&self, path: &RepoPath) -> Result<Existing> {
+        let found = disk::if_present(self.read(path)).during("read", &path.on_disk(&self.worktree.root))?;
         Ok(found.unwrap_or(Existing::Nothing))
     }
 
-    fn files_under(&self, path: &Text) -> Result<Vec<Text>> {
+    fn files_under(&self, path: &RepoPath) -> Result<Vec<RepoPathBuf>> {
         match self.metadata(path)? {
             Some(metadata) if metadata.is_dir() => disk::files_under(&self.worktree.root, path, self.call),
             _ => Ok(Vec::new()),
         }
     }
 
-    fn is_same_file(&self, first: &Text, second: &Text) -> bool {
+    fn is_same_file(&self, first: &RepoPath, second: &RepoPath) -> bool {
         disk::Spellings::new(&self.worktree.root).are_one_file(first, second).unwrap_or(false)
     }
 }

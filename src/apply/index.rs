@@ -6,14 +6,14 @@ use super::target::{Existing, FileContent, PatchTarget};
 use crate::call::Call;
 use crate::error::{Error, IoContext, Result};
 use crate::git::{Blob, FlagChange, LsFilesEntry, Mode, ObjectStore, Runner, Worktree};
-use crate::text::Text;
-use crate::{patch, path};
+use crate::patch;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 pub struct StagedFiles<'a> {
     worktree: &'a Worktree,
     git: &'a Runner,
     /// The index's entries, without those of `git add -N` if it is the user's.
-    pub entries: BTreeMap<Text, LsFilesEntry>,
+    pub entries: BTreeMap<RepoPathBuf, LsFilesEntry>,
     objects: ObjectStore<'a>,
     call: &'a Call,
 }
@@ -32,14 +32,14 @@ impl<'a> StagedFiles<'a> {
     }
 
     /// Whether the user's index still has at each path what it had when it was read.
-    pub fn is_current_at<'p>(&self, mut paths: impl Iterator<Item = &'p Text>) -> Result<bool> {
+    pub fn is_current_at<'p>(&self, mut paths: impl Iterator<Item = &'p RepoPathBuf>) -> Result<bool> {
         let now = Self::of_user(self.worktree, self.git, self.call)?.entries;
         Ok(paths.all(|path| {
             now.get(path).map(|entry| entry.blob) == self.entries.get(path).map(|entry| entry.blob)
         }))
     }
 
-    pub fn read(&self, path: &Text, blob: Blob) -> Result<FileContent> {
+    pub fn read(&self, path: &RepoPath, blob: Blob) -> Result<FileContent> {
         let bytes = match blob.mode {
             Mode::GITLINK => patch::submodule_text(&blob.id),
             _ => self
@@ -53,8 +53,8 @@ impl<'a> StagedFiles<'a> {
     /// Stores the files' contents, and gives the entry for each. `None` stands for a deletion.
     pub fn store<'f>(
         &self,
-        files: impl Iterator<Item = (&'f Text, Option<&'f FileContent>)>,
-    ) -> Result<Vec<(Text, Blob)>> {
+        files: impl Iterator<Item = (&'f RepoPathBuf, Option<&'f FileContent>)>,
+    ) -> Result<Vec<(RepoPathBuf, Blob)>> {
         let none = Blob::none(self.worktree.hash_kind()?);
         let folder = self.worktree.scratch.directory()?;
         let mut entries = Vec::new();
@@ -89,7 +89,7 @@ impl<'a> StagedFiles<'a> {
     }
 
     /// Sets the entries in the user's index, where each keeps its flags. False if another git keeps the lock.
-    pub fn set(&self, entries: &[(Text, Blob)], call: &Call) -> Result<bool> {
+    pub fn set(&self, entries: &[(RepoPathBuf, Blob)], call: &Call) -> Result<bool> {
         let kept = || entries.iter().filter(|(_, blob)| blob.mode != Mode::NONE).map(|(path, _)| path);
         let with_flag = |has_it: fn(&LsFilesEntry) -> bool| -> Vec<_> {
             kept().filter(|path| self.entries.get(*path).is_some_and(has_it)).collect()
@@ -117,7 +117,7 @@ impl PatchTarget for StagedFiles<'_> {
         false
     }
 
-    fn get(&self, path: &Text) -> Result<Existing> {
+    fn get(&self, path: &RepoPath) -> Result<Existing> {
         Ok(match self.entries.get(path) {
             None => Existing::Nothing,
             Some(entry) if entry.is_unmerged => Existing::Unusable,
@@ -125,8 +125,8 @@ impl PatchTarget for StagedFiles<'_> {
         })
     }
 
-    fn files_under(&self, path: &Text) -> Result<Vec<Text>> {
-        let prefix = path::join(path, b"");
+    fn files_under(&self, path: &RepoPath) -> Result<Vec<RepoPathBuf>> {
+        let prefix = path.join(b"");
         let later = self.entries.range(prefix.clone()..).map(|(path, _)| path);
         Ok(later.take_while(|path| path.starts_with(&prefix)).cloned().collect())
     }

@@ -7,40 +7,39 @@ use super::target::{Existing, FileContent, PatchTarget};
 use crate::error::Result;
 use crate::git::Mode;
 use crate::patch::{FilePatch, HeaderSide};
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 pub enum PatchPlan {
     /// Sorted by path.
     Updates(Vec<FileUpdate>),
     /// The paths at which the patch does not fit.
-    Conflict(Vec<Text>),
+    Conflict(Vec<RepoPathBuf>),
 }
 
 pub struct FileUpdate {
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub before: Option<FileContent>,
     pub after: Option<FileContent>,
     /// Where a renamed file came from.
-    pub origin: Option<Text>,
+    pub origin: Option<RepoPathBuf>,
 }
 
 /// A file as the patch has left it.
 struct Patched {
     file: FileContent,
-    origin: Option<Text>,
+    origin: Option<RepoPathBuf>,
 }
 
 struct Planner<'a> {
     applier: &'a Applier<'a>,
     target: &'a dyn PatchTarget,
-    found: BTreeMap<Text, Existing>,
+    found: BTreeMap<RepoPathBuf, Existing>,
     /// `None` for a file that has gone.
-    results: BTreeMap<Text, Option<Patched>>,
+    results: BTreeMap<RepoPathBuf, Option<Patched>>,
     /// New files whose paths are occupied. A later part of the patch may free them, as when two files trade names.
-    waiting: BTreeMap<Text, Patched>,
+    waiting: BTreeMap<RepoPathBuf, Patched>,
     /// The copies that a reversed patch deletes, each with its source's path and the content that the source must come to have.
-    removed_copies: Vec<(Text, Text, Vec<u8>)>,
+    removed_copies: Vec<(RepoPathBuf, RepoPathBuf, Vec<u8>)>,
 }
 
 pub fn plan_patch(
@@ -79,14 +78,14 @@ pub fn plan_patch(
 }
 
 impl Planner<'_> {
-    fn original(&mut self, path: &Text) -> Result<&Existing> {
+    fn original(&mut self, path: &RepoPath) -> Result<&Existing> {
         if !self.found.contains_key(path) {
-            self.found.insert(path.clone(), self.target.get(path)?);
+            self.found.insert(path.to_owned(), self.target.get(path)?);
         }
         Ok(&self.found[path])
     }
 
-    fn current(&mut self, path: &Text) -> Result<Existing> {
+    fn current(&mut self, path: &RepoPath) -> Result<Existing> {
         match self.results.get(path) {
             Some(result) => {
                 Ok(result.as_ref().map_or(Existing::Nothing, |patched| Existing::File(patched.file.clone())))
@@ -95,7 +94,7 @@ impl Planner<'_> {
         }
     }
 
-    fn is_free(&mut self, path: &Text) -> Result<bool> {
+    fn is_free(&mut self, path: &RepoPath) -> Result<bool> {
         match self.results.get(path) {
             Some(result) => Ok(result.is_none()),
             None => Ok(matches!(self.original(path)?, Existing::Nothing)),
@@ -141,7 +140,7 @@ impl Planner<'_> {
     fn source_of<'p>(
         &mut self,
         patch: &'p FilePatch,
-    ) -> Result<Option<(Option<&'p Text>, Option<FileContent>)>> {
+    ) -> Result<Option<(Option<&'p RepoPathBuf>, Option<FileContent>)>> {
         let Some(HeaderSide { path: source, .. }) = &patch.before else { return Ok(Some((None, None))) };
         // Git makes a copy from the file as it was before any part of the patch.
         if patch.is_copy
@@ -174,26 +173,26 @@ impl Planner<'_> {
         fits.then(|| after.filter(|_| after != before).unwrap_or(file.mode))
     }
 
-    fn vacate(&mut self, path: &Text) {
-        self.results.insert(path.clone(), self.waiting.remove(path));
+    fn vacate(&mut self, path: &RepoPath) {
+        self.results.insert(path.to_owned(), self.waiting.remove(path));
     }
 
-    fn arrive(&mut self, path: &Text, patched: Patched) -> Result<Option<()>> {
+    fn arrive(&mut self, path: &RepoPath, patched: Patched) -> Result<Option<()>> {
         if self.is_free(path)? {
-            self.results.insert(path.clone(), Some(patched));
+            self.results.insert(path.to_owned(), Some(patched));
             return Ok(Some(()));
         }
-        Ok(self.waiting.insert(path.clone(), patched).is_none().then_some(()))
+        Ok(self.waiting.insert(path.to_owned(), patched).is_none().then_some(()))
     }
 
     /// Places each waiting file whose path was occupied only by another spelling, which has since gone.
     /// Returns the other waiting files' paths.
-    fn admit_respellings(&mut self) -> Vec<Text> {
+    fn admit_respellings(&mut self) -> Vec<RepoPathBuf> {
         let gone = self.results.iter().filter(|(_, result)| result.is_none());
-        let gone: BTreeMap<_, _> = gone.map(|(path, _)| (path::fold(path), path.clone())).collect();
+        let gone: BTreeMap<_, _> = gone.map(|(path, _)| (path.folded(), path.clone())).collect();
         let mut refused = Vec::new();
         for (path, patched) in std::mem::take(&mut self.waiting) {
-            if gone.get(&path::fold(&path)).is_some_and(|gone| self.target.is_same_file(gone, &path)) {
+            if gone.get(&path.folded()).is_some_and(|gone| self.target.is_same_file(gone, &path)) {
                 self.found.insert(path.clone(), Existing::Nothing);
                 self.results.insert(path, Some(patched));
             } else {
@@ -204,16 +203,16 @@ impl Planner<'_> {
     }
 
     /// The new files that would lie under a file or a symlink, or where a directory still holds files.
-    fn obstructed(&mut self) -> Result<Vec<Text>> {
-        let is_new = |path: &Text| matches!(self.found.get(path), Some(Existing::Nothing));
+    fn obstructed(&mut self) -> Result<Vec<RepoPathBuf>> {
+        let is_new = |path: &RepoPathBuf| matches!(self.found.get(path), Some(Existing::Nothing));
         let present = self.results.iter().filter(|(path, result)| result.is_some() && is_new(path));
         let mut obstructed = Vec::new();
         for path in present.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
             self.applier.call.check()?;
-            let has_gone = |file: &Text| self.results.get(file).is_some_and(Option::is_none);
+            let has_gone = |file: &RepoPathBuf| self.results.get(file).is_some_and(Option::is_none);
             let mut has_room = self.target.files_under(&path)?.iter().all(has_gone);
-            for directory in path::ancestors(&path).skip(1) {
-                has_room = has_room && self.is_free(&directory.into())?;
+            for directory in path.ancestors().skip(1) {
+                has_room = has_room && self.is_free(directory)?;
             }
             obstructed.extend((!has_room).then_some(path));
         }
@@ -221,7 +220,7 @@ impl Planner<'_> {
     }
 
     fn into_updates(mut self) -> Vec<FileUpdate> {
-        let update = |(path, result): (Text, Option<Patched>)| {
+        let update = |(path, result): (RepoPathBuf, Option<Patched>)| {
             let before =
                 if let Some(Existing::File(file)) = self.found.remove(&path) { Some(file) } else { None };
             let (after, origin) = result.map(|patched| (patched.file, patched.origin)).unzip();

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::git::Mode;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// A file's bytes, a symlink's target, or the line that stands for a submodule.
 #[derive(Clone, PartialEq, Eq)]
@@ -25,13 +25,13 @@ pub trait PatchTarget {
     /// False if it holds blobs, which git may have converted.
     fn is_work_tree(&self) -> bool;
 
-    fn get(&self, path: &Text) -> Result<Existing>;
+    fn get(&self, path: &RepoPath) -> Result<Existing>;
 
     /// The files under `path`, if it is a directory.
-    fn files_under(&self, path: &Text) -> Result<Vec<Text>>;
+    fn files_under(&self, path: &RepoPath) -> Result<Vec<RepoPathBuf>>;
 
     /// Whether the two are spellings of one name.
-    fn is_same_file(&self, _first: &Text, _second: &Text) -> bool {
+    fn is_same_file(&self, _first: &RepoPath, _second: &RepoPath) -> bool {
         false
     }
 }

@@ -16,8 +16,7 @@ use super::target::{Existing, FileContent, PatchTarget};
 use crate::disk::{self, Cursor, Dir, Scratch, permissions};
 use crate::error::{IoContext, Result};
 use crate::git::Mode;
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// A file's update, with the temporary names of its old and its new content.
 struct Replacement<'a> {
@@ -38,7 +37,7 @@ enum WritePhase {
 
 /// Writes every update or none. If a file has changed since it was read, the work tree is left as it was
 /// and that file's path is returned.
-pub fn write_work_tree(files: &DiskFiles<'_>, updates: &[FileUpdate]) -> Result<Option<Text>> {
+pub fn write_work_tree(files: &DiskFiles<'_>, updates: &[FileUpdate]) -> Result<Option<RepoPathBuf>> {
     let parent = files.worktree.git_dir.join("gitkeel");
     std::fs::create_dir_all(&parent).during("create", &parent)?;
     let folder = Scratch::new(parent).directory()?;
@@ -79,11 +78,11 @@ pub fn write_work_tree(files: &DiskFiles<'_>, updates: &[FileUpdate]) -> Result<
 fn prepare<'s>(
     files: &DiskFiles<'_>,
     updates: &'s [FileUpdate],
-    respelled: &BTreeSet<&[u8]>,
+    respelled: &BTreeSet<&RepoPath>,
     staging: &Dir,
 ) -> Result<Vec<Replacement<'s>>> {
     let leaving = updates.iter().filter(|update| update.after.is_none()).map(|update| &*update.path);
-    let leaving: BTreeSet<_> = leaving.chain(respelled.iter().copied()).map(path::fold).collect();
+    let leaving: BTreeSet<_> = leaving.chain(respelled.iter().copied()).map(RepoPath::folded).collect();
     let mut replacements = Vec::new();
     for (number, update) in updates.iter().enumerate() {
         files.call.check()?;
@@ -100,11 +99,11 @@ fn prepare<'s>(
             let written = file
                 .as_ref()
                 .map_or(Ok(()), |file| write_file(file, staging, name, model, leads_to_directory));
-            written.during("write", &path::on_disk(&files.worktree.root, &update.path))?;
+            written.during("write", &update.path.on_disk(&files.worktree.root))?;
         }
         let needs_room = update.before.is_none()
             && (present.is_some()
-                || path::ancestors(&path::fold(&update.path)).any(|directory| leaving.contains(directory)));
+                || update.path.folded().ancestors().any(|directory| leaving.contains(directory)));
         let phase = match update.after {
             None => WritePhase::Leaves,
             Some(_) if needs_room => WritePhase::NeedsRoom,
@@ -119,7 +118,7 @@ fn prepare<'s>(
 /// Puts the staged file `name`, which holds `wanted`, in place of `expected`. False if something else is there.
 fn replace(
     files: &DiskFiles<'_>,
-    path: &Text,
+    path: &RepoPath,
     [expected, wanted]: [&Option<FileContent>; 2],
     staging: &Dir,
     name: &Path,
@@ -138,7 +137,7 @@ fn replace(
         disk::transfer(staging, name, directory, &new_name)
     };
     if is_as_expected {
-        swap().during("write", &path::on_disk(&files.worktree.root, path))?;
+        swap().during("write", &path.on_disk(&files.worktree.root))?;
     }
     Ok(is_as_expected)
 }
@@ -151,17 +150,17 @@ fn undo(files: &DiskFiles<'_>, replacements: &[Replacement<'_>], staging: &Dir) 
     replacements.iter().rev().map(put_back).fold(Ok(()), Result::and)
 }
 
-fn directories_of<'a>(updates: impl Iterator<Item = &'a FileUpdate>) -> BTreeSet<&'a [u8]> {
-    updates.flat_map(|update| path::ancestors(&update.path).skip(1)).collect()
+fn directories_of<'a>(updates: impl Iterator<Item = &'a FileUpdate>) -> BTreeSet<&'a RepoPath> {
+    updates.flat_map(|update| update.path.ancestors().skip(1)).collect()
 }
 
 /// The directories whose files move to another spelling of the same name. Where case is ignored, the new
 /// spelling can be made only after these are removed.
-fn respelled_directories(updates: &[FileUpdate]) -> BTreeSet<&[u8]> {
+fn respelled_directories(updates: &[FileUpdate]) -> BTreeSet<&RepoPath> {
     let arriving = directories_of(updates.iter().filter(|update| update.after.is_some()));
-    let folded: BTreeSet<_> = arriving.iter().copied().map(path::fold).collect();
+    let folded: BTreeSet<_> = arriving.iter().copied().map(RepoPath::folded).collect();
     let mut left = directories_of(updates.iter().filter(|update| update.after.is_none()));
-    left.retain(|directory| !arriving.contains(directory) && folded.contains(&path::fold(directory)));
+    left.retain(|directory| !arriving.contains(directory) && folded.contains(&directory.folded()));
     left
 }
 

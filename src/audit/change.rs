@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -46,7 +47,7 @@ pub enum Edit {
 #[derive(Default, Serialize, Deserialize)]
 pub struct AuditChange {
     #[serde(default)]
-    pub repository: Text,
+    pub repository: RepoPathBuf,
     pub kind: ChangeKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Text>,
@@ -59,7 +60,7 @@ pub struct AuditChange {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commits: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub paths: Option<Vec<Text>>,
+    pub paths: Option<Vec<RepoPathBuf>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub values: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]

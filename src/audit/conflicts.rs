@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::change::{AuditChange, ChangeKind};
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 
 #[derive(Deserialize)]
 pub struct ConflictRequest {
@@ -32,13 +32,16 @@ pub fn find_conflicts(ConflictRequest { ours, theirs }: &ConflictRequest) -> Vec
     ours.iter().enumerate().filter(|(_, change)| collides(change)).map(|(at, _)| at).collect()
 }
 
+/// A ref or an index entry: its repository, which of the two it is, and its name.
+type Slot<'a> = (&'a RepoPathBuf, ChangeKind, &'a [u8]);
+
 /// The refs and index entries that a change sets, each with its new value if the change gives that.
-fn assignments(change: &AuditChange) -> impl Iterator<Item = ((&Text, ChangeKind, &Text), Option<&[u8]>)> {
+fn assignments(change: &AuditChange) -> impl Iterator<Item = (Slot<'_>, Option<&[u8]>)> {
     let name = change.name.iter().filter(|_| change.kind == ChangeKind::Ref);
-    let refs = name.map(|name| (name, Some(change.to.as_deref().unwrap_or_default())));
+    let refs = name.map(|name| (&name[..], Some(change.to.as_deref().unwrap_or_default())));
     let paths = change.paths.iter().flatten().filter(|_| change.kind == ChangeKind::Index).enumerate();
     let entries = paths.map(|(at, path)| {
-        (path, change.values.as_ref().and_then(|values| values.get(at)).map(String::as_bytes))
+        (path.as_bytes(), change.values.as_ref().and_then(|values| values.get(at)).map(String::as_bytes))
     });
     refs.chain(entries).map(|(name, value)| ((&change.repository, change.kind, name), value))
 }

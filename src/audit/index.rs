@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::error::damaged;
 use crate::error::Result;
 use crate::git::{Index, IndexEntry};
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 
 const STAGE: u8 = 0b11;
 const INTENT_TO_ADD: u8 = 1 << 2;
@@ -25,7 +25,7 @@ type PackedEntry<'a> = (u8, &'a [u8], u32, u8, &'a [u8]);
 
 #[derive(PartialEq, Eq)]
 pub struct UnpackedEntry {
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub mode: u32,
     flags: u8,
     pub id: ObjectId,

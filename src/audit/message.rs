@@ -6,6 +6,7 @@ use super::change::{AuditChange, ChangeKind, Edit, RefMove};
 use super::risk::could_run_code;
 use super::state::UNREADABLE;
 use crate::git::is_object_id;
+use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 
 const PATHS_NAMED: usize = 3;
@@ -163,8 +164,8 @@ fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-fn some_of(paths: &[Text]) -> String {
-    let named = paths.iter().take(PATHS_NAMED).map(Text::to_string).collect::<Vec<_>>().join(", ");
+fn some_of(paths: &[RepoPathBuf]) -> String {
+    let named = paths.iter().take(PATHS_NAMED).map(RepoPathBuf::to_string).collect::<Vec<_>>().join(", ");
     if paths.len() > PATHS_NAMED { format!("{named} and {} more", paths.len() - PATHS_NAMED) } else { named }
 }
 

@@ -14,6 +14,7 @@ use super::error::damaged;
 use crate::call::Call;
 use crate::error::{IoContext, Result};
 use crate::git::is_object_id;
+use crate::repo_path::RepoPath;
 use crate::text::Text;
 use crate::{disk, path};
 
@@ -68,7 +69,7 @@ impl ObjectInventory {
                 // Git unquotes a line that starts with a quote, and would then open a directory that was not checked
                 // here.
                 objects.odd_files.extend(line.starts_with(b"\"").then(|| store.join("info/alternates")));
-                let other = path::resolve(&path::on_disk(&store, line));
+                let other = path::resolve(&path::join(&store, line));
                 stores.extend((!stores.contains(&other)).then_some(other));
             }
             next += 1;
@@ -87,14 +88,15 @@ impl ObjectInventory {
     fn add_store(&mut self, store: &Path, ids: &mut Vec<Prefix>, call: &Call) -> Result<()> {
         let folders: Vec<_> =
             (0..=u8::MAX).map(|byte| format!("{byte:02x}")).chain(["info".into(), "pack".into()]).collect();
-        let list =
-            |folder: &String| disk::if_present(disk::entries(store, folder.as_bytes())).during("list", store);
+        let list = |folder: &String| {
+            disk::if_present(disk::entries(store, RepoPath::new(folder.as_bytes()))).during("list", store)
+        };
         let files = disk::in_parallel(&folders, 32, |batch| {
             call.check()?;
             Ok(batch.iter().map(list).collect::<Result<Vec<_>>>()?.into_iter().flatten().flatten().collect())
         })?;
         for (name, kind) in files {
-            let file = || path::on_disk(store, &name);
+            let file = || name.on_disk(store);
             if !(matches!(kind, disk::FileKind::File | disk::FileKind::Directory) || file().is_file()) {
                 self.odd_files.push(file());
             } else if let Ok(id) = ObjectId::from_hex(&name.replace("/", "")) {
@@ -104,7 +106,7 @@ impl ObjectInventory {
                 call.check()?;
                 // An error is ignored: git cannot use a pack whose index is cut short either.
                 let _ = self.add_pack(&file(), ids);
-                self.packs.insert(name);
+                self.packs.insert(name.into());
             } else {
                 self.is_partial |= name.ends_with(b".promisor");
             }

@@ -6,6 +6,7 @@ use super::digest::Digest;
 use super::index::PackedIndex;
 use super::objects::ObjectInventory;
 use crate::error::{Error, Result};
+use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 use crate::{ledger, wire};
 
@@ -22,7 +23,7 @@ pub struct AuditState {
 #[derive(Default, Serialize, Deserialize)]
 pub struct RepositoryState {
     /// The path of a nested repository or submodule. Empty for the audited repository itself.
-    pub name: Text,
+    pub name: RepoPathBuf,
     /// `None` without a work tree.
     pub root: Option<Text>,
     pub head: Option<Text>,

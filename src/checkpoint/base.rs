@@ -10,8 +10,8 @@ use crate::call::Call;
 use crate::engine::{Reader, StagedChange};
 use crate::error::Result;
 use crate::git::{ContentId, Index, Mode, TreeEntry, Worktree};
-use crate::path;
 use crate::probe::PathState;
+use crate::repo_path::RepoPath;
 
 #[derive(Default)]
 pub struct BaseCommit {
@@ -50,23 +50,23 @@ impl BaseCommit {
     }
 
     fn new(commit: ObjectId, mut entries: Vec<TreeEntry>) -> Self {
-        entries.retain(|entry| entry.mode != Mode::GITLINK && path::is_safe(&entry.path));
+        entries.retain(|entry| entry.mode != Mode::GITLINK && entry.path.is_safe());
         entries.sort_by(|left, right| left.path.cmp(&right.path));
         Self { commit: Some(commit), entries, contents: OnceLock::new() }
     }
 
-    pub fn at(&self, path: &[u8]) -> Option<&TreeEntry> {
+    pub fn at(&self, path: &RepoPath) -> Option<&TreeEntry> {
         self.entries.binary_search_by(|entry| (*entry.path).cmp(path)).ok().map(|at| &self.entries[at])
     }
 
-    pub fn under(&self, directory: &[u8]) -> &[TreeEntry] {
-        let prefix = path::join(directory, b"");
+    pub fn under(&self, directory: &RepoPath) -> &[TreeEntry] {
+        let prefix = directory.join(b"");
         let rest = &self.entries[self.entries.partition_point(|entry| entry.path < prefix)..];
         &rest[..rest.partition_point(|entry| entry.path.starts_with(&prefix))]
     }
 
     /// Whether the commit has this content at any path. `path` is the likeliest one, and is tried first.
-    pub fn holds(&self, path: &[u8], id: ContentId) -> bool {
+    pub fn holds(&self, path: &RepoPath, id: ContentId) -> bool {
         let blobs = || self.entries.iter().filter(|entry| entry.mode != Mode::TREE);
         self.at(path).is_some_and(|entry| entry.id == id.0)
             || self.contents.get_or_init(|| blobs().map(|entry| ContentId(entry.id)).collect()).contains(&id)
@@ -75,7 +75,7 @@ impl BaseCommit {
 
 /// The index's files as they were before `staged`, sorted by path.
 fn before_staging(index: &Index, staged: &[StagedChange]) -> Vec<TreeEntry> {
-    let is_staged = |path: &[u8]| staged.binary_search_by(|staged| (*staged.path).cmp(path)).is_ok();
+    let is_staged = |path: &RepoPath| staged.binary_search_by(|staged| (*staged.path).cmp(path)).is_ok();
     let unchanged =
         index.entries(index.all()).filter(|entry| !entry.is_intent_to_add() && !is_staged(entry.path));
     let mut files: Vec<_> = unchanged
@@ -93,8 +93,9 @@ fn with_directories(files: Vec<TreeEntry>) -> Vec<TreeEntry> {
     let mut entries: Vec<TreeEntry> = Vec::with_capacity(files.len() + files.len() / 8);
     for file in files {
         let previous = entries.last().map_or(&b""[..], |previous| &previous.path);
-        let shared = previous.iter().zip(&*file.path).take_while(|(left, right)| left == right).count();
-        let new = path::ancestors(&file.path).skip(1).filter(|directory| directory.len() >= shared);
+        let shared =
+            previous.iter().zip(file.path.as_bytes()).take_while(|(left, right)| left == right).count();
+        let new = file.path.ancestors().skip(1).filter(|directory| directory.len() >= shared);
         entries.extend(new.map(|path| TreeEntry {
             path: path.into(),
             mode: Mode::TREE,

@@ -5,10 +5,11 @@ use std::path::Path;
 use crate::error::Result;
 use crate::git::{Worktree, common_dir_of, is_git_dir, repository_at};
 use crate::path;
+use crate::repo_path::RepoPath;
 
 /// Whether `directory` is a git directory, or another worktree of this repository.
-pub fn is_off_limits(worktree: &Worktree, directory: &[u8]) -> Result<bool> {
-    let dir = path::on_disk(&worktree.root, directory);
+pub fn is_off_limits(worktree: &Worktree, directory: &RepoPath) -> Result<bool> {
+    let dir = directory.on_disk(&worktree.root);
     // A bare repository whose files are tracked is test data.
     let is_untracked = || worktree.index().is_none_or(|index| index.under(directory).is_empty());
     Ok([&worktree.git_dir, &worktree.common_dir].contains(&&dir)

@@ -11,7 +11,7 @@ use crate::call::Call;
 use crate::disk::{self, ScratchFile};
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Worktree};
-use crate::text::Text;
+use crate::repo_path::RepoPath;
 
 /// The blobs that come from git are held in memory, so they are fetched in batches of this size.
 const BATCH_BYTES: u64 = 64 << 20;
@@ -90,7 +90,7 @@ impl<'a> ContentReader<'a> {
     }
 
     /// Copies a content to `target`, and fails unless it matches its id. The error names `checkpoint` and `path`.
-    pub fn copy(&self, id: ContentId, target: impl Write, checkpoint: &str, path: &Text) -> Result<()> {
+    pub fn copy(&self, id: ContentId, target: impl Write, checkpoint: &str, path: &RepoPath) -> Result<()> {
         let copied =
             self.open(id)?.map(|(file, size)| ContentId::of_copy(id.0.kind(), size, file, target, self.call));
         let found = copied.transpose().during("copy the saved content of", &path.to_path_buf());
@@ -98,10 +98,10 @@ impl<'a> ContentReader<'a> {
         if found?.flatten() == Some(id) {
             return Ok(());
         }
-        Err(damaged(checkpoint, &format!("the content of {path} is lost or altered")).at(path.clone()))
+        Err(damaged(checkpoint, &format!("the content of {path} is lost or altered")).at(path))
     }
 
-    pub fn read(&self, id: ContentId, checkpoint: &str, path: &Text) -> Result<Vec<u8>> {
+    pub fn read(&self, id: ContentId, checkpoint: &str, path: &RepoPath) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.copy(id, &mut bytes, checkpoint, path).map(|()| bytes)
     }

@@ -13,6 +13,7 @@ use crate::engine::Engine;
 use crate::error::{Code, Error, Result};
 use crate::git::Worktree;
 use crate::path;
+use crate::repo_path::{self, RepoPathBuf};
 use crate::snapshot::SnapshotOptions;
 use crate::text::Text;
 
@@ -33,7 +34,7 @@ pub struct LoadedCheckpoint {
 
 impl LoadedCheckpoint {
     /// The paths that existed but are not in the checkpoint. A directory's path ends in "/".
-    pub fn uncaptured(&self) -> impl Iterator<Item = &Text> {
+    pub fn uncaptured(&self) -> impl Iterator<Item = &RepoPathBuf> {
         self.record
             .checkpoint
             .skipped
@@ -138,10 +139,10 @@ impl<'a> Context<'a> {
         let opened_at = self.opened_at;
         let worktree = self.worktree();
         let real = (opened_at != worktree.root).then(|| path::resolve(opened_at))?;
-        let folder =
-            path::normalize(real.strip_prefix(&worktree.root).ok()?).filter(|folder| !folder.is_empty())?;
+        let folder = repo_path::normalize(real.strip_prefix(&worktree.root).ok()?)
+            .filter(|folder| !folder.is_empty())?;
         let scope = &manifest.scope;
-        let has_ignored = || scope.unlisted.iter().any(|path| path::strip_directory(path, &folder).is_some());
+        let has_ignored = || scope.unlisted.iter().any(|path| path.strip_directory(&folder).is_some());
         (scope.ignores(&folder, true) || (has_ignored() && !manifest.holds_file_under(&folder))).then(|| {
             let root = Text::from(worktree.root.as_path());
             let remedy = "Use `openCheckpoints` on that folder.";

@@ -3,6 +3,7 @@
 use super::manifest::Manifest;
 use crate::error::Result;
 use crate::probe::{PathState, Probe};
+use crate::repo_path::RepoPath;
 
 /// An ignored or skipped file is read only to decide whether to report it, which is not worth a long read.
 const MAX_UNCAPTURED_BYTES: u64 = 64 << 20;
@@ -24,7 +25,7 @@ impl<'a> CurrentTree<'a> {
         Self { manifest, probe }
     }
 
-    pub fn at(&mut self, path: &[u8]) -> Result<CurrentState> {
+    pub fn at(&mut self, path: &RepoPath) -> Result<CurrentState> {
         if let Some(state) = self.manifest.captured(path) {
             return Ok(CurrentState { state, is_captured: true });
         }
@@ -33,7 +34,7 @@ impl<'a> CurrentTree<'a> {
     }
 
     /// Whether a sparse checkout now leaves out the path, and git would check it out with the content of `state`.
-    pub fn is_left_out_as(&self, path: &[u8], state: PathState) -> bool {
+    pub fn is_left_out_as(&self, path: &RepoPath, state: PathState) -> bool {
         self.manifest.overlay.get(path) == Some(&PathState::Unknown)
             && self
                 .manifest

@@ -14,8 +14,8 @@ use crate::error::Result;
 use crate::git::{ContentId, Mode, Worktree};
 use crate::patch::MAX_FILE_BYTES;
 use crate::probe::{PathState, Probe};
+use crate::repo_path::RepoPathBuf;
 use crate::status::Selection;
-use crate::text::Text;
 
 const DEFAULTS: Defaults = Defaults { renames: false, max_patch_bytes: 256 << 20, omits_no_patch: true };
 
@@ -25,7 +25,7 @@ pub struct CheckpointRange {
     to: Option<String>,
 }
 
-type StateChange = (Text, PathState, PathState);
+type StateChange = (RepoPathBuf, PathState, PathState);
 
 struct CheckpointContents<'a> {
     range: &'a CheckpointRange,
@@ -35,10 +35,10 @@ struct CheckpointContents<'a> {
 }
 
 impl diff::Contents for CheckpointContents<'_> {
-    fn reader(&self) -> Result<impl FnMut(&Text, Side, FileSpec) -> Result<Content>> {
+    fn reader(&self) -> Result<impl FnMut(&RepoPathBuf, Side, FileSpec) -> Result<Content>> {
         let mut work_tree =
             self.range.to.is_none().then(|| Probe::new(self.worktree, None, self.call)).transpose()?;
-        Ok(move |path: &Text, side: Side, version: FileSpec| {
+        Ok(move |path: &RepoPathBuf, side: Side, version: FileSpec| {
             let checkpoint =
                 self.range.to.as_ref().filter(|_| side == Side::After).unwrap_or(&self.range.from);
             let bytes = match (version.id.map(ContentId), &mut work_tree) {

@@ -20,8 +20,8 @@ use crate::call::{Call, DEFAULT_TIMEOUT};
 use crate::diff::{DiffOptions, FileDiff};
 use crate::disk::FileLock;
 use crate::error::Result;
-use crate::path;
 use crate::probe::PathState;
+use crate::repo_path;
 use crate::snapshot::SnapshotOptions;
 use crate::text::Text;
 
@@ -105,7 +105,7 @@ impl Checkpoints {
     /// `None` if the checkpoint holds no file or symlink there.
     pub async fn read(&self, id: String, path: Text, call: &Call) -> Result<Option<Vec<u8>>> {
         self.run(call, move |context| {
-            let path = path::within(&context.worktree().root, &path)?;
+            let path = repo_path::within(&context.worktree().root, &path)?;
             let mut lfs = LfsFiles::new(context.worktree(), context.call);
             let state = context.load(&id)?.manifest.recorded(&path);
             let content = state.map(|state| lfs.resolve(state)).transpose()?.and_then(PathState::content);

@@ -16,8 +16,8 @@ use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, LfsStore, Worktree};
 use crate::probe::{PathState, Probe};
+use crate::repo_path::RepoPathBuf;
 use crate::status::Selection;
-use crate::text::Text;
 
 pub struct LfsFiles<'a> {
     worktree: &'a Worktree,
@@ -39,12 +39,13 @@ impl<'a> LfsFiles<'a> {
         &mut self,
         manifests: &mut [&mut Manifest],
         selection: &Selection,
-    ) -> Result<Vec<Text>> {
+    ) -> Result<Vec<RepoPathBuf>> {
         let states = manifests.iter().flat_map(|manifest| &manifest.overlay);
         let in_lfs = states.filter(|(_, state)| matches!(state, PathState::Lfs { .. })).map(|(path, _)| path);
-        let differs =
-            |path: &&Text| manifests.windows(2).any(|pair| pair[0].recorded(path) != pair[1].recorded(path));
-        let is_asked = |path: &&Text| selection.contains(path) && manifests[0].concerns(path);
+        let differs = |path: &&RepoPathBuf| {
+            manifests.windows(2).any(|pair| pair[0].recorded(path) != pair[1].recorded(path))
+        };
+        let is_asked = |path: &&RepoPathBuf| selection.contains(path) && manifests[0].concerns(path);
         let paths: BTreeSet<_> = in_lfs.filter(is_asked).filter(differs).cloned().collect();
         let mut lost = Vec::new();
         for path in paths {
@@ -59,7 +60,7 @@ impl<'a> LfsFiles<'a> {
 
     /// Looks for the work tree's files at `paths` in the LFS store, so that `refer_to` knows them. The backup
     /// of a redo then need not copy the LFS files that the undo wrote.
-    pub fn look_up<'p>(&mut self, paths: impl Iterator<Item = &'p Text>) -> Result<()> {
+    pub fn look_up<'p>(&mut self, paths: impl Iterator<Item = &'p RepoPathBuf>) -> Result<()> {
         if self.store()?.is_none() {
             return Ok(());
         }

@@ -7,9 +7,9 @@ use super::base::{BaseCommit, UsualModes};
 use super::scope::CaptureScope;
 use crate::git::Mode;
 use crate::probe::PathState;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
-pub type Overlay = BTreeMap<Text, PathState>;
+pub type Overlay = BTreeMap<RepoPathBuf, PathState>;
 
 pub struct Manifest {
     pub base: Arc<BaseCommit>,
@@ -21,7 +21,7 @@ pub struct Manifest {
 
 impl Manifest {
     /// The path's state in the overlay, or else in the base commit.
-    pub fn recorded(&self, path: &[u8]) -> Option<PathState> {
+    pub fn recorded(&self, path: &RepoPath) -> Option<PathState> {
         self.overlay.get(path).copied().or_else(|| {
             let entry = self.base.at(path).filter(|_| self.scope.selection.contains(path))?;
             let is_excluded = self.scope.exclusions.contains(path, entry.mode == Mode::TREE);
@@ -30,12 +30,12 @@ impl Manifest {
     }
 
     /// As `recorded`, unless that is `Unknown`.
-    pub fn captured(&self, path: &[u8]) -> Option<PathState> {
+    pub fn captured(&self, path: &RepoPath) -> Option<PathState> {
         self.recorded(path).filter(|state| state.is_known())
     }
 
-    pub fn holds_file_under(&self, directory: &[u8]) -> bool {
-        let prefix = crate::path::join(directory, b"");
+    pub fn holds_file_under(&self, directory: &RepoPath) -> bool {
+        let prefix = directory.join(b"");
         let overlaid = self.overlay.range(prefix.clone()..).map(|(path, _)| path);
         let committed = self.base.under(directory).iter().map(|entry| &entry.path);
         let mut paths = overlaid.take_while(|path| path.starts_with(&prefix)).chain(committed);
@@ -47,7 +47,7 @@ impl Manifest {
     /// The path's state, which for an unrecorded one is `Absent` inside the scope and `Unknown` outside.
     /// Ignore rules depend on whether the path is a directory, so that is taken from `other`, its state at
     /// another time.
-    pub fn at(&self, path: &[u8], other: PathState) -> PathState {
+    pub fn at(&self, path: &RepoPath, other: PathState) -> PathState {
         self.recorded(path).unwrap_or_else(|| {
             if self.scope.includes(path, other.is_directory()) {
                 PathState::Absent
@@ -58,12 +58,12 @@ impl Manifest {
     }
 
     /// Whether the manifest set out to capture `path`.
-    pub fn concerns(&self, path: &[u8]) -> bool {
+    pub fn concerns(&self, path: &RepoPath) -> bool {
         self.scope.selection.contains(path) || self.overlay.contains_key(path)
     }
 
     /// The paths at which the two manifests may differ. A few of them can turn out to be the same.
-    pub fn may_differ_from(&self, other: &Self) -> BTreeSet<Text> {
+    pub fn may_differ_from(&self, other: &Self) -> BTreeSet<RepoPathBuf> {
         let mut paths: BTreeSet<_> = self.overlay.keys().chain(other.overlay.keys()).cloned().collect();
         let is_whole = |manifest: &Self| manifest.scope.selection.is_everything();
         if self.base.commit != other.base.commit
@@ -82,7 +82,7 @@ impl Manifest {
     pub fn changes_to<'a>(
         &'a self,
         later: &'a Self,
-    ) -> impl Iterator<Item = (Text, PathState, PathState)> + 'a {
+    ) -> impl Iterator<Item = (RepoPathBuf, PathState, PathState)> + 'a {
         self.may_differ_from(later).into_iter().filter_map(move |path| {
             let before = self.at(&path, later.recorded(&path).unwrap_or(PathState::Absent));
             let after = later.at(&path, before);

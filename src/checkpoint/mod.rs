@@ -35,15 +35,16 @@ pub use self::tree::CheckpointedTree;
 /// Reads `bytes` as each kind of file in a store.
 #[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) {
-    use crate::text::Text;
+    use crate::repo_path::RepoPathBuf;
 
     drop(serde_json::from_slice::<store::CheckpointRecord>(bytes));
-    drop(serde_json::from_slice::<Vec<(Text, Vec<staging::StagedEntry>)>>(bytes));
+    drop(serde_json::from_slice::<Vec<(RepoPathBuf, Vec<staging::StagedEntry>)>>(bytes));
     if let Ok(rules) = serde_json::from_slice(bytes) {
         crate::ignore::GitRules::from_saved(&rules).ignores(b"src/deep/kept.log", false);
     }
-    for (path, _) in serde_json::from_slice::<Vec<(Text, crate::probe::PathState)>>(bytes).unwrap_or_default()
+    for (path, _) in
+        serde_json::from_slice::<Vec<(RepoPathBuf, crate::probe::PathState)>>(bytes).unwrap_or_default()
     {
-        crate::path::is_safe(&path);
+        path.is_safe();
     }
 }

@@ -16,6 +16,7 @@ use super::store::{
 use crate::error::{IoContext, Result};
 use crate::git::ContentId;
 use crate::probe::{PathState, Probed};
+use crate::repo_path::RepoPathBuf;
 use crate::snapshot::SnapshotOptions;
 use crate::text::Text;
 use crate::wire;
@@ -38,7 +39,7 @@ struct UnsavedRecord {
 /// A blob of the index that only git has, which `git gc` would delete once it is unstaged.
 struct StagedBlob {
     id: ContentId,
-    path: Text,
+    path: RepoPathBuf,
     size: u64,
 }
 
@@ -138,7 +139,7 @@ fn missing_contents(
     context: &mut Context<'_>,
     scan: &Scan,
     rereads: bool,
-) -> Result<Vec<(ContentId, Vec<Text>)>> {
+) -> Result<Vec<(ContentId, Vec<RepoPathBuf>)>> {
     let manifest = &scan.manifest;
     let contents = manifest.overlay.iter().filter_map(|(path, state)| Some((state.content()?, path)));
     let wanted = contents.filter(|(id, path)| !manifest.base.holds(path, *id)).collect();
@@ -169,7 +170,7 @@ fn missing_blobs(context: &mut Context<'_>, scan: &Scan, request: &SaveRequest) 
     let ids: Vec<_> = lacking.iter().map(|(id, _)| id.0).collect();
     let sizes = context.worktree().sizes(&ids, context.call)?;
     let is_taken = |size: &u64| request.is_backup || *size <= request.options.large_file_bytes();
-    let blob = |((id, path), size): ((ContentId, &Text), Option<u64>)| {
+    let blob = |((id, path), size): ((ContentId, &RepoPathBuf), Option<u64>)| {
         Some(StagedBlob { id, path: path.clone(), size: size.filter(is_taken)? })
     };
     Ok(lacking.into_iter().zip(sizes).filter_map(blob).collect())
@@ -189,7 +190,7 @@ fn copy_blobs(context: &mut Context<'_>, blobs: &[StagedBlob], checkpoint: &str)
 fn copy_contents(
     context: &mut Context<'_>,
     scan: &mut Scan,
-    missing: Vec<(ContentId, Vec<Text>)>,
+    missing: Vec<(ContentId, Vec<RepoPathBuf>)>,
 ) -> Result<bool> {
     let worktree = context.worktree();
     let call = context.call;

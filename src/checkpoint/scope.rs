@@ -6,10 +6,9 @@ use foldhash::HashMap;
 
 use super::exclusions::Exclusions;
 use crate::ignore::{GitRules, SavedRules};
-use crate::path;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::snapshot::{Skipped, SnapshotOptions};
 use crate::status::Selection;
-use crate::text::Text;
 
 pub struct CaptureScope {
     pub selection: Selection,
@@ -19,9 +18,9 @@ pub struct CaptureScope {
     pub exclusions: Arc<Exclusions>,
     /// The outermost paths that were there, and were neither captured nor skipped: mostly ignored ones.
     /// Sorted, and a directory's ends in "/".
-    pub unlisted: Vec<Text>,
+    pub unlisted: Vec<RepoPathBuf>,
     /// The compiled `rules` of each repository, by its path.
-    compiled: OnceLock<HashMap<Text, GitRules>>,
+    compiled: OnceLock<HashMap<RepoPathBuf, GitRules>>,
 }
 
 impl CaptureScope {
@@ -43,7 +42,7 @@ impl CaptureScope {
         }
     }
 
-    pub fn includes(&self, path: &[u8], is_directory: bool) -> bool {
+    pub fn includes(&self, path: &RepoPath, is_directory: bool) -> bool {
         self.selection.contains(path)
             && !self.skipped.contains(path)
             && !self.is_unlisted(path)
@@ -51,25 +50,25 @@ impl CaptureScope {
             && !self.exclusions.contains(path, is_directory)
     }
 
-    fn is_unlisted(&self, path: &[u8]) -> bool {
-        let lists = |path: &[u8]| self.unlisted.binary_search_by(|listed| (**listed).cmp(path)).is_ok();
-        lists(path) || path::ancestors(path).skip(1).any(|directory| lists(&path[..=directory.len()]))
+    fn is_unlisted(&self, path: &RepoPath) -> bool {
+        let lists = |path: &RepoPath| self.unlisted.binary_search_by(|listed| (**listed).cmp(path)).is_ok();
+        lists(path) || path.ancestors().skip(1).any(|directory| lists(path.prefix(directory.len() + 1)))
     }
 
     /// Whether git ignored the path, by the rules of the innermost repository that holds it.
-    pub fn ignores(&self, path: &[u8], is_directory: bool) -> bool {
+    pub fn ignores(&self, path: &RepoPath, is_directory: bool) -> bool {
         let by_repository = self.compiled.get_or_init(|| {
             let nested = self.rules.nested.iter().map(|(root, rules)| (root.clone(), rules));
-            let all = nested.chain([(Text::default(), &self.rules)]);
+            let all = nested.chain([(RepoPathBuf::default(), &self.rules)]);
             all.map(|(root, rules)| (root, GitRules::from_saved(rules))).collect()
         });
-        let verdict = |root: &[u8]| {
-            Some(by_repository.get(root)?.ignores(path::strip_directory(path, root)?, is_directory))
+        let verdict = |root: &RepoPath| {
+            Some(by_repository.get(root)?.ignores(path.strip_directory(root)?, is_directory))
         };
-        !self.forced.contains(path) && path::ancestors(path).rev().find_map(verdict) == Some(true)
+        !self.forced.contains(path) && path.ancestors().rev().find_map(verdict) == Some(true)
     }
 }
 
 pub fn selection_of(skipped: &[Skipped]) -> Selection {
-    Selection::exactly(skipped.iter().map(|skipped| path::without_slash(&skipped.path).into()))
+    Selection::exactly(skipped.iter().map(|skipped| skipped.path.without_slash().into()))
 }

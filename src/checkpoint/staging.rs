@@ -9,10 +9,10 @@ use crate::call::Call;
 use crate::engine::Reader;
 use crate::error::{Code, Error, Result};
 use crate::git::{Blob, ContentId, Index, LsFilesEntry, Mode, Worktree};
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Each path's entries by stage. An empty list says that the index lacks the path.
-pub type Staging = BTreeMap<Text, Vec<StagedEntry>>;
+pub type Staging = BTreeMap<RepoPathBuf, Vec<StagedEntry>>;
 
 /// Checkpoints store these, so a change here is a change to their format.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ impl StagedEntry {
     }
 }
 
-pub fn at<'a>(staging: &'a Staging, path: &[u8]) -> &'a [StagedEntry] {
+pub fn at<'a>(staging: &'a Staging, path: &RepoPath) -> &'a [StagedEntry] {
     staging.get(path).map_or(&[], Vec::as_slice)
 }
 
@@ -81,7 +81,7 @@ pub fn committed(worktree: &Worktree, commit: Option<ObjectId>, call: &Call) -> 
 }
 
 /// The whole index as it is now. `listed` is from git, which spells out a sparse index's directories.
-pub fn whole(worktree: &Worktree, listed: &BTreeMap<Text, LsFilesEntry>) -> Result<Staging> {
+pub fn whole(worktree: &Worktree, listed: &BTreeMap<RepoPathBuf, LsFilesEntry>) -> Result<Staging> {
     let index = worktree.index().ok_or_else(unreadable_index)?;
     let plain = listed.iter().map(|(path, entry)| (path.clone(), vec![StagedEntry::plain(entry.blob)]));
     Ok(plain.chain(special_entries(&index)).collect())

@@ -11,11 +11,10 @@ use super::scan::Scan;
 use super::store::bytes_held_by;
 use crate::disk::{self, FileKind};
 use crate::error::{IoContext, Result};
-use crate::path;
 use crate::probe::{PathState, Probed};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::snapshot::{SECRETS_FILE, SkipReason};
 use crate::status::Selection;
-use crate::text::Text;
 
 /// An estimate of the bytes that a backup needs to list a path, besides the path itself.
 const BYTES_PER_ENTRY: u64 = 128;
@@ -25,10 +24,10 @@ const BYTES_PER_RECORD: u64 = 2048;
 #[derive(Default)]
 struct PathGroup {
     /// The uncaptured path that they lie under.
-    top: Option<Text>,
-    found: Vec<(Text, Probed)>,
+    top: Option<RepoPathBuf>,
+    found: Vec<(RepoPathBuf, Probed)>,
     /// The paths under `top` that stay uncaptured even if the group is added.
-    rest: Vec<Text>,
+    rest: Vec<RepoPathBuf>,
 }
 
 impl PathGroup {
@@ -37,7 +36,7 @@ impl PathGroup {
     }
 }
 
-fn cost(path: &[u8], size: u64) -> u64 {
+fn cost(path: &RepoPath, size: u64) -> u64 {
     size + path.len() as u64 + BYTES_PER_ENTRY
 }
 
@@ -51,12 +50,12 @@ pub fn widen(
     checkpoints: &[&LoadedCheckpoint],
     selection: &Selection,
     takes_new_paths: bool,
-) -> Result<BTreeSet<Text>> {
+) -> Result<BTreeSet<RepoPathBuf>> {
     let checkpoint = checkpoints[checkpoints.len() - 1];
     let skipped = scan.skipped.iter().map(|skipped| &skipped.path);
     let mut uncaptured: BTreeSet<_> = skipped.chain(&scan.manifest.scope.unlisted).cloned().collect();
     let differing = checkpoint.manifest.may_differ_from(&scan.manifest);
-    let is_asked = |path: &Text| selection.contains(path) && checkpoint.manifest.concerns(path);
+    let is_asked = |path: &RepoPathBuf| selection.contains(path) && checkpoint.manifest.concerns(path);
     let differing: Vec<_> = differing.into_iter().filter(is_asked).collect();
 
     let held = recorded_groups(context, &differing, checkpoint, &scan.manifest)?;
@@ -79,11 +78,11 @@ pub fn widen(
 /// A group for each path that the checkpoint records, and that is now ignored or skipped.
 fn recorded_groups(
     context: &mut Context<'_>,
-    differing: &[Text],
+    differing: &[RepoPathBuf],
     checkpoint: &LoadedCheckpoint,
     now: &Manifest,
 ) -> Result<Vec<PathGroup>> {
-    let is_held = |path: &&Text| match checkpoint.manifest.captured(path) {
+    let is_held = |path: &&RepoPathBuf| match checkpoint.manifest.captured(path) {
         Some(PathState::Absent) => {
             checkpoint.record.is_backup || !checkpoint.manifest.scope.ignores(path, false)
         }
@@ -102,25 +101,30 @@ fn new_outermost_paths(
     scan: &Scan,
     checkpoint: &LoadedCheckpoint,
     selection: &Selection,
-) -> Vec<Text> {
+) -> Vec<RepoPathBuf> {
     let scope = &scan.manifest.scope;
     let skipped = scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Unreadable);
     // Most ignored paths were ignored before too, and a binary search is quicker than matching the rules.
-    let was_unlisted = |path: &Text| checkpoint.manifest.scope.unlisted.binary_search(path).is_ok();
+    let was_unlisted = |path: &RepoPathBuf| checkpoint.manifest.scope.unlisted.binary_search(path).is_ok();
     // A single ignored file may be a secret of the user's rather than an agent's work, so it is left alone.
-    let is_ignored_file = |path: &Text| !path.ends_with(b"/") && scope.ignores(path, false);
+    let is_ignored_file = |path: &RepoPathBuf| !path.ends_with(b"/") && scope.ignores(path, false);
     let unlisted = scope.unlisted.iter().filter(|path| !was_unlisted(path) && !is_ignored_file(path));
-    let is_new = |top: &&Text| {
-        let path = path::without_slash(top);
+    let is_new = |top: &&RepoPathBuf| {
+        let path = top.without_slash();
         selection.touches(path) && may_take(context, path, top.ends_with(b"/"), checkpoint)
     };
     skipped.map(|skipped| &skipped.path).chain(unlisted).filter(is_new).cloned().collect()
 }
 
-fn may_take(context: &Context<'_>, path: &[u8], is_directory: bool, checkpoint: &LoadedCheckpoint) -> bool {
-    let name = path::split(path).1;
+fn may_take(
+    context: &Context<'_>,
+    path: &RepoPath,
+    is_directory: bool,
+    checkpoint: &LoadedCheckpoint,
+) -> bool {
+    let name = path.name();
     let kind = if is_directory { PathState::Directory { mode: 0 } } else { PathState::Absent };
-    path::is_safe(path)
+    path.is_safe()
         && !checkpoint.record.options.skips_name(name)
         && (is_directory || name != SECRETS_FILE)
         && !context.exclusions.contains(path, is_directory)
@@ -129,7 +133,7 @@ fn may_take(context: &Context<'_>, path: &[u8], is_directory: bool, checkpoint: 
 
 fn group_under(
     context: &mut Context<'_>,
-    top: Text,
+    top: RepoPathBuf,
     checkpoint: &LoadedCheckpoint,
     now: &Manifest,
     selection: &Selection,
@@ -138,7 +142,7 @@ fn group_under(
     let mut paths = Vec::new();
     let mut rest = Vec::new();
     let kind = if top.ends_with(b"/") { FileKind::Directory } else { FileKind::File };
-    let mut pending = vec![(Text::from(path::without_slash(&top)), kind)];
+    let mut pending = vec![(RepoPathBuf::from(top.without_slash()), kind)];
     while let Some((path, kind)) = pending.pop() {
         context.call.check()?;
         let is_directory = kind.is_directory();
@@ -154,13 +158,12 @@ fn group_under(
         }
         let list = || disk::if_reachable(disk::entries(&worktree.root, &path));
         let is_open = is_taken && !is_off_limits(worktree, &path)?;
-        match is_open.then(list).transpose().during("list", &path::on_disk(&worktree.root, &path))?.flatten()
-        {
+        match is_open.then(list).transpose().during("list", &path.on_disk(&worktree.root))?.flatten() {
             Some(entries) => {
                 pending.extend(entries);
                 paths.extend((!is_captured).then_some(path));
             }
-            None => rest.push(path::with_slash_if(is_directory, &path)),
+            None => rest.push(path.with_slash_if(is_directory)),
         }
     }
     paths.sort();
@@ -168,7 +171,7 @@ fn group_under(
 }
 
 /// The kind and the size of each path that exists. No file is read.
-fn measure(context: &mut Context<'_>, paths: Vec<Text>) -> Result<Vec<(Text, Probed)>> {
+fn measure(context: &mut Context<'_>, paths: Vec<RepoPathBuf>) -> Result<Vec<(RepoPathBuf, Probed)>> {
     let found = context.scanner.look_at(context.engine, &paths, 0, context.call)?;
     Ok(paths.into_iter().zip(found).filter(|(_, found)| found.state != PathState::Absent).collect())
 }
@@ -177,7 +180,7 @@ fn measure(context: &mut Context<'_>, paths: Vec<Text>) -> Result<Vec<(Text, Pro
 fn room_for_backup(
     context: &Context<'_>,
     checkpoints: &[&LoadedCheckpoint],
-    differing: &[Text],
+    differing: &[RepoPathBuf],
     now: &Manifest,
 ) -> Result<u64> {
     let checkpoint = checkpoints[checkpoints.len() - 1];
@@ -191,7 +194,7 @@ fn room_for_backup(
     }
     for path in differing.iter().filter(|path| now.recorded(path) != checkpoint.manifest.recorded(path)) {
         let has_content = now.recorded(path).and_then(PathState::content).is_some();
-        let size = has_content.then(|| disk::readable_size(&path::on_disk(&context.worktree().root, path)));
+        let size = has_content.then(|| disk::readable_size(&path.on_disk(&context.worktree().root)));
         used += cost(path, size.flatten().unwrap_or_default());
     }
     Ok(context.locked.store.max_bytes.saturating_sub(used))
@@ -203,7 +206,7 @@ fn admit(
     mut groups: Vec<PathGroup>,
     room: &mut u64,
     manifest: &mut Manifest,
-    uncaptured: &mut BTreeSet<Text>,
+    uncaptured: &mut BTreeSet<RepoPathBuf>,
 ) -> Result<()> {
     groups.sort_by_cached_key(PathGroup::cost);
     let mut paths = Vec::new();

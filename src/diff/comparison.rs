@@ -9,6 +9,7 @@ use crate::call::Call;
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Worktree};
 use crate::patch::{self, FileHeader, LineChange, Writer, WrittenBody};
+use crate::repo_path::RepoPath;
 use crate::status::{FileChange, FileEvent, LineCounts};
 
 /// A binary file up to this size is deflated to see whether its patch fits, however small the limit.
@@ -146,7 +147,7 @@ impl<'a> FileComparison<'a> {
     }
 
     fn header(&self, [before, after]: [Option<FileSpec>; 2]) -> FileHeader<'a> {
-        let at = |path: &'a [u8], FileSpec { mode, id }| patch::WrittenSide { path, mode, id };
+        let at = |path: &'a RepoPath, FileSpec { mode, id }| patch::WrittenSide { path, mode, id };
         FileHeader {
             before: before.map(|version| at(self.change.old_path(), version)),
             after: after.map(|version| at(&self.change.path, version)),

@@ -5,15 +5,15 @@ use gix_hash::ObjectId;
 use crate::error::Result;
 use crate::git::Mode;
 use crate::patch;
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 
 /// A path that may differ between the two sides.
 pub struct FilePair {
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub before: Option<FileSpec>,
     pub after: Option<FileSpec>,
     /// The old path of a renamed file, and how alike the two are in percent.
-    pub(super) origin: Option<(Text, u8)>,
+    pub(super) origin: Option<(RepoPathBuf, u8)>,
     /// Whether the `diff` attribute makes the file binary. `None` leaves that to its content.
     pub is_binary: Option<bool>,
     /// Whether the contents are the work tree's bytes, of a file that git converts.
@@ -46,11 +46,11 @@ pub enum Content {
 
 pub trait Contents: Sync {
     /// Returns a function that reads the content of files and symlinks. Each thread gets its own.
-    fn reader(&self) -> Result<impl FnMut(&Text, Side, FileSpec) -> Result<Content>>;
+    fn reader(&self) -> Result<impl FnMut(&RepoPathBuf, Side, FileSpec) -> Result<Content>>;
 }
 
 impl FilePair {
-    pub fn new(path: Text, before: Option<FileSpec>, after: Option<FileSpec>) -> Self {
+    pub fn new(path: RepoPathBuf, before: Option<FileSpec>, after: Option<FileSpec>) -> Self {
         Self {
             path,
             before,
@@ -62,14 +62,14 @@ impl FilePair {
         }
     }
 
-    pub(super) fn old_path(&self) -> &Text {
+    pub(super) fn old_path(&self) -> &RepoPathBuf {
         self.origin.as_ref().map_or(&self.path, |(path, _)| path)
     }
 
     pub(super) fn read(
         &self,
         side: Side,
-        reader: &mut impl FnMut(&Text, Side, FileSpec) -> Result<Content>,
+        reader: &mut impl FnMut(&RepoPathBuf, Side, FileSpec) -> Result<Content>,
     ) -> Result<Content> {
         let (path, version) = match side {
             Side::Before => (self.old_path(), self.before),

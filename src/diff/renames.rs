@@ -13,9 +13,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::file_pair::{Content, Contents, FilePair, Side, batch_size};
 use super::lines::is_binary;
 use crate::call::Call;
+use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Mode};
-use crate::{disk, path};
 
 const MIN_PERCENT: u8 = 50;
 /// A file that keeps its name wins over a closer match if it is at least this alike.
@@ -87,7 +87,7 @@ pub fn pair(
 impl<'a> Fingerprint<'a> {
     fn of(position: usize, change: &'a FilePair, content: &Content, kind: Kind) -> Result<Self> {
         let version = change.before.or(change.after).expect("a change has at least one side");
-        let name = path::split(&change.path).1;
+        let name = change.path.name();
         let unread = Self { position, name, mode: version.mode, id: version.id, size: 0, spans: Vec::new() };
         let Content::Bytes(bytes) = content else { return Ok(unread) };
         let hash = || ContentId::of(kind, bytes).map(|id| id.0).during("hash", &change.path.to_path_buf());

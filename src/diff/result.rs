@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::error::{Code, Error, Result};
 use crate::patch::WrittenHunk;
+use crate::repo_path::RepoPathBuf;
 use crate::status::{FileEvent, LineCounts};
 use crate::text::Text;
 use crate::wire::{BYTES_PER_LINE, Reply};
@@ -14,7 +15,7 @@ pub struct FileDiff {
     #[serde(flatten)]
     pub(super) change: FileEvent,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) original_path: Option<Text>,
+    pub(super) original_path: Option<RepoPathBuf>,
     pub(super) lines: LineCounts,
     #[serde(flatten)]
     pub(super) patches: Patches,

@@ -9,13 +9,12 @@ use bstr::ByteSlice;
 use cap_fs_ext::DirExt;
 
 use super::open_dir::{Dir, open_dir};
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Keeps the last path's directories open, so paths in sorted order cost one system call each.
 pub struct Cursor {
     root: Dir,
-    below: Vec<(Text, Dir)>,
+    below: Vec<(RepoPathBuf, Dir)>,
     /// How many of `below` were opened by `make_way`, and so are sure to exist.
     made: usize,
 }
@@ -27,13 +26,13 @@ impl Cursor {
     }
 
     /// The directory that holds `path`, and its name there. A symlink on the way is `NotADirectory`.
-    pub fn locate<'p>(&mut self, path: &'p [u8]) -> io::Result<(&Dir, Cow<'p, Path>)> {
+    pub fn locate<'p>(&mut self, path: &'p RepoPath) -> io::Result<(&Dir, Cow<'p, Path>)> {
         self.descend(path, open)?;
-        Ok((self.deepest(), path::split(path).1.to_path_lossy()))
+        Ok((self.deepest(), path.name().to_path_lossy()))
     }
 
     /// As `locate`, but it makes the directories that are missing.
-    pub fn make_way<'p>(&mut self, path: &'p [u8]) -> io::Result<(&Dir, Cow<'p, Path>)> {
+    pub fn make_way<'p>(&mut self, path: &'p RepoPath) -> io::Result<(&Dir, Cow<'p, Path>)> {
         // On FUSE, a directory that has just gone still opens under its other spellings. Only creating it tells.
         self.below.truncate(self.made);
         self.descend(path, |parent, name| {
@@ -47,16 +46,17 @@ impl Cursor {
         self.locate(path)
     }
 
-    fn descend(&mut self, path: &[u8], open: impl Fn(&Dir, &Path) -> io::Result<Dir>) -> io::Result<()> {
-        let directory = path::split(path).0;
-        let is_on_the_way = |open: &Text| path.starts_with(open) && path.get(open.len()) == Some(&b'/');
+    fn descend(&mut self, path: &RepoPath, open: impl Fn(&Dir, &Path) -> io::Result<Dir>) -> io::Result<()> {
+        let directory = path.parent();
+        let is_on_the_way =
+            |open: &RepoPathBuf| path.starts_with(open) && path.get(open.len()) == Some(&b'/');
         while self.below.last().is_some_and(|(open, _)| !is_on_the_way(open)) {
             self.below.pop();
         }
         self.made = self.made.min(self.below.len());
         if self.below.last().map_or(0, |(open, _)| open.len()) < directory.len() {
-            for next in path::ancestors(path).skip(1 + self.below.len()) {
-                let opened = open(self.deepest(), &path::split(next).1.to_path_lossy())?;
+            for next in path.ancestors().skip(1 + self.below.len()) {
+                let opened = open(self.deepest(), &next.name().to_path_lossy())?;
                 self.below.push((next.into(), opened));
             }
         }

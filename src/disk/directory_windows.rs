@@ -18,7 +18,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 use super::names::Gathered;
 use super::stat::system::FileInformation;
 use super::{FileKind, Names, Stat};
-use crate::path::{self, on_disk};
+use crate::path;
 use crate::text::Text;
 
 /// The size of the listing's buffer, which is the most that a file server sends at once.
@@ -41,7 +41,7 @@ impl Directory {
         if path.is_empty() {
             return Self::open(&self.path);
         }
-        Self::open_with(on_disk(&self.path, path), FILE_FLAG_OPEN_REPARSE_POINT)
+        Self::open_with(path.on_disk(&self.path), FILE_FLAG_OPEN_REPARSE_POINT)
     }
 
     fn open_with(path: PathBuf, flags: u32) -> io::Result<Self> {
@@ -56,16 +56,16 @@ impl Directory {
     }
 
     pub fn open_file(&self, path: &[u8]) -> io::Result<File> {
-        super::open_regular(&on_disk(&self.path, path))
+        super::open_regular(&path.on_disk(&self.path))
     }
 
     pub fn read_link(&self, path: &[u8]) -> io::Result<Vec<u8>> {
-        Ok(path::with_slashes(&on_disk(&self.path, path).read_link()?).to_vec())
+        Ok(path::with_slashes(&path.on_disk(&self.path).read_link()?).to_vec())
     }
 
     /// A symlink at `path` is not followed.
     pub fn stat(&self, path: &[u8]) -> io::Result<Stat> {
-        Stat::of(&on_disk(&self.path, path))
+        Stat::of(&path.on_disk(&self.path))
     }
 
     /// As `stat`, from the listing, as git's `core.fscache` has it. That lags for a file that is still open for

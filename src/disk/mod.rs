@@ -40,8 +40,7 @@ pub use transfer::{copy_name, link_leads_to_directory, remove_empty_tree, symlin
 
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext};
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Opens a regular file. Anything else is an error: reading a FIFO or a device might never end.
 pub fn open_regular(path: &Path) -> io::Result<File> {
@@ -138,25 +137,25 @@ pub fn readable_size(path: &Path) -> Option<u64> {
 }
 
 /// The paths in a directory of a work tree, each with its kind.
-pub fn entries(root: &Path, directory: &[u8]) -> io::Result<Vec<(Text, FileKind)>> {
-    let names = Directory::open(&path::on_disk(root, directory))?.list()?;
-    Ok(names.iter().map(|(name, kind)| (path::join(directory, name), kind)).collect())
+pub fn entries(root: &Path, directory: &RepoPath) -> io::Result<Vec<(RepoPathBuf, FileKind)>> {
+    let names = Directory::open(&directory.on_disk(root))?.list()?;
+    Ok(names.iter().map(|(name, kind)| (directory.join(name), kind)).collect())
 }
 
 /// As git sees a directory: without `.git`, and empty if it is missing or forbidden. Each path says if it is a directory.
-pub fn list(root: &Path, directory: &[u8]) -> crate::error::Result<Vec<(Text, bool)>> {
-    let entries = if_reachable(entries(root, directory)).during("list", &path::on_disk(root, directory))?;
-    let visible = entries.into_iter().flatten().filter(|(path, _)| path::split(path).1 != b".git");
+pub fn list(root: &Path, directory: &RepoPath) -> crate::error::Result<Vec<(RepoPathBuf, bool)>> {
+    let entries = if_reachable(entries(root, directory)).during("list", &directory.on_disk(root))?;
+    let visible = entries.into_iter().flatten().filter(|(path, _)| path.name() != b".git");
     Ok(visible.map(|(path, kind)| (path, kind.is_directory())).collect())
 }
 
 /// Everything but directories at or under `directory`, `.git` included. Whatever cannot be listed is an error.
-pub fn files_under(root: &Path, directory: &[u8], call: &Call) -> crate::error::Result<Vec<Text>> {
+pub fn files_under(root: &Path, directory: &RepoPath, call: &Call) -> crate::error::Result<Vec<RepoPathBuf>> {
     let mut files = Vec::new();
-    let mut pending = vec![Text::from(directory)];
+    let mut pending = vec![RepoPathBuf::from(directory)];
     while let Some(directory) = pending.pop() {
         call.check()?;
-        for (path, kind) in entries(root, &directory).during("list", &path::on_disk(root, &directory))? {
+        for (path, kind) in entries(root, &directory).during("list", &directory.on_disk(root))? {
             if kind.is_directory() { pending.push(path) } else { files.push(path) }
         }
     }
@@ -164,12 +163,12 @@ pub fn files_under(root: &Path, directory: &[u8], call: &Call) -> crate::error::
 }
 
 /// Removes those of a work tree's `directories` that are empty, or hold only others of them.
-pub fn remove_empty_directories(root: &Path, directories: BTreeSet<&[u8]>) -> crate::error::Result<()> {
+pub fn remove_empty_directories(root: &Path, directories: BTreeSet<&RepoPath>) -> crate::error::Result<()> {
     // Git spares the directory that its caller works in, which a host would otherwise lose.
     let working_directory = std::env::current_dir().ok();
     let mut cursor = Cursor::new(root).during("open", root)?;
     for path in directories.into_iter().rev() {
-        let on_disk = path::on_disk(root, path);
+        let on_disk = path.on_disk(root);
         if working_directory.as_ref() != Some(&on_disk) {
             let removed = cursor.locate(path).and_then(|(parent, name)| parent.remove_dir(name));
             if_reachable(removed).during("remove", &on_disk)?;

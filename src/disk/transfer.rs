@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::open_dir::Dir;
 use super::sharing::{destroy, is_in_use};
 use super::{if_present, permissions};
+use crate::repo_path::RepoPath;
 
 /// The name of a copy that is on its way to `name`. It is always the same, so a rerun finds what a kill has left.
 pub fn copy_name(name: &Path) -> PathBuf {
@@ -100,8 +101,8 @@ pub fn symlink(
 }
 
 /// Whether a symlink to `target`, once it is at `path` under `root`, will lead to a directory.
-pub fn link_leads_to_directory(root: &Path, path: &[u8], target: &Path) -> bool {
-    crate::path::on_disk(root, crate::path::split(path).0).join(target).is_dir()
+pub fn link_leads_to_directory(root: &Path, path: &RepoPath, target: &Path) -> bool {
+    path.parent().on_disk(root).join(target).is_dir()
 }
 
 /// Removes the directory `name`, if it is one, so that a file can take its place. Fails if any file is under it.

@@ -9,7 +9,7 @@ use bstr::{BStr, ByteSlice};
 use smallvec::SmallVec;
 
 use crate::ignore::{Dialect, Glob, RulesFile};
-use crate::path;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 
 const MAX_LINE_BYTES: usize = 2048;
@@ -143,8 +143,8 @@ impl SharedAttributes {
     /// `None` if only git can tell.
     pub fn of<'a>(
         &'a self,
-        path: &[u8],
-        in_tree: &'a [(Text, Option<Arc<AttributesFile>>)],
+        path: &RepoPath,
+        in_tree: &'a [(RepoPathBuf, Option<Arc<AttributesFile>>)],
     ) -> Option<Attributes<'a>> {
         let in_tree = in_tree.iter().rev().filter_map(|(directory, file)| {
             Some((if directory.is_empty() { 0 } else { directory.len() + 1 }, file.as_deref()?))
@@ -161,7 +161,7 @@ impl SharedAttributes {
             let mut macros = files.clone().flat_map(|(_, file)| file.macros.iter().rev());
             macros.find(|(known, _)| known == name).map(|(_, assignments)| assignments)
         };
-        let name = path::split(path).1;
+        let name = path.name();
         let mut found = Attributes(SmallVec::new());
         // Assignments are popped strongest first, so the first value found for a name is final.
         let mut pending = SmallVec::<[&Assignment; 8]>::new();
@@ -210,7 +210,7 @@ mod tests {
         let shared = SharedAttributes::parse(vec![RulesFile::Read(info.into())], Vec::new(), false, dialect);
         let file = |content: &str| Some(Arc::new(AttributesFile::parse(content.as_bytes(), dialect)));
         let in_tree = [("".into(), file(top)), ("d".into(), file(inner))];
-        shared.of(b"d/a.c", &in_tree).map(|attributes| attributes.get("text").clone())
+        shared.of(RepoPath::new(b"d/a.c"), &in_tree).map(|attributes| attributes.get("text").clone())
     }
 
     #[test]

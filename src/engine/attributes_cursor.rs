@@ -5,14 +5,13 @@ use std::sync::Arc;
 use super::attributes::{Attributes, AttributesFile};
 use super::reader::Reader;
 use crate::ignore::RulesFile;
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Looks up the attributes of one path after another. It keeps the `.gitattributes` files above the last path, since
 /// the next path usually shares them.
 pub struct AttributesCursor<'a> {
     reader: &'a Reader<'a>,
-    in_tree: Vec<(Text, Option<Arc<AttributesFile>>)>,
+    in_tree: Vec<(RepoPathBuf, Option<Arc<AttributesFile>>)>,
 }
 
 impl<'a> AttributesCursor<'a> {
@@ -21,19 +20,19 @@ impl<'a> AttributesCursor<'a> {
     }
 
     /// `None` if only git can tell.
-    pub(super) fn of(&mut self, path: &[u8]) -> Option<Attributes<'_>> {
-        let known = self.in_tree.iter().zip(path::ancestors(path));
+    pub(super) fn of(&mut self, path: &RepoPath) -> Option<Attributes<'_>> {
+        let known = self.in_tree.iter().zip(path.ancestors());
         let shared = known.take_while(|((known, _), directory)| **known == **directory).count();
         self.in_tree.truncate(shared);
-        for directory in path::ancestors(path).skip(shared) {
+        for directory in path.ancestors().skip(shared) {
             self.in_tree.push((directory.into(), self.file_in(directory)));
         }
         self.reader.inputs.attributes.of(path, &self.in_tree)
     }
 
-    fn file_in(&self, directory: &[u8]) -> Option<Arc<AttributesFile>> {
+    fn file_in(&self, directory: &RepoPath) -> Option<Arc<AttributesFile>> {
         let Reader { worktree, caches, root, inputs, .. } = self.reader;
-        let file = path::join(directory, b".gitattributes");
+        let file = directory.join(b".gitattributes");
         let dialect = inputs.rules.dialect();
         let parse = |content: Vec<u8>| Arc::new(AttributesFile::parse(&content, dialect));
         let parsed = match caches.attributes_files.read(root, &file, dialect, parse) {

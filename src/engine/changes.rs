@@ -11,19 +11,19 @@ use super::judge::{self, StatVerdict};
 use super::path_tree::PathTree;
 use super::reader::Reader;
 use super::sweep::plan::{Descent, OnDisk, SweepPlan, UntrackedFiles, Visitor};
+use crate::disk;
 use crate::error::Result;
 use crate::git::Mode;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{StatusCode, SubmoduleState, Untracked};
-use crate::text::Text;
 use crate::trace::Reason;
-use crate::{disk, path};
 
 const CANDIDATES_PER_BATCH: usize = 64;
 
 /// The work-tree half of a tracked path's entry in a status.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UnstagedChange {
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub code: StatusCode,
     pub mode: Mode,
     pub submodule: Option<SubmoduleState>,
@@ -32,7 +32,7 @@ pub struct UnstagedChange {
 /// A file or directory that only git can judge.
 #[derive(Clone)]
 pub struct DeferredPath {
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub reason: Reason,
     /// The cache key for git's answer, if the path is a file and the answer can be cached.
     pub content_key: Option<ContentKey>,
@@ -47,7 +47,7 @@ type SubmoduleAnswer = (u128, Option<UnstagedChange>);
 #[derive(Clone, Default)]
 pub struct WorktreeChanges {
     pub unstaged: Vec<UnstagedChange>,
-    pub untracked: Vec<Text>,
+    pub untracked: Vec<RepoPathBuf>,
     pub deferred: Vec<DeferredPath>,
     /// Whether the search stopped at the first change, so that the lists are incomplete.
     pub is_cut_short: bool,
@@ -60,7 +60,7 @@ pub struct FindOptions<'a> {
     pub stops_at_first: bool,
     pub cache_use: CacheUse,
     /// The sorted paths that a watcher reported. They are read again even if their stat is unchanged, as after `mmap`.
-    pub written: &'a [Text],
+    pub written: &'a [RepoPathBuf],
     /// For each index entry, whether git's file monitor shows it to be clean.
     pub known_clean: &'a [bool],
 }
@@ -72,11 +72,11 @@ enum PathOutcome {
 }
 
 impl PathOutcome {
-    fn unstaged(path: &[u8], code: StatusCode, mode: Mode) -> Self {
+    fn unstaged(path: &RepoPath, code: StatusCode, mode: Mode) -> Self {
         Self::Unstaged(UnstagedChange { path: path.into(), code, mode, submodule: None })
     }
 
-    fn deferred(path: &[u8], reason: Reason, content_key: Option<ContentKey>) -> Self {
+    fn deferred(path: &RepoPath, reason: Reason, content_key: Option<ContentKey>) -> Self {
         Self::Deferred(DeferredPath { path: path.into(), reason, content_key, answers: Arc::default() })
     }
 }
@@ -109,10 +109,8 @@ impl Visitor for StatJudge<'_> {
                 Some(PathOutcome::Candidate(ContentCandidate { position, stat, asks_if_different }))
             }
             StatVerdict::LookForRepository => {
-                let is_plain = matches!(
-                    disk::if_present(root.directory.stat(&path::join(entry.path, b".git"))),
-                    Ok(None)
-                );
+                let is_plain =
+                    matches!(disk::if_present(root.directory.stat(&entry.path.join(b".git"))), Ok(None));
                 match (entry.mode(), is_plain) {
                     (Mode::GITLINK, true) => None,
                     (Mode::GITLINK, false) => {
@@ -211,7 +209,7 @@ impl WorktreeChanges {
     }
 
     /// Whether a selected path has certainly changed, so that git need not be asked about the deferred ones.
-    pub fn has_change(&self, is_selected: impl Fn(&[u8]) -> bool, untracked: Option<Untracked>) -> bool {
+    pub fn has_change(&self, is_selected: impl Fn(&RepoPath) -> bool, untracked: Option<Untracked>) -> bool {
         let untracked = self.untracked.iter().filter(|_| untracked != Some(Untracked::No));
         let certain = self.unstaged.iter().map(|unstaged| &unstaged.path).chain(untracked);
         // A nested repository is not certain, because git omits it if the selection also names a path inside it.

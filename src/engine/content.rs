@@ -8,6 +8,7 @@ use super::reader::Reader;
 use crate::disk::{FileKind, Stat};
 use crate::error::Result;
 use crate::git::{ContentId, IndexEntry};
+use crate::repo_path::RepoPath;
 use crate::text;
 use crate::trace::Reason;
 
@@ -96,7 +97,7 @@ impl Reader<'_> {
     /// show.
     pub fn converts_line_endings_at_most(
         &self,
-        path: &[u8],
+        path: &RepoPath,
         stat: &Stat,
         cursor: &mut AttributesCursor<'_>,
     ) -> bool {
@@ -117,7 +118,7 @@ impl Reader<'_> {
     /// As `verdict_key`, from a new stat of the file and a new lookup of its attributes.
     pub(super) fn verdict_key_now(
         &self,
-        path: &[u8],
+        path: &RepoPath,
         cursor: &mut AttributesCursor<'_>,
     ) -> Option<ContentKey> {
         let stat = self.root.directory.stat(path).ok()?;

@@ -9,6 +9,7 @@ use super::path_tree::PathTree;
 use super::reader::Reader;
 use crate::call::lock;
 use crate::git::{Head, Mode, StatusQuery};
+use crate::repo_path::RepoPath;
 use crate::status::{self, Entry, Kind, Renames, Selection, StatusCode, Untracked};
 use crate::text::{self, Text};
 use crate::trace::{Reason, Source};
@@ -40,8 +41,10 @@ impl Reader<'_> {
             ..*query
         };
         // Git reads HEAD's .gitmodules if the work tree and the index have none.
-        let options =
-            text::digest(&(&query, self.inputs.index.get(b".gitmodules").is_none().then_some(&head.commit)));
+        let options = text::digest(&(
+            &query,
+            self.inputs.index.get(RepoPath::new(b".gitmodules")).is_none().then_some(&head.commit),
+        ));
 
         let mut answered = WorktreeChanges::default();
         let mut open = Vec::new();

@@ -6,7 +6,7 @@ use super::changes::UnstagedChange;
 use super::inputs::Inputs;
 use super::staged_change::StagedChange;
 use crate::git::{Blob, Index, Mode};
-use crate::path;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Details, Entry, Kind, Selection, StatusCode, TrackedState};
 use crate::text::Text;
 
@@ -113,25 +113,25 @@ fn details_of(index: &Index, sides: &[Option<Blob>], on_disk: Mode) -> Details {
 /// Collapses the sorted untracked `files` as `git status -unormal` does: a selected directory with no tracked file
 /// becomes one entry.
 pub fn collapse<'a>(
-    files: impl Iterator<Item = &'a Text>,
+    files: impl Iterator<Item = &'a RepoPathBuf>,
     inputs: &Inputs,
     selection: &Selection,
-) -> Vec<Text> {
+) -> Vec<RepoPathBuf> {
     let Inputs { index, settings, .. } = inputs;
-    let mut shown: Vec<Text> = Vec::new();
+    let mut shown: Vec<RepoPathBuf> = Vec::new();
     for file in files {
         if shown.last().is_some_and(|last| last.ends_with(b"/") && file.starts_with(last)) {
             continue;
         }
-        let is_one_entry = |directory: &[u8]| {
+        let is_one_entry = |directory: &RepoPath| {
             selection.contains(directory)
                 && !selection.names_path_under(directory)
                 && !index.has_directory(directory, settings.ignore_case)
         };
-        let end = file.find_iter("/").find(|end| is_one_entry(&file[..*end]));
+        let end = file.find_iter("/").find(|end| is_one_entry(file.prefix(*end)));
         shown.push(end.map_or_else(|| file.clone(), |end| file[..=end].into()));
     }
     // Git leaves out a directory that stands where a tracked file did.
-    shown.retain(|path| !path.ends_with(b"/") || index.at(path::without_slash(path)).is_empty());
+    shown.retain(|path| !path.ends_with(b"/") || index.at(path.without_slash()).is_empty());
     shown
 }

@@ -9,7 +9,7 @@ use super::handle::Engine;
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::Config;
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 
 #[derive(Clone, Copy)]
 pub struct FileAttributes {
@@ -26,7 +26,7 @@ impl Engine {
     /// Gives one result for each path. It is quickest if the paths are sorted.
     pub fn attributes_of<'p>(
         &self,
-        paths: impl Iterator<Item = &'p Text>,
+        paths: impl Iterator<Item = &'p RepoPathBuf>,
         call: &Call,
     ) -> Result<Vec<FileAttributes>> {
         let inputs = self.inputs(call)?;

@@ -13,15 +13,15 @@ use super::sweep::plan::UntrackedFiles;
 use crate::call::lock;
 use crate::error::Result;
 use crate::git::StatusQuery;
+use crate::repo_path::RepoPathBuf;
 use crate::status::{Selection, Untracked};
-use crate::text::Text;
 use crate::trace::{Reason, Source};
 
 #[derive(Default)]
 pub struct EarlierReads {
     pub baseline: Mutex<Option<Arc<Baseline>>>,
     /// Where `has_changes` last found a change.
-    last_change: Mutex<Option<Text>>,
+    last_change: Mutex<Option<RepoPathBuf>>,
 }
 
 /// The changes of the whole tree as of `token`. A later read updates only the paths that have changed since.

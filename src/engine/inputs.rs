@@ -12,8 +12,8 @@ use crate::disk::{self, Stamps};
 use crate::error::Result;
 use crate::git::{Config, Index, IndexEntry, IndexStamp, Worktree};
 use crate::ignore::{Dialect, GitRules, RuleList, RulesFile};
-use crate::path;
-use crate::text::{self, Text};
+use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::text;
 use crate::trace::Reason;
 
 /// Past this many changed entries, looking at every file is as quick.
@@ -131,8 +131,8 @@ impl Inputs {
     }
 
     /// The paths whose status may differ between `old` and these inputs. A directory stands for everything under it.
-    pub fn paths_changed_since(&self, old: &Self) -> Vec<Text> {
-        let everything = || vec![Text::default()];
+    pub fn paths_changed_since(&self, old: &Self) -> Vec<RepoPathBuf> {
+        let everything = || vec![RepoPathBuf::default()];
         if self.digest != old.digest || self.doubt != old.doubt {
             return everything();
         }
@@ -166,24 +166,24 @@ impl Inputs {
         old: &Self,
         before: Option<IndexEntry<'a>>,
         after: Option<IndexEntry<'a>>,
-    ) -> &'a [u8] {
-        let path = before.or(after).map_or(&b""[..], |entry| entry.path);
+    ) -> &'a RepoPath {
+        let path = before.or(after).map_or(RepoPath::ROOT, |entry| entry.path);
         // Git looks into a nested repository only while it holds tracked files.
-        let came_or_went = |directory: &&[u8]| {
+        let came_or_went = |directory: &&RepoPath| {
             before.zip(after).is_none()
                 && old.index.has_directory(directory, false) != self.index.has_directory(directory, false)
         };
-        if let Some(directory) = path::ancestors(path).skip(1).find(came_or_went) {
+        if let Some(directory) = path.ancestors().skip(1).find(came_or_went) {
             return directory;
         }
         // Git falls back on the staged version of these files when the work tree lacks them.
         let content = |entry: Option<IndexEntry<'a>>| entry.map(|entry| (entry.id(), entry.skips_worktree()));
         let is_left_out = before.iter().chain(&after).any(|entry| entry.skips_worktree());
-        match path::split(path) {
-            _ if content(before) == content(after) => path::without_slash(path),
+        match path.parent_and_name() {
+            _ if content(before) == content(after) => path.without_slash(),
             (directory, b".gitattributes" | b".gitmodules") => directory,
             (directory, b".gitignore") if is_left_out => directory,
-            _ => path::without_slash(path),
+            _ => path.without_slash(),
         }
     }
 }

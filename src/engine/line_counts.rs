@@ -13,8 +13,9 @@ use crate::diff::{count_lines, is_binary};
 use crate::disk::{self, FileKind, Stat};
 use crate::error::Result;
 use crate::git::{Config, CountsByPath, Mode, ObjectStore};
+use crate::repo_path::RepoPath;
 use crate::status::{Entry, Kind, LineCounts, Renames, Status, StatusCode};
-use crate::text::{self, Text};
+use crate::text;
 use crate::trace::Reason;
 
 const COUNTS_SKIPPED: &str = "Tracked files have no line counts: this partial clone would have had to fetch.";
@@ -190,7 +191,7 @@ impl Reader<'_> {
 
     fn count_pair(
         &self,
-        path: &Text,
+        path: &RepoPath,
         pair: &CountedPair,
         attributes: &Attributes<'_>,
         objects: &ObjectStore<'_>,
@@ -229,7 +230,7 @@ impl Reader<'_> {
     /// The content of one side as git would store it. `None` if that is left to git.
     fn content(
         &self,
-        path: &[u8],
+        path: &RepoPath,
         side: ContentSource,
         in_index: Option<ObjectId>,
         attributes: &Attributes<'_>,

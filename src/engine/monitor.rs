@@ -6,8 +6,7 @@ use super::inputs::Inputs;
 use super::observation::{ChangeToken, Observation};
 use super::path_tree::PathTree;
 use crate::git::{IndexEntry, MonitorReply, NO_TOKEN, Worktree};
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Asks git's file monitor what has changed after `since`, if the repository has one running.
 ///
@@ -37,7 +36,7 @@ pub fn ask_monitor(
             observation.dirty = inputs.paths_changed_since(earlier);
             observation.dirty.extend(paths.iter().map(|path| reach_of_change(path).into()));
             // The monitor says nothing of a submodule's git directory.
-            observation.dirty.extend(inputs.index.submodules().map(Text::from));
+            observation.dirty.extend(inputs.index.submodules().map(RepoPathBuf::from));
             observation.dirty.sort();
             (observation, Vec::new())
         }
@@ -47,17 +46,17 @@ pub fn ask_monitor(
 }
 
 /// The file or directory whose status can be affected by a change to `path` on disk.
-fn reach_of_change(path: &[u8]) -> &[u8] {
-    let is_special = |candidate: &&[u8]| {
-        let name = path::split(candidate).1;
+fn reach_of_change(path: &RepoPath) -> &RepoPath {
+    let is_special = |candidate: &&RepoPath| {
+        let name = candidate.name();
         [".git", ".gitignore", ".gitattributes"]
             .iter()
             .any(|special| name.eq_ignore_ascii_case(special.as_bytes()))
     };
-    path::ancestors(path).chain([path]).find(is_special).map_or(path, |special| path::split(special).0)
+    path.ancestors().chain([path]).find(is_special).map_or(path, RepoPath::parent)
 }
 
-fn known_clean(inputs: &Inputs, changed: &[Text], unclean: &[usize]) -> Vec<bool> {
+fn known_clean(inputs: &Inputs, changed: &[RepoPathBuf], unclean: &[usize]) -> Vec<bool> {
     let index = &inputs.index;
     let changed = PathTree::of(changed.iter().map(|path| &**path), inputs.settings.ignore_case);
     let is_clean = |entry: IndexEntry<'_>| {

@@ -6,6 +6,7 @@ use super::inputs::Inputs;
 use super::path_tree::PathTree;
 use crate::call::Call;
 use crate::error::Result;
+use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 
 /// A watcher that can name every change made before it is asked.
@@ -33,15 +34,15 @@ pub struct Observation {
     /// The token for the next read to ask from. `None` if there is no watcher or monitor.
     pub now: Option<ChangeToken>,
     /// The sorted paths that may have changed since the given token. A directory stands for everything under it.
-    pub dirty: Vec<Text>,
+    pub dirty: Vec<RepoPathBuf>,
     /// Ignored paths that were created or removed, if a watcher was asked. Checkpoints need them, and a status does
     /// not.
-    pub dirty_ignored: Vec<Text>,
+    pub dirty_ignored: Vec<RepoPathBuf>,
 }
 
 impl Observation {
     pub fn of_everything(inputs: Arc<Inputs>, now: Option<ChangeToken>) -> Self {
-        Self { inputs, now, dirty: vec![Text::default()], dirty_ignored: Vec::new() }
+        Self { inputs, now, dirty: vec![RepoPathBuf::default()], dirty_ignored: Vec::new() }
     }
 
     pub fn scope(&self) -> PathTree {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use bstr::ByteSlice;
 use foldhash::HashMap;
 
+use crate::repo_path::RepoPath;
 use crate::status::Selection;
 use crate::text::Text;
 
@@ -21,13 +22,13 @@ impl PathTree {
         Self { children: Some(HashMap::default()), ignore_case }
     }
 
-    pub fn of<'a>(paths: impl IntoIterator<Item = &'a [u8]>, ignore_case: bool) -> Self {
+    pub fn of<'a>(paths: impl IntoIterator<Item = &'a RepoPath>, ignore_case: bool) -> Self {
         let mut tree = Self::nothing(ignore_case);
         paths.into_iter().for_each(|path| tree.insert(path));
         tree
     }
 
-    pub fn insert(&mut self, path: &[u8]) {
+    pub fn insert(&mut self, path: &RepoPath) {
         let ignore_case = self.ignore_case;
         let mut node = self;
         for name in names(path) {
@@ -63,22 +64,22 @@ impl PathTree {
         self.children.as_ref().map_or(Some(self), |children| children.get(&*self.key(name)))
     }
 
-    fn descend(&self, path: &[u8]) -> Option<&Self> {
+    fn descend(&self, path: &RepoPath) -> Option<&Self> {
         names(path).try_fold(self, Self::child)
     }
 
     /// A directory's path may end in "/".
-    pub fn contains(&self, path: &[u8]) -> bool {
+    pub fn contains(&self, path: &RepoPath) -> bool {
         self.is_everything() || !self.is_nothing() && self.descend(path).is_some_and(Self::is_everything)
     }
 
     /// Whether the set holds `path`, or something under it.
-    pub fn touches(&self, path: &[u8]) -> bool {
+    pub fn touches(&self, path: &RepoPath) -> bool {
         self.descend(path).is_some_and(|node| !node.is_nothing())
     }
 }
 
-fn names(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+fn names(path: &RepoPath) -> impl Iterator<Item = &[u8]> {
     path.split_str("/").filter(|name| !name.is_empty())
 }
 
@@ -101,10 +102,11 @@ impl Drop for PathTree {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing;
 
     #[test]
     fn a_path_stands_for_all_under_it() {
-        let tree = PathTree::of([&b"a/b"[..], b"a/b/c", b"d"], false);
+        let tree = PathTree::of(["a/b", "a/b/c", "d"].map(testing::path), false);
         for (path, contains, touches) in [
             ("", false, true),
             ("a", false, true),
@@ -114,7 +116,7 @@ mod tests {
             ("D", false, false),
         ] {
             assert_eq!(
-                (tree.contains(path.as_bytes()), tree.touches(path.as_bytes())),
+                (tree.contains(testing::path(path)), tree.touches(testing::path(path))),
                 (contains, touches),
                 "{path}"
             );
@@ -123,12 +125,15 @@ mod tests {
 
     #[test]
     fn ignoring_case_folds_ascii_and_widens_any_other_name_to_its_directory() {
-        let tree = PathTree::of(["Src/A.ts".as_bytes(), "doc/É".as_bytes()], true);
-        assert!(tree.contains(b"src/a.TS") && tree.contains("DOC/é".as_bytes()) && !tree.contains(b"src/b"));
+        let tree = PathTree::of(["Src/A.ts", "doc/É"].map(testing::path), true);
+        assert_eq!(
+            ["src/a.TS", "DOC/é", "src/b"].map(|path| tree.contains(testing::path(path))),
+            [true, true, false]
+        );
     }
 
     #[test]
     fn a_path_of_very_many_names_is_dropped_without_recursion() {
-        assert!(PathTree::of(["a/".repeat(200_000).as_bytes()], false).touches(b"a/a"));
+        assert!(PathTree::of([testing::path(&"a/".repeat(200_000))], false).touches(testing::path("a/a")));
     }
 }

@@ -7,7 +7,6 @@ use crate::call::Call;
 use crate::disk::Stamps;
 use crate::error::Result;
 use crate::git::{Config, Head, Operation, Upstream, Worktree};
-use crate::path;
 use crate::text::Text;
 use crate::trace::Reason;
 
@@ -97,7 +96,8 @@ fn usual_upstream(config: &Config, branch: &Text) -> Option<Text> {
 fn with_namesakes(upstream: &Text) -> Vec<Text> {
     let short = upstream.splitn(3, |byte| *byte == b'/').nth(2);
     let namesakes = short.into_iter().flat_map(|short| {
-        ["refs", "refs/tags", "refs/heads", "refs/remotes"].map(|kind| path::join(kind.as_bytes(), short))
+        ["refs", "refs/tags", "refs/heads", "refs/remotes"]
+            .map(|kind| Text::from([kind.as_bytes(), b"/", short].concat()))
     });
     namesakes.chain([upstream.clone()]).collect()
 }

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use crate::disk::{self, Directory, FileKind, Stat};
 use crate::error::{IoContext, Result};
+use crate::repo_path::RepoPath;
 
 pub struct Root {
     pub path: PathBuf,
@@ -34,7 +35,7 @@ impl Root {
     }
 
     /// A file's bytes or a symlink's target. `None` if it cannot be read, or no longer has the size in `stat`.
-    pub fn read(&self, path: &[u8], stat: &Stat) -> Option<Vec<u8>> {
+    pub fn read(&self, path: &RepoPath, stat: &Stat) -> Option<Vec<u8>> {
         if stat.kind == FileKind::Symlink {
             return self.directory.read_link(path).ok();
         }

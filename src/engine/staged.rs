@@ -12,8 +12,9 @@ use super::staged_change::StagedChange;
 use super::tree_comparison::TreeComparison;
 use crate::call::lock;
 use crate::git::RenameDetection;
+use crate::repo_path::RepoPathBuf;
 use crate::status::Renames;
-use crate::text::{self, Text};
+use crate::text;
 use crate::trace::Reason;
 
 /// How many results are cached for one index and HEAD. Callers seldom use more sets of options than this.
@@ -37,7 +38,7 @@ impl Reader<'_> {
         &self,
         refs: &Arc<RefState>,
         renames: Renames,
-        paths: &[Text],
+        paths: &[RepoPathBuf],
     ) -> OrFallback<Arc<[StagedChange]>> {
         let limit = settings::rename_limit(&self.inputs.config).ok_or(Fallback(Reason::Config))?;
         let detection = if renames == Renames::Copies {
@@ -92,7 +93,7 @@ impl Reader<'_> {
         &self,
         refs: &RefState,
         renames: RenameDetection,
-        paths: &[Text],
+        paths: &[RepoPathBuf],
         reason: Reason,
     ) -> OrFallback<Vec<StagedChange>> {
         self.call.check()?;

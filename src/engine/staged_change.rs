@@ -1,13 +1,13 @@
 //! One difference between HEAD and the index.
 
 use crate::git::{Blob, RawChange};
+use crate::repo_path::RepoPathBuf;
 use crate::status::{RenameSource, StatusCode};
-use crate::text::Text;
 
 /// The staged half of a path's entry in a status. A conflict has none.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StagedChange {
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub code: StatusCode,
     pub head: Option<Blob>,
     pub index: Option<Blob>,

@@ -18,11 +18,11 @@ use crate::call::{Call, lock};
 use crate::disk;
 use crate::error::Result;
 use crate::git::{Index, IndexEntry, Mode, StatusQuery};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{
     self, Entry, IgnoreSubmodules, Ignored, Kind, Renames, Selection, Status, StatusCode, StatusOptions,
     Untracked,
 };
-use crate::text::Text;
 use crate::trace::{Reason, Source};
 
 impl Engine {
@@ -146,7 +146,7 @@ impl Reader<'_> {
         };
         let StagedHalf { refs, mut status, staged } = staged_half?;
         let changes = changes?;
-        let is_selected = |path: &[u8]| selection.is_everything() || selection.contains(path);
+        let is_selected = |path: &RepoPath| selection.is_everything() || selection.contains(path);
         let (changes, warnings) =
             if request.stops_at_first && changes.has_change(is_selected, query.untracked) {
                 (Cow::Borrowed(&*changes), Vec::new())
@@ -167,7 +167,7 @@ impl Reader<'_> {
         status.entries = entries::tracked(index, staged, unstaged, details);
 
         // Git omits a nested repository if the selection names a path inside it, even if another path selects it.
-        let is_listed = |path: &&Text| match path.strip_suffix(b"/") {
+        let is_listed = |path: &&RepoPathBuf| match path.strip_slash() {
             Some(repository) if query.paths.is_some() => {
                 is_selected(path) && !selection.names_path_under(repository)
             }

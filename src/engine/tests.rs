@@ -6,9 +6,9 @@ use super::{ChangeToken, Engine, Inputs, Observation, Watch};
 use crate::call::{Call, lock};
 use crate::error::Result;
 use crate::git::Worktree;
+use crate::repo_path::RepoPathBuf;
 use crate::status::{Entry, ParseOptions, StatusOptions, parse};
 use crate::testing::TestRepository;
-use crate::text::Text;
 use crate::trace::{Reason, Source, Trace};
 
 struct Fixture {
@@ -41,7 +41,7 @@ impl Fixture {
 struct Scripted {
     worktree: Arc<Worktree>,
     inputs: Mutex<Option<Arc<Inputs>>>,
-    dirty: Mutex<Vec<Text>>,
+    dirty: Mutex<Vec<RepoPathBuf>>,
 }
 
 impl Watch for Scripted {

@@ -9,7 +9,7 @@ use super::staged_change::StagedChange;
 use crate::call::Call;
 use crate::disk::tree_order;
 use crate::git::{Blob, CachedTree, Index, IndexChild, Mode, ObjectStore, TreeEntry};
-use crate::path;
+use crate::repo_path::RepoPath;
 use crate::status::StatusCode;
 
 /// The comparison recurses, so a tree deeper than this is left to git.
@@ -38,7 +38,7 @@ impl<'a> TreeComparison<'a> {
         let cache_tree = index.cache_tree();
         let mut comparison = Self { index, objects, call, staged: Vec::new() };
         comparison.directory(
-            b"",
+            RepoPath::ROOT,
             tree.as_deref(),
             index.all(),
             cache_tree.as_ref().map(|cache| cache.root()),
@@ -49,7 +49,7 @@ impl<'a> TreeComparison<'a> {
 
     fn directory(
         &mut self,
-        path: &[u8],
+        path: &RepoPath,
         tree: Option<&oid>,
         entries: Range<usize>,
         cached: Option<CachedTree<'_>>,
@@ -83,7 +83,7 @@ impl<'a> TreeComparison<'a> {
             if child.is_directory {
                 let tree = before.map(|entry| entry.id.as_ref());
                 let cached = cached.get(child.name).copied();
-                self.directory(&path::join(path, child.name), tree, child.entries, cached, depth + 1)?;
+                self.directory(&path.join(child.name), tree, child.entries, cached, depth + 1)?;
             } else {
                 self.file(before, &child)?;
             }
@@ -91,8 +91,8 @@ impl<'a> TreeComparison<'a> {
         committed.try_for_each(|gone| self.gone(path, gone, depth))
     }
 
-    fn gone(&mut self, directory: &[u8], entry: &TreeEntry, depth: usize) -> Option<()> {
-        let path = path::join(directory, &entry.path);
+    fn gone(&mut self, directory: &RepoPath, entry: &TreeEntry, depth: usize) -> Option<()> {
+        let path = directory.join(&entry.path);
         if entry.mode == Mode::TREE {
             return self.directory(&path, Some(&entry.id), 0..0, None, depth + 1);
         }
@@ -111,7 +111,7 @@ impl<'a> TreeComparison<'a> {
         Some(())
     }
 
-    fn record(&mut self, path: &[u8], head: Option<Blob>, index: Option<Blob>) {
+    fn record(&mut self, path: &RepoPath, head: Option<Blob>, index: Option<Blob>) {
         let code = match (head, index) {
             _ if head == index => return,
             (None, _) => StatusCode::Added,

@@ -6,6 +6,7 @@ use super::memo::Memo;
 use super::root::Root;
 use crate::error::Result;
 use crate::ignore::{Dialect, RulesFile};
+use crate::repo_path::RepoPath;
 use crate::{disk, text};
 
 pub struct TreeFiles<T>(pub Memo<u128, RulesFile<Arc<T>>>);
@@ -21,7 +22,7 @@ impl<T> TreeFiles<T> {
     pub fn read(
         &self,
         root: &Root,
-        path: &[u8],
+        path: &RepoPath,
         dialect: Dialect,
         parse: impl FnOnce(Vec<u8>) -> Arc<T>,
     ) -> Result<RulesFile<Arc<T>>> {

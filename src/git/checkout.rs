@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use super::{CommitId, GitCommand, IndexUpdate, RefName, Runner};
 use crate::call::Call;
 use crate::error::Result;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::{self, Text};
 
 /// Put before a filter's command, which may use files of the real work tree, such as `.lfsconfig` or a script.
@@ -39,7 +40,7 @@ impl Runner {
     }
 
     /// Writes the index's files at `paths`.
-    pub fn check_out_paths<'a>(&self, paths: &[&Text], call: &'a Call) -> IndexUpdate<'a> {
+    pub fn check_out_paths<'a>(&self, paths: &[&RepoPathBuf], call: &'a Call) -> IndexUpdate<'a> {
         let check_out = self.quietly(&["checkout-index", "--index", "-z", "--stdin"], call);
         IndexUpdate::new(check_out.input(text::as_records(paths)).network_timeout())
     }
@@ -64,7 +65,7 @@ impl Runner {
     }
 
     /// The bytes that a checkout of `commit` would write at `path`.
-    pub fn checked_out_content(&self, commit: &CommitId, path: &Text, call: &Call) -> Result<Vec<u8>> {
+    pub fn checked_out_content(&self, commit: &CommitId, path: &RepoPath, call: &Call) -> Result<Vec<u8>> {
         let show =
             self.quietly(&["cat-file", "--filters"], call).arg([commit.as_bytes(), b":", path].concat());
         show.with(GitCommand::unlimited).network_timeout().bytes()

@@ -8,6 +8,7 @@ use super::{Worktree, failure};
 use crate::call::Call;
 use crate::error::{Error, Result, Streams};
 use crate::process::{self, Capture, Command, Env, Output};
+use crate::repo_path::RepoPath;
 use crate::text::Text;
 
 /// A folder that cannot exist. On Windows git-lfs would take "/dev/null" for a relative path, and make it.
@@ -73,9 +74,10 @@ impl GitCommand {
     }
 
     /// Ends the options, and limits the command to these paths, each taken literally.
-    pub fn paths<'a>(self, paths: impl IntoIterator<Item = &'a Text>) -> Self {
-        let literal = |path: &Text| [&b":(literal)"[..], if path.is_empty() { b"." } else { path }].concat();
-        paths.into_iter().map(literal).fold(self.arg("--"), Self::arg)
+    pub fn paths(self, paths: impl IntoIterator<Item = impl AsRef<RepoPath>>) -> Self {
+        let literal =
+            |path: &RepoPath| [&b":(literal)"[..], if path.is_empty() { b"." } else { path }].concat();
+        paths.into_iter().map(|path| literal(path.as_ref())).fold(self.arg("--"), Self::arg)
     }
 
     pub fn env(mut self, name: &str, value: impl Into<Text>) -> Self {

@@ -9,7 +9,7 @@ use super::{CommitId, Runner, TreeId, explain_lock};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::process::Output;
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 
 pub enum CommitAttempt {
     Made(CommitId),
@@ -36,11 +36,12 @@ pub fn check_message(name: &str, message: &[u8]) -> Result<()> {
 
 /// `embedded` repositories went in as a bare link, and the work inside the `left_out` submodules did not go in.
 pub fn submodule_warnings<'a>(
-    embedded: &[Text],
-    left_out: impl IntoIterator<Item = &'a Text>,
+    embedded: &[RepoPathBuf],
+    left_out: impl IntoIterator<Item = &'a RepoPathBuf>,
 ) -> Vec<String> {
-    let warn =
-        |problem: &str, path: &Text| format!("warning: {problem}: {}", quote(path, false).to_str_lossy());
+    let warn = |problem: &str, path: &RepoPathBuf| {
+        format!("warning: {problem}: {}", quote(path, false).to_str_lossy())
+    };
     let embedded = embedded.iter().map(|path| warn("adding embedded git repository", path));
     embedded
         .chain(left_out.into_iter().map(|path| warn("work inside a submodule is not committed", path)))

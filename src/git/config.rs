@@ -273,16 +273,16 @@ impl Worktree {
             Some(value) if let Some(file) = self.expand(value, &self.root) => Ok(file),
             Some(_) => {
                 let named = self.read(&["config", "--type=path", key]).ask(call)?;
-                Ok(named.map(|named| path::on_disk(&self.root, without_newline(&named))).unwrap_or_default())
+                Ok(named.map(|named| path::join(&self.root, without_newline(&named))).unwrap_or_default())
             }
         }
     }
 
     fn expand(&self, value: &[u8], base: &Path) -> Option<PathBuf> {
         match value.strip_prefix(b"~/") {
-            Some(rest) => Some(path::on_disk(&self.env.home()?, rest)),
+            Some(rest) => Some(path::join(&self.env.home()?, rest)),
             None if ["~", "%(prefix)/", ":("].iter().any(|magic| value.starts_with_str(magic)) => None,
-            None => Some(path::on_disk(base, value)),
+            None => Some(path::join(base, value)),
         }
     }
 
@@ -297,7 +297,7 @@ impl Worktree {
         );
 
         for Setting { file, key, value, .. } in settings {
-            let origin = file.as_ref().map(|file| path::on_disk(&self.root, file));
+            let origin = file.as_ref().map(|file| path::join(&self.root, file));
             if is_include(key) {
                 let base = origin.as_deref().and_then(Path::parent).unwrap_or(&self.root);
                 files.push(self.expand(value.as_ref()?, base)?);

@@ -11,6 +11,7 @@ use super::revision::Peel;
 use super::{GitCommand, Mode, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext, Result};
+use crate::repo_path::RepoPathBuf;
 use crate::text::{self, Text};
 
 pub(super) const RAW: &[&str] = &["--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
@@ -42,11 +43,11 @@ impl Blob {
 #[derive(Debug, PartialEq, Eq)]
 pub struct RawChange {
     pub letter: u8,
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub before: Blob,
     pub after: Blob,
     /// The source and the score of a rename or a copy.
-    pub origin: Option<(Text, u8)>,
+    pub origin: Option<(RepoPathBuf, u8)>,
 }
 
 impl Worktree {
@@ -57,7 +58,7 @@ impl Worktree {
         &self,
         [from, to]: [&Text; 2],
         from_merge_base: bool,
-        paths: &[Text],
+        paths: &[RepoPathBuf],
         call: &Call,
     ) -> Result<Vec<RawChange>> {
         let diff = self

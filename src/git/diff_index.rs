@@ -6,7 +6,7 @@ use super::diff::raw_changes;
 use super::{RawChange, Worktree};
 use crate::call::Call;
 use crate::error::Result;
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 
 /// `limit` is how many files git compares by content before it gives up, as in `diff.renameLimit`.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ impl Worktree {
         &self,
         commit: Option<ObjectId>,
         renames: RenameDetection,
-        paths: &[Text],
+        paths: &[RepoPathBuf],
         call: &Call,
     ) -> Result<Vec<RawChange>> {
         // Without `-r`, a collapsed directory of a sparse index is listed in place of its files.

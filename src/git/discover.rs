@@ -13,6 +13,7 @@ use crate::disk::{self, Scratch};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::path;
 use crate::process::{Env, EnvChanges};
+use crate::repo_path::RepoPath;
 use crate::text::Text;
 
 #[derive(Deserialize)]
@@ -238,7 +239,7 @@ pub fn git_dir_at(dir: &Path) -> Result<Option<PathBuf>> {
 pub fn follow_pointer(dir: &Path, name: &str, prefix: &str) -> Result<Option<PathBuf>> {
     let Some(line) = read_small(&dir.join(name))? else { return Ok(None) };
     let target = line.trim_end_with(|end| end == '\n' || end == '\r').strip_prefix(prefix.as_bytes());
-    Ok(target.map(|target| path::on_disk(dir, target)))
+    Ok(target.map(|target| path::join(dir, target)))
 }
 
 /// The git directory, if git would take `dir` for the top of a repository.
@@ -254,8 +255,8 @@ pub fn common_dir_of(git_dir: &Path) -> Result<PathBuf> {
 
 /// The git directory of each linked worktree.
 pub fn linked_git_dirs(common_dir: &Path) -> Result<Vec<PathBuf>> {
-    let names = disk::list(common_dir, b"worktrees")?;
-    Ok(names.iter().map(|(name, _)| path::on_disk(common_dir, name)).collect())
+    let names = disk::list(common_dir, RepoPath::new(b"worktrees"))?;
+    Ok(names.iter().map(|(name, _)| name.on_disk(common_dir)).collect())
 }
 
 /// The folder that a linked worktree's git directory belongs to.

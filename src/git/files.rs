@@ -19,7 +19,7 @@ impl Worktree {
         let own = OPERATION_FILES.into_iter().chain(["reftable/tables.list"]);
         let mut files: Vec<_> = own.map(|name| self.git_dir.join(name)).collect();
         files.extend(SHARED.map(|name| self.common_dir.join(name)));
-        let starts = refs.iter().map(|name| path::on_disk(&self.common_dir, name));
+        let starts = refs.iter().map(|name| path::join(&self.common_dir, name));
         for start in starts.chain([self.git_dir.join("HEAD")]) {
             let chain = std::iter::successors(Some(start), |file| self.symbolic_target(file));
             files.extend(chain.take(MAX_SYMBOLIC_DEPTH));

@@ -8,7 +8,8 @@ use gix_hash::ObjectId;
 use super::{GitCommand, Worktree};
 use crate::call::Call;
 use crate::error::Result;
-use crate::text::{self, Text};
+use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::text;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -20,7 +21,7 @@ pub enum Direction {
 impl Worktree {
     /// A patch that creates each of the sorted `files` as git would store it. Each path comes with its staged
     /// blob, if any.
-    pub fn patch_creating(&self, files: &[(&Text, Option<ObjectId>)], call: &Call) -> Result<Vec<u8>> {
+    pub fn patch_creating(&self, files: &[(&RepoPathBuf, Option<ObjectId>)], call: &Call) -> Result<Vec<u8>> {
         let index = self.write_index_of_files(files)?;
         let diff =
             self.read(&["diff-index", "--patch", "--text", "--no-ext-diff", "--no-textconv", "--no-renames"]);
@@ -28,7 +29,13 @@ impl Worktree {
     }
 
     /// Converts `content` as that of a file at `path`.
-    pub fn convert(&self, path: &Text, content: &[u8], direction: Direction, call: &Call) -> Result<Vec<u8>> {
+    pub fn convert(
+        &self,
+        path: &RepoPath,
+        content: &[u8],
+        direction: Direction,
+        call: &Call,
+    ) -> Result<Vec<u8>> {
         let objects = self.scratch.directory()?;
         let git = |args| {
             self.read(args).env("GIT_OBJECT_DIRECTORY", objects.path()).config("core.safecrlf", "false")
@@ -48,7 +55,12 @@ impl Worktree {
     }
 
     /// Whether the attribute is set or unset for each path. `None` if it is unspecified, or has a value.
-    pub fn is_attribute_set(&self, name: &str, paths: &[&Text], call: &Call) -> Result<Vec<Option<bool>>> {
+    pub fn is_attribute_set(
+        &self,
+        name: &str,
+        paths: &[&RepoPathBuf],
+        call: &Call,
+    ) -> Result<Vec<Option<bool>>> {
         if paths.is_empty() {
             return Ok(Vec::new());
         }

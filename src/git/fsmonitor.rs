@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use bstr::ByteSlice;
 
 use super::Worktree;
-use crate::path;
+use crate::repo_path::{self, RepoPath, RepoPathBuf};
 use crate::text::{self, Text};
 
 /// No monitor has given this token, so the answer to it is a new token and "everything".
@@ -15,7 +15,7 @@ const MAX_REPLY_BYTES: u64 = 16 << 20;
 pub struct MonitorReply {
     pub token: Text,
     /// The changed paths, where a directory stands for everything under it. `None` if the monitor cannot tell.
-    pub paths: Option<Vec<Text>>,
+    pub paths: Option<Vec<RepoPathBuf>>,
 }
 
 impl Worktree {
@@ -23,8 +23,8 @@ impl Worktree {
     pub fn ask_monitor(&self, token: &[u8]) -> Option<MonitorReply> {
         let reply = exchange(self.connect_to_monitor().ok()?, token).ok()?;
         let (token, paths) = reply.split_once_str("\0")?;
-        let paths = text::records(paths).map(path::without_slash);
-        let paths = paths.map(|path| path::is_normal(path).then(|| path.into())).collect();
+        let paths = text::records(paths).map(|path| RepoPath::new(path).without_slash());
+        let paths = paths.map(|path| repo_path::is_normal(path).then(|| path.into())).collect();
         Some(MonitorReply { token: token.into(), paths })
     }
 

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::Worktree;
 use super::discover::without_newline;
 use crate::call::Call;
+use crate::disk;
 use crate::error::{Code, Error, Result};
+use crate::path;
 use crate::text::Text;
-use crate::{disk, path};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
@@ -67,7 +68,7 @@ impl Worktree {
         let (branch, commit) = match head.strip_prefix(b"ref: ") {
             Some(name) if name.contains_str("..") => return None,
             Some(name) => {
-                let file = path::on_disk(&self.common_dir, name);
+                let file = path::join(&self.common_dir, name);
                 // Git packs a ref before it deletes the loose file, so this order misses neither.
                 let is_loose = disk::if_present(file.symlink_metadata()).ok()?.is_some();
                 let commit = if is_loose { read_line(file) } else { self.packed_ref(name) };
@@ -134,8 +135,7 @@ impl Worktree {
         let content = disk::read_start(file, 8192).ok()?;
         let link = file.read_link().ok().map(|target| Text::from(target.as_path()));
         let name = link.as_deref().or(content.strip_prefix(b"ref:"))?.trim();
-        (name.starts_with(b"refs/") && !name.contains_str(".."))
-            .then(|| path::on_disk(&self.common_dir, name))
+        (name.starts_with(b"refs/") && !name.contains_str("..")).then(|| path::join(&self.common_dir, name))
     }
 
     /// The full names of the branch's ref and, if it has one, its upstream's.

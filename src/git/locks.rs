@@ -7,6 +7,7 @@ use super::{GitCommand, linked_git_dirs, linked_root};
 use crate::call::Call;
 use crate::disk::{self, Stamp};
 use crate::error::{Code, Error, IoContext, Result};
+use crate::path;
 use crate::process;
 use crate::text::Text;
 
@@ -25,7 +26,7 @@ impl GitCommand {
 }
 
 pub fn ref_lock(common_dir: &Path, name: impl AsRef<[u8]>) -> PathBuf {
-    crate::path::on_disk(common_dir, &[name.as_ref(), b".lock"].concat())
+    path::join(common_dir, &[name.as_ref(), b".lock"].concat())
 }
 
 /// The lock file, if any, that keeps git from changing the ref `name`.

@@ -82,9 +82,8 @@ fn limited_to(list: GitCommand, selection: &Selection) -> GitCommand {
     // Git takes no quoting on its input, so the rare name that needs any stays an argument.
     let (odd, usual): (Vec<_>, Vec<_>) =
         selection.paths().partition(|path| quote(path, false).contains(&b'\\'));
-    let lines = usual.into_iter().flat_map(|path| [b":(literal)", path, b"\n"].concat());
-    let odd: Vec<_> = odd.into_iter().map(Text::from).collect();
-    list.arg("--stdin").paths(&odd).input(b"--\n".iter().copied().chain(lines).collect())
+    let lines = usual.into_iter().flat_map(|path| [b":(literal)", path.as_bytes(), b"\n"].concat());
+    list.arg("--stdin").paths(odd).input(b"--\n".iter().copied().chain(lines).collect())
 }
 
 fn parse(output: &[u8]) -> Result<Vec<LogEntry>> {

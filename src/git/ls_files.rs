@@ -4,7 +4,8 @@ use super::Worktree;
 use super::pathspec::Selection;
 use crate::call::Call;
 use crate::error::Result;
-use crate::text::{self, Text};
+use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::text;
 
 #[derive(Clone, Copy)]
 pub enum FileSet {
@@ -16,7 +17,7 @@ pub enum FileSet {
 
 impl Worktree {
     /// The selected files, sorted. A nested repository is one path that ends in "/".
-    pub fn list_files(&self, set: FileSet, selection: &Selection, call: &Call) -> Result<Vec<Text>> {
+    pub fn list_files(&self, set: FileSet, selection: &Selection, call: &Call) -> Result<Vec<RepoPathBuf>> {
         if selection.is_nothing() {
             return Ok(Vec::new());
         }
@@ -32,9 +33,12 @@ impl Worktree {
 }
 
 /// Git lists a conflicted path once for each stage, and lists every path if the selection was too long to pass to it.
-fn parse_paths(listing: &[u8], selection: &Selection) -> Vec<Text> {
-    let mut paths: Vec<_> =
-        text::records(listing).filter(|path| selection.contains(path)).map(Text::from).collect();
+fn parse_paths(listing: &[u8], selection: &Selection) -> Vec<RepoPathBuf> {
+    let mut paths: Vec<_> = text::records(listing)
+        .map(RepoPath::new)
+        .filter(|path| selection.contains(path))
+        .map(RepoPathBuf::from)
+        .collect();
     paths.sort();
     paths.dedup();
     paths
@@ -51,7 +55,7 @@ mod tests {
             ("b\0a\0a\0a\0", "", &["a", "b"]),
             ("a/x\0ab\0a/repo/\0", "a", &["a/repo/", "a/x"]),
         ] {
-            let expected: Vec<_> = expected.iter().copied().map(Text::from).collect();
+            let expected: Vec<_> = expected.iter().copied().map(RepoPathBuf::from).collect();
             assert_eq!(parse_paths(listing.as_bytes(), &Selection::exactly([selected.into()])), expected);
         }
     }

@@ -7,12 +7,13 @@ use bstr::ByteSlice;
 use super::{CommitId, Runner, TreeId};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::text::{self, Text};
+use crate::repo_path::RepoPathBuf;
+use crate::text;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum MergedTree {
     Clean(TreeId),
-    Conflicts(Vec<Text>),
+    Conflicts(Vec<RepoPathBuf>),
 }
 
 impl Runner {
@@ -48,7 +49,7 @@ fn parse(exit_code: Option<i32>, output: &[u8]) -> Option<MergedTree> {
     let tree = records.next()?;
     match exit_code? {
         0 => Some(MergedTree::Clean(TreeId::new(tree.to_str_lossy()))),
-        1 => Some(MergedTree::Conflicts(records.map(Text::from).collect())),
+        1 => Some(MergedTree::Conflicts(records.map(RepoPathBuf::from).collect())),
         _ => None,
     }
 }

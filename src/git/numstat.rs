@@ -9,13 +9,14 @@ use serde::Serialize;
 use super::pathspec::fit_as_arguments;
 use super::{GitCommand, IgnoreSubmodules, Renames, StatusQuery, Worktree};
 use crate::call::Call;
+use crate::disk;
 use crate::error::{Code, Error, Result};
-use crate::text::{self, Text};
-use crate::{disk, path};
+use crate::repo_path::RepoPathBuf;
+use crate::text;
 
 const NUMSTAT: &[&str] = &["diff", "--numstat", "-z", "--no-ext-diff", "--no-textconv"];
 
-pub type CountsByPath = HashMap<Text, LineCounts>;
+pub type CountsByPath = HashMap<RepoPathBuf, LineCounts>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,7 +50,7 @@ impl Worktree {
     pub fn numstat_of_tracked(
         &self,
         commit: Option<ObjectId>,
-        paths: &[Text],
+        paths: &[RepoPathBuf],
         query: &StatusQuery,
         call: &Call,
     ) -> Result<CountsByPath> {
@@ -77,9 +78,9 @@ impl Worktree {
     }
 
     /// Git diffs untracked files as new files of a temporary index, so that attributes and filters apply as they will once staged.
-    pub fn numstat_of_untracked(&self, mut paths: Vec<Text>, call: &Call) -> Result<CountsByPath> {
+    pub fn numstat_of_untracked(&self, mut paths: Vec<RepoPathBuf>, call: &Call) -> Result<CountsByPath> {
         // Git would fail on the first file that it cannot read.
-        paths.retain(|path| disk::readable_size(&path::on_disk(&self.root, path)).is_some());
+        paths.retain(|path| disk::readable_size(&path.on_disk(&self.root)).is_some());
         if paths.is_empty() {
             return Ok(CountsByPath::new());
         }

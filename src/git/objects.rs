@@ -7,13 +7,14 @@ use super::revision::Peel;
 use super::{GitCommand, Mode, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::{self, Text};
 
 /// This many paths fit a command line on every system, unless they are very long.
 const PATHS_PER_COMMAND: usize = 100;
 
 pub struct TreeEntry {
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub mode: Mode,
     pub id: ObjectId,
 }
@@ -43,7 +44,12 @@ impl Worktree {
     }
 
     /// The files, symlinks and submodules that a revision has at exactly these paths. Blocks.
-    pub fn tree_entries(&self, revision: &Text, paths: &[Text], call: &Call) -> Result<Vec<TreeEntry>> {
+    pub fn tree_entries(
+        &self,
+        revision: &Text,
+        paths: &[RepoPathBuf],
+        call: &Call,
+    ) -> Result<Vec<TreeEntry>> {
         let mut entries = Vec::new();
         for paths in paths.chunks(PATHS_PER_COMMAND) {
             let list = |names: Vec<Text>| {
@@ -59,8 +65,8 @@ impl Worktree {
     }
 
     /// The commit that is checked out in the repository at `path`, if any. Blocks.
-    pub fn submodule_head(&self, path: &[u8], call: &Call) -> Result<Option<ObjectId>> {
-        let dir = crate::path::on_disk(&self.root, path);
+    pub fn submodule_head(&self, path: &RepoPath, call: &Call) -> Result<Option<ObjectId>> {
+        let dir = path.on_disk(&self.root);
         if super::git_dir_at(&dir)?.is_none() {
             return Ok(None);
         }
@@ -105,11 +111,10 @@ impl Worktree {
     }
 
     /// As `blob`, but a missing one is an error that names `path`. Blocks.
-    pub fn required_blob(&self, id: &gix_hash::oid, path: &Text, call: &Call) -> Result<Vec<u8>> {
+    pub fn required_blob(&self, id: &gix_hash::oid, path: &RepoPath, call: &Call) -> Result<Vec<u8>> {
         self.unless_unfetched(self.blob(id, call), call)?.flatten().ok_or_else(|| {
             let cause = "The repository is damaged, or is a partial clone that has not fetched it.";
-            Error::new(Code::GitFailed, format!("The object {id} of {path} is missing. {cause}"))
-                .at(path.clone())
+            Error::new(Code::GitFailed, format!("The object {id} of {path} is missing. {cause}")).at(path)
         })
     }
 

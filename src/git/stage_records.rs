@@ -6,12 +6,13 @@ use gix_hash::ObjectId;
 use super::{Blob, Mode, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
+use crate::repo_path::RepoPath;
 use crate::text;
 
 /// One index entry in the output of `git ls-files -z` with `--stage` or `--unmerged`.
 #[derive(Clone, Copy)]
 pub struct StageRecord<'a> {
-    pub path: &'a [u8],
+    pub path: &'a RepoPath,
     pub mode: Mode,
     /// 0, or in a conflict 1 for the base, 2 for ours and 3 for theirs.
     pub stage: u8,
@@ -35,7 +36,7 @@ impl<'a> StageRecord<'a> {
         };
         let (mode, rest) = fields.split_once_str(" ")?;
         let [hex_id @ .., b' ', stage @ b'0'..=b'3'] = rest else { return None };
-        Some(Self { path, mode: Mode::parse(mode)?, stage: stage - b'0', hex_id, tag })
+        Some(Self { path: RepoPath::new(path), mode: Mode::parse(mode)?, stage: stage - b'0', hex_id, tag })
     }
 
     pub fn blob(self) -> Result<Blob> {
@@ -91,7 +92,7 @@ mod tests {
         ] {
             let output = [fields.replace("ID", ID).as_bytes(), b"\ta b\t\n\xff\0"].concat();
             let record = StageRecord::parse_all(&output).next().unwrap().unwrap();
-            assert_eq!(record.path, b"a b\t\n\xff", "{fields}");
+            assert_eq!(record.path.as_bytes(), b"a b\t\n\xff", "{fields}");
             assert_eq!((record.mode, record.stage), (mode, stage), "{fields}");
             assert_eq!([record.skips_worktree(), record.is_assumed_unchanged()], flags, "{fields}");
             assert_eq!(record.blob().unwrap().id.to_string(), ID, "{fields}");

@@ -14,6 +14,7 @@ use super::{Blob, CommitId, GitCommand, IndexUpdate, Mode, RawChange, Runner, Tr
 use crate::call::Call;
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::error::{IoContext, Result};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::{self, Text};
 
 /// What the index holds at one path, as `git ls-files` lists it.
@@ -35,7 +36,7 @@ pub enum FlagChange {
 }
 
 impl LsFilesEntry {
-    fn of(record: StageRecord<'_>) -> Result<(Text, Self)> {
+    fn of(record: StageRecord<'_>) -> Result<(RepoPathBuf, Self)> {
         let listed = Self {
             blob: record.blob()?,
             is_unmerged: record.stage != 0,
@@ -49,8 +50,9 @@ impl LsFilesEntry {
 const PATHSPECS_FROM_INPUT: &[&str] = &["--pathspec-from-file=-", "--pathspec-file-nul"];
 
 /// Input for `PATHSPECS_FROM_INPUT`, with `magic` before each path. The empty path is the whole work tree.
-fn pathspec_records<'p>(magic: &str, paths: impl IntoIterator<Item = &'p Text>) -> Vec<u8> {
-    let record = |path: &Text| [magic.as_bytes(), if path.is_empty() { b"." } else { path }, b"\0"].concat();
+fn pathspec_records<'p>(magic: &str, paths: impl IntoIterator<Item = &'p RepoPathBuf>) -> Vec<u8> {
+    let record =
+        |path: &RepoPathBuf| [magic.as_bytes(), if path.is_empty() { b"." } else { path }, b"\0"].concat();
     paths.into_iter().flat_map(record).collect()
 }
 
@@ -83,28 +85,33 @@ impl Runner {
     }
 
     /// The changes at `path` from each commit to the next, in order.
-    pub fn changes_along(&self, commits: &[CommitId], path: &Text, call: &Call) -> Result<Vec<RawChange>> {
+    pub fn changes_along(
+        &self,
+        commits: &[CommitId],
+        path: &RepoPath,
+        call: &Call,
+    ) -> Result<Vec<RawChange>> {
         // Git takes the second commit of a line for the parent of the first.
         let pairs = commits.windows(2).flat_map(|pair| format!("{} {}\n", pair[1], pair[0]).into_bytes());
         let diff = self.quietly(&["diff-tree", "-r", "--stdin", "--no-commit-id"], call).args(RAW);
         let mut changes = raw_changes(
             &diff.with(|command| command.paths([path])).input(pairs.collect::<Vec<_>>()).bytes()?,
         )?;
-        changes.retain(|change| change.path == *path);
+        changes.retain(|change| *change.path == *path);
         Ok(changes)
     }
 
     /// Every file of the index, a sparse one's too.
-    pub fn index_entries(&self, call: &Call) -> Result<BTreeMap<Text, LsFilesEntry>> {
+    pub fn index_entries(&self, call: &Call) -> Result<BTreeMap<RepoPathBuf, LsFilesEntry>> {
         let output =
             self.quietly(&["ls-files", "-z", "--stage", "-v"], call).with(GitCommand::unlimited).bytes()?;
         StageRecord::parse_all(&output).map(|record| LsFilesEntry::of(record?)).collect()
     }
 
-    pub fn unmerged_paths(&self, call: &Call) -> Result<Vec<Text>> {
+    pub fn unmerged_paths(&self, call: &Call) -> Result<Vec<RepoPathBuf>> {
         let output = self.quietly(&["ls-files", "-z", "--unmerged"], call).bytes()?;
         let paths = StageRecord::parse_all(&output).map(|record| Ok(record?.path.into()));
-        let mut paths = paths.collect::<Result<Vec<Text>>>()?;
+        let mut paths = paths.collect::<Result<Vec<RepoPathBuf>>>()?;
         paths.dedup();
         Ok(paths)
     }
@@ -130,13 +137,13 @@ impl Runner {
     }
 
     /// Stages each file as it is on disk.
-    pub fn stage_files(&self, paths: &[&[u8]], call: &Call) -> Result<()> {
+    pub fn stage_files(&self, paths: &[&RepoPath], call: &Call) -> Result<()> {
         let stage = self.quietly(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], call);
         stage.input(text::as_records(paths)).network_timeout().run()
     }
 
     /// Stages every change, as `git add --all` does, except at the `excluded` paths.
-    pub fn add_all<'a>(&self, excluded: &[Text], call: &'a Call) -> IndexUpdate<'a> {
+    pub fn add_all<'a>(&self, excluded: &[RepoPathBuf], call: &'a Call) -> IndexUpdate<'a> {
         let add = self
             .quietly(&["add", "--all", "--sparse", "--no-ignore-errors"], call)
             .args(PATHSPECS_FROM_INPUT);
@@ -148,21 +155,25 @@ impl Runner {
     }
 
     /// Gives the entries at `paths` back their state in HEAD.
-    pub fn unstage<'a>(&self, paths: &[Text], call: &'a Call) -> IndexUpdate<'a> {
+    pub fn unstage<'a>(&self, paths: &[RepoPathBuf], call: &'a Call) -> IndexUpdate<'a> {
         let reset = self.quietly(&["reset", "--quiet"], call).args(PATHSPECS_FROM_INPUT);
         IndexUpdate::new(reset.input(pathspec_records(":(literal)", paths)))
     }
 
     /// Sets each entry, or removes it where its mode is `NONE`.
-    pub fn set_entries<'a>(&self, entries: Vec<(&Text, Blob)>, call: &'a Call) -> IndexUpdate<'a> {
+    pub fn set_entries<'a>(&self, entries: Vec<(&RepoPathBuf, Blob)>, call: &'a Call) -> IndexUpdate<'a> {
         self.set_stages(entries.into_iter().map(|(path, blob)| (path, blob, 0)).collect(), call)
     }
 
     /// As `set_entries`, each with its stage. A removal takes all the stages of its path.
-    pub fn set_stages<'a>(&self, mut entries: Vec<(&Text, Blob, u8)>, call: &'a Call) -> IndexUpdate<'a> {
+    pub fn set_stages<'a>(
+        &self,
+        mut entries: Vec<(&RepoPathBuf, Blob, u8)>,
+        call: &'a Call,
+    ) -> IndexUpdate<'a> {
         // Removals go first, so that a file and a directory can trade places.
         entries.sort_by_key(|(_, blob, _)| blob.mode != Mode::NONE);
-        let record = |(path, Blob { mode, id }, stage): (&Text, Blob, u8)| {
+        let record = |(path, Blob { mode, id }, stage): (&RepoPathBuf, Blob, u8)| {
             [format!("{:o} {id} {stage}\t", mode.0).as_bytes(), path, b"\0"].concat()
         };
         let input: Vec<u8> = entries.into_iter().flat_map(record).collect();
@@ -180,13 +191,18 @@ impl Runner {
     }
 
     /// As `git add -N`, for files that exist.
-    pub fn intend_to_add<'a>(&self, paths: &[&Text], call: &'a Call) -> IndexUpdate<'a> {
+    pub fn intend_to_add<'a>(&self, paths: &[&RepoPathBuf], call: &'a Call) -> IndexUpdate<'a> {
         let add =
             self.quietly(&["add", "--intent-to-add", "--force", "--sparse"], call).args(PATHSPECS_FROM_INPUT);
         IndexUpdate::new(add.input(pathspec_records(":(literal)", paths.iter().copied())))
     }
 
-    pub fn set_flag<'a>(&self, change: FlagChange, paths: &[&Text], call: &'a Call) -> IndexUpdate<'a> {
+    pub fn set_flag<'a>(
+        &self,
+        change: FlagChange,
+        paths: &[&RepoPathBuf],
+        call: &'a Call,
+    ) -> IndexUpdate<'a> {
         let flag = match change {
             FlagChange::SkipWorktree => "--skip-worktree",
             FlagChange::NoSkipWorktree => "--no-skip-worktree",
@@ -198,9 +214,10 @@ impl Runner {
     }
 
     /// The untracked files that the gitignore patterns in `list` match. A nested repository ends in "/".
-    pub fn untracked_files_matching(&self, list: &Path, call: &Call) -> Result<Vec<Text>> {
+    pub fn untracked_files_matching(&self, list: &Path, call: &Call) -> Result<Vec<RepoPathBuf>> {
         let matching = self.quietly(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"], call);
-        matching.with(|command| command.arg(list).unlimited()).network_timeout().records()
+        let listing = matching.with(|command| command.arg(list).unlimited()).network_timeout().bytes()?;
+        Ok(text::records(&listing).map(RepoPathBuf::from).collect())
     }
 
     /// Stores the index as a tree.

@@ -12,6 +12,7 @@ use super::{GitCommand, Isolated};
 use crate::call::Call;
 use crate::disk::ScratchFile;
 use crate::error::{Code, IoContext, Result};
+use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 
 pub struct StandIn {
@@ -75,7 +76,12 @@ impl StandIn {
     }
 
     /// For each path, in order, the object that `revision` has there. No path may hold a newline.
-    pub fn ids_at(&self, revision: &[u8], paths: &[&Text], call: &Call) -> Result<Vec<Option<ObjectId>>> {
+    pub fn ids_at(
+        &self,
+        revision: &[u8],
+        paths: &[&RepoPathBuf],
+        call: &Call,
+    ) -> Result<Vec<Option<ObjectId>>> {
         let names = paths.iter().flat_map(|path| [revision, b":", path, b"\n"].concat()).collect();
         let output = self.ask(&["cat-file", "--buffer", "--batch-check=%(objectname)"], names, call)?;
         Ok(output.unwrap_or_default().lines().map(parse_id).collect())
@@ -119,7 +125,7 @@ impl StandIn {
         &self,
         pairs: &[(ObjectId, ObjectId)],
         call: &Call,
-    ) -> Result<Option<Vec<Vec<Text>>>> {
+    ) -> Result<Option<Vec<Vec<RepoPathBuf>>>> {
         // On each line git takes the second commit for the parent of the first.
         let input = lines(pairs.iter().map(|(from, to)| format!("{to} {from}")));
         let args = ["diff-tree", "-r", "-z", "--raw", "--no-renames", "--always", "--stdin"];
@@ -201,12 +207,12 @@ fn parse_divergence(output: &[u8]) -> Divergence {
 }
 
 /// A commit's id starts each list. Each change in it is a field that starts with ":", and then its path.
-fn parse_changed_paths(output: &[u8]) -> Vec<Vec<Text>> {
+fn parse_changed_paths(output: &[u8]) -> Vec<Vec<RepoPathBuf>> {
     let mut fields = output.split_str("\0");
-    let mut lists = Vec::<Vec<Text>>::new();
+    let mut lists = Vec::<Vec<RepoPathBuf>>::new();
     while let Some(field) = fields.next().filter(|field| !field.is_empty()) {
         match lists.last_mut().filter(|_| field.starts_with(b":")) {
-            Some(paths) => paths.extend(fields.next().map(Text::from)),
+            Some(paths) => paths.extend(fields.next().map(RepoPathBuf::from)),
             None => lists.push(Vec::new()),
         }
     }
@@ -266,7 +272,7 @@ mod tests {
             ("#1\0:fields M\0:a\0:fields A\0b\0#2\0", &[&[":a", "b"], &[]]),
         ] {
             let expected: Vec<Vec<_>> =
-                expected.iter().map(|paths| paths.iter().copied().map(Text::from).collect()).collect();
+                expected.iter().map(|paths| paths.iter().copied().map(RepoPathBuf::from).collect()).collect();
             assert_eq!(parse_changed_paths(&output(text)), expected, "{text:?}");
         }
     }

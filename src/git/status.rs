@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer};
 use super::{GitCommand, Worktree};
 use crate::call::Call;
 use crate::error::Result;
+use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 use crate::wire;
 
@@ -92,7 +93,7 @@ impl<'de> Deserialize<'de> for Renames {
 /// Everything that decides the output of `git status`. A field that is `None` is left to git and its config.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct StatusQuery {
-    pub paths: Option<Vec<Text>>,
+    pub paths: Option<Vec<RepoPathBuf>>,
     pub untracked: Option<Untracked>,
     pub ignored: Ignored,
     pub renames: Option<Renames>,

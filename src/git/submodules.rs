@@ -10,14 +10,16 @@ use super::history::leading_ids;
 use super::{CommitId, Config, Runner, read_small};
 use crate::call::Call;
 use crate::error::{IoContext, Result};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::{self, Text};
 
 /// The file in a submodule's git directory that lists the commits which came from the user's own copy of it.
 const BORROWED: &str = "gitkeel/borrowed";
 
 pub struct SubmoduleConfig {
-    pub name: Text,
-    pub path: Text,
+    /// Also the path of its git directory under `modules`.
+    pub name: RepoPathBuf,
+    pub path: RepoPathBuf,
     /// Whether `update` is `none`, in the config or else in `.gitmodules`.
     pub is_opted_out: bool,
 }
@@ -67,7 +69,7 @@ impl Runner {
     }
 
     /// As `git submodule update --init`, but the config, which every worktree shares, is not written.
-    pub fn update_submodule(&self, path: &Text, update: SubmoduleUpdate, call: &Call) -> Result<()> {
+    pub fn update_submodule(&self, path: &RepoPath, update: SubmoduleUpdate, call: &Call) -> Result<()> {
         let flags = [update.has_commit.then_some("--no-fetch"), update.is_empty.then_some("--force")];
         let flags: Vec<_> = flags.into_iter().flatten().collect();
         let update = self.quietly(&["submodule", "--quiet", "update", "--checkout"], call).args(&flags);
@@ -136,7 +138,7 @@ mod tests {
             let found: Vec<_> = found.into_iter().map(|it| (it.name, it.path, it.is_opted_out)).collect();
             let expected =
                 expected.into_iter().map(|(name, path, is_out)| (name.into(), path.into(), is_out));
-            assert_eq!(found, expected.collect::<Vec<(Text, Text, _)>>(), "{listing:?}");
+            assert_eq!(found, expected.collect::<Vec<(RepoPathBuf, RepoPathBuf, _)>>(), "{listing:?}");
         }
     }
 }

@@ -8,7 +8,7 @@ use super::GitCommand;
 use crate::call::{Call, DEFAULT_TIMEOUT, HOOK_TIMEOUT, NETWORK_TIMEOUT};
 use crate::error::{Error, Result};
 use crate::process::Output;
-use crate::text::{self, Text};
+use crate::text::Text;
 
 /// Each command has a default timeout of its own, because a call can run any number of them.
 #[derive(Clone)]
@@ -99,11 +99,6 @@ impl<'a> TimedCommand<'a> {
 
     pub fn lines(self) -> Result<Vec<String>> {
         Ok(self.text()?.lines().map(String::from).collect())
-    }
-
-    /// The records of a command with `-z`.
-    pub fn records(self) -> Result<Vec<Text>> {
-        Ok(text::records(&self.bytes()?).map(Text::from).collect())
     }
 
     /// `None` if git says no by exiting with 1.

@@ -62,9 +62,7 @@ fn populated_submodules(root: &Path, listing: &[u8]) -> Result<Vec<PathBuf>> {
     for record in StageRecord::parse_all(listing) {
         let record = record?;
         if record.is_submodule() {
-            dirs.extend(
-                path::real(&path::on_disk(root, record.path)).ok().filter(|dir| dir.join(".git").exists()),
-            );
+            dirs.extend(path::real(&record.path.on_disk(root)).ok().filter(|dir| dir.join(".git").exists()));
         }
     }
     Ok(dirs)

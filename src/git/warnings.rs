@@ -2,10 +2,12 @@
 
 use bstr::ByteSlice;
 
+use crate::repo_path::RepoPath;
+
 /// The directory that git could not list, if that is what `warning` says. It has no last "/".
-pub fn unreadable_directory(warning: &[u8]) -> Option<&[u8]> {
+pub fn unreadable_directory(warning: &[u8]) -> Option<&RepoPath> {
     let rest = warning.strip_prefix(b"warning: could not open directory '")?;
-    Some(rest.rsplit_once_str("/': ")?.0)
+    Some(RepoPath::new(rest.rsplit_once_str("/': ")?.0))
 }
 
 #[cfg(test)]
@@ -19,7 +21,11 @@ mod tests {
             ("warning: could not open directory 'a/': b/': Permission denied", Some("a/': b")),
             ("warning: unable to access 'a/.gitignore': Permission denied", None),
         ] {
-            assert_eq!(unreadable_directory(warning.as_bytes()), expected.map(str::as_bytes), "{warning}");
+            assert_eq!(
+                unreadable_directory(warning.as_bytes()),
+                expected.map(crate::testing::path),
+                "{warning}"
+            );
         }
     }
 }

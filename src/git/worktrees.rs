@@ -53,7 +53,7 @@ impl Worktree {
             let config = self.config(call)?;
             config
                 .get("core.worktree")
-                .map_or(listed, |dir| path::resolve(&path::on_disk(&self.common_dir, dir)))
+                .map_or(listed, |dir| path::resolve(&path::join(&self.common_dir, dir)))
         } else {
             listed.components().collect()
         };

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::disk::{self, Directory};
 use crate::error::{Code, Error, Result};
+use crate::repo_path::RepoPath;
 use crate::text::Text;
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -28,8 +29,8 @@ impl RulesFile<Vec<u8>> {
     }
 
     /// Reads a file in the work tree. Like git, it does not follow a symlink there.
-    pub fn in_tree(root: &Directory, root_path: &Path, path: &[u8]) -> Result<Self> {
-        Self::read(root.open_file(path), || crate::path::on_disk(root_path, path).as_path().into())
+    pub fn in_tree(root: &Directory, root_path: &Path, path: &RepoPath) -> Result<Self> {
+        Self::read(root.open_file(path), || path.on_disk(root_path).as_path().into())
     }
 
     fn read(file: io::Result<File>, name: impl Fn() -> Text) -> Result<Self> {

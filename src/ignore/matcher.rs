@@ -13,6 +13,7 @@ use crate::call::Call;
 use crate::error::Result;
 use crate::git::Worktree;
 use crate::path;
+use crate::repo_path::{self, RepoPath, RepoPathBuf};
 use crate::text::Text;
 
 pub struct Matcher {
@@ -47,7 +48,7 @@ enum Decision<'a> {
 /// The rules and the decision that a directory passes down to every path under it.
 #[derive(Clone, Default)]
 struct InheritedRules<'a> {
-    directory: Text,
+    directory: RepoPathBuf,
     stack: Stack<&'a RuleList>,
     in_submodule: bool,
     /// Why the directory is ignored, if it is. As in git, no negation can re-include a path under it.
@@ -122,24 +123,25 @@ impl Matcher {
         trail: &mut Vec<InheritedRules<'a>>,
     ) -> Result<Option<Decision<'a>>> {
         let repository = self.repository.as_ref();
-        let composed =
-            repository.filter(|repository| repository.precomposes).and_then(|_| path::precomposed(input));
-        let input = composed.as_deref().unwrap_or(input);
+        let composed = repository
+            .filter(|repository| repository.precomposes)
+            .and_then(|_| RepoPath::new(input).precomposed());
+        let input = composed.as_deref().unwrap_or(RepoPath::new(input));
         let normalized;
         let mut path = input;
-        let (directory, mut name) = path::split(input);
+        let (directory, mut name) = input.parent_and_name();
         let beside_previous = trail.last().is_some_and(|previous| *previous.directory == *directory);
-        if !(beside_previous && !input.starts_with(b"/") && path::is_normal(name)) {
+        if !(beside_previous && !input.starts_with(b"/") && repo_path::is_normal(name)) {
             normalized = match repository {
-                Some(repository) => path::within(&repository.root, &input.into())?,
-                None => path::relative(&input.into())?,
+                Some(repository) => repo_path::within(&repository.root, &input.into())?,
+                None => repo_path::relative(&input.into())?,
             };
             path = &normalized;
-            name = path::split(path).1;
+            name = path.name();
             self.follow(trail, path);
         }
         let on_disk = |repository: &InRepository| {
-            path::on_disk(&repository.root, path).symlink_metadata().is_ok_and(|found| found.is_dir())
+            path.on_disk(&repository.root).symlink_metadata().is_ok_and(|found| found.is_dir())
         };
         let subject = PathToMatch {
             path,
@@ -157,14 +159,14 @@ impl Matcher {
     }
 
     /// Updates `trail` to hold each directory above `path`, from the root down.
-    fn follow<'a>(&'a self, trail: &mut Vec<InheritedRules<'a>>, path: &[u8]) {
+    fn follow<'a>(&'a self, trail: &mut Vec<InheritedRules<'a>>, path: &RepoPath) {
         let shared = trail
             .iter()
-            .zip(path::ancestors(path))
+            .zip(path.ancestors())
             .take_while(|(known, directory)| *known.directory == **directory)
             .count();
         trail.truncate(shared);
-        for directory in path::ancestors(path).skip(shared) {
+        for directory in path.ancestors().skip(shared) {
             let mut inner = trail.last().cloned().unwrap_or_default();
             if !directory.is_empty() {
                 inner.ignored_by =

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::glob::{Dialect, Glob};
 use super::rules::{PathToMatch, RuleList, RuleMatch};
 use crate::error::{Error, Result};
-use crate::path;
 use crate::text::Text;
 
 pub const DEFAULT_FOLDERS: &[&str] = &[
@@ -95,7 +94,7 @@ impl OptionRules {
         let list =
             |source: &str, lines: Vec<Text>| RuleList::parse(source.into(), &lines.join(&b'\n'), dialect);
         let folder = |given: Text| {
-            let name = path::without_slash(&given);
+            let name = given.strip_suffix(b"/").unwrap_or(&given);
             match Glob::new(name, dialect).filter(|_| !name.is_empty() && !name.contains(&b'/')) {
                 Some(glob) => Ok((given, glob)),
                 None => Err(Error::invalid(format!(
@@ -122,7 +121,7 @@ impl OptionRules {
         let hit = self
             .whitelist
             .last_match(subject, 0)
-            .or_else(|| path::ancestors(subject.path).rev().find_map(of_directory));
+            .or_else(|| subject.path.ancestors().rev().find_map(of_directory));
         hit.filter(|hit| !hit.rule.negated)
     }
 

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::glob::{BUCKETS, Dialect, Glob, bucket};
-use crate::path;
+use crate::repo_path::RepoPath;
 use crate::text::Text;
 
 pub struct Rule {
@@ -109,15 +109,15 @@ impl RuleList {
 
 /// A path that rules are matched against.
 pub struct PathToMatch<'a> {
-    pub path: &'a [u8],
+    pub path: &'a RepoPath,
     pub name: &'a [u8],
     /// Asked only when a rule for directories would match, since it may have to look at the disk.
     pub is_directory: &'a dyn Fn() -> bool,
 }
 
 impl<'a> PathToMatch<'a> {
-    pub fn new(path: &'a [u8], is_directory: &'a dyn Fn() -> bool) -> Self {
-        Self { path, name: path::split(path).1, is_directory }
+    pub fn new(path: &'a RepoPath, is_directory: &'a dyn Fn() -> bool) -> Self {
+        Self { path, name: path.name(), is_directory }
     }
 }
 
@@ -131,7 +131,7 @@ impl Rule {
             [b'!', rest @ ..] => (true, rest),
             _ => (false, pattern),
         };
-        let glob = path::without_slash(rest);
+        let glob = rest.strip_suffix(b"/").unwrap_or(rest);
         Some(Self {
             pattern: pattern.into(),
             line,

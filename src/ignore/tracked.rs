@@ -5,17 +5,16 @@ use foldhash::HashSet;
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::Worktree;
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 #[derive(Default)]
 pub struct TrackedPaths {
     /// Files, and every directory that holds one.
-    paths: HashSet<Text>,
-    submodules: HashSet<Text>,
+    paths: HashSet<RepoPathBuf>,
+    submodules: HashSet<RepoPathBuf>,
     /// The directory and content of each `.gitignore` that a sparse checkout leaves out. Git reads those from the
     /// index.
-    pub sparse_rules: Vec<(Text, Vec<u8>)>,
+    pub sparse_rules: Vec<(RepoPathBuf, Vec<u8>)>,
 }
 
 impl TrackedPaths {
@@ -25,11 +24,11 @@ impl TrackedPaths {
         let mut sparse_directories = Vec::new();
         let mut sparse_ids = Vec::new();
         worktree.for_each_index_entry(call, |entry| {
-            let (directory, name) = path::split(entry.path);
+            let (directory, name) = entry.path.parent_and_name();
             if entry.is_submodule() {
                 tracked.submodules.insert(entry.path.into());
             } else if entry.skips_worktree() && name == b".gitignore" {
-                sparse_directories.push(Text::from(directory));
+                sparse_directories.push(RepoPathBuf::from(directory));
                 sparse_ids.push(entry.blob()?.id);
             }
             tracked.insert_with_ancestors(entry.path);
@@ -43,8 +42,8 @@ impl TrackedPaths {
         Ok(tracked)
     }
 
-    fn insert_with_ancestors(&mut self, path: &[u8]) {
-        for path in std::iter::once(path).chain(path::ancestors(path).rev()) {
+    fn insert_with_ancestors(&mut self, path: &RepoPath) {
+        for path in std::iter::once(path).chain(path.ancestors().rev()) {
             if self.paths.contains(path) {
                 break;
             }
@@ -52,11 +51,11 @@ impl TrackedPaths {
         }
     }
 
-    pub fn contains(&self, path: &[u8]) -> bool {
+    pub fn contains(&self, path: &RepoPath) -> bool {
         self.paths.contains(path)
     }
 
-    pub fn is_submodule(&self, path: &[u8]) -> bool {
+    pub fn is_submodule(&self, path: &RepoPath) -> bool {
         self.submodules.contains(path)
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::glob::Dialect;
 use super::rules::{PathToMatch, RuleList, RuleMatch};
-use crate::path;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 
 #[derive(Clone)]
@@ -15,7 +15,7 @@ pub struct GitRules {
     dialect: Dialect,
     /// `info/exclude`, then the user's global file: the first that matches decides.
     shared: Vec<Arc<RuleList>>,
-    by_directory: HashMap<Text, Arc<RuleList>>,
+    by_directory: HashMap<RepoPathBuf, Arc<RuleList>>,
 }
 
 /// Checkpoints store these, so a change here is a change to their format.
@@ -25,10 +25,10 @@ pub struct SavedRules {
     ignore_case: bool,
     loose_double_star: bool,
     shared: Vec<Vec<Text>>,
-    directories: Vec<(Text, Vec<Text>)>,
+    directories: Vec<(RepoPathBuf, Vec<Text>)>,
     /// The repositories inside the work tree, at any depth. In each, its own rules apply instead.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub nested: Vec<(Text, Self)>,
+    pub nested: Vec<(RepoPathBuf, Self)>,
 }
 
 /// The rule lists that apply in one directory, strongest last. Each has the length of its own directory's path prefix.
@@ -42,14 +42,14 @@ impl<L> Default for Stack<L> {
 }
 
 impl<L> Stack<L> {
-    pub fn push(&mut self, directory: &[u8], list: L) {
+    pub fn push(&mut self, directory: &RepoPath, list: L) {
         self.0.push((if directory.is_empty() { 0 } else { directory.len() + 1 }, list));
     }
 }
 
 impl<L: std::ops::Deref<Target = RuleList>> Stack<L> {
     /// Whether a rule ignores `path` itself, which lies directly in the stack's directory.
-    pub fn excludes(&self, path: &[u8], is_directory: bool) -> bool {
+    pub fn excludes(&self, path: &RepoPath, is_directory: bool) -> bool {
         let is_directory = || is_directory;
         let subject = PathToMatch::new(path, &is_directory);
         let hit = self.0.iter().rev().find_map(|(base, list)| list.last_match(&subject, *base));
@@ -102,15 +102,15 @@ impl GitRules {
     }
 
     /// Parses the content of a directory's `.gitignore`.
-    pub fn parse(&self, directory: &[u8], content: &[u8]) -> Arc<RuleList> {
-        Arc::new(RuleList::parse(path::join(directory, b".gitignore"), content, self.dialect))
+    pub fn parse(&self, directory: &RepoPath, content: &[u8]) -> Arc<RuleList> {
+        Arc::new(RuleList::parse(directory.join(b".gitignore").into(), content, self.dialect))
     }
 
-    pub fn has_directory(&self, directory: &[u8]) -> bool {
+    pub fn has_directory(&self, directory: &RepoPath) -> bool {
         self.by_directory.contains_key(directory)
     }
 
-    pub fn set_directory(&mut self, directory: &[u8], list: Option<Arc<RuleList>>) {
+    pub fn set_directory(&mut self, directory: &RepoPath, list: Option<Arc<RuleList>>) {
         match list {
             Some(list) => self.by_directory.insert(directory.into(), list),
             None => self.by_directory.remove(directory),
@@ -123,16 +123,16 @@ impl GitRules {
     }
 
     /// Whether a rule ignores `path` itself. The caller has checked the directories above it.
-    pub fn excludes(&self, path: &[u8], is_directory: bool) -> bool {
+    pub fn excludes(&self, path: &RepoPath, is_directory: bool) -> bool {
         let mut stack = Stack::default();
-        path::ancestors(path).for_each(|directory| self.enter(&mut stack, directory));
+        path.ancestors().for_each(|directory| self.enter(&mut stack, directory));
         stack.excludes(path, is_directory)
     }
 
     /// Whether a rule ignores `path` or a directory above it.
-    pub fn ignores(&self, path: &[u8], is_directory: bool) -> bool {
+    pub fn ignores(&self, path: &RepoPath, is_directory: bool) -> bool {
         let mut stack = Stack::default();
-        for directory in path::ancestors(path) {
+        for directory in path.ancestors() {
             if !directory.is_empty() && stack.excludes(directory, true) {
                 return true;
             }
@@ -142,7 +142,7 @@ impl GitRules {
     }
 
     /// Adds the lists that begin to apply at `directory`.
-    pub(super) fn enter<'a>(&'a self, stack: &mut Stack<&'a RuleList>, directory: &[u8]) {
+    pub(super) fn enter<'a>(&'a self, stack: &mut Stack<&'a RuleList>, directory: &RepoPath) {
         let shared = self.shared.iter().rev().filter(|_| directory.is_empty());
         shared.chain(self.by_directory.get(directory)).for_each(|list| stack.push(directory, list));
     }

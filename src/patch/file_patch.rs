@@ -7,6 +7,7 @@ use gix_hash::oid;
 
 use super::binary::BinaryHunk;
 use crate::git::Mode;
+use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 
 /// A run of lines that was replaced: their positions, from 0, in the old text and in the new.
@@ -36,7 +37,7 @@ pub struct FilePatch {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HeaderSide {
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub mode: Option<Mode>,
     /// The blob's id in hex, usually shortened.
     pub id: Option<Text>,
@@ -88,7 +89,7 @@ impl Notes {
 }
 
 impl FilePatch {
-    pub fn paths(&self) -> impl Iterator<Item = &Text> {
+    pub fn paths(&self) -> impl Iterator<Item = &RepoPathBuf> {
         self.before.iter().chain(&self.after).map(|side| &side.path)
     }
 

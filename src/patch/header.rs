@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::file_patch::HeaderSide;
 use crate::git::Mode;
-use crate::path;
+use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 
 const NO_FILE: &[u8] = b"/dev/null";
@@ -55,7 +55,7 @@ impl HeaderParser {
                 self.is_absent[side] = true;
                 self.sides[1 - side].mode = Some(parse_mode(mode)?);
             } else if let Some(name) = after(rename).or(after(copy)) {
-                self.sides[side].path = unquote(name).ok_or(MALFORMED_NAME)?;
+                self.sides[side].path = unquote(name).ok_or(MALFORMED_NAME)?[..].into();
                 self.is_move = true;
                 self.is_copy = after(copy).is_some();
             } else {
@@ -90,7 +90,7 @@ impl HeaderParser {
     pub fn into_sides(mut self) -> Result<[Option<HeaderSide>; 2], Problem> {
         if !self.is_move {
             let path = self.path_of_both()?;
-            let path = Text::from(path.strip_prefix(b"./").unwrap_or(&path));
+            let path = RepoPathBuf::from(path.strip_prefix(b"./").unwrap_or(&path));
             self.sides.iter_mut().for_each(|side| side.path = path.clone());
         }
         let [before, after] = &self.sides;
@@ -110,11 +110,11 @@ impl HeaderParser {
         Ok(self.sides.map(|side| (is_absent.next() == Some(false)).then_some(side)))
     }
 
-    fn path_of_both(&self) -> Result<Text, Problem> {
+    fn path_of_both(&self) -> Result<RepoPathBuf, Problem> {
         let path = &self.sides[0].path;
         let mut marked = self.marked_names.iter().flatten().filter(|name| ***name != *NO_FILE);
         if self.is_git && !path.is_empty() {
-            let agrees = marked.all(|name| name == path || without_prefix(name) == Some(path));
+            let agrees = marked.all(|name| name[..] == path[..] || without_prefix(name) == Some(path));
             return if agrees { Ok(path.clone()) } else { Err("the header names two different files") };
         }
         let first = marked.next().ok_or("the header names no file")?;
@@ -135,14 +135,14 @@ fn without_prefix(name: &[u8]) -> Option<&[u8]> {
 }
 
 /// The one path in `a/PATH b/PATH`, where the path may hold spaces.
-fn common_name(names: &[u8]) -> Option<Text> {
+fn common_name(names: &[u8]) -> Option<RepoPathBuf> {
     let split_at = |space: usize| {
         let first = unquote(&names[..space])?;
         let second = unquote(names[space..].strip_prefix(b" ")?)?;
         if first == second {
-            return Some(first);
+            return Some(first[..].into());
         }
-        without_prefix(&first).filter(|path| without_prefix(&second) == Some(path)).map(Text::from)
+        without_prefix(&first).filter(|path| without_prefix(&second) == Some(path)).map(RepoPathBuf::from)
     };
     // The prefixes are nearly always equally long, so the space between the names is at the middle or near it.
     let middle = names.len() / 2;
@@ -171,6 +171,6 @@ fn is_allowed(side: &HeaderSide) -> bool {
     let kind = (side.mode == Some(Mode::SYMLINK)).then_some(Kind::Symlink);
     let names = side.path.split(|byte| matches!(byte, b'/' | b'\\'));
     let mut names = names.filter(|name| !matches!(*name, b"" | b"." | b".."));
-    path::is_safe(&side.path)
+    side.path.is_safe()
         && names.all(|name| gix_validate::path::component(name.as_bstr(), kind, options).is_ok())
 }

@@ -2,11 +2,11 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::git::Mode;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 const HUNK: &str = "@@ -1 +1 @@\n-a\n+b\n";
 
-fn paths(patch: &str) -> [Option<Text>; 2] {
+fn paths(patch: &str) -> [Option<RepoPathBuf>; 2] {
     let file = parse(patch.as_bytes()).unwrap().remove(0);
     [file.before, file.after].map(|side| side.map(|side| side.path))
 }
@@ -79,7 +79,7 @@ proptest! {
 
     #[test]
     fn binary_content_survives_and_no_damage_panics(content: Vec<u8>, at: prop::sample::Index, byte: u8) {
-        let version = WrittenSide { path: b"f", mode: Mode::FILE, id: None };
+        let version = WrittenSide { path: RepoPath::new(b"f"), mode: Mode::FILE, id: None };
         let header = FileHeader { before: Some(version), after: Some(version), similarity: 0, is_unconverted: true };
         let mut patch = Writer::new(header, WrittenBody::Binary([b"\0 old", &content]), 3).patch();
         let file = parse(&patch).unwrap().remove(0);

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::binary;
 use super::file_patch::{LineChange, Notes, positions};
 use crate::git::{Mode, quote};
+use crate::repo_path::RepoPath;
 use crate::text::Text;
 
 const SHORT_ID_DIGITS: usize = 7;
@@ -16,7 +17,7 @@ const MAX_HEADING_BYTES: usize = 80;
 
 #[derive(Clone, Copy)]
 pub struct WrittenSide<'a> {
-    pub path: &'a [u8],
+    pub path: &'a RepoPath,
     pub mode: Mode,
     /// `None` if the file was too large to read.
     pub id: Option<ObjectId>,

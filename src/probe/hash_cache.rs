@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::disk::{self, Stamp, permissions};
 use crate::git::ContentId;
+use crate::repo_path::RepoPath;
 
 pub type CacheKey = [u8; 16];
 
@@ -38,7 +39,7 @@ pub struct HashedFile {
     pub bytes_read: Option<u64>,
 }
 
-pub fn cache_key(path: &[u8], stamp: Stamp) -> CacheKey {
+pub fn cache_key(path: &RepoPath, stamp: Stamp) -> CacheKey {
     crate::text::digest(&(path, stamp)).to_le_bytes()
 }
 

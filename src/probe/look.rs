@@ -9,6 +9,7 @@ use gix_hash::Kind;
 use super::hash_cache::{HashCache, HashedFile, cache_key};
 use super::state::{PathState, Probed};
 use crate::call::Call;
+use crate::repo_path::RepoPath;
 
 use crate::disk::{self, Cursor, Dir, FileKind, Stamp, Stat, permissions};
 use crate::error::{Error, IoContext, Result};
@@ -57,7 +58,7 @@ impl<'a> Probe<'a> {
 
     /// The path's state. It is `Unknown` for a device, an unreadable file, and a file of over
     /// `max_read_bytes` that the cache does not know.
-    pub fn look(&mut self, path: &[u8], max_read_bytes: u64) -> Result<Probed> {
+    pub fn look(&mut self, path: &RepoPath, max_read_bytes: u64) -> Result<Probed> {
         self.call.check()?;
         match self.try_look(path, max_read_bytes) {
             Ok(found) => Ok(found),
@@ -67,7 +68,7 @@ impl<'a> Probe<'a> {
         }
     }
 
-    fn try_look(&mut self, path: &[u8], max_read_bytes: u64) -> io::Result<Probed> {
+    fn try_look(&mut self, path: &RepoPath, max_read_bytes: u64) -> io::Result<Probed> {
         let (directory, name) = self.cursor.locate(path)?;
         let stat = Stat::of_entry(directory, &name)?;
         let Stat { permissions: mode, size, .. } = stat;
@@ -101,13 +102,13 @@ impl<'a> Probe<'a> {
     }
 
     /// `None` if no file or symlink is there any more.
-    pub fn open(&mut self, path: &[u8]) -> Result<Option<OpenedFile>> {
+    pub fn open(&mut self, path: &RepoPath) -> Result<Option<OpenedFile>> {
         let opened = self.cursor.locate(path).and_then(|(directory, name)| open(directory, &name));
         disk::if_present(opened).map_err(|cause| self.failure("read", path, &cause))
     }
 
     /// The file's bytes, which are empty if there is no file. `None` if there are over `max_read_bytes`.
-    pub fn read(&mut self, path: &[u8], max_read_bytes: u64) -> Result<Option<Vec<u8>>> {
+    pub fn read(&mut self, path: &RepoPath, max_read_bytes: u64) -> Result<Option<Vec<u8>>> {
         let mut bytes = Vec::new();
         match self.open(path)? {
             Some(opened) if opened.size > max_read_bytes => return Ok(None),
@@ -120,16 +121,16 @@ impl<'a> Probe<'a> {
     }
 
     /// The id that LFS would give the file. `None` if it is gone or forbidden.
-    pub fn lfs_id(&mut self, path: &[u8]) -> Result<Option<ContentId>> {
+    pub fn lfs_id(&mut self, path: &RepoPath) -> Result<Option<ContentId>> {
         let opened = self.cursor.locate(path).and_then(|(directory, name)| open(directory, &name));
         let id = opened.and_then(|opened| ContentId::for_lfs(opened.size, opened.source, self.call));
         let id = disk::if_reachable(id).map_err(|cause| self.failure("read", path, &cause))?;
         self.call.check().map(|()| id.flatten())
     }
 
-    pub fn failure(&self, action: &str, path: &[u8], cause: &io::Error) -> Error {
+    pub fn failure(&self, action: &str, path: &RepoPath, cause: &io::Error) -> Error {
         let stopped = self.call.check().err();
-        stopped.unwrap_or_else(|| Error::io(action, &path::on_disk(self.root, path), cause))
+        stopped.unwrap_or_else(|| Error::io(action, &path.on_disk(self.root), cause))
     }
 }
 

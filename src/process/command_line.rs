@@ -2,8 +2,6 @@
 
 use bstr::ByteSlice;
 
-use crate::path;
-
 /// Editors and pagers keep these running for days, and they hold no lock meanwhile.
 const LONG_LIVED_READERS: [&str; 6] =
     ["cat-file", "check-attr", "check-ignore", "credential-cache--daemon", "fsmonitor--daemon", "log"];
@@ -51,7 +49,7 @@ pub fn from_argument_area(area: &[u8]) -> Option<crate::text::Text> {
 
 /// Each without any directory. A program whose path has spaces makes several words.
 fn words(command: &[u8]) -> impl Iterator<Item = &[u8]> {
-    command.fields().map(|word| path::split(word).1)
+    command.fields().map(|word| word.rsplit_once_str("/").map_or(word, |(_, name)| name))
 }
 
 fn is_among(names: &[&str], word: &[u8]) -> bool {

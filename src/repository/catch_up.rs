@@ -8,9 +8,8 @@ use crate::call::Call;
 use crate::diff::{self, Touching};
 use crate::error::{Code, Error, Result};
 use crate::git::{Blob, Mode, RawChange, Runner, Worktree, wait_for_index};
-use crate::path;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::Selection;
-use crate::text::Text;
 
 /// The commit exists by now, so another git's lock is waited for longer than usual.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
@@ -20,17 +19,17 @@ pub struct CatchUp<'a> {
     /// The paths that were committed whole. Their entries are replaced, whatever was staged there.
     whole: Selection,
     /// The old path of each renamed file.
-    pub origins: BTreeMap<Text, Text>,
+    pub origins: BTreeMap<RepoPathBuf, RepoPathBuf>,
     /// The staged files with the patch applied, for use where the commit's lines and the staged ones cannot be merged.
-    pub patched: BTreeMap<Text, FileContent>,
+    pub patched: BTreeMap<RepoPathBuf, FileContent>,
 }
 
 #[derive(Default)]
 pub struct IndexUpdates {
-    entries: Vec<(Text, Blob)>,
-    merged: Vec<(Text, FileContent)>,
+    entries: Vec<(RepoPathBuf, Blob)>,
+    merged: Vec<(RepoPathBuf, FileContent)>,
     /// The paths whose staged edits cannot be kept beside the commit's.
-    pub conflicts: Vec<Text>,
+    pub conflicts: Vec<RepoPathBuf>,
 }
 
 impl<'a> CatchUp<'a> {
@@ -40,7 +39,7 @@ impl<'a> CatchUp<'a> {
 
     /// Brings in the changes from `old_head` to HEAD, including any that hooks made. Returns the paths in
     /// conflict, whose entries stay as they are.
-    pub fn run(&self, git: &Runner, old_head: Option<&str>, call: &Call) -> Result<Vec<Text>> {
+    pub fn run(&self, git: &Runner, old_head: Option<&str>, call: &Call) -> Result<Vec<RepoPathBuf>> {
         let git_dir = &self.worktree.git_dir;
         let changes = git.changes(old_head, "HEAD", call)?;
         let deadline = Instant::now() + LOCK_PATIENCE;
@@ -66,10 +65,11 @@ impl<'a> CatchUp<'a> {
 
     /// Works out the new entries for the commit's `changes`. Nothing is written.
     pub fn plan(&self, changes: &[RawChange], staged: &StagedFiles<'_>, call: &Call) -> Result<IndexUpdates> {
-        let in_index = |path: &Text| staged.entries.get(path).map(|entry| entry.blob);
+        let in_index = |path: &RepoPathBuf| staged.entries.get(path).map(|entry| entry.blob);
         let by_path: BTreeMap<_, _> = changes.iter().map(|change| (&*change.path, change)).collect();
         let moved: BTreeSet<_> = self.origins.values().collect();
-        let has_gone = |path: &[u8]| by_path.get(path).is_some_and(|change| change.after.mode == Mode::NONE);
+        let has_gone =
+            |path: &RepoPath| by_path.get(path).is_some_and(|change| change.after.mode == Mode::NONE);
         let mut updates = IndexUpdates::default();
         for RawChange { path, before, after, .. } in
             changes.iter().filter(|change| !self.whole.contains(&change.path))
@@ -81,7 +81,7 @@ impl<'a> CatchUp<'a> {
             let ours = in_index(path).or_else(|| in_index(origin?));
             let mut in_the_way = staged.files_under(path)?;
             in_the_way.extend(
-                path::ancestors(path).map(Text::from).filter(|directory| in_index(directory).is_some()),
+                path.ancestors().map(RepoPathBuf::from).filter(|directory| in_index(directory).is_some()),
             );
 
             if in_index(path) == after.if_present() {
@@ -103,7 +103,7 @@ impl<'a> CatchUp<'a> {
     /// The file with both the staged edit and the commit's. `None` if there is no such file.
     fn merge(
         &self,
-        path: &Text,
+        path: &RepoPath,
         blobs: [Option<Blob>; 3],
         staged: &StagedFiles<'_>,
         call: &Call,

@@ -17,7 +17,7 @@ use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::git::{Blob, CommitAttempt, CommitId, Runner, check_message, submodule_warnings, wait_for_index};
 use crate::patch::{self, FilePatch};
-use crate::path;
+use crate::repo_path::RepoPathBuf;
 use crate::status::{Entry, IgnoreSubmodules, Selection, StatusCode, StatusOptions};
 use crate::text::Text;
 
@@ -38,11 +38,11 @@ pub enum Committed {
     },
     Clean,
     Conflict {
-        paths: Vec<Text>,
+        paths: Vec<RepoPathBuf>,
     },
     Blocked {
         reason: &'static str,
-        paths: Vec<Text>,
+        paths: Vec<RepoPathBuf>,
     },
     Rejected {
         by: &'static str,
@@ -51,7 +51,7 @@ pub enum Committed {
 }
 
 impl Committed {
-    fn another_operation(paths: Vec<Text>) -> Self {
+    fn another_operation(paths: Vec<RepoPathBuf>) -> Self {
         Self::Blocked { reason: "operationInProgress", paths }
     }
 }
@@ -127,7 +127,7 @@ impl Committer<'_> {
 
         let mut catch_up = CatchUp::new(worktree, Selection::exactly([]));
         catch_up.origins.extend(updates.into_iter().filter_map(|update| Some((update.path, update.origin?))));
-        let has_staged_edit = |path: &Text| {
+        let has_staged_edit = |path: &RepoPathBuf| {
             let [staged, committed] =
                 [self.staged, &in_head].map(|files| files.entries.get(path).map(|entry| entry.blob));
             staged != committed
@@ -147,7 +147,11 @@ impl Committer<'_> {
 
     /// The staged file with the patch applied, or as it is if it has the patch already. `None` if the patch
     /// does not fit.
-    fn staged_with(&self, patch: &FilePatch, applier: &Applier<'_>) -> Result<Option<(Text, FileContent)>> {
+    fn staged_with(
+        &self,
+        patch: &FilePatch,
+        applier: &Applier<'_>,
+    ) -> Result<Option<(RepoPathBuf, FileContent)>> {
         let Some(new_path) = patch.after.as_ref().map(|after| &after.path) else { return Ok(None) };
         let update_of = |patch: FilePatch| -> Result<Option<FileUpdate>> {
             let PatchPlan::Updates(updates) = plan_patch(applier, &[patch], self.staged)? else {
@@ -179,8 +183,8 @@ impl Committer<'_> {
         let mut left_out = Vec::new();
         for Entry { path, tracked, .. } in &status.entries {
             let Some(tracked) = tracked else {
-                from_disk.push(path::without_slash(path));
-                embedded.extend(path.strip_suffix(b"/").map(Text::from));
+                from_disk.push(path.without_slash());
+                embedded.extend(path.strip_suffix(b"/").map(RepoPathBuf::from));
                 continue;
             };
             let staged = self.staged.entries.get(path).filter(|_| tracked.worktree != StatusCode::Deleted);
@@ -207,10 +211,12 @@ impl Committer<'_> {
 
     /// Fails on a path that git has no file at. Otherwise a commit would silently lack a mistyped or an ignored path.
     fn check_known(&self, selection: &Selection, changed: &[Entry]) -> Result<()> {
-        let changed = changed.iter().map(|entry| path::without_slash(&entry.path));
-        let changed: BTreeSet<_> = changed.flat_map(|path| path::ancestors(path).chain([path])).collect();
-        for path in
-            selection.paths().filter(|path| !path.is_empty() && !changed.contains(path)).map(Text::from)
+        let changed = changed.iter().map(|entry| entry.path.without_slash());
+        let changed: BTreeSet<_> = changed.flat_map(|path| path.ancestors().chain([path])).collect();
+        for path in selection
+            .paths()
+            .filter(|path| !path.is_empty() && !changed.contains(path))
+            .map(RepoPathBuf::from)
         {
             if !self.staged.entries.contains_key(&path) && self.staged.files_under(&path)?.is_empty() {
                 let problem = "It is missing, ignored, empty or inside another repository.";

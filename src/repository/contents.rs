@@ -12,16 +12,15 @@ use crate::engine::{Conversion, FileAttributes};
 use crate::error::{IoContext, Result};
 use crate::git::{ObjectStore, Worktree};
 use crate::patch::{self, Body, MAX_FILE_BYTES};
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 pub struct RepositoryContents<'a> {
     worktree: &'a Worktree,
     root: Directory,
     /// The attributes of the changed files that are read from the work tree.
-    attributes: HashMap<Text, FileAttributes>,
+    attributes: HashMap<RepoPathBuf, FileAttributes>,
     /// The files that only git can convert.
-    converted: HashMap<Text, Vec<u8>>,
+    converted: HashMap<RepoPathBuf, Vec<u8>>,
     /// The blobs, where this process may not read the object store.
     fetched: HashMap<ObjectId, Vec<u8>>,
     call: &'a Call,
@@ -60,7 +59,7 @@ impl<'a> RepositoryContents<'a> {
         })
     }
 
-    fn blob(&self, id: ObjectId, path: &Text, objects: &ObjectStore<'_>) -> Result<Content> {
+    fn blob(&self, id: ObjectId, path: &RepoPath, objects: &ObjectStore<'_>) -> Result<Content> {
         if let Some(bytes) = self.fetched.get(&id).cloned().or_else(|| objects.blob(&id)) {
             return Ok(Content::Bytes(bytes));
         }
@@ -72,13 +71,12 @@ impl<'a> RepositoryContents<'a> {
         self.worktree.required_blob(&id, path, self.call).map(Content::Bytes)
     }
 
-    fn file(&self, path: &Text, objects: &ObjectStore<'_>) -> Result<Content> {
+    fn file(&self, path: &RepoPath, objects: &ObjectStore<'_>) -> Result<Content> {
         let attributes = self.attributes.get(path);
         if attributes.is_some_and(|attributes| attributes.conversion == Conversion::Other) {
             return Ok(self.converted.get(path).cloned().map_or(Content::Gone, Content::Bytes));
         }
-        let content =
-            disk::if_present(self.read(path)).during("read", &path::on_disk(&self.worktree.root, path))?;
+        let content = disk::if_present(self.read(path)).during("read", &path.on_disk(&self.worktree.root))?;
         let (Some(Content::Bytes(bytes)), Some(attributes)) = (&content, attributes) else {
             return Ok(content.unwrap_or(Content::Gone));
         };
@@ -90,7 +88,7 @@ impl<'a> RepositoryContents<'a> {
         Ok(normalized.map(Content::Bytes).or(content).unwrap_or(Content::Gone))
     }
 
-    fn read(&self, path: &[u8]) -> io::Result<Content> {
+    fn read(&self, path: &RepoPath) -> io::Result<Content> {
         let stat = self.root.stat(path)?;
         match stat.kind {
             FileKind::Symlink => self.root.read_link(path).map(Content::Bytes),
@@ -110,9 +108,9 @@ impl<'a> RepositoryContents<'a> {
 }
 
 impl Contents for RepositoryContents<'_> {
-    fn reader(&self) -> Result<impl FnMut(&Text, Side, FileSpec) -> Result<Content>> {
+    fn reader(&self) -> Result<impl FnMut(&RepoPathBuf, Side, FileSpec) -> Result<Content>> {
         let objects = self.worktree.objects();
-        Ok(move |path: &Text, _: Side, version: FileSpec| match version.id {
+        Ok(move |path: &RepoPathBuf, _: Side, version: FileSpec| match version.id {
             Some(id) => self.blob(id, path, &objects),
             None => self.file(path, &objects),
         })
@@ -121,9 +119,9 @@ impl Contents for RepositoryContents<'_> {
 
 fn converted_by_git(
     worktree: &Worktree,
-    files: &[(&Text, Option<ObjectId>)],
+    files: &[(&RepoPathBuf, Option<ObjectId>)],
     call: &Call,
-) -> Result<HashMap<Text, Vec<u8>>> {
+) -> Result<HashMap<RepoPathBuf, Vec<u8>>> {
     let created = patch::parse(&worktree.patch_creating(files, call)?)?;
     let content_of = |file: patch::FilePatch| {
         let Body::Text(mut hunks) = file.body else { return None };

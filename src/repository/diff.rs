@@ -11,9 +11,10 @@ use crate::disk::{self, FileKind, Stat};
 use crate::engine::Engine;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Blob, Mode, RawChange};
+use crate::repo_path::RepoPathBuf;
 use crate::status::{Entry, IgnoreSubmodules, Kind, Selection, Status, StatusCode, StatusOptions};
 use crate::text::Text;
-use crate::{path, wire};
+use crate::wire;
 
 const DEFAULTS: Defaults = Defaults { renames: true, max_patch_bytes: 64 << 20, omits_no_patch: false };
 
@@ -146,9 +147,9 @@ fn changes_to_work_tree(
 
 /// The versions of each path of a status. A nested repository that is not a submodule is left out, since
 /// git would compare none of its files.
-fn versions_in(engine: &Engine, status: Status, call: &Call) -> Result<BTreeMap<Text, Versions>> {
+fn versions_in(engine: &Engine, status: Status, call: &Call) -> Result<BTreeMap<RepoPathBuf, Versions>> {
     let trusts_file_mode = engine.worktree.config(call)?.boolean("core.filemode", true) != Some(false);
-    let mut all: BTreeMap<Text, Versions> = BTreeMap::new();
+    let mut all: BTreeMap<RepoPathBuf, Versions> = BTreeMap::new();
     let mut unmerged = Vec::new();
     for entry in status.entries {
         call.check()?;
@@ -157,7 +158,7 @@ fn versions_in(engine: &Engine, status: Status, call: &Call) -> Result<BTreeMap<
             all.insert(entry.path.clone(), tracked_versions(engine, &entry, call)?);
             continue;
         }
-        let file = path::on_disk(&engine.worktree.root, &entry.path);
+        let file = entry.path.on_disk(&engine.worktree.root);
         let mode = match disk::if_present(Stat::of(&file)).during("look at", &file)? {
             Some(Stat { kind: FileKind::Symlink, .. }) => Mode::SYMLINK,
             Some(Stat { kind: FileKind::File, permissions, .. }) if trusts_file_mode => {

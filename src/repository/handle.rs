@@ -20,6 +20,7 @@ use crate::git::{DefaultBranch, GitRequest, Head, LogEntry, OpenOptions, Worktre
 use crate::ignore::{IgnoreOptions, Matcher};
 use crate::process::{Env, Output};
 use crate::queue::Turn;
+use crate::repo_path::RepoPathBuf;
 use crate::snapshot::{self, Snapshot, SnapshotOptions};
 use crate::status::{HasChangesOptions, Status, StatusOptions};
 use crate::text::Text;
@@ -119,7 +120,7 @@ impl Repository {
         snapshot::capture(&self.worktree, &options, self.status(options.status_options(), &call), &call).await
     }
 
-    pub async fn files(&self, options: FilesOptions, call: &Call) -> Result<Vec<Text>> {
+    pub async fn files(&self, options: FilesOptions, call: &Call) -> Result<Vec<RepoPathBuf>> {
         files::files(&self.engine, options, &call.or_timeout(DEFAULT_TIMEOUT)).await
     }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::{DefaultBranch, LogEntry, LogQuery, Worktree};
-use crate::path;
+use crate::repo_path;
 use crate::status::Selection;
 use crate::text::Text;
 use crate::wire::Amount;
@@ -33,7 +33,7 @@ pub fn log(worktree: &Worktree, options: LogOptions, call: &Call) -> Result<Vec<
 
 /// `None` if the revision has no file or symlink there.
 pub fn read(worktree: &Worktree, revision: &Text, path: &Text, call: &Call) -> Result<Option<Vec<u8>>> {
-    let path = path::within(&worktree.root, path)?;
+    let path = repo_path::within(&worktree.root, path)?;
     let entry = worktree.tree_entries(revision, std::slice::from_ref(&path), call)?.pop();
     entry
         .filter(|entry| entry.mode.is_blob())

@@ -6,20 +6,20 @@
 use bstr::ByteSlice;
 
 use super::types::{Filtered, IndexLookup, Limits, SkipReason, Skipped};
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 struct FileGroup<'a> {
-    path: &'a [u8],
-    files: Vec<&'a Text>,
+    path: &'a RepoPath,
+    files: Vec<&'a RepoPathBuf>,
     bytes: u64,
 }
 
 /// Adds each of the sorted `candidates` to the kept or the skipped paths of `result`.
 pub fn apply(
-    candidates: &[Text],
+    candidates: &[RepoPathBuf],
     limits: &Limits,
     tracked: &impl IndexLookup,
-    size: &impl Fn(&[u8]) -> Option<u64>,
+    size: &impl Fn(&RepoPath) -> Option<u64>,
     result: &mut Filtered,
 ) {
     // The smallest are admitted first, so that sizes are read only for as many files as can be kept.
@@ -46,7 +46,7 @@ pub fn apply(
     }
 }
 
-fn groups<'a>(candidates: &'a [Text], tracked: &impl IndexLookup) -> Vec<FileGroup<'a>> {
+fn groups<'a>(candidates: &'a [RepoPathBuf], tracked: &impl IndexLookup) -> Vec<FileGroup<'a>> {
     let mut groups: Vec<FileGroup<'a>> = Vec::new();
     for file in candidates {
         if let Some(group) =
@@ -54,9 +54,9 @@ fn groups<'a>(candidates: &'a [Text], tracked: &impl IndexLookup) -> Vec<FileGro
         {
             group.files.push(file);
         } else {
-            let end = file.find_iter("/").find(|&end| !tracked.holds_tracked_files(&file[..end]));
+            let end = file.find_iter("/").find(|&end| !tracked.holds_tracked_files(file.prefix(end)));
             groups.push(FileGroup {
-                path: end.map_or(&**file, |end| &file[..=end]),
+                path: end.map_or(&**file, |end| file.prefix(end + 1)),
                 files: vec![file],
                 bytes: 0,
             });
@@ -71,7 +71,7 @@ fn measure(
     group: &mut FileGroup<'_>,
     mut room: usize,
     limits: &Limits,
-    size: &impl Fn(&[u8]) -> Option<u64>,
+    size: &impl Fn(&RepoPath) -> Option<u64>,
     skipped: &mut Vec<Skipped>,
 ) -> Option<usize> {
     for file in std::mem::take(&mut group.files) {

@@ -9,18 +9,19 @@ use super::filter;
 use super::options::{FilterDefaults, SnapshotOptions};
 use super::types::{Filtered, IndexLookup, SkipReason, UntrackedKind, UntrackedPath};
 use crate::call::Call;
+use crate::disk;
 use crate::error::Result;
 use crate::git::{self, FileSet, Index, Worktree};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Entry, Kind, Selection, Status, StatusHead};
 use crate::text::Text;
 use crate::wire::Reply;
-use crate::{disk, path};
 
 #[derive(Serialize)]
 pub struct Snapshot {
     pub head: StatusHead,
     #[serde(skip)]
-    pub tracked_paths: Vec<Text>,
+    pub tracked_paths: Vec<RepoPathBuf>,
     #[serde(skip)]
     pub untracked: Filtered,
     pub warnings: Vec<Text>,
@@ -54,7 +55,7 @@ pub async fn capture(
         let (tracked_paths, mut listed) = split_status(entries, &warnings);
         untracked.append(&mut listed);
         let index = LazyCell::new(|| worktree.index());
-        let size = |path: &[u8]| disk::readable_size(&path::on_disk(&worktree.root, path));
+        let size = |path: &RepoPath| disk::readable_size(&path.on_disk(&worktree.root));
         let untracked = filter::apply_rules(untracked, &limits, &index).within_budget(&limits, &index, size);
         Snapshot { head, tracked_paths, untracked, warnings }
     })
@@ -62,7 +63,7 @@ pub async fn capture(
 }
 
 /// A status's tracked paths, sorted, and what the filter must judge.
-pub fn split_status(entries: Vec<Entry>, warnings: &[Text]) -> (Vec<Text>, Vec<UntrackedPath>) {
+pub fn split_status(entries: Vec<Entry>, warnings: &[Text]) -> (Vec<RepoPathBuf>, Vec<UntrackedPath>) {
     let mut tracked_paths = Vec::new();
     let mut untracked: Vec<_> = warnings.iter().filter_map(unreadable_directory).collect();
     for entry in entries {
@@ -95,17 +96,17 @@ async fn forced(
 }
 
 /// When git lists every file, the only directories that it lists are repositories.
-fn classify(path: Text, as_file: UntrackedKind) -> UntrackedPath {
+fn classify(path: RepoPathBuf, as_file: UntrackedKind) -> UntrackedPath {
     UntrackedPath { kind: if path.ends_with(b"/") { UntrackedKind::NestedRepository } else { as_file }, path }
 }
 
 fn unreadable_directory(warning: &Text) -> Option<UntrackedPath> {
     let directory = git::unreadable_directory(warning)?;
-    Some(UntrackedPath { path: path::join(directory, b""), kind: UntrackedKind::UnreadableDirectory })
+    Some(UntrackedPath { path: directory.join(b""), kind: UntrackedKind::UnreadableDirectory })
 }
 
 impl<F: FnOnce() -> Option<Arc<Index>>> IndexLookup for LazyCell<Option<Arc<Index>>, F> {
-    fn holds_tracked_files(&self, directory: &[u8]) -> bool {
+    fn holds_tracked_files(&self, directory: &RepoPath) -> bool {
         self.as_ref().is_some_and(|index| !index.under(directory).is_empty())
     }
 }

@@ -7,14 +7,13 @@ use bstr::ByteSlice;
 use super::budget;
 use super::source::{self, SECRETS_FILE};
 use super::types::{Filtered, IndexLookup, Limits, SkipReason, Skipped, UntrackedKind, UntrackedPath};
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// The files that have passed the rules which need no sizes.
 pub struct Candidates {
     /// Sorted, and without the forced ones.
-    pub files: Vec<Text>,
-    forced: Vec<Text>,
+    pub files: Vec<RepoPathBuf>,
+    forced: Vec<RepoPathBuf>,
     skipped: Vec<Skipped>,
 }
 
@@ -24,7 +23,7 @@ impl Candidates {
         &self,
         limits: &Limits,
         tracked: &impl IndexLookup,
-        size: impl Fn(&[u8]) -> Option<u64>,
+        size: impl Fn(&RepoPath) -> Option<u64>,
     ) -> Filtered {
         let mut result = Filtered { kept: Vec::new(), skipped: self.skipped.clone() };
         for path in &self.forced {
@@ -57,13 +56,13 @@ pub fn apply_rules(
         spared: HashSet::new(),
     };
     let mut result = Candidates { files: Vec::new(), forced: Vec::new(), skipped: Vec::new() };
-    let mut clear_directory: &[u8] = b"";
+    let mut clear_directory: &RepoPath = RepoPath::ROOT;
     for UntrackedPath { path, kind } in &untracked {
         if *kind == UntrackedKind::ForcedFile {
             result.forced.push(path.clone());
             continue;
         }
-        let (directory, name) = path::split(path);
+        let (directory, name) = path.parent_and_name();
         if directory != clear_directory && !result.skipped.last().is_some_and(|skipped| skipped.covers(path))
         {
             match rules.outermost_skipped(path) {
@@ -90,12 +89,12 @@ pub fn apply_rules(
     result
 }
 
-fn large_directories<'a>(untracked: &'a [UntrackedPath], limits: &Limits) -> HashSet<&'a [u8]> {
-    let directory_of = |file: &'a UntrackedPath| path::split(&file.path).0;
+fn large_directories<'a>(untracked: &'a [UntrackedPath], limits: &Limits) -> HashSet<&'a RepoPath> {
+    let directory_of = |file: &'a UntrackedPath| file.path.parent();
     let mut counts = HashMap::<_, usize>::new();
-    for run in untracked.chunk_by(|left, right| {
-        left.kind == right.kind && path::split(&left.path).0 == path::split(&right.path).0
-    }) {
+    for run in
+        untracked.chunk_by(|left, right| left.kind == right.kind && left.path.parent() == right.path.parent())
+    {
         if run[0].kind == UntrackedKind::File {
             *counts.entry(directory_of(&run[0])).or_default() += run.len();
         }
@@ -111,21 +110,21 @@ struct DirectoryRules<'a, T> {
     untracked: &'a [UntrackedPath],
     limits: &'a Limits,
     tracked: &'a T,
-    large: HashSet<&'a [u8]>,
+    large: HashSet<&'a RepoPath>,
     /// The directories found to hold source, which would otherwise be judged again for each of their subdirectories.
-    spared: HashSet<&'a [u8]>,
+    spared: HashSet<&'a RepoPath>,
 }
 
 impl<'a, T: IndexLookup> DirectoryRules<'a, T> {
     /// The outermost directory above `path` that a rule skips. The root is never skipped.
-    fn outermost_skipped(&mut self, path: &'a [u8]) -> Option<Skipped> {
+    fn outermost_skipped(&mut self, path: &'a RepoPath) -> Option<Skipped> {
         path.find_iter("/")
-            .find_map(|end| Some(Skipped::new(&path[..=end], self.reason(&path[..end])?, None)))
+            .find_map(|end| Some(Skipped::new(path.prefix(end + 1), self.reason(path.prefix(end))?, None)))
     }
 
-    fn reason(&mut self, directory: &'a [u8]) -> Option<SkipReason> {
+    fn reason(&mut self, directory: &'a RepoPath) -> Option<SkipReason> {
         let Self { untracked, limits, tracked, .. } = *self;
-        let has_name = limits.ignored_names.contains(path::split(directory).1);
+        let has_name = limits.ignored_names.contains(directory.name());
         let is_large = self.large.contains(directory);
         if !(has_name || is_large) || self.spared.contains(directory) {
             return None;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::types::{DEFAULT_IGNORED_NAMES, Limits};
 use crate::error::{Error, Result};
-use crate::path;
+use crate::repo_path;
 use crate::status::{Selection, StatusOptions};
 use crate::text::Text;
 use crate::wire::Amount;
@@ -38,6 +38,11 @@ impl FilterDefaults {
         Self { spares_source: false, large_directory_files: 200, max_files: 10_000, max_bytes: 256 << 20 };
 }
 
+/// The selection of paths that `within` has made relative.
+fn resolved(paths: &[Text]) -> Selection {
+    Selection::exactly(paths.iter().map(|path| path[..].into()))
+}
+
 impl SnapshotOptions {
     /// Rename detection is off, so that both ends of a rename are entries of their own.
     pub fn status_options(&self) -> StatusOptions {
@@ -51,19 +56,19 @@ impl SnapshotOptions {
     /// Makes every path relative to `root`. Blocks.
     pub fn within(mut self, root: &Path) -> Result<Self> {
         for path in self.paths.iter_mut().chain(&mut self.force_include).flatten() {
-            *path = path::within(root, path)?;
+            *path = repo_path::within(root, path)?.into();
         }
         Ok(self)
     }
 
     /// The paths to capture. Call `within` first.
     pub fn selection(&self) -> Selection {
-        self.paths.clone().map_or_else(Selection::everything, Selection::exactly)
+        self.paths.as_deref().map_or_else(Selection::everything, resolved)
     }
 
     /// The paths of `forceInclude`. Call `within` first.
     pub fn forced(&self) -> Selection {
-        Selection::exactly(self.force_include.iter().flatten().cloned())
+        resolved(self.force_include.as_deref().unwrap_or_default())
     }
 
     /// Whether the caller has passed this name to be skipped.

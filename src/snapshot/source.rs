@@ -1,7 +1,7 @@
 //! Tells source from dependencies and build output, where a name or a count alone would skip it. Pure.
 
 use super::types::{IndexLookup, UntrackedPath};
-use crate::path;
+use crate::repo_path::RepoPath;
 
 /// The one file that its name alone keeps out of a checkpoint.
 pub const SECRETS_FILE: &[u8] = b".env";
@@ -12,26 +12,26 @@ const ENVIRONMENT_MARKS: [&[u8]; 3] = [b"pyvenv.cfg", b"conda-meta/", b"bin/acti
 const SMALL_FOLDER_FILES: usize = 200;
 
 /// Those of the sorted `untracked` that start with `prefix`.
-fn starting_with<'a>(untracked: &'a [UntrackedPath], prefix: &[u8]) -> &'a [UntrackedPath] {
+fn starting_with<'a>(untracked: &'a [UntrackedPath], prefix: &RepoPath) -> &'a [UntrackedPath] {
     let rest = &untracked[untracked.partition_point(|file| *file.path < *prefix)..];
     &rest[..rest.partition_point(|file| file.path.starts_with(prefix))]
 }
 
 /// A directory counts as moved if most of its files have the names of tracked ones that are missing.
 pub fn is_tracked_or_moved(
-    directory: &[u8],
+    directory: &RepoPath,
     untracked: &[UntrackedPath],
     tracked: &impl IndexLookup,
 ) -> bool {
-    let files = starting_with(untracked, &path::join(directory, b""));
-    let moved = files.iter().filter(|file| tracked.misses_file_named(path::split(&file.path).1));
+    let files = starting_with(untracked, &directory.join(b""));
+    let moved = files.iter().filter(|file| tracked.misses_file_named(file.path.name()));
     tracked.holds_tracked_files(directory) || 2 * moved.count() > files.len()
 }
 
 /// Whether the directory is small, is no virtual environment, and has a name that source may have too.
-pub fn only_has_common_name(directory: &[u8], untracked: &[UntrackedPath]) -> bool {
-    let under = |rest| starting_with(untracked, &path::join(directory, rest));
-    COMMON_NAMES.contains(&path::split(directory).1)
+pub fn only_has_common_name(directory: &RepoPath, untracked: &[UntrackedPath]) -> bool {
+    let under = |rest| starting_with(untracked, &directory.join(rest));
+    COMMON_NAMES.contains(&directory.name())
         && under(b"").len() < SMALL_FOLDER_FILES
         && ENVIRONMENT_MARKS.into_iter().all(|mark| under(mark).is_empty())
 }

@@ -4,14 +4,14 @@ use proptest::prelude::*;
 
 use super::{FilterDefaults, SnapshotOptions};
 use super::{Filtered, IndexLookup, Limits, SkipReason, UntrackedKind, UntrackedPath, apply_rules};
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Sizes by path; 1 byte if not listed. Only "src" and "tracked/build" hold tracked files.
 #[derive(Default)]
-struct Disk(BTreeMap<Text, Option<u64>>);
+struct Disk(BTreeMap<RepoPathBuf, Option<u64>>);
 
 impl Disk {
-    fn size(&self, path: &[u8]) -> Option<u64> {
+    fn size(&self, path: &RepoPath) -> Option<u64> {
         self.0.get(path).copied().unwrap_or(Some(1))
     }
 }
@@ -21,8 +21,8 @@ impl IndexLookup for Disk {
         name.starts_with(b"moved")
     }
 
-    fn holds_tracked_files(&self, directory: &[u8]) -> bool {
-        [&b"src"[..], b"tracked/build"].contains(&directory)
+    fn holds_tracked_files(&self, directory: &RepoPath) -> bool {
+        [&b"src"[..], b"tracked/build"].contains(&directory.as_bytes())
     }
 }
 
@@ -119,7 +119,7 @@ proptest! {
         let mut files = 0;
         let mut bytes = 0;
         for UntrackedPath { path, kind } in &items {
-            let covers = |other: &Text| other == path || (other.ends_with(b"/") && path.starts_with(other));
+            let covers = |other: &RepoPathBuf| other == path || (other.ends_with(b"/") && path.starts_with(other));
             let entries: Vec<_> = skipped.iter().filter(|skipped| covers(&skipped.path)).collect();
             if *kind == UntrackedKind::ForcedFile && disk.size(path).is_some() {
                 prop_assert!(kept.contains(path));

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 
 pub const DEFAULT_IGNORED_NAMES: &[&str] = &[
@@ -36,7 +37,7 @@ pub struct Limits {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct UntrackedPath {
     /// A directory's path ends in "/".
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub kind: UntrackedKind,
 }
 
@@ -50,7 +51,7 @@ pub enum UntrackedKind {
 
 /// What the filter needs to know of the index.
 pub trait IndexLookup {
-    fn holds_tracked_files(&self, directory: &[u8]) -> bool;
+    fn holds_tracked_files(&self, directory: &RepoPath) -> bool;
 
     /// Whether a tracked file of this name, in any directory, is missing from the disk.
     fn misses_file_named(&self, _name: &[u8]) -> bool {
@@ -71,20 +72,20 @@ pub enum SkipReason {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Skipped {
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub reason: SkipReason,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
     #[serde(skip)]
-    pub files: Vec<Text>,
+    pub files: Vec<RepoPathBuf>,
 }
 
 impl Skipped {
-    pub fn new(path: &[u8], reason: SkipReason, size: Option<u64>) -> Self {
+    pub fn new(path: &RepoPath, reason: SkipReason, size: Option<u64>) -> Self {
         Self { path: path.into(), reason, size, files: Vec::new() }
     }
 
-    pub(super) fn covers(&self, path: &[u8]) -> bool {
+    pub(super) fn covers(&self, path: &RepoPath) -> bool {
         self.path.ends_with(b"/") && path.starts_with(&self.path)
     }
 }
@@ -92,6 +93,6 @@ impl Skipped {
 /// Both lists are sorted by path, and no skipped entry lies under another.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Filtered {
-    pub kept: Vec<Text>,
+    pub kept: Vec<RepoPathBuf>,
     pub skipped: Vec<Skipped>,
 }

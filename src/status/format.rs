@@ -6,8 +6,7 @@ use serde::Deserialize;
 use super::types::{Kind, StatusCode, StatusHead, SubmoduleState};
 use crate::error::{Error, Result};
 use crate::git::{Upstream, quote};
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -18,7 +17,7 @@ pub struct FormatRequest {
     quote_path: Option<bool>,
     /// For the short format: the directory that paths are shown from, empty for the root. Only the CLI sets it.
     #[serde(rename = "gitkeel:shortFrom")]
-    short_from: Option<Text>,
+    short_from: Option<RepoPathBuf>,
 }
 
 /// The fields of a caller's status that porcelain v1 prints.
@@ -33,10 +32,10 @@ struct PrintableStatus {
 #[serde(rename_all = "camelCase")]
 struct PrintableEntry {
     kind: Kind,
-    path: Text,
+    path: RepoPathBuf,
     index: Option<StatusCode>,
     worktree: Option<StatusCode>,
-    original_path: Option<Text>,
+    original_path: Option<RepoPathBuf>,
     submodule: Option<SubmoduleState>,
 }
 
@@ -44,7 +43,7 @@ pub fn format_v1(request: FormatRequest) -> Result<Vec<u8>> {
     let PrintableStatus { head, upstream, mut entries } = request.status;
     let z = request.z.unwrap_or(false);
     let end = if z { b'\0' } else { b'\n' };
-    let from = request.short_from.as_deref().unwrap_or_default();
+    let from = request.short_from.as_deref().unwrap_or(RepoPath::ROOT);
     let quoted = |path| quote(&relative(path, from), request.quote_path.unwrap_or(true));
 
     let mut out = Vec::new();
@@ -64,9 +63,9 @@ pub fn format_v1(request: FormatRequest) -> Result<Vec<u8>> {
         ]);
         out.push(b' ');
         match (&line.original_path, z) {
-            (Some(original), true) => out.extend([&*line.path, original].join(&0)),
+            (Some(original), true) => out.extend([line.path.as_bytes(), original].join(&0)),
             (Some(original), false) => out.extend([quoted(original), quoted(&line.path)].join(&b" -> "[..])),
-            (None, true) => out.extend(&*line.path),
+            (None, true) => out.extend(line.path.as_bytes()),
             (None, false) => out.extend(quoted(&line.path)),
         }
         out.push(end);
@@ -94,8 +93,8 @@ fn submodule_letter(line: &PrintableEntry) -> Option<u8> {
 }
 
 /// `path` as seen from the directory `from`.
-fn relative(path: &[u8], from: &[u8]) -> Vec<u8> {
-    let from = path::join(from, b"");
+fn relative(path: &RepoPath, from: &RepoPath) -> Vec<u8> {
+    let from = from.join(b"");
     let slashes = from.find_iter("/").map(|slash| slash + 1);
     let shared = slashes.take_while(|end| path.starts_with(&from[..*end])).last().unwrap_or(0);
     let relative = [&b"../".repeat(from[shared..].find_iter("/").count()), &path[shared..]].concat();

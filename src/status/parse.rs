@@ -142,7 +142,7 @@ fn is_mode(field: &[u8]) -> bool {
     field.len() == 6 && field.iter().all(|digit| matches!(digit, b'0'..=b'7'))
 }
 
-fn nonempty(field: &[u8]) -> Option<Text> {
+fn nonempty<'a, T: From<&'a [u8]>>(field: &'a [u8]) -> Option<T> {
     (!field.is_empty()).then(|| field.into())
 }
 

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::repo_path::RepoPathBuf;
 
 const ID: &str = "0123456789abcdef0123456789abcdef01234567";
 const DETAILS: ParseOptions = ParseOptions { details: Some(true) };
@@ -62,9 +63,9 @@ fn malformed_records_are_refused() {
     }
 }
 
-fn any_path() -> impl Strategy<Value = Text> {
+fn any_path() -> impl Strategy<Value = RepoPathBuf> {
     prop::collection::vec(prop_oneof![1..=255u8, prop::sample::select(&b" \n?#12u"[..])], 1..12)
-        .prop_map(Text::from)
+        .prop_map(RepoPathBuf::from)
 }
 
 prop_compose! {
@@ -93,7 +94,7 @@ prop_compose! {
         };
         let origin = start.starts_with('2').then_some(RenameSource { original_path, score });
         let mut record = [start.as_bytes(), &path, b"\0"].concat();
-        record.extend(origin.iter().flat_map(|origin| [&*origin.original_path, b"\0"].concat()));
+        record.extend(origin.iter().flat_map(|origin| [origin.original_path.as_bytes(), b"\0"].concat()));
         let texts = |fields: Vec<String>| fields.iter().map(|field| field.as_str().into()).collect();
         let tracked = (start.len() > 2).then(|| Box::new(TrackedState {
             index: StatusCode::from_letter(codes.as_bytes()[0]).unwrap(),

@@ -4,6 +4,7 @@ use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
 use crate::git::{Head, LineCounts, Operation, Upstream};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 use crate::wire::Reply;
 
@@ -77,7 +78,7 @@ pub enum Kind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Entry {
     pub kind: Kind,
-    pub path: Text,
+    pub path: RepoPathBuf,
     /// Boxed, because the largest statuses are nearly all untracked files.
     #[serde(flatten)]
     pub tracked: Option<Box<TrackedState>>,
@@ -86,12 +87,12 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(kind: Kind, path: Text, tracked: Option<Box<TrackedState>>) -> Self {
+    pub fn new(kind: Kind, path: RepoPathBuf, tracked: Option<Box<TrackedState>>) -> Self {
         Self { kind, path, tracked, lines: None }
     }
 
     /// The sort key for git's order: changes, conflicts, untracked files, ignored files, each by path.
-    pub fn order(&self) -> (u8, &[u8]) {
+    pub fn order(&self) -> (u8, &RepoPath) {
         let section = match self.kind {
             Kind::Changed | Kind::Renamed | Kind::Copied => 0,
             Kind::Unmerged => 1,
@@ -106,7 +107,7 @@ impl Entry {
         (self.tracked.is_none() && self.lines.is_none()).then_some(self.kind)
     }
 
-    pub fn original_path(&self) -> Option<&Text> {
+    pub fn original_path(&self) -> Option<&RepoPathBuf> {
         Some(&self.tracked.as_ref()?.origin.as_ref()?.original_path)
     }
 }
@@ -126,7 +127,7 @@ pub struct TrackedState {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RenameSource {
-    pub original_path: Text,
+    pub original_path: RepoPathBuf,
     pub score: u8,
 }
 
@@ -194,6 +195,6 @@ impl FileChange {
 
 #[derive(Serialize)]
 pub struct FileEvent {
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub event: FileChange,
 }

@@ -7,6 +7,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 
 const ITEMS_PER_LINE: usize = 500;
@@ -58,7 +59,12 @@ impl Reply {
     }
 
     /// Appends `{ kind, path }` for each path. Objects that JavaScript builds itself spare its garbage collector.
-    pub fn extend_with_paths(self, keys: &impl Serialize, kind: &impl Serialize, paths: &[&Text]) -> Self {
+    pub fn extend_with_paths(
+        self,
+        keys: &impl Serialize,
+        kind: &impl Serialize,
+        paths: &[&RepoPathBuf],
+    ) -> Self {
         paths.chunks(ITEMS_PER_LINE).fold(self, |reply, chunk| reply.line(&(keys, chunk, kind)))
     }
 

@@ -12,11 +12,12 @@ use crate::disk::{self, permissions};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Blob, CommitId, Mode, RefName, Runner, explain_lock};
 use crate::path;
+use crate::repo_path::{self, RepoPath, RepoPathBuf};
 use crate::status::Selection;
 use crate::text::Text;
 
 /// Files to be stored as they are: each one's path in the backup, and where it is now.
-type Files = BTreeMap<Text, PathBuf>;
+type Files = BTreeMap<RepoPathBuf, PathBuf>;
 
 /// Commits the worktree's files, and gives the ref that keeps the commit. Its parents are the branch, HEAD, what was
 /// staged, and the commits of nested repositories.
@@ -32,8 +33,7 @@ pub fn back_up(task: &TaskContext<'_>, inspection: Inspection) -> Result<RefName
     let staged = (!has_conflicts).then(|| git.write_tree(task.call)).transpose()?;
 
     let dir = task.dir();
-    let mut files: Files =
-        nested_work.files.iter().map(|file| (file.clone(), path::on_disk(&dir, file))).collect();
+    let mut files: Files = nested_work.files.iter().map(|file| (file.clone(), file.on_disk(&dir))).collect();
     let mut message = format!("Backup of {}\n", task.record.branch);
     let mut nested_commits = Vec::new();
     // A commit cannot hold an empty folder, and git only recognises a copied repository that has a `refs` folder.
@@ -45,11 +45,9 @@ pub fn back_up(task: &TaskContext<'_>, inspection: Inspection) -> Result<RefName
             message.extend(tips.iter().map(|tip| format!("\n{tip} is from {name}")));
             nested_commits.extend(tips);
         } else {
-            let copied = disk::files_under(&repository.git_dir, b"", task.call)?;
-            files.insert(path::join(&name, b"refs/.keep"), placeholder.path().to_owned());
-            files.extend(
-                copied.iter().map(|file| (path::join(&name, file), path::on_disk(&repository.git_dir, file))),
-            );
+            let copied = disk::files_under(&repository.git_dir, RepoPath::ROOT, task.call)?;
+            files.insert(name.join(b"refs/.keep"), placeholder.path().to_owned());
+            files.extend(copied.iter().map(|file| (name.join(file), file.on_disk(&repository.git_dir))));
         }
     }
     add_own_files(task, git, &nested_work.folders)?;
@@ -78,14 +76,14 @@ pub fn keep_commit(task: &TaskContext<'_>, commit: &CommitId) -> Result<RefName>
 }
 
 /// A git directory's path from the worktree's root. The worktree's own git directory counts as `.git`.
-fn name_in_backup(task: &TaskContext<'_>, git_dir: &Path) -> Result<Text> {
+fn name_in_backup(task: &TaskContext<'_>, git_dir: &Path) -> Result<RepoPathBuf> {
     let git_dir = path::resolve(git_dir);
     let name = match git_dir.strip_prefix(task.git_dir()?) {
         Ok(rest) => Some(Path::new(".git").join(rest)),
         Err(_) => git_dir.strip_prefix(path::resolve(&task.dir())).ok().map(Path::to_owned),
     };
     let outside = || Error::new(Code::Internal, "A repository to back up lies outside the worktree.");
-    name.and_then(|name| path::normalize(&name)).ok_or_else(outside)
+    name.and_then(|name| repo_path::normalize(&name)).ok_or_else(outside)
 }
 
 /// Fetches a nested repository's commits into the task's repository, and gives their tips. `None` if git cannot fetch
@@ -103,16 +101,21 @@ fn fetch_tips(
 }
 
 /// Stages the files of the worktree's own repository, which are those outside `nested_folders`.
-fn add_own_files(task: &TaskContext<'_>, git: &Runner, nested_folders: &[Text]) -> Result<()> {
+fn add_own_files(task: &TaskContext<'_>, git: &Runner, nested_folders: &[RepoPathBuf]) -> Result<()> {
     let folders = Selection::exactly(nested_folders.iter().cloned());
-    let is_outermost = |folder: &&Text| !folders.contains(path::split(folder).0);
+    let is_outermost = |folder: &&RepoPathBuf| !folders.contains(folder.parent());
     let excluded: Vec<_> = nested_folders.iter().filter(is_outermost).cloned().collect();
     git.add_all(&excluded, task.call).without_safecrlf().run()
 }
 
 /// Stages the files of nested repositories in place of their pointers. Git refuses the name `.git`, so it becomes
 /// `_.git`.
-fn add_nested_files(task: &TaskContext<'_>, git: &Runner, files: Files, folders: &[Text]) -> Result<()> {
+fn add_nested_files(
+    task: &TaskContext<'_>,
+    git: &Runner,
+    files: Files,
+    folders: &[RepoPathBuf],
+) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
@@ -121,7 +124,7 @@ fn add_nested_files(task: &TaskContext<'_>, git: &Runner, files: Files, folders:
     while before.keys().chain(files.keys()).any(|path| path.split_str("/").any(|name| name == stand_in)) {
         stand_in.insert(0, b'_');
     }
-    let rename = |path: &Text| -> Text {
+    let rename = |path: &RepoPathBuf| -> RepoPathBuf {
         let names = path.split_str("/").map(|name| if name == b".git" { &stand_in } else { name });
         bstr::join("/", names).into()
     };

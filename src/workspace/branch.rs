@@ -6,8 +6,7 @@ use super::context::TaskContext;
 use super::{names, push};
 use crate::error::{Error, Result};
 use crate::git::BranchName;
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::RepoPath;
 
 /// The caller holds the repository's lock.
 pub fn choose_branch(task: &TaskContext<'_>, wanted: Option<&BranchName>, title: &str) -> Result<BranchName> {
@@ -29,7 +28,7 @@ pub fn choose_branch(task: &TaskContext<'_>, wanted: Option<&BranchName>, title:
 
 /// Whether git cannot have both branches, at least on a file system that ignores case.
 fn clashes(first: &str, second: &str) -> bool {
-    let [first, second] = [first, second].map(|name| path::join(&path::fold(name.as_bytes()), b""));
+    let [first, second] = [first, second].map(|name| RepoPath::new(name.as_bytes()).folded().join(b""));
     first.starts_with(&second) || second.starts_with(&first)
 }
 
@@ -40,11 +39,11 @@ fn numbered(name: &str) -> impl Iterator<Item = String> {
 /// `prefix/slug`, with a number after whichever part is taken. A remote branch with the whole name does not count:
 /// `propose` deals with that.
 fn free_name(prefix: &str, slug: &str, local: &[BranchName], remote: &[BranchName]) -> BranchName {
-    let branches: BTreeSet<Text> =
-        local.iter().chain(remote).map(|name| path::fold(name.as_bytes())).collect();
+    let branches: BTreeSet<_> =
+        local.iter().chain(remote).map(|name| RepoPath::new(name.as_bytes()).folded()).collect();
     let folders: BTreeSet<&str> = local.iter().filter_map(|name| Some(name.split_once('/')?.0)).collect();
     let is_usable = |prefix: &String| {
-        !branches.contains(&path::fold(prefix.as_bytes()))
+        !branches.contains(&RepoPath::new(prefix.as_bytes()).folded())
             && folders.iter().all(|folder| folder == prefix || !clashes(folder, prefix))
     };
     let is_free = |name: &String| !local.iter().any(|other| clashes(name, other));

@@ -10,7 +10,7 @@ use super::submodules::{self, Drift};
 use super::{index, recover, set_up};
 use crate::error::Result;
 use crate::git::{CommitAttempt, CommitId, Mode, RawChange, check_message, submodule_warnings};
-use crate::path;
+use crate::repo_path::{self, RepoPathBuf};
 use crate::status::Selection;
 use crate::text::Text;
 
@@ -25,9 +25,9 @@ pub struct CommitOptions {
 struct StagedSummary {
     has_changes: bool,
     /// Repositories that go in as a bare link, without their files or an entry in `.gitmodules`.
-    embedded: Vec<Text>,
+    embedded: Vec<RepoPathBuf>,
     /// Submodules with work that the commit cannot hold.
-    left_out: BTreeSet<Text>,
+    left_out: BTreeSet<RepoPathBuf>,
 }
 
 pub fn commit(task: &mut TaskContext<'_>, options: &CommitOptions) -> TaskResult<Outcome> {
@@ -36,7 +36,7 @@ pub fn commit(task: &mut TaskContext<'_>, options: &CommitOptions) -> TaskResult
         .exclude
         .iter()
         .flatten()
-        .map(|path| path::within(&task.dir(), path))
+        .map(|path| repo_path::within(&task.dir(), path))
         .collect::<Result<Vec<_>>>()?;
     recover::recover(task)?;
     let tip = task.idle_tip()?;
@@ -68,7 +68,7 @@ pub fn commit(task: &mut TaskContext<'_>, options: &CommitOptions) -> TaskResult
     }
 }
 
-fn add_all(task: &TaskContext<'_>, excluded: &[Text]) -> TaskResult<()> {
+fn add_all(task: &TaskContext<'_>, excluded: &[RepoPathBuf]) -> TaskResult<()> {
     let git_dir = task.git_dir()?;
     index::change(task.git.add_all(excluded, task.call), &git_dir)?;
     if excluded.is_empty() {

@@ -10,7 +10,7 @@ use super::project::WorkTreeDirs;
 use crate::disk::{self, Cursor, permissions};
 use crate::error::{IoContext, Result};
 use crate::git::Mode;
-use crate::path;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
@@ -36,7 +36,7 @@ pub fn copy_ignored_files(task: &TaskContext<'_>, patterns: Option<&[Text]>) -> 
         task.call.check()?;
         let is_submodule =
             |directory| entries.get(directory).is_some_and(|entry| entry.blob.mode == Mode::GITLINK);
-        if entries.contains_key(&path) || path::ancestors(&path).any(is_submodule) {
+        if entries.contains_key(&path) || path.ancestors().any(is_submodule) {
             continue;
         }
         // A file that the task does not ignore would end up in its next commit.
@@ -57,7 +57,7 @@ fn files_to_copy(
     task: &TaskContext<'_>,
     linked: &WorkTreeDirs,
     patterns: Option<&[Text]>,
-) -> Result<Vec<Text>> {
+) -> Result<Vec<RepoPathBuf>> {
     let scratch = task.project.scratch.directory()?;
     let list = match patterns {
         Some([]) => return Ok(Vec::new()),
@@ -73,19 +73,19 @@ fn files_to_copy(
     let git = task.project.git.within(&linked.root, &linked.git_dir);
     let mut files = git.untracked_files_matching(&list, task.call)?;
     let rules = index::engine(&git, task.call)?.ignore_rules(task.call)?;
-    let is_own = |path: &Text| path::on_disk(&linked.root, path).starts_with(&task.project.dir);
+    let is_own = |path: &RepoPathBuf| path.on_disk(&linked.root).starts_with(&task.project.dir);
     files.retain(|path| !path.ends_with(b"/") && rules.ignores(path, false) && !is_own(path));
     Ok(files)
 }
 
 /// Copies one file by way of `staging`, so that it arrives whole. It replaces no file, and follows no symlink in the
 /// task.
-fn copy(from: &Path, to: &Path, path: &[u8], staging: &Path) -> io::Result<()> {
+fn copy(from: &Path, to: &Path, path: &RepoPath, staging: &Path) -> io::Result<()> {
     let mut cursor = Cursor::new(to)?;
-    for directory in path::ancestors(path).skip(1) {
+    for directory in path.ancestors().skip(1) {
         let (parent, name) = cursor.locate(directory)?;
         if disk::if_present(parent.symlink_metadata(&name))?.is_none() {
-            let mode = disk::Stat::of(&path::on_disk(from, directory))?.permissions;
+            let mode = disk::Stat::of(&directory.on_disk(from))?.permissions;
             parent.create_dir(&name)?;
             permissions::set_mode(parent, &name, mode | permissions::PRIVATE_DIRECTORY)?;
         }
@@ -94,7 +94,7 @@ fn copy(from: &Path, to: &Path, path: &[u8], staging: &Path) -> io::Result<()> {
     if disk::if_present(parent.symlink_metadata(&name))?.is_some() {
         return Ok(());
     }
-    let source = path::on_disk(from, path);
+    let source = path.on_disk(from);
     let incoming = Path::new("incoming");
     let folder = disk::open_dir(staging)?;
     disk::if_present(folder.remove_file(incoming))?;

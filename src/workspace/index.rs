@@ -9,9 +9,8 @@ use crate::disk::{self, Scratch, ScratchFile};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::git::{FlagChange, IndexUpdate, LsFilesEntry, Mode, Runner};
-use crate::path;
+use crate::repo_path::RepoPathBuf;
 use crate::status::{IgnoreSubmodules, Status, StatusOptions, Untracked};
-use crate::text::Text;
 
 /// Runs an update of the index in `git_dir`. The call ends as blocked if another git keeps the lock.
 pub fn change(update: IndexUpdate<'_>, git_dir: &Path) -> TaskResult<()> {
@@ -22,7 +21,7 @@ pub fn change(update: IndexUpdate<'_>, git_dir: &Path) -> TaskResult<()> {
     }
 }
 
-pub fn submodules(entries: &BTreeMap<Text, LsFilesEntry>) -> impl Iterator<Item = &Text> {
+pub fn submodules(entries: &BTreeMap<RepoPathBuf, LsFilesEntry>) -> impl Iterator<Item = &RepoPathBuf> {
     entries.iter().filter(|(_, entry)| entry.blob.mode == Mode::GITLINK).map(|(path, _)| path)
 }
 
@@ -50,7 +49,7 @@ pub struct IndexCopy {
     /// Runs with the copy as its index.
     pub git: Runner,
     /// The entries as they were in the original.
-    pub entries: BTreeMap<Text, LsFilesEntry>,
+    pub entries: BTreeMap<RepoPathBuf, LsFilesEntry>,
     _file: ScratchFile,
 }
 
@@ -61,10 +60,15 @@ impl IndexCopy {
     }
 
     /// Clears the flags that would keep git from looking at the files at `paths`, under `dir`.
-    pub fn reveal<'p>(&self, dir: &Path, paths: impl Iterator<Item = &'p Text>, call: &Call) -> Result<()> {
-        let is_hidden = |path: &&Text| match self.entries.get(*path) {
+    pub fn reveal<'p>(
+        &self,
+        dir: &Path,
+        paths: impl Iterator<Item = &'p RepoPathBuf>,
+        call: &Call,
+    ) -> Result<()> {
+        let is_hidden = |path: &&RepoPathBuf| match self.entries.get(*path) {
             Some(entry) if entry.skips_worktree => {
-                !path::on_disk(dir, path).symlink_metadata().is_err_and(|error| disk::is_absence(&error))
+                !path.on_disk(dir).symlink_metadata().is_err_and(|error| disk::is_absence(&error))
             }
             entry => entry.is_some_and(|entry| entry.is_assumed_unchanged),
         };

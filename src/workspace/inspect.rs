@@ -9,8 +9,8 @@ use super::submodules::{self, Drift};
 use crate::error::{Error, IoContext, Result};
 use crate::git::{CommitId, Mode, Runner, borrowed_commits, is_git_dir, repository_at};
 use crate::ignore::GitRules;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Entry, IgnoreSubmodules, Kind, Selection, StatusCode, Untracked, has_entries};
-use crate::text::Text;
 use crate::{disk, path};
 
 pub struct Inspection {
@@ -27,9 +27,9 @@ pub struct Inspection {
 #[derive(Default)]
 pub struct NestedWork {
     /// The submodules, nested repositories and folders with a broken `.git` that hold such work.
-    pub folders: Vec<Text>,
+    pub folders: Vec<RepoPathBuf>,
     /// Every file in those folders that is not ignored.
-    pub files: Vec<Text>,
+    pub files: Vec<RepoPathBuf>,
     pub repositories: Vec<UnpublishedRepository>,
     /// Why some directory could not be listed.
     pub unlisted: Option<Error>,
@@ -45,9 +45,9 @@ pub struct UnpublishedRepository {
 /// What a walk of one repository's folder finds. Paths are from that folder.
 #[derive(Default)]
 struct WalkedFiles {
-    files: Vec<Text>,
+    files: Vec<RepoPathBuf>,
     /// Each folder that is a submodule or has a `.git`, with true for a submodule.
-    nested: Vec<(Text, bool)>,
+    nested: Vec<(RepoPathBuf, bool)>,
 }
 
 impl Inspection {
@@ -72,14 +72,15 @@ impl NestedWork {
 pub fn inspect(task: &TaskContext<'_>) -> Result<Inspection> {
     let git_dir = task.git_dir()?;
     let mut nested_work = NestedWork::default();
-    let (index, entries, walk) = read_repository(task, &task.git, &git_dir, b"", &mut nested_work)?;
+    let (index, entries, walk) =
+        read_repository(task, &task.git, &git_dir, RepoPath::ROOT, &mut nested_work)?;
     let mut has_changes = entries.is_none() || task.git.has_open_operation(&git_dir, task.call)?;
     let mut left_over = BTreeSet::new();
     for entry in entries.iter().flatten() {
         if has_changes || !is_only_left_behind(task, entry, &index)? {
             has_changes = true;
         } else if entry.kind == Kind::Untracked {
-            left_over.insert(path::without_slash(&entry.path));
+            left_over.insert(entry.path.without_slash());
         }
     }
     let mut seen = BTreeSet::new();
@@ -96,7 +97,7 @@ pub fn inspect(task: &TaskContext<'_>) -> Result<Inspection> {
 
 /// Whether git lists the entry only because a sync has moved or removed a submodule's pointer.
 fn is_only_left_behind(task: &TaskContext<'_>, entry: &Entry, index: &IndexCopy) -> Result<bool> {
-    let path = Text::from(path::without_slash(&entry.path));
+    let path = RepoPathBuf::from(entry.path.without_slash());
     let pointer = index.entries.get(&path).filter(|listed| listed.blob.mode == Mode::GITLINK);
     match (&entry.tracked, pointer) {
         (None, _) => Ok(entry.path.ends_with(b"/") && submodules::is_left_over(task, &path)?),
@@ -112,10 +113,10 @@ fn read_repository(
     task: &TaskContext<'_>,
     git: &Runner,
     git_dir: &Path,
-    folder: &[u8],
+    folder: &RepoPath,
     nested_work: &mut NestedWork,
 ) -> Result<(IndexCopy, Option<Vec<Entry>>, WalkedFiles)> {
-    let dir = path::on_disk(&task.dir(), folder);
+    let dir = folder.on_disk(&task.dir());
     let index = IndexCopy::new(git, git_dir, &task.project.scratch, task.call)?;
     index.reveal(&dir, index.entries.keys(), task.call)?;
     let engine = index::engine(&index.git, task.call)?;
@@ -137,18 +138,18 @@ fn walk_files(
 ) -> Result<WalkedFiles> {
     let tracked = Selection::exactly(index.entries.keys().cloned());
     let mut walk = WalkedFiles::default();
-    let mut pending = vec![(Text::default(), false)];
+    let mut pending = vec![(RepoPathBuf::default(), false)];
     while let Some((directory, is_in_ignored)) = pending.pop() {
         task.call.check()?;
         let Some(entries) = list(dir, &directory, nested_work)? else { continue };
         let is_submodule =
             index.entries.get(&directory).is_some_and(|entry| entry.blob.mode == Mode::GITLINK);
-        let has_dot_git = entries.iter().any(|(path, _)| path::split(path).1 == b".git");
+        let has_dot_git = entries.iter().any(|(path, _)| path.name() == b".git");
         if !directory.is_empty() && (is_submodule || has_dot_git) {
             walk.nested.push((directory, is_submodule));
             continue;
         }
-        for (path, kind) in entries.into_iter().filter(|(path, _)| &**path != b".git") {
+        for (path, kind) in entries.into_iter().filter(|(path, _)| path.as_bytes() != b".git") {
             let is_ignored = is_in_ignored || rules.excludes(&path, kind.is_directory());
             if is_ignored && !index.entries.contains_key(&path) && !tracked.names_path_under(&path) {
                 continue;
@@ -162,12 +163,12 @@ fn walk_files(
 /// The work in a submodule or another folder with a `.git`. Unless it `is_expected` there, all of the folder is work.
 fn inspect_nested(
     task: &TaskContext<'_>,
-    folder: &Text,
+    folder: &RepoPath,
     is_expected: bool,
     seen: &mut BTreeSet<PathBuf>,
 ) -> Result<NestedWork> {
     let root = task.dir();
-    let dir = path::on_disk(&root, folder);
+    let dir = folder.on_disk(&root);
     let mut nested_work = NestedWork::default();
     let git_dir = repository_at(&dir)?.map(|git_dir| path::resolve(&git_dir));
     let read = |git_dir: &PathBuf| {
@@ -182,11 +183,11 @@ fn inspect_nested(
             Err(error) if error.is_stop() => return Err(error),
             Err(error) => nested_work.unlisted = Some(error),
         }
-        nested_work.folders.extend((!nested_work.files.is_empty()).then(|| folder.clone()));
+        nested_work.folders.extend((!nested_work.files.is_empty()).then(|| folder.to_owned()));
         return Ok(nested_work);
     };
     for (inner, is_submodule) in &walk.nested {
-        nested_work.extend(inspect_nested(task, &path::join(folder, inner), *is_submodule, seen)?);
+        nested_work.extend(inspect_nested(task, &folder.join(inner), *is_submodule, seen)?);
     }
     if [root, task.git_dir()?].iter().any(|deleted| git_dir.starts_with(path::resolve(deleted))) {
         seen.insert(git_dir.clone());
@@ -194,8 +195,8 @@ fn inspect_nested(
         inspect_modules(task, git_dir, seen, &mut nested_work)?;
     }
     if !is_expected || !nested_work.is_empty() || entries.is_none_or(|entries| !entries.is_empty()) {
-        nested_work.folders.push(folder.clone());
-        nested_work.files.extend(walk.files.iter().map(|file| path::join(folder, file)));
+        nested_work.folders.push(folder.to_owned());
+        nested_work.files.extend(walk.files.iter().map(|file| folder.join(file)));
     }
     Ok(nested_work)
 }
@@ -207,9 +208,9 @@ fn inspect_modules(
     seen: &mut BTreeSet<PathBuf>,
     nested_work: &mut NestedWork,
 ) -> Result<()> {
-    let mut pending = vec![Text::from("modules")];
+    let mut pending = vec![RepoPathBuf::from("modules")];
     while let Some(directory) = pending.pop() {
-        let found = path::on_disk(git_dir, &directory);
+        let found = directory.on_disk(git_dir);
         if is_git_dir(&found) {
             if seen.insert(path::resolve(&found)) {
                 nested_work.repositories.extend(find_unpublished(
@@ -217,7 +218,7 @@ fn inspect_modules(
                     &task.git.without_work_tree(&found),
                     &found,
                 )?);
-                pending.push(path::join(&directory, b"modules"));
+                pending.push(directory.join(b"modules"));
             }
             continue;
         }
@@ -240,7 +241,7 @@ fn find_unpublished(
     let with_tips = |tips| Ok(Some(UnpublishedRepository { git_dir: git_dir.to_owned(), tips }));
     let judge = || {
         // The repository has worktrees of its own, which would be lost with it.
-        if !disk::list(git_dir, b"worktrees")?.is_empty() {
+        if !disk::list(git_dir, RepoPath::new(b"worktrees"))?.is_empty() {
             return with_tips(None);
         }
         let mut tips = git.local_tips(task.call)?;
@@ -262,10 +263,10 @@ fn find_unpublished(
 /// `nested_work`.
 fn list(
     root: &Path,
-    directory: &[u8],
+    directory: &RepoPath,
     nested_work: &mut NestedWork,
-) -> Result<Option<Vec<(Text, disk::FileKind)>>> {
-    let on_disk = path::on_disk(root, directory);
+) -> Result<Option<Vec<(RepoPathBuf, disk::FileKind)>>> {
+    let on_disk = directory.on_disk(root);
     match disk::if_present(on_disk.join(".").metadata().and_then(|_| disk::entries(root, directory))) {
         Err(cause) if !disk::is_system_failure(&cause) => {
             nested_work.unlisted = Some(Error::io("list", &on_disk, &cause));

@@ -4,6 +4,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{Error, Result};
 use crate::git::BranchName;
+use crate::repo_path::RepoPath;
 
 const MAX_ID_BYTES: usize = 1000;
 const MAX_PLAIN_ID_BYTES: usize = 100;
@@ -25,7 +26,7 @@ pub fn is_plain(id: &str) -> bool {
         && !id.contains("..")
         && ![".", ".lock"].iter().any(|end| id.ends_with(end))
         && (1..=MAX_PLAIN_ID_BYTES).contains(&id.len())
-        && crate::path::is_safe(id.as_bytes())
+        && RepoPath::new(id.as_bytes()).is_safe()
 }
 
 /// The name of a task's folder and files. `recorded` has the keys of the tasks that exist, and `claimed` every key ever
@@ -55,7 +56,7 @@ pub fn slug(title: &str) -> String {
 
 /// Prefixes a name such as "con". A branch is a file, and on Windows no file can have a device's name.
 fn unreserved(name: String) -> String {
-    if crate::path::is_safe(name.as_bytes()) { name } else { format!("task-{name}") }
+    if RepoPath::new(name.as_bytes()).is_safe() { name } else { format!("task-{name}") }
 }
 
 fn words(text: &str) -> String {

@@ -15,6 +15,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::git::{self, GitOptions, Runner};
 use crate::path;
 use crate::process::Env;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 
 const RECORD: &str = "project.json";
@@ -148,8 +149,8 @@ fn record_from_disk(git: &Runner, dir: &Path, call: &Call) -> Result<Option<Proj
         let kind = if url.is_some() { SourceKind::Clone } else { SourceKind::Init };
         return Ok(Some(ProjectRecord { id, kind, source: url.map(identity_of).unwrap_or_default() }));
     }
-    for (task, _) in disk::list(dir, b"tasks")? {
-        let folder = path::on_disk(dir, &task);
+    for (task, _) in disk::list(dir, RepoPath::new(b"tasks"))? {
+        let folder = task.on_disk(dir);
         if git::repository_at(&folder)?.is_some() {
             let source = git.at(&folder).common_dir(call)?.as_path().into();
             return Ok(Some(ProjectRecord { id, kind: SourceKind::Link, source }));
@@ -172,8 +173,8 @@ fn work_tree_of(git: &Runner, call: &Call) -> Result<Option<WorkTreeDirs>> {
 
 /// Makes `dir`, unless it holds someone else's files.
 fn claim(dir: &Path) -> Result<()> {
-    let is_foreign = |(name, _): &(Text, _)| !name.starts_with(b"project.");
-    let entries = disk::if_present(disk::entries(dir, b"")).during("list", dir)?;
+    let is_foreign = |(name, _): &(RepoPathBuf, _)| !name.starts_with(b"project.");
+    let entries = disk::if_present(disk::entries(dir, RepoPath::ROOT)).during("list", dir)?;
     if entries.iter().flatten().any(is_foreign) && !dir.join(RECORD).exists() {
         return Err(refusal(dir, "holds other files"));
     }

@@ -6,7 +6,7 @@ use crate::call::Call;
 use crate::error::{Code, Error};
 use crate::git::{BranchName, CommitId, RefName};
 use crate::process::Output;
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 
 #[derive(Clone, Serialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
@@ -58,12 +58,12 @@ pub enum Outcome {
         reason: KeepReason,
     },
     Conflict {
-        paths: Vec<Text>,
+        paths: Vec<RepoPathBuf>,
         onto: CommitId,
     },
     Blocked {
         reason: BlockReason,
-        paths: Vec<Text>,
+        paths: Vec<RepoPathBuf>,
     },
     Rejected {
         by: RejectedBy,
@@ -144,7 +144,7 @@ impl EarlyExit {
         }
     }
 
-    pub fn blocked(reason: BlockReason, paths: Vec<Text>) -> Self {
+    pub fn blocked(reason: BlockReason, paths: Vec<RepoPathBuf>) -> Self {
         Self::Outcome(Outcome::Blocked { reason, paths })
     }
 

@@ -15,6 +15,7 @@ use crate::disk::{self, FileLock, Scratch};
 use crate::error::{IoContext, Result};
 use crate::git::{BranchName, Runner, linked_root, repository_at};
 use crate::process::reap::Reaped;
+use crate::repo_path::RepoPath;
 use crate::text::Text;
 use crate::{path, process};
 
@@ -107,9 +108,8 @@ impl Project {
     }
 
     fn names_in(&self, folder: &str, extension: &str) -> Result<Vec<String>> {
-        let files = disk::entries(&self.dir, folder.as_bytes()).during("list", &self.dir)?;
-        let names =
-            files.iter().filter_map(|(file, _)| path::split(file).1.to_str().ok()?.strip_suffix(extension));
+        let files = disk::entries(&self.dir, RepoPath::new(folder.as_bytes())).during("list", &self.dir)?;
+        let names = files.iter().filter_map(|(file, _)| file.name().to_str().ok()?.strip_suffix(extension));
         Ok(names.filter(|name| names::is_plain(name)).map(String::from).collect())
     }
 

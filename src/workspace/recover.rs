@@ -87,7 +87,7 @@ fn end_sync_without_journal(task: &TaskContext<'_>, change: &RefChange) -> TaskR
     }
     let mut tracked = Vec::new();
     for change in &changes {
-        let file = path::on_disk(&dir, &change.path);
+        let file = change.path.on_disk(&dir);
         disk::if_reachable(disk::remove_file(&file)).during("remove", &file)?;
         if change.before.mode != Mode::NONE {
             tracked.push(&change.path);
@@ -98,7 +98,7 @@ fn end_sync_without_journal(task: &TaskContext<'_>, change: &RefChange) -> TaskR
 
 /// Whether the file is absent, or holds the start of what `commit` has there, as a write that was cut short leaves it.
 fn holds_only_start_of(task: &TaskContext<'_>, change: &RawChange, commit: &CommitId) -> Result<bool> {
-    let file = path::on_disk(&task.dir(), &change.path);
+    let file = change.path.on_disk(&task.dir());
     let bytes = match disk::if_present(file.symlink_metadata()).during("look at", &file)? {
         None => return Ok(true),
         Some(found) if found.is_dir() || !change.after.mode.is_blob() => return Ok(false),

@@ -8,7 +8,7 @@ use super::record::SourceKind;
 use super::{copy, submodule_update};
 use crate::disk::{self, permissions};
 use crate::error::{IoContext, Result};
-use crate::path;
+use crate::repo_path::RepoPath;
 use crate::text::Text;
 
 const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
@@ -32,9 +32,9 @@ pub fn copy_git_crypt_keys(task: &TaskContext<'_>, git_dir: &Path) -> Result<()>
     };
     let target = git_dir.join("git-crypt/keys");
     permissions::create_private_directory(&target).during("create", &target)?;
-    for name in disk::files_under(&keys, b"", task.call)? {
-        let copy = path::on_disk(&target, &name);
-        fs::copy(path::on_disk(&keys, &name), &copy).during("write", &copy)?;
+    for name in disk::files_under(&keys, RepoPath::ROOT, task.call)? {
+        let copy = name.on_disk(&target);
+        fs::copy(name.on_disk(&keys), &copy).during("write", &copy)?;
     }
     Ok(())
 }

@@ -3,9 +3,10 @@
 use super::context::TaskContext;
 use super::record::SourceKind;
 use super::worktree;
+use crate::disk;
 use crate::error::Result;
 use crate::git::{RefName, read_small, ref_lock, remove_abandoned_locks};
-use crate::{disk, path};
+use crate::repo_path::RepoPath;
 
 /// Why a task's git may have left a lock.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,9 +35,9 @@ pub fn remove(task: &TaskContext<'_>, suspicion: LockSuspicion) -> Result<()> {
         }
     }
     let mut locks: Vec<_> = names.iter().map(|name| ref_lock(common_dir, name.as_bytes())).collect();
-    let backups = disk::list(common_dir, task.backup_prefix().as_bytes())?;
+    let backups = disk::list(common_dir, RepoPath::new(task.backup_prefix().as_bytes()))?;
     let backup_locks = backups.iter().filter(|(name, _)| name.ends_with(b".lock"));
-    locks.extend(backup_locks.map(|(name, _)| path::on_disk(common_dir, name)));
+    locks.extend(backup_locks.map(|(name, _)| name.on_disk(common_dir)));
     for git_dir in git_dirs {
         locks.extend(["index.lock", "HEAD.lock", "reftable/tables.list.lock"].map(|name| git_dir.join(name)));
     }

@@ -7,11 +7,11 @@ use gix_hash::ObjectId;
 
 use super::context::TaskContext;
 use super::{index, trash};
+use crate::disk;
 use crate::error::{Error, IoContext, Result};
 use crate::git::{CommitId, Mode, repository_at};
+use crate::repo_path::RepoPath;
 use crate::status::{IgnoreSubmodules, Ignored, StatusOptions};
-use crate::text::Text;
-use crate::{disk, path};
 
 /// Empties the folder of each submodule that `to` lacks, if it holds nothing but its commit's files.
 pub fn empty_dropped_submodules(task: &TaskContext<'_>, from: &CommitId, to: &CommitId) -> Result<()> {
@@ -22,7 +22,7 @@ pub fn empty_dropped_submodules(task: &TaskContext<'_>, from: &CommitId, to: &Co
         let is_dropped = change.before.mode == Mode::GITLINK && change.after.mode != Mode::GITLINK;
         let mut git_dirs = Vec::new();
         if is_dropped && holds_only(task, &change.path, change.before.id, &mut git_dirs)? {
-            let dir = path::on_disk(&task.dir(), &change.path);
+            let dir = change.path.on_disk(&task.dir());
             trash::move_in(task, &dir)?;
             fs::create_dir(&dir).during("create", &dir)?;
             // Deleting the index marks the git directory as free for a checkout elsewhere.
@@ -38,11 +38,11 @@ pub fn empty_dropped_submodules(task: &TaskContext<'_>, from: &CommitId, to: &Co
 /// added to `git_dirs`, and are never deleted.
 fn holds_only(
     task: &TaskContext<'_>,
-    path: &Text,
+    path: &RepoPath,
     commit: ObjectId,
     git_dirs: &mut Vec<PathBuf>,
 ) -> Result<bool> {
-    let dir = path::on_disk(&task.dir(), path);
+    let dir = path.on_disk(&task.dir());
     let Some(git_dir) = repository_at(&dir)?.filter(|_| dir.join(".git").is_file()) else {
         return Ok(false);
     };
@@ -60,7 +60,7 @@ fn holds_only(
     }
     git_dirs.push(git_dir);
     for (inner, entry) in git.index_entries(task.call)? {
-        let inner = path::join(path, &inner);
+        let inner = path.join(&inner);
         let is_empty = || disk::entries(&task.dir(), &inner).is_ok_and(|entries| entries.is_empty());
         let may_hold_work = entry.is_assumed_unchanged
             || entry.skips_worktree

@@ -10,6 +10,7 @@ use super::project::WorkTreeDirs;
 use super::submodules::{self, Drift};
 use crate::error::{Error, IoContext, Result};
 use crate::git::{CommitId, Mode, Runner, SubmoduleConfig, SubmoduleUpdate, is_git_dir, repository_at};
+use crate::repo_path::RepoPath;
 use crate::{disk, path};
 
 /// A repository that has submodules: the task's worktree, or one of its submodules.
@@ -17,7 +18,7 @@ struct Superproject<'a> {
     git: &'a Runner,
     folder: &'a WorkTreeDirs,
     /// Its path from the task's root.
-    path: &'a [u8],
+    path: &'a RepoPath,
     /// The user's own copy of it.
     linked: Option<&'a WorkTreeDirs>,
     /// Its commit before this update, whose pointers its submodules are at unless someone has moved them.
@@ -31,7 +32,10 @@ pub fn update_submodules(task: &TaskContext<'_>) -> Result<Vec<String>> {
     }
     let folder = &WorkTreeDirs { root: task.dir(), git_dir: task.git_dir()? };
     let linked = task.project.linked.as_ref();
-    update_all_in(task, &Superproject { git: &task.git, folder, path: b"", linked, previous_head: None })
+    update_all_in(
+        task,
+        &Superproject { git: &task.git, folder, path: RepoPath::ROOT, linked, previous_head: None },
+    )
 }
 
 fn update_all_in(task: &TaskContext<'_>, parent: &Superproject<'_>) -> Result<Vec<String>> {
@@ -42,7 +46,7 @@ fn update_all_in(task: &TaskContext<'_>, parent: &Superproject<'_>) -> Result<Ve
     let pointer = |submodule: SubmoduleConfig| {
         let entry = entries.get(&submodule.path)?;
         let is_wanted = entry.blob.mode == Mode::GITLINK && !entry.is_unmerged && !entry.skips_worktree;
-        (is_wanted && !submodule.is_opted_out && path::is_safe(&submodule.name))
+        (is_wanted && !submodule.is_opted_out && submodule.name.is_safe())
             .then_some((submodule, entry.blob.id))
     };
     let submodules: Vec<_> = parent.git.submodules(task.call)?.into_iter().filter_map(pointer).collect();
@@ -50,7 +54,7 @@ fn update_all_in(task: &TaskContext<'_>, parent: &Superproject<'_>) -> Result<Ve
         let (submodule, recorded) = &batch[0];
         update_one(task, parent, submodule, *recorded).or_else(|error| {
             task.call.check()?;
-            let path = path::join(parent.path, &submodule.path);
+            let path = parent.path.join(&submodule.path);
             Ok(vec![format!("warning: the submodule {path} is not checked out at its commit: {error}")])
         })
     })
@@ -62,7 +66,7 @@ fn update_one(
     submodule: &SubmoduleConfig,
     recorded: ObjectId,
 ) -> Result<Vec<String>> {
-    let root = path::on_disk(&parent.folder.root, &submodule.path);
+    let root = submodule.path.on_disk(&parent.folder.root);
     let checked_out = repository_at(&root)?;
     let git_dir = checked_out.clone().unwrap_or_else(|| module_dir(parent.folder, submodule));
     let linked = parent.linked.map(|linked| linked_copy(linked, submodule)).transpose()?.flatten();
@@ -92,7 +96,7 @@ fn update_one(
             Error::unless_broken(borrow_objects(task, &linked.git_dir, parent.folder, &git_dir, &commit))
         };
         let has_commit = linked.as_ref().map(borrow).transpose()?.flatten() == Some(true);
-        let is_empty = !has_index && disk::list(&root, b"")?.is_empty();
+        let is_empty = !has_index && disk::list(&root, RepoPath::ROOT)?.is_empty();
         parent.git.update_submodule(&submodule.path, SubmoduleUpdate { has_commit, is_empty }, task.call)?;
     }
     let Some(git_dir) = repository_at(&root)?.filter(|_| root.join(".gitmodules").exists()) else {
@@ -100,7 +104,7 @@ fn update_one(
     };
     let git = &task.git.within(&root, &git_dir).with_config(task.call)?;
     git.activate_submodules(task.call)?;
-    let path = &path::join(parent.path, &submodule.path);
+    let path = &parent.path.join(&submodule.path);
     let folder = &WorkTreeDirs { root, git_dir };
     update_all_in(
         task,
@@ -113,7 +117,7 @@ fn update_one(
 fn has_other_checkout(task: &TaskContext<'_>, git_dir: &Path) -> Result<bool> {
     let config = task.git.without_work_tree(git_dir).with_config(task.call)?.config;
     let Some(folder) = config.get("core.worktree") else { return Ok(false) };
-    let found = repository_at(&path::resolve(&path::on_disk(git_dir, folder)))?;
+    let found = repository_at(&path::resolve(&path::join(git_dir, folder)))?;
     Ok(found.is_some_and(|found| path::resolve(&found) == path::resolve(git_dir)))
 }
 
@@ -166,11 +170,11 @@ fn borrow_objects(
 }
 
 fn module_dir(parent: &WorkTreeDirs, submodule: &SubmoduleConfig) -> PathBuf {
-    path::on_disk(&parent.git_dir.join("modules"), &submodule.name)
+    submodule.name.on_disk(&parent.git_dir.join("modules"))
 }
 
 fn linked_copy(parent: &WorkTreeDirs, submodule: &SubmoduleConfig) -> Result<Option<WorkTreeDirs>> {
-    let root = path::on_disk(&parent.root, &submodule.path);
+    let root = submodule.path.on_disk(&parent.root);
     let git_dir =
         repository_at(&root)?.or_else(|| Some(module_dir(parent, submodule)).filter(|dir| is_git_dir(dir)));
     Ok(git_dir.map(|git_dir| WorkTreeDirs { root, git_dir }))

@@ -7,11 +7,11 @@ use gix_hash::ObjectId;
 
 use super::context::TaskContext;
 use super::index;
+use crate::disk;
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Mode, Runner, repository_at};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{IgnoreSubmodules, Untracked};
-use crate::text::Text;
-use crate::{disk, path};
 
 /// Why a submodule is checked out at another commit than the branch records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,15 +44,15 @@ fn drift_by_reflogs<T: PartialEq>(
 }
 
 /// A runner for the repository at `path` in the worktree, if there is one.
-pub fn nested_git(task: &TaskContext<'_>, path: &[u8]) -> Result<Option<Runner>> {
-    let dir = path::on_disk(&task.dir(), path);
+pub fn nested_git(task: &TaskContext<'_>, path: &RepoPath) -> Result<Option<Runner>> {
+    let dir = path.on_disk(&task.dir());
     Ok(repository_at(&dir)?.map(|git_dir| task.git.within(&dir, &git_dir)))
 }
 
 /// The commits that the worktree's HEAD has recorded for the submodule, oldest first.
 fn recorded_pointers(
     task: &TaskContext<'_>,
-    path: &Text,
+    path: &RepoPath,
     recorded: Option<ObjectId>,
 ) -> Result<Vec<CommitId>> {
     let heads: Vec<_> =
@@ -67,7 +67,7 @@ fn recorded_pointers(
 /// out.
 pub fn drift_of(
     task: &TaskContext<'_>,
-    path: &Text,
+    path: &RepoPath,
     recorded: ObjectId,
     staged: Option<ObjectId>,
 ) -> Result<Option<Drift>> {
@@ -98,22 +98,22 @@ pub fn drift_of(
     }))
 }
 
-pub fn is_registered(task: &TaskContext<'_>, path: &Text) -> Result<bool> {
-    Ok(task.git.submodules(task.call)?.iter().any(|submodule| submodule.path == *path))
+pub fn is_registered(task: &TaskContext<'_>, path: &RepoPath) -> Result<bool> {
+    Ok(task.git.submodules(task.call)?.iter().any(|submodule| *submodule.path == *path))
 }
 
 /// Whether the repository at `path` is what remains of a submodule that the branch no longer has.
-pub fn is_left_over(task: &TaskContext<'_>, path: &Text) -> Result<bool> {
+pub fn is_left_over(task: &TaskContext<'_>, path: &RepoPath) -> Result<bool> {
     Ok(task.tip()?.is_some()
         && !is_registered(task, path)?
         && !recorded_pointers(task, path, None)?.is_empty())
 }
 
 /// Whether there are files in the submodule that no commit of the task could hold.
-pub fn has_work_inside(task: &TaskContext<'_>, path: &Text) -> Result<bool> {
+pub fn has_work_inside(task: &TaskContext<'_>, path: &RepoPath) -> Result<bool> {
     let Some(git) = nested_git(task, path)? else {
         let dir = task.dir();
-        let is_directory = path::on_disk(&dir, path).symlink_metadata().is_ok_and(|found| found.is_dir());
+        let is_directory = path.on_disk(&dir).symlink_metadata().is_ok_and(|found| found.is_dir());
         return Ok(is_directory && !disk::files_under(&dir, path, task.call)?.is_empty());
     };
     let Some(engine) = Error::unless_broken(index::engine(&git, task.call))? else { return Ok(true) };
@@ -125,7 +125,7 @@ pub fn unpublished_submodules(
     task: &TaskContext<'_>,
     known: Option<&CommitId>,
     commit: &CommitId,
-) -> Result<Vec<Text>> {
+) -> Result<Vec<RepoPathBuf>> {
     let git_pushes_them =
         task.git.config.get("push.recursesubmodules").is_some_and(|value| &**value == b"on-demand");
     if git_pushes_them || !task.dir().join(".gitmodules").exists() {
@@ -133,7 +133,7 @@ pub fn unpublished_submodules(
     }
     let mut unpublished = Vec::new();
     for change in task.git.changes(known.map(CommitId::as_str), commit, task.call)? {
-        let dir = path::on_disk(&task.dir(), &change.path);
+        let dir = change.path.on_disk(&task.dir());
         if change.after.mode == Mode::GITLINK
             && let Some(git_dir) = repository_at(&dir)?
         {

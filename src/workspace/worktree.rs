@@ -8,6 +8,7 @@ use super::outcome::TaskResult;
 use super::{index, set_up, trash};
 use crate::error::{IoContext, Result};
 use crate::git::{CommitId, linked_git_dirs, linked_root};
+use crate::repo_path::RepoPath;
 use crate::text::Text;
 use crate::{checkpoint, disk, ledger, path};
 
@@ -104,10 +105,10 @@ pub fn point_head_at_branch(task: &TaskContext<'_>) -> Result<()> {
 /// Removes the task's folder if it holds only its `.git` file. Anything more is not known to be ours, and is set aside.
 fn clear_folder(task: &TaskContext<'_>) -> Result<()> {
     let dir = task.dir();
-    let Some(entries) = disk::if_present(disk::entries(&dir, b"")).during("list", &dir)? else {
+    let Some(entries) = disk::if_present(disk::entries(&dir, RepoPath::ROOT)).during("list", &dir)? else {
         return Ok(());
     };
-    if entries.iter().any(|(name, kind)| &**name != b".git" || kind.is_directory()) {
+    if entries.iter().any(|(name, kind)| name.as_bytes() != b".git" || kind.is_directory()) {
         return set_aside(task, &dir, &task.project.dir);
     }
     disk::if_present(disk::remove_file(dir.join(".git")))

@@ -11,6 +11,7 @@ use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::git::{Isolated, is_include};
 use crate::path;
+use crate::repo_path::{self, RepoPath};
 use crate::text::Text;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -91,12 +92,12 @@ impl CapturedConfig {
                         .map_or((&*value, None), |(format, folder)| (format, Some(folder)));
                     self.uses_reftable = format == b"reftable";
                     self.refs_folder =
-                        folder.map(|folder| path::on_disk(file.path.parent().unwrap_or(&file.path), folder));
+                        folder.map(|folder| path::join(file.path.parent().unwrap_or(&file.path), folder));
                 }
                 key if is_include(key) => {
                     let beside = NamedPath {
                         path: file.path.parent().unwrap_or(&file.path).to_owned(),
-                        name: path::split(&file.name).0.into(),
+                        name: RepoPath::new(&file.name).parent().into(),
                     };
                     self.add(&beside.follow(&value, git, call)?, false, git, call)?;
                 }
@@ -115,7 +116,7 @@ impl NamedPath {
         let path = self.path.join(expanded.to_path_buf());
         let joined = self.name.to_path_buf().join(value.to_path_buf());
         let name = if expanded == *value {
-            path::normalize(&joined).unwrap_or_else(|| joined.as_path().into())
+            repo_path::normalize(&joined).map_or_else(|| joined.as_path().into(), Text::from)
         } else {
             value.clone()
         };

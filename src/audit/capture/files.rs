@@ -6,7 +6,7 @@ use crate::audit::digest::{Digest, digest};
 use crate::call::Call;
 use crate::disk::{self, Stamp};
 use crate::error::{Code, Error, IoContext, Result};
-use crate::path;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 
 pub const MAX_READ_BYTES: u64 = 64 << 20;
@@ -42,13 +42,17 @@ pub fn digest_of(path: &Path) -> Digest {
 
 /// The sorted paths of all non-directories under `dir`, except what `leaves_out` picks. No symlink below `dir` is
 /// followed.
-pub fn walk(dir: &Path, mut leaves_out: impl FnMut(&Text, bool) -> bool, call: &Call) -> Result<Vec<Text>> {
+pub fn walk(
+    dir: &Path,
+    mut leaves_out: impl FnMut(&RepoPath, bool) -> bool,
+    call: &Call,
+) -> Result<Vec<RepoPathBuf>> {
     let mut files = Vec::new();
-    let mut pending = vec![Text::default()];
+    let mut pending = vec![RepoPathBuf::default()];
     while let Some(directory) = pending.pop() {
         call.check()?;
-        let entries = disk::if_present(disk::entries(dir, &directory))
-            .during("list", &path::on_disk(dir, &directory))?;
+        let entries =
+            disk::if_present(disk::entries(dir, &directory)).during("list", &directory.on_disk(dir))?;
         for (path, kind) in
             entries.into_iter().flatten().filter(|(path, kind)| !leaves_out(path, kind.is_directory()))
         {

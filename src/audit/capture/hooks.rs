@@ -7,7 +7,7 @@ use crate::audit::state::Hook;
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::{Isolated, follow_pointer};
-use crate::path;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 
 /// Every file in `.git/hooks` but the samples, and each file in `hook_paths` whose name could be a hook's.
@@ -16,7 +16,7 @@ pub fn find(dirs: &RepositoryDirs, hook_paths: &[Text], git: &Isolated, call: &C
     let mut hooks = read(&own, |name, _| name.ends_with(b".sample"), call)?;
     for value in hook_paths.iter().filter(|value| !value.is_empty()) {
         for start in starts(dirs)? {
-            let is_no_hook = |name: &Text, is_directory| is_directory || !is_hook_name(name);
+            let is_no_hook = |name: &RepoPath, is_directory| is_directory || !is_hook_name(name);
             hooks.extend(read(&start.follow(value, git, call)?, is_no_hook, call)?);
         }
     }
@@ -30,7 +30,7 @@ fn starts(dirs: &RepositoryDirs) -> Result<Vec<NamedPath>> {
     starts.push(NamedPath { path: dirs.common_dir.clone(), name: ".git".into() });
     for (name, git_dir) in dirs.worktree_dirs()?.into_iter().filter(|(prefix, _)| !prefix.is_empty()) {
         let dot_git = follow_pointer(&git_dir, "gitdir", "")?.unwrap_or(git_dir);
-        starts.extend(dot_git.parent().map(|root| NamedPath { path: root.to_owned(), name }));
+        starts.extend(dot_git.parent().map(|root| NamedPath { path: root.to_owned(), name: name.into() }));
     }
     Ok(starts)
 }
@@ -44,13 +44,13 @@ fn is_hook_name(name: &[u8]) -> bool {
 
 fn read(
     directory: &NamedPath,
-    leaves_out: impl FnMut(&Text, bool) -> bool,
+    leaves_out: impl FnMut(&RepoPath, bool) -> bool,
     call: &Call,
 ) -> Result<Vec<Hook>> {
-    let hook = |name: Text| {
+    let hook = |name: RepoPathBuf| {
         call.check()?;
-        let digest = files::digest_of(&path::on_disk(&directory.path, &name));
-        Ok(Hook { directory: directory.name.clone(), name, digest })
+        let digest = files::digest_of(&name.on_disk(&directory.path));
+        Ok(Hook { directory: directory.name.clone(), name: name.into(), digest })
     };
     files::walk(&directory.path, leaves_out, call)?.into_iter().map(hook).collect()
 }

@@ -18,10 +18,12 @@ use self::repository::RepositoryReader;
 use super::state::{AuditState, RepositoryState, VERSION};
 use crate::audit::digest::digest;
 use crate::call::Call;
+use crate::disk;
 use crate::error::{Code, Result};
 use crate::git::Isolated;
+use crate::path;
+use crate::repo_path::RepoPath;
 use crate::text::Text;
-use crate::{disk, path};
 
 /// A capture is retried if a reftable file or a task is deleted while it is being read.
 const ATTEMPTS: usize = 3;
@@ -29,7 +31,7 @@ const ATTEMPTS: usize = 3;
 pub fn capture(dir: &Path, git: &Isolated, call: &Call) -> Result<AuditState> {
     let top = RepositoryDirs::around(dir, &git.user_env)?;
     let worktrees = top.common_dir.join("worktrees");
-    let has_gone = |(name, _): &(Text, Text)| !path::on_disk(&worktrees, name).exists();
+    let has_gone = |(name, _): &(Text, Text)| !path::join(&worktrees, name).exists();
     for _ in 1..ATTEMPTS {
         match capture_once(&top, git, call) {
             Err(error) if error.code == Code::Io => {}
@@ -47,7 +49,7 @@ fn capture_once(top: &RepositoryDirs, git: &Isolated, call: &Call) -> Result<Aud
     let (nested, first) = disk::both(search, || reader.repository(top, &mut modules));
     let nested = nested?.unwrap_or_default();
     let mut first = first?;
-    first.others.extend(nested.unreadable.iter().map(|directory| (path::join(directory, b""), digest(b""))));
+    first.others.extend(nested.unreadable.iter().map(|directory| (directory.join(b"").into(), digest(b""))));
 
     let mut repositories = vec![first];
     let mut seen = BTreeSet::from([top.common_dir.clone()]);
@@ -63,7 +65,7 @@ fn capture_once(top: &RepositoryDirs, git: &Isolated, call: &Call) -> Result<Aud
     while let Some(mut dirs) = modules.pop_front() {
         if seen.insert(dirs.common_dir.clone()) {
             while repositories.iter().any(|known| known.name == dirs.name) {
-                dirs.name = path::join(b".git/modules", &dirs.name);
+                dirs.name = RepoPath::new(b".git/modules").join(&dirs.name);
             }
             repositories.push(reader.repository(&dirs, &mut modules)?);
         }

@@ -4,27 +4,27 @@ use std::path::Path;
 
 use super::locate::RepositoryDirs;
 use crate::call::Call;
+use crate::disk;
 use crate::error::{Error, Result};
-use crate::text::Text;
-use crate::{disk, path};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 #[derive(Default)]
 pub struct NestedRepositories {
     pub repositories: Vec<RepositoryDirs>,
     /// Directories that could not be listed, and so could hide a repository.
-    pub unreadable: Vec<Text>,
+    pub unreadable: Vec<RepoPathBuf>,
 }
 
 enum SearchItem {
-    Directory(Text),
+    Directory(RepoPathBuf),
     Repository(RepositoryDirs),
-    Unreadable(Text),
+    Unreadable(RepoPathBuf),
 }
 
 /// Searches ignored directories too, since git obeys the config of a repository there all the same.
 pub fn find(root: &Path, call: &Call) -> Result<NestedRepositories> {
     let mut nested = NestedRepositories::default();
-    let mut level = vec![Text::default()];
+    let mut level = vec![RepoPathBuf::default()];
     while !level.is_empty() {
         let items = disk::in_parallel(&std::mem::take(&mut level), 32, |batch| {
             call.check()?;
@@ -48,21 +48,20 @@ pub fn find(root: &Path, call: &Call) -> Result<NestedRepositories> {
     Ok(nested)
 }
 
-fn search_directory(root: &Path, directory: &Text) -> Result<Vec<SearchItem>> {
-    let on_disk = path::on_disk(root, directory);
+fn search_directory(root: &Path, directory: &RepoPath) -> Result<Vec<SearchItem>> {
+    let on_disk = directory.on_disk(root);
     let entries = match disk::if_present(disk::entries(root, directory)) {
         Ok(entries) => entries.unwrap_or_default(),
         Err(error) if disk::is_out_of_reach(&error) => {
-            return Ok(vec![SearchItem::Unreadable(directory.clone())]);
+            return Ok(vec![SearchItem::Unreadable(directory.to_owned())]);
         }
         Err(cause) => return Err(Error::io("list", &on_disk, &cause)),
     };
-    let is_marker = |path: &Text| {
-        [&b".git"[..], b"HEAD"].iter().any(|marker| path::split(path).1.eq_ignore_ascii_case(marker))
+    let is_marker = |path: &RepoPathBuf| {
+        [&b".git"[..], b"HEAD"].iter().any(|marker| path.name().eq_ignore_ascii_case(marker))
     };
     let may_be_one = !directory.is_empty() && entries.iter().any(|(path, _)| is_marker(path));
-    let dirs = if may_be_one { RepositoryDirs::at(directory.clone(), &on_disk)? } else { None };
-    let inner =
-        entries.into_iter().filter(|(path, kind)| kind.is_directory() && path::split(path).1 != b".git");
+    let dirs = if may_be_one { RepositoryDirs::at(directory.to_owned(), &on_disk)? } else { None };
+    let inner = entries.into_iter().filter(|(path, kind)| kind.is_directory() && path.name() != b".git");
     Ok(inner.map(|(path, _)| SearchItem::Directory(path)).chain(dirs.map(SearchItem::Repository)).collect())
 }

@@ -3,6 +3,8 @@
 
 use bstr::ByteSlice;
 
+use crate::repo_path::RepoPath;
+
 const NOISE: &[&str] = &[
     "AUTO_MERGE",
     "COMMIT_EDITMSG",
@@ -32,7 +34,7 @@ const BY_VALUE: &[&str] = &["HEAD", "config.worktree", "index", "refs"];
 const BY_VALUE_IF_SHARED: &[&str] = &["config", "hooks", "objects"];
 
 /// `path` is relative to the common directory.
-pub fn is_accounted_for(path: &[u8], is_directory: bool, uses_reftable: bool) -> bool {
+pub fn is_accounted_for(path: &RepoPath, is_directory: bool, uses_reftable: bool) -> bool {
     let in_worktree =
         path.strip_prefix(b"worktrees/").and_then(|rest| rest.split_once_str("/")).map(|(_, rest)| rest);
     let name = in_worktree.unwrap_or(path);
@@ -47,5 +49,5 @@ pub fn is_accounted_for(path: &[u8], is_directory: bool, uses_reftable: bool) ->
 
 /// A ref that only keeps a checkpoint's commit from being collected.
 pub fn is_pin(name: &[u8], value: &[u8]) -> bool {
-    name.starts_with(b"refs/gitkeel/checkpoints/") && crate::path::split(name).1 == value
+    name.starts_with(b"refs/gitkeel/checkpoints/") && RepoPath::new(name).name() == value
 }

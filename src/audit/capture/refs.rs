@@ -9,10 +9,11 @@ use gix_hash::{Kind, ObjectId};
 
 use super::files;
 use crate::call::Call;
+use crate::disk;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Isolated;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
-use crate::{disk, path};
 
 const MAX_TABLE_BYTES: u64 = 512 << 20;
 
@@ -41,16 +42,21 @@ pub fn from_files(dir: &Path, call: &Call) -> Result<RefValues> {
 
 fn loose_refs(dir: &Path, call: &Call) -> Result<Vec<(Text, Text)>> {
     let loose = files::walk(&dir.join("refs"), |path, _| path.ends_with(b".lock"), call)?;
-    let mut names: Vec<_> = loose.iter().map(|name| path::join(b"refs", name)).collect();
+    let mut names: Vec<_> = loose.iter().map(|name| RepoPath::new(b"refs").join(name)).collect();
     names.extend(dir.join("HEAD").symlink_metadata().is_ok().then(|| "HEAD".into()));
     let values = disk::in_parallel(&names, 256, |batch| {
-        call.check().map(|()| batch.iter().map(|name| value_of(&path::on_disk(dir, name))).collect())
+        call.check().map(|()| batch.iter().map(|name| value_of(&name.on_disk(dir))).collect())
     })?;
-    let has_gone = |(name, value): &(Text, Text)| {
+    let has_gone = |(name, value): &(RepoPathBuf, Text)| {
         value.starts_with(b"unreadable")
-            && path::on_disk(dir, name).symlink_metadata().is_err_and(|error| disk::is_absence(&error))
+            && name.on_disk(dir).symlink_metadata().is_err_and(|error| disk::is_absence(&error))
     };
-    Ok(names.into_iter().zip(values).filter(|found| !has_gone(found)).collect())
+    Ok(names
+        .into_iter()
+        .zip(values)
+        .filter(|found| !has_gone(found))
+        .map(|(name, value)| (name.into(), value))
+        .collect())
 }
 
 fn value_of(file: &Path) -> Text {
@@ -87,9 +93,8 @@ pub fn from_reftable(dir: &Path, kind: Kind, git: &Isolated, call: &Call) -> Res
     let copy = stand_in.git_dir().join("reftable");
     fs::create_dir(&copy).during("create", &copy)?;
     let list = table(&source.join("tables.list"))?;
-    for name in list.lines().filter(|name| path::is_safe(name) && !name.contains(&b'/')) {
-        fs::write(path::on_disk(&copy, name), table(&path::on_disk(&source, name))?)
-            .during("write to", &copy)?;
+    for name in list.lines().map(RepoPath::new).filter(|name| name.is_safe() && !name.contains(&b'/')) {
+        fs::write(name.on_disk(&copy), table(&name.on_disk(&source))?).during("write to", &copy)?;
     }
     fs::write(copy.join("tables.list"), &list).during("write to", &copy)?;
     Ok(stand_in.refs(call)?.into_iter().collect())

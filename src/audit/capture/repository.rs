@@ -16,6 +16,7 @@ use crate::audit::state::RepositoryState;
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::{Index, Isolated, git_dir_at, is_git_dir, linked_root};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 use crate::{ledger, path};
 
@@ -68,7 +69,7 @@ impl RepositoryReader<'_> {
                 match (is_shared || prefix.is_empty(), &*name) {
                     (true, b"HEAD") => repository.head = Some(value),
                     (true, _) => repository.refs.push((name, value)),
-                    (false, _) => repository.refs.push(([&**prefix, &name].concat().into(), value)),
+                    (false, _) => repository.refs.push(([prefix.as_bytes(), &name].concat().into(), value)),
                 }
             }
             if repository.tasks.iter().any(|(name, _)| linked_name(prefix) == Some(name)) {
@@ -98,7 +99,7 @@ impl RepositoryReader<'_> {
     fn other_files(
         &self,
         dirs: &RepositoryDirs,
-        worktrees: &[(Text, PathBuf)],
+        worktrees: &[(RepoPathBuf, PathBuf)],
         uses_reftable: bool,
         modules: &mut VecDeque<RepositoryDirs>,
     ) -> Result<Vec<PathBuf>> {
@@ -106,26 +107,25 @@ impl RepositoryReader<'_> {
         let mut others = Vec::new();
         let mut found_modules = Vec::new();
         for dir in [Some(&dirs.common_dir), is_apart.then_some(&dirs.git_dir)].into_iter().flatten() {
-            let leaves_out = |path: &Text, is_directory: bool| {
+            let leaves_out = |path: &RepoPath, is_directory: bool| {
                 let module = path.split_once_str("modules/").filter(|_| is_directory);
-                let module = module.filter(|_| is_git_dir(&path::on_disk(dir, path)));
+                let module = module.filter(|_| is_git_dir(&path.on_disk(dir)));
                 // Each worktree has submodules of its own, which must not take each other's names.
                 let is_elsewhere = path.starts_with(b"worktrees/")
-                    && !path::on_disk(dir, path).starts_with(dirs.git_dir.join("modules"));
+                    && !path.on_disk(dir).starts_with(dirs.git_dir.join("modules"));
                 found_modules.extend(module.map(|(_, name)| {
-                    let name = if is_elsewhere { path::join(b".git", path) } else { name.into() };
-                    RepositoryDirs::new(path::join(&dirs.name, &name), None, &path::on_disk(dir, path))
+                    let name = if is_elsewhere { RepoPath::new(b".git").join(path) } else { name.into() };
+                    RepositoryDirs::new(dirs.name.join(&name), None, &path.on_disk(dir))
                 }));
                 let is_unlisted_worktree = is_directory
-                    && path::split(path).0 == b"worktrees"
+                    && path.parent().as_bytes() == b"worktrees"
                     && *dir == dirs.common_dir
-                    && !worktrees.iter().any(|(_, listed)| *listed == path::on_disk(dir, path));
+                    && !worktrees.iter().any(|(_, listed)| *listed == path.on_disk(dir));
                 module.is_some()
                     || is_unlisted_worktree
                     || noise::is_accounted_for(path, is_directory, uses_reftable)
             };
-            others
-                .extend(files::walk(dir, leaves_out, self.call)?.iter().map(|path| path::on_disk(dir, path)));
+            others.extend(files::walk(dir, leaves_out, self.call)?.iter().map(|path| path.on_disk(dir)));
         }
         modules.extend(found_modules.into_iter().collect::<Result<Vec<_>>>()?);
         // These files are named because the walk skips their folders, or a symlink to them. The reflog is the list of

@@ -12,6 +12,7 @@ use crate::call::Call;
 use crate::disk;
 use crate::error::Result;
 use crate::git::{Divergence, Isolated, ObjectType, StandIn};
+use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 
 /// A move over more commits than this is reported as unknown.
@@ -32,7 +33,7 @@ pub fn object_ids(from: Option<&Text>, to: Option<&Text>) -> Option<FromTo> {
 pub struct MoveSummary {
     pub movement: RefMove,
     pub commits: Option<usize>,
-    pub paths: Option<Vec<Text>>,
+    pub paths: Option<Vec<RepoPathBuf>>,
 }
 
 pub struct History<'a> {
@@ -128,7 +129,7 @@ impl<'a> History<'a> {
     }
 
     /// The paths that each move changes. Empty if git could not answer.
-    fn paths(&self, moves: &[FromTo]) -> Result<BTreeMap<FromTo, Vec<Text>>> {
+    fn paths(&self, moves: &[FromTo]) -> Result<BTreeMap<FromTo, Vec<RepoPathBuf>>> {
         let lists = self.ask(|git, call| git.changed_paths(moves, call))?;
         Ok(moves.iter().copied().zip(lists.unwrap_or_default()).collect())
     }

@@ -14,6 +14,7 @@ use crate::audit::state::RepositoryState;
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::{ContentId, Mode};
+use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 use crate::{disk, path};
 
@@ -21,9 +22,9 @@ use crate::{disk, path};
 const MAX_CONVERTED_BYTES: u64 = 256 << 20;
 
 /// A path, with its stages before and after.
-type Changed<'a> = (&'a Text, Option<&'a [UnpackedEntry]>, Option<&'a [UnpackedEntry]>);
+type Changed<'a> = (&'a RepoPathBuf, Option<&'a [UnpackedEntry]>, Option<&'a [UnpackedEntry]>);
 
-fn by_path(entries: &[UnpackedEntry]) -> impl Iterator<Item = (&Text, &[UnpackedEntry])> {
+fn by_path(entries: &[UnpackedEntry]) -> impl Iterator<Item = (&RepoPathBuf, &[UnpackedEntry])> {
     entries.chunk_by(|left, right| left.path == right.path).map(|stages| (&stages[0].path, stages))
 }
 
@@ -48,8 +49,7 @@ pub fn compare(
             let new = new.map(|stages| &stages[0]);
             let is_mismatch = root.as_ref().is_some_and(|root| {
                 // A sparse index's entry for a whole directory has no file.
-                !path.ends_with(b"/")
-                    && (!path::is_safe(path) || mismatches(&path::on_disk(root, path), old, new, call))
+                !path.ends_with(b"/") && (!path.is_safe() || mismatches(&path.on_disk(root), old, new, call))
             });
             call.check()?;
             let kinds = [
@@ -61,8 +61,10 @@ pub fn compare(
             ];
             let applying = kinds.into_iter().filter(|(applies, _)| *applies);
             found.extend(
-                applying
-                    .map(|(_, kind)| AuditChange { path: Some((*path).clone()), ..AuditChange::of(kind) }),
+                applying.map(|(_, kind)| AuditChange {
+                    path: Some(Text::from(&***path)),
+                    ..AuditChange::of(kind)
+                }),
             );
         }
         Ok(found)
@@ -82,7 +84,7 @@ fn left_out_as_committed<'a>(
     changed: &[Changed<'a>],
     [before, after]: [&RepositoryState; 2],
     history: &History<'_>,
-) -> Result<BTreeSet<&'a Text>> {
+) -> Result<BTreeSet<&'a RepoPathBuf>> {
     let sparse = setting_digest(b"core.sparsecheckout", Some(b"true"));
     let head = after.head.as_ref().and_then(|head| match head.strip_prefix(b"ref: ") {
         Some(branch) => after.refs.iter().find(|(name, _)| **name == *branch).map(|(_, commit)| commit),
@@ -92,7 +94,7 @@ fn left_out_as_committed<'a>(
     let Some((head, root)) = head.zip(after.root.as_ref()).filter(|_| is_sparse) else {
         return Ok(BTreeSet::new());
     };
-    let is_absent = |path: &Text| path::on_disk(&root.to_path_buf(), path).symlink_metadata().is_err();
+    let is_absent = |path: &RepoPathBuf| path.on_disk(&root.to_path_buf()).symlink_metadata().is_err();
     let candidates: Vec<_> = changed
         .iter()
         .filter_map(|(path, old, new)| Some((*path, old.map(|stages| &stages[0]), &(*new)?[0])))

@@ -13,6 +13,7 @@ use crate::audit::risk::could_run_code;
 use crate::audit::state::{ConfigEntry, RepositoryState};
 use crate::error::Result;
 use crate::git::is_object_id;
+use crate::repo_path::RepoPath;
 use crate::text::Text;
 
 /// What `git worktree add` and a task's start write in a worktree's git directory.
@@ -154,7 +155,7 @@ impl OtherTasks<'_> {
     }
 
     /// Whether the repository `name` is another task's submodule, and the change a harmless step of that task's.
-    pub fn is_in_their_submodule(self, name: &Text, change: &AuditChange, is_gone: bool) -> bool {
+    pub fn is_in_their_submodule(self, name: &RepoPath, change: &AuditChange, is_gone: bool) -> bool {
         if !split_worktree(name)
             .is_some_and(|(worktree, _)| name.starts_with(b".git/") && self.is_task(worktree))
         {

@@ -10,7 +10,7 @@ use crate::disk::permissions::{self, PRIVATE_DIRECTORY};
 use crate::disk::{self, Dir};
 use crate::error::Result;
 use crate::probe::{PathState, Probe};
-use crate::text::Text;
+use crate::repo_path::RepoPath;
 
 pub struct PlanWriter<'a> {
     pub plan: &'a mut RestorePlan,
@@ -48,7 +48,7 @@ impl PlanWriter<'_> {
     }
 
     /// Removes what is at the path, unless a later rename will replace it.
-    fn clear(&mut self, path: &Text, RestoreStep { from, to }: RestoreStep) -> Result<()> {
+    fn clear(&mut self, path: &RepoPath, RestoreStep { from, to }: RestoreStep) -> Result<()> {
         if from.is_directory() && !to.is_directory() {
             self.act(path, |directory, name| disk::patiently(|| directory.remove_dir(name)))?;
         } else if from.content().is_some() && to.content().is_none() && self.is_still(path, from)? {
@@ -57,7 +57,7 @@ impl PlanWriter<'_> {
         Ok(())
     }
 
-    fn place(&mut self, path: &Text, RestoreStep { from, to }: RestoreStep) -> Result<()> {
+    fn place(&mut self, path: &RepoPath, RestoreStep { from, to }: RestoreStep) -> Result<()> {
         let prepared = self.prepared;
         match to {
             _ if !self.plan.steps.contains_key(path) => Ok(()),
@@ -77,7 +77,7 @@ impl PlanWriter<'_> {
 
     /// Whether the path is still in `state`. If not, its step is given up: someone has written what the
     /// backup does not hold.
-    fn is_still(&mut self, path: &Text, state: PathState) -> Result<bool> {
+    fn is_still(&mut self, path: &RepoPath, state: PathState) -> Result<bool> {
         let is_still = self.probe.look(path, u64::MAX)?.state == state;
         if !is_still {
             self.plan.give_up(path, KeptReason::ChangedSince);
@@ -85,7 +85,7 @@ impl PlanWriter<'_> {
         Ok(is_still)
     }
 
-    fn act(&mut self, path: &Text, action: impl FnOnce(&Dir, &Path) -> io::Result<()>) -> Result<()> {
+    fn act(&mut self, path: &RepoPath, action: impl FnOnce(&Dir, &Path) -> io::Result<()>) -> Result<()> {
         match self.probe.cursor.locate(path).and_then(|(directory, name)| action(directory, &name)) {
             Ok(()) => {}
             Err(error) if is_obstacle(&error) => self.plan.give_up(path, KeptReason::Blocked),

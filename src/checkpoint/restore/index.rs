@@ -11,20 +11,19 @@ use crate::checkpoint::staging::{self, StagedEntry, Staging};
 use crate::checkpoint::store::read_staging;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Blob, ContentId, FlagChange, Worktree, wait_for_index};
-use crate::path;
 use crate::probe::PathState;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::Selection;
-use crate::text::Text;
 
 pub struct IndexPlan {
     /// The entries that are there now, at the paths that change.
     pub before: Staging,
     after: Staging,
     /// The paths whose new entries need `--skip-worktree`, and those that need `--assume-unchanged`.
-    skipping: Vec<Text>,
-    assumed: Vec<Text>,
+    skipping: Vec<RepoPathBuf>,
+    assumed: Vec<RepoPathBuf>,
     /// The staged blobs that git has pruned since the checkpoint, each with one of its paths for error messages.
-    lost: BTreeMap<ContentId, Text>,
+    lost: BTreeMap<ContentId, RepoPathBuf>,
 }
 
 /// The index of one checkpoint.
@@ -35,15 +34,15 @@ struct SavedIndex<'a> {
 }
 
 impl SavedIndex<'_> {
-    fn at(&self, path: &[u8]) -> &[StagedEntry] {
+    fn at(&self, path: &RepoPath) -> &[StagedEntry] {
         self.staged.get(path).map_or_else(|| staging::at(&self.committed, path), Vec::as_slice)
     }
 
-    fn paths(&self) -> impl Iterator<Item = &Text> {
+    fn paths(&self) -> impl Iterator<Item = &RepoPathBuf> {
         self.staged.keys().chain(self.committed.keys())
     }
 
-    fn concerns(&self, path: &[u8]) -> bool {
+    fn concerns(&self, path: &RepoPath) -> bool {
         self.loaded.manifest.scope.selection.contains(path) || self.staged.contains_key(path)
     }
 }
@@ -70,7 +69,7 @@ pub fn plan_index(
     for path in wanted.paths().chain(current.keys()).collect::<BTreeSet<_>>() {
         let entries = wanted.at(path);
         let now = staging::at(&current, path);
-        if entries == now || !selection.contains(path) || !wanted.concerns(path) || !path::is_safe(path) {
+        if entries == now || !selection.contains(path) || !wanted.concerns(path) || !path.is_safe() {
             continue;
         }
         if later.as_ref().is_some_and(|later| !later.concerns(path) || later.at(path) == entries) {
@@ -90,11 +89,11 @@ pub fn plan_index(
     let arriving =
         || after.iter().filter(|(_, entries)| matches!(entries[..], [StagedEntry { stage: 0, .. }]));
     let is_sparse = worktree.config(context.call)?.is_true("core.sparsecheckout");
-    let skips = |path: &&Text| match listed.get(*path) {
+    let skips = |path: &&RepoPathBuf| match listed.get(*path) {
         Some(entry) => entry.skips_worktree && !plan.steps.contains_key(*path),
         None => is_sparse && target.manifest.recorded(path) == Some(PathState::Unknown),
     };
-    let is_assumed = |path: &&Text| listed.get(*path).is_some_and(|entry| entry.is_assumed_unchanged);
+    let is_assumed = |path: &&RepoPathBuf| listed.get(*path).is_some_and(|entry| entry.is_assumed_unchanged);
     Ok(Some(IndexPlan {
         before: after.keys().map(|path| (path.clone(), staging::at(&current, path).to_vec())).collect(),
         skipping: arriving().map(|(path, _)| path).filter(skips).cloned().collect(),
@@ -120,8 +119,8 @@ fn saved_index<'a>(context: &Context<'_>, loaded: &'a LoadedCheckpoint) -> Resul
 
 fn lost_blobs<'a>(
     context: &Context<'_>,
-    entries: impl Iterator<Item = (&'a Text, &'a Vec<StagedEntry>)>,
-) -> Result<BTreeMap<ContentId, Text>> {
+    entries: impl Iterator<Item = (&'a RepoPathBuf, &'a Vec<StagedEntry>)>,
+) -> Result<BTreeMap<ContentId, RepoPathBuf>> {
     let mut blobs = BTreeMap::new();
     for (path, stages) in entries {
         blobs.extend(stages.iter().filter_map(StagedEntry::content).map(|id| (id, path.clone())));
@@ -133,12 +132,13 @@ fn lost_blobs<'a>(
 }
 
 /// The new paths that lie above or under an entry which stays. Git would silently drop that entry.
-fn in_the_way(after: &Staging, current: &Staging) -> Vec<Text> {
-    let stays = |path: &[u8]| current.contains_key(path) && after.get(path).is_none_or(|new| !new.is_empty());
-    let is_blocked = |path: &Text| {
-        let prefix = path::join(path, b"");
+fn in_the_way(after: &Staging, current: &Staging) -> Vec<RepoPathBuf> {
+    let stays =
+        |path: &RepoPath| current.contains_key(path) && after.get(path).is_none_or(|new| !new.is_empty());
+    let is_blocked = |path: &RepoPathBuf| {
+        let prefix = path.join(b"");
         let following = current.range(prefix.clone()..).map(|(path, _)| &**path);
-        following.take_while(|path| path.starts_with(&prefix)).chain(path::ancestors(path)).any(stays)
+        following.take_while(|path| path.starts_with(&prefix)).chain(path.ancestors()).any(stays)
     };
     after
         .iter()
@@ -193,10 +193,7 @@ impl IndexPlan {
             for entry in stages {
                 if !entry.is_intent_to_add {
                     entries.push((path, entry.blob(), entry.stage));
-                } else if path::on_disk(&worktree.root, path)
-                    .symlink_metadata()
-                    .is_ok_and(|found| !found.is_dir())
-                {
+                } else if path.on_disk(&worktree.root).symlink_metadata().is_ok_and(|found| !found.is_dir()) {
                     intended.push(path);
                 }
             }
@@ -208,7 +205,7 @@ impl IndexPlan {
         for (flag, paths) in
             [(FlagChange::SkipWorktree, &self.skipping), (FlagChange::AssumeUnchanged, &self.assumed)]
         {
-            let is_entry = |path: &&Text| !self.after[*path][0].is_intent_to_add;
+            let is_entry = |path: &&RepoPathBuf| !self.after[*path][0].is_intent_to_add;
             let paths: Vec<_> = paths.iter().filter(is_entry).collect();
             if !paths.is_empty() {
                 change(git.set_flag(flag, &paths, call))?;

@@ -34,6 +34,7 @@ use super::manifest::Manifest;
 use super::save::{SaveRequest, save};
 use super::scan::Scan;
 use super::scope::CaptureScope;
+use crate::repo_path::RepoPath;
 
 use super::widen::widen;
 use crate::error::{Error, Result};
@@ -75,7 +76,7 @@ impl Restored {
         }
         #[derive(Serialize)]
         struct KeptPath<'a> {
-            path: &'a Text,
+            path: &'a RepoPath,
             reason: KeptReason,
         }
         let files = self.plan.steps.iter().filter(|(_, step)| step.concerns_a_file());

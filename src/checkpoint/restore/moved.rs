@@ -12,9 +12,10 @@ use foldhash::HashSet;
 use super::plan::{KeptReason, RestorePlan};
 use crate::call::Call;
 use crate::checkpoint::context::LoadedCheckpoint;
+use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::probe::PathState;
-use crate::{disk, path};
+use crate::repo_path::RepoPath;
 
 /// Gives up the deletion of each file that existed at `made`, the checkpoint's time, but that the
 /// checkpoint does not hold.
@@ -25,15 +26,15 @@ pub fn spare_moved_files(
     root: &Path,
     call: &Call,
 ) -> Result<()> {
-    let uncaptured = || checkpoint.uncaptured().map(|path| path::without_slash(path));
-    if uncaptured().all(|path| path::split(path).1 == b".git") {
+    let uncaptured = || checkpoint.uncaptured().map(|path| path.without_slash());
+    if uncaptured().all(|path| path.name() == b".git") {
         return Ok(());
     }
     let manifest = &checkpoint.manifest;
     let held: HashSet<_> = manifest.overlay.values().filter_map(|state| state.content()).collect();
     let lost_names: LazyCell<HashSet<_>, _> = LazyCell::new(|| {
-        let lost = uncaptured().filter(|path| path::on_disk(root, path).symlink_metadata().is_err());
-        lost.map(|path| path::split(path).1).collect()
+        let lost = uncaptured().filter(|path| path.on_disk(root).symlink_metadata().is_err());
+        lost.map(RepoPath::name).collect()
     });
     let mut moved = Vec::new();
     for (path, step) in plan.steps.iter().filter(|(_, step)| step.to == PathState::Absent) {
@@ -41,7 +42,7 @@ pub fn spare_moved_files(
             continue;
         }
         call.check()?;
-        let file = path::on_disk(root, path);
+        let file = path.on_disk(root);
         let Some(metadata) = disk::if_reachable(file.symlink_metadata()).during("look at", &file)? else {
             continue;
         };

@@ -12,9 +12,8 @@ use crate::checkpoint::bounds::is_off_limits;
 use crate::disk::{self, Cursor, Dir, permissions};
 use crate::error::{IoContext, Result};
 use crate::git::Worktree;
-use crate::path;
 use crate::probe::PathState;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Whether a directory can be written, at the time that the steps inside it are taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,19 +28,19 @@ enum DirectoryAccess {
 pub fn avoid_obstacles(plan: &mut RestorePlan, worktree: &Worktree, call: &Call) -> Result<()> {
     let root = &worktree.root;
     let mut cursor = Cursor::new(root).during("open", root)?;
-    let mut access_on_disk = |directory: &[u8]| {
-        access_on_disk(&mut cursor, directory).during("open", &path::on_disk(root, directory))
+    let mut access_on_disk = |directory: &RepoPath| {
+        access_on_disk(&mut cursor, directory).during("open", &directory.on_disk(root))
     };
-    let mut accesses = HashMap::<Text, DirectoryAccess>::default();
-    accesses.insert(Text::default(), access_on_disk(b".")?);
+    let mut accesses = HashMap::<RepoPathBuf, DirectoryAccess>::default();
+    accesses.insert(RepoPathBuf::default(), access_on_disk(RepoPath::new(b"."))?);
 
     for (path, step) in plan.steps.clone() {
         call.check()?;
         let unknown: Vec<_> =
-            path::ancestors(&path).rev().take_while(|directory| !accesses.contains_key(*directory)).collect();
+            path.ancestors().rev().take_while(|directory| !accesses.contains_key(*directory)).collect();
         for directory in unknown.into_iter().rev() {
             let access = match plan.steps.get(directory) {
-                _ if accesses[path::split(directory).0] == DirectoryAccess::OutOfBounds => {
+                _ if accesses[directory.parent()] == DirectoryAccess::OutOfBounds => {
                     DirectoryAccess::OutOfBounds
                 }
                 // A directory's own step creates it or makes it writable.
@@ -51,7 +50,7 @@ pub fn avoid_obstacles(plan: &mut RestorePlan, worktree: &Worktree, call: &Call)
             };
             accesses.insert(directory.into(), access);
         }
-        let access = accesses[path::split(&path).0];
+        let access = accesses[path.parent()];
         let only_sets_mode = step.from.is_directory() && step.to.is_directory();
         let has_access =
             access == DirectoryAccess::Writable || (only_sets_mode && access == DirectoryAccess::ReadOnly);
@@ -68,10 +67,10 @@ fn spare_occupied_directories(plan: &mut RestorePlan, root: &Path, call: &Call) 
     let removed: Vec<_> =
         plan.steps.iter().filter(|(_, step)| is_removed(step)).map(|(path, _)| path.clone()).collect();
     for directory in removed.iter().rev() {
-        let goes = |path: &Text| plan.steps.get(path).is_some_and(|step| step.to == PathState::Absent);
+        let goes = |path: &RepoPathBuf| plan.steps.get(path).is_some_and(|step| step.to == PathState::Absent);
         call.check()?;
         let entries = disk::if_reachable(disk::entries(root, directory));
-        let entries = entries.during("list", &path::on_disk(root, directory))?;
+        let entries = entries.during("list", &directory.on_disk(root))?;
         if !entries.iter().flatten().all(|(path, _)| goes(path)) {
             plan.give_up(directory, KeptReason::Blocked);
         }
@@ -79,7 +78,7 @@ fn spare_occupied_directories(plan: &mut RestorePlan, root: &Path, call: &Call) 
     Ok(())
 }
 
-fn access_on_disk(cursor: &mut Cursor, directory: &[u8]) -> io::Result<DirectoryAccess> {
+fn access_on_disk(cursor: &mut Cursor, directory: &RepoPath) -> io::Result<DirectoryAccess> {
     let look = |(parent, name): (&Dir, Cow<'_, Path>)| {
         Ok(match parent.symlink_metadata(&name)?.is_dir() {
             true if permissions::is_writable(parent, &name) => DirectoryAccess::Writable,

@@ -7,10 +7,9 @@ use serde::Serialize;
 use crate::checkpoint::current::{CurrentState, CurrentTree};
 use crate::checkpoint::manifest::Manifest;
 use crate::error::Result;
-use crate::path;
 use crate::probe::PathState;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::Selection;
-use crate::text::Text;
 
 /// The change of one path.
 #[derive(Clone, Copy)]
@@ -31,17 +30,17 @@ pub enum KeptReason {
 #[derive(Default)]
 pub struct RestorePlan {
     /// Sorted, so a directory comes before what it holds.
-    pub steps: BTreeMap<Text, RestoreStep>,
-    pub kept: BTreeMap<Text, KeptReason>,
+    pub steps: BTreeMap<RepoPathBuf, RestoreStep>,
+    pub kept: BTreeMap<RepoPathBuf, KeptReason>,
     /// The paths that can be written only after a spelling of theirs in another letter case has been deleted.
-    pub respelled: BTreeSet<Text>,
+    pub respelled: BTreeSet<RepoPathBuf>,
     /// The files that a revert keeps because they were edited after its later checkpoint.
     pub edited: Vec<EditedFile>,
 }
 
 /// A file's states in a revert's two checkpoints, and in the work tree.
 pub struct EditedFile {
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub before: PathState,
     pub after: PathState,
     pub now: PathState,
@@ -99,7 +98,7 @@ impl RestorePlan {
         Ok(plan)
     }
 
-    fn decide(&mut self, wanted: PathState, path: Text, now: CurrentState, current: &CurrentTree<'_>) {
+    fn decide(&mut self, wanted: PathState, path: RepoPathBuf, now: CurrentState, current: &CurrentTree<'_>) {
         let step = RestoreStep { from: now.state, to: wanted };
         let kept = match (now.state, wanted) {
             (PathState::Unknown, _) => Some(KeptReason::NotCaptured),
@@ -125,9 +124,10 @@ impl RestorePlan {
         let mut parents = BTreeSet::new();
         for (path, _) in arriving {
             // The walk stops at a directory that is in the set already, since all above it are too.
-            let _ = path::ancestors(path)
+            let _ = path
+                .ancestors()
                 .rev()
-                .find(|parent| parent.is_empty() || !parents.insert(Text::from(*parent)));
+                .find(|parent| parent.is_empty() || !parents.insert(RepoPathBuf::from(*parent)));
         }
         for parent in parents {
             if !self.steps.contains_key(&parent) && current.at(&parent)?.state == PathState::Absent {
@@ -145,9 +145,9 @@ impl RestorePlan {
     }
 
     /// Drops the path's step. If that was about a file, the path is reported as kept.
-    pub fn give_up(&mut self, path: &Text, reason: KeptReason) {
+    pub fn give_up(&mut self, path: &RepoPath, reason: KeptReason) {
         if self.steps.remove(path).is_some_and(RestoreStep::concerns_a_file) {
-            self.kept.insert(path.clone(), reason);
+            self.kept.insert(path.to_owned(), reason);
         }
     }
 }
@@ -168,6 +168,7 @@ mod tests {
     use crate::probe::PathState::{Absent, Unknown};
     use crate::probe::Probe;
     use crate::snapshot::SnapshotOptions;
+    use crate::testing;
 
     const PATH: &str = "dir/file";
     const DIRECTORY: PathState = PathState::Directory { mode: 0o755 };
@@ -206,7 +207,7 @@ mod tests {
     }
 
     fn outcome(plan: &RestorePlan) -> PathOutcome {
-        match (plan.steps.get(PATH.as_bytes()), plan.kept.get(PATH.as_bytes())) {
+        match (plan.steps.get(testing::path(PATH)), plan.kept.get(testing::path(PATH))) {
             (None, None) => Nothing,
             (Some(step), None) => ChangeTo(step.to),
             (None, Some(reason)) => Keep(*reason),
@@ -271,7 +272,7 @@ mod tests {
                 let mut plan = RestorePlan::restore(&saved, current, &Selection::exactly([selected.into()]))?;
                 plan.add_parents(&saved, current).map(|()| plan)
             });
-            let expected: Vec<_> = expected.iter().copied().map(Text::from).collect();
+            let expected: Vec<_> = expected.iter().copied().map(RepoPathBuf::from).collect();
             assert_eq!(plan.steps.into_keys().collect::<Vec<_>>(), expected);
         }
     }

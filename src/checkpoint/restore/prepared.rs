@@ -12,21 +12,21 @@ use crate::checkpoint::contents::ContentReader;
 use crate::disk::{self, Dir, Scratch, ScratchFile, permissions};
 use crate::error::{IoContext, Result};
 use crate::git::Worktree;
-use crate::path;
 use crate::probe::PathState;
+use crate::repo_path::{self, RepoPath};
 
 pub struct PreparedFiles {
     open: Dir,
     directory: ScratchFile,
 }
 
-fn name_for(path: &[u8]) -> PathBuf {
+fn name_for(path: &RepoPath) -> PathBuf {
     format!("{:032x}", xxh3_128(path)).into()
 }
 
 /// Whether a symlink at `path` to `target` leads to a directory once the plan is carried out.
-fn will_be_directory(plan: &RestorePlan, root: &Path, path: &[u8], target: &Path) -> bool {
-    let in_tree = path::normalize(&path::split(path).0.to_path_lossy().join(target));
+fn will_be_directory(plan: &RestorePlan, root: &Path, path: &RepoPath, target: &Path) -> bool {
+    let in_tree = repo_path::normalize(&path.parent().to_path_lossy().join(target));
     let step = in_tree.and_then(|target| plan.steps.get(&target));
     step.map_or_else(|| disk::link_leads_to_directory(root, path, target), |step| step.to.is_directory())
 }
@@ -77,7 +77,7 @@ impl PreparedFiles {
     /// Renames the file for `path` to `name` in `directory`. It gets the owner of what it replaces, or the directory's.
     pub fn put_in_place(
         &self,
-        path: &[u8],
+        path: &RepoPath,
         state: PathState,
         directory: &Dir,
         name: &Path,

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use super::plan::{KeptReason, RestorePlan};
 use crate::checkpoint::context::LoadedCheckpoint;
-use crate::path;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::Selection;
-use crate::text::Text;
 
-fn is_dot_git(path: &[u8]) -> bool {
-    path::split(path::without_slash(path)).1 == b".git"
+fn is_dot_git(path: &RepoPath) -> bool {
+    path.without_slash().name() == b".git"
 }
 
 /// Reports each path that the checkpoint did not capture, or that is uncaptured `now`. A repository's
@@ -17,7 +16,7 @@ fn is_dot_git(path: &[u8]) -> bool {
 pub fn report_uncaptured(
     plan: &mut RestorePlan,
     checkpoint: &LoadedCheckpoint,
-    now: &BTreeSet<Text>,
+    now: &BTreeSet<RepoPathBuf>,
     selection: &Selection,
 ) {
     let before: BTreeSet<_> = checkpoint.uncaptured().cloned().collect();
@@ -38,21 +37,26 @@ pub fn report_uncaptured_between(
     let before: BTreeSet<_> = from.uncaptured().collect();
     let after: BTreeSet<_> = to.uncaptured().collect();
     let is_in_both =
-        |path: &&&Text| [from, to].iter().all(|loaded| loaded.manifest.concerns(path::without_slash(path)));
+        |path: &&&RepoPathBuf| [from, to].iter().all(|loaded| loaded.manifest.concerns(path.without_slash()));
     for path in before.symmetric_difference(&after).filter(is_in_both) {
         report(plan, path, from, selection);
     }
 }
 
 /// Where only some paths under an uncaptured directory are selected, those are named instead.
-fn report(plan: &mut RestorePlan, uncaptured: &Text, checkpoint: &LoadedCheckpoint, selection: &Selection) {
-    let name = path::without_slash(uncaptured);
+fn report(
+    plan: &mut RestorePlan,
+    uncaptured: &RepoPath,
+    checkpoint: &LoadedCheckpoint,
+    selection: &Selection,
+) {
+    let name = uncaptured.without_slash();
     if !selection.contains(name) {
-        let inside = selection.paths().filter(|path| path::strip_directory(path, name).is_some());
+        let inside = selection.paths().filter(|path| path.strip_directory(name).is_some());
         for path in inside.filter(|path| checkpoint.manifest.captured(path).is_none()) {
             plan.kept.entry(path.into()).or_insert(KeptReason::NotCaptured);
         }
     } else if !plan.kept.contains_key(name) {
-        plan.kept.insert(uncaptured.clone(), KeptReason::NotCaptured);
+        plan.kept.insert(uncaptured.to_owned(), KeptReason::NotCaptured);
     }
 }

@@ -8,22 +8,21 @@ use super::plan::{RestorePlan, RestoreStep};
 use crate::checkpoint::manifest::Manifest;
 use crate::disk::Spellings;
 use crate::error::Result;
-use crate::path;
 use crate::probe::PathState;
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 
 /// Adds a step for each path of `target` that a deletion would take with it.
 pub fn respell(plan: &mut RestorePlan, target: &Manifest, root: &Path) -> Result<()> {
-    let mut deleted = HashMap::<Text, Vec<Text>>::default();
+    let mut deleted = HashMap::<RepoPathBuf, Vec<RepoPathBuf>>::default();
     for (path, _) in plan.steps.iter().filter(|(_, step)| step.to == PathState::Absent) {
-        deleted.entry(path::fold(path)).or_default().push(path.clone());
+        deleted.entry(path.folded()).or_default().push(path.clone());
     }
     if deleted.is_empty() {
         return Ok(());
     }
     let mut on_disk = Spellings::new(root);
     for twin in target.base.entries.iter().map(|entry| &entry.path).chain(target.overlay.keys()) {
-        let Some(spellings) = deleted.get(&path::fold(twin)) else { continue };
+        let Some(spellings) = deleted.get(&twin.folded()) else { continue };
         let Some(wanted) =
             target.recorded(twin).filter(|state| ![PathState::Absent, PathState::Unknown].contains(state))
         else {

@@ -12,8 +12,7 @@ use crate::checkpoint::exclusions::Exclusions;
 use crate::engine::ChangeToken;
 use crate::error::Result;
 use crate::git::{Index, Mode, TreeEntry, Worktree};
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{self, RepoPathBuf};
 
 /// Answers that are kept between scans, so that git need not be started, nor the base commit walked, again.
 #[derive(Default)]
@@ -23,7 +22,7 @@ pub struct ScanCache {
     /// The repository that a plain folder is part of.
     pub enclosing: Option<Worktree>,
     /// The outermost paths of a base that a store's `ignore` leaves out.
-    excluded: Option<(Arc<BaseCommit>, Arc<Exclusions>, Vec<Text>)>,
+    excluded: Option<(Arc<BaseCommit>, Arc<Exclusions>, Vec<RepoPathBuf>)>,
 }
 
 /// The result of the last scan. The next can build on it if the watcher can name all that has changed since.
@@ -35,25 +34,33 @@ pub struct PreviousScan {
 
 impl ScanCache {
     /// The index of the repository that a plain folder is part of, and the folder's path in it.
-    pub fn enclosing_index(&mut self, folder: &Worktree, call: &Call) -> Result<Option<(Arc<Index>, Text)>> {
+    pub fn enclosing_index(
+        &mut self,
+        folder: &Worktree,
+        call: &Call,
+    ) -> Result<Option<(Arc<Index>, RepoPathBuf)>> {
         if !self.enclosing.as_ref().map_or(Ok(false), Worktree::exists)? {
             let may_be_found = folder.root.ancestors().any(|above| above.join(".git").exists());
             self.enclosing = if may_be_found { open_repository(folder, &folder.root, call)? } else { None };
         }
         let index_and_path = |repository: &Worktree| {
-            repository.index().zip(path::normalize(folder.root.strip_prefix(&repository.root).ok()?))
+            repository.index().zip(repo_path::normalize(folder.root.strip_prefix(&repository.root).ok()?))
         };
         Ok(self.enclosing.as_ref().and_then(index_and_path))
     }
 
-    pub fn excluded_from(&mut self, base: &Arc<BaseCommit>, exclusions: &Arc<Exclusions>) -> Result<&[Text]> {
+    pub fn excluded_from(
+        &mut self,
+        base: &Arc<BaseCommit>,
+        exclusions: &Arc<Exclusions>,
+    ) -> Result<&[RepoPathBuf]> {
         let is_current =
             |(of_base, by, _): &(_, _, _)| Arc::ptr_eq(of_base, base) && Arc::ptr_eq(by, exclusions);
         if exclusions.options.is_none() {
             return Ok(&[]);
         }
         if !self.excluded.as_ref().is_some_and(is_current) {
-            let path = |entry: &&TreeEntry| path::with_slash_if(entry.mode == Mode::TREE, &entry.path);
+            let path = |entry: &&TreeEntry| entry.path.with_slash_if(entry.mode == Mode::TREE);
             let outermost = exclusions.take_out(&mut base.entries.iter().collect(), path)?;
             self.excluded = Some((base.clone(), exclusions.clone(), outermost));
         }

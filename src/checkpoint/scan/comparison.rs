@@ -6,25 +6,24 @@ use std::sync::Arc;
 
 use super::prober::Prober;
 use crate::checkpoint::base::{BaseCommit, UsualModes};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 use crate::engine::PathTree;
 use crate::error::Result;
 use crate::git::{Index, IndexEntry, Mode, TreeEntry};
-use crate::path;
 use crate::probe::Probed;
 use crate::status::Selection;
-use crate::text::Text;
 
 pub struct BaseComparison {
     pub base: Arc<BaseCommit>,
     pub index: Arc<Index>,
     pub usual: UsualModes,
     /// The base's paths at which something else was found.
-    pub differing: BTreeMap<Text, Probed>,
+    pub differing: BTreeMap<RepoPathBuf, Probed>,
     /// The files that the index has and the base lacks.
-    pub added: Vec<Text>,
+    pub added: Vec<RepoPathBuf>,
     /// The files that the base has and the index lacks.
-    pub removed: Vec<Text>,
+    pub removed: Vec<RepoPathBuf>,
 }
 
 impl BaseComparison {
@@ -57,7 +56,7 @@ impl BaseComparison {
     /// letter case if git does.
     pub fn update(
         &mut self,
-        dirty: &[Text],
+        dirty: &[RepoPathBuf],
         scope: &PathTree,
         known: &[(usize, Probed)],
         prober: &Prober<'_>,
@@ -67,7 +66,7 @@ impl BaseComparison {
             base.entries.iter().filter(|entry| scope.contains(&entry.path)).collect()
         } else {
             let all = Selection::exactly(dirty.iter().cloned());
-            let outermost = all.paths().filter(|path| path.is_empty() || !all.contains(path::split(path).0));
+            let outermost = all.paths().filter(|path| path.is_empty() || !all.contains(path.parent()));
             outermost.flat_map(|path| base.at(path).into_iter().chain(base.under(path))).collect()
         };
         entries.sort_by_key(|entry| &entry.path);
@@ -87,7 +86,7 @@ impl BaseComparison {
     }
 
     /// Whether a sparse checkout leaves out `path`, or all that is under it.
-    pub fn is_left_out(&self, path: &[u8]) -> bool {
+    pub fn is_left_out(&self, path: &RepoPath) -> bool {
         let mut tracked = self
             .index
             .entries(self.index.at(path))
@@ -95,12 +94,12 @@ impl BaseComparison {
             .peekable();
         match tracked.peek() {
             Some(_) => tracked.all(IndexEntry::skips_worktree),
-            None => path::ancestors(path).any(|directory| self.index.is_collapsed(directory)),
+            None => path.ancestors().any(|directory| self.index.is_collapsed(directory)),
         }
     }
 
     /// Whether git has been told not to look at the file.
-    pub fn is_hidden(&self, path: &[u8]) -> bool {
+    pub fn is_hidden(&self, path: &RepoPath) -> bool {
         self.index.entries(self.index.at(path)).any(IndexEntry::is_hidden)
     }
 }
@@ -126,14 +125,14 @@ fn look_at_rest(
 
 /// The safe, selected paths of `these` that `others` lacks. Both must be sorted.
 fn only_in<'a>(
-    these: impl Iterator<Item = &'a [u8]>,
-    others: impl Iterator<Item = &'a [u8]>,
+    these: impl Iterator<Item = &'a RepoPath>,
+    others: impl Iterator<Item = &'a RepoPath>,
     selection: &Selection,
-) -> Vec<Text> {
+) -> Vec<RepoPathBuf> {
     let mut others = others.peekable();
     let lone = these.filter(|path| {
         while others.next_if(|other| other < path).is_some() {}
-        others.peek() != Some(path) && path::is_safe(path) && selection.contains(path)
+        others.peek() != Some(path) && path.is_safe() && selection.contains(path)
     });
-    lone.map(Text::from).collect()
+    lone.map(RepoPathBuf::from).collect()
 }

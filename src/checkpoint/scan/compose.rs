@@ -11,13 +11,14 @@ use super::select::SelectedPaths;
 use crate::checkpoint::manifest::Manifest;
 use crate::checkpoint::scope::{CaptureScope, selection_of};
 use crate::checkpoint::staging::Staging;
+use crate::disk;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{ContentId, Head, MAX_POINTER_BYTES};
 use crate::probe::{PathState, Probed};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::snapshot::{SkipReason, Skipped};
 use crate::status::StatusOptions;
 use crate::text::Text;
-use crate::{disk, path};
 
 pub struct Scan {
     pub manifest: Manifest,
@@ -29,7 +30,7 @@ pub struct Scan {
     pub warnings: Vec<Text>,
 }
 
-pub type ProbedPaths = BTreeMap<Text, Probed>;
+pub type ProbedPaths = BTreeMap<RepoPathBuf, Probed>;
 
 impl Scan {
     /// Builds the scan from what `find_all` found. The caller fills in the index, the head and the warnings.
@@ -89,19 +90,21 @@ fn forget_untracked_ignored(manifest: &mut Manifest, comparison: &BaseComparison
 }
 
 /// Replaces each unlisted directory that holds captured files, such as tracked or forced ones, by its other entries.
-fn around_captured(mut pending: Vec<Text>, manifest: &Manifest, prober: &Prober<'_>) -> Result<Vec<Text>> {
+fn around_captured(
+    mut pending: Vec<RepoPathBuf>,
+    manifest: &Manifest,
+    prober: &Prober<'_>,
+) -> Result<Vec<RepoPathBuf>> {
     let root = &prober.engine.worktree.root;
     let mut unlisted = Vec::new();
     while let Some(listed) = pending.pop() {
-        let path = path::without_slash(&listed);
+        let path = listed.without_slash();
         match manifest.captured(path) {
             Some(PathState::Directory { .. }) => {
                 prober.call.check()?;
                 let entries = disk::if_reachable(disk::entries(root, path));
-                let entries = entries.during("list", &path::on_disk(root, path))?.unwrap_or_default();
-                pending.extend(
-                    entries.iter().map(|(path, kind)| path::with_slash_if(kind.is_directory(), path)),
-                );
+                let entries = entries.during("list", &path.on_disk(root))?.unwrap_or_default();
+                pending.extend(entries.iter().map(|(path, kind)| path.with_slash_if(kind.is_directory())));
             }
             Some(state) if state != PathState::Absent => {}
             _ => unlisted.push(listed),
@@ -117,15 +120,15 @@ fn around_captured(mut pending: Vec<Text>, manifest: &Manifest, prober: &Prober<
 pub fn find_all(
     prober: &Prober<'_>,
     selected: &mut SelectedPaths,
-    mut tracked: Vec<Text>,
+    mut tracked: Vec<RepoPathBuf>,
     comparison: &BaseComparison,
     request: &ScanRequest<'_>,
 ) -> Result<ProbedPaths> {
     tracked.extend(comparison.added.iter().cloned());
-    tracked.retain(|path| path::is_safe(path));
-    selected.unlisted.extend(request.exclusions.take_out(&mut tracked, Text::clone)?);
+    tracked.retain(|path| path.is_safe());
+    selected.unlisted.extend(request.exclusions.take_out(&mut tracked, RepoPathBuf::clone)?);
     let mut files = std::mem::take(&mut selected.files);
-    let measured = prober.measure(b"", &tracked)?;
+    let measured = prober.measure(RepoPath::ROOT, &tracked)?;
     files.extend(tracked.into_iter().zip(measured));
     let unread: Vec<_> = files.iter_mut().filter(|(_, found)| found.is_unread()).collect();
     let read = prober.look_at(&unread, |(path, _)| path)?;
@@ -133,19 +136,19 @@ pub fn find_all(
         *found = read;
     }
 
-    let is_new = |path: &&Text| comparison.base.at(path).is_none();
-    let mut directories: BTreeSet<&[u8]> =
+    let is_new = |path: &&RepoPathBuf| comparison.base.at(path).is_none();
+    let mut directories: BTreeSet<&RepoPath> =
         selected.directories.iter().filter(is_new).map(|path| &**path).collect();
-    for run in files.chunk_by(|(left, _), (right, _)| path::split(left).0 == path::split(right).0) {
-        directories.extend(path::ancestors(&run[0].0).skip(1));
+    for run in files.chunk_by(|(left, _), (right, _)| left.parent() == right.parent()) {
+        directories.extend(run[0].0.ancestors().skip(1));
     }
     let paths: Vec<_> = directories.into_iter().collect();
-    let found = prober.measure(b"", &paths)?;
+    let found = prober.measure(RepoPath::ROOT, &paths)?;
     // A file that has replaced a tracked path's directory may be ignored, so only directories are kept.
     let directories = paths.into_iter().zip(found).filter(|(_, found)| found.state.is_directory());
-    let directories: Vec<_> = directories.map(|(path, found)| (Text::from(path), found)).collect();
+    let directories: Vec<_> = directories.map(|(path, found)| (RepoPathBuf::from(path), found)).collect();
 
-    let is_kept = |(path, found): &(&Text, &Probed)| {
+    let is_kept = |(path, found): &(&RepoPathBuf, &Probed)| {
         !request.exclusions.contains(path, is_directory(path, **found, comparison))
     };
     let differing = comparison.differing.iter().filter(is_kept).map(|(path, found)| (path.clone(), *found));
@@ -157,7 +160,7 @@ pub fn find_all(
 }
 
 /// Whether the path is a directory on disk or, if it is absent there, in the base commit.
-fn is_directory(path: &[u8], found: Probed, comparison: &BaseComparison) -> bool {
+fn is_directory(path: &RepoPath, found: Probed, comparison: &BaseComparison) -> bool {
     let committed =
         || comparison.base.at(path).map_or(PathState::Absent, |entry| comparison.usual.state_of(entry));
     (if found.is_absent() { committed() } else { found.state }).is_directory()
@@ -184,7 +187,7 @@ fn settle_large_files(
         large.iter().map(|(path, _)| path).filter(|path| comparison.base.at(path).is_some()),
         prober,
     )?;
-    let clean_blob = |path: &Text| {
+    let clean_blob = |path: &RepoPathBuf| {
         let is_clean = !changed.contains(path) && !comparison.is_hidden(path);
         comparison.base.at(path).filter(|_| is_clean).map(|entry| entry.id)
     };
@@ -215,11 +218,17 @@ fn settle_large_files(
 }
 
 /// Those of `paths` that a status lists as changed.
-fn changed_among<'a>(paths: impl Iterator<Item = &'a Text>, prober: &Prober<'_>) -> Result<BTreeSet<Text>> {
+fn changed_among<'a>(
+    paths: impl Iterator<Item = &'a RepoPathBuf>,
+    prober: &Prober<'_>,
+) -> Result<BTreeSet<RepoPathBuf>> {
     let paths: Vec<_> = paths.cloned().collect();
     if paths.is_empty() {
         return Ok(BTreeSet::new());
     }
-    let status = prober.engine.status(StatusOptions::without_renames(Some(paths)), prober.call)?;
+    let status = prober.engine.status(
+        StatusOptions::without_renames(Some(paths.into_iter().map(Text::from).collect())),
+        prober.call,
+    )?;
     Ok(status.entries.into_iter().map(|entry| entry.path).collect())
 }

@@ -5,23 +5,22 @@ use std::collections::BTreeSet;
 use crate::engine::{ListedDirectory, PathTree, SweepOutput};
 use crate::git::{Worktree, is_git_dir};
 use crate::ignore::{GitRules, SavedRules};
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 use crate::trace::Reason;
 
 /// What the engine's sweeps have listed, kept up to date from one scan to the next.
 pub struct Layout {
     /// The directories that are not ignored, with the root. Some may lie in a bare repository.
-    pub directories: BTreeSet<Text>,
+    pub directories: BTreeSet<RepoPathBuf>,
     /// The nested repositories, and the bare ones, whose files git lists as ordinary ones.
-    pub repositories: BTreeSet<Text>,
+    pub repositories: BTreeSet<RepoPathBuf>,
     rules: GitRules,
     /// Files and symlinks only.
-    pub untracked: Vec<Text>,
+    pub untracked: Vec<RepoPathBuf>,
     /// The outermost paths that the sweep passed over, such as ignored ones, and the names that git would refuse.
-    pub unlisted: Vec<Text>,
+    pub unlisted: Vec<RepoPathBuf>,
     /// Directories in which git may find other untracked files than the sweep has.
-    pub doubtful: Vec<(Text, Reason)>,
+    pub doubtful: Vec<(RepoPathBuf, Reason)>,
 }
 
 impl Layout {
@@ -46,22 +45,22 @@ impl Layout {
         self.repositories.extend(swept.repositories);
         for ListedDirectory { path, rules, may_be_git_dir } in swept.directories {
             self.rules.set_directory(&path, rules);
-            if may_be_git_dir && is_git_dir(&path::on_disk(&worktree.root, &path)) {
+            if may_be_git_dir && is_git_dir(&path.on_disk(&worktree.root)) {
                 self.repositories.insert(path.clone());
             }
             self.directories.insert(path);
         }
         self.untracked.retain(|path| !scope.contains(path));
-        self.unlisted.retain(|path| !scope.contains(path::without_slash(path)));
+        self.unlisted.retain(|path| !scope.contains(path.without_slash()));
         self.unlisted.append(&mut swept.unlisted);
         for file in swept.untracked.into_iter().filter(|path| !path.ends_with(b"/")) {
-            if path::is_safe(&file) { self.untracked.push(file) } else { self.unlisted.push(file) }
+            if file.is_safe() { self.untracked.push(file) } else { self.unlisted.push(file) }
         }
         self.doubtful = swept.doubtful;
     }
 
     /// The directories that could not be listed.
-    pub fn unreadable(&self) -> impl Iterator<Item = &Text> {
+    pub fn unreadable(&self) -> impl Iterator<Item = &RepoPathBuf> {
         let doubted = self.doubtful.iter().filter(|(_, reason)| *reason == Reason::Unreadable);
         doubted.map(|(directory, _)| directory).filter(|directory| !self.directories.contains(*directory))
     }

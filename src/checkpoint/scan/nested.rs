@@ -12,17 +12,17 @@ use super::request::{MAX_SOURCE_FILES, ScanRequest};
 use super::select::{ScannedRepository, SelectedPaths, TrackedFiles, select_untracked};
 use crate::call::Call;
 use crate::checkpoint::bounds::is_sibling_worktree;
+use crate::disk;
 use crate::engine::{Descent, Engine, PathTree, SweepPlan, UntrackedFiles};
 use crate::error::{Error, IoContext, Result};
 use crate::git::{Worktree, is_git_dir, repository_at};
 use crate::probe::Probed;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::snapshot::{SkipReason, Skipped};
-use crate::text::Text;
-use crate::{disk, path};
 
 /// An engine for each nested repository that the last scan entered, by its path.
 #[derive(Default)]
-pub struct NestedEngines(HashMap<Text, Arc<Engine>>);
+pub struct NestedEngines(HashMap<RepoPathBuf, Arc<Engine>>);
 
 /// How many files and bytes the nested repositories may still add to a checkpoint.
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ struct RemainingRoom {
 struct NestedSelection {
     selected: SelectedPaths,
     /// The repository's large tracked files. They are added last, if all the repositories leave room for them.
-    large: Vec<(Text, Probed)>,
+    large: Vec<(RepoPathBuf, Probed)>,
     left: RemainingRoom,
 }
 
@@ -66,7 +66,7 @@ pub fn enter_repositories(
     let mut pending = std::mem::take(&mut top.skipped);
     pending.reverse();
     while let Some(skipped) = pending.pop() {
-        let root = Text::from(path::without_slash(&skipped.path));
+        let root = RepoPathBuf::from(skipped.path.without_slash());
         let is_repository = skipped.reason == SkipReason::NestedRepository;
         let engine = if is_repository { engine_at(prober, &root, known.remove(&root))? } else { None };
         engines.0.extend(engine.clone().map(|engine| (root.clone(), engine)));
@@ -99,9 +99,13 @@ pub fn enter_repositories(
 
 /// An engine for the repository at `root`. `None` for a bare, broken or unreadable repository, a
 /// submodule's empty folder, and a sibling worktree.
-fn engine_at(prober: &Prober<'_>, root: &[u8], known: Option<Arc<Engine>>) -> Result<Option<Arc<Engine>>> {
+fn engine_at(
+    prober: &Prober<'_>,
+    root: &RepoPath,
+    known: Option<Arc<Engine>>,
+) -> Result<Option<Arc<Engine>>> {
     let top = &prober.engine.worktree;
-    let dir = path::on_disk(&top.root, root);
+    let dir = root.on_disk(&top.root);
     let Some(entries) = disk::if_reachable(disk::entries(&top.root, root)).during("list", &dir)? else {
         return Ok(None);
     };
@@ -110,7 +114,7 @@ fn engine_at(prober: &Prober<'_>, root: &[u8], known: Option<Arc<Engine>>) -> Re
     {
         return Ok(Some(known));
     }
-    let worktree = if entries.iter().all(|(path, _)| path::split(path).1 != b".git") {
+    let worktree = if entries.iter().all(|(path, _)| path.name() != b".git") {
         // A submodule has files and no `.git` once a restore has brought them back.
         let has_files = !entries.is_empty() && !is_git_dir(&dir);
         has_files.then(|| top.folder_alike(dir.clone(), dir.join(".git")))
@@ -127,7 +131,7 @@ fn engine_at(prober: &Prober<'_>, root: &[u8], known: Option<Arc<Engine>>) -> Re
 /// Git is never asked for its status, which would run the filters that its config names.
 fn select_in(
     prober: &Prober<'_>,
-    root: &[u8],
+    root: &RepoPath,
     engine: &Engine,
     space: RemainingRoom,
     request: &ScanRequest<'_>,
@@ -138,11 +142,9 @@ fn select_in(
     let selection = request.options.selection().below(root);
     let is_large = |size: u64| size > request.options.large_file_bytes();
     let mut entries: Vec<_> = index.entries(index.all()).collect();
-    entries.retain(|entry| {
-        entry.mode().is_blob() && path::is_safe(entry.path) && selection.contains(entry.path)
-    });
+    entries.retain(|entry| entry.mode().is_blob() && entry.path.is_safe() && selection.contains(entry.path));
     entries.dedup_by_key(|entry| entry.path);
-    let excluded = request.exclusions.take_out(&mut entries, |entry| path::join(root, entry.path))?;
+    let excluded = request.exclusions.take_out(&mut entries, |entry| root.join(entry.path))?;
     // The sizes in the index can show that the repository will not fit, which saves sweeping it.
     let on_disk = entries.iter().filter(|entry| !entry.skips_worktree());
     if space
@@ -159,7 +161,7 @@ fn select_in(
     let mut layout = Layout::new(inputs.rules.clone());
     layout.update(&engine.worktree, scope, swept);
     let defaults = request.defaults(index.all().is_empty());
-    let tracked = TrackedFiles::new(index, b"", None);
+    let tracked = TrackedFiles::new(index, RepoPath::ROOT, None);
     let repository = ScannedRepository {
         root,
         reader: &reader,
@@ -170,8 +172,8 @@ fn select_in(
     let mut selected = select_untracked(prober, &repository, None, request)?;
     selected.unlisted.extend(excluded);
 
-    let paths: Vec<_> = entries.iter().map(|entry| path::join(root, entry.path)).collect();
-    let found = prober.measure(b"", &paths)?;
+    let paths: Vec<_> = entries.iter().map(|entry| root.join(entry.path)).collect();
+    let found = prober.measure(RepoPath::ROOT, &paths)?;
     let present = paths.into_iter().zip(found).filter(|(_, found)| !found.is_absent());
     let (large, small): (Vec<_>, Vec<_>) = present.partition(|(_, found)| is_large(found.size));
     selected.files.extend(small);

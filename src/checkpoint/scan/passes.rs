@@ -19,10 +19,10 @@ use crate::engine::{Descent, Observation, PathTree, Reader, SweepPlan, Untracked
 use crate::error::Result;
 use crate::git::{Head, LfsStore};
 use crate::probe::Probed;
+use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::snapshot;
 use crate::status::Selection;
-use crate::text::Text;
 use crate::trace::Source;
-use crate::{path, snapshot};
 
 /// Completes the scan: adds the untracked files, the nested repositories, the index and HEAD to the comparison.
 pub fn complete_scan(
@@ -47,17 +47,22 @@ pub fn complete_scan(
     } else {
         (request.defaults_of_folder(), cache.enclosing_index(worktree, call)?)
     };
-    let (index, prefix) = enclosing.unwrap_or_else(|| (inputs.index.clone(), Text::default()));
+    let (index, prefix) = enclosing.unwrap_or_else(|| (inputs.index.clone(), RepoPathBuf::default()));
     let tracked = TrackedFiles::new(&index, &prefix, Some(comparison));
-    let repository =
-        ScannedRepository { root: b"", reader, layout, limits: request.options.limits(defaults)?, tracked };
+    let repository = ScannedRepository {
+        root: RepoPath::ROOT,
+        reader,
+        layout,
+        limits: request.options.limits(defaults)?,
+        tracked,
+    };
     let mut selected = select_untracked(prober, &repository, asks_git.then_some(listed), request)?;
     if !request.follows_version_1 {
         enter_repositories(prober, &mut selected, &mut cache.nested, request)?;
     }
     let selection = request.options.selection();
-    let is_there = |path: &&Text| {
-        let path = path::without_slash(path);
+    let is_there = |path: &&RepoPathBuf| {
+        let path = path.without_slash();
         selection.contains(path) && !comparison.differing.get(path).is_some_and(|found| found.is_absent())
     };
     selected
@@ -73,7 +78,7 @@ pub fn complete_scan(
     scan.warnings = status.warnings;
     if request.is_saved && worktree.has_repository {
         let mut staging = staging::capture(worktree, reader, commit, call)?;
-        staging.retain(|path, _| selection.contains(path) && path::is_safe(path));
+        staging.retain(|path, _| selection.contains(path) && path.is_safe());
         scan.staging = Some(staging);
     }
     scan.head = if worktree.has_repository {

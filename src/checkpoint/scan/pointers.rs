@@ -13,9 +13,9 @@ use crate::call::lock;
 use crate::disk::{self, FileKind, Stamp, Stat};
 use crate::error::Result;
 use crate::git::{ContentId, LfsPointer, LfsStore, MAX_POINTER_BYTES};
-use crate::path;
 use crate::probe::{HashedFile, PathState, Probe, Probed};
-use crate::text::{self, Text};
+use crate::repo_path::RepoPathBuf;
+use crate::text;
 
 const FILES_PER_BATCH: usize = 64;
 
@@ -25,7 +25,7 @@ pub struct PointerCache(HashMap<ObjectId, Option<LfsPointer>>);
 
 /// A file with the size that its committed pointer gives.
 struct LfsCandidate {
-    path: Text,
+    path: RepoPathBuf,
     blob: ObjectId,
     pointer: LfsPointer,
 }
@@ -51,7 +51,7 @@ pub fn find_lfs_files(
         }
     }
     asked.extend(unknown.iter().copied().zip(read_pointers(prober, &unknown)?));
-    let candidate = |(path, size, blob): (&Text, _, _)| {
+    let candidate = |(path, size, blob): (&RepoPathBuf, _, _)| {
         let pointer = asked[&blob].filter(|pointer| pointer.size == size)?;
         Some(LfsCandidate { path: path.clone(), blob, pointer })
     };
@@ -83,7 +83,7 @@ fn lfs_state(
 ) -> Result<Option<PathState>> {
     let LfsCandidate { path, blob, pointer } = candidate;
     let is_stored = Stamp::of(&store.object(pointer.oid)).is_some_and(|stamp| stamp.size() == pointer.size);
-    let stat = Stat::of(&path::on_disk(&prober.engine.worktree.root, path)).ok();
+    let stat = Stat::of(&path.on_disk(&prober.engine.worktree.root)).ok();
     let Some(stat) =
         stat.filter(|stat| is_stored && stat.kind == FileKind::File && stat.size == pointer.size)
     else {
@@ -112,8 +112,7 @@ fn has_lfs_content(
     }
     let is_settled = stat.settled_by(SystemTime::now());
     let has_content = probe.lfs_id(path)? == Some(pointer.oid);
-    let is_unchanged =
-        Stat::of(&path::on_disk(&prober.engine.worktree.root, path)).is_ok_and(|now| now == *stat);
+    let is_unchanged = Stat::of(&path.on_disk(&prober.engine.worktree.root)).is_ok_and(|now| now == *stat);
     if is_settled && is_unchanged {
         let id = ContentId(if has_content { *blob } else { blob.kind().null() });
         lock(prober.hashed_files).push(HashedFile { key, id, bytes_read: Some(stat.size) });

@@ -3,10 +3,11 @@
 use std::sync::Mutex;
 
 use crate::call::{Call, lock};
+use crate::disk;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::probe::{HashCache, HashedFile, Probe, Probed};
-use crate::{disk, path};
+use crate::repo_path::RepoPath;
 
 const PATHS_PER_BATCH: usize = 256;
 
@@ -22,7 +23,11 @@ pub struct Prober<'a> {
 }
 
 impl Prober<'_> {
-    pub fn look_at<T: Sync>(&self, items: &[T], path: impl Fn(&T) -> &[u8] + Sync) -> Result<Vec<Probed>> {
+    pub fn look_at<T: Sync>(
+        &self,
+        items: &[T],
+        path: impl Fn(&T) -> &RepoPath + Sync,
+    ) -> Result<Vec<Probed>> {
         disk::in_parallel(items, PATHS_PER_BATCH, |batch| {
             self.call.check()?;
             let mut probe = Probe::new(&self.engine.worktree, Some(self.hashes), self.call)?;
@@ -34,12 +39,12 @@ impl Prober<'_> {
     }
 
     /// What is at each path under `root`. It reads no file.
-    pub fn measure(&self, root: &[u8], paths: &[impl AsRef<[u8]> + Sync]) -> Result<Vec<Probed>> {
+    pub fn measure(&self, root: &RepoPath, paths: &[impl AsRef<RepoPath> + Sync]) -> Result<Vec<Probed>> {
         let prober = Prober { max_read_bytes: 0, ..*self };
         if root.is_empty() {
             return prober.look_at(paths, AsRef::as_ref);
         }
-        let from_top: Vec<_> = paths.iter().map(|path| path::join(root, path.as_ref())).collect();
+        let from_top: Vec<_> = paths.iter().map(|path| root.join(path.as_ref())).collect();
         prober.look_at(&from_top, |path| path)
     }
 }

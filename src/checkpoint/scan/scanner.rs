@@ -17,7 +17,7 @@ use crate::engine::{Engine, Observation};
 use crate::error::{Code, Error, Result};
 use crate::git::Worktree;
 use crate::probe::{HashCache, Probe, Probed};
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 
 const ATTEMPTS: usize = 5;
 
@@ -63,7 +63,7 @@ impl Scanner {
     pub fn look_at(
         &mut self,
         engine: &Engine,
-        paths: &[Text],
+        paths: &[RepoPathBuf],
         max_read_bytes: u64,
         call: &Call,
     ) -> Result<Vec<Probed>> {
@@ -76,7 +76,7 @@ impl Scanner {
     }
 
     /// As `look_at`, but it reads every file, since a write through `mmap` can leave its stamp as it was.
-    pub fn read_anew(&mut self, engine: &Engine, paths: &[Text], call: &Call) -> Result<Vec<Probed>> {
+    pub fn read_anew(&mut self, engine: &Engine, paths: &[RepoPathBuf], call: &Call) -> Result<Vec<Probed>> {
         let hashed_files = Mutex::default();
         let hashes = &HashCache::default();
         let prober = Prober { engine, hashes, hashed_files: &hashed_files, max_read_bytes: u64::MAX, call };
@@ -142,7 +142,7 @@ impl Scanner {
             comparison.index.serial() == inputs.index.serial()
                 && comparison.base.commit == commit
                 && !observation.scope().is_everything()
-                && !observation.dirty_ignored.contains(&Text::default())
+                && !observation.dirty_ignored.contains(&RepoPathBuf::default())
         });
         let is_complete = earlier.is_none() && selection.is_everything();
 

@@ -9,20 +9,20 @@ use super::layout::Layout;
 use super::prober::Prober;
 use super::request::ScanRequest;
 use crate::checkpoint::scope::selection_of;
+use crate::disk;
 use crate::engine::{Descent, PathTree, Reader, SweepPlan, UntrackedFiles};
 use crate::error::{Error, IoContext, Result};
 use crate::git::Index;
 use crate::ignore::SavedRules;
 use crate::probe::{PathState, Probed};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::snapshot::{self, Filtered, IndexLookup, Limits, Skipped, UntrackedKind, UntrackedPath};
 use crate::status::Selection;
-use crate::text::Text;
-use crate::{disk, path};
 
 /// One repository of the work tree. The paths in its layout and its index are from its own root.
 pub struct ScannedRepository<'a> {
     /// The repository's path from the top of the work tree.
-    pub root: &'a [u8],
+    pub root: &'a RepoPath,
     pub reader: &'a Reader<'a>,
     pub layout: &'a Layout,
     pub limits: Limits,
@@ -32,20 +32,20 @@ pub struct ScannedRepository<'a> {
 pub struct TrackedFiles<'a> {
     index: &'a Index,
     /// The scanned folder's path in `index`. It is empty unless a plain folder is part of a repository.
-    prefix: &'a [u8],
+    prefix: &'a RepoPath,
     comparison: Option<&'a BaseComparison>,
     missing_names: OnceCell<HashSet<&'a [u8]>>,
 }
 
 impl<'a> TrackedFiles<'a> {
-    pub fn new(index: &'a Index, prefix: &'a [u8], comparison: Option<&'a BaseComparison>) -> Self {
+    pub fn new(index: &'a Index, prefix: &'a RepoPath, comparison: Option<&'a BaseComparison>) -> Self {
         Self { index, prefix, comparison, missing_names: OnceCell::new() }
     }
 }
 
 impl IndexLookup for TrackedFiles<'_> {
-    fn holds_tracked_files(&self, directory: &[u8]) -> bool {
-        let path = path::join(self.prefix, directory);
+    fn holds_tracked_files(&self, directory: &RepoPath) -> bool {
+        let path = self.prefix.join(directory);
         !self.index.under(&path).is_empty() || self.index.is_submodule(&path)
     }
 
@@ -54,7 +54,7 @@ impl IndexLookup for TrackedFiles<'_> {
             let differing = self.comparison.into_iter().flat_map(|comparison| &comparison.differing);
             differing
                 .filter(|(_, found)| found.state == PathState::Absent)
-                .map(|(path, _)| path::split(path).1)
+                .map(|(path, _)| path.name())
                 .collect()
         });
         names.contains(name)
@@ -65,11 +65,11 @@ impl IndexLookup for TrackedFiles<'_> {
 #[derive(Default)]
 pub struct SelectedPaths {
     /// A file that the hash cache did not know has a size, but has not been read yet.
-    pub files: Vec<(Text, Probed)>,
-    pub directories: Vec<Text>,
+    pub files: Vec<(RepoPathBuf, Probed)>,
+    pub directories: Vec<RepoPathBuf>,
     /// A nested repository is listed here until it has been entered.
     pub skipped: Vec<Skipped>,
-    pub unlisted: Vec<Text>,
+    pub unlisted: Vec<RepoPathBuf>,
     pub rules: SavedRules,
 }
 
@@ -82,22 +82,22 @@ pub fn select_untracked(
     request: &ScanRequest<'_>,
 ) -> Result<SelectedPaths> {
     let ScannedRepository { root, layout, limits, tracked, .. } = repository;
-    let from_top = |path: &[u8]| path::join(root, path);
+    let from_top = |path: &RepoPath| root.join(path);
     let mut untracked = listed.map_or_else(|| swept_untracked(prober, repository), Ok)?;
     let mut repositories = inner_repositories(prober, repository, request)?;
     add_forced(prober, repository, request, &mut untracked, &mut repositories)?;
     let inside = Selection::exactly(repositories);
-    untracked.retain(|item| !inside.contains(path::without_slash(&item.path)));
-    let outermost = inside.paths().filter(|path| !inside.contains(path::split(path).0));
+    untracked.retain(|item| !inside.contains(item.path.without_slash()));
+    let outermost = inside.paths().filter(|path| !inside.contains(path.parent()));
     let as_untracked =
-        |path| UntrackedPath { path: path::join(path, b""), kind: UntrackedKind::NestedRepository };
+        |path: &RepoPath| UntrackedPath { path: path.join(b""), kind: UntrackedKind::NestedRepository };
     untracked.extend(outermost.map(as_untracked));
 
-    let is_own_git_dir = |path: &[u8]| {
-        root.is_empty() && prober.engine.worktree.has_repository && path::without_slash(path) == b".git"
+    let is_own_git_dir = |path: &RepoPath| {
+        root.is_empty() && prober.engine.worktree.has_repository && path.without_slash().as_bytes() == b".git"
     };
     let unlisted =
-        layout.unlisted.iter().filter(|path| !inside.contains(path::split(path).0) && !is_own_git_dir(path));
+        layout.unlisted.iter().filter(|path| !inside.contains(path.parent()) && !is_own_git_dir(path));
     let mut unlisted: Vec<_> = unlisted.map(|path| from_top(path)).collect();
     untracked.sort_unstable();
     unlisted.extend(request.exclusions.take_out(&mut untracked, |item| from_top(&item.path))?);
@@ -106,21 +106,21 @@ pub fn select_untracked(
     // If the budget cannot cut the list short, every size is needed, so all are read at once on all cores.
     let is_short = candidates.files.len() <= limits.max_files;
     let at_once = if is_short { &candidates.files[..] } else { &[] };
-    let mut measured: HashMap<&[u8], Probed> =
+    let mut measured: HashMap<&RepoPath, Probed> =
         at_once.iter().map(|path| &**path).zip(prober.measure(root, at_once)?).collect();
-    let size = |path: &[u8]| match measured.get(path) {
+    let size = |path: &RepoPath| match measured.get(path) {
         Some(found) => Some(found.size),
-        None => disk::readable_size(&path::on_disk(&prober.engine.worktree.root, &from_top(path))),
+        None => disk::readable_size(&from_top(path).on_disk(&prober.engine.worktree.root)),
     };
     let Filtered { kept, mut skipped } = candidates.within_budget(limits, tracked, size);
     let rest: Vec<_> = kept.iter().map(|path| &**path).filter(|path| !measured.contains_key(path)).collect();
     measured.extend(rest.iter().copied().zip(prober.measure(root, &rest)?));
 
     let closed = selection_of(&skipped);
-    let is_open = |path: &&Text| !path.is_empty() && !inside.contains(path) && !closed.contains(path);
-    let directories = layout.directories.iter().filter(is_open).filter(|path| path::is_safe(path));
+    let is_open = |path: &&RepoPathBuf| !path.is_empty() && !inside.contains(path) && !closed.contains(path);
+    let directories = layout.directories.iter().filter(is_open).filter(|path| path.is_safe());
     let mut directories: Vec<_> = directories.map(|path| from_top(path)).collect();
-    unlisted.extend(request.exclusions.take_out(&mut directories, |path| path::join(path, b""))?);
+    unlisted.extend(request.exclusions.take_out(&mut directories, |path| path.join(b""))?);
     for skipped in &mut skipped {
         // The lists of files would make a checkpoint grow with what it leaves out.
         *skipped = Skipped::new(&from_top(&skipped.path), skipped.reason, skipped.size);
@@ -131,22 +131,19 @@ pub fn select_untracked(
 
 /// The untracked files and the unreadable directories, according to the sweep.
 fn swept_untracked(prober: &Prober<'_>, repository: &ScannedRepository<'_>) -> Result<Vec<UntrackedPath>> {
-    let file = |path: &Text| UntrackedPath { path: path.clone(), kind: UntrackedKind::File };
+    let file = |path: &RepoPathBuf| UntrackedPath { path: path.clone(), kind: UntrackedKind::File };
     let mut untracked: Vec<_> = repository.layout.untracked.iter().map(file).collect();
     let top = &prober.engine.worktree.root;
     for directory in repository.layout.unreadable() {
-        let path = path::join(repository.root, directory);
-        let dir = path::on_disk(top, &path);
+        let path = repository.root.join(directory);
+        let dir = path.on_disk(top);
         // The sweep does not say why it failed. Listing again turns a passing failure, such as a lack of
         // descriptors, into an error.
         disk::if_reachable(disk::entries(top, &path)).during("list", &dir)?;
         if directory.is_empty() {
             return Err(Error::io("list", &dir, &std::io::ErrorKind::PermissionDenied.into()));
         }
-        untracked.push(UntrackedPath {
-            path: path::join(directory, b""),
-            kind: UntrackedKind::UnreadableDirectory,
-        });
+        untracked.push(UntrackedPath { path: directory.join(b""), kind: UntrackedKind::UnreadableDirectory });
     }
     Ok(untracked)
 }
@@ -157,7 +154,7 @@ fn inner_repositories(
     prober: &Prober<'_>,
     repository: &ScannedRepository<'_>,
     request: &ScanRequest<'_>,
-) -> Result<Vec<Text>> {
+) -> Result<Vec<RepoPathBuf>> {
     let selection = request.options.selection().below(repository.root);
     let submodules = repository.reader.inputs.index.submodules().filter(|path| selection.touches(path));
     let submodules: Vec<_> = submodules.collect();
@@ -171,7 +168,7 @@ fn add_forced(
     repository: &ScannedRepository<'_>,
     request: &ScanRequest<'_>,
     untracked: &mut Vec<UntrackedPath>,
-    repositories: &mut Vec<Text>,
+    repositories: &mut Vec<RepoPathBuf>,
 ) -> Result<()> {
     let forced = request.options.forced().below(repository.root);
     if forced.is_nothing() {
@@ -186,7 +183,7 @@ fn add_forced(
     };
     let swept = repository.reader.sweep(plan, &())?;
     repositories.extend(swept.repositories.into_iter().filter(|path| selection.touches(path)));
-    let files = swept.untracked.into_iter().filter(|path| path::is_safe(path) && selection.contains(path));
+    let files = swept.untracked.into_iter().filter(|path| path.is_safe() && selection.contains(path));
     untracked.extend(files.map(|path| UntrackedPath { path, kind: UntrackedKind::ForcedFile }));
     Ok(())
 }

@@ -14,6 +14,7 @@ use crate::call::{Call, lock};
 use crate::disk::{self, Directory, Stamp, permissions};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::ContentId;
+use crate::repo_path::RepoPath;
 use crate::text::Text;
 use crate::wire;
 
@@ -64,8 +65,10 @@ impl Store {
                 ),
             };
         }
-        let is_ours = |name: &Text| [FORMAT, LOCK, INCOMING].iter().any(|ours| ours.as_bytes() == &**name);
-        if self.dir.is_file() || disk::list(&self.dir, b"")?.iter().any(|(name, _)| !is_ours(name)) {
+        let is_ours =
+            |name: &RepoPath| [FORMAT, LOCK, INCOMING].iter().any(|ours| ours.as_bytes() == name.as_bytes());
+        if self.dir.is_file() || disk::list(&self.dir, RepoPath::ROOT)?.iter().any(|(name, _)| !is_ours(name))
+        {
             // Another process may have made the store just now.
             if file.exists() {
                 return self.check();

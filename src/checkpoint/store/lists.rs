@@ -16,14 +16,14 @@ use crate::error::{IoContext, Result};
 use crate::git::ContentId;
 use crate::ignore::SavedRules;
 use crate::probe::PathState;
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 use crate::{disk, wire};
 
 /// The average length of a chunk. Where a list is cut depends on the paths alone, so checkpoints share the
 /// chunks in which nothing changed.
 const PATHS_PER_CHUNK: u64 = 128;
 
-pub fn chunks(by_path: &BTreeMap<Text, impl Serialize>) -> Vec<Vec<u8>> {
+pub fn chunks(by_path: &BTreeMap<RepoPathBuf, impl Serialize>) -> Vec<Vec<u8>> {
     let entries: Vec<_> = by_path.iter().collect();
     let chunks = entries.chunk_by(|(path, _), _| !xxh3_64(path).is_multiple_of(PATHS_PER_CHUNK));
     chunks.map(|chunk| wire::to_json(&chunk)).collect()
@@ -46,11 +46,11 @@ pub fn chunks_of(record: &CheckpointRecord) -> impl Iterator<Item = (ContentId, 
 /// The contents that a chunk names. `None` if it is missing or damaged.
 pub fn contents_of(store: &Store, chunk: ContentId, is_of_index: bool) -> Result<Option<Vec<ContentId>>> {
     Ok(if is_of_index {
-        let entries: Option<Vec<(Text, Vec<StagedEntry>)>> = parse_object(store, chunk)?;
+        let entries: Option<Vec<(RepoPathBuf, Vec<StagedEntry>)>> = parse_object(store, chunk)?;
         entries
             .map(|all| all.iter().flat_map(|(_, stages)| stages).filter_map(StagedEntry::content).collect())
     } else {
-        let entries: Option<Vec<(Text, PathState)>> = parse_object(store, chunk)?;
+        let entries: Option<Vec<(RepoPathBuf, PathState)>> = parse_object(store, chunk)?;
         entries.map(|all| all.iter().filter_map(|(_, state)| state.content()).collect())
     })
 }
@@ -69,12 +69,17 @@ fn by_path<T: DeserializeOwned>(
     store: &Store,
     record: &CheckpointRecord,
     chunks: &[ContentId],
-) -> Result<BTreeMap<Text, T>> {
+) -> Result<BTreeMap<RepoPathBuf, T>> {
     let mut all = BTreeMap::new();
     for chunk in chunks {
-        all.extend(part::<Vec<(Text, T)>>(store, record, Some(*chunk), "part of its list of files is lost")?);
+        all.extend(part::<Vec<(RepoPathBuf, T)>>(
+            store,
+            record,
+            Some(*chunk),
+            "part of its list of files is lost",
+        )?);
     }
-    match all.keys().find(|path| !crate::path::is_safe(path)) {
+    match all.keys().find(|path| !path.is_safe()) {
         Some(path) => {
             let cause = format!("it names {:?}, which must not be written", path.as_bstr());
             Err(damaged(&record.checkpoint.id, &cause))
@@ -105,6 +110,6 @@ pub fn read_rules(store: &Store, record: &CheckpointRecord) -> Result<SavedRules
     part(store, record, record.rules, "its ignore rules are lost")
 }
 
-pub fn read_unlisted(store: &Store, record: &CheckpointRecord) -> Result<Vec<Text>> {
+pub fn read_unlisted(store: &Store, record: &CheckpointRecord) -> Result<Vec<RepoPathBuf>> {
     part(store, record, record.unlisted, "its list of ignored paths is lost")
 }

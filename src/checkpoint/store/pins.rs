@@ -9,6 +9,7 @@ use super::registration::{REGISTRATIONS, Registration, load_registration, regist
 use crate::disk::{self, FileLock};
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, RefName, Worktree};
+use crate::repo_path::RepoPath;
 
 /// The prefix of a store's pins. They are shared refs, because one linked worktree's own refs do not hold
 /// back a gc in another.
@@ -73,7 +74,7 @@ fn pin_all(locked: &LockedStore<'_>, worktree: &Worktree) -> Result<()> {
 
 fn release_pins_of_gone_stores(locked: &LockedStore<'_>, worktree: &Worktree) -> Result<()> {
     let common_dir = &worktree.common_dir;
-    for (name, _) in disk::list(&common_dir.join(REGISTRATIONS), b"")? {
+    for (name, _) in disk::list(&common_dir.join(REGISTRATIONS), RepoPath::ROOT)? {
         let Some(id) = str::from_utf8(&name).ok().filter(|id| is_name(id) && *id != locked.format.id) else {
             continue;
         };

@@ -12,7 +12,8 @@ use crate::engine::tree_files::TreeFiles;
 use crate::error::Result;
 use crate::git::Worktree;
 use crate::ignore::{RuleList, RulesFile};
-use crate::{path, text};
+use crate::repo_path::RepoPath;
+use crate::text;
 
 /// Git opens a file by its whole path, and so fails on one of this length even though the sweep could reach it.
 const PATH_LIMIT: usize = if cfg!(target_os = "macos") { 1024 } else { 4096 };
@@ -39,7 +40,7 @@ pub struct Sweep<'a, V> {
 
 impl<V: Visitor> Sweep<'_, V> {
     /// Opens a directory. The sweep has opened each one above it in the same way, so no symlink on the way is followed.
-    pub(super) fn open(&self, path: &[u8]) -> std::result::Result<Directory, OnDisk> {
+    pub(super) fn open(&self, path: &RepoPath) -> std::result::Result<Directory, OnDisk> {
         if path.len() + "/.gitignore".len() >= self.path_limit() {
             return Err(OnDisk::Unreadable);
         }
@@ -60,7 +61,7 @@ impl<V: Visitor> Sweep<'_, V> {
 
     /// Lists a directory. The listing is cached under the directory's stat, which changes whenever a name comes or
     /// goes.
-    pub(super) fn names(&self, path: &[u8], directory: &Directory) -> std::io::Result<Arc<Names>> {
+    pub(super) fn names(&self, path: &RepoPath, directory: &Directory) -> std::io::Result<Arc<Names>> {
         // Windows lists each directory anyway, for its files' stats.
         if cfg!(windows) {
             return directory.list().map(Arc::new);
@@ -77,13 +78,13 @@ impl<V: Visitor> Sweep<'_, V> {
         Ok(names)
     }
 
-    pub(super) fn rules(&self, directory: &[u8], names: &Names) -> Result<RulesFile<Arc<RuleList>>> {
+    pub(super) fn rules(&self, directory: &RepoPath, names: &Names) -> Result<RulesFile<Arc<RuleList>>> {
         let Inputs { index, rules, .. } = self.inputs;
         let is_on_disk = names.may_hold(b".gitignore");
         if !is_on_disk && !index.has_left_out_entries() {
             return Ok(RulesFile::Absent);
         }
-        let file = path::join(directory, b".gitignore");
+        let file = directory.join(b".gitignore");
         let parse = |content: Vec<u8>| rules.parse(directory, &content);
         let on_disk = if is_on_disk {
             self.listings.rules.read(self.root, &file, rules.dialect(), parse)?

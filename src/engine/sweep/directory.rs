@@ -13,7 +13,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::{Index, IndexChild, Mode, repository_at};
 use crate::ignore::{RuleList, Stack};
 use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::trace::Reason;
 
 /// A directory's files are shared out among the threads in runs of this many.
@@ -25,7 +25,7 @@ const USUAL_FILES: usize = 24;
 /// A directory that is waiting to be swept.
 #[derive(Clone)]
 pub struct DirectoryTask<'a> {
-    pub path: Text,
+    pub path: RepoPathBuf,
     /// The index's entries under the directory.
     pub entries: Range<usize>,
     pub scope: &'a PathTree,
@@ -124,7 +124,7 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
             return Ok(None);
         }
         if self.sweep.inputs.settings.precompose_unicode
-            && names.iter().any(|(name, _)| path::precomposed(name).is_some())
+            && names.iter().any(|(name, _)| RepoPath::new(name).precomposed().is_some())
         {
             self.doubt(Reason::DecomposedName);
         }
@@ -138,7 +138,7 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
         }
         // Git for Windows enters a junction, which is a symlink to the sweep.
         let may_be_junction = |(name, kind): (&[u8], FileKind)| {
-            kind == FileKind::Symlink && !self.is_excluded(&stack, &path::join(&self.task.path, name), true)
+            kind == FileKind::Symlink && !self.is_excluded(&stack, &self.task.path.join(name), true)
         };
         if cfg!(windows)
             && self.sweep.plan.descent == Descent::WhereCertain
@@ -155,7 +155,7 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
     /// Records an untracked directory that holds a `.git`, and returns whether the sweep stays out of it.
     fn stops_at_repository(&mut self) -> bool {
         let Sweep { worktree, plan, .. } = self.sweep;
-        let git_dir = repository_at(&path::on_disk(&worktree.root, &self.task.path)).ok().flatten();
+        let git_dir = repository_at(&self.task.path.on_disk(&worktree.root)).ok().flatten();
         let real = git_dir.and_then(|git_dir| path::real(&git_dir).ok());
         if real.is_none_or(|real| real == worktree.git_dir) {
             self.doubt(Reason::NestedRepository);
@@ -164,7 +164,7 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
         self.swept.repositories.push(self.task.path.clone());
         // Git leaves out a repository that stands where a tracked file did.
         if self.task.scope.is_everything() && self.index.at(&self.task.path).is_empty() {
-            self.add_untracked(path::join(&self.task.path, b""));
+            self.add_untracked(self.task.path.join(b""));
         }
         plan.descent != Descent::IntoRepositories
     }
@@ -177,7 +177,7 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
         if self.task.has_found_a_file() {
             return;
         }
-        let path = path::join(&self.task.path, name);
+        let path = self.task.path.join(name);
         let is_dot_git = name == b".git" || (ignore_case && name.eq_ignore_ascii_case(b".git"));
         if is_dot_git || self.is_excluded(rules, &path, kind.is_directory()) {
             return self.add_unlisted(&path, kind.is_directory(), scope);
@@ -210,17 +210,17 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
         }
     }
 
-    fn is_excluded(&self, rules: &Stack<Arc<RuleList>>, path: &[u8], is_directory: bool) -> bool {
+    fn is_excluded(&self, rules: &Stack<Arc<RuleList>>, path: &RepoPath, is_directory: bool) -> bool {
         self.sweep.plan.untracked != UntrackedFiles::IgnoredToo && rules.excludes(path, is_directory)
     }
 
-    fn add_unlisted(&mut self, path: &[u8], is_directory: bool, scope: &PathTree) {
+    fn add_unlisted(&mut self, path: &RepoPath, is_directory: bool, scope: &PathTree) {
         if self.sweep.plan.untracked == UntrackedFiles::AllAndUnlisted && scope.is_everything() {
-            self.swept.unlisted.push(path::with_slash_if(is_directory, path));
+            self.swept.unlisted.push(path.with_slash_if(is_directory));
         }
     }
 
-    fn add_untracked(&mut self, path: Text) {
+    fn add_untracked(&mut self, path: RepoPathBuf) {
         // A nested repository does not end the search, because git omits it if the selection also names a path inside
         // it.
         self.swept.is_cut_short |=
@@ -230,7 +230,7 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
     }
 
     fn descend(&mut self, child: &IndexChild<'_>, scope: &'a PathTree, is_listed: bool) {
-        let path = path::join(&self.task.path, child.name);
+        let path = self.task.path.join(child.name);
         let rules =
             self.task.rules.clone().filter(|rules| is_listed && !self.is_excluded(rules, &path, true));
         if is_listed && rules.is_none() {

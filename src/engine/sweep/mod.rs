@@ -15,7 +15,7 @@ use self::directory::{DirectorySweep, DirectoryTask};
 use self::plan::{SweepOutput, UntrackedFiles, Visitor};
 use crate::disk;
 use crate::error::Result;
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 
 /// With no more directories than this waiting, another thread costs more than it saves.
 const FEW_DIRECTORIES: usize = 3;
@@ -24,7 +24,7 @@ impl<V: Visitor> Sweep<'_, V> {
     /// Blocks.
     pub fn run(&self) -> Result<SweepOutput<V::Item>> {
         let top = DirectoryTask {
-            path: Text::default(),
+            path: RepoPathBuf::default(),
             entries: self.inputs.index.all(),
             scope: self.plan.scope,
             rules: (self.plan.untracked != UntrackedFiles::None)

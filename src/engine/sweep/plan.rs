@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::disk::Stat;
 use crate::engine::path_tree::PathTree;
 use crate::ignore::RuleList;
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 use crate::trace::Reason;
 
 /// What is at a tracked path.
@@ -81,7 +81,7 @@ pub struct SweepPlan<'a> {
 
 /// A directory that git would list: it is not ignored, and not another repository.
 pub struct ListedDirectory {
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub rules: Option<Arc<RuleList>>,
     /// Whether it is untracked and holds a `HEAD`, as a bare repository would.
     pub may_be_git_dir: bool,
@@ -91,15 +91,15 @@ pub struct ListedDirectory {
 pub struct SweepOutput<T> {
     pub items: Vec<T>,
     /// A nested repository is one path that ends in "/".
-    pub untracked: Vec<Text>,
+    pub untracked: Vec<RepoPathBuf>,
     /// The outermost paths that are ignored, are a `.git` or a special file, or respell a tracked path.
     /// A directory's ends in "/".
-    pub unlisted: Vec<Text>,
+    pub unlisted: Vec<RepoPathBuf>,
     /// Every nested repository that was met, whether or not git would list it.
-    pub repositories: Vec<Text>,
+    pub repositories: Vec<RepoPathBuf>,
     pub directories: Vec<ListedDirectory>,
     /// Directories for which only git can tell what a status lists.
-    pub doubtful: Vec<(Text, Reason)>,
+    pub doubtful: Vec<(RepoPathBuf, Reason)>,
     pub is_cut_short: bool,
 }
 

@@ -9,6 +9,7 @@ use gix_hash::{Kind, oid};
 use super::bitmap::set_bits;
 use super::entry::{EXTENDED, INTENT_TO_ADD, IndexEntry, LONGEST_NAME, Mode, SKIP_WORKTREE, STAT_BYTES};
 use super::table::{EntryOffsets, Index};
+use crate::repo_path::RepoPath;
 
 const HEADER_BYTES: usize = 12;
 /// Keeps a small version 4 file from standing for gigabytes of paths.
@@ -93,7 +94,7 @@ fn assemble(bytes: Vec<u8>, parts: IndexParts, kind: Kind) -> Option<Index> {
 }
 
 fn entry_at(bytes: &[u8], offset: EntryOffsets, kind: Kind) -> IndexEntry<'_> {
-    IndexEntry::new(&bytes[offset.fields as usize..], offset.path(bytes), kind)
+    IndexEntry::new(&bytes[offset.fields as usize..], RepoPath::new(offset.path(bytes)), kind)
 }
 
 fn u32_at(bytes: &[u8], at: usize) -> Option<usize> {

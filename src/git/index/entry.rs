@@ -5,6 +5,7 @@ use std::fmt;
 use gix_hash::{Kind, oid};
 
 use crate::disk::{FileTime, Stat};
+use crate::repo_path::RepoPath;
 
 pub(super) const STAT_BYTES: usize = 40;
 pub(super) const MODE_OFFSET: usize = 24;
@@ -92,14 +93,14 @@ impl StatData {
 pub struct IndexEntry<'a> {
     /// The stat data, the object id and the flags.
     fields: &'a [u8],
-    pub path: &'a [u8],
+    pub path: &'a RepoPath,
     extended_flags: u16,
 }
 
 impl<'a> IndexEntry<'a> {
     /// `bytes` start with an entry that the decoder has checked.
     #[inline]
-    pub(super) fn new(bytes: &'a [u8], path: &'a [u8], kind: Kind) -> Self {
+    pub(super) fn new(bytes: &'a [u8], path: &'a RepoPath, kind: Kind) -> Self {
         let (fields, rest) = bytes.split_at(STAT_BYTES + kind.len_in_bytes() + 2);
         let mut entry = Self { fields, path, extended_flags: 0 };
         if entry.flags() & EXTENDED != 0 {

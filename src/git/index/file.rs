@@ -14,6 +14,7 @@ use super::table::Index;
 use crate::call::lock;
 use crate::disk;
 use crate::git::Worktree;
+use crate::repo_path::RepoPath;
 
 /// A larger index is left to git alone.
 const MAX_BYTES: u64 = 1 << 30;
@@ -79,7 +80,7 @@ impl Worktree {
         known.clone()
     }
 
-    pub fn is_intent_to_add(&self, path: &[u8]) -> bool {
+    pub fn is_intent_to_add(&self, path: &RepoPath) -> bool {
         self.index().is_some_and(|index| index.get(path).is_some_and(IndexEntry::is_intent_to_add))
     }
 

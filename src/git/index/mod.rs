@@ -21,9 +21,11 @@ pub use self::table::{Index, IndexChild};
 /// Reads `bytes` as an index file.
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(bytes: &[u8]) {
+    use crate::repo_path::RepoPath;
+
     if let Some(index) = decode::decode(bytes.to_vec(), gix_hash::Kind::Sha1, |_| Some(bytes.to_vec())) {
-        drop((index.cache_tree(), index.fsmonitor(), index.spellings(b"a/B", true)));
-        index.children(b"", index.all()).for_each(drop);
+        drop((index.cache_tree(), index.fsmonitor(), index.spellings(RepoPath::new(b"a/B"), true)));
+        index.children(RepoPath::ROOT, index.all()).for_each(drop);
         for entry in index.entries(index.all()) {
             std::hint::black_box((entry.id(), entry.skips_worktree()));
         }

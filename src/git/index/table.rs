@@ -8,7 +8,7 @@ use super::bitmap;
 use super::cache_tree::CacheTree;
 use super::entry::{IndexEntry, Mode};
 use super::stamp::IndexStamp;
-use crate::path;
+use crate::repo_path::RepoPath;
 
 #[expect(clippy::struct_excessive_bools, reason = "each spares a search of the entries")]
 pub struct Index {
@@ -74,7 +74,11 @@ impl Index {
     #[inline]
     pub fn entry(&self, position: usize) -> IndexEntry<'_> {
         let offset = self.offsets[position];
-        IndexEntry::new(&self.bytes[offset.fields as usize..], offset.path(&self.bytes), self.kind)
+        IndexEntry::new(
+            &self.bytes[offset.fields as usize..],
+            RepoPath::new(offset.path(&self.bytes)),
+            self.kind,
+        )
     }
 
     pub fn entries(&self, positions: Range<usize>) -> impl Iterator<Item = IndexEntry<'_>> + Clone {
@@ -82,17 +86,17 @@ impl Index {
     }
 
     /// The entries at exactly `path`: one, none, or the stages of a conflict.
-    pub fn at(&self, path: &[u8]) -> Range<usize> {
-        self.range(path, |other| other == path)
+    pub fn at(&self, path: &RepoPath) -> Range<usize> {
+        self.range(path, |other| other == path.as_bytes())
     }
 
     /// The first entry at `path`.
-    pub fn get(&self, path: &[u8]) -> Option<IndexEntry<'_>> {
+    pub fn get(&self, path: &RepoPath) -> Option<IndexEntry<'_>> {
         self.entries(self.at(path)).next()
     }
 
-    pub fn under(&self, directory: &[u8]) -> Range<usize> {
-        let prefix = path::join(directory, b"");
+    pub fn under(&self, directory: &RepoPath) -> Range<usize> {
+        let prefix = directory.join(b"");
         self.range(&prefix, |other| other.starts_with(&prefix))
     }
 
@@ -111,7 +115,7 @@ impl Index {
     /// A directory that a sparse index has collapsed holds one entry, whose name is empty.
     pub fn children(
         &self,
-        directory: &[u8],
+        directory: &RepoPath,
         mut positions: Range<usize>,
     ) -> impl Iterator<Item = IndexChild<'_>> {
         let name_start = if directory.is_empty() { 0 } else { directory.len() + 1 };
@@ -131,7 +135,7 @@ impl Index {
     }
 
     /// The entries at `path`, under any ASCII case if `ignore_case`.
-    pub fn spellings(&self, path: &[u8], ignore_case: bool) -> Vec<IndexEntry<'_>> {
+    pub fn spellings(&self, path: &RepoPath, ignore_case: bool) -> Vec<IndexEntry<'_>> {
         if !ignore_case {
             return self.entries(self.at(path)).collect();
         }
@@ -139,9 +143,9 @@ impl Index {
         runs.flat_map(|run| self.entries(run).take_while(|entry| entry.path.len() == path.len())).collect()
     }
 
-    pub fn has_directory(&self, directory: &[u8], ignore_case: bool) -> bool {
+    pub fn has_directory(&self, directory: &RepoPath, ignore_case: bool) -> bool {
         !self.under(directory).is_empty()
-            || (ignore_case && !self.starting_in_any_case(&path::join(directory, b"")).is_empty())
+            || (ignore_case && !self.starting_in_any_case(&directory.join(b"")).is_empty())
     }
 
     /// The runs of entries that start with `prefix` in any ASCII case, found by narrowing a byte at a time.
@@ -164,7 +168,7 @@ impl Index {
     }
 
     /// Whether `path` is a tracked file, or a directory that holds one.
-    pub fn tracks(&self, path: &[u8], ignore_case: bool) -> bool {
+    pub fn tracks(&self, path: &RepoPath, ignore_case: bool) -> bool {
         !self.spellings(path, ignore_case).is_empty() || self.has_directory(path, ignore_case)
     }
 
@@ -174,8 +178,8 @@ impl Index {
     }
 
     /// Whether a sparse index has one entry for this whole directory.
-    pub fn is_collapsed(&self, directory: &[u8]) -> bool {
-        self.is_sparse && !self.at(&path::join(directory, b"")).is_empty()
+    pub fn is_collapsed(&self, directory: &RepoPath) -> bool {
+        self.is_sparse && !self.at(&directory.join(b"")).is_empty()
     }
 
     pub fn has_conflicts(&self) -> bool {
@@ -186,15 +190,15 @@ impl Index {
         self.has_left_out_entries
     }
 
-    pub fn is_left_out(&self, path: &[u8]) -> bool {
+    pub fn is_left_out(&self, path: &RepoPath) -> bool {
         self.has_left_out_entries && self.entries(self.at(path)).any(IndexEntry::skips_worktree)
     }
 
-    pub fn is_submodule(&self, path: &[u8]) -> bool {
+    pub fn is_submodule(&self, path: &RepoPath) -> bool {
         !self.submodules.is_empty() && self.entries(self.at(path)).any(|entry| entry.mode() == Mode::GITLINK)
     }
 
-    pub fn submodules(&self) -> impl Iterator<Item = &[u8]> {
+    pub fn submodules(&self) -> impl Iterator<Item = &RepoPath> {
         self.submodules.iter().map(|position| self.entry(*position).path)
     }
 

@@ -2,10 +2,10 @@ use gix_hash::Kind;
 use proptest::prelude::*;
 
 use super::*;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 fn bytes_of(paths: &[&str]) -> Vec<u8> {
-    let paths: Vec<_> = paths.iter().copied().map(Text::from).collect();
+    let paths: Vec<_> = paths.iter().copied().map(RepoPathBuf::from).collect();
     encode::encode(&paths.iter().map(|path| (path, None)).collect::<Vec<_>>(), Kind::Sha1).unwrap()
 }
 
@@ -23,7 +23,7 @@ fn with_extension(signature: &[u8]) -> Vec<u8> {
 fn children_come_in_gits_order_with_their_entries() {
     let index = read(bytes_of(&["a.b", "a/x", "a/y/z", "a0"])).unwrap();
     let children: Vec<_> =
-        index.children(b"", index.all()).map(|child| (child.name, child.entries)).collect();
+        index.children(RepoPath::ROOT, index.all()).map(|child| (child.name, child.entries)).collect();
     assert_eq!(children, [(&b"a.b"[..], 0..1), (b"a", 1..3), (b"a0", 3..4)]);
 }
 
@@ -31,17 +31,23 @@ fn children_come_in_gits_order_with_their_entries() {
 fn a_name_is_found_under_every_ascii_case() {
     let index = read(bytes_of(&["AB", "Ab/c", "ab", "abc", "é"])).unwrap();
     let found = |path: &str| {
-        index.spellings(path.as_bytes(), true).iter().map(|entry| entry.path).collect::<Vec<_>>()
+        index
+            .spellings(RepoPath::new(path.as_bytes()), true)
+            .iter()
+            .map(|entry| entry.path.as_bytes())
+            .collect::<Vec<_>>()
     };
     assert_eq!(found("aB"), [b"AB", b"ab"]);
     assert!(found("É").is_empty() && found("a").is_empty());
-    assert!(index.has_directory(b"AB", true) && !index.has_directory(b"AB", false));
+    assert!(
+        index.has_directory(RepoPath::new(b"AB"), true) && !index.has_directory(RepoPath::new(b"AB"), false)
+    );
 }
 
 #[test]
 fn a_path_too_long_for_the_length_field_is_read_whole() {
     let long = "a".repeat(5000);
-    assert_eq!(read(bytes_of(&[&long, "b"])).unwrap().at(long.as_bytes()), 0..1);
+    assert_eq!(read(bytes_of(&[&long, "b"])).unwrap().at(RepoPath::new(long.as_bytes())), 0..1);
 }
 
 #[test]

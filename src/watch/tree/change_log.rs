@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::dirty::DirtyPaths;
 use crate::error::{Error, Result};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{FileChange, FileEvent};
-use crate::text::Text;
 use crate::wire::Reply;
 
 const MAX_MARKED: usize = 250_000;
@@ -21,7 +21,7 @@ static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 #[derive(Serialize)]
 pub struct ChangedSince {
     #[serde(skip)]
-    paths: Vec<Text>,
+    paths: Vec<RepoPathBuf>,
     complete: bool,
 }
 
@@ -44,9 +44,9 @@ pub struct ChangeLog {
     id: u64,
     clock: u64,
     /// Whether each file existed before the batch, and whether it does now.
-    batch: BTreeMap<Text, (bool, bool)>,
+    batch: BTreeMap<RepoPathBuf, (bool, bool)>,
     /// `None` until the first mark.
-    histories: Option<HashMap<Text, FileHistory>>,
+    histories: Option<HashMap<RepoPathBuf, FileHistory>>,
     last_mark: u64,
     last_loss: u64,
     dirty: DirtyPaths,
@@ -75,15 +75,15 @@ impl ChangeLog {
         self.clock
     }
 
-    pub fn record(&mut self, path: &Text, existed: bool, exists: bool) {
-        let state = self.batch.entry(path.clone()).or_insert((existed, exists));
+    pub fn record(&mut self, path: &RepoPath, existed: bool, exists: bool) {
+        let state = self.batch.entry(path.to_owned()).or_insert((existed, exists));
         state.1 = exists;
         if *state == (false, false) {
             self.batch.remove(path);
         }
         let now = self.tick();
         let Some(histories) = &mut self.histories else { return };
-        let history = histories.entry(path.clone()).or_insert(FileHistory {
+        let history = histories.entry(path.to_owned()).or_insert(FileHistory {
             created: if existed { 0 } else { now },
             last: 0,
             present_at: None,
@@ -138,13 +138,13 @@ impl ChangeLog {
         Ok(ChangedSince { paths, complete: self.last_loss <= since })
     }
 
-    pub fn dirty(&mut self, path: &[u8]) {
+    pub fn dirty(&mut self, path: &RepoPath) {
         self.last_dirtied = self.tick();
         self.dirty.add(path, self.last_dirtied);
     }
 
     /// Records that an ignored path was created or removed.
-    pub fn dirty_ignored(&mut self, path: &[u8]) {
+    pub fn dirty_ignored(&mut self, path: &RepoPath) {
         let now = self.tick();
         self.dirty_ignored.add(path, now);
     }
@@ -167,7 +167,7 @@ impl ChangeLog {
     }
 
     /// The paths marked dirty after `time`: first those that matter to git, then the ignored ones.
-    pub fn dirty_since(&mut self, time: u64) -> (Vec<Text>, Vec<Text>) {
+    pub fn dirty_since(&mut self, time: u64) -> (Vec<RepoPathBuf>, Vec<RepoPathBuf>) {
         (self.dirty.since(time), self.dirty_ignored.since(time))
     }
 }
@@ -181,12 +181,12 @@ mod tests {
         let mut log = ChangeLog::new();
         let mark = log.mark();
         for number in 0..10_000 {
-            let path = Text::from(number.to_string().as_str());
+            let path = RepoPathBuf::from(number.to_string().as_str());
             log.record(&path, false, true);
             log.record(&path, true, false);
             log.dirty(&path);
         }
         assert!(log.take_batch().is_empty() && log.changed_since(&mark).unwrap().paths.is_empty());
-        assert!(log.dirty_since(0).0.contains(&Text::default()));
+        assert!(log.dirty_since(0).0.contains(&RepoPathBuf::default()));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Past this many paths, a sweep of everything is as quick.
 const MAX_DIRTY: usize = 4000;
@@ -10,7 +10,7 @@ const MAX_DIRTY: usize = 4000;
 #[derive(Default)]
 pub struct DirtyPaths {
     /// When each path was last marked dirty. A directory stands for everything under it.
-    times: BTreeMap<Text, u64>,
+    times: BTreeMap<RepoPathBuf, u64>,
     latest: u64,
     /// The latest time that a reader has asked from. Paths no newer than this are dropped first when room is needed.
     caught_up: u64,
@@ -19,7 +19,7 @@ pub struct DirtyPaths {
 }
 
 impl DirtyPaths {
-    pub fn add(&mut self, path: &[u8], now: u64) {
+    pub fn add(&mut self, path: &RepoPath, now: u64) {
         self.latest = now;
         if self.times.len() >= MAX_DIRTY {
             self.forgotten = self.forgotten.max(self.caught_up);
@@ -33,10 +33,10 @@ impl DirtyPaths {
     }
 
     /// The paths marked dirty after `time`.
-    pub fn since(&mut self, time: u64) -> Vec<Text> {
+    pub fn since(&mut self, time: u64) -> Vec<RepoPathBuf> {
         self.caught_up = self.caught_up.max(time.min(self.latest));
         if time < self.forgotten {
-            return vec![Text::default()];
+            return vec![RepoPathBuf::default()];
         }
         if time >= self.latest {
             return Vec::new();
@@ -53,11 +53,11 @@ mod tests {
     fn a_reader_that_keeps_up_gets_paths_and_one_that_lags_gets_the_root() {
         let mut dirty = DirtyPaths::default();
         for time in 0..2 * MAX_DIRTY as u64 {
-            let path = Text::from(time.to_string().as_str());
+            let path = RepoPathBuf::from(time.to_string().as_str());
             dirty.add(&path, time + 1);
             assert_eq!(dirty.since(time), [path]);
             assert!(dirty.times.len() <= MAX_DIRTY);
         }
-        assert_eq!(dirty.since(1), [Text::default()]);
+        assert_eq!(dirty.since(1), [RepoPathBuf::default()]);
     }
 }

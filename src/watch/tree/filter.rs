@@ -13,18 +13,18 @@ use crate::error::Result;
 use crate::git::{Worktree, repository_at};
 use crate::ignore::{GitRules, RulesFile};
 use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 pub struct PathFilter {
     /// The top repository first, and each submodule after the repository that holds it.
     repositories: Vec<RepositoryRules>,
     /// The submodules that are checked out but could not be opened.
-    unopened: Vec<Text>,
+    unopened: Vec<RepoPathBuf>,
 }
 
 struct RepositoryRules {
     /// The repository's directory with a trailing "/", or empty for the top repository.
-    prefix: Text,
+    prefix: RepoPathBuf,
     loaded: Arc<RepositoryInputs>,
     rules: GitRules,
 }
@@ -37,7 +37,7 @@ pub struct RepositoryInputs {
     /// stamped.
     refs: Option<Stamps>,
     /// Each submodule's directory, with its git directory if it is checked out.
-    submodules: Vec<(Text, Option<PathBuf>)>,
+    submodules: Vec<(RepoPathBuf, Option<PathBuf>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +50,7 @@ impl PathFilter {
     /// Reuses each of `known` that is still current. An outdated one still saves opening its submodule again.
     pub fn load(top: &Arc<Worktree>, known: &[Arc<RepositoryInputs>], call: &Call) -> Result<Self> {
         let mut filter = Self {
-            repositories: vec![RepositoryRules::load(Text::default(), top, known.first(), call)?],
+            repositories: vec![RepositoryRules::load(RepoPathBuf::default(), top, known.first(), call)?],
             unopened: Vec::new(),
         };
         let mut next = 0;
@@ -59,11 +59,11 @@ impl PathFilter {
             let loaded = repository.loaded.clone();
             for (directory, git_dir) in &loaded.submodules {
                 let Some(git_dir) = git_dir else { continue };
-                let prefix = Text::from([&outer, directory, &b"/"[..]].concat());
+                let prefix = RepoPathBuf::from([&outer, directory, &b"/"[..]].concat());
                 match RepositoryRules::load_submodule(top, prefix.clone(), git_dir, known, call) {
                     Ok(Some(repository)) => filter.repositories.push(repository),
                     Err(error) if error.is_stop() => return Err(error),
-                    Ok(None) | Err(_) => filter.unopened.push(path::without_slash(&prefix).into()),
+                    Ok(None) | Err(_) => filter.unopened.push(prefix.without_slash().into()),
                 }
             }
             next += 1;
@@ -78,7 +78,7 @@ impl PathFilter {
     }
 
     /// The paths whose status may differ between `old` and this filter. A directory stands for everything under it.
-    pub fn paths_changed_since(&self, old: &Self) -> Vec<Text> {
+    pub fn paths_changed_since(&self, old: &Self) -> Vec<RepoPathBuf> {
         let mut paths = self.inputs().paths_changed_since(old.inputs());
         for (one, other) in [(self, old), (old, self)] {
             let is_kept = |repository: &&RepositoryRules| {
@@ -113,7 +113,7 @@ impl PathFilter {
     }
 
     /// The submodules in which a change could go unnoticed.
-    pub fn unfollowed_submodules(&self) -> impl Iterator<Item = Text> {
+    pub fn unfollowed_submodules(&self) -> impl Iterator<Item = RepoPathBuf> {
         let is_unfollowed = |RepositoryInputs { inputs, .. }: &RepositoryInputs| {
             inputs.doubt.is_some() || !inputs.config.can_be_followed()
         };
@@ -123,7 +123,7 @@ impl PathFilter {
     }
 
     /// Whether a path is ignored, and whether it matters, given whether its directory is ignored.
-    pub fn relevance(&self, path: &[u8], is_directory: bool, in_ignored: bool) -> Relevance {
+    pub fn relevance(&self, path: &RepoPath, is_directory: bool, in_ignored: bool) -> Relevance {
         let (repository, inner) = self.repository_of(path);
         let repository = &self.repositories[repository];
         // A submodule's files are not ignored just because the submodule lies in an ignored directory.
@@ -134,19 +134,19 @@ impl PathFilter {
     }
 
     /// Whether git takes rules or entries for this directory from parts of a sparse index that are not on disk.
-    pub fn is_hidden_by_sparseness(&self, directory: &[u8], has_rules_file: bool) -> bool {
-        let rules_file = path::join(directory, b".gitignore");
+    pub fn is_hidden_by_sparseness(&self, directory: &RepoPath, has_rules_file: bool) -> bool {
+        let rules_file = directory.join(b".gitignore");
         let (repository, inner) = self.repository_of(&rules_file);
         let index = &self.repositories[repository].loaded.inputs.index;
-        index.is_collapsed(path::split(inner).0) || (!has_rules_file && index.is_left_out(inner))
+        index.is_collapsed(inner.parent()) || (!has_rules_file && index.is_left_out(inner))
     }
 
     /// Reads the directory's `.gitignore`, or forgets it, and says whether it has one.
-    pub fn set_rules(&mut self, directory: &[u8], present: bool) -> Result<bool> {
-        let rules_file = path::join(directory, b".gitignore");
+    pub fn set_rules(&mut self, directory: &RepoPath, present: bool) -> Result<bool> {
+        let rules_file = directory.join(b".gitignore");
         let (repository, inner) = self.repository_of(&rules_file);
         let RepositoryRules { rules, loaded, .. } = &mut self.repositories[repository];
-        let directory = path::split(inner).0;
+        let directory = inner.parent();
         rules.set_directory(directory, None);
         let root = present.then(|| Directory::open(&loaded.worktree.root).ok()).flatten();
         let content = root
@@ -157,20 +157,20 @@ impl PathFilter {
         Ok(content.is_some())
     }
 
-    fn repository_of<'a>(&self, path: &'a [u8]) -> (usize, &'a [u8]) {
+    fn repository_of<'a>(&self, path: &'a RepoPath) -> (usize, &'a RepoPath) {
         let repository = self
             .repositories
             .iter()
             .rposition(|repository| path.starts_with(&repository.prefix))
             .unwrap_or(0);
-        (repository, &path[self.repositories[repository].prefix.len()..])
+        (repository, RepoPath::new(&path[self.repositories[repository].prefix.len()..]))
     }
 }
 
 impl RepositoryInputs {
     fn is_current(&self) -> bool {
-        let is_unchanged = |(directory, git_dir): &(Text, _)| {
-            repository_at(&path::on_disk(&self.worktree.root, directory)).is_ok_and(|found| found == *git_dir)
+        let is_unchanged = |(directory, git_dir): &(RepoPathBuf, _)| {
+            repository_at(&directory.on_disk(&self.worktree.root)).is_ok_and(|found| found == *git_dir)
         };
         self.inputs.is_current(&self.worktree)
             && self.refs.as_ref().is_some_and(Stamps::are_current)
@@ -179,12 +179,12 @@ impl RepositoryInputs {
 }
 
 impl RepositoryRules {
-    fn directory(&self) -> Text {
-        path::without_slash(&self.prefix).into()
+    fn directory(&self) -> RepoPathBuf {
+        self.prefix.without_slash().into()
     }
 
     fn load(
-        prefix: Text,
+        prefix: RepoPathBuf,
         worktree: &Arc<Worktree>,
         known: Option<&Arc<RepositoryInputs>>,
         call: &Call,
@@ -194,8 +194,8 @@ impl RepositoryRules {
         } else {
             let refs = if prefix.is_empty() { Some(Stamps::default()) } else { worktree.stamp_refs(&[]) };
             let inputs = Inputs::load(worktree, known.map(|known| known.inputs.clone()), call)?;
-            let locate = |directory: &[u8]| {
-                Ok((directory.into(), repository_at(&path::on_disk(&worktree.root, directory))?))
+            let locate = |directory: &RepoPath| {
+                Ok((directory.into(), repository_at(&directory.on_disk(&worktree.root))?))
             };
             let mut submodules = inputs.index.submodules().map(locate).collect::<Result<Vec<_>>>()?;
             // A conflicted submodule has several index entries.
@@ -208,12 +208,12 @@ impl RepositoryRules {
     /// `None` if the submodule's config puts its work tree elsewhere.
     fn load_submodule(
         top: &Arc<Worktree>,
-        prefix: Text,
+        prefix: RepoPathBuf,
         git_dir: &std::path::Path,
         known: &[Arc<RepositoryInputs>],
         call: &Call,
     ) -> Result<Option<Self>> {
-        let root = path::on_disk(&top.root, &prefix);
+        let root = prefix.on_disk(&top.root);
         let known = known.iter().find(|known| {
             known.worktree.root == root
                 && path::real(git_dir).is_ok_and(|real| real == known.worktree.git_dir)

@@ -11,7 +11,7 @@ use super::known_directory::KnownDirectory;
 use super::path_events::PathEvent;
 use super::watched_tree::WatchedTree;
 use crate::disk::FileKind;
-use crate::path;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 
 /// One name in a watched directory.
@@ -24,8 +24,8 @@ struct Hint {
 
 impl WatchedTree {
     /// Returns the events that the disk confirms. A directory that may have been replaced is listed again here instead.
-    pub fn confirm(&mut self, hinted: &HashMap<Text, PathEvent>) -> HashMap<Text, PathEvent> {
-        let mut by_directory = BTreeMap::<Text, Vec<Hint>>::new();
+    pub fn confirm(&mut self, hinted: &HashMap<RepoPathBuf, PathEvent>) -> HashMap<RepoPathBuf, PathEvent> {
+        let mut by_directory = BTreeMap::<RepoPathBuf, Vec<Hint>>::new();
         for (path, event_kind) in hinted {
             let path = self.as_git_spells(path);
             if let Some((directory, hint)) = self.place(&path, *event_kind) {
@@ -38,27 +38,26 @@ impl WatchedTree {
             self.confirm_in(&directory, &hints, &mut path_events, &mut to_compare);
         }
         to_compare.sort();
-        to_compare.dedup_by(|inner, outer| inner == outer || path::strip_directory(inner, outer).is_some());
+        to_compare.dedup_by(|inner, outer| inner == outer || inner.strip_directory(outer).is_some());
         for directory in &to_compare {
             self.relist(directory);
         }
-        let is_compared = |path: &Text| {
-            path::ancestors(path)
-                .any(|above| to_compare.binary_search_by(|known| (**known).cmp(above)).is_ok())
+        let is_compared = |path: &RepoPathBuf| {
+            path.ancestors().any(|above| to_compare.binary_search_by(|known| (**known).cmp(above)).is_ok())
         };
         path_events.retain(|path, _| !is_compared(path));
         path_events
     }
 
-    fn as_git_spells(&self, path: &Text) -> Text {
-        self.precomposes().then(|| path::precomposed(path)).flatten().unwrap_or_else(|| path.clone())
+    fn as_git_spells(&self, path: &RepoPath) -> RepoPathBuf {
+        self.precomposes().then(|| path.precomposed()).flatten().unwrap_or_else(|| path.to_owned())
     }
 
     /// The deepest watched directory above `path`. `None` for the root, and for what is in an ignored directory.
-    fn place<'a>(&self, path: &'a [u8], event_kind: PathEvent) -> Option<(&'a [u8], Hint)> {
-        let watched = path::ancestors(path).map_while(|above| Some((above, self.listings.get(above)?)));
+    fn place<'a>(&self, path: &'a RepoPath, event_kind: PathEvent) -> Option<(&'a RepoPath, Hint)> {
+        let watched = path.ancestors().map_while(|above| Some((above, self.listings.get(above)?)));
         let (directory, listing) = watched.last()?;
-        let rest = path::strip_directory(path, directory)?;
+        let rest = path.strip_directory(directory)?;
         let name = rest.split(|byte| *byte == b'/').next().filter(|name| !name.is_empty())?;
         let is_on_the_way = name.len() < rest.len();
         let is_unwatched = is_on_the_way && listing.subdirectories.contains(name);
@@ -67,15 +66,15 @@ impl WatchedTree {
 
     fn confirm_in(
         &self,
-        directory: &[u8],
+        directory: &RepoPath,
         hints: &[Hint],
-        path_events: &mut HashMap<Text, PathEvent>,
-        to_compare: &mut Vec<Text>,
+        path_events: &mut HashMap<RepoPathBuf, PathEvent>,
+        to_compare: &mut Vec<RepoPathBuf>,
     ) {
         let known = &self.listings[directory];
         let mut to_look_up = Vec::new();
         for hint in hints {
-            let path = path::join(directory, &hint.name);
+            let path = directory.join(&hint.name);
             let kind = kind_in(known, &hint.name);
             if &*hint.name == b".git" {
                 path_events.extend((!directory.is_empty()).then_some((path, PathEvent::Modified)));
@@ -99,12 +98,12 @@ impl WatchedTree {
         for name in known.names().chain(listed.names()) {
             match (kind_in(known, name), kind_in(listed, name)) {
                 (then, now) if then == now => None,
-                (_, None) => path_events.insert(path::join(directory, name), PathEvent::Unlisted),
-                _ => path_events.insert(path::join(directory, name), PathEvent::Replaced),
+                (_, None) => path_events.insert(directory.join(name), PathEvent::Unlisted),
+                _ => path_events.insert(directory.join(name), PathEvent::Replaced),
             };
         }
         for Hint { name, .. } in to_look_up {
-            let path = path::join(directory, name);
+            let path = directory.join(name);
             match (kind_in(known, name), kind_in(listed, name)) {
                 (Some(FileKind::Directory), Some(FileKind::Directory))
                     if self.listings.contains_key(&path) =>
@@ -112,7 +111,7 @@ impl WatchedTree {
                     to_compare.push(path);
                 }
                 // The name opens something but is not listed, so it is an 8.3 name or another spelling of an entry.
-                (None, None) if path::on_disk(&self.root, &path).symlink_metadata().is_ok() => {
+                (None, None) if path.on_disk(&self.root).symlink_metadata().is_ok() => {
                     to_compare.push(directory.into());
                 }
                 _ => {}

@@ -1,6 +1,7 @@
 //! Keeps the filter's `.gitignore` rules in step with the watched directories. Everything here blocks.
 
 use super::watched_tree::{KnownDirectories, WatchedTree};
+use crate::repo_path::RepoPath;
 
 impl WatchedTree {
     pub fn read_all_rules(&mut self) {
@@ -10,7 +11,7 @@ impl WatchedTree {
         }
     }
 
-    pub fn read_rules(&mut self, directory: &[u8], may_have_any: bool) {
+    pub fn read_rules(&mut self, directory: &RepoPath, may_have_any: bool) {
         let has_rules = self.filter.set_rules(directory, may_have_any);
         if !has_rules.is_ok_and(|has_rules| !self.filter.is_hidden_by_sparseness(directory, has_rules)) {
             self.doubtful.insert(directory.into());

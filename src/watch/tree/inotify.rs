@@ -20,8 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::path_events::{PathEvent, PathEvents};
 use super::quota::WatchQuota;
 use crate::call::lock;
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::watch::backend::{self, OVERFLOWED, Unavailable};
 
 /// Opens and reads are left out, or gitkeel's own would be reported. Close-after-write is the only trace of an mmap
@@ -55,9 +54,9 @@ struct InotifyInbox {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum WatchTarget {
-    Directory(Text),
+    Directory(RepoPathBuf),
     /// The git directory of the nested repository at this path. Its events name no path, and only wake the watcher.
-    GitDirOf(Text),
+    GitDirOf(RepoPathBuf),
 }
 
 impl EventSource {
@@ -86,17 +85,17 @@ impl EventSource {
         std::mem::take(&mut inbox.path_events)
     }
 
-    pub fn watch(&mut self, directories: &[Text]) -> Result<(), Unavailable> {
+    pub fn watch(&mut self, directories: &[RepoPathBuf]) -> Result<(), Unavailable> {
         directories.iter().try_for_each(|directory| {
-            self.add(WatchTarget::Directory(directory.clone()), &path::on_disk(&self.root, directory))
+            self.add(WatchTarget::Directory(directory.clone()), &directory.on_disk(&self.root))
         })
     }
 
-    pub fn watch_git_dir(&mut self, directory: &[u8], git_dir: &Path) -> Result<(), Unavailable> {
+    pub fn watch_git_dir(&mut self, directory: &RepoPath, git_dir: &Path) -> Result<(), Unavailable> {
         self.add(WatchTarget::GitDirOf(directory.into()), git_dir)
     }
 
-    pub fn unwatch(&mut self, directories: &[Text]) {
+    pub fn unwatch(&mut self, directories: &[RepoPathBuf]) {
         for directory in directories {
             self.remove(&WatchTarget::GitDirOf(directory.clone()));
             self.remove(&WatchTarget::Directory(directory.clone()));
@@ -189,7 +188,7 @@ impl InotifyInbox {
         for target in self.targets.get(&event.wd()).into_iter().flatten() {
             match (target, event.file_name()) {
                 (WatchTarget::Directory(directory), Some(name)) => {
-                    self.path_events.add(path::join(directory, name.to_bytes()), event_kind);
+                    self.path_events.add(directory.join(name.to_bytes()), event_kind);
                 }
                 (WatchTarget::Directory(directory), None) => {
                     self.path_events.add(directory.clone(), event_kind);

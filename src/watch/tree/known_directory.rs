@@ -8,6 +8,8 @@ use foldhash::HashMap;
 
 use super::file_version::{FileVersion, VersionDetail};
 use crate::disk::Directory;
+use crate::path;
+use crate::repo_path::RepoPath;
 use crate::text::Text;
 
 /// A file's version, or `None` if its stat has not been read yet.
@@ -84,11 +86,14 @@ pub fn read(path: &Path, versions: Option<VersionDetail>, precomposes: bool) -> 
             let stat =
                 (versions.is_some() && kind.has_content()).then(|| directory.stat(name).ok()).flatten();
             found.has_hard_links |= stat.is_some_and(|stat| stat.has_other_names);
-            let version =
-                |(stat, detail)| FileVersion::of(&stat, detail, || crate::path::on_disk(path, name));
+            let version = |(stat, detail)| FileVersion::of(&stat, detail, || path::join(path, name));
             let file = kind.has_content().then(|| stat.zip(versions).map(version));
-            let composed = precomposes.then(|| crate::path::precomposed(name)).flatten();
-            found.listing.update(composed.as_deref().unwrap_or(name), file, kind.is_directory());
+            let composed = precomposes.then(|| RepoPath::new(name).precomposed()).flatten();
+            found.listing.update(
+                composed.as_deref().map_or(name, RepoPath::as_bytes),
+                file,
+                kind.is_directory(),
+            );
         }
         Ok(())
     };

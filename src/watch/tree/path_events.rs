@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 
 /// Past this many waiting paths, looking at everything is the cheaper way.
 const MAX_WAITING: usize = 200_000;
@@ -21,13 +21,13 @@ pub enum PathEvent {
 
 #[derive(Default)]
 pub struct PathEvents {
-    pub paths: HashMap<Text, PathEvent>,
+    pub paths: HashMap<RepoPathBuf, PathEvent>,
     /// Why some events are missing, if any are.
     pub lost: Option<String>,
 }
 
 impl PathEvents {
-    pub fn add(&mut self, path: Text, event_kind: PathEvent) {
+    pub fn add(&mut self, path: RepoPathBuf, event_kind: PathEvent) {
         if self.lost.is_none() {
             self.paths.entry(path).and_modify(|known| *known = event_kind.max(*known)).or_insert(event_kind);
         }
@@ -54,7 +54,7 @@ impl PathEvents {
             _ => PathEvent::Replaced,
         };
         for path in
-            event.paths.iter().filter_map(|path| crate::path::normalize(path.strip_prefix(root).ok()?))
+            event.paths.iter().filter_map(|path| crate::repo_path::normalize(path.strip_prefix(root).ok()?))
         {
             self.add(path, event_kind);
         }

@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 
 use super::path_events::PathEvents;
 use crate::call::lock;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::watch::backend::{Backend, Unavailable};
 
 pub struct EventSource {
@@ -39,13 +39,13 @@ impl EventSource {
         std::mem::take(&mut lock(&self.path_events))
     }
 
-    pub fn watch(&mut self, _directories: &[Text]) -> Result<(), Unavailable> {
+    pub fn watch(&mut self, _directories: &[RepoPathBuf]) -> Result<(), Unavailable> {
         Ok(())
     }
 
-    pub fn watch_git_dir(&mut self, _directory: &[u8], _git_dir: &Path) -> Result<(), Unavailable> {
+    pub fn watch_git_dir(&mut self, _directory: &RepoPath, _git_dir: &Path) -> Result<(), Unavailable> {
         Ok(())
     }
 
-    pub fn unwatch(&mut self, _directories: &[Text]) {}
+    pub fn unwatch(&mut self, _directories: &[RepoPathBuf]) {}
 }

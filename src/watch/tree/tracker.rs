@@ -14,8 +14,7 @@ use super::source::EventSource;
 use super::watched_tree::{KnownDirectories, WatchedTree};
 use crate::disk::{Stamp, Stat};
 use crate::engine::PathTree;
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::watch::event::WatchEvent;
 
 /// How far to go in catching up.
@@ -40,7 +39,7 @@ impl Tracker {
         if use_events {
             tracker.restart_source();
         }
-        tracker.tree.watch_subtree(b"", false, false);
+        tracker.tree.watch_subtree(RepoPath::ROOT, false, false);
         tracker
     }
 
@@ -66,11 +65,11 @@ impl Tracker {
             }
             Some(PathEvents { paths, .. }) if self.tree.has_barrier() => self.apply(&paths, is_current),
             Some(PathEvents { paths, .. }) if depth == Depth::Arrived => self.apply_hints(&paths, is_current),
-            _ => self.tree.relist(b""),
+            _ => self.tree.relist(RepoPath::ROOT),
         }
         if std::mem::take(&mut self.tree.rules_may_be_stale) {
             self.tree.read_all_rules();
-            self.tree.update_watches(b"", &PathTree::EVERYTHING);
+            self.tree.update_watches(RepoPath::ROOT, &PathTree::EVERYTHING);
         }
         for directory in self.tree.nested.keys().cloned().collect::<Vec<_>>() {
             if self.tree.note_dot_git(&directory) {
@@ -80,15 +79,15 @@ impl Tracker {
         is_current
     }
 
-    fn is_root_replaced(&self, arrived: &HashMap<Text, PathEvent>) -> bool {
+    fn is_root_replaced(&self, arrived: &HashMap<RepoPathBuf, PathEvent>) -> bool {
         let now = Stamp::of(&self.tree.root);
         // macOS may repeat the event of the root's creation.
-        let is_reported =
-            arrived.get(&b""[..]) == Some(&PathEvent::Replaced) && (self.tree.has_barrier() || now.is_none());
+        let is_reported = arrived.get(RepoPath::ROOT) == Some(&PathEvent::Replaced)
+            && (self.tree.has_barrier() || now.is_none());
         is_reported || self.root.zip(now).is_some_and(|(then, now)| then.inode() != now.inode())
     }
 
-    pub fn apply_hints(&mut self, hinted: &HashMap<Text, PathEvent>, is_current: bool) {
+    pub fn apply_hints(&mut self, hinted: &HashMap<RepoPathBuf, PathEvent>, is_current: bool) {
         let arrived = self.tree.confirm(hinted);
         self.apply(&arrived, is_current);
     }
@@ -103,7 +102,8 @@ impl Tracker {
             self.tree.read_all_rules();
         }
         let ignore_case = self.tree.filter.inputs().settings.ignore_case;
-        self.tree.update_watches(b"", &PathTree::of(changed.iter().map(|path| &**path), ignore_case));
+        self.tree
+            .update_watches(RepoPath::ROOT, &PathTree::of(changed.iter().map(|path| &**path), ignore_case));
         for path in &changed {
             self.tree.log.dirty(path);
         }
@@ -112,18 +112,18 @@ impl Tracker {
     fn recover(&mut self, reason: String) {
         self.restart_source();
         self.tree.log.note_loss();
-        self.tree.relist(b"");
-        self.tree.log.dirty(b"");
+        self.tree.relist(RepoPath::ROOT);
+        self.tree.log.dirty(RepoPath::ROOT);
         self.tree.notices.push(WatchEvent::Rescan(reason));
     }
 
-    fn apply(&mut self, arrived: &HashMap<Text, PathEvent>, is_current: bool) {
+    fn apply(&mut self, arrived: &HashMap<RepoPathBuf, PathEvent>, is_current: bool) {
         // What lies in a replaced directory is listed anew with it.
-        let is_replaced = |directory: &[u8]| arrived.get(directory) >= Some(&PathEvent::Replaced);
+        let is_replaced = |directory: &RepoPath| arrived.get(directory) >= Some(&PathEvent::Replaced);
         let mut paths: Vec<_> =
-            arrived.iter().filter(|(path, _)| !path::ancestors(path).any(is_replaced)).collect();
+            arrived.iter().filter(|(path, _)| !path.ancestors().any(is_replaced)).collect();
         paths.sort();
-        for (directory, name) in paths.iter().map(|(path, _)| path::split(path)) {
+        for (directory, name) in paths.iter().map(|(path, _)| path.parent_and_name()) {
             if name.eq_ignore_ascii_case(b".gitignore") && self.tree.listings.contains_key(directory) {
                 self.tree.read_rules(directory, true);
                 self.tree.update_watches(directory, &PathTree::EVERYTHING);
@@ -137,14 +137,14 @@ impl Tracker {
             })
             .collect();
         for ((path, event_kind), old) in paths.into_iter().zip(replaced) {
-            let (directory, name) = path::split(path);
+            let (directory, name) = path.parent_and_name();
             // A chmod may have made an unreadable directory readable.
             if self.tree.doubtful.contains(path) {
                 self.tree.relist(path);
             }
             // A file system that ignores case gives git these files under any spelling.
             match &*name.to_ascii_lowercase() {
-                b"" | b".gitmodules" => self.tree.log.dirty(b""),
+                b"" | b".gitmodules" => self.tree.log.dirty(RepoPath::ROOT),
                 b".gitignore" | b".gitattributes" => self.tree.log.dirty(directory),
                 b".git" if !directory.is_empty() && self.tree.listings.contains_key(directory) => {
                     self.tree.follow_dot_git(directory);
@@ -165,12 +165,17 @@ impl Tracker {
 
     /// Applies one event, and returns whether the path matters to git. For a replaced path, `old` is what was known
     /// under it.
-    fn apply_event(&mut self, path: &Text, event_kind: PathEvent, old: Option<&KnownDirectories>) -> bool {
+    fn apply_event(
+        &mut self,
+        path: &RepoPath,
+        event_kind: PathEvent,
+        old: Option<&KnownDirectories>,
+    ) -> bool {
         let tree = &mut self.tree;
-        let (directory, name) = path::split(path);
+        let (directory, name) = path.parent_and_name();
         let detail = tree.version_detail();
         let Some(parent) = tree.listings.get_mut(directory) else { return false };
-        let stat = match Stat::of(&path::on_disk(&tree.root, path)) {
+        let stat = match Stat::of(&path.on_disk(&tree.root)) {
             _ if event_kind == PathEvent::Unlisted => None,
             Err(error) if !crate::disk::is_absence(&error) => {
                 tree.doubtful.insert(directory.into());
@@ -180,12 +185,12 @@ impl Tracker {
         };
         let file = stat.filter(|stat| stat.kind.has_content());
         let is_directory = stat.is_some_and(|stat| stat.kind.is_directory());
-        let version =
-            file.map(|stat| Some(FileVersion::of(&stat, detail, || path::on_disk(&tree.root, path))));
+        let version = file.map(|stat| Some(FileVersion::of(&stat, detail, || path.on_disk(&tree.root))));
         let earlier = parent.update(name, version, is_directory);
         let in_ignored = parent.ignored;
-        let was_only_opened =
-            |(earlier, now)| event_kind == PathEvent::Closed && !tree.differs(|| path.clone(), earlier, now);
+        let was_only_opened = |(earlier, now)| {
+            event_kind == PathEvent::Closed && !tree.differs(|| path.to_owned(), earlier, now)
+        };
         if earlier.zip(version).is_some_and(was_only_opened) {
             // No file event is reported, but the path still becomes dirty: a write through mmap need not change the
             // stat.

@@ -5,13 +5,12 @@ use super::file_changes::KeptFiles;
 use super::known_directory::{DirectoryRead, KnownDirectory};
 use super::watched_tree::{KnownDirectories, WatchedTree, subtree};
 use crate::engine::PathTree;
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 impl WatchedTree {
     /// Watches and lists `top` and all that matters under it, a level at a time.
-    pub fn watch_subtree(&mut self, top: &[u8], ignored: bool, with_versions: bool) {
-        let mut level = vec![(Text::from(top), ignored)];
+    pub fn watch_subtree(&mut self, top: &RepoPath, ignored: bool, with_versions: bool) {
+        let mut level = vec![(RepoPathBuf::from(top), ignored)];
         while !level.is_empty() {
             // A directory is watched before it is listed, so that no file can appear unnoticed in between.
             let directories: Vec<_> = level.iter().map(|(directory, _)| directory.clone()).collect();
@@ -27,7 +26,12 @@ impl WatchedTree {
     }
 
     /// Lists one directory and reads its rules. Returns the subdirectories to watch next, and whether each is ignored.
-    fn add_directory(&mut self, directory: Text, ignored: bool, with_versions: bool) -> Vec<(Text, bool)> {
+    fn add_directory(
+        &mut self,
+        directory: RepoPathBuf,
+        ignored: bool,
+        with_versions: bool,
+    ) -> Vec<(RepoPathBuf, bool)> {
         if self.is_abandoned() {
             return Vec::new();
         }
@@ -43,7 +47,7 @@ impl WatchedTree {
         if has_hard_links && with_versions && self.has_barrier() {
             self.note_hard_link();
         }
-        let subdirectories = listing.subdirectories.iter().map(|name| path::join(&directory, name));
+        let subdirectories = listing.subdirectories.iter().map(|name| directory.join(name));
         let judged = subdirectories.map(|path| (self.filter.relevance(&path, true, ignored), path));
         let next = judged
             .filter(|(relevance, _)| relevance.matters)
@@ -54,7 +58,7 @@ impl WatchedTree {
     }
 
     /// Stops watching `top` and all under it, and returns what was known of them.
-    pub fn unwatch_subtree(&mut self, top: &[u8]) -> KnownDirectories {
+    pub fn unwatch_subtree(&mut self, top: &RepoPath) -> KnownDirectories {
         let directories: Vec<_> =
             subtree(&self.listings, top).map(|(directory, _)| directory.clone()).collect();
         if let Some(source) = &mut self.source {
@@ -69,7 +73,7 @@ impl WatchedTree {
         directories.into_iter().filter_map(|directory| self.listings.remove_entry(&directory)).collect()
     }
 
-    pub fn relist(&mut self, top: &[u8]) {
+    pub fn relist(&mut self, top: &RepoPath) {
         let ignored = self.listings.get(top).is_some_and(|listing| listing.ignored);
         let nested = self.nested.clone();
         let old = self.unwatch_subtree(top);
@@ -81,8 +85,8 @@ impl WatchedTree {
 
     /// Adds and removes watches after a change to the rules or the index, for the paths under `top` that `scope`
     /// touches.
-    pub fn update_watches(&mut self, top: &[u8], scope: &PathTree) {
-        let mut pending = vec![Text::from(top)];
+    pub fn update_watches(&mut self, top: &RepoPath, scope: &PathTree) {
+        let mut pending = vec![RepoPathBuf::from(top)];
         while let Some(directory) = pending.pop() {
             let Some(listing) = self.listings.get(&directory) else { continue };
             if self.filter.is_hidden_by_sparseness(&directory, listing.has_rules()) {
@@ -90,7 +94,7 @@ impl WatchedTree {
             }
             let subdirectories = listing.subdirectories.clone();
             let in_ignored = listing.ignored;
-            let paths = subdirectories.iter().map(|name| path::join(&directory, name));
+            let paths = subdirectories.iter().map(|name| directory.join(name));
             for path in paths.filter(|path| scope.touches(path)) {
                 let relevance = self.filter.relevance(&path, true, in_ignored);
                 match (self.listings.get_mut(&path), relevance.matters) {

@@ -14,11 +14,10 @@ use super::source::EventSource;
 use crate::call::Scope;
 use crate::engine::{ChangeToken, Observation};
 use crate::ignore::Matcher;
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::watch::event::WatchEvent;
 
-pub type KnownDirectories = BTreeMap<Text, KnownDirectory>;
+pub type KnownDirectories = BTreeMap<RepoPathBuf, KnownDirectory>;
 
 pub struct WatchedTree {
     pub root: PathBuf,
@@ -29,14 +28,14 @@ pub struct WatchedTree {
     pub notices: Vec<WatchEvent>,
     pub listings: KnownDirectories,
     /// Directories that hold a `.git`, and whether that makes them a repository.
-    pub nested: BTreeMap<Text, bool>,
+    pub nested: BTreeMap<RepoPathBuf, bool>,
     /// Directories in which a change could be missed or misjudged.
-    pub doubtful: BTreeSet<Text>,
+    pub doubtful: BTreeSet<RepoPathBuf>,
     /// Whether a `.gitignore` may have been written under another of its names.
     pub rules_may_be_stale: bool,
     /// Ignored files that have changed, and whether each existed before. They are reported if they later become tracked
     /// or stop being ignored.
-    pub ignored_changes: HashMap<Text, bool>,
+    pub ignored_changes: HashMap<RepoPathBuf, bool>,
     /// The caller's `ignore` option. Its paths still count for the status, but give no file events.
     pub muted: Matcher,
     pub started: SystemTime,
@@ -98,9 +97,9 @@ impl WatchedTree {
         self.filter.inputs().config.precomposes_names()
     }
 
-    pub fn read_listing(&self, directory: &[u8], with_versions: bool) -> DirectoryRead {
+    pub fn read_listing(&self, directory: &RepoPath, with_versions: bool) -> DirectoryRead {
         let versions = with_versions.then(|| self.version_detail());
-        known_directory::read(&path::on_disk(&self.root, directory), versions, self.precomposes())
+        known_directory::read(&directory.on_disk(&self.root), versions, self.precomposes())
     }
 
     pub fn version_detail(&self) -> VersionDetail {
@@ -109,7 +108,7 @@ impl WatchedTree {
 
     /// Marks everything dirty: a write to a hard-linked file gives an event only for the name that it was opened by.
     pub fn note_hard_link(&mut self) {
-        self.log.dirty(b"");
+        self.log.dirty(RepoPath::ROOT);
         self.rules_may_be_stale = true;
     }
 }
@@ -117,9 +116,9 @@ impl WatchedTree {
 /// The known directories at and under `top`.
 pub fn subtree<'a>(
     listings: &'a KnownDirectories,
-    top: &[u8],
-) -> impl Iterator<Item = (&'a Text, &'a KnownDirectory)> + use<'a> {
-    let prefix = path::join(top, b"");
+    top: &RepoPath,
+) -> impl Iterator<Item = (&'a RepoPathBuf, &'a KnownDirectory)> + use<'a> {
+    let prefix = top.join(b"");
     let own = listings.get_key_value(top).filter(|_| !top.is_empty());
     own.into_iter().chain(
         listings.range(prefix.clone()..).take_while(move |(directory, _)| directory.starts_with(&prefix)),

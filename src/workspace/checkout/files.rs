@@ -8,8 +8,8 @@ use super::context::Checkout;
 use super::journal::{DISPLACED, JournalEntry, MoveJournal, OldOrNew, STAGED};
 use crate::disk::{self, Cursor};
 use crate::error::{IoContext, Result};
-use crate::path;
 use crate::probe::{PathState, Probe};
+use crate::repo_path::RepoPath;
 use crate::workspace::outcome::{BlockReason, EarlyExit, TaskResult};
 
 /// The work tree, and the two folders that its files come from and go to.
@@ -29,18 +29,23 @@ pub struct PathProgress {
 }
 
 /// The state of the file or symlink at `path`. A directory counts as absent.
-pub fn look(probe: &mut Probe<'_>, path: &[u8]) -> Result<PathState> {
+pub fn look(probe: &mut Probe<'_>, path: &RepoPath) -> Result<PathState> {
     let state = probe.look(path, u64::MAX)?.state;
     Ok(if state.is_directory() { PathState::Absent } else { state })
 }
 
-fn has_file(probe: &mut Probe<'_>, path: &[u8]) -> Result<bool> {
+fn has_file(probe: &mut Probe<'_>, path: &RepoPath) -> Result<bool> {
     let found = probe.cursor.locate(path).and_then(|(directory, name)| directory.symlink_metadata(name));
     let found = disk::if_present(found).map_err(|cause| probe.failure("look at", path, &cause))?;
     Ok(found.is_some_and(|found| !found.is_dir()))
 }
 
-fn transfer(source: &mut Probe<'_>, path: &[u8], target: &mut Probe<'_>, new_path: &[u8]) -> io::Result<()> {
+fn transfer(
+    source: &mut Probe<'_>,
+    path: &RepoPath,
+    target: &mut Probe<'_>,
+    new_path: &RepoPath,
+) -> io::Result<()> {
     let (from, name) = source.cursor.locate(path)?;
     let (to, new_name) = target.cursor.make_way(new_path)?;
     disk::remove_empty_tree(to, &new_name)?;
@@ -54,7 +59,7 @@ fn edited(file: &JournalEntry) -> EarlyExit {
 impl MoveFolders<'_> {
     pub fn progress(&mut self, file: &JournalEntry) -> Result<PathProgress> {
         let now = look(&mut self.work_tree, &file.path)?;
-        let is_displaced = has_file(&mut self.displaced, file.number.to_string().as_bytes())?;
+        let is_displaced = has_file(&mut self.displaced, &file.displaced_path())?;
         // Between file systems a file is copied, and so is in place a moment before its source goes.
         let is_copied =
             now == file.new.on_disk && (is_displaced || !file.old.has_file()) && !file.is_respelling;
@@ -71,18 +76,14 @@ impl MoveFolders<'_> {
         if !file.old.has_file() {
             return Ok(());
         }
-        let number = file.number.to_string();
+        let displaced = file.displaced_path();
         // Once a deleted file is displaced, whatever has its path is another spelling or someone's new file.
         if is_as_it_was && (!progress.is_displaced || file.new.has_file()) {
-            transfer(&mut self.work_tree, &file.path, &mut self.displaced, number.as_bytes())
+            transfer(&mut self.work_tree, &file.path, &mut self.displaced, &displaced)
                 .map_err(|cause| self.work_tree.failure("replace", &file.path, &cause))?;
         }
         // The file may have been written between its hashing and its rename.
-        if look(&mut self.displaced, number.as_bytes())? == file.old.on_disk {
-            Ok(())
-        } else {
-            Err(edited(file))
-        }
+        if look(&mut self.displaced, &displaced)? == file.old.on_disk { Ok(()) } else { Err(edited(file)) }
     }
 
     fn place(&mut self, file: &JournalEntry) -> TaskResult<()> {
@@ -111,11 +112,11 @@ impl MoveFolders<'_> {
     /// Puts the old file back. If someone has written a file there since, that stays, and the old content is still in
     /// git.
     fn reinstate(&mut self, file: &JournalEntry) -> TaskResult<()> {
-        let number = file.number.to_string();
-        if !has_file(&mut self.displaced, number.as_bytes())? || has_file(&mut self.work_tree, &file.path)? {
+        let displaced = file.displaced_path();
+        if !has_file(&mut self.displaced, &displaced)? || has_file(&mut self.work_tree, &file.path)? {
             return Ok(());
         }
-        match transfer(&mut self.displaced, number.as_bytes(), &mut self.work_tree, &file.path) {
+        match transfer(&mut self.displaced, &displaced, &mut self.work_tree, &file.path) {
             Err(cause)
                 if matches!(
                     cause.kind(),
@@ -178,7 +179,7 @@ pub fn remove_partial_copies(checkout: &Checkout<'_>, journal: &MoveJournal) -> 
     for file in &journal.files {
         let located = cursor.locate(&file.path);
         let removed = located.and_then(|(directory, name)| directory.remove_file(disk::copy_name(&name)));
-        disk::if_reachable(removed).during("clean up beside", &path::on_disk(&checkout.dir, &file.path))?;
+        disk::if_reachable(removed).during("clean up beside", &file.path.on_disk(&checkout.dir))?;
     }
     Ok(())
 }
@@ -190,7 +191,7 @@ fn remove_emptied_directories(checkout: &Checkout<'_>, journal: &MoveJournal, si
         let [kept, gone] = [side, side.other()].map(|side| file.version(side));
         let was_there = gone.has_file() || gone.needs_directory();
         if was_there && !kept.has_file() && !kept.needs_directory() {
-            directories.extend(path::ancestors(&file.path).skip(1));
+            directories.extend(file.path.ancestors().skip(1));
             directories.extend(gone.needs_directory().then_some(&*file.path));
         }
     }
@@ -202,7 +203,7 @@ fn make_submodule_directories(checkout: &Checkout<'_>, journal: &MoveJournal, si
     for file in journal.files.iter().filter(|file| file.version(side).needs_directory()) {
         match cursor.make_way(&file.path).and_then(|(parent, name)| parent.create_dir(name)) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            made => made.during("create", &path::on_disk(&checkout.dir, &file.path))?,
+            made => made.during("create", &file.path.on_disk(&checkout.dir))?,
         }
     }
     Ok(())

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::{Blob, ContentId, LsFilesEntry, Mode, RefChange};
 use crate::probe::PathState;
+use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 
 /// Under the move's folder: the new files by their paths, until each is put in place.
@@ -26,7 +27,7 @@ pub struct MoveJournal {
 pub struct JournalEntry {
     /// The old file's name in the `DISPLACED` folder.
     pub number: usize,
-    pub path: Text,
+    pub path: RepoPathBuf,
     pub old: PathVersion,
     pub new: PathVersion,
     /// Whether a file that is leaving answers to this path too, as where case is ignored.
@@ -68,6 +69,10 @@ impl OldOrNew {
 }
 
 impl JournalEntry {
+    pub fn displaced_path(&self) -> RepoPathBuf {
+        self.number.to_string().as_str().into()
+    }
+
     pub fn version(&self, side: OldOrNew) -> &PathVersion {
         match side {
             OldOrNew::Old => &self.old,

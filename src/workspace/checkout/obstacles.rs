@@ -7,21 +7,20 @@ use crate::call::Call;
 use crate::disk::{self, Spellings};
 use crate::error::{IoContext, Result};
 use crate::git::{Mode, RawChange};
-use crate::path;
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 
 /// The untracked files that `changes` would overwrite. Ignored files count, and so does a submodule that a file
 /// replaces.
-pub fn untracked_in_the_way(dir: &Path, changes: &[RawChange], call: &Call) -> Result<BTreeSet<Text>> {
-    let mut leaving = HashMap::<Text, Vec<&Text>>::new();
+pub fn untracked_in_the_way(dir: &Path, changes: &[RawChange], call: &Call) -> Result<BTreeSet<RepoPathBuf>> {
+    let mut leaving = HashMap::<RepoPathBuf, Vec<&RepoPathBuf>>::new();
     for change in changes.iter().filter(|change| change.before.mode.is_blob() && !change.after.mode.is_blob())
     {
-        leaving.entry(path::fold(&change.path)).or_default().push(&change.path);
+        leaving.entry(change.path.folded()).or_default().push(&change.path);
     }
     let mut spellings = Spellings::new(dir);
     // Where the file system ignores case, a file that is leaving also answers to its other spellings.
-    let mut is_leaving = |found: &Text| -> Result<bool> {
-        for path in leaving.get(&path::fold(found)).into_iter().flatten() {
+    let mut is_leaving = |found: &RepoPathBuf| -> Result<bool> {
+        for path in leaving.get(&found.folded()).into_iter().flatten() {
             if spellings.are_one_file(path, found)? {
                 return Ok(true);
             }
@@ -46,9 +45,9 @@ pub fn untracked_in_the_way(dir: &Path, changes: &[RawChange], call: &Call) -> R
 }
 
 /// The files at the change's path, under it, or where it needs a directory.
-fn occupants(dir: &Path, change: &RawChange, call: &Call) -> Result<Vec<Text>> {
-    for path in path::ancestors(&change.path).skip(1).chain([&*change.path]) {
-        let file = path::on_disk(dir, path);
+fn occupants(dir: &Path, change: &RawChange, call: &Call) -> Result<Vec<RepoPathBuf>> {
+    for path in change.path.ancestors().skip(1).chain([&*change.path]) {
+        let file = path.on_disk(dir);
         match disk::if_present(file.symlink_metadata()).during("look at", &file)? {
             None => return Ok(Vec::new()),
             Some(found) if !found.is_dir() => return Ok(vec![path.into()]),

@@ -10,7 +10,7 @@ use super::journal::{self, JournalEntry, MoveJournal, OldOrNew};
 use crate::error::Result;
 use crate::git::{RefName, ref_lock, remove_abandoned_locks};
 use crate::probe::PathState;
-use crate::text::Text;
+use crate::repo_path::RepoPathBuf;
 use crate::workspace::outcome::{BlockReason, EarlyExit, TaskResult};
 use crate::workspace::record::{self, LoadedRecord};
 use crate::workspace::ref_change::{self, SwapResult};
@@ -106,7 +106,7 @@ pub fn settle_move(checkout: &Checkout<'_>, journal: &MoveJournal) -> TaskResult
 }
 
 /// The paths whose edits build on the old files, and those whose edits build on the new.
-fn edited_paths(checkout: &Checkout<'_>, journal: &MoveJournal) -> TaskResult<[Vec<Text>; 2]> {
+fn edited_paths(checkout: &Checkout<'_>, journal: &MoveJournal) -> TaskResult<[Vec<RepoPathBuf>; 2]> {
     let mut edits = [Vec::new(), Vec::new()];
     files::for_each(checkout, journal.files.iter(), |folders, file| {
         let progress = folders.progress(file)?;

@@ -10,8 +10,8 @@ use super::obstacles::untracked_in_the_way;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Mode, RawChange, RefChange};
 use crate::probe::{PathState, Probe};
+use crate::repo_path::RepoPathBuf;
 use crate::status::{IgnoreSubmodules, Selection, Untracked, has_entries};
-use crate::text::Text;
 use crate::workspace::index::{self, IndexCopy};
 use crate::workspace::outcome::{BlockReason, EarlyExit, TaskResult};
 
@@ -78,14 +78,14 @@ fn changes_in_the_way(
     index: &IndexCopy,
     changes: &[RawChange],
     blockers: Blockers,
-) -> Result<BTreeSet<Text>> {
+) -> Result<BTreeSet<RepoPathBuf>> {
     let paths = || changes.iter().map(|change| &change.path);
     index.reveal(&checkout.dir, paths(), checkout.call)?;
     let engine = index::engine(&index.git, checkout.call)?;
     let status = index::status(&engine, Untracked::No, IgnoreSubmodules::All, checkout.call)?;
     has_entries(&status)?;
     let changing = Selection::exactly(paths().cloned());
-    let blocks = |path: &Text| blockers == Blockers::AnyChange || changing.touches(path);
+    let blocks = |path: &RepoPathBuf| blockers == Blockers::AnyChange || changing.touches(path);
     // That status leaves out submodules, whose staged pointers are work too.
     let is_staged =
         |change: &&RawChange| !journal::is_listed_as(change.before, index.entries.get(&change.path));
