@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use crate::git::{CommitId, linked_root};
+use crate::git::{BranchName, CommitId, linked_root};
 use crate::repo_path::{self, RepoPath};
 use crate::text::Text;
 use crate::{disk, path, wire};
@@ -72,14 +72,14 @@ pub fn read(common_dir: &Path) -> Vec<LedgerEntry> {
 }
 
 /// The branch of the task whose worktree has this git directory, if it is a task's.
-pub fn task_branch(git_dir: &Path) -> Option<Text> {
+pub fn task_branch(git_dir: &Path) -> Option<BranchName> {
     #[derive(Deserialize)]
     struct TaskFile {
         record: TaskBranch,
     }
     #[derive(Deserialize)]
     struct TaskBranch {
-        branch: Text,
+        branch: BranchName,
     }
     let root = linked_root(git_dir).ok()??;
     let tasks = root.parent().filter(|tasks| tasks.ends_with("tasks"))?;

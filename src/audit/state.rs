@@ -6,6 +6,7 @@ use super::digest::Digest;
 use super::index::PackedIndex;
 use super::objects::ObjectInventory;
 use crate::error::{Error, Result};
+use crate::git::{BranchName, RefName};
 use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 use crate::{ledger, wire};
@@ -28,7 +29,7 @@ pub struct RepositoryState {
     pub root: Option<Text>,
     pub head: Option<Text>,
     /// Each ref's name and value. A value is an id, `ref: ` and a name, or `unreadable: ` and a digest.
-    pub refs: Vec<(Text, Text)>,
+    pub refs: Vec<(RefName, Text)>,
     /// In the order that git reads them.
     pub config: Vec<ConfigEntry>,
     pub hooks: Vec<Hook>,
@@ -37,7 +38,7 @@ pub struct RepositoryState {
     pub objects: ObjectInventory,
     /// The other worktrees that are tasks', each by its name under `worktrees`, with the task's branch.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub tasks: Vec<(Text, Text)>,
+    pub tasks: Vec<(Text, BranchName)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ledger: Vec<ledger::LedgerEntry>,
 }

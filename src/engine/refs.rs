@@ -6,8 +6,7 @@ use super::fallback::{Fallback, OrFallback};
 use crate::call::Call;
 use crate::disk::Stamps;
 use crate::error::Result;
-use crate::git::{Config, Head, Operation, Upstream, Worktree};
-use crate::text::Text;
+use crate::git::{BranchName, Config, Head, Operation, RefName, Upstream, Worktree};
 use crate::trace::Reason;
 
 pub struct RefState {
@@ -16,10 +15,10 @@ pub struct RefState {
     pub replaces_objects: bool,
     config: Arc<Config>,
     /// The upstream whose ref file was stamped. It is a guess, since the stamps must be taken before git is asked.
-    stamped_upstream: Option<Text>,
+    stamped_upstream: Option<RefName>,
     /// The upstream and its full ref name. Counting commits can take long, so git is asked only when a caller needs
     /// them.
-    upstream: OnceLock<Option<(Text, Upstream)>>,
+    upstream: OnceLock<Option<(RefName, Upstream)>>,
     stamps: Option<Stamps>,
 }
 
@@ -54,7 +53,7 @@ impl RefState {
         }))
     }
 
-    fn named_upstream(&self) -> Option<&Text> {
+    fn named_upstream(&self) -> Option<&RefName> {
         self.upstream.get()?.as_ref().map(|(name, _)| name)
     }
 
@@ -64,10 +63,10 @@ impl RefState {
     }
 
     pub fn upstream(&self, worktree: &Worktree, call: &Call) -> OrFallback<Option<Upstream>> {
-        let branch = self.head.branch.as_ref().filter(|branch| self.config.has(branch_key(branch, "merge")));
+        let branch = self.head.branch.as_ref().filter(|branch| self.config.has(branch.config_key("merge")));
         let Some(branch) = branch else { return Ok(None) };
         // If `branch.<name>.merge` is a short name, git tries every kind of ref, so no stamp would show a move.
-        if self.config.get(branch_key(branch, "merge")).is_none_or(|merge| !merge.starts_with(b"refs/")) {
+        if self.config.get(branch.config_key("merge")).is_none_or(|merge| !merge.starts_with(b"refs/")) {
             return Err(Fallback(Reason::Refs));
         }
         if self.upstream.get().is_none() {
@@ -79,25 +78,21 @@ impl RefState {
     }
 }
 
-fn branch_key(branch: &[u8], name: &str) -> Vec<u8> {
-    [b"branch.", branch, b".", name.as_bytes()].concat()
-}
-
 /// The upstream's full name under the refspec that `git clone` writes.
-fn usual_upstream(config: &Config, branch: &Text) -> Option<Text> {
-    let merge = config.get(branch_key(branch, "merge"))?;
-    match &**config.get(branch_key(branch, "remote"))? {
-        b"." => Some(merge.clone()),
-        remote => Some([b"refs/remotes/", remote, b"/", merge.strip_prefix(b"refs/heads/")?].concat().into()),
+fn usual_upstream(config: &Config, branch: &BranchName) -> Option<RefName> {
+    let merge = config.get(branch.config_key("merge"))?;
+    match &**config.get(branch.config_key("remote"))? {
+        b"." => Some(RefName::new(merge)),
+        remote => Some(RefName::new(merge).to_branch()?.to_tracking_ref(remote)),
     }
 }
 
 /// The upstream and every ref that would share its short name. Git prints a longer name once one of those exists.
-fn with_namesakes(upstream: &Text) -> Vec<Text> {
+fn with_namesakes(upstream: &RefName) -> Vec<RefName> {
     let short = upstream.splitn(3, |byte| *byte == b'/').nth(2);
     let namesakes = short.into_iter().flat_map(|short| {
         ["refs", "refs/tags", "refs/heads", "refs/remotes"]
-            .map(|kind| Text::from([kind.as_bytes(), b"/", short].concat()))
+            .map(|kind| RefName::new([kind.as_bytes(), b"/", short].concat()))
     });
     namesakes.chain([upstream.clone()]).collect()
 }

@@ -5,19 +5,18 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice;
 use serde::Serialize;
 
-use super::head::BRANCHES;
-use super::{Config, GitCommand, Worktree};
+use super::names::{BRANCHES, REMOTE_BRANCHES};
+use super::{BranchName, CommitId, Config, GitCommand, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Text};
 
 pub const CUSTOMARY_DEFAULT_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
-const REMOTE_BRANCHES: &[u8] = b"refs/remotes/";
 
 #[derive(Serialize)]
 pub struct Branch {
-    name: Text,
-    commit: Text,
+    name: BranchName,
+    commit: CommitId,
     #[serde(skip_serializing_if = "Option::is_none")]
     upstream: Option<Text>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -26,7 +25,7 @@ pub struct Branch {
 
 #[derive(Serialize)]
 pub struct DefaultBranch {
-    name: Text,
+    name: BranchName,
     /// The shortest name that no other ref has.
     revision: Text,
 }
@@ -53,7 +52,7 @@ impl Worktree {
                 [REMOTE_BRANCHES, BRANCHES].into_iter().find_map(|prefix| upstream.strip_prefix(prefix));
             branches.push(Branch {
                 name: name[prefix.len()..].into(),
-                commit,
+                commit: CommitId::new(commit.to_str_lossy()),
                 upstream: (!upstream.is_empty()).then(|| short.unwrap_or(&upstream).into()),
                 worktree: (!dir.is_empty()).then(|| self.work_tree_listed_as(&dir, call)).transpose()?,
             });
@@ -62,14 +61,14 @@ impl Worktree {
     }
 
     /// The branch that the remote's HEAD named, else one with a usual name, else the `current` one, else any.
-    pub fn default_branch(&self, current: Option<&Text>, call: &Call) -> Result<Option<DefaultBranch>> {
+    pub fn default_branch(&self, current: Option<&BranchName>, call: &Call) -> Result<Option<DefaultBranch>> {
         let config = self.config(call)?;
         let remote = config.remote_of(b"").or_else(|| config.remote_of(current?));
         let tracking = remote.map(|remote| [REMOTE_BRANCHES, remote.as_bytes(), b"/"].concat());
         let prefixes: Vec<&[u8]> = tracking.as_deref().into_iter().chain([BRANCHES]).collect();
         let usual = config.usual_default_branches().into_iter().map(|name| Text::from(name.as_str()));
         let preferred: Vec<_> =
-            [Text::from("HEAD")].into_iter().chain(usual).chain(current.cloned()).collect();
+            [Text::from("HEAD")].into_iter().chain(usual).chain(current.map(Text::from)).collect();
         let full_names = |name: &[u8]| -> Vec<Text> {
             prefixes.iter().map(|prefix| [prefix, name].concat().into()).collect()
         };

@@ -5,7 +5,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use super::quote::quote;
-use super::{CommitId, Runner, TreeId, explain_lock};
+use super::{CommitId, RefName, Runner, TreeId, explain_lock};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::process::Output;
@@ -82,12 +82,8 @@ impl Runner {
             Some(_) if !is_private && git_dir.join("index.lock").exists() => Ok(CommitAttempt::IndexLocked),
             Some(_) if self.resolve("HEAD", call)?.as_deref() != head => Ok(CommitAttempt::HeadMoved),
             Some(_) => {
-                let branch = self.symbolic_ref("HEAD", call)?;
-                Err(explain_lock(
-                    commit.command.failure(output),
-                    common_dir,
-                    branch.as_deref().unwrap_or("HEAD"),
-                ))
+                let branch = self.symbolic_ref("HEAD", call)?.unwrap_or_else(|| RefName::new("HEAD"));
+                Err(explain_lock(commit.command.failure(output), common_dir, &branch))
             }
             None if is_private => self.made_despite(commit.command.failure(output), head, call),
             None => Err(commit.command.failure(output)),

@@ -41,13 +41,13 @@ impl Runner {
         call: &Call,
     ) -> Result<Vec<RemoteRef>> {
         let list = self.quietly(&["ls-remote", "--symref", remote, "HEAD"], call);
-        let list = branches.iter().fold(list, |list, branch| list.args(&[&branch.to_ref()]));
+        let list = branches.iter().fold(list, |list, branch| list.arg(&branch.to_ref()));
         Ok(parse_remote_refs(&list.network_timeout().output()?.streams.stdout))
     }
 
     /// Where the remote has the ref `name`, if it has it.
     pub fn remote_ref(&self, remote: &str, name: &RefName, call: &Call) -> Attempted<Option<CommitId>> {
-        let listed = self.quietly(&["ls-remote", remote, name], call).network_timeout().attempt()?;
+        let listed = self.quietly(&["ls-remote", remote], call).arg(name).network_timeout().attempt()?;
         // Git also lists each ref whose name only ends in `name`.
         let commit_of = |found: RemoteRef| match found.target {
             RefTarget::Commit(commit) if found.name == *name => Some(commit),
@@ -59,7 +59,12 @@ impl Runner {
     /// Fetches the remote's ref `source` into the local ref `target`, wherever that was.
     pub fn fetch_ref(&self, remote: &str, source: &RefName, target: &RefName, call: &Call) -> Attempted<()> {
         let fetch = self.quietly(&["fetch"], call).args(FETCH_FLAGS);
-        Ok(fetch.args(&[remote, &format!("+{source}:{target}")]).network_timeout().attempt()?.map(drop))
+        Ok(fetch
+            .arg(remote)
+            .arg([b"+", source.as_bytes(), b":", target].concat())
+            .network_timeout()
+            .attempt()?
+            .map(drop))
     }
 
     /// Fetches commits by id from the git directory `source`, and says whether that worked.
@@ -75,15 +80,15 @@ impl Runner {
 }
 
 fn parse_remote_refs(listing: &[u8]) -> Vec<RemoteRef> {
-    let parse = |line: &str| {
-        let (value, name) = line.split_once('\t')?;
-        let target = match value.strip_prefix("ref: ") {
+    let parse = |line: &[u8]| {
+        let (value, name) = line.split_once_str("\t")?;
+        let target = match value.strip_prefix(b"ref: ") {
             Some(target) => RefTarget::Symbolic(RefName::new(target)),
-            None => RefTarget::Commit(CommitId::new(value)),
+            None => RefTarget::Commit(CommitId::new(value.to_str_lossy())),
         };
         Some(RemoteRef { name: RefName::new(name), target })
     };
-    listing.to_str_lossy().lines().filter_map(parse).collect()
+    listing.lines().filter_map(parse).collect()
 }
 
 #[cfg(test)]

@@ -4,10 +4,9 @@
 
 use std::path::PathBuf;
 
-use super::{OPERATION_FILES, Worktree};
+use super::{OPERATION_FILES, RefName, Worktree};
 use crate::disk::Stamps;
 use crate::path;
-use crate::text::Text;
 
 const SHARED: [&str; 5] = ["packed-refs", "reftable/tables.list", "info/grafts", "shallow", "refs/replace"];
 const MAX_SYMBOLIC_DEPTH: usize = 6;
@@ -15,7 +14,7 @@ const MAX_SYMBOLIC_DEPTH: usize = 6;
 /// All of these block.
 impl Worktree {
     /// The files that say where HEAD and `refs` lead, what their history is, and which operation is under way.
-    pub fn ref_files(&self, refs: &[Text]) -> Vec<PathBuf> {
+    pub fn ref_files(&self, refs: &[RefName]) -> Vec<PathBuf> {
         let own = OPERATION_FILES.into_iter().chain(["reftable/tables.list"]);
         let mut files: Vec<_> = own.map(|name| self.git_dir.join(name)).collect();
         files.extend(SHARED.map(|name| self.common_dir.join(name)));
@@ -30,7 +29,7 @@ impl Worktree {
     }
 
     /// The stamps of `ref_files`. `None` if a symbolic ref moved between naming the files and stamping them.
-    pub fn stamp_refs(&self, refs: &[Text]) -> Option<Stamps> {
+    pub fn stamp_refs(&self, refs: &[RefName]) -> Option<Stamps> {
         let files = self.ref_files(refs);
         let stamps = Stamps::take(files.clone());
         (self.ref_files(refs) == files).then_some(stamps)

@@ -6,8 +6,8 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::Worktree;
 use super::discover::without_newline;
+use super::{BranchName, RefName, Worktree};
 use crate::call::Call;
 use crate::disk;
 use crate::error::{Code, Error, Result};
@@ -16,9 +16,9 @@ use crate::text::Text;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
-    /// `None` if HEAD is detached. It is not a `BranchName`, which cannot hold a name that is not UTF-8.
+    /// `None` if HEAD is detached.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub branch: Option<Text>,
+    pub branch: Option<BranchName>,
     /// `None` on an unborn branch.
     #[serde(default, skip_serializing_if = "Option::is_none", with = "optional_hex")]
     pub commit: Option<ObjectId>,
@@ -43,7 +43,6 @@ mod optional_hex {
     }
 }
 
-pub(super) const BRANCHES: &[u8] = b"refs/heads/";
 /// A larger `packed-refs` is left to git, which can search it without reading it all.
 const MAX_PACKED_BYTES: u64 = 4 << 20;
 
@@ -72,7 +71,7 @@ impl Worktree {
                 // Git packs a ref before it deletes the loose file, so this order misses neither.
                 let is_loose = disk::if_present(file.symlink_metadata()).ok()?.is_some();
                 let commit = if is_loose { read_line(file) } else { self.packed_ref(name) };
-                (Some(name.strip_prefix(BRANCHES)?.into()), commit?)
+                (Some(RefName::new(name).to_branch()?), commit?)
             }
             None => (None, head),
         };
@@ -110,16 +109,16 @@ impl Worktree {
     fn head_from_git(&self, call: &Call) -> Result<Head> {
         loop {
             let name = self.head_ref(call)?;
-            let commit = self.resolve(name.clone().unwrap_or_else(|| "HEAD".into()), call)?;
+            let commit = self.resolve(name.as_ref().map_or_else(|| "HEAD".into(), Text::from), call)?;
             // A detached HEAD may have moved to a branch between the two questions.
             if name.is_some() || self.head_ref(call)?.is_none() {
-                let branch = name.map(|name| name.strip_prefix(BRANCHES).unwrap_or(&name).into());
+                let branch = name.map(|name| name.to_branch().unwrap_or_else(|| BranchName::new(name)));
                 return Ok(Head { branch, commit: commit.as_deref().map(parse_id).transpose()? });
             }
         }
     }
 
-    fn head_ref(&self, call: &Call) -> Result<Option<Text>> {
+    fn head_ref(&self, call: &Call) -> Result<Option<RefName>> {
         let name = self.read(&["symbolic-ref", "--quiet", "HEAD"]).ask(call)?;
         Ok(name.map(|name| without_newline(&name).into()))
     }
@@ -139,11 +138,10 @@ impl Worktree {
     }
 
     /// The full names of the branch's ref and, if it has one, its upstream's.
-    pub fn branch_refs(&self, branch: &Text, call: &Call) -> Result<Vec<Text>> {
-        let name = Text::from([BRANCHES, branch].concat());
-        let listing =
-            self.read(&["for-each-ref", "--format=%(upstream)"]).arg(name.clone()).run(call)?.stdout;
-        Ok(listing.lines().take(1).filter(|line| !line.is_empty()).map(Text::from).chain([name]).collect())
+    pub fn branch_refs(&self, branch: &BranchName, call: &Call) -> Result<Vec<RefName>> {
+        let name = branch.to_ref();
+        let listing = self.read(&["for-each-ref", "--format=%(upstream)"]).arg(&name).run(call)?.stdout;
+        Ok(listing.lines().take(1).filter(|line| !line.is_empty()).map(RefName::new).chain([name]).collect())
     }
 }
 

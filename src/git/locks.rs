@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::{GitCommand, linked_git_dirs, linked_root};
+use super::{GitCommand, RefName, linked_git_dirs, linked_root};
 use crate::call::Call;
 use crate::disk::{self, Stamp};
 use crate::error::{Code, Error, IoContext, Result};
@@ -30,15 +30,15 @@ pub fn ref_lock(common_dir: &Path, name: impl AsRef<[u8]>) -> PathBuf {
 }
 
 /// The lock file, if any, that keeps git from changing the ref `name`.
-fn held_ref_lock(common_dir: &Path, name: &str) -> Option<PathBuf> {
-    [name, "packed-refs", "reftable/tables.list"]
+fn held_ref_lock(common_dir: &Path, name: &RefName) -> Option<PathBuf> {
+    [name.as_bytes(), b"packed-refs", b"reftable/tables.list"]
         .into_iter()
         .map(|name| ref_lock(common_dir, name))
         .find(|lock| lock.exists())
 }
 
 /// Turns git's failure to change the ref `name` into `LOCKED`, if a lock file is in its way.
-pub fn explain_lock(failure: Error, common_dir: &Path, name: &str) -> Error {
+pub fn explain_lock(failure: Error, common_dir: &Path, name: &RefName) -> Error {
     let Some(lock) = held_ref_lock(common_dir, name).filter(|_| !failure.is_killed_git()) else {
         return failure;
     };

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::pathspec::Selection;
 use super::quote::quote;
 use super::revision::Peel;
-use super::{GitCommand, Worktree};
+use super::{CommitId, GitCommand, Worktree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Text};
@@ -26,8 +26,8 @@ pub struct LogQuery {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LogEntry {
-    id: Text,
-    parents: Vec<Text>,
+    id: CommitId,
+    parents: Vec<CommitId>,
     subject: Text,
     body: Text,
     author: Author,
@@ -97,8 +97,8 @@ fn parse(output: &[u8]) -> Result<Vec<LogEntry>> {
             .ok()
             .and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
         LogEntry {
-            id: id.into(),
-            parents: parents.fields().map(Text::from).collect(),
+            id: CommitId::new(id.to_str_lossy()),
+            parents: parents.fields().map(|id| CommitId::new(id.to_str_lossy())).collect(),
             subject: subject.into(),
             body: body.trim_ascii_end().into(),
             author: Author { name: name.into(), email: email.into() },
@@ -122,7 +122,7 @@ mod tests {
             let commits = parse(record.repeat(2).as_bytes()).unwrap();
             let last = &commits[1];
             assert_eq!((last.parents.len(), &*last.authored_at), (count, date));
-            assert_eq!((&last.id, &last.body), (&"c".into(), &"Body".into()));
+            assert_eq!((&last.id, &last.body), (&CommitId::new("c"), &"Body".into()));
         }
         assert!(parse(b"c\0\0").is_err());
     }

@@ -1,104 +1,107 @@
-//! Strings that say what they name: a commit, a tree, a ref or a branch.
+//! The names of refs and branches. Like a file's name, each is bytes that need not be UTF-8.
 //!
-//! None of them is checked when it is made or read from a record, because git judges it where it is used. Each
-//! dereferences to `str`, so it can be passed wherever any revision will do.
+//! Neither is checked when it is made or read from a record, because git judges it where it is used.
 
 use std::fmt;
 use std::ops::Deref;
 
+use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-const BRANCH_PREFIX: &str = "refs/heads/";
+use crate::text::Text;
 
-macro_rules! string_type {
+pub(super) const BRANCHES: &[u8] = b"refs/heads/";
+pub(super) const REMOTE_BRANCHES: &[u8] = b"refs/remotes/";
+
+macro_rules! name_type {
     ($(#[$attribute:meta])* $name:ident) => {
         $(#[$attribute])*
         #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(transparent)]
-        pub struct $name(String);
+        pub struct $name(Text);
 
         impl $name {
-            pub fn new(text: impl Into<String>) -> Self {
-                Self(text.into())
+            pub fn new(name: impl AsRef<[u8]>) -> Self {
+                Self(name.as_ref().into())
             }
 
-            pub fn as_str(&self) -> &str {
+            pub fn as_bytes(&self) -> &[u8] {
                 &self.0
+            }
+        }
+
+        impl From<&[u8]> for $name {
+            fn from(name: &[u8]) -> Self {
+                Self::new(name)
             }
         }
 
         impl Deref for $name {
-            type Target = str;
+            type Target = [u8];
 
-            fn deref(&self) -> &str {
+            fn deref(&self) -> &[u8] {
                 &self.0
             }
         }
 
-        impl fmt::Display for $name {
-            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                fmt::Display::fmt(&self.0, formatter)
+        impl AsRef<[u8]> for $name {
+            fn as_ref(&self) -> &[u8] {
+                &self.0
             }
         }
 
-        /// Shows only the quoted string, because messages and stored records contain this form.
+        impl From<&$name> for Text {
+            fn from(name: &$name) -> Self {
+                name.0.clone()
+            }
+        }
+
+        /// For messages only: a byte that is not UTF-8 is lost.
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(self.as_bstr(), formatter)
+            }
+        }
+
         impl fmt::Debug for $name {
             fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                fmt::Debug::fmt(&self.0, formatter)
+                fmt::Debug::fmt(&self.to_str_lossy(), formatter)
             }
         }
     };
 }
 
-string_type! {
-    /// A commit's full id in hexadecimal.
-    CommitId
-}
-
-string_type! {
-    /// A tree's full id in hexadecimal.
-    TreeId
-}
-
-string_type! {
+name_type! {
     /// A ref's full name, such as `refs/heads/main`.
     RefName
 }
 
-string_type! {
+name_type! {
     /// A branch's name without `refs/heads/`, such as `main`.
     #[derive(Default)]
     BranchName
 }
 
-impl From<gix_hash::ObjectId> for CommitId {
-    fn from(id: gix_hash::ObjectId) -> Self {
-        Self(id.to_string())
-    }
-}
-
-impl CommitId {
-    /// The all-zero id of the same length, which stands for "no commit" in a hook's arguments.
-    pub fn to_null(&self) -> Self {
-        Self("0".repeat(self.len()))
-    }
-}
-
 impl RefName {
     /// `None` unless the ref is a local branch.
     pub fn to_branch(&self) -> Option<BranchName> {
-        self.strip_prefix(BRANCH_PREFIX).map(BranchName::new)
+        self.strip_prefix(BRANCHES).map(BranchName::new)
     }
 }
 
 impl BranchName {
     pub fn to_ref(&self) -> RefName {
-        RefName(format!("{BRANCH_PREFIX}{self}"))
+        RefName::new([BRANCHES, self].concat())
+    }
+
+    /// The key of this branch's setting `name`, such as `branch.main.remote`.
+    pub fn config_key(&self, name: &str) -> Vec<u8> {
+        [b"branch.", self.as_bytes(), b".", name.as_bytes()].concat()
     }
 
     /// The remote-tracking ref for the branch of this name on `remote`.
-    pub fn to_tracking_ref(&self, remote: &str) -> RefName {
-        RefName(format!("refs/remotes/{remote}/{self}"))
+    pub fn to_tracking_ref(&self, remote: impl AsRef<[u8]>) -> RefName {
+        RefName::new([REMOTE_BRANCHES, remote.as_ref(), b"/", self].concat())
     }
 }
 
@@ -108,16 +111,9 @@ mod tests {
 
     #[test]
     fn only_a_ref_under_heads_is_a_branch() {
-        let branch = BranchName::new("a/b");
-        assert_eq!(branch.to_ref().as_str(), "refs/heads/a/b");
+        let branch = BranchName::new(b"a/\xff");
+        assert_eq!(branch.to_ref(), RefName::new(b"refs/heads/a/\xff"));
         assert_eq!(branch.to_tracking_ref("origin").to_branch(), None);
         assert_eq!(branch.to_ref().to_branch(), Some(branch));
-    }
-
-    #[test]
-    fn a_name_is_shown_and_stored_as_its_string() {
-        let commit: CommitId = serde_json::from_str(r#""not hex""#).unwrap();
-        assert_eq!(serde_json::to_string(&commit).unwrap(), r#""not hex""#);
-        assert_eq!(format!("{commit:.3} {:?}", Some(&commit)), r#"not Some("not hex")"#);
     }
 }

@@ -49,9 +49,15 @@ impl Runner {
     ) -> Attempted<(), FailedPush> {
         let name = branch.to_ref();
         // A lease with no value would go by the tracking ref, which any fetch moves.
-        let lease = format!("--force-with-lease={name}:{}", expected.map_or("", CommitId::as_str));
-        let refspec = format!("{}:{name}", commit.map_or("", CommitId::as_str));
-        let push = self.as_user(&["push", "--porcelain", "--no-follow-tags", &lease, remote, &refspec], call);
+        let lease =
+            [b"--force-with-lease=", name.as_bytes(), b":", expected.map_or("", CommitId::as_str).as_bytes()]
+                .concat();
+        let refspec = [commit.map_or("", CommitId::as_str).as_bytes(), b":", &name].concat();
+        let push = self
+            .as_user(&["push", "--porcelain", "--no-follow-tags"], call)
+            .arg(lease)
+            .arg(remote)
+            .arg(refspec);
         let push = if self.config.may_have_hook("pre-push", common_dir) {
             push.hook_timeout()
         } else {
@@ -78,8 +84,10 @@ impl Runner {
         commit: &CommitId,
         call: &Call,
     ) -> Attempted<()> {
+        let known = known.cloned().unwrap_or_else(|| commit.to_null());
         let update =
-            format!("{commit} {commit} {} {}\n", branch.to_ref(), known.unwrap_or(&commit.to_null()));
+            [format!("{commit} {commit} ").as_bytes(), &branch.to_ref(), format!(" {known}\n").as_bytes()]
+                .concat();
         Ok(self
             .quietly(&["lfs", "pre-push", remote], call)
             .input(update)

@@ -38,23 +38,23 @@ impl FailedCommand {
 impl Runner {
     pub fn compare_and_swap(&self, change: &RefChange, call: &Call) -> Attempted<()> {
         let from = change.from.as_deref().unwrap_or_default();
-        let args = ["update-ref", "-m", &change.reason, &change.name, &change.to, from];
+        let args = ["update-ref", "-m", &change.reason];
         let update = if change.runs_hooks {
             self.as_user(&args, call).hook_timeout()
         } else {
             self.quietly(&args, call)
         };
-        Ok(update.attempt()?.map(drop))
+        Ok(update.arg(&change.name).args(&[&change.to, from]).attempt()?.map(drop))
     }
 
     /// Sets a ref wherever it was.
     pub fn set_ref(&self, name: &RefName, commit: &CommitId, call: &Call) -> Result<()> {
-        self.quietly(&["update-ref", name, commit], call).run()
+        self.quietly(&["update-ref"], call).arg(name).args(&[commit]).run()
     }
 
     /// As `set_ref`, but it hardly waits for the ref's lock, and a failure is no error.
     pub fn set_ref_unless_busy(&self, name: &RefName, commit: &CommitId, call: &Call) -> Result<()> {
-        let update = self.quietly(&["update-ref", name, commit], call);
+        let update = self.quietly(&["update-ref"], call).arg(name).args(&[commit]);
         update.config("core.filesRefLockTimeout", "100").succeeds().map(drop)
     }
 
@@ -65,16 +65,17 @@ impl Runner {
 
     /// Points HEAD at `branch`, and writes `reason` to its reflog even in a bare repository's worktree.
     pub fn set_head(&self, branch: &RefName, reason: &str, call: &Call) -> Result<()> {
-        let point = self.quietly(&["symbolic-ref", "-m", reason, "HEAD", branch], call);
+        let point = self.quietly(&["symbolic-ref", "-m", reason, "HEAD"], call).arg(branch);
         point.config("core.logAllRefUpdates", "true").run()
     }
 
     /// Deletes all of the refs or none. Each must be at the commit given with it, if one is.
     pub fn delete_refs(&self, refs: &[(RefName, Option<CommitId>)], call: &Call) -> Result<()> {
         let commands = refs.iter().flat_map(|(name, expected)| {
-            ["delete ", name, "\0", expected.as_deref().unwrap_or_default(), "\0"]
+            [b"delete ", name.as_bytes(), b"\0", expected.as_deref().unwrap_or_default().as_bytes(), b"\0"]
+                .concat()
         });
-        self.quietly(&["update-ref", "--stdin", "-z"], call).input(commands.collect::<String>()).run()
+        self.quietly(&["update-ref", "--stdin", "-z"], call).input(commands.collect::<Vec<_>>()).run()
     }
 
     pub fn delete_refs_under(&self, prefix: &str, call: &Call) -> Result<()> {

@@ -7,30 +7,29 @@ use gix_hash::ObjectId;
 use super::{RefName, Worktree, ref_lock, remove_abandoned_locks};
 use crate::call::Call;
 use crate::error::Result;
-use crate::text::Text;
 
 impl Worktree {
     /// The full names of the refs under `prefix`, which ends in "/".
-    pub fn refs_under(&self, prefix: &str, call: &Call) -> Result<Vec<Text>> {
+    pub fn refs_under(&self, prefix: &str, call: &Call) -> Result<Vec<RefName>> {
         let listing = self.read(&["for-each-ref", "--format=%(refname)", prefix]).run(call)?.stdout;
-        Ok(listing.lines().map(Text::from).collect())
+        Ok(listing.lines().map(RefName::new).collect())
     }
 
     /// Points each ref at its object. The caller holds a lock that makes it their only writer. Blocks.
     pub fn set_own_refs(&self, refs: &[(RefName, ObjectId)], call: &Call) -> Result<()> {
-        let changes: Vec<_> = refs.iter().map(|(name, id)| (name.as_str().into(), Some(*id))).collect();
+        let changes: Vec<_> = refs.iter().map(|(name, id)| (name.clone(), Some(*id))).collect();
         self.update_own_refs(&changes, call)
     }
 
     /// Deletes the refs under `prefix`, which ends in "/", except those in `kept`. The caller holds the same lock.
     pub fn delete_own_refs(&self, prefix: &str, kept: &[RefName], call: &Call) -> Result<()> {
-        let kept: HashSet<_> = kept.iter().map(|name| name.as_bytes()).collect();
-        let unwanted = self.refs_under(prefix, call)?.into_iter().filter(|name| !kept.contains(&**name));
+        let kept: HashSet<_> = kept.iter().collect();
+        let unwanted = self.refs_under(prefix, call)?.into_iter().filter(|name| !kept.contains(name));
         self.update_own_refs(&unwanted.map(|name| (name, None)).collect::<Vec<_>>(), call)
     }
 
-    /// `None` deletes a ref. The names are bytes, since one that git has listed need not be UTF-8.
-    fn update_own_refs(&self, changes: &[(Text, Option<ObjectId>)], call: &Call) -> Result<()> {
+    /// `None` deletes a ref.
+    fn update_own_refs(&self, changes: &[(RefName, Option<ObjectId>)], call: &Call) -> Result<()> {
         if changes.is_empty() {
             return Ok(());
         }
@@ -41,7 +40,7 @@ impl Worktree {
                 None => [&b"delete "[..], name, b"\0\0"].concat(),
             });
         }
-        let locks: Vec<_> = changes.iter().map(|(name, _)| ref_lock(&self.common_dir, &**name)).collect();
+        let locks: Vec<_> = changes.iter().map(|(name, _)| ref_lock(&self.common_dir, name)).collect();
         remove_abandoned_locks(&locks, &self.common_dir, call)?;
         let update =
             self.read(&["update-ref", "--no-deref", "--stdin", "-z"]).waiting_for_ref_locks().input(commands);

@@ -8,7 +8,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
-use super::{GitCommand, Isolated};
+use super::{GitCommand, Isolated, RefName};
 use crate::call::Call;
 use crate::disk::ScratchFile;
 use crate::error::{Code, IoContext, Result};
@@ -147,14 +147,14 @@ impl StandIn {
     }
 
     /// The name and value of each ref and of HEAD. A value is an id in hex, or `ref: ` and a name.
-    pub fn refs(&self, call: &Call) -> Result<Vec<(Text, Text)>> {
+    pub fn refs(&self, call: &Call) -> Result<Vec<(RefName, Text)>> {
         let format = "--format=%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)";
         let mut refs = parse_refs(&self.git(&["for-each-ref", format]).run(call)?.stdout);
         let head = match self.git(&["symbolic-ref", "--quiet", "--no-recurse", "HEAD"]).ask(call)? {
             Some(target) => Some([b"ref: ", &*target].concat()),
             None => self.git(&["rev-parse", "--quiet", "--verify", "HEAD"]).ask(call)?,
         };
-        refs.extend(head.map(|head| ("HEAD".into(), head.trim_end().into())));
+        refs.extend(head.map(|head| (RefName::new("HEAD"), head.trim_end().into())));
         Ok(refs)
     }
 
@@ -223,7 +223,7 @@ fn parse_missing(output: &[u8]) -> Option<Vec<ObjectId>> {
     output.lines().filter_map(|line| line.strip_prefix(b"?")).map(parse_id).collect()
 }
 
-fn parse_refs(output: &[u8]) -> Vec<(Text, Text)> {
+fn parse_refs(output: &[u8]) -> Vec<(RefName, Text)> {
     let refs = output.lines().filter_map(|line| line.split_once_str(" "));
     refs.map(|(name, value)| (name.into(), value.into())).collect()
 }
@@ -287,7 +287,7 @@ mod tests {
     #[test]
     fn a_ref_keeps_its_bytes_and_its_target() {
         let expected =
-            [(Text::from(&b"refs/\xff"[..]), "12".into()), ("refs/b".into(), "ref: refs/a".into())];
+            [(RefName::new(b"refs/\xff"), "12".into()), (RefName::new("refs/b"), "ref: refs/a".into())];
         assert_eq!(parse_refs(b"refs/\xff 12\nrefs/b ref: refs/a\n"), expected);
     }
 }

@@ -102,8 +102,11 @@ impl<'a> TimedCommand<'a> {
     }
 
     /// `None` if git says no by exiting with 1.
+    pub fn ask_bytes(self) -> Result<Option<Vec<u8>>> {
+        self.command.ask(&self.call.or_timeout(self.timeout))
+    }
+
     pub fn ask(self) -> Result<Option<String>> {
-        let answer = self.command.ask(&self.call.or_timeout(self.timeout))?;
-        Ok(answer.map(|answer| answer.trim_end().to_str_lossy().into()))
+        Ok(self.ask_bytes()?.map(|answer| answer.trim_end().to_str_lossy().into()))
     }
 }

@@ -4,9 +4,8 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::Worktree;
 use super::discover::without_newline;
-use super::head::BRANCHES;
+use super::{BranchName, RefName, Worktree};
 use crate::call::Call;
 use crate::error::Result;
 use crate::text::Text;
@@ -27,15 +26,15 @@ pub struct Tracking {
     /// The branch's commit, from which the counts were made.
     pub commit: ObjectId,
     /// The upstream, if the branch has one, with its full ref name.
-    pub upstream: Option<(Text, Upstream)>,
+    pub upstream: Option<(RefName, Upstream)>,
 }
 
 impl Worktree {
     /// `None` if the branch has no commit, or git's answer is not understood.
-    pub fn tracking(&self, branch: &Text, call: &Call) -> Result<Option<Tracking>> {
+    pub fn tracking(&self, branch: &BranchName, call: &Call) -> Result<Option<Tracking>> {
         // A status shortens the upstream's name as git does when it does not warn of ambiguous names.
         let list = self.read(&["for-each-ref", FORMAT]).config("core.warnAmbiguousRefs", "false");
-        Ok(parse(&list.arg([BRANCHES, branch].concat()).run(call)?.stdout))
+        Ok(parse(&list.arg(&branch.to_ref()).run(call)?.stdout))
     }
 }
 

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use serde::Serialize;
 
-use super::head::BRANCHES;
+use super::names::BRANCHES;
 use super::{Head, Worktree};
 use crate::call::Call;
 use crate::error::Result;

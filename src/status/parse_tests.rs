@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::git::BranchName;
 use crate::repo_path::RepoPathBuf;
 
 const ID: &str = "0123456789abcdef0123456789abcdef01234567";
@@ -18,7 +19,7 @@ fn parse_text(text: &str) -> Result<Status> {
 fn headers_give_head_and_upstream() {
     let status =
         parse_text("# branch.oid ID|# branch.head a|# branch.upstream o/a|# branch.ab +2 -3|").unwrap();
-    assert_eq!((status.head.branch, status.head.commit), (Some("a".into()), Some(ID.into())));
+    assert_eq!((status.head.branch, status.head.commit), (Some(BranchName::new("a")), Some(ID.into())));
     assert_eq!(status.upstream, Some(Upstream { name: "o/a".into(), ahead: Some(2), behind: Some(3) }));
 }
 

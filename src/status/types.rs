@@ -3,7 +3,7 @@
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use crate::git::{Head, LineCounts, Operation, Upstream};
+use crate::git::{BranchName, Head, LineCounts, Operation, Upstream};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 use crate::wire::Reply;
@@ -23,12 +23,12 @@ pub struct Status {
     pub warnings: Vec<Text>,
 }
 
-/// HEAD in a status. Unlike `Head` it holds text: a caller can supply it to the parser or the formatter, and gets
+/// HEAD in a status. Unlike `Head` it holds the commit as text: a caller can supply it to the parser or the formatter, and gets
 /// back what it gave.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StatusHead {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub branch: Option<Text>,
+    pub branch: Option<BranchName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<Text>,
 }

@@ -8,8 +8,7 @@ use serde::Serialize;
 
 use crate::call::lock;
 use crate::error::Error;
-use crate::git::Head;
-use crate::text::Text;
+use crate::git::{BranchName, Head};
 use crate::wire::Reply;
 
 /// Past this many waiting events, a new head takes the place of the last.
@@ -48,9 +47,9 @@ struct Waiting {
 #[derive(Serialize)]
 struct BranchUpdated<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
-    branch: Option<&'a Text>,
+    branch: Option<&'a BranchName>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    previous: Option<&'a Text>,
+    previous: Option<&'a BranchName>,
 }
 
 #[derive(Serialize)]
@@ -145,7 +144,10 @@ mod tests {
     fn a_listener_that_never_takes_holds_a_bounded_backlog_that_ends_in_the_present() {
         let outbox = Outbox::new(|| {});
         for number in 0..5 * MAX_WAITING {
-            outbox.push(Event::Head(Head { branch: Some(number.to_string().as_str().into()), commit: None }));
+            outbox.push(Event::Head(Head {
+                branch: Some(crate::git::BranchName::new(number.to_string())),
+                commit: None,
+            }));
             outbox.push(Event::Index);
         }
         let branches: Vec<_> =

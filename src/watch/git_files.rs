@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::git::Worktree;
-use crate::text::Text;
+use crate::git::{RefName, Worktree};
 
 #[derive(Clone, Default)]
 pub struct GitFiles {
@@ -15,7 +14,7 @@ pub struct GitFiles {
 
 impl GitFiles {
     /// `refs` are the full names of the current branch and its upstream. Blocks.
-    pub fn new(worktree: &Worktree, refs: &[Text]) -> Self {
+    pub fn new(worktree: &Worktree, refs: &[RefName]) -> Self {
         let mut files = worktree.ref_files(refs);
         files.push(worktree.index_file.clone());
         files.extend(["info/exclude", "info/attributes"].map(|name| worktree.common_dir.join(name)));

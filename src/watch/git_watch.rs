@@ -11,8 +11,7 @@ use super::git_files::GitFiles;
 use crate::call::{Call, lock};
 use crate::disk::{Stamp, Stamps};
 use crate::error::{Code, Error, Result};
-use crate::git::{Head, IndexStamp, Worktree};
-use crate::text::Text;
+use crate::git::{Head, IndexStamp, RefName, Worktree};
 
 /// The polling interval when file events are unavailable.
 pub const FALLBACK_POLL: Duration = Duration::from_millis(500);
@@ -53,7 +52,7 @@ struct GitWatchState {
     backend: Option<Backend>,
     head: Head,
     index: Option<IndexStamp>,
-    refs: Vec<Text>,
+    refs: Vec<RefName>,
     stamps: Arc<AllStamps>,
     /// Whether the last refresh succeeded. If not, the next one sets all watches and reads everything again.
     is_refreshed: bool,

@@ -38,7 +38,7 @@ pub fn default_branch(task: &TaskContext<'_>) -> Result<BranchName> {
         let listed = task.git.remote_head_and_branches(&remote, &customary, task.call);
         for RemoteRef { name, target } in task.call.unless_too_slow(listed)?.unwrap_or_default() {
             if let RefTarget::Symbolic(target) = target
-                && name.as_str() == "HEAD"
+                && name.as_bytes() == b"HEAD"
                 && let Some(branch) = target.to_branch()
                 && names::check_branch("base", &branch).is_ok()
             {
@@ -56,7 +56,7 @@ pub fn default_branch(task: &TaskContext<'_>) -> Result<BranchName> {
     preferred.extend(current.clone());
     // The last resort must not be a task's branch, which has a "/" unless its caller named it.
     let tasks = task.project.recorded_branches()?;
-    let any = || existing.iter().find(|name| !name.contains('/') && !tasks.contains(name)).cloned();
+    let any = || existing.iter().find(|name| !name.contains(&b'/') && !tasks.contains(name)).cloned();
     Ok(preferred
         .into_iter()
         .find(|name| existing.contains(name))
@@ -132,8 +132,8 @@ pub fn update_tracking_ref(task: &TaskContext<'_>, remote: &str, fetched: Option
 pub fn remembered_base(task: &TaskContext<'_>, remote: &str) -> Result<Option<CommitId>> {
     later_of(
         task,
-        task.resolve(&task.fetched_base_ref())?,
-        task.resolve(&task.record.base.to_tracking_ref(remote))?,
+        task.resolve(task.fetched_base_ref())?,
+        task.resolve(task.record.base.to_tracking_ref(remote))?,
     )
 }
 
@@ -150,7 +150,7 @@ pub fn remote_base(task: &TaskContext<'_>) -> Result<BaseTip> {
 }
 
 pub fn local_base(task: &TaskContext<'_>) -> Result<Option<CommitId>> {
-    task.resolve(&task.record.base.to_ref())
+    task.resolve(task.record.base.to_ref())
 }
 
 /// `second` if it contains `first` or there is no `first`, and else `first`.

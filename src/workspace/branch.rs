@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use bstr::ByteSlice;
+
 use super::context::TaskContext;
 use super::{names, push};
 use crate::error::{Error, Result};
@@ -27,8 +29,8 @@ pub fn choose_branch(task: &TaskContext<'_>, wanted: Option<&BranchName>, title:
 }
 
 /// Whether git cannot have both branches, at least on a file system that ignores case.
-fn clashes(first: &str, second: &str) -> bool {
-    let [first, second] = [first, second].map(|name| RepoPath::new(name.as_bytes()).folded().join(b""));
+fn clashes(first: &[u8], second: &[u8]) -> bool {
+    let [first, second] = [first, second].map(|name| RepoPath::new(name).folded().join(b""));
     first.starts_with(&second) || second.starts_with(&first)
 }
 
@@ -39,14 +41,15 @@ fn numbered(name: &str) -> impl Iterator<Item = String> {
 /// `prefix/slug`, with a number after whichever part is taken. A remote branch with the whole name does not count:
 /// `propose` deals with that.
 fn free_name(prefix: &str, slug: &str, local: &[BranchName], remote: &[BranchName]) -> BranchName {
-    let branches: BTreeSet<_> =
-        local.iter().chain(remote).map(|name| RepoPath::new(name.as_bytes()).folded()).collect();
-    let folders: BTreeSet<&str> = local.iter().filter_map(|name| Some(name.split_once('/')?.0)).collect();
+    let branches: BTreeSet<_> = local.iter().chain(remote).map(|name| RepoPath::new(name).folded()).collect();
+    let folders: BTreeSet<_> = local.iter().filter_map(|name| Some(name.split_once_str("/")?.0)).collect();
     let is_usable = |prefix: &String| {
         !branches.contains(&RepoPath::new(prefix.as_bytes()).folded())
-            && folders.iter().all(|folder| folder == prefix || !clashes(folder, prefix))
+            && folders
+                .iter()
+                .all(|folder| *folder == prefix.as_bytes() || !clashes(folder, prefix.as_bytes()))
     };
-    let is_free = |name: &String| !local.iter().any(|other| clashes(name, other));
+    let is_free = |name: &String| !local.iter().any(|other| clashes(name.as_bytes(), other));
     let found = numbered(prefix)
         .find(is_usable)
         .and_then(|prefix| numbered(&format!("{prefix}/{slug}")).find(is_free));
@@ -67,7 +70,7 @@ mod tests {
             ("t/other T-2", "", "T-3/fix"),
         ] {
             let names = |list: &str| list.split_whitespace().map(BranchName::new).collect::<Vec<_>>();
-            assert_eq!(free_name("T", "fix", &names(local), &names(remote)).as_str(), expected);
+            assert_eq!(free_name("T", "fix", &names(local), &names(remote)).to_string(), expected);
         }
     }
 }

@@ -56,11 +56,12 @@ impl<'a> TaskContext<'a> {
 
     /// The commit that a full ref name, `HEAD` or an id leads to. Git is started only if the ref has no file of its
     /// own.
-    pub fn resolve(&self, name: &str) -> Result<Option<CommitId>> {
+    pub fn resolve(&self, name: impl AsRef<[u8]>) -> Result<Option<CommitId>> {
+        let name = name.as_ref();
         self.loose_ref(name).map_or_else(|| self.git.resolve(name, self.call), |id| Ok(Some(id)))
     }
 
-    pub fn loose_ref(&self, name: &str) -> Option<CommitId> {
+    pub fn loose_ref(&self, name: &[u8]) -> Option<CommitId> {
         self.git.loose_ref(&self.project.common_dir, name)
     }
 
@@ -78,7 +79,7 @@ impl<'a> TaskContext<'a> {
 
     /// The commit that the task's branch is at. `None` before the first commit.
     pub fn tip(&self) -> Result<Option<CommitId>> {
-        self.resolve(&self.branch_ref())
+        self.resolve(self.branch_ref())
     }
 
     /// As `tip`, but the call ends as blocked if an operation such as a rebase is open, or HEAD has left the task's
@@ -112,7 +113,7 @@ impl<'a> TaskContext<'a> {
 
     /// The branch that gets a landing's commit while the base is checked out and cannot be moved.
     pub fn landing_branch(&self) -> BranchName {
-        BranchName::new(format!("gitkeel-landing/{}", self.record.branch))
+        BranchName::new([b"gitkeel-landing/", self.record.branch.as_bytes()].concat())
     }
 
     /// The folder of refs that keeps the task's backups.

@@ -100,7 +100,7 @@ pub fn defer(task: &mut TaskContext<'_>, commit: CommitId, recipe: String) -> Ta
     }
     task.save()?;
     let branch = task.landing_branch();
-    let earlier = task.resolve(&branch.to_ref())?;
+    let earlier = task.resolve(branch.to_ref())?;
     match &earlier {
         Some(earlier) if *earlier == commit => {}
         Some(earlier) if !owns_landing_branch(task, earlier)? => {

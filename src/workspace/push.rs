@@ -16,10 +16,10 @@ pub fn push_remote(task: &TaskContext<'_>) -> Option<String> {
         return pushed_to.clone().or_else(|| task.remote());
     }
     let keys = [
-        format!("branch.{branch}.pushremote"),
-        format!("branch.{base}.pushremote"),
+        branch.config_key("pushremote"),
+        base.config_key("pushremote"),
         "remote.pushdefault".into(),
-        format!("branch.{branch}.remote"),
+        branch.config_key("remote"),
     ];
     let configured = keys.iter().filter_map(|key| task.git.config.get(key));
     let mut usable = configured.filter(|name| !matches!(***name, [] | [b'.'] | [b'-', ..]));

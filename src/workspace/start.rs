@@ -242,14 +242,15 @@ fn find_missing(
 
 /// Records the base that the caller typed: a local branch, or else a remote's name and its branch.
 fn record_base(task: &mut TaskContext<'_>, typed: &BranchName) -> Result<()> {
-    let on_remote =
-        |remote: String| Some((BranchName::new(typed.strip_prefix(&remote)?.strip_prefix('/')?), remote));
+    let on_remote = |remote: String| {
+        Some((BranchName::new(typed.strip_prefix(remote.as_bytes())?.strip_prefix(b"/")?), remote))
+    };
     let found = task.git.config.remotes().into_iter().rev().find_map(on_remote);
     let is_usable = |(base, remote): &(BranchName, String)| {
         !remote.starts_with('-') && names::check_branch("base", base).is_ok()
     };
     (task.record.base, task.record.base_remote) = match found.filter(is_usable) {
-        Some((base, remote)) if task.resolve(&typed.to_ref())?.is_none() => (base, Some(remote)),
+        Some((base, remote)) if task.resolve(typed.to_ref())?.is_none() => (base, Some(remote)),
         _ => (typed.clone(), None),
     };
     Ok(())
@@ -258,7 +259,7 @@ fn record_base(task: &mut TaskContext<'_>, typed: &BranchName) -> Result<()> {
 /// Fails if the options name another base or branch than the task that is being resumed has.
 fn check_is_same(task: &TaskContext<'_>, options: &StartOptions) -> Result<()> {
     let TaskRecord { id, base, branch, .. } = &*task.record;
-    let with_remote = task.remote().map(|remote| BranchName::new(format!("{remote}/{base}")));
+    let with_remote = task.remote().map(|remote| BranchName::new([remote.as_bytes(), b"/", base].concat()));
     let difference =
         if options.base.as_ref().is_some_and(|typed| typed != base && Some(typed) != with_remote.as_ref()) {
             format!("the base {base:?}")

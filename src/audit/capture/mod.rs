@@ -31,7 +31,7 @@ const ATTEMPTS: usize = 3;
 pub fn capture(dir: &Path, git: &Isolated, call: &Call) -> Result<AuditState> {
     let top = RepositoryDirs::around(dir, &git.user_env)?;
     let worktrees = top.common_dir.join("worktrees");
-    let has_gone = |(name, _): &(Text, Text)| !path::join(&worktrees, name).exists();
+    let has_gone = |(name, _): &(Text, _)| !path::join(&worktrees, name).exists();
     for _ in 1..ATTEMPTS {
         match capture_once(&top, git, call) {
             Err(error) if error.code == Code::Io => {}

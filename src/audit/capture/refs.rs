@@ -11,14 +11,14 @@ use super::files;
 use crate::call::Call;
 use crate::disk;
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::Isolated;
+use crate::git::{Isolated, RefName};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 
 const MAX_TABLE_BYTES: u64 = 512 << 20;
 
 /// The value of each ref, `HEAD` included, by name.
-pub type RefValues = BTreeMap<Text, Text>;
+pub type RefValues = BTreeMap<RefName, Text>;
 
 pub fn from_files(dir: &Path, call: &Call) -> Result<RefValues> {
     // Git packs a ref before it deletes the loose file, so this order misses neither.
@@ -29,10 +29,10 @@ pub fn from_files(dir: &Path, call: &Call) -> Result<RefValues> {
         for line in table(&packed)?.lines().filter(|line| !matches!(line, [] | [b'#' | b'^', ..])) {
             match line.split_once_str(" ").and_then(|(id, name)| Some((name, ObjectId::from_hex(id).ok()?))) {
                 // A repeated name marks the file unreadable: git's binary search could find either line.
-                Some((name, id)) if !refs.contains_key(name) => {
+                Some((name, id)) if !refs.contains_key(&RefName::new(name)) => {
                     refs.insert(name.into(), id.to_string().as_str().into())
                 }
-                _ => refs.insert("packed-refs".into(), unreadable(&packed)),
+                _ => refs.insert(RefName::new("packed-refs"), unreadable(&packed)),
             };
         }
     }
@@ -40,7 +40,7 @@ pub fn from_files(dir: &Path, call: &Call) -> Result<RefValues> {
     Ok(refs)
 }
 
-fn loose_refs(dir: &Path, call: &Call) -> Result<Vec<(Text, Text)>> {
+fn loose_refs(dir: &Path, call: &Call) -> Result<Vec<(RefName, Text)>> {
     let loose = files::walk(&dir.join("refs"), |path, _| path.ends_with(b".lock"), call)?;
     let mut names: Vec<_> = loose.iter().map(|name| RepoPath::new(b"refs").join(name)).collect();
     names.extend(dir.join("HEAD").symlink_metadata().is_ok().then(|| "HEAD".into()));
@@ -55,7 +55,7 @@ fn loose_refs(dir: &Path, call: &Call) -> Result<Vec<(Text, Text)>> {
         .into_iter()
         .zip(values)
         .filter(|found| !has_gone(found))
-        .map(|(name, value)| (name.into(), value))
+        .map(|(name, value)| (RefName::new(name), value))
         .collect())
 }
 

@@ -15,7 +15,7 @@ use crate::audit::objects::ObjectInventory;
 use crate::audit::state::RepositoryState;
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::{Index, Isolated, git_dir_at, is_git_dir, linked_root};
+use crate::git::{BranchName, Index, Isolated, RefName, git_dir_at, is_git_dir, linked_root};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 use crate::{ledger, path};
@@ -69,7 +69,9 @@ impl RepositoryReader<'_> {
                 match (is_shared || prefix.is_empty(), &*name) {
                     (true, b"HEAD") => repository.head = Some(value),
                     (true, _) => repository.refs.push((name, value)),
-                    (false, _) => repository.refs.push(([prefix.as_bytes(), &name].concat().into(), value)),
+                    (false, _) => {
+                        repository.refs.push((RefName::new([prefix.as_bytes(), &name].concat()), value))
+                    }
                 }
             }
             if repository.tasks.iter().any(|(name, _)| linked_name(prefix) == Some(name)) {
@@ -148,7 +150,7 @@ fn linked_name(prefix: &[u8]) -> Option<&[u8]> {
 }
 
 /// The worktree's name and its task's branch. `None` unless it is a task's and its `commondir` is the usual one.
-fn task_in(prefix: &[u8], git_dir: &Path) -> Option<(Text, Text)> {
+fn task_in(prefix: &[u8], git_dir: &Path) -> Option<(Text, BranchName)> {
     let name = linked_name(prefix)?;
     let is_usual =
         files::read(&git_dir.join("commondir"), 16).is_some_and(|content| content.trim_end() == b"../..");

@@ -12,7 +12,7 @@ use crate::audit::change::{AuditChange, ChangeKind, Edit, RefMove};
 use crate::audit::risk::could_run_code;
 use crate::audit::state::{ConfigEntry, RepositoryState};
 use crate::error::Result;
-use crate::git::is_object_id;
+use crate::git::{BranchName, is_object_id};
 use crate::repo_path::RepoPath;
 use crate::text::Text;
 
@@ -57,7 +57,7 @@ fn ledger_name(worktree: &[u8]) -> Vec<u8> {
 }
 
 impl OtherTasks<'_> {
-    fn task_branch<'r>(repository: &'r RepositoryState, worktree: &[u8]) -> Option<&'r Text> {
+    fn task_branch<'r>(repository: &'r RepositoryState, worktree: &[u8]) -> Option<&'r BranchName> {
         repository.tasks.iter().find(|(name, _)| **name == *worktree).map(|(_, branch)| branch)
     }
 
@@ -104,7 +104,7 @@ impl OtherTasks<'_> {
                 // A new worktree is detached until it has its files.
                 let is_starting =
                     names_object && (change.from.is_none() || self.is_noted(&ledger_name(worktree)));
-                is_starting || change.to.as_deref() == Some(&[b"ref: refs/heads/", &**branch].concat())
+                is_starting || change.to.as_deref() == Some(&[b"ref: ", &*branch.to_ref()].concat())
             }),
             _ if name.starts_with(b"refs/gitkeel/backups/") => names_object && change.from.is_none(),
             _ => name.starts_with(b"refs/gitkeel/tasks/") && names_object,

@@ -5,6 +5,7 @@ use super::history::{History, MoveSummary, object_ids};
 use crate::audit::change::{AuditChange, ChangeKind, RefMove};
 use crate::audit::state::RepositoryState;
 use crate::error::Result;
+use crate::git::RefName;
 use crate::text::Text;
 
 pub fn compare(
@@ -17,7 +18,7 @@ pub fn compare(
     let changed = differences(old, new);
     let moved = changed.iter().filter_map(|(_, from, to)| object_ids(*from, *to));
     let summaries = history.summaries(&moved.collect())?;
-    let change = |(name, from, to): (&Text, Option<&Text>, Option<&Text>)| {
+    let change = |(name, from, to): (&RefName, Option<&Text>, Option<&Text>)| {
         let summary = object_ids(from, to).and_then(|ends| summaries.get(&ends)).cloned();
         let movement = match (from, to) {
             (_, None) => RefMove::Deleted,
@@ -28,7 +29,7 @@ pub fn compare(
         let MoveSummary { movement, commits, paths } =
             summary.unwrap_or(MoveSummary { movement, commits: None, paths: None });
         AuditChange {
-            name: Some(name.clone()),
+            name: Some(name.into()),
             movement: Some(movement),
             from: from.cloned(),
             to: to.cloned(),

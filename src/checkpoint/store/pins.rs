@@ -28,7 +28,7 @@ pub fn pin_commit(locked: &mut LockedStore<'_>, worktree: &Worktree, commit: Con
     }
     register(locked, worktree)?;
     let name = pin_of(locked, commit);
-    if worktree.resolve(name.as_str().into(), locked.call)? == Some(commit.0.into()) {
+    if worktree.resolve(name.as_bytes().into(), locked.call)? == Some(commit.0.into()) {
         return Ok(());
     }
     worktree.set_own_refs(&[(name, commit.0)], locked.call)
