@@ -1,9 +1,10 @@
-// Fails if the crate's top-level modules import each other in a circle, or against docs/architecture.md.
-import { readdirSync, readFileSync } from 'node:fs'
-import { join, sep } from 'node:path'
+// Fails if the crate's files import each other in a circle, or against the order in docs/architecture.md.
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { importsByFile } from './rust-imports.mjs'
 import { root } from './tools.mjs'
 
-const source = join(root, 'src')
+const imports = importsByFile(join(root, 'src'))
 
 /** Each module's place in the page's first table. A module may import only those that come later. */
 function documentedOrder() {
@@ -16,29 +17,34 @@ function documentedOrder() {
   return Array.from(firstCells.join().matchAll(/`(\w+)(?:\/|\.rs)`/g), ([, name]) => name ?? '')
 }
 
+/** @param {string} file */
+const topModule = (file) => file.split(/\/|\.rs$/)[0] ?? ''
+
 /**
- * @param {string} code
- * @returns {string[]} the first name of each path that starts with `crate::`, outside the tests
+ * @param {string} start
+ * @returns {string[] | undefined} the shortest chain of imports that leads back to `start`
  */
-function importedModules(code) {
-  const paths =
-    code.split(/^#\[cfg\(test\)\]\nmod \w+ \{/m, 1)[0]?.matchAll(/\bcrate::(\w+|\{[^;]*\})/g) ?? []
-  return Array.from(
-    paths,
-    ([, path = '']) => path.replaceAll(/::(\w+|\{[^{}]*\})/g, '').match(/\w+/g) ?? [],
-  ).flat()
+function circleFrom(start) {
+  const chains = new Map([[start, [start]]])
+  for (const [file, chain] of chains) {
+    for (const next of imports.get(file) ?? []) {
+      if (next === start) return [...chain, start]
+      if (!chains.has(next)) chains.set(next, [...chain, next])
+    }
+  }
 }
 
 const order = documentedOrder()
 const problems = new Set()
-for (const file of readdirSync(source, { recursive: true, encoding: 'utf8' })) {
-  if (!file.endsWith('.rs') || /(^lib|tests|^testing)\.rs$/.test(file)) continue
-  const own = (file.split(sep)[0] ?? '').replace(/\.rs$/, '')
+for (const [file, importedFiles] of imports) {
+  const own = topModule(file)
   if (!order.includes(own)) problems.add(`docs/architecture.md does not list ${own}.`)
-  for (const imported of importedModules(readFileSync(join(source, file), 'utf8'))) {
+  for (const imported of Array.from(importedFiles, topModule)) {
     if (order.indexOf(imported) < order.indexOf(own))
       problems.add(`src/${file} imports ${imported}, which docs/architecture.md does not list below ${own}.`)
   }
+  const circle = circleFrom(file)
+  if (circle) problems.add(`These files import each other: ${circle.join(' → ')}.`)
 }
 for (const problem of problems) console.error(problem)
 process.exitCode = problems.size > 0 ? 1 : 0

@@ -40,6 +40,11 @@ impl Text {
     }
 }
 
+/// The one line that a git command has printed.
+pub fn without_newline(line: &[u8]) -> &[u8] {
+    line.strip_suffix(b"\n").unwrap_or(line)
+}
+
 /// The records of a git command with `-z`.
 pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split_str("\0").filter(|record| !record.is_empty())

@@ -5,8 +5,9 @@ use napi::bindgen_prelude::{Buffer, Object};
 use napi_derive::napi;
 use serde::Deserialize;
 
-use super::host::{Host, Request};
+use super::host::Host;
 use super::outcome::{Outcome, now, reply};
+use super::request::Request;
 use crate::text::Text;
 use crate::wire::{self, Reply};
 use crate::{audit, path};

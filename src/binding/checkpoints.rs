@@ -6,9 +6,10 @@ use napi_derive::napi;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::host::{Host, Request};
+use super::host::Host;
 use super::outcome::{later, reply};
 use super::repository::RepositoryHandle;
+use super::request::Request;
 use crate::call::Scope;
 use crate::checkpoint::Checkpoint;
 use crate::diff::FileDiff;

@@ -8,8 +8,9 @@ use napi_derive::napi;
 use serde::Deserialize;
 
 use super::functions::command;
-use super::host::{Host, Request};
+use super::host::Host;
 use super::outcome::{Copied, later};
+use super::request::Request;
 use crate::call::Scope;
 use crate::error::Result;
 use crate::process::{self, Outlet, ReapOptions, Stdin, Streaming};

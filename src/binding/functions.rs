@@ -5,8 +5,9 @@ use napi::bindgen_prelude::{Buffer, Object};
 use napi_derive::napi;
 use serde::Deserialize;
 
-use super::host::{Host, Request};
+use super::host::Host;
 use super::outcome::{Outcome, Report, later, now};
+use super::request::Request;
 use crate::error::Result;
 use crate::git::GitRequest;
 use crate::process::{self, Capture, Command, RunOptions};

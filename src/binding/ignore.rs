@@ -4,8 +4,8 @@ use napi::bindgen_prelude::Buffer;
 use napi_derive::napi;
 use serde::Deserialize;
 
-use super::host::Request;
 use super::outcome::{Outcome, now};
+use super::request::Request;
 use crate::ignore::{self, Matcher, OptionRules};
 use crate::text::Text;
 use crate::wire::Reply;

@@ -9,5 +9,6 @@ pub mod ignore;
 pub mod options;
 pub mod outcome;
 pub mod repository;
+pub mod request;
 pub mod watcher;
 pub mod workspace;

@@ -7,7 +7,7 @@ use napi::bindgen_prelude::{Buffer, BufferSlice, Object, ToNapiValue};
 use napi_derive::napi;
 use serde::de::DeserializeOwned;
 
-use super::host::Request;
+use super::request::Request;
 use crate::call::{Call, Scope};
 use crate::error::{Error, Result};
 use crate::process::Output;

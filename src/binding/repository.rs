@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::functions::git_request;
-use super::host::{Host, Request};
+use super::host::Host;
 use super::ignore::MatcherHandle;
 use super::outcome::{Report, later, reply, reply_when_done, when_done};
+use super::request::Request;
 use crate::call::Call;
 use crate::diff::FileDiff;
 use crate::error::{Error, Result};

@@ -8,9 +8,10 @@ use napi::{Env, Status};
 use napi_derive::napi;
 use serde::Deserialize;
 
-use super::host::{Host, Request};
+use super::host::Host;
 use super::outcome::later;
 use super::repository::RepositoryHandle;
+use super::request::Request;
 use crate::git::Head;
 use crate::subscription::{Outbox, Subscription};
 use crate::wire::Reply;

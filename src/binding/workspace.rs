@@ -8,8 +8,9 @@ use napi_derive::napi;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use super::host::{Host, Request};
+use super::host::Host;
 use super::outcome::{later, reply};
+use super::request::Request;
 use crate::call::{Call, Scope};
 use crate::error::Result;
 use crate::path;

@@ -113,9 +113,10 @@ fn judge_times(recorded: StatData, now: StatData, written: (u32, u32), settings:
     let nanoseconds_differ = (settings.check_all_stat && recorded.mtime.1 != now.mtime.1)
         || (checks_ctime && recorded.ctime.1 != now.ctime.1);
     // Racy git: a file that is as new as the index may have been written again after git looked.
-    let reads_by_seconds = differs || (written.0 != 0 && recorded.mtime.0 >= written.0);
-    let reads_by_nanoseconds = differs || nanoseconds_differ || (written.0 != 0 && recorded.mtime >= written);
-    match (reads_by_seconds, reads_by_nanoseconds) {
+    let is_suspect_in_seconds = differs || (written.0 != 0 && recorded.mtime.0 >= written.0);
+    let is_suspect_in_nanoseconds =
+        differs || nanoseconds_differ || (written.0 != 0 && recorded.mtime >= written);
+    match (is_suspect_in_seconds, is_suspect_in_nanoseconds) {
         (false, false) => StatVerdict::Clean,
         (true, true) => StatVerdict::CompareContent,
         _ => StatVerdict::CompareContentOrAsk,

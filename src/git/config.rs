@@ -7,13 +7,12 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::command::NO_HOOKS_PATH;
-use super::discover::without_newline;
 use super::{GitCommand, Worktree};
 use crate::call::{Call, lock};
 use crate::disk::Stamps;
 use crate::error::{Code, Error, Result};
 use crate::path;
-use crate::text::Text;
+use crate::text::{Text, without_newline};
 
 pub(super) const LIST: &[&str] = &["config", "--list", "-z", "--show-scope", "--show-origin"];
 

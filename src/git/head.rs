@@ -6,13 +6,12 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::discover::without_newline;
 use super::{BranchName, RefName, Worktree};
 use crate::call::Call;
 use crate::disk;
 use crate::error::{Code, Error, Result};
 use crate::path;
-use crate::text::Text;
+use crate::text::{Text, without_newline};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {

@@ -24,6 +24,7 @@ mod index;
 mod index_update;
 mod init;
 mod isolated;
+mod layout;
 mod lfs;
 mod locks;
 mod log;
@@ -68,10 +69,7 @@ pub use config::{Config, is_include};
 pub use content_id::{ContentId, is_object_id};
 pub use diff::{Blob, RawChange, parse_hunk_header, record_changed_line};
 pub use diff_index::RenameDetection;
-pub use discover::{
-    GitOptions, OpenOptions, common_dir_of, follow_pointer, git_dir_at, is_git_dir, linked_git_dirs,
-    linked_root, read_small, repository_at,
-};
+pub use discover::{GitOptions, OpenOptions};
 pub use fetch::{RefTarget, RemoteRef};
 pub use filters::Direction;
 pub use fsmonitor::{MonitorReply, NO_TOKEN};
@@ -83,6 +81,10 @@ pub use index::fuzz;
 pub use index::{CachedTree, Index, IndexChild, IndexEntry, IndexStamp, Mode, StatData};
 pub use index_update::{IndexUpdate, wait_for_index};
 pub use isolated::Isolated;
+pub use layout::{
+    common_dir_of, follow_pointer, git_dir_at, is_git_dir, linked_git_dirs, linked_root, read_small,
+    repository_at,
+};
 pub use lfs::{LfsPointer, LfsStore, MAX_POINTER_BYTES};
 pub use locks::{explain_lock, ref_lock, remove_abandoned_locks};
 pub use log::{LogEntry, LogQuery};

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use super::discover::without_newline;
 use super::history::leading_ids;
 use super::{BranchName, CommitId, RefName, Runner, is_object_id, read_small};
 use crate::call::Call;
 use crate::error::Result;
 use crate::path;
+use crate::text::without_newline;
 
 impl Runner {
     /// The commit that a full ref name, `HEAD` or an id leads to. `None` if there is no such commit here.

@@ -8,13 +8,12 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::config::{self, Setting};
-use super::discover::without_newline;
 use super::stage_records::StageRecord;
 use super::{GitCommand, Worktree};
 use crate::call::Call;
 use crate::error::Result;
 use crate::path;
-use crate::text::Text;
+use crate::text::{Text, without_newline};
 
 impl Worktree {
     /// Readies `read` to look at the content of files, which is when git runs filters.

@@ -4,11 +4,10 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::discover::without_newline;
 use super::{BranchName, RefName, Worktree};
 use crate::call::Call;
 use crate::error::Result;
-use crate::text::Text;
+use crate::text::{Text, without_newline};
 
 const FORMAT: &str = "--format=%(objectname)%00%(upstream)%00%(upstream:short)%00%(upstream:track,nobracket)";
 

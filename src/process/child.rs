@@ -14,8 +14,8 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use tokio::net::unix::pipe;
 
 use super::Command;
+use super::polling::pauses;
 use super::table::{self, BY_FORCE, POLITELY};
-use super::tree::pauses;
 
 pub struct Pipes {
     pub stdin: Option<pipe::Sender>,

@@ -4,15 +4,15 @@
 mod child;
 mod command;
 mod command_line;
+mod env;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod fork;
 #[cfg(unix)]
 mod lock_holders;
+mod polling;
 #[cfg(unix)]
 mod posix_spawn;
 pub mod reap;
-#[cfg(unix)]
-mod reaper;
 mod run;
 #[cfg(target_os = "linux")]
 mod strays;
@@ -23,7 +23,8 @@ mod tree;
 #[cfg(windows)]
 mod windows;
 
-pub use command::{Command, Env, EnvChanges, find_program};
+pub use command::{Command, find_program};
+pub use env::{Env, EnvChanges};
 #[cfg(unix)]
 pub use lock_holders::may_be_held;
 pub use reap::{ReapOptions, reap};

@@ -9,10 +9,11 @@ use serde::Serialize;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Command;
 use super::child::{Child, Pipes};
+use super::polling::pauses;
 #[cfg(target_os = "linux")]
 use super::strays::{Strays, Token};
+use super::{Command, find_program};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::Text;
@@ -62,7 +63,9 @@ impl Tree {
         #[cfg(target_os = "linux")]
         let token = (!command.may_leave_daemons).then(|| Token::add_to(&mut command.env));
         let started = Instant::now();
-        let (child, pipes) = command.spawn(pipe_stdin)?;
+        let (child, pipes) = find_program(&command.program, &command.env, &command.cwd)
+            .and_then(|path| Child::spawn(&path, &command, pipe_stdin))
+            .map_err(|cause| command.spawn_failure(&cause))?;
         let tree = Self {
             #[cfg(target_os = "linux")]
             strays: token.map(|token| Strays::new(token, child.pid(), &pipes)),
@@ -177,11 +180,6 @@ impl Tree {
             None => {}
         }
     }
-}
-
-/// For polling, since the system reports the end of one's own children only.
-pub(super) fn pauses() -> impl Iterator<Item = Duration> {
-    [1, 2, 4, 8, 16].into_iter().chain(std::iter::repeat(25)).map(Duration::from_millis)
 }
 
 pub(super) fn io_error(action: &str, cause: &io::Error) -> Error {

@@ -149,7 +149,11 @@ impl Project {
 
     /// Ends the processes that were left in tasks which nobody holds. The project's lock keeps any task from starting
     /// meanwhile.
-    pub async fn sweep(self: Arc<Self>, mut request: process::reap::Request, call: &Call) -> Result<Reaped> {
+    pub async fn sweep(
+        self: Arc<Self>,
+        mut request: process::reap::ReapRequest,
+        call: &Call,
+    ) -> Result<Reaped> {
         let lock = lock(&self.dir, call).await?;
         let project = self.clone();
         let (tasks, _lock) = call.on_thread(move |call| Ok((project.list(&lock, call)?, lock))).await?;

@@ -10,7 +10,7 @@ use super::{backup, base, branch_use, publish, push, recover, review, trash, wor
 use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::git::{CommitId, RefName, explain_lock};
-use crate::process::reap::{self, How, Reaped};
+use crate::process::reap::{self, ReapOutcome, Reaped};
 
 #[derive(Deserialize)]
 pub struct RemoveOptions {
@@ -133,10 +133,10 @@ fn end_processes(task: &TaskContext<'_>) -> TaskResult<()> {
         return Ok(());
     }
     let is_clear = |reaped: &Reaped| {
-        reaped.spared.is_empty() && reaped.ended.iter().all(|process| process.how != How::Survived)
+        reaped.spared.is_empty() && reaped.ended.iter().all(|process| process.how != ReapOutcome::Survived)
     };
     let reap = |dry_run| {
-        reap::reap_blocking(reap::Request::of(vec![task.dir()], dry_run), task.git.env.clone(), task.call)
+        reap::reap_blocking(reap::ReapRequest::of(vec![task.dir()], dry_run), task.git.env.clone(), task.call)
     };
     let planned = reap(true)?;
     if is_clear(&planned) && (planned.ended.is_empty() || is_clear(&reap(false)?)) {

@@ -70,7 +70,7 @@ impl RepositoryReader<'_> {
                     (true, b"HEAD") => repository.head = Some(value),
                     (true, _) => repository.refs.push((name, value)),
                     (false, _) => {
-                        repository.refs.push((RefName::new([prefix.as_bytes(), &name].concat()), value))
+                        repository.refs.push((RefName::new([prefix.as_bytes(), &name].concat()), value));
                     }
                 }
             }

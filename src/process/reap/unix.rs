@@ -8,23 +8,25 @@ use std::time::Duration;
 use rustix::process::Signal;
 use tokio::time::Instant;
 
-use super::reap::{Ended, How, Reaped, Reason, Request, Spared};
-use super::table::{self, BY_FORCE, Identity, POLITELY, Process};
-use super::tree::{KILL_WAIT, io_error, pauses};
+use super::report::{Ended, ReapOutcome, Reaped, SpareReason, Spared};
+use super::request::ReapRequest;
 use crate::call::Call;
 use crate::error::Result;
+use crate::process::polling::pauses;
+use crate::process::table::{self, BY_FORCE, Identity, POLITELY, Process};
+use crate::process::tree::{KILL_WAIT, io_error};
 use crate::text::Text;
 
 /// A process can start another as it ends. Something that restarts them for ever is not chased.
 const MAX_ROUNDS: usize = 3;
 
 #[derive(Default)]
-struct Plan {
+struct ReapPlan {
     doomed: BTreeMap<Identity, Text>,
-    spared: BTreeMap<i32, Reason>,
+    spared: BTreeMap<i32, SpareReason>,
 }
 
-pub async fn end_all(request: Request, call: &Call) -> Result<Reaped> {
+pub async fn end_all(request: ReapRequest, call: &Call) -> Result<Reaped> {
     if request.dirs.is_empty() {
         return Ok(Reaped::default());
     }
@@ -34,7 +36,7 @@ pub async fn end_all(request: Request, call: &Call) -> Result<Reaped> {
     let grace_ends = Instant::now() + request.grace;
     for _ in 0..MAX_ROUNDS {
         let planned = request.clone();
-        let mut plan = call.blocking(move || Plan::make(&planned)).await??;
+        let mut plan = call.blocking(move || ReapPlan::make(&planned)).await??;
         spared.append(&mut plan.spared);
         plan.doomed.retain(|identity, _| !ended.contains_key(identity));
         let mut stubborn = Vec::new();
@@ -47,10 +49,10 @@ pub async fn end_all(request: Request, call: &Call) -> Result<Reaped> {
         let is_last = request.dry_run || plan.doomed.is_empty();
         for (identity, command) in plan.doomed {
             let how = match (survivors.binary_search(&identity), stubborn.binary_search(&identity)) {
-                _ if request.dry_run => How::Planned,
-                (Ok(_), _) => How::Survived,
-                (_, Ok(_)) => How::Killed,
-                _ => How::Terminated,
+                _ if request.dry_run => ReapOutcome::Planned,
+                (Ok(_), _) => ReapOutcome::Survived,
+                (_, Ok(_)) => ReapOutcome::Killed,
+                _ => ReapOutcome::Terminated,
             };
             ended.insert(identity, Ended { pid: identity.pid, command, how });
         }
@@ -90,8 +92,8 @@ async fn signal_and_wait(
     Ok(alive)
 }
 
-impl Plan {
-    fn make(request: &Request) -> Result<Self> {
+impl ReapPlan {
+    fn make(request: &ReapRequest) -> Result<Self> {
         let pids = table::pids().map_err(|cause| io_error("list the system's processes", &cause))?;
         let processes: Vec<_> = pids.into_iter().filter_map(table::inspect).collect();
         let parents: HashMap<_, _> =
@@ -101,11 +103,11 @@ impl Plan {
             .take(parents.len() + 1)
             .collect();
         let reason_to_spare = |process: &Process| match process.identity.pid {
-            pid if pid == itself => Some(Reason::Itself),
-            pid if pid <= 1 || ancestors.contains(&pid) => Some(Reason::Ancestor),
-            _ if process.has_terminal => Some(Reason::Terminal),
-            _ if !process.is_ours => Some(Reason::OtherUser),
-            _ => (process.age < request.min_age).then_some(Reason::Young),
+            pid if pid == itself => Some(SpareReason::Itself),
+            pid if pid <= 1 || ancestors.contains(&pid) => Some(SpareReason::Ancestor),
+            _ if process.has_terminal => Some(SpareReason::Terminal),
+            _ if !process.is_ours => Some(SpareReason::OtherUser),
+            _ => (process.age < request.min_age).then_some(SpareReason::Young),
         };
 
         let is_wanted = |path: &Path| request.dirs.iter().any(|dir| path.starts_with(dir));
