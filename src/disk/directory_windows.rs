@@ -41,7 +41,7 @@ impl Directory {
         if path.is_empty() {
             return Self::open(&self.path);
         }
-        Self::open_with(path.on_disk(&self.path), FILE_FLAG_OPEN_REPARSE_POINT)
+        Self::open_with(path::join(&self.path, path), FILE_FLAG_OPEN_REPARSE_POINT)
     }
 
     fn open_with(path: PathBuf, flags: u32) -> io::Result<Self> {
@@ -56,16 +56,16 @@ impl Directory {
     }
 
     pub fn open_file(&self, path: &[u8]) -> io::Result<File> {
-        super::open_regular(&path.on_disk(&self.path))
+        super::open_regular(&path::join(&self.path, path))
     }
 
     pub fn read_link(&self, path: &[u8]) -> io::Result<Vec<u8>> {
-        Ok(path::with_slashes(&path.on_disk(&self.path).read_link()?).to_vec())
+        Ok(path::with_slashes(&path::join(&self.path, path).read_link()?).to_vec())
     }
 
     /// A symlink at `path` is not followed.
     pub fn stat(&self, path: &[u8]) -> io::Result<Stat> {
-        Stat::of(&path.on_disk(&self.path))
+        Stat::of(&path::join(&self.path, path))
     }
 
     /// As `stat`, from the listing, as git's `core.fscache` has it. That lags for a file that is still open for
