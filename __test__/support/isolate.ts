@@ -11,7 +11,9 @@ if (/[\s'"$]/.test(systemTemp))
     `Scripts name paths unquoted, so set TMPDIR, or TEMP on Windows, to a plainer path than ${systemTemp}.`,
   )
 
-const inherited = Object.entries(process.env).filter(([name]) => !/^(GIT_|NO_COLOR|FORCE_COLOR)/i.test(name))
+// Loading extra certificates can double the time that Node takes to start, and no test needs them.
+const UNWANTED = /^(GIT_|NO_COLOR|FORCE_COLOR|NODE_EXTRA_CA_CERTS)/i
+const inherited = Object.entries(process.env).filter(([name]) => !UNWANTED.test(name))
 
 const CONFIG = `[user]
 name = Test

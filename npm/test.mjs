@@ -1,0 +1,36 @@
+// Runs the Rust tests and the suites on Node and on Bun side by side, since each of them often waits.
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { root } from './tools.mjs'
+
+// These suites repeat the same Rust thousands of times, so Node alone runs them here. `.ci/run` adds Bun.
+const EXHAUSTIVE = ['model', 'crash'].map((kind) => `--exclude=**/*-${kind}.test.ts`)
+
+/**
+ * @param {string} script one of package.json
+ * @param {{ args?: string[], isLive?: boolean }} [options] Output that is not live is returned.
+ */
+async function run(script, { args = [], isLive = false } = {}) {
+  const child = spawn('npm', ['run', script, '--', ...args], {
+    cwd: root,
+    stdio: isLive ? 'inherit' : ['ignore', 'pipe', 'pipe'],
+    shell: process.platform === 'win32',
+  })
+  /** @type {Buffer[]} */
+  const output = []
+  for (const stream of [child.stdout, child.stderr]) stream?.on('data', (chunk) => output.push(chunk))
+  const [status] = await once(child, 'close')
+  return { script, hasPassed: status === 0, output: Buffer.concat(output) }
+}
+
+const results = await Promise.all([
+  run('test:node', { isLive: true }),
+  run('test:bun', { args: EXHAUSTIVE }),
+  run('test:rust'),
+])
+const failed = results.filter(({ hasPassed }) => !hasPassed)
+// A failure comes last, where the end of a log shows it.
+for (const { output } of [...results.filter(({ hasPassed }) => hasPassed), ...failed])
+  process.stdout.write(output)
+for (const { script } of failed) console.error(`Failed: npm run ${script}`)
+process.exitCode = failed.length > 0 ? 1 : 0
