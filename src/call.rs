@@ -31,7 +31,7 @@ const EXIT_WAIT: Duration = Duration::from_secs(3);
 const WIND_DOWN: Duration = Duration::from_secs(10);
 
 /// How long a stopped read has to report its own error, once its git has ended.
-const LAST_WORD: Duration = Duration::from_millis(100);
+const OWN_ERROR_WAIT: Duration = Duration::from_millis(100);
 
 /// A call's thread may need a second one, so calls that filled the pool would wait for each other for ever.
 const MAX_THREADS: usize = 1 << 16;
@@ -173,7 +173,7 @@ pub type SharedTrace = Arc<Mutex<Option<Trace>>>;
 
 #[derive(Default)]
 struct Progress {
-    committed: AtomicBool,
+    is_past_stopping: AtomicBool,
     /// The call's threads that are in `block_on`, and so may have a git running.
     waiting_threads: TaskTracker,
 }
@@ -272,7 +272,7 @@ impl Call {
             Ok(outcome) => outcome?,
             Err(reason) => match tokio::time::timeout(WIND_DOWN, &mut thread).await {
                 Ok(outcome) => outcome?,
-                Err(_) if self.progress.committed.load(Ordering::SeqCst) => thread.await?,
+                Err(_) if self.progress.is_past_stopping.load(Ordering::SeqCst) => thread.await?,
                 Err(_) => Err(reason),
             },
         }
@@ -319,7 +319,7 @@ impl Call {
                 let _ = tokio::time::timeout(WIND_DOWN, call.progress.waiting_threads.wait()).await;
                 // The thread's own error is the better one, since it has what git wrote.
                 if has_git {
-                    let _ = tokio::time::timeout(LAST_WORD, ended).await;
+                    let _ = tokio::time::timeout(OWN_ERROR_WAIT, ended).await;
                 }
                 finish(Err(reason));
             }
@@ -332,14 +332,14 @@ impl Call {
         self.scope.runtime.block_on(future)
     }
 
-    /// The last chance to stop, before work that must not be left half done. It gives the call to use for that work.
-    pub fn commit(&self) -> Result<Self> {
+    /// Checks the call before work that must not be left half done, and gives the call to use for that work.
+    pub fn last_chance_to_stop(&self) -> Result<Self> {
         self.check().map(|()| self.past_stopping())
     }
 
-    /// As `commit`, for the rest of work that has taken effect already.
+    /// As `last_chance_to_stop`, for the rest of work that has taken effect already.
     pub fn past_stopping(&self) -> Self {
-        self.progress.committed.store(true, Ordering::SeqCst);
+        self.progress.is_past_stopping.store(true, Ordering::SeqCst);
         self.unstoppable()
     }
 

@@ -44,7 +44,9 @@ fn in_process(
     call: &Call,
 ) -> Result<std::result::Result<Vec<RepoPathBuf>, Reason>> {
     let inputs = engine.inputs(call)?;
-    if let Some(reason) = inputs.doubt.or(inputs.index.is_sparse().then_some(Reason::SparseCheckout)) {
+    if let Some(reason) =
+        inputs.fallback_reason.or(inputs.index.is_sparse().then_some(Reason::SparseCheckout))
+    {
         return Ok(Err(reason));
     }
     let scope = &PathTree::from(selection);

@@ -110,6 +110,20 @@ describe('openProject', () => {
 })
 
 describe('startTask', () => {
+  test('a base whose name is not UTF-8 is found, recorded and landed on', async () => {
+    needs('nonUtf8Names')
+    const { user, project, start } = await linked()
+    user.bash(String.raw`git branch -m $'caf\xe9'`)
+    const task = await start('t', 'echo 2 > g')
+    expect(task.base).toBe('caf\udce9')
+    await task.close()
+
+    const resumed = await project.startTask('t', { base: 'caf\udce9' })
+    onTestFinished(() => resumed.close())
+    expect(await resumed.land({ checkedOut: 'update' })).toMatchObject({ kind: 'landed' })
+    expect(user.sh('git show HEAD:g; git status --short')).toBe('2')
+  })
+
   test('gives a worktree of its own on the newest base, and leaves a linked folder alone', async () => {
     const { remote, advance } = withRemote()
     const user = Repo.make(`git remote add origin ${remote.dir}; git pull -q origin main; echo mine > g`, {

@@ -317,8 +317,8 @@ impl<'a> Applier<'a> {
 fn check_outside_git_dir(patch: &FilePatch, worktree: &Worktree) -> Result<()> {
     let git_dirs = [&worktree.git_dir, &worktree.common_dir].map(|dir| dir.strip_prefix(&worktree.root).ok());
     for git_dir in git_dirs.into_iter().flatten().filter_map(repo_path::normalize) {
-        let git_dir = git_dir.folded().join(b"");
-        if let Some(path) = patch.paths().find(|path| path.folded().join(b"").starts_with(&git_dir)) {
+        let git_dir = git_dir.folded().as_prefix();
+        if let Some(path) = patch.paths().find(|path| path.folded().as_prefix().starts_with(&git_dir)) {
             let message = format!("Invalid `patch` at line {}: {path} is in the git directory.", patch.line);
             return Err(Error::invalid(message).at(path.clone()));
         }

@@ -126,7 +126,7 @@ impl PatchTarget for StagedFiles<'_> {
     }
 
     fn files_under(&self, path: &RepoPath) -> Result<Vec<RepoPathBuf>> {
-        let prefix = path.join(b"");
+        let prefix = path.as_prefix();
         let later = self.entries.range(prefix.clone()..).map(|(path, _)| path);
         Ok(later.take_while(|path| path.starts_with(&prefix)).cloned().collect())
     }

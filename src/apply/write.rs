@@ -49,7 +49,7 @@ pub fn write_work_tree(files: &DiskFiles<'_>, updates: &[FileUpdate]) -> Result<
         new_directories.extend(files.metadata(directory)?.is_none().then_some(directory));
     }
 
-    files.call.commit()?;
+    files.call.last_chance_to_stop()?;
     for (done, replacement) in replacements.iter().enumerate() {
         let FileUpdate { path, before, after, .. } = replacement.update;
         let makes_room = replacement.phase == WritePhase::NeedsRoom

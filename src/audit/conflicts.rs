@@ -33,10 +33,10 @@ pub fn find_conflicts(ConflictRequest { ours, theirs }: &ConflictRequest) -> Vec
 }
 
 /// A ref or an index entry: its repository, which of the two it is, and its name.
-type Slot<'a> = (&'a RepoPathBuf, ChangeKind, &'a [u8]);
+type RefOrEntry<'a> = (&'a RepoPathBuf, ChangeKind, &'a [u8]);
 
 /// The refs and index entries that a change sets, each with its new value if the change gives that.
-fn assignments(change: &AuditChange) -> impl Iterator<Item = (Slot<'_>, Option<&[u8]>)> {
+fn assignments(change: &AuditChange) -> impl Iterator<Item = (RefOrEntry<'_>, Option<&[u8]>)> {
     let name = change.name.iter().filter(|_| change.kind == ChangeKind::Ref);
     let refs = name.map(|name| (&name[..], Some(change.to.as_deref().unwrap_or_default())));
     let paths = change.paths.iter().flatten().filter(|_| change.kind == ChangeKind::Index).enumerate();

@@ -1,4 +1,4 @@
-//! A watcher handle. Rust only rings; JavaScript comes for the events when it is ready.
+//! A watcher handle. Rust only says that events are waiting, and JavaScript takes them when it is ready.
 
 use std::sync::Arc;
 
@@ -16,8 +16,8 @@ use crate::git::Head;
 use crate::subscription::{Outbox, Subscription};
 use crate::wire::Reply;
 
-/// Weak, so that JavaScript alone decides whether a watcher keeps the process alive.
-type Bell = ThreadsafeFunction<(), (), (), Status, false, true>;
+/// The callback is weak, so that JavaScript alone decides whether a watcher keeps the process alive.
+type WakeListener = ThreadsafeFunction<(), (), (), Status, false, true>;
 
 #[napi]
 pub struct WatcherHandle {
@@ -30,14 +30,14 @@ pub fn watch<'env>(
     env: &'env Env,
     repository: &RepositoryHandle,
     request: &Request,
-    bell: Bell,
+    wake_listener: WakeListener,
 ) -> napi::Result<Object<'env>> {
     later(env, &repository.0.scope, || {
         let call = request.call(&repository.0.scope)?;
         let options = request.arguments()?;
         let repository = repository.0.clone();
         let outbox = Outbox::new(move || {
-            bell.call((), ThreadsafeFunctionCallMode::NonBlocking);
+            wake_listener.call((), ThreadsafeFunctionCallMode::NonBlocking);
         });
         Ok(async move {
             let (subscription, first_head) = Subscription::start(repository, options, outbox, &call).await?;

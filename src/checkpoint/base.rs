@@ -60,7 +60,7 @@ impl BaseCommit {
     }
 
     pub fn under(&self, directory: &RepoPath) -> &[TreeEntry] {
-        let prefix = directory.join(b"");
+        let prefix = directory.as_prefix();
         let rest = &self.entries[self.entries.partition_point(|entry| entry.path < prefix)..];
         &rest[..rest.partition_point(|entry| entry.path.starts_with(&prefix))]
     }

@@ -35,7 +35,7 @@ impl Manifest {
     }
 
     pub fn holds_file_under(&self, directory: &RepoPath) -> bool {
-        let prefix = directory.join(b"");
+        let prefix = directory.as_prefix();
         let overlaid = self.overlay.range(prefix.clone()..).map(|(path, _)| path);
         let committed = self.base.under(directory).iter().map(|entry| &entry.path);
         let mut paths = overlaid.take_while(|path| path.starts_with(&prefix)).chain(committed);

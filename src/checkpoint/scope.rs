@@ -52,7 +52,7 @@ impl CaptureScope {
 
     fn is_unlisted(&self, path: &RepoPath) -> bool {
         let lists = |path: &RepoPath| self.unlisted.binary_search_by(|listed| (**listed).cmp(path)).is_ok();
-        lists(path) || path.ancestors().skip(1).any(|directory| lists(path.prefix(directory.len() + 1)))
+        lists(path) || path.ancestors().skip(1).any(|directory| lists(path.first_bytes(directory.len() + 1)))
     }
 
     /// Whether git ignored the path, by the rules of the innermost repository that holds it.

@@ -128,7 +128,7 @@ pub fn collapse<'a>(
                 && !selection.names_path_under(directory)
                 && !index.has_directory(directory, settings.ignore_case)
         };
-        let end = file.find_iter("/").find(|end| is_one_entry(file.prefix(*end)));
+        let end = file.find_iter("/").find(|end| is_one_entry(file.first_bytes(*end)));
         shown.push(end.map_or_else(|| file.clone(), |end| file[..=end].into()));
     }
     // Git leaves out a directory that stands where a tracked file did.

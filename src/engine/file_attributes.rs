@@ -39,7 +39,7 @@ impl Engine {
             let staged =
                 inputs.index.entries(inputs.index.at(path)).find(|entry| matches!(entry.stage(), 0 | 2));
             let staged_id = staged.map(|entry| entry.id().to_owned());
-            let Some(attributes) = cursor.of(path).filter(|_| inputs.doubt.is_none()) else {
+            let Some(attributes) = cursor.of(path).filter(|_| inputs.fallback_reason.is_none()) else {
                 for_git.push((all.len(), path));
                 all.push(FileAttributes {
                     conversion: Conversion::Other,

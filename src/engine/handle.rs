@@ -46,7 +46,7 @@ impl Engine {
         let inputs = self.inputs(call)?;
         let reader = self.reader(&inputs, call)?;
         let refs = reader.refs()?;
-        if let Some(Ok(staged)) = inputs.doubt.is_none().then(|| reader.staged(&refs)) {
+        if let Some(Ok(staged)) = inputs.fallback_reason.is_none().then(|| reader.staged(&refs)) {
             return Ok(staged.iter().map(|staged| staged.as_change(inputs.index.hash_kind())).collect());
         }
         self.worktree.diff_index(refs.head.commit, RenameDetection::Off, &[], call)

@@ -17,6 +17,7 @@ use crate::repo_path::RepoPathBuf;
 use crate::status::{Selection, Untracked};
 use crate::trace::{Reason, Source};
 
+/// What a handle keeps from one read for the next.
 #[derive(Default)]
 pub struct EarlierReads {
     pub baseline: Mutex<Option<Arc<Baseline>>>,
@@ -33,6 +34,7 @@ pub struct Baseline {
 /// What a watcher, the monitor and earlier reads know, which spares a status from looking at every path.
 pub struct PriorKnowledge<'a> {
     pub observation: &'a Observation,
+    /// The baseline of `earlier` as it was when the watcher was asked. Another read may have replaced it since.
     pub baseline: Option<&'a Baseline>,
     pub earlier: &'a EarlierReads,
     /// For each index entry, whether git's file monitor shows it to be clean.
@@ -59,8 +61,10 @@ impl Reader<'_> {
             known_clean,
         };
         let keep = |changes: Arc<WorktreeChanges>| {
-            let baseline =
-                observation.now.clone().map(|token| Arc::new(Baseline { changes: changes.clone(), token }));
+            let baseline = observation
+                .next_token
+                .clone()
+                .map(|token| Arc::new(Baseline { changes: changes.clone(), token }));
             *lock(&earlier.baseline) = baseline;
             changes
         };
@@ -76,7 +80,7 @@ impl Reader<'_> {
             }
         }
 
-        let reason = match (&observation.now, baseline) {
+        let reason = match (&observation.next_token, baseline) {
             _ if request.fresh => Reason::Fresh,
             (None, _) => Reason::Unwatched,
             (Some(_), None) => Reason::FirstRead,
@@ -98,7 +102,7 @@ impl Reader<'_> {
         let scope = PathTree::from(selection);
         let is_whole =
             scope.is_everything() && matches!(untracked_files, UntrackedFiles::All | UntrackedFiles::First);
-        let options = if observation.now.is_some() && !is_whole {
+        let options = if observation.next_token.is_some() && !is_whole {
             everything
         } else {
             FindOptions { scope: &scope, ..as_asked }
@@ -108,7 +112,7 @@ impl Reader<'_> {
             let first = changes.unstaged.first().map(|unstaged| &unstaged.path).or(changes.untracked.first());
             *lock(&earlier.last_change) = first.cloned();
         }
-        Ok(if observation.now.is_some() && !changes.is_cut_short { keep(changes) } else { changes })
+        Ok(if observation.next_token.is_some() && !changes.is_cut_short { keep(changes) } else { changes })
     }
 
     /// Adds the deferred paths, whose status can change without an event, and each submodule that has a dirty path in

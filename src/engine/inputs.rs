@@ -29,7 +29,7 @@ pub struct Inputs {
     pub rules: GitRules,
     pub attributes: SharedAttributes,
     /// Set if these inputs leave every status to git, with the reason.
-    pub doubt: Option<Reason>,
+    pub fallback_reason: Option<Reason>,
     /// Changes with the config and with the content of the shared files.
     pub digest: u128,
     shared_files: Stamps,
@@ -74,7 +74,7 @@ impl Inputs {
         let system_attributes = read_all(&system_files)?;
 
         let settings = Settings::of(&config);
-        let doubts = [
+        let fallbacks = [
             (Reason::Index, index.as_ref().map_or(true, |index| index.has_unknown_extension())),
             (Reason::Config, settings.is_none() || !has_known_format(worktree, &config)),
             (Reason::Unreadable, ignores.iter().any(RulesFile::is_unusable)),
@@ -102,7 +102,7 @@ impl Inputs {
         Ok(Self {
             rules: GitRules::new(dialect, ignore_files.iter().zip(ignores).filter_map(list).collect()),
             attributes: SharedAttributes::parse(attributes, system_attributes, from_tree, dialect),
-            doubt: doubts.into_iter().find_map(|(reason, applies)| applies.then_some(reason)),
+            fallback_reason: fallbacks.into_iter().find_map(|(reason, applies)| applies.then_some(reason)),
             unread_index: index.as_ref().err().cloned(),
             index: index.unwrap_or_else(|_| {
                 Arc::new(Index::empty(worktree.hash_kind().unwrap_or(gix_hash::Kind::Sha1)))
@@ -133,7 +133,7 @@ impl Inputs {
     /// The paths whose status may differ between `old` and these inputs. A directory stands for everything under it.
     pub fn paths_changed_since(&self, old: &Self) -> Vec<RepoPathBuf> {
         let everything = || vec![RepoPathBuf::default()];
-        if self.digest != old.digest || self.doubt != old.doubt {
+        if self.digest != old.digest || self.fallback_reason != old.fallback_reason {
             return everything();
         }
         if self.index.serial() == old.index.serial() {

@@ -117,14 +117,15 @@ impl Reader<'_> {
         let has = |entry: &Entry, code| {
             entry.kind == Kind::Unmerged || letters(entry).is_some_and(|letters| letters.contains(&code))
         };
-        let comes = |entry: &Entry| has(entry, StatusCode::Added) || entry.original_path().is_some();
-        let goes = |entry: &Entry| has(entry, StatusCode::Deleted) || entry.original_path().is_some();
-        let any_comes = entries.iter().any(comes);
-        let may_pair = any_comes && entries.iter().any(goes);
+        let may_be_target = |entry: &Entry| has(entry, StatusCode::Added) || entry.original_path().is_some();
+        let may_be_source =
+            |entry: &Entry| has(entry, StatusCode::Deleted) || entry.original_path().is_some();
+        let has_target = entries.iter().any(may_be_target);
+        let may_pair = has_target && entries.iter().any(may_be_source);
         let is_for_pairing = |entry: &Entry| match request.query.renames {
             Some(Renames::Off) => false,
-            Some(Renames::Copies) => any_comes && entry.tracked.is_some(),
-            _ => may_pair && (comes(entry) || goes(entry)),
+            Some(Renames::Copies) => has_target && entry.tracked.is_some(),
+            _ => may_pair && (may_be_target(entry) || may_be_source(entry)),
         };
         disk::in_parallel(entries, ENTRIES_PER_BATCH, |batch| {
             let objects = self.worktree.objects();

@@ -32,7 +32,7 @@ pub enum ChangeToken {
 pub struct Observation {
     pub inputs: Arc<Inputs>,
     /// The token for the next read to ask from. `None` if there is no watcher or monitor.
-    pub now: Option<ChangeToken>,
+    pub next_token: Option<ChangeToken>,
     /// The sorted paths that may have changed since the given token. A directory stands for everything under it.
     pub dirty: Vec<RepoPathBuf>,
     /// Ignored paths that were created or removed, if a watcher was asked. Checkpoints need them, and a status does
@@ -41,8 +41,13 @@ pub struct Observation {
 }
 
 impl Observation {
-    pub fn of_everything(inputs: Arc<Inputs>, now: Option<ChangeToken>) -> Self {
-        Self { inputs, now, dirty: vec![RepoPathBuf::default()], dirty_ignored: Vec::new() }
+    pub fn of_everything(inputs: Arc<Inputs>, next_token: Option<ChangeToken>) -> Self {
+        Self { inputs, next_token, dirty: vec![RepoPathBuf::default()], dirty_ignored: Vec::new() }
+    }
+
+    /// Whether the root is dirty, and so every path.
+    pub fn is_everything_dirty(&self) -> bool {
+        self.dirty.first().is_some_and(|path| path.is_empty())
     }
 
     pub fn scope(&self) -> PathTree {

@@ -11,15 +11,15 @@ use crate::status::{HasChangesOptions, Selection, Status, StatusOptions, has_ent
 use crate::trace::Trace;
 
 impl Engine {
-    /// Computes a status, passes it through `shape` on a worker thread, and calls `done` with the result.
+    /// Computes a status, passes it through `to_result` on a worker thread, and calls `done` with the result.
     pub fn start_status<T: Send + 'static>(
         self: &Arc<Self>,
         options: StatusOptions,
         call: Call,
-        shape: fn(Status) -> T,
+        to_result: fn(Status) -> T,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) {
-        self.start(options, |request| request, Caller { call, shape, done: Box::new(done) });
+        self.start(options, |request| request, Caller { call, to_result, done: Box::new(done) });
     }
 
     pub fn start_has_changes(
@@ -34,20 +34,24 @@ impl Engine {
             ..request.without_branch()
         };
         let done = Box::new(|outcome: Result<_>| done(outcome.flatten()));
-        self.start(options.into(), any_entry, Caller { call, shape: |status| has_entries(&status), done });
+        self.start(
+            options.into(),
+            any_entry,
+            Caller { call, to_result: |status| has_entries(&status), done },
+        );
     }
 
     fn start<T: Send + 'static>(
         self: &Arc<Self>,
         mut options: StatusOptions,
-        adapt: fn(StatusRequest) -> StatusRequest,
+        adjust_request: fn(StatusRequest) -> StatusRequest,
         caller: Caller<T>,
     ) {
         let paths = options.paths.take();
         let engine = self.clone();
         let ask = move |selection: Result<Selection>, caller: Caller<T>| match selection
             .and_then(|selection| StatusRequest::new(&options, selection))
-            .map(adapt)
+            .map(adjust_request)
         {
             Ok(request) => engine.wait_for_turn(engine.reads.ask(request.clone()), request, caller),
             Err(error) => (caller.done)(Err(error)),
@@ -86,7 +90,7 @@ impl Engine {
         request: StatusRequest,
         caller: Caller<T>,
     ) {
-        let Caller { call, shape, done } = caller;
+        let Caller { call, to_result, done } = caller;
         let work = move |call: &Call| {
             let answer = match next {
                 TicketOutcome::Answer(answer) => answer,
@@ -98,7 +102,7 @@ impl Engine {
                 }
             };
             call.trace(|trace| trace.merge(&answer.1));
-            Ok(shape(Arc::unwrap_or_clone(answer).0))
+            Ok(to_result(Arc::unwrap_or_clone(answer).0))
         };
         call.start_reading(work, done);
     }
@@ -106,6 +110,6 @@ impl Engine {
 
 struct Caller<T> {
     call: Call,
-    shape: fn(Status) -> T,
+    to_result: fn(Status) -> T,
     done: Box<dyn FnOnce(Result<T>) + Send>,
 }

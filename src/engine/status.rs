@@ -32,16 +32,17 @@ impl Engine {
         self.answer(&StatusRequest::new(&options, selection)?, call)
     }
 
-    /// The entries and the warnings of the whole tree. Blocks.
+    /// As `entries_in`, for the whole tree.
     pub fn entries(&self, options: &StatusOptions, call: &Call) -> Result<Status> {
         self.entries_in(Selection::everything(), options, call)
     }
 
-    /// Blocks.
+    /// A status without the upstream, which can cost a git, for a caller that needs only the entries and the warnings.
     pub fn entries_in(&self, selection: Selection, options: &StatusOptions, call: &Call) -> Result<Status> {
         self.answer(&StatusRequest::new(options, selection)?.without_branch(), call)
     }
 
+    /// Answers in process, or else by `git status`. What must hold for both, such as `limit`, is applied here.
     pub(super) fn answer(&self, request: &StatusRequest, call: &Call) -> Result<Status> {
         self.worktree.check_exists()?;
         let details = request.details || request.line_counts;
@@ -104,7 +105,7 @@ impl Engine {
     ) -> Result<(Observation, Vec<bool>)> {
         let since = baseline.map(|baseline| &baseline.token);
         Ok(match self.observe(since, call)? {
-            Observation { inputs, now: None, .. } if !request.fresh => {
+            Observation { inputs, next_token: None, .. } if !request.fresh => {
                 ask_monitor(&self.worktree, inputs, since)
             }
             observation => (observation, Vec::new()),
@@ -120,26 +121,26 @@ impl Reader<'_> {
         prior: &PriorKnowledge<'_>,
     ) -> OrFallback<(Status, Arc<RefState>)> {
         if let Some(reason) =
-            self.inputs.doubt.or((request.query.ignored != Ignored::No).then_some(Reason::Options))
+            self.inputs.fallback_reason.or((request.query.ignored != Ignored::No).then_some(Reason::Options))
         {
             return Err(Fallback(reason));
         }
         let query =
             &settings::complete_query(&request.query, &self.inputs.config).ok_or(Fallback(Reason::Config))?;
         let pairs_files = query.renames != Some(Renames::Off);
-        // A list of paths too long for git is applied afterwards, so renames are detected in the whole tree, as on
-        // git's route.
-        let is_cut_afterwards = pairs_files && query.paths.is_none() && !request.selection.is_nothing();
-        let selection = &if is_cut_afterwards { Selection::everything() } else { request.selection.clone() };
+        // `query.paths` is also `None` for a list that is too long for git's command line. Renames are then detected
+        // in the whole tree and the entries filtered afterwards, as they are when `git status` answers.
+        let is_filtered_afterwards = pairs_files && query.paths.is_none() && !request.selection.is_nothing();
+        let selection =
+            &if is_filtered_afterwards { Selection::everything() } else { request.selection.clone() };
 
         let staged_half = || self.staged_half(query, selection);
         let unstaged_half = || self.worktree_changes(request, query, selection, prior);
-        let sweeps = prior.observation.dirty.first().is_some_and(|path| path.is_empty());
         let (staged_half, changes) = if request.stops_at_first {
             let staged_half = staged_half()?;
             let is_answered = staged_half.staged.iter().any(|staged| selection.contains(&staged.path));
             (Ok(staged_half), if is_answered { Ok(Arc::default()) } else { unstaged_half() })
-        } else if sweeps {
+        } else if prior.observation.is_everything_dirty() {
             disk::both(staged_half, unstaged_half)
         } else {
             (staged_half(), unstaged_half())
@@ -181,7 +182,7 @@ impl Reader<'_> {
             _ => untracked.cloned().collect(),
         };
         status.entries.extend(untracked.into_iter().map(|path| Entry::new(Kind::Untracked, path, None)));
-        if is_cut_afterwards && !request.selection.is_everything() {
+        if is_filtered_afterwards && !request.selection.is_everything() {
             status.entries = request.selection.filter(status.entries);
         }
         Ok((Status { warnings, ..status }, refs))

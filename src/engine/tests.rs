@@ -54,7 +54,7 @@ impl Watch for Scripted {
                 let mut dirty =
                     [inputs.paths_changed_since(&old), std::mem::take(&mut lock(&self.dirty))].concat();
                 dirty.sort();
-                Observation { inputs, now, dirty, dirty_ignored: Vec::new() }
+                Observation { inputs, next_token: now, dirty, dirty_ignored: Vec::new() }
             }
             None => Observation::of_everything(inputs, now),
         }))

@@ -48,7 +48,7 @@ impl Selection {
     }
 
     pub fn names_path_under(&self, directory: &RepoPath) -> bool {
-        let prefix = directory.join(b"");
+        let prefix = directory.as_prefix();
         self.0.range(prefix.clone()..).next().is_some_and(|path| path.starts_with(&prefix))
     }
 

@@ -108,7 +108,11 @@ interface Addon {
   openProject(host: Host, request: Request, processEnv: string): Promise<Outcome<ProjectHandle>>
   openCheckpoints(repository: RepositoryHandle, request: Request): Promise<Outcome<CheckpointsHandle>>
   openFolder(host: Host, request: Request, processEnv: string): Promise<Outcome<CheckpointsHandle>>
-  watch(repository: RepositoryHandle, request: Request, bell: () => void): Promise<Outcome<WatcherHandle>>
+  watch(
+    repository: RepositoryHandle,
+    request: Request,
+    wakeListener: () => void,
+  ): Promise<Outcome<WatcherHandle>>
 }
 
 /** The build writes these: for each system and processor, the places where its addon may be. */

@@ -18,10 +18,10 @@ export class Watcher extends EventEmitter<api.WatcherEvents> implements api.Watc
   #closing?: Promise<void>
 
   static async start(repository: RepositoryHandle, made: Request, onClose: OnClose): Promise<Watcher> {
-    let bell = (): void => {}
-    const watcher = new Watcher(unwrap(await addon.watch(repository, made, () => bell())), onClose)
-    bell = () => void watcher.#emitWaiting()
-    bell()
+    let wakeListener = (): void => {}
+    const watcher = new Watcher(unwrap(await addon.watch(repository, made, () => wakeListener())), onClose)
+    wakeListener = () => void watcher.#emitWaiting()
+    wakeListener()
     return watcher
   }
 

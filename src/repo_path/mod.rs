@@ -51,10 +51,15 @@ impl RepoPath {
         if self.is_empty() { rest.into() } else { [&self.0, b"/", rest].concat().into() }
     }
 
+    /// What the paths under this directory start with: its path and a "/", or nothing for the root.
+    pub fn as_prefix(&self) -> RepoPathBuf {
+        self.join(b"")
+    }
+
     /// The directory that holds this path, and the name in it.
     pub fn parent_and_name(&self) -> (&Self, &[u8]) {
         let slash = self.iter().rposition(|byte| *byte == b'/');
-        slash.map_or((Self::ROOT, &self.0), |slash| (self.prefix(slash), &self[slash + 1..]))
+        slash.map_or((Self::ROOT, &self.0), |slash| (self.first_bytes(slash), &self[slash + 1..]))
     }
 
     /// The root is its own parent.
@@ -68,11 +73,11 @@ impl RepoPath {
 
     /// The directories that hold this path, from the root down.
     pub fn ancestors(&self) -> impl DoubleEndedIterator<Item = &Self> {
-        std::iter::once(0).chain(memchr::memchr_iter(b'/', self)).map(|end| self.prefix(end))
+        std::iter::once(0).chain(memchr::memchr_iter(b'/', self)).map(|end| self.first_bytes(end))
     }
 
-    /// The directory that the first `length` bytes name, with its "/" if they include that.
-    pub fn prefix(&self, length: usize) -> &Self {
+    /// The first `length` bytes, which must end just before a "/" or just after one.
+    pub fn first_bytes(&self, length: usize) -> &Self {
         Self::new(&self[..length])
     }
 

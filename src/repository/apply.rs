@@ -99,7 +99,7 @@ fn apply_to_index(
             && (worktree.index_stamp() == stamp
                 || staged.is_current_at(entries.iter().map(|(path, _)| path))?);
         if is_unchanged {
-            let is_set = staged.set(&entries, &call.commit()?)?;
+            let is_set = staged.set(&entries, &call.last_chance_to_stop()?)?;
             return if is_set { Ok(plan) } else { Err(worktree.index_lock_error()) };
         }
     }

@@ -54,9 +54,9 @@ fn groups<'a>(candidates: &'a [RepoPathBuf], tracked: &impl IndexLookup) -> Vec<
         {
             group.files.push(file);
         } else {
-            let end = file.find_iter("/").find(|&end| !tracked.holds_tracked_files(file.prefix(end)));
+            let end = file.find_iter("/").find(|&end| !tracked.holds_tracked_files(file.first_bytes(end)));
             groups.push(FileGroup {
-                path: end.map_or(&**file, |end| file.prefix(end + 1)),
+                path: end.map_or(&**file, |end| file.first_bytes(end + 1)),
                 files: vec![file],
                 bytes: 0,
             });

@@ -102,7 +102,7 @@ fn classify(path: RepoPathBuf, as_file: UntrackedKind) -> UntrackedPath {
 
 fn unreadable_directory(warning: &Text) -> Option<UntrackedPath> {
     let directory = git::unreadable_directory(warning)?;
-    Some(UntrackedPath { path: directory.join(b""), kind: UntrackedKind::UnreadableDirectory })
+    Some(UntrackedPath { path: directory.as_prefix(), kind: UntrackedKind::UnreadableDirectory })
 }
 
 impl<F: FnOnce() -> Option<Arc<Index>>> IndexLookup for LazyCell<Option<Arc<Index>>, F> {

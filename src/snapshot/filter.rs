@@ -118,8 +118,9 @@ struct DirectoryRules<'a, T> {
 impl<'a, T: IndexLookup> DirectoryRules<'a, T> {
     /// The outermost directory above `path` that a rule skips. The root is never skipped.
     fn outermost_skipped(&mut self, path: &'a RepoPath) -> Option<Skipped> {
-        path.find_iter("/")
-            .find_map(|end| Some(Skipped::new(path.prefix(end + 1), self.reason(path.prefix(end))?, None)))
+        path.find_iter("/").find_map(|end| {
+            Some(Skipped::new(path.first_bytes(end + 1), self.reason(path.first_bytes(end))?, None))
+        })
     }
 
     fn reason(&mut self, directory: &'a RepoPath) -> Option<SkipReason> {

@@ -23,7 +23,7 @@ pub fn is_tracked_or_moved(
     untracked: &[UntrackedPath],
     tracked: &impl IndexLookup,
 ) -> bool {
-    let files = starting_with(untracked, &directory.join(b""));
+    let files = starting_with(untracked, &directory.as_prefix());
     let moved = files.iter().filter(|file| tracked.misses_file_named(file.path.name()));
     tracked.holds_tracked_files(directory) || 2 * moved.count() > files.len()
 }

@@ -94,7 +94,7 @@ fn submodule_letter(line: &PrintableEntry) -> Option<u8> {
 
 /// `path` as seen from the directory `from`.
 fn relative(path: &RepoPath, from: &RepoPath) -> Vec<u8> {
-    let from = from.join(b"");
+    let from = from.as_prefix();
     let slashes = from.find_iter("/").map(|slash| slash + 1);
     let shared = slashes.take_while(|end| path.starts_with(&from[..*end])).last().unwrap_or(0);
     let relative = [&b"../".repeat(from[shared..].find_iter("/").count()), &path[shared..]].concat();

@@ -51,7 +51,7 @@ impl From<HasChangesOptions> for StatusOptions {
 impl StatusOptions {
     /// Fills in the defaults, and refuses options that cannot be combined.
     pub fn query(&self, selection: &Selection) -> Result<StatusQuery> {
-        let uses_own_defaults = !self.git_defaults;
+        let uses_gitkeels_defaults = !self.git_defaults;
         let ignored = self.ignored.unwrap_or(Ignored::No);
         if ignored == Ignored::Matching && self.untracked == Some(Untracked::No) {
             return Err(Error::invalid("`ignored: 'matching'` cannot be combined with `untracked: 'no'`."));
@@ -66,12 +66,12 @@ impl StatusOptions {
         }
         Ok(StatusQuery {
             paths,
-            untracked: self.untracked.or(uses_own_defaults.then_some(Untracked::All)),
+            untracked: self.untracked.or(uses_gitkeels_defaults.then_some(Untracked::All)),
             ignored,
-            renames: self.renames.or(uses_own_defaults.then_some(Renames::On)),
+            renames: self.renames.or(uses_gitkeels_defaults.then_some(Renames::On)),
             ignore_submodules: self.ignore_submodules,
             branch: true,
-            overrides_untracked_config: uses_own_defaults,
+            overrides_untracked_config: uses_gitkeels_defaults,
         })
     }
 }

@@ -28,9 +28,10 @@ pub fn choose_branch(task: &TaskContext<'_>, wanted: Option<&BranchName>, title:
     Ok(free_name(&names::branch_prefix(&task.record.id), &names::slug(title), &local, &remote))
 }
 
-/// Whether git cannot have both branches, at least on a file system that ignores case.
+/// Whether git cannot have both branches, at least on a file system that ignores case. A branch is a file under
+/// `refs/heads`, so its name follows the rules of a path.
 fn clashes(first: &[u8], second: &[u8]) -> bool {
-    let [first, second] = [first, second].map(|name| RepoPath::new(name).folded().join(b""));
+    let [first, second] = [first, second].map(|name| RepoPath::new(name).folded().as_prefix());
     first.starts_with(&second) || second.starts_with(&first)
 }
 
@@ -39,7 +40,7 @@ fn numbered(name: &str) -> impl Iterator<Item = String> {
 }
 
 /// `prefix/slug`, with a number after whichever part is taken. A remote branch with the whole name does not count:
-/// `propose` deals with that.
+/// `propose` refuses to push over commits that are not the task's.
 fn free_name(prefix: &str, slug: &str, local: &[BranchName], remote: &[BranchName]) -> BranchName {
     let branches: BTreeSet<_> = local.iter().chain(remote).map(|name| RepoPath::new(name).folded()).collect();
     let folders: BTreeSet<_> = local.iter().filter_map(|name| Some(name.split_once_str("/")?.0)).collect();

@@ -136,7 +136,7 @@ fn build_first_commit(
     work: &UnlandedWork,
     method: &LandingMethod,
 ) -> TaskResult<CommitId> {
-    if !task.record.forks.is_empty() {
+    if !task.record.fork_points.is_empty() {
         let message = format!(
             "The base {:?} does not exist where the task is to land. Create or push it first.",
             task.record.base

@@ -92,7 +92,7 @@ impl<'a> TaskContext<'a> {
             ));
         }
         let tip = self.tip()?;
-        let is_deleted = tip.is_none() && !self.record.forks.is_empty();
+        let is_deleted = tip.is_none() && !self.record.fork_points.is_empty();
         let branch = self.branch_ref();
         let file_names_branch = head_file_names(&self.git_dir()?, &branch)?;
         if is_deleted || !(file_names_branch || self.git.is_on_branch(&branch, self.call)?) {

@@ -55,7 +55,8 @@ pub struct TaskRecord {
     /// Whether the worktree has been checked out in full.
     pub is_ready: bool,
     /// The commits of the base that the branch builds on. Nothing that they contain is the task's own.
-    pub forks: Vec<CommitId>,
+    #[serde(rename = "forks")]
+    pub fork_points: Vec<CommitId>,
     pub landings: Vec<Landing>,
     /// The commit of the base that has the landed work which a sync took off the branch.
     pub landed_as: Option<CommitId>,

@@ -31,7 +31,7 @@ pub fn end_sync(task: &mut TaskContext<'_>, outcome: Option<SwapResult>) -> Resu
     if let Some(Syncing { onto, landed_as, .. }) = task.record.syncing.take()
         && outcome == Some(SwapResult::Done)
     {
-        task.record.forks = vec![onto];
+        task.record.fork_points = vec![onto];
         task.record.landed_as = landed_as;
         task.record.landings.retain(|landing| landing.recipe.is_some());
     }

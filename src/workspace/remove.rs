@@ -87,7 +87,7 @@ fn check_and_move_to_trash(
         (None, Some(tip)) if !is_landed => Some(backup::keep_commit(task, tip)?),
         _ => None,
     };
-    task.call.commit()?;
+    task.call.last_chance_to_stop()?;
     match trash::try_move_in(task, &task.dir(), &disk::random_name()?) {
         Err(error) if disk::is_in_use(&error) => return Err(kept(KeepReason::InUse)),
         moved => moved.during("remove", &task.dir())?,

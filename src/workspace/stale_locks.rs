@@ -15,8 +15,8 @@ pub enum LockSuspicion {
     KilledGit,
     /// The task's last holder may have crashed.
     Resumed,
-    /// An earlier start may have crashed in its fetch, before it had a record.
-    Unrecorded,
+    /// The task has no record, but an earlier start may have crashed in its fetch before it wrote one.
+    CrashedStart,
 }
 
 /// Removes the locks that a killed git of this task can have left, once no process can hold them.

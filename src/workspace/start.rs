@@ -220,7 +220,7 @@ fn find_missing(
             None => task.record.base = base::default_branch(task)?,
         }
         task.record.has_submodules = options.submodules != Some(false);
-        stale_locks::remove(task, LockSuspicion::Unrecorded)?;
+        stale_locks::remove(task, LockSuspicion::CrashedStart)?;
         return find_start(task, options).map(Some);
     }
     if origin == RecordOrigin::Rebuilt {
@@ -277,7 +277,7 @@ fn find_fork(task: &mut TaskContext<'_>) -> Result<()> {
     if let Some(tip) = task.tip()? {
         let base =
             base::newest_base(task)?.commit.ok_or_else(|| no_such_base(task, "here or on the remote"))?;
-        task.record.forks.extend(task.git.merge_base(&base, &tip, task.call)?);
+        task.record.fork_points.extend(task.git.merge_base(&base, &tip, task.call)?);
     }
     task.save()
 }
@@ -310,9 +310,17 @@ fn create_branch(
         task.record.branch = branch::choose_branch(task, options.branch.as_ref(), &title.to_str_lossy())?;
     }
     let TaskRecord { id, key, branch, base, base_remote, has_submodules, .. } = std::mem::take(task.record);
-    let forks = start.iter().cloned().collect();
-    *task.record =
-        TaskRecord { id, key, branch, base, base_remote, has_submodules, forks, ..TaskRecord::default() };
+    let fork_points = start.iter().cloned().collect();
+    *task.record = TaskRecord {
+        id,
+        key,
+        branch,
+        base,
+        base_remote,
+        has_submodules,
+        fork_points,
+        ..TaskRecord::default()
+    };
     task.save()?;
     if let Some(start) = &start {
         let creation = RefChange::internal(task.branch_ref(), None, start.clone());
@@ -324,7 +332,7 @@ fn create_branch(
 /// Removes all that a new task's failed start has made, unless a hook has committed there.
 fn undo_start(task: &mut TaskContext<'_>) -> Result<()> {
     let tip = if task.record.branch.is_empty() { None } else { task.tip()? };
-    if tip.is_some() && tip.as_ref() != task.record.forks.first() {
+    if tip.is_some() && tip.as_ref() != task.record.fork_points.first() {
         return Ok(());
     }
     task.git = task.git.within(&task.project.common_dir, &task.project.common_dir);

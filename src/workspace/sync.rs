@@ -39,8 +39,8 @@ fn move_branch(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
         None => SyncTarget { tip: onto.clone(), landed_as: None },
     };
     if tip.as_ref() == Some(&rebased) {
-        if task.record.forks != std::slice::from_ref(&onto) || task.record.landed_as != landed_as {
-            task.record.forks = vec![onto];
+        if task.record.fork_points != std::slice::from_ref(&onto) || task.record.landed_as != landed_as {
+            task.record.fork_points = vec![onto];
             task.record.landed_as = landed_as;
             task.save()?;
         }

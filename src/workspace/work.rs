@@ -76,11 +76,11 @@ fn work_after(
             return Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new()));
         }
     }
-    let forks: Vec<_> = task.record.forks.iter().collect();
+    let fork_points: Vec<_> = task.record.fork_points.iter().collect();
     // Nothing that these commits contain is left to land.
-    let mut settled = forks.clone();
+    let mut settled = fork_points.clone();
     // A merge must not bring these into the base. A squashed tip is not among them if the branch has its squash too.
-    let mut unmergeable = forks.clone();
+    let mut unmergeable = fork_points.clone();
     let mut last_unmergeable = None;
     let published = landings.iter().filter_map(|landing| landing.commit.as_ref());
     let in_base = onto
@@ -110,7 +110,7 @@ fn work_after(
     let commits = along_first_parents(unsettled);
     if landed_as.is_none()
         && commits.is_empty()
-        && !task.git.commits_outside(tip, &forks, task.call)?.is_empty()
+        && !task.git.commits_outside(tip, &fork_points, task.call)?.is_empty()
     {
         landed_as = Some(tip.clone());
     }
@@ -171,7 +171,7 @@ pub fn landed_work(task: &TaskContext<'_>, tip: &CommitId, onto: &CommitId) -> R
 /// wrongly.
 pub fn check_depth(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> TaskResult<()> {
     if task.project.common_dir.join("shallow").exists()
-        && !task.record.forks.is_empty()
+        && !task.record.fork_points.is_empty()
         && task.git.merge_base(onto, &work.tip, task.call)?.is_none()
     {
         return Err(EarlyExit::unavailable(

@@ -57,7 +57,7 @@ impl RepositoryDirs {
     pub fn worktree_dirs(&self) -> Result<Vec<(RepoPathBuf, PathBuf)>> {
         let linked = disk::list(&self.common_dir, RepoPath::new(b"worktrees"))?
             .into_iter()
-            .map(|(name, _)| (name.join(b""), name.on_disk(&self.common_dir)));
+            .map(|(name, _)| (name.as_prefix(), name.on_disk(&self.common_dir)));
         let mut dirs: Vec<_> = linked.chain([("main-worktree/".into(), self.common_dir.clone())]).collect();
         dirs.retain(|(_, dir)| *dir != self.git_dir && !is_being_added(dir));
         dirs.push((RepoPathBuf::default(), self.git_dir.clone()));

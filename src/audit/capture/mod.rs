@@ -49,7 +49,9 @@ fn capture_once(top: &RepositoryDirs, git: &Isolated, call: &Call) -> Result<Aud
     let (nested, first) = disk::both(search, || reader.repository(top, &mut modules));
     let nested = nested?.unwrap_or_default();
     let mut first = first?;
-    first.others.extend(nested.unreadable.iter().map(|directory| (directory.join(b"").into(), digest(b""))));
+    first
+        .others
+        .extend(nested.unreadable.iter().map(|directory| (directory.as_prefix().into(), digest(b""))));
 
     let mut repositories = vec![first];
     let mut seen = BTreeSet::from([top.common_dir.clone()]);

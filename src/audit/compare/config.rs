@@ -110,7 +110,6 @@ fn changed_hook_files(
         let edit = Edit::between(old.as_ref(), new.as_ref()).filter(|edit| match edit {
             // A copy of a known hook is not reported: a new worktree copies the tracked hooks, and a clone the
             // template's.
-            // template's.
             Edit::Added => !(is_copy && is_elsewhere),
             Edit::Changed => !(is_copy && is_a_tasks),
             Edit::Removed => !(is_a_tasks || has_left()),

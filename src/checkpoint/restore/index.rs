@@ -136,7 +136,7 @@ fn in_the_way(after: &Staging, current: &Staging) -> Vec<RepoPathBuf> {
     let stays =
         |path: &RepoPath| current.contains_key(path) && after.get(path).is_none_or(|new| !new.is_empty());
     let is_blocked = |path: &RepoPathBuf| {
-        let prefix = path.join(b"");
+        let prefix = path.as_prefix();
         let following = current.range(prefix.clone()..).map(|(path, _)| &**path);
         following.take_while(|path| path.starts_with(&prefix)).chain(path.ancestors()).any(stays)
     };

@@ -148,7 +148,7 @@ pub fn restore(
         )?;
     }
     let backup = back_up(context, &mut plan, index.as_ref(), &lfs, head, format!("Before restoring {id}"))?;
-    let call = call.commit()?;
+    let call = call.last_chance_to_stop()?;
     let applied =
         PlanWriter { plan: &mut plan, prepared: &prepared, probe: Probe::new(worktree, None, &call)? }
             .run()

@@ -167,7 +167,7 @@ impl Scanner {
         // The hashes are kept after a timeout too, so that a retry gets further.
         hashes.remember(&lock(&hashed_files), is_complete && matches!(scanned, Ok(Some(_))));
         let Some((scan, comparison, layout)) = scanned? else { return Ok(None) };
-        if let Some(token) = observation.now.clone() {
+        if let Some(token) = observation.next_token.clone() {
             self.previous = Some(PreviousScan { token, comparison, layout });
         }
         Ok(Some(scan))

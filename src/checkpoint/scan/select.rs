@@ -90,7 +90,7 @@ pub fn select_untracked(
     untracked.retain(|item| !inside.contains(item.path.without_slash()));
     let outermost = inside.paths().filter(|path| !inside.contains(path.parent()));
     let as_untracked =
-        |path: &RepoPath| UntrackedPath { path: path.join(b""), kind: UntrackedKind::NestedRepository };
+        |path: &RepoPath| UntrackedPath { path: path.as_prefix(), kind: UntrackedKind::NestedRepository };
     untracked.extend(outermost.map(as_untracked));
 
     let is_own_git_dir = |path: &RepoPath| {
@@ -120,7 +120,7 @@ pub fn select_untracked(
     let is_open = |path: &&RepoPathBuf| !path.is_empty() && !inside.contains(path) && !closed.contains(path);
     let directories = layout.directories.iter().filter(is_open).filter(|path| path.is_safe());
     let mut directories: Vec<_> = directories.map(|path| from_top(path)).collect();
-    unlisted.extend(request.exclusions.take_out(&mut directories, |path| path.join(b""))?);
+    unlisted.extend(request.exclusions.take_out(&mut directories, |path| path.as_prefix())?);
     for skipped in &mut skipped {
         // The lists of files would make a checkpoint grow with what it leaves out.
         *skipped = Skipped::new(&from_top(&skipped.path), skipped.reason, skipped.size);
@@ -143,7 +143,8 @@ fn swept_untracked(prober: &Prober<'_>, repository: &ScannedRepository<'_>) -> R
         if directory.is_empty() {
             return Err(Error::io("list", &dir, &std::io::ErrorKind::PermissionDenied.into()));
         }
-        untracked.push(UntrackedPath { path: directory.join(b""), kind: UntrackedKind::UnreadableDirectory });
+        untracked
+            .push(UntrackedPath { path: directory.as_prefix(), kind: UntrackedKind::UnreadableDirectory });
     }
     Ok(untracked)
 }

@@ -3,8 +3,11 @@
 use super::inventory::{AgeKey, CheckpointUsage, Inventory};
 use crate::error::{Code, Error, Result};
 
-/// Each eviction lists the store, so a few more checkpoints go than must, until one part in this many is free.
+/// Each eviction lists the store, so a few more checkpoints go than must, until 1/50 of it is free.
 const SLACK_DIVISOR: u64 = 50;
+
+/// In a store of small checkpoints that slack could cost many, so at most 1/10 of them go for it.
+const MOST_FOR_SLACK_DIVISOR: usize = 10;
 
 pub type Released = Vec<(AgeKey, CheckpointUsage)>;
 
@@ -12,7 +15,7 @@ pub type Released = Vec<(AgeKey, CheckpointUsage)>;
 pub fn evict(inventory: &mut Inventory, spared: &[String], bytes: u64, max_bytes: u64) -> Result<Released> {
     let oldest: Vec<_> =
         inventory.checkpoints.keys().filter(|(_, id)| !spared.contains(id)).cloned().collect();
-    let most_for_slack = inventory.checkpoints.len() / 10;
+    let most_for_slack = inventory.checkpoints.len() / MOST_FOR_SLACK_DIVISOR;
     let needed = |inventory: &Inventory| inventory.used_bytes.saturating_add(bytes);
     let mut oldest = oldest.into_iter();
     let mut evicted = Released::new();

@@ -164,7 +164,7 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
         self.swept.repositories.push(self.task.path.clone());
         // Git leaves out a repository that stands where a tracked file did.
         if self.task.scope.is_everything() && self.index.at(&self.task.path).is_empty() {
-            self.add_untracked(self.task.path.join(b""));
+            self.add_untracked(self.task.path.as_prefix());
         }
         plan.descent != Descent::IntoRepositories
     }

@@ -96,7 +96,7 @@ impl Index {
     }
 
     pub fn under(&self, directory: &RepoPath) -> Range<usize> {
-        let prefix = directory.join(b"");
+        let prefix = directory.as_prefix();
         self.range(&prefix, |other| other.starts_with(&prefix))
     }
 
@@ -145,7 +145,7 @@ impl Index {
 
     pub fn has_directory(&self, directory: &RepoPath, ignore_case: bool) -> bool {
         !self.under(directory).is_empty()
-            || (ignore_case && !self.starting_in_any_case(&directory.join(b"")).is_empty())
+            || (ignore_case && !self.starting_in_any_case(&directory.as_prefix()).is_empty())
     }
 
     /// The runs of entries that start with `prefix` in any ASCII case, found by narrowing a byte at a time.
@@ -179,7 +179,7 @@ impl Index {
 
     /// Whether a sparse index has one entry for this whole directory.
     pub fn is_collapsed(&self, directory: &RepoPath) -> bool {
-        self.is_sparse && !self.at(&directory.join(b"")).is_empty()
+        self.is_sparse && !self.at(&directory.as_prefix()).is_empty()
     }
 
     pub fn has_conflicts(&self) -> bool {

@@ -18,7 +18,7 @@ use crate::text::Text;
 pub async fn reap(mut request: ReapRequest, env: Env, call: &Call) -> Result<Reaped> {
     let call = &call.or_timeout(DEFAULT_TIMEOUT + request.grace);
     let dirs = std::mem::take(&mut request.dirs);
-    request.dirs = call.blocking(move || checked(&dirs, &env)).await??;
+    request.dirs = call.blocking(move || resolve_and_check(&dirs, &env)).await??;
     #[cfg(unix)]
     return unix::end_all(request, call).await;
     #[cfg(windows)]
@@ -34,8 +34,8 @@ pub fn reap_blocking(request: ReapRequest, env: Env, call: &Call) -> Result<Reap
     call.block_on(reap(request, env, call))
 }
 
-/// Nearly all that a user runs has its working directory at or under their home.
-fn checked(dirs: &[PathBuf], env: &Env) -> Result<Vec<PathBuf>> {
+/// Refuses the root, the home directory and what holds it, since nearly all that a user runs is working under those.
+fn resolve_and_check(dirs: &[PathBuf], env: &Env) -> Result<Vec<PathBuf>> {
     let homes = env.homes();
     let check = |given: &PathBuf| {
         let dir = path::resolve(given);

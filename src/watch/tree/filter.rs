@@ -115,7 +115,7 @@ impl PathFilter {
     /// The submodules in which a change could go unnoticed.
     pub fn unfollowed_submodules(&self) -> impl Iterator<Item = RepoPathBuf> {
         let is_unfollowed = |RepositoryInputs { inputs, .. }: &RepositoryInputs| {
-            inputs.doubt.is_some() || !inputs.config.can_be_followed()
+            inputs.fallback_reason.is_some() || !inputs.config.can_be_followed()
         };
         let repositories =
             self.repositories[1..].iter().filter(move |repository| is_unfollowed(&repository.loaded));

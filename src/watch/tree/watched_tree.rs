@@ -76,14 +76,14 @@ impl WatchedTree {
         if !self.has_barrier() || !inputs.config.can_be_followed() {
             return None;
         }
-        let now = Some(ChangeToken::Watcher { id: self.log.id(), time: self.log.now() });
+        let next_token = Some(ChangeToken::Watcher { id: self.log.id(), time: self.log.now() });
         let (mut dirty, dirty_ignored) = match since {
             Some(ChangeToken::Watcher { id, time }) if *id == self.log.id() => self.log.dirty_since(*time),
-            _ => return Some(Observation::of_everything(inputs, now)),
+            _ => return Some(Observation::of_everything(inputs, next_token)),
         };
         dirty.extend(self.doubtful.iter().cloned().chain(self.filter.unfollowed_submodules()));
         dirty.sort();
-        Some(Observation { inputs, now, dirty, dirty_ignored })
+        Some(Observation { inputs, next_token, dirty, dirty_ignored })
     }
 
     pub fn degrade(&mut self, reason: String) {
@@ -118,7 +118,7 @@ pub fn subtree<'a>(
     listings: &'a KnownDirectories,
     top: &RepoPath,
 ) -> impl Iterator<Item = (&'a RepoPathBuf, &'a KnownDirectory)> + use<'a> {
-    let prefix = top.join(b"");
+    let prefix = top.as_prefix();
     let own = listings.get_key_value(top).filter(|_| !top.is_empty());
     own.into_iter().chain(
         listings.range(prefix.clone()..).take_while(move |(directory, _)| directory.starts_with(&prefix)),

@@ -59,7 +59,7 @@ pub fn recover(checkout: &Checkout<'_>) -> TaskResult<()> {
 pub fn recover_locked(checkout: &Checkout<'_>) -> TaskResult<bool> {
     let Some(journal) = load(&checkout.git_dir)? else { return Ok(checkout.clean_up().map(|()| false)?) };
     wait_for_locks(checkout, &journal)?;
-    let call = checkout.call.commit()?;
+    let call = checkout.call.last_chance_to_stop()?;
     settle_move(&checkout.with_call(&call), &journal).map(|()| true)
 }
 

@@ -24,7 +24,7 @@ pub fn move_branch(
     let staged = stage::stage(checkout, change, blockers).and_then(|journal| {
         // Staging can take long, and someone may have switched branches meanwhile.
         let is_on_branch = checkout.git.is_on_branch(&change.name, checkout.call)?;
-        Ok((journal, is_on_branch, checkout.call.commit()?))
+        Ok((journal, is_on_branch, checkout.call.last_chance_to_stop()?))
     });
     match staged {
         Ok((journal, true, call)) => carry_out(&checkout.with_call(&call), &journal),
