@@ -1,6 +1,7 @@
 // Runs the Rust tests and the suites on Node and on Bun side by side, since each of them often waits.
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { availableParallelism } from 'node:os'
 import { root } from './tools.mjs'
 
 // These suites repeat the same Rust thousands of times, so Node alone runs them here. `.ci/run` adds Bun.
@@ -24,7 +25,8 @@ async function run(script, { args = [], isLive = false } = {}) {
 }
 
 const results = await Promise.all([
-  run('test:node', { isLive: true }),
+  // Node has the most to run, so it gets twice the workers.
+  run('test:node', { args: [`--maxWorkers=${2 * availableParallelism()}`], isLive: true }),
   run('test:bun', { args: EXHAUSTIVE }),
   run('test:rust'),
 ])

@@ -143,7 +143,7 @@ describe('refs', () => {
     ])
   })
 
-  test('a walk past 100,000 commits is unknown', async () => {
+  test('a walk past 100,000 commits is unknown', { timeout: 180_000 }, async () => {
     const commit = (_, at) =>
       `commit refs/heads/main\ncommitter T <t@example.invalid> ${at + 1} +0000\ndata 0\n${at ? '' : 'from main^0\n'}`
     writeFileSync(sandbox('commits'), Array.from({ length: 100_001 }, commit).join(''))
