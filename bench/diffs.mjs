@@ -169,11 +169,13 @@ export async function otherReads(fixture) {
  * @param {string} call on `repo`
  */
 function printCost(name, fixture, call) {
+  // Memory is sampled, because a new process's `maxRSS` starts at its parent's size.
   const measure = `(async () => {
-    const repo = await require('gitkeel').open(process.argv[1]), before = process.memoryUsage.rss()
+    const repo = await require('gitkeel').open(process.argv[1]), samples = [process.memoryUsage.rss()]
+    setInterval(() => samples.push(process.memoryUsage.rss()), 1).unref()
     const delay = require('node:perf_hooks').monitorEventLoopDelay({ resolution: 1 }), started = performance.now()
     delay.enable(); await ${call}; await require('node:timers/promises').setTimeout(2)
-    console.log(JSON.stringify([performance.now() - started, process.resourceUsage().maxRSS / 1e3 - before / 1e6, delay.max / 1e6]))
+    console.log(JSON.stringify([performance.now() - started, (Math.max(...samples) - samples[0]) / 1e6, delay.max / 1e6]))
   })()`
   const output = execFileSync(process.execPath, ['-e', measure, fixture.dir], {
     cwd: new URL('..', import.meta.url),

@@ -56,7 +56,7 @@ macro_rules! name_type {
             }
         }
 
-        /// For messages only: a byte that is not UTF-8 is lost.
+        /// For messages and for GitHub. Git gets the bytes, since one that is not UTF-8 is lost here.
         impl fmt::Display for $name {
             fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
                 fmt::Display::fmt(self.as_bstr(), formatter)
