@@ -135,8 +135,10 @@ describe('ending', () => {
   }
 
   test('an abort sends TERM first, and rejects with the reason once the group is gone', async () => {
+    // The child writes its own pid: until it has exec'd, its copy of the trap's handler would swallow the TERM.
+    const child = `sh -c 'echo $$ > pid; exec sleep 600'`
     const pid = await abortWhenReady(
-      `trap 'head -c 200000 /dev/zero; touch polite; exit' TERM; ${LEAK}; wait`,
+      `trap 'head -c 200000 /dev/zero; touch polite; exit' TERM; ${child} & wait`,
       { graceMs: 600_000 },
     )
     expect([isAlive(pid), existsSync(sandbox('polite'))]).toEqual([false, true])
