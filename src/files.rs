@@ -20,18 +20,18 @@ pub struct FilesOptions {
 }
 
 pub async fn files(engine: &Arc<Engine>, options: FilesOptions, call: &Call) -> Result<Vec<RepoPathBuf>> {
-    let selection = Selection::of(&engine.worktree, options.paths, call).await?;
+    let selection = Selection::of(&engine.repo, options.paths, call).await?;
     let engine = engine.clone();
     let with_untracked = options.untracked == Some(true);
     call.reading(move |call| {
-        engine.worktree.check_exists()?;
+        engine.repo.check_exists()?;
         match in_process(&engine, &selection, with_untracked, call) {
             Ok(Ok(files)) => return Ok(files),
             Ok(Err(reason)) => call.trace(|trace| trace.note(Source::Git, reason)),
             Err(_) => call.trace(|trace| trace.note(Source::Git, Reason::Error)),
         }
         let set = if with_untracked { FileSet::TrackedAndUntracked } else { FileSet::Tracked };
-        engine.worktree.list_files(set, &selection, call)
+        engine.repo.list_files(set, &selection, call)
     })
     .await
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use crate::call::Scope;
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::process::Env;
 use crate::repo_path::RepoPath;
 use crate::wire;
@@ -60,10 +60,10 @@ impl TestRepository {
         wire::arguments(&serde_json::to_string(&self.variables()).unwrap()).unwrap()
     }
 
-    pub fn worktree(&self) -> Arc<Worktree> {
+    pub fn repo(&self) -> Arc<Repo> {
         let call = self.scope.call();
         let options = wire::arguments("{}").unwrap();
-        Worktree::discover(&self.root, options, self.env(), &call).unwrap().into()
+        Repo::discover(&self.root, options, self.env(), &call).unwrap().into()
     }
 
     fn variables(&self) -> BTreeMap<&str, PathBuf> {

@@ -17,7 +17,7 @@ use crate::call::Call;
 use crate::diff::{self, Touching};
 use crate::engine::{Conversion, Engine, FileAttributes};
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{ContentId, Direction, Mode, Worktree};
+use crate::git::{ContentId, Direction, Mode, Repo};
 use crate::patch::{BinaryHunk, Body, FilePatch, HeaderSide, Hunk, positions};
 use crate::repo_path::{self, RepoPath, RepoPathBuf};
 
@@ -46,7 +46,7 @@ pub struct PatchHints<'a> {
 
 /// Applies the files of one patch to their contents.
 pub struct Applier<'a> {
-    worktree: &'a Worktree,
+    repo: &'a Repo,
     pub work_tree: DiskFiles<'a>,
     /// The attributes of each path that the patch names.
     attributes: HashMap<RepoPathBuf, FileAttributes>,
@@ -62,24 +62,24 @@ impl<'a> Applier<'a> {
         hints: PatchHints<'a>,
         call: &'a Call,
     ) -> Result<Self> {
-        let worktree = &*engine.worktree;
+        let repo = &*engine.repo;
         for patch in patches {
-            check_outside_git_dir(patch, worktree)?;
+            check_outside_git_dir(patch, repo)?;
         }
         let paths: BTreeSet<_> = patches.iter().flat_map(FilePatch::paths).collect();
         let attributes = engine.attributes_of(paths.iter().copied(), call)?;
         let filtered = paths.iter().zip(&attributes).find(|(_, it)| it.conversion == Conversion::Other);
         // Without its filter a file could be staged unencrypted, or written undecrypted.
         if let Some((&path, _)) = filtered
-            && worktree.withholds_filters(call)?
+            && repo.withholds_filters(call)?
         {
             let message =
                 format!("Patching {path} takes the repository's filter, which `trusted: false` forbids.");
             return Err(Error::new(Code::Unsupported, message).at(path.clone()));
         }
         Ok(Self {
-            worktree,
-            work_tree: DiskFiles::new(worktree, engine.inputs(call)?.settings.symlinks, call),
+            repo,
+            work_tree: DiskFiles::new(repo, engine.inputs(call)?.settings.symlinks, call),
             attributes: paths.into_iter().cloned().zip(attributes).collect(),
             saved: SavedFiles::new(hints.checkpoint_folders),
             history: hints.history,
@@ -134,7 +134,7 @@ impl<'a> Applier<'a> {
         let bytes = match self.attributes[file_path].conversion {
             _ if patch.after.is_none() => Some(patched.bytes),
             Conversion::Other => {
-                Some(self.worktree.convert(file_path, &patched.bytes, Direction::Smudge, self.call)?)
+                Some(self.repo.convert(file_path, &patched.bytes, Direction::Smudge, self.call)?)
             }
             _ => self.with_line_endings(patched.bytes, [bytes, &blob], self.attributes[file_path])?,
         };
@@ -162,11 +162,10 @@ impl<'a> Applier<'a> {
         }
         let is_mostly_crlf = 2 * (file.len() - blob.len()) >= newlines;
         let patched_lines: Vec<_> = patched.lines_with_terminator().collect();
-        let edits =
-            diff::changed_lines(blob, &patched, self.worktree, self.call)?.into_iter().map(|change| {
-                let added = patched_lines[positions(&change.after)].concat();
-                (positions(&change.before), if is_mostly_crlf { with_crlf(&added) } else { added })
-            });
+        let edits = diff::changed_lines(blob, &patched, self.repo, self.call)?.into_iter().map(|change| {
+            let added = patched_lines[positions(&change.after)].concat();
+            (positions(&change.before), if is_mostly_crlf { with_crlf(&added) } else { added })
+        });
         Ok(diff::splice(&file.lines_with_terminator().collect::<Vec<_>>(), edits))
     }
 
@@ -186,7 +185,7 @@ impl<'a> Applier<'a> {
             let normalized = patch.clone().converted(|text| conversion.normalize(text));
             return self.patch_bytes(&normalized, bytes, Some(&|| self.work_tree_blob(file_path)));
         }
-        let convert = |bytes: &[u8], direction| self.worktree.convert(file_path, bytes, direction, self.call);
+        let convert = |bytes: &[u8], direction| self.repo.convert(file_path, bytes, direction, self.call);
         let file = if blob.is_some() { convert(bytes, Direction::Smudge)? } else { Vec::new() };
         match self.patch_bytes(patch, &file, Some(&|| self.work_tree_bytes(file_path)))? {
             Some(patched) if patch.after.is_some() => {
@@ -212,9 +211,9 @@ impl<'a> Applier<'a> {
     fn to_blob(&self, path: &RepoPath, bytes: &[u8]) -> Result<Vec<u8>> {
         let FileAttributes { conversion, staged_id, .. } = self.attributes[path];
         if conversion == Conversion::Other {
-            return self.worktree.convert(path, bytes, Direction::Clean, self.call);
+            return self.repo.convert(path, bytes, Direction::Clean, self.call);
         }
-        let staged_blob = || staged_id.map_or(Ok(None), |id| self.worktree.blob(&id, self.call));
+        let staged_blob = || staged_id.map_or(Ok(None), |id| self.repo.objects(self.call).blob(&id));
         Ok(conversion.to_blob(bytes, staged_blob)?.unwrap_or_else(|| bytes.into()))
     }
 
@@ -272,7 +271,7 @@ impl<'a> Applier<'a> {
             return Ok(Some(patched));
         }
         if let Some(original) = &original {
-            let changes = diff::changed_lines(original, text, self.worktree, self.call)?;
+            let changes = diff::changed_lines(original, text, self.repo, self.call)?;
             let patched =
                 hunks::apply(patch, hunks, text, PositionHint::ChangesSinceOriginal(&changes), self.call)?;
             if patched.is_some() {
@@ -288,8 +287,7 @@ impl<'a> Applier<'a> {
         {
             // The work tree's file already has the patch, so a merge can take just those changes, even if the
             // context has been edited.
-            let merged =
-                diff::merge(&without.bytes, [text, &edited], Touching::Merge, self.worktree, self.call)?;
+            let merged = diff::merge(&without.bytes, [text, &edited], Touching::Merge, self.repo, self.call)?;
             return Ok(merged.filter(|merged| merged != text));
         }
         if original.is_some() { Ok(None) } else { by_line_numbers() }
@@ -298,7 +296,7 @@ impl<'a> Applier<'a> {
     /// The file that the patch was made from, if git or a checkpoint store has it.
     fn original_of(&self, patch: &FilePatch, hunks: &[Hunk]) -> Result<Option<Vec<u8>>> {
         let Some(name) = patch.original_side().and_then(|side| side.id.as_ref()) else { return Ok(None) };
-        let in_git = self.worktree.blob_by_prefix(name, self.call)?;
+        let in_git = self.repo.objects(self.call).blob_by_prefix(name)?;
         let saved = self.saved.starting_with(name);
         // The patch may have lost its CRLF on the way to an index.
         let forms =
@@ -308,14 +306,14 @@ impl<'a> Applier<'a> {
 
     fn is_named(&self, bytes: &[u8], side: Option<&HeaderSide>) -> Result<bool> {
         let Some(side) = side.filter(|side| side.id.is_some()) else { return Ok(false) };
-        let id = ContentId::of(self.worktree.hash_kind()?, bytes).during("hash", &side.path.to_path_buf())?;
+        let id = ContentId::of(self.repo.hash_kind()?, bytes).during("hash", &side.path.to_path_buf())?;
         Ok(side.is(&id.0))
     }
 }
 
 /// The git directory can lie in the work tree under a name other than `.git`.
-fn check_outside_git_dir(patch: &FilePatch, worktree: &Worktree) -> Result<()> {
-    let git_dirs = [&worktree.git_dir, &worktree.common_dir].map(|dir| dir.strip_prefix(&worktree.root).ok());
+fn check_outside_git_dir(patch: &FilePatch, repo: &Repo) -> Result<()> {
+    let git_dirs = [&repo.git_dir, &repo.common_dir].map(|dir| dir.strip_prefix(&repo.root).ok());
     for git_dir in git_dirs.into_iter().flatten().filter_map(repo_path::normalize) {
         let git_dir = git_dir.folded().as_prefix();
         if let Some(path) = patch.paths().find(|path| path.folded().as_prefix().starts_with(&git_dir)) {

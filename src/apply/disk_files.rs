@@ -8,21 +8,21 @@ use super::target::{Existing, FileContent, PatchTarget};
 use crate::call::Call;
 use crate::disk::{self, Cursor, permissions};
 use crate::error::{IoContext, Result};
-use crate::git::{Mode, Worktree};
+use crate::git::{Mode, Repo};
 use crate::patch::MAX_FILE_BYTES;
 use crate::path;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 pub struct DiskFiles<'a> {
-    pub(super) worktree: &'a Worktree,
+    pub(super) repo: &'a Repo,
     /// False under `core.symlinks=false`.
     has_symlinks: bool,
     pub(super) call: &'a Call,
 }
 
 impl<'a> DiskFiles<'a> {
-    pub fn new(worktree: &'a Worktree, has_symlinks: bool, call: &'a Call) -> Self {
-        Self { worktree, has_symlinks, call }
+    pub fn new(repo: &'a Repo, has_symlinks: bool, call: &'a Call) -> Self {
+        Self { repo, has_symlinks, call }
     }
 
     pub(super) fn mode_on_disk(&self, mode: Mode) -> Mode {
@@ -32,15 +32,15 @@ impl<'a> DiskFiles<'a> {
     /// `None` if nothing is at the path.
     pub(super) fn metadata(&self, path: &RepoPath) -> Result<Option<Metadata>> {
         let look = || {
-            let mut cursor = Cursor::new(&self.worktree.root)?;
+            let mut cursor = Cursor::new(&self.repo.root)?;
             let (directory, name) = cursor.locate(path)?;
             directory.symlink_metadata(name)
         };
-        disk::if_present(look()).during("look at", &path.on_disk(&self.worktree.root))
+        disk::if_present(look()).during("look at", &path.on_disk(&self.repo.root))
     }
 
     fn read(&self, path: &RepoPath) -> io::Result<Existing> {
-        let mut cursor = Cursor::new(&self.worktree.root)?;
+        let mut cursor = Cursor::new(&self.repo.root)?;
         let (directory, name) = cursor.locate(path)?;
         let metadata = directory.symlink_metadata(&name)?;
         if metadata.is_symlink() {
@@ -65,18 +65,18 @@ impl PatchTarget for DiskFiles<'_> {
     }
 
     fn get(&self, path: &RepoPath) -> Result<Existing> {
-        let found = disk::if_present(self.read(path)).during("read", &path.on_disk(&self.worktree.root))?;
+        let found = disk::if_present(self.read(path)).during("read", &path.on_disk(&self.repo.root))?;
         Ok(found.unwrap_or(Existing::Nothing))
     }
 
     fn files_under(&self, path: &RepoPath) -> Result<Vec<RepoPathBuf>> {
         match self.metadata(path)? {
-            Some(metadata) if metadata.is_dir() => disk::files_under(&self.worktree.root, path, self.call),
+            Some(metadata) if metadata.is_dir() => disk::files_under(&self.repo.root, path, self.call),
             _ => Ok(Vec::new()),
         }
     }
 
     fn is_same_file(&self, first: &RepoPath, second: &RepoPath) -> bool {
-        disk::Spellings::new(&self.worktree.root).are_one_file(first, second).unwrap_or(false)
+        disk::Spellings::new(&self.repo.root).are_one_file(first, second).unwrap_or(false)
     }
 }

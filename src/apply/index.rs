@@ -5,35 +5,35 @@ use std::collections::BTreeMap;
 use super::target::{Existing, FileContent, PatchTarget};
 use crate::call::Call;
 use crate::error::{Error, IoContext, Result};
-use crate::git::{Blob, FlagChange, LsFilesEntry, Mode, ObjectStore, Runner, Worktree};
+use crate::git::{Blob, FlagChange, LsFilesEntry, Mode, Objects, Repo};
 use crate::patch;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 pub struct StagedFiles<'a> {
-    worktree: &'a Worktree,
-    git: &'a Runner,
+    repo: &'a Repo,
+    git: &'a Repo,
     /// The index's entries, without those of `git add -N` if it is the user's.
     pub entries: BTreeMap<RepoPathBuf, LsFilesEntry>,
-    objects: ObjectStore<'a>,
+    objects: Objects<'a>,
     call: &'a Call,
 }
 
 impl<'a> StagedFiles<'a> {
     /// Reads the user's index, which must be the one that `git` uses.
-    pub fn of_user(worktree: &'a Worktree, git: &'a Runner, call: &'a Call) -> Result<Self> {
-        let mut files = Self::of(worktree, git, call)?;
-        let empty_blob = worktree.hash_kind()?.empty_blob();
-        files.entries.retain(|path, entry| entry.blob.id != empty_blob || !worktree.is_intent_to_add(path));
+    pub fn of_user(repo: &'a Repo, git: &'a Repo, call: &'a Call) -> Result<Self> {
+        let mut files = Self::of(repo, git, call)?;
+        let empty_blob = repo.hash_kind()?.empty_blob();
+        files.entries.retain(|path, entry| entry.blob.id != empty_blob || !repo.is_intent_to_add(path));
         Ok(files)
     }
 
-    pub fn of(worktree: &'a Worktree, git: &'a Runner, call: &'a Call) -> Result<Self> {
-        Ok(Self { worktree, git, entries: git.index_entries(call)?, objects: worktree.objects(), call })
+    pub fn of(repo: &'a Repo, git: &'a Repo, call: &'a Call) -> Result<Self> {
+        Ok(Self { repo, git, entries: git.index_entries(call)?, objects: repo.objects(call), call })
     }
 
     /// Whether the user's index still has at each path what it had when it was read.
     pub fn is_current_at<'p>(&self, mut paths: impl Iterator<Item = &'p RepoPathBuf>) -> Result<bool> {
-        let now = Self::of_user(self.worktree, self.git, self.call)?.entries;
+        let now = Self::of_user(self.repo, self.git, self.call)?.entries;
         Ok(paths.all(|path| {
             now.get(path).map(|entry| entry.blob) == self.entries.get(path).map(|entry| entry.blob)
         }))
@@ -42,10 +42,7 @@ impl<'a> StagedFiles<'a> {
     pub fn read(&self, path: &RepoPath, blob: Blob) -> Result<FileContent> {
         let bytes = match blob.mode {
             Mode::GITLINK => patch::submodule_text(&blob.id),
-            _ => self
-                .objects
-                .blob(&blob.id)
-                .map_or_else(|| self.worktree.required_blob(&blob.id, path, self.call), Ok)?,
+            _ => self.objects.required_blob(&blob.id, path)?,
         };
         Ok(FileContent { mode: blob.mode, bytes })
     }
@@ -55,8 +52,8 @@ impl<'a> StagedFiles<'a> {
         &self,
         files: impl Iterator<Item = (&'f RepoPathBuf, Option<&'f FileContent>)>,
     ) -> Result<Vec<(RepoPathBuf, Blob)>> {
-        let none = Blob::none(self.worktree.hash_kind()?);
-        let folder = self.worktree.scratch.directory()?;
+        let none = Blob::none(self.repo.hash_kind()?);
+        let folder = self.repo.scratch.directory()?;
         let mut entries = Vec::new();
         let mut unstored = Vec::new();
         for (path, file) in files {
@@ -104,7 +101,7 @@ impl<'a> StagedFiles<'a> {
             .map(|(flag, paths)| self.git.set_flag(*flag, paths, call));
         let set = self.git.set_entries(entries.iter().map(|(path, blob)| (path, *blob)).collect(), call);
         for step in (!entries.is_empty()).then_some(set).into_iter().chain(flags) {
-            if !self.worktree.change_index(step, call)? {
+            if !self.repo.change_index(step?, call)? {
                 return Ok(false);
             }
         }

@@ -38,7 +38,7 @@ enum WritePhase {
 /// Writes every update or none. If a file has changed since it was read, the work tree is left as it was
 /// and that file's path is returned.
 pub fn write_work_tree(files: &DiskFiles<'_>, updates: &[FileUpdate]) -> Result<Option<RepoPathBuf>> {
-    let parent = files.worktree.git_dir.join("gitkeel");
+    let parent = files.repo.git_dir.join("gitkeel");
     std::fs::create_dir_all(&parent).during("create", &parent)?;
     let folder = Scratch::new(parent).directory()?;
     let staging = disk::open_dir(folder.path()).during("open", folder.path())?;
@@ -55,7 +55,7 @@ pub fn write_work_tree(files: &DiskFiles<'_>, updates: &[FileUpdate]) -> Result<
         let makes_room = replacement.phase == WritePhase::NeedsRoom
             && replacements[..done].last().is_some_and(|last| last.phase < replacement.phase);
         let room = if makes_room {
-            disk::remove_empty_directories(&files.worktree.root, respelled.clone())
+            disk::remove_empty_directories(&files.repo.root, respelled.clone())
         } else {
             Ok(())
         };
@@ -63,13 +63,13 @@ pub fn write_work_tree(files: &DiskFiles<'_>, updates: &[FileUpdate]) -> Result<
             room.and_then(|()| replace(files, path, [before, after], &staging, &replacement.new_name));
         if !matches!(outcome, Ok(true)) {
             undo(files, &replacements[..done], &staging)?;
-            disk::remove_empty_directories(&files.worktree.root, new_directories)?;
+            disk::remove_empty_directories(&files.repo.root, new_directories)?;
             return outcome.map(|_| Some(path.clone()));
         }
     }
     // The patch is applied, whether or not these can be removed.
     let emptied = directories_of(updates.iter().filter(|update| update.after.is_none()));
-    let _ = disk::remove_empty_directories(&files.worktree.root, emptied);
+    let _ = disk::remove_empty_directories(&files.repo.root, emptied);
     Ok(None)
 }
 
@@ -95,11 +95,11 @@ fn prepare<'s>(
             [(&update.before, &old_name, present.as_ref()), (&update.after, &new_name, model)]
         {
             let leads_to_directory =
-                |target: &Path| disk::link_leads_to_directory(&files.worktree.root, &update.path, target);
+                |target: &Path| disk::link_leads_to_directory(&files.repo.root, &update.path, target);
             let written = file
                 .as_ref()
                 .map_or(Ok(()), |file| write_file(file, staging, name, model, leads_to_directory));
-            written.during("write", &update.path.on_disk(&files.worktree.root))?;
+            written.during("write", &update.path.on_disk(&files.repo.root))?;
         }
         let needs_room = update.before.is_none()
             && (present.is_some()
@@ -128,7 +128,7 @@ fn replace(
         (found, expected) => matches!(found, Existing::Nothing) && expected.is_none(),
     };
     let swap = || {
-        let mut cursor = Cursor::new(&files.worktree.root)?;
+        let mut cursor = Cursor::new(&files.repo.root)?;
         let (directory, new_name) = cursor.make_way(path)?;
         if wanted.is_none() {
             return disk::remove_entry(directory, &new_name);
@@ -137,7 +137,7 @@ fn replace(
         disk::transfer(staging, name, directory, &new_name)
     };
     if is_as_expected {
-        swap().during("write", &path.on_disk(&files.worktree.root))?;
+        swap().during("write", &path.on_disk(&files.repo.root))?;
     }
     Ok(is_as_expected)
 }

@@ -63,7 +63,7 @@ pub fn open_folder<'env>(
 impl CheckpointsHandle {
     #[napi(catch_unwind)]
     pub fn root(&self) -> Buffer {
-        Reply::new(&Text::from(self.0.repository.worktree.root.as_path())).into()
+        Reply::new(&Text::from(self.0.repository.repo.root.as_path())).into()
     }
 
     #[napi]

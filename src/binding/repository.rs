@@ -139,7 +139,7 @@ impl RepositoryHandle {
     #[napi]
     pub fn branches<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
         self.read_in_json(env, request, |repository, BranchesOptions { remote }, call| {
-            Ok(Reply::list(&repository.worktree.branches(remote == Some(true), call)?))
+            Ok(Reply::list(&repository.repo.branches(remote == Some(true), call)?))
         })
     }
 
@@ -153,14 +153,14 @@ impl RepositoryHandle {
     #[napi]
     pub fn remotes<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
         self.read_in_json(env, request, |repository, _: IgnoredAny, call| {
-            Ok(Reply::list(&repository.worktree.remotes(call)?))
+            Ok(Reply::list(&repository.repo.remotes(call)?))
         })
     }
 
     #[napi]
     pub fn worktrees<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
         self.read_in_json(env, request, |repository, _: IgnoredAny, call| {
-            Ok(Reply::list(&repository.worktree.worktrees(call)?))
+            Ok(Reply::list(&repository.repo.worktrees(call)?))
         })
     }
 

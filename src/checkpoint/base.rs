@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::call::Call;
 use crate::engine::{Reader, StagedChange};
 use crate::error::Result;
-use crate::git::{ContentId, Index, Mode, TreeEntry, Worktree};
+use crate::git::{ContentId, Index, Mode, Repo, TreeEntry};
 use crate::probe::PathState;
 use crate::repo_path::RepoPath;
 
@@ -31,13 +31,13 @@ pub struct UsualModes {
 }
 
 impl BaseCommit {
-    pub fn load(worktree: &Worktree, commit: Option<ObjectId>, call: &Call) -> Result<Self> {
+    pub fn load(repo: &Repo, commit: Option<ObjectId>, call: &Call) -> Result<Self> {
         let Some(commit) = commit else { return Ok(Self::default()) };
-        Ok(Self::new(commit, worktree.list_tree(commit, call)?))
+        Ok(Self::new(commit, repo.list_tree(commit, call)?))
     }
 
     /// As `load`, for HEAD's commit. It starts no git where the index, which is in memory, can give the entries.
-    pub fn of_head(worktree: &Worktree, reader: &Reader<'_>, commit: ObjectId, call: &Call) -> Result<Self> {
+    pub fn of_head(repo: &Repo, reader: &Reader<'_>, commit: ObjectId, call: &Call) -> Result<Self> {
         let refs = reader.refs()?;
         let index = &reader.inputs.index;
         // A conflict hides what HEAD has at its path, and a sparse index what a directory holds.
@@ -45,7 +45,7 @@ impl BaseCommit {
         let is_usable = is_whole && !refs.replaces_objects && refs.head.commit == Some(commit);
         match is_usable.then(|| reader.staged(&refs).ok()).flatten() {
             Some(staged) => Ok(Self::new(commit, with_directories(before_staging(index, &staged)))),
-            None => Self::load(worktree, Some(commit), call),
+            None => Self::load(repo, Some(commit), call),
         }
     }
 

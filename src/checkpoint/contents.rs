@@ -10,7 +10,7 @@ use super::store::{Store, damaged};
 use crate::call::Call;
 use crate::disk::{self, ScratchFile};
 use crate::error::{IoContext, Result};
-use crate::git::{ContentId, Worktree};
+use crate::git::{ContentId, Repo};
 use crate::repo_path::RepoPath;
 
 /// The blobs that come from git are held in memory, so they are fetched in batches of this size.
@@ -28,31 +28,31 @@ pub struct ContentReader<'a> {
 impl<'a> ContentReader<'a> {
     pub fn gather(
         store: &'a Store,
-        worktree: &Worktree,
+        repo: &Repo,
         ids: impl Iterator<Item = ContentId>,
         elsewhere: HashMap<ContentId, PathBuf>,
         call: &'a Call,
     ) -> Result<Self> {
         let is_missing = |id: &ContentId| !elsewhere.contains_key(id) && store.object_size(*id).is_none();
         let missing = ids.collect::<HashSet<_>>().into_iter().filter(is_missing);
-        let from_git = Self::from_git(store, worktree, missing, call)?;
+        let from_git = Self::from_git(store, repo, missing, call)?;
         Ok(Self { elsewhere, ..from_git })
     }
 
     /// Fetches each content from git, even if the store has an object with that id.
     pub fn from_git(
         store: &'a Store,
-        worktree: &Worktree,
+        repo: &Repo,
         ids: impl Iterator<Item = ContentId>,
         call: &'a Call,
     ) -> Result<Self> {
         let elsewhere = HashMap::default();
         let wanted: Vec<_> = ids.map(|id| id.0).collect();
-        if wanted.is_empty() || !worktree.has_repository {
+        if wanted.is_empty() || !repo.has_repository {
             return Ok(Self { store, elsewhere, fetched: None, call });
         }
-        let sizes = worktree.sizes(&wanted, call)?;
-        let fetched = worktree.scratch.directory()?;
+        let sizes = repo.objects(call).sizes(&wanted)?;
+        let fetched = repo.scratch.directory()?;
         let mut batches: Vec<(u64, Vec<ObjectId>)> = Vec::new();
         for (id, size) in wanted.into_iter().zip(sizes).filter_map(|(id, size)| Some((id, size?))) {
             match batches.last_mut().filter(|(bytes, _)| bytes + size <= BATCH_BYTES) {
@@ -64,7 +64,7 @@ impl<'a> ContentReader<'a> {
             }
         }
         for (_, ids) in batches {
-            let blobs = worktree.blobs(&ids, call)?;
+            let blobs = repo.objects(call).blobs(&ids)?;
             for (id, blob) in ids.iter().zip(blobs).filter_map(|(id, blob)| Some((id, blob?))) {
                 let file = fetched.path().join(id.to_string());
                 std::fs::write(&file, blob).during("write", &file)?;

@@ -11,7 +11,7 @@ use super::store::{CheckpointRecord, LockedStore, damaged, read_overlay, read_ru
 use crate::call::Call;
 use crate::engine::Engine;
 use crate::error::{Code, Error, Result};
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::path;
 use crate::repo_path::{self, RepoPathBuf};
 use crate::snapshot::SnapshotOptions;
@@ -45,13 +45,13 @@ impl LoadedCheckpoint {
 }
 
 impl<'a> Context<'a> {
-    pub fn worktree(&self) -> &'a Arc<Worktree> {
-        &self.engine.worktree
+    pub fn repo(&self) -> &'a Arc<Repo> {
+        &self.engine.repo
     }
 
     /// Whether the store is in the work tree's own git directory, so that the two are moved together.
     pub fn moves_with_root(&self) -> bool {
-        self.worktree().discoverable && self.locked.store.dir.starts_with(&self.worktree().git_dir)
+        self.repo().discoverable && self.locked.store.dir.starts_with(&self.repo().git_dir)
     }
 
     pub fn load(&mut self, id: &str) -> Result<LoadedCheckpoint> {
@@ -62,7 +62,7 @@ impl<'a> Context<'a> {
     /// As `load`, for use against the work tree, which must be the one that was captured.
     pub fn load_own(&mut self, id: &str) -> Result<LoadedCheckpoint> {
         let record = self.locked.store.record(id)?;
-        let root = Text::from(self.worktree().root.as_path());
+        let root = Text::from(self.repo().root.as_path());
         if record.root != root && !(record.moves_with_root && self.moves_with_root()) {
             let message =
                 format!("Checkpoint {id} is of the work tree {}, and this one is {root}.", record.root);
@@ -83,13 +83,13 @@ impl<'a> Context<'a> {
         );
         scope.unlisted = read_unlisted(store, &record)?;
         let commit = record.base.map(|base| base.0);
-        if commit.is_some() && !self.worktree().has_repository {
+        if commit.is_some() && !self.repo().has_repository {
             let id = &record.checkpoint.id;
             let message =
                 format!("Checkpoint {id} builds on a commit. Open its store with `repo.checkpoints`.");
             return Err(Error::invalid(message));
         }
-        let base = self.scanner.base(&self.engine.worktree, commit, self.call).map_err(|error| {
+        let base = self.scanner.base(&self.engine.repo, commit, self.call).map_err(|error| {
             match (commit, error.code) {
                 (Some(commit), Code::GitFailed) => {
                     let commit = Text::from(commit);
@@ -137,14 +137,14 @@ impl<'a> Context<'a> {
     /// repository of dotfiles, and its checkpoints would silently be empty.
     fn ignored_folder_warning(&self, manifest: &Manifest) -> Option<Text> {
         let opened_at = self.opened_at;
-        let worktree = self.worktree();
-        let real = (opened_at != worktree.root).then(|| path::resolve(opened_at))?;
-        let folder = repo_path::normalize(real.strip_prefix(&worktree.root).ok()?)
-            .filter(|folder| !folder.is_empty())?;
+        let repo = self.repo();
+        let real = (opened_at != repo.root).then(|| path::resolve(opened_at))?;
+        let folder =
+            repo_path::normalize(real.strip_prefix(&repo.root).ok()?).filter(|folder| !folder.is_empty())?;
         let scope = &manifest.scope;
         let has_ignored = || scope.unlisted.iter().any(|path| path.strip_directory(&folder).is_some());
         (scope.ignores(&folder, true) || (has_ignored() && !manifest.holds_file_under(&folder))).then(|| {
-            let root = Text::from(worktree.root.as_path());
+            let root = Text::from(repo.root.as_path());
             let remedy = "Use `openCheckpoints` on that folder.";
             format!(
                 "warning: the repository at {root} ignores {folder}, so its files are not saved. {remedy}"

@@ -11,7 +11,7 @@ use crate::call::Call;
 use crate::diff::{self, Content, Defaults, DiffOptions, Differ, FileDiff, FileSpec, Side};
 use crate::engine::Conversion;
 use crate::error::Result;
-use crate::git::{ContentId, Mode, Worktree};
+use crate::git::{ContentId, Mode, Repo};
 use crate::patch::MAX_FILE_BYTES;
 use crate::probe::{PathState, Probe};
 use crate::repo_path::RepoPathBuf;
@@ -30,14 +30,14 @@ type StateChange = (RepoPathBuf, PathState, PathState);
 struct CheckpointContents<'a> {
     range: &'a CheckpointRange,
     stored: ContentReader<'a>,
-    worktree: &'a Worktree,
+    repo: &'a Repo,
     call: &'a Call,
 }
 
 impl diff::Contents for CheckpointContents<'_> {
     fn reader(&self) -> Result<impl FnMut(&RepoPathBuf, Side, FileSpec) -> Result<Content>> {
         let mut work_tree =
-            self.range.to.is_none().then(|| Probe::new(self.worktree, None, self.call)).transpose()?;
+            self.range.to.is_none().then(|| Probe::new(self.repo, None, self.call)).transpose()?;
         Ok(move |path: &RepoPathBuf, side: Side, version: FileSpec| {
             let checkpoint =
                 self.range.to.as_ref().filter(|_| side == Side::After).unwrap_or(&self.range.from);
@@ -72,10 +72,10 @@ pub fn diff_checkpoint(
     range: &CheckpointRange,
     options: &DiffOptions,
 ) -> Result<Vec<FileDiff>> {
-    let worktree = context.worktree();
+    let repo = context.repo();
     let call = context.call;
-    let selection = Selection::within(&worktree.root, options.paths.as_deref())?;
-    let mut lfs = LfsFiles::new(worktree, call);
+    let selection = Selection::within(&repo.root, options.paths.as_deref())?;
+    let mut lfs = LfsFiles::new(repo, call);
     let states = match &range.to {
         Some(to) => changes_between(context, &range.from, to, &selection, &mut lfs)?,
         None => changes_since(context, &range.from, &selection, &mut lfs)?,
@@ -92,7 +92,7 @@ pub fn diff_checkpoint(
         change
     };
     let mut changes: Vec<_> = states.into_iter().filter(is_listed).map(describe).collect();
-    if options.wants_patches() && worktree.has_repository {
+    if options.wants_patches() && repo.has_repository {
         let attributes = context.engine.attributes_of(changes.iter().map(|change| &change.path), call)?;
         for (change, attributes) in changes.iter_mut().zip(attributes) {
             change.is_unconverted = attributes.conversion != Conversion::None;
@@ -100,9 +100,9 @@ pub fn diff_checkpoint(
     }
     let versions = changes.iter().flat_map(|change| [change.before, change.after]).flatten();
     let ids = versions.filter_map(|version| version.id).map(ContentId);
-    let stored = ContentReader::gather(context.locked.store, worktree, ids, lfs.files(), call)?;
-    Differ { options, defaults: DEFAULTS, worktree, call }
-        .run(changes, &CheckpointContents { range, stored, worktree, call })
+    let stored = ContentReader::gather(context.locked.store, repo, ids, lfs.files(), call)?;
+    Differ { options, defaults: DEFAULTS, repo, call }
+        .run(changes, &CheckpointContents { range, stored, repo, call })
 }
 
 fn changes_between(
@@ -131,7 +131,7 @@ fn changes_since(
     lfs.resolve_differing(&mut [&mut from.manifest, &mut scan.manifest], selection)?;
     widen(context, &mut scan, &[&from], selection, true)?;
     let mut current =
-        CurrentTree::new(&scan.manifest, context.scanner.probe(&context.engine.worktree, context.call)?);
+        CurrentTree::new(&scan.manifest, context.scanner.probe(&context.engine.repo, context.call)?);
     let mut changes = Vec::new();
     for path in from.manifest.may_differ_from(&scan.manifest) {
         let now = current.at(&path)?;

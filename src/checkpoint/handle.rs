@@ -54,7 +54,7 @@ impl Checkpoints {
     pub async fn open(tree: Arc<CheckpointedTree>, options: StoreOptions, call: &Call) -> Result<Self> {
         let given = options.dir()?;
         let open = move || {
-            let dir = store_dir(&tree.engine.worktree, given)?;
+            let dir = store_dir(&tree.engine.repo, given)?;
             Self::new(tree, dir, options)
         };
         call.or_timeout(DEFAULT_TIMEOUT).blocking(open).await?
@@ -76,7 +76,7 @@ impl Checkpoints {
         call: &Call,
     ) -> Result<Checkpoint> {
         self.run(call, move |context| {
-            let filter = filter.within(&context.worktree().root)?;
+            let filter = filter.within(&context.repo().root)?;
             let mut scan = context.scan_to_save(&filter)?;
             let if_changed = options.if_changed == Some(true);
             save(
@@ -105,13 +105,13 @@ impl Checkpoints {
     /// `None` if the checkpoint holds no file or symlink there.
     pub async fn read(&self, id: String, path: Text, call: &Call) -> Result<Option<Vec<u8>>> {
         self.run(call, move |context| {
-            let path = repo_path::within(&context.worktree().root, &path)?;
-            let mut lfs = LfsFiles::new(context.worktree(), context.call);
+            let path = repo_path::within(&context.repo().root, &path)?;
+            let mut lfs = LfsFiles::new(context.repo(), context.call);
             let state = context.load(&id)?.manifest.recorded(&path);
             let content = state.map(|state| lfs.resolve(state)).transpose()?.and_then(PathState::content);
             let contents = ContentReader::gather(
                 context.locked.store,
-                context.worktree(),
+                context.repo(),
                 content.into_iter(),
                 lfs.files(),
                 context.call,
@@ -129,13 +129,11 @@ impl Checkpoints {
         options: RestoreOptions,
         call: &Call,
     ) -> Result<Restored> {
-        let worktree = self.tree.engine.worktree.clone();
-        if !worktree.has_repository && !options.is_dry_run() {
+        let repo = self.tree.engine.repo.clone();
+        if !repo.has_repository && !options.is_dry_run() {
             // The folder may have been deleted, so it is made again. If that fails, the restore reports it as missing.
-            let _ = call
-                .or_timeout(DEFAULT_TIMEOUT)
-                .blocking(move || std::fs::create_dir(&worktree.root))
-                .await?;
+            let _ =
+                call.or_timeout(DEFAULT_TIMEOUT).blocking(move || std::fs::create_dir(&repo.root)).await?;
         }
         self.run_within(RESTORE_TIMEOUT, call, move |context| {
             restore(context, &id, until.as_deref(), &options)
@@ -146,7 +144,7 @@ impl Checkpoints {
     pub async fn remove(&self, ids: Vec<String>, call: &Call) -> Result<Removed> {
         self.run(call, move |context| {
             let freed_bytes = context.locked.remove(&ids)?;
-            release_pins(&context.locked, context.worktree());
+            release_pins(&context.locked, context.repo());
             Ok(Removed { freed_bytes })
         })
         .await
@@ -172,12 +170,11 @@ impl Checkpoints {
         let mut scanner = call.wait(tree.scanner.clone().lock_owned()).await?;
         let call = call.or_timeout(default_timeout);
         let checked = self.clone();
-        let prepare =
-            move || checked.tree.engine.worktree.check_exists().and_then(|()| checked.store.prepare());
+        let prepare = move || checked.tree.engine.repo.check_exists().and_then(|()| checked.store.prepare());
         let lock = FileLock::take(&call.blocking(prepare).await??, &call).await?;
         call.on_thread(move |call| {
             // Another worktree may have taken this one's place during the wait.
-            tree.engine.worktree.check_exists()?;
+            tree.engine.repo.check_exists()?;
             let locked = LockedStore::new(&store, &inventory, lock, call)?;
             work(&mut Context {
                 engine: &tree.engine,

@@ -14,13 +14,13 @@ use super::manifest::Manifest;
 use crate::call::Call;
 use crate::disk;
 use crate::error::{IoContext, Result};
-use crate::git::{ContentId, LfsStore, Worktree};
+use crate::git::{ContentId, LfsStore, Repo};
 use crate::probe::{PathState, Probe};
 use crate::repo_path::RepoPathBuf;
 use crate::status::Selection;
 
 pub struct LfsFiles<'a> {
-    worktree: &'a Worktree,
+    repo: &'a Repo,
     call: &'a Call,
     /// The content id for each LFS id. `None` if the LFS object is lost or altered.
     ids: HashMap<ContentId, Option<ContentId>>,
@@ -29,8 +29,8 @@ pub struct LfsFiles<'a> {
 }
 
 impl<'a> LfsFiles<'a> {
-    pub fn new(worktree: &'a Worktree, call: &'a Call) -> Self {
-        Self { worktree, call, ids: HashMap::default(), intact: HashMap::default() }
+    pub fn new(repo: &'a Repo, call: &'a Call) -> Self {
+        Self { repo, call, ids: HashMap::default(), intact: HashMap::default() }
     }
 
     /// Applies `resolve` at each selected path that the first manifest concerns, unless all the manifests agree there.
@@ -64,7 +64,7 @@ impl<'a> LfsFiles<'a> {
         if self.store()?.is_none() {
             return Ok(());
         }
-        let mut probe = Probe::new(self.worktree, None, self.call)?;
+        let mut probe = Probe::new(self.repo, None, self.call)?;
         for path in paths {
             probe.lfs_id(path)?.map(|oid| self.read(oid)).transpose()?;
         }
@@ -96,13 +96,13 @@ impl<'a> LfsFiles<'a> {
     }
 
     fn store(&self) -> Result<Option<LfsStore>> {
-        Ok(LfsStore::find(&self.worktree.common_dir, &*self.worktree.config(self.call)?))
+        Ok(LfsStore::find(&self.repo.common_dir, &*self.repo.config(self.call)?))
     }
 
     fn read(&mut self, oid: ContentId) -> Result<Option<ContentId>> {
-        let Self { worktree, call, .. } = *self;
+        let Self { repo, call, .. } = *self;
         let Some(store) = self.store()? else { return Ok(None) };
-        let kind = worktree.hash_kind()?;
+        let kind = repo.hash_kind()?;
         let path = store.object(oid);
         let hash = |mut file: std::fs::File| {
             let size = file.metadata()?.len();

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::store::{Store, pin_prefix};
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{OpenOptions, Worktree, is_git_dir};
+use crate::git::{OpenOptions, Repo, is_git_dir};
 use crate::ignore::IgnoreOptions;
 use crate::process::Env;
 use crate::text::Text;
@@ -43,8 +43,8 @@ impl StoreOptions {
 }
 
 /// The real path of the store of a repository's work tree: the `given` one, or else the default. Blocks.
-pub fn store_dir(worktree: &Worktree, given: Option<PathBuf>) -> Result<PathBuf> {
-    let Worktree { root, git_dir, .. } = worktree;
+pub fn store_dir(repo: &Repo, given: Option<PathBuf>) -> Result<PathBuf> {
+    let Repo { root, git_dir, .. } = repo;
     let dir = given.map_or_else(|| git_dir.join(DEFAULT_DIR), |dir| path::resolve(&dir));
     if !dir.starts_with(git_dir) {
         check_outside(root, &dir)?;
@@ -59,13 +59,13 @@ pub fn open_plain_folder(
     git: OpenOptions,
     inherited: Env,
     call: &Call,
-) -> Result<(Worktree, PathBuf)> {
+) -> Result<(Repo, PathBuf)> {
     let root = existing_folder(folder)?;
     let dir = path::resolve(store);
-    let worktree = Worktree::of_folder(root, dir.clone(), git, inherited, call)?;
-    check_folder(&worktree)?;
-    check_outside(&worktree.root, &dir)?;
-    Ok((worktree, dir))
+    let repo = Repo::of_folder(root, dir.clone(), git, inherited, call)?;
+    check_folder(&repo)?;
+    check_outside(&repo.root, &dir)?;
+    Ok((repo, dir))
 }
 
 /// The prefix of the refs that the store in this git directory keeps, if there is one. Blocks.
@@ -82,11 +82,11 @@ fn existing_folder(folder: &Path) -> Result<PathBuf> {
 }
 
 /// Refuses a folder in which a restore would do harm. Blocks.
-fn check_folder(worktree: &Worktree) -> Result<()> {
-    let root = &worktree.root;
+fn check_folder(repo: &Repo) -> Result<()> {
+    let root = &repo.root;
     let reason = if root.parent().is_none() {
         "is the root of the file system, where a restore would roll back the files of every program"
-    } else if worktree.is_home() {
+    } else if repo.is_home() {
         "is the home directory, where a restore would roll back the files of every program"
     } else if is_git_dir(root) || root.iter().any(|name| name == ".git") {
         "is part of a git directory, which a restore never touches"

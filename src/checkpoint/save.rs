@@ -52,7 +52,7 @@ pub fn save(context: &mut Context<'_>, scan: &mut Scan, request: &SaveRequest) -
         context.locked.spared_objects.clear();
         let _ = context.locked.remove(&[]);
     }
-    release_pins(&context.locked, context.worktree());
+    release_pins(&context.locked, context.repo());
     saved
 }
 
@@ -94,7 +94,7 @@ fn try_save(context: &mut Context<'_>, scan: &mut Scan, request: &SaveRequest) -
 }
 
 fn pin_base(context: &mut Context<'_>, record: &CheckpointRecord) -> Result<()> {
-    record.base.map_or(Ok(()), |commit| pin_commit(&mut context.locked, &context.engine.worktree, commit))
+    record.base.map_or(Ok(()), |commit| pin_commit(&mut context.locked, &context.engine.repo, commit))
 }
 
 /// The newest checkpoint, if it holds the same as `record` and none of its lists is lost.
@@ -168,7 +168,7 @@ fn missing_blobs(context: &mut Context<'_>, scan: &Scan, request: &SaveRequest) 
     }
     let lacking = not_in_store(context, wanted, request.is_backup)?;
     let ids: Vec<_> = lacking.iter().map(|(id, _)| id.0).collect();
-    let sizes = context.worktree().sizes(&ids, context.call)?;
+    let sizes = context.repo().objects(context.call).sizes(&ids)?;
     let is_taken = |size: &u64| request.is_backup || *size <= request.options.large_file_bytes();
     let blob = |((id, path), size): ((ContentId, &RepoPathBuf), Option<u64>)| {
         Some(StagedBlob { id, path: path.clone(), size: size.filter(is_taken)? })
@@ -178,7 +178,7 @@ fn missing_blobs(context: &mut Context<'_>, scan: &Scan, request: &SaveRequest) 
 
 fn copy_blobs(context: &mut Context<'_>, blobs: &[StagedBlob], checkpoint: &str) -> Result<()> {
     let ids = blobs.iter().map(|blob| blob.id);
-    let contents = ContentReader::from_git(context.locked.store, context.worktree(), ids, context.call)?;
+    let contents = ContentReader::from_git(context.locked.store, context.repo(), ids, context.call)?;
     for StagedBlob { id, path, .. } in blobs {
         let bytes = contents.read(*id, checkpoint, path)?;
         context.locked.put_object(|file| file.write_all(&bytes).map(|()| (*id, ())))?;
@@ -192,10 +192,10 @@ fn copy_contents(
     scan: &mut Scan,
     missing: Vec<(ContentId, Vec<RepoPathBuf>)>,
 ) -> Result<bool> {
-    let worktree = context.worktree();
+    let repo = context.repo();
     let call = context.call;
-    let kind = worktree.hash_kind()?;
-    let mut probe = context.scanner.probe(worktree, call)?;
+    let kind = repo.hash_kind()?;
+    let mut probe = context.scanner.probe(repo, call)?;
     let mut is_unchanged = true;
     for (id, paths) in missing {
         // If the first path has changed since the scan, another may still hold the content.
@@ -231,7 +231,7 @@ fn copy_contents(
 fn build_record(context: &mut Context<'_>, scan: &Scan, request: &SaveRequest) -> Result<UnsavedRecord> {
     let manifest = &scan.manifest;
     let scope = &manifest.scope;
-    let kind = context.worktree().hash_kind()?;
+    let kind = context.repo().hash_kind()?;
     let mut objects = Vec::new();
     let mut name = |bytes: Vec<u8>| -> Result<ContentId> {
         let id = ContentId::of(kind, &bytes).during("write to", &context.locked.store.dir)?;
@@ -253,7 +253,7 @@ fn build_record(context: &mut Context<'_>, scan: &Scan, request: &SaveRequest) -
             skipped: scan.skipped.clone(),
             warnings: scan.warnings.clone(),
         },
-        root: context.worktree().root.as_path().into(),
+        root: context.repo().root.as_path().into(),
         moves_with_root: context.moves_with_root(),
         is_backup: request.is_backup,
         options: request.options.clone(),

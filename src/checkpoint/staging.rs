@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::call::Call;
 use crate::engine::Reader;
 use crate::error::{Code, Error, Result};
-use crate::git::{Blob, ContentId, Index, LsFilesEntry, Mode, Worktree};
+use crate::git::{Blob, ContentId, Index, LsFilesEntry, Mode, Repo};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Each path's entries by stage. An empty list says that the index lacks the path.
@@ -51,12 +51,7 @@ pub fn unreadable_index() -> Error {
 }
 
 /// The index's entries at each path where it differs from `commit`.
-pub fn capture(
-    worktree: &Worktree,
-    reader: &Reader<'_>,
-    commit: Option<ObjectId>,
-    call: &Call,
-) -> Result<Staging> {
+pub fn capture(repo: &Repo, reader: &Reader<'_>, commit: Option<ObjectId>, call: &Call) -> Result<Staging> {
     let refs = reader.refs()?;
     let is_usable = !refs.replaces_objects && refs.head.commit == commit;
     if let Some(staged) = is_usable.then(|| reader.staged(&refs).ok()).flatten() {
@@ -64,16 +59,16 @@ pub fn capture(
         let plain = staged.iter().map(|staged| (staged.path.clone(), entries(staged.index)));
         return Ok(plain.chain(special_entries(&reader.inputs.index)).collect());
     }
-    let committed = committed(worktree, commit, call)?;
-    let current = whole(worktree, &worktree.runner(call)?.index_entries(call)?)?;
+    let committed = committed(repo, commit, call)?;
+    let current = whole(repo, &repo.index_entries(call)?)?;
     let paths: BTreeSet<_> = committed.keys().chain(current.keys()).collect();
     let differing = paths.into_iter().filter(|path| at(&committed, path) != at(&current, path));
     Ok(differing.map(|path| (path.clone(), at(&current, path).to_vec())).collect())
 }
 
 /// The entries of an index that holds exactly `commit`.
-pub fn committed(worktree: &Worktree, commit: Option<ObjectId>, call: &Call) -> Result<Staging> {
-    let entries = commit.map(|commit| worktree.list_tree(commit, call)).transpose()?.unwrap_or_default();
+pub fn committed(repo: &Repo, commit: Option<ObjectId>, call: &Call) -> Result<Staging> {
+    let entries = commit.map(|commit| repo.list_tree(commit, call)).transpose()?.unwrap_or_default();
     let files = entries.into_iter().filter(|entry| entry.mode != Mode::TREE);
     Ok(files
         .map(|file| (file.path, vec![StagedEntry::plain(Blob { mode: file.mode, id: file.id })]))
@@ -81,8 +76,8 @@ pub fn committed(worktree: &Worktree, commit: Option<ObjectId>, call: &Call) -> 
 }
 
 /// The whole index as it is now. `listed` is from git, which spells out a sparse index's directories.
-pub fn whole(worktree: &Worktree, listed: &BTreeMap<RepoPathBuf, LsFilesEntry>) -> Result<Staging> {
-    let index = worktree.index().ok_or_else(unreadable_index)?;
+pub fn whole(repo: &Repo, listed: &BTreeMap<RepoPathBuf, LsFilesEntry>) -> Result<Staging> {
+    let index = repo.index().ok_or_else(unreadable_index)?;
     let plain = listed.iter().map(|(path, entry)| (path.clone(), vec![StagedEntry::plain(entry.blob)]));
     Ok(plain.chain(special_entries(&index)).collect())
 }

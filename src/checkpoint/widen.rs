@@ -138,7 +138,7 @@ fn group_under(
     now: &Manifest,
     selection: &Selection,
 ) -> Result<PathGroup> {
-    let worktree = context.worktree();
+    let repo = context.repo();
     let mut paths = Vec::new();
     let mut rest = Vec::new();
     let kind = if top.ends_with(b"/") { FileKind::Directory } else { FileKind::File };
@@ -156,9 +156,9 @@ fn group_under(
             paths.push(path);
             continue;
         }
-        let list = || disk::if_reachable(disk::entries(&worktree.root, &path));
-        let is_open = is_taken && !is_off_limits(worktree, &path)?;
-        match is_open.then(list).transpose().during("list", &path.on_disk(&worktree.root))?.flatten() {
+        let list = || disk::if_reachable(disk::entries(&repo.root, &path));
+        let is_open = is_taken && !is_off_limits(repo, &path)?;
+        match is_open.then(list).transpose().during("list", &path.on_disk(&repo.root))?.flatten() {
             Some(entries) => {
                 pending.extend(entries);
                 paths.extend((!is_captured).then_some(path));
@@ -194,7 +194,7 @@ fn room_for_backup(
     }
     for path in differing.iter().filter(|path| now.recorded(path) != checkpoint.manifest.recorded(path)) {
         let has_content = now.recorded(path).and_then(PathState::content).is_some();
-        let size = has_content.then(|| disk::readable_size(&path.on_disk(&context.worktree().root)));
+        let size = has_content.then(|| disk::readable_size(&path.on_disk(&context.repo().root)));
         used += cost(path, size.flatten().unwrap_or_default());
     }
     Ok(context.locked.store.max_bytes.saturating_sub(used))

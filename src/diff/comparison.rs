@@ -7,7 +7,7 @@ use super::options::DiffOptions;
 use super::result::{FileDiff, Patches};
 use crate::call::Call;
 use crate::error::{IoContext, Result};
-use crate::git::{ContentId, Worktree};
+use crate::git::{ContentId, Repo};
 use crate::patch::{self, FileHeader, LineChange, Writer, WrittenBody};
 use crate::repo_path::RepoPath;
 use crate::status::{FileChange, FileEvent, LineCounts};
@@ -19,7 +19,7 @@ const LARGE_TEXT_BYTES: usize = 16 << 20;
 
 pub struct FileComparison<'a> {
     options: &'a DiffOptions,
-    worktree: &'a Worktree,
+    repo: &'a Repo,
     call: &'a Call,
     change: &'a FilePair,
     versions: [Option<FileSpec>; 2],
@@ -34,7 +34,7 @@ impl<'a> FileComparison<'a> {
     /// `None` if there is no difference to list.
     pub fn new(
         options: &'a DiffOptions,
-        worktree: &'a Worktree,
+        repo: &'a Repo,
         call: &'a Call,
         change: &'a FilePair,
         before: &'a Content,
@@ -50,7 +50,7 @@ impl<'a> FileComparison<'a> {
         let contents = old.zip(new).map(<[_; 2]>::from);
         let mut comparison = Self {
             options,
-            worktree,
+            repo,
             call,
             change,
             versions,
@@ -72,16 +72,16 @@ impl<'a> FileComparison<'a> {
     }
 
     fn compare_lines(&mut self, texts: [&[u8]; 2]) -> Result<()> {
-        let Self { options, worktree, call, .. } = *self;
+        let Self { options, repo, call, .. } = *self;
         let stripped = (options.ignore_whitespace == Some(true)).then(|| stripped(texts));
         let [old, new] = stripped.as_ref().map_or(texts, |[old, new]| [old, new]);
         self.counts = if options.wants_patches() {
-            self.lines = changed_lines(old, new, worktree, call)?;
+            self.lines = changed_lines(old, new, repo, call)?;
             counts_of(&self.lines)
         } else if let Some(counts) = count_lines(old, new) {
             counts
         } else {
-            counts_of(&worktree.changed_lines(old, new, call)?)
+            counts_of(&repo.changed_lines(old, new, call)?)
         };
         Ok(())
     }
@@ -135,11 +135,11 @@ impl<'a> FileComparison<'a> {
     }
 
     fn versions_with_ids(&self, contents: [&[u8]; 2]) -> Result<[Option<FileSpec>; 2]> {
-        let worktree = self.worktree;
+        let repo = self.repo;
         let mut versions = self.versions;
         for (version, content) in versions.iter_mut().zip(contents) {
             if let Some(FileSpec { id: id @ None, .. }) = version {
-                let hashed = ContentId::of(worktree.hash_kind()?, content);
+                let hashed = ContentId::of(repo.hash_kind()?, content);
                 *id = Some(hashed.during("hash", &self.change.path.to_path_buf())?.0);
             }
         }

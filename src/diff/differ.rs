@@ -11,13 +11,13 @@ use super::result::{FileDiff, Patches};
 use crate::call::{Call, lock};
 use crate::disk;
 use crate::error::Result;
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::wire::Amount;
 
 pub struct Differ<'a> {
     pub options: &'a DiffOptions,
     pub defaults: Defaults,
-    pub worktree: &'a Worktree,
+    pub repo: &'a Repo,
     pub call: &'a Call,
 }
 
@@ -26,7 +26,7 @@ impl Differ<'_> {
     pub fn run(&self, mut changes: Vec<FilePair>, contents: &impl Contents) -> Result<Vec<FileDiff>> {
         let Self { options, defaults, call, .. } = *self;
         if options.renames.unwrap_or(defaults.renames) {
-            changes = renames::pair(changes, contents, self.worktree.hash_kind()?, call)?;
+            changes = renames::pair(changes, contents, self.repo.hash_kind()?, call)?;
         }
         let limit = options.max_patch_bytes.map_or(defaults.max_patch_bytes, Amount::count);
         let omits_no_patch = defaults.omits_no_patch && options.max_patch_bytes.is_none();
@@ -39,7 +39,7 @@ impl Differ<'_> {
                 let before = change.read(Side::Before, &mut reader)?;
                 let after = change.read(Side::After, &mut reader)?;
                 let Some(comparison) =
-                    FileComparison::new(options, self.worktree, call, change, &before, &after)?
+                    FileComparison::new(options, self.repo, call, change, &before, &after)?
                 else {
                     return Ok(None);
                 };

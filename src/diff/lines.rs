@@ -6,7 +6,7 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 use super::line_count::count_lines;
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::patch::LineChange;
 use crate::status::LineCounts;
 
@@ -20,12 +20,7 @@ pub fn is_binary(bytes: &[u8]) -> bool {
 /// The runs of lines that differ. They add and remove as many lines as git's would.
 ///
 /// An in-process diff cannot be cancelled, so git does the work unless `count_lines` has found the edit short.
-pub fn changed_lines(
-    before: &[u8],
-    after: &[u8],
-    worktree: &Worktree,
-    call: &Call,
-) -> Result<Vec<LineChange>> {
+pub fn changed_lines(before: &[u8], after: &[u8], repo: &Repo, call: &Call) -> Result<Vec<LineChange>> {
     let in_process = count_lines(before, after).and_then(|counts| {
         if before.is_empty() != after.is_empty()
             && let LineCounts::Text { added, removed } = counts
@@ -38,7 +33,7 @@ pub fn changed_lines(
         let changes: Vec<_> = diff.hunks().collect();
         (counts_of(&changes) == counts).then_some(changes)
     });
-    in_process.map_or_else(|| worktree.changed_lines(before, after, call), Ok)
+    in_process.map_or_else(|| repo.changed_lines(before, after, call), Ok)
 }
 
 pub fn counts_of(changes: &[LineChange]) -> LineCounts {

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::lines::changed_lines;
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::patch::{LineChange, positions};
 
 /// How to treat two changes with no unchanged line between them. Git calls them a conflict.
@@ -22,11 +22,11 @@ pub fn merge(
     base: &[u8],
     [ours, theirs]: [&[u8]; 2],
     touching: Touching,
-    worktree: &Worktree,
+    repo: &Repo,
     call: &Call,
 ) -> Result<Option<Vec<u8>>> {
-    let our_changes = changed_lines(base, ours, worktree, call)?;
-    let their_changes = changed_lines(base, theirs, worktree, call)?;
+    let our_changes = changed_lines(base, ours, repo, call)?;
+    let their_changes = changed_lines(base, theirs, repo, call)?;
     Ok(combine([ours, theirs], [&our_changes, &their_changes], touching))
 }
 

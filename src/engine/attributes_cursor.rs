@@ -31,7 +31,7 @@ impl<'a> AttributesCursor<'a> {
     }
 
     fn file_in(&self, directory: &RepoPath) -> Option<Arc<AttributesFile>> {
-        let Reader { worktree, caches, root, inputs, .. } = self.reader;
+        let Reader { repo, caches, root, inputs, .. } = self.reader;
         let file = directory.join(b".gitattributes");
         let dialect = inputs.rules.dialect();
         let parse = |content: Vec<u8>| Arc::new(AttributesFile::parse(&content, dialect));
@@ -44,7 +44,7 @@ impl<'a> AttributesCursor<'a> {
                 let entry = inputs.index.get(&file)?;
                 let is_plain =
                     entry.stage() == 0 && entry.mode().is_file() && !inputs.settings.sparse_checkout;
-                let content = is_plain.then(|| worktree.objects().blob(entry.id())).flatten();
+                let content = is_plain.then(|| repo.local_objects().blob(entry.id())).flatten();
                 content.filter(|content| content.first().is_none_or(u8::is_ascii)).map(parse)
             }
         };

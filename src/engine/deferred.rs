@@ -75,7 +75,7 @@ impl Reader<'_> {
         options: u128,
         answered: &mut WorktreeChanges,
     ) -> OrFallback<Vec<Text>> {
-        let worktree = self.worktree;
+        let repo = self.repo;
         let index = &self.inputs.index;
         let scope = Selection::exactly(open.iter().map(|deferred| deferred.path.clone()));
         let paths = scope.as_arguments().filter(|paths| paths.len() * index.all().len() <= MAX_PAIRS);
@@ -88,8 +88,8 @@ impl Reader<'_> {
                 None => trace.note(Source::Git, Reason::ManyPaths),
             }
         });
-        let status = status::status_of_paths(worktree, &StatusQuery { paths, ..*query }, true, self.call)?;
-        if index.was_replaced(worktree) {
+        let status = status::status_of_paths(repo, &StatusQuery { paths, ..*query }, true, self.call)?;
+        if index.was_replaced(repo) {
             return Err(Fallback(Reason::Index));
         }
 
@@ -101,7 +101,7 @@ impl Reader<'_> {
             }
         }
         found.sort();
-        if status.warnings.is_empty() && self.inputs.is_current(worktree) {
+        if status.warnings.is_empty() && self.inputs.is_current(repo) {
             self.remember(open, &found.unstaged, options);
         }
         answered.unstaged.append(&mut found.unstaged);

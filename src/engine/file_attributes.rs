@@ -62,8 +62,7 @@ impl Engine {
             });
         }
         let (positions, paths): (Vec<_>, Vec<_>) = for_git.into_iter().unzip();
-        for (position, is_set) in
-            positions.into_iter().zip(self.worktree.is_attribute_set("diff", &paths, call)?)
+        for (position, is_set) in positions.into_iter().zip(self.repo.is_attribute_set("diff", &paths, call)?)
         {
             all[position].is_binary = is_set.map(|is_set| !is_set);
         }

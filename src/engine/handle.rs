@@ -15,13 +15,13 @@ use super::sharing::Sharing;
 use super::sweep::plan::{Descent, ListedDirectory, SweepPlan, UntrackedFiles};
 use crate::call::{Call, Scope, lock};
 use crate::error::Result;
-use crate::git::{RawChange, RenameDetection, Worktree};
+use crate::git::{RawChange, RenameDetection, Repo};
 use crate::ignore::GitRules;
 
 /// The caches and watchers of one work tree. No lock is held while the disk or git is read, so a slow read delays no
 /// other.
 pub struct Engine {
-    pub worktree: Arc<Worktree>,
+    pub repo: Arc<Repo>,
     watches: Mutex<Vec<(Weak<dyn Watch>, Scope)>>,
     pub(super) reads: Sharing<StatusRequest, TracedStatus>,
     inputs: Mutex<Option<Arc<Inputs>>>,
@@ -30,9 +30,9 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(worktree: Arc<Worktree>) -> Self {
+    pub fn new(repo: Arc<Repo>) -> Self {
         Self {
-            worktree,
+            repo,
             watches: Mutex::default(),
             reads: Sharing::default(),
             inputs: Mutex::default(),
@@ -49,13 +49,13 @@ impl Engine {
         if let Some(Ok(staged)) = inputs.fallback_reason.is_none().then(|| reader.staged(&refs)) {
             return Ok(staged.iter().map(|staged| staged.as_change(inputs.index.hash_kind())).collect());
         }
-        self.worktree.diff_index(refs.head.commit, RenameDetection::Off, &[], call)
+        self.repo.diff_index(refs.head.commit, RenameDetection::Off, &[], call)
     }
 
     /// The inputs as they are now, with no help from a watcher.
     pub fn inputs(&self, call: &Call) -> Result<Arc<Inputs>> {
         let known = lock(&self.inputs).clone();
-        let inputs = Inputs::load(&self.worktree, known, call)?;
+        let inputs = Inputs::load(&self.repo, known, call)?;
         *lock(&self.inputs) = Some(inputs.clone());
         Ok(inputs)
     }
@@ -86,10 +86,10 @@ impl Engine {
     /// Blocks.
     pub fn reader<'a>(&'a self, inputs: &'a Inputs, call: &'a Call) -> Result<Reader<'a>> {
         Ok(Reader {
-            worktree: &self.worktree,
+            repo: &self.repo,
             caches: &self.caches,
             inputs,
-            root: Root::open(&self.worktree.root)?,
+            root: Root::open(&self.repo.root)?,
             call,
         })
     }
@@ -117,6 +117,6 @@ impl Engine {
         *lock(&self.earlier.baseline) = None;
         *lock(&self.caches.staged) = StagedCache::default();
         self.caches.memos().into_iter().for_each(Cache::clear);
-        self.worktree.forget_index();
+        self.repo.forget_index();
     }
 }

@@ -10,7 +10,7 @@ use super::settings::{self, Settings};
 use crate::call::Call;
 use crate::disk::{self, Stamps};
 use crate::error::Result;
-use crate::git::{Config, Index, IndexEntry, IndexStamp, Worktree};
+use crate::git::{Config, Index, IndexEntry, IndexStamp, Repo};
 use crate::ignore::{Dialect, GitRules, RuleList, RulesFile};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text;
@@ -41,31 +41,29 @@ struct UnreadIndex(Option<IndexStamp>);
 
 impl Inputs {
     /// Returns `known` if it is still current, and otherwise reads the inputs again.
-    pub fn load(worktree: &Worktree, known: Option<Arc<Self>>, call: &Call) -> Result<Arc<Self>> {
+    pub fn load(repo: &Repo, known: Option<Arc<Self>>, call: &Call) -> Result<Arc<Self>> {
         let is_first = known.is_none();
-        if let Some(known) =
-            known.filter(|known| known.is_current(worktree) && known.config.can_be_followed())
-        {
+        if let Some(known) = known.filter(|known| known.is_current(repo) && known.config.can_be_followed()) {
             return Ok(known);
         }
-        let read_index = || (worktree.index_stamp(), worktree.index());
+        let read_index = || (repo.index_stamp(), repo.index());
         let ((index_stamp, index), config) = if is_first {
-            disk::both(read_index, || worktree.config(call))
+            disk::both(read_index, || repo.config(call))
         } else {
-            (read_index(), worktree.config(call))
+            (read_index(), repo.config(call))
         };
-        Self::read(worktree, config?, index.ok_or(UnreadIndex(index_stamp)), call).map(Arc::new)
+        Self::read(repo, config?, index.ok_or(UnreadIndex(index_stamp)), call).map(Arc::new)
     }
 
     fn read(
-        worktree: &Worktree,
+        repo: &Repo,
         config: Arc<Config>,
         index: std::result::Result<Arc<Index>, UnreadIndex>,
         call: &Call,
     ) -> Result<Self> {
-        let ignore_files = worktree.shared_ignore_files(&config, call)?;
-        let attributes_files = worktree.shared_attributes_files(&config, call)?;
-        let system_files = worktree.system_attributes_files(&config);
+        let ignore_files = repo.shared_ignore_files(&config, call)?;
+        let attributes_files = repo.shared_attributes_files(&config, call)?;
+        let system_files = repo.system_attributes_files(&config);
         let shared_files = Stamps::take([&ignore_files[..], &attributes_files, &system_files].concat());
         let read_all =
             |files: &[PathBuf]| files.iter().map(|file| RulesFile::shared(file)).collect::<Result<Vec<_>>>();
@@ -76,14 +74,12 @@ impl Inputs {
         let settings = Settings::of(&config);
         let fallbacks = [
             (Reason::Index, index.as_ref().map_or(true, |index| index.has_unknown_extension())),
-            (Reason::Config, settings.is_none() || !has_known_format(worktree, &config)),
+            (Reason::Config, settings.is_none() || !has_known_format(repo, &config)),
             (Reason::Unreadable, ignores.iter().any(RulesFile::is_unusable)),
         ];
         let settings = settings.unwrap_or_default();
-        let dialect = Dialect {
-            ignore_case: settings.ignore_case,
-            loose_double_star: worktree.git_version() < (2, 52),
-        };
+        let dialect =
+            Dialect { ignore_case: settings.ignore_case, loose_double_star: repo.git_version() < (2, 52) };
         let digest = text::digest(&(
             config.digest(settings::can_affect_files),
             &ignores,
@@ -91,22 +87,21 @@ impl Inputs {
             &system_attributes,
         ));
         let list = |(file, content): (&PathBuf, RulesFile<Vec<u8>>)| {
-            let source: &Path = file.strip_prefix(&worktree.root).unwrap_or(file);
+            let source: &Path = file.strip_prefix(&repo.root).unwrap_or(file);
             Some(Arc::new(RuleList::parse(
                 crate::path::with_slashes(source),
                 &content.into_option()?,
                 dialect,
             )))
         };
-        let from_tree = worktree.takes_attributes_from_tree(&config);
+        let from_tree = repo.takes_attributes_from_tree(&config);
         Ok(Self {
             rules: GitRules::new(dialect, ignore_files.iter().zip(ignores).filter_map(list).collect()),
             attributes: SharedAttributes::parse(attributes, system_attributes, from_tree, dialect),
             fallback_reason: fallbacks.into_iter().find_map(|(reason, applies)| applies.then_some(reason)),
             unread_index: index.as_ref().err().cloned(),
-            index: index.unwrap_or_else(|_| {
-                Arc::new(Index::empty(worktree.hash_kind().unwrap_or(gix_hash::Kind::Sha1)))
-            }),
+            index: index
+                .unwrap_or_else(|_| Arc::new(Index::empty(repo.hash_kind().unwrap_or(gix_hash::Kind::Sha1)))),
             config,
             settings,
             digest,
@@ -120,10 +115,10 @@ impl Inputs {
 
     /// Whether the files that these inputs came from are unchanged. A config whose files are not all known counts as
     /// unchanged.
-    pub fn is_current(&self, worktree: &Worktree) -> bool {
+    pub fn is_current(&self, repo: &Repo) -> bool {
         let index_is_current = match &self.unread_index {
-            Some(UnreadIndex(stamp)) => worktree.index_stamp() == *stamp,
-            None => self.index.is_current(worktree),
+            Some(UnreadIndex(stamp)) => repo.index_stamp() == *stamp,
+            None => self.index.is_current(repo),
         };
         index_is_current
             && (!self.config.can_be_followed() || self.config.is_current())
@@ -189,8 +184,8 @@ impl Inputs {
 }
 
 /// Git leaves a repository's own config out of the list when it cannot use the repository.
-fn has_known_format(worktree: &Worktree, config: &Config) -> bool {
+fn has_known_format(repo: &Repo, config: &Config) -> bool {
     let object_format = config.get("extensions.objectformat").map_or(&b"sha1"[..], |format| format);
     matches!(config.get("core.repositoryformatversion").map(|version| &**version), Some(b"0" | b"1"))
-        && worktree.hash_kind().is_ok_and(|kind| object_format == kind.to_string().as_bytes())
+        && repo.hash_kind().is_ok_and(|kind| object_format == kind.to_string().as_bytes())
 }

@@ -12,7 +12,7 @@ use crate::call::Call;
 use crate::diff::{count_lines, is_binary};
 use crate::disk::{self, FileKind, Stat};
 use crate::error::Result;
-use crate::git::{Config, CountsByPath, Mode, ObjectStore};
+use crate::git::{Config, CountsByPath, LocalObjects, Mode};
 use crate::repo_path::RepoPath;
 use crate::status::{Entry, Kind, LineCounts, Renames, Status, StatusCode};
 use crate::text;
@@ -69,10 +69,10 @@ impl Engine {
         if !changed.is_empty() || !new.is_empty() {
             call.trace(|trace| trace.reasons.extend([Reason::LineCounts]));
             let (of_changed, of_new) = disk::both(
-                || self.worktree.numstat_of_tracked(status.head.commit_id(), &changed, &request.query, call),
-                || self.worktree.numstat_of_untracked(new, call),
+                || self.repo.numstat_of_tracked(status.head.commit_id(), &changed, &request.query, call),
+                || self.repo.numstat_of_untracked(new, call),
             );
-            let mut of_changed = self.worktree.unless_unfetched(of_changed, call)?;
+            let mut of_changed = self.repo.unless_unfetched(of_changed, call)?;
             is_whole = of_changed.is_some();
             let of_new = of_new?;
             for entry in entries.iter_mut() {
@@ -128,7 +128,7 @@ impl Reader<'_> {
             _ => may_pair && (may_be_target(entry) || may_be_source(entry)),
         };
         disk::in_parallel(entries, ENTRIES_PER_BATCH, |batch| {
-            let objects = self.worktree.objects();
+            let objects = self.repo.local_objects();
             let mut cursor = AttributesCursor::new(self);
             let mut count = |entry: &Entry| {
                 let attributes = cursor.of(&entry.path).filter(|_| !is_for_pairing(entry))?;
@@ -195,7 +195,7 @@ impl Reader<'_> {
         path: &RepoPath,
         pair: &CountedPair,
         attributes: &Attributes<'_>,
-        objects: &ObjectStore<'_>,
+        objects: &LocalObjects<'_>,
     ) -> Option<LineCounts> {
         let key = text::digest(&(path, pair, attributes, self.inputs.digest));
         if let Some(known) = self.caches.line_counts.get(&key) {
@@ -235,7 +235,7 @@ impl Reader<'_> {
         side: ContentSource,
         in_index: Option<ObjectId>,
         attributes: &Attributes<'_>,
-        objects: &ObjectStore<'_>,
+        objects: &LocalObjects<'_>,
     ) -> Option<Vec<u8>> {
         let stat = match side {
             ContentSource::Absent => return Some(Vec::new()),

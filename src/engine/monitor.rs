@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::inputs::Inputs;
 use super::observation::{ChangeToken, Observation};
 use super::path_tree::PathTree;
-use crate::git::{IndexEntry, MonitorReply, NO_TOKEN, Worktree};
+use crate::git::{IndexEntry, MonitorReply, NO_TOKEN, Repo};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Asks git's file monitor what has changed after `since`, if the repository has one running.
@@ -13,7 +13,7 @@ use crate::repo_path::{RepoPath, RepoPathBuf};
 /// On a first read every path counts as dirty, but the list says for each index entry whether the monitor shows it
 /// clean.
 pub fn ask_monitor(
-    worktree: &Worktree,
+    repo: &Repo,
     inputs: Arc<Inputs>,
     since: Option<&ChangeToken>,
 ) -> (Observation, Vec<bool>) {
@@ -26,7 +26,7 @@ pub fn ask_monitor(
     };
     let in_index = earlier.is_none().then(|| inputs.index.fsmonitor()).flatten();
     let token = earlier.map(|(token, _)| &**token).or(in_index.as_ref().map(|(token, _)| *token));
-    let Some(MonitorReply { token, paths }) = worktree.ask_monitor(token.unwrap_or(NO_TOKEN)) else {
+    let Some(MonitorReply { token, paths }) = repo.ask_monitor(token.unwrap_or(NO_TOKEN)) else {
         return (Observation::of_everything(inputs.clone(), None), Vec::new());
     };
     let now = Some(ChangeToken::Monitor { token, inputs: inputs.clone() });

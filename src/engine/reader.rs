@@ -11,11 +11,11 @@ use super::sweep::context::Sweep;
 use super::sweep::plan::{SweepOutput, SweepPlan, Visitor};
 use crate::call::{Call, lock};
 use crate::error::Result;
-use crate::git::Worktree;
+use crate::git::Repo;
 
 /// One read of the work tree, under one set of inputs. Its methods block.
 pub struct Reader<'a> {
-    pub(super) worktree: &'a Arc<Worktree>,
+    pub(super) repo: &'a Arc<Repo>,
     pub(super) caches: &'a Caches,
     pub inputs: &'a Inputs,
     pub(super) root: Root,
@@ -24,13 +24,13 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     pub fn sweep<V: Visitor>(&self, plan: SweepPlan<'_>, visitor: &V) -> Result<SweepOutput<V::Item>> {
-        let Self { worktree, caches, inputs, root, call } = self;
-        Sweep { worktree, root, inputs, listings: &caches.listings, plan, visitor, call }.run()
+        let Self { repo, caches, inputs, root, call } = self;
+        Sweep { repo, root, inputs, listings: &caches.listings, plan, visitor, call }.run()
     }
 
     pub fn refs(&self) -> Result<Arc<RefState>> {
         let known = lock(&self.caches.refs).clone();
-        let refs = RefState::load(self.worktree, &self.inputs.config, known, self.call)?;
+        let refs = RefState::load(self.repo, &self.inputs.config, known, self.call)?;
         *lock(&self.caches.refs) = Some(refs.clone());
         Ok(refs)
     }

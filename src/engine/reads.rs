@@ -59,9 +59,9 @@ impl Engine {
         if paths.is_none() {
             return ask(Ok(Selection::everything()), caller);
         }
-        let worktree = self.worktree.clone();
+        let repo = self.repo.clone();
         let call = caller.call.clone();
-        let select = async move { Selection::of(&worktree, paths, &call).await };
+        let select = async move { Selection::of(&repo, paths, &call).await };
         caller.call.scope().clone().spawn(select, move |selection| ask(selection, caller));
     }
 

@@ -6,7 +6,7 @@ use super::fallback::{Fallback, OrFallback};
 use crate::call::Call;
 use crate::disk::Stamps;
 use crate::error::Result;
-use crate::git::{BranchName, Config, Head, Operation, RefName, Upstream, Worktree};
+use crate::git::{BranchName, Config, Head, Operation, RefName, Repo, Upstream};
 use crate::trace::Reason;
 
 pub struct RefState {
@@ -25,7 +25,7 @@ pub struct RefState {
 impl RefState {
     /// Returns `known` if it is still current, and otherwise reads the refs again.
     pub fn load(
-        worktree: &Arc<Worktree>,
+        repo: &Arc<Repo>,
         config: &Arc<Config>,
         known: Option<Arc<Self>>,
         call: &Call,
@@ -34,18 +34,18 @@ impl RefState {
         if let Some(known) = known.as_ref().filter(|known| known.is_current()) {
             return Ok(known.clone());
         }
-        let on_file = worktree.head_from_files().and_then(|head| head.branch);
+        let on_file = repo.head_from_files().and_then(|head| head.branch);
         let branch = on_file.or_else(|| known.as_ref()?.head.branch.clone());
         let named = known
             .filter(|known| known.head.branch == branch)
             .and_then(|known| known.named_upstream().cloned());
         let stamped_upstream = named.or_else(|| usual_upstream(config, branch.as_ref()?));
-        let stamps = worktree.stamp_refs(&stamped_upstream.as_ref().map(with_namesakes).unwrap_or_default());
-        let head = worktree.current_head(call)?;
+        let stamps = repo.stamp_refs(&stamped_upstream.as_ref().map(with_namesakes).unwrap_or_default());
+        let head = repo.current_head(call)?;
         Ok(Arc::new(Self {
             head,
-            operation: worktree.operation(call)?,
-            replaces_objects: worktree.has_replace_refs(call)?,
+            operation: repo.operation(call)?,
+            replaces_objects: repo.has_replace_refs(call)?,
             config: config.clone(),
             stamped_upstream,
             upstream: OnceLock::new(),
@@ -62,7 +62,7 @@ impl RefState {
             && self.stamps.as_ref().is_some_and(Stamps::are_current)
     }
 
-    pub fn upstream(&self, worktree: &Worktree, call: &Call) -> OrFallback<Option<Upstream>> {
+    pub fn upstream(&self, repo: &Repo, call: &Call) -> OrFallback<Option<Upstream>> {
         let branch = self.head.branch.as_ref().filter(|branch| self.config.has(branch.config_key("merge")));
         let Some(branch) = branch else { return Ok(None) };
         // If `branch.<name>.merge` is a short name, git tries every kind of ref, so no stamp would show a move.
@@ -70,7 +70,7 @@ impl RefState {
             return Err(Fallback(Reason::Refs));
         }
         if self.upstream.get().is_none() {
-            let tracking = worktree.tracking(branch, call)?;
+            let tracking = repo.tracking(branch, call)?;
             let tracking = tracking.filter(|tracking| Some(&tracking.commit) == self.head.commit.as_ref());
             let _ = self.upstream.set(tracking.ok_or(Fallback(Reason::Refs))?.upstream);
         }

@@ -57,8 +57,7 @@ impl Settings {
             fs_cache: config.boolean("core.fscache", true) == Some(true),
             auto_crlf: is("core.autocrlf", "input") || config.boolean("core.autocrlf", false)?,
             filters: FilterDrivers::of(config),
-            builtin_monitor: config.before_override("core.fsmonitor").boolean("core.fsmonitor", false)
-                == Some(true),
+            builtin_monitor: config.boolean("core.fsmonitor", false) == Some(true),
         })
     }
 }

@@ -24,7 +24,7 @@ impl Reader<'_> {
     /// The staged changes, sorted by path, without rename detection.
     pub fn staged(&self, refs: &Arc<RefState>) -> OrFallback<Arc<[StagedChange]>> {
         self.cached(refs, 0, || {
-            let objects = self.worktree.objects();
+            let objects = self.repo.local_objects();
             let compare = || TreeComparison::run(&self.inputs.index, refs.head.commit, &objects, self.call);
             match (!refs.replaces_objects).then(compare).flatten() {
                 Some(staged) => Ok(staged),
@@ -98,9 +98,9 @@ impl Reader<'_> {
     ) -> OrFallback<Vec<StagedChange>> {
         self.call.check()?;
         self.call.trace(|trace| trace.reasons.extend([reason]));
-        let worktree = self.worktree;
-        let changes = worktree.diff_index(refs.head.commit, renames, paths, self.call)?;
-        if self.inputs.index.was_replaced(worktree) {
+        let repo = self.repo;
+        let changes = repo.diff_index(refs.head.commit, renames, paths, self.call)?;
+        if self.inputs.index.was_replaced(repo) {
             return Err(Fallback(Reason::Index));
         }
         let staged = changes.into_iter().map(StagedChange::of);

@@ -28,7 +28,7 @@ use crate::trace::{Reason, Source};
 impl Engine {
     /// What `start_status` gives, for a caller that is on a blocking thread already. The answer is not shared.
     pub fn status(&self, mut options: StatusOptions, call: &Call) -> Result<Status> {
-        let selection = Selection::within(&self.worktree.root, options.paths.take().as_deref())?;
+        let selection = Selection::within(&self.repo.root, options.paths.take().as_deref())?;
         self.answer(&StatusRequest::new(&options, selection)?, call)
     }
 
@@ -44,7 +44,7 @@ impl Engine {
 
     /// Answers in process, or else by `git status`. What must hold for both, such as `limit`, is applied here.
     pub(super) fn answer(&self, request: &StatusRequest, call: &Call) -> Result<Status> {
-        self.worktree.check_exists()?;
+        self.repo.check_exists()?;
         let details = request.details || request.line_counts;
         let baseline = lock(&self.earlier.baseline).clone().filter(|_| !request.fresh);
         let observed = self.observe_for(request, baseline.as_deref(), call);
@@ -70,13 +70,7 @@ impl Engine {
                 call.check()?;
                 call.trace(|trace| trace.note(Source::Git, reason));
                 (
-                    status::status_from_git(
-                        &self.worktree,
-                        &request.query,
-                        &request.selection,
-                        details,
-                        call,
-                    )?,
+                    status::status_from_git(&self.repo, &request.query, &request.selection, details, call)?,
                     None,
                 )
             }
@@ -106,7 +100,7 @@ impl Engine {
         let since = baseline.map(|baseline| &baseline.token);
         Ok(match self.observe(since, call)? {
             Observation { inputs, next_token: None, .. } if !request.fresh => {
-                ask_monitor(&self.worktree, inputs, since)
+                ask_monitor(&self.repo, inputs, since)
             }
             observation => (observation, Vec::new()),
         })
@@ -208,7 +202,7 @@ impl Reader<'_> {
         if let Some(renames) = query.renames.filter(|_| may_pair) {
             staged = self.staged_with_renames(&refs, renames, query.paths.as_deref().unwrap_or_default())?;
         }
-        let upstream = if query.branch { refs.upstream(self.worktree, self.call)? } else { None };
+        let upstream = if query.branch { refs.upstream(self.repo, self.call)? } else { None };
         let status =
             Status { head: (&refs.head).into(), upstream, operation: refs.operation, ..Status::default() };
         Ok(StagedHalf { refs, status, staged })

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use super::{ChangeToken, Engine, Inputs, Observation, Watch};
 use crate::call::{Call, lock};
 use crate::error::Result;
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::repo_path::RepoPathBuf;
 use crate::status::{Entry, ParseOptions, StatusOptions, parse};
 use crate::testing::TestRepository;
@@ -19,7 +19,7 @@ struct Fixture {
 impl Fixture {
     fn new() -> Self {
         let repository = TestRepository::with_files(&["a", "d/b", "d/c"]);
-        Self { engine: Engine::new(repository.worktree()), repository }
+        Self { engine: Engine::new(repository.repo()), repository }
     }
 
     fn read(&self) -> (Vec<Entry>, Trace) {
@@ -39,7 +39,7 @@ impl Fixture {
 
 /// Names the paths that it is told of, and those that a change of inputs reaches.
 struct Scripted {
-    worktree: Arc<Worktree>,
+    repo: Arc<Repo>,
     inputs: Mutex<Option<Arc<Inputs>>>,
     dirty: Mutex<Vec<RepoPathBuf>>,
 }
@@ -47,7 +47,7 @@ struct Scripted {
 impl Watch for Scripted {
     fn observe(&self, since: Option<&ChangeToken>, call: &Call) -> Result<Option<Observation>> {
         let mut known = lock(&self.inputs);
-        let inputs = Inputs::load(&self.worktree, known.clone(), call)?;
+        let inputs = Inputs::load(&self.repo, known.clone(), call)?;
         let now = Some(ChangeToken::Watcher { id: 0, time: 0 });
         Ok(Some(match since.and(known.replace(inputs.clone())) {
             Some(old) => {
@@ -63,8 +63,8 @@ impl Watch for Scripted {
 
 fn watched() -> (Fixture, Arc<Scripted>) {
     let fixture = Fixture::new();
-    let worktree = fixture.engine.worktree.clone();
-    let watch = Arc::new(Scripted { worktree, inputs: Mutex::default(), dirty: Mutex::default() });
+    let repo = fixture.engine.repo.clone();
+    let watch = Arc::new(Scripted { repo, inputs: Mutex::default(), dirty: Mutex::default() });
     fixture.engine.attach(Arc::<Scripted>::downgrade(&watch), &fixture.repository.scope);
     assert_eq!(fixture.read().1.source, Source::Sweep);
     (fixture, watch)

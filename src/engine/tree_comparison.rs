@@ -8,7 +8,7 @@ use gix_hash::{ObjectId, oid};
 use super::staged_change::StagedChange;
 use crate::call::Call;
 use crate::disk::tree_order;
-use crate::git::{Blob, CachedTree, Index, IndexChild, Mode, ObjectStore, TreeEntry};
+use crate::git::{Blob, CachedTree, Index, IndexChild, LocalObjects, Mode, TreeEntry};
 use crate::repo_path::RepoPath;
 use crate::status::StatusCode;
 
@@ -19,7 +19,7 @@ const MAX_DEPTH: usize = 256;
 /// leave the comparison to git.
 pub struct TreeComparison<'a> {
     index: &'a Index,
-    objects: &'a ObjectStore<'a>,
+    objects: &'a LocalObjects<'a>,
     call: &'a Call,
     staged: Vec<StagedChange>,
 }
@@ -28,7 +28,7 @@ impl<'a> TreeComparison<'a> {
     pub fn run(
         index: &'a Index,
         commit: Option<ObjectId>,
-        objects: &'a ObjectStore<'a>,
+        objects: &'a LocalObjects<'a>,
         call: &'a Call,
     ) -> Option<Vec<StagedChange>> {
         let tree = match commit {

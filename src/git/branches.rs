@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use serde::Serialize;
 
 use super::names::{BRANCHES, REMOTE_BRANCHES};
-use super::{BranchName, CommitId, Config, GitCommand, Worktree};
+use super::{BranchName, CommitId, Config, GitCommand, Repo};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Text};
@@ -38,7 +38,7 @@ impl Config {
     }
 }
 
-impl Worktree {
+impl Repo {
     pub fn branches(&self, remote: bool, call: &Call) -> Result<Vec<Branch>> {
         let prefix = if remote { REMOTE_BRANCHES } else { BRANCHES };
         let fields = ["refname", "objectname", "symref", "upstream", "worktreepath"];

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::{CommitId, GitCommand, IndexUpdate, RefName, Runner};
+use super::{CommitId, GitCommand, IndexUpdate, RefName, Repo};
 use crate::call::Call;
 use crate::error::Result;
 use crate::repo_path::{RepoPath, RepoPathBuf};
@@ -13,36 +13,38 @@ use crate::text::{self, Text};
 /// Put before a filter's command, which may use files of the real work tree, such as `.lfsconfig` or a script.
 const IN_THE_WORK_TREE: &[u8] = br#"cd "$GITKEEL_WORK_TREE" || exit; GIT_WORK_TREE=$GITKEEL_WORK_TREE; "#;
 
-impl Runner {
+impl Repo {
     /// Registers a worktree at `dir`, with a detached HEAD and no files.
     pub fn add_empty_worktree(&self, dir: &Path, commit: &CommitId, call: &Call) -> Result<()> {
-        let add = self.quietly(&["worktree", "add", "--quiet", "--detach", "--no-checkout"], call);
+        let add = self.without_hooks(&["worktree", "add", "--quiet", "--detach", "--no-checkout"], call)?;
         add.arg(dir).args(&[commit]).run()
     }
 
     /// The folders of the worktrees whose HEAD names `branch`.
     pub fn worktrees_on(&self, branch: &RefName, call: &Call) -> Result<Vec<PathBuf>> {
-        let listing = self.quietly(&["worktree", "list", "--porcelain", "-z"], call).bytes()?;
+        let listing = self.without_hooks(&["worktree", "list", "--porcelain", "-z"], call)?.bytes()?;
         Ok(parse_worktrees_on(&listing, branch))
     }
 
     /// Makes the index and the files those of HEAD.
-    pub fn check_out_head<'a>(&self, call: &'a Call) -> IndexUpdate<'a> {
-        IndexUpdate::new(
-            self.quietly(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"], call)
+    pub fn check_out_head<'a>(&self, call: &'a Call) -> Result<IndexUpdate<'a>> {
+        Ok(IndexUpdate::new(
+            self.without_hooks(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"], call)?
                 .network_timeout(),
-        )
+        ))
     }
 
     /// Writes every file of the index.
-    pub fn check_out_index<'a>(&self, call: &'a Call) -> IndexUpdate<'a> {
-        IndexUpdate::new(self.quietly(&["checkout-index", "--all", "--index"], call).network_timeout())
+    pub fn check_out_index<'a>(&self, call: &'a Call) -> Result<IndexUpdate<'a>> {
+        Ok(IndexUpdate::new(
+            self.without_hooks(&["checkout-index", "--all", "--index"], call)?.network_timeout(),
+        ))
     }
 
     /// Writes the index's files at `paths`.
-    pub fn check_out_paths<'a>(&self, paths: &[&RepoPathBuf], call: &'a Call) -> IndexUpdate<'a> {
-        let check_out = self.quietly(&["checkout-index", "--index", "-z", "--stdin"], call);
-        IndexUpdate::new(check_out.input(text::as_records(paths)).network_timeout())
+    pub fn check_out_paths<'a>(&self, paths: &[&RepoPathBuf], call: &'a Call) -> Result<IndexUpdate<'a>> {
+        let check_out = self.without_hooks(&["checkout-index", "--index", "-z", "--stdin"], call)?;
+        Ok(IndexUpdate::new(check_out.input(text::as_records(paths)).network_timeout()))
     }
 
     /// Moves the index from the commit or tree `from` to `to`, and writes the files that change into `empty_dir`.
@@ -55,19 +57,21 @@ impl Runner {
         work_tree: &Path,
         call: &Call,
     ) -> Result<()> {
+        let config = self.config(call)?;
         let with_filters = |git: GitCommand| {
             let git = git.env("GITKEEL_WORK_TREE", work_tree);
-            let filters = self.config.smudge_filters();
+            let filters = config.smudge_filters();
             filters.fold(git, |git, (key, filter)| git.config(key, [IN_THE_WORK_TREE, filter].concat()))
         };
         let args = ["read-tree", "-m", "-u", "--no-recurse-submodules", from, to];
-        self.over(empty_dir).quietly(&args, call).with(with_filters).network_timeout().run()
+        self.over(empty_dir).without_hooks(&args, call)?.with(with_filters).network_timeout().run()
     }
 
     /// The bytes that a checkout of `commit` would write at `path`.
     pub fn checked_out_content(&self, commit: &CommitId, path: &RepoPath, call: &Call) -> Result<Vec<u8>> {
-        let show =
-            self.quietly(&["cat-file", "--filters"], call).arg([commit.as_bytes(), b":", path].concat());
+        let show = self
+            .without_hooks(&["cat-file", "--filters"], call)?
+            .arg([commit.as_bytes(), b":", path].concat());
         show.with(GitCommand::unlimited).network_timeout().bytes()
     }
 }
@@ -91,8 +95,8 @@ mod tests {
 
     #[test]
     fn each_worktree_on_the_branch_is_found() {
-        let listing = b"worktree /a b\0HEAD c\0branch refs/heads/x\0\0worktree /c\0HEAD c\0detached\0\0\
-            worktree /d\0HEAD c\0branch refs/heads/xy\0\0worktree /e\0HEAD c\0branch refs/heads/x\0locked\0\0";
+        let listing = b"repo /a b\0HEAD c\0branch refs/heads/x\0\0worktree /c\0HEAD c\0detached\0\0\
+            repo /d\0HEAD c\0branch refs/heads/xy\0\0worktree /e\0HEAD c\0branch refs/heads/x\0locked\0\0";
         for (branch, expected) in [("x", vec!["/a b", "/e"]), ("xy", vec!["/d"]), ("z", vec![])] {
             let found = parse_worktrees_on(listing, &RefName::new(format!("refs/heads/{branch}")));
             assert_eq!(found, expected.into_iter().map(PathBuf::from).collect::<Vec<_>>(), "{branch}");

@@ -1,18 +1,18 @@
-//! One git command line. Unless a `Runner` makes it, it only reads: no lock, no write, no hook and no network.
+//! One git command line. `new` makes one that only reads: no lock, no write, no hook and no network.
 
 use std::path::Path;
 
 use super::environment::override_config;
+use super::failure;
 use super::program::Git;
-use super::{Worktree, failure};
-use crate::call::Call;
+use crate::call::{Call, DEFAULT_TIMEOUT};
 use crate::error::{Error, Result, Streams};
 use crate::process::{self, Capture, Command, Env, Output};
 use crate::repo_path::RepoPath;
 use crate::text::Text;
 
 /// A folder that cannot exist. On Windows git-lfs would take "/dev/null" for a relative path, and make it.
-pub(super) const NO_HOOKS_PATH: &str = if cfg!(windows) { "C:/<no hooks>" } else { "/dev/null" };
+const NO_HOOKS_PATH: &str = if cfg!(windows) { "C:/<no hooks>" } else { "/dev/null" };
 
 const NO_HOOKS: &[(&str, &str)] = &[
     // The monitor's setting can name a command, and its built-in daemon would outlive the host.
@@ -37,16 +37,6 @@ pub struct GitCommand {
     max_output_bytes: usize,
 }
 
-impl Worktree {
-    /// Names the git directory, or git would answer for a parent repository if this one were damaged.
-    pub(super) fn read(&self, args: &[&str]) -> GitCommand {
-        GitCommand::new(&self.git, args, &self.root, &self.env)
-            .env("GIT_DIR", self.git_dir.as_path())
-            .env("GIT_WORK_TREE", self.root.as_path())
-            .index_file(&self.index_file)
-    }
-}
-
 impl GitCommand {
     pub(super) fn new(git: &Git, args: &[&str], dir: &Path, env: &Env) -> Self {
         let mut read = Self::unguarded(git, args, dir, env).without_hooks();
@@ -54,7 +44,14 @@ impl GitCommand {
         read
     }
 
-    /// A command that may write, run hooks and use the network, for the `Runner`.
+    /// A command that may write, run hooks and use the network.
+    pub(super) fn writing(git: &Git, args: &[&str], dir: &Path, env: &Env) -> Self {
+        let command = Self::unguarded(git, args, dir, env).waiting_for_ref_locks();
+        // A task's folder, and the one that new files are prepared in, are deeper than the user's own.
+        if cfg!(windows) { command.config("core.longpaths", "true") } else { command }
+    }
+
+    /// A command with no setting overridden.
     pub(super) fn unguarded(git: &Git, args: &[&str], dir: &Path, env: &Env) -> Self {
         let command = git.command(args.iter().copied(), dir, env.clone());
         Self { command, input: None, max_output_bytes: Capture::default().max_output_bytes }
@@ -142,7 +139,7 @@ impl GitCommand {
         let dir = self.command.cwd.clone();
         let capture =
             Capture { input: self.input, max_output_bytes: self.max_output_bytes, ..Capture::default() };
-        process::run_blocking(self.command, capture, call)
+        process::run_blocking(self.command, capture, &call.or_timeout(DEFAULT_TIMEOUT))
             .map_err(|error| failure::explain_start(error, &dir))
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use super::quote::quote;
-use super::{CommitId, RefName, Runner, TreeId, explain_lock};
+use super::{CommitId, RefName, Repo, TreeId, explain_lock};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::process::Output;
@@ -48,7 +48,7 @@ pub fn submodule_warnings<'a>(
         .collect()
 }
 
-impl Runner {
+impl Repo {
     /// Commits the index, which must differ from `head`, the commit at which the caller saw HEAD. A commit that was
     /// made is reported even if the call was stopped during the `post-commit` hook.
     pub fn commit(
@@ -59,7 +59,7 @@ impl Runner {
         common_dir: &Path,
         call: &Call,
     ) -> Result<CommitAttempt> {
-        let is_private = self.index_file.is_some();
+        let is_private = self.index_file != self.git_dir.join("index");
         let planned_tree = if is_private { self.index_tree(call)? } else { None };
         let commit = self.as_user(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"], call);
         let mut commit = commit.input(message).hook_timeout();
@@ -74,9 +74,9 @@ impl Runner {
         };
         match output.exit.code {
             Some(0) if is_private => self.check_parent(head, planned_tree.as_ref(), call),
-            Some(0) => {
-                Ok(CommitAttempt::Made(CommitId::new(self.quietly(&["rev-parse", "HEAD"], call).text()?)))
-            }
+            Some(0) => Ok(CommitAttempt::Made(CommitId::new(
+                self.without_hooks(&["rev-parse", "HEAD"], call)?.text()?,
+            ))),
             // Git also exits with 1 when it cannot store the trees.
             Some(1) if self.index_tree(call)?.is_some() => Ok(CommitAttempt::Rejected(output)),
             Some(_) if !is_private && git_dir.join("index.lock").exists() => Ok(CommitAttempt::IndexLocked),
@@ -119,8 +119,11 @@ impl Runner {
         if let Some(parent) = last.first_parent.as_ref().filter(|_| !is_in_place)
             && (is_planned(last) || self.index_tree(call)?.as_ref() == Some(&last.tree))
         {
-            self.quietly(&["update-ref", "-m", "gitkeel: HEAD had moved", "HEAD", parent, &last.id], call)
-                .run()?;
+            self.without_hooks(
+                &["update-ref", "-m", "gitkeel: HEAD had moved", "HEAD", parent, &last.id],
+                call,
+            )?
+            .run()?;
             return Ok(CommitAttempt::HeadMoved);
         }
         Ok(CommitAttempt::Made(first.id.clone()))
@@ -128,8 +131,10 @@ impl Runner {
 
     /// The commits on HEAD's line of first parents that `head` lacks, newest first.
     fn commits_since(&self, head: Option<&str>, call: &Call) -> Result<Vec<NewCommit>> {
-        let list =
-            self.quietly(&["rev-list", "--first-parent", "--no-commit-header", "--format=%H %T %P"], call);
+        let list = self.without_hooks(
+            &["rev-list", "--first-parent", "--no-commit-header", "--format=%H %T %P"],
+            call,
+        )?;
         let list = list.args(&["--encoding=UTF-8", "HEAD", "--not"]).args(head.as_slice()).args(&["--"]);
         Ok(list.text()?.lines().filter_map(parse_new_commit).collect())
     }

@@ -3,13 +3,13 @@
 use bstr::ByteSlice;
 
 use super::timed_command::TimedCommand;
-use super::{CommitId, Runner, TreeId};
+use super::{CommitId, Repo, TreeId};
 use crate::call::Call;
 use crate::error::Result;
 
 const AUTHOR_VARIABLES: [&str; 3] = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
 
-impl Runner {
+impl Repo {
     /// A commit in the user's name, which is signed if they sign their commits.
     pub fn commit_tree(
         &self,
@@ -18,7 +18,7 @@ impl Runner {
         message: &[u8],
         call: &Call,
     ) -> Result<CommitId> {
-        self.user_commit_command(tree, parents, call).input(message).text().map(CommitId::new)
+        self.user_commit_command(tree, parents, call)?.input(message).text().map(CommitId::new)
     }
 
     /// As `commit_tree`, with the author and the message of `original`.
@@ -29,12 +29,12 @@ impl Runner {
         parent: &CommitId,
         call: &Call,
     ) -> Result<CommitId> {
-        let log =
-            self.quietly(&["log", "-1", "--no-show-signature", "--no-mailmap", "--encoding=UTF-8"], call);
+        let log = self
+            .without_hooks(&["log", "-1", "--no-show-signature", "--no-mailmap", "--encoding=UTF-8"], call)?;
         let log = log.args(&["--date=raw", "--format=format:%an%x00%ae%x00@%ad%x00%B", original, "--"]);
         let description = log.bytes()?;
         let mut fields = description.splitn_str(4, "\0");
-        let mut commit = self.user_commit_command(tree, &[parent], call);
+        let mut commit = self.user_commit_command(tree, &[parent], call)?;
         for (name, value) in AUTHOR_VARIABLES.into_iter().zip(&mut fields) {
             commit = commit.with(|command| command.env(name, value));
         }
@@ -49,7 +49,7 @@ impl Runner {
         message: &str,
         call: &Call,
     ) -> Result<CommitId> {
-        let mut commit = self.quietly(&["commit-tree", "--no-gpg-sign", tree], call);
+        let mut commit = self.without_hooks(&["commit-tree", "--no-gpg-sign", tree], call)?;
         for name in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"] {
             commit = commit.with(|command| command.env(name, "gitkeel"));
         }
@@ -66,10 +66,11 @@ impl Runner {
         tree: &TreeId,
         parents: &[&CommitId],
         call: &'a Call,
-    ) -> TimedCommand<'a> {
+    ) -> Result<TimedCommand<'a>> {
         // Unlike `git commit`, `commit-tree` does not read this setting itself.
-        let signing = if self.config.is_true("commit.gpgsign") { "--gpg-sign" } else { "--no-gpg-sign" };
-        with_parents(self.quietly(&["commit-tree", signing, tree], call), parents).hook_timeout()
+        let signing =
+            if self.config(call)?.is_true("commit.gpgsign") { "--gpg-sign" } else { "--no-gpg-sign" };
+        Ok(with_parents(self.without_hooks(&["commit-tree", signing, tree], call)?, parents).hook_timeout())
     }
 }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::command::NO_HOOKS_PATH;
-use super::{GitCommand, Worktree};
+use super::program::Version;
+use super::{GitCommand, Repo};
 use crate::call::{Call, lock};
 use crate::disk::Stamps;
 use crate::error::{Code, Error, Result};
@@ -56,10 +56,8 @@ pub fn is_include(key: &[u8]) -> bool {
 }
 
 impl Config {
-    /// Reads the config as it is now, without noting its files, so `is_current` is never true.
-    pub(super) fn read(git: GitCommand, call: &Call) -> Result<Self> {
-        Ok(Self { settings: list(git.args(LIST), call)?, sources: None })
-    }
+    /// The first git that takes hooks from its config too.
+    pub(super) const FIRST_WITH_HOOKS: Version = (2, 54);
 
     /// A config that is taken never to change.
     pub(super) fn fixed(settings: Vec<Setting>) -> Self {
@@ -83,15 +81,6 @@ impl Config {
         named
             .or_else(|| remotes.first().filter(|_| remotes.len() == 1).cloned())
             .filter(|name| !name.starts_with('-'))
-    }
-
-    /// Whether the user may have a hook of this name, as a file or in the config. Blocks.
-    pub fn may_have_hook(&self, name: &str, common_dir: &Path) -> bool {
-        let is_for_hooks = |setting: &Setting| match &*setting.key {
-            b"core.hookspath" => setting.value.as_deref() != Some(NO_HOOKS_PATH.as_bytes()),
-            key => key.starts_with(b"hook."),
-        };
-        self.settings.iter().any(is_for_hooks) || common_dir.join("hooks").join(name).exists()
     }
 
     /// Changes whenever a setting does whose key `matters`.
@@ -142,20 +131,8 @@ impl Config {
 
     /// The config with only the first setting of `key`, for the few keys that git reads that way.
     pub fn only_first(&self, key: &str) -> Self {
-        Self::of_one(self.settings_of(key).next())
-    }
-
-    /// The config with only the user's setting of `key`, for a key that every read overrides.
-    pub fn before_override(&self, key: &str) -> Self {
-        Self::of_one(self.settings_of(key).nth_back(1))
-    }
-
-    fn settings_of(&self, key: &str) -> impl DoubleEndedIterator<Item = &Setting> {
-        self.settings.iter().filter(move |setting| &*setting.key == key.as_bytes())
-    }
-
-    fn of_one(setting: Option<&Setting>) -> Self {
-        Self { settings: setting.cloned().into_iter().collect(), sources: None }
+        let first = self.settings.iter().find(|setting| &*setting.key == key.as_bytes());
+        Self { settings: first.cloned().into_iter().collect(), sources: None }
     }
 
     pub fn has(&self, key: impl AsRef<[u8]>) -> bool {
@@ -201,7 +178,7 @@ impl Config {
     }
 }
 
-impl Worktree {
+impl Repo {
     /// Blocks.
     pub fn config(&self, call: &Call) -> Result<Arc<Config>> {
         let mut config = lock(&self.config).clone().unwrap_or_default();
@@ -212,7 +189,10 @@ impl Worktree {
         for _ in 0..2 {
             let guessed = self.config_files(&config.settings);
             let stamps = guessed.clone().map(Stamps::take);
-            let settings = list(self.read(LIST), call)?;
+            let read = GitCommand::unguarded(&self.git, LIST, &self.root, &self.env)
+                .env("GIT_DIR", self.git_dir.as_path())
+                .env("GIT_WORK_TREE", self.root.as_path());
+            let settings = list(read, call)?;
             let named = self.config_files(&settings);
             config = Arc::new(Config { settings, sources: stamps.filter(|_| named == guessed) });
             if named == guessed || named.is_none() {
@@ -221,6 +201,10 @@ impl Worktree {
         }
         *lock(&self.config) = Some(config.clone());
         Ok(config)
+    }
+
+    pub fn set_config(&self, key: &str, value: Text, call: &Call) -> Result<()> {
+        self.without_hooks(&["config", "--", key], call)?.arg(value).run()
     }
 
     /// Whether a read failed only for want of an object that git was not allowed to fetch. Blocks.
@@ -277,7 +261,7 @@ impl Worktree {
         }
     }
 
-    fn expand(&self, value: &[u8], base: &Path) -> Option<PathBuf> {
+    pub(super) fn expand(&self, value: &[u8], base: &Path) -> Option<PathBuf> {
         match value.strip_prefix(b"~/") {
             Some(rest) => Some(path::join(&self.env.home()?, rest)),
             None if ["~", "%(prefix)/", ":("].iter().any(|magic| value.starts_with_str(magic)) => None,

@@ -8,7 +8,7 @@ use imara_diff::Hunk;
 
 use super::isolated::without_config;
 use super::revision::Peel;
-use super::{GitCommand, Mode, Worktree};
+use super::{GitCommand, Mode, Repo};
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::repo_path::RepoPathBuf;
@@ -50,7 +50,7 @@ pub struct RawChange {
     pub origin: Option<(RepoPathBuf, u8)>,
 }
 
-impl Worktree {
+impl Repo {
     /// The files that differ between two revisions, at least among `paths`. Blocks.
     ///
     /// With `from_merge_base`, `from` stands for the commit where the two parted.
@@ -75,7 +75,7 @@ impl Worktree {
         match self.with_revisions(&[from, to], kind, call, run) {
             // Git refuses `--merge-base` if there is no merge base, or more than one.
             Err(error) if from_merge_base && error.code == Code::GitFailed => {
-                self.tree_changes([&self.merge_base([from, to], call)?, to], false, paths, call)
+                self.tree_changes([&self.required_merge_base([from, to], call)?, to], false, paths, call)
             }
             changes => changes,
         }

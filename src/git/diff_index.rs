@@ -3,7 +3,7 @@
 use gix_hash::ObjectId;
 
 use super::diff::raw_changes;
-use super::{RawChange, Worktree};
+use super::{RawChange, Repo};
 use crate::call::Call;
 use crate::error::Result;
 use crate::repo_path::RepoPathBuf;
@@ -16,7 +16,7 @@ pub enum RenameDetection {
     Copies { limit: u32 },
 }
 
-impl Worktree {
+impl Repo {
     /// The staged changes among `paths`, or all if there are none, as a status finds them. Conflicts are left out.
     ///
     /// `commit` is `None` on an unborn branch.

@@ -1,14 +1,15 @@
 //! Finding the work tree that holds a directory. Git does the search, since only that checks ownership.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::layout::{has_stores, leads_to, repository_at};
+use super::layout::{common_dir_of, has_stores, leads_to, repository_at};
 use super::program::{Git, Version};
-use super::{Config, GitCommand, Worktree, config, environment};
+use super::repo::Named;
+use super::{Config, GitCommand, Repo, config, environment};
 use crate::call::Call;
 use crate::disk::{self, Scratch};
 use crate::error::{Code, Error, Result};
@@ -37,19 +38,20 @@ pub struct GitOptions {
 
 const QUESTIONS: [&str; 4] = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
 
-impl Worktree {
+impl Repo {
     pub fn discover(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Self> {
         let env = environment::for_git(inherited, options.env.as_ref())?;
         let git = Git::find(options.git_path, &env, call)?;
         // On a small tree the two processes are a third of a one-shot read, so they run side by side.
-        let list = options.one_shot.then(|| GitCommand::new(&git, config::LIST, dir, &env));
+        let list = options.one_shot.then(|| GitCommand::unguarded(&git, config::LIST, dir, &env));
         let trusted = options.trusted.unwrap_or(true);
         let discover = || Self::discover_with(dir, git, env, options.env.unwrap_or_default(), trusted, call);
-        let (worktree, settings) = match list {
+        let (repo, settings) = match list {
             Some(list) => disk::both(discover, || config::list(list, call).ok()),
             None => (discover(), None),
         };
-        Ok(Self { config: Mutex::new(settings.map(|settings| Config::fixed(settings).into())), ..worktree? })
+        let config = Mutex::new(settings.map(|settings| Config::fixed(settings).into()));
+        Ok(Self { config: config.into(), ..repo? })
     }
 
     /// A work tree with nothing tracked and no ignore rules but those of its own `.gitignore` files. Blocks.
@@ -75,12 +77,13 @@ impl Worktree {
         Self::without_repository(root, own_dir, self.git.clone(), self.env.clone())
     }
 
-    fn without_repository(root: PathBuf, own_dir: PathBuf, git: Git, env: Env) -> Self {
+    pub(super) fn without_repository(root: PathBuf, own_dir: PathBuf, git: Git, env: Env) -> Self {
         Self {
             discoverable: false,
             has_repository: false,
             index_file: own_dir.join("index"),
-            scratch: Scratch::new(scratch_parent(&env, &root, &own_dir)),
+            scratch: Scratch::new(scratch_parent(&env, &root, &own_dir)).into(),
+            named: Named::GitDirAndWorkTree,
             root,
             git_dir: own_dir.clone(),
             common_dir: own_dir,
@@ -89,8 +92,8 @@ impl Worktree {
             env_changes: EnvChanges::default(),
             trusted: false,
             object_hash: Some(gix_hash::Kind::Sha1),
-            config: Mutex::new(Some(Config::without_shared_rules().into())),
-            index: Mutex::default(),
+            config: Mutex::new(Some(Config::without_shared_rules().into())).into(),
+            index: Arc::default(),
         }
     }
 
@@ -109,6 +112,32 @@ impl Worktree {
             self.trusted,
             call,
         )
+    }
+
+    /// Another repository, whose directories the caller has found. Git does not judge who owns it.
+    pub fn other(&self, root: &Path, git_dir: &Path, call: &Call) -> Result<Self> {
+        let common_dir = path::resolve(&common_dir_of(git_dir)?);
+        let other = Self { common_dir, has_repository: true, ..self.at_worktree(root, git_dir) };
+        let config = other.config(call)?;
+        let format = config.get("extensions.objectformat").map_or("sha1".into(), |name| name.to_str_lossy());
+        Ok(Self { object_hash: format.parse().ok(), ..other })
+    }
+
+    /// As `other`, for a git directory whose work tree may be gone, which git would otherwise try to enter.
+    pub fn other_without_files(&self, git_dir: &Path, call: &Call) -> Result<Self> {
+        Ok(self.other(git_dir, git_dir, call)?.over(git_dir))
+    }
+
+    /// This repository, once git has found it from the root by itself and accepted its owner.
+    pub fn confirmed(&self, call: &Call) -> Result<Self> {
+        let found = self.open_alike(&self.root, call)?;
+        // If `core.worktree` names another folder, git judges the files there and misses every change in this one.
+        if path::resolve(&found.root) != path::resolve(&self.root) {
+            let dir = Text::from(self.root.as_path());
+            let message = format!("The repository of {dir} has its work tree elsewhere.");
+            return Err(Error::new(Code::NotARepository, message).at(dir));
+        }
+        Ok(self.over(&self.root))
     }
 
     pub(super) fn discover_with(
@@ -131,7 +160,8 @@ impl Worktree {
             discoverable: leads_to(&root, &git_dir)?,
             has_repository: true,
             index_file: git_dir.join("index"),
-            scratch: Scratch::new(scratch_parent(&env, &root, &git_dir)),
+            scratch: Scratch::new(scratch_parent(&env, &root, &git_dir)).into(),
+            named: Named::GitDirAndWorkTree,
             root,
             git_dir,
             common_dir,
@@ -140,8 +170,8 @@ impl Worktree {
             env_changes,
             trusted,
             object_hash: object_format.to_str_lossy().parse().ok(),
-            config: Mutex::default(),
-            index: Mutex::default(),
+            config: Arc::default(),
+            index: Arc::default(),
         })
     }
 

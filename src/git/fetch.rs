@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use super::{Attempted, BranchName, CommitId, RefName, Runner};
+use super::{Attempted, BranchName, CommitId, RefName, Repo};
 use crate::call::Call;
 use crate::error::Result;
 
@@ -32,7 +32,7 @@ pub enum RefTarget {
     Symbolic(RefName),
 }
 
-impl Runner {
+impl Repo {
     /// The remote's HEAD, and those of `branches` that it has. The list is empty if the remote cannot be reached.
     pub fn remote_head_and_branches(
         &self,
@@ -40,14 +40,15 @@ impl Runner {
         branches: &[BranchName],
         call: &Call,
     ) -> Result<Vec<RemoteRef>> {
-        let list = self.quietly(&["ls-remote", "--symref", remote, "HEAD"], call);
+        let list = self.without_hooks(&["ls-remote", "--symref", remote, "HEAD"], call)?;
         let list = branches.iter().fold(list, |list, branch| list.arg(&branch.to_ref()));
         Ok(parse_remote_refs(&list.network_timeout().output()?.streams.stdout))
     }
 
     /// Where the remote has the ref `name`, if it has it.
     pub fn remote_ref(&self, remote: &str, name: &RefName, call: &Call) -> Attempted<Option<CommitId>> {
-        let listed = self.quietly(&["ls-remote", remote], call).arg(name).network_timeout().attempt()?;
+        let listed =
+            self.without_hooks(&["ls-remote", remote], call)?.arg(name).network_timeout().attempt()?;
         // Git also lists each ref whose name only ends in `name`.
         let commit_of = |found: RemoteRef| match found.target {
             RefTarget::Commit(commit) if found.name == *name => Some(commit),
@@ -58,7 +59,7 @@ impl Runner {
 
     /// Fetches the remote's ref `source` into the local ref `target`, wherever that was.
     pub fn fetch_ref(&self, remote: &str, source: &RefName, target: &RefName, call: &Call) -> Attempted<()> {
-        let fetch = self.quietly(&["fetch"], call).args(FETCH_FLAGS);
+        let fetch = self.without_hooks(&["fetch"], call)?.args(FETCH_FLAGS);
         Ok(fetch
             .arg(remote)
             .arg([b"+", source.as_bytes(), b":", target].concat())
@@ -69,7 +70,7 @@ impl Runner {
 
     /// Fetches commits by id from the git directory `source`, and says whether that worked.
     pub fn fetch_commits(&self, source: &Path, commits: &[CommitId], call: &Call) -> Result<bool> {
-        let fetch = self.quietly(&["fetch", "--stdin"], call).args(FETCH_FLAGS).arg(source);
+        let fetch = self.without_hooks(&["fetch", "--stdin"], call)?.args(FETCH_FLAGS).arg(source);
         // Only the second protocol lets a commit be asked for by its id.
         let fetch = fetch.config("protocol.file.allow", "always").config("protocol.version", "2");
         fetch

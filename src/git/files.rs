@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 
-use super::{OPERATION_FILES, RefName, Worktree};
+use super::{OPERATION_FILES, RefName, Repo};
 use crate::disk::Stamps;
 use crate::path;
 
@@ -12,7 +12,7 @@ const SHARED: [&str; 5] = ["packed-refs", "reftable/tables.list", "info/grafts",
 const MAX_SYMBOLIC_DEPTH: usize = 6;
 
 /// All of these block.
-impl Worktree {
+impl Repo {
     /// The files that say where HEAD and `refs` lead, what their history is, and which operation is under way.
     pub fn ref_files(&self, refs: &[RefName]) -> Vec<PathBuf> {
         let own = OPERATION_FILES.into_iter().chain(["reftable/tables.list"]);

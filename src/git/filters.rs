@@ -5,7 +5,7 @@
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
-use super::{GitCommand, Worktree};
+use super::{GitCommand, Repo};
 use crate::call::Call;
 use crate::error::Result;
 use crate::repo_path::{RepoPath, RepoPathBuf};
@@ -18,7 +18,7 @@ pub enum Direction {
     Smudge,
 }
 
-impl Worktree {
+impl Repo {
     /// A patch that creates each of the sorted `files` as git would store it. Each path comes with its staged
     /// blob, if any.
     pub fn patch_creating(&self, files: &[(&RepoPathBuf, Option<ObjectId>)], call: &Call) -> Result<Vec<u8>> {

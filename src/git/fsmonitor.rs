@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 
 use bstr::ByteSlice;
 
-use super::Worktree;
+use super::Repo;
 use crate::repo_path::{self, RepoPath, RepoPathBuf};
 use crate::text::{self, Text};
 
@@ -18,7 +18,7 @@ pub struct MonitorReply {
     pub paths: Option<Vec<RepoPathBuf>>,
 }
 
-impl Worktree {
+impl Repo {
     /// What has changed since the monitor gave `token`. `None` if none is running. Blocks.
     pub fn ask_monitor(&self, token: &[u8]) -> Option<MonitorReply> {
         let reply = exchange(self.connect_to_monitor().ok()?, token).ok()?;

@@ -1,11 +1,11 @@
-//! A `Runner`'s questions about history: which commits contain which, and which ones the remotes have.
+//! Questions about history: which commits contain which, and which ones the remotes have.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use bstr::ByteSlice;
 
-use super::{CommitId, Runner, is_object_id, read_small};
+use super::{CommitId, Repo, is_object_id, read_small};
 use crate::call::Call;
 use crate::error::Result;
 
@@ -25,26 +25,27 @@ pub struct CommitWithParents {
     pub parents: Vec<CommitId>,
 }
 
-impl Runner {
+impl Repo {
     /// Whether `ancestor` is `commit` or in its history. False too if `ancestor` has been pruned.
     pub fn contains(&self, commit: &CommitId, ancestor: &CommitId, call: &Call) -> Result<bool> {
         if commit == ancestor {
             return Ok(true);
         }
-        match self.quietly(&["merge-base", "--is-ancestor", ancestor, commit], call).ask() {
+        match self.without_hooks(&["merge-base", "--is-ancestor", ancestor, commit], call)?.ask() {
             Err(error) if !error.is_stop() && self.resolve(ancestor, call)?.is_none() => Ok(false),
             answer => Ok(answer?.is_some()),
         }
     }
 
     /// `None` if the two commits have no common ancestor here.
-    pub fn merge_base(&self, first: &CommitId, second: &CommitId, call: &Call) -> Result<Option<CommitId>> {
-        Ok(self.quietly(&["merge-base", first, second], call).ask()?.map(CommitId::new))
+    pub fn merge_base(&self, first: &[u8], second: &[u8], call: &Call) -> Result<Option<CommitId>> {
+        let base = self.read(&["merge-base"]).arg(first).arg(second).ask(call)?;
+        Ok(base.map(|base| CommitId::new(base.trim_end().to_str_lossy())))
     }
 
     /// Those of `tips` that no other one contains, with each tag replaced by its commit. `None` if git fails.
     pub fn independent_commits(&self, tips: &[CommitId], call: &Call) -> Result<Option<Vec<CommitId>>> {
-        let reduce = self.quietly(&["merge-base", "--independent"], call);
+        let reduce = self.without_hooks(&["merge-base", "--independent"], call)?;
         let output = tips.iter().fold(reduce, |reduce, tip| reduce.args(&[tip])).output()?;
         Ok(output.succeeded().then(|| leading_ids(&output.streams.stdout).collect()))
     }
@@ -56,24 +57,24 @@ impl Runner {
         excluded: &[&CommitId],
         call: &Call,
     ) -> Result<Vec<CommitWithParents>> {
-        let list = self.quietly(
+        let list = self.without_hooks(
             &["rev-list", "--ignore-missing", "--topo-order", "--parents", "--stdin", tip, "--"],
             call,
-        );
+        )?;
         let listing = list.input(lines_of("^", excluded.iter().copied())).text()?;
         Ok(listing.lines().map(parse_commit_with_parents).collect())
     }
 
     /// The messages of `commits`, one after another in the order given.
     pub fn messages_of(&self, commits: &[&CommitId], call: &Call) -> Result<Vec<u8>> {
-        let log =
-            self.quietly(&["log", "--no-walk=unsorted", "--no-show-signature", "--encoding=UTF-8"], call);
+        let log = self
+            .without_hooks(&["log", "--no-walk=unsorted", "--no-show-signature", "--encoding=UTF-8"], call)?;
         log.args(&["--format=%B", "--stdin"]).input(lines_of("", commits.iter().copied())).bytes()
     }
 
     /// Whether HEAD is detached at commits that no branch or tag has.
     pub fn has_stray_head(&self, call: &Call) -> Result<bool> {
-        let list = self.quietly(&["rev-list", "--ignore-missing", "--max-count=1", "HEAD"], call);
+        let list = self.without_hooks(&["rev-list", "--ignore-missing", "--max-count=1", "HEAD"], call)?;
         let list = list.args(&["--not", "--branches", "--remotes", "--tags", "--"]);
         Ok(self.symbolic_ref("HEAD", call)?.is_none() && !list.bytes()?.is_empty())
     }
@@ -93,8 +94,10 @@ impl Runner {
 
     /// The commits that a ref has been at, newest first. The ref must exist.
     pub fn reflog(&self, name: &str, call: &Call) -> Result<Vec<ReflogEntry>> {
-        let log = self
-            .quietly(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", name, "--"], call);
+        let log = self.without_hooks(
+            &["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", name, "--"],
+            call,
+        )?;
         Ok(log.text()?.lines().map(parse_reflog_entry).collect())
     }
 
@@ -107,7 +110,7 @@ impl Runner {
     ) -> Result<HashSet<&'c CommitId>> {
         let has_tip = commits.take(tip);
         if !commits.is_empty() {
-            let check = self.quietly(&["cat-file", "--buffer", "--batch-check=%(objectname)"], call);
+            let check = self.without_hooks(&["cat-file", "--buffer", "--batch-check=%(objectname)"], call)?;
             let stored: HashSet<_> =
                 check.input(lines_of("", commits.iter().copied())).lines()?.into_iter().collect();
             commits.retain(|commit| stored.contains(commit.as_str()));
@@ -127,7 +130,7 @@ impl Runner {
         if commits.is_empty() {
             return Ok(HashSet::new());
         }
-        let list = self.quietly(&["rev-list", "--stdin", &format!("^{tip}"), "--"], call);
+        let list = self.without_hooks(&["rev-list", "--stdin", &format!("^{tip}"), "--"], call)?;
         let listing = list.input(lines_of("", commits.iter().copied())).text()?;
         Ok(listing.lines().filter_map(|line| commits.get(&CommitId::new(line)).copied()).collect())
     }
@@ -135,7 +138,9 @@ impl Runner {
     /// What HEAD, every stash and every ref but the remote-tracking ones point at.
     pub fn local_tips(&self, call: &Call) -> Result<Vec<CommitId>> {
         let mut tips = Vec::from_iter(self.resolve("HEAD", call)?);
-        for line in self.quietly(&["for-each-ref", "--format=%(objectname) %(refname)"], call).lines()? {
+        for line in
+            self.without_hooks(&["for-each-ref", "--format=%(objectname) %(refname)"], call)?.lines()?
+        {
             match line.split_once(' ') {
                 Some((_, name @ "refs/stash")) => {
                     tips.extend(self.reflog(name, call)?.into_iter().map(|entry| entry.commit));
@@ -160,12 +165,12 @@ impl Runner {
         // A submodule's pinned commit can be on no branch, and is then fetched by its id.
         let fetched = read_small(&git_dir.join("FETCH_HEAD"))?.unwrap_or_default();
         let mut published: Vec<_> = leading_ids(&fetched).chain(known).collect();
-        let remotes = self.clone().with_config(call)?.config.remotes();
+        let remotes = self.config(call)?.remotes();
         if self.is_covered(tips, &published, &remotes, call)? {
             return Ok(true);
         }
         for remote in &remotes {
-            let answer = self.quietly(&["ls-remote", "--", remote], call).output();
+            let answer = self.without_hooks(&["ls-remote", "--", remote], call)?.output();
             let answer = call.unless_too_slow(answer)?.map(|output| output.streams.stdout);
             published.extend(leading_ids(&answer.unwrap_or_default()));
         }
@@ -182,7 +187,8 @@ impl Runner {
         call: &Call,
     ) -> Result<bool> {
         let input = [lines_of("", tips), lines_of("^", published)].concat();
-        let list = self.quietly(&["rev-list", "--ignore-missing", "--max-count=1", "--stdin", "--not"], call);
+        let list =
+            self.without_hooks(&["rev-list", "--ignore-missing", "--max-count=1", "--stdin", "--not"], call)?;
         let list = remotes.iter().fold(list, |list, remote| list.args(&[&format!("--remotes={remote}/*")]));
         Ok(list.input(input).bytes()?.is_empty())
     }

@@ -2,13 +2,26 @@
 
 use std::path::Path;
 
-use super::Runner;
+use super::Repo;
 use crate::call::Call;
 use crate::error::Result;
 use crate::process::Output;
 use crate::text::Text;
 
-impl Runner {
+impl Repo {
+    /// Whether the user may have a hook of this name, as a file or in the config.
+    pub fn may_have_hook(&self, name: &str, call: &Call) -> Result<bool> {
+        let config = self.config(call)?;
+        let folder = match config.get("core.hookspath") {
+            Some(folder) => self.expand(folder, &self.root),
+            None => Some(self.common_dir.join("hooks")),
+        };
+        let has_file = |folder: std::path::PathBuf| {
+            folder.join(name).exists() || (cfg!(windows) && folder.join(format!("{name}.exe")).exists())
+        };
+        Ok(config.keys().any(|key| key.starts_with(b"hook.")) || folder.is_none_or(has_file))
+    }
+
     /// Runs the user's hook, if they have it, from the folder `hooks` if one is given.
     pub fn run_hook(&self, name: &str, args: &[&str], hooks: Option<&Path>, call: &Call) -> Result<Output> {
         let mut hook = self.as_user(&["hook", "run", "--ignore-missing", name, "--"], call).args(args);

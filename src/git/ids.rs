@@ -70,6 +70,12 @@ impl From<gix_hash::ObjectId> for CommitId {
     }
 }
 
+impl From<gix_hash::ObjectId> for TreeId {
+    fn from(id: gix_hash::ObjectId) -> Self {
+        Self(id.to_string())
+    }
+}
+
 impl CommitId {
     /// The all-zero id of the same length, which stands for "no commit" in a hook's arguments.
     pub fn to_null(&self) -> Self {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::Worktree;
+use super::Repo;
 use super::timed_command::TimedCommand;
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
@@ -89,7 +89,7 @@ impl<'a> IndexUpdate<'a> {
     }
 }
 
-impl Worktree {
+impl Repo {
     /// Turns off untrusted filters for an update: git runs the filter of any racy entry, even one that stays as it is.
     pub fn guard_update<'a>(&self, mut update: IndexUpdate<'a>, call: &Call) -> Result<IndexUpdate<'a>> {
         update.git.command = self.guard_filters(update.git.command, call)?;

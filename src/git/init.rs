@@ -1,44 +1,72 @@
-//! Making a bare repository, and checking one that exists.
+//! The user's git before there is a repository: making one, and finding one.
 
 use std::path::{Path, PathBuf};
 
-use super::Runner;
-use crate::call::Call;
+use super::program::Git;
+use super::timed_command::TimedCommand;
+use super::{GitCommand, GitOptions, Repo, config, environment};
+use crate::call::{Call, DEFAULT_TIMEOUT};
 use crate::error::Result;
 use crate::path;
+use crate::process::{Env, EnvChanges};
 use crate::text::Text;
 
-impl Runner {
+pub struct UserGit {
+    git: Git,
+    env: Env,
+}
+
+impl UserGit {
+    pub fn find(options: GitOptions, inherited: Env, call: &Call) -> Result<Self> {
+        let env = environment::for_git(inherited, options.env.as_ref())?;
+        Ok(Self { git: Git::find(options.git_path, &env, &call.or_timeout(DEFAULT_TIMEOUT))?, env })
+    }
+
+    /// The work tree that holds `dir`.
+    pub fn discover(&self, dir: &Path, call: &Call) -> Result<Repo> {
+        Repo::discover_with(dir, self.git.clone(), self.env.clone(), EnvChanges::default(), true, call)
+    }
+
+    /// The repository in `common_dir`, apart from any work tree.
+    pub fn open(&self, common_dir: &Path, call: &Call) -> Result<Repo> {
+        let dir = common_dir.to_owned();
+        let folder = Repo::without_repository(dir.clone(), dir, self.git.clone(), self.env.clone());
+        Repo { trusted: true, ..folder }.other(common_dir, common_dir, call)
+    }
+
     /// Clones `url` into `target`, and has later fetches keep remote-tracking refs, which a bare clone would not.
     pub fn clone_bare(&self, url: &Text, target: &Path, call: &Call) -> Result<()> {
         let tracking = "remote.origin.fetch=+refs/heads/*:refs/remotes/origin/*";
-        let clone = self
-            .quietly(&["clone", "--quiet", "--bare", "--origin=origin", "--config", tracking, "--"], call);
+        let args = ["clone", "--quiet", "--bare", "--origin=origin", "--config", tracking, "--"];
+        let clone = self.command(&args, target.parent().unwrap_or(target), call);
         clone.arg(url.clone()).arg(target).network_timeout().run()
     }
 
     /// The first branch is `main`, unless the user has configured another name.
     pub fn init_bare(&self, target: &Path, call: &Call) -> Result<()> {
-        let mut init = self.quietly(&["init", "--quiet", "--bare"], call);
-        if self.clone().with_config(call)?.config.get("init.defaultbranch").is_none() {
+        let dir = target.parent().unwrap_or(target);
+        let settings = config::list(self.command(config::LIST, dir, call).command, call)?;
+        let mut init = self.command(&["init", "--quiet", "--bare"], dir, call);
+        if config::Config::fixed(settings).get("init.defaultbranch").is_none() {
             init = init.arg("--initial-branch=main");
         }
         init.arg(target).network_timeout().run()
     }
 
-    /// Fails unless the runner's folder is itself a git directory, whose ownership git accepts.
-    pub fn check_is_git_dir(&self, call: &Call) -> Result<()> {
-        let check = self.quietly(&["rev-parse", "--resolve-git-dir", ".", "--git-dir"], call);
+    /// Fails unless `dir` is itself a git directory, whose ownership git accepts.
+    pub fn check_is_git_dir(&self, dir: &Path, call: &Call) -> Result<()> {
+        let check = self.command(&["rev-parse", "--resolve-git-dir", ".", "--git-dir"], dir, call);
         check.config("safe.bareRepository", "all").run()
     }
 
-    pub fn common_dir(&self, call: &Call) -> Result<PathBuf> {
+    /// The common directory of the repository that holds `dir`.
+    pub fn common_dir(&self, dir: &Path, call: &Call) -> Result<PathBuf> {
         let line =
-            self.quietly(&["rev-parse", "--path-format=absolute", "--git-common-dir"], call).bytes()?;
+            self.command(&["rev-parse", "--path-format=absolute", "--git-common-dir"], dir, call).bytes()?;
         Ok(path::from_git(line.strip_suffix(b"\n").unwrap_or(&line)))
     }
 
-    pub fn set_config(&self, key: &str, value: Text, call: &Call) -> Result<()> {
-        self.quietly(&["config", "--", key], call).arg(value).run()
+    fn command<'a>(&self, args: &[&str], dir: &Path, call: &'a Call) -> TimedCommand<'a> {
+        TimedCommand::new(GitCommand::writing(&self.git, args, dir, &self.env).without_hooks(), call)
     }
 }

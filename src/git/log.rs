@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::pathspec::Selection;
 use super::quote::quote;
 use super::revision::Peel;
-use super::{CommitId, GitCommand, Worktree};
+use super::{CommitId, GitCommand, Repo};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Text};
@@ -40,7 +40,7 @@ struct Author {
     email: Text,
 }
 
-impl Worktree {
+impl Repo {
     pub fn log(&self, query: &LogQuery, call: &Call) -> Result<Vec<LogEntry>> {
         let LogQuery { from, to, selection, search, limit } = query;
         // Git searches line by line, so a longer text is looked for again in what it finds.

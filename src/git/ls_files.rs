@@ -1,6 +1,6 @@
 //! The paths that `git ls-files` lists. Everything here blocks.
 
-use super::Worktree;
+use super::Repo;
 use super::pathspec::Selection;
 use crate::call::Call;
 use crate::error::Result;
@@ -15,7 +15,7 @@ pub enum FileSet {
     UntrackedAndIgnored,
 }
 
-impl Worktree {
+impl Repo {
     /// The selected files, sorted. A nested repository is one path that ends in "/".
     pub fn list_files(&self, set: FileSet, selection: &Selection, call: &Call) -> Result<Vec<RepoPathBuf>> {
         if selection.is_nothing() {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use super::{CommitId, Runner, TreeId};
+use super::{CommitId, Repo, TreeId};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::repo_path::RepoPathBuf;
@@ -16,7 +16,7 @@ pub enum MergedTree {
     Conflicts(Vec<RepoPathBuf>),
 }
 
-impl Runner {
+impl Repo {
     /// Git would obey a work tree's uncommitted `.gitattributes`, so it runs in `empty_dir`. Git 2.43 and later read
     /// the attributes of `attribute_source` instead, and older ones read none.
     pub fn merge_tree(
@@ -24,11 +24,13 @@ impl Runner {
         [ours, theirs]: [&CommitId; 2],
         attribute_source: &CommitId,
         empty_dir: &Path,
-        common_dir: &Path,
+
         call: &Call,
     ) -> Result<MergedTree> {
-        let git = self.within(empty_dir, common_dir);
-        let merge = git.quietly(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"], call);
+        let git = Self { root: empty_dir.to_owned(), git_dir: self.common_dir.clone(), ..self.clone() };
+
+        let merge =
+            git.without_hooks(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"], call)?;
         let mut merge = merge
             .args(&["--allow-unrelated-histories", ours, theirs])
             .with(|command| command.env("GIT_WORK_TREE", empty_dir).index_file(&empty_dir.join("index")));

@@ -16,7 +16,7 @@ mod fetch;
 mod files;
 mod filters;
 mod fsmonitor;
-mod head;
+
 mod history;
 mod hooks;
 mod ids;
@@ -32,20 +32,19 @@ mod ls_files;
 mod merge_tree;
 mod names;
 mod numstat;
-mod object_store;
+
 mod objects;
 mod operation;
 mod pathspec;
 mod program;
 mod push;
 mod quote;
-mod ref_reads;
-mod ref_writes;
+
 mod refs;
 mod remotes;
+mod repo;
 mod request;
 mod revision;
-mod runner;
 mod stage_records;
 mod staging;
 mod stand_in;
@@ -59,9 +58,6 @@ mod user_files;
 mod warnings;
 mod worktrees;
 
-use std::path::PathBuf;
-use std::sync::Mutex;
-
 pub use branches::{CUSTOMARY_DEFAULT_BRANCHES, DefaultBranch};
 use command::GitCommand;
 pub use commit::{CommitAttempt, check_message, submodule_warnings};
@@ -73,7 +69,7 @@ pub use discover::{GitOptions, OpenOptions};
 pub use fetch::{RefTarget, RemoteRef};
 pub use filters::Direction;
 pub use fsmonitor::{MonitorReply, NO_TOKEN};
-pub use head::Head;
+
 pub use history::CommitWithParents;
 pub use ids::{CommitId, TreeId};
 #[cfg(fuzzing)]
@@ -92,16 +88,17 @@ pub use ls_files::FileSet;
 pub use merge_tree::MergedTree;
 pub use names::{BranchName, RefName};
 pub use numstat::{CountsByPath, LineCounts};
-pub use object_store::ObjectStore;
-pub use objects::TreeEntry;
+
+pub use objects::{LocalObjects, Objects, TreeEntry};
 pub use operation::{OPERATION_FILES, Operation};
 pub use pathspec::{MAX_ARGUMENTS, Selection};
 pub use push::{FailedPush, PushFailure};
 pub use quote::quote;
-pub use ref_reads::head_file_names;
-pub use ref_writes::RefChange;
+
+pub use init::UserGit;
+pub use refs::{Head, RefChange};
+pub use repo::Repo;
 pub use request::GitRequest;
-pub use runner::Runner;
 pub use stage_records::StageRecord;
 pub use staging::{FlagChange, LsFilesEntry};
 pub use stand_in::{Divergence, ObjectType, StandIn};
@@ -110,28 +107,3 @@ pub use submodules::{SubmoduleConfig, SubmoduleUpdate, borrowed_commits};
 pub use timed_command::{Attempted, FailedCommand};
 pub use upstream::{Tracking, Upstream};
 pub use warnings::unreadable_directory;
-
-use crate::disk::Scratch;
-use crate::process::{Env, EnvChanges};
-
-/// A work tree whose ownership git has accepted, and how to run git in it.
-pub struct Worktree {
-    pub root: PathBuf,
-    pub git_dir: PathBuf,
-    pub common_dir: PathBuf,
-    /// The user's index, or a private copy through which this work tree is being read.
-    pub index_file: PathBuf,
-    pub scratch: Scratch,
-    git: program::Git,
-    /// The environment of reads: as it was when the work tree was opened.
-    env: Env,
-    env_changes: EnvChanges,
-    trusted: bool,
-    object_hash: Option<gix_hash::Kind>,
-    /// Whether git, started at the root, finds this repository by itself.
-    pub discoverable: bool,
-    /// False for a plain folder. Its `git_dir` is then only a place for gitkeel's own files, where git cannot run.
-    pub has_repository: bool,
-    config: Mutex<Option<std::sync::Arc<Config>>>,
-    index: Mutex<Option<std::sync::Arc<Index>>>,
-}

@@ -7,7 +7,7 @@ use gix_hash::ObjectId;
 use serde::Serialize;
 
 use super::pathspec::fit_as_arguments;
-use super::{GitCommand, IgnoreSubmodules, Renames, StatusQuery, Worktree};
+use super::{GitCommand, IgnoreSubmodules, Renames, Repo, StatusQuery};
 use crate::call::Call;
 use crate::disk;
 use crate::error::{Code, Error, Result};
@@ -45,7 +45,7 @@ impl LineCounts {
     }
 }
 
-impl Worktree {
+impl Repo {
     /// Counts from `commit` to the work tree, for at least `paths`.
     pub fn numstat_of_tracked(
         &self,

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Runner, Worktree};
+use super::Repo;
 use crate::call::Call;
 use crate::disk;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -35,14 +35,14 @@ pub const OPERATION_FILES: [&str; 8] = [
 const PICKS: [(&str, Operation); 2] =
     [("CHERRY_PICK_HEAD", Operation::CherryPick), ("REVERT_HEAD", Operation::Revert)];
 
-impl Worktree {
+impl Repo {
     /// Blocks.
     pub fn operation(&self, call: &Call) -> Result<Option<Operation>> {
         let found = Operation::from_files(&self.git_dir);
         // Reftable keeps these two as refs, with no file of their own.
-        if self.git_dir.join("reftable").is_dir() && matches!(found, None | Some(Operation::Bisect)) {
+        if !self.keeps_refs_in_files() && matches!(found, None | Some(Operation::Bisect)) {
             let ask = |(name, operation): (&str, _)| {
-                self.resolve(name.into(), call).map(|id| id.map(|_| operation))
+                self.rev_parse(name.into(), call).map(|id| id.map(|_| operation))
             };
             let (pick, revert) = crate::disk::both(|| ask(PICKS[0]), || ask(PICKS[1]));
             return Ok(pick?.or(revert?).or(found));
@@ -69,14 +69,5 @@ impl Operation {
         (markers.into_iter().chain(PICKS).find_map(marked))
             .or_else(between_picks)
             .or_else(|| marked(("BISECT_LOG", Operation::Bisect)))
-    }
-}
-
-impl Runner {
-    /// Blocks.
-    pub fn has_open_operation(&self, git_dir: &Path, call: &Call) -> Result<bool> {
-        let has_ref =
-            |name| Ok::<_, Error>(git_dir.join("reftable").is_dir() && self.resolve(name, call)?.is_some());
-        Ok(Operation::from_files(git_dir).is_some() || has_ref(PICKS[0].0)? || has_ref(PICKS[1].0)?)
     }
 }

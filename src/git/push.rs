@@ -1,10 +1,8 @@
 //! Pushing one branch with a lease, and reading why git refused.
 
-use std::path::Path;
-
 use bstr::ByteSlice;
 
-use super::{Attempted, BranchName, CommitId, FailedCommand, Runner};
+use super::{Attempted, BranchName, CommitId, FailedCommand, Repo};
 use crate::call::Call;
 
 /// Git's own last lines when the connection breaks in the middle of a push.
@@ -36,7 +34,7 @@ pub enum PushFailure {
     RefusedByHook,
 }
 
-impl Runner {
+impl Repo {
     /// Sets the remote's branch to `commit`, or deletes it, if it is at `expected`. The user's hooks apply.
     pub fn push_with_lease(
         &self,
@@ -44,7 +42,7 @@ impl Runner {
         branch: &BranchName,
         expected: Option<&CommitId>,
         commit: Option<&CommitId>,
-        common_dir: &Path,
+
         call: &Call,
     ) -> Attempted<(), FailedPush> {
         let name = branch.to_ref();
@@ -58,11 +56,8 @@ impl Runner {
             .arg(lease)
             .arg(remote)
             .arg(refspec);
-        let push = if self.config.may_have_hook("pre-push", common_dir) {
-            push.hook_timeout()
-        } else {
-            push.network_timeout()
-        };
+        let push =
+            if self.may_have_hook("pre-push", call)? { push.hook_timeout() } else { push.network_timeout() };
         Ok(push.attempt()?.map(drop).map_err(|command| {
             let streams = &command.output.streams;
             let report = PushReport::new(&streams.stdout, &streams.stderr);
@@ -89,7 +84,7 @@ impl Runner {
             [format!("{commit} {commit} ").as_bytes(), &branch.to_ref(), format!(" {known}\n").as_bytes()]
                 .concat();
         Ok(self
-            .quietly(&["lfs", "pre-push", remote], call)
+            .without_hooks(&["lfs", "pre-push", remote], call)?
             .input(update)
             .network_timeout()
             .attempt()?

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use serde::Serialize;
 
-use super::Worktree;
+use super::Repo;
 use crate::call::Call;
 use crate::error::Result;
 use crate::text::Text;
@@ -16,7 +16,7 @@ pub struct Remote {
     push_url: Text,
 }
 
-impl Worktree {
+impl Repo {
     /// Each URL is the one that git would use, after any `insteadOf`.
     pub fn remotes(&self, call: &Call) -> Result<Vec<Remote>> {
         Ok(parse(&self.read(&["remote", "--verbose"]).run(call)?.stdout))

@@ -1,11 +1,11 @@
 //! Git commands that the caller spells out.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::program::Git;
-use super::{Worktree, environment, failure};
+use super::{Repo, environment, failure};
 use crate::call::{Call, DEFAULT_TIMEOUT, NETWORK_TIMEOUT};
 use crate::error::Result;
 use crate::process::{self, Capture, Env, Output, RunOptions};
@@ -33,40 +33,22 @@ impl GitRequest {
     }
 
     /// The default timeout starts with the turn: each call ahead has a limit of its own.
-    pub async fn run_in(self, worktree: &Arc<Worktree>, turn: Option<Turn>, call: &Call) -> Result<Output> {
-        let mut env = environment::for_git(self.inherited, Some(&worktree.env_changes))?;
-        worktree.confine(&mut env);
+    pub async fn run_in(self, repo: &Arc<Repo>, turn: Option<Turn>, call: &Call) -> Result<Output> {
+        let mut env = environment::for_git(self.inherited, Some(&repo.env_changes))?;
+        repo.confine(&mut env);
         env.apply(self.options.env.as_ref())?;
         let cwd = match &self.options.cwd {
-            Some(cwd) => worktree.root.join(crate::path::expanded("cwd", cwd)?),
-            None => worktree.root.clone(),
+            Some(cwd) => repo.root.join(crate::path::expanded("cwd", cwd)?),
+            None => repo.root.clone(),
         };
         if let Some(turn) = &turn {
             call.wait(turn.reached()).await?;
         }
         let call = call.or_timeout(default_timeout(&self.options.args));
-        let checked = worktree.clone();
+        let checked = repo.clone();
         call.blocking(move || checked.check_not_replaced()).await??;
-        let output =
-            process::run(worktree.git.command(self.options.args, &cwd, env), self.capture, &call).await;
-        output.map_err(|error| failure::explain_start(error, &worktree.root))
-    }
-}
-
-impl Worktree {
-    /// Keeps git from acting on a parent repository if this one is damaged or deleted.
-    ///
-    /// A ceiling is the gentler way: `GIT_DIR` would also misdirect `git -C`, `git init` and hooks.
-    pub(super) fn confine(&self, env: &mut Env) {
-        let inherited = env.get("GIT_CEILING_DIRECTORIES").map(Text::to_os_string).unwrap_or_default();
-        let parent = self.root.parent().map(Path::to_owned);
-        match std::env::join_paths(parent.into_iter().chain(std::env::split_paths(&inherited))) {
-            Ok(ceilings) if self.discoverable => env.set("GIT_CEILING_DIRECTORIES", Path::new(&ceilings)),
-            _ => {
-                env.set("GIT_DIR", self.git_dir.as_path());
-                env.set("GIT_WORK_TREE", self.root.as_path());
-            }
-        }
+        let output = process::run(repo.git.command(self.options.args, &cwd, env), self.capture, &call).await;
+        output.map_err(|error| failure::explain_start(error, &repo.root))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::{Worktree, is_object_id};
+use super::Repo;
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::Text;
@@ -31,7 +31,7 @@ fn is_plain(revision: &[u8]) -> bool {
         && revision.find_byteset(":\n").is_none()
 }
 
-impl Worktree {
+impl Repo {
     /// Calls `run` with an argument for each revision. Only if it fails is each looked up, so that the error
     /// can say which one is unknown.
     pub(super) fn with_revisions<T>(
@@ -58,13 +58,13 @@ impl Worktree {
     }
 
     fn look_up(&self, revision: &Text, peel: Peel, call: &Call) -> Result<Text> {
-        let id_of = |name: Text| match self.resolve(name, call) {
+        let id_of = |name: Text| match self.rev_parse(name, call) {
             // Git also fails on a missing upstream or reflog entry. If it can resolve HEAD, the revision is
             // at fault and not the repository.
             Err(error) if error.code == Code::GitFailed && !error.is_killed_git() => {
-                self.resolve("HEAD".into(), call).map(|_| None)
+                self.rev_parse("HEAD".into(), call).map(|_| None)
             }
-            id => Ok(id?.filter(|id| is_object_id(id))),
+            id => Ok(id?.map(Text::from)),
         };
         let not_found =
             |problem: &str| Error::new(Code::RevisionNotFound, format!("The revision {revision} {problem}."));
@@ -72,12 +72,11 @@ impl Worktree {
         id_of(peel.applied_to(&id))?.ok_or_else(|| not_found("names no commit of this repository"))
     }
 
-    pub(super) fn merge_base(&self, [from, to]: [&Text; 2], call: &Call) -> Result<Text> {
-        let ask = |names: Vec<Text>| {
-            names.into_iter().fold(self.read(&["merge-base"]), super::GitCommand::arg).ask(call)
-        };
+    /// The commit where two revisions parted, which must exist.
+    pub(super) fn required_merge_base(&self, [from, to]: [&Text; 2], call: &Call) -> Result<Text> {
+        let ask = |names: Vec<Text>| self.merge_base(&names[0], &names[1], call);
         let base = self.with_revisions(&[from, to], Peel::Commit, call, ask)?;
-        base.map(|base| base.trim_end().into()).ok_or_else(|| {
+        base.map(|base| base.as_str().into()).ok_or_else(|| {
             let cause = if self.common_dir.join("shallow").exists() {
                 "This is a shallow clone: fetch more history, as with `git fetch --unshallow`."
             } else {

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
-use super::{Blob, Mode, Worktree};
+use super::{Blob, Mode, Repo};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::repo_path::RepoPath;
@@ -62,7 +62,7 @@ pub(super) fn malformed() -> Error {
     Error::new(Code::GitFailed, "Git's list of files is malformed.")
 }
 
-impl Worktree {
+impl Repo {
     /// Calls `visit` with each entry of the index, in order. The records say which entries skip the work tree.
     pub fn for_each_index_entry(
         &self,

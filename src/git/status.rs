@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use serde::{Deserialize, Deserializer};
 
-use super::{GitCommand, Worktree};
+use super::{GitCommand, Repo};
 use crate::call::Call;
 use crate::error::Result;
 use crate::repo_path::RepoPathBuf;
@@ -110,7 +110,7 @@ pub struct StatusOutput {
     pub warnings: Vec<Text>,
 }
 
-impl Worktree {
+impl Repo {
     pub fn porcelain_status(&self, query: &StatusQuery, call: &Call) -> Result<StatusOutput> {
         let output = self.guard_filters(query.command(self), call)?.run(call)?;
         Ok(StatusOutput { warnings: warnings(&output.stderr), porcelain: output.stdout })
@@ -118,7 +118,7 @@ impl Worktree {
 }
 
 impl StatusQuery {
-    fn command(&self, worktree: &Worktree) -> GitCommand {
+    fn command(&self, repo: &Repo) -> GitCommand {
         let flags = [
             self.branch.then_some("--branch"),
             self.untracked.map(|untracked| match untracked {
@@ -139,10 +139,8 @@ impl StatusQuery {
             }),
             self.ignore_submodules.map(IgnoreSubmodules::flag),
         ];
-        let mut command = flags
-            .into_iter()
-            .flatten()
-            .fold(worktree.read(&["status", "--porcelain=v2", "-z"]), GitCommand::arg);
+        let mut command =
+            flags.into_iter().flatten().fold(repo.read(&["status", "--porcelain=v2", "-z"]), GitCommand::arg);
         if self.renames == Some(Renames::Copies) {
             // `git status` has no flag that finds copies.
             command = command.config("status.renames", "copies");

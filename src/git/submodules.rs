@@ -1,4 +1,4 @@
-//! A `Runner`'s questions about submodules, and the commands that check one out.
+//! Questions about submodules, and the commands that check one out.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -7,7 +7,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use super::history::leading_ids;
-use super::{CommitId, Config, Runner, read_small};
+use super::{CommitId, Config, Repo, read_small};
 use crate::call::Call;
 use crate::error::{IoContext, Result};
 use crate::repo_path::{RepoPath, RepoPathBuf};
@@ -61,18 +61,19 @@ fn parse_submodules(listing: &[u8], config: &Config) -> Vec<SubmoduleConfig> {
     settings.iter().filter_map(submodule).collect()
 }
 
-impl Runner {
+impl Repo {
     /// The submodules that the work tree's `.gitmodules` lists.
     pub fn submodules(&self, call: &Call) -> Result<Vec<SubmoduleConfig>> {
         let args = ["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.(path|update)$"];
-        Ok(parse_submodules(&self.quietly(&args, call).output()?.streams.stdout, &self.config))
+        Ok(parse_submodules(&self.without_hooks(&args, call)?.output()?.streams.stdout, &*self.config(call)?))
     }
 
     /// As `git submodule update --init`, but the config, which every worktree shares, is not written.
     pub fn update_submodule(&self, path: &RepoPath, update: SubmoduleUpdate, call: &Call) -> Result<()> {
         let flags = [update.has_commit.then_some("--no-fetch"), update.is_empty.then_some("--force")];
         let flags: Vec<_> = flags.into_iter().flatten().collect();
-        let update = self.quietly(&["submodule", "--quiet", "update", "--checkout"], call).args(&flags);
+        let update =
+            self.without_hooks(&["submodule", "--quiet", "update", "--checkout"], call)?.args(&flags);
         let with_all_active =
             |command: super::GitCommand| command.config("submodule.active", ".").paths([path]);
         update.with(with_all_active).hook_timeout().run()
@@ -80,32 +81,33 @@ impl Runner {
 
     /// Has each submodule count as initialised from now on, as in a clone with `--recurse-submodules`.
     pub fn activate_submodules(&self, call: &Call) -> Result<()> {
-        if self.config.has("submodule.active") {
+        if self.config(call)?.has("submodule.active") {
             return Ok(());
         }
-        self.quietly(&["config", "submodule.active", "."], call).run()
+        self.without_hooks(&["config", "submodule.active", "."], call)?.run()
     }
 
     /// Makes `target` a git directory with this repository's objects and tags, and with what it knows of its remote.
     pub fn copy_as_submodule(&self, source: &Path, target: &Path, call: &Call) -> Result<()> {
-        let clone = self.quietly(&["clone", "--quiet", "--bare", "--origin=origin", "--"], call);
+        let clone = self.without_hooks(&["clone", "--quiet", "--bare", "--origin=origin", "--"], call)?;
         clone.arg(source).arg(target).network_timeout().run()?;
-        let copy = self.without_work_tree(target);
-        let list = |git: &Self, format, prefix| git.quietly(&["for-each-ref", format, prefix], call).bytes();
+        let copy = self.other_without_files(target, call)?;
+        let list =
+            |git: &Self, format, prefix| git.without_hooks(&["for-each-ref", format, prefix], call)?.bytes();
         let deletions = list(&copy, "--format=delete %(refname)", "refs/heads/")?;
         let creation = "--format=%(if)%(symref)%(then)%(else)update %(refname) %(objectname)%(end)";
         let creations = list(self, creation, "refs/remotes/origin/")?;
         let commands = deletions.lines().chain(creations.lines()).filter(|line| !line.is_empty());
         let commands: Vec<u8> = commands.flat_map(|line| [line, b"\n"].concat()).collect();
-        copy.quietly(&["update-ref", "--stdin"], call).input(commands).run()?;
+        copy.without_hooks(&["update-ref", "--stdin"], call)?.input(commands).run()?;
 
         let set = |key: &str, value: Text| copy.set_config(key, value, call);
-        match self.config.get("remote.origin.url") {
+        match self.config(call)?.get("remote.origin.url") {
             Some(url) => {
                 set("remote.origin.url", url.clone())?;
                 set("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*".into())?;
             }
-            None => copy.quietly(&["config", "--remove-section", "remote.origin"], call).run()?,
+            None => copy.without_hooks(&["config", "--remove-section", "remote.origin"], call)?.run()?,
         }
         set("core.bare", "false".into())?;
         note_borrowed(target, &self.local_tips(call)?)
@@ -115,7 +117,7 @@ impl Runner {
     pub fn borrow_commit(&self, git_dir: &Path, source: &Path, commit: &CommitId, call: &Call) -> Result<()> {
         if self.resolve(commit, call)?.is_none() {
             let flags = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-maintenance"];
-            let fetch = self.quietly(&flags, call).args(&["--no-recurse-submodules", "--"]);
+            let fetch = self.without_hooks(&flags, call)?.args(&["--no-recurse-submodules", "--"]);
             fetch.arg(source).args(&[commit]).network_timeout().run()?;
         }
         note_borrowed(git_dir, std::slice::from_ref(commit))

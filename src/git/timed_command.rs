@@ -1,4 +1,4 @@
-//! A `Runner`'s command with its default timeout, and the ways to read its result.
+//! A command that may write, with its default timeout, and the ways to read its result.
 
 use std::time::Duration;
 

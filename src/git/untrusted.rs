@@ -9,13 +9,13 @@ use bstr::ByteSlice;
 
 use super::config::{self, Setting};
 use super::stage_records::StageRecord;
-use super::{GitCommand, Worktree};
+use super::{GitCommand, Repo};
 use crate::call::Call;
 use crate::error::Result;
 use crate::path;
 use crate::text::{Text, without_newline};
 
-impl Worktree {
+impl Repo {
     /// Readies `read` to look at the content of files, which is when git runs filters.
     pub fn guard_filters(&self, read: GitCommand, call: &Call) -> Result<GitCommand> {
         if self.trusted {

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::{BranchName, RefName, Worktree};
+use super::{BranchName, RefName, Repo};
 use crate::call::Call;
 use crate::error::Result;
 use crate::text::{Text, without_newline};
@@ -28,7 +28,7 @@ pub struct Tracking {
     pub upstream: Option<(RefName, Upstream)>,
 }
 
-impl Worktree {
+impl Repo {
     /// `None` if the branch has no commit, or git's answer is not understood.
     pub fn tracking(&self, branch: &BranchName, call: &Call) -> Result<Option<Tracking>> {
         // A status shortens the upstream's name as git does when it does not warn of ambiguous names.

@@ -1,17 +1,18 @@
-//! Where a `Runner`'s remotes lead, after git's `insteadOf` and SSH's host aliases.
+//! Where the remotes lead, after git's `insteadOf` and SSH's host aliases.
 
 use bstr::ByteSlice;
 
-use super::Runner;
+use super::Repo;
 use crate::call::{Call, QUICK_TIMEOUT};
 use crate::error::Result;
 use crate::process::{self, Capture, Command};
 use crate::text::Text;
 
-impl Runner {
+impl Repo {
     /// The remote's URL as it is configured, and then as git rewrites it, if that differs. A remote can also be a URL.
     pub fn urls_of(&self, remote: &str, for_push: bool, call: &Call) -> Result<Vec<String>> {
-        let setting = |name: &str| self.config.get(format!("remote.{remote}.{name}"));
+        let config = self.config(call)?;
+        let setting = |name: &str| config.get(format!("remote.{remote}.{name}"));
         let configured = setting("pushurl").filter(|_| for_push).or(setting("url"));
         let rewrite: &[&str] = match configured {
             None => &["ls-remote", "--get-url", "--"],
@@ -19,7 +20,7 @@ impl Runner {
             Some(_) => &["remote", "get-url", "--"],
         };
         let configured = configured.map_or(remote.into(), |url| url.to_str_lossy().into_owned());
-        let mut urls = vec![configured, self.quietly(rewrite, call).args(&[remote]).text()?];
+        let mut urls = vec![configured, self.without_hooks(rewrite, call)?.args(&[remote]).text()?];
         urls.dedup();
         Ok(urls)
     }
@@ -29,7 +30,8 @@ impl Runner {
         if alias.starts_with('-') {
             return Ok(None);
         }
-        let own_command = self.env.get("GIT_SSH_COMMAND").or(self.config.get("core.sshcommand"));
+        let config = self.config(call)?;
+        let own_command = self.env.get("GIT_SSH_COMMAND").or(config.get("core.sshcommand"));
         let (program, mut args): (Text, Vec<Text>) = match (own_command, self.env.get("GIT_SSH")) {
             (Some(command), _) => {
                 ("sh".into(), vec!["-c".into(), [command, &b" \"$@\""[..]].concat().into(), "ssh".into()])
@@ -43,8 +45,13 @@ impl Runner {
             }
         };
         args.extend(["-G", alias].map(Text::from));
-        let command =
-            Command { program, args, cwd: self.dir.clone(), env: self.env.clone(), may_leave_daemons: false };
+        let command = Command {
+            program,
+            args,
+            cwd: self.root.clone(),
+            env: self.env.clone(),
+            may_leave_daemons: false,
+        };
         let output = process::run_blocking(command, Capture::default(), &call.or_timeout(QUICK_TIMEOUT));
         call.check()?;
         let listing = output.map(|output| output.streams.stdout).unwrap_or_default();

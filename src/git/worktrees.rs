@@ -5,7 +5,7 @@ use gix_hash::ObjectId;
 use serde::Serialize;
 
 use super::names::BRANCHES;
-use super::{Head, Worktree};
+use super::{Head, Repo};
 use crate::call::Call;
 use crate::error::Result;
 use crate::path;
@@ -19,7 +19,7 @@ pub struct ListedWorktree {
     locked: bool,
 }
 
-impl Worktree {
+impl Repo {
     /// The main one is first. A bare repository has none.
     pub fn worktrees(&self, call: &Call) -> Result<Vec<ListedWorktree>> {
         let listing = self.read(&["worktree", "list", "--porcelain", "-z"]).run(call)?.stdout;

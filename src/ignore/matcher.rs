@@ -11,7 +11,7 @@ use super::tracked::TrackedPaths;
 use super::tree::{GitRules, Stack};
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::path;
 use crate::repo_path::{self, RepoPath, RepoPathBuf};
 use crate::text::Text;
@@ -72,20 +72,20 @@ impl Matcher {
 
     /// `rules` holds every ignore file on disk, so that matching a path never has to read one. Blocks.
     pub fn of_repository(
-        worktree: &Worktree,
+        repo: &Repo,
         mut rules: GitRules,
         options: IgnoreOptions,
         call: &Call,
     ) -> Result<Self> {
         let options = OptionRules::in_repository(options, rules.dialect().ignore_case)?;
-        let mut tracked = TrackedPaths::list(worktree, call)?;
+        let mut tracked = TrackedPaths::list(repo, call)?;
         for (directory, content) in std::mem::take(&mut tracked.sparse_rules) {
             if !rules.has_directory(&directory) {
                 rules.set_directory(&directory, Some(rules.parse(&directory, &content)));
             }
         }
-        let precomposes = worktree.config(call)?.precomposes_names();
-        let repository = InRepository { root: worktree.root.clone(), rules, tracked, precomposes };
+        let precomposes = repo.config(call)?.precomposes_names();
+        let repository = InRepository { root: repo.root.clone(), rules, tracked, precomposes };
         Ok(Self { options, repository: Some(repository) })
     }
 

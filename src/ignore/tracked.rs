@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 #[derive(Default)]
@@ -19,11 +19,11 @@ pub struct TrackedPaths {
 
 impl TrackedPaths {
     /// Asks git, since only git can spell out a sparse index. Blocks.
-    pub fn list(worktree: &Worktree, call: &Call) -> Result<Self> {
+    pub fn list(repo: &Repo, call: &Call) -> Result<Self> {
         let mut tracked = Self::default();
         let mut sparse_directories = Vec::new();
         let mut sparse_ids = Vec::new();
-        worktree.for_each_index_entry(call, |entry| {
+        repo.for_each_index_entry(call, |entry| {
             let (directory, name) = entry.path.parent_and_name();
             if entry.is_submodule() {
                 tracked.submodules.insert(entry.path.into());
@@ -36,7 +36,7 @@ impl TrackedPaths {
         })?;
         tracked.sparse_rules = sparse_directories
             .into_iter()
-            .zip(worktree.blobs(&sparse_ids, call)?)
+            .zip(repo.objects(call).blobs(&sparse_ids)?)
             .filter_map(|(directory, content)| Some((directory, content?)))
             .collect();
         Ok(tracked)

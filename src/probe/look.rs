@@ -13,7 +13,7 @@ use crate::repo_path::RepoPath;
 
 use crate::disk::{self, Cursor, Dir, FileKind, Stamp, Stat, permissions};
 use crate::error::{Error, IoContext, Result};
-use crate::git::{ContentId, Worktree};
+use crate::git::{ContentId, Repo};
 use crate::path;
 
 /// A file up to this size is read in one go, so that it cannot shrink halfway.
@@ -39,8 +39,8 @@ pub struct OpenedFile {
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(worktree: &'a Worktree, hashes: Option<&'a HashCache>, call: &'a Call) -> Result<Self> {
-        Ok(Self { hashes, ..Self::under(&worktree.root, worktree.hash_kind()?, call)? })
+    pub fn new(repo: &'a Repo, hashes: Option<&'a HashCache>, call: &'a Call) -> Result<Self> {
+        Ok(Self { hashes, ..Self::under(&repo.root, repo.hash_kind()?, call)? })
     }
 
     /// A probe for any directory. It has no cache, so it reads each file that it looks at.

@@ -82,25 +82,24 @@ fn apply_to_index(
     writes: bool,
     call: &Call,
 ) -> Result<PatchPlan> {
-    let worktree = &*engine.worktree;
-    let git = worktree.runner(call)?;
+    let repo = &*engine.repo;
+    let git = repo.clone();
     loop {
-        if writes && !wait_for_index(&worktree.git_dir) {
-            return Err(worktree.index_lock_error());
+        if writes && !wait_for_index(&repo.git_dir) {
+            return Err(repo.index_lock_error());
         }
-        let stamp = worktree.index_stamp();
-        let staged = StagedFiles::of_user(worktree, &git, call)?;
+        let stamp = repo.index_stamp();
+        let staged = StagedFiles::of_user(repo, &git, call)?;
         let plan = plan_patch(applier, patches, &staged)?;
         let (PatchPlan::Updates(updates), true) = (&plan, writes) else { return Ok(plan) };
         let entries =
             staged.store(updates.iter().map(|FileUpdate { path, after, .. }| (path, after.as_ref())))?;
         // Whatever another git has staged at these paths meanwhile must not be overwritten.
-        let is_unchanged = wait_for_index(&worktree.git_dir)
-            && (worktree.index_stamp() == stamp
-                || staged.is_current_at(entries.iter().map(|(path, _)| path))?);
+        let is_unchanged = wait_for_index(&repo.git_dir)
+            && (repo.index_stamp() == stamp || staged.is_current_at(entries.iter().map(|(path, _)| path))?);
         if is_unchanged {
             let is_set = staged.set(&entries, &call.last_chance_to_stop()?)?;
-            return if is_set { Ok(plan) } else { Err(worktree.index_lock_error()) };
+            return if is_set { Ok(plan) } else { Err(repo.index_lock_error()) };
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::apply::{FileContent, PatchTarget, StagedFiles};
 use crate::call::Call;
 use crate::diff::{self, Touching};
 use crate::error::{Code, Error, Result};
-use crate::git::{Blob, Mode, RawChange, Runner, Worktree, wait_for_index};
+use crate::git::{Blob, Mode, RawChange, Repo, wait_for_index};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::Selection;
 
@@ -15,7 +15,7 @@ use crate::status::Selection;
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct CatchUp<'a> {
-    worktree: &'a Worktree,
+    repo: &'a Repo,
     /// The paths that were committed whole. Their entries are replaced, whatever was staged there.
     whole: Selection,
     /// The old path of each renamed file.
@@ -33,21 +33,21 @@ pub struct IndexUpdates {
 }
 
 impl<'a> CatchUp<'a> {
-    pub fn new(worktree: &'a Worktree, whole: Selection) -> Self {
-        Self { worktree, whole, origins: BTreeMap::new(), patched: BTreeMap::new() }
+    pub fn new(repo: &'a Repo, whole: Selection) -> Self {
+        Self { repo, whole, origins: BTreeMap::new(), patched: BTreeMap::new() }
     }
 
     /// Brings in the changes from `old_head` to HEAD, including any that hooks made. Returns the paths in
     /// conflict, whose entries stay as they are.
-    pub fn run(&self, git: &Runner, old_head: Option<&str>, call: &Call) -> Result<Vec<RepoPathBuf>> {
-        let git_dir = &self.worktree.git_dir;
+    pub fn run(&self, git: &Repo, old_head: Option<&str>, call: &Call) -> Result<Vec<RepoPathBuf>> {
+        let git_dir = &self.repo.git_dir;
         let changes = git.changes(old_head, "HEAD", call)?;
         let deadline = Instant::now() + LOCK_PATIENCE;
         while Instant::now() < deadline {
             if !wait_for_index(git_dir) {
                 continue;
             }
-            let staged = StagedFiles::of_user(self.worktree, git, call)?;
+            let staged = StagedFiles::of_user(self.repo, git, call)?;
             let IndexUpdates { mut entries, merged, conflicts } = self.plan(&changes, &staged, call)?;
             entries.extend(staged.store(merged.iter().map(|(path, file)| (path, Some(file))))?);
             if !self.whole.is_nothing() {
@@ -57,7 +57,7 @@ impl<'a> CatchUp<'a> {
                 );
             }
             if staged.set(&entries, call)? {
-                return git.refresh(call).succeeds().map(|_| conflicts);
+                return git.refresh(call)?.succeeds().map(|_| conflicts);
             }
         }
         Err(Error::new(Code::Locked, "another git keeps it locked"))
@@ -121,7 +121,7 @@ impl<'a> CatchUp<'a> {
         } else if base.bytes == committed.bytes {
             Some(ours.bytes)
         } else if is_text {
-            diff::merge(&base.bytes, [&ours.bytes, &committed.bytes], Touching::Merge, self.worktree, call)?
+            diff::merge(&base.bytes, [&ours.bytes, &committed.bytes], Touching::Merge, self.repo, call)?
         } else {
             None
         };

@@ -34,9 +34,9 @@ impl CheckpointStore {
     ) -> Result<Self> {
         let given = options.required_dir()?;
         let open = move |call: &Call| {
-            let (worktree, dir) = open_plain_folder(&folder, &given, git, inherited, call)?;
-            let opened_at = worktree.root.clone();
-            let repository = Repository::new(worktree, opened_at, call);
+            let (repo, dir) = open_plain_folder(&folder, &given, git, inherited, call)?;
+            let opened_at = repo.root.clone();
+            let repository = Repository::new(repo, opened_at, call);
             let checkpoints = Checkpoints::new(repository.checkpointed.clone(), dir, options)?;
             Ok(Self { repository, checkpoints })
         };

@@ -15,7 +15,7 @@ use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::ScratchFile;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::git::{Blob, CommitAttempt, CommitId, Runner, check_message, submodule_warnings, wait_for_index};
+use crate::git::{Blob, CommitAttempt, CommitId, Repo, check_message, submodule_warnings, wait_for_index};
 use crate::patch::{self, FilePatch};
 use crate::repo_path::RepoPathBuf;
 use crate::status::{Entry, IgnoreSubmodules, Selection, StatusCode, StatusOptions};
@@ -62,7 +62,7 @@ struct Committer<'a> {
     /// Where HEAD was when the call began.
     head: Option<&'a str>,
     /// Runs git with the user's index.
-    git: &'a Runner,
+    git: &'a Repo,
     staged: &'a StagedFiles<'a>,
     /// The call without a default timeout, so that a hook gets its own, longer one.
     call: &'a Call,
@@ -79,17 +79,17 @@ pub fn commit(
     if patch.is_some() && options.paths.is_some() {
         return Err(Error::invalid("`paths` cannot be combined with `patch`."));
     }
-    let worktree = &*engine.worktree;
+    let repo = &*engine.repo;
     let patches = patch.map(patch::parse).transpose()?;
     let selection =
-        options.paths.as_deref().map(|paths| Selection::within(&worktree.root, Some(paths))).transpose()?;
-    let git = &worktree.runner_for_hooks(&call.or_timeout(NETWORK_TIMEOUT))?;
-    let is_unlocked = wait_for_index(&worktree.git_dir);
+        options.paths.as_deref().map(|paths| Selection::within(&repo.root, Some(paths))).transpose()?;
+    let git = &repo.for_hooks();
+    let is_unlocked = wait_for_index(&repo.git_dir);
     let head = git.resolve("HEAD", call)?;
-    let staged = &StagedFiles::of_user(worktree, git, call)?;
+    let staged = &StagedFiles::of_user(repo, git, call)?;
     let unmerged: Vec<_> =
         staged.entries.iter().filter(|(_, entry)| entry.is_unmerged).map(|(path, _)| path.clone()).collect();
-    if !is_unlocked || !unmerged.is_empty() || git.has_open_operation(&worktree.git_dir, call)? {
+    if !is_unlocked || !unmerged.is_empty() || git.operation(call)?.is_some() {
         return Ok(Committed::another_operation(unmerged));
     }
     let committer = Committer { engine, message: &options.message, head: head.as_deref(), git, staged, call };
@@ -103,18 +103,18 @@ pub fn commit(
 
 impl Committer<'_> {
     /// A runner whose index holds just HEAD. It starts as a copy of the user's, to keep the stat data and the flags.
-    fn private_index(&self, call: &Call) -> Result<(Runner, ScratchFile)> {
-        let worktree = &*self.engine.worktree;
-        let (private, file) = self.git.with_index_copy(&worktree.git_dir, &worktree.scratch)?;
+    fn private_index(&self, call: &Call) -> Result<(Repo, ScratchFile)> {
+        let repo = &*self.engine.repo;
+        let (private, file) = self.git.with_index_copy(&repo.git_dir, &repo.scratch)?;
         private.reset_index(self.head, call)?;
         Ok((private, file))
     }
 
     fn commit_patch(&self, patches: &[FilePatch], hints: PatchHints<'_>) -> Result<Committed> {
-        let worktree = &*self.engine.worktree;
+        let repo = &*self.engine.repo;
         let call = &self.call.or_timeout(NETWORK_TIMEOUT);
         let (private, _index) = self.private_index(call)?;
-        let in_head = StagedFiles::of(worktree, &private, call)?;
+        let in_head = StagedFiles::of(repo, &private, call)?;
         let applier = Applier::new(self.engine, patches, hints, call)?;
         let updates = match plan_patch(&applier, patches, &in_head)? {
             PatchPlan::Conflict(paths) => return Ok(Committed::Conflict { paths }),
@@ -123,9 +123,9 @@ impl Committer<'_> {
         };
         let entries =
             in_head.store(updates.iter().map(|FileUpdate { path, after, .. }| (path, after.as_ref())))?;
-        private.set_entries(entries.iter().map(|(path, blob)| (path, *blob)).collect(), call).run()?;
+        private.set_entries(entries.iter().map(|(path, blob)| (path, *blob)).collect(), call)?.run()?;
 
-        let mut catch_up = CatchUp::new(worktree, Selection::exactly([]));
+        let mut catch_up = CatchUp::new(repo, Selection::exactly([]));
         catch_up.origins.extend(updates.into_iter().filter_map(|update| Some((update.path, update.origin?))));
         let has_staged_edit = |path: &RepoPathBuf| {
             let [staged, committed] =
@@ -167,7 +167,7 @@ impl Committer<'_> {
     }
 
     fn commit_paths(&self, selection: &Selection) -> Result<Committed> {
-        let worktree = &*self.engine.worktree;
+        let repo = &*self.engine.repo;
         let call = &self.call.or_timeout(NETWORK_TIMEOUT);
         let options = StatusOptions {
             ignore_submodules: Some(IgnoreSubmodules::None),
@@ -176,7 +176,7 @@ impl Committer<'_> {
         let status = self.engine.entries_in(selection.clone(), &options, call)?;
         self.check_known(selection, &status.entries)?;
 
-        let none = Blob::none(worktree.hash_kind()?);
+        let none = Blob::none(repo.hash_kind()?);
         let mut as_staged = BTreeMap::new();
         let mut from_disk = Vec::new();
         let mut embedded = Vec::new();
@@ -198,7 +198,7 @@ impl Committer<'_> {
         }
         let (private, _index) = self.private_index(call)?;
         // The staged entry decides a file's line endings, and its mode where the disk's is not trusted.
-        private.set_entries(as_staged.iter().map(|(path, blob)| (*path, *blob)).collect(), call).run()?;
+        private.set_entries(as_staged.iter().map(|(path, blob)| (*path, *blob)).collect(), call)?.run()?;
         private.stage_files(&from_disk, call)?;
         if private.staged_changes(self.head, call)?.is_empty() {
             let blocked = Committed::Blocked { reason: "localChanges", paths: left_out.clone() };
@@ -206,7 +206,7 @@ impl Committer<'_> {
         }
         let mut warnings = submodule_warnings(&embedded, &left_out);
         warnings.extend(status.warnings.iter().map(|warning| String::from_utf8_lossy(warning).into_owned()));
-        self.commit_index(&private, Some(&CatchUp::new(worktree, selection.clone())), warnings)
+        self.commit_index(&private, Some(&CatchUp::new(repo, selection.clone())), warnings)
     }
 
     /// Fails on a path that git has no file at. Otherwise a commit would silently lack a mistyped or an ignored path.
@@ -231,22 +231,21 @@ impl Committer<'_> {
     /// Commits the index that `git` uses. If that is a private one, `catch_up` then updates the user's.
     fn commit_index(
         &self,
-        git: &Runner,
+        git: &Repo,
         catch_up: Option<&CatchUp<'_>>,
         mut warnings: Vec<String>,
     ) -> Result<Committed> {
-        let worktree = &*self.engine.worktree;
-        let commit =
-            match git.commit(self.message, self.head, &worktree.git_dir, &worktree.common_dir, self.call)? {
-                CommitAttempt::Made(commit) => commit,
-                CommitAttempt::Rejected(output) => {
-                    return Ok(Committed::Rejected { by: "hook", output: output.transcript() });
-                }
-                CommitAttempt::IndexLocked => return Ok(Committed::another_operation(Vec::new())),
-                CommitAttempt::HeadMoved => {
-                    return Ok(Committed::Blocked { reason: "branchMoved", paths: Vec::new() });
-                }
-            };
+        let repo = &*self.engine.repo;
+        let commit = match git.commit(self.message, self.head, &repo.git_dir, &repo.common_dir, self.call)? {
+            CommitAttempt::Made(commit) => commit,
+            CommitAttempt::Rejected(output) => {
+                return Ok(Committed::Rejected { by: "hook", output: output.transcript() });
+            }
+            CommitAttempt::IndexLocked => return Ok(Committed::another_operation(Vec::new())),
+            CommitAttempt::HeadMoved => {
+                return Ok(Committed::Blocked { reason: "branchMoved", paths: Vec::new() });
+            }
+        };
         let call = &self.call.past_stopping().or_timeout(NETWORK_TIMEOUT);
         let problems = match catch_up.map(|catch_up| catch_up.run(self.git, self.head, call)).transpose() {
             Ok(conflicts) => {

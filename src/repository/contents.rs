@@ -10,12 +10,12 @@ use crate::diff::{Content, Contents, FilePair, FileSpec, Side};
 use crate::disk::{self, Directory, FileKind};
 use crate::engine::{Conversion, FileAttributes};
 use crate::error::{IoContext, Result};
-use crate::git::{ObjectStore, Worktree};
+use crate::git::{Objects, Repo};
 use crate::patch::{self, Body, MAX_FILE_BYTES};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 pub struct RepositoryContents<'a> {
-    worktree: &'a Worktree,
+    repo: &'a Repo,
     root: Directory,
     /// The attributes of the changed files that are read from the work tree.
     attributes: HashMap<RepoPathBuf, FileAttributes>,
@@ -29,7 +29,7 @@ pub struct RepositoryContents<'a> {
 impl<'a> RepositoryContents<'a> {
     /// `attributes` has one item for each of the sorted `changes`.
     pub fn new(
-        worktree: &'a Worktree,
+        repo: &'a Repo,
         changes: &[FilePair],
         attributes: Vec<FileAttributes>,
         call: &'a Call,
@@ -41,42 +41,37 @@ impl<'a> RepositoryContents<'a> {
         let for_git = on_disk.iter().filter(|(_, attributes)| attributes.conversion == Conversion::Other);
         let for_git: Vec<_> =
             for_git.map(|(change, attributes)| (&change.path, attributes.staged_id)).collect();
-        let is_remote = disk::remote_file_system(&worktree.common_dir).is_some();
+        let is_remote = disk::remote_file_system(&repo.common_dir).is_some();
         Ok(Self {
-            worktree,
-            root: Directory::open(&worktree.root).during("open", &worktree.root)?,
+            repo,
+            root: Directory::open(&repo.root).during("open", &repo.root)?,
             converted: if for_git.is_empty() {
                 HashMap::default()
             } else {
-                converted_by_git(worktree, &for_git, call)?
+                converted_by_git(repo, &for_git, call)?
             },
             attributes: on_disk
                 .iter()
                 .map(|(change, attributes)| (change.path.clone(), *attributes))
                 .collect(),
-            fetched: if is_remote { blobs_from_git(worktree, changes, call)? } else { HashMap::default() },
+            fetched: if is_remote { blobs_from_git(repo, changes, call)? } else { HashMap::default() },
             call,
         })
     }
 
-    fn blob(&self, id: ObjectId, path: &RepoPath, objects: &ObjectStore<'_>) -> Result<Content> {
-        if let Some(bytes) = self.fetched.get(&id).cloned().or_else(|| objects.blob(&id)) {
-            return Ok(Content::Bytes(bytes));
+    fn blob(&self, id: ObjectId, path: &RepoPath, objects: &Objects<'_>) -> Result<Content> {
+        if let Some(bytes) = self.fetched.get(&id) {
+            return Ok(Content::Bytes(bytes.clone()));
         }
-        let sizes = self.worktree.sizes(&[id], self.call);
-        if self.worktree.unless_unfetched(sizes, self.call)?.and_then(|sizes| sizes[0]) > Some(MAX_FILE_BYTES)
-        {
-            return Ok(Content::TooLarge);
-        }
-        self.worktree.required_blob(&id, path, self.call).map(Content::Bytes)
+        Ok(objects.blob_up_to(&id, MAX_FILE_BYTES, path)?.map_or(Content::TooLarge, Content::Bytes))
     }
 
-    fn file(&self, path: &RepoPath, objects: &ObjectStore<'_>) -> Result<Content> {
+    fn file(&self, path: &RepoPath, objects: &Objects<'_>) -> Result<Content> {
         let attributes = self.attributes.get(path);
         if attributes.is_some_and(|attributes| attributes.conversion == Conversion::Other) {
             return Ok(self.converted.get(path).cloned().map_or(Content::Gone, Content::Bytes));
         }
-        let content = disk::if_present(self.read(path)).during("read", &path.on_disk(&self.worktree.root))?;
+        let content = disk::if_present(self.read(path)).during("read", &path.on_disk(&self.repo.root))?;
         let (Some(Content::Bytes(bytes)), Some(attributes)) = (&content, attributes) else {
             return Ok(content.unwrap_or(Content::Gone));
         };
@@ -109,7 +104,7 @@ impl<'a> RepositoryContents<'a> {
 
 impl Contents for RepositoryContents<'_> {
     fn reader(&self) -> Result<impl FnMut(&RepoPathBuf, Side, FileSpec) -> Result<Content>> {
-        let objects = self.worktree.objects();
+        let objects = self.repo.objects(self.call);
         Ok(move |path: &RepoPathBuf, _: Side, version: FileSpec| match version.id {
             Some(id) => self.blob(id, path, &objects),
             None => self.file(path, &objects),
@@ -118,11 +113,11 @@ impl Contents for RepositoryContents<'_> {
 }
 
 fn converted_by_git(
-    worktree: &Worktree,
+    repo: &Repo,
     files: &[(&RepoPathBuf, Option<ObjectId>)],
     call: &Call,
 ) -> Result<HashMap<RepoPathBuf, Vec<u8>>> {
-    let created = patch::parse(&worktree.patch_creating(files, call)?)?;
+    let created = patch::parse(&repo.patch_creating(files, call)?)?;
     let content_of = |file: patch::FilePatch| {
         let Body::Text(mut hunks) = file.body else { return None };
         Some((file.after?.path, hunks.pop().unwrap_or_default().after.text))
@@ -130,19 +125,15 @@ fn converted_by_git(
     Ok(created.into_iter().filter_map(content_of).collect())
 }
 
-fn blobs_from_git(
-    worktree: &Worktree,
-    changes: &[FilePair],
-    call: &Call,
-) -> Result<HashMap<ObjectId, Vec<u8>>> {
+fn blobs_from_git(repo: &Repo, changes: &[FilePair], call: &Call) -> Result<HashMap<ObjectId, Vec<u8>>> {
     let versions = changes.iter().flat_map(|change| [change.before, change.after]).flatten();
     let ids: Vec<_> =
         versions.filter(|version| version.mode.is_blob()).filter_map(|version| version.id).collect();
 
-    let sizes = worktree.sizes(&ids, call)?;
+    let sizes = repo.objects(call).sizes(&ids)?;
     let readable =
         ids.into_iter().zip(sizes).filter(|(_, size)| size.is_some_and(|size| size <= MAX_FILE_BYTES));
     let ids: Vec<_> = readable.map(|(id, _)| id).collect();
-    let blobs = worktree.blobs(&ids, call)?;
+    let blobs = repo.objects(call).blobs(&ids)?;
     Ok(ids.into_iter().zip(blobs).filter_map(|(id, blob)| Some((id, blob?))).collect())
 }

@@ -56,12 +56,12 @@ fn as_change(RawChange { path, before, after, .. }: RawChange) -> FilePair {
 }
 
 pub fn diff(engine: &Engine, range: &DiffRange, options: &DiffOptions, call: &Call) -> Result<Vec<FileDiff>> {
-    let worktree = &*engine.worktree;
+    let repo = &*engine.repo;
     if range.only.is_some() && (range.from.is_some() || range.to.is_some() || range.merge_base == Some(true))
     {
         return Err(Error::invalid("`only` cannot be combined with `from`, `to` or `mergeBase`."));
     }
-    let selection = Selection::within(&worktree.root, options.paths.as_deref())?;
+    let selection = Selection::within(&repo.root, options.paths.as_deref())?;
     let mut changes = match (range.only, &range.to) {
         (Some(Only::Staged), _) => engine.staged_changes(call)?.into_iter().map(as_change).collect(),
         (_, Some(to)) => changes_up_to(engine, to, range, &selection, call)?,
@@ -77,8 +77,8 @@ pub fn diff(engine: &Engine, range: &DiffRange, options: &DiffOptions, call: &Ca
         let is_file = change.before.iter().chain(&change.after).all(|version| version.mode.is_file());
         change.is_binary = attributes.is_binary.filter(|_| is_file);
     }
-    let sources = RepositoryContents::new(worktree, &changes, attributes, call)?;
-    Differ { options, defaults: DEFAULTS, worktree, call }.run(changes, &sources)
+    let sources = RepositoryContents::new(repo, &changes, attributes, call)?;
+    Differ { options, defaults: DEFAULTS, repo, call }.run(changes, &sources)
 }
 
 fn changes_up_to(
@@ -90,7 +90,7 @@ fn changes_up_to(
 ) -> Result<Vec<FilePair>> {
     let from = match &range.from {
         Some(from) => Some(from.clone()),
-        None => engine.worktree.current_head(call)?.commit.map(|_| "HEAD".into()),
+        None => engine.repo.current_head(call)?.commit.map(|_| "HEAD".into()),
     };
     tree_changes(engine, [from.as_ref(), Some(to)], range, selection, call)
 }
@@ -107,11 +107,11 @@ fn tree_changes(
     if from_merge_base && revisions.contains(&None) {
         return Err(Error::new(Code::RevisionNotFound, "HEAD has no commit yet, and so no merge base."));
     }
-    let empty_tree = Text::from(engine.worktree.empty_tree()?);
+    let empty_tree = Text::from(engine.repo.empty_tree()?);
     let revisions = revisions.map(|revision| revision.unwrap_or(&empty_tree));
     let paths = selection.as_arguments().unwrap_or_default();
     Ok(engine
-        .worktree
+        .repo
         .tree_changes(revisions, from_merge_base, &paths, call)?
         .into_iter()
         .map(as_change)
@@ -148,7 +148,7 @@ fn changes_to_work_tree(
 /// The versions of each path of a status. A nested repository that is not a submodule is left out, since
 /// git would compare none of its files.
 fn versions_in(engine: &Engine, status: Status, call: &Call) -> Result<BTreeMap<RepoPathBuf, Versions>> {
-    let trusts_file_mode = engine.worktree.config(call)?.boolean("core.filemode", true) != Some(false);
+    let trusts_file_mode = engine.repo.config(call)?.boolean("core.filemode", true) != Some(false);
     let mut all: BTreeMap<RepoPathBuf, Versions> = BTreeMap::new();
     let mut unmerged = Vec::new();
     for entry in status.entries {
@@ -158,7 +158,7 @@ fn versions_in(engine: &Engine, status: Status, call: &Call) -> Result<BTreeMap<
             all.insert(entry.path.clone(), tracked_versions(engine, &entry, call)?);
             continue;
         }
-        let file = entry.path.on_disk(&engine.worktree.root);
+        let file = entry.path.on_disk(&engine.repo.root);
         let mode = match disk::if_present(Stat::of(&file)).during("look at", &file)? {
             Some(Stat { kind: FileKind::Symlink, .. }) => Mode::SYMLINK,
             Some(Stat { kind: FileKind::File, permissions, .. }) if trusts_file_mode => {
@@ -170,7 +170,7 @@ fn versions_in(engine: &Engine, status: Status, call: &Call) -> Result<BTreeMap<
         all.entry(entry.path).or_default().work_tree = Some(FileSpec { mode, id: None });
     }
     if let Some(head) = &status.head.commit {
-        for entry in engine.worktree.tree_entries(head, &unmerged, call)? {
+        for entry in engine.repo.tree_entries(head, &unmerged, call)? {
             let versions = all.entry(entry.path).or_default();
             versions.head = stored(Blob { mode: entry.mode, id: entry.id });
             versions.index = versions.head;
@@ -192,10 +192,7 @@ fn tracked_versions(engine: &Engine, entry: &Entry, call: &Call) -> Result<Versi
         Versions { head: side(0), index: side(1), work_tree: None }
     };
     // A status shows a missing file that is marked for adding as an empty one of HEAD's.
-    if tracked.worktree == StatusCode::Deleted
-        && !is_unmerged
-        && engine.worktree.is_intent_to_add(&entry.path)
-    {
+    if tracked.worktree == StatusCode::Deleted && !is_unmerged && engine.repo.is_intent_to_add(&entry.path) {
         versions.head = versions.head.filter(|_| tracked.index != StatusCode::Unchanged);
         versions.index = None;
     }
@@ -203,7 +200,7 @@ fn tracked_versions(engine: &Engine, entry: &Entry, call: &Call) -> Result<Versi
         match details.modes.last().and_then(|mode| Mode::parse(mode)).ok_or_else(malformed)? {
             _ if tracked.worktree == StatusCode::Unchanged => versions.index,
             Mode::NONE => None,
-            Mode::GITLINK => match engine.worktree.submodule_head(&entry.path, call)? {
+            Mode::GITLINK => match engine.repo.submodule_head(&entry.path, call)? {
                 Some(id) => stored(Blob { mode: Mode::GITLINK, id }),
                 None => side(1).filter(|ours| ours.mode == Mode::GITLINK),
             },

@@ -16,7 +16,7 @@ use crate::diff::{DiffOptions, FileDiff};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::files::{self, FilesOptions};
-use crate::git::{DefaultBranch, GitRequest, Head, LogEntry, OpenOptions, Worktree};
+use crate::git::{DefaultBranch, GitRequest, Head, LogEntry, OpenOptions, Repo};
 use crate::ignore::{IgnoreOptions, Matcher};
 use crate::process::{Env, Output};
 use crate::queue::Turn;
@@ -27,7 +27,7 @@ use crate::text::Text;
 use crate::wire::Reply;
 
 pub struct Repository {
-    pub worktree: Arc<Worktree>,
+    pub repo: Arc<Repo>,
     pub scope: Scope,
     pub engine: Arc<Engine>,
     pub(super) checkpointed: Arc<CheckpointedTree>,
@@ -45,19 +45,19 @@ pub struct RepositoryLocations {
 impl Repository {
     pub async fn open(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Arc<Self>> {
         let named = dir.to_owned();
-        let discover = move |call: &Call| Worktree::discover(&named, options, inherited, call);
-        let worktree = call.or_timeout(DEFAULT_TIMEOUT).reading(discover).await?;
-        Ok(Self::new(worktree, dir.to_owned(), call))
+        let discover = move |call: &Call| Repo::discover(&named, options, inherited, call);
+        let repo = call.or_timeout(DEFAULT_TIMEOUT).reading(discover).await?;
+        Ok(Self::new(repo, dir.to_owned(), call))
     }
 
-    pub fn new(worktree: Worktree, opened_at: PathBuf, call: &Call) -> Arc<Self> {
-        let worktree = Arc::new(worktree);
-        let engine = Arc::new(Engine::new(worktree.clone()));
+    pub fn new(repo: Repo, opened_at: PathBuf, call: &Call) -> Arc<Self> {
+        let repo = Arc::new(repo);
+        let engine = Arc::new(Engine::new(repo.clone()));
         let repository = Arc::new(Self {
             checkpointed: Arc::new(CheckpointedTree::new(engine.clone(), opened_at)),
             engine,
             hunk_history: HunkHistory::default(),
-            worktree,
+            repo,
             scope: call.scope().child(),
         });
 
@@ -76,7 +76,7 @@ impl Repository {
     }
 
     pub fn locations(&self) -> RepositoryLocations {
-        let Worktree { root, git_dir, common_dir, .. } = &*self.worktree;
+        let Repo { root, git_dir, common_dir, .. } = &*self.repo;
         RepositoryLocations {
             root: root.as_path().into(),
             git_dir: git_dir.as_path().into(),
@@ -85,8 +85,8 @@ impl Repository {
     }
 
     pub async fn head(&self, call: &Call) -> Result<Head> {
-        let worktree = self.worktree.clone();
-        call.or_timeout(QUICK_TIMEOUT).reading(move |call| worktree.head(call)).await
+        let repo = self.repo.clone();
+        call.or_timeout(QUICK_TIMEOUT).reading(move |call| repo.head(call)).await
     }
 
     pub fn start_has_changes(
@@ -117,7 +117,7 @@ impl Repository {
 
     pub async fn capture_snapshot(&self, options: SnapshotOptions, call: &Call) -> Result<Snapshot> {
         let call = call.or_timeout(DEFAULT_TIMEOUT);
-        snapshot::capture(&self.worktree, &options, self.status(options.status_options(), &call), &call).await
+        snapshot::capture(&self.repo, &options, self.status(options.status_options(), &call), &call).await
     }
 
     pub async fn files(&self, options: FilesOptions, call: &Call) -> Result<Vec<RepoPathBuf>> {
@@ -127,8 +127,8 @@ impl Repository {
     pub async fn ignore_matcher(&self, options: IgnoreOptions, call: &Call) -> Result<Matcher> {
         let engine = self.engine.clone();
         let read = move |call: &Call| {
-            engine.worktree.check_exists()?;
-            Matcher::of_repository(&engine.worktree, engine.ignore_rules(call)?, options, call)
+            engine.repo.check_exists()?;
+            Matcher::of_repository(&engine.repo, engine.ignore_rules(call)?, options, call)
         };
         call.or_timeout(DEFAULT_TIMEOUT).reading(read).await
     }
@@ -138,15 +138,15 @@ impl Repository {
     }
 
     pub fn log(&self, options: LogOptions, call: &Call) -> Result<Vec<LogEntry>> {
-        history::log(&self.worktree, options, call)
+        history::log(&self.repo, options, call)
     }
 
     pub fn read(&self, revision: &Text, path: &Text, call: &Call) -> Result<Option<Vec<u8>>> {
-        history::read(&self.worktree, revision, path, call)
+        history::read(&self.repo, revision, path, call)
     }
 
     pub fn default_branch(&self, call: &Call) -> Result<Option<DefaultBranch>> {
-        history::default_branch(&self.worktree, call)
+        history::default_branch(&self.repo, call)
     }
 
     pub fn apply(&self, patch: &[u8], options: &ApplyOptions, call: &Call) -> Result<Applied> {
@@ -168,7 +168,7 @@ impl Repository {
         read: impl FnOnce(&Self, &Call) -> Result<T> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) {
-        let read = move |call: &Call| self.worktree.check_exists().and_then(|()| read(&self, call));
+        let read = move |call: &Call| self.repo.check_exists().and_then(|()| read(&self, call));
         call.or_timeout(DEFAULT_TIMEOUT).start_reading(read, done);
     }
 
@@ -178,11 +178,11 @@ impl Repository {
         call: Call,
         write: impl FnOnce(&Self, &Call) -> Result<T> + Send + 'static,
     ) -> impl Future<Output = Result<T>> {
-        let turn = Turn::take(&self.worktree.common_dir);
+        let turn = Turn::take(&self.repo.common_dir);
         async move {
             call.wait(turn.reached()).await?;
-            let worktree = self.worktree.clone();
-            call.or_timeout(DEFAULT_TIMEOUT).blocking(move || worktree.check_exists()).await??;
+            let repo = self.repo.clone();
+            call.or_timeout(DEFAULT_TIMEOUT).blocking(move || repo.check_exists()).await??;
             let write = move |call: &Call| {
                 let _turn = turn;
                 write(&self, call)
@@ -199,8 +199,8 @@ impl Repository {
         read_only: bool,
         call: Call,
     ) -> impl Future<Output = Result<Output>> {
-        let turn = (!read_only).then(|| Turn::take(&self.worktree.common_dir));
-        async move { request.run_in(&self.worktree, turn, &call).await }
+        let turn = (!read_only).then(|| Turn::take(&self.repo.common_dir));
+        async move { request.run_in(&self.repo, turn, &call).await }
     }
 
     /// Stops its calls and watchers at once. The future resolves when they have wound down.

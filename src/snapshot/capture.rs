@@ -11,7 +11,7 @@ use super::types::{Filtered, IndexLookup, SkipReason, UntrackedKind, UntrackedPa
 use crate::call::Call;
 use crate::disk;
 use crate::error::Result;
-use crate::git::{self, FileSet, Index, Worktree};
+use crate::git::{self, FileSet, Index, Repo};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Entry, Kind, Selection, Status, StatusHead};
 use crate::text::Text;
@@ -42,20 +42,20 @@ impl Snapshot {
 
 /// Filters a `status`, which must have been asked for with the options' `status_options`.
 pub async fn capture(
-    worktree: &Arc<Worktree>,
+    repo: &Arc<Repo>,
     options: &SnapshotOptions,
     status: impl Future<Output = Result<Status>>,
     call: &Call,
 ) -> Result<Snapshot> {
     let limits = options.limits(FilterDefaults::SNAPSHOT)?;
-    let mut untracked = forced(worktree, options, call).await?;
+    let mut untracked = forced(repo, options, call).await?;
     let Status { head, entries, warnings, .. } = status.await?;
-    let worktree = worktree.clone();
+    let repo = repo.clone();
     call.blocking(move || {
         let (tracked_paths, mut listed) = split_status(entries, &warnings);
         untracked.append(&mut listed);
-        let index = LazyCell::new(|| worktree.index());
-        let size = |path: &RepoPath| disk::readable_size(&path.on_disk(&worktree.root));
+        let index = LazyCell::new(|| repo.index());
+        let size = |path: &RepoPath| disk::readable_size(&path.on_disk(&repo.root));
         let untracked = filter::apply_rules(untracked, &limits, &index).within_budget(&limits, &index, size);
         Snapshot { head, tracked_paths, untracked, warnings }
     })
@@ -77,17 +77,13 @@ pub fn split_status(entries: Vec<Entry>, warnings: &[Text]) -> (Vec<RepoPathBuf>
 }
 
 /// The untracked files that `forceInclude` names, ignored ones too.
-async fn forced(
-    worktree: &Arc<Worktree>,
-    options: &SnapshotOptions,
-    call: &Call,
-) -> Result<Vec<UntrackedPath>> {
+async fn forced(repo: &Arc<Repo>, options: &SnapshotOptions, call: &Call) -> Result<Vec<UntrackedPath>> {
     let Some(paths) = options.force_include.clone() else { return Ok(Vec::new()) };
-    let asked_for = Selection::of(worktree, options.paths.clone(), call).await?;
-    let forced = Selection::of(worktree, Some(paths), call).await?;
-    let worktree = worktree.clone();
+    let asked_for = Selection::of(repo, options.paths.clone(), call).await?;
+    let forced = Selection::of(repo, Some(paths), call).await?;
+    let repo = repo.clone();
     let found =
-        call.reading(move |call| worktree.list_files(FileSet::UntrackedAndIgnored, &forced, call)).await?;
+        call.reading(move |call| repo.list_files(FileSet::UntrackedAndIgnored, &forced, call)).await?;
     Ok(found
         .into_iter()
         .filter(|path| asked_for.contains(path))

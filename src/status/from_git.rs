@@ -6,23 +6,23 @@ use super::parse::{ParseOptions, parse};
 use super::types::Status;
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::{Renames, Selection, StatusQuery, Worktree, warning_hides_files};
+use crate::git::{Renames, Repo, Selection, StatusQuery, warning_hides_files};
 
 const RENAMES_SKIPPED: &str = "Renames were not detected: this partial clone would have had to fetch.";
 
 /// Answers a query with `git status` alone, and mends the cases that its output leaves ambiguous.
 pub fn status_from_git(
-    worktree: &Arc<Worktree>,
+    repo: &Arc<Repo>,
     query: &StatusQuery,
     selection: &Selection,
     details: bool,
     call: &Call,
 ) -> Result<Status> {
-    let mut status = match status_of_paths(worktree, query, details, call) {
+    let mut status = match status_of_paths(repo, query, details, call) {
         // Comparing files to find renames needs blobs that a partial clone may lack.
-        Err(error) if query.renames != Some(Renames::Off) && worktree.wanted_to_fetch(&error, call) => {
+        Err(error) if query.renames != Some(Renames::Off) && repo.wanted_to_fetch(&error, call) => {
             let query = StatusQuery { renames: Some(Renames::Off), ..query.clone() };
-            let mut status = status_of_paths(worktree, &query, details, call)?;
+            let mut status = status_of_paths(repo, &query, details, call)?;
             status.warnings.push(RENAMES_SKIPPED.into());
             status
         }
@@ -34,27 +34,22 @@ pub fn status_from_git(
     if !query.branch {
         return Ok(status);
     }
-    status.operation = worktree.operation(call)?;
+    status.operation = repo.operation(call)?;
     // Git prints a branch named "(detached)" just as it prints none.
     if status.head.branch.is_none() {
-        status.head.branch = worktree.head(call)?.branch.filter(|name| &**name == b"(detached)");
+        status.head.branch = repo.head(call)?.branch.filter(|name| &**name == b"(detached)");
         status.upstream = status.upstream.filter(|_| status.head.branch.is_some());
     }
     // Git prints "(unknown)" for a corrupt branch. Reading HEAD raises the real error.
     if status.head.branch.as_deref() == Some(b"(unknown)") {
-        worktree.head(call)?;
+        repo.head(call)?;
     }
     Ok(status)
 }
 
 /// Runs `git status` once and parses its output, with no retry and no filtering.
-pub fn status_of_paths(
-    worktree: &Worktree,
-    query: &StatusQuery,
-    details: bool,
-    call: &Call,
-) -> Result<Status> {
-    let output = worktree.porcelain_status(query, call)?;
+pub fn status_of_paths(repo: &Repo, query: &StatusQuery, details: bool, call: &Call) -> Result<Status> {
+    let output = repo.porcelain_status(query, call)?;
     let status = parse(&output.porcelain, ParseOptions { details: Some(details) })?;
     Ok(Status { warnings: output.warnings, ..status })
 }

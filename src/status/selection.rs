@@ -8,15 +8,15 @@ use std::sync::Arc;
 use super::types::{Details, Entry, Kind, StatusCode, SubmoduleState, TrackedState};
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::{Selection, Worktree};
+use crate::git::{Repo, Selection};
 use crate::text::Text;
 
 impl Selection {
     /// As `within`, on a blocking thread.
-    pub async fn of(worktree: &Arc<Worktree>, paths: Option<Vec<Text>>, call: &Call) -> Result<Self> {
+    pub async fn of(repo: &Arc<Repo>, paths: Option<Vec<Text>>, call: &Call) -> Result<Self> {
         let Some(paths) = paths else { return Ok(Self::everything()) };
-        let worktree = worktree.clone();
-        call.blocking(move || Self::within(&worktree.root, Some(&paths))).await?
+        let repo = repo.clone();
+        call.blocking(move || Self::within(&repo.root, Some(&paths))).await?
     }
 
     /// Keeps what git would have listed for these paths. A rename with only one end selected becomes an addition or a

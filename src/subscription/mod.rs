@@ -64,7 +64,7 @@ impl Subscription {
             return Err(Error::invalid("Invalid `pollMs`: it must be 1 or more."));
         }
         let muted = Matcher::new(OptionRules::in_repository(options.ignore.unwrap_or_default(), false)?);
-        let worktree = &repository.worktree;
+        let repo = &repository.repo;
         let scope = repository.scope.child();
         let reporter = Arc::new(Reporter::new(outbox, scope.clone()));
         let report = |change| reporter.report(change);
@@ -72,10 +72,10 @@ impl Subscription {
             if options.worktree != Some(true) {
                 return Ok::<_, Error>(None);
             }
-            let tree = TreeWatch::start(worktree.clone(), muted, poll.is_none(), &scope, &call).await?;
+            let tree = TreeWatch::start(repo.clone(), muted, poll.is_none(), &scope, &call).await?;
             Ok(Some(Arc::new(tree)))
         };
-        let (git, tree) = tokio::join!(GitWatch::start(worktree.clone(), poll, &call, &report), tree);
+        let (git, tree) = tokio::join!(GitWatch::start(repo.clone(), poll, &call, &report), tree);
         // Closing the scope ends a walk that is still under way.
         let ((watch, head), tree) = git.and_then(|git| Ok((git, tree?))).inspect_err(|_| scope.close())?;
         reporter.outbox.start_from(head.clone());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::git::{RefName, Worktree};
+use crate::git::{RefName, Repo};
 
 #[derive(Clone, Default)]
 pub struct GitFiles {
@@ -14,19 +14,18 @@ pub struct GitFiles {
 
 impl GitFiles {
     /// `refs` are the full names of the current branch and its upstream. Blocks.
-    pub fn new(worktree: &Worktree, refs: &[RefName]) -> Self {
-        let mut files = worktree.ref_files(refs);
-        files.push(worktree.index_file.clone());
-        files.extend(["info/exclude", "info/attributes"].map(|name| worktree.common_dir.join(name)));
-        files.extend(worktree.own_config_files());
+    pub fn new(repo: &Repo, refs: &[RefName]) -> Self {
+        let mut files = repo.ref_files(refs);
+        files.push(repo.index_file.clone());
+        files.extend(["info/exclude", "info/attributes"].map(|name| repo.common_dir.join(name)));
+        files.extend(repo.own_config_files());
 
-        let is_inside =
-            |dir: &&Path| dir.starts_with(&worktree.git_dir) || dir.starts_with(&worktree.common_dir);
+        let is_inside = |dir: &&Path| dir.starts_with(&repo.git_dir) || dir.starts_with(&repo.common_dir);
         let parents = files.iter().flat_map(|file| file.ancestors().skip(1).take_while(is_inside));
         let mut watched: BTreeSet<_> = parents.map(Path::to_owned).collect();
         // The `.git` file is watched too, because deleting a linked worktree or a submodule leaves its git directory
         // untouched.
-        let pointer = worktree.root.join(".git");
+        let pointer = repo.root.join(".git");
         if pointer.is_file() {
             watched.insert(pointer);
         }

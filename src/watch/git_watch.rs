@@ -11,7 +11,7 @@ use super::git_files::GitFiles;
 use crate::call::{Call, lock};
 use crate::disk::{Stamp, Stamps};
 use crate::error::{Code, Error, Result};
-use crate::git::{Head, IndexStamp, RefName, Worktree};
+use crate::git::{Head, IndexStamp, RefName, Repo};
 
 /// The polling interval when file events are unavailable.
 pub const FALLBACK_POLL: Duration = Duration::from_millis(500);
@@ -21,7 +21,7 @@ const INODE_CHECK: Duration = Duration::from_secs(1);
 const SETTLING_PAUSES: [u64; 4] = [5, 20, 75, 150];
 
 pub struct GitWatch {
-    worktree: Arc<Worktree>,
+    repo: Arc<Repo>,
     inbox: Arc<GitInbox>,
     state: tokio::sync::Mutex<GitWatchState>,
 }
@@ -78,8 +78,8 @@ struct DiskSample {
 impl GitInbox {
     /// Reports lost events if the root or the git directory was replaced: a watch follows the old directory, not its
     /// path. Blocks.
-    fn check_inodes(&self, worktree: &Worktree) {
-        let now = [&worktree.root, &worktree.git_dir].map(|dir| Stamp::of(dir).map(|stamp| stamp.inode()));
+    fn check_inodes(&self, repo: &Repo) {
+        let now = [&repo.root, &repo.git_dir].map(|dir| Stamp::of(dir).map(|stamp| stamp.inode()));
         if lock(&self.inodes).replace(now).is_some_and(|then| then != now) {
             self.receive(BackendEvent::Lost("The work tree's directory was moved or replaced.".into()));
         }
@@ -108,19 +108,19 @@ impl GitInbox {
 impl GitWatch {
     /// Resolves, with the head, once no later change can be missed.
     pub async fn start(
-        worktree: Arc<Worktree>,
+        repo: Arc<Repo>,
         poll: Option<Duration>,
         call: &Call,
         report: &(impl Fn(WatchEvent) + Sync),
     ) -> Result<(Self, Head)> {
         let inbox = Arc::new(GitInbox { poll: Mutex::new(poll), ..GitInbox::default() });
-        let watch = Self { worktree, inbox, state: tokio::sync::Mutex::default() };
+        let watch = Self { repo, inbox, state: tokio::sync::Mutex::default() };
         let mut state = watch.state.lock().await;
         if poll.is_none() {
             let inbox = watch.inbox.clone();
-            let worktree = watch.worktree.clone();
+            let repo = watch.repo.clone();
             let started =
-                call.blocking(move || Backend::start(&worktree.git_dir, move |notice| inbox.receive(notice)));
+                call.blocking(move || Backend::start(&repo.git_dir, move |notice| inbox.receive(notice)));
             state.backend = started.await?.map_err(|reason| watch.degrade(reason, report)).ok();
         }
         // The first refresh only finds the starting state, so it reports nothing but a fall back to polling.
@@ -147,8 +147,8 @@ impl GitWatch {
             None => {
                 while tokio::time::timeout(INODE_CHECK, self.inbox.wake.notified()).await.is_err() {
                     let inbox = self.inbox.clone();
-                    let worktree = self.worktree.clone();
-                    let _ = tokio::task::spawn_blocking(move || inbox.check_inodes(&worktree)).await;
+                    let repo = self.repo.clone();
+                    let _ = tokio::task::spawn_blocking(move || inbox.check_inodes(&repo)).await;
                 }
             }
         }
@@ -158,11 +158,11 @@ impl GitWatch {
     pub async fn catch_up(&self, call: &Call, report: &(impl Fn(WatchEvent) + Sync)) -> Result<()> {
         let mut state = call.wait(self.state.lock()).await?;
         let stamps = state.stamps.clone();
-        let worktree = self.worktree.clone();
+        let repo = self.repo.clone();
         let touched = lock(&self.inbox.pending).touched;
         if state.is_refreshed
             && !touched
-            && call.blocking(move || stamps.files.are_current() && worktree.exists().unwrap_or(false)).await?
+            && call.blocking(move || stamps.files.are_current() && repo.exists().unwrap_or(false)).await?
         {
             return Ok(());
         }
@@ -170,8 +170,8 @@ impl GitWatch {
         if state.backend.is_none() && !self.is_polling() && error.code == Code::Timeout {
             self.degrade("Adding watches timed out.".into(), report);
         }
-        let worktree = self.worktree.clone();
-        call.blocking(move || worktree.check_exists()).await??;
+        let repo = self.repo.clone();
+        call.blocking(move || repo.check_exists()).await??;
         // The repository exists, so this error comes from a garbled HEAD. That can be repaired, and must not end the
         // watcher.
         Err(if error.code == Code::NotARepository { Error { code: Code::GitFailed, ..error } } else { error })
@@ -222,9 +222,9 @@ impl GitWatch {
             if same_branch && !config_changed && !from_scratch {
                 break;
             }
-            let worktree = self.worktree.clone();
+            let repo = self.repo.clone();
             let refs = match state.head.branch.clone() {
-                Some(branch) => call.reading(move |call| worktree.branch_refs(&branch, call)).await?,
+                Some(branch) => call.reading(move |call| repo.branch_refs(&branch, call)).await?,
                 None => Vec::new(),
             };
             if refs == state.refs {
@@ -246,16 +246,13 @@ impl GitWatch {
     async fn sample(&self, state: &GitWatchState, call: &Call) -> Result<DiskSample> {
         let old = state.stamps.clone();
         let files = lock(&self.inbox.files).files.clone();
-        let worktree = self.worktree.clone();
+        let repo = self.repo.clone();
         call.blocking(move || DiskSample {
-            stamps: AllStamps {
-                files: Stamps::take(files),
-                config: Stamps::take(worktree.own_config_files()),
-            },
+            stamps: AllStamps { files: Stamps::take(files), config: Stamps::take(repo.own_config_files()) },
             any_changed: old.files.differ(),
             config_changed: old.config.differ(),
-            head: worktree.head_from_files().filter(|_| worktree.exists().unwrap_or(false)),
-            index: worktree.index_stamp(),
+            head: repo.head_from_files().filter(|_| repo.exists().unwrap_or(false)),
+            index: repo.index_stamp(),
         })
         .await
     }
@@ -268,11 +265,11 @@ impl GitWatch {
     ) -> Result<()> {
         let backend = state.backend.take();
         let inbox = self.inbox.clone();
-        let worktree = self.worktree.clone();
+        let repo = self.repo.clone();
         let refs = state.refs.clone();
         let update = move || {
-            inbox.check_inodes(&worktree);
-            let list = GitFiles::new(&worktree, &refs);
+            inbox.check_inodes(&repo);
+            let list = GitFiles::new(&repo, &refs);
             let old = std::mem::replace(&mut *lock(&inbox.files), list.clone());
             let update = |mut backend: Backend| {
                 backend.unwatch(old.watched.difference(&list.watched).cloned());
@@ -292,8 +289,8 @@ impl GitWatch {
     }
 
     async fn read_head(&self, call: &Call) -> Result<Head> {
-        let worktree = self.worktree.clone();
-        call.reading(move |call| worktree.head(call)).await
+        let repo = self.repo.clone();
+        call.reading(move |call| repo.head(call)).await
     }
 
     /// Reads HEAD, retrying briefly: a branch that is being renamed looks unborn, and a HEAD being rewritten looks like
@@ -313,7 +310,7 @@ impl GitWatch {
             call.wait(tokio::time::sleep(Duration::from_millis(pause))).await?;
             head = self.read_head(call).await;
         }
-        let worktree = self.worktree.clone();
-        call.blocking(move || worktree.check_exists()).await?.and(head)
+        let repo = self.repo.clone();
+        call.blocking(move || repo.check_exists()).await?.and(head)
     }
 }

@@ -10,7 +10,7 @@ use super::context::TaskContext;
 use super::inspect::{Inspection, UnpublishedRepository};
 use crate::disk::{self, permissions};
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{Blob, CommitId, Mode, RefName, Runner, explain_lock};
+use crate::git::{Blob, CommitId, Mode, RefName, Repo, explain_lock};
 use crate::path;
 use crate::repo_path::{self, RepoPath, RepoPathBuf};
 use crate::status::Selection;
@@ -101,21 +101,16 @@ fn fetch_tips(
 }
 
 /// Stages the files of the worktree's own repository, which are those outside `nested_folders`.
-fn add_own_files(task: &TaskContext<'_>, git: &Runner, nested_folders: &[RepoPathBuf]) -> Result<()> {
+fn add_own_files(task: &TaskContext<'_>, git: &Repo, nested_folders: &[RepoPathBuf]) -> Result<()> {
     let folders = Selection::exactly(nested_folders.iter().cloned());
     let is_outermost = |folder: &&RepoPathBuf| !folders.contains(folder.parent());
     let excluded: Vec<_> = nested_folders.iter().filter(is_outermost).cloned().collect();
-    git.add_all(&excluded, task.call).without_safecrlf().run()
+    git.add_all(&excluded, task.call)?.without_safecrlf().run()
 }
 
 /// Stages the files of nested repositories in place of their pointers. Git refuses the name `.git`, so it becomes
 /// `_.git`.
-fn add_nested_files(
-    task: &TaskContext<'_>,
-    git: &Runner,
-    files: Files,
-    folders: &[RepoPathBuf],
-) -> Result<()> {
+fn add_nested_files(task: &TaskContext<'_>, git: &Repo, files: Files, folders: &[RepoPathBuf]) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
@@ -142,7 +137,7 @@ fn add_nested_files(
         stored.iter().zip(ids).map(|((path, mode), id)| (path, Blob { mode: *mode, id })).collect();
     let pointers = folders.iter().filter_map(|folder| before.get_key_value(folder));
     let removals = pointers.map(|(folder, entry)| (folder, Blob { mode: Mode::NONE, ..entry.blob }));
-    git.set_entries(removals.chain(entries.clone()).collect(), task.call).run()?;
+    git.set_entries(removals.chain(entries.clone()).collect(), task.call)?.run()?;
     // Git skips a path that it does not accept and still exits with 0, so each entry is checked.
     let after = git.index_entries(task.call)?;
     match entries.into_iter().find(|(path, blob)| after.get(*path).is_none_or(|entry| entry.blob != *blob)) {

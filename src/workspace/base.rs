@@ -52,7 +52,7 @@ pub fn default_branch(task: &TaskContext<'_>) -> Result<BranchName> {
     let current = task.git.symbolic_ref("HEAD", task.call)?.and_then(|name| name.to_branch());
     // In a linked folder HEAD is only what the user happens to be working on.
     preferred.extend(current.clone().filter(|_| task.project.record.kind != SourceKind::Link));
-    preferred.extend(task.git.config.usual_default_branches().into_iter().map(BranchName::new));
+    preferred.extend(task.config.usual_default_branches().into_iter().map(BranchName::new));
     preferred.extend(current.clone());
     // The last resort must not be a task's branch, which has a "/" unless its caller named it.
     let tasks = task.project.recorded_branches()?;
@@ -67,7 +67,7 @@ pub fn default_branch(task: &TaskContext<'_>) -> Result<BranchName> {
 
 /// Why a git that talked to `remote` failed.
 pub fn cause_of(task: &TaskContext<'_>, output: &Output, remote: &str) -> FailureCause {
-    let url = task.git.config.get(format!("remote.{remote}.url"));
+    let url = task.config.get(format!("remote.{remote}.url"));
     FailureCause::of(output, url.is_some_and(|url| names::host_and_path(&url.to_str_lossy()).is_none()))
 }
 
@@ -120,7 +120,7 @@ pub fn fetch_base_privately(task: &TaskContext<'_>, remote: &str) -> TaskResult<
 pub fn update_tracking_ref(task: &TaskContext<'_>, remote: &str, fetched: Option<&CommitId>) -> Result<()> {
     let name = task.record.base.to_tracking_ref(remote);
     let is_behind =
-        task.project.record.kind == SourceKind::Clone && task.loose_ref(&name).as_ref() != fetched;
+        task.project.record.kind == SourceKind::Clone && task.git.resolve_if_quick(&name).as_ref() != fetched;
     if let Some(commit) = fetched.filter(|_| is_behind) {
         // Another task may be updating the same ref.
         task.git.set_ref_unless_busy(&name, commit, task.call)?;

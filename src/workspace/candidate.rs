@@ -118,8 +118,9 @@ fn build_slowly(
     };
     if tree == base_tree {
         work::check_amendment(task, &work, onto)?;
-        let start =
-            work.start().map_or_else(|| task.git.empty_tree(task.call), |start| task.tree_of(start))?;
+        let start = work
+            .start()
+            .map_or_else(|| task.git.empty_tree().map(TreeId::from), |start| task.tree_of(start))?;
         return Err(nothing(start != task.tree_of(tip)?));
     }
     Ok(if strategy == Strategy::Rebase {

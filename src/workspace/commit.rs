@@ -70,11 +70,11 @@ pub fn commit(task: &mut TaskContext<'_>, options: &CommitOptions) -> TaskResult
 
 fn add_all(task: &TaskContext<'_>, excluded: &[RepoPathBuf]) -> TaskResult<()> {
     let git_dir = task.git_dir()?;
-    index::change(task.git.add_all(excluded, task.call), &git_dir)?;
+    index::change(task.git.add_all(excluded, task.call)?, &git_dir)?;
     if excluded.is_empty() {
         return Ok(());
     }
-    index::change(task.git.unstage(excluded, task.call), &git_dir)
+    index::change(task.git.unstage(excluded, task.call)?, &git_dir)
 }
 
 /// Unstages each submodule pointer that `git add` moved only because its checkout is out of date.
@@ -103,7 +103,7 @@ fn sort_out_pointers(task: &TaskContext<'_>, changes: &[RawChange]) -> TaskResul
     }
     staged.has_changes = unstaged.len() < changes.len();
     if !unstaged.is_empty() {
-        index::change(task.git.set_entries(unstaged, task.call), &task.git_dir()?)?;
+        index::change(task.git.set_entries(unstaged, task.call)?, &task.git_dir()?)?;
     }
     Ok(staged)
 }

@@ -1,6 +1,7 @@
 //! What every step of a task's call works with: the project, the task's record, and a git in its worktree.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::checkout::Checkout;
 use super::outcome::{BlockReason, EarlyExit, TaskResult};
@@ -8,7 +9,7 @@ use super::project::Project;
 use super::record::{self, TaskRecord};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::{BranchName, CommitId, RefName, Runner, TreeId, head_file_names};
+use crate::git::{BranchName, CommitId, Config, RefName, Repo, TreeId};
 use crate::ledger;
 use crate::text::Text;
 
@@ -16,8 +17,10 @@ pub struct TaskContext<'a> {
     pub project: &'a Project,
     pub record: &'a mut TaskRecord,
     pub call: &'a Call,
+    /// The config as it was when the step began.
+    pub config: Arc<Config>,
     /// Runs in the task's worktree, or in the repository while there is no worktree.
-    pub git: Runner,
+    pub git: Repo,
 }
 
 impl<'a> TaskContext<'a> {
@@ -50,19 +53,13 @@ impl<'a> TaskContext<'a> {
     /// The base's remote: the one that was named with the base, else the base's upstream, else `origin`, else the only
     /// one.
     pub fn remote(&self) -> Option<String> {
-        let named = self.record.base_remote.clone().filter(|named| self.git.config.remotes().contains(named));
-        named.or_else(|| self.git.config.remote_of(self.record.base.as_bytes()))
+        let named = self.record.base_remote.clone().filter(|named| self.config.remotes().contains(named));
+        named.or_else(|| self.config.remote_of(self.record.base.as_bytes()))
     }
 
-    /// The commit that a full ref name, `HEAD` or an id leads to. Git is started only if the ref has no file of its
-    /// own.
+    /// The commit that a full ref name, `HEAD` or an id leads to.
     pub fn resolve(&self, name: impl AsRef<[u8]>) -> Result<Option<CommitId>> {
-        let name = name.as_ref();
-        self.loose_ref(name).map_or_else(|| self.git.resolve(name, self.call), |id| Ok(Some(id)))
-    }
-
-    pub fn loose_ref(&self, name: &[u8]) -> Option<CommitId> {
-        self.git.loose_ref(&self.project.common_dir, name)
+        self.git.resolve(name, self.call)
     }
 
     pub fn contains(&self, commit: &CommitId, ancestor: &CommitId) -> Result<bool> {
@@ -85,7 +82,8 @@ impl<'a> TaskContext<'a> {
     /// As `tip`, but the call ends as blocked if an operation such as a rebase is open, or HEAD has left the task's
     /// branch.
     pub fn idle_tip(&self) -> TaskResult<Option<CommitId>> {
-        if self.git.has_open_operation(&self.git_dir()?, self.call)? {
+        self.git_dir()?;
+        if self.git.operation(self.call)?.is_some() {
             return Err(EarlyExit::blocked(
                 BlockReason::OperationInProgress,
                 self.git.unmerged_paths(self.call)?,
@@ -93,9 +91,7 @@ impl<'a> TaskContext<'a> {
         }
         let tip = self.tip()?;
         let is_deleted = tip.is_none() && !self.record.fork_points.is_empty();
-        let branch = self.branch_ref();
-        let file_names_branch = head_file_names(&self.git_dir()?, &branch)?;
-        if is_deleted || !(file_names_branch || self.git.is_on_branch(&branch, self.call)?) {
+        if is_deleted || !self.git.is_on_branch(&self.branch_ref(), self.call)? {
             return Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new()));
         }
         Ok(tip)

@@ -70,7 +70,7 @@ fn files_to_copy(
     if !list.is_file() {
         return Ok(Vec::new());
     }
-    let git = task.project.git.within(&linked.root, &linked.git_dir);
+    let git = task.project.git.at_worktree(&linked.root, &linked.git_dir);
     let mut files = git.untracked_files_matching(&list, task.call)?;
     let rules = index::engine(&git, task.call)?.ignore_rules(task.call)?;
     let is_own = |path: &RepoPathBuf| path.on_disk(&linked.root).starts_with(&task.project.dir);

@@ -8,7 +8,7 @@ use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::git::{FlagChange, IndexUpdate, LsFilesEntry, Mode, Runner};
+use crate::git::{FlagChange, IndexUpdate, LsFilesEntry, Mode, Repo};
 use crate::repo_path::RepoPathBuf;
 use crate::status::{IgnoreSubmodules, Status, StatusOptions, Untracked};
 
@@ -40,21 +40,21 @@ pub fn status(
     engine.entries(&options, &call.or_timeout(NETWORK_TIMEOUT))
 }
 
-pub fn engine(git: &Runner, call: &Call) -> Result<Engine> {
-    Ok(Engine::new(git.worktree(call)?.into()))
+pub fn engine(git: &Repo, call: &Call) -> Result<Engine> {
+    Ok(Engine::new(git.confirmed(call)?.into()))
 }
 
 /// A private copy of an index, in which flags can be cleared without touching the user's.
 pub struct IndexCopy {
     /// Runs with the copy as its index.
-    pub git: Runner,
+    pub git: Repo,
     /// The entries as they were in the original.
     pub entries: BTreeMap<RepoPathBuf, LsFilesEntry>,
     _file: ScratchFile,
 }
 
 impl IndexCopy {
-    pub fn new(git: &Runner, git_dir: &Path, scratch: &Scratch, call: &Call) -> Result<Self> {
+    pub fn new(git: &Repo, git_dir: &Path, scratch: &Scratch, call: &Call) -> Result<Self> {
         let (git, file) = git.with_index_copy(git_dir, scratch)?;
         Ok(Self { entries: git.index_entries(call)?, git, _file: file })
     }
@@ -74,8 +74,8 @@ impl IndexCopy {
         };
         let hidden: Vec<_> = paths.filter(is_hidden).collect();
         if !hidden.is_empty() {
-            self.git.set_flag(FlagChange::NoAssumeUnchanged, &hidden, call).run()?;
-            self.git.set_flag(FlagChange::NoSkipWorktree, &hidden, call).run()?;
+            self.git.set_flag(FlagChange::NoAssumeUnchanged, &hidden, call)?.run()?;
+            self.git.set_flag(FlagChange::NoSkipWorktree, &hidden, call)?.run()?;
         }
         Ok(())
     }

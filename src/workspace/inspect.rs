@@ -7,7 +7,7 @@ use super::context::TaskContext;
 use super::index::{self, IndexCopy};
 use super::submodules::{self, Drift};
 use crate::error::{Error, IoContext, Result};
-use crate::git::{CommitId, Mode, Runner, borrowed_commits, is_git_dir, repository_at};
+use crate::git::{CommitId, Mode, Repo, borrowed_commits, is_git_dir, repository_at};
 use crate::ignore::GitRules;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Entry, IgnoreSubmodules, Kind, Selection, StatusCode, Untracked, has_entries};
@@ -74,7 +74,7 @@ pub fn inspect(task: &TaskContext<'_>) -> Result<Inspection> {
     let mut nested_work = NestedWork::default();
     let (index, entries, walk) =
         read_repository(task, &task.git, &git_dir, RepoPath::ROOT, &mut nested_work)?;
-    let mut has_changes = entries.is_none() || task.git.has_open_operation(&git_dir, task.call)?;
+    let mut has_changes = entries.is_none() || task.git.operation(task.call)?.is_some();
     let mut left_over = BTreeSet::new();
     for entry in entries.iter().flatten() {
         if has_changes || !is_only_left_behind(task, entry, &index)? {
@@ -111,7 +111,7 @@ fn is_only_left_behind(task: &TaskContext<'_>, entry: &Entry, index: &IndexCopy)
 /// The index, the status and the files of the repository in `folder`. The status is `None` if it is incomplete.
 fn read_repository(
     task: &TaskContext<'_>,
-    git: &Runner,
+    git: &Repo,
     git_dir: &Path,
     folder: &RepoPath,
     nested_work: &mut NestedWork,
@@ -172,8 +172,11 @@ fn inspect_nested(
     let mut nested_work = NestedWork::default();
     let git_dir = repository_at(&dir)?.map(|git_dir| path::resolve(&git_dir));
     let read = |git_dir: &PathBuf| {
-        let git = task.git.within(&dir, git_dir);
-        Error::unless_broken(read_repository(task, &git, git_dir, folder, &mut nested_work)).transpose()
+        let git = task.git.other(&dir, git_dir, task.call);
+        Error::unless_broken(
+            git.and_then(|git| read_repository(task, &git, git_dir, folder, &mut nested_work)),
+        )
+        .transpose()
     };
     let (Some((index, entries, walk)), Some(git_dir)) =
         (git_dir.as_ref().and_then(read).transpose()?, &git_dir)
@@ -191,7 +194,7 @@ fn inspect_nested(
     }
     if [root, task.git_dir()?].iter().any(|deleted| git_dir.starts_with(path::resolve(deleted))) {
         seen.insert(git_dir.clone());
-        nested_work.repositories.extend(find_unpublished(task, &index.git, git_dir)?);
+        nested_work.repositories.extend(find_unpublished(task, Ok(index.git.clone()), git_dir)?);
         inspect_modules(task, git_dir, seen, &mut nested_work)?;
     }
     if !is_expected || !nested_work.is_empty() || entries.is_none_or(|entries| !entries.is_empty()) {
@@ -215,7 +218,7 @@ fn inspect_modules(
             if seen.insert(path::resolve(&found)) {
                 nested_work.repositories.extend(find_unpublished(
                     task,
-                    &task.git.without_work_tree(&found),
+                    task.git.other_without_files(&found, task.call),
                     &found,
                 )?);
                 pending.push(directory.join(b"modules"));
@@ -235,11 +238,12 @@ fn inspect_modules(
 /// `None` if the repository's remotes have all of its commits, stashes and staged changes.
 fn find_unpublished(
     task: &TaskContext<'_>,
-    git: &Runner,
+    git: Result<Repo>,
     git_dir: &Path,
 ) -> Result<Option<UnpublishedRepository>> {
     let with_tips = |tips| Ok(Some(UnpublishedRepository { git_dir: git_dir.to_owned(), tips }));
     let judge = || {
+        let git = git?;
         // The repository has worktrees of its own, which would be lost with it.
         if !disk::list(git_dir, RepoPath::new(b"worktrees"))?.is_empty() {
             return with_tips(None);

@@ -110,8 +110,9 @@ fn plan_landing(task: &mut TaskContext<'_>, options: LandOptions) -> TaskResult<
     recover::recover(task)?;
     recover::recover_checkouts_of_base(task)?;
     let tip = task.idle_tip()?.ok_or(EarlyExit::Outcome(Outcome::Empty))?;
-    let last_seen =
-        remote.as_ref().and_then(|remote| task.loose_ref(&task.record.base.to_tracking_ref(remote)));
+    let last_seen = remote
+        .as_ref()
+        .and_then(|remote| task.git.resolve_if_quick(&task.record.base.to_tracking_ref(remote)));
     Ok(LandingPlan {
         method: LandingMethod { strategy: options.strategy.unwrap_or_default(), message: options.message },
         updates_checkout: options.checked_out == Some(CheckedOut::Update),
@@ -131,7 +132,8 @@ fn build_attempt(task: &TaskContext<'_>, plan: &LandingPlan, is_first: bool) -> 
     // If the landing ahead in the queue has just moved the tracking ref, building on that saves a fetch. An outcome
     // such as a conflict is only believed after a fetch.
     let just_seen = task
-        .loose_ref(&task.record.base.to_tracking_ref(remote))
+        .git
+        .resolve_if_quick(&task.record.base.to_tracking_ref(remote))
         .filter(|now| is_first && Some(now) != plan.last_seen.as_ref());
     if let Some(base) = just_seen {
         match build_on(task, plan, Some(base.clone()), Some(&base)) {

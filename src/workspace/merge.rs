@@ -41,7 +41,7 @@ fn merge_as(
     theirs: &CommitId,
 ) -> TaskResult<TreeId> {
     let empty_dir = task.project.scratch.directory()?;
-    match task.git.merge_tree([ours, theirs], onto, empty_dir.path(), &task.project.common_dir, task.call)? {
+    match task.git.merge_tree([ours, theirs], onto, empty_dir.path(), task.call)? {
         MergedTree::Clean(tree) => Ok(tree),
         MergedTree::Conflicts(paths) => {
             Err(EarlyExit::Outcome(Outcome::Conflict { paths, onto: onto.clone() }))

@@ -12,7 +12,7 @@ use super::record::{self, LoadedRecord, ProjectRecord, SourceKind};
 use crate::call::Call;
 use crate::disk::{self, Scratch};
 use crate::error::{Error, IoContext, Result};
-use crate::git::{self, GitOptions, Runner};
+use crate::git::{self, GitOptions, UserGit};
 use crate::path;
 use crate::process::Env;
 use crate::repo_path::{RepoPath, RepoPathBuf};
@@ -61,8 +61,8 @@ pub async fn open_project(
     let linked_folder = source.path.as_ref().map(Text::to_path_buf);
     let find = move |call: &Call| {
         let dir = path::resolve(&dir);
-        let git = Runner::find(options, inherited, &dir, call)?;
-        let linked = linked_folder.map(|folder| git.at(&folder).common_dir(call)).transpose()?;
+        let git = UserGit::find(options, inherited, call)?;
+        let linked = linked_folder.map(|folder| git.common_dir(&folder, call)).transpose()?;
         claim(&dir)?;
         Ok((dir, git, linked))
     };
@@ -79,7 +79,7 @@ pub async fn open_project(
 fn set_up(
     dir: PathBuf,
     source: &ProjectSource,
-    git: &Runner,
+    git: &UserGit,
     linked: Option<PathBuf>,
     call: &Call,
 ) -> Result<Project> {
@@ -118,9 +118,9 @@ fn set_up(
         prepare_repository(git, &dir, source.url.as_ref(), call)?;
     }
     let scratch = Scratch::new(dir.clone());
-    let linked = source.path.as_ref().map(|path| work_tree_of(&git.at(&path.to_path_buf()), call));
+    let linked = source.path.as_ref().map(|path| work_tree_of(git, &path.to_path_buf(), call));
     let linked = linked.transpose()?.flatten();
-    Ok(Project { git: git.within(&common_dir, &common_dir), dir, record, common_dir, linked, scratch })
+    Ok(Project { git: git.open(&common_dir, call)?, dir, record, common_dir, linked, scratch })
 }
 
 /// A URL without its credentials, which can change.
@@ -140,11 +140,11 @@ fn is_same_source(left: &Text, right: &Text) -> bool {
 }
 
 /// What a damaged record said, as far as the repository or a task's worktree shows it.
-fn record_from_disk(git: &Runner, dir: &Path, call: &Call) -> Result<Option<ProjectRecord>> {
+fn record_from_disk(git: &UserGit, dir: &Path, call: &Call) -> Result<Option<ProjectRecord>> {
     let id = disk::random_name()?;
     let repository = dir.join(OWN_REPOSITORY);
     if repository.exists() {
-        let config = git.within(&repository, &repository).with_config(call)?.config;
+        let config = git.open(&repository, call)?.config(call)?;
         let url = config.get("remote.origin.url");
         let kind = if url.is_some() { SourceKind::Clone } else { SourceKind::Init };
         return Ok(Some(ProjectRecord { id, kind, source: url.map(identity_of).unwrap_or_default() }));
@@ -152,7 +152,7 @@ fn record_from_disk(git: &Runner, dir: &Path, call: &Call) -> Result<Option<Proj
     for (task, _) in disk::list(dir, RepoPath::new(b"tasks"))? {
         let folder = task.on_disk(dir);
         if git::repository_at(&folder)?.is_some() {
-            let source = git.at(&folder).common_dir(call)?.as_path().into();
+            let source = git.common_dir(&folder, call)?.as_path().into();
             return Ok(Some(ProjectRecord { id, kind: SourceKind::Link, source }));
         }
     }
@@ -166,9 +166,9 @@ fn refusal(dir: &Path, cause: &str) -> Error {
 }
 
 /// `None` for a bare repository.
-fn work_tree_of(git: &Runner, call: &Call) -> Result<Option<WorkTreeDirs>> {
-    let worktree = Error::unless_broken(git.worktree(call))?;
-    Ok(worktree.map(|worktree| WorkTreeDirs { root: worktree.root, git_dir: worktree.git_dir }))
+fn work_tree_of(git: &UserGit, dir: &Path, call: &Call) -> Result<Option<WorkTreeDirs>> {
+    let repo = Error::unless_broken(git.discover(dir, call))?;
+    Ok(repo.map(|repo| WorkTreeDirs { root: repo.root, git_dir: repo.git_dir }))
 }
 
 /// Makes `dir`, unless it holds someone else's files.
@@ -183,13 +183,14 @@ fn claim(dir: &Path) -> Result<()> {
 
 /// Makes or checks the project's own repository. It is bare, so that no branch is checked out and a landing only moves
 /// a ref.
-fn prepare_repository(git: &Runner, dir: &Path, url: Option<&Text>, call: &Call) -> Result<()> {
+fn prepare_repository(git: &UserGit, dir: &Path, url: Option<&Text>, call: &Call) -> Result<()> {
     let repository = dir.join(OWN_REPOSITORY);
     if repository.exists() {
-        git.at(&repository).check_is_git_dir(call)?;
-        let git = git.within(&repository, &repository).with_config(call)?;
+        git.check_is_git_dir(&repository, call)?;
+        let git = git.open(&repository, call)?;
+        let config = git.config(call)?;
         // The URL's credentials may have changed.
-        if let Some(url) = url.filter(|url| git.config.get("remote.origin.url") != Some(url)) {
+        if let Some(url) = url.filter(|url| config.get("remote.origin.url") != Some(url)) {
             git.set_config("remote.origin.url", url.clone(), call)?;
         }
         return git.activate_submodules(call);
@@ -201,7 +202,7 @@ fn prepare_repository(git: &Runner, dir: &Path, url: Option<&Text>, call: &Call)
         Some(url) => git.clone_bare(url, &incoming, call)?,
         None => git.init_bare(&incoming, call)?,
     }
-    let git = git.within(&incoming, &incoming);
+    let git = git.open(&incoming, call)?;
     // A bare clone copies the remote's branches, which would look like local work once the remote moves back.
     git.delete_refs_under("refs/heads/", call)?;
     git.activate_submodules(call)?;

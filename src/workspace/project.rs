@@ -13,7 +13,7 @@ use super::record::{self, LoadedRecord, ProjectRecord, TaskRecord};
 use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::{self, FileLock, Scratch};
 use crate::error::{IoContext, Result};
-use crate::git::{BranchName, Runner, linked_root, repository_at};
+use crate::git::{BranchName, Repo, linked_root, repository_at};
 use crate::process::reap::Reaped;
 use crate::repo_path::RepoPath;
 use crate::text::Text;
@@ -27,7 +27,7 @@ pub struct Project {
     pub common_dir: PathBuf,
     /// The user's folder, unless the project has a repository of its own or that is bare.
     pub linked: Option<WorkTreeDirs>,
-    pub git: Runner,
+    pub git: Repo,
     pub scratch: Scratch,
 }
 
@@ -98,7 +98,7 @@ impl Project {
     /// The branch that the task's worktree is on. Blocks.
     pub fn checked_out_branch(&self, key: &str, call: &Call) -> Result<Option<BranchName>> {
         let Some(git_dir) = self.task_git_dir(key)? else { return Ok(None) };
-        let target = self.git.within(&self.task_dir(key), &git_dir).symbolic_ref("HEAD", call)?;
+        let target = self.git.at_worktree(&self.task_dir(key), &git_dir).symbolic_ref("HEAD", call)?;
         Ok(target.and_then(|name| name.to_branch()))
     }
 

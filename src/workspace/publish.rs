@@ -67,8 +67,8 @@ fn fast_forward(
     change: &RefChange,
 ) -> TaskResult<SwapResult> {
     let TaskContext { project, call, .. } = *task;
-    let git = project.git.within(&dir, &git_dir).with_config(call)?;
-    if git.has_open_operation(&git_dir, call)? {
+    let git = project.git.at_worktree(&dir, &git_dir);
+    if git.operation(call)?.is_some() {
         return Err(EarlyExit::blocked(BlockReason::OperationInProgress, Vec::new()));
     }
     // The index goes in the ledger before and after the move, since an audit can begin or end during it.

@@ -21,15 +21,14 @@ pub fn push_remote(task: &TaskContext<'_>) -> Option<String> {
         "remote.pushdefault".into(),
         branch.config_key("remote"),
     ];
-    let configured = keys.iter().filter_map(|key| task.git.config.get(key));
+    let configured = keys.iter().filter_map(|key| task.config.get(key));
     let mut usable = configured.filter(|name| !matches!(***name, [] | [b'.'] | [b'-', ..]));
     usable.next().map(|name| name.to_str_lossy().into_owned()).or_else(|| task.remote())
 }
 
 /// Where the task's branch is on the remote. This asks the push URL, which need not be the one that fetches use.
 pub fn pushed_branch(task: &TaskContext<'_>, remote: &str) -> TaskResult<Option<CommitId>> {
-    let push_url =
-        task.git.config.get(format!("remote.{remote}.pushurl")).filter(|url| !url.starts_with(b"-"));
+    let push_url = task.config.get(format!("remote.{remote}.pushurl")).filter(|url| !url.starts_with(b"-"));
     base::ask_remote(task, &push_url.map_or(remote.into(), |url| url.to_str_lossy()), &task.branch_ref())
 }
 
@@ -52,7 +51,7 @@ pub fn push(
     expected: Option<&CommitId>,
     commit: Option<&CommitId>,
 ) -> Attempted<(), FailedPush> {
-    task.git.push_with_lease(remote, branch, expected, commit, &task.project.common_dir, task.call)
+    task.git.push_with_lease(remote, branch, expected, commit, task.call)
 }
 
 /// How the call ends after a failed push, given that nobody else had moved the branch.
@@ -92,7 +91,7 @@ fn send_lfs_content(
     known: Option<&CommitId>,
     commit: &CommitId,
 ) -> TaskResult<()> {
-    let config = &task.git.config;
+    let config = &task.config;
     let has_filter = config.has("filter.lfs.process") || config.has("filter.lfs.clean");
     if !has_filter || LfsStore::find(&task.project.common_dir, config).is_none() {
         return Ok(());

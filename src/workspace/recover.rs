@@ -50,7 +50,7 @@ pub fn recover_checkouts_of_base(task: &TaskContext<'_>) -> Result<()> {
             if branch != task.record.base.to_ref() || !is_there {
                 return Ok(());
             }
-            let git = project.git.within(&dir, &git_dir).with_config(call)?;
+            let git = project.git.at_worktree(&dir, &git_dir);
             checkout::recover(&Checkout { project, dir, git_dir: git_dir.clone(), git, call })
         };
         best_effort(mend(), call)?;
@@ -93,7 +93,7 @@ fn end_sync_without_journal(task: &TaskContext<'_>, change: &RefChange) -> TaskR
             tracked.push(&change.path);
         }
     }
-    index::change(task.git.check_out_paths(&tracked, task.call), &task.git_dir()?)
+    index::change(task.git.check_out_paths(&tracked, task.call)?, &task.git_dir()?)
 }
 
 /// Whether the file is absent, or holds the start of what `commit` has there, as a write that was cut short leaves it.

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::outcome::{BlockReason, EarlyExit, RejectedBy, TaskResult};
 use crate::call::Call;
 use crate::error::{Error, Result};
-use crate::git::{CommitId, RefChange, Runner, explain_lock};
+use crate::git::{CommitId, RefChange, Repo, explain_lock};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SwapResult {
@@ -29,7 +29,7 @@ impl SwapResult {
 pub fn result_at(
     change: &RefChange,
     now: Option<&CommitId>,
-    git: &Runner,
+    git: &Repo,
     call: &Call,
 ) -> Result<Option<SwapResult>> {
     if now == change.from.as_ref() {
@@ -46,11 +46,11 @@ pub fn result_at(
 }
 
 /// As `result_at`, for the ref in this repository.
-pub fn result(change: &RefChange, git: &Runner, call: &Call) -> Result<Option<SwapResult>> {
+pub fn result(change: &RefChange, git: &Repo, call: &Call) -> Result<Option<SwapResult>> {
     result_at(change, git.resolve(&change.name, call)?.as_ref(), git, call)
 }
 
-pub fn apply(change: &RefChange, git: &Runner, common_dir: &Path, call: &Call) -> TaskResult<SwapResult> {
+pub fn apply(change: &RefChange, git: &Repo, common_dir: &Path, call: &Call) -> TaskResult<SwapResult> {
     let Err(failed) = git.compare_and_swap(change, call)? else { return Ok(SwapResult::Done) };
     if let Some(swap) = result(change, git, call)? {
         return Ok(swap);

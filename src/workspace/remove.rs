@@ -94,7 +94,7 @@ fn check_and_move_to_trash(
     }
     // On Windows only that move shows that the task can go, and one that stays must keep its pull request's branch.
     if has_pushed && cfg!(windows) {
-        task.git = task.git.without_work_tree(&task.project.common_dir);
+        task.git = task.project.git.over(&task.project.common_dir);
         let _ = delete_remote_branch(task, tip.as_ref());
     }
     Ok((tip, backup))

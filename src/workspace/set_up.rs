@@ -42,9 +42,9 @@ pub fn copy_git_crypt_keys(task: &TaskContext<'_>, git_dir: &Path) -> Result<()>
 /// Installs git-lfs's hooks now. It would otherwise do so during some task's first commit, and alarm other tasks'
 /// audits.
 fn install_lfs_hooks(task: &TaskContext<'_>) -> Result<()> {
-    let TaskContext { project, git, .. } = task;
-    let uses_lfs = project.common_dir.join("lfs").exists() && git.config.has("filter.lfs.clean");
-    if uses_lfs && project.record.kind != SourceKind::Link && !git.config.has("core.hookspath") {
+    let TaskContext { project, git, config, .. } = task;
+    let uses_lfs = project.common_dir.join("lfs").exists() && config.has("filter.lfs.clean");
+    if uses_lfs && project.record.kind != SourceKind::Link && !config.has("core.hookspath") {
         git.install_lfs_hooks(task.call)?;
     }
     Ok(())
@@ -52,22 +52,21 @@ fn install_lfs_hooks(task: &TaskContext<'_>) -> Result<()> {
 
 /// `core.hooksPath`, if it is relative and so names another folder in each worktree.
 fn relative_hooks_path(task: &TaskContext<'_>) -> Option<PathBuf> {
-    let value =
-        task.git.config.get("core.hookspath").filter(|value| !matches!(***value, [] | [b'~' | b'%', ..]));
+    let value = task.config.get("core.hookspath").filter(|value| !matches!(***value, [] | [b'~' | b'%', ..]));
     value.map(Text::to_path_buf).filter(|path| !path.has_root())
 }
 
 /// Runs the hook and gives a warning if it fails. As with `git worktree add`, the hook is the user's folder's, and its
 /// failure undoes nothing.
 fn run_post_checkout(task: &TaskContext<'_>) -> Result<Option<String>> {
-    if !task.git.config.may_have_hook("post-checkout", &task.project.common_dir) {
+    let users_hooks = task.project.linked.as_ref().zip(relative_hooks_path(task));
+    let users_hooks = users_hooks.map(|(linked, path)| linked.root.join(path));
+    if users_hooks.is_none() && !task.git.may_have_hook("post-checkout", task.call)? {
         return Ok(None);
     }
     let Some(tip) = task.tip()? else { return Ok(None) };
-    let users_hooks = task.project.linked.as_ref().zip(relative_hooks_path(task));
-    let users_hooks = users_hooks.map(|(linked, path)| linked.root.join(path));
     let no_commit = tip.to_null();
-    let git = task.git.at(&task.dir());
+    let git = task.git.for_hooks();
     let output = git.run_hook("post-checkout", &[&no_commit, &tip, "1"], users_hooks.as_deref(), task.call);
     Ok(match task.call.unless_too_slow(output)? {
         Some(output) if output.succeeded() => None,

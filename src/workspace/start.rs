@@ -64,7 +64,7 @@ enum RecordOrigin {
 /// What a task still lacks, once its base is known.
 enum Missing {
     /// The branch exists, and is at `tip`.
-    Worktree { tip: CommitId },
+    Repo { tip: CommitId },
     /// The branch is to begin at `start`. `sync` tells the caller whether that is the newest base.
     BranchAndWorktree { start: Option<CommitId>, sync: Outcome },
 }
@@ -124,7 +124,7 @@ async fn make_ready(
                 Missing::BranchAndWorktree { start, sync } => {
                     (create_branch(task, &asked, start)?, Some(sync))
                 }
-                Missing::Worktree { tip } => (Some(tip), None),
+                Missing::Repo { tip } => (Some(tip), None),
             };
             worktree::add_worktree(task, tip.as_ref())?;
             Ok((tip.is_some(), started))
@@ -237,7 +237,7 @@ fn find_missing(
     task.record.is_ready = false;
     let Some(tip) = task.tip()? else { return find_start(task, options).map(Some) };
     task.save()?;
-    Ok(Some(Missing::Worktree { tip }))
+    Ok(Some(Missing::Repo { tip }))
 }
 
 /// Records the base that the caller typed: a local branch, or else a remote's name and its branch.
@@ -245,7 +245,7 @@ fn record_base(task: &mut TaskContext<'_>, typed: &BranchName) -> Result<()> {
     let on_remote = |remote: String| {
         Some((BranchName::new(typed.strip_prefix(remote.as_bytes())?.strip_prefix(b"/")?), remote))
     };
-    let found = task.git.config.remotes().into_iter().rev().find_map(on_remote);
+    let found = task.config.remotes().into_iter().rev().find_map(on_remote);
     let is_usable = |(base, remote): &(BranchName, String)| {
         !remote.starts_with('-') && names::check_branch("base", base).is_ok()
     };
@@ -277,7 +277,7 @@ fn find_fork(task: &mut TaskContext<'_>) -> Result<()> {
     if let Some(tip) = task.tip()? {
         let base =
             base::newest_base(task)?.commit.ok_or_else(|| no_such_base(task, "here or on the remote"))?;
-        task.record.fork_points.extend(task.git.merge_base(&base, &tip, task.call)?);
+        task.record.fork_points.extend(task.git.merge_base(base.as_bytes(), tip.as_bytes(), task.call)?);
     }
     task.save()
 }
@@ -335,7 +335,7 @@ fn undo_start(task: &mut TaskContext<'_>) -> Result<()> {
     if tip.is_some() && tip.as_ref() != task.record.fork_points.first() {
         return Ok(());
     }
-    task.git = task.git.within(&task.project.common_dir, &task.project.common_dir);
+    task.git = task.project.git.clone();
     trash::move_in(task, &task.dir())?;
     remove::remove_from_repository(task, tip)?;
     remove::remove_record(task)

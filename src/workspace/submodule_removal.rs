@@ -46,7 +46,8 @@ fn holds_only(
     let Some(git_dir) = repository_at(&dir)?.filter(|_| dir.join(".git").is_file()) else {
         return Ok(false);
     };
-    let git = task.git.within(&dir, &git_dir);
+    let git = task.git.other(&dir, &git_dir, task.call);
+    let Some(git) = Error::unless_broken(git)? else { return Ok(false) };
     let Some(engine) = Error::unless_broken(index::engine(&git, task.call))? else { return Ok(false) };
     let options = StatusOptions {
         ignored: Some(Ignored::Traditional),

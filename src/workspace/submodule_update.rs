@@ -9,13 +9,13 @@ use super::context::TaskContext;
 use super::project::WorkTreeDirs;
 use super::submodules::{self, Drift};
 use crate::error::{Error, IoContext, Result};
-use crate::git::{CommitId, Mode, Runner, SubmoduleConfig, SubmoduleUpdate, is_git_dir, repository_at};
+use crate::git::{CommitId, Mode, Repo, SubmoduleConfig, SubmoduleUpdate, is_git_dir, repository_at};
 use crate::repo_path::RepoPath;
 use crate::{disk, path};
 
 /// A repository that has submodules: the task's worktree, or one of its submodules.
 struct Superproject<'a> {
-    git: &'a Runner,
+    git: &'a Repo,
     folder: &'a WorkTreeDirs,
     /// Its path from the task's root.
     path: &'a RepoPath,
@@ -71,17 +71,19 @@ fn update_one(
     let git_dir = checked_out.clone().unwrap_or_else(|| module_dir(parent.folder, submodule));
     let linked = parent.linked.map(|linked| linked_copy(linked, submodule)).transpose()?.flatten();
     let commit = CommitId::from(recorded);
-    let without_files = task.git.without_work_tree(&git_dir);
-    let has_index = git_dir.join("index").exists();
-    let head = if has_index { without_files.resolve("HEAD", task.call)? } else { None };
 
-    if checked_out.is_none() && has_index && has_other_checkout(task, &git_dir)? {
+    let has_index = git_dir.join("index").exists();
+    let module = has_index.then(|| task.git.other_without_files(&git_dir, task.call)).transpose()?;
+    let head = module.as_ref().map(|module| module.resolve("HEAD", task.call)).transpose()?.flatten();
+
+    if let Some(module) = module.as_ref().filter(|_| checked_out.is_none())
+        && has_other_checkout(task, module)?
+    {
         return Err(Error::invalid("it has been renamed, and its old folder holds other files or edits."));
     }
     if checked_out.is_none() || head.as_ref() != Some(&commit) {
-        if checked_out.is_none()
-            && has_index
-            && !without_files.staged_changes(Some(&commit), task.call)?.is_empty()
+        if let Some(module) = module.as_ref().filter(|_| checked_out.is_none())
+            && !module.staged_changes(Some(&commit), task.call)?.is_empty()
         {
             return Err(Error::invalid(
                 "its git directory holds other work, so run `git submodule update` yourself.",
@@ -102,7 +104,7 @@ fn update_one(
     let Some(git_dir) = repository_at(&root)?.filter(|_| root.join(".gitmodules").exists()) else {
         return Ok(Vec::new());
     };
-    let git = &task.git.within(&root, &git_dir).with_config(task.call)?;
+    let git = &task.git.other(&root, &git_dir, task.call)?;
     git.activate_submodules(task.call)?;
     let path = &parent.path.join(&submodule.path);
     let folder = &WorkTreeDirs { root, git_dir };
@@ -112,10 +114,11 @@ fn update_one(
     )
 }
 
-/// Whether `git_dir` has a checkout already. A second one would take it over, and git would miss the edits in the
+/// Whether `module` has a checkout already. A second one would take it over, and git would miss the edits in the
 /// first.
-fn has_other_checkout(task: &TaskContext<'_>, git_dir: &Path) -> Result<bool> {
-    let config = task.git.without_work_tree(git_dir).with_config(task.call)?.config;
+fn has_other_checkout(task: &TaskContext<'_>, module: &Repo) -> Result<bool> {
+    let git_dir = &module.git_dir;
+    let config = module.config(task.call)?;
     let Some(folder) = config.get("core.worktree") else { return Ok(false) };
     let found = repository_at(&path::resolve(&path::join(git_dir, folder)))?;
     Ok(found.is_some_and(|found| path::resolve(&found) == path::resolve(git_dir)))
@@ -147,8 +150,8 @@ fn borrow_objects(
     git_dir: &Path,
     commit: &CommitId,
 ) -> Result<bool> {
-    let users = task.git.without_work_tree(source).with_config(task.call)?;
-    if users.config.is_partial_clone() {
+    let users = task.git.other_without_files(source, task.call)?;
+    if users.config(task.call)?.is_partial_clone() {
         return Ok(false);
     }
     if !git_dir.exists() {
@@ -166,7 +169,10 @@ fn borrow_objects(
     if users.resolve(commit, task.call)?.is_none() {
         return Ok(false);
     }
-    task.git.without_work_tree(git_dir).borrow_commit(git_dir, source, commit, task.call).map(|()| true)
+    task.git
+        .other_without_files(git_dir, task.call)?
+        .borrow_commit(git_dir, source, commit, task.call)
+        .map(|()| true)
 }
 
 fn module_dir(parent: &WorkTreeDirs, submodule: &SubmoduleConfig) -> PathBuf {

@@ -9,7 +9,7 @@ use super::context::TaskContext;
 use super::index;
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::git::{CommitId, Mode, Runner, repository_at};
+use crate::git::{CommitId, Mode, Repo, repository_at};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{IgnoreSubmodules, Untracked};
 
@@ -43,10 +43,10 @@ fn drift_by_reflogs<T: PartialEq>(
     }
 }
 
-/// A runner for the repository at `path` in the worktree, if there is one.
-pub fn nested_git(task: &TaskContext<'_>, path: &RepoPath) -> Result<Option<Runner>> {
+/// The repository at `path` in the worktree, if there is one.
+pub fn nested_git(task: &TaskContext<'_>, path: &RepoPath) -> Result<Option<Repo>> {
     let dir = path.on_disk(&task.dir());
-    Ok(repository_at(&dir)?.map(|git_dir| task.git.within(&dir, &git_dir)))
+    repository_at(&dir)?.map(|git_dir| task.git.other(&dir, &git_dir, task.call)).transpose()
 }
 
 /// The commits that the worktree's HEAD has recorded for the submodule, oldest first.
@@ -111,7 +111,8 @@ pub fn is_left_over(task: &TaskContext<'_>, path: &RepoPath) -> Result<bool> {
 
 /// Whether there are files in the submodule that no commit of the task could hold.
 pub fn has_work_inside(task: &TaskContext<'_>, path: &RepoPath) -> Result<bool> {
-    let Some(git) = nested_git(task, path)? else {
+    let Some(nested) = Error::unless_broken(nested_git(task, path))? else { return Ok(true) };
+    let Some(git) = nested else {
         let dir = task.dir();
         let is_directory = path.on_disk(&dir).symlink_metadata().is_ok_and(|found| found.is_dir());
         return Ok(is_directory && !disk::files_under(&dir, path, task.call)?.is_empty());
@@ -127,7 +128,7 @@ pub fn unpublished_submodules(
     commit: &CommitId,
 ) -> Result<Vec<RepoPathBuf>> {
     let git_pushes_them =
-        task.git.config.get("push.recursesubmodules").is_some_and(|value| &**value == b"on-demand");
+        task.config.get("push.recursesubmodules").is_some_and(|value| &**value == b"on-demand");
     if git_pushes_them || !task.dir().join(".gitmodules").exists() {
         return Ok(Vec::new());
     }
@@ -137,8 +138,8 @@ pub fn unpublished_submodules(
         if change.after.mode == Mode::GITLINK
             && let Some(git_dir) = repository_at(&dir)?
         {
-            let git = task.git.within(&dir, &git_dir).with_config(task.call)?;
-            let has_remote = !git.config.remotes().is_empty();
+            let git = task.git.other(&dir, &git_dir, task.call)?;
+            let has_remote = !git.config(task.call)?.remotes().is_empty();
             if has_remote && !git.is_published(&[change.after.id.into()], Vec::new(), &git_dir, task.call)? {
                 unpublished.push(change.path);
             }

@@ -12,7 +12,7 @@ use super::stale_locks::{self, LockSuspicion};
 use crate::call::{Call, lock};
 use crate::disk::FileLock;
 use crate::error::{Error, Result};
-use crate::git::Runner;
+use crate::git::Repo;
 
 /// The lock by which this process holds a task, and its record. `None` once it is closed or removed.
 pub type HeldTask = Option<(FileLock, TaskRecord)>;
@@ -28,7 +28,7 @@ pub struct TaskCall {
 struct CallState {
     held: OwnedMutexGuard<HeldTask>,
     /// The last step's git, so that the config is read once, with true if it ran in the worktree.
-    git: Option<(Runner, bool)>,
+    git: Option<(Repo, bool)>,
 }
 
 impl TaskCall {
@@ -78,13 +78,11 @@ impl TaskCall {
         let git_dir = project.task_git_dir(&record.key)?.filter(|_| record.is_ready);
         let git = match (last_git.take(), &git_dir) {
             (Some((git, was_in_worktree)), _) if was_in_worktree == git_dir.is_some() => git,
-            (_, Some(git_dir)) => {
-                project.git.within(&project.task_dir(&record.key), git_dir).with_config(call)?
-            }
-            (_, None) => project.git.clone().with_config(call)?,
+            (_, Some(git_dir)) => project.git.at_worktree(&project.task_dir(&record.key), git_dir),
+            (_, None) => project.git.clone(),
         };
         *last_git = Some((git.clone(), git_dir.is_some()));
-        let mut task = TaskContext { project, record, call, git };
+        let mut task = TaskContext { project, record, call, config: git.config(call)?, git };
         let outcome = work(&mut task);
         if matches!(&outcome, Err(EarlyExit::Error(error)) if error.is_killed_git()) {
             // The git's death is the error to report, whether or not its locks can be removed.

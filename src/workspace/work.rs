@@ -172,7 +172,7 @@ pub fn landed_work(task: &TaskContext<'_>, tip: &CommitId, onto: &CommitId) -> R
 pub fn check_depth(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> TaskResult<()> {
     if task.project.common_dir.join("shallow").exists()
         && !task.record.fork_points.is_empty()
-        && task.git.merge_base(onto, &work.tip, task.call)?.is_none()
+        && task.git.merge_base(onto.as_bytes(), work.tip.as_bytes(), task.call)?.is_none()
     {
         return Err(EarlyExit::unavailable(
             UnavailableReason::Shallow,

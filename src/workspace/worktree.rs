@@ -46,7 +46,9 @@ pub fn add_worktree(task: &TaskContext<'_>, tip: Option<&CommitId>) -> Result<()
     // Git 2.39 cannot add a worktree without a commit.
     let commit = match tip {
         Some(tip) => tip.clone(),
-        None => task.git.bookkeeping_commit(&task.git.empty_tree(task.call)?, &[], "gitkeel", task.call)?,
+        None => {
+            task.git.bookkeeping_commit(&task.git.empty_tree()?.to_string(), &[], "gitkeel", task.call)?
+        }
     };
     task.git.add_empty_worktree(&dir, &commit, task.call)?;
     ledger::note_file(&task.project.common_dir, &task.git_dir()?, None, Some(&commit));
@@ -56,7 +58,7 @@ pub fn add_worktree(task: &TaskContext<'_>, tip: Option<&CommitId>) -> Result<()
 /// Gives a worktree that `add_worktree` has registered its branch and its files.
 pub fn check_out(task: &mut TaskContext<'_>, has_commit: bool) -> TaskResult<()> {
     let git_dir = task.git_dir()?;
-    task.git = task.git.within(&task.dir(), &git_dir);
+    task.git = task.git.at_worktree(&task.dir(), &git_dir);
     point_head_at_branch(task)?;
     set_up::copy_git_crypt_keys(task, &git_dir)?;
     fill_folder(task, &git_dir, if has_commit { FileSource::Head } else { FileSource::Nothing })
@@ -68,7 +70,7 @@ pub fn revive_worktree(task: &mut TaskContext<'_>) -> TaskResult<()> {
         return Ok(());
     }
     let Some(git_dir) = own_git_dirs(task)?.pop() else { return Ok(()) };
-    task.git = task.git.within(&task.dir(), &git_dir);
+    task.git = task.git.at_worktree(&task.dir(), &git_dir);
     fill_folder(task, &git_dir, FileSource::Index)
 }
 
@@ -85,8 +87,8 @@ fn fill_folder(task: &mut TaskContext<'_>, git_dir: &Path, source: FileSource) -
     let git = task.git.over(incoming.path());
     match source {
         FileSource::Nothing => {}
-        FileSource::Head => index::change(git.check_out_head(task.call), git_dir)?,
-        FileSource::Index => index::change(git.check_out_index(task.call), git_dir)?,
+        FileSource::Head => index::change(git.check_out_head(task.call)?, git_dir)?,
+        FileSource::Index => index::change(git.check_out_index(task.call)?, git_dir)?,
     }
     pointer.as_deref().map_or(Ok(()), write_pointer)?;
     clear_folder(task)?;

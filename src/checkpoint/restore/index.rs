@@ -10,7 +10,7 @@ use crate::checkpoint::context::{Context, LoadedCheckpoint};
 use crate::checkpoint::staging::{self, StagedEntry, Staging};
 use crate::checkpoint::store::read_staging;
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{Blob, ContentId, FlagChange, Worktree, wait_for_index};
+use crate::git::{Blob, ContentId, FlagChange, Repo, wait_for_index};
 use crate::probe::PathState;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::Selection;
@@ -56,14 +56,14 @@ pub fn plan_index(
     selection: &Selection,
     plan: &mut RestorePlan,
 ) -> Result<Option<IndexPlan>> {
-    let worktree = context.worktree();
-    if !worktree.has_repository && !context.scanner.is_in_repository() {
+    let repo = context.repo();
+    if !repo.has_repository && !context.scanner.is_in_repository() {
         return Ok(None);
     }
     let wanted = saved_index(context, target)?;
     let later = until.map(|until| saved_index(context, until)).transpose()?;
-    let listed = worktree.runner(context.call)?.index_entries(context.call)?;
-    let current = staging::whole(worktree, &listed)?;
+    let listed = repo.index_entries(context.call)?;
+    let current = staging::whole(repo, &listed)?;
 
     let mut after = Staging::new();
     for path in wanted.paths().chain(current.keys()).collect::<BTreeSet<_>>() {
@@ -88,7 +88,7 @@ pub fn plan_index(
 
     let arriving =
         || after.iter().filter(|(_, entries)| matches!(entries[..], [StagedEntry { stage: 0, .. }]));
-    let is_sparse = worktree.config(context.call)?.is_true("core.sparsecheckout");
+    let is_sparse = repo.config(context.call)?.is_true("core.sparsecheckout");
     let skips = |path: &&RepoPathBuf| match listed.get(*path) {
         Some(entry) => entry.skips_worktree && !plan.steps.contains_key(*path),
         None => is_sparse && target.manifest.recorded(path) == Some(PathState::Unknown),
@@ -107,13 +107,13 @@ fn saved_index<'a>(context: &Context<'_>, loaded: &'a LoadedCheckpoint) -> Resul
     let record = &loaded.record;
     let staged = read_staging(context.locked.store, record)?;
     // A backup holds what its restore replaced, which may be no entry at all.
-    if !context.worktree().has_repository || (staged.is_none() && !record.is_backup) {
+    if !context.repo().has_repository || (staged.is_none() && !record.is_backup) {
         let id = &record.checkpoint.id;
         let cause = "it is of a plain folder, or from an earlier release";
         let message = format!("Checkpoint {id} does not hold the index: {cause}. Leave out `index`.");
         return Err(Error::new(Code::Unsupported, message));
     }
-    let committed = staging::committed(context.worktree(), loaded.manifest.base.commit, context.call)?;
+    let committed = staging::committed(context.repo(), loaded.manifest.base.commit, context.call)?;
     Ok(SavedIndex { loaded, staged: staged.unwrap_or_default(), committed })
 }
 
@@ -126,7 +126,7 @@ fn lost_blobs<'a>(
         blobs.extend(stages.iter().filter_map(StagedEntry::content).map(|id| (id, path.clone())));
     }
     let ids: Vec<_> = blobs.keys().map(|id| id.0).collect();
-    let mut sizes = context.worktree().sizes(&ids, context.call)?.into_iter();
+    let mut sizes = context.repo().objects(context.call).sizes(&ids)?.into_iter();
     blobs.retain(|_, _| sizes.next().flatten().is_none());
     Ok(blobs)
 }
@@ -155,37 +155,36 @@ impl IndexPlan {
     /// Does all that can fail before a file is touched: waits for the lock, and gives git its blobs back.
     pub fn prepare(
         &self,
-        worktree: &Worktree,
+        repo: &Repo,
         contents: &ContentReader<'_>,
         checkpoint: &str,
         call: &Call,
     ) -> Result<()> {
-        if !self.after.is_empty() && !wait_for_index(&worktree.git_dir) {
-            return Err(worktree.index_lock_error());
+        if !self.after.is_empty() && !wait_for_index(&repo.git_dir) {
+            return Err(repo.index_lock_error());
         }
         if self.lost.is_empty() {
             return Ok(());
         }
-        let directory = worktree.scratch.directory()?;
+        let directory = repo.scratch.directory()?;
         let mut files = Vec::new();
         for (id, path) in &self.lost {
             let file = directory.path().join(id.to_string());
             contents.copy(*id, File::create(&file).during("write", &file)?, checkpoint, path)?;
             files.push(file);
         }
-        worktree.runner(call)?.store_files(&files, call).map(drop)
+        repo.store_files(&files, call).map(drop)
     }
 
     /// Changes the index. This comes after the files are written, since `git add -N` needs them.
-    pub fn apply(&self, worktree: &Worktree, call: &Call) -> Result<()> {
+    pub fn apply(&self, repo: &Repo, call: &Call) -> Result<()> {
         if self.after.is_empty() {
             return Ok(());
         }
-        let git = worktree.runner(call)?;
-        let change = |step| {
-            worktree.change_index(step, call)?.then_some(()).ok_or_else(|| worktree.index_lock_error())
-        };
-        let removal = Blob::none(worktree.hash_kind()?);
+        let git = repo.clone();
+        let change =
+            |step| repo.change_index(step, call)?.then_some(()).ok_or_else(|| repo.index_lock_error());
+        let removal = Blob::none(repo.hash_kind()?);
         let mut entries = Vec::new();
         let mut intended = Vec::new();
         for (path, stages) in &self.after {
@@ -193,14 +192,14 @@ impl IndexPlan {
             for entry in stages {
                 if !entry.is_intent_to_add {
                     entries.push((path, entry.blob(), entry.stage));
-                } else if path.on_disk(&worktree.root).symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+                } else if path.on_disk(&repo.root).symlink_metadata().is_ok_and(|found| !found.is_dir()) {
                     intended.push(path);
                 }
             }
         }
-        change(git.set_stages(entries, call))?;
+        change(git.set_stages(entries, call)?)?;
         if !intended.is_empty() {
-            change(git.intend_to_add(&intended, call))?;
+            change(git.intend_to_add(&intended, call)?)?;
         }
         for (flag, paths) in
             [(FlagChange::SkipWorktree, &self.skipping), (FlagChange::AssumeUnchanged, &self.assumed)]
@@ -208,9 +207,9 @@ impl IndexPlan {
             let is_entry = |path: &&RepoPathBuf| !self.after[*path][0].is_intent_to_add;
             let paths: Vec<_> = paths.iter().filter(is_entry).collect();
             if !paths.is_empty() {
-                change(git.set_flag(flag, &paths, call))?;
+                change(git.set_flag(flag, &paths, call)?)?;
             }
         }
-        worktree.guard_update(git.refresh(call), call)?.output_once_unlocked(&worktree.git_dir).map(drop)
+        repo.guard_update(git.refresh(call)?, call)?.output_once_unlocked(&repo.git_dir).map(drop)
     }
 }

@@ -31,13 +31,13 @@ pub fn merge_edited_files(
     to: &str,
     lfs: &LfsFiles<'_>,
 ) -> Result<MergedFiles> {
-    let worktree = context.worktree();
-    let kind = worktree.hash_kind()?;
-    let directory = worktree.scratch.directory()?;
+    let repo = context.repo();
+    let kind = repo.hash_kind()?;
+    let directory = repo.scratch.directory()?;
     let edited = std::mem::take(&mut plan.edited);
     let wanted = edited.iter().flat_map(|file| [file.before, file.after]).filter_map(PathState::content);
-    let contents = ContentReader::gather(context.locked.store, worktree, wanted, lfs.files(), context.call)?;
-    let mut probe = Probe::new(worktree, None, context.call)?;
+    let contents = ContentReader::gather(context.locked.store, repo, wanted, lfs.files(), context.call)?;
+    let mut probe = Probe::new(repo, None, context.call)?;
     let mut files = HashMap::default();
     for EditedFile { path, before, after, now } in edited {
         let (
@@ -58,7 +58,7 @@ pub fn merge_edited_files(
         if id_of(&current)? != id || [&old, &later, &current].iter().any(|bytes| is_binary(bytes)) {
             continue;
         }
-        let text = diff::merge(&later, [&current, &old], Touching::Conflict, worktree, context.call)?;
+        let text = diff::merge(&later, [&current, &old], Touching::Conflict, repo, context.call)?;
         let Some(text) = text else { continue };
         let merged_id = id_of(&text)?;
         let file = directory.path().join(merged_id.to_string());

@@ -103,18 +103,18 @@ pub fn restore(
     until: Option<&str>,
     options: &RestoreOptions,
 ) -> Result<Restored> {
-    let worktree = context.worktree();
+    let repo = context.repo();
     let call = context.call;
-    let selection = Selection::within(&worktree.root, options.paths.as_deref())?;
+    let selection = Selection::within(&repo.root, options.paths.as_deref())?;
     let mut target = context.load_own(id)?;
     let mut until = until.map(|until| context.load_own(until)).transpose()?;
-    let mut lfs = LfsFiles::new(worktree, call);
+    let mut lfs = LfsFiles::new(repo, call);
     let (mut plan, head) = plan_files(context, &mut target, until.as_mut(), &selection, &mut lfs)?;
     let merged = match until.as_ref().filter(|_| options.merge == Some(true)) {
         Some(until) => Some(merge_edited_files(context, &mut plan, id, &until.record.checkpoint.id, &lfs)?),
         None => None,
     };
-    avoid_obstacles(&mut plan, worktree, call)?;
+    avoid_obstacles(&mut plan, repo, call)?;
     let index = match options.index {
         Some(true) => plan_index(context, &target, until.as_ref(), &selection, &mut plan)?,
         _ => None,
@@ -124,7 +124,7 @@ pub fn restore(
     let wanted = wanted.chain(index.iter().flat_map(IndexPlan::lost_blobs));
     let mut elsewhere = lfs.files();
     elsewhere.extend(merged.iter().flat_map(|merged| merged.files.clone()));
-    let contents = ContentReader::gather(context.locked.store, worktree, wanted, elsewhere, call)?;
+    let contents = ContentReader::gather(context.locked.store, repo, wanted, elsewhere, call)?;
     if options.is_dry_run() {
         for (path, step) in &plan.steps {
             step.to.content().map_or(Ok(()), |content| contents.copy(content, std::io::sink(), id, path))?;
@@ -132,9 +132,9 @@ pub fn restore(
         return Ok(Restored { backup: None, plan });
     }
     if let Some(index) = &index {
-        index.prepare(worktree, &contents, id, call)?;
+        index.prepare(repo, &contents, id, call)?;
     }
-    let prepared = PreparedFiles::fill(worktree, &mut plan, &contents, id)?;
+    let prepared = PreparedFiles::fill(repo, &mut plan, &contents, id)?;
     drop(contents);
 
     context.locked.spared_checkpoints = [Some(&target), until.as_ref()]
@@ -149,10 +149,9 @@ pub fn restore(
     }
     let backup = back_up(context, &mut plan, index.as_ref(), &lfs, head, format!("Before restoring {id}"))?;
     let call = call.last_chance_to_stop()?;
-    let applied =
-        PlanWriter { plan: &mut plan, prepared: &prepared, probe: Probe::new(worktree, None, &call)? }
-            .run()
-            .and_then(|()| index.map_or(Ok(()), |index| index.apply(worktree, &call)));
+    let applied = PlanWriter { plan: &mut plan, prepared: &prepared, probe: Probe::new(repo, None, &call)? }
+        .run()
+        .and_then(|()| index.map_or(Ok(()), |index| index.apply(repo, &call)));
     applied.map_err(|error| Error {
         message: format!(
             "{} The restore stopped halfway. Run it again, or restore {backup} to undo it.",
@@ -171,7 +170,7 @@ fn plan_files(
     selection: &Selection,
     lfs: &mut LfsFiles<'_>,
 ) -> Result<(RestorePlan, Head)> {
-    let worktree = context.worktree();
+    let repo = context.repo();
     let mut scan = context.scan_like(&until.as_deref().unwrap_or(target).record, false)?;
     let mut manifests = vec![&mut target.manifest, &mut scan.manifest];
     manifests.extend(until.as_mut().map(|until| &mut until.manifest));
@@ -180,15 +179,15 @@ fn plan_files(
     let checkpoints: Vec<&LoadedCheckpoint> =
         [Some(&*target), until.as_deref()].into_iter().flatten().collect();
     let uncaptured = widen(context, &mut scan, &checkpoints, selection, until.is_none())?;
-    let mut current = CurrentTree::new(&scan.manifest, context.scanner.probe(worktree, context.call)?);
+    let mut current = CurrentTree::new(&scan.manifest, context.scanner.probe(repo, context.call)?);
     let mut plan = match &until {
         Some(until) => RestorePlan::revert(&target.manifest, &until.manifest, &mut current, selection)?,
         None => RestorePlan::restore(&target.manifest, &mut current, selection)?,
     };
     plan.kept.extend(lost.into_iter().map(|path| (path, KeptReason::NotCaptured)));
     let made = context.locked.store.time_of(&target.record);
-    spare_moved_files(&mut plan, target, made, &worktree.root, context.call)?;
-    respell(&mut plan, &target.manifest, &worktree.root)?;
+    spare_moved_files(&mut plan, target, made, &repo.root, context.call)?;
+    respell(&mut plan, &target.manifest, &repo.root)?;
     for step in plan.steps.values_mut() {
         step.to = lfs.resolve(step.to)?;
     }

@@ -11,7 +11,7 @@ use crate::call::Call;
 use crate::checkpoint::bounds::is_off_limits;
 use crate::disk::{self, Cursor, Dir, permissions};
 use crate::error::{IoContext, Result};
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::probe::PathState;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
@@ -25,8 +25,8 @@ enum DirectoryAccess {
     OutOfBounds,
 }
 
-pub fn avoid_obstacles(plan: &mut RestorePlan, worktree: &Worktree, call: &Call) -> Result<()> {
-    let root = &worktree.root;
+pub fn avoid_obstacles(plan: &mut RestorePlan, repo: &Repo, call: &Call) -> Result<()> {
+    let root = &repo.root;
     let mut cursor = Cursor::new(root).during("open", root)?;
     let mut access_on_disk = |directory: &RepoPath| {
         access_on_disk(&mut cursor, directory).during("open", &directory.on_disk(root))
@@ -45,7 +45,7 @@ pub fn avoid_obstacles(plan: &mut RestorePlan, worktree: &Worktree, call: &Call)
                 }
                 // A directory's own step creates it or makes it writable.
                 Some(_) => DirectoryAccess::Writable,
-                None if is_off_limits(worktree, directory)? => DirectoryAccess::OutOfBounds,
+                None if is_off_limits(repo, directory)? => DirectoryAccess::OutOfBounds,
                 None => access_on_disk(directory)?,
             };
             accesses.insert(directory.into(), access);
@@ -54,7 +54,7 @@ pub fn avoid_obstacles(plan: &mut RestorePlan, worktree: &Worktree, call: &Call)
         let only_sets_mode = step.from.is_directory() && step.to.is_directory();
         let has_access =
             access == DirectoryAccess::Writable || (only_sets_mode && access == DirectoryAccess::ReadOnly);
-        if !has_access || (step.from.is_directory() && is_off_limits(worktree, &path)?) {
+        if !has_access || (step.from.is_directory() && is_off_limits(repo, &path)?) {
             plan.give_up(&path, KeptReason::Blocked);
         }
     }

@@ -11,7 +11,7 @@ use super::plan::{KeptReason, RestorePlan};
 use crate::checkpoint::contents::ContentReader;
 use crate::disk::{self, Dir, Scratch, ScratchFile, permissions};
 use crate::error::{IoContext, Result};
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::probe::PathState;
 use crate::repo_path::{self, RepoPath};
 
@@ -35,13 +35,13 @@ impl PreparedFiles {
     /// Prepares the plan's files. Fails if any content is lost, or the disk is full. A symlink that the
     /// system refuses to make is dropped from the plan.
     pub fn fill(
-        worktree: &Worktree,
+        repo: &Repo,
         plan: &mut RestorePlan,
         contents: &ContentReader<'_>,
         checkpoint: &str,
     ) -> Result<Self> {
         // The git directory is nearly always on the work tree's file system, and nothing in it shows in a status.
-        let directory = Scratch::new(worktree.git_dir.clone()).directory()?;
+        let directory = Scratch::new(repo.git_dir.clone()).directory()?;
         let open = disk::open_dir(directory.path()).during("open", directory.path())?;
         let prepared = Self { open, directory };
         let mut refused = Vec::new();
@@ -55,7 +55,7 @@ impl PreparedFiles {
                 PathState::Symlink { id } => {
                     let target = contents.read(id, checkpoint, path)?;
                     let target = target.to_path_lossy();
-                    let leads_to_directory = || will_be_directory(plan, &worktree.root, path, &target);
+                    let leads_to_directory = || will_be_directory(plan, &repo.root, path, &target);
                     match disk::symlink(&target, leads_to_directory, &prepared.open, &name) {
                         Err(error)
                             if disk::is_forbidden(&error) || error.kind() == io::ErrorKind::Unsupported =>

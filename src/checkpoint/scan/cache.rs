@@ -11,7 +11,7 @@ use crate::checkpoint::base::BaseCommit;
 use crate::checkpoint::exclusions::Exclusions;
 use crate::engine::ChangeToken;
 use crate::error::Result;
-use crate::git::{Index, Mode, TreeEntry, Worktree};
+use crate::git::{Index, Mode, Repo, TreeEntry};
 use crate::repo_path::{self, RepoPathBuf};
 
 /// Answers that are kept between scans, so that git need not be started, nor the base commit walked, again.
@@ -20,7 +20,7 @@ pub struct ScanCache {
     pub nested: NestedEngines,
     pub pointers: PointerCache,
     /// The repository that a plain folder is part of.
-    pub enclosing: Option<Worktree>,
+    pub enclosing: Option<Repo>,
     /// The outermost paths of a base that a store's `ignore` leaves out.
     excluded: Option<(Arc<BaseCommit>, Arc<Exclusions>, Vec<RepoPathBuf>)>,
 }
@@ -36,14 +36,14 @@ impl ScanCache {
     /// The index of the repository that a plain folder is part of, and the folder's path in it.
     pub fn enclosing_index(
         &mut self,
-        folder: &Worktree,
+        folder: &Repo,
         call: &Call,
     ) -> Result<Option<(Arc<Index>, RepoPathBuf)>> {
-        if !self.enclosing.as_ref().map_or(Ok(false), Worktree::exists)? {
+        if !self.enclosing.as_ref().map_or(Ok(false), Repo::exists)? {
             let may_be_found = folder.root.ancestors().any(|above| above.join(".git").exists());
             self.enclosing = if may_be_found { open_repository(folder, &folder.root, call)? } else { None };
         }
-        let index_and_path = |repository: &Worktree| {
+        let index_and_path = |repository: &Repo| {
             repository.index().zip(repo_path::normalize(folder.root.strip_prefix(&repository.root).ok()?))
         };
         Ok(self.enclosing.as_ref().and_then(index_and_path))

@@ -95,7 +95,7 @@ fn around_captured(
     manifest: &Manifest,
     prober: &Prober<'_>,
 ) -> Result<Vec<RepoPathBuf>> {
-    let root = &prober.engine.worktree.root;
+    let root = &prober.engine.repo.root;
     let mut unlisted = Vec::new();
     while let Some(listed) = pending.pop() {
         let path = listed.without_slash();
@@ -192,7 +192,7 @@ fn settle_large_files(
         comparison.base.at(path).filter(|_| is_clean).map(|entry| entry.id)
     };
     let blobs: Vec<_> = large.iter().filter_map(|(path, _)| clean_blob(path)).collect();
-    let mut blob_sizes = prober.engine.worktree.sizes(&blobs, prober.call)?.into_iter();
+    let mut blob_sizes = prober.engine.repo.objects(prober.call).sizes(&blobs)?.into_iter();
 
     let mut skipped = Vec::new();
     let mut to_read = Vec::new();

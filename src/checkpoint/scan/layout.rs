@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::engine::{ListedDirectory, PathTree, SweepOutput};
-use crate::git::{Worktree, is_git_dir};
+use crate::git::{Repo, is_git_dir};
 use crate::ignore::{GitRules, SavedRules};
 use crate::repo_path::RepoPathBuf;
 use crate::trace::Reason;
@@ -37,7 +37,7 @@ impl Layout {
     }
 
     /// Replaces what was known within `scope` by a new sweep of it.
-    pub fn update<T>(&mut self, worktree: &Worktree, scope: &PathTree, mut swept: SweepOutput<T>) {
+    pub fn update<T>(&mut self, repo: &Repo, scope: &PathTree, mut swept: SweepOutput<T>) {
         for directory in self.directories.extract_if(.., |directory| scope.contains(directory)) {
             self.rules.set_directory(&directory, None);
         }
@@ -45,7 +45,7 @@ impl Layout {
         self.repositories.extend(swept.repositories);
         for ListedDirectory { path, rules, may_be_git_dir } in swept.directories {
             self.rules.set_directory(&path, rules);
-            if may_be_git_dir && is_git_dir(&path.on_disk(&worktree.root)) {
+            if may_be_git_dir && is_git_dir(&path.on_disk(&repo.root)) {
                 self.repositories.insert(path.clone());
             }
             self.directories.insert(path);

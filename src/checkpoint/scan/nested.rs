@@ -15,7 +15,7 @@ use crate::checkpoint::bounds::is_sibling_worktree;
 use crate::disk;
 use crate::engine::{Descent, Engine, PathTree, SweepPlan, UntrackedFiles};
 use crate::error::{Error, IoContext, Result};
-use crate::git::{Worktree, is_git_dir, repository_at};
+use crate::git::{Repo, is_git_dir, repository_at};
 use crate::probe::Probed;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::snapshot::{SkipReason, Skipped};
@@ -47,7 +47,7 @@ impl RemainingRoom {
 }
 
 /// The repository that git finds from `dir`. `None` if it finds none, or will not open it.
-pub fn open_repository(top: &Worktree, dir: &std::path::Path, call: &Call) -> Result<Option<Worktree>> {
+pub fn open_repository(top: &Repo, dir: &std::path::Path, call: &Call) -> Result<Option<Repo>> {
     Error::unless_broken(top.open_alike(dir, call))
 }
 
@@ -104,26 +104,26 @@ fn engine_at(
     root: &RepoPath,
     known: Option<Arc<Engine>>,
 ) -> Result<Option<Arc<Engine>>> {
-    let top = &prober.engine.worktree;
+    let top = &prober.engine.repo;
     let dir = root.on_disk(&top.root);
     let Some(entries) = disk::if_reachable(disk::entries(&top.root, root)).during("list", &dir)? else {
         return Ok(None);
     };
-    if let Some(known) = known.filter(|known| known.worktree.has_repository)
-        && known.worktree.exists()?
+    if let Some(known) = known.filter(|known| known.repo.has_repository)
+        && known.repo.exists()?
     {
         return Ok(Some(known));
     }
-    let worktree = if entries.iter().all(|(path, _)| path.name() != b".git") {
+    let repo = if entries.iter().all(|(path, _)| path.name() != b".git") {
         // A submodule has files and no `.git` once a restore has brought them back.
         let has_files = !entries.is_empty() && !is_git_dir(&dir);
         has_files.then(|| top.folder_alike(dir.clone(), dir.join(".git")))
     } else if repository_at(&dir)?.is_some() && !is_sibling_worktree(top, &dir)? {
-        open_repository(top, &dir, prober.call)?.filter(|worktree| worktree.root == dir)
+        open_repository(top, &dir, prober.call)?.filter(|repo| repo.root == dir)
     } else {
         None
     };
-    Ok(worktree.map(|worktree| Arc::new(Engine::new(worktree.into()))))
+    Ok(repo.map(|repo| Arc::new(Engine::new(repo.into()))))
 }
 
 /// Selects the files of one nested repository. `None` if it cannot be read, or does not fit.
@@ -159,7 +159,7 @@ fn select_in(
     let plan = SweepPlan { scope, untracked: UntrackedFiles::AllAndUnlisted, descent: Descent::IntoDoubtful };
     let Some(swept) = Error::unless_broken(reader.sweep(plan, &()))? else { return Ok(None) };
     let mut layout = Layout::new(inputs.rules.clone());
-    layout.update(&engine.worktree, scope, swept);
+    layout.update(&engine.repo, scope, swept);
     let defaults = request.defaults(index.all().is_empty());
     let tracked = TrackedFiles::new(index, RepoPath::ROOT, None);
     let repository = ScannedRepository {

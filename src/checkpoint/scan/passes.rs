@@ -34,18 +34,18 @@ pub fn complete_scan(
     request: &ScanRequest<'_>,
 ) -> Result<Scan> {
     let Prober { engine, call, .. } = *prober;
-    let worktree = &engine.worktree;
+    let repo = &engine.repo;
     let inputs = reader.inputs;
     let commit = comparison.base.commit;
-    let asks_git = worktree.has_repository && !layout.doubtful.is_empty();
+    let asks_git = repo.has_repository && !layout.doubtful.is_empty();
     let status = asks_git.then(|| engine.status(request.options.status_options(), call));
     let status = status.transpose()?.unwrap_or_default();
     let (tracked_paths, listed) = snapshot::split_status(status.entries, &status.warnings);
 
-    let (defaults, enclosing) = if worktree.has_repository {
+    let (defaults, enclosing) = if repo.has_repository {
         (request.defaults(commit.is_none() && inputs.index.all().is_empty()), None)
     } else {
-        (request.defaults_of_folder(), cache.enclosing_index(worktree, call)?)
+        (request.defaults_of_folder(), cache.enclosing_index(repo, call)?)
     };
     let (index, prefix) = enclosing.unwrap_or_else(|| (inputs.index.clone(), RepoPathBuf::default()));
     let tracked = TrackedFiles::new(&index, &prefix, Some(comparison));
@@ -70,22 +70,19 @@ pub fn complete_scan(
         .extend(cache.excluded_from(&comparison.base, request.exclusions)?.iter().filter(is_there).cloned());
 
     let mut findings = find_all(prober, &mut selected, tracked_paths, comparison, request)?;
-    if let Some(store) = LfsStore::find(&worktree.common_dir, &inputs.config) {
+    if let Some(store) = LfsStore::find(&repo.common_dir, &inputs.config) {
         find_lfs_files(prober, &mut findings, comparison, &store, &mut cache.pointers)?;
     }
     let is_sparse = inputs.settings.sparse_checkout;
     let mut scan = Scan::compose(findings, selected, comparison, is_sparse, request, prober)?;
     scan.warnings = status.warnings;
-    if request.is_saved && worktree.has_repository {
-        let mut staging = staging::capture(worktree, reader, commit, call)?;
+    if request.is_saved && repo.has_repository {
+        let mut staging = staging::capture(repo, reader, commit, call)?;
         staging.retain(|path, _| selection.contains(path) && path.is_safe());
         scan.staging = Some(staging);
     }
-    scan.head = if worktree.has_repository {
-        worktree.head(&call.or_timeout(QUICK_TIMEOUT))?
-    } else {
-        Head::default()
-    };
+    scan.head =
+        if repo.has_repository { repo.head(&call.or_timeout(QUICK_TIMEOUT))? } else { Head::default() };
     Ok(scan)
 }
 
@@ -130,6 +127,6 @@ fn sweep(
     let plan = SweepPlan { scope, untracked: UntrackedFiles::AllAndUnlisted, descent: Descent::IntoDoubtful };
     let mut swept = reader.sweep(plan, &KnownIds { index: &reader.inputs.index, prober })?;
     let swept_files = std::mem::take(&mut swept.items);
-    layout.update(&prober.engine.worktree, scope, swept);
+    layout.update(&prober.engine.repo, scope, swept);
     states_without_reading(prober, reader, swept_files)
 }

@@ -58,7 +58,7 @@ pub fn find_lfs_files(
     let candidates: Vec<_> = committed.into_iter().filter_map(candidate).collect();
     pointers.0 = asked;
     let states = disk::in_parallel(&candidates, FILES_PER_BATCH, |batch| {
-        let mut probe = Probe::new(&prober.engine.worktree, None, prober.call)?;
+        let mut probe = Probe::new(&prober.engine.repo, None, prober.call)?;
         batch.iter().map(|candidate| lfs_state(prober, candidate, comparison, store, &mut probe)).collect()
     })?;
     for (LfsCandidate { path, pointer, .. }, state) in candidates.into_iter().zip(states) {
@@ -68,7 +68,7 @@ pub fn find_lfs_files(
 }
 
 fn read_pointers(prober: &Prober<'_>, blobs: &[ObjectId]) -> Result<Vec<Option<LfsPointer>>> {
-    let small = prober.engine.worktree.small_blobs(blobs, MAX_POINTER_BYTES, prober.call)?;
+    let small = prober.engine.repo.objects(prober.call).small_blobs(blobs, MAX_POINTER_BYTES)?;
     Ok(small.into_iter().map(|bytes| LfsPointer::parse(&bytes?)).collect())
 }
 
@@ -83,7 +83,7 @@ fn lfs_state(
 ) -> Result<Option<PathState>> {
     let LfsCandidate { path, blob, pointer } = candidate;
     let is_stored = Stamp::of(&store.object(pointer.oid)).is_some_and(|stamp| stamp.size() == pointer.size);
-    let stat = Stat::of(&path.on_disk(&prober.engine.worktree.root)).ok();
+    let stat = Stat::of(&path.on_disk(&prober.engine.repo.root)).ok();
     let Some(stat) =
         stat.filter(|stat| is_stored && stat.kind == FileKind::File && stat.size == pointer.size)
     else {
@@ -112,7 +112,7 @@ fn has_lfs_content(
     }
     let is_settled = stat.settled_by(SystemTime::now());
     let has_content = probe.lfs_id(path)? == Some(pointer.oid);
-    let is_unchanged = Stat::of(&path.on_disk(&prober.engine.worktree.root)).is_ok_and(|now| now == *stat);
+    let is_unchanged = Stat::of(&path.on_disk(&prober.engine.repo.root)).is_ok_and(|now| now == *stat);
     if is_settled && is_unchanged {
         let id = ContentId(if has_content { *blob } else { blob.kind().null() });
         lock(prober.hashed_files).push(HashedFile { key, id, bytes_read: Some(stat.size) });

@@ -30,7 +30,7 @@ impl Prober<'_> {
     ) -> Result<Vec<Probed>> {
         disk::in_parallel(items, PATHS_PER_BATCH, |batch| {
             self.call.check()?;
-            let mut probe = Probe::new(&self.engine.worktree, Some(self.hashes), self.call)?;
+            let mut probe = Probe::new(&self.engine.repo, Some(self.hashes), self.call)?;
             let found = batch.iter().map(|item| probe.look(path(item), self.max_read_bytes)).collect();
             self.call.trace(|trace| trace.files_read += probe.files_read);
             lock(self.hashed_files).append(&mut probe.hashed_files);

@@ -15,7 +15,7 @@ use crate::checkpoint::staging;
 use crate::disk;
 use crate::engine::{Engine, Observation};
 use crate::error::{Code, Error, Result};
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::probe::{HashCache, Probe, Probed};
 use crate::repo_path::RepoPathBuf;
 
@@ -32,13 +32,8 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn base(
-        &mut self,
-        worktree: &Worktree,
-        commit: Option<ObjectId>,
-        call: &Call,
-    ) -> Result<Arc<BaseCommit>> {
-        self.base_or(commit, || BaseCommit::load(worktree, commit, call))
+    pub fn base(&mut self, repo: &Repo, commit: Option<ObjectId>, call: &Call) -> Result<Arc<BaseCommit>> {
+        self.base_or(commit, || BaseCommit::load(repo, commit, call))
     }
 
     fn base_or(
@@ -55,8 +50,8 @@ impl Scanner {
         Ok(base)
     }
 
-    pub fn probe<'a>(&'a mut self, worktree: &'a Worktree, call: &'a Call) -> Result<Probe<'a>> {
-        Probe::new(worktree, Some(self.hashes(worktree)?), call)
+    pub fn probe<'a>(&'a mut self, repo: &'a Repo, call: &'a Call) -> Result<Probe<'a>> {
+        Probe::new(repo, Some(self.hashes(repo)?), call)
     }
 
     /// What is at each path. A file of over `max_read_bytes` is not read.
@@ -68,7 +63,7 @@ impl Scanner {
         call: &Call,
     ) -> Result<Vec<Probed>> {
         let hashed_files = Mutex::default();
-        let hashes = self.hashes(&engine.worktree)?;
+        let hashes = self.hashes(&engine.repo)?;
         let found = Prober { engine, hashes, hashed_files: &hashed_files, max_read_bytes, call }
             .look_at(paths, |path| path);
         hashes.remember(&lock(&hashed_files), false);
@@ -81,7 +76,7 @@ impl Scanner {
         let hashes = &HashCache::default();
         let prober = Prober { engine, hashes, hashed_files: &hashed_files, max_read_bytes: u64::MAX, call };
         let found = prober.look_at(paths, |path| path);
-        self.hashes(&engine.worktree)?.remember(&lock(&hashed_files), false);
+        self.hashes(&engine.repo)?.remember(&lock(&hashed_files), false);
         found
     }
 
@@ -90,9 +85,9 @@ impl Scanner {
         self.cache.enclosing.is_some()
     }
 
-    fn hashes(&mut self, worktree: &Worktree) -> Result<&mut HashCache> {
-        let kind = worktree.hash_kind()?;
-        Ok(self.hashes.get_or_insert_with(|| HashCache::load(&worktree.git_dir, kind)))
+    fn hashes(&mut self, repo: &Repo) -> Result<&mut HashCache> {
+        let kind = repo.hash_kind()?;
+        Ok(self.hashes.get_or_insert_with(|| HashCache::load(&repo.git_dir, kind)))
     }
 
     pub fn scan(&mut self, engine: &Engine, request: &ScanRequest<'_>, call: &Call) -> Result<Scan> {
@@ -106,7 +101,7 @@ impl Scanner {
 
     /// `None` if HEAD moved during the scan, since a file that was committed just then would be in no list.
     fn attempt(&mut self, engine: &Engine, request: &ScanRequest<'_>, call: &Call) -> Result<Option<Scan>> {
-        let worktree = &engine.worktree;
+        let repo = &engine.repo;
         let options = request.options;
         let selection = options.selection();
         let follows_watcher = request.trusts_watcher && selection.is_everything();
@@ -121,16 +116,16 @@ impl Scanner {
             return Err(staging::unreadable_index());
         }
         let reader = engine.reader(inputs, call)?;
-        let commit = if worktree.has_repository { reader.refs()?.head.commit } else { None };
-        let kind = worktree.hash_kind()?;
+        let commit = if repo.has_repository { reader.refs()?.head.commit } else { None };
+        let kind = repo.hash_kind()?;
         let known = self.hashes.take();
         let is_new = known.is_none();
-        let load_hashes = || known.unwrap_or_else(|| HashCache::load(&worktree.git_dir, kind));
+        let load_hashes = || known.unwrap_or_else(|| HashCache::load(&repo.git_dir, kind));
         let mut load_base = || {
             self.base_or(commit, || {
                 commit.map_or_else(
                     || Ok(BaseCommit::default()),
-                    |commit| BaseCommit::of_head(worktree, &reader, commit, call),
+                    |commit| BaseCommit::of_head(repo, &reader, commit, call),
                 )
             })
         };

@@ -94,7 +94,7 @@ pub fn select_untracked(
     untracked.extend(outermost.map(as_untracked));
 
     let is_own_git_dir = |path: &RepoPath| {
-        root.is_empty() && prober.engine.worktree.has_repository && path.without_slash().as_bytes() == b".git"
+        root.is_empty() && prober.engine.repo.has_repository && path.without_slash().as_bytes() == b".git"
     };
     let unlisted =
         layout.unlisted.iter().filter(|path| !inside.contains(path.parent()) && !is_own_git_dir(path));
@@ -110,7 +110,7 @@ pub fn select_untracked(
         at_once.iter().map(|path| &**path).zip(prober.measure(root, at_once)?).collect();
     let size = |path: &RepoPath| match measured.get(path) {
         Some(found) => Some(found.size),
-        None => disk::readable_size(&from_top(path).on_disk(&prober.engine.worktree.root)),
+        None => disk::readable_size(&from_top(path).on_disk(&prober.engine.repo.root)),
     };
     let Filtered { kept, mut skipped } = candidates.within_budget(limits, tracked, size);
     let rest: Vec<_> = kept.iter().map(|path| &**path).filter(|path| !measured.contains_key(path)).collect();
@@ -133,7 +133,7 @@ pub fn select_untracked(
 fn swept_untracked(prober: &Prober<'_>, repository: &ScannedRepository<'_>) -> Result<Vec<UntrackedPath>> {
     let file = |path: &RepoPathBuf| UntrackedPath { path: path.clone(), kind: UntrackedKind::File };
     let mut untracked: Vec<_> = repository.layout.untracked.iter().map(file).collect();
-    let top = &prober.engine.worktree.root;
+    let top = &prober.engine.repo.root;
     for directory in repository.layout.unreadable() {
         let path = repository.root.join(directory);
         let dir = path.on_disk(top);

@@ -106,7 +106,7 @@ fn take_from_index(
     files: &[(usize, Box<Stat>)],
 ) -> Result<Vec<(usize, Probed)>> {
     prober.call.check()?;
-    let objects = prober.engine.worktree.objects();
+    let objects = prober.engine.repo.local_objects();
     let mut attributes = AttributesCursor::new(reader);
     let mut known = Vec::new();
     let mut hashed_files = Vec::new();

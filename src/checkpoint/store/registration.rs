@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::folder::Store;
 use crate::disk::{self, permissions};
 use crate::error::{IoContext, Result};
-use crate::git::{Worktree, read_small};
+use crate::git::{Repo, read_small};
 use crate::text::Text;
 use crate::wire;
 
@@ -72,11 +72,11 @@ impl Registration {
     }
 
     /// The registration of the store in `dir` once `worktree` has saved to it. `known` is the earlier one.
-    pub fn new(dir: &Path, worktree: &Worktree, known: Option<&Self>) -> Self {
-        let common_dir = &worktree.common_dir;
+    pub fn new(dir: &Path, repo: &Repo, known: Option<&Self>) -> Self {
+        let common_dir = &repo.common_dir;
         let relative = |path: &Path| Text::from(path.strip_prefix(common_dir).unwrap_or(path));
         let mut git_dirs = known.map(|known| known.git_dirs.clone()).unwrap_or_default();
-        git_dirs.insert(relative(&worktree.git_dir));
+        git_dirs.insert(relative(&repo.git_dir));
         let parent = (!dir.starts_with(common_dir)).then(|| identity_of_parent(dir)).flatten();
         Self { version: VERSION, dir: relative(dir), parent, git_dirs }
     }

@@ -10,7 +10,7 @@ use crate::engine::memo::Memo;
 use crate::engine::root::Root;
 use crate::engine::tree_files::TreeFiles;
 use crate::error::Result;
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::ignore::{RuleList, RulesFile};
 use crate::repo_path::RepoPath;
 use crate::text;
@@ -29,7 +29,7 @@ pub struct SweepCache {
 }
 
 pub struct Sweep<'a, V> {
-    pub worktree: &'a Worktree,
+    pub repo: &'a Repo,
     pub root: &'a Root,
     pub inputs: &'a Inputs,
     pub listings: &'a SweepCache,
@@ -54,7 +54,7 @@ impl<V: Visitor> Sweep<'_, V> {
     /// Git's shorter limit on Windows applies only to a status: a checkpoint saves files with longer paths too.
     pub(super) fn path_limit(&self) -> usize {
         if cfg!(windows) && !self.inputs.settings.long_paths && self.plan.descent == Descent::WhereCertain {
-            return WINDOWS_PATH_LIMIT.saturating_sub(self.worktree.root.as_os_str().len());
+            return WINDOWS_PATH_LIMIT.saturating_sub(self.repo.root.as_os_str().len());
         }
         PATH_LIMIT
     }
@@ -95,7 +95,8 @@ impl<V: Visitor> Sweep<'_, V> {
         if !matches!(on_disk, RulesFile::Absent) || !index.is_left_out(&file) {
             return Ok(on_disk);
         }
-        let staged = index.get(&file).map(|entry| self.worktree.blob(entry.id(), self.call)).transpose()?;
+        let staged =
+            index.get(&file).map(|entry| self.repo.objects(self.call).blob(entry.id())).transpose()?;
         Ok(staged.flatten().map(parse).map_or(RulesFile::Unusable, RulesFile::Read))
     }
 }

@@ -154,10 +154,10 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
 
     /// Records an untracked directory that holds a `.git`, and returns whether the sweep stays out of it.
     fn stops_at_repository(&mut self) -> bool {
-        let Sweep { worktree, plan, .. } = self.sweep;
-        let git_dir = repository_at(&self.task.path.on_disk(&worktree.root)).ok().flatten();
+        let Sweep { repo, plan, .. } = self.sweep;
+        let git_dir = repository_at(&self.task.path.on_disk(&repo.root)).ok().flatten();
         let real = git_dir.and_then(|git_dir| path::real(&git_dir).ok());
-        if real.is_none_or(|real| real == worktree.git_dir) {
+        if real.is_none_or(|real| real == repo.git_dir) {
             self.doubt(Reason::NestedRepository);
             return false;
         }

@@ -5,10 +5,10 @@ use gix_hash::ObjectId;
 use super::entry::{LONGEST_NAME, MODE_OFFSET, Mode, STAT_BYTES};
 use crate::disk::ScratchFile;
 use crate::error::{IoContext, Result};
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::repo_path::RepoPathBuf;
 
-impl Worktree {
+impl Repo {
     /// An index in which each of the sorted `files` must be read from the work tree. Each has its staged blob, if
     /// any, which decides whether its line endings are converted. Blocks.
     pub fn write_index_of_files(&self, files: &[(&RepoPathBuf, Option<ObjectId>)]) -> Result<ScratchFile> {

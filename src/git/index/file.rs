@@ -13,7 +13,7 @@ use super::stamp::IndexStamp;
 use super::table::Index;
 use crate::call::lock;
 use crate::disk;
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::repo_path::RepoPath;
 
 /// A larger index is left to git alone.
@@ -46,17 +46,17 @@ impl Index {
     }
 
     /// Whether the work tree's index file is still the one that this was read from.
-    pub fn is_current(&self, worktree: &Worktree) -> bool {
-        self.is_stamp_reliable && !self.was_replaced(worktree)
+    pub fn is_current(&self, repo: &Repo) -> bool {
+        self.is_stamp_reliable && !self.was_replaced(repo)
     }
 
     /// Whether the index file's stamp has changed. Unlike `is_current`, it trusts a stamp that is not reliable.
-    pub fn was_replaced(&self, worktree: &Worktree) -> bool {
-        !worktree.try_index_stamp().is_ok_and(|stamp| stamp == self.stamp)
+    pub fn was_replaced(&self, repo: &Repo) -> bool {
+        !repo.try_index_stamp().is_ok_and(|stamp| stamp == self.stamp)
     }
 }
 
-impl Worktree {
+impl Repo {
     fn try_index_stamp(&self) -> io::Result<Option<IndexStamp>> {
         disk::if_present(disk::open_regular(&self.index_file).and_then(|file| IndexStamp::of(&file)))
     }

@@ -10,7 +10,7 @@ use crate::call::Call;
 use crate::disk::{Directory, Stamps};
 use crate::engine::Inputs;
 use crate::error::Result;
-use crate::git::{Worktree, repository_at};
+use crate::git::{Repo, repository_at};
 use crate::ignore::{GitRules, RulesFile};
 use crate::path;
 use crate::repo_path::{RepoPath, RepoPathBuf};
@@ -31,7 +31,7 @@ struct RepositoryRules {
 
 /// The files of one repository that the filter depends on, kept to tell when they change.
 pub struct RepositoryInputs {
-    worktree: Arc<Worktree>,
+    repo: Arc<Repo>,
     inputs: Arc<Inputs>,
     /// The stamps of a submodule's refs, since its HEAD shows in the status above. `None` if a ref moved while being
     /// stamped.
@@ -48,7 +48,7 @@ pub struct Relevance {
 
 impl PathFilter {
     /// Reuses each of `known` that is still current. An outdated one still saves opening its submodule again.
-    pub fn load(top: &Arc<Worktree>, known: &[Arc<RepositoryInputs>], call: &Call) -> Result<Self> {
+    pub fn load(top: &Arc<Repo>, known: &[Arc<RepositoryInputs>], call: &Call) -> Result<Self> {
         let mut filter = Self {
             repositories: vec![RepositoryRules::load(RepoPathBuf::default(), top, known.first(), call)?],
             unopened: Vec::new(),
@@ -148,9 +148,9 @@ impl PathFilter {
         let RepositoryRules { rules, loaded, .. } = &mut self.repositories[repository];
         let directory = inner.parent();
         rules.set_directory(directory, None);
-        let root = present.then(|| Directory::open(&loaded.worktree.root).ok()).flatten();
+        let root = present.then(|| Directory::open(&loaded.repo.root).ok()).flatten();
         let content = root
-            .map(|root| RulesFile::in_tree(&root, &loaded.worktree.root, inner))
+            .map(|root| RulesFile::in_tree(&root, &loaded.repo.root, inner))
             .transpose()?
             .and_then(RulesFile::into_option);
         rules.set_directory(directory, content.as_ref().map(|content| rules.parse(directory, content)));
@@ -170,9 +170,9 @@ impl PathFilter {
 impl RepositoryInputs {
     fn is_current(&self) -> bool {
         let is_unchanged = |(directory, git_dir): &(RepoPathBuf, _)| {
-            repository_at(&directory.on_disk(&self.worktree.root)).is_ok_and(|found| found == *git_dir)
+            repository_at(&directory.on_disk(&self.repo.root)).is_ok_and(|found| found == *git_dir)
         };
-        self.inputs.is_current(&self.worktree)
+        self.inputs.is_current(&self.repo)
             && self.refs.as_ref().is_some_and(Stamps::are_current)
             && self.submodules.iter().all(is_unchanged)
     }
@@ -185,29 +185,28 @@ impl RepositoryRules {
 
     fn load(
         prefix: RepoPathBuf,
-        worktree: &Arc<Worktree>,
+        repo: &Arc<Repo>,
         known: Option<&Arc<RepositoryInputs>>,
         call: &Call,
     ) -> Result<Self> {
         let loaded = if let Some(known) = known.filter(|known| known.is_current()) {
             known.clone()
         } else {
-            let refs = if prefix.is_empty() { Some(Stamps::default()) } else { worktree.stamp_refs(&[]) };
-            let inputs = Inputs::load(worktree, known.map(|known| known.inputs.clone()), call)?;
-            let locate = |directory: &RepoPath| {
-                Ok((directory.into(), repository_at(&directory.on_disk(&worktree.root))?))
-            };
+            let refs = if prefix.is_empty() { Some(Stamps::default()) } else { repo.stamp_refs(&[]) };
+            let inputs = Inputs::load(repo, known.map(|known| known.inputs.clone()), call)?;
+            let locate =
+                |directory: &RepoPath| Ok((directory.into(), repository_at(&directory.on_disk(&repo.root))?));
             let mut submodules = inputs.index.submodules().map(locate).collect::<Result<Vec<_>>>()?;
             // A conflicted submodule has several index entries.
             submodules.dedup();
-            Arc::new(RepositoryInputs { worktree: worktree.clone(), inputs, refs, submodules })
+            Arc::new(RepositoryInputs { repo: repo.clone(), inputs, refs, submodules })
         };
         Ok(Self { prefix, rules: loaded.inputs.rules.clone(), loaded })
     }
 
     /// `None` if the submodule's config puts its work tree elsewhere.
     fn load_submodule(
-        top: &Arc<Worktree>,
+        top: &Arc<Repo>,
         prefix: RepoPathBuf,
         git_dir: &std::path::Path,
         known: &[Arc<RepositoryInputs>],
@@ -215,14 +214,14 @@ impl RepositoryRules {
     ) -> Result<Option<Self>> {
         let root = prefix.on_disk(&top.root);
         let known = known.iter().find(|known| {
-            known.worktree.root == root
-                && path::real(git_dir).is_ok_and(|real| real == known.worktree.git_dir)
+            known.repo.root == root
+                && path::real(git_dir).is_ok_and(|real| real == known.repo.git_dir)
                 && known.inputs.config.is_current()
         });
-        let worktree = match known {
-            Some(known) => known.worktree.clone(),
+        let repo = match known {
+            Some(known) => known.repo.clone(),
             None => Arc::new(top.open_alike(&root, call)?),
         };
-        if worktree.root == root { Self::load(prefix, &worktree, known, call).map(Some) } else { Ok(None) }
+        if repo.root == root { Self::load(prefix, &repo, known, call).map(Some) } else { Ok(None) }
     }
 }

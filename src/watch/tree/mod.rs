@@ -38,7 +38,7 @@ use super::event::WatchEvent;
 use crate::call::{Call, Scope, lock};
 use crate::engine::{ChangeToken, Observation, Watch};
 use crate::error::{Code, Error, Result};
-use crate::git::Worktree;
+use crate::git::Repo;
 use crate::ignore::Matcher;
 use crate::status::FileEvent;
 
@@ -46,7 +46,7 @@ use crate::status::FileEvent;
 const ATTEMPTS: usize = 3;
 
 pub struct TreeWatch {
-    worktree: Arc<Worktree>,
+    repo: Arc<Repo>,
     /// Locked on blocking threads only. `None` once stopped.
     tracker: Mutex<Option<Tracker>>,
     wake: Arc<Notify>,
@@ -67,7 +67,7 @@ impl TreeWatch {
     /// Resolves once no later change can be missed. Paths that `muted` ignores give no file events.
     /// Its walks end early only when `scope` closes.
     pub async fn start(
-        worktree: Arc<Worktree>,
+        repo: Arc<Repo>,
         muted: Matcher,
         use_events: bool,
         scope: &Scope,
@@ -75,14 +75,14 @@ impl TreeWatch {
     ) -> Result<Self> {
         let scope = scope.clone();
         call.reading(move |call| {
-            let filter = PathFilter::load(&worktree, &[], call)?;
+            let filter = PathFilter::load(&repo, &[], call)?;
             let wake = Arc::new(Notify::new());
-            let tree = WatchedTree::new(worktree.root.clone(), filter, muted, scope);
+            let tree = WatchedTree::new(repo.root.clone(), filter, muted, scope);
             let tracker = Tracker::start(tree, use_events, wake.clone());
             // Wakes once at the start, to report any notice and to catch an index that changed during the walk.
             wake.notify_one();
             Ok(Self {
-                worktree,
+                repo,
                 polling: tracker.tree.source.is_none().into(),
                 tracker: Mutex::new(Some(tracker)),
                 wake,
@@ -164,7 +164,7 @@ impl TreeWatch {
             (!tree.filter.is_current()).then(|| tree.filter.repository_inputs())
         };
         let Some(known) = self.with_tracker(outdated)? else { return Ok(()) };
-        let filter = PathFilter::load(&self.worktree, &known, call)?;
+        let filter = PathFilter::load(&self.repo, &known, call)?;
         self.with_tracker(|tracker| tracker.replace_filter(filter))?;
         self.wake();
         Ok(())

@@ -31,7 +31,7 @@ impl Fixture {
         let repository = TestRepository::with_files(&["File", "Dir/a", "Dir/deep/b"]);
         repository.write(".gitignore", "out/\n");
         repository.write("out/x", "");
-        let filter = PathFilter::load(&repository.worktree(), &[], &repository.scope.call()).unwrap();
+        let filter = PathFilter::load(&repository.repo(), &[], &repository.scope.call()).unwrap();
         let muted = Matcher::new(OptionRules::in_repository(wire::arguments("{}").unwrap(), false).unwrap());
         let tree = WatchedTree::new(repository.root.clone(), filter, muted, repository.scope.clone());
         Self { tracker: Tracker::start(tree, false, Arc::default()), repository }

@@ -7,7 +7,7 @@ use super::journal;
 use crate::call::Call;
 use crate::disk::{self, FileLock};
 use crate::error::{IoContext, Result};
-use crate::git::Runner;
+use crate::git::Repo;
 use crate::workspace::outcome::{BlockReason, EarlyExit, TaskResult};
 use crate::workspace::project::Project;
 
@@ -15,7 +15,7 @@ pub struct Checkout<'a> {
     pub project: &'a Project,
     pub dir: PathBuf,
     pub git_dir: PathBuf,
-    pub git: Runner,
+    pub git: Repo,
     pub call: &'a Call,
 }
 

@@ -48,16 +48,16 @@ pub fn set_index(checkout: &Checkout<'_>, journal: &MoveJournal, side: OldOrNew)
     }
     let has_changes = !changes.is_empty();
     if has_changes {
-        index::change(checkout.git.set_entries(changes, checkout.call), &checkout.git_dir)?;
+        index::change(checkout.git.set_entries(changes, checkout.call)?, &checkout.git_dir)?;
     }
     if !skipped.is_empty() {
         index::change(
-            checkout.git.set_flag(FlagChange::SkipWorktree, &skipped, checkout.call),
+            checkout.git.set_flag(FlagChange::SkipWorktree, &skipped, checkout.call)?,
             &checkout.git_dir,
         )?;
     }
     if has_changes {
-        checkout.git.refresh(checkout.call).succeeds()?;
+        checkout.git.refresh(checkout.call)?.succeeds()?;
     }
     Ok(())
 }

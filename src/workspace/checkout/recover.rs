@@ -123,9 +123,7 @@ fn edited_paths(checkout: &Checkout<'_>, journal: &MoveJournal) -> TaskResult<[V
 
 /// The journal without the paths that HEAD has changed since the move began, which are no longer the move's to undo.
 fn without_committed_paths(checkout: &Checkout<'_>, journal: &MoveJournal) -> Result<MoveJournal> {
-    let head = checkout
-        .git
-        .commit_or_empty_tree(checkout.git.resolve("HEAD", checkout.call)?.as_deref(), checkout.call)?;
+    let head = checkout.git.commit_or_empty_tree(checkout.git.resolve("HEAD", checkout.call)?.as_deref())?;
     let committed = checkout.git.changes(journal.change.from.as_deref(), &head, checkout.call)?;
     let committed: HashSet<_> = committed.into_iter().map(|change| change.path).collect();
     let files: Vec<JournalEntry> =

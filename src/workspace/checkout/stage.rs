@@ -52,7 +52,7 @@ pub fn stage(checkout: &Checkout<'_>, change: &RefChange, blockers: Blockers) ->
         return Err(EarlyExit::blocked(BlockReason::OperationInProgress, Vec::new()));
     }
 
-    let from = checkout.git.commit_or_empty_tree(change.from.as_deref(), checkout.call)?;
+    let from = checkout.git.commit_or_empty_tree(change.from.as_deref())?;
     index.git.check_out_changes(&from, &change.to, &staged, &checkout.dir, checkout.call)?;
     let new_entries = index.git.index_entries(checkout.call)?;
     let mut new_files = Probe::under(&staged, hash_kind, checkout.call)?;

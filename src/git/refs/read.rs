@@ -1,38 +1,53 @@
-//! Reading refs through a `Runner`.
-
-use std::path::Path;
+//! Reading refs.
 
 use bstr::ByteSlice;
+use gix_hash::ObjectId;
 
-use super::history::leading_ids;
-use super::{BranchName, CommitId, RefName, Runner, is_object_id, read_small};
 use crate::call::Call;
 use crate::error::Result;
-use crate::path;
-use crate::text::without_newline;
+use crate::git::history::leading_ids;
+use crate::git::{BranchName, CommitId, RefName, Repo};
 
-impl Runner {
+use crate::text::{Text, without_newline};
+
+impl Repo {
     /// The commit that a full ref name, `HEAD` or an id leads to. `None` if there is no such commit here.
     pub fn resolve(&self, name: impl AsRef<[u8]>, call: &Call) -> Result<Option<CommitId>> {
-        let parse = self.quietly(&["rev-parse", "--quiet", "--verify", "--end-of-options"], call);
-        Ok(parse.arg([name.as_ref(), b"^{commit}"].concat()).ask()?.map(CommitId::new))
+        let name = name.as_ref();
+        let known = match ObjectId::from_hex(name) {
+            Ok(id) => Some(Some(id)),
+            Err(_) => self.follow_in_files(name).map(|(_, id)| id),
+        };
+        let commit = match known {
+            Some(None) => None,
+            Some(Some(id)) if self.local_objects().tree_of_commit(&id).is_some() => Some(id),
+            _ => self.rev_parse([name, b"^{commit}"].concat().into(), call)?,
+        };
+        Ok(commit.map(CommitId::from))
     }
 
-    /// The id in a shared ref's own file, which spares starting git. `None` if only git can tell where the ref is.
-    pub fn loose_ref(&self, common_dir: &Path, name: &[u8]) -> Option<CommitId> {
-        let may_have_file = name.starts_with(b"refs/") && !self.config.has("extensions.refstorage");
-        let content = read_small(&may_have_file.then(|| path::join(common_dir, name))?).ok()??;
-        let id = content.trim_ascii_end();
-        is_object_id(id).then(|| CommitId::new(String::from_utf8_lossy(id)))
+    /// The object that git takes `revision` for.
+    pub(in crate::git) fn rev_parse(&self, revision: Text, call: &Call) -> Result<Option<ObjectId>> {
+        let id =
+            self.read(&["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(revision).ask(call)?;
+        Ok(id.and_then(|id| ObjectId::from_hex(without_newline(&id)).ok()))
+    }
+
+    /// Where a ref is, if that can be told without starting git. The commit itself is not looked up.
+    pub fn resolve_if_quick(&self, name: &RefName) -> Option<CommitId> {
+        self.follow_in_files(name)?.1.map(CommitId::from)
     }
 
     /// The ref that a symbolic ref names. `None` if `name` is not symbolic, as for a detached HEAD.
     pub fn symbolic_ref(&self, name: &str, call: &Call) -> Result<Option<RefName>> {
-        let target = self.quietly(&["symbolic-ref", "--quiet", name], call).ask_bytes()?;
+        if let Some((last, _)) = self.follow_in_files(name.as_bytes()) {
+            return Ok((last.as_bytes() != name.as_bytes()).then_some(last));
+        }
+        let target = self.read(&["symbolic-ref", "--quiet", name]).ask(call)?;
         Ok(target.map(|target| RefName::new(without_newline(&target))))
     }
 
-    /// Whether HEAD names `branch`. Git is asked.
+    /// Whether HEAD names `branch`.
     pub fn is_on_branch(&self, branch: &RefName, call: &Call) -> Result<bool> {
         Ok(self.symbolic_ref("HEAD", call)?.as_ref() == Some(branch))
     }
@@ -55,19 +70,14 @@ impl Runner {
 
     /// What the refs under `refs/worktree/`, which belong to this worktree alone, point at.
     pub fn per_worktree_tips(&self, call: &Call) -> Result<Vec<CommitId>> {
-        let list = self.quietly(&["for-each-ref", "--format=%(objectname)", "refs/worktree/"], call);
+        let list = self.without_hooks(&["for-each-ref", "--format=%(objectname)", "refs/worktree/"], call)?;
         Ok(leading_ids(&list.bytes()?).collect())
     }
 
     fn branches_under(&self, prefix: &str, call: &Call) -> Result<Vec<BranchName>> {
-        let listing = self.quietly(&["for-each-ref", "--format=%(refname)", prefix], call).bytes()?;
+        let listing = self.without_hooks(&["for-each-ref", "--format=%(refname)", prefix], call)?.bytes()?;
         Ok(parse_branches(&listing, prefix))
     }
-}
-
-/// Whether the file `HEAD` in `git_dir` names `branch`. With reftable it never does, so false proves nothing.
-pub fn head_file_names(git_dir: &Path, branch: &RefName) -> Result<bool> {
-    Ok(read_small(&git_dir.join("HEAD"))? == Some([b"ref: ", branch.as_bytes(), b"\n"].concat()))
 }
 
 fn parse_branches(listing: &[u8], prefix: &str) -> Vec<BranchName> {

@@ -11,24 +11,25 @@ use gix_object::{CommitRefIter, Find, Kind, TreeRefIter};
 use gix_odb::Header;
 use gix_zlib::Inflate;
 
-use super::{Mode, TreeEntry, Worktree};
+use super::trees::TreeEntry;
 use crate::disk::{self, Directory};
+use crate::git::{Mode, Repo};
 
 const MAX_OBJECT_BYTES: usize = 64 << 20;
 
 /// A reader of objects. Keep it only briefly: it maps the packs, which on Windows keeps `git gc` from deleting them.
-pub struct ObjectStore<'a> {
-    worktree: &'a Worktree,
+pub struct LocalObjects<'a> {
+    repo: &'a Repo,
     handle: OnceCell<Option<gix_odb::Handle>>,
     /// The store and its alternates.
     directories: OnceCell<Vec<Directory>>,
     inflate: OnceCell<RefCell<Inflate>>,
 }
 
-impl Worktree {
-    pub fn objects(&self) -> ObjectStore<'_> {
-        ObjectStore {
-            worktree: self,
+impl Repo {
+    pub fn local_objects(&self) -> LocalObjects<'_> {
+        LocalObjects {
+            repo: self,
             handle: OnceCell::new(),
             directories: OnceCell::new(),
             inflate: OnceCell::new(),
@@ -36,9 +37,9 @@ impl Worktree {
     }
 }
 
-impl ObjectStore<'_> {
+impl LocalObjects<'_> {
     fn open(&self) -> Option<gix_odb::Handle> {
-        let Worktree { common_dir, root, object_hash, .. } = self.worktree;
+        let Repo { common_dir, root, object_hash, .. } = self.repo;
         // A mapped file that goes stale on a network file system would crash the host process.
         disk::remote_file_system(common_dir).is_none().then_some(())?;
         let options = gix_odb::store::init::Options {
@@ -67,12 +68,12 @@ impl ObjectStore<'_> {
     }
 
     /// False where only git may read the objects.
-    pub fn is_readable(&self) -> bool {
+    pub(super) fn is_readable(&self) -> bool {
         self.with(|_| Some(())).is_some()
     }
 
     /// The one object whose id starts with these hex digits.
-    pub fn complete(&self, prefix: &[u8]) -> Option<ObjectId> {
+    pub(super) fn complete(&self, prefix: &[u8]) -> Option<ObjectId> {
         let prefix = gix_hash::Prefix::from_hex(str::from_utf8(prefix).ok()?).ok()?;
         self.with(|handle| handle.lookup_prefix(prefix, None).ok()??.ok())
     }
@@ -85,9 +86,8 @@ impl ObjectStore<'_> {
     /// which takes several times as long.
     fn loose_size(&self, id: &oid) -> Option<u64> {
         let directories = self.directories.get_or_init(|| {
-            let own = self.worktree.common_dir.join("objects");
-            let alternates =
-                gix_odb::alternate::resolve(own.clone(), &self.worktree.root).unwrap_or_default();
+            let own = self.repo.common_dir.join("objects");
+            let alternates = gix_odb::alternate::resolve(own.clone(), &self.repo.root).unwrap_or_default();
             alternates.iter().chain([&own]).filter_map(|store| Directory::open(store).ok()).collect()
         });
         let mut name = id.to_string();

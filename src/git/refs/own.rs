@@ -4,11 +4,11 @@ use bstr::ByteSlice;
 use foldhash::HashSet;
 use gix_hash::ObjectId;
 
-use super::{RefName, Worktree, ref_lock, remove_abandoned_locks};
 use crate::call::Call;
 use crate::error::Result;
+use crate::git::{RefName, Repo, ref_lock, remove_abandoned_locks};
 
-impl Worktree {
+impl Repo {
     /// The full names of the refs under `prefix`, which ends in "/".
     pub fn refs_under(&self, prefix: &str, call: &Call) -> Result<Vec<RefName>> {
         let listing = self.read(&["for-each-ref", "--format=%(refname)", prefix]).run(call)?.stdout;

@@ -1,11 +1,11 @@
-//! Creating, moving and deleting refs through a `Runner`.
+//! Creating, moving and deleting refs.
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::{Attempted, CommitId, FailedCommand, RefName, Runner};
 use crate::call::Call;
 use crate::error::Result;
+use crate::git::{Attempted, CommitId, FailedCommand, RefName, Repo};
 
 /// A move of a ref by compare-and-swap. Task records and journals store it: see `docs/formats.md`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,37 +35,37 @@ impl FailedCommand {
     }
 }
 
-impl Runner {
+impl Repo {
     pub fn compare_and_swap(&self, change: &RefChange, call: &Call) -> Attempted<()> {
         let from = change.from.as_deref().unwrap_or_default();
         let args = ["update-ref", "-m", &change.reason];
         let update = if change.runs_hooks {
             self.as_user(&args, call).hook_timeout()
         } else {
-            self.quietly(&args, call)
+            self.without_hooks(&args, call)?
         };
         Ok(update.arg(&change.name).args(&[&change.to, from]).attempt()?.map(drop))
     }
 
     /// Sets a ref wherever it was.
     pub fn set_ref(&self, name: &RefName, commit: &CommitId, call: &Call) -> Result<()> {
-        self.quietly(&["update-ref"], call).arg(name).args(&[commit]).run()
+        self.without_hooks(&["update-ref"], call)?.arg(name).args(&[commit]).run()
     }
 
     /// As `set_ref`, but it hardly waits for the ref's lock, and a failure is no error.
     pub fn set_ref_unless_busy(&self, name: &RefName, commit: &CommitId, call: &Call) -> Result<()> {
-        let update = self.quietly(&["update-ref"], call).arg(name).args(&[commit]);
+        let update = self.without_hooks(&["update-ref"], call)?.arg(name).args(&[commit]);
         update.config("core.filesRefLockTimeout", "100").succeeds().map(drop)
     }
 
     /// Sets `ORIG_HEAD`. It is only a convenience, so a failure is no error.
     pub fn set_orig_head(&self, commit: &CommitId, call: &Call) -> Result<()> {
-        self.quietly(&["update-ref", "ORIG_HEAD", commit], call).succeeds().map(drop)
+        self.without_hooks(&["update-ref", "ORIG_HEAD", commit], call)?.succeeds().map(drop)
     }
 
     /// Points HEAD at `branch`, and writes `reason` to its reflog even in a bare repository's worktree.
     pub fn set_head(&self, branch: &RefName, reason: &str, call: &Call) -> Result<()> {
-        let point = self.quietly(&["symbolic-ref", "-m", reason, "HEAD"], call).arg(branch);
+        let point = self.without_hooks(&["symbolic-ref", "-m", reason, "HEAD"], call)?.arg(branch);
         point.config("core.logAllRefUpdates", "true").run()
     }
 
@@ -75,11 +75,12 @@ impl Runner {
             [b"delete ", name.as_bytes(), b"\0", expected.as_deref().unwrap_or_default().as_bytes(), b"\0"]
                 .concat()
         });
-        self.quietly(&["update-ref", "--stdin", "-z"], call).input(commands.collect::<Vec<_>>()).run()
+        self.without_hooks(&["update-ref", "--stdin", "-z"], call)?.input(commands.collect::<Vec<_>>()).run()
     }
 
     pub fn delete_refs_under(&self, prefix: &str, call: &Call) -> Result<()> {
-        let commands = self.quietly(&["for-each-ref", "--format=delete %(refname)", prefix], call).bytes()?;
-        self.quietly(&["update-ref", "--stdin"], call).input(commands).run()
+        let commands =
+            self.without_hooks(&["for-each-ref", "--format=delete %(refname)", prefix], call)?.bytes()?;
+        self.without_hooks(&["update-ref", "--stdin"], call)?.input(commands).run()
     }
 }

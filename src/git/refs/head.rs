@@ -6,12 +6,12 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::{BranchName, RefName, Worktree};
 use crate::call::Call;
 use crate::disk;
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
+use crate::git::{BranchName, RefName, Repo};
 use crate::path;
-use crate::text::{Text, without_newline};
+use crate::text::Text;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
@@ -42,10 +42,7 @@ mod optional_hex {
     }
 }
 
-/// A larger `packed-refs` is left to git, which can search it without reading it all.
-const MAX_PACKED_BYTES: u64 = 4 << 20;
-
-impl Worktree {
+impl Repo {
     /// As `current_head`, but it first checks that the repository is still there.
     pub fn head(&self, call: &Call) -> Result<Head> {
         self.check_exists()?;
@@ -56,49 +53,16 @@ impl Worktree {
         self.head_from_files().map_or_else(|| self.head_from_git(call), Ok)
     }
 
-    /// Reads HEAD without git. `None` for an unborn branch, a chain of symbolic refs or a reftable. Blocks.
+    /// Reads HEAD without git. `None` if only git can tell. Blocks.
     pub fn head_from_files(&self) -> Option<Head> {
-        let read_line = |file: PathBuf| {
-            file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
-            disk::read_start(&file, 8192).ok()?.strip_suffix(b"\n").map(Text::from)
-        };
-        let head = read_line(self.git_dir.join("HEAD"))?;
-        let (branch, commit) = match head.strip_prefix(b"ref: ") {
-            Some(name) if name.contains_str("..") => return None,
-            Some(name) => {
-                let file = path::join(&self.common_dir, name);
-                // Git packs a ref before it deletes the loose file, so this order misses neither.
-                let is_loose = disk::if_present(file.symlink_metadata()).ok()?.is_some();
-                let commit = if is_loose { read_line(file) } else { self.packed_ref(name) };
-                (Some(RefName::new(name).to_branch()?), commit?)
-            }
-            None => (None, head),
-        };
-        let is_id = commit.len() == self.object_hash?.len_in_hex()
-            && commit.iter().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
-        Some(Head { branch, commit: Some(ObjectId::from_hex(&commit).ok().filter(|_| is_id)?) })
-    }
-
-    /// The content of `packed-refs`. `None` if it is too large or cannot be read.
-    fn packed_refs(&self) -> Option<Vec<u8>> {
-        let file = self.common_dir.join("packed-refs");
-        match disk::if_present(file.metadata()).ok()? {
-            Some(metadata) if metadata.len() > MAX_PACKED_BYTES => None,
-            Some(_) => disk::read_start(&file, u64::MAX).ok(),
-            None => Some(Vec::new()),
-        }
-    }
-
-    fn packed_ref(&self, name: &[u8]) -> Option<Text> {
-        let packed = self.packed_refs()?;
-        let id_end = packed.find([b" ", name, b"\n"].concat())?;
-        packed[..id_end].rsplit_str("\n").next().map(Text::from)
+        let (name, commit) = self.follow_in_files(b"HEAD")?;
+        let branch = if name.as_bytes() == b"HEAD" { None } else { Some(name.to_branch()?) };
+        Some(Head { branch, commit })
     }
 
     /// Whether git may show some objects in place of others. Blocks.
     pub fn has_replace_refs(&self, call: &Call) -> Result<bool> {
-        let has_loose =
-            self.common_dir.join("refs/replace").exists() || self.common_dir.join("reftable").exists();
+        let has_loose = self.common_dir.join("refs/replace").exists() || !self.keeps_refs_in_files();
         if !has_loose && self.packed_refs().is_some_and(|packed| !packed.contains_str(" refs/replace/")) {
             return Ok(false);
         }
@@ -107,25 +71,14 @@ impl Worktree {
 
     fn head_from_git(&self, call: &Call) -> Result<Head> {
         loop {
-            let name = self.head_ref(call)?;
-            let commit = self.resolve(name.as_ref().map_or_else(|| "HEAD".into(), Text::from), call)?;
+            let name = self.symbolic_ref("HEAD", call)?;
+            let commit = self.rev_parse(name.as_ref().map_or_else(|| "HEAD".into(), Text::from), call)?;
             // A detached HEAD may have moved to a branch between the two questions.
-            if name.is_some() || self.head_ref(call)?.is_none() {
+            if name.is_some() || self.symbolic_ref("HEAD", call)?.is_none() {
                 let branch = name.map(|name| name.to_branch().unwrap_or_else(|| BranchName::new(name)));
-                return Ok(Head { branch, commit: commit.as_deref().map(parse_id).transpose()? });
+                return Ok(Head { branch, commit });
             }
         }
-    }
-
-    fn head_ref(&self, call: &Call) -> Result<Option<RefName>> {
-        let name = self.read(&["symbolic-ref", "--quiet", "HEAD"]).ask(call)?;
-        Ok(name.map(|name| without_newline(&name).into()))
-    }
-
-    /// The object that a full ref name leads to.
-    pub fn resolve(&self, name: Text, call: &Call) -> Result<Option<Text>> {
-        let id = self.read(&["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(name).ask(call)?;
-        Ok(id.map(|id| without_newline(&id).into()))
     }
 
     /// If `file` is a symbolic ref, the file of its target. Blocks.
@@ -142,9 +95,4 @@ impl Worktree {
         let listing = self.read(&["for-each-ref", "--format=%(upstream)"]).arg(&name).run(call)?.stdout;
         Ok(listing.lines().take(1).filter(|line| !line.is_empty()).map(RefName::new).chain([name]).collect())
     }
-}
-
-fn parse_id(hex: &[u8]) -> Result<ObjectId> {
-    ObjectId::from_hex(hex)
-        .map_err(|_| Error::new(Code::GitFailed, "The output of git rev-parse is malformed."))
 }

@@ -1,0 +1,9 @@
+//! The object store. `read.rs` is its one reader: it answers from `local.rs`, and asks git for what that cannot give.
+
+mod local;
+mod read;
+mod trees;
+
+pub use self::local::LocalObjects;
+pub use self::read::Objects;
+pub use self::trees::TreeEntry;
