@@ -6,6 +6,7 @@ pub mod audit;
 pub mod binding;
 pub mod call;
 pub mod checkpoint;
+pub mod commit;
 pub mod diff;
 pub mod disk;
 pub mod engine;
@@ -31,6 +32,7 @@ pub mod trace;
 pub mod watch;
 pub mod wire;
 pub mod workspace;
+pub mod write;
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

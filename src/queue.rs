@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 
 use crate::call::lock;
 
-/// Keyed by a common directory or a lock file, so that every handle and worker shares one queue.
+/// Keyed by a work tree, a common directory or a lock file, so that every handle and worker shares one queue.
 static QUEUES: Mutex<BTreeMap<PathBuf, BTreeMap<u64, Arc<Notify>>>> = Mutex::new(BTreeMap::new());
 static TICKETS: AtomicU64 = AtomicU64::new(0);
 

@@ -3,22 +3,19 @@
 //! A repository's patch has a blob's form and a checkpoint's has the work tree's, and either can go to either place.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use foldhash::HashMap;
 
 use super::disk_files::DiskFiles;
-use super::history::{AppliedHunks, HunkHistory};
-use super::hunks::{self, PositionHint};
-use super::saved::SavedFiles;
-use super::target::{Existing, FileContent, PatchTarget};
+use super::target::{Existing, FileContent, PatchTarget, TargetKind};
+use super::text::{PatchHints, ReadWorkTree, TextPatcher};
 use crate::call::Call;
-use crate::diff::{self, Touching};
+use crate::diff;
 use crate::engine::{Conversion, Engine, FileAttributes};
-use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{ContentId, Direction, Mode, Repo};
-use crate::patch::{BinaryHunk, Body, FilePatch, HeaderSide, Hunk, positions};
+use crate::error::{Code, Error, Result};
+use crate::git::{Direction, Mode, Repo};
+use crate::patch::{BinaryHunk, Body, FilePatch, positions};
 use crate::repo_path::{self, RepoPath, RepoPathBuf};
 
 pub struct PatchedContent {
@@ -34,24 +31,13 @@ enum Form {
     WorkTree,
 }
 
-/// Reads the work tree's version of the file, in the form of the patch.
-type ReadWorkTree<'a> = Option<&'a dyn Fn() -> Result<Option<Vec<u8>>>>;
-
-/// What a repository handle remembers that helps to place a hunk exactly.
-pub struct PatchHints<'a> {
-    /// The object folders of its checkpoint stores, which may hold the file that a patch was made from.
-    pub checkpoint_folders: Vec<PathBuf>,
-    pub history: &'a HunkHistory,
-}
-
 /// Applies the files of one patch to their contents.
 pub struct Applier<'a> {
     repo: &'a Repo,
     pub work_tree: DiskFiles<'a>,
     /// The attributes of each path that the patch names.
     attributes: HashMap<RepoPathBuf, FileAttributes>,
-    saved: SavedFiles,
-    history: &'a HunkHistory,
+    text: TextPatcher<'a>,
     pub(super) call: &'a Call,
 }
 
@@ -81,8 +67,7 @@ impl<'a> Applier<'a> {
             repo,
             work_tree: DiskFiles::new(repo, engine.inputs(call)?.settings.symlinks, call),
             attributes: paths.into_iter().cloned().zip(attributes).collect(),
-            saved: SavedFiles::new(hints.checkpoint_folders),
-            history: hints.history,
+            text: TextPatcher::new(repo, hints, call),
             call,
         })
     }
@@ -93,26 +78,26 @@ impl<'a> Applier<'a> {
         patch: &FilePatch,
         file: Option<&FileContent>,
         mode: Mode,
-        is_in_work_tree: bool,
+        target: TargetKind,
     ) -> Result<Option<PatchedContent>> {
+        let is_in_work_tree = target == TargetKind::WorkTree;
         let bytes = file.map_or(&[][..], |file| &file.bytes);
         let file_path = if is_in_work_tree { patch.paths().next() } else { patch.paths().last() };
         let file_path = file_path.expect("a patch names a file");
         let is_converted =
             mode.is_file() && patch.has_body() && self.attributes[file_path].conversion != Conversion::None;
         let forms: &[Form] = match (is_converted, patch.notes.is_unconverted) {
-            (false, _) if is_in_work_tree => return self.patch_bytes(patch, bytes, None),
-            (false, _) => return self.patch_bytes(patch, bytes, Some(&|| self.work_tree_bytes(file_path))),
+            (false, _) => return self.patch_bytes(patch, bytes, target, &|| self.work_tree_bytes(file_path)),
             (true, true) => &[Form::WorkTree, Form::Blob],
             (true, false) => &[Form::Blob, Form::WorkTree],
         };
         for form in forms {
             let patched = match (form, is_in_work_tree) {
-                (Form::WorkTree, true) => self.patch_bytes(patch, bytes, None)?,
+                (Form::WorkTree, true) => self.patch_on_disk(patch, bytes)?,
                 (Form::Blob, true) => self.patch_file_as_blob(patch, file_path, file)?,
-                (Form::WorkTree, false) => self.patch_blob_as_file(patch, file_path, file)?,
+                (Form::WorkTree, false) => self.patch_blob_as_file(patch, file_path, file, target)?,
                 (Form::Blob, false) => {
-                    self.patch_bytes(patch, bytes, Some(&|| self.work_tree_blob(file_path)))?
+                    self.patch_bytes(patch, bytes, target, &|| self.work_tree_blob(file_path))?
                 }
             };
             if patched.as_ref().is_some_and(|patched| patch.after.is_some() || patched.bytes.is_empty()) {
@@ -130,15 +115,45 @@ impl<'a> Applier<'a> {
     ) -> Result<Option<PatchedContent>> {
         let bytes = file.map_or(&[][..], |file| &file.bytes);
         let blob = if file.is_some() { self.to_blob(file_path, bytes)? } else { Vec::new() };
-        let Some(patched) = self.patch_bytes(patch, &blob, None)? else { return Ok(None) };
+        let patched = self.patch_on_disk(patch, &blob)?;
+        let Some(patched) = patched.filter(|it| patch.after.is_some() || it.bytes.is_empty()) else {
+            return Ok(None);
+        };
         let bytes = match self.attributes[file_path].conversion {
-            _ if patch.after.is_none() => Some(patched.bytes),
             Conversion::Other => {
-                Some(self.repo.convert(file_path, &patched.bytes, Direction::Smudge, self.call)?)
+                let wanted = patch.after.as_ref().map(|_| &*patched.bytes);
+                self.past_filter(file_path, file.map(|_| [bytes, &blob]), wanted)?
             }
+            _ if patch.after.is_none() => Some(patched.bytes),
             _ => self.with_line_endings(patched.bytes, [bytes, &blob], self.attributes[file_path])?,
         };
         Ok(bytes.map(|bytes| PatchedContent { bytes, ..patched }))
+    }
+
+    /// The file for the blob `wanted`, or nothing if the file is deleted, with all that a filter left out when it made
+    /// `blob` of `file`. No patch and no blob holds that. `None` if it cannot be kept.
+    fn past_filter(
+        &self,
+        path: &RepoPath,
+        old: Option<[&[u8]; 2]>,
+        wanted: Option<&[u8]>,
+    ) -> Result<Option<Vec<u8>>> {
+        let smudge = |blob: &[u8]| self.repo.convert(path, blob, Direction::Smudge, self.call);
+        let new = wanted.map(smudge).transpose()?.unwrap_or_default();
+        let Some([file, blob]) =
+            old.filter(|[file, blob]| self.attributes[path].may_be_filtered && file != blob)
+        else {
+            return Ok(Some(new));
+        };
+        let without_hidden = smudge(blob)?;
+        if without_hidden == file {
+            return Ok(Some(new));
+        }
+        let Some(wanted) = wanted.filter(|_| !diff::is_binary(file)) else { return Ok(None) };
+        match diff::merge(&without_hidden, [file, &new], diff::Touching::Merge, self.repo, self.call)? {
+            Some(merged) if self.to_blob(path, &merged)? == wanted => Ok(Some(merged)),
+            _ => Ok(None),
+        }
     }
 
     /// Gives `patched` the work tree's line endings. A line that it keeps of `blob` has the ending that it
@@ -174,20 +189,21 @@ impl<'a> Applier<'a> {
         patch: &FilePatch,
         file_path: &RepoPath,
         blob: Option<&FileContent>,
+        target: TargetKind,
     ) -> Result<Option<PatchedContent>> {
         let conversion = self.attributes[file_path].conversion;
         let bytes = blob.map_or(&[][..], |blob| &blob.bytes);
         if conversion != Conversion::Other {
             // Git converts nothing automatically in a file whose blob has CRLF.
             if conversion == Conversion::AutoText && conversion.normalize(bytes).is_some() {
-                return self.patch_bytes(patch, bytes, Some(&|| self.work_tree_bytes(file_path)));
+                return self.patch_bytes(patch, bytes, target, &|| self.work_tree_bytes(file_path));
             }
             let normalized = patch.clone().converted(|text| conversion.normalize(text));
-            return self.patch_bytes(&normalized, bytes, Some(&|| self.work_tree_blob(file_path)));
+            return self.patch_bytes(&normalized, bytes, target, &|| self.work_tree_blob(file_path));
         }
         let convert = |bytes: &[u8], direction| self.repo.convert(file_path, bytes, direction, self.call);
         let file = if blob.is_some() { convert(bytes, Direction::Smudge)? } else { Vec::new() };
-        match self.patch_bytes(patch, &file, Some(&|| self.work_tree_bytes(file_path)))? {
+        match self.patch_bytes(patch, &file, target, &|| self.work_tree_bytes(file_path))? {
             Some(patched) if patch.after.is_some() => {
                 Ok(Some(PatchedContent { bytes: convert(&patched.bytes, Direction::Clean)?, ..patched }))
             }
@@ -209,12 +225,11 @@ impl<'a> Applier<'a> {
     }
 
     fn to_blob(&self, path: &RepoPath, bytes: &[u8]) -> Result<Vec<u8>> {
-        let FileAttributes { conversion, staged_id, .. } = self.attributes[path];
-        if conversion == Conversion::Other {
-            return self.repo.convert(path, bytes, Direction::Clean, self.call);
-        }
-        let staged_blob = || staged_id.map_or(Ok(None), |id| self.repo.objects(self.call).blob(&id));
-        Ok(conversion.to_blob(bytes, staged_blob)?.unwrap_or_else(|| bytes.into()))
+        Ok(self.attributes[path].to_blob(self.repo, path, bytes, self.call)?.into_owned())
+    }
+
+    fn patch_on_disk(&self, patch: &FilePatch, bytes: &[u8]) -> Result<Option<PatchedContent>> {
+        self.patch_bytes(patch, bytes, TargetKind::WorkTree, &|| Ok(None))
     }
 
     /// Patches `bytes`, which have the same form as the patch. `None` if it does not fit.
@@ -222,92 +237,22 @@ impl<'a> Applier<'a> {
         &self,
         patch: &FilePatch,
         bytes: &[u8],
+        target: TargetKind,
         read_work_tree: ReadWorkTree<'_>,
     ) -> Result<Option<PatchedContent>> {
         let patched = match &patch.body {
             Body::Text(hunks) if hunks.is_empty() => Some(bytes.into()),
-            Body::Text(hunks) => self.patch_text(patch, hunks, bytes, read_work_tree)?,
+            Body::Text(hunks) => self.text.patch((patch, hunks), bytes, target, read_work_tree)?,
             Body::Binary { before, after } => {
                 let is_expected = patch.before.is_none()
-                    || self.is_named(bytes, patch.before.as_ref())?
+                    || self.text.is_named(bytes, patch.before.as_ref())?
                     || matches!(before, Some(BinaryHunk::Literal(expected)) if expected == bytes);
                 after.as_ref().filter(|_| is_expected).and_then(|after| after.content(bytes))
             }
         };
         let Some(bytes) = patched else { return Ok(None) };
-        let is_as_named = patch.notes.is_partial && self.is_named(&bytes, patch.after.as_ref())?;
+        let is_as_named = patch.notes.is_partial && self.text.is_named(&bytes, patch.after.as_ref())?;
         Ok(Some(PatchedContent { bytes, is_as_named }))
-    }
-
-    fn patch_text(
-        &self,
-        patch: &FilePatch,
-        hunks: &[Hunk],
-        text: &[u8],
-        read_work_tree: ReadWorkTree<'_>,
-    ) -> Result<Option<Vec<u8>>> {
-        let by_line_numbers = || hunks::apply(patch, hunks, text, PositionHint::LineNumbers, self.call);
-        if patch.before.is_none() || patch.after.is_none() {
-            return by_line_numbers();
-        }
-        let applied = match self.history.get(patch, text) {
-            None if self.is_named(text, patch.before.as_ref())? => {
-                Some(AppliedHunks::none_yet(patch.is_reversed))
-            }
-            None if self.is_named(text, patch.after.as_ref())? => return Ok(None),
-            applied => applied,
-        };
-        let original = if applied.is_some() { None } else { self.original_of(patch, hunks)? };
-        if let Some(applied) =
-            applied.or_else(|| (original.as_deref() == Some(text)).then(|| AppliedHunks::none_yet(false)))
-        {
-            let Some((starts, applied)) = applied.with_hunks(patch, hunks) else { return Ok(None) };
-            // Someone who has edited the patch may have left its line numbers behind.
-            let Some(patched) = hunks::apply(patch, hunks, text, PositionHint::Exact(&starts), self.call)?
-            else {
-                return by_line_numbers();
-            };
-            self.history.insert(patch, &patched, applied);
-            return Ok(Some(patched));
-        }
-        if let Some(original) = &original {
-            let changes = diff::changed_lines(original, text, self.repo, self.call)?;
-            let patched =
-                hunks::apply(patch, hunks, text, PositionHint::ChangesSinceOriginal(&changes), self.call)?;
-            if patched.is_some() {
-                return Ok(patched);
-            }
-        }
-        // A hunk without context would seem to be in any file.
-        let has_context = hunks.iter().all(|hunk| hunk.context() != [0, 0]);
-        if let Some(read_work_tree) = read_work_tree.filter(|_| !patch.is_reversed)
-            && let Some(edited) = read_work_tree()?
-            && (has_context || self.is_named(&edited, patch.after.as_ref())?)
-            && let Some(without) = self.patch_bytes(&patch.clone().reversed(), &edited, None)?
-        {
-            // The work tree's file already has the patch, so a merge can take just those changes, even if the
-            // context has been edited.
-            let merged = diff::merge(&without.bytes, [text, &edited], Touching::Merge, self.repo, self.call)?;
-            return Ok(merged.filter(|merged| merged != text));
-        }
-        if original.is_some() { Ok(None) } else { by_line_numbers() }
-    }
-
-    /// The file that the patch was made from, if git or a checkpoint store has it.
-    fn original_of(&self, patch: &FilePatch, hunks: &[Hunk]) -> Result<Option<Vec<u8>>> {
-        let Some(name) = patch.original_side().and_then(|side| side.id.as_ref()) else { return Ok(None) };
-        let in_git = self.repo.objects(self.call).blob_by_prefix(name)?;
-        let saved = self.saved.starting_with(name);
-        // The patch may have lost its CRLF on the way to an index.
-        let forms =
-            in_git.into_iter().chain(saved).flat_map(|text| [Conversion::Text.normalize(&text), Some(text)]);
-        Ok(forms.flatten().find(|text| hunks::were_made_from(patch, hunks, text)))
-    }
-
-    fn is_named(&self, bytes: &[u8], side: Option<&HeaderSide>) -> Result<bool> {
-        let Some(side) = side.filter(|side| side.id.is_some()) else { return Ok(false) };
-        let id = ContentId::of(self.repo.hash_kind()?, bytes).during("hash", &side.path.to_path_buf())?;
-        Ok(side.is(&id.0))
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use cap_std::fs::Metadata;
 
-use super::target::{Existing, FileContent, PatchTarget};
+use super::target::{Existing, FileContent, PatchTarget, TargetKind};
 use crate::call::Call;
 use crate::disk::{self, Cursor, permissions};
 use crate::error::{IoContext, Result};
@@ -60,8 +60,8 @@ impl<'a> DiskFiles<'a> {
 }
 
 impl PatchTarget for DiskFiles<'_> {
-    fn is_work_tree(&self) -> bool {
-        true
+    fn kind(&self) -> TargetKind {
+        TargetKind::WorkTree
     }
 
     fn get(&self, path: &RepoPath) -> Result<Existing> {

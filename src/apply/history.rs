@@ -1,7 +1,7 @@
 //! Remembers which hunks of a diff have been applied to a text, since that says exactly where each other hunk
 //! belongs. Pure.
 //!
-//! The text alone may not say it: a hunk with little context can fit at several places, a line or two apart.
+//! The text alone may not say it: with little context, two sets of hunks can give the same text among repeated lines.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;

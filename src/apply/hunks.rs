@@ -1,199 +1,254 @@
-//! Finds where each hunk belongs in a text, and makes its changes there.
+//! Makes a patch's changes in a text, each where it belongs or not at all. Pure.
+
+use std::ops::Range;
 
 use bstr::ByteSlice;
+use foldhash::HashMap;
 
+use super::alignment::{Alignment, Outline, depth_of};
 use crate::call::Call;
 use crate::diff::{splice, without_whitespace};
 use crate::error::Result;
-use crate::patch::{FilePatch, Hunk, HunkSide, LineChange, positions};
+use crate::patch::{Hunk, LineChange, as_heading, positions};
 
-/// What is known of where the hunks belong.
-#[derive(Clone, Copy)]
-pub enum PositionHint<'a> {
-    /// Only their line numbers, which other edits may have outdated.
-    LineNumbers,
-    /// How the text differs from the file that the patch was made from.
-    ChangesSinceOriginal(&'a [LineChange]),
-    /// The exact position of each hunk.
-    Exact(&'a [usize]),
+/// The lines that go, and those that come in their place.
+type Edit = (Range<usize>, Vec<u8>);
+
+/// A text in which the place of every hunk is known.
+pub struct Base {
+    pub text: Vec<u8>,
+    pub starts: Vec<usize>,
+}
+
+/// The hunks of one file, with the text that they are to change.
+pub struct Placement<'a> {
+    hunks: &'a [Hunk],
+    lines: Vec<&'a [u8]>,
+    /// Whether lines that differ only in whitespace count as the same, unless a hunk removes them.
+    ignores_whitespace: bool,
 }
 
 fn lines_of(text: &[u8]) -> Vec<&[u8]> {
     text.lines_with_terminator().collect()
 }
 
-/// The hunk's side of the file that the patch was made from.
-fn original_block<'a>(hunk: &'a Hunk, patch: &FilePatch) -> &'a HunkSide {
-    if patch.is_reversed { &hunk.after } else { &hunk.before }
-}
-
-/// Whether each hunk's original lines are in `text`, exactly where it says.
-pub fn were_made_from(patch: &FilePatch, hunks: &[Hunk], text: &[u8]) -> bool {
-    let lines = lines_of(text);
-    let is_there = |block: &HunkSide| {
-        lines.get(block.start..).is_some_and(|rest| rest.starts_with(&lines_of(&block.text)))
-    };
-    hunks.iter().all(|hunk| is_there(original_block(hunk, patch)))
-}
-
-/// The text with every hunk applied. `None` if a hunk fits nowhere.
-pub fn apply(
-    patch: &FilePatch,
-    hunks: &[Hunk],
-    text: &[u8],
-    hint: PositionHint<'_>,
-    call: &Call,
-) -> Result<Option<Vec<u8>>> {
-    let lines = lines_of(text);
-    let mut edits = Vec::new();
-    let mut done = 0_usize;
-    // How far the last hunk was from its line number.
-    let mut drift = 0;
-    let reach = match hint {
-        PositionHint::LineNumbers => lines.len(),
-        PositionHint::Exact(_) => 0,
-        // The diff may have paired the two texts' lines otherwise, but not by more lines than its changes cover.
-        PositionHint::ChangesSinceOriginal(changes) => {
-            changes.iter().map(|it| it.before.len() + it.after.len()).sum()
-        }
-    };
-    for (number, hunk) in hunks.iter().enumerate() {
-        let search = HunkSearch::new(hunk, &lines, patch.notes.ignores_whitespace);
-        let earliest = done.saturating_sub(search.context[0]);
-        let expected = match hint {
-            PositionHint::LineNumbers => hunk.before.start.saturating_add_signed(drift),
-            PositionHint::Exact(starts) => starts[number],
-            PositionHint::ChangesSinceOriginal(changes) => {
-                position_now(original_block(hunk, patch).start, changes)
-            }
-        };
-        let is_allowed = |position: usize| match hint {
-            _ if position < earliest => false,
-            PositionHint::ChangesSinceOriginal(changes) if !patch.is_reversed => {
-                has_own_lines_at(position, hunk, changes)
-            }
-            _ => true,
-        };
-        let Some(position) = search.nearest(expected.min(lines.len()), reach, is_allowed, call)? else {
-            return Ok(None);
-        };
-        drift = position.cast_signed() - hunk.before.start.cast_signed();
-        for change in &hunk.changes {
-            let removed = positions(&change.before);
-            done = position + removed.end;
-            edits.push((position + removed.start..done, search.after[positions(&change.after)].concat()));
-        }
-    }
-    Ok(splice(&lines, edits))
-}
-
-/// How many changes lie wholly above a position of the original.
-fn count_above(position: usize, changes: &[LineChange]) -> usize {
-    changes.partition_point(|change| {
-        (change.before.start as usize) < position && change.before.end as usize <= position
+fn edits_at(hunk: &Hunk, start: usize) -> impl Iterator<Item = Edit> {
+    let added = lines_of(&hunk.after.text);
+    hunk.changes.iter().map(move |change| {
+        let removed = positions(&change.before);
+        (start + removed.start..start + removed.end, added[positions(&change.after)].concat())
     })
 }
 
-fn position_now(position: usize, changes: &[LineChange]) -> usize {
-    let above = changes[..count_above(position, changes)].last();
-    above.map_or(position, |above| position - above.before.end as usize + above.after.end as usize)
+impl Base {
+    /// `None` unless each hunk's old lines are in `text`, exactly where it says.
+    pub fn before(hunks: &[Hunk], text: Vec<u8>) -> Option<Self> {
+        let starts: Vec<_> = hunks.iter().map(|hunk| hunk.before.start).collect();
+        Placement::new(hunks, &text, false).at(&starts)?;
+        Some(Self { text, starts })
+    }
+
+    /// The text from which the hunks lead to `result`. `None` unless their new lines are there, where they say.
+    pub fn leading_to(hunks: &[Hunk], result: &[u8], ignores_whitespace: bool) -> Option<Self> {
+        let undoing: Vec<_> = hunks.iter().cloned().map(Hunk::reversed).collect();
+        let in_result: Vec<_> = hunks.iter().map(|hunk| hunk.after.start).collect();
+        let text = Placement::new(&undoing, result, ignores_whitespace).at(&in_result)?;
+        let mut shift = 0;
+        let start_of = |hunk: &Hunk| {
+            let start = hunk.after.start.checked_add_signed(shift);
+            shift += hunk
+                .changes
+                .iter()
+                .map(|it| it.before.len().cast_signed() - it.after.len().cast_signed())
+                .sum::<isize>();
+            start
+        };
+        Some(Self { text, starts: hunks.iter().map(start_of).collect::<Option<_>>()? })
+    }
 }
 
-/// Whether the lines at `position` are those that the hunk was made from, or new ones to which they may have moved.
-/// Any other lines that match only look alike.
-fn has_own_lines_at(position: usize, hunk: &Hunk, changes: &[LineChange]) -> bool {
-    let edited = positions(&hunk.changes[0].before);
-    let original = hunk.before.start + edited.start;
-    let now = position + edited.start;
-    let below = &changes[count_above(original, changes)..];
-    let is_intact = below.first().is_none_or(|next| next.before.start as usize >= original + edited.len());
-    let is_after_insertion = |next: &LineChange| {
-        next.before.is_empty() && next.before.start as usize == original && next.after.end as usize == now
-    };
-    let holder = changes.get(changes.partition_point(|change| change.after.end as usize <= now));
-    (is_intact && now == position_now(original, changes))
-        || below.first().is_some_and(is_after_insertion)
-        || holder.is_some_and(|change| positions(&change.after).contains(&now))
+impl<'a> Placement<'a> {
+    pub fn new(hunks: &'a [Hunk], text: &'a [u8], ignores_whitespace: bool) -> Self {
+        Self { hunks, lines: lines_of(text), ignores_whitespace }
+    }
+
+    /// Applies each hunk at its start. `None` if its lines are not there.
+    pub fn at(&self, starts: &[usize]) -> Option<Vec<u8>> {
+        let placed = || self.hunks.iter().zip(starts);
+        placed().all(|(hunk, start)| self.fits(hunk, *start)).then_some(())?;
+        splice(&self.lines, placed().flat_map(|(hunk, start)| edits_at(hunk, *start)))
+    }
+
+    /// Makes each change at the lines that are certainly those of `base`, and are still inside the same blocks.
+    /// Unless it `needs_context`, the lines around a change may differ.
+    pub fn following(&self, base: &Base, needs_context: bool) -> Option<Vec<u8>> {
+        let base_lines = lines_of(&base.text);
+        let mut keys = LineKeys::new(self.ignores_whitespace);
+        let alignment = Alignment::new(&keys.of(&base_lines), &keys.of(&self.lines));
+        let [base_outline, outline] = [&base_lines, &self.lines].map(|lines| Outline::new(lines));
+        let mut edits = Vec::new();
+        for (hunk, &start) in self.hunks.iter().zip(&base.starts) {
+            let mut starts_now = Vec::new();
+            for (removed, added) in edits_at(hunk, start) {
+                let old_lines = base_lines.get(removed.clone())?;
+                let now = if removed.is_empty() {
+                    self.gap_for(removed.start, &lines_of(&added), base_lines.len(), &alignment)?
+                } else {
+                    alignment.start_of(removed.clone())?
+                };
+                let depth = old_lines.iter().copied().chain(lines_of(&added)).find_map(depth_of).unwrap_or(0);
+                let is_in_same_blocks = alignment.have_same_anchors(
+                    base_outline.holders(removed.start, depth),
+                    outline.holders(now, depth),
+                );
+                (is_in_same_blocks && self.lines[now..].starts_with(old_lines)).then_some(())?;
+                starts_now.push(now.checked_sub(removed.start - start));
+                edits.push((now..now + removed.len(), added));
+            }
+            let is_whole =
+                |start: usize| starts_now.iter().all(|now| *now == Some(start)) && self.fits(hunk, start);
+            (!needs_context || starts_now.first()?.is_some_and(is_whole)).then_some(())?;
+        }
+        edits.sort_by_key(|(removed, _)| removed.start);
+        splice(&self.lines, edits)
+    }
+
+    /// Where lines go that were to be added before line `position` of a base of `base_length` lines.
+    fn gap_for(
+        &self,
+        position: usize,
+        added: &[&[u8]],
+        base_length: usize,
+        alignment: &Alignment,
+    ) -> Option<usize> {
+        let after_upper =
+            position.checked_sub(1).map_or(Some(0), |upper| Some(alignment.counterpart(upper)? + 1));
+        let before_lower =
+            if position == base_length { Some(self.lines.len()) } else { alignment.counterpart(position) };
+        match (after_upper, before_lower) {
+            // With other new lines in the gap, nothing says which come first.
+            (Some(upper), Some(lower)) => (upper == lower).then_some(upper),
+            // On the side that is not certain, the lines may have been added already.
+            (Some(gap), None) => (!self.lines[gap..].starts_with(added)).then_some(gap),
+            (None, Some(gap)) => (!self.lines[..gap].ends_with(added)).then_some(gap),
+            (None, None) => None,
+        }
+    }
+
+    /// Applies each hunk at the one place where it fits. If it `trusts_numbers`, the place that a hunk names is
+    /// enough, even if it would fit elsewhere too.
+    pub fn by_context(&self, trusts_numbers: bool, call: &Call) -> Result<Option<Vec<u8>>> {
+        let mut keys = LineKeys::new(self.ignores_whitespace);
+        let text = keys.of(&self.lines);
+        let mut lines_with = HashMap::<u32, Vec<usize>>::default();
+        for (position, key) in text.iter().enumerate() {
+            lines_with.entry(*key).or_default().push(position);
+        }
+        let mut starts = Vec::new();
+        let mut done = 0_usize;
+        // How far the last hunk was from its line number.
+        let mut drift = 0;
+        for hunk in self.hunks {
+            let named = hunk.before.start.saturating_add_signed(drift);
+            let earliest = done.saturating_sub(hunk.context()[0]);
+            let mut places_of = |block: &[u8]| -> Result<Vec<usize>> {
+                let block = keys.of(&lines_of(block));
+                let occurrences = |key: &u32| lines_with.get(key).map_or(&[][..], Vec::as_slice);
+                let rarest = block.iter().enumerate().min_by_key(|(_, key)| occurrences(key).len());
+                let candidates = rarest.iter().flat_map(|(offset, key)| {
+                    occurrences(key).iter().filter_map(|at| at.checked_sub(*offset))
+                });
+                let mut places = Vec::new();
+                for start in candidates.filter(|start| *start >= earliest) {
+                    call.check()?;
+                    places.extend(
+                        (text[start..].starts_with(&block) && self.is_at_its_end(hunk, start, block.len()))
+                            .then_some(start),
+                    );
+                }
+                Ok(places)
+            };
+            let length = hunk.before.text.lines_with_terminator().count();
+            let start = if trusts_numbers
+                && named >= earliest
+                && self.fits(hunk, named)
+                && self.is_at_its_end(hunk, named, length)
+            {
+                named
+            } else {
+                let [only] = places_of(&hunk.before.text)?[..] else { return Ok(None) };
+                // If the hunk's result is nearer to its number, it has been applied, and this place only looks alike.
+                let applied =
+                    if hunk.context() == [0, 0] { Vec::new() } else { places_of(&hunk.after.text)? };
+                let is_applied = applied.iter().any(|start| start.abs_diff(named) < only.abs_diff(named));
+                if is_applied || self.is_under_other_heading(hunk, only) {
+                    return Ok(None);
+                }
+                only
+            };
+            drift = start.cast_signed() - hunk.before.start.cast_signed();
+            done = start + hunk.changes.last().map_or(0, |last| last.before.end as usize);
+            starts.push(start);
+        }
+        Ok(self.at(&starts))
+    }
+
+    /// A hunk with context on one side only was made at an end of its file.
+    fn is_at_its_end(&self, hunk: &Hunk, start: usize, length: usize) -> bool {
+        match hunk.context() {
+            [0, (1..)] if hunk.before.start == 0 => start == 0,
+            [(1..), 0] => start + length == self.lines.len(),
+            _ => true,
+        }
+    }
+
+    /// Whether the text has the line that heads the hunk, and yet another one heads its changes at `start`.
+    fn is_under_other_heading(&self, hunk: &Hunk, start: usize) -> bool {
+        let is_its_own = |line: &&[u8]| as_heading(line) == Some(&hunk.heading);
+        let first_change = start + hunk.changes.first().map_or(0, |first| first.before.start as usize);
+        let above = self.lines[..start].iter().rfind(|line| as_heading(line).is_some());
+        // A heading among the hunk's own lines has matched already.
+        let within = self.lines[start..first_change].iter().any(|line| as_heading(line).is_some());
+        !within && !above.is_some_and(is_its_own) && self.lines.iter().any(is_its_own)
+    }
+
+    /// Whether the hunk's old lines are at `start`.
+    fn fits(&self, hunk: &Hunk, start: usize) -> bool {
+        let wanted = lines_of(&hunk.before.text);
+        let Some(block) = self.lines.get(start..).and_then(|rest| rest.get(..wanted.len())) else {
+            return false;
+        };
+        if !self.ignores_whitespace {
+            return block == wanted;
+        }
+        let is_there =
+            |change: &LineChange| block[positions(&change.before)] == wanted[positions(&change.before)];
+        block
+            .iter()
+            .zip(&wanted)
+            .all(|(line, wanted)| without_whitespace(line).eq(without_whitespace(wanted)))
+            && hunk.changes.iter().all(is_there)
+    }
 }
 
-struct HunkSearch<'a> {
-    hunk: &'a Hunk,
-    lines: &'a [&'a [u8]],
-    before: Vec<&'a [u8]>,
-    after: Vec<&'a [u8]>,
-    /// The lines of context before the first change and after the last.
-    context: [usize; 2],
+/// Numbers lines, so that equal ones compare in one step.
+struct LineKeys {
+    known: HashMap<Vec<u8>, u32>,
     ignores_whitespace: bool,
 }
 
-impl<'a> HunkSearch<'a> {
-    fn new(hunk: &'a Hunk, lines: &'a [&'a [u8]], ignores_whitespace: bool) -> Self {
-        Self {
-            hunk,
-            lines,
-            before: lines_of(&hunk.before.text),
-            after: lines_of(&hunk.after.text),
-            context: hunk.context(),
-            ignores_whitespace,
-        }
+impl LineKeys {
+    fn new(ignores_whitespace: bool) -> Self {
+        Self { known: HashMap::default(), ignores_whitespace }
     }
 
-    /// The match nearest to `expected`. `None` if there is none, or if the hunk's result is nearer: it has
-    /// then been applied already, and the match only looks alike.
-    fn nearest(
-        &self,
-        expected: usize,
-        reach: usize,
-        is_allowed: impl Fn(usize) -> bool,
-        call: &Call,
-    ) -> Result<Option<usize>> {
-        // The other hunks of the file shift this one towards its position on the other side.
-        let looks_down_first = self.hunk.after.start >= self.hunk.before.start;
-        for distance in 0..=reach.min(self.lines.len()) {
-            if distance % 1024 == 0 {
-                call.check()?;
-            }
-            let mut candidates = [Some(expected + distance), expected.checked_sub(distance)];
-            if !looks_down_first {
-                candidates.reverse();
-            }
-            let mut candidates = candidates.into_iter().flatten();
-            if let Some(position) = candidates.clone().find(|at| self.matches_at(*at) && is_allowed(*at)) {
-                return Ok(Some(position));
-            }
-            if self.context != [0, 0] && candidates.any(|position| self.is_applied_at(position)) {
-                break;
-            }
-        }
-        Ok(None)
-    }
-
-    /// The `length` lines at `position`, if the hunk may be there. A hunk with context on one side only must
-    /// be at an end of the file.
-    fn block_at(&self, position: usize, length: usize) -> Option<&[&[u8]]> {
-        let is_allowed = match self.context {
-            [0, (1..)] if self.hunk.before.start == 0 => position == 0,
-            [(1..), 0] => position + length == self.lines.len(),
-            _ => true,
+    fn of(&mut self, lines: &[&[u8]]) -> Vec<u32> {
+        let key = |line: &&[u8]| {
+            let line =
+                if self.ignores_whitespace { without_whitespace(line).collect() } else { line.to_vec() };
+            let next = u32::try_from(self.known.len()).expect("a file that is patched is under 4 GiB");
+            *self.known.entry(line).or_insert(next)
         };
-        self.lines.get(position..position + length).filter(|_| is_allowed)
-    }
-
-    fn matches_at(&self, position: usize) -> bool {
-        let Some(block) = self.block_at(position, self.before.len()) else { return false };
-        if !self.ignores_whitespace {
-            return block == self.before;
-        }
-        let is_there =
-            |change: &LineChange| block[positions(&change.before)] == self.before[positions(&change.before)];
-        block
-            .iter()
-            .zip(&self.before)
-            .all(|(line, wanted)| without_whitespace(line).eq(without_whitespace(wanted)))
-            && self.hunk.changes.iter().all(is_there)
-    }
-
-    fn is_applied_at(&self, position: usize) -> bool {
-        self.block_at(position, self.after.len()).is_some_and(|block| block == self.after)
+        lines.iter().map(key).collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::content::Applier;
-use super::target::{Existing, FileContent, PatchTarget};
+use super::target::{Existing, FileContent, PatchTarget, TargetKind};
 use crate::error::Result;
 use crate::git::Mode;
 use crate::patch::{FilePatch, HeaderSide};
@@ -57,7 +57,9 @@ pub fn plan_patch(
     };
     let mut conflicts = BTreeSet::new();
     // As in git, no patch moves a submodule's checkout.
-    for patch in patches.iter().filter(|patch| !(target.is_work_tree() && patch.is_submodule())) {
+    for patch in
+        patches.iter().filter(|patch| !(target.kind() == TargetKind::WorkTree && patch.is_submodule()))
+    {
         applier.call.check()?;
         if planner.apply(patch)?.is_none() {
             let named = if patch.is_reversed { patch.paths().next() } else { patch.paths().last() };
@@ -105,7 +107,7 @@ impl Planner<'_> {
     fn apply(&mut self, patch: &FilePatch) -> Result<Option<()>> {
         let Some((source, file)) = self.source_of(patch)? else { return Ok(None) };
         let Some(mode) = self.new_mode(patch, file.as_ref()) else { return Ok(None) };
-        let patched = self.applier.patch_content(patch, file.as_ref(), mode, self.target.is_work_tree())?;
+        let patched = self.applier.patch_content(patch, file.as_ref(), mode, self.target.kind())?;
         let Some(patched) = patched else { return Ok(None) };
         let Some(after) = &patch.after else {
             return Ok(source.filter(|_| patched.bytes.is_empty()).map(|source| self.vacate(source)));
@@ -164,8 +166,13 @@ impl Planner<'_> {
 
     /// The file's mode after the patch. `None` if the file is of another type than the patch expects.
     fn new_mode(&self, patch: &FilePatch, file: Option<&FileContent>) -> Option<Mode> {
-        let as_kept =
-            |mode| if self.target.is_work_tree() { self.applier.work_tree.mode_on_disk(mode) } else { mode };
+        let as_kept = |mode| {
+            if self.target.kind() == TargetKind::WorkTree {
+                self.applier.work_tree.mode_on_disk(mode)
+            } else {
+                mode
+            }
+        };
         let [before, after] = [&patch.before, &patch.after].map(|side| side.as_ref()?.mode.map(as_kept));
         let Some(file) = file else { return Some(after.unwrap_or(Mode::FILE)) };
         let expected = before.or(after).or(patch.has_body().then_some(Mode::FILE));

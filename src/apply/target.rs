@@ -1,11 +1,11 @@
-//! What a patch is applied to: the work tree, or an index.
+//! What a patch is applied to: the work tree, the index or a commit.
 
 use crate::error::Result;
 use crate::git::Mode;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// A file's bytes, a symlink's target, or the line that stands for a submodule.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileContent {
     pub mode: Mode,
     pub bytes: Vec<u8>,
@@ -21,9 +21,16 @@ pub enum Existing {
     Unusable,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TargetKind {
+    WorkTree,
+    /// This and the next hold blobs, which git may have converted.
+    Index,
+    Commit,
+}
+
 pub trait PatchTarget {
-    /// False if it holds blobs, which git may have converted.
-    fn is_work_tree(&self) -> bool;
+    fn kind(&self) -> TargetKind;
 
     fn get(&self, path: &RepoPath) -> Result<Existing>;
 

@@ -24,6 +24,7 @@ use crate::probe::PathState;
 use crate::repo_path;
 use crate::snapshot::SnapshotOptions;
 use crate::text::Text;
+use crate::write::WriteTurn;
 
 /// A restore backs up all that an agent has added, which can be a whole folder of dependencies.
 const RESTORE_TIMEOUT: Duration = Duration::from_mins(5);
@@ -135,8 +136,10 @@ impl Checkpoints {
             let _ =
                 call.or_timeout(DEFAULT_TIMEOUT).blocking(move || std::fs::create_dir(&repo.root)).await?;
         }
+        // The turn comes before the store's lock, so that a restore which waits for a hook holds up no checkpoint.
+        let turn = if options.is_dry_run() { None } else { Some(self.take_turn(call).await?) };
         self.run_within(RESTORE_TIMEOUT, call, move |context| {
-            restore(context, &id, until.as_deref(), &options)
+            restore(context, &id, until.as_deref(), &options, turn)
         })
         .await
     }
@@ -148,6 +151,17 @@ impl Checkpoints {
             Ok(Removed { freed_bytes })
         })
         .await
+    }
+
+    async fn take_turn(&self, call: &Call) -> Result<WriteTurn> {
+        self.prepare(&call.or_timeout(DEFAULT_TIMEOUT)).await?;
+        WriteTurn::take(&self.tree.engine.repo, call).await
+    }
+
+    /// Checks that the work tree is there, makes the store's folder, and gives its lock file.
+    async fn prepare(&self, call: &Call) -> Result<PathBuf> {
+        let Self { tree, store, .. } = self.clone();
+        call.blocking(move || tree.engine.repo.check_exists().and_then(|()| store.prepare())).await?
     }
 
     async fn run<T: Send + 'static>(
@@ -169,9 +183,7 @@ impl Checkpoints {
         let Self { tree, store, inventory, exclusions } = self.clone();
         let mut scanner = call.wait(tree.scanner.clone().lock_owned()).await?;
         let call = call.or_timeout(default_timeout);
-        let checked = self.clone();
-        let prepare = move || checked.tree.engine.repo.check_exists().and_then(|()| checked.store.prepare());
-        let lock = FileLock::take(&call.blocking(prepare).await??, &call).await?;
+        let lock = FileLock::take(&self.prepare(&call).await?, &call).await?;
         call.on_thread(move |call| {
             // Another worktree may have taken this one's place during the wait.
             tree.engine.repo.check_exists()?;

@@ -38,7 +38,7 @@ pub fn fuzz(bytes: &[u8]) {
     use crate::repo_path::RepoPathBuf;
 
     drop(serde_json::from_slice::<store::CheckpointRecord>(bytes));
-    drop(serde_json::from_slice::<Vec<(RepoPathBuf, Vec<staging::StagedEntry>)>>(bytes));
+    drop(serde_json::from_slice::<Vec<(RepoPathBuf, Vec<crate::git::EntryValue>)>>(bytes));
     if let Ok(rules) = serde_json::from_slice(bytes) {
         crate::ignore::GitRules::from_saved(&rules).ignores(b"src/deep/kept.log", false);
     }

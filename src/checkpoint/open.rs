@@ -68,6 +68,10 @@ pub fn open_plain_folder(
     Ok((repo, dir))
 }
 
+pub(super) fn default_object_folder(git_dir: &Path) -> PathBuf {
+    Store::new(git_dir.join(DEFAULT_DIR), 0).objects_folder()
+}
+
 /// The prefix of the refs that the store in this git directory keeps, if there is one. Blocks.
 pub fn pins_of_default_store(git_dir: &Path) -> Option<String> {
     Store::new(git_dir.join(DEFAULT_DIR), 0).check().ok()?.map(|format| pin_prefix(&format.id))

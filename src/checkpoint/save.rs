@@ -8,7 +8,6 @@ use foldhash::{HashMap, HashSet};
 use super::contents::ContentReader;
 use super::context::{Context, LoadedCheckpoint};
 use super::scan::Scan;
-use super::staging::StagedEntry;
 use super::store::{
     Checkpoint, CheckpointRecord, VERSION, chunks, has_objects, pin_commit, read_staging, release_pins,
     timestamp,
@@ -161,7 +160,7 @@ fn missing_blobs(context: &mut Context<'_>, scan: &Scan, request: &SaveRequest) 
     let mut seen: HashSet<_> = manifest.overlay.values().filter_map(|state| state.content()).collect();
     let mut wanted = Vec::new();
     for (path, entries) in staging.iter().filter(|(path, _)| !context.exclusions.contains(path, false)) {
-        let ids = entries.iter().filter_map(StagedEntry::content);
+        let ids = entries.iter().filter_map(|value| value.content());
         wanted.extend(
             ids.filter(|id| seen.insert(*id) && !manifest.base.holds(path, *id)).map(|id| (id, path)),
         );

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use super::open::default_object_folder;
 use super::scan::Scanner;
 use crate::call::lock;
 use crate::engine::Engine;
@@ -26,9 +27,11 @@ impl CheckpointedTree {
         lock(&self.object_folders).insert(folder);
     }
 
-    /// The folder of saved contents of each store that has been opened. Each file there is named by its id.
+    /// The folder of saved contents of the default store, and of each that has been opened. Each file there is named by its id.
     pub fn object_folders(&self) -> Vec<PathBuf> {
-        lock(&self.object_folders).iter().cloned().collect()
+        let mut folders = lock(&self.object_folders).clone();
+        folders.insert(default_object_folder(&self.engine.repo.git_dir));
+        folders.into_iter().collect()
     }
 
     /// Frees the scanner's caches, unless a call is using them.

@@ -11,14 +11,15 @@ mod names;
 mod open_dir;
 mod parallel;
 pub mod permissions;
+pub mod record;
 mod scratch;
 mod sharing;
 mod spellings;
 mod stamp;
 mod stat;
-mod transfer;
+mod swap;
+mod symlink;
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -27,7 +28,7 @@ pub use cursor::Cursor;
 pub use directory::Directory;
 pub use flush::{flush, flush_file};
 pub use lock::FileLock;
-pub use mount::remote_file_system;
+pub use mount::{MountId, remote_file_system};
 pub use names::{Names, tree_order};
 pub use open_dir::{Dir, open_dir, open_entry};
 pub use parallel::{both, in_parallel, work_through};
@@ -36,7 +37,8 @@ pub use sharing::{is_in_use, patiently, remove_entry, remove_file, rename};
 pub use spellings::Spellings;
 pub use stamp::{Stamp, Stamps};
 pub use stat::{CLOCK_TICK, FileKind, FileTime, Stat};
-pub use transfer::{copy_name, link_leads_to_directory, remove_empty_tree, symlink, transfer};
+pub use swap::{Place, exchange, has_writer, remove_empty_tree, rename_to_new};
+pub use symlink::{link_leads_to_directory, symlink};
 
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext};
@@ -160,21 +162,6 @@ pub fn files_under(root: &Path, directory: &RepoPath, call: &Call) -> crate::err
         }
     }
     Ok(files)
-}
-
-/// Removes those of a work tree's `directories` that are empty, or hold only others of them.
-pub fn remove_empty_directories(root: &Path, directories: BTreeSet<&RepoPath>) -> crate::error::Result<()> {
-    // Git spares the directory that its caller works in, which a host would otherwise lose.
-    let working_directory = std::env::current_dir().ok();
-    let mut cursor = Cursor::new(root).during("open", root)?;
-    for path in directories.into_iter().rev() {
-        let on_disk = path.on_disk(root);
-        if working_directory.as_ref() != Some(&on_disk) {
-            let removed = cursor.locate(path).and_then(|(parent, name)| parent.remove_dir(name));
-            if_reachable(removed).during("remove", &on_disk)?;
-        }
-    }
-    Ok(())
 }
 
 pub fn random_name() -> crate::error::Result<String> {

@@ -1,6 +1,25 @@
-//! Recognizes file systems whose events and directory times cannot be relied on.
+//! Tells mounts apart, and recognizes file systems whose events and directory times cannot be relied on.
 
+use std::io;
 use std::path::Path;
+
+use super::open_dir::Dir;
+
+/// A device with one of its mounts. A file can be renamed only between directories that have the same.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct MountId(u64, u64);
+
+impl MountId {
+    pub fn of(directory: &Dir) -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        let mount =
+            rustix::fs::statx(directory, "", rustix::fs::AtFlags::EMPTY_PATH, rustix::fs::StatxFlags::MNT_ID)
+                .map_or(0, |found| found.stx_mnt_id);
+        #[cfg(not(target_os = "linux"))]
+        let mount = 0;
+        Ok(Self(cap_fs_ext::MetadataExt::dev(&directory.dir_metadata()?), mount))
+    }
+}
 
 /// The kind of file system at `path`, if changes to it can bypass this machine's kernel.
 #[cfg(target_os = "linux")]

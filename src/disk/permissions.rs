@@ -61,6 +61,39 @@ pub fn copy_owner(model: &Metadata, directory: &Dir, name: &Path) {
     }
 }
 
+/// Gives a file that was made elsewhere what it would have got in `parent`: that directory's group if it passes its group
+/// on, and on Linux its default ACL. As much is done as this process may.
+#[cfg_attr(windows, expect(unused_variables, reason = "a new file's rights are left to Windows"))]
+pub fn inherit(parent: &Dir, directory: &Dir, name: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use cap_std::fs::MetadataExt;
+        use rustix::fs::{AtFlags, Gid, chownat};
+        const SET_GROUP_ID: u32 = 0o2000;
+        let model = parent.dir_metadata()?;
+        let passes_group_on = cfg!(target_os = "macos") || model.mode() & SET_GROUP_ID != 0;
+        let group = if passes_group_on { Gid::from_raw(model.gid()) } else { rustix::process::getegid() };
+        let _ = chownat(directory, name, None, Some(group), AtFlags::SYMLINK_NOFOLLOW);
+    }
+    #[cfg(target_os = "linux")]
+    {
+        let mut acl = [0; 4096];
+        let listable = parent.open(".");
+        let length =
+            listable.and_then(|open| Ok(rustix::fs::fgetxattr(open, "system.posix_acl_default", &mut acl)?));
+        if let Ok(length) = length
+            && let Ok(file) = super::open_entry(directory, name)
+        {
+            let asked = if mode(&file.metadata()?) & 0o100 == 0 { 0o666 } else { 0o777 };
+            let flags = rustix::fs::XattrFlags::empty();
+            if rustix::fs::fsetxattr(&file, "system.posix_acl_access", &acl[..length], flags).is_ok() {
+                set_mode(directory, name, mode(&file.metadata()?) & asked)?;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Whether this process may add to the directory `name`. Windows finds out by trying.
 #[cfg_attr(windows, expect(unused_variables, reason = "there is nothing to ask"))]
 pub fn is_writable(parent: &Dir, name: &Path) -> bool {

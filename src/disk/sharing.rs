@@ -38,14 +38,10 @@ pub fn is_in_use(error: &io::Error) -> bool {
 }
 
 pub fn patiently<T>(action: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-    retry(is_in_use, || true, action)
+    retry(is_in_use, action)
 }
 
-fn retry<T>(
-    may_pass: fn(&io::Error) -> bool,
-    may_retry: impl Fn() -> bool,
-    mut action: impl FnMut() -> io::Result<T>,
-) -> io::Result<T> {
+fn retry<T>(may_pass: fn(&io::Error) -> bool, mut action: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     let mut outcome = action();
     if !outcome.as_ref().is_err_and(may_pass) {
         return outcome;
@@ -53,9 +49,7 @@ fn retry<T>(
     let is_impatient = GAVE_UP.get().is_some_and(|then| then.elapsed() < IMPATIENCE);
     for pause in PAUSES_MS.into_iter().take(if is_impatient { IMPATIENT_PAUSES } else { usize::MAX }) {
         std::thread::sleep(Duration::from_millis(pause));
-        if !may_retry() {
-            return outcome;
-        }
+
         outcome = action();
         if !outcome.as_ref().is_err_and(may_pass) {
             return outcome;
@@ -77,34 +71,12 @@ pub fn remove_file(path: impl AsRef<Path>) -> io::Result<()> {
     patiently(|| std::fs::remove_file(&path))
 }
 
-/// Deletes a file or a symlink of the user's.
+/// Deletes a file or a symlink, even one that is read-only.
 pub fn remove_entry(directory: &Dir, name: &Path) -> io::Result<()> {
-    destroy(directory, name, || directory.remove_file_or_symlink(name))
-}
-
-/// Runs an `action` that deletes or replaces whatever has the name, even a read-only file.
-///
-/// The caller has proven that this file may go. If its holder writes to it during the wait, it stays.
-pub(super) fn destroy(
-    directory: &Dir,
-    name: &Path,
-    mut action: impl FnMut() -> io::Result<()>,
-) -> io::Result<()> {
-    if cfg!(unix) {
-        return action();
+    if cfg!(windows) && Stat::of_entry(directory, name)?.kind == FileKind::File {
+        permissions::set_mode(directory, name, 0o600)?;
     }
-    let look = || Stat::of_entry(directory, name).ok();
-    let read_only = look().filter(|stat| stat.kind == FileKind::File && stat.permissions & 0o200 == 0);
-    if let Some(stat) = read_only {
-        permissions::set_mode(directory, name, stat.permissions | 0o200)?;
-    }
-    // The change time is left out, since an attempt that renames the file aside and back moves it.
-    let version = || look().map(|stat| (stat.inode, stat.size, stat.mtime));
-    let proven = version();
-    retry(is_in_use, || version() == proven, action).inspect_err(|_| {
-        // The first failure is the one to report.
-        let _ = read_only.map(|stat| permissions::set_mode(directory, name, stat.permissions));
-    })
+    patiently(|| directory.remove_file_or_symlink(name))
 }
 
 #[cfg(test)]
@@ -112,24 +84,23 @@ mod tests {
     use super::*;
 
     /// Whether an action that fails so many times succeeds in the end, and how often it is tried.
-    fn attempts(failures: usize, may_retry: impl Fn() -> bool) -> (bool, usize) {
+    fn attempts(failures: usize) -> (bool, usize) {
         let mut tried = 0;
         let action = || {
             tried += 1;
             if tried > failures { Ok(()) } else { Err(io::ErrorKind::ResourceBusy.into()) }
         };
-        (retry(|_| true, may_retry, action).is_ok(), tried)
+        (retry(|_| true, action).is_ok(), tried)
     }
 
     #[test]
-    fn a_brief_hold_is_outwaited_unless_the_holder_has_written_to_the_file() {
-        assert_eq!(attempts(3, || true), (true, 4));
-        assert_eq!(attempts(3, || false), (false, 1));
+    fn a_brief_hold_is_outwaited() {
+        assert_eq!(attempts(3), (true, 4));
     }
 
     #[test]
     fn only_the_first_of_many_lasting_holds_costs_the_whole_wait() {
-        assert_eq!(attempts(usize::MAX, || true), (false, 1 + PAUSES_MS.len()));
-        assert_eq!(attempts(usize::MAX, || true), (false, 1 + IMPATIENT_PAUSES));
+        assert_eq!(attempts(usize::MAX), (false, 1 + PAUSES_MS.len()));
+        assert_eq!(attempts(usize::MAX), (false, 1 + IMPATIENT_PAUSES));
     }
 }

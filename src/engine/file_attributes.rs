@@ -1,5 +1,7 @@
 //! How attributes and config convert a file's content, for diffs and patches. Everything here blocks.
 
+use std::borrow::Cow;
+
 use gix_hash::ObjectId;
 
 use super::attributes::{AttributeValue, Attributes};
@@ -8,18 +10,37 @@ use super::conversion::Conversion;
 use super::handle::Engine;
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::Config;
-use crate::repo_path::RepoPathBuf;
+use crate::git::{Config, Direction, Repo};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 #[derive(Clone, Copy)]
 pub struct FileAttributes {
     pub conversion: Conversion,
+    /// Whether a filter may stand between it and its blob. Unlike other conversions, one can leave lines out.
+    pub may_be_filtered: bool,
     /// Whether a checkout gives it CRLF, if its line endings are converted.
     pub checks_out_crlf: bool,
     /// `None` unless the `diff` attribute is set or unset.
     pub is_binary: Option<bool>,
     /// Its blob in the index, or in a conflict ours.
     pub staged_id: Option<ObjectId>,
+}
+
+impl FileAttributes {
+    /// The `bytes` of the file at `path`, as git would store them.
+    pub fn to_blob<'b>(
+        self,
+        repo: &Repo,
+        path: &RepoPath,
+        bytes: &'b [u8],
+        call: &Call,
+    ) -> Result<Cow<'b, [u8]>> {
+        if self.conversion == Conversion::Other {
+            return repo.convert(path, bytes, Direction::Clean, call).map(Cow::Owned);
+        }
+        let staged_blob = || self.staged_id.map_or(Ok(None), |id| repo.objects(call).blob(&id));
+        Ok(self.conversion.to_blob(bytes, staged_blob)?.map_or(Cow::Borrowed(bytes), Cow::Owned))
+    }
 }
 
 impl Engine {
@@ -43,6 +64,7 @@ impl Engine {
                 for_git.push((all.len(), path));
                 all.push(FileAttributes {
                     conversion: Conversion::Other,
+                    may_be_filtered: true,
                     checks_out_crlf: false,
                     is_binary: None,
                     staged_id,
@@ -56,6 +78,7 @@ impl Engine {
             };
             all.push(FileAttributes {
                 conversion: Conversion::of(&attributes, inputs.settings, &inputs.config),
+                may_be_filtered: *attributes.get("filter") != AttributeValue::Unspecified,
                 checks_out_crlf: checks_out_crlf(&attributes, &inputs.config),
                 is_binary,
                 staged_id,

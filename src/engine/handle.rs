@@ -9,6 +9,7 @@ use super::memo::Cache;
 use super::observation::{ChangeToken, Observation, Watch};
 use super::path_tree::PathTree;
 use super::reader::Reader;
+use super::refs::RefState;
 use super::request::{StatusRequest, TracedStatus};
 use super::root::Root;
 use super::sharing::Sharing;
@@ -41,15 +42,18 @@ impl Engine {
         }
     }
 
-    /// How the index differs from HEAD, without renames or conflicts. Blocks.
-    pub fn staged_changes(&self, call: &Call) -> Result<Vec<RawChange>> {
+    /// HEAD, and how the index differs from it, without renames or conflicts. Blocks.
+    pub fn staged_changes(&self, call: &Call) -> Result<(Arc<RefState>, Vec<RawChange>)> {
         let inputs = self.inputs(call)?;
         let reader = self.reader(&inputs, call)?;
         let refs = reader.refs()?;
-        if let Some(Ok(staged)) = inputs.fallback_reason.is_none().then(|| reader.staged(&refs)) {
-            return Ok(staged.iter().map(|staged| staged.as_change(inputs.index.hash_kind())).collect());
-        }
-        self.repo.diff_index(refs.head.commit, RenameDetection::Off, &[], call)
+        let changes = match inputs.fallback_reason.is_none().then(|| reader.staged(&refs)) {
+            Some(Ok(staged)) => {
+                staged.iter().map(|staged| staged.as_change(inputs.index.hash_kind())).collect()
+            }
+            _ => self.repo.diff_index(refs.head.commit, RenameDetection::Off, &[], call)?,
+        };
+        Ok((refs, changes))
     }
 
     /// The inputs as they are now, with no help from a watcher.

@@ -66,7 +66,7 @@ pub fn judge<'a>(
 
 fn judge_conflict(stages: &[IndexEntry<'_>], stat: Option<&Stat>, settings: Settings) -> StatVerdict {
     let mode =
-        |entry: &IndexEntry<'_>| stat.map_or(Mode::NONE, |stat| mode_on_disk(entry.mode(), stat, settings));
+        |entry: &IndexEntry<'_>| stat.map_or(Mode::NONE, |stat| settings.mode_on_disk(entry.mode(), stat));
     let is_plain = |entry: &IndexEntry<'_>| {
         entry.mode().is_blob() && !entry.is_hidden() && mode(entry) == mode(&stages[0])
     };
@@ -78,7 +78,7 @@ fn judge_conflict(stages: &[IndexEntry<'_>], stat: Option<&Stat>, settings: Sett
 }
 
 fn judge_file(entry: IndexEntry<'_>, stat: &Stat, written: (u32, u32), settings: Settings) -> StatVerdict {
-    let mode = mode_on_disk(entry.mode(), stat, settings);
+    let mode = settings.mode_on_disk(entry.mode(), stat);
     if entry.is_intent_to_add() {
         return StatVerdict::Changed(StatusCode::Added, mode);
     }
@@ -120,17 +120,6 @@ fn judge_times(recorded: StatData, now: StatData, written: (u32, u32), settings:
         (false, false) => StatVerdict::Clean,
         (true, true) => StatVerdict::CompareContent,
         _ => StatVerdict::CompareContentOrAsk,
-    }
-}
-
-/// The mode that git gives a file or a symlink, where the index has `recorded`.
-fn mode_on_disk(recorded: Mode, stat: &Stat, settings: Settings) -> Mode {
-    match stat.kind {
-        FileKind::Symlink => Mode::SYMLINK,
-        _ if recorded == Mode::SYMLINK && !settings.symlinks => recorded,
-        _ if !settings.file_mode && recorded.is_file() => recorded,
-        _ if settings.file_mode => Mode::of_file(stat.permissions),
-        _ => Mode::FILE,
     }
 }
 

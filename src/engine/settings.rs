@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::git::{Config, StatusQuery};
+use crate::disk::{FileKind, Stat};
+use crate::git::{Config, Mode, StatusQuery};
 use crate::status::{Renames, Untracked};
 
 const DEFAULT_RENAME_LIMIT: u32 = 1000;
@@ -36,6 +37,17 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// The mode that git gives a file or a symlink, where the index has `recorded`.
+    pub fn mode_on_disk(self, recorded: Mode, stat: &Stat) -> Mode {
+        match stat.kind {
+            FileKind::Symlink => Mode::SYMLINK,
+            _ if recorded == Mode::SYMLINK && !self.symlinks => recorded,
+            _ if !self.file_mode && recorded.is_file() => recorded,
+            _ if self.file_mode => Mode::of_file(stat.permissions),
+            _ => Mode::FILE,
+        }
+    }
+
     /// `None` if a value is not understood.
     pub fn of(config: &Config) -> Option<Self> {
         let is = |key: &str, word: &str| {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::{CommitId, GitCommand, IndexUpdate, RefName, Repo};
+use super::{CommitId, GitCommand, RefName, Repo};
 use crate::call::Call;
 use crate::error::Result;
 use crate::repo_path::{RepoPath, RepoPathBuf};
@@ -26,25 +26,27 @@ impl Repo {
         Ok(parse_worktrees_on(&listing, branch))
     }
 
-    /// Makes the index and the files those of HEAD.
-    pub fn check_out_head<'a>(&self, call: &'a Call) -> Result<IndexUpdate<'a>> {
-        Ok(IndexUpdate::new(
-            self.without_hooks(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"], call)?
-                .network_timeout(),
-        ))
+    /// Makes the index and the files of a new worktree those of HEAD.
+    pub fn check_out_head(&self, call: &Call) -> Result<()> {
+        self.check_out(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"], Vec::new(), call)
     }
 
-    /// Writes every file of the index.
-    pub fn check_out_index<'a>(&self, call: &'a Call) -> Result<IndexUpdate<'a>> {
-        Ok(IndexUpdate::new(
-            self.without_hooks(&["checkout-index", "--all", "--index"], call)?.network_timeout(),
-        ))
+    /// Writes every file of the index into an empty folder.
+    pub fn check_out_index(&self, call: &Call) -> Result<()> {
+        self.check_out(&["checkout-index", "--all", "--index"], Vec::new(), call)
     }
 
-    /// Writes the index's files at `paths`.
-    pub fn check_out_paths<'a>(&self, paths: &[&RepoPathBuf], call: &'a Call) -> Result<IndexUpdate<'a>> {
-        let check_out = self.without_hooks(&["checkout-index", "--index", "-z", "--stdin"], call)?;
-        Ok(IndexUpdate::new(check_out.input(text::as_records(paths)).network_timeout()))
+    /// Writes the index's files at `paths`, which are missing.
+    pub fn check_out_paths(&self, paths: &[&RepoPathBuf], call: &Call) -> Result<()> {
+        self.check_out(&["checkout-index", "--index", "-z", "--stdin"], text::as_records(paths), call)
+    }
+
+    fn check_out(&self, args: &[&str], input: Vec<u8>, call: &Call) -> Result<()> {
+        let attempt = self.without_hooks(args, call)?.input(input).network_timeout().attempt()?;
+        attempt.map(drop).map_err(|failed| match failed.into_error() {
+            error if error.is_killed_git() || !self.index_lock_file().exists() => error,
+            _ => self.index_lock_error(),
+        })
     }
 
     /// Moves the index from the commit or tree `from` to `to`, and writes the files that change into `empty_dir`.

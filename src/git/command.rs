@@ -7,7 +7,7 @@ use super::failure;
 use super::program::Git;
 use crate::call::{Call, DEFAULT_TIMEOUT};
 use crate::error::{Error, Result, Streams};
-use crate::process::{self, Capture, Command, Env, Output};
+use crate::process::{self, Capture, Command, Env, Output, Stop};
 use crate::repo_path::RepoPath;
 use crate::text::Text;
 
@@ -100,6 +100,11 @@ impl GitCommand {
         Self { input: Some(input), ..self }
     }
 
+    pub fn stopped_by(mut self, stop: Stop) -> Self {
+        self.command.stop = stop;
+        self
+    }
+
     /// Lifts the limit on output, where the caller needs all of it whatever its size.
     pub fn unlimited(self) -> Self {
         Self { max_output_bytes: usize::MAX, ..self }
@@ -137,8 +142,11 @@ impl GitCommand {
     /// Runs git and gives its output, whatever the exit code.
     pub(super) fn output(self, call: &Call) -> Result<Output> {
         let dir = self.command.cwd.clone();
-        let capture =
-            Capture { input: self.input, max_output_bytes: self.max_output_bytes, ..Capture::default() };
+        let capture = Capture {
+            input: self.input,
+            max_output_bytes: self.max_output_bytes,
+            grace: self.command.stop.grace(),
+        };
         process::run_blocking(self.command, capture, &call.or_timeout(DEFAULT_TIMEOUT))
             .map_err(|error| failure::explain_start(error, &dir))
     }

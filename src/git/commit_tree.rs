@@ -5,11 +5,49 @@ use bstr::ByteSlice;
 use super::timed_command::TimedCommand;
 use super::{CommitId, Repo, TreeId};
 use crate::call::Call;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::text::Text;
 
 const AUTHOR_VARIABLES: [&str; 3] = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
 
+/// A commit's author: the name, the address and the date, as git takes them from its environment.
+pub struct Author([Text; 3]);
+
+pub fn check_message(name: &str, message: &[u8]) -> Result<()> {
+    if message.trim_ascii().is_empty() {
+        Err(Error::invalid(format!("Invalid `{name}`: it is empty.")))
+    } else {
+        Ok(())
+    }
+}
+
 impl Repo {
+    /// The author that a new commit would get. It fails, as a commit does, if the user has no identity.
+    pub fn default_author(&self, call: &Call) -> Result<Author> {
+        let ident = self.read(&["var", "GIT_AUTHOR_IDENT"]).run(call)?.stdout;
+        let (name, rest) = ident.trim_end().split_once_str(" <").unwrap_or_default();
+        let (email, date) = rest.split_once_str("> ").unwrap_or_default();
+        Ok(Author([name.into(), email.into(), [b"@", date].concat().into()]))
+    }
+
+    pub fn author_and_message(&self, commit: &CommitId, call: &Call) -> Result<(Author, Vec<u8>)> {
+        let log = self
+            .without_hooks(&["log", "-1", "--no-show-signature", "--no-mailmap", "--encoding=UTF-8"], call)?;
+        let description =
+            log.args(&["--date=raw", "--format=format:%an%x00%ae%x00@%ad%x00%B", commit, "--"]).bytes()?;
+        let mut fields = description.splitn_str(4, "\0");
+        let author = Author(std::array::from_fn(|_| fields.next().unwrap_or_default().into()));
+        Ok((author, fields.next().unwrap_or_default().into()))
+    }
+
+    /// This repository, in which commits are by `author`, and hooks are told so.
+    pub fn with_author(mut self, Author(values): Author) -> Self {
+        for (name, value) in AUTHOR_VARIABLES.into_iter().zip(values) {
+            self.env.set(name, value);
+        }
+        self
+    }
+
     /// A commit in the user's name, which is signed if they sign their commits.
     pub fn commit_tree(
         &self,
@@ -18,7 +56,14 @@ impl Repo {
         message: &[u8],
         call: &Call,
     ) -> Result<CommitId> {
-        self.user_commit_command(tree, parents, call)?.input(message).text().map(CommitId::new)
+        // Unlike `git commit`, `commit-tree` does not read this setting itself.
+        let signing =
+            if self.config(call)?.is_true("commit.gpgsign") { "--gpg-sign" } else { "--no-gpg-sign" };
+        finish_commit(
+            self.without_hooks(&["commit-tree", signing, tree], call)?.hook_timeout(),
+            parents,
+            message,
+        )
     }
 
     /// As `commit_tree`, with the author and the message of `original`.
@@ -29,16 +74,8 @@ impl Repo {
         parent: &CommitId,
         call: &Call,
     ) -> Result<CommitId> {
-        let log = self
-            .without_hooks(&["log", "-1", "--no-show-signature", "--no-mailmap", "--encoding=UTF-8"], call)?;
-        let log = log.args(&["--date=raw", "--format=format:%an%x00%ae%x00@%ad%x00%B", original, "--"]);
-        let description = log.bytes()?;
-        let mut fields = description.splitn_str(4, "\0");
-        let mut commit = self.user_commit_command(tree, &[parent], call)?;
-        for (name, value) in AUTHOR_VARIABLES.into_iter().zip(&mut fields) {
-            commit = commit.with(|command| command.env(name, value));
-        }
-        commit.input(fields.next().unwrap_or_default()).text().map(CommitId::new)
+        let (author, message) = self.author_and_message(original, call)?;
+        self.clone().with_author(author).commit_tree(tree, &[parent], &message, call)
     }
 
     /// A commit that no branch will have, so it needs neither a signature nor the user's name.
@@ -53,29 +90,22 @@ impl Repo {
         for name in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"] {
             commit = commit.with(|command| command.env(name, "gitkeel"));
         }
-        with_parents(commit, parents).input(format!("{message}\n")).text().map(CommitId::new)
+        finish_commit(commit, parents, format!("{message}\n").as_bytes())
     }
 
     /// A bookkeeping commit with the files of `source`, which is a commit or a tree, and with other parents.
     pub fn reparented(&self, source: &str, parents: &[&CommitId], call: &Call) -> Result<CommitId> {
         self.bookkeeping_commit(&format!("{source}^{{tree}}"), parents, "gitkeel", call)
     }
-
-    fn user_commit_command<'a>(
-        &self,
-        tree: &TreeId,
-        parents: &[&CommitId],
-        call: &'a Call,
-    ) -> Result<TimedCommand<'a>> {
-        // Unlike `git commit`, `commit-tree` does not read this setting itself.
-        let signing =
-            if self.config(call)?.is_true("commit.gpgsign") { "--gpg-sign" } else { "--no-gpg-sign" };
-        Ok(with_parents(self.without_hooks(&["commit-tree", signing, tree], call)?, parents).hook_timeout())
-    }
 }
 
-/// Also declares the message to be UTF-8, whatever encoding the user has configured.
-fn with_parents<'a>(commit: TimedCommand<'a>, parents: &[&CommitId]) -> TimedCommand<'a> {
-    let commit = commit.config("i18n.commitEncoding", "UTF-8");
-    parents.iter().fold(commit, |commit, parent| commit.args(&["-p", parent]))
+/// A message that is UTF-8 is declared so, whatever encoding the user has configured.
+fn finish_commit(commit: TimedCommand<'_>, parents: &[&CommitId], message: &[u8]) -> Result<CommitId> {
+    let commit = if message.is_utf8() { commit.config("i18n.commitEncoding", "UTF-8") } else { commit };
+    parents
+        .iter()
+        .fold(commit, |commit, parent| commit.args(&["-p", parent]))
+        .input(message)
+        .text()
+        .map(CommitId::new)
 }

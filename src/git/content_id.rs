@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use gix_hash::{Kind, ObjectId};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::object_format::{object_header, object_id};
 use crate::call::Call;
 use crate::text::Text;
 
@@ -23,7 +24,7 @@ impl ContentId {
         call: &Call,
     ) -> io::Result<Option<Self>> {
         let mut hasher = gix_hash::hasher(kind);
-        hasher.update(format!("blob {size}\0").as_bytes());
+        hasher.update(object_header("blob", size).as_bytes());
         Self::finish_copy(hasher, size, source, target, call)
     }
 
@@ -53,10 +54,7 @@ impl ContentId {
     }
 
     pub fn of(kind: Kind, bytes: &[u8]) -> io::Result<Self> {
-        let mut hasher = gix_hash::hasher(kind);
-        hasher.update(format!("blob {}\0", bytes.len()).as_bytes());
-        hasher.update(bytes);
-        hasher.try_finalize().map(Self).map_err(|cause| io::Error::other(cause.to_string()))
+        object_id(kind, "blob", bytes).map(Self)
     }
 
     pub fn parse(hex: &[u8]) -> Option<Self> {

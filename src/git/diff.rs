@@ -3,41 +3,18 @@
 use std::path::Path;
 
 use bstr::ByteSlice;
-use gix_hash::ObjectId;
+
 use imara_diff::Hunk;
 
 use super::isolated::without_config;
 use super::revision::Peel;
-use super::{GitCommand, Mode, Repo};
+use super::{Blob, GitCommand, Repo};
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::repo_path::RepoPathBuf;
 use crate::text::{self, Text};
 
 pub(super) const RAW: &[&str] = &["--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
-
-/// A file's mode and object on one side of a comparison.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Blob {
-    pub mode: Mode,
-    pub id: ObjectId,
-}
-
-impl Blob {
-    /// What git prints for a side that lacks the path.
-    pub fn none(kind: gix_hash::Kind) -> Self {
-        Self { mode: Mode::NONE, id: kind.null() }
-    }
-
-    /// From the octal mode and the hex id that git prints.
-    pub fn parse(mode: &[u8], id: &[u8]) -> Option<Self> {
-        Some(Self { mode: Mode::parse(mode)?, id: ObjectId::from_hex(id).ok()? })
-    }
-
-    pub fn if_present(self) -> Option<Self> {
-        (self.mode != Mode::NONE).then_some(self)
-    }
-}
 
 /// One record of git's `--raw` format.
 #[derive(Debug, PartialEq, Eq)]
@@ -170,6 +147,7 @@ fn parse_raw(output: &[u8]) -> Option<Vec<RawChange>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::git::Mode;
 
     #[test]
     fn a_hunk_header_gives_positions_from_zero() {

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use super::Repo;
+use super::timed_command::TimedCommand;
 use crate::call::Call;
 use crate::error::Result;
-use crate::process::Output;
+use crate::process::{Output, Stop};
 use crate::text::Text;
 
 impl Repo {
@@ -23,12 +24,13 @@ impl Repo {
     }
 
     /// Runs the user's hook, if they have it, from the folder `hooks` if one is given.
-    pub fn run_hook(&self, name: &str, args: &[&str], hooks: Option<&Path>, call: &Call) -> Result<Output> {
-        let mut hook = self.as_user(&["hook", "run", "--ignore-missing", name, "--"], call).args(args);
+    pub fn run_hook(&self, name: &str, args: &[Text], hooks: Option<&Path>, call: &Call) -> Result<Output> {
+        let hook = self.as_user(&["hook", "run", "--ignore-missing", name, "--"], call);
+        let mut hook = args.iter().cloned().fold(hook, TimedCommand::arg);
         if let Some(hooks) = hooks {
             hook = hook.config("core.hooksPath", Text::from(hooks));
         }
-        hook.hook_timeout().output()
+        hook.hook_timeout().with(|git| git.stopped_by(Stop::InterruptingDescendants)).output()
     }
 
     /// Has git-lfs install its hooks. It refuses to replace a hook that is not its own, which is no error.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::{GitCommand, RefName, linked_git_dirs, linked_root};
+use super::{GitCommand, RefName, Repo, linked_git_dirs, linked_root};
 use crate::call::Call;
 use crate::disk::{self, Stamp};
 use crate::error::{Code, Error, IoContext, Result};
@@ -11,6 +11,8 @@ use crate::path;
 use crate::process;
 use crate::text::Text;
 
+/// What an `index.lock` starts with if gitkeel has taken it. Git never reads a lock's content.
+pub const OWN_LOCK_MARK: &str = "gitkeel";
 const REF_LOCK_TIMEOUT_MS: &str = "5000";
 /// A younger lock is never removed: its git may be in another container, where it cannot be seen.
 const MIN_AGE: Duration = Duration::from_secs(2);
@@ -22,6 +24,19 @@ impl GitCommand {
     pub(super) fn waiting_for_ref_locks(self) -> Self {
         let keys = ["reftable.lockTimeout", "core.filesRefLockTimeout", "core.packedRefsTimeout"];
         keys.into_iter().fold(self, |command, key| command.config(key, REF_LOCK_TIMEOUT_MS))
+    }
+}
+
+impl Repo {
+    pub fn index_lock_file(&self) -> PathBuf {
+        self.git_dir.join("index.lock")
+    }
+
+    pub fn index_lock_error(&self) -> Error {
+        let lock = Text::from(self.index_lock_file().as_path());
+        let message =
+            format!("Could not change the index: {lock} exists. If no git is running there, delete it.");
+        Error::new(Code::Locked, message).at(lock)
     }
 }
 
@@ -53,7 +68,11 @@ pub fn remove_abandoned_locks(locks: &[PathBuf], common_dir: &Path, call: &Call)
     for lock in locks {
         while let Some(stamp) = Stamp::of(lock) {
             let age = stamp.modified.elapsed().unwrap_or_default();
+            // A gitkeel that holds the lock need have no git running. Its turn shows whether it is alive.
+            let is_gitkeels =
+                || disk::read_start(lock, 64).is_ok_and(|start| start.starts_with(OWN_LOCK_MARK.as_bytes()));
             if age >= MIN_AGE
+                && !is_gitkeels()
                 && !process::may_be_held(lock, age, &folders_of(common_dir)?)
                 && Stamp::of(lock) == Some(stamp)
             {

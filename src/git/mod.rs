@@ -3,9 +3,10 @@
 mod branches;
 mod checkout;
 mod command;
-mod commit;
+
 mod commit_tree;
 mod config;
+mod config_files;
 mod content_id;
 mod diff;
 mod diff_index;
@@ -21,7 +22,7 @@ mod history;
 mod hooks;
 mod ids;
 mod index;
-mod index_update;
+
 mod init;
 mod isolated;
 mod layout;
@@ -33,9 +34,12 @@ mod merge_tree;
 mod names;
 mod numstat;
 
+mod maintenance;
+mod object_format;
 mod objects;
 mod operation;
 mod pathspec;
+mod pending;
 mod program;
 mod push;
 mod quote;
@@ -45,7 +49,7 @@ mod remotes;
 mod repo;
 mod request;
 mod revision;
-mod stage_records;
+
 mod staging;
 mod stand_in;
 mod status;
@@ -60,36 +64,40 @@ mod worktrees;
 
 pub use branches::{CUSTOMARY_DEFAULT_BRANCHES, DefaultBranch};
 use command::GitCommand;
-pub use commit::{CommitAttempt, check_message, submodule_warnings};
+pub use commit_tree::{Author, check_message};
 pub use config::{Config, is_include};
 pub use content_id::{ContentId, is_object_id};
-pub use diff::{Blob, RawChange, parse_hunk_header, record_changed_line};
+pub use diff::{RawChange, parse_hunk_header, record_changed_line};
 pub use diff_index::RenameDetection;
 pub use discover::{GitOptions, OpenOptions};
 pub use fetch::{RefTarget, RemoteRef};
 pub use filters::Direction;
 pub use fsmonitor::{MonitorReply, NO_TOKEN};
+pub use pending::PendingCommit;
 
 pub use history::CommitWithParents;
 pub use ids::{CommitId, TreeId};
 #[cfg(fuzzing)]
 pub use index::fuzz;
-pub use index::{CachedTree, Index, IndexChild, IndexEntry, IndexStamp, Mode, StatData};
-pub use index_update::{IndexUpdate, wait_for_index};
+pub use index::{
+    Blob, CachedTree, CleanFile, EntryChange, EntryValue, Index, IndexChild, IndexEdit, IndexEntry,
+    IndexStamp, KnownTrees, Mode, Obstacle, StatData,
+};
+
 pub use isolated::Isolated;
 pub use layout::{
     common_dir_of, follow_pointer, git_dir_at, is_git_dir, linked_git_dirs, linked_root, read_small,
     repository_at,
 };
 pub use lfs::{LfsPointer, LfsStore, MAX_POINTER_BYTES};
-pub use locks::{explain_lock, ref_lock, remove_abandoned_locks};
+pub use locks::{OWN_LOCK_MARK, explain_lock, ref_lock, remove_abandoned_locks};
 pub use log::{LogEntry, LogQuery};
 pub use ls_files::FileSet;
 pub use merge_tree::MergedTree;
 pub use names::{BranchName, RefName};
 pub use numstat::{CountsByPath, LineCounts};
 
-pub use objects::{LocalObjects, Objects, TreeEntry};
+pub use objects::{LocalObjects, ObjectWriter, Objects, TreeEntry};
 pub use operation::{OPERATION_FILES, Operation};
 pub use pathspec::{MAX_ARGUMENTS, Selection};
 pub use push::{FailedPush, PushFailure};
@@ -99,8 +107,7 @@ pub use init::UserGit;
 pub use refs::{Head, RefChange};
 pub use repo::Repo;
 pub use request::GitRequest;
-pub use stage_records::StageRecord;
-pub use staging::{FlagChange, LsFilesEntry};
+
 pub use stand_in::{Divergence, ObjectType, StandIn};
 pub use status::{IgnoreSubmodules, Ignored, Renames, StatusQuery, Untracked, warning_hides_files};
 pub use submodules::{SubmoduleConfig, SubmoduleUpdate, borrowed_commits};

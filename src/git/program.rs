@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use crate::call::{Call, lock};
 use crate::disk::Stamp;
 use crate::error::{Code, Error, Result};
-use crate::process::{self, Capture, Command, Env};
+use crate::process::{self, Capture, Command, Env, Stop};
 use crate::text::Text;
 
 pub type Version = (u32, u32);
@@ -53,6 +53,7 @@ impl Git {
             cwd: cwd.to_owned(),
             env,
             may_leave_daemons: true,
+            stop: Stop::Terminating,
         }
     }
 

@@ -100,6 +100,10 @@ impl Repo {
         }
     }
 
+    pub fn temporary_directory(&self) -> PathBuf {
+        super::environment::temporary_directory(&self.env)
+    }
+
     /// A command that only reads: no lock, no write, no hook and no network.
     pub(super) fn read(&self, args: &[&str]) -> GitCommand {
         GitCommand::new(&self.git, args, &self.root, &self.env)

@@ -1,6 +1,6 @@
 //! Git commands that the caller spells out.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,12 +8,15 @@ use super::program::Git;
 use super::{Repo, environment, failure};
 use crate::call::{Call, DEFAULT_TIMEOUT, NETWORK_TIMEOUT};
 use crate::error::Result;
-use crate::process::{self, Capture, Env, Output, RunOptions};
+use crate::process::{self, Capture, Command, Env, Output, RunOptions, Stop};
 use crate::queue::Turn;
 use crate::text::Text;
 
 const NETWORK_COMMANDS: [&[u8]; 7] =
     [b"clone", b"fetch", b"ls-remote", b"pull", b"push", b"remote", b"submodule"];
+/// The commands that run the hooks of a commit or a push, which may have hidden the user's edits.
+const COMMANDS_WITH_CHECKS: [&[u8]; 8] =
+    [b"am", b"cherry-pick", b"commit", b"merge", b"pull", b"push", b"rebase", b"revert"];
 const OPTIONS_WITH_A_VALUE: [&[u8]; 6] =
     [b"-c", b"-C", b"--config-env", b"--git-dir", b"--namespace", b"--work-tree"];
 
@@ -29,11 +32,11 @@ impl GitRequest {
         let mut env = environment::for_git(self.inherited, None)?;
         env.apply(self.options.env.as_ref())?;
         let (git, env) = call.reading(move |call| Ok((Git::find(git_path, &env, call)?, env))).await?;
-        process::run(git.command(self.options.args, &cwd, env), self.capture, &call).await
+        process::run(command(&git, self.options.args, &cwd, env), self.capture, &call).await
     }
 
     /// The default timeout starts with the turn: each call ahead has a limit of its own.
-    pub async fn run_in(self, repo: &Arc<Repo>, turn: Option<Turn>, call: &Call) -> Result<Output> {
+    pub async fn run_in(self, repo: &Arc<Repo>, writes: bool, call: &Call) -> Result<Output> {
         let mut env = environment::for_git(self.inherited, Some(&repo.env_changes))?;
         repo.confine(&mut env);
         env.apply(self.options.env.as_ref())?;
@@ -41,29 +44,43 @@ impl GitRequest {
             Some(cwd) => repo.root.join(crate::path::expanded("cwd", cwd)?),
             None => repo.root.clone(),
         };
+        // Worktrees share the config and the refs, and git does not wait for a lock on those.
+        let turn = writes.then(|| Turn::take(&repo.common_dir));
         if let Some(turn) = &turn {
             call.wait(turn.reached()).await?;
         }
         let call = call.or_timeout(default_timeout(&self.options.args));
         let checked = repo.clone();
         call.blocking(move || checked.check_not_replaced()).await??;
-        let output = process::run(repo.git.command(self.options.args, &cwd, env), self.capture, &call).await;
+        let output =
+            process::run(command(&repo.git, self.options.args, &cwd, env), self.capture, &call).await;
         output.map_err(|error| failure::explain_start(error, &repo.root))
     }
 }
 
-fn default_timeout(args: &[Text]) -> Duration {
+fn subcommand(args: &[Text]) -> &[u8] {
     let mut args = args.iter().map(|arg| &**arg);
     while let Some(arg) = args.next() {
         if OPTIONS_WITH_A_VALUE.contains(&arg) {
             args.next();
-        } else if NETWORK_COMMANDS.contains(&arg) {
-            return NETWORK_TIMEOUT;
         } else if !arg.starts_with(b"-") {
-            break;
+            return arg;
         }
     }
-    DEFAULT_TIMEOUT
+    b""
+}
+
+fn default_timeout(args: &[Text]) -> Duration {
+    if NETWORK_COMMANDS.contains(&subcommand(args)) { NETWORK_TIMEOUT } else { DEFAULT_TIMEOUT }
+}
+
+fn command(git: &Git, args: Vec<Text>, cwd: &Path, env: Env) -> Command {
+    let stop = if COMMANDS_WITH_CHECKS.contains(&subcommand(&args)) {
+        Stop::Interrupting
+    } else {
+        Stop::Terminating
+    };
+    Command { stop, ..git.command(args, cwd, env) }
 }
 
 #[cfg(test)]

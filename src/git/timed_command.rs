@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::GitCommand;
 use crate::call::{Call, DEFAULT_TIMEOUT, HOOK_TIMEOUT, NETWORK_TIMEOUT};
 use crate::error::{Error, Result};
-use crate::process::Output;
+use crate::process::{Output, Stop};
 use crate::text::Text;
 
 /// Each command has a default timeout of its own, because a call can run any number of them.
@@ -63,9 +63,9 @@ impl<'a> TimedCommand<'a> {
         Self { timeout: NETWORK_TIMEOUT, ..self }
     }
 
-    /// Allows the time that the user's hooks or signing need.
+    /// Allows the time that the user's hooks or signing need, and lets a hook that is stopped clean up.
     pub fn hook_timeout(self) -> Self {
-        Self { timeout: HOOK_TIMEOUT, ..self }
+        Self { timeout: HOOK_TIMEOUT, ..self.with(|git| git.stopped_by(Stop::Interrupting)) }
     }
 
     /// Gives the output whatever the exit code.

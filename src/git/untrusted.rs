@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::config::{self, Setting};
-use super::stage_records::StageRecord;
+
 use super::{GitCommand, Repo};
 use crate::call::Call;
 use crate::error::Result;
 use crate::path;
-use crate::text::{Text, without_newline};
+use crate::text::{self, Text, without_newline};
 
 impl Repo {
     /// Readies `read` to look at the content of files, which is when git runs filters.
@@ -32,7 +32,7 @@ impl Repo {
             };
             overrides.extend(neutralize(&config::list(inside(config::LIST), call)?));
             let listing = inside(&["ls-files", "--stage", "-z"]).run(call)?.stdout;
-            for dir in populated_submodules(&root, &listing)? {
+            for dir in populated_submodules(&root, &listing) {
                 if visited.insert(dir.clone()) {
                     pending.push(self.locate_submodule(&dir, call)?);
                 }
@@ -55,16 +55,12 @@ impl Repo {
     }
 }
 
-/// The real paths of the submodules in `listing` that are checked out.
-fn populated_submodules(root: &Path, listing: &[u8]) -> Result<Vec<PathBuf>> {
-    let mut dirs = Vec::new();
-    for record in StageRecord::parse_all(listing) {
-        let record = record?;
-        if record.is_submodule() {
-            dirs.extend(path::real(&record.path.on_disk(root)).ok().filter(|dir| dir.join(".git").exists()));
-        }
-    }
-    Ok(dirs)
+/// The real paths of the submodules that are checked out, among the entries that `git ls-files --stage` has listed.
+fn populated_submodules(root: &Path, listing: &[u8]) -> Vec<PathBuf> {
+    let links =
+        text::records(listing).filter_map(|record| record.strip_prefix(b"160000 ")?.split_once_str("\t"));
+    let dirs = links.filter_map(|(_, name)| path::real(&path::join(root, name)).ok());
+    dirs.filter(|dir| dir.join(".git").exists()).collect()
 }
 
 /// The overrides that reset each filter command that the repository sets to the user's own value, or to none.

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use super::Repo;
 use crate::call::{Call, QUICK_TIMEOUT};
 use crate::error::Result;
-use crate::process::{self, Capture, Command};
+use crate::process::{self, Capture, Command, Stop};
 use crate::text::Text;
 
 impl Repo {
@@ -51,6 +51,7 @@ impl Repo {
             cwd: self.root.clone(),
             env: self.env.clone(),
             may_leave_daemons: false,
+            stop: Stop::Terminating,
         };
         let output = process::run_blocking(command, Capture::default(), &call.or_timeout(QUICK_TIMEOUT));
         call.check()?;

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::Repo;
+use crate::git::{Mode, Repo};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 #[derive(Default)]
@@ -18,22 +18,22 @@ pub struct TrackedPaths {
 }
 
 impl TrackedPaths {
-    /// Asks git, since only git can spell out a sparse index. Blocks.
+    /// Blocks.
     pub fn list(repo: &Repo, call: &Call) -> Result<Self> {
         let mut tracked = Self::default();
         let mut sparse_directories = Vec::new();
         let mut sparse_ids = Vec::new();
-        repo.for_each_index_entry(call, |entry| {
+        let index = repo.whole_index(call)?;
+        for entry in index.entries(index.all()) {
             let (directory, name) = entry.path.parent_and_name();
-            if entry.is_submodule() {
+            if entry.mode() == Mode::GITLINK {
                 tracked.submodules.insert(entry.path.into());
             } else if entry.skips_worktree() && name == b".gitignore" {
                 sparse_directories.push(RepoPathBuf::from(directory));
-                sparse_ids.push(entry.blob()?.id);
+                sparse_ids.push(entry.blob().id);
             }
             tracked.insert_with_ancestors(entry.path);
-            Ok(())
-        })?;
+        }
         tracked.sparse_rules = sparse_directories
             .into_iter()
             .zip(repo.objects(call).blobs(&sparse_ids)?)

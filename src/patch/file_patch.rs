@@ -57,6 +57,8 @@ pub struct Hunk {
     pub after: HunkSide,
     /// The changed lines, by position in `before` and `after`. The lines between them are context.
     pub changes: Vec<LineChange>,
+    /// What follows the numbers in its `@@` line: often the start of the function that it is in.
+    pub heading: Vec<u8>,
 }
 
 /// One side of a hunk, with its context.
@@ -110,12 +112,7 @@ impl FilePatch {
         std::mem::swap(&mut self.before, &mut self.after);
         match &mut self.body {
             Body::Binary { before, after } => std::mem::swap(before, after),
-            Body::Text(hunks) => {
-                for hunk in hunks {
-                    std::mem::swap(&mut hunk.before, &mut hunk.after);
-                    hunk.changes = hunk.changes.iter().map(LineChange::invert).collect();
-                }
-            }
+            Body::Text(hunks) => *hunks = hunks.drain(..).map(Hunk::reversed).collect(),
         }
         Self { is_reversed: !self.is_reversed, ..self }
     }
@@ -140,6 +137,11 @@ impl FilePatch {
 }
 
 impl Hunk {
+    pub fn reversed(self) -> Self {
+        let changes = self.changes.iter().map(LineChange::invert).collect();
+        Self { before: self.after, after: self.before, changes, heading: self.heading }
+    }
+
     /// The number of lines before its first change, and after its last.
     pub fn context(&self) -> [usize; 2] {
         let length = self.before.text.lines_with_terminator().count();

@@ -13,7 +13,7 @@ pub use self::binary::{BinaryHunk, MAX_FILE_BYTES};
 pub use self::file_patch::{Body, FilePatch, HeaderSide, Hunk, HunkSide, LineChange, Notes, positions};
 pub use self::parse::parse;
 pub use self::submodule::{submodule_commit, submodule_text};
-pub use self::write::{FileHeader, Writer, WrittenBody, WrittenHunk, WrittenSide};
+pub use self::write::{FileHeader, Writer, WrittenBody, WrittenHunk, WrittenSide, as_heading};
 
 /// Reads `bytes` as a patch.
 #[cfg(any(test, fuzzing))]

@@ -150,7 +150,8 @@ impl<'a> PatchParser<'a> {
         let start = *self;
         let ranges = parse_hunk_header(self.advance());
         let ranges = ranges.ok_or_else(|| start.error("the hunk's header is malformed"))?;
-        let mut hunk = Hunk::default();
+        let heading = start.peek().and_then(|line| line.split_once_str(" @@")).unwrap_or_default().1;
+        let mut hunk = Hunk { heading: heading.trim_ascii().into(), ..Hunk::default() };
         hunk.before.start = ranges.before.start as usize;
         hunk.after.start = ranges.after.start as usize;
         let length = |range: &Range<u32>| range.end - range.start;

@@ -275,7 +275,7 @@ fn write_lines<'a>(out: &mut Vec<u8>, sign: u8, lines: impl Iterator<Item = &'a 
 }
 
 /// Git heads a hunk with the nearest line above it that starts like a name, which is often the function's.
-fn as_heading(line: &[u8]) -> Option<&[u8]> {
+pub fn as_heading(line: &[u8]) -> Option<&[u8]> {
     line.first().filter(|first| first.is_ascii_alphabetic() || matches!(first, b'_' | b'$'))?;
     Some(line[..line.len().min(MAX_HEADING_BYTES)].utf8_chunks().next()?.valid().as_bytes().trim_ascii_end())
 }

@@ -1,6 +1,6 @@
 //! What is really at a path on disk: its kind, its permissions and the hash of its raw bytes. Everything here blocks.
 //!
-//! Checkpoints and a task's checkout both use this to prove what a file holds before they replace it.
+//! Checkpoints list files with it, and a transaction proves with it what a file holds before that file goes.
 
 mod hash_cache;
 mod look;

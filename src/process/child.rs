@@ -13,9 +13,9 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use tokio::net::unix::pipe;
 
-use super::Command;
 use super::polling::pauses;
 use super::table::{self, BY_FORCE, POLITELY};
+use super::{Command, Stop};
 
 pub struct Pipes {
     pub stdin: Option<pipe::Sender>,
@@ -28,6 +28,7 @@ pub struct Child {
     status: Option<Result<ExitStatus, Errno>>,
     /// Whether the group has ended. Its id may then pass to another group, which must not be signalled.
     gone: bool,
+    stop: Stop,
 }
 
 impl Child {
@@ -44,7 +45,7 @@ impl Child {
         let stderr = pipe::Receiver::from_owned_fd(stderr.into())?;
         let theirs = [their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()];
         let pid = super::posix_spawn::spawn(path, command, theirs)?;
-        Ok((Self { pid, status: None, gone: false }, Pipes { stdin, stdout, stderr }))
+        Ok((Self { pid, status: None, gone: false, stop: command.stop }, Pipes { stdin, stdout, stderr }))
     }
 
     pub fn pid(&self) -> u32 {
@@ -81,7 +82,14 @@ impl Child {
     }
 
     pub fn terminate(&mut self) {
-        self.signal(POLITELY);
+        // What a child has left running in the background ignores INT.
+        if self.stop == Stop::Terminating || self.try_wait().is_some() {
+            return self.signal(POLITELY);
+        }
+        if self.stop == Stop::InterruptingDescendants {
+            let _ = rustix::process::kill_process(self.pid, Signal::KILL);
+        }
+        self.signal(&[Signal::INT, Signal::CONT]);
     }
 
     pub fn kill(&mut self) {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::Env;
 use crate::error::{Code, Error};
@@ -18,6 +19,25 @@ pub struct Command {
     pub env: Env,
     /// Git starts gc and credential daemons on purpose. Those that detach themselves are left alone.
     pub may_leave_daemons: bool,
+    pub stop: Stop,
+}
+
+/// How a running program is asked to end on Unix. On Windows it always gets Ctrl-C.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Terminating,
+    /// As Ctrl-C does. pre-commit and lint-staged hide the user's unstaged edits, and put them back on INT, not on TERM.
+    Interrupting,
+    /// The same, but the program itself is killed first. `git hook run` holds nothing, and would pass on a second INT,
+    /// which can break off a hook's clean-up.
+    InterruptingDescendants,
+}
+
+impl Stop {
+    /// The time from the request to the kill. A hook that is putting files back needs longer than git does.
+    pub const fn grace(self) -> Duration {
+        Duration::from_secs(if matches!(self, Self::Terminating) { 3 } else { 8 })
+    }
 }
 
 /// Looks a bare name up in the PATH of `env`; any other name is a path from `cwd`.

@@ -8,6 +8,8 @@ mod env;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod fork;
 #[cfg(unix)]
+mod guardian;
+#[cfg(unix)]
 mod lock_holders;
 mod polling;
 #[cfg(unix)]
@@ -23,8 +25,10 @@ mod tree;
 #[cfg(windows)]
 mod windows;
 
-pub use command::{Command, find_program};
+pub use command::{Command, Stop, find_program};
 pub use env::{Env, EnvChanges};
+#[cfg(unix)]
+pub use guardian::Guardian;
 #[cfg(unix)]
 pub use lock_holders::may_be_held;
 pub use reap::{ReapOptions, reap};

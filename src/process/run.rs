@@ -8,7 +8,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
 use super::tree::{DEFAULT_GRACE, Exit, Tree, io_error};
-use super::{Command, Env, EnvChanges};
+use super::{Command, Env, EnvChanges, Stop};
 use crate::call::Call;
 use crate::error::{Code, Error, Result, Streams};
 use crate::text::Text;
@@ -34,7 +34,14 @@ impl RunOptions {
             return Err(Error::invalid("Invalid `program`: it is empty."));
         }
         env.apply(self.env.as_ref())?;
-        Ok(Command { program, cwd: self.directory()?, args: self.args, env, may_leave_daemons: false })
+        Ok(Command {
+            program,
+            cwd: self.directory()?,
+            args: self.args,
+            env,
+            may_leave_daemons: false,
+            stop: Stop::Terminating,
+        })
     }
 
     pub fn capture(&self, input: Option<Vec<u8>>) -> Capture {

@@ -13,12 +13,12 @@ use super::child::{Child, Pipes};
 use super::polling::pauses;
 #[cfg(target_os = "linux")]
 use super::strays::{Strays, Token};
-use super::{Command, find_program};
+use super::{Command, Stop, find_program};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::Text;
 
-pub const DEFAULT_GRACE: Duration = Duration::from_secs(3);
+pub const DEFAULT_GRACE: Duration = Stop::Terminating.grace();
 /// A process that survives KILL this long is stuck in the kernel, and waiting more will not help.
 pub(super) const KILL_WAIT: Duration = Duration::from_secs(2);
 /// How long after the child's exit a pipe that something else holds open is given up.

@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::apply::{Applier, FileUpdate, PatchHints, PatchPlan, StagedFiles, plan_patch, write_work_tree};
+use crate::apply::{Applier, FileUpdate, PatchHints, PatchPlan, StagedFiles, plan_patch};
 use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::git::wait_for_index;
+use crate::git::{IndexEdit, Repo, Selection};
 use crate::patch::{self, FilePatch};
 use crate::wire::{self, Reply};
+use crate::write::{Refusal, Transaction, WriteError, WriteResult, WriteTurn};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -55,51 +56,51 @@ pub fn apply(
     options: &ApplyOptions,
     call: &Call,
 ) -> Result<Applied> {
-    let call = &call.or_timeout(NETWORK_TIMEOUT);
+    let repo = &*engine.repo;
     let mut patches = patch::parse(patch)?;
     if options.reverse == Some(true) {
         patches = patches.into_iter().rev().map(FilePatch::reversed).collect();
     }
-    let applier = Applier::new(engine, &patches, hints, call)?;
-    let writes = options.dry_run != Some(true);
-    if options.to == Some(ApplyTo::Index) {
-        return apply_to_index(engine, &applier, &patches, writes, call).map(Applied);
-    }
-    let plan = plan_patch(&applier, &patches, &applier.work_tree)?;
-    let edited = match &plan {
-        PatchPlan::Updates(updates) if writes && !updates.is_empty() => {
-            write_work_tree(&applier.work_tree, updates)?
+    let writes = options.dry_run != Some(true) && !patches.is_empty();
+    let turn = writes.then(|| WriteTurn::take_blocking(repo, call)).transpose()?;
+    let call = &call.or_timeout(NETWORK_TIMEOUT);
+    let apply = || {
+        let mut transaction = turn.map(|turn| Transaction::begin(repo, turn, call)).transpose()?;
+        let applier = Applier::new(engine, &patches, hints, call)?;
+        if options.to == Some(ApplyTo::Index) {
+            return apply_to_index(repo, &applier, &patches, transaction.as_mut(), call);
         }
-        _ => None,
+        let plan = plan_patch(&applier, &patches, &applier.work_tree)?;
+        if let (PatchPlan::Updates(updates), Some(transaction)) = (&plan, &mut transaction) {
+            applier.work_tree.write(updates, transaction)?;
+        }
+        Ok(plan)
     };
-    Ok(Applied(edited.map_or(plan, |path| PatchPlan::Conflict(vec![path]))))
+    match apply() {
+        Err(WriteError::Refused(Refusal::Edited(paths))) => Ok(Applied(PatchPlan::Conflict(paths))),
+        applied => applied.map(Applied).map_err(|error| error.into_error(repo)),
+    }
 }
 
 fn apply_to_index(
-    engine: &Engine,
+    repo: &Repo,
     applier: &Applier<'_>,
     patches: &[FilePatch],
-    writes: bool,
+    mut transaction: Option<&mut Transaction<'_>>,
     call: &Call,
-) -> Result<PatchPlan> {
-    let repo = &*engine.repo;
-    let git = repo.clone();
-    loop {
-        if writes && !wait_for_index(&repo.git_dir) {
-            return Err(repo.index_lock_error());
-        }
-        let stamp = repo.index_stamp();
-        let staged = StagedFiles::of_user(repo, &git, call)?;
-        let plan = plan_patch(applier, patches, &staged)?;
-        let (PatchPlan::Updates(updates), true) = (&plan, writes) else { return Ok(plan) };
-        let entries =
-            staged.store(updates.iter().map(|FileUpdate { path, after, .. }| (path, after.as_ref())))?;
-        // Whatever another git has staged at these paths meanwhile must not be overwritten.
-        let is_unchanged = wait_for_index(&repo.git_dir)
-            && (repo.index_stamp() == stamp || staged.is_current_at(entries.iter().map(|(path, _)| path))?);
-        if is_unchanged {
-            let is_set = staged.set(&entries, &call.last_chance_to_stop()?)?;
-            return if is_set { Ok(plan) } else { Err(repo.index_lock_error()) };
-        }
+) -> WriteResult<PatchPlan> {
+    transaction.as_mut().map_or(Ok(()), |transaction| transaction.lock_index(call))?;
+    let paths = patches.iter().flat_map(FilePatch::paths).cloned();
+    let index = repo.index_covering(&Selection::exactly(paths), call)?;
+    let plan = plan_patch(applier, patches, &StagedFiles::of_index(&index, &repo.objects(call)))?;
+    let (PatchPlan::Updates(updates), Some(transaction)) = (&plan, transaction) else { return Ok(plan) };
+    let objects = repo.object_writer(call)?;
+    let mut edit = IndexEdit::default();
+    for FileUpdate { path, after, .. } in updates {
+        let blob = after.as_ref().map(|file| file.store(path, &objects)).transpose()?;
+        edit.changes.insert(path.clone(), index.change_to(path, blob));
     }
+    objects.flush()?;
+    transaction.edit_index(edit);
+    transaction.run(call).map(|()| plan)
 }

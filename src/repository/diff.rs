@@ -63,7 +63,7 @@ pub fn diff(engine: &Engine, range: &DiffRange, options: &DiffOptions, call: &Ca
     }
     let selection = Selection::within(&repo.root, options.paths.as_deref())?;
     let mut changes = match (range.only, &range.to) {
-        (Some(Only::Staged), _) => engine.staged_changes(call)?.into_iter().map(as_change).collect(),
+        (Some(Only::Staged), _) => engine.staged_changes(call)?.1.into_iter().map(as_change).collect(),
         (_, Some(to)) => changes_up_to(engine, to, range, &selection, call)?,
         (_, None) => changes_to_work_tree(engine, range, &selection, call)?,
     };

@@ -25,6 +25,7 @@ use crate::snapshot::{self, Snapshot, SnapshotOptions};
 use crate::status::{HasChangesOptions, Status, StatusOptions};
 use crate::text::Text;
 use crate::wire::Reply;
+use crate::write;
 
 pub struct Repository {
     pub repo: Arc<Repo>,
@@ -178,7 +179,7 @@ impl Repository {
         call: Call,
         write: impl FnOnce(&Self, &Call) -> Result<T> + Send + 'static,
     ) -> impl Future<Output = Result<T>> {
-        let turn = Turn::take(&self.repo.common_dir);
+        let turn = Turn::take(&self.repo.root);
         async move {
             call.wait(turn.reached()).await?;
             let repo = self.repo.clone();
@@ -199,8 +200,18 @@ impl Repository {
         read_only: bool,
         call: Call,
     ) -> impl Future<Output = Result<Output>> {
-        let turn = (!read_only).then(|| Turn::take(&self.repo.common_dir));
-        async move { request.run_in(&self.repo, turn, &call).await }
+        let turn = (!read_only).then(|| Turn::take(&self.repo.root));
+        async move {
+            if let Some(turn) = &turn {
+                call.wait(turn.reached()).await?;
+                let repo = self.repo.clone();
+                // Git must not meet a killed writer's lock or half its files. It is also the means to mend what cannot
+                // be settled here, so it runs in any case.
+                let settle = move |call: &Call| Ok(write::settle_if_free(&repo, call));
+                let _ = call.or_timeout(DEFAULT_TIMEOUT).on_thread(settle).await?;
+            }
+            request.run_in(&self.repo, turn.is_some(), &call).await
+        }
     }
 
     /// Stops its calls and watchers at once. The future resolves when they have wound down.

@@ -1,7 +1,7 @@
 //! The handle that joins the features. `handle.rs` starts each call, and the longer ones have files of their own.
 
 mod apply;
-mod catch_up;
+
 mod checkpoints;
 mod commit;
 mod contents;

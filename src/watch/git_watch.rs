@@ -251,7 +251,10 @@ impl GitWatch {
             stamps: AllStamps { files: Stamps::take(files), config: Stamps::take(repo.own_config_files()) },
             any_changed: old.files.differ(),
             config_changed: old.config.differ(),
-            head: repo.head_from_files().filter(|_| repo.exists().unwrap_or(false)),
+            // A branch that looks unborn may only be halfway through a rename.
+            head: repo
+                .head_from_files()
+                .filter(|head| head.commit.is_some() && repo.exists().unwrap_or(false)),
             index: repo.index_stamp(),
         })
         .await

@@ -10,7 +10,7 @@ use super::context::TaskContext;
 use super::inspect::{Inspection, UnpublishedRepository};
 use crate::disk::{self, permissions};
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{Blob, CommitId, Mode, RefName, Repo, explain_lock};
+use crate::git::{Blob, CommitId, IndexEdit, Mode, RefName, Repo, explain_lock};
 use crate::path;
 use crate::repo_path::{self, RepoPath, RepoPathBuf};
 use crate::status::Selection;
@@ -28,7 +28,7 @@ pub fn back_up(task: &TaskContext<'_>, inspection: Inspection) -> Result<RefName
         return Err(Error { message, ..error });
     }
     let git = &index.git;
-    let has_conflicts = index.entries.values().any(|entry| entry.is_unmerged);
+    let has_conflicts = index.original.has_conflicts();
     // An index with conflicts has no tree, and the files then hold both sides.
     let staged = (!has_conflicts).then(|| git.write_tree(task.call)).transpose()?;
 
@@ -105,7 +105,7 @@ fn add_own_files(task: &TaskContext<'_>, git: &Repo, nested_folders: &[RepoPathB
     let folders = Selection::exactly(nested_folders.iter().cloned());
     let is_outermost = |folder: &&RepoPathBuf| !folders.contains(folder.parent());
     let excluded: Vec<_> = nested_folders.iter().filter(is_outermost).cloned().collect();
-    git.add_all(&excluded, task.call)?.without_safecrlf().run()
+    git.add_all(&excluded, task.call)
 }
 
 /// Stages the files of nested repositories in place of their pointers. Git refuses the name `.git`, so it becomes
@@ -114,9 +114,11 @@ fn add_nested_files(task: &TaskContext<'_>, git: &Repo, files: Files, folders: &
     if files.is_empty() {
         return Ok(());
     }
-    let before = git.index_entries(task.call)?;
+    let before = git.whole_index(task.call)?;
+    let paths =
+        || before.entries(before.all()).map(|entry| entry.path).chain(files.keys().map(|path| &**path));
     let mut stand_in = b"_.git".to_vec();
-    while before.keys().chain(files.keys()).any(|path| path.split_str("/").any(|name| name == stand_in)) {
+    while paths().any(|path| path.split_str("/").any(|name| name == stand_in)) {
         stand_in.insert(0, b'_');
     }
     let rename = |path: &RepoPathBuf| -> RepoPathBuf {
@@ -133,17 +135,13 @@ fn add_nested_files(task: &TaskContext<'_>, git: &Repo, files: Files, folders: &
         }
     }
     let ids = git.store_files(&sources, task.call)?;
-    let entries: Vec<_> =
-        stored.iter().zip(ids).map(|((path, mode), id)| (path, Blob { mode: *mode, id })).collect();
-    let pointers = folders.iter().filter_map(|folder| before.get_key_value(folder));
-    let removals = pointers.map(|(folder, entry)| (folder, Blob { mode: Mode::NONE, ..entry.blob }));
-    git.set_entries(removals.chain(entries.clone()).collect(), task.call)?.run()?;
-    // Git skips a path that it does not accept and still exits with 0, so each entry is checked.
-    let after = git.index_entries(task.call)?;
-    match entries.into_iter().find(|(path, blob)| after.get(*path).is_none_or(|entry| entry.blob != *blob)) {
+    let entries = stored.iter().zip(ids).map(|((path, mode), id)| (path, Some(Blob { mode: *mode, id })));
+    let changes = folders.iter().map(|folder| (folder, None)).chain(entries);
+    let edit = IndexEdit::of(changes.map(|(path, blob)| (path.clone(), before.change_to(path, blob))));
+    match git.edit_private_index(edit, task.call)?.pop() {
         Some((path, _)) => {
             Err(Error::new(Code::GitFailed, format!("Git cannot back up {path}. Move it away first."))
-                .at(path.clone()))
+                .at(path))
         }
         None => Ok(()),
     }

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::checkout::Checkout;
 use super::outcome::{BlockReason, EarlyExit, TaskResult};
 use super::project::Project;
 use super::record::{self, TaskRecord};
@@ -12,6 +11,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::{BranchName, CommitId, Config, RefName, Repo, TreeId};
 use crate::ledger;
 use crate::text::Text;
+use crate::write::WriteTurn;
 
 pub struct TaskContext<'a> {
     pub project: &'a Project,
@@ -23,7 +23,7 @@ pub struct TaskContext<'a> {
     pub git: Repo,
 }
 
-impl<'a> TaskContext<'a> {
+impl TaskContext<'_> {
     pub fn dir(&self) -> PathBuf {
         self.project.task_dir(&self.record.key)
     }
@@ -44,10 +44,10 @@ impl<'a> TaskContext<'a> {
         record::save(&self.project.record_file(&self.record.key), self.record)
     }
 
-    /// The task's worktree, for moving its branch.
-    pub fn checkout(&self) -> Result<Checkout<'a>> {
-        let Self { project, call, .. } = *self;
-        Ok(Checkout { project, dir: self.dir(), git_dir: self.git_dir()?, git: self.git.clone(), call })
+    /// Waits for the turn to write in the task's worktree.
+    pub fn take_turn(&self) -> Result<WriteTurn> {
+        self.git_dir()?;
+        WriteTurn::take_blocking(&self.git, self.call)
     }
 
     /// The base's remote: the one that was named with the base, else the base's upstream, else `origin`, else the only
@@ -86,7 +86,7 @@ impl<'a> TaskContext<'a> {
         if self.git.operation(self.call)?.is_some() {
             return Err(EarlyExit::blocked(
                 BlockReason::OperationInProgress,
-                self.git.unmerged_paths(self.call)?,
+                self.git.whole_index(self.call)?.unmerged_paths(),
             ));
         }
         let tip = self.tip()?;

@@ -9,7 +9,6 @@ use super::index;
 use super::project::WorkTreeDirs;
 use crate::disk::{self, Cursor, permissions};
 use crate::error::{IoContext, Result};
-use crate::git::Mode;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 
@@ -29,14 +28,12 @@ pub fn copy_ignored_files(task: &TaskContext<'_>, patterns: Option<&[Text]>) -> 
         return Ok(Vec::new());
     }
     let rules = index::engine(&task.git, task.call)?.ignore_rules(task.call)?;
-    let entries = task.git.index_entries(task.call)?;
+    let index = task.git.whole_index(task.call)?;
     let staging = task.project.scratch.directory()?;
     let mut failures = Vec::new();
     for path in files {
         task.call.check()?;
-        let is_submodule =
-            |directory| entries.get(directory).is_some_and(|entry| entry.blob.mode == Mode::GITLINK);
-        if entries.contains_key(&path) || path.ancestors().any(is_submodule) {
+        if index.get(&path).is_some() || path.ancestors().any(|directory| index.is_submodule(directory)) {
             continue;
         }
         // A file that the task does not ignore would end up in its next commit.
@@ -103,5 +100,5 @@ fn copy(from: &Path, to: &Path, path: &RepoPath, staging: &Path) -> io::Result<(
     } else {
         fs::copy(&source, staging.join(incoming))?;
     }
-    disk::transfer(&folder, incoming, parent, &name)
+    disk::rename_to_new((&folder, incoming), (parent, &name))
 }

@@ -11,7 +11,7 @@ use super::outcome::{EarlyExit, TaskResult, UnavailableReason};
 use crate::call::NETWORK_TIMEOUT;
 use crate::error::{Code, Error};
 use crate::git::CommitId;
-use crate::process::{self, Capture, Command, Output};
+use crate::process::{self, Capture, Command, Output, Stop};
 use crate::text::Text;
 
 const FIELDS: &str = "--json=url,state,headRefOid,headRepositoryOwner,isCrossRepository,mergeCommit";
@@ -54,8 +54,14 @@ pub fn run(task: &TaskContext<'_>, args: Vec<Text>, input: Option<Vec<u8>>) -> T
         ("CLICOLOR_FORCE", "0"),
     ]);
     env.set("GIT_CEILING_DIRECTORIES", task.project.dir.as_path());
-    let command =
-        Command { program: "gh".into(), args, cwd: nowhere.path().to_owned(), env, may_leave_daemons: false };
+    let command = Command {
+        program: "gh".into(),
+        args,
+        cwd: nowhere.path().to_owned(),
+        env,
+        may_leave_daemons: false,
+        stop: Stop::Terminating,
+    };
     let call = task.call.or_timeout(NETWORK_TIMEOUT);
     match process::run_blocking(command, Capture { input, ..Capture::default() }, &call) {
         Err(error) if error.code == Code::SpawnFailed => Err(EarlyExit::unavailable(

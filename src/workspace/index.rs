@@ -1,29 +1,13 @@
-//! A worktree's index: changing the real one, and reading the status through a copy.
+//! Reading a worktree's status, also through a copy of its index.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::sync::Arc;
 
-use super::outcome::{BlockReason, EarlyExit, TaskResult};
 use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::git::{FlagChange, IndexUpdate, LsFilesEntry, Mode, Repo};
-use crate::repo_path::RepoPathBuf;
-use crate::status::{IgnoreSubmodules, Status, StatusOptions, Untracked};
-
-/// Runs an update of the index in `git_dir`. The call ends as blocked if another git keeps the lock.
-pub fn change(update: IndexUpdate<'_>, git_dir: &Path) -> TaskResult<()> {
-    if update.run_once_unlocked(git_dir)? {
-        Ok(())
-    } else {
-        Err(EarlyExit::blocked(BlockReason::OperationInProgress, Vec::new()))
-    }
-}
-
-pub fn submodules(entries: &BTreeMap<RepoPathBuf, LsFilesEntry>) -> impl Iterator<Item = &RepoPathBuf> {
-    entries.iter().filter(|(_, entry)| entry.blob.mode == Mode::GITLINK).map(|(path, _)| path)
-}
+use crate::git::{EntryChange, Index, IndexEdit, IndexEntry, Repo};
+use crate::status::{IgnoreSubmodules, Selection, Status, StatusOptions, Untracked};
 
 /// A status without renames, and without the upstream, which would cost a process.
 pub fn status(
@@ -48,35 +32,34 @@ pub fn engine(git: &Repo, call: &Call) -> Result<Engine> {
 pub struct IndexCopy {
     /// Runs with the copy as its index.
     pub git: Repo,
-    /// The entries as they were in the original.
-    pub entries: BTreeMap<RepoPathBuf, LsFilesEntry>,
+    /// The entries as they were when they were copied.
+    pub original: Arc<Index>,
     _file: ScratchFile,
 }
 
 impl IndexCopy {
-    pub fn new(git: &Repo, git_dir: &Path, scratch: &Scratch, call: &Call) -> Result<Self> {
-        let (git, file) = git.with_index_copy(git_dir, scratch)?;
-        Ok(Self { entries: git.index_entries(call)?, git, _file: file })
+    pub fn new(git: &Repo, scratch: &Scratch, call: &Call) -> Result<Self> {
+        let (git, file) = git.with_index_copy(scratch)?;
+        Ok(Self { original: git.whole_index(call)?, git, _file: file })
     }
 
-    /// Clears the flags that would keep git from looking at the files at `paths`, under `dir`.
-    pub fn reveal<'p>(
-        &self,
-        dir: &Path,
-        paths: impl Iterator<Item = &'p RepoPathBuf>,
-        call: &Call,
-    ) -> Result<()> {
-        let is_hidden = |path: &&RepoPathBuf| match self.entries.get(*path) {
-            Some(entry) if entry.skips_worktree => {
-                !path.on_disk(dir).symlink_metadata().is_err_and(|error| disk::is_absence(&error))
-            }
-            entry => entry.is_some_and(|entry| entry.is_assumed_unchanged),
+    /// Clears the flags that would keep git from looking at the selected files.
+    pub fn reveal(&self, selection: &Selection, call: &Call) -> Result<()> {
+        let is_missing = |entry: &IndexEntry<'_>| {
+            entry.path.on_disk(&self.git.root).symlink_metadata().is_err_and(|error| disk::is_absence(&error))
         };
-        let hidden: Vec<_> = paths.filter(is_hidden).collect();
-        if !hidden.is_empty() {
-            self.git.set_flag(FlagChange::NoAssumeUnchanged, &hidden, call)?.run()?;
-            self.git.set_flag(FlagChange::NoSkipWorktree, &hidden, call)?.run()?;
-        }
-        Ok(())
+        let hidden = self.original.entries(self.original.all()).filter(|entry| {
+            entry.is_hidden()
+                && selection.contains(entry.path)
+                && !(entry.skips_worktree() && is_missing(entry))
+        });
+        let edit = IndexEdit::of(hidden.map(|entry| {
+            let old = self.original.values_at(entry.path);
+            (
+                entry.path.into(),
+                EntryChange { new: old.iter().map(|value| value.revealed()).collect(), old, file: None },
+            )
+        }));
+        if edit.changes.is_empty() { Ok(()) } else { self.git.edit_private_index(edit, call).map(drop) }
     }
 }

@@ -72,8 +72,7 @@ impl NestedWork {
 pub fn inspect(task: &TaskContext<'_>) -> Result<Inspection> {
     let git_dir = task.git_dir()?;
     let mut nested_work = NestedWork::default();
-    let (index, entries, walk) =
-        read_repository(task, &task.git, &git_dir, RepoPath::ROOT, &mut nested_work)?;
+    let (index, entries, walk) = read_repository(task, &task.git, RepoPath::ROOT, &mut nested_work)?;
     let mut has_changes = entries.is_none() || task.git.operation(task.call)?.is_some();
     let mut left_over = BTreeSet::new();
     for entry in entries.iter().flatten() {
@@ -98,11 +97,11 @@ pub fn inspect(task: &TaskContext<'_>) -> Result<Inspection> {
 /// Whether git lists the entry only because a sync has moved or removed a submodule's pointer.
 fn is_only_left_behind(task: &TaskContext<'_>, entry: &Entry, index: &IndexCopy) -> Result<bool> {
     let path = RepoPathBuf::from(entry.path.without_slash());
-    let pointer = index.entries.get(&path).filter(|listed| listed.blob.mode == Mode::GITLINK);
+    let pointer = index.original.get(&path).filter(|entry| entry.mode() == Mode::GITLINK);
     match (&entry.tracked, pointer) {
         (None, _) => Ok(entry.path.ends_with(b"/") && submodules::is_left_over(task, &path)?),
         (Some(tracked), Some(pointer)) if tracked.index == StatusCode::Unchanged => {
-            Ok(submodules::drift_of(task, &path, pointer.blob.id, None)? == Some(Drift::Stale))
+            Ok(submodules::drift_of(task, &path, pointer.blob().id, None)? == Some(Drift::Stale))
         }
         _ => Ok(false),
     }
@@ -112,13 +111,12 @@ fn is_only_left_behind(task: &TaskContext<'_>, entry: &Entry, index: &IndexCopy)
 fn read_repository(
     task: &TaskContext<'_>,
     git: &Repo,
-    git_dir: &Path,
     folder: &RepoPath,
     nested_work: &mut NestedWork,
 ) -> Result<(IndexCopy, Option<Vec<Entry>>, WalkedFiles)> {
     let dir = folder.on_disk(&task.dir());
-    let index = IndexCopy::new(git, git_dir, &task.project.scratch, task.call)?;
-    index.reveal(&dir, index.entries.keys(), task.call)?;
+    let index = IndexCopy::new(git, &task.project.scratch, task.call)?;
+    index.reveal(&Selection::everything(), task.call)?;
     let engine = index::engine(&index.git, task.call)?;
     let status =
         Error::unless_broken(index::status(&engine, Untracked::All, IgnoreSubmodules::Dirty, task.call))?;
@@ -136,14 +134,12 @@ fn walk_files(
     rules: &GitRules,
     nested_work: &mut NestedWork,
 ) -> Result<WalkedFiles> {
-    let tracked = Selection::exactly(index.entries.keys().cloned());
     let mut walk = WalkedFiles::default();
     let mut pending = vec![(RepoPathBuf::default(), false)];
     while let Some((directory, is_in_ignored)) = pending.pop() {
         task.call.check()?;
         let Some(entries) = list(dir, &directory, nested_work)? else { continue };
-        let is_submodule =
-            index.entries.get(&directory).is_some_and(|entry| entry.blob.mode == Mode::GITLINK);
+        let is_submodule = index.original.is_submodule(&directory);
         let has_dot_git = entries.iter().any(|(path, _)| path.name() == b".git");
         if !directory.is_empty() && (is_submodule || has_dot_git) {
             walk.nested.push((directory, is_submodule));
@@ -151,7 +147,7 @@ fn walk_files(
         }
         for (path, kind) in entries.into_iter().filter(|(path, _)| path.as_bytes() != b".git") {
             let is_ignored = is_in_ignored || rules.excludes(&path, kind.is_directory());
-            if is_ignored && !index.entries.contains_key(&path) && !tracked.names_path_under(&path) {
+            if is_ignored && !index.original.tracks(&path, false) {
                 continue;
             }
             if kind.is_directory() { pending.push((path, is_ignored)) } else { walk.files.push(path) }
@@ -173,10 +169,8 @@ fn inspect_nested(
     let git_dir = repository_at(&dir)?.map(|git_dir| path::resolve(&git_dir));
     let read = |git_dir: &PathBuf| {
         let git = task.git.other(&dir, git_dir, task.call);
-        Error::unless_broken(
-            git.and_then(|git| read_repository(task, &git, git_dir, folder, &mut nested_work)),
-        )
-        .transpose()
+        Error::unless_broken(git.and_then(|git| read_repository(task, &git, folder, &mut nested_work)))
+            .transpose()
     };
     let (Some((index, entries, walk)), Some(git_dir)) =
         (git_dir.as_ref().and_then(read).transpose()?, &git_dir)

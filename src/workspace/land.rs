@@ -12,7 +12,6 @@ use super::context::TaskContext;
 use super::landing_queue::LandingQueue;
 use super::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, TaskResult};
 use super::record::{Landing, SourceKind};
-use super::ref_change::SwapResult;
 use super::task_call::TaskCall;
 use super::verifier::CandidateSender;
 use super::{base, publish, recover};
@@ -20,6 +19,7 @@ use crate::disk;
 use crate::error::Result;
 use crate::git::{CommitId, RefChange, check_message};
 use crate::text::Text;
+use crate::write::ref_change::SwapResult;
 
 const MAX_ATTEMPTS: u32 = 100;
 const FIRST_PAUSE: Duration = Duration::from_millis(40);

@@ -23,6 +23,7 @@ mod land_tests;
 mod landing_queue;
 mod merge;
 mod names;
+mod obstacles;
 mod open;
 mod outcome;
 mod project;
@@ -31,7 +32,7 @@ mod push;
 mod rebase;
 mod record;
 mod recover;
-mod ref_change;
+
 mod remove;
 mod review;
 mod set_up;
@@ -63,7 +64,7 @@ pub use verifier::Verifier;
 pub fn fuzz(bytes: &[u8]) {
     let file = std::path::Path::new("record.json");
     drop((
-        record::parse::<record::ProjectRecord>(bytes, file),
-        record::parse::<record::TaskRecord>(bytes, file),
+        crate::disk::record::parse::<record::ProjectRecord>(bytes, file, 1),
+        crate::disk::record::parse::<record::TaskRecord>(bytes, file, 1),
     ));
 }

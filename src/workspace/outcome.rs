@@ -7,6 +7,7 @@ use crate::error::{Code, Error};
 use crate::git::{BranchName, CommitId, RefName};
 use crate::process::Output;
 use crate::repo_path::RepoPathBuf;
+use crate::write::{Refusal, WriteError};
 
 #[derive(Clone, Serialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
@@ -129,6 +130,20 @@ pub type TaskResult<T> = Result<T, EarlyExit>;
 impl From<Error> for EarlyExit {
     fn from(error: Error) -> Self {
         Self::Error(error)
+    }
+}
+
+impl From<WriteError> for EarlyExit {
+    fn from(error: WriteError) -> Self {
+        match error {
+            WriteError::Failed(error) => Self::Error(error),
+            WriteError::Refused(Refusal::Busy) => Self::blocked(BlockReason::OperationInProgress, Vec::new()),
+            WriteError::Refused(Refusal::Overtaken) => Self::blocked(BlockReason::BranchMoved, Vec::new()),
+            WriteError::Refused(Refusal::Hook(output)) => Self::rejected(RejectedBy::Hook, &output),
+            WriteError::Refused(Refusal::Edited(paths) | Refusal::Unsettled(paths)) => {
+                Self::blocked(BlockReason::LocalChanges, paths)
+            }
+        }
     }
 }
 

@@ -3,20 +3,24 @@
 //!
 //! After a failure the base is read again, because git's words do not prove whether it moved.
 
-use std::path::PathBuf;
+use std::path::Path;
+use std::time::Duration;
 
 use super::branch_use::{self, BranchUse};
-use super::checkout::{self, Blockers, Checkout};
+use super::checkout::{Blockers, Checkout};
 use super::context::TaskContext;
 use super::outcome::{BlockReason, EarlyExit, Outcome, TaskResult};
-use super::ref_change::{self, SwapResult};
 use super::{base, push};
 use crate::error::Result;
 use crate::git::{CommitId, RefChange};
 use crate::ledger;
+use crate::write::ref_change::{self, SwapResult};
+use crate::write::{Refusal, WriteError, WriteTurn};
 
 /// How often to push while another push holds the remote's lock on the branch and has not moved it yet.
 const CONTENDED_TRIES: usize = 3;
+/// A landing holds the repository's lock while it waits for a checkout's turn, so it does not outwait a hook there.
+const TURN_PATIENCE: Duration = Duration::from_secs(2);
 
 pub fn push_base(task: &TaskContext<'_>, remote: &str, change: &RefChange) -> TaskResult<SwapResult> {
     push::send_what_is_needed(task, remote, change.from.as_ref(), &change.to)?;
@@ -51,10 +55,13 @@ pub fn move_base(
         return Ok(Some(swap));
     }
     match branch_use::find(task, &task.record.base)? {
-        None => ref_change::apply(change, &task.git, &task.project.common_dir, task.call).map(Some),
+        None => match ref_change::apply(change, &task.git, task.call) {
+            Err(WriteError::Refused(Refusal::Overtaken)) => Ok(Some(SwapResult::Overtaken)),
+            moved => Ok(moved.map(|()| Some(SwapResult::Done))?),
+        },
         // Moving only the ref would stage the reverse, and the user's next commit would undo the landing.
         Some(_) if !updates_checkout => Ok(None),
-        Some(BranchUse::At { dir, git_dir }) => fast_forward(task, dir, git_dir, change).map(Some),
+        Some(BranchUse::At { dir, git_dir }) => fast_forward(task, &dir, &git_dir, change).map(Some),
         Some(BranchUse::Busy) => Err(EarlyExit::blocked(BlockReason::OperationInProgress, Vec::new())),
     }
 }
@@ -62,24 +69,29 @@ pub fn move_base(
 /// Moves the base together with its checkout, and leaves that as `git merge --ff-only` would.
 fn fast_forward(
     task: &TaskContext<'_>,
-    dir: PathBuf,
-    git_dir: PathBuf,
+    dir: &Path,
+    git_dir: &Path,
     change: &RefChange,
 ) -> TaskResult<SwapResult> {
     let TaskContext { project, call, .. } = *task;
-    let git = project.git.at_worktree(&dir, &git_dir);
-    if git.operation(call)?.is_some() {
+    let repo = &project.git.at_worktree(dir, git_dir);
+    let turn =
+        call.block_on(async { tokio::time::timeout(TURN_PATIENCE, WriteTurn::take(repo, call)).await });
+    let (Ok(turn), None) = (turn, repo.operation(call)?) else {
         return Err(EarlyExit::blocked(BlockReason::OperationInProgress, Vec::new()));
-    }
+    };
     // The index goes in the ledger before and after the move, since an audit can begin or end during it.
-    let index = git_dir.join("index");
-    ledger::note_file(&project.common_dir, &index, change.from.as_ref(), Some(&change.to));
-    let checkout = Checkout { project, dir, git_dir, git: git.clone(), call };
-    let swap = checkout::move_branch(&checkout, change, Blockers::ChangesInTheWay)?;
-    ledger::note_file(&project.common_dir, &index, Some(&change.to), Some(&change.to));
+    ledger::note_file(&project.common_dir, &repo.index_file, change.from.as_ref(), Some(&change.to));
+    let checkout = Checkout { repo, scratch: &project.scratch, blockers: Blockers::ChangesInTheWay, call };
+    let swap = checkout.move_branch(change, turn?)?;
+    ledger::note_file(&project.common_dir, &repo.index_file, Some(&change.to), Some(&change.to));
     if swap == SwapResult::Done {
-        // The work has landed, whatever becomes of the hook.
-        let _ = git.run_hook("post-merge", &["0"], None, &call.unstoppable());
+        // The work has landed, whatever becomes of these.
+        let call = &call.unstoppable();
+        let _ = change.from.as_ref().map(|from| repo.set_orig_head(from, call));
+        if repo.may_have_hook("post-merge", call).unwrap_or(true) {
+            let _ = repo.run_hook("post-merge", &["0".into()], None, call);
+        }
     }
     Ok(swap)
 }
@@ -109,7 +121,7 @@ pub fn defer(task: &mut TaskContext<'_>, commit: CommitId, recipe: String) -> Ta
         _ => {
             let change = RefChange::internal(branch.to_ref(), earlier, commit.clone());
             task.note(&change.name, change.from.as_ref(), Some(&commit));
-            ref_change::apply(&change, &task.git, &task.project.common_dir, task.call)?.or_blocked()?;
+            ref_change::apply(&change, &task.git, task.call)?;
         }
     }
     Ok(Outcome::Deferred { commit, branch })

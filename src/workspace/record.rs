@@ -1,20 +1,17 @@
 //! What a project and its tasks keep on disk. A change here is a change to their format: see `docs/formats.md`.
 
-use std::io::Write;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{self, permissions};
-use crate::error::{Code, Error, IoContext, Result};
+use crate::disk::record::{self, Durability};
+pub use crate::disk::record::{LoadedRecord, damage};
+use crate::error::Result;
 use crate::git::{BranchName, CommitId, RefChange};
 use crate::text::Text;
-use crate::wire;
 
 const VERSION: u64 = 1;
-/// A journal has an entry for each file that its move changes.
-const MAX_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -100,58 +97,10 @@ pub struct PullRequest {
     pub tip: CommitId,
 }
 
-#[derive(Deserialize)]
-struct VersionHeader {
-    version: u64,
-}
-
-#[derive(Serialize, Deserialize)]
-struct RecordFile<T> {
-    version: u64,
-    record: T,
-}
-
-pub enum LoadedRecord<T> {
-    Absent,
-    Whole(T),
-    /// Holds a sentence that names the file and its fault.
-    Damaged(String),
-}
-
-/// A file that cannot be parsed is `Damaged`. A newer format, and a failure to read, are errors.
 pub fn load<T: DeserializeOwned>(file: &Path) -> Result<LoadedRecord<T>> {
-    match disk::if_present(disk::read_start(file, MAX_BYTES)).during("read", file)? {
-        Some(bytes) => parse(&bytes, file),
-        None => Ok(LoadedRecord::Absent),
-    }
+    record::load(file, VERSION)
 }
 
-pub fn parse<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<LoadedRecord<T>> {
-    let name = Text::from(file);
-    match serde_json::from_slice(bytes) {
-        Ok(VersionHeader { version }) if version > VERSION => {
-            Err(Error::newer_format(&name, version, VERSION).at(name))
-        }
-        _ => Ok(match serde_json::from_slice::<RecordFile<T>>(bytes) {
-            Ok(versioned) => LoadedRecord::Whole(versioned.record),
-            Err(cause) => LoadedRecord::Damaged(format!("{name} is damaged: {cause}.")),
-        }),
-    }
-}
-
-/// The error for a damaged record that nothing here can make good.
-pub fn damage(file: &Path, fault: &str, remedy: &str) -> Error {
-    Error::new(Code::Io, format!("{fault} {remedy}")).at(file)
-}
-
-/// Replaces the file by one rename. The caller holds the lock that makes it the only writer.
 pub fn save(file: &Path, record: &impl Serialize) -> Result<()> {
-    let incoming = file.with_added_extension("new");
-    let write = || {
-        let mut opened = permissions::private_file().create(true).truncate(true).open(&incoming)?;
-        opened.write_all(&wire::to_json(&RecordFile { version: VERSION, record }))?;
-        disk::flush_file(&opened)?;
-        disk::rename(&incoming, file)
-    };
-    write().during("write", file)
+    record::save(file, VERSION, record, Durability::Flushed)
 }

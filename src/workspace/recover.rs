@@ -1,18 +1,21 @@
 //! Ends whatever an earlier call left half done. Each call on a task does this first.
 
-use super::checkout::{self, Checkout, interrupted_move, untracked_in_the_way};
 use super::context::TaskContext;
 use super::index;
+use super::obstacles::untracked_in_the_way;
 use super::outcome::{BlockReason, EarlyExit, TaskResult, best_effort};
 use super::record::Syncing;
-use super::ref_change::{self, SwapResult};
 use crate::error::{IoContext, Result};
 use crate::git::{CommitId, Mode, RawChange, RefChange, linked_git_dirs, repository_at};
 use crate::status::{IgnoreSubmodules, Untracked};
+use crate::write::ref_change::{self, SwapResult};
+use crate::write::{self, Transaction, interrupted_move};
 use crate::{disk, path};
 
 pub fn recover(task: &mut TaskContext<'_>) -> TaskResult<()> {
-    checkout::recover(&task.checkout()?)?;
+    if write::is_interrupted(&task.git_dir()?) {
+        drop(Transaction::begin(&task.git, task.take_turn()?, task.call)?);
+    }
     if let Some(syncing) = &task.record.syncing {
         let result = ref_change::result(&syncing.change, &task.git, task.call)?;
         end_sync(task, result)?;
@@ -50,8 +53,7 @@ pub fn recover_checkouts_of_base(task: &TaskContext<'_>) -> Result<()> {
             if branch != task.record.base.to_ref() || !is_there {
                 return Ok(());
             }
-            let git = project.git.at_worktree(&dir, &git_dir);
-            checkout::recover(&Checkout { project, dir, git_dir: git_dir.clone(), git, call })
+            Ok(write::settle_if_free(&project.git.at_worktree(&dir, &git_dir), call)?)
         };
         best_effort(mend(), call)?;
     }
@@ -66,7 +68,7 @@ fn end_sync_without_journal(task: &TaskContext<'_>, change: &RefChange) -> TaskR
         return Ok(());
     }
     if task.git.staged_changes(Some(&change.to), task.call)?.is_empty() {
-        return ref_change::apply(change, &task.git, &task.project.common_dir, task.call)?.or_blocked();
+        return Ok(ref_change::apply(change, &task.git, task.call)?);
     }
     let dir = task.dir();
     let mut changes = task.git.changes(change.from.as_deref(), &change.to, task.call)?;
@@ -93,7 +95,7 @@ fn end_sync_without_journal(task: &TaskContext<'_>, change: &RefChange) -> TaskR
             tracked.push(&change.path);
         }
     }
-    index::change(task.git.check_out_paths(&tracked, task.call)?, &task.git_dir()?)
+    Ok(task.git.check_out_paths(&tracked, task.call)?)
 }
 
 /// Whether the file is absent, or holds the start of what `commit` has there, as a write that was cut short leaves it.

@@ -67,7 +67,12 @@ fn run_post_checkout(task: &TaskContext<'_>) -> Result<Option<String>> {
     let Some(tip) = task.tip()? else { return Ok(None) };
     let no_commit = tip.to_null();
     let git = task.git.for_hooks();
-    let output = git.run_hook("post-checkout", &[&no_commit, &tip, "1"], users_hooks.as_deref(), task.call);
+    let output = git.run_hook(
+        "post-checkout",
+        &[&*no_commit, &tip, "1"].map(Text::from),
+        users_hooks.as_deref(),
+        task.call,
+    );
     Ok(match task.call.unless_too_slow(output)? {
         Some(output) if output.succeeded() => None,
         Some(output) => Some(format!("warning: the post-checkout hook failed: {}", output.transcript())),

@@ -14,12 +14,13 @@ use super::project::{self, Project};
 use super::record::{self, LoadedRecord, TaskRecord};
 use super::stale_locks::{self, LockSuspicion};
 use super::task_call::{HeldTask, TaskCall};
-use super::{branch, names, recover, ref_change, remove, set_up, sync, trash, worktree};
+use super::{branch, names, recover, remove, set_up, sync, trash, worktree};
 use crate::call::Call;
 use crate::disk::FileLock;
 use crate::error::{Code, Error, Result};
 use crate::git::{BranchName, CommitId, RefChange};
 use crate::text::Text;
+use crate::write::ref_change;
 
 #[derive(Deserialize)]
 pub struct StartOptions {
@@ -324,7 +325,7 @@ fn create_branch(
     task.save()?;
     if let Some(start) = &start {
         let creation = RefChange::internal(task.branch_ref(), None, start.clone());
-        ref_change::apply(&creation, &task.git, &task.project.common_dir, task.call)?.or_blocked()?;
+        ref_change::apply(&creation, &task.git, task.call)?;
     }
     Ok(start)
 }

@@ -60,14 +60,14 @@ fn holds_only(
         return Ok(false);
     }
     git_dirs.push(git_dir);
-    for (inner, entry) in git.index_entries(task.call)? {
-        let inner = path.join(&inner);
+    let index = git.whole_index(task.call)?;
+    for entry in index.entries(index.all()) {
+        let inner = path.join(entry.path);
         let is_empty = || disk::entries(&task.dir(), &inner).is_ok_and(|entries| entries.is_empty());
-        let may_hold_work = entry.is_assumed_unchanged
-            || entry.skips_worktree
-            || (entry.blob.mode == Mode::GITLINK
+        let may_hold_work = entry.is_hidden()
+            || (entry.mode() == Mode::GITLINK
                 && !is_empty()
-                && !holds_only(task, &inner, entry.blob.id, git_dirs)?);
+                && !holds_only(task, &inner, entry.blob().id, git_dirs)?);
         if may_hold_work {
             return Ok(false);
         }

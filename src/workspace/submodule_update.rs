@@ -42,12 +42,11 @@ fn update_all_in(task: &TaskContext<'_>, parent: &Superproject<'_>) -> Result<Ve
     if !parent.folder.root.join(".gitmodules").exists() {
         return Ok(Vec::new());
     }
-    let entries = parent.git.index_entries(task.call)?;
+    let index = parent.git.whole_index(task.call)?;
     let pointer = |submodule: SubmoduleConfig| {
-        let entry = entries.get(&submodule.path)?;
-        let is_wanted = entry.blob.mode == Mode::GITLINK && !entry.is_unmerged && !entry.skips_worktree;
-        (is_wanted && !submodule.is_opted_out && submodule.name.is_safe())
-            .then_some((submodule, entry.blob.id))
+        let entry = index.get(&submodule.path)?.value();
+        let is_wanted = entry.mode == Mode::GITLINK && entry.stage == 0 && !entry.skips_worktree;
+        (is_wanted && !submodule.is_opted_out && submodule.name.is_safe()).then_some((submodule, entry.id.0))
     };
     let submodules: Vec<_> = parent.git.submodules(task.call)?.into_iter().filter_map(pointer).collect();
     disk::in_parallel(&submodules, 1, |batch| {

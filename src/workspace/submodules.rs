@@ -81,7 +81,7 @@ pub fn drift_of(
     let reflog = git.reflog("HEAD", task.call)?.into_iter().rev().filter(|entry| !entry.is_clone);
     let checkouts: Vec<_> = reflog.map(|entry| entry.commit).collect();
     // A `git submodule update` that failed after its clone leaves HEAD at the remote's tip, with no checkout.
-    if checkouts.is_empty() && git.index_entries(task.call)?.is_empty() {
+    if checkouts.is_empty() && git.whole_index(task.call)?.all().is_empty() {
         return Ok(Some(Drift::Stale));
     }
     if let Some(drift) = drift_by_reflogs(&pointers, &checkouts, &recorded, &checked_out) {

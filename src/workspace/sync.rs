@@ -1,13 +1,13 @@
 //! `task.sync()`: moves a task onto the newest base.
 
 use super::base::{self, BaseTip};
-use super::checkout::{self, Blockers};
+use super::checkout::{Blockers, Checkout};
 use super::context::TaskContext;
-use super::outcome::{EarlyExit, Outcome, TaskResult};
+use super::outcome::{BlockReason, EarlyExit, Outcome, TaskResult};
 use super::record::Syncing;
-use super::ref_change::SwapResult;
 use super::{merge, rebase, recover, submodule_removal, submodule_update, work};
 use crate::git::{CommitId, RefChange};
+use crate::write::ref_change::SwapResult;
 
 /// Where a sync takes the task's branch.
 struct SyncTarget {
@@ -51,8 +51,16 @@ fn move_branch(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
     task.save()?;
     task.note(&change.name, tip.as_ref(), Some(&rebased));
     tip.as_ref().map_or(Ok(()), |tip| submodule_removal::empty_dropped_submodules(task, tip, &rebased))?;
-    let moved = checkout::move_branch(&task.checkout()?, &change, Blockers::AnyChange)
-        .and_then(SwapResult::or_blocked);
+    let checkout = Checkout {
+        repo: &task.git,
+        scratch: &task.project.scratch,
+        blockers: Blockers::AnyChange,
+        call: task.call,
+    };
+    let moved = match checkout.move_branch(&change, task.take_turn()?) {
+        Ok(SwapResult::Overtaken) => Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new())),
+        moved => moved,
+    };
     if matches!(moved, Err(EarlyExit::Outcome(_))) {
         // The branch did not move, so the submodules that were emptied for it are checked out again.
         submodule_update::update_submodules(task)?;

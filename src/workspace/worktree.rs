@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::context::TaskContext;
 use super::outcome::TaskResult;
-use super::{index, set_up, trash};
+use super::{set_up, trash};
 use crate::error::{IoContext, Result};
 use crate::git::{CommitId, linked_git_dirs, linked_root};
 use crate::repo_path::RepoPath;
@@ -87,8 +87,8 @@ fn fill_folder(task: &mut TaskContext<'_>, git_dir: &Path, source: FileSource) -
     let git = task.git.over(incoming.path());
     match source {
         FileSource::Nothing => {}
-        FileSource::Head => index::change(git.check_out_head(task.call)?, git_dir)?,
-        FileSource::Index => index::change(git.check_out_index(task.call)?, git_dir)?,
+        FileSource::Head => git.check_out_head(task.call)?,
+        FileSource::Index => git.check_out_index(task.call)?,
     }
     pointer.as_deref().map_or(Ok(()), write_pointer)?;
     clear_folder(task)?;

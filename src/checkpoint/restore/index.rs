@@ -1,27 +1,21 @@
 //! Puts back what was staged. Blocks.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 
 use super::plan::{KeptReason, RestorePlan};
 use crate::call::Call;
 use crate::checkpoint::contents::ContentReader;
 use crate::checkpoint::context::{Context, LoadedCheckpoint};
-use crate::checkpoint::staging::{self, StagedEntry, Staging};
+use crate::checkpoint::staging::{self, Staging};
 use crate::checkpoint::store::read_staging;
-use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{Blob, ContentId, FlagChange, Repo, wait_for_index};
+use crate::error::{Code, Error, Result};
+use crate::git::{ContentId, EntryChange, EntryValue, IndexEdit, Mode, Repo};
 use crate::probe::PathState;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::Selection;
 
 pub struct IndexPlan {
-    /// The entries that are there now, at the paths that change.
-    pub before: Staging,
-    after: Staging,
-    /// The paths whose new entries need `--skip-worktree`, and those that need `--assume-unchanged`.
-    skipping: Vec<RepoPathBuf>,
-    assumed: Vec<RepoPathBuf>,
+    pub edit: IndexEdit,
     /// The staged blobs that git has pruned since the checkpoint, each with one of its paths for error messages.
     lost: BTreeMap<ContentId, RepoPathBuf>,
 }
@@ -34,7 +28,7 @@ struct SavedIndex<'a> {
 }
 
 impl SavedIndex<'_> {
-    fn at(&self, path: &RepoPath) -> &[StagedEntry] {
+    fn at(&self, path: &RepoPath) -> &[EntryValue] {
         self.staged.get(path).map_or_else(|| staging::at(&self.committed, path), Vec::as_slice)
     }
 
@@ -62,45 +56,43 @@ pub fn plan_index(
     }
     let wanted = saved_index(context, target)?;
     let later = until.map(|until| saved_index(context, until)).transpose()?;
-    let listed = repo.index_entries(context.call)?;
-    let current = staging::whole(repo, &listed)?;
-
-    let mut after = Staging::new();
+    let index = repo.whole_index(context.call)?;
+    let config = repo.config(context.call)?;
+    let current = staging::entries_of(&index, |_| true);
+    let mut edit = IndexEdit::default();
     for path in wanted.paths().chain(current.keys()).collect::<BTreeSet<_>>() {
         let entries = wanted.at(path);
-        let now = staging::at(&current, path);
-        if entries == now || !selection.contains(path) || !wanted.concerns(path) || !path.is_safe() {
+        let present = staging::at(&current, path);
+        if entries == present || !selection.contains(path) || !wanted.concerns(path) || !path.is_safe() {
             continue;
         }
         if later.as_ref().is_some_and(|later| !later.concerns(path) || later.at(path) == entries) {
             continue;
         }
-        if later.as_ref().is_some_and(|later| later.at(path) != now) {
+        if later.as_ref().is_some_and(|later| later.at(path) != present) {
             plan.kept.insert(path.clone(), KeptReason::ChangedSince);
-        } else {
-            after.insert(path.clone(), entries.to_vec());
+            continue;
         }
+        let old = index.values_at(path);
+        let skips_worktree = match old.first() {
+            Some(entry) => entry.skips_worktree && !plan.steps.contains_key(path),
+            None => {
+                config.is_true("core.sparsecheckout")
+                    && target.manifest.recorded(path) == Some(PathState::Unknown)
+            }
+        };
+        let is_assumed_unchanged = old.iter().any(|entry| entry.is_assumed_unchanged);
+        let new = match *entries {
+            [merged @ EntryValue { stage: 0, is_intent_to_add: false, .. }] => {
+                vec![EntryValue { skips_worktree, is_assumed_unchanged, ..merged }]
+            }
+            _ => entries.to_vec(),
+        };
+        edit.changes.insert(path.clone(), EntryChange { old, new, file: None });
     }
-    for path in in_the_way(&after, &current) {
-        after.remove(&path);
-        plan.kept.insert(path, KeptReason::Blocked);
-    }
-
-    let arriving =
-        || after.iter().filter(|(_, entries)| matches!(entries[..], [StagedEntry { stage: 0, .. }]));
-    let is_sparse = repo.config(context.call)?.is_true("core.sparsecheckout");
-    let skips = |path: &&RepoPathBuf| match listed.get(*path) {
-        Some(entry) => entry.skips_worktree && !plan.steps.contains_key(*path),
-        None => is_sparse && target.manifest.recorded(path) == Some(PathState::Unknown),
-    };
-    let is_assumed = |path: &&RepoPathBuf| listed.get(*path).is_some_and(|entry| entry.is_assumed_unchanged);
-    Ok(Some(IndexPlan {
-        before: after.keys().map(|path| (path.clone(), staging::at(&current, path).to_vec())).collect(),
-        skipping: arriving().map(|(path, _)| path).filter(skips).cloned().collect(),
-        assumed: arriving().map(|(path, _)| path).filter(is_assumed).cloned().collect(),
-        lost: lost_blobs(context, after.iter().filter(|(path, _)| wanted.staged.contains_key(*path)))?,
-        after,
-    }))
+    plan.kept.extend(edit.drop_impossible(&index, &config).into_iter().map(|(path, why)| (path, why.into())));
+    let staged = edit.changes.iter().filter(|(path, _)| wanted.staged.contains_key(*path));
+    Ok(Some(IndexPlan { lost: lost_blobs(context, staged.map(|(path, change)| (path, &change.new)))?, edit }))
 }
 
 fn saved_index<'a>(context: &Context<'_>, loaded: &'a LoadedCheckpoint) -> Result<SavedIndex<'a>> {
@@ -119,11 +111,11 @@ fn saved_index<'a>(context: &Context<'_>, loaded: &'a LoadedCheckpoint) -> Resul
 
 fn lost_blobs<'a>(
     context: &Context<'_>,
-    entries: impl Iterator<Item = (&'a RepoPathBuf, &'a Vec<StagedEntry>)>,
+    entries: impl Iterator<Item = (&'a RepoPathBuf, &'a Vec<EntryValue>)>,
 ) -> Result<BTreeMap<ContentId, RepoPathBuf>> {
     let mut blobs = BTreeMap::new();
     for (path, stages) in entries {
-        blobs.extend(stages.iter().filter_map(StagedEntry::content).map(|id| (id, path.clone())));
+        blobs.extend(stages.iter().filter_map(|stage| stage.content()).map(|id| (id, path.clone())));
     }
     let ids: Vec<_> = blobs.keys().map(|id| id.0).collect();
     let mut sizes = context.repo().objects(context.call).sizes(&ids)?.into_iter();
@@ -131,85 +123,29 @@ fn lost_blobs<'a>(
     Ok(blobs)
 }
 
-/// The new paths that lie above or under an entry which stays. Git would silently drop that entry.
-fn in_the_way(after: &Staging, current: &Staging) -> Vec<RepoPathBuf> {
-    let stays =
-        |path: &RepoPath| current.contains_key(path) && after.get(path).is_none_or(|new| !new.is_empty());
-    let is_blocked = |path: &RepoPathBuf| {
-        let prefix = path.as_prefix();
-        let following = current.range(prefix.clone()..).map(|(path, _)| &**path);
-        following.take_while(|path| path.starts_with(&prefix)).chain(path.ancestors()).any(stays)
-    };
-    after
-        .iter()
-        .filter(|(path, new)| !new.is_empty() && is_blocked(path))
-        .map(|(path, _)| path.clone())
-        .collect()
-}
-
 impl IndexPlan {
     pub fn lost_blobs(&self) -> impl Iterator<Item = ContentId> {
         self.lost.keys().copied()
     }
 
-    /// Does all that can fail before a file is touched: waits for the lock, and gives git its blobs back.
-    pub fn prepare(
+    /// The entries that are there now, at the paths that change.
+    pub fn replaced(&self) -> Staging {
+        let revealed = |change: &EntryChange| change.old.iter().map(|entry| entry.revealed()).collect();
+        self.edit.changes.iter().map(|(path, change)| (path.clone(), revealed(change))).collect()
+    }
+
+    /// Gives git back the blobs that it has pruned.
+    pub fn store_lost_blobs(
         &self,
         repo: &Repo,
         contents: &ContentReader<'_>,
         checkpoint: &str,
         call: &Call,
     ) -> Result<()> {
-        if !self.after.is_empty() && !wait_for_index(&repo.git_dir) {
-            return Err(repo.index_lock_error());
-        }
-        if self.lost.is_empty() {
-            return Ok(());
-        }
-        let directory = repo.scratch.directory()?;
-        let mut files = Vec::new();
+        let objects = repo.object_writer(call)?;
         for (id, path) in &self.lost {
-            let file = directory.path().join(id.to_string());
-            contents.copy(*id, File::create(&file).during("write", &file)?, checkpoint, path)?;
-            files.push(file);
+            objects.blob(Mode::FILE, &contents.read(*id, checkpoint, path)?)?;
         }
-        repo.store_files(&files, call).map(drop)
-    }
-
-    /// Changes the index. This comes after the files are written, since `git add -N` needs them.
-    pub fn apply(&self, repo: &Repo, call: &Call) -> Result<()> {
-        if self.after.is_empty() {
-            return Ok(());
-        }
-        let git = repo.clone();
-        let change =
-            |step| repo.change_index(step, call)?.then_some(()).ok_or_else(|| repo.index_lock_error());
-        let removal = Blob::none(repo.hash_kind()?);
-        let mut entries = Vec::new();
-        let mut intended = Vec::new();
-        for (path, stages) in &self.after {
-            entries.push((path, removal, 0));
-            for entry in stages {
-                if !entry.is_intent_to_add {
-                    entries.push((path, entry.blob(), entry.stage));
-                } else if path.on_disk(&repo.root).symlink_metadata().is_ok_and(|found| !found.is_dir()) {
-                    intended.push(path);
-                }
-            }
-        }
-        change(git.set_stages(entries, call)?)?;
-        if !intended.is_empty() {
-            change(git.intend_to_add(&intended, call)?)?;
-        }
-        for (flag, paths) in
-            [(FlagChange::SkipWorktree, &self.skipping), (FlagChange::AssumeUnchanged, &self.assumed)]
-        {
-            let is_entry = |path: &&RepoPathBuf| !self.after[*path][0].is_intent_to_add;
-            let paths: Vec<_> = paths.iter().filter(is_entry).collect();
-            if !paths.is_empty() {
-                change(git.set_flag(flag, &paths, call)?)?;
-            }
-        }
-        repo.guard_update(git.refresh(call)?, call)?.output_once_unlocked(&repo.git_dir).map(drop)
+        objects.flush()
     }
 }

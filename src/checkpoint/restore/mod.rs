@@ -1,14 +1,13 @@
 //! Puts files back: plan, prepare the new files, back up the old ones, and only then touch the work tree. Blocks.
 
-mod apply;
 mod index;
 mod merge;
 mod moved;
 mod obstacles;
 mod plan;
-mod prepared;
 mod report;
 mod spelling;
+mod steps;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,15 +15,14 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use self::apply::PlanWriter;
 use self::index::{IndexPlan, plan_index};
 use self::merge::merge_edited_files;
 use self::moved::spare_moved_files;
 use self::obstacles::avoid_obstacles;
 use self::plan::{KeptReason, RestorePlan};
-use self::prepared::PreparedFiles;
 use self::report::{report_uncaptured, report_uncaptured_between};
 use self::spelling::respell;
+use self::steps::{directory_steps, prepare_files};
 use super::base::UsualModes;
 use super::contents::ContentReader;
 use super::context::{Context, LoadedCheckpoint};
@@ -37,14 +35,15 @@ use super::scope::CaptureScope;
 use crate::repo_path::RepoPath;
 
 use super::widen::widen;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::Head;
 use crate::ignore::SavedRules;
-use crate::probe::{PathState, Probe};
+use crate::probe::PathState;
 use crate::snapshot::SnapshotOptions;
 use crate::status::Selection;
 use crate::text::Text;
 use crate::wire::Reply;
+use crate::write::{Transaction, WriteTurn};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -96,16 +95,19 @@ impl Restored {
     }
 }
 
-/// With `until`, only what changed from `id` to that checkpoint is undone.
+/// With `until`, only what changed from `id` to that checkpoint is undone. Without a `turn` it is a dry run.
 pub fn restore(
     context: &mut Context<'_>,
     id: &str,
     until: Option<&str>,
     options: &RestoreOptions,
+    turn: Option<WriteTurn>,
 ) -> Result<Restored> {
     let repo = context.repo();
     let call = context.call;
     let selection = Selection::within(&repo.root, options.paths.as_deref())?;
+    let transaction = turn.map(|turn| Transaction::begin(repo, turn, call)).transpose();
+    let transaction = transaction.map_err(|error| error.into_error(repo))?;
     let mut target = context.load_own(id)?;
     let mut until = until.map(|until| context.load_own(until)).transpose()?;
     let mut lfs = LfsFiles::new(repo, call);
@@ -125,16 +127,16 @@ pub fn restore(
     let mut elsewhere = lfs.files();
     elsewhere.extend(merged.iter().flat_map(|merged| merged.files.clone()));
     let contents = ContentReader::gather(context.locked.store, repo, wanted, elsewhere, call)?;
-    if options.is_dry_run() {
+    let Some(mut transaction) = transaction else {
         for (path, step) in &plan.steps {
             step.to.content().map_or(Ok(()), |content| contents.copy(content, std::io::sink(), id, path))?;
         }
         return Ok(Restored { backup: None, plan });
-    }
+    };
     if let Some(index) = &index {
-        index.prepare(repo, &contents, id, call)?;
+        index.store_lost_blobs(repo, &contents, id, call)?;
     }
-    let prepared = PreparedFiles::fill(repo, &mut plan, &contents, id)?;
+    prepare_files(&mut transaction, &repo.root, &mut plan, (&contents, id), call)?;
     drop(contents);
 
     context.locked.spared_checkpoints = [Some(&target), until.as_ref()]
@@ -148,17 +150,14 @@ pub fn restore(
         )?;
     }
     let backup = back_up(context, &mut plan, index.as_ref(), &lfs, head, format!("Before restoring {id}"))?;
-    let call = call.last_chance_to_stop()?;
-    let applied = PlanWriter { plan: &mut plan, prepared: &prepared, probe: Probe::new(repo, None, &call)? }
-        .run()
-        .and_then(|()| index.map_or(Ok(()), |index| index.apply(repo, &call)));
-    applied.map_err(|error| Error {
-        message: format!(
-            "{} The restore stopped halfway. Run it again, or restore {backup} to undo it.",
-            error.message
-        ),
-        ..error
-    })?;
+    transaction.retain_files(|path| plan.steps.contains_key(path));
+    transaction.change_directories(directory_steps(&plan));
+    transaction.edit_index(index.map(|index| index.edit).unwrap_or_default());
+    let left_out = transaction.run_what_fits(call).map_err(|error| error.into_error(repo))?;
+    for (path, obstacle) in left_out.files {
+        plan.give_up(&path, obstacle.into());
+    }
+    plan.kept.extend(left_out.entries.into_iter().map(|(path, obstacle)| (path, obstacle.into())));
     Ok(Restored { backup: Some(backup), plan })
 }
 
@@ -221,7 +220,7 @@ fn back_up(
     let options = SnapshotOptions::of_nothing();
     let scope = CaptureScope::new(&options, &[], SavedRules::default(), Arc::default());
     let manifest = Manifest { base: Arc::default(), usual: UsualModes::default(), overlay, scope };
-    let staging = index.map(|index| index.before.clone());
+    let staging = index.map(IndexPlan::replaced);
     let mut scan = Scan { manifest, sizes, staging, head, skipped: Vec::new(), warnings: Vec::new() };
     let label = Some(label.into_bytes().into());
     let backup =

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::checkpoint::current::{CurrentState, CurrentTree};
 use crate::checkpoint::manifest::Manifest;
 use crate::error::Result;
+use crate::git::Obstacle;
 use crate::probe::PathState;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::Selection;
@@ -25,6 +26,15 @@ pub enum KeptReason {
     NotCaptured,
     ChangedSince,
     Blocked,
+}
+
+impl From<Obstacle> for KeptReason {
+    fn from(obstacle: Obstacle) -> Self {
+        match obstacle {
+            Obstacle::Changed => Self::ChangedSince,
+            Obstacle::Blocked => Self::Blocked,
+        }
+    }
 }
 
 #[derive(Default)]

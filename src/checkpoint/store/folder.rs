@@ -16,7 +16,7 @@ use crate::error::{Code, Error, IoContext, Result};
 use crate::git::ContentId;
 use crate::repo_path::RepoPath;
 use crate::text::Text;
-use crate::wire;
+use crate::{wire, write};
 
 pub const FORMAT: &str = "format";
 pub const LOCK: &str = "lock";
@@ -65,8 +65,9 @@ impl Store {
                 ),
             };
         }
-        let is_ours =
-            |name: &RepoPath| [FORMAT, LOCK, INCOMING].iter().any(|ours| ours.as_bytes() == name.as_bytes());
+        let is_ours = |name: &RepoPath| {
+            [FORMAT, LOCK, INCOMING, write::HOME].iter().any(|ours| ours.as_bytes() == name.as_bytes())
+        };
         if self.dir.is_file() || disk::list(&self.dir, RepoPath::ROOT)?.iter().any(|(name, _)| !is_ours(name))
         {
             // Another process may have made the store just now.

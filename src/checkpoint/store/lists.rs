@@ -11,9 +11,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::folder::Store;
 use super::record::{CheckpointRecord, damaged};
 use crate::checkpoint::manifest::Overlay;
-use crate::checkpoint::staging::{StagedEntry, Staging};
+use crate::checkpoint::staging::Staging;
 use crate::error::{IoContext, Result};
 use crate::git::ContentId;
+use crate::git::EntryValue;
 use crate::ignore::SavedRules;
 use crate::probe::PathState;
 use crate::repo_path::RepoPathBuf;
@@ -46,9 +47,10 @@ pub fn chunks_of(record: &CheckpointRecord) -> impl Iterator<Item = (ContentId, 
 /// The contents that a chunk names. `None` if it is missing or damaged.
 pub fn contents_of(store: &Store, chunk: ContentId, is_of_index: bool) -> Result<Option<Vec<ContentId>>> {
     Ok(if is_of_index {
-        let entries: Option<Vec<(RepoPathBuf, Vec<StagedEntry>)>> = parse_object(store, chunk)?;
-        entries
-            .map(|all| all.iter().flat_map(|(_, stages)| stages).filter_map(StagedEntry::content).collect())
+        let entries: Option<Vec<(RepoPathBuf, Vec<EntryValue>)>> = parse_object(store, chunk)?;
+        entries.map(|all| {
+            all.iter().flat_map(|(_, stages)| stages).filter_map(|value| value.content()).collect()
+        })
     } else {
         let entries: Option<Vec<(RepoPathBuf, PathState)>> = parse_object(store, chunk)?;
         entries.map(|all| all.iter().filter_map(|(_, state)| state.content()).collect())

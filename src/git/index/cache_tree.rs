@@ -12,6 +12,8 @@ struct Node<'a> {
     tree: Option<(usize, &'a oid)>,
     /// The position of the first node that is not under this one.
     end: usize,
+    /// The bytes of this node and of all those under it.
+    encoded: &'a [u8],
 }
 
 /// One directory of a `CacheTree`.
@@ -27,6 +29,7 @@ impl<'a> CacheTree<'a> {
         // For each directory that is still being read, its position and how many children it still lacks.
         let mut open: Vec<(usize, usize)> = Vec::new();
         loop {
+            let encoded = rest;
             let (name, after_name) = rest.split_once_str("\0")?;
             let (counts, after_counts) = after_name.split_once_str("\n")?;
             let (entries, children) = counts.to_str().ok()?.split_once(' ')?;
@@ -38,9 +41,12 @@ impl<'a> CacheTree<'a> {
                 Err(_) => None,
             };
             open.push((nodes.len(), children.parse().ok()?));
-            nodes.push(Node { name, tree, end: 0 });
+            nodes.push(Node { name, tree, end: 0, encoded });
             while let Some((position, _)) = open.pop_if(|(_, lacking)| *lacking == 0) {
-                nodes[position].end = nodes.len();
+                let end = nodes.len();
+                let node = &mut nodes[position];
+                node.end = end;
+                node.encoded = &node.encoded[..node.encoded.len() - rest.len()];
             }
             match open.last_mut() {
                 Some((_, lacking)) => *lacking -= 1,
@@ -58,6 +64,14 @@ impl<'a> CachedTree<'a> {
     /// Whether the directory's `entry_count` entries are known to make up the tree `id`.
     pub fn is(self, id: &oid, entry_count: usize) -> bool {
         self.nodes[self.position].tree == Some((entry_count, id))
+    }
+
+    pub(super) fn tree(self) -> Option<&'a oid> {
+        self.nodes[self.position].tree.map(|(_, id)| id)
+    }
+
+    pub(super) fn encoded(self) -> &'a [u8] {
+        self.nodes[self.position].encoded
     }
 
     pub fn children(self) -> impl Iterator<Item = (&'a [u8], Self)> {

@@ -1,6 +1,5 @@
 //! Parses an index file, as gitformat-index(5) describes it. Whatever is malformed gives `None`.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bstr::ByteSlice;
@@ -8,7 +7,7 @@ use gix_hash::{Kind, oid};
 
 use super::bitmap::set_bits;
 use super::entry::{EXTENDED, INTENT_TO_ADD, IndexEntry, LONGEST_NAME, Mode, SKIP_WORKTREE, STAT_BYTES};
-use super::table::{EntryOffsets, Index};
+use super::table::{EntryOffsets, Index, IndexFormat};
 use crate::repo_path::RepoPath;
 
 const HEADER_BYTES: usize = 12;
@@ -21,11 +20,7 @@ static SERIALS: AtomicU64 = AtomicU64::new(0);
 #[derive(Default)]
 struct IndexParts {
     offsets: Vec<EntryOffsets>,
-    cache_tree: Range<usize>,
-    fsmonitor: Range<usize>,
-    link: Range<usize>,
-    is_sparse: bool,
-    has_unknown_extension: bool,
+    format: IndexFormat,
 }
 
 impl Index {
@@ -41,14 +36,15 @@ pub fn decode(
     read_shared: impl FnOnce(&oid) -> Option<Vec<u8>>,
 ) -> Option<Index> {
     let mut parts = parse(&mut bytes, 0, kind)?;
-    if !parts.link.is_empty() {
-        let link = bytes[parts.link.clone()].to_vec();
+    if !parts.format.link.is_empty() {
+        let link = bytes[parts.format.link.clone()].to_vec();
         let (id, bitmaps) = link.split_at_checked(kind.len_in_bytes())?;
         let id = oid::from_bytes_unchecked(id);
         if !id.is_null() {
             let start = bytes.len();
             bytes.extend(read_shared(id).filter(|shared| shared.ends_with(id.as_bytes()))?);
             let shared = parse(&mut bytes, start, kind)?;
+            parts.format.shared_fields = shared.offsets.iter().map(|offset| offset.fields).collect();
             parts.offsets = join_split(&bytes, shared.offsets, &parts.offsets, bitmaps, kind)?;
         }
     }
@@ -75,7 +71,7 @@ fn assemble(bytes: Vec<u8>, parts: IndexParts, kind: Kind) -> Option<Index> {
         has_conflicts |= entry.stage() != 0;
         previous = Some(entry);
     }
-    let IndexParts { offsets, cache_tree, fsmonitor, is_sparse, has_unknown_extension, .. } = parts;
+    let IndexParts { offsets, format } = parts;
     Some(Index {
         stamp: None,
         is_stamp_reliable: true,
@@ -83,10 +79,7 @@ fn assemble(bytes: Vec<u8>, parts: IndexParts, kind: Kind) -> Option<Index> {
         kind,
         bytes,
         offsets,
-        cache_tree,
-        fsmonitor,
-        is_sparse,
-        has_unknown_extension,
+        format,
         has_left_out_entries,
         has_conflicts,
         submodules,
@@ -105,6 +98,16 @@ fn u16_at(bytes: &[u8], at: usize) -> Option<u16> {
     Some(u16::from_be_bytes(*bytes.get(at..)?.first_chunk()?))
 }
 
+/// The number of variable width that `encoded` starts with, and how many bytes it takes.
+pub(super) fn varint(encoded: &[u8]) -> Option<(usize, usize)> {
+    let digits = encoded.iter().take(4).position(|byte| byte & 0x80 == 0)? + 1;
+    let digit = |byte: &u8| usize::from(byte & 0x7F);
+    Some((
+        encoded[1..digits].iter().fold(digit(&encoded[0]), |value, byte| (value + 1) << 7 | digit(byte)),
+        digits,
+    ))
+}
+
 /// Parses the file that runs from `start` to the end. The paths of version 4 are spelled out after it.
 fn parse(bytes: &mut Vec<u8>, start: usize, kind: Kind) -> Option<IndexParts> {
     let end = bytes.len().checked_sub(kind.len_in_bytes())?;
@@ -114,6 +117,8 @@ fn parse(bytes: &mut Vec<u8>, start: usize, kind: Kind) -> Option<IndexParts> {
     let count = u32_at(content, start + 8).filter(|count| *count <= end / STAT_BYTES)?;
 
     let mut parts = IndexParts { offsets: Vec::with_capacity(count), ..IndexParts::default() };
+    parts.format.has_compressed_paths = version == 4;
+    parts.format.skips_hash = bytes[end..].iter().all(|byte| *byte == 0);
     let mut paths = ExpandedPaths { bytes: Vec::new(), last_start: 0, most_bytes: end * MAX_EXPANSION };
     let mut at = start + HEADER_BYTES;
     for _ in 0..count {
@@ -154,12 +159,14 @@ fn parse_extensions(content: &[u8], mut at: usize, parts: &mut IndexParts) -> Op
         let body = at + 8..at + 8 + u32_at(content, at + 4)?;
         content.get(body.clone())?;
         match &content[at..at + 4] {
-            b"TREE" => parts.cache_tree = body.clone(),
-            b"FSMN" => parts.fsmonitor = body.clone(),
-            b"link" => parts.link = body.clone(),
-            b"sdir" => parts.is_sparse = true,
-            b"REUC" | b"UNTR" | b"EOIE" | b"IEOT" => {}
-            [b'A'..=b'Z', ..] => parts.has_unknown_extension = true,
+            b"TREE" => parts.format.cache_tree = body.clone(),
+            b"FSMN" => parts.format.fsmonitor = body.clone(),
+            b"link" => parts.format.link = body.clone(),
+            b"sdir" => parts.format.is_sparse = true,
+            b"REUC" => parts.format.resolve_undo = body.clone(),
+            b"UNTR" => parts.format.untracked_cache = body.clone(),
+            b"EOIE" | b"IEOT" => {}
+            [b'A'..=b'Z', ..] => parts.format.has_unknown_extension = true,
             _ => return None,
         }
         at = body.end;
@@ -177,10 +184,7 @@ struct ExpandedPaths {
 impl ExpandedPaths {
     /// Returns how many bytes of `encoded` the path took.
     fn add(&mut self, encoded: &[u8]) -> Option<usize> {
-        let digits = encoded.iter().take(4).position(|byte| byte & 0x80 == 0)? + 1;
-        let digit = |byte: &u8| usize::from(byte & 0x7F);
-        let dropped =
-            encoded[1..digits].iter().fold(digit(&encoded[0]), |value, byte| (value + 1) << 7 | digit(byte));
+        let (dropped, digits) = varint(encoded)?;
         let added = &encoded[digits..][..encoded[digits..].find_byte(0)?];
         let kept =
             self.last_start..self.bytes.len().checked_sub(dropped).filter(|end| *end >= self.last_start)?;

@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use gix_hash::{Kind, oid};
+use gix_hash::{Kind, ObjectId, oid};
+use serde::{Deserialize, Serialize};
 
 use crate::disk::{FileTime, Stat};
-use crate::repo_path::RepoPath;
+use crate::git::ContentId;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 pub(super) const STAT_BYTES: usize = 40;
-pub(super) const MODE_OFFSET: usize = 24;
+const MODE_OFFSET: usize = 24;
 pub(super) const EXTENDED: u16 = 0x4000;
 pub(super) const LONGEST_NAME: u16 = 0x0FFF;
 const ASSUME_VALID: u16 = 0x8000;
@@ -17,7 +19,7 @@ pub(super) const SKIP_WORKTREE: u16 = 0x4000;
 pub(super) const INTENT_TO_ADD: u16 = 0x2000;
 
 /// The kind of an entry in the index or in a tree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Mode(pub u32);
 
 impl Mode {
@@ -58,8 +60,73 @@ impl fmt::Display for Mode {
     }
 }
 
+/// A file's mode and object in an index or a tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blob {
+    pub mode: Mode,
+    pub id: ObjectId,
+}
+
+impl Blob {
+    /// What git prints for a side that lacks the path.
+    pub fn none(kind: gix_hash::Kind) -> Self {
+        Self { mode: Mode::NONE, id: kind.null() }
+    }
+
+    /// From the octal mode and the hex id that git prints.
+    pub fn parse(mode: &[u8], id: &[u8]) -> Option<Self> {
+        Some(Self { mode: Mode::parse(mode)?, id: ObjectId::from_hex(id).ok()? })
+    }
+
+    pub fn if_present(self) -> Option<Self> {
+        (self.mode != Mode::NONE).then_some(self)
+    }
+}
+
+/// What an entry says, apart from its path and its stat data. Checkpoints and journals store these: see
+/// `docs/formats.md`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EntryValue {
+    pub mode: Mode,
+    pub id: ContentId,
+    pub stage: u8,
+    pub is_intent_to_add: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skips_worktree: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_assumed_unchanged: bool,
+}
+
+impl EntryValue {
+    pub fn plain(Blob { mode, id }: Blob) -> Self {
+        Self {
+            mode,
+            id: ContentId(id),
+            stage: 0,
+            is_intent_to_add: false,
+            skips_worktree: false,
+            is_assumed_unchanged: false,
+        }
+    }
+
+    pub fn blob(self) -> Blob {
+        Blob { mode: self.mode, id: self.id.0 }
+    }
+
+    /// The blob that git needs for this entry.
+    pub fn content(self) -> Option<ContentId> {
+        (self.mode.is_blob() && !self.is_intent_to_add).then_some(self.id)
+    }
+
+    /// The same entry without the two flags that tell git not to look at its file.
+    pub fn revealed(self) -> Self {
+        Self { skips_worktree: false, is_assumed_unchanged: false, ..self }
+    }
+}
+
 /// What the index keeps of a file's stat: the low 32 bits of each field. Times are seconds and nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct StatData {
     pub ctime: (u32, u32),
     pub mtime: (u32, u32),
@@ -94,7 +161,7 @@ pub struct IndexEntry<'a> {
     /// The stat data, the object id and the flags.
     fields: &'a [u8],
     pub path: &'a RepoPath,
-    extended_flags: u16,
+    pub(super) extended_flags: u16,
 }
 
 impl<'a> IndexEntry<'a> {
@@ -114,7 +181,12 @@ impl<'a> IndexEntry<'a> {
         u32::from_be_bytes(*self.fields[offset..].first_chunk().expect("the fields are whole"))
     }
 
-    fn flags(self) -> u16 {
+    /// The stat data and the object id.
+    pub(super) fn before_flags(self) -> &'a [u8] {
+        &self.fields[..self.fields.len() - 2]
+    }
+
+    pub(super) fn flags(self) -> u16 {
         u16::from_be_bytes(*self.fields.last_chunk().expect("the fields are whole"))
     }
 
@@ -136,6 +208,20 @@ impl<'a> IndexEntry<'a> {
 
     pub fn id(self) -> &'a oid {
         oid::from_bytes_unchecked(&self.fields[STAT_BYTES..self.fields.len() - 2])
+    }
+
+    pub fn blob(self) -> Blob {
+        Blob { mode: self.mode(), id: self.id().to_owned() }
+    }
+
+    pub fn value(self) -> EntryValue {
+        EntryValue {
+            stage: self.stage(),
+            is_intent_to_add: self.is_intent_to_add(),
+            skips_worktree: self.skips_worktree(),
+            is_assumed_unchanged: self.is_assumed_unchanged(),
+            ..EntryValue::plain(self.blob())
+        }
     }
 
     /// 0, or in a conflict 1 for the base, 2 for ours and 3 for theirs.
@@ -163,9 +249,41 @@ impl<'a> IndexEntry<'a> {
     /// Whether two entries are equal apart from their paths. The path length is skipped, since a split index may record
     /// another.
     pub fn has_fields_of(self, other: Self) -> bool {
-        let before_flags = self.fields.len() - 2;
-        self.fields[..before_flags] == other.fields[..before_flags]
+        self.before_flags() == other.before_flags()
             && (self.flags() ^ other.flags()) & !LONGEST_NAME == 0
             && self.extended_flags == other.extended_flags
+    }
+}
+
+/// An entry that is yet to be written.
+pub(super) struct NewEntry {
+    fields: Vec<u8>,
+    path: RepoPathBuf,
+    extended_flags: u16,
+}
+
+impl NewEntry {
+    /// With the default `stat`, git reads the file to judge it.
+    pub fn new(path: RepoPathBuf, value: EntryValue, stat: StatData) -> Self {
+        let StatData { ctime, mtime, inode, uid, gid, size } = stat;
+        // Git ignores the device, which comes fifth.
+        let numbers = [ctime.0, ctime.1, mtime.0, mtime.1, 0, inode, value.mode.0, uid, gid, size];
+        let flag = |is_set: bool, flag: u16| if is_set { flag } else { 0 };
+        let flags = flag(value.is_assumed_unchanged, ASSUME_VALID) | u16::from(value.stage & 3) << 12;
+        Self {
+            fields: [
+                numbers.map(u32::to_be_bytes).as_flattened(),
+                value.id.0.as_bytes(),
+                &flags.to_be_bytes(),
+            ]
+            .concat(),
+            path,
+            extended_flags: flag(value.skips_worktree, SKIP_WORKTREE)
+                | flag(value.is_intent_to_add, INTENT_TO_ADD),
+        }
+    }
+
+    pub fn as_entry(&self) -> IndexEntry<'_> {
+        IndexEntry { fields: &self.fields, path: &self.path, extended_flags: self.extended_flags }
     }
 }

@@ -5,16 +5,23 @@
 mod bitmap;
 mod cache_tree;
 mod decode;
+mod edit;
 mod encode;
 mod entry;
 mod file;
+mod refresh;
+mod rewrite;
 mod stamp;
 mod table;
 #[cfg(test)]
 mod tests;
+mod whole;
 
 pub use self::cache_tree::CachedTree;
-pub use self::entry::{IndexEntry, Mode, StatData};
+pub use self::edit::{EntryChange, IndexEdit, Obstacle};
+pub use self::entry::{Blob, EntryValue, IndexEntry, Mode, StatData};
+pub use self::refresh::CleanFile;
+pub use self::rewrite::KnownTrees;
 pub use self::stamp::IndexStamp;
 pub use self::table::{Index, IndexChild};
 

@@ -6,11 +6,10 @@ use gix_hash::Kind;
 
 use super::bitmap;
 use super::cache_tree::CacheTree;
-use super::entry::{IndexEntry, Mode};
+use super::entry::{Blob, EntryValue, IndexEntry, Mode};
 use super::stamp::IndexStamp;
-use crate::repo_path::RepoPath;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
-#[expect(clippy::struct_excessive_bools, reason = "each spares a search of the entries")]
 pub struct Index {
     /// `None` for the empty index of a repository that has no index file.
     pub(super) stamp: Option<IndexStamp>,
@@ -21,14 +20,29 @@ pub struct Index {
     pub(super) kind: Kind,
     pub(super) bytes: Vec<u8>,
     pub(super) offsets: Vec<EntryOffsets>,
-    pub(super) cache_tree: Range<usize>,
-    pub(super) fsmonitor: Range<usize>,
-    pub(super) is_sparse: bool,
-    pub(super) has_unknown_extension: bool,
+    pub(super) format: IndexFormat,
     pub(super) has_left_out_entries: bool,
     pub(super) has_conflicts: bool,
     /// The positions of the gitlinks.
     pub(super) submodules: Vec<usize>,
+}
+
+/// How the file was written, and where the body of each extension is in the bytes.
+#[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a feature of the file, in any combination")]
+pub(super) struct IndexFormat {
+    pub has_compressed_paths: bool,
+    /// Whether `index.skipHash` has left zeros in the place of the checksum.
+    pub skips_hash: bool,
+    pub cache_tree: Range<usize>,
+    pub resolve_undo: Range<usize>,
+    pub untracked_cache: Range<usize>,
+    pub fsmonitor: Range<usize>,
+    pub link: Range<usize>,
+    /// In a split index, where the fields of each entry of the shared file are.
+    pub shared_fields: Vec<u32>,
+    pub is_sparse: bool,
+    pub has_unknown_extension: bool,
 }
 
 /// Where one entry is in the bytes. The path has its own offset because version 4 and split indexes store it elsewhere.
@@ -56,7 +70,7 @@ pub struct IndexChild<'a> {
 impl Index {
     /// Whether the file has an optional extension that may mean something to git, and means nothing here.
     pub fn has_unknown_extension(&self) -> bool {
-        self.has_unknown_extension
+        self.format.has_unknown_extension
     }
 
     pub fn serial(&self) -> u64 {
@@ -93,6 +107,28 @@ impl Index {
     /// The first entry at `path`.
     pub fn get(&self, path: &RepoPath) -> Option<IndexEntry<'_>> {
         self.entries(self.at(path)).next()
+    }
+
+    pub fn values_at(&self, path: &RepoPath) -> Vec<EntryValue> {
+        self.entries(self.at(path)).map(IndexEntry::value).collect()
+    }
+
+    /// What a commit of the index would hold at `path`.
+    pub fn staged_blob(&self, path: &RepoPath) -> Option<Blob> {
+        self.get(path).filter(|entry| entry.stage() == 0 && !entry.is_intent_to_add()).map(IndexEntry::blob)
+    }
+
+    /// The paths that cannot stay beside a file at `path`: those above it and those under it.
+    pub fn in_the_way<'a>(&'a self, path: &'a RepoPath) -> impl Iterator<Item = &'a RepoPath> {
+        let above = path.ancestors().filter(|directory| self.get(directory).is_some());
+        above.chain(self.entries(self.under(path)).map(|entry| entry.path))
+    }
+
+    pub fn unmerged_paths(&self) -> Vec<RepoPathBuf> {
+        let entries = self.entries(if self.has_conflicts { self.all() } else { 0..0 });
+        let mut paths: Vec<_> = entries.filter(|it| it.stage() != 0).map(|it| it.path.to_owned()).collect();
+        paths.dedup();
+        paths
     }
 
     pub fn under(&self, directory: &RepoPath) -> Range<usize> {
@@ -174,12 +210,12 @@ impl Index {
 
     /// Whether some directories may stand as one entry each.
     pub fn is_sparse(&self) -> bool {
-        self.is_sparse
+        self.format.is_sparse
     }
 
     /// Whether a sparse index has one entry for this whole directory.
     pub fn is_collapsed(&self, directory: &RepoPath) -> bool {
-        self.is_sparse && !self.at(&directory.as_prefix()).is_empty()
+        self.format.is_sparse && !self.at(&directory.as_prefix()).is_empty()
     }
 
     pub fn has_conflicts(&self) -> bool {
@@ -215,11 +251,11 @@ impl Index {
     }
 
     pub fn cache_tree(&self) -> Option<CacheTree<'_>> {
-        CacheTree::decode(&self.bytes[self.cache_tree.clone()], self.kind)
+        CacheTree::decode(&self.bytes[self.format.cache_tree.clone()], self.kind)
     }
 
     /// The token that git last had from its file monitor, and the positions of the entries that were not clean then.
     pub fn fsmonitor(&self) -> Option<(&[u8], Vec<usize>)> {
-        bitmap::fsmonitor(&self.bytes[self.fsmonitor.clone()], self.offsets.len())
+        bitmap::fsmonitor(&self.bytes[self.format.fsmonitor.clone()], self.offsets.len())
     }
 }

@@ -2,11 +2,17 @@ use gix_hash::Kind;
 use proptest::prelude::*;
 
 use super::*;
-use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::repo_path::RepoPath;
 
 fn bytes_of(paths: &[&str]) -> Vec<u8> {
-    let paths: Vec<_> = paths.iter().copied().map(RepoPathBuf::from).collect();
-    encode::encode(&paths.iter().map(|path| (path, None)).collect::<Vec<_>>(), Kind::Sha1).unwrap()
+    let value = EntryValue::plain(Blob { mode: Mode::FILE, id: Kind::Sha1.empty_blob() });
+    let entry = |path: &&str| entry::NewEntry::new((*path).into(), value, StatData::default());
+    let entries: Vec<_> = paths.iter().map(entry).collect();
+    let mut bytes = Vec::new();
+    let format = table::IndexFormat::default();
+    encode::encode(entries.iter().map(entry::NewEntry::as_entry), &[], &format, Kind::Sha1, &mut bytes)
+        .unwrap();
+    bytes
 }
 
 fn read(bytes: Vec<u8>) -> Option<Index> {

@@ -3,7 +3,9 @@
 mod local;
 mod read;
 mod trees;
+mod write;
 
 pub use self::local::LocalObjects;
 pub use self::read::Objects;
 pub use self::trees::TreeEntry;
+pub use self::write::ObjectWriter;

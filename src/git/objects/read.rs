@@ -113,6 +113,15 @@ impl Objects<'_> {
         Ok(self.cat_blobs(prefix.into(), 1)?.pop().flatten())
     }
 
+    /// A commit's tree. Git is asked if it `may_be_replaced`, since only git applies replace refs.
+    pub fn tree_of_commit(&self, commit: &oid, may_be_replaced: bool) -> Result<ObjectId> {
+        if let Some(tree) = self.local.tree_of_commit(commit).filter(|_| !may_be_replaced) {
+            return Ok(tree);
+        }
+        let tree = self.repo.rev_parse(format!("{commit}^{{tree}}").as_str().into(), self.call)?;
+        tree.ok_or_else(|| Error::new(Code::GitFailed, format!("The commit {commit} is missing or damaged.")))
+    }
+
     /// One tree's own entries. Each path is a single name.
     pub fn tree(&self, id: &oid) -> Result<Vec<TreeEntry>> {
         if let Some(entries) = self.local.tree(id) {

@@ -47,6 +47,12 @@ impl Repo {
         Ok(target.map(|target| RefName::new(without_newline(&target))))
     }
 
+    /// The ref that moves when `name` does: its branch for HEAD, unless that is detached, and else `name` itself.
+    pub fn last_name(&self, name: &RefName, call: &Call) -> Result<RefName> {
+        let branch = if name.as_bytes() == b"HEAD" { self.symbolic_ref("HEAD", call)? } else { None };
+        Ok(branch.unwrap_or_else(|| name.clone()))
+    }
+
     /// Whether HEAD names `branch`.
     pub fn is_on_branch(&self, branch: &RefName, call: &Call) -> Result<bool> {
         Ok(self.symbolic_ref("HEAD", call)?.as_ref() == Some(branch))

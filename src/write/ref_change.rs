@@ -1,9 +1,7 @@
 //! Moves a branch by compare-and-swap. After a failure the branch is read again, because git's words do not prove
 //! whether it moved.
 
-use std::path::Path;
-
-use super::outcome::{BlockReason, EarlyExit, RejectedBy, TaskResult};
+use super::outcome::{Refusal, WriteResult};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::git::{CommitId, RefChange, Repo, explain_lock};
@@ -13,16 +11,6 @@ pub enum SwapResult {
     Done,
     /// Someone else moved the ref first.
     Overtaken,
-}
-
-impl SwapResult {
-    pub fn or_blocked(self) -> TaskResult<()> {
-        if self == Self::Done {
-            Ok(())
-        } else {
-            Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new()))
-        }
-    }
 }
 
 /// What has become of the change if the ref is at `now`. `None` if the ref has not moved.
@@ -50,13 +38,24 @@ pub fn result(change: &RefChange, git: &Repo, call: &Call) -> Result<Option<Swap
     result_at(change, git.resolve(&change.name, call)?.as_ref(), git, call)
 }
 
-pub fn apply(change: &RefChange, git: &Repo, common_dir: &Path, call: &Call) -> TaskResult<SwapResult> {
-    let Err(failed) = git.compare_and_swap(change, call)? else { return Ok(SwapResult::Done) };
-    if let Some(swap) = result(change, git, call)? {
-        return Ok(swap);
+/// Once git has started, only a hook that takes long is a reason to let `call` stop it.
+pub fn apply(change: &RefChange, git: &Repo, call: &Call) -> WriteResult<()> {
+    let unstoppable = &call.unstoppable();
+    let may_take_long = change.runs_hooks && git.may_have_hook("reference-transaction", unstoppable)?;
+    let failure = match git.compare_and_swap(change, if may_take_long { call } else { unstoppable }) {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(failed)) if change.runs_hooks && failed.was_aborted_by_hook() => {
+            Refusal::Hook(failed.output).into()
+        }
+        Ok(Err(failed)) => {
+            explain_lock(failed.into_error(), &git.common_dir, &git.last_name(&change.name, unstoppable)?)
+                .into()
+        }
+        Err(error) => error.into(),
+    };
+    match result(change, git, unstoppable)? {
+        Some(SwapResult::Done) => Ok(()),
+        Some(SwapResult::Overtaken) => Err(Refusal::Overtaken.into()),
+        None => Err(failure),
     }
-    if change.runs_hooks && failed.was_aborted_by_hook() {
-        return Err(EarlyExit::rejected(RejectedBy::Hook, &failed.output));
-    }
-    Err(explain_lock(failed.into_error(), common_dir, &change.name).into())
 }

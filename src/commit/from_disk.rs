@@ -1,0 +1,180 @@
+//! Stores the selected files as they are on disk, as `git add` would.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::time::SystemTime;
+
+use super::committer::Committer;
+use super::plan::NewEntry;
+use crate::call::Call;
+use crate::disk::{self, Directory, FileKind, Stat};
+use crate::engine::{Conversion, FileAttributes};
+use crate::error::{Error, IoContext, Result};
+use crate::git::{CleanFile, ContentId, Index, IndexEntry, Mode, Selection};
+use crate::probe::Probe;
+use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::status::{Entry, IgnoreSubmodules, StatusCode, StatusOptions};
+
+/// A larger file is left to git, which streams it.
+const IN_MEMORY_BYTES: u64 = 16 << 20;
+/// How many files are worth a thread.
+const BATCH: usize = 16;
+
+/// What a status of the selected paths has found.
+#[derive(Default)]
+pub struct DiskChanges {
+    /// Each path that differs between HEAD, the index and the disk, as it is on disk.
+    pub entries: Vec<(RepoPathBuf, NewEntry)>,
+    /// Repositories that go in as a bare link.
+    pub embedded: Vec<RepoPathBuf>,
+    /// Submodules with work that no commit here can hold.
+    pub left_out: Vec<RepoPathBuf>,
+    pub warnings: Vec<String>,
+}
+
+impl Committer<'_> {
+    /// Reads and stores what has changed among `selection`, except at the `excluded` paths.
+    pub fn read_disk(
+        &self,
+        selection: &Selection,
+        excluded: &Selection,
+        submodules: IgnoreSubmodules,
+    ) -> Result<DiskChanges> {
+        let call = &self.step();
+        let options =
+            StatusOptions { ignore_submodules: Some(submodules), ..StatusOptions::without_renames(None) };
+        let mut status = self.engine.entries_in(selection.clone(), &options, call)?;
+        status.entries.retain(|entry| !excluded.contains(entry.path.without_slash()));
+        let index = self.index_at(status.entries.iter().map(|entry| entry.path.without_slash()))?;
+        let root = Directory::open(&self.repo.root).during("open", &self.repo.root)?;
+
+        let mut found = DiskChanges::default();
+        let mut entries = BTreeMap::new();
+        let mut to_read = BTreeMap::new();
+        for Entry { path: listed, tracked, .. } in &status.entries {
+            let path = RepoPathBuf::from(listed.without_slash());
+            found.embedded.extend(listed.strip_slash().map(RepoPathBuf::from));
+            let has_work_inside =
+                tracked.as_ref().and_then(|it| it.submodule).is_some_and(|it| it.modified || it.untracked);
+            found.left_out.extend(has_work_inside.then(|| path.clone()));
+            let stat = match tracked.as_ref().map(|tracked| tracked.worktree) {
+                Some(StatusCode::Deleted) => None,
+                Some(StatusCode::Unchanged) => {
+                    entries.insert(path.clone(), index.staged_blob(&path).into());
+                    continue;
+                }
+                _ => disk::if_present(root.stat(&path)).during("look at", &path.on_disk(&self.repo.root))?,
+            };
+            match stat {
+                None => drop(entries.insert(path, None.into())),
+                // A sandbox masks a name by mounting a device on it. That says nothing of the file behind.
+                Some(stat) if stat.kind == FileKind::Special => {
+                    entries.extend(tracked.as_ref().map(|_| (path.clone(), index.staged_blob(&path).into())));
+                }
+                Some(stat) => drop(to_read.insert(path, stat)),
+            }
+        }
+        entries.extend(self.store_files(&root, &index, &to_read, call)?);
+        found.entries = entries.into_iter().collect();
+        found.warnings =
+            status.warnings.iter().map(|warning| String::from_utf8_lossy(warning).into_owned()).collect();
+        Ok(found)
+    }
+
+    /// Fails on a named path that git has no file at. Otherwise a commit would silently lack a mistyped or an ignored one.
+    pub fn check_known(&self, selection: &Selection, found: &DiskChanges) -> Result<()> {
+        let named = || selection.paths().filter(|path| !path.is_empty());
+        let index = self.index_at(named())?;
+        let changed = Selection::exactly(found.entries.iter().map(|(path, _)| path.clone()));
+        let is_known = |path: &&RepoPath| changed.touches(path) || index.tracks(path, false);
+        let Some(path) = named().find(|path| !is_known(path)) else { return Ok(()) };
+        let problem = "It is missing, ignored, empty or inside another repository.";
+        Err(Error::invalid(format!("Invalid `paths`: git has no file at {path}. {problem}")).at(path))
+    }
+
+    /// `files` have the stats that they had before any was read.
+    fn store_files(
+        &self,
+        root: &Directory,
+        index: &Index,
+        files: &BTreeMap<RepoPathBuf, Stat>,
+        call: &Call,
+    ) -> Result<Vec<(RepoPathBuf, NewEntry)>> {
+        let Self { repo, engine, .. } = *self;
+        let inputs = engine.inputs(call)?;
+        // Only git refuses a conversion of line endings that a checkout would not undo.
+        let checks_line_endings = inputs.config.boolean("core.safecrlf", false) == Some(true);
+        let is_for_git = |(stat, attributes): (&Stat, &FileAttributes)| match stat.kind {
+            FileKind::File if attributes.conversion == Conversion::Other => true,
+            FileKind::File => {
+                stat.size > IN_MEMORY_BYTES
+                    || (checks_line_endings && attributes.conversion != Conversion::None)
+            }
+            kind => kind != FileKind::Symlink,
+        };
+        let described = files.iter().zip(engine.attributes_of(files.keys(), call)?);
+        let (for_git, own): (Vec<_>, Vec<_>) =
+            described.partition(|((_, stat), attributes)| is_for_git((stat, attributes)));
+
+        let objects = repo.object_writer(call)?;
+        let store = |&((path, stat), attributes): &((&RepoPathBuf, &Stat), FileAttributes)| {
+            let file = &path.on_disk(&repo.root);
+            let is_settled = stat.settled_by(SystemTime::now());
+            let Some(bytes) = disk::if_present(read(root, path, stat)).during("read", file)? else {
+                return Ok((path.clone(), None.into()));
+            };
+            let mode =
+                inputs.settings.mode_on_disk(index.get(path).map_or(Mode::NONE, IndexEntry::mode), stat);
+            let content =
+                if mode.is_file() { attributes.to_blob(repo, path, &bytes, call)? } else { (&*bytes).into() };
+            let blob = objects.blob(mode, &content)?;
+            let clean = match () {
+                () if is_settled => CleanFile::WithStat(*stat),
+                () if content.len() == bytes.len() => CleanFile::WithBytes(ContentId(blob.id)),
+                () => CleanFile::WithBytes(ContentId::of(objects.kind, &bytes).during("hash", file)?),
+            };
+            Ok((path.clone(), NewEntry { blob: Some(blob), file: Some(clean) }))
+        };
+        let mut stored = disk::in_parallel(&own, BATCH, |batch| batch.iter().map(store).collect())?;
+        objects.flush()?;
+        if !for_git.is_empty() {
+            stored.extend(
+                self.store_by_git(&for_git.into_iter().map(|(file, _)| file).collect::<Vec<_>>(), call)?,
+            );
+        }
+        Ok(stored)
+    }
+
+    /// Has git stage the files in a copy of the index, where the staged entry decides their line endings and modes.
+    fn store_by_git(
+        &self,
+        files: &[(&RepoPathBuf, &Stat)],
+        call: &Call,
+    ) -> Result<Vec<(RepoPathBuf, NewEntry)>> {
+        let mut probe = Probe::new(self.repo, None, call)?;
+        let mut known_by = Vec::new();
+        for &(path, stat) in files {
+            known_by.push(if stat.settled_by(SystemTime::now()) {
+                Some(CleanFile::WithStat(*stat))
+            } else {
+                probe.look(path, u64::MAX)?.state.content().map(CleanFile::WithBytes)
+            });
+        }
+        let (private, _file) = self.repo.with_index_copy(&self.repo.scratch)?;
+        let paths = || files.iter().map(|(path, _)| *path);
+        private.stage_files(&paths().map(|path| &**path).collect::<Vec<_>>(), call)?;
+        let staged = private.index_covering(&Selection::exactly(paths().cloned()), call)?;
+        Ok(paths()
+            .zip(known_by)
+            .map(|(path, file)| (path.clone(), NewEntry { blob: staged.staged_blob(path), file }))
+            .collect())
+    }
+}
+
+fn read(root: &Directory, path: &RepoPath, stat: &Stat) -> std::io::Result<Vec<u8>> {
+    if stat.kind == FileKind::Symlink {
+        return root.read_link(path);
+    }
+    let mut bytes = Vec::new();
+    root.open_file(path)?.read_to_end(&mut bytes).map(|_| bytes)
+}

@@ -1,0 +1,113 @@
+//! Carries out a commit's plan: its trees, its hooks, the index and HEAD.
+
+use gix_hash::ObjectId;
+
+use super::committer::Committer;
+use super::hooks::CommitHooks;
+use super::message;
+use super::plan::{CommitPlan, NewEntry};
+use crate::call::Call;
+use crate::error::{Error, Result};
+use crate::git::{Blob, CommitId, IndexEdit, KnownTrees, RefChange, RefName, TreeId};
+use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::write::WriteResult;
+
+pub struct Made {
+    pub commit: CommitId,
+    pub warnings: Vec<String>,
+}
+
+impl Committer<'_> {
+    /// Changes the index as planned, and makes no commit.
+    pub fn stage_only(mut self) -> WriteResult<()> {
+        let edit = self.index_edit(KnownTrees::default())?;
+        self.transaction.edit_index(edit);
+        self.transaction.run(self.call)
+    }
+
+    /// Makes the planned commit. `None` if a hook has left nothing to commit.
+    pub fn commit(mut self, message: &[u8]) -> WriteResult<Option<Made>> {
+        let Self { repo, call, .. } = self;
+        let mut trees = self.store_trees()?;
+        let hooks = CommitHooks::find(&self)?;
+        let planned = self.plan.commit.clone();
+        let message = hooks.run_before(&mut self, &trees, message::cleaned(message))?;
+        if self.plan.commit != planned {
+            if !self.has_changes() {
+                return Ok(None);
+            }
+            trees = self.store_trees()?;
+        }
+
+        let head = self.head();
+        let parents: Vec<_> = head.iter().chain(&self.pending.merged).collect();
+        let commit =
+            hooks.repo().commit_tree(&TreeId::from(trees[RepoPath::ROOT]), &parents, &message, call)?;
+        let reason = message::reflog_reason(&message, head.is_some(), &self.pending);
+        let edit = self.index_edit(trees)?;
+        let Self { mut transaction, pending, plan: CommitPlan { mut warnings, .. }, .. } = self;
+        transaction.edit_index(edit);
+        transaction.move_ref(RefChange {
+            name: RefName::new("HEAD"),
+            from: head,
+            to: commit.clone(),
+            reason,
+            runs_hooks: true,
+        });
+        transaction.run(call)?;
+
+        // The commit is made, so from here on a failure is only a warning, and a stop only cuts a hook short.
+        let unstoppable = &call.unstoppable();
+        let cleared =
+            repo.clear_pending(&pending, unstoppable).and_then(|()| repo.record_resolutions(unstoppable));
+        drop(transaction);
+        let _ = repo.maintain_if_due(call);
+        hooks.run_after(call);
+        let has_edits_back =
+            if pending.merged.is_empty() { Ok(true) } else { repo.apply_merge_autostash(unstoppable) };
+        match cleared.and(has_edits_back) {
+            Ok(true) => {}
+            Ok(false) => warnings.push(
+                "warning: the edits that the merge had put away conflict, and are kept as a stash".into(),
+            ),
+            Err(error) => {
+                warnings.push(format!("warning: the commit is made, but what follows it failed: {error}"));
+            }
+        }
+        Ok(Some(Made { commit, warnings }))
+    }
+
+    fn store_trees(&self) -> Result<KnownTrees> {
+        let step = &self.step();
+        let config = self.repo.config(step)?;
+        let is_refused = |(path, blob): &(&RepoPathBuf, &Option<Blob>)| {
+            blob.is_some_and(|blob| !config.allows_in_index(path, blob.mode))
+        };
+        if let Some((path, _)) = self.plan.commit.iter().find(is_refused) {
+            return Err(Error::invalid(format!("Git refuses to hold a file at {path}.")).at(path.clone()));
+        }
+        let objects = self.repo.object_writer(step)?;
+        let trees = objects.trees(self.head_tree(step)?, &self.plan.commit)?;
+        objects.flush().map(|()| trees)
+    }
+
+    fn head_tree(&self, call: &Call) -> Result<ObjectId> {
+        let Some(head) = self.refs.head.commit else { return self.repo.empty_tree() };
+        self.repo.objects(call).tree_of_commit(&head, self.refs.replaces_objects)
+    }
+
+    fn index_edit(&self, trees: KnownTrees) -> Result<IndexEdit> {
+        let index = self.index_at(self.plan.index.keys().map(|path| &**path))?;
+        let mut edit = IndexEdit { trees, ..IndexEdit::default() };
+        for (path, &NewEntry { blob, file }) in &self.plan.index {
+            let mut change = index.change_to(path, blob);
+            // A file that was read from disk is no longer left out of a sparse checkout.
+            change.new.iter_mut().for_each(|new| new.skips_worktree &= file.is_none());
+            change.file = file;
+            if change.old != change.new || file.is_some() {
+                edit.changes.insert(path.clone(), change);
+            }
+        }
+        Ok(edit)
+    }
+}
