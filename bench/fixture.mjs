@@ -182,11 +182,12 @@ export class Fixture {
    * The ratio that is wanted, if this is a tree of the size that a target was set for.
    * @param {number} large on about 78,000 files
    * @param {number} [mid] on about 3,800
+   * @param {number} [small] on under 1,000
    */
-  target(large, mid) {
+  target(large, mid, small) {
     /** @param {number} count */
     const isAbout = (count) => Math.abs(this.files.length / count - 1) < 0.2
-    return isAbout(78_000) ? large : isAbout(3800) ? mid : undefined
+    return isAbout(78_000) ? large : isAbout(3800) ? mid : this.files.length < 1000 ? small : undefined
   }
 
   async reset() {

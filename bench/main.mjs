@@ -15,6 +15,7 @@ import { processes } from './processes.mjs'
 import { monitored, statuses, worstCases } from './status.mjs'
 import { watched } from './watched.mjs'
 import { watching } from './watching.mjs'
+import { writes } from './writes.mjs'
 
 /** @type {Record<string, (fixture: Fixture, programs: { gix?: string }) => Promise<void>>} */
 const SUITES = {
@@ -24,6 +25,7 @@ const SUITES = {
   'worst-cases': worstCases,
   diffs,
   reads: otherReads,
+  writes,
   growth,
   watching,
   'event-loop': eventLoop,

@@ -120,9 +120,10 @@ export async function rejection(promise) {
   )
 }
 
-/** For `host`: tampers with one system call in that process alone. `fault` is strace's "call:what". */
+/** For `host`: tampers with one system call in that process alone. `fault` is strace's "call:what", or a list of that and strace's filters. */
 export function injecting(fault) {
-  return ['strace', '-f', '-o', '/dev/null', '-e', `trace=${fault.split(':')[0]}`, '-e', `inject=${fault}`]
+  const [what, ...filters] = [fault].flat()
+  return ['strace', '-f', '-o', '/dev/null', '-e', `trace=${what.split(':')[0]}`, '-e', `inject=${what}`, ...filters]
 }
 
 /** What the kernel says of each of this process's inotify instances, with a line for each watch. */

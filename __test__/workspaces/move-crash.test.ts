@@ -41,10 +41,8 @@ const stateOf = (repo) => [treeOf(repo.dir), repo.sh('git rev-parse HEAD; git st
 describe.each(['sync', 'land'])('%s', (method) => {
   test.each([
     ['fullDisk', 'read-tree*'],
-    ['error', 'update-index*--index-info*'],
-    ['errorAfterSuccess', 'update-index*--index-info*'],
-    ['gitKilledWithItsLock', 'update-index*--index-info*'],
     ['error', 'update-ref\\ -m*'],
+['errorAfterSuccess', 'update-ref\\ -m*'],
     ['gitKilledWithItsLock', 'update-ref\\ -m*'],
   ])('changes nothing when %s strikes git %s, and can be run again', async (fault, calls) => {
     const git = faultyGit()
@@ -53,13 +51,20 @@ describe.each(['sync', 'land'])('%s', (method) => {
     git.arm(fault, 1, calls)
     const first = await move().catch((error) => error)
     expect(git.disarm()).toBe(true)
-    // A git that fails once while it writes the index is tried again, since it may only have met a lock.
+    // A git that fails after it has moved the branch has done its work.
     const hasFailed = first instanceof Error
     expect([first.code, stateOf(target)]).toEqual(
       hasFailed ? ['GIT_FAILED', before] : [undefined, stateOf(source)],
     )
     if (hasFailed) await move()
     expect(stateOf(target)).toEqual(stateOf(source))
+  })
+
+  test.runIf(has.strace)('changes nothing when the new index cannot be put in place', async () => {
+    const old = treeOf(Repo.make(OLD).dir)
+    const index = sandbox('user/.git', method === 'sync' ? 'worktrees/t' : '.', 'gitkeel-index.lock').replace('/./', '/')
+    const { hasFailed, target } = await afterFault(method, ['/^rename:error=ENOSPC', '-P', index])
+    expect([hasFailed, treeOf(target.dir), target.sh('git status --short')]).toEqual([true, old, ''])
   })
 
   test('changes nothing when a filter fails, and a later edit is kept', async () => {
@@ -89,7 +94,8 @@ describe.each(['sync', 'land'])('%s', (method) => {
         if (!setUp.hasFailed) break
         await check(setUp)
       }
-      expect(nth).toBeGreaterThan(12)
+      // Each of the ten files that differ takes a rename.
+expect(nth).toBeGreaterThan(10)
     }
 
     test('an error puts everything back', async () => {

@@ -14,6 +14,7 @@ use crate::git::{ContentId, Repo};
 use crate::patch::{FilePatch, HeaderSide, Hunk};
 
 /// What a repository handle remembers that helps to place a hunk exactly.
+#[derive(Clone)]
 pub struct PatchHints<'a> {
     /// The object folders of its checkpoint stores, which may hold the file that a patch was made from.
     pub checkpoint_folders: Vec<PathBuf>,

@@ -51,7 +51,7 @@ impl Applied {
 
 pub fn apply(
     engine: &Engine,
-    hints: PatchHints<'_>,
+    hints: &PatchHints<'_>,
     patch: &[u8],
     options: &ApplyOptions,
     call: &Call,
@@ -61,12 +61,10 @@ pub fn apply(
     if options.reverse == Some(true) {
         patches = patches.into_iter().rev().map(FilePatch::reversed).collect();
     }
-    let writes = options.dry_run != Some(true) && !patches.is_empty();
-    let turn = writes.then(|| WriteTurn::take_blocking(repo, call)).transpose()?;
-    let call = &call.or_timeout(NETWORK_TIMEOUT);
-    let apply = || {
+    let attempt = |turn: Option<WriteTurn>| {
+        let call = &call.or_timeout(NETWORK_TIMEOUT);
         let mut transaction = turn.map(|turn| Transaction::begin(repo, turn, call)).transpose()?;
-        let applier = Applier::new(engine, &patches, hints, call)?;
+        let applier = Applier::new(engine, &patches, hints.clone(), call)?;
         if options.to == Some(ApplyTo::Index) {
             return apply_to_index(repo, &applier, &patches, transaction.as_mut(), call);
         }
@@ -75,6 +73,17 @@ pub fn apply(
             applier.work_tree.write(updates, transaction)?;
         }
         Ok(plan)
+    };
+    let apply = || {
+        let writes = options.dry_run != Some(true) && !patches.is_empty();
+        // The first turn makes a folder in the git directory, which a patch that does not fit must not leave behind.
+        if !writes || WriteTurn::would_be_first(repo) {
+            let plan = attempt(None)?;
+            if !writes || matches!(plan, PatchPlan::Conflict(_)) {
+                return Ok(plan);
+            }
+        }
+        attempt(Some(WriteTurn::take_blocking(repo, call)?))
     };
     match apply() {
         Err(WriteError::Refused(Refusal::Edited(paths))) => Ok(Applied(PatchPlan::Conflict(paths))),

@@ -151,7 +151,7 @@ impl Repository {
     }
 
     pub fn apply(&self, patch: &[u8], options: &ApplyOptions, call: &Call) -> Result<Applied> {
-        apply::apply(&self.engine, self.patch_hints(), patch, options, call)
+        apply::apply(&self.engine, &self.patch_hints(), patch, options, call)
     }
 
     pub fn commit(&self, options: &CommitOptions, patch: Option<&[u8]>, call: &Call) -> Result<Committed> {

@@ -48,6 +48,9 @@ impl Checkout<'_> {
             return Err(EarlyExit::blocked(BlockReason::OperationInProgress, Vec::new()));
         }
         transaction.move_ref(change.clone());
+        if change.runs_hooks {
+            transaction.set_orig_head();
+        }
         match transaction.run(call) {
             Err(WriteError::Refused(Refusal::Overtaken)) => Ok(SwapResult::Overtaken),
             moved => Ok(moved.map(|()| SwapResult::Done)?),

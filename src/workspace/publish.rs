@@ -86,9 +86,9 @@ fn fast_forward(
     let swap = checkout.move_branch(change, turn?)?;
     ledger::note_file(&project.common_dir, &repo.index_file, Some(&change.to), Some(&change.to));
     if swap == SwapResult::Done {
-        // The work has landed, whatever becomes of these.
+        // The work has landed, whatever becomes of the hook.
         let call = &call.unstoppable();
-        let _ = change.from.as_ref().map(|from| repo.set_orig_head(from, call));
+
         if repo.may_have_hook("post-merge", call).unwrap_or(true) {
             let _ = repo.run_hook("post-merge", &["0".into()], None, call);
         }

@@ -70,8 +70,7 @@ impl JournalV1 {
     /// Copies its files into slots, and only then replaces it, so that a kill meanwhile leaves it whole.
     pub fn migrate(self, repo: &Repo, folder: &mut Folder, call: &Call) -> Result<Journal> {
         // That version had git write the index, so a kill can have left git's own lock.
-        let locks = [repo.index_lock_file(), repo.git_dir.join("ORIG_HEAD.lock")];
-        remove_abandoned_locks(&locks, &repo.common_dir, call)?;
+        remove_abandoned_locks(&[repo.index_lock_file()], &repo.common_dir, call)?;
         let mut journal = Journal { id: disk::random_name()?, ..self.without_files() };
         let mut tree = Probe::new(repo, None, call)?;
         let mut submodules = Vec::new();

@@ -91,8 +91,8 @@ fn load(repo: &Repo, folder: &mut Folder, call: &Call) -> Result<Option<Journal>
 /// host. False if one stays.
 pub(super) fn remove_ref_locks(repo: &Repo, journal: &Journal, call: &Call) -> Result<bool> {
     let Some(change) = &journal.change else { return Ok(true) };
-    let locks =
-        [repo.git_dir.join("HEAD.lock"), ref_lock(&repo.common_dir, repo.last_name(&change.name, call)?)];
+    let mut locks = ["HEAD.lock", "ORIG_HEAD.lock"].map(|name| repo.git_dir.join(name)).to_vec();
+    locks.push(ref_lock(&repo.common_dir, repo.last_name(&change.name, call)?));
     remove_abandoned_locks(&locks, &repo.common_dir, call)?;
     Ok(!locks.iter().any(|lock| lock.exists()))
 }

@@ -27,6 +27,7 @@ pub struct Transaction<'a> {
     journal: Journal,
     /// Whether its journal is on disk, where it must stay for the next transaction.
     is_unsettled: bool,
+    sets_orig_head: bool,
     tree: Option<Cursor>,
     index_lock: Option<IndexLock>,
     folder: Folder,
@@ -47,7 +48,16 @@ impl<'a> Transaction<'a> {
         let journal =
             Journal { work_tree: repo.root.as_path().into(), id: disk::random_name()?, ..Journal::default() };
         let folder = Folder::create(&turn.home, &repo.root)?;
-        Ok(Self { repo, journal, is_unsettled: false, tree: None, index_lock: None, folder, turn })
+        Ok(Self {
+            repo,
+            journal,
+            is_unsettled: false,
+            sets_orig_head: false,
+            tree: None,
+            index_lock: None,
+            folder,
+            turn,
+        })
     }
 
     /// Keeps every other git from changing the index, and so from committing, merging or switching, until the
@@ -140,6 +150,11 @@ impl<'a> Transaction<'a> {
         self.journal.change = Some(change);
     }
 
+    /// Has `ORIG_HEAD` name the commit that the ref leaves, as a merge does.
+    pub fn set_orig_head(&mut self) {
+        self.sets_orig_head = true;
+    }
+
     /// Makes every change, or none.
     pub fn run(&mut self, call: &Call) -> WriteResult<()> {
         let refused = self.drop_impossible_entries(call)?;
@@ -205,7 +220,13 @@ impl<'a> Transaction<'a> {
             journal.change.as_ref().map_or(Ok(()), |change| ref_change::apply(change, repo, stoppable))
         };
         let outcome = take_steps();
-        if matches!(&outcome, Err(WriteError::Failed(error)) if error.is_killed_git()) {
+        // `ORIG_HEAD` is only a convenience, but its git too can be killed with a lock.
+        let left = journal.change.as_ref().and_then(|change| change.from.as_ref());
+        let noted = left
+            .filter(|_| self.sets_orig_head && outcome.is_ok())
+            .map(|left| repo.set_orig_head(left, call));
+        if matches!((&outcome, &noted), (Err(WriteError::Failed(error)), _) | (_, Some(Err(error))) if error.is_killed_git())
+        {
             let _ = settle::remove_ref_locks(repo, journal, call);
         }
         // If settling fails too, the journal stays for the next transaction, and the first failure is the one to report.

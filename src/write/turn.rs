@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::call::{Call, HOOK_TIMEOUT};
-use crate::disk::{FileLock, permissions};
+use crate::disk::{FileLock, Stat, permissions};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Repo;
 use crate::process::Env;
@@ -27,6 +27,11 @@ pub(super) fn usual_home(git_dir: &Path) -> PathBuf {
 }
 
 impl WriteTurn {
+    /// Whether no transaction has ever run in this work tree.
+    pub fn would_be_first(repo: &Repo) -> bool {
+        !usual_home(&repo.git_dir).exists() && !spare_path(repo).exists()
+    }
+
     /// `None` while another writer has the turn.
     pub fn try_take(repo: &Repo) -> Result<Option<Self>> {
         let home = home_of(repo)?;
@@ -82,16 +87,23 @@ fn is_read_only(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem)
 }
 
-fn spare_home(repo: &Repo) -> Result<PathBuf> {
+fn user_id() -> u32 {
     #[cfg(unix)]
-    let user = rustix::process::geteuid().as_raw();
+    return rustix::process::geteuid().as_raw();
     #[cfg(windows)]
-    let user = 0;
-    let name = format!("gitkeel-writes-{:032x}", text::digest(&(user, Text::from(repo.root.as_path()))));
-    let home = repo.temporary_directory().join(name);
+    0
+}
+
+fn spare_path(repo: &Repo) -> PathBuf {
+    let digest = text::digest(&(user_id(), Text::from(repo.root.as_path())));
+    repo.temporary_directory().join(format!("gitkeel-writes-{digest:032x}"))
+}
+
+fn spare_home(repo: &Repo) -> Result<PathBuf> {
+    let home = spare_path(repo);
     permissions::create_private_directory(&home).during("create", &home)?;
     // Another user could have made the folder first, with a journal of their choosing.
-    if crate::disk::Stat::of(&home).during("look at", &home)?.uid != user {
+    if Stat::of(&home).during("look at", &home)?.uid != user_id() {
         return Err(Error::io("use", &home, &io::Error::other("it belongs to another user")));
     }
     Ok(home)

@@ -149,6 +149,10 @@ pub fn restore(
             plan.steps.iter().filter(|(_, step)| step.from.content().is_some()).map(|(path, _)| path),
         )?;
     }
+    // The lock comes first, so that a restore which cannot have it leaves no backup.
+    if index.as_ref().is_some_and(|index| !index.edit.changes.is_empty()) {
+        transaction.lock_index(call).map_err(|error| error.into_error(repo))?;
+    }
     let backup = back_up(context, &mut plan, index.as_ref(), &lfs, head, format!("Before restoring {id}"))?;
     transaction.retain_files(|path| plan.steps.contains_key(path));
     transaction.change_directories(directory_steps(&plan));

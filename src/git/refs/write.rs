@@ -58,9 +58,8 @@ impl Repo {
         update.config("core.filesRefLockTimeout", "100").succeeds().map(drop)
     }
 
-    /// Sets `ORIG_HEAD`. It is only a convenience, so a failure is no error.
     pub fn set_orig_head(&self, commit: &CommitId, call: &Call) -> Result<()> {
-        self.without_hooks(&["update-ref", "ORIG_HEAD", commit], call)?.succeeds().map(drop)
+        self.without_hooks(&["update-ref", "ORIG_HEAD", commit], call)?.run()
     }
 
     /// Points HEAD at `branch`, and writes `reason` to its reflog even in a bare repository's worktree.
