@@ -98,33 +98,71 @@ export interface Repository extends AsyncDisposable {
   ): Promise<Commit[]>
   /** A file's stored bytes or a symlink's target; undefined if the revision has neither there. */
   read(revision: string, path: string, options?: CallOptions): Promise<Buffer | undefined>
-  /** The local branches, or with `remote` the remote-tracking ones. `worktree` is where one is checked out. */
-  branches(
-    options?: CallOptions & { remote?: boolean },
-  ): Promise<{ name: string; commit: string; upstream?: string; worktree?: string }[]>
+  /** The local branches, or with `remote` the remote-tracking ones. */
+  branches(options?: CallOptions & { remote?: boolean }): Promise<Branch[]>
   /** Found without the network. `revision` is the remote's branch if there is one. */
   defaultBranch(options?: CallOptions): Promise<{ name: string; revision: string } | undefined>
-  /** The URLs hold no password or token. */
-  remotes(options?: CallOptions): Promise<{ name: string; url: string; pushUrl: string }[]>
-  worktrees(options?: CallOptions): Promise<{ dir: string; head: Head; main: boolean; locked: boolean }[]>
-  /** Applies all of the patch or none, by default to the work tree. `paths` are those that changed, or that conflict. */
+  remotes(options?: CallOptions): Promise<Remote[]>
+  worktrees(options?: CallOptions): Promise<WorktreeInfo[]>
+  /** Applies all of the patch or none, by default to the work tree.  */
   apply(
     patch: string,
     options?: CallOptions & { to?: 'worktree' | 'index'; reverse?: boolean; dryRun?: boolean },
-  ): Promise<{ kind: 'applied' | 'conflict'; paths: string[] }>
+  ): Promise<ApplyResult>
   /**
    * Commits these paths as they are on disk, or just this patch, or by default what is staged, with the user's
    * hooks and signing. Whatever else is staged or edited stays so.
+   * Also concludes a resolved merge, cherry-pick or revert, and commits where a rebase or a bisect has stopped.
    */
   commit(
     message: string,
     options?: CallOptions & ({ paths?: string[] } | { patch?: string }),
-  ): Promise<Awaited<ReturnType<Task['commit']>> | { kind: 'conflict'; paths: string[] }>
+  ): Promise<CommitResult>
   /** runGit at the root. These calls, `apply` and `commit` run one at a time, in order, unless `readOnly`. */
   git(args: string[], options?: RunOptions & { readOnly?: boolean }): Promise<RunResult>
   /** Closes its watchers and stops its calls, which reject with CLOSED. */
   close(): Promise<void>
 }
+
+export interface Branch {
+  name: string
+  commit: string
+  upstream?: string
+  /** Where it is checked out. */
+  worktree?: string
+}
+
+/** The URLs hold no password or token. */
+export interface Remote {
+  name: string
+  url: string
+  pushUrl: string
+}
+
+export interface WorktreeInfo {
+  dir: string
+  head: Head
+  main: boolean
+  locked: boolean
+}
+
+export interface ApplyResult {
+  kind: 'applied' | 'conflict'
+  /** Those that changed, or that conflict. */
+  paths: string[]
+}
+
+export type CommitResult =
+  | {
+      kind: 'committed'
+      commit: string
+      /** Work that stayed out, a nested repository without its files, or hooks that did not run. */
+      warnings?: string[]
+    }
+  | { kind: 'clean' }
+  | { kind: 'conflict'; paths: string[] }
+  | Blocked
+  | Rejected
 
 // The same calls for one use, with no handle to close.
 export function hasChanges(dir: string, options?: OpenOptions & HasChangesOptions): Promise<boolean>
@@ -450,10 +488,12 @@ export interface Child extends AsyncDisposable {
 export function reap(
   dirs: string[],
   options?: CallOptions & { minAgeMs?: number; graceMs?: number; dryRun?: boolean },
-): Promise<{
+): Promise<ReapResult>
+
+export interface ReapResult {
   ended: { pid: number; command: string; how: 'terminated' | 'killed' | 'survived' | 'planned' }[]
   spared: { pid: number; reason: 'self' | 'ancestor' | 'terminal' | 'young' | 'otherUser' }[]
-}>
+}
 
 // ---------------------------------------------------------------- Checkpoints
 
@@ -648,6 +688,11 @@ export type LandResult =
   | Unavailable
 
 /** `url` is "" for work that someone merged without a pull request. */
+export type ProposeResult = { kind: 'opened' | 'existing'; url: string } | Blocked | Rejected | Unavailable
+
+export type RemoveResult =
+  { kind: 'removed'; backup?: string } | { kind: 'kept'; reason: 'unlanded' | 'dirty' | 'inUse' }
+
 export type Review = { kind: 'none' } | { kind: 'open' | 'merged' | 'closed'; url: string } | Unavailable
 
 export interface LandOptions extends CallOptions {
@@ -682,29 +727,15 @@ export interface Task extends AsyncDisposable {
   commit(
     message: string,
     options?: CallOptions & { exclude?: string[] },
-  ): Promise<
-    | {
-        kind: 'committed'
-        commit: string
-        /** Work inside a submodule that stayed out, a nested repository without its files, or hooks that did not run. */
-        warnings?: string[]
-      }
-    | { kind: 'clean' }
-    | Blocked
-    | Rejected
-  >
+  ): Promise<Exclude<CommitResult, { kind: 'conflict' }>>
   /** Rebases onto the newest base. On a conflict nothing changes. */
   sync(options?: CallOptions): Promise<SyncResult>
   land(options?: LandOptions): Promise<LandResult>
-  propose(
-    options: CallOptions & { title: string; body: string; draft?: boolean },
-  ): Promise<{ kind: 'opened' | 'existing'; url: string } | Blocked | Rejected | Unavailable>
+  propose(options: CallOptions & { title: string; body: string; draft?: boolean }): Promise<ProposeResult>
   review(options?: CallOptions): Promise<Review>
   /** Polls every 60 s until merged or closed; reminds hourly, and escalates after 24 hours. */
   waitForReview(options?: WaitForReviewOptions): Promise<Review>
-  remove(
-    options?: CallOptions & { discard?: boolean },
-  ): Promise<{ kind: 'removed'; backup?: string } | { kind: 'kept'; reason: 'unlanded' | 'dirty' | 'inUse' }>
+  remove(options?: CallOptions & { discard?: boolean }): Promise<RemoveResult>
   /** Lets go of the task and deletes nothing. */
   close(): Promise<void>
 }

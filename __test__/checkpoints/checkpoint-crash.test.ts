@@ -1,8 +1,7 @@
-import { spawnSync } from 'node:child_process'
 import { openCheckpoints } from 'gitkeel'
 import { describe, expect, test } from 'vitest'
 import { has } from '../support/needs'
-import { host, injecting } from '../support/processes'
+import { host, injecting, withMounts } from '../support/processes'
 import { Repo, sandbox } from '../support/repo'
 import { bytesUnder, locksUnder, pathsUnder, treeOf, withStore } from '../support/tree'
 
@@ -11,8 +10,6 @@ const DAMAGE = `rm -rf d u n; echo agent | tee a b d kid/f; git add -A a b d; mk
   echo agent > n/node_modules/new`
 const opening = (dir, options = {}) =>
   `const store = await (await gitkeel.open(${JSON.stringify(dir)})).checkpoints(${JSON.stringify(options)})`
-const canMount =
-  has.linux && spawnSync('unshare', ['-rm', 'mount', '-t', 'tmpfs', 'none', '/mnt']).status === 0
 
 test('eight processes share a store', async () => {
   const repo = Repo.make('ci; for n in $(seq 8); do git worktree add -q ../w$n; done')
@@ -122,17 +119,11 @@ test('a ref lock that a killed git left does not stop the next create', async ()
   expect(repo.lines('git for-each-ref refs/gitkeel')).toHaveLength(2)
 })
 
-describe.runIf(canMount)('on a small file system of its own', () => {
+describe.runIf(has.mounts)('on a small file system of its own', () => {
   async function mounted(setUp, body) {
-    const script = `set -e; mkdir ~/small; mount -t tmpfs -o size=2m none ~/small; cd ~/small; ${setUp}; exec "$@"`
-    const result = await host(`${opening('.')}; const assert = require('node:assert')\n${body}`, [
-      'unshare',
-      '-rm',
-      'bash',
-      '-c',
-      script,
-      '-',
-    ]).finished
+    const under = withMounts(`mkdir ~/small; mount -t tmpfs -o size=2m none ~/small; cd ~/small; ${setUp}`)
+    const result = await host(`${opening('.')}; const assert = require('node:assert')\n${body}`, under)
+      .finished
     return { code: result.code, stderr: result.stderr }
   }
 
@@ -152,6 +143,19 @@ describe.runIf(canMount)('on a small file system of its own', () => {
       fs.rmSync('.git/filler')
       await store.restore(id)
       assert.deepEqual(fs.readFileSync('f'), first)`,
+    )
+    expect(result).toEqual({ code: 0, stderr: '' })
+  })
+
+  test('a restore that the work tree has no room for touches nothing, though the git directory is elsewhere', async () => {
+    Repo.make('head -c 600000 /dev/urandom > a; head -c 600000 /dev/urandom > b; ci')
+    const result = await mounted(
+      'git -C ~/repo worktree add -q ~/small',
+      `const { id } = await store.create()
+      fs.writeFileSync('a', 'mine'); fs.writeFileSync('b', 'mine'); fs.writeFileSync('other', Buffer.alloc(1_200_000))
+      await assert.rejects(store.restore(id, { paths: ['a', 'b'] }), { code: 'IO', message: /No space left/ })
+      assert.deepEqual(fs.readdirSync('.').sort(), ['.git', 'a', 'b', 'other'])
+      assert.equal(fs.readFileSync('a', 'utf8') + fs.readFileSync('b', 'utf8'), 'minemine')`,
     )
     expect(result).toEqual({ code: 0, stderr: '' })
   })

@@ -1,7 +1,7 @@
 import { chownSync, existsSync, readFileSync, statSync } from 'node:fs'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { has, itemsWhere, needs, possibleNames, STRAY, where } from '../support/needs'
-import { rejection, spyGit, unprivileged } from '../support/processes'
+import { rejection, spyGit, unprivileged, pausedAt } from '../support/processes'
 import { CONFLICTS, gitIsAtLeast, longNames, Repo, sandbox } from '../support/repo'
 import { expectRoundTrip, keptOf, treeOf, withStore } from '../support/tree'
 
@@ -325,12 +325,15 @@ describe('what is not captured is kept and reported', () => {
   })
 
   test('a file that is edited while the restore runs is kept', async () => {
-    const repo = Repo.make('echo 1 | tee a b; ci')
-    const { gitPath } = spyGit(`[ "$1" != cat-file ] || echo late > a`)
-    const store = await (await repo.open({ gitPath })).checkpoints()
+    const { repo, store } = await withStore('echo 1 | tee a b; ci')
     const { id } = await store.create()
     repo.sh('echo 2 | tee a b')
-    expect(await store.restore(id)).toMatchObject({
+    const { result } = await pausedAt(
+      ['/^rename', '-P', repo.path('.git/gitkeel/move/journal.json.new')],
+      `return (await (await gitkeel.open(${JSON.stringify(repo.dir)})).checkpoints()).restore('${id}')`,
+      () => repo.write('a', 'late\n'),
+    )
+    expect(result).toMatchObject({
       written: ['b'],
       kept: [{ path: 'a', reason: 'changedSince' }],
     })

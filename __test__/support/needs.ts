@@ -84,6 +84,9 @@ const PROBES = {
   /** The commands of git that are shell scripts, such as `git submodule`. */
   gitScripts: () => outputOf('git', 'submodule', '-h').includes('usage: git submodule'),
 
+  /** Mounts that only one process and its children see. */
+  mounts: () => has.linux && succeeds('unshare', '-rm', 'mount', '-t', 'tmpfs', 'none', '/mnt'),
+
   strace: () => has.linux && strace(),
   lfs: tool('git', 'lfs', 'version'),
   gitCrypt: tool('git-crypt', '--version'),

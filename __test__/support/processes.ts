@@ -103,14 +103,25 @@ export function host(body, under = []) {
   return start(command, args)
 }
 
+/** For `host`: runs the bash in `setUp` first, with mounts that nobody else sees. */
+export function withMounts(setUp) {
+  needs('mounts')
+  return ['unshare', '-rm', 'bash', '-c', `set -e; ${setUp}; exec "$@"`, '-']
+}
+
+/** What `body` returns in a host of its own. */
+export async function resultOf(body, under = []) {
+  const result = await host(`console.log(JSON.stringify(await (async () => {${body}})()))`, under).finished
+  expect(result).toMatchObject({ code: 0, stderr: '' })
+  return JSON.parse(result.stdout)
+}
+
 /** What `body` returns, run by a user whom file permissions bind. */
 export async function unprivileged(body) {
   needs('modes')
   if (has.root) for (const path of [sandbox(), ...pathsUnder(sandbox())]) lchownSync(path, 65534, 0)
   const drop = has.root ? 'process.setgid(65534); process.setuid(65534)' : ''
-  const result = await host(`${drop}\nconsole.log(JSON.stringify(await (async () => {${body}})()))`).finished
-  expect(result).toMatchObject({ code: 0, stderr: '' })
-  return JSON.parse(result.stdout)
+  return resultOf(`${drop}\n${body}`)
 }
 
 export async function rejection(promise) {
@@ -123,7 +134,38 @@ export async function rejection(promise) {
 /** For `host`: tampers with one system call in that process alone. `fault` is strace's "call:what", or a list of that and strace's filters. */
 export function injecting(fault) {
   const [what, ...filters] = [fault].flat()
-  return ['strace', '-f', '-o', '/dev/null', '-e', `trace=${what.split(':')[0]}`, '-e', `inject=${what}`, ...filters]
+  return [
+    'strace',
+    '-f',
+    '-o',
+    '/dev/null',
+    '-e',
+    `trace=${what.split(':')[0]}`,
+    '-e',
+    `inject=${what}`,
+    ...filters,
+  ]
+}
+
+/**
+ * What `body` returns in a host that stands still after the system call that `fault` names, while `meanwhile` runs.
+ * `hasPaused` is false if it never got there.
+ */
+export async function pausedAt(fault, body, meanwhile) {
+  needs('strace')
+  const [[what, ...filters], log] = [[fault].flat(), sandbox(`log-${files++}`)]
+  const under = [...injecting([`${what}:signal=STOP`, ...filters]), '-b', 'execve'].with(3, log)
+  let isOver = false
+  const result = resultOf(body, under).finally(() => (isOver = true))
+  const stopped = () => lines(log).find((line) => line.includes('stopped by SIGSTOP'))
+  await expect.poll(() => isOver || stopped()).toBeTruthy()
+  const hasPaused = !isOver
+  try {
+    if (hasPaused) await meanwhile()
+  } finally {
+    if (hasPaused) process.kill(parseInt(stopped()), 'SIGCONT')
+  }
+  return { hasPaused, result: await result }
 }
 
 /** What the kernel says of each of this process's inotify instances, with a line for each watch. */

@@ -42,7 +42,7 @@ describe.each(['sync', 'land'])('%s', (method) => {
   test.each([
     ['fullDisk', 'read-tree*'],
     ['error', 'update-ref\\ -m*'],
-['errorAfterSuccess', 'update-ref\\ -m*'],
+    ['errorAfterSuccess', 'update-ref\\ -m*'],
     ['gitKilledWithItsLock', 'update-ref\\ -m*'],
   ])('changes nothing when %s strikes git %s, and can be run again', async (fault, calls) => {
     const git = faultyGit()
@@ -62,7 +62,10 @@ describe.each(['sync', 'land'])('%s', (method) => {
 
   test.runIf(has.strace)('changes nothing when the new index cannot be put in place', async () => {
     const old = treeOf(Repo.make(OLD).dir)
-    const index = sandbox('user/.git', method === 'sync' ? 'worktrees/t' : '.', 'gitkeel-index.lock').replace('/./', '/')
+    const index = sandbox('user/.git', method === 'sync' ? 'worktrees/t' : '.', 'gitkeel-index.lock').replace(
+      '/./',
+      '/',
+    )
     const { hasFailed, target } = await afterFault(method, ['/^rename:error=ENOSPC', '-P', index])
     expect([hasFailed, treeOf(target.dir), target.sh('git status --short')]).toEqual([true, old, ''])
   })
@@ -95,7 +98,7 @@ describe.each(['sync', 'land'])('%s', (method) => {
         await check(setUp)
       }
       // Each of the ten files that differ takes a rename.
-expect(nth).toBeGreaterThan(10)
+      expect(nth).toBeGreaterThan(10)
     }
 
     test('an error puts everything back', async () => {

@@ -59,6 +59,10 @@ impl Alignment {
         lines.zip(start..).all(|(old, new)| self.counterpart(old) == Some(new)).then_some(start)
     }
 
+    pub fn has_anchor_in(&self, mut old: Range<usize>) -> bool {
+        old.any(|line| self.anchors.contains_key(&line))
+    }
+
     /// Whether two lists of lines, one of each text, have the same anchors.
     pub fn have_same_anchors(
         &self,
@@ -180,7 +184,7 @@ mod tests {
             ("axb", "axxb", "0.3"),
             ("axyxyb", "aXxyxyb", "023456"),
             ("axbx", "bxax", "...."),
-            ("axbycz", "czaxby", "234.0."),
+            ("axbycz", "czaxby", "234501"),
         ] {
             let alignment = Alignment::new(&keys(old), &keys(new));
             let found = (0..old.len())

@@ -8,6 +8,7 @@ use bstr::ByteSlice;
 use foldhash::HashMap;
 
 use super::disk_files::DiskFiles;
+use super::plan::{ContentPatcher, PatchedContent};
 use super::target::{Existing, FileContent, PatchTarget, TargetKind};
 use super::text::{PatchHints, ReadWorkTree, TextPatcher};
 use crate::call::Call;
@@ -17,12 +18,6 @@ use crate::error::{Code, Error, Result};
 use crate::git::{Direction, Mode, Repo};
 use crate::patch::{BinaryHunk, Body, FilePatch, positions};
 use crate::repo_path::{self, RepoPath, RepoPathBuf};
-
-pub struct PatchedContent {
-    pub bytes: Vec<u8>,
-    /// Whether, before any conversion, the content was the blob that the patch names as its result.
-    pub is_as_named: bool,
-}
 
 /// The form in which a patch is tried.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,7 +33,7 @@ pub struct Applier<'a> {
     /// The attributes of each path that the patch names.
     attributes: HashMap<RepoPathBuf, FileAttributes>,
     text: TextPatcher<'a>,
-    pub(super) call: &'a Call,
+    call: &'a Call,
 }
 
 impl<'a> Applier<'a> {
@@ -70,41 +65,6 @@ impl<'a> Applier<'a> {
             text: TextPatcher::new(repo, hints, call),
             call,
         })
-    }
-
-    /// The file's content with the patch applied, or `None` if it does not fit. `mode` is the file's new mode.
-    pub(super) fn patch_content(
-        &self,
-        patch: &FilePatch,
-        file: Option<&FileContent>,
-        mode: Mode,
-        target: TargetKind,
-    ) -> Result<Option<PatchedContent>> {
-        let is_in_work_tree = target == TargetKind::WorkTree;
-        let bytes = file.map_or(&[][..], |file| &file.bytes);
-        let file_path = if is_in_work_tree { patch.paths().next() } else { patch.paths().last() };
-        let file_path = file_path.expect("a patch names a file");
-        let is_converted =
-            mode.is_file() && patch.has_body() && self.attributes[file_path].conversion != Conversion::None;
-        let forms: &[Form] = match (is_converted, patch.notes.is_unconverted) {
-            (false, _) => return self.patch_bytes(patch, bytes, target, &|| self.work_tree_bytes(file_path)),
-            (true, true) => &[Form::WorkTree, Form::Blob],
-            (true, false) => &[Form::Blob, Form::WorkTree],
-        };
-        for form in forms {
-            let patched = match (form, is_in_work_tree) {
-                (Form::WorkTree, true) => self.patch_on_disk(patch, bytes)?,
-                (Form::Blob, true) => self.patch_file_as_blob(patch, file_path, file)?,
-                (Form::WorkTree, false) => self.patch_blob_as_file(patch, file_path, file, target)?,
-                (Form::Blob, false) => {
-                    self.patch_bytes(patch, bytes, target, &|| self.work_tree_blob(file_path))?
-                }
-            };
-            if patched.as_ref().is_some_and(|patched| patch.after.is_some() || patched.bytes.is_empty()) {
-                return Ok(patched);
-            }
-        }
-        Ok(None)
     }
 
     fn patch_file_as_blob(
@@ -253,6 +213,46 @@ impl<'a> Applier<'a> {
         let Some(bytes) = patched else { return Ok(None) };
         let is_as_named = patch.notes.is_partial && self.text.is_named(&bytes, patch.after.as_ref())?;
         Ok(Some(PatchedContent { bytes, is_as_named }))
+    }
+}
+
+impl ContentPatcher for Applier<'_> {
+    fn patch_content(
+        &self,
+        patch: &FilePatch,
+        file: Option<&FileContent>,
+        mode: Mode,
+        target: TargetKind,
+    ) -> Result<Option<PatchedContent>> {
+        let is_in_work_tree = target == TargetKind::WorkTree;
+        let bytes = file.map_or(&[][..], |file| &file.bytes);
+        let file_path = if is_in_work_tree { patch.paths().next() } else { patch.paths().last() };
+        let file_path = file_path.expect("a patch names a file");
+        let is_converted =
+            mode.is_file() && patch.has_body() && self.attributes[file_path].conversion != Conversion::None;
+        let forms: &[Form] = match (is_converted, patch.notes.is_unconverted) {
+            (false, _) => return self.patch_bytes(patch, bytes, target, &|| self.work_tree_bytes(file_path)),
+            (true, true) => &[Form::WorkTree, Form::Blob],
+            (true, false) => &[Form::Blob, Form::WorkTree],
+        };
+        for form in forms {
+            let patched = match (form, is_in_work_tree) {
+                (Form::WorkTree, true) => self.patch_on_disk(patch, bytes)?,
+                (Form::Blob, true) => self.patch_file_as_blob(patch, file_path, file)?,
+                (Form::WorkTree, false) => self.patch_blob_as_file(patch, file_path, file, target)?,
+                (Form::Blob, false) => {
+                    self.patch_bytes(patch, bytes, target, &|| self.work_tree_blob(file_path))?
+                }
+            };
+            if patched.as_ref().is_some_and(|patched| patch.after.is_some() || patched.bytes.is_empty()) {
+                return Ok(patched);
+            }
+        }
+        Ok(None)
+    }
+
+    fn call(&self) -> &Call {
+        self.call
     }
 }
 

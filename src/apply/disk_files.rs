@@ -25,10 +25,6 @@ impl<'a> DiskFiles<'a> {
         Self { repo, has_symlinks, call }
     }
 
-    pub(super) fn mode_on_disk(&self, mode: Mode) -> Mode {
-        if mode == Mode::SYMLINK && !self.has_symlinks { Mode::FILE } else { mode }
-    }
-
     /// `None` if nothing is at the path.
     pub(super) fn metadata(&self, path: &RepoPath) -> Result<Option<Metadata>> {
         let look = || {
@@ -45,7 +41,7 @@ impl<'a> DiskFiles<'a> {
         let metadata = directory.symlink_metadata(&name)?;
         if metadata.is_symlink() {
             let target = path::with_slashes(&directory.read_link_contents(&name)?).to_vec();
-            return Ok(Existing::File(FileContent { mode: self.mode_on_disk(Mode::SYMLINK), bytes: target }));
+            return Ok(Existing::File(FileContent { mode: self.mode_as_kept(Mode::SYMLINK), bytes: target }));
         }
         if !metadata.is_file() {
             return Ok(if metadata.is_dir() { Existing::Nothing } else { Existing::Unusable });
@@ -74,6 +70,10 @@ impl PatchTarget for DiskFiles<'_> {
             Some(metadata) if metadata.is_dir() => disk::files_under(&self.repo.root, path, self.call),
             _ => Ok(Vec::new()),
         }
+    }
+
+    fn mode_as_kept(&self, mode: Mode) -> Mode {
+        if mode == Mode::SYMLINK && !self.has_symlinks { Mode::FILE } else { mode }
     }
 
     fn is_same_file(&self, first: &RepoPath, second: &RepoPath) -> bool {

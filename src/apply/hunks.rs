@@ -101,7 +101,13 @@ impl<'a> Placement<'a> {
                     base_outline.holders(removed.start, depth),
                     outline.holders(now, depth),
                 );
-                (is_in_same_blocks && self.lines[now..].starts_with(old_lines)).then_some(())?;
+                // A block whose first line has changed could be any other, unless it has a line that no other has.
+                let renamed = base_outline
+                    .holders(removed.start, depth)
+                    .find(|line| alignment.counterpart(*line).is_none());
+                let is_recognized = renamed.is_none_or(|first| alignment.has_anchor_in(first..removed.end));
+                (is_in_same_blocks && is_recognized && self.lines[now..].starts_with(old_lines))
+                    .then_some(())?;
                 starts_now.push(now.checked_sub(removed.start - start));
                 edits.push((now..now + removed.len(), added));
             }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::content::Applier;
 use super::target::{Existing, FileContent, PatchTarget, TargetKind};
+use crate::call::Call;
 use crate::error::Result;
 use crate::git::Mode;
 use crate::patch::{FilePatch, HeaderSide};
@@ -24,6 +24,25 @@ pub struct FileUpdate {
     pub origin: Option<RepoPathBuf>,
 }
 
+pub struct PatchedContent {
+    pub bytes: Vec<u8>,
+    /// Whether, before any conversion, the content was the blob that the patch names as its result.
+    pub is_as_named: bool,
+}
+
+pub trait ContentPatcher {
+    /// The file's content with the patch applied, or `None` if it does not fit. `mode` is the file's new mode.
+    fn patch_content(
+        &self,
+        patch: &FilePatch,
+        file: Option<&FileContent>,
+        mode: Mode,
+        target: TargetKind,
+    ) -> Result<Option<PatchedContent>>;
+
+    fn call(&self) -> &Call;
+}
+
 /// A file as the patch has left it.
 struct Patched {
     file: FileContent,
@@ -31,7 +50,7 @@ struct Patched {
 }
 
 struct Planner<'a> {
-    applier: &'a Applier<'a>,
+    applier: &'a dyn ContentPatcher,
     target: &'a dyn PatchTarget,
     found: BTreeMap<RepoPathBuf, Existing>,
     /// `None` for a file that has gone.
@@ -43,7 +62,7 @@ struct Planner<'a> {
 }
 
 pub fn plan_patch(
-    applier: &Applier<'_>,
+    applier: &dyn ContentPatcher,
     patches: &[FilePatch],
     target: &dyn PatchTarget,
 ) -> Result<PatchPlan> {
@@ -60,7 +79,7 @@ pub fn plan_patch(
     for patch in
         patches.iter().filter(|patch| !(target.kind() == TargetKind::WorkTree && patch.is_submodule()))
     {
-        applier.call.check()?;
+        applier.call().check()?;
         if planner.apply(patch)?.is_none() {
             let named = if patch.is_reversed { patch.paths().next() } else { patch.paths().last() };
             conflicts.extend(named.cloned());
@@ -166,13 +185,7 @@ impl Planner<'_> {
 
     /// The file's mode after the patch. `None` if the file is of another type than the patch expects.
     fn new_mode(&self, patch: &FilePatch, file: Option<&FileContent>) -> Option<Mode> {
-        let as_kept = |mode| {
-            if self.target.kind() == TargetKind::WorkTree {
-                self.applier.work_tree.mode_on_disk(mode)
-            } else {
-                mode
-            }
-        };
+        let as_kept = |mode| self.target.mode_as_kept(mode);
         let [before, after] = [&patch.before, &patch.after].map(|side| side.as_ref()?.mode.map(as_kept));
         let Some(file) = file else { return Some(after.unwrap_or(Mode::FILE)) };
         let expected = before.or(after).or(patch.has_body().then_some(Mode::FILE));
@@ -215,7 +228,7 @@ impl Planner<'_> {
         let present = self.results.iter().filter(|(path, result)| result.is_some() && is_new(path));
         let mut obstructed = Vec::new();
         for path in present.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
-            self.applier.call.check()?;
+            self.applier.call().check()?;
             let has_gone = |file: &RepoPathBuf| self.results.get(file).is_some_and(Option::is_none);
             let mut has_room = self.target.files_under(&path)?.iter().all(has_gone);
             for directory in path.ancestors().skip(1) {

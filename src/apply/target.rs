@@ -37,6 +37,11 @@ pub trait PatchTarget {
     /// The files under `path`, if it is a directory.
     fn files_under(&self, path: &RepoPath) -> Result<Vec<RepoPathBuf>>;
 
+    /// The mode with which it would hold a file of this one.
+    fn mode_as_kept(&self, mode: Mode) -> Mode {
+        mode
+    }
+
     /// Whether the two are spellings of one name.
     fn is_same_file(&self, _first: &RepoPath, _second: &RepoPath) -> bool {
         false

@@ -71,12 +71,16 @@ impl<'a> Committer<'a> {
     }
 
     /// Plans for both the commit and the index to hold these entries, in the place of whatever is in their way.
-    pub fn take_whole(&mut self, entries: Vec<(RepoPathBuf, NewEntry)>) -> Result<()> {
+    pub fn take_whole(&mut self, mut entries: Vec<(RepoPathBuf, NewEntry)>) -> Result<()> {
         let step = &self.step();
         let index = self.index_at(entries.iter().map(|(path, _)| &**path))?;
         let objects = self.repo.objects(step);
         let head = StagedFiles::of_commit(&index, &self.staged, &objects);
-        for (path, _) in entries.iter().filter(|(_, entry)| entry.blob.is_some()) {
+        let ignores_case = self.repo.config(step)?.is_true("core.ignorecase");
+        for (path, _) in entries.iter_mut().filter(|(_, entry)| entry.blob.is_some()) {
+            if ignores_case && index.get(path).is_none() && head.blob(path).is_none() {
+                *path = index.in_known_case(path);
+            }
             self.plan.commit.extend(head.in_the_way(path).into_iter().map(|path| (path, None)));
             self.plan.index.extend(index.in_the_way(path).map(|path| (path.into(), None.into())));
         }

@@ -164,9 +164,11 @@ impl Committer<'_> {
         let paths = || files.iter().map(|(path, _)| *path);
         private.stage_files(&paths().map(|path| &**path).collect::<Vec<_>>(), call)?;
         let staged = private.index_covering(&Selection::exactly(paths().cloned()), call)?;
+        let blob_of =
+            |path| staged.staged_blob(path).or_else(|| staged.staged_blob(&staged.in_known_case(path)));
         Ok(paths()
             .zip(known_by)
-            .map(|(path, file)| (path.clone(), NewEntry { blob: staged.staged_blob(path), file }))
+            .map(|(path, file)| (path.clone(), NewEntry { blob: blob_of(path), file }))
             .collect())
     }
 }

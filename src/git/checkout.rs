@@ -97,8 +97,8 @@ mod tests {
 
     #[test]
     fn each_worktree_on_the_branch_is_found() {
-        let listing = b"repo /a b\0HEAD c\0branch refs/heads/x\0\0worktree /c\0HEAD c\0detached\0\0\
-            repo /d\0HEAD c\0branch refs/heads/xy\0\0worktree /e\0HEAD c\0branch refs/heads/x\0locked\0\0";
+        let listing = b"worktree /a b\0HEAD c\0branch refs/heads/x\0\0worktree /c\0HEAD c\0detached\0\0\
+            worktree /d\0HEAD c\0branch refs/heads/xy\0\0worktree /e\0HEAD c\0branch refs/heads/x\0locked\0\0";
         for (branch, expected) in [("x", vec!["/a b", "/e"]), ("xy", vec!["/d"]), ("z", vec![])] {
             let found = parse_worktrees_on(listing, &RefName::new(format!("refs/heads/{branch}")));
             assert_eq!(found, expected.into_iter().map(PathBuf::from).collect::<Vec<_>>(), "{branch}");

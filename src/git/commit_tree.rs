@@ -2,16 +2,13 @@
 
 use bstr::ByteSlice;
 
+use super::ident::Ident;
 use super::timed_command::TimedCommand;
 use super::{CommitId, Repo, TreeId};
 use crate::call::Call;
 use crate::error::{Error, Result};
-use crate::text::Text;
 
 const AUTHOR_VARIABLES: [&str; 3] = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
-
-/// A commit's author: the name, the address and the date, as git takes them from its environment.
-pub struct Author([Text; 3]);
 
 pub fn check_message(name: &str, message: &[u8]) -> Result<()> {
     if message.trim_ascii().is_empty() {
@@ -23,32 +20,35 @@ pub fn check_message(name: &str, message: &[u8]) -> Result<()> {
 
 impl Repo {
     /// The author that a new commit would get. It fails, as a commit does, if the user has no identity.
-    pub fn default_author(&self, call: &Call) -> Result<Author> {
+    pub fn default_author(&self, call: &Call) -> Result<Ident> {
+        if let Some(author) = Ident::of("author", &*self.config(call)?, &self.env) {
+            return Ok(author);
+        }
         let ident = self.read(&["var", "GIT_AUTHOR_IDENT"]).run(call)?.stdout;
         let (name, rest) = ident.trim_end().split_once_str(" <").unwrap_or_default();
         let (email, date) = rest.split_once_str("> ").unwrap_or_default();
-        Ok(Author([name.into(), email.into(), [b"@", date].concat().into()]))
+        Ok(Ident([name.into(), email.into(), [b"@", date].concat().into()]))
     }
 
-    pub fn author_and_message(&self, commit: &CommitId, call: &Call) -> Result<(Author, Vec<u8>)> {
+    pub fn author_and_message(&self, commit: &CommitId, call: &Call) -> Result<(Ident, Vec<u8>)> {
         let log = self
             .without_hooks(&["log", "-1", "--no-show-signature", "--no-mailmap", "--encoding=UTF-8"], call)?;
         let description =
             log.args(&["--date=raw", "--format=format:%an%x00%ae%x00@%ad%x00%B", commit, "--"]).bytes()?;
         let mut fields = description.splitn_str(4, "\0");
-        let author = Author(std::array::from_fn(|_| fields.next().unwrap_or_default().into()));
+        let author = Ident(std::array::from_fn(|_| fields.next().unwrap_or_default().into()));
         Ok((author, fields.next().unwrap_or_default().into()))
     }
 
     /// This repository, in which commits are by `author`, and hooks are told so.
-    pub fn with_author(mut self, Author(values): Author) -> Self {
+    pub fn with_author(mut self, Ident(values): Ident) -> Self {
         for (name, value) in AUTHOR_VARIABLES.into_iter().zip(values) {
             self.env.set(name, value);
         }
         self
     }
 
-    /// A commit in the user's name, which is signed if they sign their commits.
+    /// A commit in the user's name, which is signed if they sign their commits. A plain one is stored without git.
     pub fn commit_tree(
         &self,
         tree: &TreeId,
@@ -56,9 +56,24 @@ impl Repo {
         message: &[u8],
         call: &Call,
     ) -> Result<CommitId> {
+        let config = self.config(call)?;
         // Unlike `git commit`, `commit-tree` does not read this setting itself.
-        let signing =
-            if self.config(call)?.is_true("commit.gpgsign") { "--gpg-sign" } else { "--no-gpg-sign" };
+        let is_signed = config.is_true("commit.gpgsign");
+        let is_plain = !is_signed && message.is_utf8() && !message.contains(&0) && parents.len() <= 1;
+        if is_plain
+            && let [Some(author), Some(committer)] =
+                ["author", "committer"].map(|role| Ident::of(role, &config, &self.env))
+        {
+            let parents: String = parents.iter().flat_map(|parent| ["parent ", parent, "\n"]).collect();
+            let start = format!("tree {tree}\n{parents}author ");
+            let objects = self.object_writer(call)?;
+            let id = objects.commit(
+                &[start.as_bytes(), &author.line(), b"\ncommitter ", &committer.line(), b"\n\n", message]
+                    .concat(),
+            )?;
+            return objects.flush().map(|()| id.into());
+        }
+        let signing = if is_signed { "--gpg-sign" } else { "--no-gpg-sign" };
         finish_commit(
             self.without_hooks(&["commit-tree", signing, tree], call)?.hook_timeout(),
             parents,

@@ -20,6 +20,7 @@ mod fsmonitor;
 
 mod history;
 mod hooks;
+mod ident;
 mod ids;
 mod index;
 
@@ -64,7 +65,7 @@ mod worktrees;
 
 pub use branches::{CUSTOMARY_DEFAULT_BRANCHES, DefaultBranch};
 use command::GitCommand;
-pub use commit_tree::{Author, check_message};
+pub use commit_tree::check_message;
 pub use config::{Config, is_include};
 pub use content_id::{ContentId, is_object_id};
 pub use diff::{RawChange, parse_hunk_header, record_changed_line};

@@ -1,4 +1,4 @@
-//! Stores blobs and trees as loose objects, in this process unless the config asks for more. Everything here blocks.
+//! Stores loose objects, in this process unless the config asks for more. Everything here blocks.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -26,6 +26,7 @@ const LEFT_TO_GIT: [&str; 4] =
 
 /// An object's type, by its name and by its number in a pack.
 type ObjectType = (&'static str, u8);
+const COMMIT: ObjectType = ("commit", 1);
 const TREE: ObjectType = ("tree", 2);
 const BLOB: ObjectType = ("blob", 3);
 
@@ -52,6 +53,10 @@ impl Repo {
 impl ObjectWriter<'_> {
     pub fn blob(&self, mode: Mode, bytes: &[u8]) -> Result<Blob> {
         Ok(Blob { mode, id: self.write(BLOB, bytes)? })
+    }
+
+    pub(in crate::git) fn commit(&self, content: &[u8]) -> Result<ObjectId> {
+        self.write(COMMIT, content)
     }
 
     /// Stores the tree `base` with `changes`, each of which replaces whatever is in its way. Gives each tree that it

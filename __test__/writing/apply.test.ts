@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest'
 import { expectApplies, hunksOf, patchOf, treeOfFiles } from '../support/diffs'
 import { enableLfs, TRACK_LFS } from '../support/faults'
 import { has, itemsWhere, needs, where } from '../support/needs'
-import { host, injecting, rejection, spyGit, unprivileged } from '../support/processes'
+import { host, injecting, pausedAt, rejection, unprivileged } from '../support/processes'
 import { CONFLICTS, Repo, sandbox, withSubmodule } from '../support/repo'
 import { treeOf, withStore } from '../support/tree'
 
@@ -221,9 +221,12 @@ describe('all or nothing', () => {
 
   test('what another git stages meanwhile is not overwritten', async () => {
     const { repo, patch } = await withPatch('seq 9 > f', 'sed -i s/5/x/ f')
-    const { gitPath } = spyGit('if [ $1 = hash-object ]; then echo mine > f; $REAL_GIT add f; fi')
-    expect((await (await repo.open({ gitPath })).apply(patch, { to: 'index' })).kind).toBe('conflict')
-    expect(repo.sh('git show :f')).toBe('mine')
+    const { result } = await pausedAt(
+      ['/^mkdir', '-P', repo.path('.git/gitkeel/move')],
+      `return (await gitkeel.open(${JSON.stringify(repo.dir)})).apply(${JSON.stringify(patch)}, { to: 'index' })`,
+      () => repo.sh('echo mine > f; git add f'),
+    )
+    expect([result.kind, repo.sh('git show :f')]).toEqual(['conflict', 'mine'])
   })
 })
 

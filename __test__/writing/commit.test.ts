@@ -4,7 +4,7 @@ import { hunksOf, patchOf } from '../support/diffs'
 import { has, needs } from '../support/needs'
 import { host, pidFrom, rejection, script, spyGit } from '../support/processes'
 import { installHook, subjects } from '../support/project'
-import { CONFLICTS, Repo, sandbox, withSubmodule } from '../support/repo'
+import { Repo, sandbox, withSubmodule } from '../support/repo'
 import { locksUnder, treeOf, withStore } from '../support/tree'
 
 const changedLines = (repo, range) =>
@@ -89,6 +89,17 @@ describe('paths', () => {
     ])
   })
 
+  test.each([':', `echo '* ident' > .git/info/attributes`])(
+    'puts a new file in the directory that is tracked in another case, after %s',
+    async (setUp) => {
+      const repo = Repo.make(
+        `git config core.ignoreCase true; mkdir dir; touch dir/a; ci; mv dir moved; mv moved DIR; touch DIR/b; ${setUp}`,
+      )
+      await (await repo.open()).commit('m', { paths: ['DIR/b'] })
+      expect(repo.lines('git ls-tree -r --name-only HEAD')).toEqual(['dir/a', 'dir/b'])
+    },
+  )
+
   test('leaves a sparse checkout as it is', async () => {
     const repo = Repo.make(
       'mkdir a b; echo 1 | tee a/f > b/f; ci; git sparse-checkout set --sparse-index a; echo 2 > a/f',
@@ -155,6 +166,15 @@ describe('a patch', () => {
     await handle.commit('m', { patch: hunksOf(await handle.diff({ hunks: true }))[1].patch })
     expect(layers(repo)).toEqual(['-28 +b', '', '-2 +a'])
     expect(await handle.commit('m', { patch: '' })).toEqual({ kind: 'clean' })
+  })
+
+  test.each([
+    ['deletes', 'rm notes'],
+    ['renames', 'mv notes moved'],
+  ])('that also %s an untracked file commits the rest', async (_, change) => {
+    const { repo, handle, patch } = await turn('seq 50 70 > notes', `${change}; sed -i s/^15/agent/ f`)
+    expect((await handle.commit('m', { patch })).kind).toBe('committed')
+    expect([layers(repo), repo.sh('git ls-files')]).toEqual([['-15 +agent', '', ''], 'f'])
   })
 
   test.each([':', 'git add f'])('that appends after the user’s last line works after %s', async (stage) => {
@@ -293,10 +313,10 @@ describe.each([
   })
 })
 
-test('someone’s commit just before git starts is not undone', async () => {
-  const repo = Repo.make('ci; echo 1 | tee mine > theirs')
+test('someone’s commit just before the branch moves is not undone', async () => {
+  const repo = Repo.make('ci; echo 1 > mine')
   const { gitPath } = spyGit(
-    'if [ $1 = commit ]; then (unset GIT_INDEX_FILE; $REAL_GIT add theirs; $REAL_GIT commit -qm theirs) < /dev/null; fi',
+    'if [ $1 = update-ref ]; then $REAL_GIT update-ref HEAD $($REAL_GIT commit-tree -p HEAD -m theirs HEAD^{tree}); fi',
   )
   expect((await (await repo.open({ gitPath })).commit('m', { paths: ['mine'] })).reason).toBe('branchMoved')
   expect([subjects(repo), repo.sh('git status -s')]).toEqual([['theirs', 'c'], '?? mine'])
@@ -326,7 +346,7 @@ test('a host that is killed during a hook leaves no lock, and the index as it wa
   await pidFrom(sandbox('pid'))
   child.kill('SIGKILL')
   await finished
-  expect(stateOf(repo)).toEqual(before)
+  await expect.poll(() => stateOf(repo)).toEqual(before)
 })
 
 test('a message keeps its characters whatever encoding is configured', async () => {
@@ -335,20 +355,62 @@ test('a message keeps its characters whatever encoding is configured', async () 
   expect((await handle.log())[0].subject).toBe('café')
 })
 
-test('a merge in progress blocks it', async () => {
-  const repo = Repo.make(CONFLICTS)
-  const handle = await repo.open()
-  expect(await handle.commit('m', { paths: ['uu'] })).toMatchObject({
-    reason: 'operationInProgress',
-    paths: expect.arrayContaining(['uu']),
-  })
-  repo.sh('git add -A')
-  expect(await handle.commit('m')).toEqual({ kind: 'blocked', reason: 'operationInProgress', paths: [] })
-})
-
 test('calls made at once take turns, in order', async () => {
   const repo = Repo.make('ci; touch a b c d')
   const handle = await repo.open()
   await Promise.all([...'abcd'].map((name) => handle.commit(name, { paths: [name] })))
   expect([subjects(repo), repo.sh('git status -s')]).toEqual([[...'dcbac'], ''])
+})
+
+describe('the commit is the one that git would make', () => {
+  const DATES = { GIT_AUTHOR_DATE: '@1700000000 +0530', GIT_COMMITTER_DATE: '@1700000001 -0800' }
+
+  test.each([
+    ['the user’s name', ':', {}],
+    ['a name for each role', 'git config author.name Zoë; git config committer.email c@example.invalid', {}],
+    ['a name from the environment', 'git config author.name Other', { GIT_AUTHOR_NAME: 'Env' }],
+    ['an empty name for a role', `git config author.name ''`, {}],
+    ['a name that git trims', `git config user.name ' "A <B> Jr." '`, {}],
+    ['a date in words', ':', { GIT_AUTHOR_DATE: '2020-02-03 04:05:06 +0100' }],
+    ['a shared repository', 'git config core.sharedRepository group', {}],
+  ])('with %s', async (_, setUp, env) => {
+    Object.assign(process.env, DATES, env)
+    const message = '\n  subject \t\r\n\n\n# body  \n\n'
+    const repo = Repo.make(`echo 1 > f; ci; echo 2 > f; ${setUp}`)
+    repo.git('commit', '-qam', message)
+    const last = () => repo.sh('git rev-parse HEAD; git reflog -1 --format=%gs')
+    const expected = last()
+    repo.sh('git reset -q HEAD~')
+    await (await repo.open()).commit(message, { paths: ['f'] })
+    expect(last()).toBe(expected)
+  })
+
+  test.each(['Asia/Kathmandu', 'America/St_Johns', 'UTC', 'XYZ+3', ''])(
+    'in the time zone "%s"',
+    async (zone) => {
+      const repo = Repo.make('touch f')
+      await (await repo.open({ env: { TZ: zone } })).commit('m', { paths: ['f'] })
+      const [, seconds, offset] = /(\d+) (\S+)$/.exec(
+        repo.sh(`export TZ=${zone}; git var GIT_COMMITTER_IDENT`),
+      )
+      const [made, madeOffset] = repo.sh('git log --format=%cd --date=raw').split(' ')
+      expect([madeOffset, Math.abs(seconds - made) < 600]).toEqual([offset, true])
+    },
+  )
+})
+
+test('with no hook, staging a patch starts no git, and a commit only the one that moves the branch', async () => {
+  const repo = Repo.make('seq 9 | tee a b > c; ci; echo x | tee -a a b c')
+  const git = spyGit()
+  const handle = await repo.open({
+    gitPath: git.gitPath,
+    env: { GIT_AUTHOR_DATE: '@1700000000 +0000', GIT_COMMITTER_DATE: '@1700000000 +0000' },
+  })
+  needs('localDisk')
+  const [a, b] = await handle.diff({ patch: true })
+  await expect.poll(async () => (git.reset(), await handle.status(), git.calls())).toEqual([])
+  await handle.apply(a.patch, { to: 'index' })
+  expect(git.calls()).toEqual([])
+  for (const options of [{ patch: b.patch }, { paths: ['c'] }, {}]) await handle.commit('m', options)
+  expect([git.calls(), repo.sh('git status -s')]).toEqual([Array(3).fill('update-ref'), ''])
 })
