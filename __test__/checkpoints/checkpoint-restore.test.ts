@@ -1,7 +1,7 @@
 import { chownSync, existsSync, readFileSync, statSync } from 'node:fs'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { has, itemsWhere, needs, possibleNames, STRAY, where } from '../support/needs'
-import { rejection, spyGit, unprivileged, pausedAt } from '../support/processes'
+import { pausedAt, rejection, unprivileged } from '../support/processes'
 import { CONFLICTS, gitIsAtLeast, longNames, Repo, sandbox } from '../support/repo'
 import { expectRoundTrip, keptOf, treeOf, withStore } from '../support/tree'
 

@@ -1,18 +1,12 @@
 // Gitkeel hosts and plain gits write to one work tree at once, and hosts are killed or aborted at random moments.
 // WRITE_SEEDS=20 makes this 20,000 steps. WRITE_FIRST_SEED picks where to start.
-//
-// Each write adds a line that no other has. A file's owner only appends to it, so a commit that removes a line has undone
-// someone's work. The files `shared` and `pinned` are the user's, on disk and in the index, and the agents restore them.
-import { execFile } from 'node:child_process'
-import { appendFileSync, readFileSync } from 'node:fs'
-import { createInterface } from 'node:readline'
 import { expect, test } from 'vitest'
 import { SHORT } from '../support/model'
 import { needs } from '../support/needs'
-import { host } from '../support/processes'
 import { installHook } from '../support/project'
 import { seeded } from '../support/random'
 import { locksUnder, withStore } from '../support/tree'
+import { agentCode, agentOf, World } from '../support/writers'
 
 const AGENTS = ['a0', 'a1', 'a2']
 const USERS = ['u0', 'u1']
@@ -22,168 +16,6 @@ const SEEDS = Array.from(
   { length: Number(process.env.WRITE_SEEDS ?? 2) },
   (_, at) => Number(process.env.WRITE_FIRST_SEED ?? 0) + at,
 )
-
-const agentCode = (dir, checkpoint) => `process.chdir(${JSON.stringify(dir)})
-  const repo = await gitkeel.open('.'), store = await repo.checkpoints()
-  const patchOf = async (file, only) => (await repo.diff({ paths: [file], only, patch: true }))[0]?.patch ?? ''
-  const topLine = (file, line) => '--- a/' + file + '\\n+++ b/' + file + '\\n@@ -0,0 +1 @@\\n+' + line + '\\n'
-  const acts = {
-    commitPaths: (file, line, signal) => repo.commit(line, { paths: [file], signal: signal() }),
-    commitPatch: async (file, line, signal) => repo.commit(line, { patch: await patchOf(file), signal: signal() }),
-    stage: async (file, _, signal) => repo.apply(await patchOf(file, 'unstaged'), { to: 'index', signal: signal() }),
-    apply: (file, line, signal) => repo.apply(topLine(file + '.applied', line) + topLine('shared', line), { signal: signal() }),
-    restore: (_, __, signal) => store.restore('${checkpoint}', { paths: ['shared', 'pinned'], index: true, signal: signal() }),
-  }
-  console.log('{}')
-  for await (const request of require('node:readline').createInterface({ input: process.stdin })) {
-    const { act, file, line, abortAfter } = JSON.parse(request)
-    const signal = () => (abortAfter === undefined ? undefined : AbortSignal.timeout(abortAfter))
-    const threw = ({ name, code, message }) => ({ kind: name === 'TimeoutError' ? 'aborted' : code, message })
-    console.log(JSON.stringify({ kind: 'restored', ...(await acts[act](file, line, signal).catch(threw)) }))
-  }`
-
-/** A host that is started again after each kill. */
-function agentOf(code) {
-  let running
-  const start = async () => {
-    const { child, finished } = host(code)
-    child.stdin.on('error', () => {})
-    const replies = createInterface({ input: child.stdout })[Symbol.asyncIterator]()
-    await replies.next()
-    return { child, finished, replies }
-  }
-  return async (request, killAfter) => {
-    const { child, finished, replies } = (running ??= await start())
-    child.stdin.write(`${JSON.stringify(request)}\n`)
-    if (killAfter !== undefined) setTimeout(() => child.kill('SIGKILL'), killAfter)
-    const { value } = await replies.next()
-    if (value && killAfter === undefined) return JSON.parse(value)
-    running = undefined
-    expect(await finished).toMatchObject({ signal: 'SIGKILL', stderr: '' })
-    return value ? JSON.parse(value) : { kind: 'killed' }
-  }
-}
-
-class World {
-  /** The lines that must be in each place, by file. */
-  expected = { disk: new Map(), index: new Map(), head: new Map() }
-  /** The file that each commit was asked for, by its message, and its id once it is acknowledged. */
-  commits = new Map()
-  /** The user's lines of this round that a restore may move to a backup. */
-  restorable = []
-  outcomes = new Set()
-  #serial = 0
-
-  constructor(
-    readonly repo,
-    readonly handle,
-    readonly store,
-  ) {}
-
-  newLine = (actor) => `${actor}-${this.#serial++}`
-
-  note(file, line, ...places) {
-    for (const place of places)
-      this.expected[place].set(file, [...(this.expected[place].get(file) ?? []), line])
-  }
-
-  append(file, line) {
-    appendFileSync(this.repo.path(file), `${line}\n`)
-    this.note(file, line, 'disk')
-  }
-
-  git = (...args) =>
-    new Promise((resolve) => execFile('git', args, { cwd: this.repo.dir }, (error) => resolve(!error)))
-
-  async agentStep(name, call, { below, pick }) {
-    const [act, line] = [
-      pick(['commitPaths', 'commitPatch', 'stage', 'apply', 'restore']),
-      this.newLine(name),
-    ]
-    const [fate, delay] = [below(10), below(25)]
-    if (/commit|stage/.test(act)) this.append(name, line)
-    const request = { act, file: name, line, abortAfter: fate === 0 ? delay : undefined }
-    const { kind, commit, message } = await call(request, fate === 1 ? delay : undefined)
-    expect(kind, message).toMatch(/^(committed|applied|restored|conflict|blocked|aborted|killed|LOCKED)$/)
-    this.outcomes.add(kind)
-    if (act.startsWith('commit') && (commit || kind === 'killed'))
-      this.commits.set(line, { file: name, commit })
-    if (kind === 'committed') this.note(name, line, 'index', 'head')
-    if (kind === 'applied')
-      this.note(...(act === 'stage' ? [name, line, 'index'] : [`${name}.applied`, line, 'disk']))
-  }
-
-  async userStep(name, { pick }, pins) {
-    const [act, line] = [
-      pins ? 'pin' : pick(['commitPath', 'commitStaged', 'stage', 'write', 'write']),
-      this.newLine(name),
-    ]
-    if (act === 'pin') {
-      const blob = String(this.repo.pipe(`${line}\n`, 'hash-object', '-w', '--stdin').stdout).trim()
-      if (await this.git('update-index', '--cacheinfo', `100644,${blob},pinned`)) this.restorable.push(line)
-    } else if (act === 'write') {
-      await this.git('status')
-      appendFileSync(this.repo.path('shared'), `${line}\n`)
-      this.restorable.push(line)
-    } else {
-      this.append(name, line)
-      this.commits.set(line, { file: act === 'commitPath' ? name : undefined })
-      const isStaged = act !== 'commitPath' && (await this.git('add', name))
-      if (isStaged) this.note(name, line, 'index')
-      const paths = act === 'commitPath' ? [name] : isStaged && act === 'commitStaged' ? [] : undefined
-      if (paths && (await this.git('commit', '-m', line, '--', ...paths)))
-        this.note(name, line, 'index', 'head')
-    }
-  }
-
-  async check(start) {
-    const { repo, handle, store } = this
-    // This write ends whatever a kill has left.
-    await expect.poll(async () => (await handle.commit('m', { paths: [] })).kind).toBe('clean')
-    for (const text of repo.sh(`git log --format=%x00%H%n%s --numstat ${start}..`).split('\0').slice(1)) {
-      const [id, message, ...changes] = text.split('\n').filter(Boolean)
-      const asked = this.commits.get(message)
-      expect(asked, `${message} was reported as not made`).toBeDefined()
-      expect(id, message).toBe(asked.commit ?? id)
-      const unasked = changes.filter((change) => {
-        const [, removed, file] = change.split('\t')
-        return asked.file ? file !== asked.file || removed !== '0' : file !== 'pinned' && removed !== '0'
-      })
-      expect(unasked, message).toEqual([])
-      this.commits.delete(message)
-    }
-    expect([...this.commits].filter(([, { commit }]) => commit)).toEqual([])
-
-    const readers = {
-      disk: (file) => readFileSync(repo.path(file), 'utf8'),
-      index: (file) => repo.sh(`git show :${file}`),
-      head: (file) => repo.sh(`git show HEAD:${file}`),
-    }
-    for (const [place, files] of Object.entries(this.expected)) {
-      for (const [file, lines] of files) {
-        const found = new Set(readers[place](file).split('\n'))
-        expect(
-          lines.filter((line) => !found.has(line)),
-          `lost from ${file} in ${place}`,
-        ).toEqual([])
-      }
-    }
-
-    let kept = repo
-      .sh(`cat shared*; git show :pinned; git log -p --format= ${start}.. -- pinned`)
-      .replace(/^\+/gm, '')
-    const lost = () => this.restorable.filter((line) => !kept.split('\n').includes(line))
-    const backups = (await store.list()).filter(({ label }) => label?.startsWith('Before restoring'))
-    for (const { id } of backups) kept += `\n${(await store.read(id, 'shared').catch(() => '')) ?? ''}`
-    for (const { id } of backups) {
-      if (lost().length > 0) await store.restore(id, { paths: ['pinned'], index: true })
-      if (lost().length > 0) kept += `\n${repo.sh('git show :pinned')}`
-    }
-    expect(lost()).toEqual([])
-    this.restorable = []
-    await store.remove((await store.list()).filter(({ label }) => label).map(({ id }) => id))
-  }
-}
 
 test.each(SEEDS)(
   `nothing is lost, undone or mixed in over ${STEPS} steps, seed %i`,
