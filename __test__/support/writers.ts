@@ -51,6 +51,27 @@ export function agentOf(code) {
   }
 }
 
+/** Lets any number of steps run together, or one alone. */
+class Gate {
+  #opened = Promise.resolve()
+  #running = new Set()
+
+  together(step) {
+    const done = this.#opened.then(step).finally(() => this.#running.delete(done))
+    this.#running.add(done)
+    return done
+  }
+
+  /** Waits for the steps that have begun, and gives the function that lets later ones start. */
+  async close() {
+    const earlier = [this.#opened, ...this.#running]
+    let open
+    this.#opened = new Promise((resolve) => (open = resolve))
+    await Promise.all(earlier)
+    return () => open()
+  }
+}
+
 export class World {
   /** The lines that must be in each place, by file. */
   expected = { disk: new Map(), index: new Map(), head: new Map() }
@@ -58,8 +79,10 @@ export class World {
   commits = new Map()
   /** The user's lines of this round that a restore may move to a backup. */
   restorable = []
-  outcomes = new Set()
+  /** How often each result has come up. */
+  outcomes = new Map()
   #serial = 0
+  #gate = new Gate()
 
   constructor(
     readonly repo,
@@ -79,8 +102,35 @@ export class World {
     this.note(file, line, 'disk')
   }
 
-  git = (...args) =>
-    new Promise((resolve) => execFile('git', args, { cwd: this.repo.dir }, (error) => resolve(!error)))
+  /** What git prints, or undefined if it fails. */
+  #git(args, onOutput = () => {}) {
+    const options = { cwd: this.repo.dir, env: { ...process.env, GIT_EDITOR: 'echo' } }
+    return new Promise((resolve) => {
+      execFile('git', args, options, (error, stdout) => resolve(error ? undefined : stdout.trim())).stdout.on(
+        'data',
+        onOutput,
+      )
+    })
+  }
+
+  succeeds = async (...args) => (await this.#gate.together(() => this.#git(args))) !== undefined
+
+  /**
+   * `git commit` reads the index before it locks it, and so loses even a `git add` that comes in between. It is
+   * therefore alone until its editor starts.
+   */
+  async gitCommit(line, paths) {
+    const open = await this.#gate.close()
+    return (await this.#git(['commit', '-em', line, '--', ...paths], open).finally(open)) !== undefined
+  }
+
+  /** Commits what is staged with no such gap, so it can start at any moment. */
+  async plumbingCommit(line) {
+    const head = await this.#git(['rev-parse', 'HEAD'])
+    const tree = await this.#gate.together(() => this.#git(['write-tree']))
+    const commit = tree && (await this.#git(['commit-tree', '-p', head, '-m', line, tree]))
+    return commit && this.succeeds('update-ref', 'HEAD', commit, head)
+  }
 
   async agentStep(name, call, { below, pick }) {
     const [act, line] = [
@@ -90,9 +140,11 @@ export class World {
     const [fate, delay] = [below(10), below(25)]
     if (/commit|stage/.test(act)) this.append(name, line)
     const request = { act, file: name, line, abortAfter: fate === 0 ? delay : undefined }
-    const { kind, commit, message } = await call(request, fate === 1 ? delay : undefined)
+    const { kind, commit, message } = await this.#gate.together(() =>
+      call(request, fate === 1 ? delay : undefined),
+    )
     assert.match(kind, /^(committed|applied|restored|conflict|blocked|aborted|killed|LOCKED)$/, message)
-    this.outcomes.add(kind)
+    this.outcomes.set(kind, (this.outcomes.get(kind) ?? 0) + 1)
     if (act.startsWith('commit') && (commit || kind === 'killed'))
       this.commits.set(line, { file: name, commit })
     if (kind === 'committed') this.note(name, line, 'index', 'head')
@@ -102,24 +154,40 @@ export class World {
 
   async userStep(name, { pick }, pins) {
     const [act, line] = [
-      pins ? 'pin' : pick(['commitPath', 'commitStaged', 'stage', 'write', 'write']),
+      pins
+        ? 'pin'
+        : pick([
+            'commitPath',
+            'commitStaged',
+            'plumbing',
+            'plumbing',
+            'stage',
+            'stage',
+            'write',
+            'write',
+            'write',
+          ]),
       this.newLine(name),
     ]
     if (act === 'pin') {
       const blob = String(this.repo.pipe(`${line}\n`, 'hash-object', '-w', '--stdin').stdout).trim()
-      if (await this.git('update-index', '--cacheinfo', `100644,${blob},pinned`)) this.restorable.push(line)
+      if (await this.succeeds('update-index', '--cacheinfo', `100644,${blob},pinned`))
+        this.restorable.push(line)
     } else if (act === 'write') {
-      await this.git('status')
+      await this.succeeds('status')
       appendFileSync(this.repo.path('shared'), `${line}\n`)
       this.restorable.push(line)
     } else {
       this.append(name, line)
       this.commits.set(line, { file: act === 'commitPath' ? name : undefined })
-      const isStaged = act !== 'commitPath' && (await this.git('add', name))
+      const isStaged = act !== 'commitPath' && (await this.succeeds('add', name))
       if (isStaged) this.note(name, line, 'index')
-      const paths = act === 'commitPath' ? [name] : isStaged && act === 'commitStaged' ? [] : undefined
-      if (paths && (await this.git('commit', '-m', line, '--', ...paths)))
-        this.note(name, line, 'index', 'head')
+      const commit = {
+        commitPath: () => this.gitCommit(line, [name]),
+        commitStaged: () => isStaged && this.gitCommit(line, []),
+        plumbing: () => isStaged && this.plumbingCommit(line),
+      }[act]
+      if (await commit?.()) this.note(name, line, 'index', 'head')
     }
   }
 

@@ -43,7 +43,8 @@ test.each(SEEDS)(
       await Promise.all(actors.map((act) => act()))
       await world.check(start)
     }
-    expect([...world.outcomes]).toEqual(expect.arrayContaining(['committed', 'applied', 'restored']))
+    if (process.env.WRITE_SEEDS) console.log(Object.fromEntries(world.outcomes))
+    expect([...world.outcomes.keys()]).toEqual(expect.arrayContaining(['committed', 'applied', 'restored']))
     expect([locksUnder(repo.path('.git')), repo.pipe('', 'fsck', '--no-dangling').status]).toEqual([[], 0])
   },
 )
