@@ -61,6 +61,7 @@ const PROBES = {
   hardLinks: onDisk((dir, file) => (fs.linkSync(file, `${dir}/link`), fs.statSync(file).nlink === 2)),
   /** Permission bits and owners. */
   modes: onDisk((_, file) => (fs.chmodSync(file, 0o640), (fs.statSync(file).mode & 0o777) === 0o640)),
+  acls: onDisk((_, file) => has.linux && succeeds('setfacl', '-m', 'u:1234:r', file)),
   fifos: onDisk((dir) => has.posix && succeeds('mkfifo', `${dir}/fifo`)),
   /** A change time that setting the modification time does not set back. */
   changeTimes: onDisk((_, file) => (fs.utimesSync(file, 1e9, 1e9), fs.statSync(file).ctimeMs > 1.1e12)),

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
-import { expectApplies, hunksOf, patchOf, treeOfFiles } from '../support/diffs'
+import { expectApplies, expectGitApplies, hunksOf, patchOf, treeOfFiles } from '../support/diffs'
 import { enableLfs, TRACK_LFS } from '../support/faults'
 import { has, itemsWhere, needs, where } from '../support/needs'
 import { host, injecting, pausedAt, rejection, unprivileged } from '../support/processes'
@@ -56,6 +56,37 @@ describe('hunks', () => {
     repo.sh(`sed -i '1i mine' f`)
     await expectApplies(handle, hunk.patch, { reverse: true })
     expect(repo.sh('cat f')).toBe(repo.sh('echo mine; for n in $(seq 6); do seq 10; done'))
+  })
+
+  const named = (name, body = 'call()') =>
+    `function ${name}() {\n  try {\n    open()\n    ${body}\n    close()\n  }\n}\n\n`
+
+  test.each([0, 1, 3])(
+    'with %i lines of context never undo the same change in another function',
+    async (context) => {
+      const repo = Repo.make()
+      repo.write('f', named('one') + named('two') + named('three'))
+      repo.sh('ci')
+      repo.write('f', named('zero', 'log()') + named('one') + named('two'))
+      const handle = await repo.open()
+      const { patch } = hunksOf(await handle.diff({ hunks: true, context })).find((hunk) =>
+        hunk.patch.includes('+    log'),
+      )
+      repo.write('f', named('zero', 'log()') + named('one', 'log()') + named('two'))
+      await handle.apply(patch, { reverse: true })
+      expect(repo.sh('cat f')).toContain(named('one', 'log()'))
+    },
+  )
+
+  test('are committed to their own function, beside a copy that the user has made of it', async () => {
+    const { repo, handle, store } = await withStore('')
+    repo.write('f', named('one') + named('two'))
+    repo.sh('ci')
+    repo.write('f', named('one') + named('mine') + named('two'))
+    const { id } = await store.create()
+    repo.write('f', named('one', 'agent()') + named('mine') + named('two'))
+    await handle.commit('m', { patch: patchOf(await store.diff(id, { patch: true })) })
+    expect(String(repo.git('show', 'HEAD:f'))).toBe(named('one', 'agent()') + named('two'))
   })
 
   test('of a renamed file leave it renamed until the last is rejected', async () => {
@@ -332,4 +363,41 @@ test('under `trusted: false`, writing the index runs no filter on a racy entry b
   await expectApplies(await repo.open({ trusted: false }), patch, { to: 'index' })
   expect(repo.sh('ls ~')).not.toContain('ran')
   expect(repo.sh('git ls-files -v flagged new; git show :flagged')).toBe('h flagged\nH new\n2')
+})
+
+describe('a filter', () => {
+  const FILTERS = `git config filter.local.clean "sed '/#local/d'"; git config filter.rot.clean 'tr a-z n-za-m'
+    git config filter.rot.smudge 'tr a-z n-za-m'; printf 'conf filter=local\\nsecret filter=rot\\n' > .gitattributes`
+
+  test('that leaves lines out loses none when a hunk is rejected, or the file’s creation is', async () => {
+    needs('gitShell')
+    const repo = Repo.make(`${FILTERS}; ci; seq 20 > conf; echo 'token #local' >> conf`)
+    const handle = await repo.open()
+    const reject = async () =>
+      (await handle.apply(patchOf(await handle.diff({ patch: true })), { reverse: true })).kind
+    expect(await reject()).toBe('conflict')
+    repo.sh('ci; sed -i 2s/2/two/ conf')
+    expect([await reject(), repo.sh('cat conf')]).toEqual(['applied', repo.sh(`seq 20; echo 'token #local'`)])
+  })
+
+  test.each([
+    ['plain', 'secret', ':'],
+    ['plain', 'secret', 'sed -i 1d secret'],
+    ['secret', 'plain', ':'],
+    ['secret', 'plain', 'sed -i 1d plain'],
+  ])('is the new place’s when %s is renamed to %s, then %s', async (from, to, edit) => {
+    needs('gitShell')
+    const { repo, handle, store } = await withStore(
+      `${FILTERS}; seq 40 > ${from}; echo password >> ${from}; ci`,
+    )
+    const [before, { id }] = [treeOf(repo.dir), await store.create()]
+    repo.sh(`mv ${from} ${to}; ${edit}`)
+    const [ofRepository, expected] = [patchOf(await handle.diff({ patch: true })), treeOfFiles(repo)]
+    const patch = patchOf(await store.diff(id, { patch: true, renames: true }))
+    expectGitApplies(repo, patch.includes('@@') ? ofRepository : patch, '--cached', '--check')
+    await handle.commit('m', { patch })
+    expect(repo.sh('git rev-parse HEAD^{tree}')).toBe(expected)
+    await expectApplies(handle, ofRepository, { reverse: true })
+    expect(treeOf(repo.dir)).toEqual(before)
+  })
 })

@@ -69,21 +69,24 @@ test('it waits its turn behind another process, and another worktree does not', 
   ])
 })
 
-test('a hook that writes through gitkeel is refused, and does not wait for its own commit', async () => {
-  needs('posix')
-  const inner = program(
-    `await (await gitkeel.open('.')).commit('m').catch(({ code }) => fs.writeFileSync('../code', code))`,
-  )
-  const repo = Repo.make(`touch f; ${hook('pre-commit', `${process.execPath} ${inner}`)}`)
-  expect([(await (await repo.open()).commit('m', { paths: ['f'] })).kind, repo.sh('cat ~/code')]).toEqual([
-    'committed',
-    'LOCKED',
-  ])
-})
+test.each(['pre-commit', 'reference-transaction'])(
+  'a %s hook that writes through gitkeel is refused, and does not wait for its own commit',
+  async (name) => {
+    needs('posix')
+    const inner = program(
+      `await (await gitkeel.open('.')).commit('m').catch(({ code }) => fs.writeFileSync('../code', code))`,
+    )
+    const repo = Repo.make(`touch f; ${hook(name, `${process.execPath} ${inner}`)}`)
+    expect([(await (await repo.open()).commit('m', { paths: ['f'] })).kind, repo.sh('cat ~/code')]).toEqual([
+      'committed',
+      'LOCKED',
+    ])
+  },
+)
 
-test('after its host was killed during a hook, nothing is committed, and the hook still has its index', async () => {
+test('after its host was killed during a hook, nothing is committed, and the hook runs to its end with its index', async () => {
   const repo = Repo.make('echo 0 | tee a > b; ci; echo agent > a')
-  const slow = slowHook(repo, 'pre-commit', 'git diff --cached --name-status > ~/seen')
+  const slow = slowHook(repo, 'pre-commit', 'echo still here; git diff --cached --name-status > ~/seen')
   const { child, finished } = host(`await ${opening(repo)}.commit('killed', { paths: ['a'] })`)
   const pid = await slow.reached()
   child.kill('SIGKILL')
@@ -133,20 +136,28 @@ describe('a hook that adds a file again does not bring in the user’s line', ()
   test.each([
     ['and changes nothing', ':', 'agent', 0],
     ['and formats the agent’s', 'sed s/agent/AGENT/ f > ~/f; cat ~/f > f', 'AGENT', 0],
+    ['and goes on to change it', 'git add f; echo later >> f; exit', 'agent', 0],
+    [
+      'and formats it only after that',
+      'git add f; sed s/agent/AGENT/ f > ~/f; cat ~/f > f; exit',
+      'agent',
+      0,
+    ],
+    ['and moves the user’s', '{ sed -n 2,10p f; echo Mine; sed 1,10d f; } > ~/f; cat ~/f > f', 'agent', 1],
     ['and formats the user’s', 'sed s/mine/MINE/ f > ~/f; cat ~/f > f', 'agent', 1],
   ])('%s', async (_, format, line, warnings) => {
     needs('gitShell')
     const { repo, handle, store } = await withStore(
-      `seq 20 > f; ci; ${hook('pre-commit', `${format}; git add f`)}; sed -i '1s/.*/mine/' f`,
+      `seq 20 > f; ci; ${hook('pre-commit', `${format}; git add f`)}; sed -i '1i mine' f`,
     )
     const { id } = await store.create()
-    repo.sh(`sed -i '20s/.*/agent/' f`)
+    repo.sh(`sed -i '21s/.*/agent/' f`)
     const result = await handle.commit('m', { patch: patchOf(await store.diff(id, { patch: true })) })
     expect([repo.sh('git show HEAD:f'), result.warnings?.length ?? 0]).toEqual([
       repo.sh(`seq 19; echo ${line}`),
       warnings,
     ])
-    expect([repo.sh('git diff --cached'), repo.lines('cat f')[0].toLowerCase()]).toEqual(['', 'mine'])
+    expect([repo.sh('git diff --cached'), repo.sh('cat f')]).toEqual(['', expect.stringMatching(/mine/i)])
   })
 
   test('nor their other files, when it adds everything', async () => {
@@ -169,6 +180,17 @@ test('the message hooks get what git gives them, and can change or refuse the me
   expect((await handle.commit('bad', { paths: ['f'] })).kind).toBe('rejected')
   await handle.commit('good', { paths: ['f'] })
   expect(repo.sh('git log --format=%B')).toBe('good\nmessage by Test')
+})
+
+test('what pre-commit has formatted stays staged when the message is refused, and post-commit can read the message', async () => {
+  needs('gitShell')
+  const repo = Repo.make(`echo agent > f; git add f; ${hook('pre-commit', 'echo AGENT > f; git add f')}
+    ${hook('commit-msg', 'exit 1')}; ${hook('post-commit', 'cat .git/COMMIT_EDITMSG > ~/seen')}`)
+  const handle = await repo.open()
+  expect((await handle.commit('bad')).kind).toBe('rejected')
+  repo.sh('rm .git/hooks/commit-msg')
+  await handle.commit('good')
+  expect(repo.sh('git show HEAD:f; git status -s; cat ~/seen')).toBe('AGENT\ngood')
 })
 
 test('a ref that a hook refuses to move leaves the index as it was', async () => {

@@ -31,6 +31,18 @@ describe('concludes as `git commit` does', () => {
       'a merge that has put edits away',
       `echo 1 > g; ci; echo mine > g; git merge --autostash other || :; ${RESOLVE}`,
     ],
+    [
+      'a squash that has put edits away',
+      `echo 1 > g; ci; echo mine > g; git merge --squash --autostash other || :; ${RESOLVE}`,
+    ],
+    [
+      'a merge of two branches that both contain ours',
+      'git switch -qc p; touch p; ci; git switch -qc q main; touch q; ci; git switch -q main; git merge --no-commit p q',
+    ],
+    [
+      'a merge that could have been a fast-forward',
+      'git switch -qc p; touch p; ci; git switch -q main; git merge --no-commit --no-ff p',
+    ],
     ['a squash', `git merge --squash other || :; ${RESOLVE}`],
     [
       'a cherry-pick, with its author',

@@ -75,6 +75,14 @@ describe('paths', () => {
     expect(subjects(repo)).toEqual(['c'])
   })
 
+  test('takes a file that is assumed unchanged only if it is named', async () => {
+    const repo = Repo.make(
+      'echo 1 | tee a > b; ci; git update-index --assume-unchanged a b; echo 2 | tee a > b',
+    )
+    await (await repo.open()).commit('m', { paths: ['a', '.'] })
+    expect(repo.sh('git show HEAD:a HEAD:b; git ls-files -v')).toBe('2\n1\nh a\nh b')
+  })
+
   test('says when work inside a submodule stays out', async () => {
     const repo = withSubmodule('echo 2 > sub/f')
     const handle = await repo.open()
@@ -349,6 +357,12 @@ test('a host that is killed during a hook leaves no lock, and the index as it wa
   await expect.poll(() => stateOf(repo)).toEqual(before)
 })
 
+test('a staged file whose content git has lost is an error, and not a damaged commit', async () => {
+  const repo = Repo.make(`ci; git update-index --add --info-only --cacheinfo 100644,${'1'.repeat(40)},lost`)
+  expect(await rejection((await repo.open()).commit('m'))).toMatchObject({ code: 'GIT_FAILED', path: 'lost' })
+  expect(subjects(repo)).toEqual(['c'])
+})
+
 test('a message keeps its characters whatever encoding is configured', async () => {
   const handle = await Repo.make('git config i18n.commitEncoding latin1; touch f').open()
   await handle.commit('café', { paths: ['f'] })
@@ -372,6 +386,7 @@ describe('the commit is the one that git would make', () => {
     ['an empty name for a role', `git config author.name ''`, {}],
     ['a name that git trims', `git config user.name ' "A <B> Jr." '`, {}],
     ['a date in words', ':', { GIT_AUTHOR_DATE: '2020-02-03 04:05:06 +0100' }],
+    ['an action for the reflog', ':', { GIT_REFLOG_ACTION: 'agent' }],
     ['a shared repository', 'git config core.sharedRepository group', {}],
   ])('with %s', async (_, setUp, env) => {
     Object.assign(process.env, DATES, env)

@@ -1,6 +1,7 @@
 // INDEX_SEEDS=120 makes this 12,000 steps. INDEX_FIRST_SEED picks where to start.
 import { spawnSync } from 'node:child_process'
-import { cpSync, lstatSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs'
+import { cpSync, lstatSync, readFileSync, realpathSync, rmSync, statSync, utimesSync } from 'node:fs'
+import { dirname, normalize } from 'node:path'
 import { expect, test } from 'vitest'
 import { changesTo, SHORT } from '../support/model'
 import { needs } from '../support/needs'
@@ -55,7 +56,7 @@ const seenBy = (git) => ({
 
 /** Commits one path as `git add` stages it. `git commit -- path` would convert and spell it again, going by HEAD. */
 function commitAsAdded(git, path, isOnDisk) {
-  git(['add', '--sparse', '--', path])
+  git(isOnDisk ? ['add', '--force', '--sparse', '--', path] : ['update-index', '--force-remove', '--', path])
   const entries = git(['ls-files', '--stage', '-z']).split('\0')
   const named = (fold) => entries.find((entry) => fold(entry).endsWith(fold(`\t${path}`)))
   const entry = named(String) ?? (isOnDisk ? named((text) => text.toLowerCase()) : undefined)
@@ -66,11 +67,12 @@ function commitAsAdded(git, path, isOnDisk) {
   git(['update-ref', 'HEAD', git(['commit-tree', '-p', 'HEAD', inPrivate(['write-tree']).trim()]).trim()])
 }
 
+/** Undefined for a path that is missing, or lies behind a symlink. */
 function statsOf(path) {
   try {
-    return lstatSync(path)
+    return realpathSync(dirname(path)) === normalize(dirname(path)) ? lstatSync(path) : undefined
   } catch {
-    // It is missing, or a file is in the place of one of its directories.
+    return undefined
   }
 }
 

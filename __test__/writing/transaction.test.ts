@@ -12,7 +12,7 @@ import {
 import { describe, expect, test } from 'vitest'
 import { patchOf } from '../support/diffs'
 import { has, needs } from '../support/needs'
-import { host, injecting, pausedAt, resultOf, withMounts } from '../support/processes'
+import { host, injecting, pausedAt, resultOf, unprivileged, withMounts } from '../support/processes'
 import { Repo, sandbox } from '../support/repo'
 import { locksUnder, treeOf, withStore } from '../support/tree'
 
@@ -83,9 +83,59 @@ test.runIf(has.strace)(
   },
 )
 
+describe.runIf(has.strace)('after a kill with one file of three patched, the next write', () => {
+  test.each([
+    ['git stash -q', '0 0 0', ''],
+    ['git stash -q; git switch -q other', 'other 0 0', ''],
+    ['git reset -q --hard', '0 0 0', ''],
+    ['git add a', '1 1 1', 'M  a| M b| M c'],
+    ['echo mine > a; git add a', 'mine 1 1', 'M  a| M b| M c'],
+    ['git commit -qam half', '1 1 1', 'M b| M c'],
+    ['echo mine > c', '0 0 mine', 'M c'],
+  ])('respects %s', async (action, files, status) => {
+    const repo = Repo.make(
+      'echo 0 | tee a b > c; ci; git switch -qc other; echo other > a; ci; git switch -q main',
+    )
+    const patch = [...'abc'].map((name) => `--- a/${name}\n+++ b/${name}\n@@ -1 +1 @@\n-0\n+1\n`).join('')
+    await host(
+      `await ${opening(repo.dir)}.apply(${JSON.stringify(patch)})`,
+      injecting('renameat2:signal=KILL:when=2'),
+    ).finished
+    repo.sh(action)
+    await (await repo.open()).commit('m', { paths: [] })
+    expect([repo.lines('cat a b c').join(' '), repo.lines('git status -s').join('|').trim()]).toEqual([
+      files,
+      status,
+    ])
+  })
+})
+
+test('a file keeps its own ACL, and gets none from the git directory', async () => {
+  needs('acls')
+  const repo = Repo.make('mkdir d; echo 0 | tee d/own > d/plain')
+  repo.bash('chmod 600 d/*; setfacl -m u:1234:rw d/own; setfacl -dm u:4321:rwx .git; touch d/model')
+  const aclOf = (name) => repo.bash(`getfacl -c d/${name}`)
+  const expected = ['own', 'plain', 'model'].map(aclOf)
+  const editing = (name) => `--- a/d/${name}\n+++ b/d/${name}\n@@ -1 +1 @@\n-0\n+1\n`
+  await (await repo.open()).apply(editing('own') + editing('plain') + creating('d/new'))
+  expect(['own', 'plain', 'new'].map(aclOf)).toEqual(expected)
+})
+
+test('a patch applies once the git directory has been made read-only', async () => {
+  const repo = Repo.make('ci')
+  await (await repo.open()).apply(creating('first'))
+  repo.sh('chmod 555 .git .git/gitkeel')
+  const { kind } = await unprivileged(
+    `return ${opening(repo.dir)}.apply(${JSON.stringify(creating('second'))})`,
+  )
+  repo.sh('chmod 755 .git .git/gitkeel')
+  expect([kind, repo.lines('ls')]).toEqual(['applied', ['first', 'second']])
+})
+
 test('a patch of version 2 that a kill cut short is put back', async () => {
   needs('modes')
-  const repo = Repo.make('seq 9 | sed s/5/x/ > a; seq 9 > z; echo 1 > new; chmod 644 a z new')
+  const repo = Repo.make(`git switch -qc master; seq 9 | tee a gone > z; git add -A; rm gone
+    sed -i s/5/x/ a; echo 1 > new; chmod 644 a z new`)
   cpSync(`${import.meta.dirname}/../fixtures/move-v2`, repo.path('.git/gitkeel/move'), { recursive: true })
   repo.sh('chmod 644 .git/gitkeel/move/*')
   const journal = repo.path('.git/gitkeel/move/journal.json')

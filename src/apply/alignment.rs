@@ -7,8 +7,10 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-/// Past this product of their lengths, two differing runs of lines without an anchor are not compared.
+/// Comparing two differing runs of lines without an anchor costs the product of their lengths. Past these limits, for
+/// one pair and for all, they are not compared.
 const MAX_CELLS: usize = 16 << 20;
+const MAX_CELLS_IN_ALL: usize = 4 * MAX_CELLS;
 
 /// Each line as a number, which is equal for equal lines.
 pub type Keys = [u32];
@@ -16,9 +18,8 @@ pub type Keys = [u32];
 pub struct Alignment {
     /// For each line of the old text, its position in the new.
     counterparts: Vec<Option<usize>>,
-    /// The position of each anchor in the new text, by its position in the old.
-    anchors: HashMap<usize, usize>,
-    is_new_anchor: Vec<bool>,
+    /// The anchors' positions in the old text, in order.
+    anchors: Vec<usize>,
 }
 
 impl Alignment {
@@ -33,12 +34,13 @@ impl Alignment {
 
         let mut counterparts = vec![None; old.len()];
         let mut above = None;
+        let mut cells_left = MAX_CELLS_IN_ALL;
         for below in anchors.iter().copied().map(Some).chain([None]) {
             let (old_start, new_start) = above.map_or((0, 0), |(old, new)| (old + 1, new + 1));
             let (old_end, new_end) = below.unwrap_or((old.len(), new.len()));
             // Where the anchors are no neighbours in the new text, something has moved.
             if is_new_anchor.get(new_start..new_end).is_some_and(|between| !between.contains(&true)) {
-                let inner = kept_lines(&old[old_start..old_end], &new[new_start..new_end]);
+                let inner = kept_lines(&old[old_start..old_end], &new[new_start..new_end], &mut cells_left);
                 let inner = inner.into_iter().map(|(old, new)| (old_start + old, new_start + new));
                 for (old, new) in inner.chain(above).chain(below) {
                     counterparts[old] = Some(new);
@@ -46,7 +48,7 @@ impl Alignment {
             }
             above = below;
         }
-        Self { counterparts, anchors: anchors.into_iter().collect(), is_new_anchor }
+        Self { counterparts, anchors: anchors.into_iter().map(|(old, _)| old).collect() }
     }
 
     pub fn counterpart(&self, line: usize) -> Option<usize> {
@@ -59,18 +61,10 @@ impl Alignment {
         lines.zip(start..).all(|(old, new)| self.counterpart(old) == Some(new)).then_some(start)
     }
 
-    pub fn has_anchor_in(&self, mut old: Range<usize>) -> bool {
-        old.any(|line| self.anchors.contains_key(&line))
-    }
-
-    /// Whether two lists of lines, one of each text, have the same anchors.
-    pub fn have_same_anchors(
-        &self,
-        old: impl Iterator<Item = usize>,
-        new: impl Iterator<Item = usize>,
-    ) -> bool {
-        old.filter_map(|line| self.anchors.get(&line).copied())
-            .eq(new.filter(|line| self.is_new_anchor[*line]))
+    pub fn has_anchor_in(&self, old: Range<usize>) -> bool {
+        self.anchors
+            .get(self.anchors.partition_point(|line| *line < old.start))
+            .is_some_and(|line| *line < old.end)
     }
 }
 
@@ -84,16 +78,18 @@ fn only_positions(keys: &Keys) -> HashMap<u32, Option<usize>> {
 }
 
 /// The pairs of lines that every longest common subsequence has.
-fn kept_lines(old: &Keys, new: &Keys) -> Vec<(usize, usize)> {
+fn kept_lines(old: &Keys, new: &Keys, cells_left: &mut usize) -> Vec<(usize, usize)> {
     if old == new {
         return (0..old.len()).map(|line| (line, line)).collect();
     }
     let width = new.len() + 1;
-    if (old.len() + 1).saturating_mul(width) > MAX_CELLS {
+    let cells = (old.len() + 1).saturating_mul(width);
+    if cells > MAX_CELLS.min(*cells_left) {
         return Vec::new();
     }
+    *cells_left -= cells;
     // How many lines the rests of the two can have in common. The limit on cells keeps that below 4,096.
-    let mut common = vec![0_u16; (old.len() + 1) * width];
+    let mut common = vec![0_u16; cells];
     for (row, old_key) in old.iter().enumerate().rev() {
         for (column, new_key) in new.iter().enumerate().rev() {
             let at = row * width + column;
@@ -128,39 +124,6 @@ fn kept_lines(old: &Keys, new: &Keys) -> Vec<(usize, usize)> {
         .filter(|(first, second)| first == second)
         .map(|(pair, _)| pair)
         .collect()
-}
-
-/// Which lines hold which, going by their indentation.
-pub struct Outline {
-    depths: Vec<Option<usize>>,
-    /// For each position, the nearest line above it that is not blank.
-    previous: Vec<Option<usize>>,
-    parents: Vec<Option<usize>>,
-}
-
-/// `None` for a blank line. A line that starts with a bracket counts as inside the line that it continues.
-pub fn depth_of(line: &[u8]) -> Option<usize> {
-    let indent = line.iter().position(|byte| !byte.is_ascii_whitespace())?;
-    Some(2 * indent + usize::from(b"{}()]".contains(&line[indent])))
-}
-
-impl Outline {
-    pub fn new(lines: &[&[u8]]) -> Self {
-        let depths = lines.iter().map(|line| depth_of(line)).collect();
-        let mut outline = Self { depths, previous: vec![None], parents: Vec::new() };
-        for line in 0..lines.len() {
-            let parent = outline.depths[line].and_then(|depth| outline.holders(line, depth).next());
-            outline.parents.push(parent);
-            outline.previous.push(outline.depths[line].map_or(outline.previous[line], |_| Some(line)));
-        }
-        outline
-    }
-
-    /// The lines that would hold one of `depth` at `position`, the innermost first.
-    pub fn holders(&self, position: usize, depth: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(self.previous[position], |line| self.parents[*line])
-            .skip_while(move |line| self.depths[*line] >= Some(depth))
-    }
 }
 
 #[cfg(test)]
@@ -218,7 +181,7 @@ mod tests {
             let most = longest.iter().map(Vec::len).max();
             longest.retain(|pairs| Some(pairs.len()) == most);
             let in_all = longest[0].iter().copied().filter(|pair| longest.iter().all(|pairs| pairs.contains(pair)));
-            prop_assert_eq!(kept_lines(&old, &new), in_all.collect::<Vec<_>>());
+            prop_assert_eq!(kept_lines(&old, &new, &mut { MAX_CELLS }), in_all.collect::<Vec<_>>());
         }
     }
 }

@@ -67,25 +67,38 @@ impl<'a> Applier<'a> {
         })
     }
 
+    fn is_converted_differently(&self, source: &RepoPath, destination: &RepoPath) -> bool {
+        source != destination && !self.attributes[source].converts_like(self.attributes[destination])
+    }
+
+    /// A file that moves from one conversion to another is left to git.
+    fn conversion_between(&self, source: &RepoPath, destination: &RepoPath) -> Conversion {
+        let ends = [source, destination].map(|path| self.attributes[path].conversion);
+        let is_mixed = ends != [Conversion::None; 2] && self.is_converted_differently(source, destination);
+        if is_mixed { Conversion::Other } else { ends[0] }
+    }
+
     fn patch_file_as_blob(
         &self,
         patch: &FilePatch,
-        file_path: &RepoPath,
+        [source, destination]: [&RepoPath; 2],
         file: Option<&FileContent>,
     ) -> Result<Option<PatchedContent>> {
         let bytes = file.map_or(&[][..], |file| &file.bytes);
-        let blob = if file.is_some() { self.to_blob(file_path, bytes)? } else { Vec::new() };
+        let blob = if file.is_some() { self.to_blob(source, bytes)? } else { Vec::new() };
         let patched = self.patch_on_disk(patch, &blob)?;
         let Some(patched) = patched.filter(|it| patch.after.is_some() || it.bytes.is_empty()) else {
             return Ok(None);
         };
-        let bytes = match self.attributes[file_path].conversion {
+        let destination = if patched.stays(patch) { source } else { destination };
+        let bytes = match self.conversion_between(source, destination) {
             Conversion::Other => {
                 let wanted = patch.after.as_ref().map(|_| &*patched.bytes);
-                self.past_filter(file_path, file.map(|_| [bytes, &blob]), wanted)?
+                self.past_filter([source, destination], file.map(|_| [bytes, &blob]), wanted)?
             }
+            Conversion::None => Some(patched.bytes),
             _ if patch.after.is_none() => Some(patched.bytes),
-            _ => self.with_line_endings(patched.bytes, [bytes, &blob], self.attributes[file_path])?,
+            _ => self.with_line_endings(patched.bytes, [bytes, &blob], self.attributes[source])?,
         };
         Ok(bytes.map(|bytes| PatchedContent { bytes, ..patched }))
     }
@@ -94,24 +107,24 @@ impl<'a> Applier<'a> {
     /// `blob` of `file`. No patch and no blob holds that. `None` if it cannot be kept.
     fn past_filter(
         &self,
-        path: &RepoPath,
+        [source, destination]: [&RepoPath; 2],
         old: Option<[&[u8]; 2]>,
         wanted: Option<&[u8]>,
     ) -> Result<Option<Vec<u8>>> {
-        let smudge = |blob: &[u8]| self.repo.convert(path, blob, Direction::Smudge, self.call);
-        let new = wanted.map(smudge).transpose()?.unwrap_or_default();
+        let smudge = |path, blob: &[u8]| self.repo.convert(path, blob, Direction::Smudge, self.call);
+        let new = wanted.map(|blob| smudge(destination, blob)).transpose()?.unwrap_or_default();
         let Some([file, blob]) =
-            old.filter(|[file, blob]| self.attributes[path].may_be_filtered && file != blob)
+            old.filter(|[file, blob]| self.attributes[source].may_be_filtered && file != blob)
         else {
             return Ok(Some(new));
         };
-        let without_hidden = smudge(blob)?;
+        let without_hidden = smudge(source, blob)?;
         if without_hidden == file {
             return Ok(Some(new));
         }
         let Some(wanted) = wanted.filter(|_| !diff::is_binary(file)) else { return Ok(None) };
         match diff::merge(&without_hidden, [file, &new], diff::Touching::Merge, self.repo, self.call)? {
-            Some(merged) if self.to_blob(path, &merged)? == wanted => Ok(Some(merged)),
+            Some(merged) if self.to_blob(destination, &merged)? == wanted => Ok(Some(merged)),
             _ => Ok(None),
         }
     }
@@ -147,11 +160,11 @@ impl<'a> Applier<'a> {
     fn patch_blob_as_file(
         &self,
         patch: &FilePatch,
-        file_path: &RepoPath,
+        [source, file_path]: [&RepoPath; 2],
         blob: Option<&FileContent>,
         target: TargetKind,
     ) -> Result<Option<PatchedContent>> {
-        let conversion = self.attributes[file_path].conversion;
+        let conversion = self.conversion_between(source, file_path);
         let bytes = blob.map_or(&[][..], |blob| &blob.bytes);
         if conversion != Conversion::Other {
             // Git converts nothing automatically in a file whose blob has CRLF.
@@ -161,11 +174,15 @@ impl<'a> Applier<'a> {
             let normalized = patch.clone().converted(|text| conversion.normalize(text));
             return self.patch_bytes(&normalized, bytes, target, &|| self.work_tree_blob(file_path));
         }
-        let convert = |bytes: &[u8], direction| self.repo.convert(file_path, bytes, direction, self.call);
-        let file = if blob.is_some() { convert(bytes, Direction::Smudge)? } else { Vec::new() };
+        let convert = |path, bytes: &[u8], direction| self.repo.convert(path, bytes, direction, self.call);
+        let file = if blob.is_some() { convert(source, bytes, Direction::Smudge)? } else { Vec::new() };
         match self.patch_bytes(patch, &file, target, &|| self.work_tree_bytes(file_path))? {
             Some(patched) if patch.after.is_some() => {
-                Ok(Some(PatchedContent { bytes: convert(&patched.bytes, Direction::Clean)?, ..patched }))
+                let stored_at = if patched.stays(patch) { source } else { file_path };
+                Ok(Some(PatchedContent {
+                    bytes: convert(path, &patched.bytes, Direction::Clean)?,
+                    ..patched
+                }))
             }
             deleted => Ok(deleted),
         }
@@ -220,16 +237,21 @@ impl ContentPatcher for Applier<'_> {
     fn patch_content(
         &self,
         patch: &FilePatch,
+        source: &RepoPath,
         file: Option<&FileContent>,
         mode: Mode,
         target: TargetKind,
     ) -> Result<Option<PatchedContent>> {
         let is_in_work_tree = target == TargetKind::WorkTree;
         let bytes = file.map_or(&[][..], |file| &file.bytes);
-        let file_path = if is_in_work_tree { patch.paths().next() } else { patch.paths().last() };
-        let file_path = file_path.expect("a patch names a file");
+        let file_path = patch.after.as_ref().map_or(source, |after| &after.path);
+        let conversion = self.conversion_between(source, file_path);
+        // A checkpoint's rename says that the bytes on disk are equal, which the two blobs need not be.
+        let needs_new_blob = !is_in_work_tree
+            && patch.notes.is_unconverted
+            && self.is_converted_differently(source, file_path);
         let is_converted =
-            mode.is_file() && patch.has_body() && self.attributes[file_path].conversion != Conversion::None;
+            mode.is_file() && (patch.has_body() || needs_new_blob) && conversion != Conversion::None;
         let forms: &[Form] = match (is_converted, patch.notes.is_unconverted) {
             (false, _) => return self.patch_bytes(patch, bytes, target, &|| self.work_tree_bytes(file_path)),
             (true, true) => &[Form::WorkTree, Form::Blob],
@@ -238,8 +260,10 @@ impl ContentPatcher for Applier<'_> {
         for form in forms {
             let patched = match (form, is_in_work_tree) {
                 (Form::WorkTree, true) => self.patch_on_disk(patch, bytes)?,
-                (Form::Blob, true) => self.patch_file_as_blob(patch, file_path, file)?,
-                (Form::WorkTree, false) => self.patch_blob_as_file(patch, file_path, file, target)?,
+                (Form::Blob, true) => self.patch_file_as_blob(patch, [source, file_path], file)?,
+                (Form::WorkTree, false) => {
+                    self.patch_blob_as_file(patch, [source, file_path], file, target)?
+                }
                 (Form::Blob, false) => {
                     self.patch_bytes(patch, bytes, target, &|| self.work_tree_blob(file_path))?
                 }

@@ -5,7 +5,8 @@ use std::ops::Range;
 use bstr::ByteSlice;
 use foldhash::HashMap;
 
-use super::alignment::{Alignment, Outline, depth_of};
+use super::alignment::Alignment;
+use super::outline::{Outline, depth_of};
 use crate::call::Call;
 use crate::diff::{splice, without_whitespace};
 use crate::error::Result;
@@ -18,6 +19,8 @@ type Edit = (Range<usize>, Vec<u8>);
 pub struct Base {
     pub text: Vec<u8>,
     pub starts: Vec<usize>,
+    /// Whether it may lack the diff's other hunks, which can have changed the lines that tell two blocks apart.
+    pub is_guessed: bool,
 }
 
 /// The hunks of one file, with the text that they are to change.
@@ -45,7 +48,7 @@ impl Base {
     pub fn before(hunks: &[Hunk], text: Vec<u8>) -> Option<Self> {
         let starts: Vec<_> = hunks.iter().map(|hunk| hunk.before.start).collect();
         Placement::new(hunks, &text, false).at(&starts)?;
-        Some(Self { text, starts })
+        Some(Self { text, starts, is_guessed: false })
     }
 
     /// The text from which the hunks lead to `result`. `None` unless their new lines are there, where they say.
@@ -63,7 +66,7 @@ impl Base {
                 .sum::<isize>();
             start
         };
-        Some(Self { text, starts: hunks.iter().map(start_of).collect::<Option<_>>()? })
+        Some(Self { text, starts: hunks.iter().map(start_of).collect::<Option<_>>()?, is_guessed: true })
     }
 }
 
@@ -83,40 +86,56 @@ impl<'a> Placement<'a> {
     /// Unless it `needs_context`, the lines around a change may differ.
     pub fn following(&self, base: &Base, needs_context: bool) -> Option<Vec<u8>> {
         let base_lines = lines_of(&base.text);
-        let mut keys = LineKeys::new(self.ignores_whitespace);
-        let alignment = Alignment::new(&keys.of(&base_lines), &keys.of(&self.lines));
-        let [base_outline, outline] = [&base_lines, &self.lines].map(|lines| Outline::new(lines));
+        let mut known = LineKeys::new(self.ignores_whitespace);
+        let texts = [&base_lines, &self.lines].map(|lines| Outline::new(lines, known.of(lines)));
+        let mut known = HashMap::default();
+        let qualified = texts.each_ref().map(|text| text.qualified_keys(&mut known));
+        // Lines are told apart by their blocks first. If a block's first line has changed, only the lines alone match.
+        [qualified.each_ref(), texts.each_ref().map(|text| &text.keys)].into_iter().find_map(|[old, new]| {
+            self.aligned(base, &base_lines, &texts, &Alignment::new(old, new), needs_context)
+        })
+    }
+
+    fn aligned(
+        &self,
+        base: &Base,
+        base_lines: &[&[u8]],
+        [old, new]: &[Outline; 2],
+        alignment: &Alignment,
+        needs_context: bool,
+    ) -> Option<Vec<u8>> {
         let mut edits = Vec::new();
         for (hunk, &start) in self.hunks.iter().zip(&base.starts) {
             let mut starts_now = Vec::new();
             for (removed, added) in edits_at(hunk, start) {
                 let old_lines = base_lines.get(removed.clone())?;
-                let now = if removed.is_empty() {
-                    self.gap_for(removed.start, &lines_of(&added), base_lines.len(), &alignment)?
+                let found = if removed.is_empty() {
+                    self.gap_for(removed.start, &lines_of(&added), base_lines.len(), alignment)?
                 } else {
                     alignment.start_of(removed.clone())?
                 };
                 let depth = old_lines.iter().copied().chain(lines_of(&added)).find_map(depth_of).unwrap_or(0);
-                let is_in_same_blocks = alignment.have_same_anchors(
-                    base_outline.holders(removed.start, depth),
-                    outline.holders(now, depth),
-                );
-                // A block whose first line has changed could be any other, unless it has a line that no other has.
-                let renamed = base_outline
-                    .holders(removed.start, depth)
-                    .find(|line| alignment.counterpart(*line).is_none());
-                let is_recognized = renamed.is_none_or(|first| alignment.has_anchor_in(first..removed.end));
-                (is_in_same_blocks && is_recognized && self.lines[now..].starts_with(old_lines))
-                    .then_some(())?;
-                starts_now.push(now.checked_sub(removed.start - start));
-                edits.push((now..now + removed.len(), added));
+                let is_in_same_blocks = old.has_same_holders(new, (removed.clone(), found, depth), alignment);
+                (is_in_same_blocks && self.lines[found..].starts_with(old_lines)).then_some(())?;
+                starts_now.push(found.checked_sub(removed.start - start));
+                edits.push((found..found + removed.len(), added));
             }
+            let first = *starts_now.first()?;
             let is_whole =
                 |start: usize| starts_now.iter().all(|now| *now == Some(start)) && self.fits(hunk, start);
-            (!needs_context || starts_now.first()?.is_some_and(is_whole)).then_some(())?;
+            (!needs_context || first.is_some_and(is_whole)).then_some(())?;
+            (!base.is_guessed || !first.is_some_and(|first| self.fits_as_near(hunk, first))).then_some(())?;
         }
         edits.sort_by_key(|(removed, _)| removed.start);
         splice(&self.lines, edits)
+    }
+
+    /// Whether the hunk's old lines are at another place that is as near to its line number as `start`.
+    fn fits_as_near(&self, hunk: &Hunk, start: usize) -> bool {
+        let (wanted, named) = (lines_of(&hunk.before.text), hunk.before.start);
+        let distance = start.abs_diff(named);
+        let mut near = named.saturating_sub(distance)..self.lines.len().min(named + distance + 1);
+        !wanted.is_empty() && near.any(|other| other != start && self.lines[other..].starts_with(&wanted))
     }
 
     /// Where lines go that were to be added before line `position` of a base of `base_length` lines.

@@ -8,6 +8,7 @@ mod content;
 mod disk_files;
 mod history;
 mod hunks;
+mod outline;
 mod plan;
 mod saved;
 mod staged_files;

@@ -30,11 +30,20 @@ pub struct PatchedContent {
     pub is_as_named: bool,
 }
 
+impl PatchedContent {
+    /// Whether the file keeps its path and its mode. Every hunk of a partial patch carries the change of those, which
+    /// is undone only with the last hunk.
+    pub fn stays(&self, patch: &FilePatch) -> bool {
+        patch.notes.is_partial && patch.is_reversed && !self.is_as_named
+    }
+}
+
 pub trait ContentPatcher {
-    /// The file's content with the patch applied, or `None` if it does not fit. `mode` is the file's new mode.
+    /// The content of the file at `source` with the patch applied, or `None` if it does not fit. `mode` is its new mode.
     fn patch_content(
         &self,
         patch: &FilePatch,
+        source: &RepoPath,
         file: Option<&FileContent>,
         mode: Mode,
         target: TargetKind,
@@ -126,14 +135,13 @@ impl Planner<'_> {
     fn apply(&mut self, patch: &FilePatch) -> Result<Option<()>> {
         let Some((source, file)) = self.source_of(patch)? else { return Ok(None) };
         let Some(mode) = self.new_mode(patch, file.as_ref()) else { return Ok(None) };
-        let patched = self.applier.patch_content(patch, file.as_ref(), mode, self.target.kind())?;
+        let found_at = source.or(patch.paths().next()).expect("a patch names a file");
+        let patched = self.applier.patch_content(patch, found_at, file.as_ref(), mode, self.target.kind())?;
         let Some(patched) = patched else { return Ok(None) };
         let Some(after) = &patch.after else {
             return Ok(source.filter(|_| patched.bytes.is_empty()).map(|source| self.vacate(source)));
         };
-        // Every hunk of a partial patch carries the file's rename and change of mode, which are undone only
-        // with the last hunk.
-        let stays = patch.notes.is_partial && patch.is_reversed && !patched.is_as_named;
+        let stays = patched.stays(patch);
         let mode = file.filter(|_| stays).map_or(mode, |file| file.mode);
         let destination = source.filter(|_| stays).unwrap_or(&after.path);
         let file = FileContent { mode, bytes: patched.bytes };

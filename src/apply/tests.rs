@@ -66,7 +66,15 @@ fn a_hunk_follows_the_lines_that_it_was_made_from() {
             CONFLICT,
             Some("a() .x .y .z b() .x .Y .mine .z"),
         ),
-        (TWINS, IN_SECOND, "a() .x .y .z b() .x .y .z c() .x .y .z", CONFLICT, None),
+        (
+            TWINS,
+            IN_SECOND,
+            "a() .x .y .z b() .x .y .z c() .x .y .z",
+            "a() .x .y .z b() .x .Y .z c() .x .y .z",
+            None,
+        ),
+        (TWINS, IN_SECOND, "b() .x .y .z a() .x .y .z", "b() .x .Y .z a() .x .y .z", None),
+        ("try .log catch .x try catch", "2 -.log +.report", "try catch .log .x try catch", CONFLICT, None),
         ("a() .x .y .z", "2 ..x -.y +.Y ..z", "c() .x .y .z", "c() .x .Y .z", None),
         ("a b", "1 .a +new .b", "a mine b", CONFLICT, None),
         ("a b", "1 .a +new .b", "a new b", CONFLICT, None),
@@ -77,6 +85,20 @@ fn a_hunk_follows_the_lines_that_it_was_made_from() {
         let placement = Placement::new(hunks_of(&patch), &file, false);
         let results = [true, false].map(|needs_context| words(placement.following(&base, needs_context)));
         assert_eq!(results, [with_context, without.unwrap_or(with_context)], "{hunks} in {now}");
+    }
+}
+
+#[test]
+fn a_guessed_base_does_not_outrank_a_nearer_place() {
+    let patch = patch_of("2 -.log +.call");
+    let base = Base::leading_to(hunks_of(&patch), &text("one() .call two() .call"), false).unwrap();
+    for (now, expected) in
+        [("zero() .log one() .log", CONFLICT), ("zero() .x one() .log", "zero() .x one() .call")]
+    {
+        assert_eq!(
+            words(Placement::new(hunks_of(&patch), &text(now), false).following(&base, true)),
+            expected
+        );
     }
 }
 
@@ -146,6 +168,7 @@ impl ContentPatcher for Files {
     fn patch_content(
         &self,
         patch: &FilePatch,
+        _: &RepoPath,
         file: Option<&FileContent>,
         _: Mode,
         _: TargetKind,

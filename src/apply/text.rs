@@ -72,15 +72,19 @@ impl<'a> TextPatcher<'a> {
             TargetKind::Index => !is_of_work_tree,
             TargetKind::Commit => false,
         };
+        let follow = |base: Base, needs_context| {
+            let is_guessed = base.is_guessed && !self.is_named(&base.text, patch.before.as_ref())?;
+            Ok(placement.following(&Base { is_guessed, ..base }, needs_context))
+        };
         if let Some(Original { base, is_of_work_tree, .. }) = original {
-            return Ok(placement.following(&base, needs_context(is_of_work_tree)));
+            return follow(base, needs_context(is_of_work_tree));
         }
         if target != TargetKind::WorkTree
             && let Some(file) = read_work_tree()?
             && self.is_named(&file, patch.after.as_ref())?
             && let Some(base) = Base::leading_to(hunks, &file, patch.notes.ignores_whitespace)
         {
-            return Ok(placement.following(&base, false));
+            return follow(base, false);
         }
         // If the patch names its file, the text is known to be another, whose lines may have moved.
         placement.by_context(patch.before.as_ref().is_some_and(|side| side.id.is_none()), self.call)

@@ -8,7 +8,7 @@ use cap_std::fs::Metadata;
 use super::disk_files::DiskFiles;
 use super::plan::FileUpdate;
 use super::target::FileContent;
-use crate::disk::{self, permissions};
+use crate::disk::{self, Cursor, permissions};
 use crate::error::IoContext;
 use crate::git::{ContentId, Mode};
 use crate::probe::PathState;
@@ -39,8 +39,8 @@ impl DiskFiles<'_> {
                 transaction.delete_file(path, old)?;
                 continue;
             };
-            let model =
-                origin.as_ref().map(|origin| self.metadata(origin)).transpose()?.flatten().or(present);
+            let renamed = origin.as_ref().map(|origin| self.metadata(origin)).transpose()?.flatten();
+            let model = origin.as_deref().zip(renamed).or(present.map(|present| (&**path, present)));
             let prepare =
                 |slot: &Slot<'_>| self.fill(slot, path, after, model.as_ref()).during("write", file);
             transaction.write_file(path, old, prepare, self.call)?;
@@ -55,8 +55,9 @@ impl DiskFiles<'_> {
         slot: &Slot<'_>,
         path: &RepoPath,
         file: &FileContent,
-        model: Option<&Metadata>,
+        model: Option<&(&RepoPath, Metadata)>,
     ) -> io::Result<()> {
+        let (model_path, model) = model.map(|(path, metadata)| (*path, metadata)).unzip();
         if file.mode == Mode::SYMLINK {
             let target = file.bytes.to_path_lossy();
             slot.symlink(&target, || disk::link_leads_to_directory(&self.repo.root, path, &target))?;
@@ -66,6 +67,9 @@ impl DiskFiles<'_> {
         let mut created = slot.create()?;
         created.write_all(&file.bytes)?;
         model.inspect(|model| slot.copy_owner(model));
+        if let Some(model_path) = model_path.filter(|_| model.is_some_and(Metadata::is_file)) {
+            slot.copy_acl(&mut Cursor::new(&self.repo.root)?, model_path);
+        }
         let fresh = created.metadata()?;
         let mode = permissions::mode(model.filter(|model| model.is_file()).unwrap_or(&fresh));
         let mode = match file.mode {

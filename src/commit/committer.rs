@@ -66,6 +66,7 @@ impl<'a> Committer<'a> {
 
     /// Plans to commit what is staged.
     pub fn take_staged(&mut self) {
+        self.plan.is_of_index = true;
         self.plan.commit =
             self.staged.iter().map(|change| (change.path.clone(), change.after.if_present())).collect();
     }

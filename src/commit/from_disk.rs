@@ -74,6 +74,14 @@ impl Committer<'_> {
                 Some(stat) => drop(to_read.insert(path, stat)),
             }
         }
+        // A status passes over a file that is assumed unchanged, but whoever names it means it.
+        for path in selection.paths().filter(|path| {
+            index.get(path).is_some_and(|entry| entry.value().is_assumed_unchanged && entry.mode().is_blob())
+        }) {
+            let stat =
+                root.stat(path).ok().filter(|stat| matches!(stat.kind, FileKind::File | FileKind::Symlink));
+            to_read.extend(stat.map(|stat| (path.to_owned(), stat)));
+        }
         entries.extend(self.store_files(&root, &index, &to_read, call)?);
         found.entries = entries.into_iter().collect();
         found.warnings =

@@ -142,28 +142,41 @@ impl Committer<'_> {
         let disk = DiskFiles::new(repo, self.engine.inputs(call)?.settings.symlinks, call);
         let now = as_blob(&disk.get(path)?)?;
         let bytes = |file: &Option<FileContent>| file.as_ref().map(|file| file.bytes.clone());
-        // lint-staged hides the user's edits while it formats and adds, so what it has staged is not what is on disk.
-        if bytes(&by_hook) != bytes(&now) || users == planned {
+        if users == planned {
             return Ok(Some(after.if_present()));
         }
-        if bytes(&users) == bytes(&now) {
+        if bytes(&users) == bytes(&by_hook) {
             return Ok(Some(before.if_present()));
         }
         let (Some(users), Some(planned), Some(by_hook)) = (users, planned, by_hook) else { return Ok(None) };
+        let users_lines = &lines_of(&users) - &lines_of(&planned);
+        let hooks_lines = lines_of(&by_hook);
+        // The hook has not seen the user's edits if it worked on the index alone, or if it hid them and made them again
+        // afterwards, as lint-staged does.
+        if let Some(now) =
+            now.as_ref().filter(|now| now.bytes != by_hook.bytes && users_lines.is_disjoint(&hooks_lines))
+            && (now.bytes == users.bytes
+                || merge_files([&planned, &users, &by_hook], repo, call)?
+                    .is_some_and(|both| both.bytes == now.bytes))
+        {
+            return Ok(Some(after.if_present()));
+        }
         // The mode on disk need not be one that git trusts, so it counts only if the hook has changed it.
         let has_new_mode = now.is_some_and(|now| now.mode != users.mode);
         let users = FileContent { mode: if has_new_mode { users.mode } else { by_hook.mode }, ..users };
         let merged = merge_files([&users, &planned, &by_hook], repo, call)?;
-        let merged = merged.filter(|merged| !has_users_line(&merged.bytes, &planned.bytes, &users.bytes));
+        // A formatter that moves a user's line seems to delete it, and to add one of its own.
+        let merged = merged.filter(|merged| {
+            users_lines.is_subset(&hooks_lines) && users_lines.is_disjoint(&lines_of(merged))
+        });
         merged.map(|merged| merged.store(path, writer).map(Some)).transpose()
     }
 }
 
-/// Whether `merged` has a line that only the user's file had. A formatter that moves such a line seems to add it.
-fn has_users_line(merged: &[u8], planned: &[u8], users: &[u8]) -> bool {
-    let lines = |text: &[u8]| -> HashSet<Vec<u8>> {
-        text.lines().map(|line| without_whitespace(line).collect()).collect()
-    };
-    let (planned, users) = (lines(planned), lines(users));
-    lines(merged).iter().any(|line| users.contains(line) && !planned.contains(line))
+fn lines_of(file: &FileContent) -> HashSet<Vec<u8>> {
+    file.bytes
+        .lines()
+        .map(|line| without_whitespace(line).collect())
+        .filter(|line: &Vec<u8>| !line.is_empty())
+        .collect()
 }

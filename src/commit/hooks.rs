@@ -16,7 +16,7 @@ use crate::git::{EntryChange, IndexEdit, KnownTrees, Repo};
 use crate::process::Output;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
-use crate::write::{Refusal, WriteResult};
+use crate::write::{Refusal, WriteError, WriteResult};
 
 const PRE_COMMIT: &str = "pre-commit";
 const PREPARE_MESSAGE: &str = "prepare-commit-msg";
@@ -63,7 +63,13 @@ impl<'a> CommitHooks<'a> {
         trees: &KnownTrees,
         message: Vec<u8>,
     ) -> WriteResult<Vec<u8>> {
-        if self.present.iter().all(|name| *name == POST_COMMIT) {
+        if self.present.is_empty() {
+            return Ok(message);
+        }
+        // Some hooks read this file by its name, and not from their argument.
+        let file = self.repo.git_dir.join("COMMIT_EDITMSG");
+        fs::write(&file, &message).during("write", &file)?;
+        if self.present == [POST_COMMIT] {
             return Ok(message);
         }
         let call = committer.call;
@@ -80,20 +86,19 @@ impl<'a> CommitHooks<'a> {
         if self.present.contains(&PRE_COMMIT) {
             let users_edits = UsersEdits::read(committer)?;
             let stamp = repo.index_stamp();
-            run(PRE_COMMIT, &[])?;
-            if repo.index_stamp() != stamp {
+            let verdict = run(PRE_COMMIT, &[]);
+            if repo.index_stamp() != stamp && !matches!(verdict, Err(WriteError::Failed(_))) {
                 let planned = trees[RepoPath::ROOT].to_string();
                 let added =
                     committer.repo.with_index(&index.0).staged_changes(Some(&planned), &committer.step())?;
                 committer.take_hook_changes(&added, &users_edits)?;
             }
+            verdict?;
         }
         if !self.present.iter().any(|name| [PREPARE_MESSAGE, CHECK_MESSAGE].contains(name)) {
             return Ok(message);
         }
-        // Some hooks read this file by its name, and not from their argument.
-        let file = repo.git_dir.join("COMMIT_EDITMSG");
-        fs::write(&file, message).during("write", &file)?;
+
         let prepared = run(PREPARE_MESSAGE, &[file.as_path().into(), "message".into()])?;
         let checked = run(CHECK_MESSAGE, &[file.as_path().into()])?;
         let message = message::cleaned(&disk::read_start(&file, u64::MAX).during("read", &file)?);

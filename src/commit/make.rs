@@ -7,10 +7,10 @@ use super::hooks::CommitHooks;
 use super::message;
 use super::plan::{CommitPlan, NewEntry};
 use crate::call::Call;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::git::{Blob, CommitId, IndexEdit, KnownTrees, RefChange, RefName, TreeId};
 use crate::repo_path::{RepoPath, RepoPathBuf};
-use crate::write::WriteResult;
+use crate::write::{WriteError, WriteResult};
 
 pub struct Made {
     pub commit: CommitId,
@@ -31,7 +31,13 @@ impl Committer<'_> {
         let mut trees = self.store_trees()?;
         let hooks = CommitHooks::find(&self)?;
         let planned = self.plan.commit.clone();
-        let message = hooks.run_before(&mut self, &trees, message::cleaned(message))?;
+        let message = match hooks.run_before(&mut self, &trees, message::cleaned(message)) {
+            // As with git, what a hook has formatted stays staged for the next try.
+            Err(refusal @ WriteError::Refused(_)) if self.plan.is_of_index => {
+                return self.stage_only().and(Err(refusal));
+            }
+            message => message?,
+        };
         if self.plan.commit != planned {
             if !self.has_changes() {
                 return Ok(None);
@@ -40,10 +46,15 @@ impl Committer<'_> {
         }
 
         let head = self.head();
-        let parents: Vec<_> = head.iter().chain(&self.pending.merged).collect();
+        let parents = repo.parents_of_next(head.as_ref(), &self.pending, &self.step())?;
         let commit =
             hooks.repo().commit_tree(&TreeId::from(trees[RepoPath::ROOT]), &parents, &message, call)?;
-        let reason = message::reflog_reason(&message, head.is_some(), &self.pending);
+        let reason = message::reflog_reason(
+            &message,
+            repo.env.get("GIT_REFLOG_ACTION"),
+            head.is_some(),
+            &self.pending,
+        );
         let edit = self.index_edit(trees)?;
         let Self { mut transaction, pending, plan: CommitPlan { mut warnings, .. }, .. } = self;
         transaction.edit_index(edit);
@@ -58,13 +69,13 @@ impl Committer<'_> {
 
         // The commit is made, so from here on a failure is only a warning, and a stop only cuts a hook short.
         let unstoppable = &call.unstoppable();
+        let ends_merge = !pending.merged.is_empty() || repo.is_squashing();
         let cleared =
             repo.clear_pending(&pending, unstoppable).and_then(|()| repo.record_resolutions(unstoppable));
         drop(transaction);
         let _ = repo.maintain_if_due(call);
         hooks.run_after(call);
-        let has_edits_back =
-            if pending.merged.is_empty() { Ok(true) } else { repo.apply_merge_autostash(unstoppable) };
+        let has_edits_back = if ends_merge { repo.apply_merge_autostash(unstoppable) } else { Ok(true) };
         match cleared.and(has_edits_back) {
             Ok(true) => {}
             Ok(false) => warnings.push(
@@ -85,6 +96,18 @@ impl Committer<'_> {
         };
         if let Some((path, _)) = self.plan.commit.iter().find(is_refused) {
             return Err(Error::invalid(format!("Git refuses to hold a file at {path}.")).at(path.clone()));
+        }
+        let blobs = self
+            .plan
+            .commit
+            .iter()
+            .filter_map(|(path, blob)| Some((path, blob.filter(|blob| blob.mode.is_blob())?.id)));
+        // What the index names may have been lost, and a commit of it would damage the branch.
+        let (paths, ids): (Vec<_>, Vec<_>) = blobs.filter(|_| !config.is_partial_clone()).unzip();
+        if let Some(lost) = self.repo.objects(step).sizes(&ids)?.iter().position(Option::is_none) {
+            let message =
+                format!("Git has lost the staged content of {}. Stage the file again.", paths[lost]);
+            return Err(Error::new(Code::GitFailed, message).at(paths[lost].clone()));
         }
         let objects = self.repo.object_writer(step)?;
         let trees = objects.trees(self.head_tree(step)?, &self.plan.commit)?;

@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 
 use crate::git::{PendingCommit, quote};
 use crate::repo_path::RepoPathBuf;
+use crate::text::Text;
 
 /// The subject is passed to git as an argument.
 const MAX_REFLOG_SUBJECT_CHARS: usize = 1000;
@@ -23,8 +24,13 @@ pub fn cleaned(message: &[u8]) -> Vec<u8> {
     text
 }
 
-/// The reflog's entry, in git's words.
-pub fn reflog_reason(message: &[u8], has_parent: bool, pending: &PendingCommit) -> String {
+/// The reflog's entry, in git's words unless the caller names the `action`.
+pub fn reflog_reason(
+    message: &[u8],
+    action: Option<&Text>,
+    has_parent: bool,
+    pending: &PendingCommit,
+) -> String {
     let kind = match () {
         () if !has_parent => " (initial)",
         () if !pending.merged.is_empty() => " (merge)",
@@ -32,7 +38,8 @@ pub fn reflog_reason(message: &[u8], has_parent: bool, pending: &PendingCommit) 
         () => "",
     };
     let subject = message.lines().next().unwrap_or_default().chars().take(MAX_REFLOG_SUBJECT_CHARS);
-    format!("commit{kind}: {}", subject.collect::<String>())
+    let action = action.map_or_else(|| format!("commit{kind}"), |action| action.to_str_lossy().into_owned());
+    format!("{action}: {}", subject.collect::<String>())
 }
 
 pub fn warning(problem: &str, path: &RepoPathBuf) -> String {

@@ -12,6 +12,8 @@ pub(super) struct CommitPlan {
     /// The index's new entries. Whatever else is staged stays.
     pub index: BTreeMap<RepoPathBuf, NewEntry>,
     pub warnings: Vec<String>,
+    /// Whether the commit is of just what is staged.
+    pub is_of_index: bool,
 }
 
 #[derive(Clone, Copy)]

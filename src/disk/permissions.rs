@@ -76,22 +76,60 @@ pub fn inherit(parent: &Dir, directory: &Dir, name: &Path) -> io::Result<()> {
         let _ = chownat(directory, name, None, Some(group), AtFlags::SYMLINK_NOFOLLOW);
     }
     #[cfg(target_os = "linux")]
-    {
-        let mut acl = [0; 4096];
-        let listable = parent.open(".");
-        let length =
-            listable.and_then(|open| Ok(rustix::fs::fgetxattr(open, "system.posix_acl_default", &mut acl)?));
-        if let Ok(length) = length
-            && let Ok(file) = super::open_entry(directory, name)
-        {
-            let asked = if mode(&file.metadata()?) & 0o100 == 0 { 0o666 } else { 0o777 };
-            let flags = rustix::fs::XattrFlags::empty();
-            if rustix::fs::fsetxattr(&file, "system.posix_acl_access", &acl[..length], flags).is_ok() {
-                set_mode(directory, name, mode(&file.metadata()?) & asked)?;
-            }
+    if let (Ok(parent), Ok(file)) = (parent.open("."), super::open_entry(directory, name)) {
+        let asked = if mode(&file.metadata()?) & 0o100 == 0 { 0o666 } else { 0o777 };
+        if acl::replace(&file, acl::read(&parent, acl::DEFAULT)) {
+            set_mode(directory, name, mode(&file.metadata()?) & asked)?;
         }
     }
     Ok(())
+}
+
+/// Gives a new file the ACL of the file `model`, or none if that has none. Without its ACL, a file's mode would give
+/// its whole group the rights that the ACL gave to a few.
+#[cfg_attr(
+    not(target_os = "linux"),
+    expect(unused_variables, reason = "only there are the mode and the ACL one")
+)]
+pub fn copy_acl(model: (&Dir, &Path), directory: &Dir, name: &Path) {
+    #[cfg(target_os = "linux")]
+    if let (Ok(model), Ok(file)) = (super::open_entry(model.0, model.1), super::open_entry(directory, name)) {
+        acl::replace(&file, acl::read(&model, acl::ACCESS));
+    }
+}
+
+/// Keeps the files that are made in `directory` from getting an ACL that it has inherited.
+#[cfg_attr(
+    not(target_os = "linux"),
+    expect(unused_variables, reason = "only there are the mode and the ACL one")
+)]
+pub fn drop_default_acl(directory: &Path) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::removexattr(directory, acl::DEFAULT);
+}
+
+#[cfg(target_os = "linux")]
+mod acl {
+    use std::os::fd::AsFd;
+
+    use rustix::fs::{XattrFlags, fgetxattr, fremovexattr, fsetxattr};
+
+    pub const ACCESS: &str = "system.posix_acl_access";
+    pub const DEFAULT: &str = "system.posix_acl_default";
+
+    pub fn read(file: impl AsFd, which: &str) -> Option<Vec<u8>> {
+        let mut acl = [0; 4096];
+        fgetxattr(file, which, &mut acl).ok().map(|length| acl[..length].into())
+    }
+
+    /// Whether the file has an ACL afterwards.
+    pub fn replace(file: impl AsFd, acl: Option<Vec<u8>>) -> bool {
+        let is_set = acl.is_some_and(|acl| fsetxattr(&file, ACCESS, &acl, XattrFlags::empty()).is_ok());
+        if !is_set {
+            let _ = fremovexattr(file, ACCESS);
+        }
+        is_set
+    }
 }
 
 /// Whether this process may add to the directory `name`. Windows finds out by trying.

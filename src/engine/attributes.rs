@@ -15,7 +15,7 @@ use crate::text::Text;
 const MAX_LINE_BYTES: usize = 2048;
 const BLANKS: &[u8] = b" \t\r";
 const BUILT_IN: &[u8] = b"[attr]binary -diff -merge -text";
-const CONVERTING: [&[u8]; 6] = [b"text", b"crlf", b"eol", b"ident", b"filter", b"working-tree-encoding"];
+pub const CONVERTING: [&str; 6] = ["text", "crlf", "eol", "ident", "filter", "working-tree-encoding"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum AttributeValue {
@@ -73,7 +73,7 @@ impl AttributesFile {
 
     fn only_names_diff_drivers(&self) -> bool {
         let is_harmless = |(name, value): &Assignment| match value {
-            AttributeValue::Is(_) => !CONVERTING.contains(&&**name),
+            AttributeValue::Is(_) => !CONVERTING.iter().any(|converting| converting.as_bytes() == &**name),
             _ => false,
         };
         self.macros.is_empty() && self.lines.iter().flat_map(|line| &line.assignments).all(is_harmless)

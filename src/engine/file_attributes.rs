@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use gix_hash::ObjectId;
 
-use super::attributes::{AttributeValue, Attributes};
+use super::attributes::{AttributeValue, Attributes, CONVERTING};
 use super::attributes_cursor::AttributesCursor;
 use super::conversion::Conversion;
 use super::handle::Engine;
@@ -12,10 +12,13 @@ use crate::call::Call;
 use crate::error::Result;
 use crate::git::{Config, Direction, Repo};
 use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::text;
 
 #[derive(Clone, Copy)]
 pub struct FileAttributes {
     pub conversion: Conversion,
+    /// A digest of the attributes that decide the conversion. `None` if only git knows them.
+    converted_by: Option<u128>,
     /// Whether a filter may stand between it and its blob. Unlike other conversions, one can leave lines out.
     pub may_be_filtered: bool,
     /// Whether a checkout gives it CRLF, if its line endings are converted.
@@ -27,6 +30,10 @@ pub struct FileAttributes {
 }
 
 impl FileAttributes {
+    pub fn converts_like(self, other: Self) -> bool {
+        self.converted_by.is_some() && self.converted_by == other.converted_by
+    }
+
     /// The `bytes` of the file at `path`, as git would store them.
     pub fn to_blob<'b>(
         self,
@@ -64,6 +71,7 @@ impl Engine {
                 for_git.push((all.len(), path));
                 all.push(FileAttributes {
                     conversion: Conversion::Other,
+                    converted_by: None,
                     may_be_filtered: true,
                     checks_out_crlf: false,
                     is_binary: None,
@@ -78,6 +86,7 @@ impl Engine {
             };
             all.push(FileAttributes {
                 conversion: Conversion::of(&attributes, inputs.settings, &inputs.config),
+                converted_by: Some(text::digest(&CONVERTING.map(|name| attributes.get(name)))),
                 may_be_filtered: *attributes.get("filter") != AttributeValue::Unspecified,
                 checks_out_crlf: checks_out_crlf(&attributes, &inputs.config),
                 is_binary,

@@ -38,6 +38,29 @@ impl Repo {
         })
     }
 
+    /// The next commit's parents. Unless the merge was told not to, git leaves out each that another contains.
+    pub fn parents_of_next<'c>(
+        &self,
+        head: Option<&'c CommitId>,
+        pending: &'c PendingCommit,
+        call: &Call,
+    ) -> Result<Vec<&'c CommitId>> {
+        let mut parents: Vec<_> = head.into_iter().chain(&pending.merged).collect();
+        if parents.len() > 1
+            && read_small(&self.git_dir.join("MERGE_MODE"))?.is_none_or(|mode| mode != b"no-ff")
+        {
+            let ids: Vec<&str> = parents.iter().map(|id| &***id).collect();
+            let needed = self.without_hooks(&["merge-base", "--independent"], call)?.args(&ids).lines()?;
+            parents.retain(|id| needed.iter().any(|needed| **needed == ***id));
+        }
+        Ok(parents)
+    }
+
+    /// Whether `git merge --squash` is waiting for a commit.
+    pub fn is_squashing(&self) -> bool {
+        self.git_dir.join("SQUASH_MSG").exists()
+    }
+
     /// A ref at the top of the git directory. Git would also take a branch or a tag for such a name.
     fn root_ref(&self, name: &str, call: &Call) -> Result<Option<CommitId>> {
         let is_missing = self.keeps_refs_in_files() && !self.git_dir.join(name).exists();

@@ -140,7 +140,10 @@ impl<'a> Writer<'a> {
             _ if hunks.is_empty() => {
                 let is_empty_file = before.is_none() || after.is_none();
                 out.extend(if is_empty_file { self.header.index_line(false) } else { String::new() }.bytes());
-                return out;
+                // A file that is only moved may still need converting for its new place.
+                if before.zip(after).is_none_or(|(before, after)| before.path == after.path) {
+                    return out;
+                }
             }
             _ => {
                 out.extend(self.header.index_line(is_alone).bytes());
@@ -152,7 +155,7 @@ impl<'a> Writer<'a> {
         }
         let mut notes = Notes {
             is_unconverted,
-            is_partial: hunks.len() < self.hunks.len() && !changes.is_empty(),
+            is_partial: !hunks.is_empty() && hunks.len() < self.hunks.len() && !changes.is_empty(),
             ignores_whitespace: hunks.iter().any(|hunk| hunk.has_loose_context),
         };
         for (line, _) in notes.lines().into_iter().filter(|(_, is_set)| **is_set) {

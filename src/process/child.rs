@@ -13,6 +13,7 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use tokio::net::unix::pipe;
 
+use super::guardian::Guardian;
 use super::polling::pauses;
 use super::table::{self, BY_FORCE, POLITELY};
 use super::{Command, Stop};
@@ -29,6 +30,7 @@ pub struct Child {
     /// Whether the group has ended. Its id may then pass to another group, which must not be signalled.
     gone: bool,
     stop: Stop,
+    _guardian: Option<Guardian>,
 }
 
 impl Child {
@@ -43,9 +45,15 @@ impl Child {
         let (stderr, their_stderr) = io::pipe()?;
         let stdout = pipe::Receiver::from_owned_fd(stdout.into())?;
         let stderr = pipe::Receiver::from_owned_fd(stderr.into())?;
+        let is_hook = command.stop == Stop::InterruptingDescendants;
+        // Git sends all of a hook's output to stderr.
+        let guardian = is_hook.then(|| Guardian::of_pipe(stderr.as_fd()).ok()).flatten();
         let theirs = [their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()];
         let pid = super::posix_spawn::spawn(path, command, theirs)?;
-        Ok((Self { pid, status: None, gone: false, stop: command.stop }, Pipes { stdin, stdout, stderr }))
+        Ok((
+            Self { pid, status: None, gone: false, stop: command.stop, _guardian: guardian },
+            Pipes { stdin, stdout, stderr },
+        ))
     }
 
     pub fn pid(&self) -> u32 {

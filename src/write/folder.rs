@@ -49,6 +49,7 @@ impl Folder {
     pub fn create(home: &Path, root: &Path) -> Result<Self> {
         let path = path_in(home);
         permissions::create_private_directory(&path).during("create", &path)?;
+        permissions::drop_default_acl(&path);
         Ok(Self { path, root: root.to_owned(), others: Vec::new(), mounts: Vec::new() })
     }
 
@@ -94,6 +95,7 @@ impl Folder {
         self.others.push(area);
         record::save(&self.areas_file(), AREAS_VERSION, &self.others, Durability::Cached)?;
         permissions::create_private_directory(&on_disk).during("create", &on_disk)?;
+        permissions::drop_default_acl(&on_disk);
         // The area hides itself, so that nobody's `git add` takes it in.
         fs::write(on_disk.join(".gitignore"), "*\n").during("write to", &on_disk)?;
         self.mounts.push(mount);

@@ -48,7 +48,7 @@ impl IndexLock {
         let mark = mark_of(repo, turn);
         // Where no shell can be started, a lock that a kill leaves stays until the next transaction.
         #[cfg(unix)]
-        let guardian = crate::process::Guardian::of(&path, OWN_LOCK_MARK, turn.lock.file()).ok();
+        let guardian = crate::process::Guardian::of_lock(&path, OWN_LOCK_MARK, turn.lock.file()).ok();
         let deadline = Instant::now() + PATIENCE;
         let mut pause = FIRST_PAUSE;
         let mut file = loop {

@@ -20,7 +20,7 @@ pub struct Journal {
     pub work_tree: Text,
     /// A random name, with which the transaction's slots start.
     pub id: String,
-    /// Where HEAD was, if no ref moves and that could be read without git.
+    /// Where HEAD was, if no ref moves.
     pub head: Option<Head>,
     pub files: Vec<FileStep>,
     /// Sorted, so a directory comes before what it holds.

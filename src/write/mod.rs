@@ -14,6 +14,7 @@ mod outcome;
 pub mod ref_change;
 mod settle;
 mod slot;
+mod survey;
 mod transaction;
 mod turn;
 

@@ -1,22 +1,26 @@
 //! Ends a transaction that has failed or was killed, without touching what anyone has edited or committed since.
 //!
-//! It is put back, unless only its last step was missing, or someone has built on its new files.
+//! It is put back, unless only its last step was missing, or someone may have built on its new files.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::files::{Mover, Progress, StepFailure};
+use super::files::{Mover, StepFailure};
 use super::folder::{self, Folder};
 use super::index_lock::{self, IndexLock};
-use super::journal::{FileStep, Journal};
+use super::journal::Journal;
 use super::journal_v1;
 use super::outcome::{Refusal, WriteError, WriteResult};
 use super::ref_change::{self, SwapResult};
+use super::survey::Survey;
 use super::turn::{WriteTurn, usual_home};
 use crate::call::Call;
+use crate::disk::Stat;
 use crate::disk::record::{self, LoadedRecord};
 use crate::error::Result;
-use crate::git::{CommitId, EntryChange, IndexEdit, RefName, Repo, ref_lock, remove_abandoned_locks};
+use crate::git::{
+    CommitId, ContentId, EntryChange, IndexEdit, RefName, Repo, StatData, ref_lock, remove_abandoned_locks,
+};
 use crate::probe::PathState;
 use crate::repo_path::RepoPathBuf;
 
@@ -65,7 +69,9 @@ pub(super) fn settle_killed(repo: &Repo, turn: &WriteTurn, call: &Call) -> Write
     let call = &call.last_chance_to_stop()?;
     let unfinished =
         Unfinished { repo, journal: &journal, folder: &folder, index_lock: index_lock.as_ref(), call };
-    if !unfinished.try_to_finish()? {
+    if journal.change.is_none() {
+        unfinished.settle_files()?;
+    } else if !unfinished.try_to_finish()? {
         unfinished.put_back()?;
     }
     folder.forget_journal()?;
@@ -97,34 +103,6 @@ pub(super) fn remove_ref_locks(repo: &Repo, journal: &Journal, call: &Call) -> R
     Ok(!locks.iter().any(|lock| lock.exists()))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Side {
-    Old,
-    New,
-}
-
-/// Whether someone's edit builds on the old file or the new one. `None` if the path holds what the step left there.
-fn edited_side(old: PathState, new: PathState, progress: &Progress) -> Option<Side> {
-    let Progress { is_placed, now, .. } = *progress;
-    match () {
-        () if is_placed && now == new => None,
-        // Someone has taken the new file back, as `git stash` and `git reset --hard` do.
-        () if is_placed && now == old => Some(Side::Old),
-        () if is_placed => Some(Side::New),
-        // A file written where a deleted one was suits either side.
-        () if progress.displaced.is_some() && (now == PathState::Absent || new == PathState::Absent) => None,
-        () => (now != old).then_some(Side::Old),
-    }
-}
-
-/// What has become of a transaction's files.
-#[derive(Default)]
-struct Survey {
-    edited_old: Vec<RepoPathBuf>,
-    edited_new: Vec<RepoPathBuf>,
-    has_steps_left: bool,
-}
-
 pub(super) struct Unfinished<'a> {
     pub repo: &'a Repo,
     pub journal: &'a Journal,
@@ -147,39 +125,87 @@ impl Unfinished<'_> {
         }
     }
 
-    /// False if the transaction is not to be finished, or is refused.
+    /// Ends a killed transaction that moves no ref. A file that agrees with the index may have been staged or checked
+    /// out since, so it is never put back.
+    fn settle_files(&self) -> WriteResult<()> {
+        let Self { repo, call, .. } = *self;
+        let mut journal = self.without_committed_paths()?;
+        let Survey { edited_new, has_steps_left, taken, foreign, .. } = self.survey()?;
+        let index = repo.whole_index(call)?;
+        let is_clean = |(path, now): &&(RepoPathBuf, PathState)| {
+            let stat = Stat::of(&path.on_disk(&repo.root)).ok().map(|stat| StatData::of(&stat));
+            index.staged_blob(path).map(|blob| ContentId(blob.id)) == now.content()
+                || index.get(path).is_some_and(|entry| Some(entry.stat()) == stat)
+        };
+        let [taken, foreign]: [HashSet<_>; 2] =
+            [&taken, &foreign].map(|files| files.iter().filter(is_clean).map(|(path, _)| path).collect());
+        let has_entries =
+            journal.index.changes.iter().any(|(path, change)| index.has_values(path, &change.new));
+        let is_built_on = !has_steps_left || has_entries || !edited_new.is_empty() || !taken.is_empty();
+        if is_built_on && !self.is_discarded(&journal, &foreign)? {
+            Unfinished { journal: &journal, ..*self }.take_remaining_steps()?;
+            self.edit_index(&journal.index)?;
+        } else if has_steps_left {
+            journal.files.retain(|step| !taken.contains(&step.path) && !foreign.contains(&step.path));
+            Mover::new(repo, &journal, &self.folder.areas(), call)?.put_back()?;
+        }
+        Ok(self.save_strays()?)
+    }
+
+    /// Whether someone has left the branch, or had git put one of the `checked_out` files back as it is committed, as
+    /// `git stash` and `git reset --hard` do.
+    fn is_discarded(&self, uncommitted: &Journal, checked_out: &HashSet<&RepoPathBuf>) -> Result<bool> {
+        let Self { repo, call, .. } = *self;
+        let Some((then, now)) =
+            uncommitted.head.as_ref().map(|then| repo.head(call).map(|now| (then, now))).transpose()?
+        else {
+            return Ok(false);
+        };
+        let mut suspects =
+            uncommitted.files.iter().filter(|step| checked_out.contains(&step.path)).peekable();
+        if then.branch != now.branch || suspects.peek().is_none() {
+            return Ok(then.branch != now.branch);
+        }
+        let staged = repo.staged_changes(now.commit.map(CommitId::from).as_deref(), call)?;
+        let staged: HashSet<_> = staged.iter().map(|change| &change.path).collect();
+        Ok(suspects.any(|step| !staged.contains(&step.path)))
+    }
+
+    /// False if one had to be left out.
+    fn take_remaining_steps(&self) -> Result<bool> {
+        let mut is_whole = true;
+        Mover::new(self.repo, self.journal, &self.folder.areas(), self.call)?.bring_forward(
+            true,
+            |_, failure| {
+                is_whole = false;
+                if let StepFailure::Failed(error) = failure { Err(error) } else { Ok(()) }
+            },
+        )?;
+        Ok(is_whole)
+    }
+
+    /// False if the transaction, which moves a ref, is not to be finished, or is refused.
     ///
     /// A git that was to move the ref may still be starting. Moving the ref too agrees with it, and putting the index
     /// back would not.
     fn try_to_finish(&self) -> WriteResult<bool> {
         let Self { repo, journal, call, .. } = *self;
+        let Some(change) = &journal.change else { return Ok(false) };
         if self.has_lost_its_branch()? {
             return Ok(false);
         }
-        let Survey { edited_old, edited_new, has_steps_left } = self.survey()?;
+        let Survey { edited_old, edited_new, has_steps_left, .. } = self.survey()?;
         let index = self.index_lock.map(|_| repo.index_for(&journal.index, call)).transpose()?;
         let has_entry = |(path, change): (&RepoPathBuf, &EntryChange)| {
             index.as_ref().is_some_and(|index| index.has_values(path, &change.new))
         };
         let is_all_but_done = !has_steps_left && journal.index.changes.iter().all(has_entry);
-        let is_possible = match &journal.change {
-            Some(change) => edited_old.is_empty() && repo.resolve(&change.to, call)?.is_some(),
-            None => true,
-        };
-        if !is_possible || (edited_new.is_empty() && !is_all_but_done) {
-            return Ok(false);
-        }
-        let areas = self.folder.areas();
-        let mut is_whole = true;
-        Mover::new(repo, journal, &areas, call)?.bring_forward(true, |_, failure| {
-            is_whole = false;
-            if let StepFailure::Failed(error) = failure { Err(error) } else { Ok(()) }
-        })?;
-        if !is_whole && journal.change.is_some() {
+        let is_possible = edited_old.is_empty() && repo.resolve(&change.to, call)?.is_some();
+        if !is_possible || (edited_new.is_empty() && !is_all_but_done) || !self.take_remaining_steps()? {
             return Ok(false);
         }
         self.edit_index(&journal.index)?;
-        match journal.change.as_ref().map_or(Ok(()), |change| ref_change::apply(change, repo, call)) {
+        match ref_change::apply(change, repo, call) {
             Err(WriteError::Refused(_)) => Ok(false),
             moved => moved.and_then(|()| Ok(self.save_strays().map(|()| true)?)),
         }
@@ -215,22 +241,7 @@ impl Unfinished<'_> {
     }
 
     fn survey(&self) -> Result<Survey> {
-        let areas = self.folder.areas();
-        let mut mover = Mover::new(self.repo, self.journal, &areas, self.call)?;
-        let needs_room = self.journal.needs_room();
-        let mut survey = Survey::default();
-        for step @ FileStep { path, old, new, .. } in &self.journal.files {
-            let progress = mover.progress(step)?;
-            survey.has_steps_left |=
-                !if step.gets_file() { progress.is_placed } else { progress.displaced.is_some() };
-            let is_old_spelling = !step.had_file() && !progress.is_placed && needs_room(path);
-            match edited_side(*old, *new, &progress) {
-                Some(Side::Old) if !is_old_spelling => survey.edited_old.push(path.clone()),
-                Some(Side::New) => survey.edited_new.push(path.clone()),
-                _ => {}
-            }
-        }
-        Ok(survey)
+        Survey::of(self.repo, self.journal, self.folder, self.call)
     }
 
     /// The journal without the paths that HEAD has changed since it was written, which are no longer its own to undo.
@@ -258,41 +269,5 @@ impl Unfinished<'_> {
         let areas = self.folder.areas();
         let mut mover = Mover::new(self.repo, self.journal, &areas, self.call)?;
         self.journal.files.iter().try_for_each(|step| mover.save_strays(step))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::git::ContentId;
-
-    #[test]
-    fn an_edit_belongs_to_the_version_that_was_on_disk() {
-        let file =
-            |bytes| PathState::File { mode: 0o644, id: ContentId::of(gix_hash::Kind::Sha1, bytes).unwrap() };
-        let [old, new, edit] = [b"old", b"new", b"own"].map(|bytes| file(bytes));
-        let none = PathState::Absent;
-        for (versions, is_displaced, is_placed, now, expected) in [
-            ((old, new), false, false, old, None),
-            ((old, new), false, false, edit, Some(Side::Old)),
-            ((old, new), false, false, none, Some(Side::Old)),
-            ((old, new), true, false, none, None),
-            ((old, new), true, false, edit, Some(Side::Old)),
-            ((old, new), true, true, new, None),
-            ((old, new), true, true, edit, Some(Side::New)),
-            ((old, new), true, true, none, Some(Side::New)),
-            ((old, new), true, true, old, Some(Side::Old)),
-            ((none, new), false, false, none, None),
-            ((none, new), false, false, edit, Some(Side::Old)),
-            ((old, none), true, false, edit, None),
-            ((old, none), false, false, edit, Some(Side::Old)),
-        ] {
-            let progress = Progress { displaced: is_displaced.then(RepoPathBuf::default), is_placed, now };
-            assert_eq!(
-                edited_side(versions.0, versions.1, &progress),
-                expected,
-                "{versions:?} {is_displaced} {is_placed} {now:?}"
-            );
-        }
     }
 }

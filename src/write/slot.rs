@@ -77,6 +77,13 @@ impl Slot<'_> {
         permissions::copy_owner(model, self.area, self.name);
     }
 
+    /// Call it before `set_mode`, since an ACL sets the mode too.
+    pub fn copy_acl(&self, tree: &mut Cursor, model: &RepoPath) {
+        if let Ok((directory, name)) = tree.locate(model) {
+            permissions::copy_acl((directory, &name), self.area, self.name);
+        }
+    }
+
     pub fn set_mode(&self, mode: u32) -> io::Result<()> {
         permissions::set_mode(self.area, self.name, mode)
     }

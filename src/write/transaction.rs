@@ -206,7 +206,7 @@ impl<'a> Transaction<'a> {
         let call = &stoppable.last_chance_to_stop()?;
         if self.journal.is_needed() {
             let has_own_head = self.journal.change.is_none() && self.repo.has_repository;
-            self.journal.head = has_own_head.then(|| self.repo.head_from_files()).flatten();
+            self.journal.head = has_own_head.then(|| self.repo.head(call).ok()).flatten();
             self.journal.save(&self.folder.journal_file())?;
             self.is_unsettled = true;
         }
@@ -217,7 +217,10 @@ impl<'a> Transaction<'a> {
                 Mover::new(repo, journal, &folder.areas(), call)?.bring_forward(false, on_failure)?;
             }
             unfinished.edit_index(&journal.index)?;
-            journal.change.as_ref().map_or(Ok(()), |change| ref_change::apply(change, repo, stoppable))
+            let Some(change) = &journal.change else { return Ok(()) };
+            let mut for_hooks = (*repo).clone();
+            self.tell_hooks(&mut for_hooks.env);
+            ref_change::apply(change, &for_hooks, stoppable)
         };
         let outcome = take_steps();
         // `ORIG_HEAD` is only a convenience, but its git too can be killed with a lock.

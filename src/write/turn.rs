@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::call::{Call, HOOK_TIMEOUT};
-use crate::disk::{FileLock, Stat, permissions};
+use crate::disk::{self, FileLock, Stat, permissions};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Repo;
 use crate::process::Env;
@@ -17,6 +17,7 @@ const FILE: &str = "turn";
 const HELD_BY_ANCESTOR: &str = "GITKEEL_TURN";
 
 pub struct WriteTurn {
+    #[cfg_attr(windows, expect(dead_code, reason = "it only has to be held"))]
     pub(super) lock: FileLock,
     /// The folder of the turn's file and of the journal.
     pub(super) home: PathBuf,
@@ -79,6 +80,9 @@ fn home_of(repo: &Repo) -> Result<PathBuf> {
     };
     match open().or_else(create) {
         Err(error) if is_read_only(&error) => spare_home(repo),
+        Ok(_) if disk::open_dir(&home).is_ok_and(|open| !permissions::is_writable(&open, Path::new("."))) => {
+            spare_home(repo)
+        }
         opened => opened.map(|_| home.clone()).during("write to", &home),
     }
 }

@@ -71,6 +71,9 @@ pub fn prepare_files(
             let replaced = tree.locate(path).and_then(|(directory, name)| directory.symlink_metadata(name));
             slot.copy_owner(&replaced.or_else(|_| slot.parent.dir_metadata()).during("write", file)?);
             if let PathState::File { mode, .. } = to {
+                if matches!(old, PathState::File { .. }) {
+                    slot.copy_acl(&mut tree, path);
+                }
                 slot.set_mode(mode).during("write", file)?;
             }
             Ok(())
