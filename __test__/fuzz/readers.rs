@@ -12,4 +12,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     audit::fuzz(bytes);
     checkpoint::fuzz(bytes);
     workspace::fuzz(bytes);
+    gitkeel::write::fuzz(bytes);
 });

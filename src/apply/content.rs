@@ -180,7 +180,7 @@ impl<'a> Applier<'a> {
             Some(patched) if patch.after.is_some() => {
                 let stored_at = if patched.stays(patch) { source } else { file_path };
                 Ok(Some(PatchedContent {
-                    bytes: convert(path, &patched.bytes, Direction::Clean)?,
+                    bytes: convert(stored_at, &patched.bytes, Direction::Clean)?,
                     ..patched
                 }))
             }

@@ -24,3 +24,13 @@ pub use self::settle::{interrupted_move, is_interrupted, settle_if_free};
 pub use self::slot::Slot;
 pub use self::transaction::{LeftOut, Transaction};
 pub use self::turn::{HOME, WriteTurn};
+
+/// Reads `bytes` as a journal of each version.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    let file = std::path::Path::new("journal.json");
+    drop((
+        crate::disk::record::parse::<journal::Journal>(bytes, file, 2),
+        crate::disk::record::parse::<journal_v1::JournalV1>(bytes, file, 1),
+    ));
+}
