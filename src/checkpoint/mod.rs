@@ -40,7 +40,8 @@ pub fn fuzz(bytes: &[u8]) {
     drop(serde_json::from_slice::<store::CheckpointRecord>(bytes));
     drop(serde_json::from_slice::<Vec<(RepoPathBuf, Vec<crate::git::EntryValue>)>>(bytes));
     if let Ok(rules) = serde_json::from_slice(bytes) {
-        crate::ignore::GitRules::from_saved(&rules).ignores(b"src/deep/kept.log", false);
+        crate::ignore::GitRules::from_saved(&rules)
+            .ignores(crate::repo_path::RepoPath::new(b"src/deep/kept.log"), false);
     }
     for (path, _) in
         serde_json::from_slice::<Vec<(RepoPathBuf, crate::probe::PathState)>>(bytes).unwrap_or_default()
