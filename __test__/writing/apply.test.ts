@@ -237,7 +237,7 @@ describe('all or nothing', () => {
     repo.sh('chmod 755 y')
   })
 
-  test.runIf(has.strace).each([1, 2, 3, 4])(
+  test.runIf(has.strace && has.localDisk).each([1, 2, 3, 4])(
     'a full disk or a kill at rename %i loses nothing',
     async (nth) => {
       const { repo, patch } = await withPatch(START, CHANGE)

@@ -54,12 +54,13 @@ describe('concludes as `git commit` does', () => {
       `git switch -q other; touch g; ci; git switch -q main; git cherry-pick main..other || :; ${RESOLVE}`,
     ],
     ['a revert', `echo later > f; ci; git revert HEAD~ || :; ${RESOLVE}`],
-  ])('%s', async (_, stop) => {
+  ])('%s', async (name, stop) => {
+    if (name.includes('two branches')) needs('gitScripts')
     Object.assign(process.env, {
       GIT_AUTHOR_DATE: '@1700000000 +0000',
       GIT_COMMITTER_DATE: '@1700000000 +0000',
     })
-    const [ours, gits] = ['ours', 'gits'].map((name) => Repo.make(`${DIVERGED}; ${stop}`, { name }))
+    const [ours, gits] = ['ours', 'gits'].map((folder) => Repo.make(`${DIVERGED}; ${stop}`, { name: folder }))
     gits.sh('git commit -qm m')
     expect((await (await ours.open()).commit('m')).kind).toBe('committed')
     expect(stateOf(ours)).toEqual(stateOf(gits))
@@ -98,6 +99,7 @@ test.each([
 })
 
 test('a bisection does not block it', async () => {
+  needs('gitScripts')
   const repo = Repo.make('ci; ci; ci; git bisect start HEAD HEAD~2; touch f')
   expect((await (await repo.open()).commit('m', { paths: ['f'] })).kind).toBe('committed')
 })

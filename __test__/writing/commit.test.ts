@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { hunksOf, patchOf } from '../support/diffs'
-import { has, needs } from '../support/needs'
+import { has, itemsWhere, needs } from '../support/needs'
 import { host, pidFrom, rejection, script, spyGit } from '../support/processes'
 import { installHook, subjects } from '../support/project'
 import { Repo, sandbox, withSubmodule } from '../support/repo'
@@ -387,7 +387,7 @@ describe('the commit is the one that git would make', () => {
     ['a name that git trims', `git config user.name ' "A <B> Jr." '`, {}],
     ['a date in words', ':', { GIT_AUTHOR_DATE: '2020-02-03 04:05:06 +0100' }],
     ['an action for the reflog', ':', { GIT_REFLOG_ACTION: 'agent' }],
-    ['a shared repository', 'git config core.sharedRepository group', {}],
+    ...itemsWhere('modes', ['a shared repository', 'git config core.sharedRepository group', {}]),
   ])('with %s', async (_, setUp, env) => {
     Object.assign(process.env, DATES, env)
     const message = '\n  subject \t\r\n\n\n# body  \n\n'

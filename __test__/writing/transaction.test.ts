@@ -83,32 +83,36 @@ test.runIf(has.strace)(
   },
 )
 
-describe.runIf(has.strace)('after a kill with one file of three patched, the next write', () => {
-  test.each([
-    ['git stash -q', '0 0 0', ''],
-    ['git stash -q; git switch -q other', 'other 0 0', ''],
-    ['git reset -q --hard', '0 0 0', ''],
-    ['git add a', '1 1 1', 'M  a| M b| M c'],
-    ['echo mine > a; git add a', 'mine 1 1', 'M  a| M b| M c'],
-    ['git commit -qam half', '1 1 1', 'M b| M c'],
-    ['echo mine > c', '0 0 mine', 'M c'],
-  ])('respects %s', async (action, files, status) => {
-    const repo = Repo.make(
-      'echo 0 | tee a b > c; ci; git switch -qc other; echo other > a; ci; git switch -q main',
-    )
-    const patch = [...'abc'].map((name) => `--- a/${name}\n+++ b/${name}\n@@ -1 +1 @@\n-0\n+1\n`).join('')
-    await host(
-      `await ${opening(repo.dir)}.apply(${JSON.stringify(patch)})`,
-      injecting('renameat2:signal=KILL:when=2'),
-    ).finished
-    repo.sh(action)
-    await (await repo.open()).commit('m', { paths: [] })
-    expect([repo.lines('cat a b c').join(' '), repo.lines('git status -s').join('|').trim()]).toEqual([
-      files,
-      status,
-    ])
-  })
-})
+// Which rename is the second depends on the file system's being able to exchange two files.
+describe.runIf(has.strace && has.localDisk)(
+  'after a kill with one file of three patched, the next write',
+  () => {
+    test.each([
+      ['git stash -q', '0 0 0', ''],
+      ['git stash -q; git switch -q other', 'other 0 0', ''],
+      ['git reset -q --hard', '0 0 0', ''],
+      ['git add a', '1 1 1', 'M  a| M b| M c'],
+      ['echo mine > a; git add a', 'mine 1 1', 'M  a| M b| M c'],
+      ['git commit -qam half', '1 1 1', 'M b| M c'],
+      ['echo mine > c', '0 0 mine', 'M c'],
+    ])('respects %s', async (action, files, status) => {
+      const repo = Repo.make(
+        'echo 0 | tee a b > c; ci; git switch -qc other; echo other > a; ci; git switch -q main',
+      )
+      const patch = [...'abc'].map((name) => `--- a/${name}\n+++ b/${name}\n@@ -1 +1 @@\n-0\n+1\n`).join('')
+      await host(
+        `await ${opening(repo.dir)}.apply(${JSON.stringify(patch)})`,
+        injecting('renameat2:signal=KILL:when=2'),
+      ).finished
+      repo.sh(action)
+      await (await repo.open()).commit('m', { paths: [] })
+      expect([repo.lines('cat a b c').join(' '), repo.lines('git status -s').join('|').trim()]).toEqual([
+        files,
+        status,
+      ])
+    })
+  },
+)
 
 test('a file keeps its own ACL, and gets none from the git directory', async () => {
   needs('acls')
