@@ -45,11 +45,25 @@ function twinOf(repo) {
   return twin
 }
 
+/**
+ * A file whose very bytes are its blob's counts as unchanged. Once a conversion is turned on, git calls it modified
+ * only if its entry happens to be racy.
+ */
+function statusOf(git) {
+  const lines = git(['status', '--porcelain=v2', '--no-renames', '--ignore-submodules=dirty']).split('\n')
+  const withoutConversion = (line) => {
+    const [, id, path] = /^1 .M N... \d+ (?:100644 100644|100755 100755) \w+ (\w+) (.*)/.exec(line) ?? []
+    const isBlob = path && git(['hash-object', '--no-filters', '--', path])?.trim() === id
+    return isBlob ? `${line.slice(0, 3)}.${line.slice(4)}` : line
+  }
+  return lines.map(withoutConversion).filter((line) => !line.startsWith('1 .. '))
+}
+
 /** All that git shows of an index. `write-tree` trusts the cache-tree, and a status the stat data and the other caches. */
 const seenBy = (git) => ({
   entries: git(['ls-files', '--stage', '-v']),
   resolved: git(['ls-files', '--resolve-undo']),
-  status: git(['status', '--porcelain=v2', '--ignore-submodules=dirty']),
+  status: statusOf(git),
   committed: git(['rev-parse', 'HEAD^{tree}']),
   staged: git(['write-tree']),
 })
