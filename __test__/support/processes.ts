@@ -109,6 +109,9 @@ export function withMounts(setUp) {
   return ['unshare', '-rm', 'bash', '-c', `set -e; ${setUp}; exec "$@"`, '-']
 }
 
+/** Code for a host that opens the repository in `dir`. */
+export const opening = (dir) => `(await gitkeel.open(${JSON.stringify(dir)}))`
+
 /** What `body` returns in a host of its own. */
 export async function resultOf(body, under = []) {
   const result = await host(`console.log(JSON.stringify(await (async () => {${body}})()))`, under).finished

@@ -48,3 +48,4 @@ export const subjects = (repo, range = 'main') =>
   repo.sh(`git log --topo-order --format=%s ${range}`).split('\n')
 export const branches = (repo) =>
   repo.sh(`git for-each-ref --format='%(refname:strip=2) %(objectname)' refs/heads`)
+export const gitHook = (name, body) => installHook(`.git/hooks/${name}`, body)

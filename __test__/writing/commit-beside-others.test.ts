@@ -3,19 +3,17 @@ import { existsSync, readFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { patchOf } from '../support/diffs'
 import { needs } from '../support/needs'
-import { host, isAlive, pidFrom, program, rejection, resultOf } from '../support/processes'
-import { installHook, subjects } from '../support/project'
+import { host, isAlive, opening, pidFrom, program, rejection, resultOf } from '../support/processes'
+import { gitHook, subjects } from '../support/project'
 import { DIVERGED, Repo, sandbox } from '../support/repo'
 import { locksUnder, withStore } from '../support/tree'
 
-const hook = (name, body) => installHook(`.git/hooks/${name}`, body)
-const opening = (repo) => `(await gitkeel.open(${JSON.stringify(repo.dir)}))`
 const succeeds = (repo, ...args) => repo.pipe('', ...args).status === 0
 
 /** A hook that waits, the first time that it runs, until it is released, and then runs `after`. */
 function slowHook(repo, name, after = ':') {
   needs('fifos')
-  repo.sh(`mkfifo ~/go; ${hook(name, `test -e ~/pid || { echo $$ > ~/pid; read _ < ~/go; ${after}; }`)}`)
+  repo.sh(`mkfifo ~/go; ${gitHook(name, `test -e ~/pid || { echo $$ > ~/pid; read _ < ~/go; ${after}; }`)}`)
   return { reached: () => pidFrom(sandbox('pid')), release: () => repo.sh('echo > ~/go') }
 }
 
@@ -53,7 +51,7 @@ test('the user’s commit during post-commit does not undo it, and is not taken 
 test('it waits its turn behind another process, and another worktree does not', async () => {
   const repo = Repo.make('seq 3 > f; ci; git worktree add -q ../other; touch a b')
   const slow = slowHook(repo, 'pre-commit')
-  const first = resultOf(`return ${opening(repo)}.commit('first', { paths: ['a'] })`)
+  const first = resultOf(`return ${opening(repo.dir)}.commit('first', { paths: ['a'] })`)
   await slow.reached()
   const handle = await repo.open()
   expect((await rejection(handle.commit('m', { paths: ['b'], timeoutMs: 50 }))).code).toBe('TIMEOUT')
@@ -76,7 +74,7 @@ test.each(['pre-commit', 'reference-transaction'])(
     const inner = program(
       `await (await gitkeel.open('.')).commit('m').catch(({ code }) => fs.writeFileSync('../code', code))`,
     )
-    const repo = Repo.make(`touch f; ${hook(name, `${process.execPath} ${inner}`)}`)
+    const repo = Repo.make(`touch f; ${gitHook(name, `${process.execPath} ${inner}`)}`)
     expect([(await (await repo.open()).commit('m', { paths: ['f'] })).kind, repo.sh('cat ~/code')]).toEqual([
       'committed',
       'LOCKED',
@@ -87,7 +85,7 @@ test.each(['pre-commit', 'reference-transaction'])(
 test('after its host was killed during a hook, nothing is committed, and the hook runs to its end with its index', async () => {
   const repo = Repo.make('echo 0 | tee a > b; ci; echo agent > a')
   const slow = slowHook(repo, 'pre-commit', 'echo still here; git diff --cached --name-status > ~/seen')
-  const { child, finished } = host(`await ${opening(repo)}.commit('killed', { paths: ['a'] })`)
+  const { child, finished } = host(`await ${opening(repo.dir)}.commit('killed', { paths: ['a'] })`)
   const pid = await slow.reached()
   child.kill('SIGKILL')
   await finished
@@ -117,7 +115,7 @@ describe('a hook that hides the user’s edits puts them back', () => {
   ])('after %s', async (_, commit, stop) => {
     needs('posix')
     const repo = Repo.make(
-      `echo 0 | tee a > notes; ci; echo agent > a; echo mine > notes; ${hook('pre-commit', HIDING)}`,
+      `echo 0 | tee a > notes; ci; echo agent > a; echo mine > notes; ${gitHook('pre-commit', HIDING)}`,
     )
     const [handle, controller] = [await repo.open(), new AbortController()]
     const stopped = rejection(commit(handle, controller.signal))
@@ -148,7 +146,7 @@ describe('a hook that adds a file again does not bring in the user’s line', ()
   ])('%s', async (_, format, line, warnings) => {
     needs('gitShell')
     const { repo, handle, store } = await withStore(
-      `seq 20 > f; ci; ${hook('pre-commit', `${format}; git add f`)}; sed -i '1i mine' f`,
+      `seq 20 > f; ci; ${gitHook('pre-commit', `${format}; git add f`)}; sed -i '1i mine' f`,
     )
     const { id } = await store.create()
     repo.sh(`sed -i '21s/.*/agent/' f`)
@@ -163,7 +161,7 @@ describe('a hook that adds a file again does not bring in the user’s line', ()
   test('nor their other files, when it adds everything', async () => {
     needs('gitShell')
     const repo = Repo.make(
-      `echo 0 | tee a edited > gone; ci; echo 1 | tee a edited > untracked; rm gone; ${hook('pre-commit', 'git add -A')}`,
+      `echo 0 | tee a edited > gone; ci; echo 1 | tee a edited > untracked; rm gone; ${gitHook('pre-commit', 'git add -A')}`,
     )
     await (await repo.open()).commit('m', { paths: ['a'] })
     expect(repo.sh('git show --format= --name-only; git status -s')).toBe(
@@ -174,8 +172,8 @@ describe('a hook that adds a file again does not bring in the user’s line', ()
 
 test('the message hooks get what git gives them, and can change or refuse the message', async () => {
   needs('gitShell')
-  const repo = Repo.make(`touch f; ${hook('prepare-commit-msg', 'echo "$2 by $GIT_AUTHOR_NAME" >> "$1"')}
-    ${hook('commit-msg', 'grep -q good "$1"')}`)
+  const repo = Repo.make(`touch f; ${gitHook('prepare-commit-msg', 'echo "$2 by $GIT_AUTHOR_NAME" >> "$1"')}
+    ${gitHook('commit-msg', 'grep -q good "$1"')}`)
   const handle = await repo.open()
   expect((await handle.commit('bad', { paths: ['f'] })).kind).toBe('rejected')
   await handle.commit('good', { paths: ['f'] })
@@ -184,8 +182,8 @@ test('the message hooks get what git gives them, and can change or refuse the me
 
 test('what pre-commit has formatted stays staged when the message is refused, and post-commit can read the message', async () => {
   needs('gitShell')
-  const repo = Repo.make(`echo agent > f; git add f; ${hook('pre-commit', 'echo AGENT > f; git add f')}
-    ${hook('commit-msg', 'exit 1')}; ${hook('post-commit', 'cat .git/COMMIT_EDITMSG > ~/seen')}`)
+  const repo = Repo.make(`echo agent > f; git add f; ${gitHook('pre-commit', 'echo AGENT > f; git add f')}
+    ${gitHook('commit-msg', 'exit 1')}; ${gitHook('post-commit', 'cat .git/COMMIT_EDITMSG > ~/seen')}`)
   const handle = await repo.open()
   expect((await handle.commit('bad')).kind).toBe('rejected')
   repo.sh('rm .git/hooks/commit-msg')
@@ -195,7 +193,9 @@ test('what pre-commit has formatted stays staged when the message is refused, an
 
 test('a ref that a hook refuses to move leaves the index as it was', async () => {
   needs('gitShell')
-  const repo = Repo.make(`echo 0 > f; ci; echo 1 | tee f > new; ${hook('reference-transaction', 'exit 1')}`)
+  const repo = Repo.make(
+    `echo 0 > f; ci; echo 1 | tee f > new; ${gitHook('reference-transaction', 'exit 1')}`,
+  )
   expect((await (await repo.open()).commit('m', { paths: ['.'] })).kind).toBe('rejected')
   expect(repo.sh('git status -s')).toBe(' M f\n?? new'.trim())
 })

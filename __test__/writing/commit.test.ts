@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest'
 import { hunksOf, patchOf } from '../support/diffs'
 import { has, itemsWhere, needs } from '../support/needs'
 import { host, pidFrom, rejection, script, spyGit } from '../support/processes'
-import { installHook, subjects } from '../support/project'
+import { gitHook, subjects } from '../support/project'
 import { Repo, sandbox, withSubmodule } from '../support/repo'
 import { locksUnder, treeOf, withStore } from '../support/tree'
 
@@ -16,7 +16,6 @@ const stateOf = (repo) => [
   repo.sh('git ls-files -sv; git rev-parse HEAD'),
   readdirSync(repo.path('.git')).filter((name) => name.endsWith('.lock')),
 ]
-const hook = (name, body) => installHook(`.git/hooks/${name}`, body)
 
 test('by default it commits what is staged, and nothing if nothing is', async () => {
   const repo = Repo.make('echo 1 | tee a > b; git add -N b')
@@ -193,7 +192,7 @@ describe('a patch', () => {
 
   test('stays in the index when a hook has changed the user’s staged line', async () => {
     needs('gitShell')
-    const formats = hook(
+    const formats = gitHook(
       'pre-commit',
       'git update-index --cacheinfo 100644,$(git show :f | sed 1s/1/one/ | git hash-object -w --stdin),f',
     )
@@ -263,7 +262,7 @@ describe.each([
   test('a hook sees just that, and its refusal changes nothing', async () => {
     needs('gitShell')
     const { repo, commit } = await edited(
-      hook('pre-commit', 'git diff --cached --name-only; echo ${GIT_DIR-unset}; exit 3'),
+      gitHook('pre-commit', 'git diff --cached --name-only; echo ${GIT_DIR-unset}; exit 3'),
     )
     const before = stateOf(repo)
     expect(await commit()).toEqual({ kind: 'rejected', by: 'hook', output: 'f\nunset' })
@@ -273,7 +272,7 @@ describe.each([
   test('what a hook formats and adds is committed and not left staged, and the commit is signed', async () => {
     const signer = script(String.raw`cat > /dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo signature`)
     const { repo, commit } =
-      await edited(`${hook('pre-commit', 'sed s/x/X/ f > new; mv new f; echo 1 > stamp; git add f stamp')}
+      await edited(`${gitHook('pre-commit', 'sed s/x/X/ f > new; mv new f; echo 1 > stamp; git add f stamp')}
       git config commit.gpgSign true; git config gpg.program ${signer}`)
     await commit()
     expect([
@@ -288,7 +287,7 @@ describe.each([
     ['post-commit', 'committed', ['m', 'c']],
   ])('an abort during %s gives %s, and strands no lock', async (name, expected, history) => {
     needs('posix')
-    const { repo, commit } = await edited(hook(name, 'echo $$ > ~/pid; exec sleep 600'))
+    const { repo, commit } = await edited(gitHook(name, 'echo $$ > ~/pid; exec sleep 600'))
     const before = repo.sh('git status -s')
     const controller = new AbortController()
     const outcome = commit({ signal: controller.signal }).then(
@@ -307,7 +306,7 @@ describe.each([
   test('someone’s commit during a hook is kept, and this one is blocked', async () => {
     needs('gitShell')
     const { repo, commit } = await edited(
-      hook('pre-commit', 'git update-ref HEAD $(git commit-tree -p HEAD -m theirs HEAD^{tree})'),
+      gitHook('pre-commit', 'git update-ref HEAD $(git commit-tree -p HEAD -m theirs HEAD^{tree})'),
     )
     expect([await commit(), subjects(repo)]).toEqual([
       { kind: 'blocked', reason: 'branchMoved', paths: [] },
@@ -333,7 +332,7 @@ test('someone’s commit just before the branch moves is not undone', async () =
 test('a commit that the post-commit hook adds is kept', async () => {
   needs('gitShell')
   const repo = Repo.make(
-    `ci; echo 1 > f; ${hook('post-commit', 'test -e log || { touch log; git add log; git commit -qm log; }')}`,
+    `ci; echo 1 > f; ${gitHook('post-commit', 'test -e log || { touch log; git add log; git commit -qm log; }')}`,
   )
   expect(await (await repo.open()).commit('m', { paths: ['f'] })).toEqual({
     kind: 'committed',
@@ -345,7 +344,7 @@ test('a commit that the post-commit hook adds is kept', async () => {
 test('a host that is killed during a hook leaves no lock, and the index as it was', async () => {
   needs('posix')
   const repo = Repo.make(
-    `ci; echo 1 | tee f > g; git add g; ${hook('pre-commit', 'echo $$ > ~/pid; exec sleep 600')}`,
+    `ci; echo 1 | tee f > g; git add g; ${gitHook('pre-commit', 'echo $$ > ~/pid; exec sleep 600')}`,
   )
   const before = stateOf(repo)
   const { child, finished } = host(

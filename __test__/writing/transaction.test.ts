@@ -12,12 +12,11 @@ import {
 import { describe, expect, test } from 'vitest'
 import { patchOf } from '../support/diffs'
 import { has, needs } from '../support/needs'
-import { host, injecting, pausedAt, resultOf, unprivileged, withMounts } from '../support/processes'
+import { host, injecting, opening, pausedAt, resultOf, unprivileged, withMounts } from '../support/processes'
 import { Repo, sandbox } from '../support/repo'
 import { locksUnder, treeOf, withStore } from '../support/tree'
 
 const NAMES = ['a', 'gone', 'new', 'z']
-const opening = (dir) => `(await gitkeel.open(${JSON.stringify(dir)}))`
 const creating = (path) => `--- /dev/null\n+++ b/${path}\n@@ -0,0 +1 @@\n+x\n`
 
 /** A repository after a turn, and code that undoes the turn by `method`. */

@@ -3,7 +3,7 @@
 import { expect, test } from 'vitest'
 import { SHORT } from '../support/model'
 import { needs } from '../support/needs'
-import { installHook } from '../support/project'
+import { gitHook } from '../support/project'
 import { seeded } from '../support/random'
 import { locksUnder, withStore } from '../support/tree'
 import { agentCode, agentOf, World } from '../support/writers'
@@ -24,7 +24,7 @@ test.each(SEEDS)(
     // Only there can gitkeel tell that a program still has a replaced file open.
     needs('linux', 'localDisk')
     const files = [...AGENTS.flatMap((name) => [name, `${name}.applied`]), ...USERS, 'shared', 'pinned']
-    const hook = seed % 2 ? installHook('.git/hooks/pre-commit', 'git diff --cached --check') : ':'
+    const hook = seed % 2 ? gitHook('pre-commit', 'git diff --cached --check') : ':'
     const { repo, handle, store } = await withStore(`echo start | tee ${files.join(' ')}; ci; ${hook}`)
     const code = agentCode(repo.dir, (await store.create()).id)
     const world = new World(repo, handle, store)

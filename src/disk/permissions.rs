@@ -87,10 +87,7 @@ pub fn inherit(parent: &Dir, directory: &Dir, name: &Path) -> io::Result<()> {
 
 /// Gives a new file the ACL of the file `model`, or none if that has none. Without its ACL, a file's mode would give
 /// its whole group the rights that the ACL gave to a few.
-#[cfg_attr(
-    not(target_os = "linux"),
-    expect(unused_variables, reason = "only there are the mode and the ACL one")
-)]
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "ACLs are handled only on Linux"))]
 pub fn copy_acl(model: (&Dir, &Path), directory: &Dir, name: &Path) {
     #[cfg(target_os = "linux")]
     if let (Ok(model), Ok(file)) = (super::open_entry(model.0, model.1), super::open_entry(directory, name)) {
@@ -99,10 +96,7 @@ pub fn copy_acl(model: (&Dir, &Path), directory: &Dir, name: &Path) {
 }
 
 /// Keeps the files that are made in `directory` from getting an ACL that it has inherited.
-#[cfg_attr(
-    not(target_os = "linux"),
-    expect(unused_variables, reason = "only there are the mode and the ACL one")
-)]
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "ACLs are handled only on Linux"))]
 pub fn drop_default_acl(directory: &Path) {
     #[cfg(target_os = "linux")]
     let _ = rustix::fs::removexattr(directory, acl::DEFAULT);

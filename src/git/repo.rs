@@ -63,11 +63,6 @@ impl Repo {
         }
     }
 
-    /// This repository apart from any of its worktrees.
-    pub fn at_common_dir(&self) -> Self {
-        self.at_worktree(&self.common_dir, &self.common_dir)
-    }
-
     /// The same repository and index, with another folder as the work tree.
     pub fn over(&self, work_tree: &Path) -> Self {
         Self { root: work_tree.to_owned(), named: Named::GitDirAndWorkTree, ..self.clone() }

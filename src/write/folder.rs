@@ -10,6 +10,7 @@ use crate::disk::{self, Cursor, Dir, MountId, permissions};
 use crate::error::{IoContext, Result};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
+const JOURNAL: &str = "journal.json";
 const AREAS_VERSION: u64 = 1;
 const AREA_PREFIX: &str = ".gitkeel-";
 
@@ -28,7 +29,7 @@ pub(super) fn path_in(home: &Path) -> PathBuf {
 }
 
 pub(super) fn journal_in(home: &Path) -> PathBuf {
-    path_in(home).join("journal.json")
+    path_in(home).join(JOURNAL)
 }
 
 impl Folder {
@@ -54,7 +55,7 @@ impl Folder {
     }
 
     pub fn journal_file(&self) -> PathBuf {
-        self.path.join("journal.json")
+        self.path.join(JOURNAL)
     }
 
     fn areas_file(&self) -> PathBuf {

@@ -137,16 +137,19 @@ impl Unfinished<'_> {
             index.staged_blob(path).map(|blob| ContentId(blob.id)) == now.content()
                 || index.get(path).is_some_and(|entry| Some(entry.stat()) == stat)
         };
-        let [taken, foreign]: [HashSet<_>; 2] =
+        let [clean_taken, clean_foreign]: [HashSet<_>; 2] =
             [&taken, &foreign].map(|files| files.iter().filter(is_clean).map(|(path, _)| path).collect());
-        let has_entries =
+        let has_new_entries =
             journal.index.changes.iter().any(|(path, change)| index.has_values(path, &change.new));
-        let is_built_on = !has_steps_left || has_entries || !edited_new.is_empty() || !taken.is_empty();
-        if is_built_on && !self.is_discarded(&journal, &foreign)? {
+        let is_built_on =
+            !has_steps_left || has_new_entries || !edited_new.is_empty() || !clean_taken.is_empty();
+        if is_built_on && !self.is_discarded(&journal, &clean_foreign)? {
             Unfinished { journal: &journal, ..*self }.take_remaining_steps()?;
             self.edit_index(&journal.index)?;
         } else if has_steps_left {
-            journal.files.retain(|step| !taken.contains(&step.path) && !foreign.contains(&step.path));
+            journal
+                .files
+                .retain(|step| !clean_taken.contains(&step.path) && !clean_foreign.contains(&step.path));
             Mover::new(repo, &journal, &self.folder.areas(), call)?.put_back()?;
         }
         Ok(self.save_strays()?)
@@ -156,15 +159,15 @@ impl Unfinished<'_> {
     /// `git stash` and `git reset --hard` do.
     fn is_discarded(&self, uncommitted: &Journal, checked_out: &HashSet<&RepoPathBuf>) -> Result<bool> {
         let Self { repo, call, .. } = *self;
-        let Some((then, now)) =
-            uncommitted.head.as_ref().map(|then| repo.head(call).map(|now| (then, now))).transpose()?
-        else {
-            return Ok(false);
-        };
+        let Some(then) = &uncommitted.head else { return Ok(false) };
+        let now = repo.head(call)?;
+        if then.branch != now.branch {
+            return Ok(true);
+        }
         let mut suspects =
             uncommitted.files.iter().filter(|step| checked_out.contains(&step.path)).peekable();
-        if then.branch != now.branch || suspects.peek().is_none() {
-            return Ok(then.branch != now.branch);
+        if suspects.peek().is_none() {
+            return Ok(false);
         }
         let staged = repo.staged_changes(now.commit.map(CommitId::from).as_deref(), call)?;
         let staged: HashSet<_> = staged.iter().map(|change| &change.path).collect();
