@@ -104,7 +104,7 @@ export interface Repository extends AsyncDisposable {
   defaultBranch(options?: CallOptions): Promise<{ name: string; revision: string } | undefined>
   remotes(options?: CallOptions): Promise<Remote[]>
   worktrees(options?: CallOptions): Promise<WorktreeInfo[]>
-  /** Applies all of the patch or none, by default to the work tree.  */
+  /** Applies all of the patch or none, by default to the work tree. */
   apply(
     patch: string,
     options?: CallOptions & { to?: 'worktree' | 'index'; reverse?: boolean; dryRun?: boolean },
@@ -124,7 +124,7 @@ export interface Repository extends AsyncDisposable {
   close(): Promise<void>
 }
 
-export interface Branch {
+export type Branch = {
   name: string
   commit: string
   upstream?: string
@@ -133,20 +133,20 @@ export interface Branch {
 }
 
 /** The URLs hold no password or token. */
-export interface Remote {
+export type Remote = {
   name: string
   url: string
   pushUrl: string
 }
 
-export interface WorktreeInfo {
+export type WorktreeInfo = {
   dir: string
   head: Head
   main: boolean
   locked: boolean
 }
 
-export interface ApplyResult {
+export type ApplyResult = {
   kind: 'applied' | 'conflict'
   /** Those that changed, or that conflict. */
   paths: string[]
@@ -490,7 +490,7 @@ export function reap(
   options?: CallOptions & { minAgeMs?: number; graceMs?: number; dryRun?: boolean },
 ): Promise<ReapResult>
 
-export interface ReapResult {
+export type ReapResult = {
   ended: { pid: number; command: string; how: 'terminated' | 'killed' | 'survived' | 'planned' }[]
   spared: { pid: number; reason: 'self' | 'ancestor' | 'terminal' | 'young' | 'otherUser' }[]
 }
