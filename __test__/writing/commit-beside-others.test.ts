@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { patchOf } from '../support/diffs'
 import { needs } from '../support/needs'
-import { host, isAlive, opening, pidFrom, program, rejection, resultOf } from '../support/processes'
+import { host, isAlive, opening, pidFrom, program, rejection, resultOf, spyGit } from '../support/processes'
 import { gitHook, subjects } from '../support/project'
 import { DIVERGED, Repo, sandbox } from '../support/repo'
 import { locksUnder, withStore } from '../support/tree'
@@ -81,6 +81,20 @@ test.each(['pre-commit', 'reference-transaction'])(
     ])
   },
 )
+
+test('a hook is refused in the same way while a killed commit is being finished', async () => {
+  const repo = Repo.make('ci; touch f')
+  const { gitPath } = spyGit('[ $1 != update-ref ] || { kill -9 $PPID; exit; }')
+  await host(
+    `await (await gitkeel.open(...${JSON.stringify([repo.dir, { gitPath }])})).commit('m', { paths: ['f'] })`,
+  ).finished
+  const inner = program(
+    `await (await gitkeel.open('.')).commit('m', { timeoutMs: 20000 }).catch(({ code }) => fs.writeFileSync('../code', code))`,
+  )
+  repo.sh(gitHook('reference-transaction', `${process.execPath} ${inner}`))
+  await (await repo.open()).commit('m', { paths: [] })
+  expect([subjects(repo), repo.sh('cat ~/code')]).toEqual([['m', 'c'], 'LOCKED'])
+})
 
 test('after its host was killed during a hook, nothing is committed, and the hook runs to its end with its index', async () => {
   const repo = Repo.make('echo 0 | tee a > b; ci; echo agent > a')

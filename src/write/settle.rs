@@ -67,8 +67,15 @@ pub(super) fn settle_killed(repo: &Repo, turn: &WriteTurn, call: &Call) -> Write
     let needs_lock = !journal.index.changes.is_empty();
     let index_lock = needs_lock.then(|| IndexLock::take(repo, turn, call)).transpose()?;
     let call = &call.last_chance_to_stop()?;
-    let unfinished =
-        Unfinished { repo, journal: &journal, folder: &folder, index_lock: index_lock.as_ref(), call };
+    let mut for_hooks = repo.clone();
+    turn.tell_hooks(&mut for_hooks.env);
+    let unfinished = Unfinished {
+        repo: &for_hooks,
+        journal: &journal,
+        folder: &folder,
+        index_lock: index_lock.as_ref(),
+        call,
+    };
     if journal.change.is_none() {
         unfinished.settle_files()?;
     } else if !unfinished.try_to_finish()? {
