@@ -243,18 +243,36 @@ export type StatusEntry =
   | { kind: 'untracked'; path: string; lines?: LineCounts }
   | { kind: 'ignored'; path: string }
 
-/** What the `node:diagnostics_channel` named 'gitkeel:read' gets after each read of a work tree. */
+/** What the `node:diagnostics_channel` named 'gitkeel:read' gets after each read. */
 export interface ReadTrace {
-  call: 'status' | 'hasChanges' | 'captureSnapshot' | 'files' | 'checkpoint'
+  call:
+    | 'status'
+    | 'hasChanges'
+    | 'captureSnapshot'
+    | 'files'
+    | 'checkpoint'
+    | 'checkpointDiff'
+    | 'checkpointRead'
+    | 'head'
+    | 'diff'
+    | 'log'
+    | 'read'
+    | 'branches'
+    | 'defaultBranch'
+    | 'remotes'
+    | 'worktrees'
+    | 'ignoreMatcher'
   root: string
-  /** How much was looked at: nothing, the paths known to have changed, every file, or every file by git. */
+  /** How much of the work tree was looked at: nothing, the paths known to have changed, every file, or every file by git. */
   source: 'memory' | 'changedPaths' | 'sweep' | 'git'
-  /** Why it was not less. docs/status.md lists them, and later releases may add others. */
+  /** Why this read could not take a cheaper route. docs/status.md lists them, and later releases may add others. */
   reasons: string[]
   /** How many files' content gitkeel read. */
   filesRead: number
   /** How many paths git was asked about by name. */
   gitPaths: number
+  /** How many git processes the call started. */
+  gitProcesses: number
   durationMs: number
 }
 

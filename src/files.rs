@@ -24,7 +24,7 @@ pub async fn files(engine: &Arc<Engine>, options: FilesOptions, call: &Call) -> 
     let engine = engine.clone();
     let with_untracked = options.untracked == Some(true);
     call.reading(move |call| {
-        engine.repo.check_exists()?;
+        engine.repo.check_usable(call)?;
         match in_process(&engine, &selection, with_untracked, call) {
             Ok(Ok(files)) => return Ok(files),
             Ok(Err(reason)) => call.trace(|trace| trace.note(Source::Git, reason)),

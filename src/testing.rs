@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::Arc;
 
 use crate::call::Scope;
-use crate::git::Repo;
+use crate::git::{OpenOptions, Repo};
 use crate::process::Env;
 use crate::repo_path::RepoPath;
 use crate::wire;
@@ -60,10 +59,10 @@ impl TestRepository {
         wire::arguments(&serde_json::to_string(&self.variables()).unwrap()).unwrap()
     }
 
-    pub fn repo(&self) -> Arc<Repo> {
+    pub fn repo(&self) -> Repo {
         let call = self.scope.call();
-        let options = wire::arguments("{}").unwrap();
-        Repo::discover(&self.root, options, self.env(), &call).unwrap().into()
+        let options: OpenOptions = wire::arguments("{}").unwrap();
+        Repo::discover(&self.root, options.into_setup(self.env()).unwrap(), &call).unwrap()
     }
 
     fn variables(&self) -> BTreeMap<&str, PathBuf> {

@@ -13,6 +13,8 @@ pub struct Trace {
     pub files_read: usize,
     /// How many paths git was asked about by name.
     pub git_paths: usize,
+    /// How many git processes the call started.
+    pub git_processes: usize,
 }
 
 /// Where an answer came from, listed from the cheapest to the dearest.
@@ -76,5 +78,6 @@ impl Trace {
         self.reasons.extend(&other.reasons);
         self.files_read += other.files_read;
         self.git_paths += other.git_paths;
+        self.git_processes += other.git_processes;
     }
 }

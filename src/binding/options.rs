@@ -60,7 +60,7 @@ fn reaping() -> OptionNames {
 
 fn functions() -> Calls {
     let none = OptionNames::default();
-    let open = cancellable().of::<OpenOptions>().without(&["gitkeel:oneShot"]);
+    let open = cancellable().of::<OpenOptions>();
     Calls::from([
         ("hasChanges", open.of::<HasChangesOptions>()),
         ("status", open.of::<StatusOptions>()),

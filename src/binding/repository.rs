@@ -86,7 +86,7 @@ impl RepositoryHandle {
     pub fn capture_snapshot<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
         self.reply(env, request, |repository, options, call| async move {
             let snapshot = repository.capture_snapshot(options, &call).await?;
-            call.blocking(move || snapshot.reply()).await
+            call.reading(move |_| Ok(snapshot.reply())).await
         })
     }
 

@@ -11,7 +11,7 @@ use crate::engine::{Reader, StagedChange};
 use crate::error::Result;
 use crate::git::{ContentId, Index, Mode, Repo, TreeEntry};
 use crate::probe::PathState;
-use crate::repo_path::RepoPath;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 #[derive(Default)]
 pub struct BaseCommit {
@@ -63,6 +63,25 @@ impl BaseCommit {
         let prefix = directory.as_prefix();
         let rest = &self.entries[self.entries.partition_point(|entry| entry.path < prefix)..];
         &rest[..rest.partition_point(|entry| entry.path.starts_with(&prefix))]
+    }
+
+    /// The paths that only one of the two has, or that they have with another mode or content.
+    pub fn paths_differing_from(&self, other: &Self) -> Vec<RepoPathBuf> {
+        let mut paths = Vec::new();
+        let mut others = other.entries.iter().peekable();
+        for entry in &self.entries {
+            while let Some(gone) = others.next_if(|other| other.path < entry.path) {
+                paths.push(gone.path.clone());
+            }
+            let is_same = |other: &TreeEntry| {
+                other.mode == entry.mode && (entry.mode == Mode::TREE || other.id == entry.id)
+            };
+            if !others.next_if(|other| other.path == entry.path).is_some_and(is_same) {
+                paths.push(entry.path.clone());
+            }
+        }
+        paths.extend(others.map(|gone| gone.path.clone()));
+        paths
     }
 
     /// Whether the commit has this content at any path. `path` is the likeliest one, and is tried first.

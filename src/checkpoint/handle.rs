@@ -24,6 +24,7 @@ use crate::probe::PathState;
 use crate::repo_path;
 use crate::snapshot::SnapshotOptions;
 use crate::text::Text;
+use crate::trace::Source;
 use crate::write::WriteTurn;
 
 /// A restore backs up all that an agent has added, which can be a whole folder of dependencies.
@@ -161,7 +162,7 @@ impl Checkpoints {
     /// Checks that the work tree is there, makes the store's folder, and gives its lock file.
     async fn prepare(&self, call: &Call) -> Result<PathBuf> {
         let Self { tree, store, .. } = self.clone();
-        call.blocking(move || tree.engine.repo.check_exists().and_then(|()| store.prepare())).await?
+        call.reading(move |call| tree.engine.repo.check_usable(call).and_then(|()| store.prepare())).await
     }
 
     async fn run<T: Send + 'static>(
@@ -181,12 +182,13 @@ impl Checkpoints {
         work: impl FnOnce(&mut Context<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let Self { tree, store, inventory, exclusions } = self.clone();
-        let mut scanner = call.wait(tree.scanner.clone().lock_owned()).await?;
+        let mut scanner = call.wait(tree.scanner().lock_owned()).await?;
         let call = call.or_timeout(default_timeout);
         let lock = FileLock::take(&self.prepare(&call).await?, &call).await?;
         call.on_thread(move |call| {
             // Another worktree may have taken this one's place during the wait.
-            tree.engine.repo.check_exists()?;
+            tree.engine.repo.check_usable(call)?;
+            call.trace(|trace| trace.reach(Source::Memory));
             let locked = LockedStore::new(&store, &inventory, lock, call)?;
             work(&mut Context {
                 engine: &tree.engine,

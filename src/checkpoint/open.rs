@@ -62,7 +62,7 @@ pub fn open_plain_folder(
 ) -> Result<(Repo, PathBuf)> {
     let root = existing_folder(folder)?;
     let dir = path::resolve(store);
-    let repo = Repo::of_folder(root, dir.clone(), git, inherited, call)?;
+    let repo = Repo::of_folder(root, dir.clone(), git.into_setup(inherited)?, call)?;
     check_folder(&repo)?;
     check_outside(&repo.root, &dir)?;
     Ok((repo, dir))

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::restore::Restored;
 use super::{CheckpointedTree, Checkpoints};
 use crate::call::Call;
-use crate::engine::Engine;
+use crate::engine::Lease;
 use crate::error::{Code, Result};
 use crate::testing::TestRepository;
 use crate::wire;
@@ -32,7 +32,7 @@ impl TestStore {
     /// In a repository whose one commit has the files `a` and `src/b`, each holding "1".
     fn new() -> Self {
         let repository = TestRepository::with_files(&["a", "src/b"]);
-        let engine = Arc::new(Engine::new(repository.repo()));
+        let engine = Arc::clone(&Lease::of(repository.repo()));
         let tree = Arc::new(CheckpointedTree::new(engine, repository.root.clone()));
         let dir = repository.root.join(".git/store");
         let checkpoints = Checkpoints::new(tree, dir, options(&json!({}))).unwrap();

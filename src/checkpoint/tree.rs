@@ -13,14 +13,18 @@ pub struct CheckpointedTree {
     pub(super) engine: Arc<Engine>,
     /// The directory that the caller named, which may lie below the root.
     pub(super) opened_at: PathBuf,
-    /// The stores' calls take turns with it.
-    pub(super) scanner: Arc<tokio::sync::Mutex<Scanner>>,
+
     object_folders: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl CheckpointedTree {
     pub fn new(engine: Arc<Engine>, opened_at: PathBuf) -> Self {
-        Self { engine, opened_at, scanner: Arc::default(), object_folders: Mutex::default() }
+        Self { engine, opened_at, object_folders: Mutex::default() }
+    }
+
+    /// All handles of the work tree share it, and their stores' calls take turns with it.
+    pub(super) fn scanner(&self) -> Arc<tokio::sync::Mutex<Scanner>> {
+        self.engine.attachment()
     }
 
     pub(super) fn add_object_folder(&self, folder: PathBuf) {
@@ -32,12 +36,5 @@ impl CheckpointedTree {
         let mut folders = lock(&self.object_folders).clone();
         folders.insert(default_object_folder(&self.engine.repo.git_dir));
         folders.into_iter().collect()
-    }
-
-    /// Frees the scanner's caches, unless a call is using them.
-    pub fn release(&self) {
-        if let Ok(mut scanner) = self.scanner.try_lock() {
-            *scanner = Scanner::default();
-        }
     }
 }

@@ -60,6 +60,10 @@ impl Names {
         &self.bytes[slot.start..][..slot.length as usize]
     }
 
+    pub fn count(&self) -> usize {
+        self.slots.len()
+    }
+
     /// The names, in `tree_order`.
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], FileKind)> {
         self.slots.iter().map(|slot| (self.name(*slot), slot.kind))

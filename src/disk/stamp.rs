@@ -90,6 +90,22 @@ impl Stamps {
         Self(paths.into_iter().filter(|path| path != Path::new("/dev/null")).map(stamped).collect())
     }
 
+    /// The stamps of files that have been read since `began`. `None` if one may have changed after that.
+    pub fn take_afterwards(paths: impl IntoIterator<Item = PathBuf>, began: SystemTime) -> Option<Self> {
+        let stamps = Self::take(paths);
+        let is_older = |stamp: &Stamp| stamp.settled_by(began);
+        stamps.0.iter().all(|(_, stamp, _)| stamp.as_ref().is_none_or(is_older)).then_some(stamps)
+    }
+
+    pub fn and(mut self, mut other: Self) -> Self {
+        self.0.append(&mut other.0);
+        self
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.iter().map(|(path, ..)| path)
+    }
+
     /// True only if no file has changed. False can also mean that there is no telling.
     pub fn are_current(&self) -> bool {
         let is_settled = |(path, _, doubt): &(PathBuf, _, Doubt)| match doubt {

@@ -8,6 +8,7 @@ use super::refs::RefState;
 use super::staged_change::StagedChange;
 use super::sweep::context::SweepCache;
 use super::tree_files::TreeFiles;
+use crate::call::lock;
 use crate::status::LineCounts;
 
 /// A digest of a file's stat, its index entry, and every setting that could convert its content.
@@ -16,7 +17,7 @@ pub type ContentKey = u128;
 /// Whether each file's content is that of its blob.
 #[derive(Default)]
 pub struct ContentCache {
-    pub own: Memo<ContentKey, bool>,
+    pub own: Arc<Memo<ContentKey, bool>>,
     /// Git's answers are kept apart because a filter's output can change, so a `fresh` status must not reuse them.
     pub by_git: Memo<ContentKey, bool>,
 }
@@ -32,20 +33,37 @@ pub struct StagedCache {
 pub struct Caches {
     pub refs: Mutex<Option<Arc<RefState>>>,
     pub staged: Mutex<StagedCache>,
-    pub listings: SweepCache,
-    pub attributes_files: TreeFiles<AttributesFile>,
+    pub listings: Arc<SweepCache>,
+    pub attributes_files: Arc<TreeFiles<AttributesFile>>,
     pub comparisons: ContentCache,
     pub line_counts: Memo<u128, LineCounts>,
 }
 
 impl Caches {
+    /// Caches for a caller with other options. They share with these what no git has said, since each such key holds
+    /// every setting that bears on its value.
+    pub fn for_other_options(&self) -> Self {
+        Self {
+            listings: self.listings.clone(),
+            attributes_files: self.attributes_files.clone(),
+            comparisons: ContentCache { own: self.comparisons.own.clone(), ..ContentCache::default() },
+            ..Self::default()
+        }
+    }
+
+    pub fn clear(&self) {
+        *lock(&self.refs) = None;
+        *lock(&self.staged) = StagedCache::default();
+        self.memos().into_iter().for_each(Cache::clear);
+    }
+
     pub fn memos(&self) -> [&dyn Cache; 6] {
         let Self { listings, comparisons, .. } = self;
         [
             &listings.names,
             &listings.rules.0,
             &self.attributes_files.0,
-            &comparisons.own,
+            &*comparisons.own,
             &comparisons.by_git,
             &self.line_counts,
         ]

@@ -19,6 +19,8 @@ use crate::status::{StatusCode, SubmoduleState, Untracked};
 use crate::trace::Reason;
 
 const CANDIDATES_PER_BATCH: usize = 64;
+/// Reading fewer files than this is quicker than starting a git.
+const FILES_WORTH_A_PROBE: usize = 32;
 
 /// The work-tree half of a tracked path's entry in a status.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,7 +38,7 @@ pub struct DeferredPath {
     pub reason: Reason,
     /// The cache key for git's answer, if the path is a file and the answer can be cached.
     pub content_key: Option<ContentKey>,
-    /// Git's answers for a submodule since it was last swept, so that it is not asked again.
+    /// The answers for a submodule since it was last swept, so that it is not read again.
     pub answers: Arc<Mutex<Vec<SubmoduleAnswer>>>,
 }
 
@@ -68,6 +70,8 @@ pub struct FindOptions<'a> {
 enum PathOutcome {
     Unstaged(UnstagedChange),
     Candidate(ContentCandidate),
+    /// A candidate only to a git that compares nanoseconds.
+    BelowSecond(ContentCandidate),
     Deferred(DeferredPath),
 }
 
@@ -84,6 +88,8 @@ impl PathOutcome {
 struct StatJudge<'a> {
     reader: &'a Reader<'a>,
     options: &'a FindOptions<'a>,
+    /// `None` if it is not known yet.
+    compares_nanoseconds: Option<bool>,
 }
 
 impl Visitor for StatJudge<'_> {
@@ -103,10 +109,23 @@ impl Visitor for StatJudge<'_> {
             StatVerdict::Clean => None,
             StatVerdict::Changed(code, mode) => Some(PathOutcome::unstaged(entry.path, code, mode)),
             StatVerdict::Ask(reason) => Some(PathOutcome::deferred(entry.path, reason, None)),
-            verdict @ (StatVerdict::CompareContent | StatVerdict::CompareContentOrAsk) => {
+            StatVerdict::DiffersBelowSecond if self.compares_nanoseconds == Some(false) => None,
+            verdict @ (StatVerdict::CompareContent
+            | StatVerdict::CompareContentOrAsk
+            | StatVerdict::DiffersBelowSecond) => {
                 let OnDisk::Present(stat) = on_disk else { unreachable!("only a file has content") };
-                let asks_if_different = verdict == StatVerdict::CompareContentOrAsk;
-                Some(PathOutcome::Candidate(ContentCandidate { position, stat, asks_if_different }))
+                let candidate = ContentCandidate {
+                    position,
+                    stat,
+                    asks_if_different: verdict != StatVerdict::CompareContent,
+                };
+                let is_open =
+                    verdict == StatVerdict::DiffersBelowSecond && self.compares_nanoseconds.is_none();
+                Some(if is_open {
+                    PathOutcome::BelowSecond(candidate)
+                } else {
+                    PathOutcome::Candidate(candidate)
+                })
             }
             StatVerdict::LookForRepository => {
                 let is_plain =
@@ -135,7 +154,9 @@ impl Reader<'_> {
             untracked: options.untracked_files,
             descent: Descent::WhereCertain,
         };
-        let swept = self.sweep(plan, &StatJudge { reader: self, options })?;
+        let compares_nanoseconds = self.repo.compares_nanoseconds();
+        let mut swept = self.sweep(plan, &StatJudge { reader: self, options, compares_nanoseconds })?;
+        self.drop_those_that_git_trusts(&mut swept.items)?;
         let mut changes = WorktreeChanges {
             untracked: swept.untracked,
             is_cut_short: swept.is_cut_short,
@@ -152,6 +173,19 @@ impl Reader<'_> {
         }
         changes.sort();
         Ok(changes)
+    }
+
+    /// If many files differ from their entries only below the second, finds out whether git would read them.
+    fn drop_those_that_git_trusts(&self, outcomes: &mut Vec<PathOutcome>) -> Result<()> {
+        let mut open = outcomes.iter().filter(|outcome| matches!(outcome, PathOutcome::BelowSecond(_)));
+        let Some(PathOutcome::BelowSecond(sample)) = open.nth(FILES_WORTH_A_PROBE) else { return Ok(()) };
+        self.call.trace(|trace| trace.reasons.extend([Reason::Timestamps]));
+        let index = &self.inputs.index;
+        let path = index.entry(sample.position).path;
+        if self.repo.probe_nanoseconds(index, path, &sample.stat, self.call)? == Some(false) {
+            outcomes.retain(|outcome| !matches!(outcome, PathOutcome::BelowSecond(_)));
+        }
+        Ok(())
     }
 
     fn compare_all(
@@ -195,7 +229,9 @@ impl WorktreeChanges {
             match outcome {
                 PathOutcome::Unstaged(unstaged) => self.unstaged.push(unstaged),
                 PathOutcome::Deferred(deferred) => self.deferred.push(deferred),
-                PathOutcome::Candidate(candidate) => candidates.push(candidate),
+                PathOutcome::Candidate(candidate) | PathOutcome::BelowSecond(candidate) => {
+                    candidates.push(candidate)
+                }
             }
         }
         candidates

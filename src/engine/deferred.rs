@@ -8,9 +8,10 @@ use super::fallback::{Fallback, OrFallback};
 use super::path_tree::PathTree;
 use super::reader::Reader;
 use crate::call::lock;
+use crate::disk;
 use crate::git::{Head, Mode, StatusQuery};
 use crate::repo_path::RepoPath;
-use crate::status::{self, Entry, Kind, Renames, Selection, StatusCode, Untracked};
+use crate::status::{self, Entry, Ignored, Kind, Renames, Selection, StatusCode, Untracked};
 use crate::text::{self, Text};
 use crate::trace::{Reason, Source};
 
@@ -25,6 +26,7 @@ impl Reader<'_> {
         query: &StatusQuery,
         selection: &Selection,
         head: &Head,
+        submodule_change: &(impl Fn(&RepoPath) -> OrFallback<Option<UnstagedChange>> + Sync),
     ) -> OrFallback<(Cow<'a, WorktreeChanges>, Vec<Text>)> {
         let deferred: Vec<_> =
             changes.deferred.iter().filter(|deferred| selection.touches(&deferred.path)).collect();
@@ -38,6 +40,7 @@ impl Reader<'_> {
             untracked: Some(untracked),
             renames: Some(Renames::Off),
             branch: false,
+            ignored: Ignored::No,
             ..*query
         };
         // Git reads HEAD's .gitmodules if the work tree and the index have none.
@@ -52,6 +55,17 @@ impl Reader<'_> {
             match lock(&deferred.answers).iter().find(|(known, _)| *known == options) {
                 Some((_, answer)) => answered.unstaged.extend(answer.clone()),
                 None => open.push(deferred),
+            }
+        }
+        let submodules: Vec<_> =
+            open.extract_if(.., |deferred| deferred.reason == Reason::Submodule).collect();
+        let judge = |batch: &[&DeferredPath]| Ok(batch.iter().map(|it| submodule_change(&it.path)).collect());
+        for (deferred, outcome) in submodules.iter().zip(disk::in_parallel(&submodules, 1, judge)?) {
+            if let Ok(answer) = outcome {
+                answered.unstaged.extend(answer.clone());
+                lock(&deferred.answers).push((options, answer));
+            } else {
+                open.push(deferred);
             }
         }
         let warnings =

@@ -1,45 +1,82 @@
-//! The engine of one work tree: it owns the caches, and starts each read.
+//! The engine of one work tree under one set of options: it owns the caches, and starts each read.
 
+use std::any::Any;
+use std::ops::Deref;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::caches::{Caches, StagedCache};
+use foldhash::HashMap;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::caches::Caches;
 use super::incremental::EarlierReads;
 use super::inputs::Inputs;
-use super::memo::Cache;
-use super::observation::{ChangeToken, Observation, Watch};
+use super::observation::{ChangeToken, Coverage, FilesToken, Observation, Watch};
 use super::path_tree::PathTree;
 use super::reader::Reader;
 use super::refs::RefState;
 use super::request::{StatusRequest, TracedStatus};
 use super::root::Root;
 use super::sharing::Sharing;
+use super::standing::StandingAnswers;
 use super::sweep::plan::{Descent, ListedDirectory, SweepPlan, UntrackedFiles};
-use crate::call::{Call, Scope, lock};
+use crate::call::{Call, lock};
 use crate::error::Result;
 use crate::git::{RawChange, RenameDetection, Repo};
 use crate::ignore::GitRules;
+use crate::repo_path::RepoPathBuf;
+
+/// Told whenever the last lease on an engine ends.
+pub(super) static RELEASED: Notify = Notify::const_new();
 
 /// The caches and watchers of one work tree. No lock is held while the disk or git is read, so a slow read delays no
 /// other.
 pub struct Engine {
     pub repo: Arc<Repo>,
-    watches: Mutex<Vec<(Weak<dyn Watch>, Scope)>>,
+    /// Shared by all the engines of the work tree.
+    watches: Arc<Mutex<Vec<Weak<dyn Watch>>>>,
     pub(super) reads: Sharing<StatusRequest, TracedStatus>,
     inputs: Mutex<Option<Arc<Inputs>>>,
     pub(super) earlier: EarlierReads,
+    pub(super) standing: StandingAnswers,
     caches: Caches,
+    pub(super) submodules: Mutex<HashMap<RepoPathBuf, Lease>>,
+    attachments: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    pub(super) is_for_proof: bool,
+    /// How many leases there are, and when the last one ended.
+    leases: Mutex<(usize, Instant)>,
 }
 
+/// Keeps an engine, and all that it remembers, from being dropped as idle.
+pub struct Lease(Arc<Engine>);
+
 impl Engine {
-    pub fn new(repo: Arc<Repo>) -> Self {
+    pub(super) fn new(repo: Repo) -> Self {
         Self {
-            repo,
-            watches: Mutex::default(),
+            repo: Arc::new(repo),
+            watches: Arc::default(),
             reads: Sharing::default(),
             inputs: Mutex::default(),
             earlier: EarlierReads::default(),
+            standing: StandingAnswers::default(),
             caches: Caches::default(),
+            submodules: Mutex::default(),
+            attachments: Mutex::default(),
+            is_for_proof: false,
+            leases: Mutex::new((0, Instant::now())),
         }
+    }
+
+    /// An engine for the same work tree under other options.
+    pub(super) fn sibling(&self, repo: Repo) -> Self {
+        Self { watches: self.watches.clone(), caches: self.caches.for_other_options(), ..Self::new(repo) }
+    }
+
+    /// An engine for the same work tree that asks no watcher and remembers no file's content, for a proof that comes
+    /// before a delete. `repo` may have an index of its own.
+    pub fn for_proof(&self, repo: Repo) -> Self {
+        let caches = Caches { listings: self.caches.listings.clone(), ..Caches::default() };
+        Self { caches, is_for_proof: true, ..Self::new(repo) }
     }
 
     /// HEAD, and how the index differs from it, without renames or conflicts. Blocks.
@@ -64,27 +101,59 @@ impl Engine {
         Ok(inputs)
     }
 
-    /// What has changed since `since`, as far as a watcher can tell.
-    pub fn observe(&self, since: Option<&ChangeToken>, call: &Call) -> Result<Observation> {
+    /// What has changed since `since`, as far as a watcher can tell whose events give what the caller `needs`.
+    pub fn changes_since(
+        &self,
+        since: Option<&ChangeToken>,
+        needs: Coverage,
+        call: &Call,
+    ) -> Result<Observation> {
+        let position = match since.map(|since| &since.files) {
+            Some(FilesToken::Watcher(position)) => Some(*position),
+            _ => None,
+        };
         for watch in self.watches() {
-            if let Some(observation) = watch.observe(since, call)? {
-                // Older inputs would keep an older index in memory.
-                *lock(&self.inputs) = Some(observation.inputs.clone());
-                return Ok(observation);
+            // A watcher that fails is only of no help. It may have other options, or have closed.
+            let observed = watch.observe(&self.repo, position, needs, call);
+            call.check()?;
+            let Ok(Some(changes)) = observed else { continue };
+            let is_own = Arc::ptr_eq(&changes.repo, &self.repo);
+            let inputs = if is_own { changes.inputs.clone() } else { self.inputs(call)? };
+            // Under other rules, a path that the watcher ignores can matter.
+            if inputs.digest != changes.inputs.digest || !inputs.config.can_be_followed() {
+                continue;
             }
+            return Ok(Observation {
+                dirty_ignored: changes.dirty_ignored,
+                covered_by: changes.inner_files.map(|files| (watch, files)),
+                ..Observation::since(since, inputs, FilesToken::Watcher(changes.now), changes.dirty)
+            });
         }
-        Ok(Observation::of_everything(self.inputs(call)?, None))
+        Ok(Observation::of_everything(self.inputs(call)?))
     }
 
-    /// Lets reads ask `watch` which paths have changed, until the scope `watcher` closes.
-    pub fn attach(&self, watch: Weak<dyn Watch>, watcher: &Scope) {
-        lock(&self.watches).push((watch, watcher.clone()));
-    }
-
-    fn watches(&self) -> Vec<Arc<dyn Watch>> {
+    /// Lets every read of this work tree ask `watch` which paths have changed, for as long as it lives.
+    pub fn attach(&self, watch: &Weak<dyn Watch>) {
         let mut watches = lock(&self.watches);
-        watches.retain(|(_, watcher)| !watcher.is_closed());
-        watches.iter().filter_map(|(watch, _)| watch.upgrade()).collect()
+        if !watches.iter().any(|known| known.ptr_eq(watch)) {
+            watches.push(watch.clone());
+        }
+    }
+
+    pub(super) fn watches(&self) -> Vec<Arc<dyn Watch>> {
+        let mut watches = lock(&self.watches);
+        watches.retain(|watch| watch.strong_count() > 0);
+        watches.iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// What a feature keeps of the work tree, one of each type. It lasts as long as the engine's own caches.
+    pub fn attachment<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let mut attachments = lock(&self.attachments);
+        attachments.iter().find_map(|known| known.clone().downcast().ok()).unwrap_or_else(|| {
+            let new = Arc::<T>::default();
+            attachments.push(new.clone());
+            new
+        })
     }
 
     /// Blocks.
@@ -115,12 +184,66 @@ impl Engine {
         Ok(rules)
     }
 
-    /// Frees the caches.
-    pub fn release(&self) {
+    /// Makes the next read start from the files alone. Blocks.
+    pub(super) fn forget_files(&self) {
+        self.forget_results();
+        self.repo.reread_index();
+    }
+
+    fn forget_results(&self) {
         *lock(&self.inputs) = None;
         *lock(&self.earlier.baseline) = None;
-        *lock(&self.caches.staged) = StagedCache::default();
-        self.caches.memos().into_iter().for_each(Cache::clear);
-        self.repo.forget_index();
+        self.standing.clear();
+        self.caches.clear();
+    }
+
+    /// Frees all that only this engine uses, and with `is_last` also what the engines of the work tree share.
+    pub(super) fn release(&self, is_last: bool) {
+        lock(&self.attachments).clear();
+        lock(&self.submodules).clear();
+        *lock(&self.inputs) = None;
+        *lock(&self.earlier.baseline) = None;
+        if is_last {
+            self.forget_results();
+            self.repo.forget_index();
+        }
+    }
+
+    /// About how many paths the engine remembers, to which its memory is proportional.
+    pub(super) fn remembered_paths(&self) -> usize {
+        let tracked = lock(&self.inputs).as_ref().map_or(0, |inputs| inputs.index.all().len());
+        let inner: usize = lock(&self.submodules).values().map(|inner| inner.remembered_paths()).sum();
+        tracked.max(self.caches.listings.names.sum(|names| names.count())) + inner
+    }
+
+    /// When the last lease ended. `None` while there is one.
+    pub(super) fn idle_since(&self) -> Option<Instant> {
+        let (count, since) = *lock(&self.leases);
+        (count == 0).then_some(since)
+    }
+}
+
+impl Lease {
+    pub(super) fn on(engine: &Arc<Engine>) -> Self {
+        lock(&engine.leases).0 += 1;
+        Self(engine.clone())
+    }
+}
+
+impl Deref for Lease {
+    type Target = Arc<Engine>;
+
+    fn deref(&self) -> &Arc<Engine> {
+        &self.0
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut leases = lock(&self.0.leases);
+        *leases = (leases.0 - 1, Instant::now());
+        if leases.0 == 0 {
+            RELEASED.notify_one();
+        }
     }
 }

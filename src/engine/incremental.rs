@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use super::changes::{FindOptions, WorktreeChanges};
 use super::content::CacheUse;
 use super::fallback::OrFallback;
-use super::observation::{ChangeToken, Observation};
+use super::observation::{ChangeToken, FilesToken, Observation};
 use super::path_tree::PathTree;
 use super::reader::Reader;
 use super::request::StatusRequest;
@@ -56,7 +56,7 @@ impl Reader<'_> {
             scope: &PathTree::EVERYTHING,
             untracked_files: UntrackedFiles::All,
             stops_at_first: false,
-            cache_use: if request.fresh { CacheUse::Own } else { CacheUse::All },
+            cache_use: if request.fresh { CacheUse::Nothing } else { CacheUse::All },
             written: &observation.dirty,
             known_clean,
         };
@@ -68,7 +68,15 @@ impl Reader<'_> {
             *lock(&earlier.baseline) = baseline;
             changes
         };
-        if let Some(Baseline { changes, .. }) = baseline {
+        if let Some(Baseline { changes, token }) = baseline {
+            if matches!(token.files, FilesToken::Monitor(_)) {
+                // The monitor says nothing of the git directory that makes a folder a nested repository.
+                changes
+                    .untracked
+                    .iter()
+                    .filter(|path| path.ends_with(b"/"))
+                    .for_each(|path| dirty.insert(path));
+            }
             self.widen(&mut dirty, changes);
             if dirty.is_nothing() {
                 return Ok(keep(changes.clone()));

@@ -8,17 +8,15 @@ use std::sync::Arc;
 use super::attributes::SharedAttributes;
 use super::settings::{self, Settings};
 use crate::call::Call;
-use crate::disk::{self, Stamps};
+use crate::disk::Stamps;
 use crate::error::Result;
-use crate::git::{Config, Index, IndexEntry, IndexStamp, Repo};
+use crate::git::{Config, Index, IndexStamp, IndexVersion, Repo};
 use crate::ignore::{Dialect, GitRules, RuleList, RulesFile};
-use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::repo_path::RepoPathBuf;
 use crate::text;
 use crate::trace::Reason;
 
-/// Past this many changed entries, looking at every file is as quick.
-const MAX_CHANGED_ENTRIES: usize = 2000;
-
+#[derive(Clone)]
 pub struct Inputs {
     pub config: Arc<Config>,
     pub settings: Settings,
@@ -27,12 +25,20 @@ pub struct Inputs {
     unread_index: Option<UnreadIndex>,
     /// The ignore rules from `info/exclude` and the user's global file, without any `.gitignore`.
     pub rules: GitRules,
-    pub attributes: SharedAttributes,
+    pub attributes: Arc<SharedAttributes>,
     /// Set if these inputs leave every status to git, with the reason.
     pub fallback_reason: Option<Reason>,
     /// Changes with the config and with the content of the shared files.
     pub digest: u128,
-    shared_files: Stamps,
+    shared_files: Arc<Stamps>,
+}
+
+/// Names one version of the inputs without keeping its index in memory.
+#[derive(Clone, Copy)]
+pub struct InputsVersion {
+    digest: u128,
+    fallback_reason: Option<Reason>,
+    index: IndexVersion,
 }
 
 /// The stamp of an index file that only git can read.
@@ -41,18 +47,21 @@ struct UnreadIndex(Option<IndexStamp>);
 
 impl Inputs {
     /// Returns `known` if it is still current, and otherwise reads the inputs again.
-    pub fn load(repo: &Repo, known: Option<Arc<Self>>, call: &Call) -> Result<Arc<Self>> {
-        let is_first = known.is_none();
-        if let Some(known) = known.filter(|known| known.is_current(repo) && known.config.can_be_followed()) {
-            return Ok(known);
+    pub(super) fn load(repo: &Repo, known: Option<Arc<Self>>, call: &Call) -> Result<Arc<Self>> {
+        let known = known.filter(|known| known.config.can_be_followed() && known.has_current_rules());
+        if let Some(known) = known.as_ref().filter(|known| known.has_current_index(repo)) {
+            return Ok(known.clone());
         }
-        let read_index = || (repo.index_stamp(), repo.index());
-        let ((index_stamp, index), config) = if is_first {
-            disk::both(read_index, || repo.config(call))
-        } else {
-            (read_index(), repo.config(call))
-        };
-        Self::read(repo, config?, index.ok_or(UnreadIndex(index_stamp)), call).map(Arc::new)
+        let index_stamp = repo.index_stamp();
+        match (repo.index(), known) {
+            (Some(index), Some(known))
+                if known.fallback_reason.is_none() && !index.has_unknown_extension() =>
+            {
+                Ok(Arc::new(Self { index, ..Self::clone(&known) }))
+            }
+            (index, _) => Self::read(repo, repo.config(call)?, index.ok_or(UnreadIndex(index_stamp)), call)
+                .map(Arc::new),
+        }
     }
 
     fn read(
@@ -97,7 +106,7 @@ impl Inputs {
         let from_tree = repo.takes_attributes_from_tree(&config);
         Ok(Self {
             rules: GitRules::new(dialect, ignore_files.iter().zip(ignores).filter_map(list).collect()),
-            attributes: SharedAttributes::parse(attributes, system_attributes, from_tree, dialect),
+            attributes: SharedAttributes::parse(attributes, system_attributes, from_tree, dialect).into(),
             fallback_reason: fallbacks.into_iter().find_map(|(reason, applies)| applies.then_some(reason)),
             unread_index: index.as_ref().err().cloned(),
             index: index
@@ -105,7 +114,7 @@ impl Inputs {
             config,
             settings,
             digest,
-            shared_files,
+            shared_files: shared_files.into(),
         })
     }
 
@@ -116,70 +125,39 @@ impl Inputs {
     /// Whether the files that these inputs came from are unchanged. A config whose files are not all known counts as
     /// unchanged.
     pub fn is_current(&self, repo: &Repo) -> bool {
-        let index_is_current = match &self.unread_index {
+        self.has_current_index(repo) && self.has_current_rules()
+    }
+
+    fn has_current_index(&self, repo: &Repo) -> bool {
+        match &self.unread_index {
             Some(UnreadIndex(stamp)) => repo.index_stamp() == *stamp,
             None => self.index.is_current(repo),
-        };
-        index_is_current
-            && (!self.config.can_be_followed() || self.config.is_current())
-            && self.shared_files.are_current()
+        }
+    }
+
+    fn has_current_rules(&self) -> bool {
+        (!self.config.can_be_followed() || self.config.is_current()) && self.shared_files.are_current()
+    }
+
+    /// Every file that these inputs came from, present or not.
+    pub fn files<'a>(&'a self, repo: &'a Repo) -> impl Iterator<Item = &'a PathBuf> {
+        self.config.files().chain(self.shared_files.paths()).chain([&repo.index_file])
+    }
+
+    pub fn version(&self) -> InputsVersion {
+        InputsVersion {
+            digest: self.digest,
+            fallback_reason: self.fallback_reason,
+            index: self.index.version(),
+        }
     }
 
     /// The paths whose status may differ between `old` and these inputs. A directory stands for everything under it.
-    pub fn paths_changed_since(&self, old: &Self) -> Vec<RepoPathBuf> {
-        let everything = || vec![RepoPathBuf::default()];
+    pub fn paths_changed_since(&self, old: InputsVersion) -> Vec<RepoPathBuf> {
         if self.digest != old.digest || self.fallback_reason != old.fallback_reason {
-            return everything();
+            return vec![RepoPathBuf::default()];
         }
-        if self.index.serial() == old.index.serial() {
-            return Vec::new();
-        }
-        let mut paths = Vec::new();
-        let mut before = old.index.entries(old.index.all()).peekable();
-        let mut after = self.index.entries(self.index.all()).peekable();
-        while paths.len() <= MAX_CHANGED_ENTRIES {
-            let order = match (before.peek(), after.peek()) {
-                (Some(left), Some(right)) => left.path.cmp(right.path).then(left.stage().cmp(&right.stage())),
-                (left, right) if left.is_none() && right.is_none() => return paths,
-                (left, right) => left.is_none().cmp(&right.is_none()),
-            };
-            match (before.next_if(|_| order.is_le()), after.next_if(|_| order.is_ge())) {
-                // Writing the index can change the verdict on a racy entry without changing the entry.
-                (Some(left), Some(right)) if left.has_fields_of(right) => {
-                    let differs = old.index.raciness(left) != self.index.raciness(right);
-                    paths.extend(differs.then(|| right.path.into()));
-                }
-                (left, right) => paths.push(self.reach_of_change(old, left, right).into()),
-            }
-        }
-        everything()
-    }
-
-    /// The file or directory whose status can be affected when one index entry is added, removed or changed.
-    fn reach_of_change<'a>(
-        &self,
-        old: &Self,
-        before: Option<IndexEntry<'a>>,
-        after: Option<IndexEntry<'a>>,
-    ) -> &'a RepoPath {
-        let path = before.or(after).map_or(RepoPath::ROOT, |entry| entry.path);
-        // Git looks into a nested repository only while it holds tracked files.
-        let came_or_went = |directory: &&RepoPath| {
-            before.zip(after).is_none()
-                && old.index.has_directory(directory, false) != self.index.has_directory(directory, false)
-        };
-        if let Some(directory) = path.ancestors().skip(1).find(came_or_went) {
-            return directory;
-        }
-        // Git falls back on the staged version of these files when the work tree lacks them.
-        let content = |entry: Option<IndexEntry<'a>>| entry.map(|entry| (entry.id(), entry.skips_worktree()));
-        let is_left_out = before.iter().chain(&after).any(|entry| entry.skips_worktree());
-        match path.parent_and_name() {
-            _ if content(before) == content(after) => path.without_slash(),
-            (directory, b".gitattributes" | b".gitmodules") => directory,
-            (directory, b".gitignore") if is_left_out => directory,
-            _ => path.without_slash(),
-        }
+        self.index.paths_changed_since(old.index)
     }
 }
 

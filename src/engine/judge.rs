@@ -14,9 +14,11 @@ pub enum StatVerdict {
     Changed(StatusCode, Mode),
     /// The file is clean if its content equals the blob.
     CompareContent,
-    /// As `CompareContent`, but git must be asked if the content differs: only a git that compares nanoseconds would
-    /// notice.
+    /// As `CompareContent`, but git must be asked if the content differs: only a git that compares seconds would
+    /// look.
     CompareContentOrAsk,
+    /// The file is clean unless git compares nanoseconds, and then if its content equals the blob.
+    DiffersBelowSecond,
     /// A directory stands at the path, and the verdict depends on whether it holds a `.git`.
     LookForRepository,
     Ask(Reason),
@@ -119,13 +121,14 @@ fn judge_times(recorded: StatData, now: StatData, written: (u32, u32), settings:
     match (is_suspect_in_seconds, is_suspect_in_nanoseconds) {
         (false, false) => StatVerdict::Clean,
         (true, true) => StatVerdict::CompareContent,
-        _ => StatVerdict::CompareContentOrAsk,
+        (true, false) => StatVerdict::CompareContentOrAsk,
+        (false, true) => StatVerdict::DiffersBelowSecond,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::StatVerdict::{Clean, CompareContent, CompareContentOrAsk};
+    use super::StatVerdict::{Clean, CompareContent, CompareContentOrAsk, DiffersBelowSecond};
     use super::*;
 
     const RECORDED: StatData =
@@ -148,7 +151,7 @@ mod tests {
             ("dated after the index", RECORDED, (99, 0), usual, CompareContent),
             ("racy by seconds alone", RECORDED, (100, 6), usual, CompareContentOrAsk),
             ("edited while racy", StatData { mtime: (100, 8), ..RECORDED }, (100, 6), usual, CompareContent),
-            ("edited unseen", StatData { mtime: (100, 8), ..RECORDED }, LATER, usual, CompareContentOrAsk),
+            ("edited unseen", StatData { mtime: (100, 8), ..RECORDED }, LATER, usual, DiffersBelowSecond),
         ] {
             assert_eq!(judge_times(RECORDED, now, written, settings), expected, "{case}");
         }

@@ -34,6 +34,10 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         Some(value.clone())
     }
 
+    pub fn sum(&self, weigh: impl Fn(&V) -> usize) -> usize {
+        lock(&self.0).values.values().map(|(value, _)| weigh(value)).sum()
+    }
+
     pub fn insert(&self, key: K, value: V) {
         let state = &mut *lock(&self.0);
         state.used += 1;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::inputs::Inputs;
-use super::observation::{ChangeToken, Observation};
+use super::observation::{ChangeToken, FilesToken, Observation};
 use super::path_tree::PathTree;
 use crate::git::{IndexEntry, MonitorReply, NO_TOKEN, Repo};
 use crate::repo_path::{RepoPath, RepoPathBuf};
@@ -18,30 +18,28 @@ pub fn ask_monitor(
     since: Option<&ChangeToken>,
 ) -> (Observation, Vec<bool>) {
     if !inputs.settings.builtin_monitor {
-        return (Observation::of_everything(inputs, None), Vec::new());
+        return (Observation::of_everything(inputs), Vec::new());
     }
-    let earlier = match since {
-        Some(ChangeToken::Monitor { token, inputs }) => Some((token, inputs)),
+    let earlier = match since.map(|since| &since.files) {
+        Some(FilesToken::Monitor(token)) => Some(&**token),
         _ => None,
     };
     let in_index = earlier.is_none().then(|| inputs.index.fsmonitor()).flatten();
-    let token = earlier.map(|(token, _)| &**token).or(in_index.as_ref().map(|(token, _)| *token));
+    let token = earlier.or(in_index.as_ref().map(|(token, _)| *token));
     let Some(MonitorReply { token, paths }) = repo.ask_monitor(token.unwrap_or(NO_TOKEN)) else {
-        return (Observation::of_everything(inputs.clone(), None), Vec::new());
+        return (Observation::of_everything(inputs.clone()), Vec::new());
     };
-    let now = Some(ChangeToken::Monitor { token, inputs: inputs.clone() });
-    let mut observation = Observation::of_everything(inputs.clone(), now);
+    let observe = |since, dirty| Observation::since(since, inputs.clone(), FilesToken::Monitor(token), dirty);
     match (paths, earlier, in_index) {
-        (Some(paths), Some((_, earlier)), _) => {
-            observation.dirty = inputs.paths_changed_since(earlier);
-            observation.dirty.extend(paths.iter().map(|path| reach_of_change(path).into()));
+        (Some(paths), Some(_), _) => {
             // The monitor says nothing of a submodule's git directory.
-            observation.dirty.extend(inputs.index.submodules().map(RepoPathBuf::from));
-            observation.dirty.sort();
-            (observation, Vec::new())
+            let dirty = paths.iter().map(|path| reach_of_change(path)).chain(inputs.index.submodules());
+            (observe(since, dirty.map(RepoPathBuf::from).collect()), Vec::new())
         }
-        (Some(paths), None, Some((_, unclean))) => (observation, known_clean(&inputs, &paths, &unclean)),
-        _ => (observation, Vec::new()),
+        (Some(paths), None, Some((_, unclean))) => {
+            (observe(None, Vec::new()), known_clean(&inputs, &paths, &unclean))
+        }
+        _ => (observe(None, Vec::new()), Vec::new()),
     }
 }
 

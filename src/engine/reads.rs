@@ -8,7 +8,7 @@ use super::sharing::{Ticket, TicketOutcome};
 use crate::call::Call;
 use crate::error::Result;
 use crate::status::{HasChangesOptions, Selection, Status, StatusOptions, has_entries};
-use crate::trace::Trace;
+use crate::trace::{Source, Trace};
 
 impl Engine {
     /// Computes a status, passes it through `to_result` on a worker thread, and calls `done` with the result.
@@ -53,6 +53,10 @@ impl Engine {
             .and_then(|selection| StatusRequest::new(&options, selection))
             .map(adjust_request)
         {
+            Ok(request) if let Some(status) = engine.standing.get(&request) => {
+                caller.call.trace(|trace| trace.reach(Source::Memory));
+                (caller.done)(Ok((caller.to_result)(status)));
+            }
             Ok(request) => engine.wait_for_turn(engine.reads.ask(request.clone()), request, caller),
             Err(error) => (caller.done)(Err(error)),
         };

@@ -53,6 +53,13 @@ impl RefState {
         }))
     }
 
+    /// The files that this state came from. `None` if they are not all known.
+    pub fn files(&self) -> Option<Vec<std::path::PathBuf>> {
+        let is_stamped =
+            self.named_upstream().is_none_or(|named| Some(named) == self.stamped_upstream.as_ref());
+        Some(self.stamps.as_ref().filter(|_| is_stamped)?.paths().cloned().collect())
+    }
+
     fn named_upstream(&self) -> Option<&RefName> {
         self.upstream.get()?.as_ref().map(|(name, _)| name)
     }

@@ -14,6 +14,8 @@ pub struct StatusRequest {
     pub details: bool,
     pub line_counts: bool,
     pub fresh: bool,
+    /// Whether events that may lag can stand in for a sweep.
+    pub follows_hints: bool,
     pub limit: usize,
     /// Whether any one entry will do.
     pub stops_at_first: bool,
@@ -27,6 +29,7 @@ impl StatusRequest {
             details: options.details == Some(true),
             line_counts: options.line_counts == Some(true),
             fresh: options.fresh == Some(true),
+            follows_hints: options.follows_hints,
             limit: options.limit.map_or(usize::MAX, Amount::count),
             stops_at_first: false,
         })

@@ -8,16 +8,17 @@ use super::fallback::{Fallback, OrFallback};
 use super::handle::Engine;
 use super::incremental::{Baseline, PriorKnowledge};
 use super::monitor::ask_monitor;
-use super::observation::Observation;
+use super::observation::{Coverage, Observation};
 use super::reader::Reader;
 use super::refs::RefState;
 use super::request::StatusRequest;
 use super::staged_change::StagedChange;
+use super::standing::Quiet;
 use super::{entries, settings};
 use crate::call::{Call, lock};
 use crate::disk;
 use crate::error::Result;
-use crate::git::{Index, IndexEntry, Mode, StatusQuery};
+use crate::git::{Index, IndexEntry, Mode, Repo, StatusQuery, layout_files};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{
     self, Entry, IgnoreSubmodules, Ignored, Kind, Renames, Selection, Status, StatusCode, StatusOptions,
@@ -44,27 +45,27 @@ impl Engine {
 
     /// Answers in process, or else by `git status`. What must hold for both, such as `limit`, is applied here.
     pub(super) fn answer(&self, request: &StatusRequest, call: &Call) -> Result<Status> {
-        self.repo.check_exists()?;
+        let quiet = self.standing.quiet();
+        self.repo.check_usable(call)?;
+        if request.fresh {
+            self.forget_files();
+        }
+        let gits_before = call.git_processes();
         let details = request.details || request.line_counts;
         let baseline = lock(&self.earlier.baseline).clone().filter(|_| !request.fresh);
         let observed = self.observe_for(request, baseline.as_deref(), call);
         let reader =
             observed.as_ref().ok().and_then(|(observation, _)| self.reader(&observation.inputs, call).ok());
         let attempt = match (&reader, &observed) {
-            (Some(reader), Ok((observation, known_clean))) => reader.status(
-                request,
-                details,
-                &PriorKnowledge {
-                    observation,
-                    baseline: baseline.as_deref(),
-                    earlier: &self.earlier,
-                    known_clean,
-                },
-            ),
+            (Some(reader), Ok((observation, known_clean))) => {
+                let baseline = baseline.as_deref();
+                let prior = PriorKnowledge { observation, baseline, earlier: &self.earlier, known_clean };
+                reader.status(self, request, details, &prior)
+            }
             _ => Err(Fallback(Reason::Error)),
         };
-        let (mut status, refs) = match attempt {
-            Ok((status, refs)) => (status, Some(refs)),
+        let (mut status, basis) = match attempt {
+            Ok((status, basis)) => (status, Some(basis)),
             // After any fallback or error, `git status` gives the answer, or the error that the caller should see.
             Err(Fallback(reason)) => {
                 call.check()?;
@@ -77,7 +78,8 @@ impl Engine {
         };
         status.truncated = status.entries.len() > request.limit;
         if request.line_counts {
-            let in_process = reader.as_ref().filter(|_| refs.is_some_and(|refs| !refs.replaces_objects));
+            let in_process =
+                reader.as_ref().filter(|_| basis.as_ref().is_some_and(|it| !it.refs.replaces_objects));
             self.count_lines(&mut status, request, in_process, call)?;
         }
         status.entries.truncate(request.limit);
@@ -88,7 +90,40 @@ impl Engine {
                 .flat_map(|entry| &mut entry.tracked)
                 .for_each(|tracked| tracked.details = None);
         }
+        if request.fresh {
+            self.watches().iter().for_each(|watch| watch.distrust());
+        } else if let (Some(basis), Ok((observation, _))) = (basis, &observed)
+            && basis.follows_events
+            && call.git_processes() == gits_before
+        {
+            self.let_stand(request, &status, observation, &basis.refs, quiet.as_ref());
+        }
         Ok(status)
+    }
+
+    /// Keeps the answer for the next call, if a sentry has covered all that it came from since before the read.
+    fn let_stand(
+        &self,
+        request: &StatusRequest,
+        status: &Status,
+        observation: &Observation,
+        refs: &RefState,
+        before: Option<&Quiet>,
+    ) {
+        let (Some((watch, inner_files)), Some(ref_files)) = (&observation.covered_by, refs.files()) else {
+            return;
+        };
+        if status.is_large() {
+            return;
+        }
+        let Repo { root, git_dir, common_dir, .. } = &*self.repo;
+        let read = observation.inputs.files(&self.repo).chain(inner_files).cloned();
+        let files: Vec<_> = read.chain(ref_files).chain(layout_files(root, git_dir, common_dir)).collect();
+        let is_kept = before.is_some_and(|before| self.standing.keep(request, status, &files, before));
+        // Posting a sentry takes as long as a read, and pays only if the repository stays quiet.
+        if !is_kept && observation.dirty.is_empty() {
+            self.standing.guard(&**watch, &self.repo, files);
+        }
     }
 
     fn observe_for(
@@ -98,7 +133,8 @@ impl Engine {
         call: &Call,
     ) -> Result<(Observation, Vec<bool>)> {
         let since = baseline.map(|baseline| &baseline.token);
-        Ok(match self.observe(since, call)? {
+        let needs = if request.follows_hints { Coverage::Hints } else { Coverage::Listings };
+        Ok(match self.changes_since(since, needs, call)? {
             Observation { inputs, next_token: None, .. } if !request.fresh => {
                 ask_monitor(&self.repo, inputs, since)
             }
@@ -110,14 +146,18 @@ impl Engine {
 impl Reader<'_> {
     fn status(
         &self,
+        engine: &Engine,
         request: &StatusRequest,
         details: bool,
         prior: &PriorKnowledge<'_>,
-    ) -> OrFallback<(Status, Arc<RefState>)> {
-        if let Some(reason) =
-            self.inputs.fallback_reason.or((request.query.ignored != Ignored::No).then_some(Reason::Options))
-        {
+    ) -> OrFallback<(Status, Basis)> {
+        if let Some(reason) = self.inputs.fallback_reason {
             return Err(Fallback(reason));
+        }
+        // Which ignored directories git lists for a pathspec differs between its versions.
+        let lists_ignored = request.query.ignored != Ignored::No;
+        if lists_ignored && !request.selection.is_everything() {
+            return Err(Fallback(Reason::Options));
         }
         let query =
             &settings::complete_query(&request.query, &self.inputs.config).ok_or(Fallback(Reason::Config))?;
@@ -141,12 +181,15 @@ impl Reader<'_> {
         };
         let StagedHalf { refs, mut status, staged } = staged_half?;
         let changes = changes?;
+        let follows_events =
+            !lists_ignored && changes.deferred.iter().all(|it| it.reason == Reason::Submodule);
         let is_selected = |path: &RepoPath| selection.is_everything() || selection.contains(path);
         let (changes, warnings) =
             if request.stops_at_first && changes.has_change(is_selected, query.untracked) {
                 (Cow::Borrowed(&*changes), Vec::new())
             } else {
-                self.resolve(&changes, query, selection, &refs.head)?
+                let submodule = |path: &RepoPath| engine.submodule_change(self, path, request, query);
+                self.resolve(&changes, query, selection, &refs.head, &submodule)?
             };
 
         let unstaged = changes.unstaged.iter().filter(|unstaged| is_selected(&unstaged.path));
@@ -176,10 +219,12 @@ impl Reader<'_> {
             _ => untracked.cloned().collect(),
         };
         status.entries.extend(untracked.into_iter().map(|path| Entry::new(Kind::Untracked, path, None)));
+        let ignored = self.ignored(query)?.into_iter();
+        status.entries.extend(ignored.map(|path| Entry::new(Kind::Ignored, path, None)));
         if is_filtered_afterwards && !request.selection.is_everything() {
             status.entries = request.selection.filter(status.entries);
         }
-        Ok((Status { warnings, ..status }, refs))
+        Ok((Status { warnings, ..status }, Basis { refs, follows_events }))
     }
 
     fn staged_half(&self, query: &StatusQuery, selection: &Selection) -> OrFallback<StagedHalf> {
@@ -207,6 +252,13 @@ impl Reader<'_> {
             Status { head: (&refs.head).into(), upstream, operation: refs.operation, ..Status::default() };
         Ok(StagedHalf { refs, status, staged })
     }
+}
+
+/// What an answer that was made in process rests on.
+struct Basis {
+    refs: Arc<RefState>,
+    /// Whether it can change only with a path that a watcher covers, or with the refs or the inputs.
+    follows_events: bool,
 }
 
 struct StagedHalf {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::{ChangeToken, Engine, Inputs, Observation, Watch};
+use super::{Coverage, Engine, Lease, LogPosition, Watch, WatchedChanges};
 use crate::call::{Call, lock};
 use crate::error::Result;
 use crate::git::Repo;
@@ -13,13 +13,13 @@ use crate::trace::{Reason, Source, Trace};
 
 struct Fixture {
     repository: TestRepository,
-    engine: Engine,
+    engine: Lease,
 }
 
 impl Fixture {
     fn new() -> Self {
         let repository = TestRepository::with_files(&["a", "d/b", "d/c"]);
-        Self { engine: Engine::new(repository.repo()), repository }
+        Self { engine: Lease::of(repository.repo()), repository }
     }
 
     fn read(&self) -> (Vec<Entry>, Trace) {
@@ -37,35 +37,35 @@ impl Fixture {
     }
 }
 
-/// Names the paths that it is told of, and those that a change of inputs reaches.
+/// Names the paths that it is told of.
 struct Scripted {
-    repo: Arc<Repo>,
-    inputs: Mutex<Option<Arc<Inputs>>>,
+    engine: Arc<Engine>,
     dirty: Mutex<Vec<RepoPathBuf>>,
 }
 
 impl Watch for Scripted {
-    fn observe(&self, since: Option<&ChangeToken>, call: &Call) -> Result<Option<Observation>> {
-        let mut known = lock(&self.inputs);
-        let inputs = Inputs::load(&self.repo, known.clone(), call)?;
-        let now = Some(ChangeToken::Watcher { id: 0, time: 0 });
-        Ok(Some(match since.and(known.replace(inputs.clone())) {
-            Some(old) => {
-                let mut dirty =
-                    [inputs.paths_changed_since(&old), std::mem::take(&mut lock(&self.dirty))].concat();
-                dirty.sort();
-                Observation { inputs, next_token: now, dirty, dirty_ignored: Vec::new() }
-            }
-            None => Observation::of_everything(inputs, now),
+    fn observe(
+        &self,
+        _: &Repo,
+        _: Option<LogPosition>,
+        _: Coverage,
+        call: &Call,
+    ) -> Result<Option<WatchedChanges>> {
+        Ok(Some(WatchedChanges {
+            now: LogPosition { log: 0, time: 0 },
+            repo: self.engine.repo.clone(),
+            inputs: self.engine.inputs(call)?,
+            dirty: std::mem::take(&mut lock(&self.dirty)),
+            dirty_ignored: Vec::new(),
+            inner_files: None,
         }))
     }
 }
 
 fn watched() -> (Fixture, Arc<Scripted>) {
     let fixture = Fixture::new();
-    let repo = fixture.engine.repo.clone();
-    let watch = Arc::new(Scripted { repo, inputs: Mutex::default(), dirty: Mutex::default() });
-    fixture.engine.attach(Arc::<Scripted>::downgrade(&watch), &fixture.repository.scope);
+    let watch = Arc::new(Scripted { engine: Arc::clone(&fixture.engine), dirty: Mutex::default() });
+    fixture.engine.attach(&(Arc::downgrade(&watch) as _));
     assert_eq!(fixture.read().1.source, Source::Sweep);
     (fixture, watch)
 }

@@ -141,6 +141,7 @@ impl GitCommand {
 
     /// Runs git and gives its output, whatever the exit code.
     pub(super) fn output(self, call: &Call) -> Result<Output> {
+        call.trace(|trace| trace.git_processes += 1);
         let dir = self.command.cwd.clone();
         let capture = Capture {
             input: self.input,

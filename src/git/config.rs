@@ -116,6 +116,11 @@ impl Config {
         self.sources.is_some()
     }
 
+    /// Every file that does or could add to the config.
+    pub fn files(&self) -> impl Iterator<Item = &std::path::PathBuf> {
+        self.sources.iter().flat_map(Stamps::paths)
+    }
+
     /// Whether none of the config's files has changed. Blocks.
     pub fn is_current(&self) -> bool {
         self.sources.as_ref().is_some_and(Stamps::are_current)

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use bstr::ByteSlice;
 
@@ -13,6 +14,18 @@ use crate::error::{Code, Error, Result};
 use crate::path;
 use crate::text::{Text, without_newline};
 
+/// The files that a config is expected to come from, stamped before git reads them.
+pub(super) struct ExpectedFiles {
+    stamps: Stamps,
+    began: SystemTime,
+}
+
+impl ExpectedFiles {
+    pub fn stamp(files: Vec<PathBuf>) -> Self {
+        Self { began: SystemTime::now(), stamps: Stamps::take(files) }
+    }
+}
+
 impl Repo {
     /// Blocks.
     pub fn config(&self, call: &Call) -> Result<Arc<Config>> {
@@ -20,22 +33,36 @@ impl Repo {
         if config.is_current() {
             return Ok(config);
         }
-        // Files must be stamped before git reads them, but only git can name them all. So guess, and ask again if wrong.
+        // Only git can name all the files. If it names a new one that has just been written, it is asked again.
         for _ in 0..2 {
-            let guessed = self.config_files(&config.settings);
-            let stamps = guessed.clone().map(Stamps::take);
+            let expected = ExpectedFiles::stamp(self.config_files(&config.settings).unwrap_or_default());
             let read = GitCommand::unguarded(&self.git, LIST, &self.root, &self.env)
-                .env("GIT_DIR", self.git_dir.as_path())
+                .env("GIT_DIR", self.git_dir_as_named())
                 .env("GIT_WORK_TREE", self.root.as_path());
-            let settings = list(read, call)?;
-            let named = self.config_files(&settings);
-            config = Arc::new(Config { settings, sources: stamps.filter(|_| named == guessed) });
-            if named == guessed || named.is_none() {
+            config = self.remember_config(list(read, call)?, expected);
+            if config.can_be_followed() || self.config_files(&config.settings).is_none() {
                 break;
             }
         }
-        *lock(&self.config) = Some(config.clone());
         Ok(config)
+    }
+
+    /// Keeps what git has listed since the `expected` files were stamped.
+    pub(super) fn remember_config(&self, settings: Vec<Setting>, expected: ExpectedFiles) -> Arc<Config> {
+        let ExpectedFiles { stamps, began } = expected;
+        let sources = self.config_files(&settings).and_then(|mut others| {
+            others.retain(|file| stamps.paths().all(|stamped| stamped != file));
+            let origins = settings.iter().filter_map(|setting| setting.file.as_ref());
+            let has_gone = |file: PathBuf| others.contains(&file) && !file.exists();
+            let any_has_gone = origins.map(|file| path::join(&self.root, file)).any(has_gone);
+            Stamps::take_afterwards(others, began).filter(|_| !any_has_gone).map(|others| stamps.and(others))
+        });
+        lock(&self.config).insert(Arc::new(Config { settings, sources })).clone()
+    }
+
+    /// Stamps the files that the config of any repository here has, before git is asked where this one is.
+    pub(super) fn expect_usual_config(&self) -> ExpectedFiles {
+        ExpectedFiles::stamp(self.config_files(&[]).unwrap_or_default())
     }
 
     pub fn set_config(&self, key: &str, value: Text, call: &Call) -> Result<()> {

@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex};
 use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::layout::{common_dir_of, has_stores, leads_to, repository_at};
+use super::config_files::ExpectedFiles;
+use super::index::LastIndex;
+use super::layout::{common_dir_of, git_dir_at, leads_to, nearest_root};
 use super::program::{Git, Version};
 use super::repo::Named;
 use super::{Config, GitCommand, Repo, config, environment};
@@ -23,9 +25,6 @@ pub struct OpenOptions {
     git_path: Option<Text>,
     env: Option<EnvChanges>,
     trusted: Option<bool>,
-    /// Whether the handle serves one read and is closed, so that its config need not be followed.
-    #[serde(default, rename = "gitkeel:oneShot")]
-    one_shot: bool,
 }
 
 /// Which git to run, and in what environment.
@@ -36,40 +35,114 @@ pub struct GitOptions {
     pub env: Option<EnvChanges>,
 }
 
+/// All that a caller's options decide about how git runs. Callers share git's answers only if theirs are equal.
+#[derive(Clone)]
+pub struct GitSetup {
+    pub(super) git: Git,
+    pub(super) env: Env,
+    pub(super) env_changes: EnvChanges,
+    pub(super) trusted: bool,
+}
+
+impl OpenOptions {
+    /// Blocks.
+    pub fn into_setup(self, inherited: Env) -> Result<GitSetup> {
+        let env = environment::for_git(inherited, self.env.as_ref())?;
+        Ok(GitSetup {
+            git: Git::locate(self.git_path, &env)?,
+            env,
+            env_changes: self.env.unwrap_or_default(),
+            trusted: self.trusted.unwrap_or(true),
+        })
+    }
+}
+
 const QUESTIONS: [&str; 4] = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
 
 impl Repo {
-    pub fn discover(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Self> {
-        let env = environment::for_git(inherited, options.env.as_ref())?;
-        let git = Git::find(options.git_path, &env, call)?;
-        // On a small tree the two processes are a third of a one-shot read, so they run side by side.
-        let list = options.one_shot.then(|| GitCommand::unguarded(&git, config::LIST, dir, &env));
-        let trusted = options.trusted.unwrap_or(true);
-        let discover = || Self::discover_with(dir, git, env, options.env.unwrap_or_default(), trusted, call);
-        let (repo, settings) = match list {
-            Some(list) => disk::both(discover, || config::list(list, call).ok()),
-            None => (discover(), None),
+    /// Has git find the work tree that holds `dir`, and list its config.
+    pub fn discover(dir: &Path, setup: GitSetup, call: &Call) -> Result<Self> {
+        let guess = nearest_root(dir).and_then(|root| Some((git_dir_at(&root).ok()??, root)));
+        let expected = guess.map_or_else(
+            || ExpectedFiles::stamp(Vec::new()),
+            |(git_dir, root)| {
+                let common_dir = path::resolve(&common_dir_of(&git_dir).unwrap_or_default());
+                Self::at([root, path::resolve(&git_dir), common_dir], setup.clone()).expect_usual_config()
+            },
+        );
+        let GitSetup { git, env, .. } = &setup;
+        let rev_parse = GitCommand::new(git, &["rev-parse", "--path-format=absolute"], dir, env);
+        let list = GitCommand::unguarded(git, config::LIST, dir, env);
+        // On a small tree these processes are most of a first read, so they run side by side.
+        let (git, (settings, located)) = disk::both(
+            || git.clone().accepted(env, call),
+            || disk::both(|| config::list(list, call), || locate(&rev_parse, call)),
+        );
+        let git = git?;
+        let [root, git_dir, common_dir, object_format] = match located {
+            Err(error) if error.code == Code::GitFailed => {
+                return Err(without_work_tree(rev_parse, dir, error, call));
+            }
+            answers => answers?,
         };
-        let config = Mutex::new(settings.map(|settings| Config::fixed(settings).into()));
-        Ok(Self { config: config.into(), ..repo? })
+        let places = [root, git_dir, common_dir].map(|dir| path::from_git(&dir));
+        let repo = Self {
+            discoverable: leads_to(&places[0], &places[1])?,
+            object_hash: object_format.to_str_lossy().parse().ok(),
+            ..Self::at(places, GitSetup { git, ..setup })
+        };
+        let config = settings.map(|settings| repo.remember_config(settings, expected)).unwrap_or_default();
+        repo.note_accepted(&config);
+        Ok(repo)
+    }
+
+    fn at([root, git_dir, common_dir]: [PathBuf; 3], setup: GitSetup) -> Self {
+        let GitSetup { git, env, env_changes, trusted } = setup;
+        Self {
+            discoverable: false,
+            has_repository: true,
+            index_file: git_dir.join("index"),
+            index: LastIndex::shared(&git_dir.join("index")),
+            scratch: Scratch::new(scratch_parent(&env, &root, &git_dir)).into(),
+            named: Named::GitDirAndWorkTree,
+            root,
+            git_dir,
+            common_dir,
+            git,
+            env,
+            env_changes,
+            trusted,
+            object_hash: Some(gix_hash::Kind::Sha1),
+            accepted: Arc::default(),
+            config: Arc::default(),
+        }
+    }
+
+    /// The options that this repository was opened with, for opening another in the same way.
+    pub fn setup(&self) -> GitSetup {
+        let Self { git, env, env_changes, trusted, .. } = self;
+        GitSetup { git: git.clone(), env: env.clone(), env_changes: env_changes.clone(), trusted: *trusted }
+    }
+
+    pub fn has_setup(&self, setup: &GitSetup) -> bool {
+        (&self.git, &self.env, &self.env_changes, self.trusted)
+            == (&setup.git, &setup.env, &setup.env_changes, setup.trusted)
+    }
+
+    /// Whether the two are the same repository and work tree, opened with the same options.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let facts = |repo: &'_ Self| (repo.object_hash, repo.discoverable, repo.has_repository);
+        [&self.root, &self.git_dir, &self.common_dir, &self.index_file]
+            == [&other.root, &other.git_dir, &other.common_dir, &other.index_file]
+            && facts(self) == facts(other)
+            && self.has_setup(&other.setup())
     }
 
     /// A work tree with nothing tracked and no ignore rules but those of its own `.gitignore` files. Blocks.
-    pub fn of_folder(
-        root: PathBuf,
-        own_dir: PathBuf,
-        options: OpenOptions,
-        inherited: Env,
-        call: &Call,
-    ) -> Result<Self> {
-        let env = environment::for_git(inherited, options.env.as_ref())?;
-        let git = Git::find(options.git_path, &env, call)?;
-        let folder = Self::without_repository(root, own_dir, git, env);
-        Ok(Self {
-            env_changes: options.env.unwrap_or_default(),
-            trusted: options.trusted.unwrap_or(true),
-            ..folder
-        })
+    pub fn of_folder(root: PathBuf, own_dir: PathBuf, setup: GitSetup, call: &Call) -> Result<Self> {
+        let git = setup.git.clone().accepted(&setup.env, call)?;
+        let folder = Self::without_repository(root, own_dir, git, setup.env);
+        Ok(Self { env_changes: setup.env_changes, trusted: setup.trusted, ..folder })
     }
 
     /// As `of_folder`, with the same git. Blocks.
@@ -78,40 +151,17 @@ impl Repo {
     }
 
     pub(super) fn without_repository(root: PathBuf, own_dir: PathBuf, git: Git, env: Env) -> Self {
+        let setup = GitSetup { git, env, env_changes: EnvChanges::default(), trusted: false };
         Self {
-            discoverable: false,
             has_repository: false,
-            index_file: own_dir.join("index"),
-            scratch: Scratch::new(scratch_parent(&env, &root, &own_dir)).into(),
-            named: Named::GitDirAndWorkTree,
-            root,
-            git_dir: own_dir.clone(),
-            common_dir: own_dir,
-            git,
-            env,
-            env_changes: EnvChanges::default(),
-            trusted: false,
-            object_hash: Some(gix_hash::Kind::Sha1),
             config: Mutex::new(Some(Config::without_shared_rules().into())).into(),
-            index: Arc::default(),
+            ..Self::at([root, own_dir.clone(), own_dir], setup)
         }
     }
 
     /// Whether the root is the user's home directory. Blocks.
     pub fn is_home(&self) -> bool {
         self.env.homes().contains(&self.root)
-    }
-
-    /// Opens another work tree, such as a submodule's, with the same options.
-    pub fn open_alike(&self, dir: &Path, call: &Call) -> Result<Self> {
-        Self::discover_with(
-            dir,
-            self.git.clone(),
-            self.env.clone(),
-            self.env_changes.clone(),
-            self.trusted,
-            call,
-        )
     }
 
     /// Another repository, whose directories the caller has found. Git does not judge who owns it.
@@ -128,84 +178,8 @@ impl Repo {
         Ok(self.other(git_dir, git_dir, call)?.over(git_dir))
     }
 
-    /// This repository, once git has found it from the root by itself and accepted its owner.
-    pub fn confirmed(&self, call: &Call) -> Result<Self> {
-        let found = self.open_alike(&self.root, call)?;
-        // If `core.worktree` names another folder, git judges the files there and misses every change in this one.
-        if path::resolve(&found.root) != path::resolve(&self.root) {
-            let dir = Text::from(self.root.as_path());
-            let message = format!("The repository of {dir} has its work tree elsewhere.");
-            return Err(Error::new(Code::NotARepository, message).at(dir));
-        }
-        Ok(self.over(&self.root))
-    }
-
-    pub(super) fn discover_with(
-        dir: &Path,
-        git: Git,
-        env: Env,
-        env_changes: EnvChanges,
-        trusted: bool,
-        call: &Call,
-    ) -> Result<Self> {
-        let rev_parse = GitCommand::new(&git, &["rev-parse", "--path-format=absolute"], dir, &env);
-        let [root, git_dir, common_dir, object_format] = match locate(&rev_parse, call) {
-            Err(error) if error.code == Code::GitFailed => {
-                return Err(without_work_tree(rev_parse, dir, error, call));
-            }
-            answers => answers?,
-        };
-        let [root, git_dir, common_dir] = [root, git_dir, common_dir].map(|dir| path::from_git(&dir));
-        Ok(Self {
-            discoverable: leads_to(&root, &git_dir)?,
-            has_repository: true,
-            index_file: git_dir.join("index"),
-            scratch: Scratch::new(scratch_parent(&env, &root, &git_dir)).into(),
-            named: Named::GitDirAndWorkTree,
-            root,
-            git_dir,
-            common_dir,
-            git,
-            env,
-            env_changes,
-            trusted,
-            object_hash: object_format.to_str_lossy().parse().ok(),
-            config: Arc::default(),
-            index: Arc::default(),
-        })
-    }
-
     pub fn git_version(&self) -> Version {
         self.git.version
-    }
-
-    /// Blocks.
-    pub fn check_exists(&self) -> Result<()> {
-        if self.exists()? {
-            return Ok(());
-        }
-        let root = Text::from(self.root.as_path());
-        let what = if self.has_repository { "repository" } else { "folder" };
-        Err(Error::new(Code::NotARepository, format!("The {what} at {root} has been moved or deleted."))
-            .at(root))
-    }
-
-    /// Fails if git, started at the root, would find another repository there. Blocks.
-    pub fn check_not_replaced(&self) -> Result<()> {
-        let is_replaced = self.discoverable
-            && repository_at(&self.root)?.is_some()
-            && !leads_to(&self.root, &self.git_dir)?;
-        if is_replaced { self.check_exists() } else { Ok(()) }
-    }
-
-    /// Whether the work tree and its repository are still where they were found.
-    pub fn exists(&self) -> Result<bool> {
-        if !self.has_repository {
-            return Ok(self.root.symlink_metadata().is_ok_and(|found| found.is_dir()));
-        }
-        Ok(self.git_dir.join("HEAD").symlink_metadata().is_ok()
-            && has_stores(&self.common_dir)
-            && if self.discoverable { leads_to(&self.root, &self.git_dir)? } else { self.root.exists() })
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::program::Git;
 use super::timed_command::TimedCommand;
-use super::{GitCommand, GitOptions, Repo, config, environment};
+use super::{GitCommand, GitOptions, GitSetup, Repo, config, environment};
 use crate::call::{Call, DEFAULT_TIMEOUT};
 use crate::error::Result;
 use crate::path;
@@ -24,7 +24,14 @@ impl UserGit {
 
     /// The work tree that holds `dir`.
     pub fn discover(&self, dir: &Path, call: &Call) -> Result<Repo> {
-        Repo::discover_with(dir, self.git.clone(), self.env.clone(), EnvChanges::default(), true, call)
+        let Self { git, env } = self;
+        let setup = GitSetup {
+            git: git.clone(),
+            env: env.clone(),
+            env_changes: EnvChanges::default(),
+            trusted: true,
+        };
+        Repo::discover(dir, setup, call)
     }
 
     /// The repository in `common_dir`, apart from any work tree.

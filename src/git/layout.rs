@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use cap_fs_ext::MetadataExt;
 
 use crate::error::{IoContext, Result};
 use crate::repo_path::RepoPath;
@@ -12,6 +13,39 @@ use crate::{disk, path};
 pub fn git_dir_at(dir: &Path) -> Result<Option<PathBuf>> {
     let dot_git = dir.join(".git");
     if dot_git.is_dir() { Ok(Some(dot_git)) } else { follow_pointer(dir, ".git", "gitdir: ") }
+}
+
+/// The real path of the first directory from `dir` upwards that has a `.git`. `None` if git's search may end before
+/// that one: at another file system, or in what may be a git directory itself.
+pub fn nearest_root(dir: &Path) -> Option<PathBuf> {
+    let dir = path::real(dir).ok()?;
+    let device = |dir: &Path| Some(disk::open_dir(dir).ok()?.dir_metadata().ok()?.dev());
+    for candidate in dir.ancestors() {
+        let has =
+            |name| disk::if_present(candidate.join(name).symlink_metadata()).ok().map(|it| it.is_some());
+        if candidate != dir && device(candidate)? != device(&dir)? {
+            return None;
+        }
+        if has(".git")? {
+            return Some(candidate.to_owned());
+        }
+        if has("HEAD")? {
+            return None;
+        }
+    }
+    None
+}
+
+/// The files that decide whether `root` is the top of a repository with these directories. Each path that ends in "/."
+/// matters only for being there.
+pub fn layout_files(root: &Path, git_dir: &Path, common_dir: &Path) -> [PathBuf; 5] {
+    [
+        root.join(".git/."),
+        git_dir.join("HEAD"),
+        git_dir.join("commondir"),
+        common_dir.join("objects/."),
+        common_dir.join("refs/."),
+    ]
 }
 
 /// Where a file such as `commondir` leads. It holds `prefix` and a path, which may be relative to `dir`.

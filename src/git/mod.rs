@@ -33,6 +33,7 @@ mod log;
 mod ls_files;
 mod merge_tree;
 mod names;
+mod nanoseconds;
 mod numstat;
 
 mod maintenance;
@@ -41,6 +42,7 @@ mod objects;
 mod operation;
 mod pathspec;
 mod pending;
+mod presence;
 mod program;
 mod push;
 mod quote;
@@ -70,7 +72,7 @@ pub use config::{Config, is_include};
 pub use content_id::{ContentId, is_object_id};
 pub use diff::{RawChange, parse_hunk_header, record_changed_line};
 pub use diff_index::RenameDetection;
-pub use discover::{GitOptions, OpenOptions};
+pub use discover::{GitOptions, GitSetup, OpenOptions};
 pub use fetch::{RefTarget, RemoteRef};
 pub use filters::Direction;
 pub use fsmonitor::{MonitorReply, NO_TOKEN};
@@ -82,13 +84,13 @@ pub use ids::{CommitId, TreeId};
 pub use index::fuzz;
 pub use index::{
     Blob, CachedTree, CleanFile, EntryChange, EntryValue, Index, IndexChild, IndexEdit, IndexEntry,
-    IndexStamp, KnownTrees, Mode, Obstacle, StatData,
+    IndexStamp, IndexVersion, KnownTrees, Mode, Obstacle, StatData,
 };
 
 pub use isolated::Isolated;
 pub use layout::{
-    common_dir_of, follow_pointer, git_dir_at, is_git_dir, linked_git_dirs, linked_root, read_small,
-    repository_at,
+    common_dir_of, follow_pointer, git_dir_at, is_git_dir, layout_files, linked_git_dirs, linked_root,
+    nearest_root, read_small, repository_at,
 };
 pub use lfs::{LfsPointer, LfsStore, MAX_POINTER_BYTES};
 pub use locks::{OWN_LOCK_MARK, explain_lock, ref_lock, remove_abandoned_locks};

@@ -18,31 +18,57 @@ const OLDEST: Version = (2, 39);
 const REMEDY: &str = "Install git 2.39 or newer, or set `gitPath` to it.";
 
 /// The gits whose version has been accepted, so that each is asked only once.
-static ACCEPTED: Mutex<BTreeMap<PathBuf, (Stamp, Version)>> = Mutex::new(BTreeMap::new());
+static ACCEPTED: Mutex<BTreeMap<PathBuf, Accepted>> = Mutex::new(BTreeMap::new());
 
-#[derive(Clone)]
+struct Accepted {
+    stamp: Stamp,
+    version: Version,
+    compares_nanoseconds: Option<bool>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
 pub struct Git {
     pub path: PathBuf,
     pub version: Version,
+    stamp: Stamp,
 }
 
 impl Git {
     pub fn find(git_path: Option<Text>, env: &Env, call: &Call) -> Result<Self> {
+        Self::locate(git_path, env)?.accepted(env, call)
+    }
+
+    /// Starts no process, so the version is zero unless this git has been accepted before.
+    pub(super) fn locate(git_path: Option<Text>, env: &Env) -> Result<Self> {
         let name = git_path.unwrap_or_else(|| "git".into());
         // Relative to the host's directory, never the repository's, which could bring its own "git".
         let path = process::find_program(&name, env, &std::env::current_dir().unwrap_or_default()).ok();
         let Some((stamp, path)) = path.as_deref().and_then(Stamp::of).zip(path) else {
             return Err(Error::new(Code::GitNotFound, format!("Could not find {name}. {REMEDY}")).at(name));
         };
+        let known = lock(&ACCEPTED).get(&path).filter(|known| known.stamp == stamp).map(|it| it.version);
+        Ok(Self { path, version: known.unwrap_or_default(), stamp })
+    }
 
-        let known =
-            lock(&ACCEPTED).get(&path).filter(|(seen, _)| *seen == stamp).map(|(_, version)| *version);
-        let mut git = Self { path, version: known.unwrap_or_default() };
-        if known.is_none() {
-            git.version = git.check_version(env, call)?;
-            lock(&ACCEPTED).insert(git.path.clone(), (stamp, git.version));
+    /// This git with its version, which must be recent enough.
+    pub(super) fn accepted(mut self, env: &Env, call: &Call) -> Result<Self> {
+        if self.version < OLDEST {
+            self.version = self.check_version(env, call)?;
+            let accepted = Accepted { stamp: self.stamp, version: self.version, compares_nanoseconds: None };
+            lock(&ACCEPTED).insert(self.path.clone(), accepted);
         }
-        Ok(git)
+        Ok(self)
+    }
+
+    /// `None` until `note_nanoseconds` has been told.
+    pub(super) fn compares_nanoseconds(&self) -> Option<bool> {
+        lock(&ACCEPTED).get(&self.path).filter(|known| known.stamp == self.stamp)?.compares_nanoseconds
+    }
+
+    pub(super) fn note_nanoseconds(&self, are_compared: bool) {
+        if let Some(known) = lock(&ACCEPTED).get_mut(&self.path).filter(|known| known.stamp == self.stamp) {
+            known.compares_nanoseconds = Some(are_compared);
+        }
     }
 
     pub fn command(&self, args: impl IntoIterator<Item = impl Into<Text>>, cwd: &Path, env: Env) -> Command {
@@ -61,6 +87,7 @@ impl Git {
         let path = Text::from(self.path.as_path());
         let unusable = |code, cause: String| Error::new(code, format!("{cause} {REMEDY}")).at(path.clone());
         let command = self.command(["--version"], self.path.parent().unwrap_or(&self.path), env.clone());
+        call.trace(|trace| trace.git_processes += 1);
         let output = match process::run_blocking(command, Capture::default(), call) {
             Err(error) if error.code == Code::SpawnFailed => {
                 return Err(unusable(Code::GitNotFound, error.message));

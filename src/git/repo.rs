@@ -5,9 +5,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use super::index::LastIndex;
 use super::program::Git;
 use super::timed_command::TimedCommand;
-use super::{Config, GitCommand, Index};
+use super::{Config, GitCommand};
 use crate::call::Call;
 use crate::disk::Scratch;
 use crate::error::Result;
@@ -35,8 +36,17 @@ pub struct Repo {
     pub discoverable: bool,
     /// False for a plain folder. Its `git_dir` is then only a place for gitkeel's own files, where git cannot run.
     pub has_repository: bool,
+    /// `None` if git has not been asked to find this repository, and so has not judged its owner.
+    pub(super) accepted: Arc<Mutex<Option<Acceptance>>>,
     pub(super) config: Arc<Mutex<Option<Arc<Config>>>>,
-    pub(super) index: Arc<Mutex<Option<Arc<Index>>>>,
+    pub(super) index: Arc<LastIndex>,
+}
+
+/// Digests of what git went by when it last found a repository, so that it need not be asked while they stay.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Acceptance {
+    pub owners: u128,
+    pub settings: u128,
 }
 
 /// What a git that may write is told in its environment. Without `GIT_DIR`, it would fall back on a parent repository
@@ -57,8 +67,9 @@ impl Repo {
             index_file: git_dir.join("index"),
             named: Named::GitDir,
             discoverable: root != git_dir,
+            accepted: Arc::default(),
             config: Arc::default(),
-            index: Arc::default(),
+            index: LastIndex::shared(&git_dir.join("index")),
             ..self.clone()
         }
     }
@@ -99,10 +110,21 @@ impl Repo {
         super::environment::temporary_directory(&self.env)
     }
 
+    /// The git directory as git spells it after finding it by itself: through `PWD`, if that leads to the root. A
+    /// conditional include can name that spelling. Blocks.
+    pub(super) fn git_dir_as_named(&self) -> Text {
+        let leads_to_root = |named: &PathBuf| {
+            named.is_absolute() && crate::path::real(named).is_ok_and(|real| real == self.root)
+        };
+        let is_usual = cfg!(unix) && self.git_dir == self.root.join(".git");
+        let through_pwd = self.env.path("PWD").filter(|named| is_usual && leads_to_root(named));
+        through_pwd.map_or_else(|| self.git_dir.as_path().into(), |named| named.join(".git").as_path().into())
+    }
+
     /// A command that only reads: no lock, no write, no hook and no network.
     pub(super) fn read(&self, args: &[&str]) -> GitCommand {
         GitCommand::new(&self.git, args, &self.root, &self.env)
-            .env("GIT_DIR", self.git_dir.as_path())
+            .env("GIT_DIR", self.git_dir_as_named())
             .env("GIT_WORK_TREE", self.root.as_path())
             .index_file(&self.index_file)
     }
@@ -111,7 +133,7 @@ impl Repo {
     pub(super) fn as_user<'a>(&self, args: &[&str], call: &'a Call) -> TimedCommand<'a> {
         let mut command = GitCommand::writing(&self.git, args, &self.root, &self.env);
         if self.named >= Named::GitDir {
-            command = command.env("GIT_DIR", self.git_dir.as_path());
+            command = command.env("GIT_DIR", self.git_dir_as_named());
         }
         if self.named == Named::GitDirAndWorkTree {
             command = command.env("GIT_WORK_TREE", self.root.as_path());

@@ -1,7 +1,7 @@
 import type * as api from '../../index.js'
 import { answer, call, change, host, processEnv, unwrap } from './call.js'
 import { checkIgnore } from './ignore.js'
-import { addon, type CheckpointsHandle } from './native.js'
+import { addon, type CheckpointsHandle, type Request } from './native.js'
 import { FUNCTIONS, STORE } from './option-names.js'
 import { decodeNow } from './reply.js'
 import { traced } from './trace.js'
@@ -15,12 +15,7 @@ export class CheckpointStore implements api.CheckpointStore {
 
   create(options?: Parameters<api.CheckpointStore['create']>[0]): Promise<api.Checkpoint> {
     return change(STORE.create, {}, options, (request) =>
-      traced(
-        'checkpoint',
-        () => decodeNow<string>(this.#handle.root()),
-        request,
-        () => answer(this.#handle.create(request)),
-      ),
+      this.#traced('checkpoint', request, () => answer(this.#handle.create(request))),
     )
   }
 
@@ -29,15 +24,18 @@ export class CheckpointStore implements api.CheckpointStore {
   }
 
   diff(from: string, options?: Parameters<api.CheckpointStore['diff']>[1]): Promise<api.FileDiff[]> {
-    return call(STORE.diff, { from }, options, (request) => answer(this.#handle.diff(request)))
+    return call(STORE.diff, { from }, options, (request) =>
+      this.#traced('checkpointDiff', request, () => answer(this.#handle.diff(request))),
+    )
   }
 
   read(id: string, path: string, options?: api.CallOptions): Promise<Buffer | undefined> {
-    return call(
-      STORE.read,
-      { id, path },
-      options,
-      async (request) => unwrap(await this.#handle.read(request)) ?? undefined,
+    return call(STORE.read, { id, path }, options, (request) =>
+      this.#traced(
+        'checkpointRead',
+        request,
+        async () => unwrap(await this.#handle.read(request)) ?? undefined,
+      ),
     )
   }
 
@@ -55,6 +53,10 @@ export class CheckpointStore implements api.CheckpointStore {
 
   remove(ids: string[], options?: api.CallOptions): Promise<{ freedBytes: number }> {
     return change(STORE.remove, { ids }, options, (request) => answer(this.#handle.remove(request)))
+  }
+
+  #traced<T>(name: api.ReadTrace['call'], request: Request, read: () => Promise<T>): Promise<T> {
+    return traced(name, () => decodeNow<string>(this.#handle.root()), request, read)
   }
 }
 

@@ -9,7 +9,8 @@ import { runWith } from './run.js'
 import { traced } from './trace.js'
 import { Watcher } from './watcher.js'
 
-type Options<Call extends WorkTreeRead | OtherRead> = Parameters<api.Repository[Call]>[0]
+type Options<Call extends JsonRead> = Parameters<api.Repository[Call]>[0]
+type JsonRead = WorkTreeRead | OtherRead
 type Locations = Pick<api.Repository, 'root' | 'gitDir' | 'commonDir'>
 
 async function openHandle(request: Request): Promise<RepositoryHandle> {
@@ -20,7 +21,7 @@ async function closeHandle(handle: RepositoryHandle): Promise<void> {
   unwrap(await handle.close(host()))
 }
 
-function ask<T>(handle: RepositoryHandle, query: WorkTreeRead, request: Request): Promise<T> {
+function ask<T>(handle: RepositoryHandle, query: JsonRead, request: Request): Promise<T> {
   const read = (): Promise<T> => answer<T>(handle[query](request))
   return traced(query, () => decodeNow<Locations>(handle.locations()).root, request, read)
 }
@@ -45,7 +46,7 @@ class Repository implements api.Repository {
   }
 
   head(options?: api.CallOptions): Promise<api.Head> {
-    return this.#read('head', options)
+    return this.#ask('head', options)
   }
 
   hasChanges(options?: api.HasChangesOptions): Promise<boolean> {
@@ -65,8 +66,13 @@ class Repository implements api.Repository {
   }
 
   ignoreMatcher(options?: api.IgnoreOptions & api.CallOptions): Promise<api.IgnoreMatcher> {
-    return call(REPOSITORY.ignoreMatcher, {}, options, async (request) =>
-      matcherOf(unwrap(await this.#handle.ignoreMatcher(request))),
+    return call(REPOSITORY.ignoreMatcher, {}, options, (request) =>
+      traced(
+        'ignoreMatcher',
+        () => this.root,
+        request,
+        async () => matcherOf(unwrap(await this.#handle.ignoreMatcher(request))),
+      ),
     )
   }
 
@@ -92,38 +98,38 @@ class Repository implements api.Repository {
   }
 
   diff(options?: Options<'diff'>): Promise<api.FileDiff[]> {
-    return this.#read('diff', options)
+    return this.#ask('diff', options)
   }
 
   log(options?: Options<'log'>): Promise<api.Commit[]> {
-    return this.#read('log', options)
+    return this.#ask('log', options)
   }
 
   read(revision: string, path: string, options?: api.CallOptions): Promise<Buffer | undefined> {
-    return call(
-      REPOSITORY.read,
-      { revision, path },
-      options,
-      async (request) => unwrap(await this.#handle.read(request)) ?? undefined,
+    return call(REPOSITORY.read, { revision, path }, options, (request) =>
+      traced(
+        'read',
+        () => this.root,
+        request,
+        async () => unwrap(await this.#handle.read(request)) ?? undefined,
+      ),
     )
   }
 
   branches(options?: Options<'branches'>): ReturnType<api.Repository['branches']> {
-    return this.#read('branches', options)
+    return this.#ask('branches', options)
   }
 
   async defaultBranch(options?: api.CallOptions): ReturnType<api.Repository['defaultBranch']> {
-    return (
-      (await this.#read<{ name: string; revision: string } | null>('defaultBranch', options)) ?? undefined
-    )
+    return (await this.#ask<{ name: string; revision: string } | null>('defaultBranch', options)) ?? undefined
   }
 
   remotes(options?: api.CallOptions): ReturnType<api.Repository['remotes']> {
-    return this.#read('remotes', options)
+    return this.#ask('remotes', options)
   }
 
   worktrees(options?: api.CallOptions): ReturnType<api.Repository['worktrees']> {
-    return this.#read('worktrees', options)
+    return this.#ask('worktrees', options)
   }
 
   apply(
@@ -157,11 +163,7 @@ class Repository implements api.Repository {
     return this.close()
   }
 
-  #read<T>(query: OtherRead, options?: api.CallOptions): Promise<T> {
-    return call(REPOSITORY[query], {}, options, (request) => answer<T>(this.#handle[query](request)))
-  }
-
-  #ask<T>(query: WorkTreeRead, options?: api.CallOptions): Promise<T> {
+  #ask<T>(query: JsonRead, options?: api.CallOptions): Promise<T> {
     return call(REPOSITORY[query], {}, options, (request) => ask<T>(this.#handle, query, request))
   }
 }
@@ -179,15 +181,10 @@ function oneShotArguments(name: OneShot, dir: string, options: api.CallOptions |
 }
 
 async function askOnce<T>(query: WorkTreeRead & OneShot, dir: string, options?: api.CallOptions): Promise<T> {
-  return call(
-    FUNCTIONS[query],
-    { ...oneShotArguments(query, dir, options), 'gitkeel:oneShot': true },
-    options,
-    async (request) => {
-      const handle = await openHandle(request)
-      return ask<T>(handle, query, request).finally(() => closeHandle(handle))
-    },
-  )
+  return call(FUNCTIONS[query], oneShotArguments(query, dir, options), options, async (request) => {
+    const handle = await openHandle(request)
+    return ask<T>(handle, query, request).finally(() => closeHandle(handle))
+  })
 }
 
 export const hasChanges: typeof api.hasChanges = (dir, options) => askOnce('hasChanges', dir, options)

@@ -9,9 +9,10 @@ const prints = process.env.GITKEEL_TRACE === '1'
 
 type Answered = Omit<ReadTrace, 'call' | 'root' | 'durationMs'>
 
-function describe({ call, root, source, reasons, filesRead, gitPaths, durationMs }: ReadTrace): string {
+function describe(trace: ReadTrace): string {
+  const { call, root, source, reasons, filesRead, gitPaths, gitProcesses, durationMs } = trace
   const why = reasons.length > 0 ? ` (${reasons.join(', ')})` : ''
-  const counts = `${filesRead} files read, ${gitPaths} paths to git, ${durationMs.toFixed(1)} ms`
+  const counts = `${filesRead} files read, ${gitPaths} paths to git, ${gitProcesses} gits, ${durationMs.toFixed(1)} ms`
   return `gitkeel: ${call} in ${JSON.stringify(root)}: ${source}${why}, ${counts}\n`
 }
 

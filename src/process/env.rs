@@ -13,7 +13,7 @@ use crate::text::Text;
 pub type EnvChanges = BTreeMap<String, Option<Text>>;
 
 /// An environment. It always comes from JavaScript, whose `process.env` need not be the native one.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "EnvChanges")]
 pub struct Env(BTreeMap<Text, Variable>);
 

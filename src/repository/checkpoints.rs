@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::handle::Repository;
 use crate::call::{Call, DEFAULT_TIMEOUT};
 use crate::checkpoint::{Checkpoints, StoreOptions, open_plain_folder};
+use crate::engine::Lease;
 use crate::error::Result;
 use crate::git::OpenOptions;
 use crate::process::Env;
@@ -36,7 +37,7 @@ impl CheckpointStore {
         let open = move |call: &Call| {
             let (repo, dir) = open_plain_folder(&folder, &given, git, inherited, call)?;
             let opened_at = repo.root.clone();
-            let repository = Repository::new(repo, opened_at, call);
+            let repository = Repository::new(Lease::of(repo), opened_at, call);
             let checkpoints = Checkpoints::new(repository.checkpointed.clone(), dir, options)?;
             Ok(Self { repository, checkpoints })
         };

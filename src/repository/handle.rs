@@ -13,7 +13,7 @@ use crate::apply::{HunkHistory, PatchHints};
 use crate::call::{Call, DEFAULT_TIMEOUT, QUICK_TIMEOUT, Scope};
 use crate::checkpoint::CheckpointedTree;
 use crate::diff::{DiffOptions, FileDiff};
-use crate::engine::Engine;
+use crate::engine::{Engine, Lease};
 use crate::error::{Error, Result};
 use crate::files::{self, FilesOptions};
 use crate::git::{DefaultBranch, GitRequest, Head, LogEntry, OpenOptions, Repo};
@@ -24,6 +24,7 @@ use crate::repo_path::RepoPathBuf;
 use crate::snapshot::{self, Snapshot, SnapshotOptions};
 use crate::status::{HasChangesOptions, Status, StatusOptions};
 use crate::text::Text;
+use crate::trace::Source;
 use crate::wire::Reply;
 use crate::write;
 
@@ -46,34 +47,31 @@ pub struct RepositoryLocations {
 impl Repository {
     pub async fn open(dir: &Path, options: OpenOptions, inherited: Env, call: &Call) -> Result<Arc<Self>> {
         let named = dir.to_owned();
-        let discover = move |call: &Call| Repo::discover(&named, options, inherited, call);
-        let repo = call.or_timeout(DEFAULT_TIMEOUT).reading(discover).await?;
-        Ok(Self::new(repo, dir.to_owned(), call))
+        let open = move |call: &Call| Lease::open(&named, options.into_setup(inherited)?, call);
+        let lease = call.or_timeout(DEFAULT_TIMEOUT).reading_from(dir).reading(open).await?;
+        Ok(Self::new(lease, dir.to_owned(), call))
     }
 
-    pub fn new(repo: Repo, opened_at: PathBuf, call: &Call) -> Arc<Self> {
-        let repo = Arc::new(repo);
-        let engine = Arc::new(Engine::new(repo.clone()));
-        let repository = Arc::new(Self {
-            checkpointed: Arc::new(CheckpointedTree::new(engine.clone(), opened_at)),
-            engine,
-            hunk_history: HunkHistory::default(),
-            repo,
-            scope: call.scope().child(),
-        });
-
-        // JavaScript may keep a closed handle for long, so its memory is freed when the scope closes.
-        let weak = Arc::downgrade(&repository);
-        let scope = repository.scope.clone();
-        let release_on_close = async move {
-            scope.closed().await;
-            scope.close();
-            scope.finished().await;
-            weak.upgrade().inspect(|repository| repository.release());
+    pub fn new(lease: Lease, opened_at: PathBuf, call: &Call) -> Arc<Self> {
+        let engine = Arc::clone(&lease);
+        let scope = call.scope().child().reading_from(&engine.repo.root);
+        // JavaScript may keep a closed handle for long, so the lease ends when the scope closes.
+        let held = scope.clone();
+        let hold_until_closed = async move {
+            held.closed().await;
+            held.close();
+            held.finished().await;
+            drop(lease);
             Ok(())
         };
-        call.scope().spawn(release_on_close, drop);
-        repository
+        call.scope().spawn(hold_until_closed, drop);
+        Arc::new(Self {
+            checkpointed: Arc::new(CheckpointedTree::new(engine.clone(), opened_at)),
+            repo: engine.repo.clone(),
+            engine,
+            hunk_history: HunkHistory::default(),
+            scope,
+        })
     }
 
     pub fn locations(&self) -> RepositoryLocations {
@@ -87,6 +85,7 @@ impl Repository {
 
     pub async fn head(&self, call: &Call) -> Result<Head> {
         let repo = self.repo.clone();
+        call.trace(|trace| trace.reach(Source::Memory));
         call.or_timeout(QUICK_TIMEOUT).reading(move |call| repo.head(call)).await
     }
 
@@ -128,7 +127,8 @@ impl Repository {
     pub async fn ignore_matcher(&self, options: IgnoreOptions, call: &Call) -> Result<Matcher> {
         let engine = self.engine.clone();
         let read = move |call: &Call| {
-            engine.repo.check_exists()?;
+            engine.repo.check_usable(call)?;
+            call.trace(|trace| trace.reach(Source::Sweep));
             Matcher::of_repository(&engine.repo, engine.ignore_rules(call)?, options, call)
         };
         call.or_timeout(DEFAULT_TIMEOUT).reading(read).await
@@ -169,7 +169,8 @@ impl Repository {
         read: impl FnOnce(&Self, &Call) -> Result<T> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) {
-        let read = move |call: &Call| self.repo.check_exists().and_then(|()| read(&self, call));
+        call.trace(|trace| trace.reach(Source::Memory));
+        let read = move |call: &Call| self.repo.check_usable(call).and_then(|()| read(&self, call));
         call.or_timeout(DEFAULT_TIMEOUT).start_reading(read, done);
     }
 
@@ -183,7 +184,7 @@ impl Repository {
         async move {
             call.wait(turn.reached()).await?;
             let repo = self.repo.clone();
-            call.or_timeout(DEFAULT_TIMEOUT).blocking(move || repo.check_exists()).await??;
+            call.or_timeout(DEFAULT_TIMEOUT).reading(move |call| repo.check_usable(call)).await?;
             let write = move |call: &Call| {
                 let _turn = turn;
                 write(&self, call)
@@ -217,15 +218,7 @@ impl Repository {
     /// Stops its calls and watchers at once. The future resolves when they have wound down.
     pub fn close(self: Arc<Self>) -> impl Future<Output = ()> {
         self.scope.close();
-        async move {
-            self.scope.finished().await;
-            self.release();
-        }
-    }
-
-    fn release(&self) {
-        self.engine.release();
-        self.checkpointed.release();
+        async move { self.scope.finished().await }
     }
 }
 

@@ -51,13 +51,13 @@ pub async fn capture(
     let mut untracked = forced(repo, options, call).await?;
     let Status { head, entries, warnings, .. } = status.await?;
     let repo = repo.clone();
-    call.blocking(move || {
+    call.reading(move |_| {
         let (tracked_paths, mut listed) = split_status(entries, &warnings);
         untracked.append(&mut listed);
         let index = LazyCell::new(|| repo.index());
         let size = |path: &RepoPath| disk::readable_size(&path.on_disk(&repo.root));
         let untracked = filter::apply_rules(untracked, &limits, &index).within_budget(&limits, &index, size);
-        Snapshot { head, tracked_paths, untracked, warnings }
+        Ok(Snapshot { head, tracked_paths, untracked, warnings })
     })
     .await
 }

@@ -22,6 +22,9 @@ pub struct StatusOptions {
     /// Leaves `untracked` and `renames` to the user's config unless they are given. Only the CLI sets it.
     #[serde(default, rename = "gitkeel:gitDefaults")]
     pub git_defaults: bool,
+    /// Lets the status lag as the events do. Only a watcher sets it, since another event will follow.
+    #[serde(skip)]
+    pub follows_hints: bool,
 }
 
 #[derive(Deserialize)]

@@ -16,7 +16,7 @@ impl Selection {
     pub async fn of(repo: &Arc<Repo>, paths: Option<Vec<Text>>, call: &Call) -> Result<Self> {
         let Some(paths) = paths else { return Ok(Self::everything()) };
         let repo = repo.clone();
-        call.blocking(move || Self::within(&repo.root, Some(&paths))).await?
+        call.reading(move |_| Self::within(&repo.root, Some(&paths))).await
     }
 
     /// Keeps what git would have listed for these paths. A rename with only one end selected becomes an addition or a

@@ -10,7 +10,7 @@ use super::outbox::Event;
 use super::reporter::{LastError, Reporter};
 use crate::call::{Call, Scope};
 use crate::error::{Code, Result};
-use crate::watch::{Depth, FALLBACK_POLL, TreeWatch, WatchEvent};
+use crate::watch::{Depth, FALLBACK_POLL, TreeListener};
 use crate::wire::Reply;
 
 /// The wait before reading events, since one save gives several: truncate, write, close.
@@ -22,16 +22,16 @@ const BATCH_INTERVAL: Duration = Duration::from_millis(50);
 const POLL_REST: u32 = 4;
 
 pub struct FileEvents {
-    pub tree: Arc<TreeWatch>,
+    pub tree: TreeListener,
     reporter: Arc<Reporter>,
     scope: Scope,
-    /// The tree's `last_dirtied` at the last batch. A newer value means that the status is due.
-    last_dirtied: Mutex<u64>,
+    /// Held until a batch is in the outbox, so that a flush cannot overtake it.
+    publishing: Mutex<()>,
 }
 
 impl FileEvents {
-    pub fn new(tree: Arc<TreeWatch>, reporter: Arc<Reporter>, scope: Scope) -> Self {
-        Self { tree, reporter, scope, last_dirtied: Mutex::default() }
+    pub fn new(tree: TreeListener, reporter: Arc<Reporter>, scope: Scope) -> Self {
+        Self { tree, reporter, scope, publishing: Mutex::default() }
     }
 
     /// Puts every change made before the call into the outbox.
@@ -88,8 +88,7 @@ impl FileEvents {
     }
 
     async fn publish_files(&self, with_files: bool, call: &Call) -> Result<bool> {
-        // The lock is held until the batch is in the outbox, so that a flush cannot overtake it.
-        let mut last_dirtied = self.last_dirtied.lock().await;
+        let _in_order = self.publishing.lock().await;
         let pending = self.tree.take_events(with_files, call).await?;
         let any_files = !pending.files.is_empty();
         if any_files {
@@ -97,8 +96,7 @@ impl FileEvents {
                 .outbox
                 .push(Event::Files(call.blocking(move || Reply::list(&pending.files).into_bytes()).await?));
         }
-        let dirtied = std::mem::replace(&mut *last_dirtied, pending.last_dirtied) != pending.last_dirtied;
-        for change in pending.notices.into_iter().chain(dirtied.then_some(WatchEvent::StatusInput)) {
+        for change in pending.notices {
             self.reporter.report(change);
         }
         Ok(any_files)

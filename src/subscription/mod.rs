@@ -22,12 +22,16 @@ use crate::git::Head;
 use crate::ignore::{IgnoreOptions, Matcher, OptionRules};
 use crate::repository::Repository;
 use crate::status::StatusOptions;
-use crate::watch::{ChangedSince, GitWatch, TreeWatch, WatchEvent};
+use crate::watch::{ChangedSince, GitWatch, TreeListener, WatchEvent};
 use crate::wire::Amount;
 
 pub const SETUP_TIMEOUT: Duration = Duration::from_secs(10);
 /// The wait before computing a status. Git writes the index and then HEAD, and one status should cover both.
 const STATUS_DELAY: Duration = Duration::from_millis(10);
+
+/// The least pause between two sweeps behind hints, and how many times as long as the last sweep it is at least.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
+const SWEEP_REST: u32 = 100;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -72,11 +76,10 @@ impl Subscription {
             if options.worktree != Some(true) {
                 return Ok::<_, Error>(None);
             }
-            let tree = TreeWatch::start(repo.clone(), muted, poll.is_none(), &scope, &call).await?;
-            Ok(Some(Arc::new(tree)))
+            TreeListener::start(&repository.engine, muted, poll.is_none(), &call).await.map(Some)
         };
         let (git, tree) = tokio::join!(GitWatch::start(repo.clone(), poll, &call, &report), tree);
-        // Closing the scope ends a walk that is still under way.
+
         let ((watch, head), tree) = git.and_then(|git| Ok((git, tree?))).inspect_err(|_| scope.close())?;
         reporter.outbox.start_from(head.clone());
 
@@ -94,11 +97,8 @@ impl Subscription {
         subscription.in_background(subscription.clone().follow_git());
         subscription.in_background(subscription.clone().follow_status());
         if let Some(files) = &subscription.files {
-            subscription
-                .repository
-                .engine
-                .attach(Arc::<TreeWatch>::downgrade(&files.tree), &subscription.scope);
             subscription.in_background(files.clone().follow(poll));
+            subscription.in_background(subscription.clone().sweep_behind_hints(files.clone()));
         }
         Ok((subscription, head))
     }
@@ -130,7 +130,7 @@ impl Subscription {
                 self.reporter.status_due.store(true, Ordering::SeqCst);
             }
         }
-        self.publish_status().await
+        self.publish_status(false).await
     }
 
     pub async fn mark(&self) -> Result<String> {
@@ -141,7 +141,7 @@ impl Subscription {
         self.require_tree()?.changed_since(mark, &self.scope.call()).await
     }
 
-    fn require_tree(&self) -> Result<&Arc<TreeWatch>> {
+    fn require_tree(&self) -> Result<&TreeListener> {
         self.scope.call().check()?;
         let missing = || {
             Error::new(Code::Unsupported, "Marks need the work tree watched. Call watch({ worktree: true }).")
@@ -188,9 +188,26 @@ impl Subscription {
                 () = due => {}
             }
             let started = Instant::now();
-            self.reporter.report_once(&mut last_error, self.publish_status().await);
+            self.reporter.report_once(&mut last_error, self.publish_status(true).await);
             // Under constant change, scanning takes at most half the time.
             next_allowed = Instant::now() + started.elapsed();
+        }
+    }
+
+    /// Looks at every file now and then, where the status follows events that the system may drop.
+    async fn sweep_behind_hints(self: Arc<Self>, files: Arc<FileEvents>) -> Result<()> {
+        let mut last_error = LastError::default();
+        let mut pause = SWEEP_INTERVAL;
+        loop {
+            tokio::select! {
+                () = self.scope.closed() => return Ok(()),
+                () = tokio::time::sleep(pause) => {}
+            }
+            if files.tree.has_only_hints() && self.status_wanted.load(Ordering::SeqCst) {
+                let started = Instant::now();
+                self.reporter.report_once(&mut last_error, self.flush().await);
+                pause = SWEEP_INTERVAL.max(started.elapsed() * SWEEP_REST);
+            }
         }
     }
 
@@ -205,7 +222,7 @@ impl Subscription {
         self.watch.catch_up(&self.scope.call(), &report).await
     }
 
-    async fn publish_status(&self) -> Result<()> {
+    async fn publish_status(&self, follows_hints: bool) -> Result<()> {
         let mut last = self.last_status.lock().await;
         if !self.reporter.status_due.swap(false, Ordering::SeqCst) {
             return Ok(());
@@ -215,7 +232,10 @@ impl Subscription {
             return Ok(());
         }
         let call = self.scope.call();
-        let status = self.repository.status(self.status_options.clone(), &call).await;
+        let status = self
+            .repository
+            .status(StatusOptions { follows_hints, ..self.status_options.clone() }, &call)
+            .await;
         // After a failure the status stays due, so the next change or flush tries again.
         let status = status.inspect_err(|_| self.reporter.status_due.store(true, Ordering::SeqCst))?;
         let encoded = Arc::new(call.blocking(move || status.reply().into_bytes()).await?);

@@ -2,6 +2,7 @@
 
 use crate::git::Head;
 
+#[derive(Clone)]
 pub enum WatchEvent {
     Head(Head),
     Index,

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::backend::{Backend, BackendEvent, Unavailable};
 use super::event::WatchEvent;
 use super::git_files::GitFiles;
+use super::source::{DirectoryWatches, Notice, Unavailable};
 use crate::call::{Call, lock};
 use crate::disk::{Stamp, Stamps};
 use crate::error::{Code, Error, Result};
@@ -26,7 +26,7 @@ pub struct GitWatch {
     state: tokio::sync::Mutex<GitWatchState>,
 }
 
-/// The state shared with the backend's thread. It does not grow with the number of events.
+/// The state shared with whichever thread reads the events. It does not grow with the number of events.
 #[derive(Default)]
 struct GitInbox {
     pending: Mutex<PendingWork>,
@@ -49,7 +49,7 @@ struct PendingWork {
 
 #[derive(Default)]
 struct GitWatchState {
-    backend: Option<Backend>,
+    backend: Option<DirectoryWatches>,
     head: Head,
     index: Option<IndexStamp>,
     refs: Vec<RefName>,
@@ -81,20 +81,20 @@ impl GitInbox {
     fn check_inodes(&self, repo: &Repo) {
         let now = [&repo.root, &repo.git_dir].map(|dir| Stamp::of(dir).map(|stamp| stamp.inode()));
         if lock(&self.inodes).replace(now).is_some_and(|then| then != now) {
-            self.receive(BackendEvent::Lost("The work tree's directory was moved or replaced.".into()));
+            self.receive(Notice::Lost("The work tree's directory was moved or replaced.".into()));
         }
     }
 
-    fn receive(&self, notice: BackendEvent) {
+    fn receive(&self, notice: Notice) {
         let mut pending = lock(&self.pending);
         match notice {
-            BackendEvent::Lost(reason) => {
+            Notice::Lost(reason) => {
                 *pending = PendingWork { touched: true, rewatch: true, lost: Some(reason) }
             }
-            BackendEvent::Event(event) => {
+            Notice::Changed(path, _) => {
                 let list = lock(&self.files);
-                let rewatch = event.paths.iter().any(|path| list.watched.contains(path));
-                if !rewatch && !event.paths.iter().any(|path| list.files.contains(path)) {
+                let rewatch = list.watched.contains(&path);
+                if !rewatch && !list.files.contains(&path) {
                     return;
                 }
                 pending.touched = true;
@@ -119,8 +119,9 @@ impl GitWatch {
         if poll.is_none() {
             let inbox = watch.inbox.clone();
             let repo = watch.repo.clone();
-            let started =
-                call.blocking(move || Backend::start(&repo.git_dir, move |notice| inbox.receive(notice)));
+            let started = call.blocking(move || {
+                DirectoryWatches::start(&repo.git_dir, move |notice| inbox.receive(notice))
+            });
             state.backend = started.await?.map_err(|reason| watch.degrade(reason, report)).ok();
         }
         // The first refresh only finds the starting state, so it reports nothing but a fall back to polling.
@@ -274,7 +275,7 @@ impl GitWatch {
             inbox.check_inodes(&repo);
             let list = GitFiles::new(&repo, &refs);
             let old = std::mem::replace(&mut *lock(&inbox.files), list.clone());
-            let update = |mut backend: Backend| {
+            let update = |mut backend: DirectoryWatches| {
                 backend.unwatch(old.watched.difference(&list.watched).cloned());
                 backend.watch(list.watched).map(|()| backend)
             };

@@ -1,11 +1,11 @@
 //! Noticing changes on disk, for listeners and for the engine.
 
-mod backend;
 mod event;
 mod git_files;
 mod git_watch;
+mod source;
 mod tree;
 
 pub use event::WatchEvent;
 pub use git_watch::{FALLBACK_POLL, GitWatch};
-pub use tree::{ChangedSince, Depth, TreeWatch};
+pub use tree::{ChangedSince, Depth, TreeListener};

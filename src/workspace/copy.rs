@@ -27,7 +27,7 @@ pub fn copy_ignored_files(task: &TaskContext<'_>, patterns: Option<&[Text]>) -> 
     if files.is_empty() {
         return Ok(Vec::new());
     }
-    let rules = index::engine(&task.git, task.call)?.ignore_rules(task.call)?;
+    let rules = index::shared_engine(&task.git, task.call)?.ignore_rules(task.call)?;
     let index = task.git.whole_index(task.call)?;
     let staging = task.project.scratch.directory()?;
     let mut failures = Vec::new();
@@ -69,7 +69,7 @@ fn files_to_copy(
     }
     let git = task.project.git.at_worktree(&linked.root, &linked.git_dir);
     let mut files = git.untracked_files_matching(&list, task.call)?;
-    let rules = index::engine(&git, task.call)?.ignore_rules(task.call)?;
+    let rules = index::shared_engine(&git, task.call)?.ignore_rules(task.call)?;
     let is_own = |path: &RepoPathBuf| path.on_disk(&linked.root).starts_with(&task.project.dir);
     files.retain(|path| !path.ends_with(b"/") && rules.ignores(path, false) && !is_own(path));
     Ok(files)

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::{self, Scratch, ScratchFile};
-use crate::engine::Engine;
-use crate::error::Result;
+use crate::engine::{Engine, Lease};
+use crate::error::{Code, Error, Result};
 use crate::git::{EntryChange, Index, IndexEdit, IndexEntry, Repo};
+use crate::path;
 use crate::status::{IgnoreSubmodules, Selection, Status, StatusOptions, Untracked};
+use crate::text::Text;
 
 /// A status without renames, and without the upstream, which would cost a process.
 pub fn status(
@@ -24,8 +26,21 @@ pub fn status(
     engine.entries(&options, &call.or_timeout(NETWORK_TIMEOUT))
 }
 
+/// The engine that all readers of the worktree share, once git has found it from its root and accepted its owner.
+pub fn shared_engine(git: &Repo, call: &Call) -> Result<Lease> {
+    let found = Lease::open(&git.root, git.setup(), call)?;
+    // If `core.worktree` names another folder, git judges the files there and misses every change in this one.
+    if path::resolve(&found.repo.root) != path::resolve(&git.root) {
+        let dir = Text::from(git.root.as_path());
+        let message = format!("The repository of {dir} has its work tree elsewhere.");
+        return Err(Error::new(Code::NotARepository, message).at(dir));
+    }
+    Ok(found)
+}
+
+/// An engine that reads through `git`, whose index may be a copy, and takes no watcher's word.
 pub fn engine(git: &Repo, call: &Call) -> Result<Engine> {
-    Ok(Engine::new(git.confirmed(call)?.into()))
+    Ok(shared_engine(git, call)?.for_proof(git.over(&git.root)))
 }
 
 /// A private copy of an index, in which flags can be cleared without touching the user's.

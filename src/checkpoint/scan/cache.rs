@@ -9,7 +9,7 @@ use super::pointers::PointerCache;
 use crate::call::Call;
 use crate::checkpoint::base::BaseCommit;
 use crate::checkpoint::exclusions::Exclusions;
-use crate::engine::ChangeToken;
+use crate::engine::{ChangeToken, Lease};
 use crate::error::Result;
 use crate::git::{Index, Mode, Repo, TreeEntry};
 use crate::repo_path::{self, RepoPathBuf};
@@ -20,7 +20,7 @@ pub struct ScanCache {
     pub nested: NestedEngines,
     pub pointers: PointerCache,
     /// The repository that a plain folder is part of.
-    pub enclosing: Option<Repo>,
+    pub enclosing: Option<Lease>,
     /// The outermost paths of a base that a store's `ignore` leaves out.
     excluded: Option<(Arc<BaseCommit>, Arc<Exclusions>, Vec<RepoPathBuf>)>,
 }
@@ -39,12 +39,12 @@ impl ScanCache {
         folder: &Repo,
         call: &Call,
     ) -> Result<Option<(Arc<Index>, RepoPathBuf)>> {
-        if !self.enclosing.as_ref().map_or(Ok(false), Repo::exists)? {
+        if !self.enclosing.as_ref().map_or(Ok(false), |engine| engine.repo.exists())? {
             let may_be_found = folder.root.ancestors().any(|above| above.join(".git").exists());
             self.enclosing = if may_be_found { open_repository(folder, &folder.root, call)? } else { None };
         }
-        let index_and_path = |repository: &Repo| {
-            repository.index().zip(repo_path::normalize(folder.root.strip_prefix(&repository.root).ok()?))
+        let index_and_path = |engine: &Lease| {
+            engine.repo.index().zip(repo_path::normalize(folder.root.strip_prefix(&engine.repo.root).ok()?))
         };
         Ok(self.enclosing.as_ref().and_then(index_and_path))
     }

@@ -41,15 +41,22 @@ impl BaseComparison {
         let found = look_at_rest(&entries, &index, known, prober)?;
         let usual = UsualModes::among(&entries, &found.iter().map(|found| found.state).collect::<Vec<_>>());
 
-        let staged = || index.entries(index.all()).map(|entry| entry.path);
-        let committed =
-            || base.entries.iter().filter(|entry| entry.mode != Mode::TREE).map(|entry| &*entry.path);
-        let added = only_in(staged(), committed(), selection);
-        let removed = only_in(committed(), staged(), selection);
+        let (added, removed) = added_and_removed(&index, index.all(), &base.entries, selection);
         let mut comparison =
             Self { base: base.clone(), index, usual, differing: BTreeMap::new(), added, removed };
         comparison.note(&entries, found);
         Ok(comparison)
+    }
+
+    /// Takes a newer base and index. Returns the paths at which the bases differ, which `update` must then be given.
+    pub fn move_to(&mut self, base: &Arc<BaseCommit>, index: &Arc<Index>) -> Vec<RepoPathBuf> {
+        let changed =
+            if Arc::ptr_eq(base, &self.base) { Vec::new() } else { base.paths_differing_from(&self.base) };
+        for path in &changed {
+            self.differing.remove(path);
+        }
+        (self.base, self.index) = (base.clone(), index.clone());
+        changed
     }
 
     /// Probes each of `dirty` again, with all under it. `scope` holds the same paths, and matches them in any
@@ -62,12 +69,24 @@ impl BaseComparison {
         prober: &Prober<'_>,
     ) -> Result<()> {
         let base = self.base.clone();
+        let all = Selection::exactly(dirty.iter().cloned());
+        let outermost = || all.paths().filter(|path| path.is_empty() || !all.contains(path.parent()));
+        self.added.retain(|path| !all.contains(path));
+        self.removed.retain(|path| !all.contains(path));
+        for path in outermost() {
+            let itself = base.at(path).map_or(&[][..], std::slice::from_ref);
+            for (staged, committed) in
+                [(self.index.at(path), itself), (self.index.under(path), base.under(path))]
+            {
+                let (added, removed) = added_and_removed(&self.index, staged, committed, &all);
+                self.added.extend(added);
+                self.removed.extend(removed);
+            }
+        }
         let mut entries: Vec<_> = if scope.ignores_case() {
             base.entries.iter().filter(|entry| scope.contains(&entry.path)).collect()
         } else {
-            let all = Selection::exactly(dirty.iter().cloned());
-            let outermost = all.paths().filter(|path| path.is_empty() || !all.contains(path.parent()));
-            outermost.flat_map(|path| base.at(path).into_iter().chain(base.under(path))).collect()
+            outermost().flat_map(|path| base.at(path).into_iter().chain(base.under(path))).collect()
         };
         entries.sort_by_key(|entry| &entry.path);
         let found = look_at_rest(&entries, &self.index, known, prober)?;
@@ -121,6 +140,18 @@ fn look_at_rest(
         entries.iter().zip(&recalled).filter(|(_, found)| found.is_none()).map(|(entry, _)| entry).collect();
     let mut looked_at = prober.look_at(&rest, |entry| &entry.path)?.into_iter();
     Ok(recalled.into_iter().filter_map(|found| found.or_else(|| looked_at.next())).collect())
+}
+
+/// The selected files that only the `staged` entries of the index have, and those that only `committed` has.
+fn added_and_removed(
+    index: &Index,
+    staged: std::ops::Range<usize>,
+    committed: &[TreeEntry],
+    selection: &Selection,
+) -> (Vec<RepoPathBuf>, Vec<RepoPathBuf>) {
+    let staged = index.entries(staged).map(|entry| entry.path);
+    let committed = committed.iter().filter(|entry| entry.mode != Mode::TREE).map(|entry| &*entry.path);
+    (only_in(staged.clone(), committed.clone(), selection), only_in(committed, staged, selection))
 }
 
 /// The safe, selected paths of `these` that `others` lacks. Both must be sorted.

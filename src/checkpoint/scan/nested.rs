@@ -2,8 +2,6 @@
 //!
 //! Their commits cannot be pinned without touching their `.git`, so all their files go into the store.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
 
 use super::layout::Layout;
@@ -13,7 +11,7 @@ use super::select::{ScannedRepository, SelectedPaths, TrackedFiles, select_untra
 use crate::call::Call;
 use crate::checkpoint::bounds::is_sibling_worktree;
 use crate::disk;
-use crate::engine::{Descent, Engine, PathTree, SweepPlan, UntrackedFiles};
+use crate::engine::{Descent, Engine, Lease, PathTree, SweepPlan, UntrackedFiles};
 use crate::error::{Error, IoContext, Result};
 use crate::git::{Repo, is_git_dir, repository_at};
 use crate::probe::Probed;
@@ -22,7 +20,7 @@ use crate::snapshot::{SkipReason, Skipped};
 
 /// An engine for each nested repository that the last scan entered, by its path.
 #[derive(Default)]
-pub struct NestedEngines(HashMap<RepoPathBuf, Arc<Engine>>);
+pub struct NestedEngines(HashMap<RepoPathBuf, Lease>);
 
 /// How many files and bytes the nested repositories may still add to a checkpoint.
 #[derive(Clone, Copy)]
@@ -47,8 +45,8 @@ impl RemainingRoom {
 }
 
 /// The repository that git finds from `dir`. `None` if it finds none, or will not open it.
-pub fn open_repository(top: &Repo, dir: &std::path::Path, call: &Call) -> Result<Option<Repo>> {
-    Error::unless_broken(top.open_alike(dir, call))
+pub fn open_repository(top: &Repo, dir: &std::path::Path, call: &Call) -> Result<Option<Lease>> {
+    Error::unless_broken(Lease::open(dir, top.setup(), call))
 }
 
 /// Adds to `top` each skipped repository that can be opened and that fits in half of the store.
@@ -69,9 +67,12 @@ pub fn enter_repositories(
         let root = RepoPathBuf::from(skipped.path.without_slash());
         let is_repository = skipped.reason == SkipReason::NestedRepository;
         let engine = if is_repository { engine_at(prober, &root, known.remove(&root))? } else { None };
-        engines.0.extend(engine.clone().map(|engine| (root.clone(), engine)));
-        let inner =
-            engine.map(|engine| select_in(prober, &root, &engine, space, request)).transpose()?.flatten();
+        let inner = engine
+            .as_ref()
+            .map(|engine| select_in(prober, &root, engine, space, request))
+            .transpose()?
+            .flatten();
+        engines.0.extend(engine.map(|engine| (root.clone(), engine)));
         let Some(NestedSelection { selected: mut inner, mut large, left }) = inner else {
             top.skipped.push(skipped);
             continue;
@@ -99,11 +100,7 @@ pub fn enter_repositories(
 
 /// An engine for the repository at `root`. `None` for a bare, broken or unreadable repository, a
 /// submodule's empty folder, and a sibling worktree.
-fn engine_at(
-    prober: &Prober<'_>,
-    root: &RepoPath,
-    known: Option<Arc<Engine>>,
-) -> Result<Option<Arc<Engine>>> {
+fn engine_at(prober: &Prober<'_>, root: &RepoPath, known: Option<Lease>) -> Result<Option<Lease>> {
     let top = &prober.engine.repo;
     let dir = root.on_disk(&top.root);
     let Some(entries) = disk::if_reachable(disk::entries(&top.root, root)).during("list", &dir)? else {
@@ -114,16 +111,15 @@ fn engine_at(
     {
         return Ok(Some(known));
     }
-    let repo = if entries.iter().all(|(path, _)| path.name() != b".git") {
+    Ok(if entries.iter().all(|(path, _)| path.name() != b".git") {
         // A submodule has files and no `.git` once a restore has brought them back.
         let has_files = !entries.is_empty() && !is_git_dir(&dir);
-        has_files.then(|| top.folder_alike(dir.clone(), dir.join(".git")))
+        has_files.then(|| Lease::of(top.folder_alike(dir.clone(), dir.join(".git"))))
     } else if repository_at(&dir)?.is_some() && !is_sibling_worktree(top, &dir)? {
-        open_repository(top, &dir, prober.call)?.filter(|repo| repo.root == dir)
+        open_repository(top, &dir, prober.call)?.filter(|engine| engine.repo.root == dir)
     } else {
         None
-    };
-    Ok(repo.map(|repo| Arc::new(Engine::new(repo.into()))))
+    })
 }
 
 /// Selects the files of one nested repository. `None` if it cannot be read, or does not fit.

@@ -101,13 +101,15 @@ pub fn compare_everything(
 pub fn compare_changed_paths(
     prober: &Prober<'_>,
     reader: &Reader<'_>,
+    base: &Arc<BaseCommit>,
     earlier: PreviousScan,
     observation: &Observation,
 ) -> Result<(BaseComparison, Layout)> {
     let PreviousScan { mut comparison, mut layout, .. } = earlier;
     let doubtful = layout.doubtful.iter().map(|(directory, _)| directory);
     let dirty = observation.dirty.iter().chain(&observation.dirty_ignored).chain(doubtful);
-    let dirty: Vec<_> = dirty.cloned().collect();
+    let mut dirty: Vec<_> = dirty.cloned().collect();
+    dirty.extend(comparison.move_to(base, &reader.inputs.index));
     prober
         .call
         .trace(|trace| trace.reach(if dirty.is_empty() { Source::Memory } else { Source::ChangedPaths }));

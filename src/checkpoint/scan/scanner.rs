@@ -13,7 +13,7 @@ use crate::call::{Call, lock};
 use crate::checkpoint::base::BaseCommit;
 use crate::checkpoint::staging;
 use crate::disk;
-use crate::engine::{Engine, Observation};
+use crate::engine::{Coverage, Engine, Observation};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::probe::{HashCache, Probe, Probed};
@@ -107,9 +107,9 @@ impl Scanner {
         let follows_watcher = request.trusts_watcher && selection.is_everything();
         let earlier = self.previous.take_if(|_| follows_watcher);
         let observation = if follows_watcher {
-            engine.observe(earlier.as_ref().map(|earlier| &earlier.token), call)?
+            engine.changes_since(earlier.as_ref().map(|earlier| &earlier.token), Coverage::Files, call)?
         } else {
-            Observation::of_everything(engine.inputs(call)?, None)
+            Observation::of_everything(engine.inputs(call)?)
         };
         let inputs = &observation.inputs;
         if !inputs.has_index() {
@@ -133,10 +133,8 @@ impl Scanner {
             if is_new { disk::both(load_hashes, load_base) } else { (load_hashes(), load_base()) };
         let hashes = self.hashes.insert(hashes);
         let base = base?;
-        let earlier = earlier.filter(|PreviousScan { comparison, .. }| {
-            comparison.index.serial() == inputs.index.serial()
-                && comparison.base.commit == commit
-                && !observation.scope().is_everything()
+        let earlier = earlier.filter(|_| {
+            !observation.scope().is_everything()
                 && !observation.dirty_ignored.contains(&RepoPathBuf::default())
         });
         let is_complete = earlier.is_none() && selection.is_everything();
@@ -152,7 +150,7 @@ impl Scanner {
         };
         let scan = || -> Result<_> {
             let (comparison, layout) = match earlier {
-                Some(earlier) => compare_changed_paths(&prober, &reader, earlier, &observation)?,
+                Some(earlier) => compare_changed_paths(&prober, &reader, &base, earlier, &observation)?,
                 None => compare_everything(&prober, &reader, &base, &selection)?,
             };
             let scan = complete_scan(&prober, &reader, &comparison, &layout, cache, request)?;

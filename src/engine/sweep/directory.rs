@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::context::Sweep;
-use super::plan::{Descent, ListedDirectory, OnDisk, SweepOutput, UntrackedFiles, Visitor};
+use super::plan::{Descent, IgnoredFiles, ListedDirectory, OnDisk, SweepOutput, UntrackedFiles, Visitor};
 use crate::disk::{self, Directory, FileKind, Names, tree_order};
 use crate::engine::path_tree::PathTree;
 use crate::error::{Code, Error, Result};
 use crate::git::{Index, IndexChild, Mode, repository_at};
-use crate::ignore::{RuleList, Stack};
+use crate::ignore::{RuleList, RulesFile, Stack};
 use crate::path;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::trace::Reason;
@@ -33,6 +33,8 @@ pub struct DirectoryTask<'a> {
     pub rules: Option<Arc<Stack<Arc<RuleList>>>>,
     /// Whether the index has this directory, under any spelling that git accepts.
     pub is_tracked: bool,
+    /// Whether the directory is ignored, and with it every untracked path under it.
+    pub is_ignored: bool,
     /// Set if a directory above could not be opened. Every tracked path here then has the same state.
     pub missing: Option<OnDisk>,
     /// Set once an untracked file is found. It is shared under a directory that a status shows as one entry, where one
@@ -128,7 +130,12 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
         {
             self.doubt(Reason::DecomposedName);
         }
-        let rules = self.sweep.rules(&self.task.path, &names)?;
+        // Git reads no rules in an ignored directory.
+        let rules = if self.task.is_ignored {
+            RulesFile::Absent
+        } else {
+            self.sweep.rules(&self.task.path, &names)?
+        };
         if rules.is_unusable() {
             self.doubt(Reason::Unreadable);
         }
@@ -164,7 +171,7 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
         self.swept.repositories.push(self.task.path.clone());
         // Git leaves out a repository that stands where a tracked file did.
         if self.task.scope.is_everything() && self.index.at(&self.task.path).is_empty() {
-            self.add_untracked(self.task.path.as_prefix());
+            self.add_untracked(self.task.path.as_prefix(), self.task.is_ignored);
         }
         plan.descent != Descent::IntoRepositories
     }
@@ -179,20 +186,26 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
         }
         let path = self.task.path.join(name);
         let is_dot_git = name == b".git" || (ignore_case && name.eq_ignore_ascii_case(b".git"));
-        if is_dot_git || self.is_excluded(rules, &path, kind.is_directory()) {
+        let is_ignored = self.is_excluded(rules, &path, kind.is_directory());
+        if is_dot_git || (is_ignored && self.ignored_files().is_none()) {
             return self.add_unlisted(&path, kind.is_directory(), scope);
         }
         let may_be_tracked = self.task.is_tracked && (ignore_case || kind.is_directory());
         let entries = if may_be_tracked { self.index.spellings(&path, ignore_case) } else { Vec::new() };
         if kind.has_content() && entries.is_empty() && scope.is_everything() {
-            self.add_untracked(path);
+            self.add_untracked(path, is_ignored);
         } else if kind.is_directory() {
             let is_tracked = may_be_tracked && ignore_case && self.index.has_directory(&path, true);
             // A gitlink hides everything under it.
             if is_tracked || entries.iter().all(|entry| entry.mode() != Mode::GITLINK) {
-                let is_one_entry = self.sweep.plan.untracked == UntrackedFiles::OnePerDirectory
-                    && !is_tracked
-                    && scope.is_everything();
+                let listing = self.ignored_files().filter(|_| is_ignored && !is_tracked);
+                if listing == Some(IgnoredFiles::Outermost) {
+                    return self.add_untracked(path.as_prefix(), true);
+                }
+                let is_one_entry = listing == Some(IgnoredFiles::OnePerDirectory)
+                    || self.sweep.plan.untracked == UntrackedFiles::OnePerDirectory
+                        && !is_tracked
+                        && scope.is_everything();
                 let has_file = self.task.has_file.clone().or_else(|| is_one_entry.then(Arc::default));
                 let rules = self.task.rules.clone();
                 self.tasks.push(DirectoryTask {
@@ -201,6 +214,7 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
                     scope,
                     rules,
                     is_tracked,
+                    is_ignored,
                     missing: None,
                     has_file,
                 });
@@ -211,7 +225,17 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
     }
 
     fn is_excluded(&self, rules: &Stack<Arc<RuleList>>, path: &RepoPath, is_directory: bool) -> bool {
-        self.sweep.plan.untracked != UntrackedFiles::IgnoredToo && rules.excludes(path, is_directory)
+        self.task.is_ignored
+            || self.sweep.plan.untracked != UntrackedFiles::IgnoredToo && rules.excludes(path, is_directory)
+    }
+
+    /// `None` unless the sweep lists ignored paths.
+    fn ignored_files(&self) -> Option<IgnoredFiles> {
+        if let UntrackedFiles::AllAndIgnored(listing) = self.sweep.plan.untracked {
+            Some(listing)
+        } else {
+            None
+        }
     }
 
     fn add_unlisted(&mut self, path: &RepoPath, is_directory: bool, scope: &PathTree) {
@@ -220,19 +244,20 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
         }
     }
 
-    fn add_untracked(&mut self, path: RepoPathBuf) {
+    fn add_untracked(&mut self, path: RepoPathBuf, is_ignored: bool) {
         // A nested repository does not end the search, because git omits it if the selection also names a path inside
         // it.
         self.swept.is_cut_short |=
             self.sweep.plan.untracked == UntrackedFiles::First && !path.ends_with(b"/");
-        self.swept.untracked.push(path);
+        if is_ignored { &mut self.swept.ignored } else { &mut self.swept.untracked }.push(path);
         self.task.has_file.as_ref().inspect(|has_file| has_file.store(true, Ordering::Relaxed));
     }
 
     fn descend(&mut self, child: &IndexChild<'_>, scope: &'a PathTree, is_listed: bool) {
         let path = self.task.path.join(child.name);
-        let rules =
-            self.task.rules.clone().filter(|rules| is_listed && !self.is_excluded(rules, &path, true));
+        let rules = self.task.rules.as_ref().filter(|_| is_listed);
+        let is_ignored = rules.is_some_and(|rules| self.is_excluded(rules, &path, true));
+        let rules = rules.filter(|_| !is_ignored || self.ignored_files().is_some()).cloned();
         if is_listed && rules.is_none() {
             self.add_unlisted(&path, true, scope);
         }
@@ -245,6 +270,7 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
                 scope,
                 rules,
                 is_tracked: true,
+                is_ignored,
                 missing,
                 has_file: None,
             });

@@ -30,6 +30,7 @@ impl<V: Visitor> Sweep<'_, V> {
             rules: (self.plan.untracked != UntrackedFiles::None)
                 .then(|| Arc::new(self.inputs.rules.shared_stack())),
             is_tracked: true,
+            is_ignored: false,
             missing: None,
             has_file: None,
         };
@@ -48,6 +49,7 @@ impl<V: Visitor> Sweep<'_, V> {
         let join = |mut all: SweepOutput<_>, mut part: SweepOutput<_>| {
             all.items.append(&mut part.items);
             all.untracked.append(&mut part.untracked);
+            all.ignored.append(&mut part.ignored);
             all.unlisted.append(&mut part.unlisted);
             all.repositories.append(&mut part.repositories);
             all.directories.append(&mut part.directories);

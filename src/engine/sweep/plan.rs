@@ -58,8 +58,19 @@ pub enum UntrackedFiles {
     All,
     /// As `All`, and it also fills `SweepOutput::unlisted`.
     AllAndUnlisted,
+    /// As `All`, and it also fills `SweepOutput::ignored`.
+    AllAndIgnored(IgnoredFiles),
     /// All, whatever the ignore rules say.
     IgnoredToo,
+}
+
+/// What a sweep finds in an ignored directory that has no tracked file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IgnoredFiles {
+    /// Nothing: the directory itself is listed.
+    Outermost,
+    OnePerDirectory,
+    All,
 }
 
 /// Which directories a sweep enters.
@@ -92,6 +103,8 @@ pub struct SweepOutput<T> {
     pub items: Vec<T>,
     /// A nested repository is one path that ends in "/".
     pub untracked: Vec<RepoPathBuf>,
+    /// A directory's path ends in "/".
+    pub ignored: Vec<RepoPathBuf>,
     /// The outermost paths that are ignored, are a `.git` or a special file, or respell a tracked path.
     /// A directory's ends in "/".
     pub unlisted: Vec<RepoPathBuf>,
@@ -108,6 +121,7 @@ impl<T> Default for SweepOutput<T> {
         Self {
             items: Vec::new(),
             untracked: Vec::new(),
+            ignored: Vec::new(),
             unlisted: Vec::new(),
             repositories: Vec::new(),
             directories: Vec::new(),

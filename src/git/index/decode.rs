@@ -7,7 +7,7 @@ use gix_hash::{Kind, oid};
 
 use super::bitmap::set_bits;
 use super::entry::{EXTENDED, INTENT_TO_ADD, IndexEntry, LONGEST_NAME, Mode, SKIP_WORKTREE, STAT_BYTES};
-use super::table::{EntryOffsets, Index, IndexFormat};
+use super::table::{EntryOffsets, Index, IndexFormat, IndexHistory};
 use crate::repo_path::RepoPath;
 
 const HEADER_BYTES: usize = 12;
@@ -72,10 +72,12 @@ fn assemble(bytes: Vec<u8>, parts: IndexParts, kind: Kind) -> Option<Index> {
         previous = Some(entry);
     }
     let IndexParts { offsets, format } = parts;
+    let serial = SERIALS.fetch_add(1, Ordering::Relaxed);
     Some(Index {
         stamp: None,
         is_stamp_reliable: true,
-        serial: SERIALS.fetch_add(1, Ordering::Relaxed),
+        serial,
+        history: IndexHistory::starting_at(serial),
         kind,
         bytes,
         offsets,

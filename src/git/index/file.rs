@@ -1,8 +1,9 @@
 //! Reads the index from disk, and again only when it has changed. Everything here blocks.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Seek};
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 
 use gix_hash::Kind;
@@ -24,6 +25,25 @@ const MAX_BYTES: u64 = 1 << 30;
 fn buffer_for(size: usize) -> Vec<u8> {
     let is_worth_it = cfg!(target_env = "gnu") && size > 1 << 20;
     Vec::with_capacity(if is_worth_it { size.max(33 << 20) } else { size })
+}
+
+/// The version of an index file that was read last.
+#[derive(Default)]
+pub struct LastIndex(Mutex<Option<Arc<Index>>>);
+
+impl LastIndex {
+    /// The one that all of this process's readers of `file` share. No option of theirs changes what the file says.
+    pub fn shared(file: &Path) -> Arc<Self> {
+        static BY_FILE: Mutex<BTreeMap<PathBuf, Weak<LastIndex>>> = Mutex::new(BTreeMap::new());
+        let mut by_file = lock(&BY_FILE);
+        if let Some(shared) = by_file.get(file).and_then(Weak::upgrade) {
+            return shared;
+        }
+        by_file.retain(|_, shared| shared.strong_count() > 0);
+        let shared = Arc::default();
+        by_file.insert(file.to_owned(), Arc::downgrade(&shared));
+        shared
+    }
 }
 
 impl Index {
@@ -67,26 +87,39 @@ impl Repo {
 
     /// The index as it is now, which is empty if there is no file. `None` if only git can read it.
     pub fn index(&self) -> Option<Arc<Index>> {
-        let mut known = lock(&self.index);
-        if !known.as_ref().is_some_and(|index| index.is_current(self)) {
-            *known = None;
-            let kind = self.object_hash?;
-            let index = match self.try_index_stamp().ok()? {
-                Some(_) => Index::read(&self.index_file, &self.git_dir, kind)?,
-                None => Index::empty(kind),
-            };
-            *known = Some(Arc::new(index));
+        let kind = self.object_hash?;
+        let mut known = lock(&self.index.0);
+        let old = known.take().filter(|index| index.kind == kind);
+        if old.as_ref().is_some_and(|index| index.is_current(self)) {
+            *known = old;
+            return known.clone();
         }
-        known.clone()
+        let mut index = match self.try_index_stamp().ok()? {
+            Some(_) => Index::read(&self.index_file, &self.git_dir, kind)?,
+            None => Index::empty(kind),
+        };
+        if let Some(old) = old {
+            index = index.following(&old);
+        }
+        Some(known.insert(Arc::new(index)).clone())
     }
 
     pub fn is_intent_to_add(&self, path: &RepoPath) -> bool {
         self.index().is_some_and(|index| index.get(path).is_some_and(IndexEntry::is_intent_to_add))
     }
 
+    /// Reads the index again, whatever its stamp says.
+    pub fn reread_index(&self) {
+        let mut known = lock(&self.index.0);
+        let follow = |old: Arc<Index>| {
+            Index::read(&self.index_file, &self.git_dir, old.kind).map(|new| Arc::new(new.following(&old)))
+        };
+        *known = known.take().and_then(follow);
+    }
+
     pub fn forget_index(&self) {
         // A reader stuck on a dead mount must not hold up closing.
-        if let Ok(mut known) = self.index.try_lock() {
+        if let Ok(mut known) = self.index.0.try_lock() {
             *known = None;
         }
     }

@@ -5,6 +5,7 @@
 mod bitmap;
 mod cache_tree;
 mod decode;
+mod delta;
 mod edit;
 mod encode;
 mod entry;
@@ -18,8 +19,10 @@ mod tests;
 mod whole;
 
 pub use self::cache_tree::CachedTree;
+pub use self::delta::IndexVersion;
 pub use self::edit::{EntryChange, IndexEdit, Obstacle};
 pub use self::entry::{Blob, EntryValue, IndexEntry, Mode, StatData};
+pub(super) use self::file::LastIndex;
 pub use self::refresh::CleanFile;
 pub use self::rewrite::KnownTrees;
 pub use self::stamp::IndexStamp;

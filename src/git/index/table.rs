@@ -1,6 +1,7 @@
 //! The entries of an index that has been read, and the ways to look them up.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use gix_hash::Kind;
 
@@ -17,6 +18,7 @@ pub struct Index {
     pub(super) is_stamp_reliable: bool,
     /// Differs from that of every other index that this process has read.
     pub(super) serial: u64,
+    pub(super) history: IndexHistory,
     pub(super) kind: Kind,
     pub(super) bytes: Vec<u8>,
     pub(super) offsets: Vec<EntryOffsets>,
@@ -25,6 +27,23 @@ pub struct Index {
     pub(super) has_conflicts: bool,
     /// The positions of the gitlinks.
     pub(super) submodules: Vec<usize>,
+}
+
+/// The changes that led to one version from the earlier ones that this process has read.
+#[derive(Clone)]
+pub(super) struct IndexHistory {
+    /// The serial of the first version.
+    pub lineage: u64,
+    /// The serial of the oldest version from which all changes are known.
+    pub known_from: u64,
+    /// The paths that each version changed, with its serial, oldest first.
+    pub steps: Vec<(u64, Arc<[RepoPathBuf]>)>,
+}
+
+impl IndexHistory {
+    pub fn starting_at(serial: u64) -> Self {
+        Self { lineage: serial, known_from: serial, steps: Vec::new() }
+    }
 }
 
 /// How the file was written, and where the body of each extension is in the bytes.

@@ -45,7 +45,7 @@ mod optional_hex {
 impl Repo {
     /// As `current_head`, but it first checks that the repository is still there.
     pub fn head(&self, call: &Call) -> Result<Head> {
-        self.check_exists()?;
+        self.check_usable(call)?;
         self.current_head(call)
     }
 

@@ -1,69 +1,24 @@
-//! Records changed paths for three readers: the next batch of file events, `changedSince`, and the engine. No record
-//! grows with the number of events.
+//! Records which paths the engines must look at again.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use foldhash::HashMap;
-use serde::Serialize;
-
 use super::dirty::DirtyPaths;
-use crate::error::{Error, Result};
+use crate::engine::LogPosition;
 use crate::repo_path::{RepoPath, RepoPathBuf};
-use crate::status::{FileChange, FileEvent};
-use crate::wire::Reply;
-
-const MAX_MARKED: usize = 250_000;
-
-/// Gives each log an id, so that a mark from another watcher is refused.
-static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-
-#[derive(Serialize)]
-pub struct ChangedSince {
-    #[serde(skip)]
-    paths: Vec<RepoPathBuf>,
-    complete: bool,
-}
-
-impl ChangedSince {
-    pub fn reply(&self) -> Reply {
-        Reply::new(self).extend(&["paths"], &self.paths)
-    }
-}
-
-struct FileHistory {
-    /// When the file was created, or 0 if it existed before its first event.
-    created: u64,
-    last: u64,
-    /// The latest mark at which the file is known to have existed.
-    present_at: Option<u64>,
-    exists: bool,
-}
 
 pub struct ChangeLog {
-    id: u64,
-    clock: u64,
-    /// Whether each file existed before the batch, and whether it does now.
-    batch: BTreeMap<RepoPathBuf, (bool, bool)>,
-    /// `None` until the first mark.
-    histories: Option<HashMap<RepoPathBuf, FileHistory>>,
-    last_mark: u64,
-    last_loss: u64,
+    pub now: LogPosition,
     dirty: DirtyPaths,
     dirty_ignored: DirtyPaths,
-    last_dirtied: u64,
+    /// When the status last may have changed.
+    pub last_dirtied: u64,
 }
 
 impl ChangeLog {
     pub fn new() -> Self {
-        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        static LOGS: AtomicU64 = AtomicU64::new(0);
         Self {
-            id,
-            clock: 0,
-            batch: BTreeMap::new(),
-            histories: None,
-            last_mark: 0,
-            last_loss: 0,
+            now: LogPosition { log: LOGS.fetch_add(1, Ordering::Relaxed), time: 0 },
             dirty: DirtyPaths::default(),
             dirty_ignored: DirtyPaths::default(),
             last_dirtied: 0,
@@ -71,76 +26,19 @@ impl ChangeLog {
     }
 
     fn tick(&mut self) -> u64 {
-        self.clock += 1;
-        self.clock
-    }
-
-    pub fn record(&mut self, path: &RepoPath, existed: bool, exists: bool) {
-        let state = self.batch.entry(path.to_owned()).or_insert((existed, exists));
-        state.1 = exists;
-        if *state == (false, false) {
-            self.batch.remove(path);
-        }
-        let now = self.tick();
-        let Some(histories) = &mut self.histories else { return };
-        let history = histories.entry(path.to_owned()).or_insert(FileHistory {
-            created: if existed { 0 } else { now },
-            last: 0,
-            present_at: None,
-            exists,
-        });
-        if existed && history.last <= self.last_mark {
-            history.present_at = Some(self.last_mark);
-        }
-        history.last = now;
-        history.exists = exists;
-        if histories.len() > MAX_MARKED {
-            histories.clear();
-            self.last_loss = now;
-        }
-    }
-
-    /// Whether the batch has a file that came or went, which may be half of an editor's save.
-    pub fn has_added_or_removed_files(&self) -> bool {
-        self.batch.values().any(|(existed, exists)| existed != exists)
-    }
-
-    pub fn take_batch(&mut self) -> Vec<FileEvent> {
-        let event =
-            |(path, (existed, exists))| FileEvent { path, event: FileChange::between(existed, exists) };
-        std::mem::take(&mut self.batch).into_iter().map(event).collect()
-    }
-
-    pub fn note_loss(&mut self) {
-        self.last_loss = self.tick();
-    }
-
-    pub fn mark(&mut self) -> String {
-        self.histories.get_or_insert_default();
-        self.last_mark = self.clock;
-        format!("{}:{}:{}", std::process::id(), self.id, self.clock)
-    }
-
-    pub fn changed_since(&self, mark: &str) -> Result<ChangedSince> {
-        let since = mark
-            .strip_prefix(&format!("{}:{}:", std::process::id(), self.id))
-            .and_then(|time| time.parse::<u64>().ok());
-        let (since, histories) =
-            since.filter(|since| *since <= self.clock).zip(self.histories.as_ref()).ok_or_else(|| {
-                Error::invalid(format!("Invalid `mark`: {mark:?} did not come from this watcher's mark()."))
-            })?;
-        let changed = histories.iter().filter(|(_, history)| {
-            history.last > since
-                && (history.exists || (history.created <= since && history.present_at >= Some(since)))
-        });
-        let mut paths: Vec<_> = changed.map(|(path, _)| path.clone()).collect();
-        paths.sort();
-        Ok(ChangedSince { paths, complete: self.last_loss <= since })
+        self.now.time += 1;
+        self.now.time
     }
 
     pub fn dirty(&mut self, path: &RepoPath) {
         self.last_dirtied = self.tick();
         self.dirty.add(path, self.last_dirtied);
+    }
+
+    /// Has the next read look at every path, although no change is known.
+    pub fn doubt_everything(&mut self) {
+        let now = self.tick();
+        self.dirty.add(RepoPath::ROOT, now);
     }
 
     /// Records that an ignored path was created or removed.
@@ -154,39 +52,11 @@ impl ChangeLog {
         self.last_dirtied = self.tick();
     }
 
-    pub fn id(&self) -> u64 {
-        self.id
-    }
-
-    pub fn last_dirtied(&self) -> u64 {
-        self.last_dirtied
-    }
-
-    pub fn now(&self) -> u64 {
-        self.clock
-    }
-
-    /// The paths marked dirty after `time`: first those that matter to git, then the ignored ones.
-    pub fn dirty_since(&mut self, time: u64) -> (Vec<RepoPathBuf>, Vec<RepoPathBuf>) {
-        (self.dirty.since(time), self.dirty_ignored.since(time))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn files_that_come_and_go_leave_no_trace_and_no_growth() {
-        let mut log = ChangeLog::new();
-        let mark = log.mark();
-        for number in 0..10_000 {
-            let path = RepoPathBuf::from(number.to_string().as_str());
-            log.record(&path, false, true);
-            log.record(&path, true, false);
-            log.dirty(&path);
+    /// The paths marked dirty after `position`: first those that matter to git, then the ignored ones.
+    pub fn dirty_since(&mut self, position: Option<LogPosition>) -> [Vec<RepoPathBuf>; 2] {
+        match position.filter(|position| position.log == self.now.log) {
+            Some(LogPosition { time, .. }) => [self.dirty.since(time), self.dirty_ignored.since(time)],
+            None => [vec![RepoPathBuf::default()], Vec::new()],
         }
-        assert!(log.take_batch().is_empty() && log.changed_since(&mark).unwrap().paths.is_empty());
-        assert!(log.dirty_since(0).0.contains(&RepoPathBuf::default()));
     }
 }

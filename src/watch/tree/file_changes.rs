@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::known_directory::KnownVersion;
 use super::watched_tree::{KnownDirectories, WatchedTree, subtree};
-use crate::disk::{CLOCK_TICK, Stamp, Stat};
+use crate::disk::{Stamp, Stat};
 use crate::engine::PathTree;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
@@ -59,12 +59,10 @@ impl WatchedTree {
         any_matters
     }
 
-    /// Whether a file has changed. One with no earlier version is judged by whether its ctime is after the watcher's
-    /// start.
     pub fn differs(&self, path: impl Fn() -> RepoPathBuf, earlier: KnownVersion, now: KnownVersion) -> bool {
-        match earlier {
-            Some(earlier) => now.is_none_or(|now| earlier.differs_from(now, || path().on_disk(&self.root))),
-            None => self.changed_since(&path(), self.started - CLOCK_TICK),
+        match earlier.zip(now) {
+            Some((earlier, now)) => earlier.differs_from(now, || path().on_disk(&self.root)),
+            None => earlier != now,
         }
     }
 
@@ -79,8 +77,8 @@ impl WatchedTree {
         if !matters && exists && self.ignored_changes.len() < MAX_IGNORED_CHANGES {
             self.ignored_changes.insert(path.to_owned(), existed);
         }
-        if matters && (existed || exists) && !self.muted.ignores(path).unwrap_or(false) {
-            self.log.record(path, existed, exists);
+        if matters && (existed || exists) {
+            self.listeners.record(path, existed, exists);
         }
         matters
     }

@@ -16,7 +16,7 @@ const HAS_CONTENT: u64 = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum VersionDetail {
-    /// The stat alone, which is enough where an event reports each write.
+    /// The stat alone, which is enough where an event reports each write. That is never so for a file with several links.
     Stamp,
     /// The stat, and also the content of a file so new that another write could leave its stat unchanged.
     ContentIfRacy,
@@ -27,7 +27,7 @@ pub struct FileVersion(NonZeroU64);
 
 impl FileVersion {
     pub fn of(stat: &Stat, detail: VersionDetail, file: impl FnOnce() -> PathBuf) -> Self {
-        if detail == VersionDetail::ContentIfRacy
+        if (detail == VersionDetail::ContentIfRacy || stat.has_other_names)
             && stat.kind == FileKind::File
             && !stat.settled_by(SystemTime::now())
         {

@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use crate::call::Call;
 use crate::disk::{Directory, Stamps};
-use crate::engine::Inputs;
+use crate::engine::{Engine, Inputs};
 use crate::error::Result;
 use crate::git::{Repo, repository_at};
 use crate::ignore::{GitRules, RulesFile};
-use crate::path;
+
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 pub struct PathFilter {
@@ -31,7 +31,7 @@ struct RepositoryRules {
 
 /// The files of one repository that the filter depends on, kept to tell when they change.
 pub struct RepositoryInputs {
-    repo: Arc<Repo>,
+    engine: Arc<Engine>,
     inputs: Arc<Inputs>,
     /// The stamps of a submodule's refs, since its HEAD shows in the status above. `None` if a ref moved while being
     /// stamped.
@@ -47,20 +47,21 @@ pub struct Relevance {
 }
 
 impl PathFilter {
-    /// Reuses each of `known` that is still current. An outdated one still saves opening its submodule again.
-    pub fn load(top: &Arc<Repo>, known: &[Arc<RepositoryInputs>], call: &Call) -> Result<Self> {
+    /// Reuses each of `known` that is still current.
+    pub fn load(top: &Arc<Engine>, known: &[Arc<RepositoryInputs>], call: &Call) -> Result<Self> {
         let mut filter = Self {
-            repositories: vec![RepositoryRules::load(RepoPathBuf::default(), top, known.first(), call)?],
+            repositories: vec![RepositoryRules::load(RepoPathBuf::default(), top, known, call)?],
             unopened: Vec::new(),
         };
         let mut next = 0;
         while let Some(repository) = filter.repositories.get(next) {
             let outer = repository.prefix.clone();
             let loaded = repository.loaded.clone();
-            for (directory, git_dir) in &loaded.submodules {
-                let Some(git_dir) = git_dir else { continue };
+            for (directory, _) in loaded.submodules.iter().filter(|(_, git_dir)| git_dir.is_some()) {
                 let prefix = RepoPathBuf::from([&outer, directory, &b"/"[..]].concat());
-                match RepositoryRules::load_submodule(top, prefix.clone(), git_dir, known, call) {
+                let load = |engine| RepositoryRules::load(prefix.clone(), &engine, known, call);
+                match loaded.engine.submodule(directory, call).and_then(|engine| engine.map(load).transpose())
+                {
                     Ok(Some(repository)) => filter.repositories.push(repository),
                     Err(error) if error.is_stop() => return Err(error),
                     Ok(None) | Err(_) => filter.unopened.push(prefix.without_slash().into()),
@@ -71,28 +72,68 @@ impl PathFilter {
         Ok(filter)
     }
 
-    /// Whether every index, config and shared rules file is unchanged. Changes to a `.gitignore` arrive as file events
-    /// instead.
-    pub fn is_current(&self) -> bool {
-        self.repositories.iter().all(|repository| repository.loaded.is_current())
+    /// Whether every index, config and shared rules file at or under `directory` is unchanged. Changes to a `.gitignore`
+    /// arrive as file events instead.
+    pub fn is_current(&self, directory: &RepoPath) -> bool {
+        let prefix = directory.as_prefix();
+        let mut inside = self.repositories.iter().filter(|repository| repository.prefix.starts_with(&prefix));
+        inside.all(|repository| repository.loaded.is_current())
     }
 
-    /// The paths whose status may differ between `old` and this filter. A directory stands for everything under it.
+    /// The paths that may matter under only one of `old` and this filter. A directory stands for everything under it.
     pub fn paths_changed_since(&self, old: &Self) -> Vec<RepoPathBuf> {
-        let mut paths = self.inputs().paths_changed_since(old.inputs());
+        let mut paths = self.inputs().paths_changed_since(old.inputs().version());
+        paths.extend(
+            self.dirty_since(old).iter().map(|path| path.strip_suffix(b"/.git").unwrap_or(path).into()),
+        );
+        paths
+    }
+
+    /// The changes from `old` that an engine does not find by comparing its own inputs. Where only the git directory of
+    /// a submodule has changed, the path is its `.git`.
+    pub fn dirty_since(&self, old: &Self) -> Vec<RepoPathBuf> {
+        let mut paths = [&self.unopened[..], &old.unopened].concat();
         for (one, other) in [(self, old), (old, self)] {
-            let is_kept = |repository: &&RepositoryRules| {
-                other.repositories.iter().any(|kept| Arc::ptr_eq(&kept.loaded, &repository.loaded))
-            };
-            paths.extend(
-                one.repositories[1..]
-                    .iter()
-                    .filter(|repository| !is_kept(repository))
-                    .map(RepositoryRules::directory),
-            );
-            paths.extend(one.unopened.iter().cloned());
+            for repository in &one.repositories {
+                let loaded = &repository.loaded;
+                match other.repositories.iter().find(|it| Arc::ptr_eq(&it.loaded.engine, &loaded.engine)) {
+                    // An engine with other options may have read under the same rules before, and again after.
+                    Some(same) if same.loaded.inputs.digest == loaded.inputs.digest => {
+                        let is_changed = !Arc::ptr_eq(&same.loaded, loaded) && !repository.prefix.is_empty();
+                        paths.extend(is_changed.then(|| repository.directory().join(b".git")));
+                    }
+                    _ => paths.push(repository.directory()),
+                }
+            }
         }
         paths
+    }
+
+    pub fn engines(&self) -> Vec<Arc<Engine>> {
+        self.repositories.iter().map(|repository| repository.loaded.engine.clone()).collect()
+    }
+
+    /// The top repository.
+    pub fn repo(&self) -> &Repo {
+        &self.repositories[0].loaded.engine.repo
+    }
+
+    /// The repository whose root is `directory`, with its inputs.
+    pub fn repository_at(&self, directory: &RepoPath) -> Option<(Arc<Repo>, Arc<Inputs>)> {
+        let found =
+            self.repositories.iter().find(|repository| repository.prefix.without_slash() == directory)?;
+        Some((found.loaded.engine.repo.clone(), found.loaded.inputs.clone()))
+    }
+
+    /// The files that the submodules' inputs and refs came from. `None` if they are not all known.
+    pub fn submodule_files(&self) -> Option<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for RepositoryRules { loaded, .. } in &self.repositories[1..] {
+            files.extend(
+                loaded.inputs.files(&loaded.engine.repo).chain(loaded.refs.as_ref()?.paths()).cloned(),
+            );
+        }
+        Some(files)
     }
 
     /// Takes over the `.gitignore` files that `old` has read. False if they must be read again.
@@ -148,9 +189,9 @@ impl PathFilter {
         let RepositoryRules { rules, loaded, .. } = &mut self.repositories[repository];
         let directory = inner.parent();
         rules.set_directory(directory, None);
-        let root = present.then(|| Directory::open(&loaded.repo.root).ok()).flatten();
+        let root = present.then(|| Directory::open(&loaded.engine.repo.root).ok()).flatten();
         let content = root
-            .map(|root| RulesFile::in_tree(&root, &loaded.repo.root, inner))
+            .map(|root| RulesFile::in_tree(&root, &loaded.engine.repo.root, inner))
             .transpose()?
             .and_then(RulesFile::into_option);
         rules.set_directory(directory, content.as_ref().map(|content| rules.parse(directory, content)));
@@ -170,9 +211,9 @@ impl PathFilter {
 impl RepositoryInputs {
     fn is_current(&self) -> bool {
         let is_unchanged = |(directory, git_dir): &(RepoPathBuf, _)| {
-            repository_at(&directory.on_disk(&self.repo.root)).is_ok_and(|found| found == *git_dir)
+            repository_at(&directory.on_disk(&self.engine.repo.root)).is_ok_and(|found| found == *git_dir)
         };
-        self.inputs.is_current(&self.repo)
+        self.inputs.is_current(&self.engine.repo)
             && self.refs.as_ref().is_some_and(Stamps::are_current)
             && self.submodules.iter().all(is_unchanged)
     }
@@ -185,43 +226,25 @@ impl RepositoryRules {
 
     fn load(
         prefix: RepoPathBuf,
-        repo: &Arc<Repo>,
-        known: Option<&Arc<RepositoryInputs>>,
+        engine: &Arc<Engine>,
+        known: &[Arc<RepositoryInputs>],
         call: &Call,
     ) -> Result<Self> {
-        let loaded = if let Some(known) = known.filter(|known| known.is_current()) {
+        let repo = &engine.repo;
+        let loaded = if let Some(known) =
+            known.iter().find(|it| Arc::ptr_eq(&it.engine, engine) && it.is_current())
+        {
             known.clone()
         } else {
             let refs = if prefix.is_empty() { Some(Stamps::default()) } else { repo.stamp_refs(&[]) };
-            let inputs = Inputs::load(repo, known.map(|known| known.inputs.clone()), call)?;
+            let inputs = engine.inputs(call)?;
             let locate =
                 |directory: &RepoPath| Ok((directory.into(), repository_at(&directory.on_disk(&repo.root))?));
             let mut submodules = inputs.index.submodules().map(locate).collect::<Result<Vec<_>>>()?;
             // A conflicted submodule has several index entries.
             submodules.dedup();
-            Arc::new(RepositoryInputs { repo: repo.clone(), inputs, refs, submodules })
+            Arc::new(RepositoryInputs { engine: engine.clone(), inputs, refs, submodules })
         };
         Ok(Self { prefix, rules: loaded.inputs.rules.clone(), loaded })
-    }
-
-    /// `None` if the submodule's config puts its work tree elsewhere.
-    fn load_submodule(
-        top: &Arc<Repo>,
-        prefix: RepoPathBuf,
-        git_dir: &std::path::Path,
-        known: &[Arc<RepositoryInputs>],
-        call: &Call,
-    ) -> Result<Option<Self>> {
-        let root = prefix.on_disk(&top.root);
-        let known = known.iter().find(|known| {
-            known.repo.root == root
-                && path::real(git_dir).is_ok_and(|real| real == known.repo.git_dir)
-                && known.inputs.config.is_current()
-        });
-        let repo = match known {
-            Some(known) => known.repo.clone(),
-            None => Arc::new(top.open_alike(&root, call)?),
-        };
-        if repo.root == root { Self::load(prefix, &repo, known, call).map(Some) } else { Ok(None) }
     }
 }

@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::known_directory::KnownDirectory;
-use super::path_events::PathEvent;
+use super::known_directory::{self, KnownDirectory};
 use super::watched_tree::WatchedTree;
 use crate::disk::FileKind;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
+use crate::watch::source::PathEvent;
 
 /// One name in a watched directory.
 struct Hint {
@@ -41,6 +41,8 @@ impl WatchedTree {
         to_compare.dedup_by(|inner, outer| inner == outer || inner.strip_directory(outer).is_some());
         for directory in &to_compare {
             self.relist(directory);
+            // A read may have seen a state that has passed since, and so is in neither listing.
+            self.log.dirty(directory);
         }
         let is_compared = |path: &RepoPathBuf| {
             path.ancestors().any(|above| to_compare.binary_search_by(|known| (**known).cmp(above)).is_ok())
@@ -90,7 +92,7 @@ impl WatchedTree {
             return;
         }
 
-        let found = self.read_listing(directory, false);
+        let found = known_directory::read(&directory.on_disk(&self.root), None, self.precomposes());
         if !found.readable {
             return to_compare.push(directory.into());
         }
@@ -114,6 +116,9 @@ impl WatchedTree {
                 (None, None) if path.on_disk(&self.root).symlink_metadata().is_ok() => {
                     to_compare.push(directory.into());
                 }
+                // A read may have seen the name before it went again.
+                (None, None) => drop(path_events.insert(path, PathEvent::Unlisted)),
+
                 _ => {}
             }
         }

@@ -12,7 +12,7 @@ use crate::path;
 use crate::repo_path::RepoPath;
 use crate::text::Text;
 
-/// A file's version, or `None` if its stat has not been read yet.
+/// A file's version, or `None` if its stat was not read.
 pub type KnownVersion = Option<FileVersion>;
 
 #[derive(Default)]
@@ -64,8 +64,8 @@ pub struct DirectoryRead {
     pub listing: KnownDirectory,
     pub has_dot_git: bool,
     pub readable: bool,
-    /// Always false if the directory was read without versions.
-    pub has_hard_links: bool,
+    /// The files with several links. It is empty if the directory was read without versions.
+    pub linked: Vec<Text>,
 }
 
 /// Lists a directory. Without `versions` it needs no system call for each file.
@@ -74,18 +74,20 @@ pub fn read(path: &Path, versions: Option<VersionDetail>, precomposes: bool) -> 
         listing: KnownDirectory::default(),
         has_dot_git: false,
         readable: true,
-        has_hard_links: false,
+        linked: Vec::new(),
     };
     let mut fill = || -> io::Result<()> {
         let directory = Directory::open(path)?;
-        for (name, kind) in directory.list()?.iter() {
+        let names = directory.list()?;
+        found.listing.files.reserve(names.count());
+        for (name, kind) in names.iter() {
             if name == b".git" {
                 found.has_dot_git = true;
                 continue;
             }
             let stat =
                 (versions.is_some() && kind.has_content()).then(|| directory.stat(name).ok()).flatten();
-            found.has_hard_links |= stat.is_some_and(|stat| stat.has_other_names);
+            found.linked.extend(stat.filter(|stat| stat.has_other_names).map(|_| name.into()));
             let version = |(stat, detail)| FileVersion::of(&stat, detail, || path::join(path, name));
             let file = kind.has_content().then(|| stat.zip(versions).map(version));
             let composed = precomposes.then(|| RepoPath::new(name).precomposed()).flatten();

@@ -7,12 +7,15 @@ use notify::event::{CreateKind, DataChange, MetadataKind, ModifyKind, RemoveKind
 use notify::{Event, EventKind};
 
 use super::filter::PathFilter;
-use super::path_events::PathEvents;
+use super::listeners::Listener;
 use super::tracker::Tracker;
 use super::watched_tree::WatchedTree;
+use crate::call::lock;
+use crate::engine::Lease;
 use crate::ignore::{Matcher, OptionRules};
 use crate::testing::TestRepository;
-use crate::watch::backend::BackendEvent;
+use crate::watch::source::backend::notices;
+use crate::watch::source::{Notice, PathEvents};
 use crate::{disk, wire};
 
 const CREATED: EventKind = EventKind::Create(CreateKind::Any);
@@ -24,6 +27,7 @@ const TOUCHED: EventKind = EventKind::Modify(ModifyKind::Metadata(MetadataKind::
 struct Fixture {
     repository: TestRepository,
     tracker: Tracker,
+    listener: Arc<Listener>,
 }
 
 impl Fixture {
@@ -31,10 +35,12 @@ impl Fixture {
         let repository = TestRepository::with_files(&["File", "Dir/a", "Dir/deep/b"]);
         repository.write(".gitignore", "out/\n");
         repository.write("out/x", "");
-        let filter = PathFilter::load(&repository.repo(), &[], &repository.scope.call()).unwrap();
+        let call = repository.scope.call();
+        let filter = PathFilter::load(&Lease::of(repository.repo()), &[], &call).unwrap();
         let muted = Matcher::new(OptionRules::in_repository(wire::arguments("{}").unwrap(), false).unwrap());
-        let tree = WatchedTree::new(repository.root.clone(), filter, muted, repository.scope.clone());
-        Self { tracker: Tracker::start(tree, false, Arc::default()), repository }
+        let tree = WatchedTree::new(filter, Arc::default(), repository.scope.clone());
+        let listener = tree.listeners.add(muted);
+        Self { tracker: Tracker::start(tree, None, &call).unwrap(), listener, repository }
     }
 
     /// In two steps, since some file systems ignore a rename that changes only the case.
@@ -44,13 +50,16 @@ impl Fixture {
     }
 
     fn report(&mut self, events: &[(EventKind, &str)]) -> Vec<String> {
-        let root = &self.repository.root;
         let mut path_events = PathEvents::default();
         for (kind, path) in events {
-            path_events.receive(BackendEvent::Event(Event::new(*kind).add_path(root.join(path))), root);
+            for notice in notices(Ok(Event::new(*kind).add_path(path.into()))) {
+                if let Notice::Changed(_, kind) = notice {
+                    path_events.add((*path).into(), kind);
+                }
+            }
         }
         self.tracker.apply_hints(&path_events.paths, true);
-        let batch = self.tracker.tree.log.take_batch();
+        let batch = lock(&self.listener.files).take_batch();
         batch.iter().map(|file| format!("{:?} {}", file.event, String::from_utf8_lossy(&file.path))).collect()
     }
 }

@@ -4,87 +4,105 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use tokio::sync::Notify;
 
 use super::file_changes::KeptFiles;
-use super::file_version::FileVersion;
+use super::file_version::{FileVersion, VersionDetail};
 use super::filter::PathFilter;
-use super::path_events::{PathEvent, PathEvents};
-use super::source::EventSource;
+
 use super::watched_tree::{KnownDirectories, WatchedTree};
+use crate::call::Call;
 use crate::disk::{Stamp, Stat};
 use crate::engine::PathTree;
+use crate::error::Result;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::watch::event::WatchEvent;
+use crate::watch::source::{PathEvent, PathEvents, StartSource};
 
 /// How far to go in catching up.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
     /// The events that have arrived.
     Arrived,
+    /// Every change made before now that the source's coverage promises. The caller has synced the source.
+    Covered,
     /// Every change made before now, by the barrier or else by looking at every file.
     Everything,
 }
 
 pub struct Tracker {
     pub tree: WatchedTree,
-    wake: Arc<Notify>,
-    /// The root's stamp when watching began. A watch follows the old directory, so a new inode means starting again.
-    root: Option<Stamp>,
+    start_source: Option<Arc<StartSource>>,
 }
 
 impl Tracker {
-    pub fn start(tree: WatchedTree, use_events: bool, wake: Arc<Notify>) -> Self {
-        let mut tracker = Self { tree, wake, root: None };
-        if use_events {
-            tracker.restart_source();
-        }
-        tracker.tree.watch_subtree(RepoPath::ROOT, false, false);
-        tracker
+    /// Without `start_source` it polls.
+    pub fn start(tree: WatchedTree, start_source: Option<Arc<StartSource>>, call: &Call) -> Result<Self> {
+        let mut tracker = Self { tree, start_source };
+        tracker.tree.starting = Some(call.clone());
+        tracker.restart_source();
+        tracker.tree.watch_subtree(RepoPath::ROOT, false);
+        tracker.tree.starting = None;
+        tracker.tree.is_distrusted = false;
+        call.check().map(|()| tracker)
     }
 
     fn restart_source(&mut self) {
+        let Self { tree, start_source: Some(start_source) } = self else { return };
         // The old source is dropped first, which returns its watches to the quota.
-        self.tree.source = None;
-        self.root = Stamp::of(&self.tree.root);
-        match EventSource::start(&self.tree.root, self.wake.clone()) {
-            Ok(source) => self.tree.source = Some(source),
-            Err(reason) => self.tree.degrade(reason),
+        tree.source = None;
+        tree.root_inode = Stamp::of(&tree.root).map(|stamp| stamp.inode());
+        let listeners = tree.listeners.clone();
+        match start_source(tree.filter.repo(), Arc::new(move || listeners.wake())) {
+            Ok(source) => tree.source = Some(source),
+            Err(reason) => tree.degrade(reason),
         }
     }
 
-    /// Applies the waiting events. Returns whether the filter is current.
-    pub fn catch_up(&mut self, depth: Depth) -> bool {
-        let path_events = self.tree.source.as_ref().map(EventSource::take);
+    /// Applies the waiting events. Returns whether the filter is current for the paths under `directory`.
+    pub fn catch_up(&mut self, depth: Depth, directory: &RepoPath) -> bool {
+        let mut path_events = self.tree.source.as_mut().map(|source| source.take());
+        if let Some(path_events) = path_events.as_mut().filter(|_| depth != Depth::Arrived) {
+            for file in self.tree.changed_uncovered_files() {
+                path_events.add(file, PathEvent::Closed);
+            }
+        }
         // The filter is checked after the events are taken: if it is current now, it was current when they happened.
-        let is_current = self.tree.filter.is_current();
+        let directory =
+            if path_events.as_ref().is_some_and(PathEvents::is_empty) { directory } else { RepoPath::ROOT };
+        let is_current = self.tree.filter.is_current(directory);
         match path_events {
             Some(PathEvents { lost: Some(reason), .. }) => self.recover(reason),
             Some(PathEvents { paths, .. }) if self.is_root_replaced(&paths) => {
                 self.recover("The work tree's directory was moved or replaced.".into());
             }
             Some(PathEvents { paths, .. }) if self.tree.has_barrier() => self.apply(&paths, is_current),
-            Some(PathEvents { paths, .. }) if depth == Depth::Arrived => self.apply_hints(&paths, is_current),
-            _ => self.tree.relist(RepoPath::ROOT),
+            Some(PathEvents { paths, .. }) if depth != Depth::Everything => {
+                self.apply_hints(&paths, is_current)
+            }
+            _ => {
+                self.tree.relist(RepoPath::ROOT);
+                // A read may have seen a state that has passed since, and whose hints were dropped here or earlier.
+                self.tree.log.doubt_everything();
+            }
         }
-        if std::mem::take(&mut self.tree.rules_may_be_stale) {
-            self.tree.read_all_rules();
-            self.tree.update_watches(RepoPath::ROOT, &PathTree::EVERYTHING);
+        if self.tree.is_distrusted && depth != Depth::Arrived {
+            self.tree.relist(RepoPath::ROOT);
         }
-        for directory in self.tree.nested.keys().cloned().collect::<Vec<_>>() {
-            if self.tree.note_dot_git(&directory) {
-                self.tree.log.dirty(&directory);
+        let is_inside = |nested: &&RepoPathBuf| nested.strip_directory(directory).is_some();
+        for nested in self.tree.nested.keys().filter(is_inside).cloned().collect::<Vec<_>>() {
+            if self.tree.note_dot_git(&nested) {
+                self.tree.log.dirty(&nested);
             }
         }
         is_current
     }
 
     fn is_root_replaced(&self, arrived: &HashMap<RepoPathBuf, PathEvent>) -> bool {
-        let now = Stamp::of(&self.tree.root);
+        let now = Stamp::of(&self.tree.root).map(|stamp| stamp.inode());
         // macOS may repeat the event of the root's creation.
         let is_reported = arrived.get(RepoPath::ROOT) == Some(&PathEvent::Replaced)
             && (self.tree.has_barrier() || now.is_none());
-        is_reported || self.root.zip(now).is_some_and(|(then, now)| then.inode() != now.inode())
+        is_reported || self.tree.root_inode != now
     }
 
     pub fn apply_hints(&mut self, hinted: &HashMap<RepoPathBuf, PathEvent>, is_current: bool) {
@@ -94,27 +112,27 @@ impl Tracker {
 
     pub fn replace_filter(&mut self, filter: PathFilter) {
         // Waiting events are applied under the old filter, so that a file deleted and then untracked is still reported.
-        self.catch_up(Depth::Arrived);
+        self.catch_up(Depth::Arrived, RepoPath::ROOT);
         self.tree.log.note_status_input();
         let old = std::mem::replace(&mut self.tree.filter, filter);
         let changed = self.tree.filter.paths_changed_since(&old);
+        let dirty = self.tree.filter.dirty_since(&old);
         if !self.tree.filter.inherit(old) {
             self.tree.read_all_rules();
         }
         let ignore_case = self.tree.filter.inputs().settings.ignore_case;
         self.tree
             .update_watches(RepoPath::ROOT, &PathTree::of(changed.iter().map(|path| &**path), ignore_case));
-        for path in &changed {
+        for path in &dirty {
             self.tree.log.dirty(path);
         }
     }
 
     fn recover(&mut self, reason: String) {
         self.restart_source();
-        self.tree.log.note_loss();
         self.tree.relist(RepoPath::ROOT);
         self.tree.log.dirty(RepoPath::ROOT);
-        self.tree.notices.push(WatchEvent::Rescan(reason));
+        self.tree.listeners.report_loss(&WatchEvent::Rescan(reason));
     }
 
     fn apply(&mut self, arrived: &HashMap<RepoPathBuf, PathEvent>, is_current: bool) {
@@ -129,7 +147,7 @@ impl Tracker {
                 self.tree.update_watches(directory, &PathTree::EVERYTHING);
             }
         }
-        // A moved directory keeps its watch descriptor, so every old path is unwatched before any new one is watched.
+        // A directory may have moved to where another was, so every old path is unwatched before any new one is watched.
         let replaced: Vec<_> = paths
             .iter()
             .map(|(path, event_kind)| {
@@ -173,7 +191,8 @@ impl Tracker {
     ) -> bool {
         let tree = &mut self.tree;
         let (directory, name) = path.parent_and_name();
-        let detail = tree.version_detail();
+        let detail =
+            if tree.uncovered.contains(path) { VersionDetail::ContentIfRacy } else { tree.version_detail() };
         let Some(parent) = tree.listings.get_mut(directory) else { return false };
         let stat = match Stat::of(&path.on_disk(&tree.root)) {
             _ if event_kind == PathEvent::Unlisted => None,
@@ -188,6 +207,7 @@ impl Tracker {
         let version = file.map(|stat| Some(FileVersion::of(&stat, detail, || path.on_disk(&tree.root))));
         let earlier = parent.update(name, version, is_directory);
         let in_ignored = parent.ignored;
+        tree.note_coverage(path, file);
         let was_only_opened = |(earlier, now)| {
             event_kind == PathEvent::Closed && !tree.differs(|| path.to_owned(), earlier, now)
         };
@@ -200,18 +220,13 @@ impl Tracker {
         // A replaced path may have been a file when a status last saw it, even if it is a directory now.
         let matters_as_file = (old.is_some() || !is_directory)
             && tree.record(path, in_ignored, earlier.is_some(), file.is_some());
-        if file.is_some_and(|stat| stat.has_other_names) {
-            tree.note_hard_link();
-            if matters_as_file {
-                tree.log.note_loss();
-            }
-        }
+
         if old.is_none() && !is_directory {
             return matters_as_file;
         }
         let relevance = tree.filter.relevance(path, true, in_ignored);
         if is_directory && relevance.matters && !tree.listings.contains_key(path) {
-            tree.watch_subtree(path, relevance.ignored, true);
+            tree.watch_subtree(path, relevance.ignored);
         }
         if let Some(old) = old {
             tree.record_difference(path, old, KeptFiles::Changed);

@@ -1,42 +1,28 @@
-//! The system's file events, through the notify crate.
+//! The file events of macOS and Windows, through the notify crate.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use notify::{ErrorKind, EventKindMask, PathOp, RecommendedWatcher, RecursiveMode, WatchPathConfig, Watcher};
+use notify::event::ModifyKind;
+use notify::{
+    ErrorKind, EventKind, EventKindMask, PathOp, RecommendedWatcher, RecursiveMode, WatchPathConfig, Watcher,
+};
 
-/// Why events cannot be had, and what to do about it.
-pub type Unavailable = String;
-
-pub const OVERFLOWED: &str = "The system's event queue overflowed.";
-
-pub enum BackendEvent {
-    Event(notify::Event),
-    /// Events were dropped, for this reason.
-    Lost(String),
-}
+use super::contract::{Notice, OVERFLOWED, Unavailable, check_is_local};
+use super::path_events::PathEvent;
 
 /// Dropping it ends its thread and frees its watches.
 pub struct Backend(RecommendedWatcher);
 
 impl Backend {
     /// `handle` runs on the backend's own thread.
-    pub fn start(
-        root: &Path,
-        mut handle: impl FnMut(BackendEvent) + Send + 'static,
-    ) -> Result<Self, Unavailable> {
+    pub fn start(root: &Path, handle: impl Fn(Notice) + Send + Sync + 'static) -> Result<Self, Unavailable> {
         check_is_local(root)?;
         // Opens and reads are left out, or gitkeel's own would be reported. Close-after-write is the only trace of an
         // mmap write.
         let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
         let config = notify::Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
-        let handler = move |event: notify::Result<notify::Event>| {
-            handle(match event {
-                Ok(event) if event.need_rescan() => BackendEvent::Lost(OVERFLOWED.into()),
-                Ok(event) => BackendEvent::Event(event),
-                Err(error) => BackendEvent::Lost(format!("Reading file events failed: {error}")),
-            });
-        };
+        let handler = move |event| notices(event).into_iter().for_each(&handle);
         RecommendedWatcher::new(handler, config).map(Self).map_err(|error| explain(&error))
     }
 
@@ -52,6 +38,7 @@ impl Backend {
         self.apply(vec![PathOp::watch_recursive(root)])
     }
 
+    #[cfg(not(target_os = "linux"))]
     pub fn unwatch(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         // Removing a watch fails only if the system has removed it already.
         let _ = self.apply(paths.into_iter().map(PathOp::unwatch).collect());
@@ -74,12 +61,18 @@ impl Backend {
     }
 }
 
-pub fn check_is_local(root: &Path) -> Result<(), Unavailable> {
-    crate::disk::remote_file_system(root).map_or(Ok(()), |kind| {
-        Err(format!(
-            "The repository is on a {kind} file system, which does not report all changes. Move it to a local disk."
-        ))
-    })
+pub fn notices(event: notify::Result<notify::Event>) -> Vec<Notice> {
+    let event = match event {
+        Ok(event) if event.need_rescan() => return vec![Notice::Lost(OVERFLOWED.into())],
+        Ok(event) => event,
+        Err(error) => return vec![Notice::Lost(format!("Reading file events failed: {error}"))],
+    };
+    let kind = match event.kind {
+        EventKind::Access(_) => PathEvent::Closed,
+        EventKind::Modify(kind) if !matches!(kind, ModifyKind::Name(_)) => PathEvent::Modified,
+        _ => PathEvent::Replaced,
+    };
+    event.paths.into_iter().map(|path| Notice::Changed(path, kind)).collect()
 }
 
 fn is_out_of_reach(error: &notify::Error) -> bool {
@@ -95,20 +88,10 @@ fn is_out_of_reach(error: &notify::Error) -> bool {
     }
 }
 
-pub fn explain(error: &notify::Error) -> Unavailable {
+fn explain(error: &notify::Error) -> Unavailable {
     match &error.kind {
-        ErrorKind::MaxFilesWatch if cfg!(target_os = "macos") => {
-            "This process watches as many paths as macOS allows. Close some watchers, or raise `ulimit -n`."
-                .into()
-        }
-        ErrorKind::MaxFilesWatch if cfg!(target_os = "linux") => {
-            "No inotify watches are left. Raise the sysctl fs.inotify.max_user_watches.".into()
-        }
-        #[cfg(target_os = "linux")]
-        ErrorKind::Io(cause) if cause.raw_os_error() == Some(libc::EMFILE) => {
-            "No inotify instances or file descriptors are left. \
-             Raise the sysctl fs.inotify.max_user_instances, or `ulimit -n`."
-                .into()
+        ErrorKind::MaxFilesWatch => {
+            "This process watches as many paths as the system allows. Close some watchers, or raise `ulimit -n`.".into()
         }
         _ => format!("File events are unavailable: {error}"),
     }

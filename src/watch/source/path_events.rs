@@ -36,28 +36,8 @@ impl PathEvents {
         }
     }
 
-    /// Adds what notify has reported of the tree at `root`.
-    #[cfg(any(not(target_os = "linux"), test))]
-    pub fn receive(&mut self, notice: crate::watch::backend::BackendEvent, root: &std::path::Path) {
-        use notify::EventKind;
-        use notify::event::ModifyKind;
-
-        use crate::watch::backend::BackendEvent;
-
-        let event = match notice {
-            BackendEvent::Lost(reason) => return self.lose(reason),
-            BackendEvent::Event(event) => event,
-        };
-        let event_kind = match event.kind {
-            EventKind::Access(_) => PathEvent::Closed,
-            EventKind::Modify(kind) if !matches!(kind, ModifyKind::Name(_)) => PathEvent::Modified,
-            _ => PathEvent::Replaced,
-        };
-        for path in
-            event.paths.iter().filter_map(|path| crate::repo_path::normalize(path.strip_prefix(root).ok()?))
-        {
-            self.add(path, event_kind);
-        }
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty() && self.lost.is_none()
     }
 
     pub fn lose(&mut self, reason: String) {

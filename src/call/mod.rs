@@ -2,7 +2,10 @@
 //!
 //! Work is never dropped halfway. It is told to stop, and winds down before it reports back.
 
+mod admission;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
@@ -14,6 +17,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::admission::{Admission, Lane};
 use crate::error::{Code, Error, Result};
 use crate::trace::Trace;
 use crate::wire::Amount;
@@ -49,7 +53,13 @@ static PROCESS: LazyLock<std::io::Result<Scope>> = LazyLock::new(|| {
     close_on_exit();
     let exiting = CancellationToken::new();
     let trackers = [TaskTracker::new()].into();
-    Ok(Scope { runtime: Box::leak(Box::new(runtime)), closed: exiting.clone(), exiting, trackers })
+    Ok(Scope {
+        runtime: Box::leak(Box::new(runtime)),
+        closed: exiting.clone(),
+        exiting,
+        trackers,
+        lane: None,
+    })
 });
 
 /// When Bun's main thread exits, nothing tells its workers. On Windows the job objects cover that.
@@ -85,15 +95,25 @@ pub struct Scope {
     exiting: CancellationToken,
     /// This scope's tasks, then those of each scope around it.
     trackers: Arc<[TaskTracker]>,
+    lane: Option<Lane>,
 }
 
 impl Scope {
-    pub fn host() -> Result<Self> {
-        let process = PROCESS
+    /// The lifetime of what all hosts share.
+    pub fn process() -> Result<&'static Self> {
+        PROCESS
             .as_ref()
-            .map_err(|cause| Error::new(Code::Io, format!("Could not start gitkeel's threads: {cause}")))?;
-        let host = process.child();
+            .map_err(|cause| Error::new(Code::Io, format!("Could not start gitkeel's threads: {cause}")))
+    }
+
+    pub fn host() -> Result<Self> {
+        let host = Self::process()?.child();
         Ok(Self { exiting: host.closed.clone(), ..host })
+    }
+
+    /// The same scope, whose reads share a bounded number of threads with all other reads of `directory`.
+    pub fn reading_from(self, directory: &Path) -> Self {
+        Self { lane: Some(Lane::of(directory)), ..self }
     }
 
     pub fn child(&self) -> Self {
@@ -168,7 +188,7 @@ pub struct Call {
     trace: SharedTrace,
 }
 
-/// `None` until the call reads a work tree.
+/// `None` until the call begins to read.
 pub type SharedTrace = Arc<Mutex<Option<Trace>>>;
 
 #[derive(Default)]
@@ -188,8 +208,18 @@ impl Call {
         Self { trace, ..self }
     }
 
+    /// As `Scope::reading_from`.
+    pub fn reading_from(self, directory: &Path) -> Self {
+        Self { scope: self.scope.reading_from(directory), ..self }
+    }
+
     pub fn trace(&self, record: impl FnOnce(&mut Trace)) {
         record(lock(&self.trace).get_or_insert_default());
+    }
+
+    /// How many gits the call has started so far.
+    pub fn git_processes(&self) -> usize {
+        lock(&self.trace).as_ref().map_or(0, |trace| trace.git_processes)
     }
 
     /// Starts `default` counting from now, unless the call has a timeout already.
@@ -306,13 +336,29 @@ impl Call {
         let (is_running, mut ended) = oneshot::channel::<()>();
         let call = self.clone();
         let finish_work = finish.clone();
-        self.scope.runtime.spawn_blocking(move || {
-            let outcome = catch_unwind(AssertUnwindSafe(|| call.check().and_then(|()| work(&call))));
-            finish_work(outcome.unwrap_or_else(|panic| Err(Error::from_panic(panic.as_ref()))));
-            drop(is_running);
-        });
+        let runtime = self.scope.runtime;
+        let start = move |admission: Admission| {
+            runtime.spawn_blocking(move || {
+                let outcome = catch_unwind(AssertUnwindSafe(|| call.check().and_then(|()| work(&call))));
+                drop(admission);
+                finish_work(outcome.unwrap_or_else(|panic| Err(Error::from_panic(panic.as_ref()))));
+                drop(is_running);
+            });
+        };
+        let not_started = if let Some(admission) = Admission::now(self.scope.lane.as_ref()) {
+            start(admission);
+            None
+        } else {
+            Some(start)
+        };
         let call = self.clone();
-        self.scope.runtime.spawn(async move {
+        runtime.spawn(async move {
+            if let Some(start) = not_started {
+                match call.wait(Admission::wait(call.scope.lane.clone())).await {
+                    Ok(admission) => start(admission),
+                    Err(reason) => return finish(Err(reason)),
+                }
+            }
             if let Err(reason) = call.wait(&mut ended).await {
                 let has_git = !call.progress.waiting_threads.is_empty();
                 call.progress.waiting_threads.close();
@@ -347,6 +393,7 @@ impl Call {
     pub fn unstoppable(&self) -> Self {
         let scope = Scope { closed: self.scope.exiting.clone(), ..self.scope.clone() };
         Self::new(&scope, CancellationToken::new(), CallOptions::default(), Instant::now())
+            .tracing_to(self.trace.clone())
     }
 
     /// For CPU work: unless there is much of it, changing threads costs more than doing it here.
