@@ -147,7 +147,7 @@ describe('a status', () => {
 })
 
 describe('a handle', () => {
-  test('reads a touched file once, and again when asked for a fresh status only if git had judged it', async () => {
+  test('reads a touched file once, and again when asked for a fresh status', async () => {
     needs('localDisk')
     const repo = Repo.make(`${BASE}; echo 'd/b ident' > .git/info/attributes; ${AGE} a d/b`)
     const handle = await repo.open()
@@ -155,7 +155,7 @@ describe('a handle', () => {
       traced(() => handle.status(options)).then(({ filesRead, gitPaths }) => [filesRead, gitPaths])
     expect(await work()).toEqual([1, 1])
     await expect.poll(work).toEqual([0, 0])
-    expect(await work({ fresh: true })).toEqual([0, 1])
+    expect(await work({ fresh: true })).toEqual([1, 1])
   })
 
   test('lists the staged files of a directory that a sparse index has collapsed', async () => {

@@ -61,7 +61,8 @@ describe.runIf(has.linux && has.localDisk)('while the work tree is watched', () 
 
   test.each([
     [{ fresh: true }, 'sweep fresh'],
-    [{ ignored: true }, 'git options'],
+    [{ ignored: true }, 'sweep options'],
+    [{ ignored: true, paths: ['d'] }, 'git options'],
     [{ renames: 'copies', ignoreSubmodules: 'none', untracked: 'normal', paths: ['d'] }, 'memory'],
   ])('%j is answered by: %s', async (options, expected) => {
     const { handle } = await watched(Repo.make(BASE))
@@ -94,15 +95,16 @@ describe.runIf(has.linux && has.localDisk)('while the work tree is watched', () 
     },
   )
 
-  test('a change in a submodule has git asked about it once', async () => {
+  test('a change in a submodule starts no git, and takes no sweep', async () => {
     const repo = withSubmodule(BASE)
-    const { handle } = await watched(repo)
+    const { git, handle } = await watched(repo)
     for (const change of ['echo 2 > sub/f', 'cd sub; ci', 'cd sub; git reset -q --soft HEAD~']) {
       repo.sh(change)
-      expect(await route(() => handle.status())).toBe('changedPaths submodule')
+      expect(await route(() => handle.status())).toBe('changedPaths')
       await expectAgreement(repo, handle)
       await expect.poll(() => route(() => handle.status())).toBe('memory')
     }
+    expect(git.calls()).toEqual([])
   })
 
   test('a filtered file that is as new as the index is not given to git again and again', async () => {

@@ -1,4 +1,5 @@
 // Random changes to a repository, for comparing gitkeel's answers with git's after each.
+import { spawnSync } from 'node:child_process'
 import * as fs from 'node:fs'
 import { dirname } from 'node:path'
 import { has, itemsWhere } from './needs'
@@ -41,14 +42,29 @@ const CONFIG = [
   'branch.main.merge refs/heads/gone',
 ]
 
+/** The mount points in the test's home, the innermost first. */
+export const ownMounts = () =>
+  fs
+    .readFileSync('/proc/self/mountinfo', 'utf8')
+    .split('\n')
+    .map((line) => line.split(' ')[4]?.replaceAll('\\040', ' '))
+    .filter((point) => point?.startsWith(sandbox('')))
+    .toReversed()
+export const unmount = (point) => spawnSync('umount', ['--lazy', point])
+
 /** A time, in seconds, that is long past. */
 const FROZEN = 1e9
 
 /**
  * `mixesCase` spells some names in capitals. `freezesTime` gives most files one time, and the index a time around it.
- * `isSparse` also moves the cone of a sparse checkout.
+ * `isSparse` also moves the cone of a sparse checkout. `evadesEvents` also makes the changes that give no event
+ * where they happen: through links and mounts, and by replacing the root.
  */
-export function changesTo(repo, { below, pick, several }, { mixesCase, freezesTime, isSparse } = {}) {
+export function changesTo(
+  repo,
+  { below, pick, several },
+  { mixesCase, freezesTime, isSparse, evadesEvents } = {},
+) {
   const spelled = (name) => (mixesCase && below(4) === 0 ? name.toUpperCase() : name)
   const directory = () => several(2, () => spelled(pick(DIRECTORIES))).join('/')
   const top = () => (below(14) ? '' : 'sub/')
@@ -96,6 +112,17 @@ export function changesTo(repo, { below, pick, several }, { mixesCase, freezesTi
     fs.renameSync(at(right), at(left))
     fs.renameSync(sandbox('aside'), at(right))
   }
+
+  const outside = []
+  const newOutside = (text) => {
+    const path = sandbox(`outside-${outside.length}`)
+    fs.writeFileSync(path, text)
+    outside.push(path)
+    return path
+  }
+  const mount = (...args) => spawnSync('mount', args)
+  const isPlain = (path, kind) => fs.lstatSync(at(path))[kind]() && fs.realpathSync(at(path)) === at(path)
+  const [links, mounts] = [evadesEvents && has.hardLinks, evadesEvents && has.ownMounts]
 
   /** Each has a weight, which is 0 where the system cannot do it, what it does, and makers of its arguments. */
   const kinds = {
@@ -215,6 +242,50 @@ export function changesTo(repo, { below, pick, several }, { mixesCase, freezesTi
           '-C sub clean -ffd',
           'checkout start -- sub .gitmodules',
         ]),
+    ],
+    link: [links ? 2 : 0, (from, to) => fs.linkSync(at(from), made(to)), file, fresh],
+    linkFromOutside: [
+      links ? 2 : 0,
+      (path, text) => (remove(path), fs.linkSync(newOutside(text), made(path))),
+      () => pick([file, fresh, () => `${place()}.gitignore`])(),
+      content,
+    ],
+    writeOutside: [
+      links ? 5 : 0,
+      (nth, text) => outside.length > 0 && fs.writeFileSync(outside.at(-1 - (nth % outside.length)), text),
+      () => below(3),
+      () => pick([content, content, () => rules(IGNORE_RULES)])(),
+    ],
+    mountFile: [
+      mounts ? 3 : 0,
+      (path, text) => isPlain(path, 'isFile') && mount('--bind', newOutside(text), at(path)),
+      file,
+      content,
+    ],
+    mountFolder: [
+      mounts ? 2 : 0,
+      (path) => isPlain(path, 'isDirectory') && mount('-t', 'tmpfs', 'none', at(path)),
+      folder,
+    ],
+    unmount: [
+      mounts ? 4 : 0,
+      (nth) =>
+        ownMounts()
+          .slice(nth, nth + 1)
+          .forEach(unmount),
+      () => below(2),
+    ],
+    replaceRoot: [
+      evadesEvents && has.linux ? 1 : 0,
+      (keepsOld) => {
+        if (mounts) ownMounts().forEach(unmount)
+        const copy = fs.mkdtempSync(sandbox('root-'))
+        spawnSync('cp', ['-a', repo.dir, `${copy}/new`])
+        if (keepsOld) fs.renameSync(repo.dir, `${copy}/old`)
+        else fs.rmSync(repo.dir, { recursive: true })
+        fs.renameSync(`${copy}/new`, repo.dir)
+      },
+      () => pick([true, false]),
     ],
     nest: [1, (path) => git('init', '--template=', '--', path), folder],
     unnest: [

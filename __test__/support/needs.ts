@@ -88,6 +88,9 @@ const PROBES = {
   /** Mounts that only one process and its children see. */
   mounts: () => has.linux && succeeds('unshare', '-rm', 'mount', '-t', 'tmpfs', 'none', '/mnt'),
 
+  /** This process is in such a namespace, so it may mount things itself. */
+  ownMounts: () => Boolean(process.env.GITKEEL_OWN_MOUNTS),
+
   strace: () => has.linux && strace(),
   lfs: tool('git', 'lfs', 'version'),
   gitCrypt: tool('git-crypt', '--version'),

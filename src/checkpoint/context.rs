@@ -15,6 +15,7 @@ use crate::git::Repo;
 use crate::path;
 use crate::repo_path::{self, RepoPathBuf};
 use crate::snapshot::SnapshotOptions;
+use crate::status::Selection;
 use crate::text::Text;
 
 pub struct Context<'a> {
@@ -112,7 +113,7 @@ impl<'a> Context<'a> {
             exclusions: &self.exclusions,
             store_bytes,
             is_saved: true,
-            trusts_watcher: true,
+            named: &Selection::exactly([]),
             follows_version_1: false,
         };
         let mut scan = self.scanner.scan(self.engine, &request, self.call)?;
@@ -121,13 +122,13 @@ impl<'a> Context<'a> {
     }
 
     /// Scans the work tree with the options that the checkpoint was made with, so that the two can be compared.
-    pub fn scan_like(&mut self, record: &CheckpointRecord, trusts_watcher: bool) -> Result<Scan> {
+    pub fn scan_like(&mut self, record: &CheckpointRecord, named: &Selection) -> Result<Scan> {
         let request = ScanRequest {
             options: &record.options,
             exclusions: &self.exclusions,
             store_bytes: self.locked.store.max_bytes,
             is_saved: false,
-            trusts_watcher,
+            named,
             follows_version_1: record.version == 1,
         };
         self.scanner.scan(self.engine, &request, self.call)

@@ -127,7 +127,7 @@ fn changes_since(
     lfs: &mut LfsFiles<'_>,
 ) -> Result<Vec<StateChange>> {
     let mut from = context.load_own(id)?;
-    let mut scan = context.scan_like(&from.record, true)?;
+    let mut scan = context.scan_like(&from.record, selection)?;
     lfs.resolve_differing(&mut [&mut from.manifest, &mut scan.manifest], selection)?;
     widen(context, &mut scan, &[&from], selection, true)?;
     let mut current =

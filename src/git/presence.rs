@@ -53,8 +53,9 @@ impl Repo {
 
     /// Takes over what git has just said of `found`, which is the same repository.
     pub fn learn_from(&self, found: &Self) {
-        if let Some(accepted) = *lock(&found.accepted) {
-            *lock(&self.accepted) = Some(accepted);
+        let accepted = *lock(&found.accepted);
+        if accepted.is_some() {
+            *lock(&self.accepted) = accepted;
         }
     }
 

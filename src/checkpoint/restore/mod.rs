@@ -174,7 +174,7 @@ fn plan_files(
     lfs: &mut LfsFiles<'_>,
 ) -> Result<(RestorePlan, Head)> {
     let repo = context.repo();
-    let mut scan = context.scan_like(&until.as_deref().unwrap_or(target).record, false)?;
+    let mut scan = context.scan_like(&until.as_deref().unwrap_or(target).record, selection)?;
     let mut manifests = vec![&mut target.manifest, &mut scan.manifest];
     manifests.extend(until.as_mut().map(|until| &mut until.manifest));
     let lost = lfs.resolve_differing(&mut manifests, selection)?;

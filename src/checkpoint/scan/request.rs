@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::checkpoint::exclusions::Exclusions;
 use crate::snapshot::{FilterDefaults, SnapshotOptions};
+use crate::status::Selection;
 
 /// The most files to take from a plain folder, or from all nested repositories together. With more, a first
 /// checkpoint would come near its timeout.
@@ -17,8 +18,8 @@ pub struct ScanRequest<'a> {
     /// Whether the scan is for a new checkpoint. It then includes the index, and fails on a file too large
     /// for the store.
     pub is_saved: bool,
-    /// Whether to rely on the watcher for what has changed. It misses a few kinds of write, so a restore does not.
-    pub trusts_watcher: bool,
+    /// Paths that are looked at even if the watcher reports no change there.
+    pub named: &'a Selection,
     /// Whether to filter as `captureSnapshot` does and enter no repository, as checkpoints of version 1 did.
     pub follows_version_1: bool,
 }

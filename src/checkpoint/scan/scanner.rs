@@ -104,13 +104,16 @@ impl Scanner {
         let repo = &engine.repo;
         let options = request.options;
         let selection = options.selection();
-        let follows_watcher = request.trusts_watcher && selection.is_everything();
+        let follows_watcher = selection.is_everything();
         let earlier = self.previous.take_if(|_| follows_watcher);
-        let observation = if follows_watcher {
+        let mut observation = if follows_watcher {
             engine.changes_since(earlier.as_ref().map(|earlier| &earlier.token), Coverage::Files, call)?
         } else {
             Observation::of_everything(engine.inputs(call)?)
         };
+        observation
+            .dirty
+            .extend(request.named.paths().filter(|path| !path.is_empty()).map(RepoPathBuf::from));
         let inputs = &observation.inputs;
         if !inputs.has_index() {
             return Err(staging::unreadable_index());

@@ -128,7 +128,11 @@ impl EventSource for InotifySource {
         self.inotify.drain();
         let mut path_events = std::mem::take(&mut *lock(&self.inbox.path_events));
         let version = self.inotify.mounts.as_ref().map(MountTable::version);
-        if std::mem::replace(&mut self.mounts_version, version) != version {
+        // A mount moves with the directory that holds it, and the system does not count that as a change of mounts.
+        let is_replaced =
+            |directory: &RepoPath| path_events.paths.get(directory) >= Some(&PathEvent::Replaced);
+        let may_have_moved = self.mount_points().iter().any(|point| point.ancestors().any(is_replaced));
+        if std::mem::replace(&mut self.mounts_version, version) != version || may_have_moved {
             let old = std::mem::replace(&mut self.mounts, mounts_of(&self.root));
             match (&old, &self.mounts) {
                 (Some(old), Some(new)) => {
