@@ -144,6 +144,8 @@ export type WorktreeInfo = {
   head: Head
   main: boolean
   locked: boolean
+  /** Its folder is gone. Git calls it prunable, unless it is locked. */
+  missing?: true
 }
 
 export type ApplyResult = {

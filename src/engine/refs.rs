@@ -14,9 +14,9 @@ pub struct RefState {
     pub operation: Option<Operation>,
     pub replaces_objects: bool,
     config: Arc<Config>,
-    /// The upstream whose ref file was stamped. It is a guess, since the stamps must be taken before git is asked.
+    /// The upstream whose ref file was stamped. Where only git can name it, this is what git named last.
     stamped_upstream: Option<RefName>,
-    /// The upstream and its full ref name. Counting commits can take long, so git is asked only when a caller needs
+    /// The upstream and its full ref name. Counting commits can take long, so it waits until a caller needs
     /// them.
     upstream: OnceLock<Option<(RefName, Upstream)>>,
     stamps: Option<Stamps>,
@@ -39,8 +39,16 @@ impl RefState {
         let named = known
             .filter(|known| known.head.branch == branch)
             .and_then(|known| known.named_upstream().cloned());
-        let stamped_upstream = named.or_else(|| usual_upstream(config, branch.as_ref()?));
-        let stamps = repo.stamp_refs(&stamped_upstream.as_ref().map(with_namesakes).unwrap_or_default());
+        let stamped_upstream =
+            branch.as_ref().and_then(|branch| repo.upstream_of(branch, config)).unwrap_or(named);
+        let mut stamped = stamped_upstream.as_ref().map(with_namesakes).unwrap_or_default();
+        // A local upstream can be named by a symbolic ref, which may come to point elsewhere.
+        let is_local =
+            |branch: &BranchName| config.get(branch.config_key("remote")).is_some_and(|it| **it == *b".");
+        stamped.extend(
+            branch.filter(is_local).and_then(|it| config.get(it.config_key("merge"))).map(RefName::new),
+        );
+        let stamps = repo.stamp_refs(&stamped);
         let head = repo.current_head(call)?;
         Ok(Arc::new(Self {
             head,
@@ -77,20 +85,11 @@ impl RefState {
             return Err(Fallback(Reason::Refs));
         }
         if self.upstream.get().is_none() {
-            let tracking = repo.tracking(branch, call)?;
+            let tracking = repo.tracking(branch, &self.config, call)?;
             let tracking = tracking.filter(|tracking| Some(&tracking.commit) == self.head.commit.as_ref());
             let _ = self.upstream.set(tracking.ok_or(Fallback(Reason::Refs))?.upstream);
         }
         Ok(self.upstream.get().cloned().flatten().map(|(_, upstream)| upstream))
-    }
-}
-
-/// The upstream's full name under the refspec that `git clone` writes.
-fn usual_upstream(config: &Config, branch: &BranchName) -> Option<RefName> {
-    let merge = config.get(branch.config_key("merge"))?;
-    match &**config.get(branch.config_key("remote"))? {
-        b"." => Some(RefName::new(merge)),
-        remote => Some(RefName::new(merge).to_branch()?.to_tracking_ref(remote)),
     }
 }
 

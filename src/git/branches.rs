@@ -1,15 +1,14 @@
 //! The branches of a repository, and which of them is the default. Everything here blocks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use bstr::ByteSlice;
 use serde::Serialize;
 
 use super::names::{BRANCHES, REMOTE_BRANCHES};
-use super::{BranchName, CommitId, Config, GitCommand, Repo};
+use super::{BranchName, CommitId, RefName, Repo};
 use crate::call::Call;
-use crate::error::{Code, Error, Result};
-use crate::text::{self, Text};
+use crate::error::Result;
+use crate::text::Text;
 
 pub const CUSTOMARY_DEFAULT_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
 
@@ -30,82 +29,91 @@ pub struct DefaultBranch {
     revision: Text,
 }
 
-impl Config {
-    /// The names that a default branch is likely to have, the likeliest first.
-    pub fn usual_default_branches(&self) -> Vec<String> {
-        let configured = self.get("init.defaultbranch").map(|name| name.to_str_lossy().into_owned());
-        configured.into_iter().chain(CUSTOMARY_DEFAULT_BRANCHES.map(String::from)).collect()
-    }
+/// What is known of the default branch, apart from the refs.
+#[derive(Default)]
+pub struct DefaultBranchHints<'a> {
+    pub remote: Option<&'a str>,
+    /// Branches that the remote has just listed.
+    pub on_remote: Vec<BranchName>,
+    /// Comes before the usual names.
+    pub likely: Option<BranchName>,
+    /// Comes after them.
+    pub current: Option<BranchName>,
+    /// Those that cannot be the last resort.
+    pub unlikely: Vec<BranchName>,
 }
 
 impl Repo {
     pub fn branches(&self, remote: bool, call: &Call) -> Result<Vec<Branch>> {
         let prefix = if remote { REMOTE_BRANCHES } else { BRANCHES };
-        let fields = ["refname", "objectname", "symref", "upstream", "worktreepath"];
-        let mut branches = Vec::new();
-        for [name, commit, target, upstream, dir] in self.for_each_ref(fields, [prefix.into()], call)? {
-            // `origin/HEAD` only says which of the others is the default.
-            if remote && !target.is_empty() {
-                continue;
-            }
-            let short =
-                [REMOTE_BRANCHES, BRANCHES].into_iter().find_map(|prefix| upstream.strip_prefix(prefix));
-            branches.push(Branch {
-                name: name[prefix.len()..].into(),
-                commit: CommitId::new(commit.to_str_lossy()),
-                upstream: (!upstream.is_empty()).then(|| short.unwrap_or(&upstream).into()),
-                worktree: (!dir.is_empty()).then(|| self.work_tree_listed_as(&dir, call)).transpose()?,
-            });
+        let mut listed = self.list_refs(prefix, call)?;
+        // `origin/HEAD` only says which of the others is the default.
+        listed.retain(|listed| !(remote && listed.is_symbolic));
+        let local: Vec<_> = listed.iter().filter_map(|listed| listed.name.to_branch()).collect();
+        let (mut upstreams, mut checked_out) = Default::default();
+        if !local.is_empty() {
+            upstreams = self.upstreams(&local, call)?;
+            let worktrees = self.worktrees(call)?.into_iter();
+            checked_out =
+                worktrees.filter_map(|it| Some((it.head.branch?, it.dir))).collect::<BTreeMap<_, _>>();
         }
-        Ok(branches)
+        let short = |full: RefName| {
+            [REMOTE_BRANCHES, BRANCHES]
+                .into_iter()
+                .find_map(|prefix| full.strip_prefix(prefix))
+                .unwrap_or(&full)
+                .into()
+        };
+        let branches = listed.into_iter().map(|listed| {
+            let name = BranchName::new(&listed.name[prefix.len()..]);
+            let (upstream, worktree) = (upstreams.remove(&name).map(short), checked_out.remove(&name));
+            Branch { name, commit: listed.id.into(), upstream, worktree }
+        });
+        Ok(branches.collect())
     }
 
-    /// The branch that the remote's HEAD named, else one with a usual name, else the `current` one, else any.
-    pub fn default_branch(&self, current: Option<&BranchName>, call: &Call) -> Result<Option<DefaultBranch>> {
+    pub fn default_branch(&self, call: &Call) -> Result<Option<DefaultBranch>> {
         let config = self.config(call)?;
-        let remote = config.remote_of(b"").or_else(|| config.remote_of(current?));
-        let tracking = remote.map(|remote| [REMOTE_BRANCHES, remote.as_bytes(), b"/"].concat());
-        let prefixes: Vec<&[u8]> = tracking.as_deref().into_iter().chain([BRANCHES]).collect();
-        let usual = config.usual_default_branches().into_iter().map(|name| Text::from(name.as_str()));
-        let preferred: Vec<_> =
-            [Text::from("HEAD")].into_iter().chain(usual).chain(current.map(Text::from)).collect();
-        let full_names = |name: &[u8]| -> Vec<Text> {
-            prefixes.iter().map(|prefix| [prefix, name].concat().into()).collect()
+        let current = self.current_head(call)?.branch;
+        let remote = config.remote_of(b"").or_else(|| config.remote_of(current.as_ref()?));
+        let hints = DefaultBranchHints { remote: remote.as_deref(), current, ..Default::default() };
+        let Some(name) = self.likeliest_default_branch(hints, call)? else { return Ok(None) };
+        let full_name = match remote.map(|remote| name.to_tracking_ref(remote)) {
+            Some(tracking) if self.has_ref(&tracking, call)? => tracking,
+            _ => name.to_ref(),
         };
-
-        let list = |patterns: Vec<Text>| -> Result<BTreeMap<Text, DefaultBranch>> {
-            let listed =
-                self.for_each_ref(["refname", "refname:short", "symref", "symref:short"], patterns, call)?;
-            let describe = |[full_name, short, target, short_target]: [Text; 4]| {
-                let (branch, revision) =
-                    if target.is_empty() { (&full_name, short) } else { (&target, short_target) };
-                let name = prefixes.iter().find_map(|prefix| branch.strip_prefix(*prefix))?.into();
-                Some((full_name, DefaultBranch { name, revision }))
-            };
-            Ok(listed.into_iter().filter_map(describe).collect())
-        };
-        let wanted: Vec<_> = preferred.iter().flat_map(|name| full_names(name)).collect();
-        let mut found = list(wanted.clone())?;
-        if let Some(branch) = wanted.iter().find_map(|name| found.remove(name)) {
-            return Ok(Some(branch));
-        }
-        // A name with a "/" is a task's or a topic's.
-        let mut all = list(full_names(b""))?;
-        let any = all.values().map(|branch| branch.name.clone()).filter(|name| !name.contains(&b'/')).min();
-        Ok(any.and_then(|name| full_names(&name).iter().find_map(|name| all.remove(name))))
+        Ok(Some(DefaultBranch { revision: self.unambiguous_name(&full_name, call)?, name }))
     }
 
-    fn for_each_ref<const N: usize>(
+    /// The branch that the remote's HEAD named, else the first that exists of the hints and the usual names, else any.
+    pub fn likeliest_default_branch(
         &self,
-        fields: [&str; N],
-        patterns: impl IntoIterator<Item = Text>,
+        hints: DefaultBranchHints<'_>,
         call: &Call,
-    ) -> Result<Vec<[Text; N]>> {
-        let format = format!("--format=%({})%00", fields.join(")%00%("));
-        let list = self.read(&["for-each-ref", &format]).config("core.warnAmbiguousRefs", "true");
-        let output = patterns.into_iter().fold(list, GitCommand::arg).run(call)?.stdout;
-        let records = text::formatted_records(&output)
-            .ok_or_else(|| Error::new(Code::GitFailed, "The output of git for-each-ref is malformed."))?;
-        Ok(records.into_iter().map(|record| record.map(Text::from)).collect())
+    ) -> Result<Option<BranchName>> {
+        let DefaultBranchHints { remote, on_remote, likely, current, unlikely } = hints;
+        let mut existing = BTreeSet::from_iter(on_remote);
+        let mut is_renamed = false;
+        if let Some(remote) = remote {
+            let named = self.tracked_head(remote, call)?;
+            if let Some(name) = &named
+                && (existing.contains(name) || self.has_ref(&name.to_tracking_ref(remote), call)?)
+            {
+                return Ok(named);
+            }
+            existing.extend(self.tracked_branches(remote, call)?);
+            is_renamed = named.is_some() && !existing.is_empty();
+        }
+        // Once the remote has renamed or deleted its default branch, a local one is only what is left of that.
+        if !is_renamed {
+            existing.extend(self.local_branches(call)?);
+        }
+        let configured = self.config(call)?.get("init.defaultbranch").map(BranchName::new);
+        let usual = configured.into_iter().chain(CUSTOMARY_DEFAULT_BRANCHES.map(BranchName::new));
+        let mut preferred = likely.into_iter().chain(usual).chain(current.filter(|_| !is_renamed));
+        // A name with a "/" is a task's or a topic's.
+        let mut others = existing.iter().filter(|name| !name.contains(&b'/') && !unlikely.contains(name));
+        let last_resort = others.next().filter(|_| !is_renamed || others.next().is_none());
+        Ok(preferred.find(|name| existing.contains(name)).or(last_resort.cloned()))
     }
 }

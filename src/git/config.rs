@@ -131,6 +131,11 @@ impl Config {
         self.last(key.as_ref())?.value.as_ref()
     }
 
+    /// Each value of a key that can have several, in order. One without "=" is `None`.
+    pub(super) fn values(&self, key: &[u8]) -> impl Iterator<Item = Option<&Text>> {
+        self.settings.iter().filter(move |setting| *setting.key == *key).map(|setting| setting.value.as_ref())
+    }
+
     /// The config with only the first setting of `key`, for the few keys that git reads that way.
     pub fn only_first(&self, key: &str) -> Self {
         let first = self.settings.iter().find(|setting| &*setting.key == key.as_bytes());

@@ -148,7 +148,8 @@ impl Repo {
                 files.push(self.expand(value.as_ref()?, base)?);
             }
             if key.starts_with(b"includeif.onbranch:") {
-                files.extend(["HEAD", "reftable/tables.list"].map(|name| self.git_dir.join(name)));
+                let [own_refs, _] = self.ref_folders();
+                files.extend(["HEAD", "reftable/tables.list"].map(|name| own_refs.join(name)));
             }
             files.extend(origin);
         }

@@ -7,12 +7,11 @@ use bstr::ByteSlice;
 use imara_diff::Hunk;
 
 use super::isolated::without_config;
-use super::revision::Peel;
-use super::{Blob, GitCommand, Repo};
+use super::{Blob, Repo};
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::repo_path::RepoPathBuf;
-use crate::text::{self, Text};
+use crate::text;
 
 pub(super) const RAW: &[&str] = &["--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
 
@@ -28,36 +27,6 @@ pub struct RawChange {
 }
 
 impl Repo {
-    /// The files that differ between two revisions, at least among `paths`. Blocks.
-    ///
-    /// With `from_merge_base`, `from` stands for the commit where the two parted.
-    pub fn tree_changes(
-        &self,
-        [from, to]: [&Text; 2],
-        from_merge_base: bool,
-        paths: &[RepoPathBuf],
-        call: &Call,
-    ) -> Result<Vec<RawChange>> {
-        let diff = self
-            .read(&["diff-tree", "-r"])
-            .args(RAW)
-            .args(from_merge_base.then_some("--merge-base").as_slice());
-        // Git would read the whole index, though two trees need none.
-        let diff = diff.index_file(&self.git_dir.join("gitkeel/no-index"));
-        let kind = if from_merge_base { Peel::Commit } else { Peel::Tree };
-        let run = |names: Vec<Text>| {
-            let diff = names.into_iter().fold(diff.clone(), GitCommand::arg).paths(paths);
-            raw_changes(&diff.run(call)?.stdout)
-        };
-        match self.with_revisions(&[from, to], kind, call, run) {
-            // Git refuses `--merge-base` if there is no merge base, or more than one.
-            Err(error) if from_merge_base && error.code == Code::GitFailed => {
-                self.tree_changes([&self.required_merge_base([from, to], call)?, to], false, paths, call)
-            }
-            changes => changes,
-        }
-    }
-
     /// The lines that differ between two texts. Git runs in no repository, so nothing converts them. Blocks.
     pub fn changed_lines(&self, before: &[u8], after: &[u8], call: &Call) -> Result<Vec<Hunk>> {
         let dir = self.scratch.directory()?;

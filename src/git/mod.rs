@@ -29,7 +29,6 @@ mod isolated;
 mod layout;
 mod lfs;
 mod locks;
-mod log;
 mod ls_files;
 mod merge_tree;
 mod names;
@@ -51,7 +50,6 @@ mod refs;
 mod remotes;
 mod repo;
 mod request;
-mod revision;
 
 mod staging;
 mod stand_in;
@@ -65,7 +63,7 @@ mod user_files;
 mod warnings;
 mod worktrees;
 
-pub use branches::{CUSTOMARY_DEFAULT_BRANCHES, DefaultBranch};
+pub use branches::{CUSTOMARY_DEFAULT_BRANCHES, DefaultBranch, DefaultBranchHints};
 use command::GitCommand;
 pub use commit_tree::check_message;
 pub use config::{Config, is_include};
@@ -78,7 +76,7 @@ pub use filters::Direction;
 pub use fsmonitor::{MonitorReply, NO_TOKEN};
 pub use pending::PendingCommit;
 
-pub use history::CommitWithParents;
+pub use history::{CommitWithParents, LogEntry, LogQuery};
 pub use ids::{CommitId, TreeId};
 #[cfg(fuzzing)]
 pub use index::fuzz;
@@ -94,7 +92,6 @@ pub use layout::{
 };
 pub use lfs::{LfsPointer, LfsStore, MAX_POINTER_BYTES};
 pub use locks::{OWN_LOCK_MARK, explain_lock, ref_lock, remove_abandoned_locks};
-pub use log::{LogEntry, LogQuery};
 pub use ls_files::FileSet;
 pub use merge_tree::MergedTree;
 pub use names::{BranchName, RefName};

@@ -32,20 +32,20 @@ pub const OPERATION_FILES: [&str; 8] = [
     "BISECT_LOG",
 ];
 
-const PICKS: [(&str, Operation); 2] =
+/// These two are refs, so they have no file in the git directory if the refs are kept in another way.
+pub(super) const PICKS: [(&str, Operation); 2] =
     [("CHERRY_PICK_HEAD", Operation::CherryPick), ("REVERT_HEAD", Operation::Revert)];
 
 impl Repo {
     /// Blocks.
     pub fn operation(&self, call: &Call) -> Result<Option<Operation>> {
         let found = Operation::from_files(&self.git_dir);
-        // Reftable keeps these two as refs, with no file of their own.
-        if !self.keeps_refs_in_files() && matches!(found, None | Some(Operation::Bisect)) {
-            let ask = |(name, operation): (&str, _)| {
-                self.rev_parse(name.into(), call).map(|id| id.map(|_| operation))
-            };
-            let (pick, revert) = crate::disk::both(|| ask(PICKS[0]), || ask(PICKS[1]));
-            return Ok(pick?.or(revert?).or(found));
+        if matches!(found, None | Some(Operation::Bisect)) && !self.keeps_refs_in_files() {
+            for (name, operation) in PICKS {
+                if self.has_ref(name.as_bytes(), call)? {
+                    return Ok(Some(operation));
+                }
+            }
         }
         Ok(found)
     }

@@ -1,9 +1,13 @@
 //! The remotes of a repository, with URLs that are safe to show. Blocks.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use bstr::ByteSlice;
 use serde::Serialize;
 
-use super::Repo;
+use super::refs::IfCertain;
+use super::{Config, Repo};
 use crate::call::Call;
 use crate::error::Result;
 use crate::text::Text;
@@ -19,8 +23,43 @@ pub struct Remote {
 impl Repo {
     /// Each URL is the one that git would use, after any `insteadOf`.
     pub fn remotes(&self, call: &Call) -> Result<Vec<Remote>> {
-        Ok(parse(&self.read(&["remote", "--verbose"]).run(call)?.stdout))
+        match configured_remotes(&*self.config(call)?) {
+            Some(remotes) => Ok(remotes),
+            None => Ok(parse(&self.read(&["remote", "--verbose"]).run(call)?.stdout)),
+        }
     }
+}
+
+/// Versions of git differ on an empty URL, and on a remote that has only a push URL.
+fn configured_remotes(config: &Config) -> IfCertain<Vec<Remote>> {
+    let names = config.keys().filter_map(|key| {
+        let rest = key.strip_prefix(b"remote.")?;
+        rest.strip_suffix(b".url").or(rest.strip_suffix(b".pushurl"))
+    });
+    let remote = |name: &[u8]| {
+        let urls = |setting: &str| -> IfCertain<Vec<Text>> {
+            let key = [b"remote.", name, b".", setting.as_bytes()].concat();
+            config.values(&key).map(|url| url.filter(|url| !url.is_empty()).cloned()).collect()
+        };
+        let (urls, push_urls) = (urls("url")?, urls("pushurl")?);
+        let used = |url: &Text| rewritten(url, ".insteadof", config).unwrap_or_else(|| url.to_vec());
+        let url = used(urls.first().filter(|_| !name.starts_with(b"/"))?);
+        let rewritten_for_push = || urls.iter().find_map(|url| rewritten(url, ".pushinsteadof", config));
+        let push_url = push_urls.first().map(used).or_else(rewritten_for_push);
+        let push_url = without_secrets(push_url.as_ref().unwrap_or(&url));
+        Some(Remote { name: name.into(), url: without_secrets(&url), push_url })
+    };
+    names.collect::<BTreeSet<_>>().into_iter().map(remote).collect()
+}
+
+/// Applies the `url.<base><setting>` with the longest prefix of `url`. In a tie, the base that was named first wins.
+fn rewritten(url: &[u8], setting: &str, config: &Config) -> Option<Vec<u8>> {
+    let rewrites = config.keys().filter_map(|key| {
+        let base = key.strip_prefix(b"url.")?.strip_suffix(setting.as_bytes())?;
+        let prefixes = config.values(key).flatten().filter(|prefix| url.starts_with(prefix));
+        Some((base, prefixes.map(|prefix| prefix.len()).max()?))
+    });
+    rewrites.min_by_key(|(_, length)| Reverse(*length)).map(|(base, length)| [base, &url[length..]].concat())
 }
 
 /// A remote has a line for its fetch URL, if it has one, and then one for each push URL.

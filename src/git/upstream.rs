@@ -1,12 +1,17 @@
 //! The branch that the current one follows, and how far apart the two are.
 
+use std::collections::BTreeMap;
+
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::{BranchName, RefName, Repo};
+use super::names::BRANCHES;
+use super::refs::IfCertain;
+use super::{BranchName, Config, RefName, Repo};
 use crate::call::Call;
 use crate::error::Result;
+use crate::path;
 use crate::text::{Text, without_newline};
 
 const FORMAT: &str = "--format=%(objectname)%00%(upstream)%00%(upstream:short)%00%(upstream:track,nobracket)";
@@ -30,11 +35,100 @@ pub struct Tracking {
 
 impl Repo {
     /// `None` if the branch has no commit, or git's answer is not understood.
-    pub fn tracking(&self, branch: &BranchName, call: &Call) -> Result<Option<Tracking>> {
+    pub fn tracking(&self, branch: &BranchName, config: &Config, call: &Call) -> Result<Option<Tracking>> {
+        if let Some(tracking) = self.tracking_in_process(branch, config, call) {
+            return Ok(Some(tracking));
+        }
         // A status shortens the upstream's name as git does when it does not warn of ambiguous names.
         let list = self.read(&["for-each-ref", FORMAT]).config("core.warnAmbiguousRefs", "false");
         Ok(parse(&list.arg(&branch.to_ref()).run(call)?.stdout))
     }
+
+    fn tracking_in_process(&self, branch: &BranchName, config: &Config, call: &Call) -> IfCertain<Tracking> {
+        let refs = self.refs()?;
+        let commit = refs.follow(&branch.to_ref())?.1?;
+        let Some(full_name) = self.upstream_of(branch, config)? else {
+            return Some(Tracking { commit, upstream: None });
+        };
+        let [ahead, behind] = match refs.follow(&full_name)?.1 {
+            Some(theirs) if theirs == commit => [Some(0); 2],
+            Some(theirs) => self.history(call)?.ahead_and_behind([commit, theirs])?.map(Some),
+            None => [None; 2],
+        };
+        let name = refs.shorten(&full_name, false)?.into();
+        Some(Tracking { commit, upstream: Some((full_name, Upstream { name, ahead, behind })) })
+    }
+
+    /// The full names of the branch's ref and, if it has one, its upstream's.
+    pub fn branch_refs(&self, branch: &BranchName, call: &Call) -> Result<Vec<RefName>> {
+        let upstream = self.upstreams(std::slice::from_ref(branch), call)?.remove(branch);
+        Ok(upstream.into_iter().chain([branch.to_ref()]).collect())
+    }
+
+    /// The upstream of at least those of `branches` that have one.
+    pub(super) fn upstreams(
+        &self,
+        branches: &[BranchName],
+        call: &Call,
+    ) -> Result<BTreeMap<BranchName, RefName>> {
+        let config = self.config(call)?;
+        let known: IfCertain<Vec<_>> =
+            branches.iter().map(|branch| self.upstream_of(branch, &config)).collect();
+        if let Some(known) = known {
+            return Ok(branches
+                .iter()
+                .zip(known)
+                .filter_map(|(branch, name)| Some((branch.clone(), name?)))
+                .collect());
+        }
+        let listed = self.for_each_ref(["refname:lstrip=2", "upstream"], BRANCHES, call)?.into_iter();
+        let with_upstream = listed.filter(|[_, upstream]| !upstream.is_empty());
+        Ok(with_upstream
+            .map(|[branch, upstream]| (BranchName::new(branch), RefName::new(upstream)))
+            .collect())
+    }
+
+    /// The ref that stands here for what the branch merges from, whether or not it exists. Blocks.
+    pub fn upstream_of(&self, branch: &BranchName, config: &Config) -> IfCertain<Option<RefName>> {
+        let merge_key = branch.config_key("merge");
+        let Some(merge) = config.values(&merge_key).next() else { return Some(None) };
+        let Some(remote) = config.get(branch.config_key("remote")) else { return Some(None) };
+        let key = |name: &str| [b"remote.", &**remote, b".", name.as_bytes()].concat();
+        for refspec in config.values(&key("fetch")) {
+            if let Some(destination) = destination_of(merge?, refspec?)? {
+                let has_exclusions = config.values(&key("fetch")).flatten().any(|it| it.starts_with(b"^"));
+                return (!has_exclusions).then_some(Some(destination));
+            }
+        }
+        if &**remote == b"." {
+            let meanings: Vec<_> = self.refs()?.expand(merge?).collect::<IfCertain<_>>()?;
+            return match &meanings[..] {
+                [] => Some(Some(RefName::new(merge?))),
+                [(name, _)] => Some(Some(name.clone())),
+                // `core.warnAmbiguousRefs` decides.
+                _ => None,
+            };
+        }
+        let has_file_in = |folder| path::join(&self.common_dir.join(folder), remote).exists();
+        let may_be_legacy = !config.has(key("url")) && ["remotes", "branches"].into_iter().any(has_file_in);
+        (!may_be_legacy).then_some(None)
+    }
+}
+
+/// Where a fetch with `refspec` stores the remote's ref `name`, if it does.
+fn destination_of(name: &[u8], refspec: &[u8]) -> IfCertain<Option<RefName>> {
+    let refspec = refspec.strip_prefix(b"+").unwrap_or(refspec);
+    let Some((source, destination)) = refspec.rsplit_once_str(":") else { return Some(None) };
+    let destination = match (source.split_once_str("*"), destination.split_once_str("*")) {
+        _ if !source.starts_with(b"refs/") || !destination.starts_with(b"refs/") => return None,
+        (None, None) => (source == name).then(|| destination.to_vec()),
+        (Some((prefix, suffix)), Some((before, after))) => {
+            let matched = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
+            matched.map(|matched| [before, matched, after].concat())
+        }
+        _ => return None,
+    };
+    Some(destination.map(RefName::new))
 }
 
 fn parse(output: &[u8]) -> Option<Tracking> {

@@ -1,27 +1,37 @@
 //! The work trees of a repository. Everything here blocks.
 
+use std::path::{Path, PathBuf};
+
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use serde::Serialize;
 
 use super::names::BRANCHES;
-use super::{Head, Repo};
+use super::refs::IfCertain;
+use super::{Config, Head, Repo, read_small};
 use crate::call::Call;
 use crate::error::Result;
-use crate::path;
+use crate::repo_path::RepoPath;
 use crate::text::Text;
+use crate::{disk, path};
 
 #[derive(Serialize)]
 pub struct ListedWorktree {
-    dir: Text,
-    head: Head,
+    pub(super) dir: Text,
+    pub(super) head: Head,
     main: bool,
     locked: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    missing: bool,
 }
 
 impl Repo {
     /// The main one is first. A bare repository has none.
     pub fn worktrees(&self, call: &Call) -> Result<Vec<ListedWorktree>> {
+        let config = self.config(call)?;
+        if let Some(worktrees) = self.worktrees_in_process(&config) {
+            return Ok(worktrees);
+        }
         let listing = self.read(&["worktree", "list", "--porcelain", "-z"]).run(call)?.stdout;
         let mut worktrees = Vec::new();
         for (position, record) in listing.split_str("\0\0").enumerate() {
@@ -32,31 +42,70 @@ impl Repo {
                 branch: field("branch ").map(|name| name.strip_prefix(BRANCHES).unwrap_or(name).into()),
                 commit: field("HEAD ").and_then(|id| ObjectId::from_hex(id).ok()).filter(|id| !id.is_null()),
             };
-            let dir = self.work_tree_listed_as(&dir.into(), call)?;
-            worktrees.push(ListedWorktree {
-                dir,
-                head,
-                main: position == 0,
-                locked: field("locked").is_some(),
-            });
+            let locked = field("locked").is_some();
+            worktrees.push(self.describe(&path::from_git(dir), head, position == 0, locked, &config));
         }
         Ok(worktrees)
     }
 
+    fn worktrees_in_process(&self, config: &Config) -> IfCertain<Vec<ListedWorktree>> {
+        let common_dir = &self.common_dir;
+        let head_in = |git_dir: &Path| self.refs_at(git_dir, common_dir)?.head();
+        // Versions of git differ on whether a linked worktree heeds the main one's own `core.bare`.
+        let main_config = || read_small(&common_dir.join("config.worktree")).ok();
+        if self.git_dir != *common_dir
+            && main_config()?.is_some_and(|text| text.to_ascii_lowercase().contains_str("bare"))
+        {
+            return None;
+        }
+        let mut linked = Vec::new();
+        let entries = disk::if_present(disk::entries(common_dir, RepoPath::new(b"worktrees"))).ok()?;
+        for (name, _) in entries.into_iter().flatten() {
+            let git_dir = name.on_disk(common_dir);
+            let pointer = read_small(&git_dir.join("gitdir")).ok()??;
+            let dir = path::from_git(pointer.strip_suffix(b"/.git\n")?);
+            let dir = if dir.is_absolute() { dir } else { path::resolve(&git_dir.join(dir)) };
+            linked.push(self.describe(
+                &dir,
+                head_in(&git_dir)?,
+                false,
+                git_dir.join("locked").exists(),
+                config,
+            ));
+        }
+        let ignores_case = config.is_true("core.ignorecase");
+        linked.sort_by_cached_key(|worktree| {
+            let dir = path::with_slashes(&worktree.dir.to_path_buf());
+            if ignores_case { dir.to_ascii_lowercase() } else { dir.to_vec() }
+        });
+        if !config.is_true("core.bare") {
+            let dir = common_dir.parent().filter(|_| common_dir.ends_with(".git")).unwrap_or(common_dir);
+            linked.insert(0, self.describe(dir, head_in(common_dir)?, true, false, config));
+        }
+        Some(linked)
+    }
+
+    fn describe(
+        &self,
+        listed: &Path,
+        head: Head,
+        main: bool,
+        locked: bool,
+        config: &Config,
+    ) -> ListedWorktree {
+        let dir = self.work_tree_listed_as(listed, config);
+        let missing =
+            !main && dir.join(".git").symlink_metadata().is_err_and(|error| disk::is_absence(&error));
+        ListedWorktree { dir: dir.as_path().into(), head, main, locked, missing }
+    }
+
     /// Git gives the git directory for a main work tree that does not hold it, such as a submodule's.
-    pub(super) fn work_tree_listed_as(&self, listed: &Text, call: &Call) -> Result<Text> {
-        let listed = listed.to_path_buf();
+    fn work_tree_listed_as(&self, listed: &Path, config: &Config) -> PathBuf {
         let is_main = listed == self.common_dir || listed.join(".git") == self.common_dir;
-        let dir = if is_main && self.git_dir == self.common_dir {
-            self.root.clone()
-        } else if listed == self.common_dir {
-            let config = self.config(call)?;
-            config
-                .get("core.worktree")
-                .map_or(listed, |dir| path::resolve(&path::join(&self.common_dir, dir)))
-        } else {
-            listed.components().collect()
-        };
-        Ok(dir.as_path().into())
+        match config.get("core.worktree") {
+            _ if is_main && self.git_dir == self.common_dir => self.root.clone(),
+            Some(dir) if listed == self.common_dir => path::resolve(&path::join(&self.common_dir, dir)),
+            _ => listed.to_owned(),
+        }
     }
 }

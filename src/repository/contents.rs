@@ -104,7 +104,7 @@ impl<'a> RepositoryContents<'a> {
 
 impl Contents for RepositoryContents<'_> {
     fn reader(&self) -> Result<impl FnMut(&RepoPathBuf, Side, FileSpec) -> Result<Content>> {
-        let objects = self.repo.objects(self.call);
+        let objects = self.repo.shown_objects(self.call)?;
         Ok(move |path: &RepoPathBuf, _: Side, version: FileSpec| match version.id {
             Some(id) => self.blob(id, path, &objects),
             None => self.file(path, &objects),
@@ -130,10 +130,10 @@ fn blobs_from_git(repo: &Repo, changes: &[FilePair], call: &Call) -> Result<Hash
     let ids: Vec<_> =
         versions.filter(|version| version.mode.is_blob()).filter_map(|version| version.id).collect();
 
-    let sizes = repo.objects(call).sizes(&ids)?;
+    let sizes = repo.shown_objects(call)?.sizes(&ids)?;
     let readable =
         ids.into_iter().zip(sizes).filter(|(_, size)| size.is_some_and(|size| size <= MAX_FILE_BYTES));
     let ids: Vec<_> = readable.map(|(id, _)| id).collect();
-    let blobs = repo.objects(call).blobs(&ids)?;
+    let blobs = repo.shown_objects(call)?.blobs(&ids)?;
     Ok(ids.into_iter().zip(blobs).filter_map(|(id, blob)| Some((id, blob?))).collect())
 }

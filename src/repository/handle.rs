@@ -147,7 +147,7 @@ impl Repository {
     }
 
     pub fn default_branch(&self, call: &Call) -> Result<Option<DefaultBranch>> {
-        history::default_branch(&self.repo, call)
+        self.repo.default_branch(call)
     }
 
     pub fn apply(&self, patch: &[u8], options: &ApplyOptions, call: &Call) -> Result<Applied> {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::{DefaultBranch, LogEntry, LogQuery, Repo};
+use crate::git::{LogEntry, LogQuery, Repo};
 use crate::repo_path;
 use crate::status::Selection;
 use crate::text::Text;
@@ -33,14 +33,5 @@ pub fn log(repo: &Repo, options: LogOptions, call: &Call) -> Result<Vec<LogEntry
 
 /// `None` if the revision has no file or symlink there.
 pub fn read(repo: &Repo, revision: &Text, path: &Text, call: &Call) -> Result<Option<Vec<u8>>> {
-    let path = repo_path::within(&repo.root, path)?;
-    let entry = repo.tree_entries(revision, std::slice::from_ref(&path), call)?.pop();
-    entry
-        .filter(|entry| entry.mode.is_blob())
-        .map(|entry| repo.objects(call).required_blob(&entry.id, &path))
-        .transpose()
-}
-
-pub fn default_branch(repo: &Repo, call: &Call) -> Result<Option<DefaultBranch>> {
-    repo.default_branch(repo.current_head(call)?.branch.as_ref(), call)
+    repo.read_at(revision, &repo_path::within(&repo.root, path)?, call)
 }

@@ -20,7 +20,8 @@ impl GitFiles {
         files.extend(["info/exclude", "info/attributes"].map(|name| repo.common_dir.join(name)));
         files.extend(repo.own_config_files());
 
-        let is_inside = |dir: &&Path| dir.starts_with(&repo.git_dir) || dir.starts_with(&repo.common_dir);
+        let tops = [[repo.git_dir.clone(), repo.common_dir.clone()], repo.ref_folders()].concat();
+        let is_inside = |dir: &&Path| tops.iter().any(|top| dir.starts_with(top));
         let parents = files.iter().flat_map(|file| file.ancestors().skip(1).take_while(is_inside));
         let mut watched: BTreeSet<_> = parents.map(Path::to_owned).collect();
         // The `.git` file is watched too, because deleting a linked worktree or a submodule leaves its git directory

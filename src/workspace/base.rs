@@ -1,7 +1,5 @@
 //! The branch that tasks start from and land on: which it is, and where it stands now.
 
-use std::collections::BTreeSet;
-
 use bstr::ByteSlice;
 
 use super::cause::FailureCause;
@@ -11,8 +9,8 @@ use super::outcome::{EarlyExit, Outcome, TaskResult, UnavailableReason};
 use super::record::{SourceKind, TaskRecord};
 use crate::error::{Error, Result};
 use crate::git::{
-    BranchName, CUSTOMARY_DEFAULT_BRANCHES, CommitId, FailedCommand, RefName, RefTarget, RemoteRef,
-    explain_lock,
+    BranchName, CUSTOMARY_DEFAULT_BRANCHES, CommitId, DefaultBranchHints, FailedCommand, RefName, RefTarget,
+    RemoteRef, explain_lock,
 };
 use crate::process::Output;
 
@@ -32,10 +30,10 @@ pub fn required_remote(task: &TaskContext<'_>) -> Result<String> {
 /// The base for a task that names none: the remote's default branch, else the likeliest branch that exists.
 pub fn default_branch(task: &TaskContext<'_>) -> Result<BranchName> {
     let customary = CUSTOMARY_DEFAULT_BRANCHES.map(BranchName::new);
-    let mut existing = BTreeSet::from_iter(task.git.local_branches(task.call)?);
-    let mut preferred = Vec::new();
-    if let Some(remote) = task.remote() {
-        let listed = task.git.remote_head_and_branches(&remote, &customary, task.call);
+    let remote = task.remote();
+    let mut on_remote = Vec::new();
+    if let Some(remote) = &remote {
+        let listed = task.git.remote_head_and_branches(remote, &customary, task.call);
         for RemoteRef { name, target } in task.call.unless_too_slow(listed)?.unwrap_or_default() {
             if let RefTarget::Symbolic(target) = target
                 && name.as_bytes() == b"HEAD"
@@ -44,25 +42,21 @@ pub fn default_branch(task: &TaskContext<'_>) -> Result<BranchName> {
             {
                 return Ok(branch);
             }
-            existing.extend(name.to_branch());
+            on_remote.extend(name.to_branch());
         }
-        existing.extend(task.git.tracked_branches(&remote, task.call)?);
-        preferred.extend(task.git.tracked_head(&remote, task.call)?);
     }
     let current = task.git.symbolic_ref("HEAD", task.call)?.and_then(|name| name.to_branch());
-    // In a linked folder HEAD is only what the user happens to be working on.
-    preferred.extend(current.clone().filter(|_| task.project.record.kind != SourceKind::Link));
-    preferred.extend(task.config.usual_default_branches().into_iter().map(BranchName::new));
-    preferred.extend(current.clone());
-    // The last resort must not be a task's branch, which has a "/" unless its caller named it.
-    let tasks = task.project.recorded_branches()?;
-    let any = || existing.iter().find(|name| !name.contains(&b'/') && !tasks.contains(name)).cloned();
-    Ok(preferred
-        .into_iter()
-        .find(|name| existing.contains(name))
-        .or_else(any)
-        .or(current)
-        .unwrap_or_else(|| customary[0].clone()))
+    let hints = DefaultBranchHints {
+        remote: remote.as_deref(),
+        on_remote,
+        // In a linked folder HEAD is only what the user happens to be working on.
+        likely: current.clone().filter(|_| task.project.record.kind != SourceKind::Link),
+        current: current.clone(),
+        // A task's branch has no "/" if its caller named it so.
+        unlikely: task.project.recorded_branches()?.into_iter().collect(),
+    };
+    let likeliest = task.git.likeliest_default_branch(hints, task.call)?;
+    Ok(likeliest.or(current).unwrap_or_else(|| customary[0].clone()))
 }
 
 /// Why a git that talked to `remote` failed.

@@ -2,6 +2,7 @@
 
 mod local;
 mod read;
+mod tree_walk;
 mod trees;
 mod write;
 

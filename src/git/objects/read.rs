@@ -1,4 +1,4 @@
-//! Reads objects in this process, and through git where that fails. Replace refs do not apply. Everything here blocks.
+//! Reads objects in this process, and through git where that fails. Everything here blocks.
 
 use bstr::ByteSlice;
 use gix_hash::{ObjectId, oid};
@@ -7,13 +7,14 @@ use super::local::LocalObjects;
 use super::trees::{TreeEntry, parse_tree};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::{Blob, Mode, Repo};
+use crate::git::refs::ListedRef;
+use crate::git::{Blob, GitCommand, Mode, Repo};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Keep it only briefly, as `LocalObjects` explains.
 pub struct Objects<'a> {
     repo: &'a Repo,
-    local: LocalObjects<'a>,
+    pub(in crate::git) local: LocalObjects<'a>,
     call: &'a Call,
 }
 
@@ -27,17 +28,49 @@ impl Repo {
         }
     }
 
+    /// The objects as they are stored, which is what checkpoints and writes need.
     pub fn objects<'a>(&'a self, call: &'a Call) -> Objects<'a> {
         Objects { repo: self, local: self.local_objects(), call }
+    }
+
+    /// The objects as git shows them, with its replace refs applied.
+    pub fn shown_objects<'a>(&'a self, call: &'a Call) -> Result<Objects<'a>> {
+        self.objects_replaced_by(&self.list_refs(b"refs/replace/", call)?, call)
+    }
+
+    /// Whether git shows some objects in place of others.
+    pub fn has_replace_refs(&self, call: &Call) -> Result<bool> {
+        Ok(!self.shown_objects(call)?.local.replacements.is_empty())
+    }
+
+    pub(in crate::git) fn objects_replaced_by<'a>(
+        &'a self,
+        refs: &[ListedRef],
+        call: &'a Call,
+    ) -> Result<Objects<'a>> {
+        let mut objects = self.objects(call);
+        if !refs.is_empty() && self.config(call)?.boolean("core.usereplacerefs", true) != Some(false) {
+            let hex_length = self.hash_kind()?.len_in_hex();
+            let replaced =
+                |it: &ListedRef| ObjectId::from_hex(RepoPath::new(&it.name).name().get(..hex_length)?).ok();
+            objects.local.replacements = refs.iter().filter_map(|it| Some((replaced(it)?, it.id))).collect();
+        }
+        Ok(objects)
     }
 }
 
 impl Objects<'_> {
+    /// A git that sees the same objects.
+    fn git(&self, args: &[&str]) -> GitCommand {
+        let read = self.repo.read(args);
+        if self.local.replacements.is_empty() { read.without_replacements() } else { read }
+    }
+
     /// The size of each object, or `None` for one that is missing.
     pub fn sizes(&self, ids: &[ObjectId]) -> Result<Vec<Option<u64>>> {
         self.each(ids, LocalObjects::size, |ids| {
-            let check = self.repo.read(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]);
-            let output = check.without_replacements().input(one_per_line(ids)).run(self.call)?;
+            let check = self.git(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]);
+            let output = check.input(one_per_line(ids)).run(self.call)?;
             Ok(parse_sizes(&output.stdout, ids.len()))
         })
     }
@@ -127,7 +160,7 @@ impl Objects<'_> {
         if let Some(entries) = self.local.tree(id) {
             return Ok(entries);
         }
-        let list = self.repo.read(&["ls-tree", "-z"]).arg(id.to_owned()).without_replacements();
+        let list = self.git(&["ls-tree", "-z"]).arg(id.to_owned());
         parse_tree(&list.run(self.call)?.stdout)
     }
 
@@ -149,7 +182,7 @@ impl Objects<'_> {
 
     /// `names` has `count` lines, each naming one object.
     fn cat_blobs(&self, names: Vec<u8>, count: usize) -> Result<Vec<Option<Vec<u8>>>> {
-        let cat = self.repo.read(&["cat-file", "--batch=%(objectsize)"]).without_replacements().unlimited();
+        let cat = self.git(&["cat-file", "--batch=%(objectsize)"]).unlimited();
         Ok(parse_blobs(&cat.input(names).run(self.call)?.stdout, count))
     }
 }

@@ -1,12 +1,12 @@
-//! Has git list the trees of a revision. Everything here blocks.
+//! What the trees of a revision hold. Everything here blocks.
 
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::revision::Peel;
-use crate::git::{GitCommand, Mode, Repo};
+use crate::git::history::Peel;
+use crate::git::{Blob, GitCommand, Mode, Repo, Selection, common_dir_of, git_dir_at, repository_at};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::{self, Text};
 
@@ -17,6 +17,12 @@ pub struct TreeEntry {
     pub path: RepoPathBuf,
     pub mode: Mode,
     pub id: ObjectId,
+}
+
+impl TreeEntry {
+    pub(super) fn new(path: RepoPathBuf, Blob { mode, id }: Blob) -> Self {
+        Self { path, mode, id }
+    }
 }
 
 impl Repo {
@@ -33,6 +39,14 @@ impl Repo {
 
     /// Every entry of a commit's tree, directories too. Blocks.
     pub fn list_tree(&self, commit: ObjectId, call: &Call) -> Result<Vec<TreeEntry>> {
+        let objects = self.local_objects();
+        if let Some(tree) = objects.tree_of_commit(&commit)
+            && let Some(added) =
+                objects.compare_trees([self.empty_tree()?, tree], &Selection::everything(), call)
+        {
+            return Ok(added.into_iter().map(|added| TreeEntry::new(added.path, added.after)).collect());
+        }
+        drop(objects);
         let list = self.read(&["ls-tree", "-r", "-t", "-z", "--full-tree", "--end-of-options"]).arg(commit);
         let listing = list.without_replacements().run(call)?.stdout;
         parse_tree(&listing)
@@ -45,6 +59,24 @@ impl Repo {
         paths: &[RepoPathBuf],
         call: &Call,
     ) -> Result<Vec<TreeEntry>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let in_process = || {
+            let history = self.history(call)?;
+            let tree = history.tree_named(revision)?;
+            let mut entries = Vec::new();
+            for path in paths {
+                call.check().ok()?;
+                let found =
+                    history.objects.local.entry_at(tree, path)?.filter(|found| found.mode != Mode::TREE);
+                entries.extend(found.map(|found| TreeEntry::new(path.clone(), found)));
+            }
+            Some(entries)
+        };
+        if let Some(entries) = in_process() {
+            return Ok(entries);
+        }
         let mut entries = Vec::new();
         for paths in paths.chunks(PATHS_PER_COMMAND) {
             let list = |names: Vec<Text>| {
@@ -59,11 +91,34 @@ impl Repo {
         Ok(entries)
     }
 
+    /// The content of the file or the symlink that a revision has at `path`, if it has one. Blocks.
+    pub fn read_at(&self, revision: &Text, path: &RepoPathBuf, call: &Call) -> Result<Option<Vec<u8>>> {
+        // One reader serves the trees and the blob, since opening the packs is most of the cost.
+        let in_process = self.history(call).and_then(|history| {
+            Some((history.objects.local.entry_at(history.tree_named(revision)?, path)?, history.objects))
+        });
+        let (found, objects) = if let Some(known) = in_process {
+            known
+        } else {
+            let listed = self.tree_entries(revision, std::slice::from_ref(path), call)?.pop();
+            (listed.map(|TreeEntry { mode, id, .. }| Blob { mode, id }), self.shown_objects(call)?)
+        };
+        found
+            .filter(|found| found.mode.is_blob())
+            .map(|found| objects.required_blob(&found.id, path))
+            .transpose()
+    }
+
     /// The commit that is checked out in the repository at `path`, if any. Blocks.
     pub fn submodule_head(&self, path: &RepoPath, call: &Call) -> Result<Option<ObjectId>> {
         let dir = path.on_disk(&self.root);
-        if crate::git::git_dir_at(&dir)?.is_none() {
+        if git_dir_at(&dir)?.is_none() {
             return Ok(None);
+        }
+        if let Some(git_dir) = repository_at(&dir)?
+            && let Some(head) = self.refs_at(&git_dir, &common_dir_of(&git_dir)?).and_then(|refs| refs.head())
+        {
+            return Ok(head.commit);
         }
         let ask = GitCommand::new(&self.git, &["rev-parse", "--quiet", "--verify", "HEAD"], &dir, &self.env);
         let id = ask.env("GIT_DIR", ".git").ask(call)?;

@@ -1,16 +1,13 @@
 //! The current branch and commit.
 
-use std::path::{Path, PathBuf};
-
-use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
+use super::record::IfCertain;
+use super::store::Refs;
 use crate::call::Call;
-use crate::disk;
 use crate::error::Result;
-use crate::git::{BranchName, RefName, Repo};
-use crate::path;
+use crate::git::{BranchName, Repo};
 use crate::text::Text;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,18 +52,7 @@ impl Repo {
 
     /// Reads HEAD without git. `None` if only git can tell. Blocks.
     pub fn head_from_files(&self) -> Option<Head> {
-        let (name, commit) = self.follow_in_files(b"HEAD")?;
-        let branch = if name.as_bytes() == b"HEAD" { None } else { Some(name.to_branch()?) };
-        Some(Head { branch, commit })
-    }
-
-    /// Whether git may show some objects in place of others. Blocks.
-    pub fn has_replace_refs(&self, call: &Call) -> Result<bool> {
-        let has_loose = self.common_dir.join("refs/replace").exists() || !self.keeps_refs_in_files();
-        if !has_loose && self.packed_refs().is_some_and(|packed| !packed.contains_str(" refs/replace/")) {
-            return Ok(false);
-        }
-        Ok(!self.refs_under("refs/replace/", call)?.is_empty())
+        self.refs()?.head()
     }
 
     fn head_from_git(&self, call: &Call) -> Result<Head> {
@@ -80,19 +66,12 @@ impl Repo {
             }
         }
     }
+}
 
-    /// If `file` is a symbolic ref, the file of its target. Blocks.
-    pub fn symbolic_target(&self, file: &Path) -> Option<PathBuf> {
-        let content = disk::read_start(file, 8192).ok()?;
-        let link = file.read_link().ok().map(|target| Text::from(target.as_path()));
-        let name = link.as_deref().or(content.strip_prefix(b"ref:"))?.trim();
-        (name.starts_with(b"refs/") && !name.contains_str("..")).then(|| path::join(&self.common_dir, name))
-    }
-
-    /// The full names of the branch's ref and, if it has one, its upstream's.
-    pub fn branch_refs(&self, branch: &BranchName, call: &Call) -> Result<Vec<RefName>> {
-        let name = branch.to_ref();
-        let listing = self.read(&["for-each-ref", "--format=%(upstream)"]).arg(&name).run(call)?.stdout;
-        Ok(listing.lines().take(1).filter(|line| !line.is_empty()).map(RefName::new).chain([name]).collect())
+impl Refs {
+    pub fn head(&self) -> IfCertain<Head> {
+        let (name, commit) = self.follow(b"HEAD")?;
+        let branch = if name.as_bytes() == b"HEAD" { None } else { Some(name.to_branch()?) };
+        Some(Head { branch, commit })
     }
 }

@@ -1,10 +1,17 @@
-//! Refs. They are read from their files where git keeps them so, and through git otherwise. Only git writes them.
+//! Refs. They are read in this process where that is certain, and through git otherwise. Only git writes them.
 
-mod files;
 mod head;
+mod location;
+mod loose;
 mod own;
+mod packed;
 mod read;
+mod record;
+mod reftable;
+mod store;
 mod write;
 
 pub use self::head::Head;
+pub(super) use self::record::IfCertain;
+pub(super) use self::store::{ListedRef, Refs};
 pub use self::write::RefChange;

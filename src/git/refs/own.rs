@@ -1,6 +1,5 @@
 //! The refs that gitkeel keeps for itself, under `refs/gitkeel/`. Changing them runs no hook.
 
-use bstr::ByteSlice;
 use foldhash::HashSet;
 use gix_hash::ObjectId;
 
@@ -11,8 +10,7 @@ use crate::git::{RefName, Repo, ref_lock, remove_abandoned_locks};
 impl Repo {
     /// The full names of the refs under `prefix`, which ends in "/".
     pub fn refs_under(&self, prefix: &str, call: &Call) -> Result<Vec<RefName>> {
-        let listing = self.read(&["for-each-ref", "--format=%(refname)", prefix]).run(call)?.stdout;
-        Ok(listing.lines().map(RefName::new).collect())
+        Ok(self.list_refs(prefix.as_bytes(), call)?.into_iter().map(|listed| listed.name).collect())
     }
 
     /// Points each ref at its object. The caller holds a lock that makes it their only writer. Blocks.

@@ -1,14 +1,13 @@
-//! Reading refs.
+//! Questions about refs. Each goes to `Refs`, and to git if that cannot tell. Everything here blocks.
 
-use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
+use super::record::IfCertain;
+use super::store::ListedRef;
 use crate::call::Call;
-use crate::error::Result;
-use crate::git::history::leading_ids;
+use crate::error::{Code, Error, Result};
 use crate::git::{BranchName, CommitId, RefName, Repo};
-
-use crate::text::{Text, without_newline};
+use crate::text::{self, Text, without_newline};
 
 impl Repo {
     /// The commit that a full ref name, `HEAD` or an id leads to. `None` if there is no such commit here.
@@ -16,7 +15,8 @@ impl Repo {
         let name = name.as_ref();
         let known = match ObjectId::from_hex(name) {
             Ok(id) => Some(Some(id)),
-            Err(_) => self.follow_in_files(name).map(|(_, id)| id),
+            Err(_) if name == b"HEAD" || name.starts_with(b"refs/") => self.follow(name).map(|(_, id)| id),
+            Err(_) => None,
         };
         let commit = match known {
             Some(None) => None,
@@ -24,6 +24,18 @@ impl Repo {
             _ => self.rev_parse([name, b"^{commit}"].concat().into(), call)?,
         };
         Ok(commit.map(CommitId::from))
+    }
+
+    fn follow(&self, name: &[u8]) -> IfCertain<(RefName, Option<ObjectId>)> {
+        self.refs()?.follow(name)
+    }
+
+    /// Whether the ref with this full name exists.
+    pub(in crate::git) fn has_ref(&self, name: &[u8], call: &Call) -> Result<bool> {
+        match self.follow(name) {
+            Some((_, id)) => Ok(id.is_some()),
+            None => Ok(self.rev_parse(name.into(), call)?.is_some()),
+        }
     }
 
     /// The object that git takes `revision` for.
@@ -35,12 +47,12 @@ impl Repo {
 
     /// Where a ref is, if that can be told without starting git. The commit itself is not looked up.
     pub fn resolve_if_quick(&self, name: &RefName) -> Option<CommitId> {
-        self.follow_in_files(name)?.1.map(CommitId::from)
+        self.follow(name)?.1.map(CommitId::from)
     }
 
     /// The ref that a symbolic ref names. `None` if `name` is not symbolic, as for a detached HEAD.
     pub fn symbolic_ref(&self, name: &str, call: &Call) -> Result<Option<RefName>> {
-        if let Some((last, _)) = self.follow_in_files(name.as_bytes()) {
+        if let Some((last, _)) = self.follow(name.as_bytes()) {
             return Ok((last.as_bytes() != name.as_bytes()).then_some(last));
         }
         let target = self.read(&["symbolic-ref", "--quiet", name]).ask(call)?;
@@ -68,7 +80,7 @@ impl Repo {
     }
 
     /// The default branch of `remote`, as its remote-tracking `HEAD` names it.
-    pub fn tracked_head(&self, remote: &str, call: &Call) -> Result<Option<BranchName>> {
+    pub(in crate::git) fn tracked_head(&self, remote: &str, call: &Call) -> Result<Option<BranchName>> {
         let prefix = format!("refs/remotes/{remote}/");
         let target = self.symbolic_ref(&format!("{prefix}HEAD"), call)?;
         Ok(target.and_then(|target| target.strip_prefix(prefix.as_bytes()).map(BranchName::new)))
@@ -76,34 +88,53 @@ impl Repo {
 
     /// What the refs under `refs/worktree/`, which belong to this worktree alone, point at.
     pub fn per_worktree_tips(&self, call: &Call) -> Result<Vec<CommitId>> {
-        let list = self.without_hooks(&["for-each-ref", "--format=%(objectname)", "refs/worktree/"], call)?;
-        Ok(leading_ids(&list.bytes()?).collect())
+        Ok(self.list_refs(b"refs/worktree/", call)?.into_iter().map(|listed| listed.id.into()).collect())
     }
 
     fn branches_under(&self, prefix: &str, call: &Call) -> Result<Vec<BranchName>> {
-        let listing = self.without_hooks(&["for-each-ref", "--format=%(refname)", prefix], call)?.bytes()?;
-        Ok(parse_branches(&listing, prefix))
+        let listed = self.list_refs(prefix.as_bytes(), call)?;
+        let names = listed.iter().filter_map(|listed| listed.name.strip_prefix(prefix.as_bytes()));
+        Ok(names.filter(|name| *name != b"HEAD").map(BranchName::new).collect())
     }
-}
 
-fn parse_branches(listing: &[u8], prefix: &str) -> Vec<BranchName> {
-    let names = listing.lines().filter_map(|name| name.strip_prefix(prefix.as_bytes()));
-    names.filter(|name| *name != b"HEAD").map(BranchName::new).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_branch_loses_its_prefix_and_head_is_no_branch() {
-        for (listing, expected) in [
-            ("", vec![]),
-            ("refs/remotes/o/HEAD\nrefs/remotes/o/a/HEAD\nrefs/remotes/o/main", vec!["a/HEAD", "main"]),
-            ("refs/remotes/other/main", vec![]),
-        ] {
-            let branches = parse_branches(listing.as_bytes(), "refs/remotes/o/");
-            assert_eq!(branches.iter().map(BranchName::to_string).collect::<Vec<_>>(), expected);
+    /// The refs under `prefix`, which ends in "/", sorted.
+    pub(in crate::git) fn list_refs(&self, prefix: &[u8], call: &Call) -> Result<Vec<ListedRef>> {
+        if let Some(listed) = self.refs().and_then(|refs| refs.list(prefix)) {
+            return Ok(listed);
         }
+        let listed = |[name, id, target]: [Text; 3]| {
+            Some(ListedRef {
+                name: RefName::new(name),
+                id: ObjectId::from_hex(&id).ok()?,
+                is_symbolic: !target.is_empty(),
+            })
+        };
+        let records = self.for_each_ref(["refname", "objectname", "symref"], prefix, call)?;
+        records.into_iter().map(listed).collect::<Option<_>>().ok_or_else(malformed)
     }
+
+    /// The shortest name of an existing ref that fits no other.
+    pub(in crate::git) fn unambiguous_name(&self, name: &RefName, call: &Call) -> Result<Text> {
+        if let Some(short) = self.refs().and_then(|refs| refs.shorten(name, true)) {
+            return Ok(short.into());
+        }
+        Ok(self.for_each_ref(["refname:short"], name, call)?.pop().map_or(name.into(), |[short]| short))
+    }
+
+    pub(in crate::git) fn for_each_ref<const N: usize>(
+        &self,
+        fields: [&str; N],
+        pattern: &[u8],
+        call: &Call,
+    ) -> Result<Vec<[Text; N]>> {
+        let format = format!("--format=%({})%00", fields.join(")%00%("));
+        let list = self.read(&["for-each-ref", &format]).config("core.warnAmbiguousRefs", "true");
+        let output = list.arg(pattern).run(call)?.stdout;
+        let records = text::formatted_records(&output).ok_or_else(malformed)?;
+        Ok(records.into_iter().map(|record| record.map(Text::from)).collect())
+    }
+}
+
+fn malformed() -> Error {
+    Error::new(Code::GitFailed, "The output of git for-each-ref is malformed.")
 }

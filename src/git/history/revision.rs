@@ -1,10 +1,10 @@
-//! Revisions that a caller names. Each is one object, and never a flag or a range. Everything here blocks.
+//! Has git resolve the revisions that a caller names. Each is one object, and never a flag or a range. Everything here blocks.
 
 use bstr::ByteSlice;
 
-use super::Repo;
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
+use crate::git::Repo;
 use crate::text::Text;
 
 /// The kind of object that a revision must lead to.
@@ -34,7 +34,7 @@ fn is_plain(revision: &[u8]) -> bool {
 impl Repo {
     /// Calls `run` with an argument for each revision. Only if it fails is each looked up, so that the error
     /// can say which one is unknown.
-    pub(super) fn with_revisions<T>(
+    pub(in crate::git) fn with_revisions<T>(
         &self,
         revisions: &[&Text],
         peel: Peel,

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use super::{CommitId, Repo, is_object_id, read_small};
 use crate::call::Call;
 use crate::error::Result;
+use crate::git::{CommitId, Repo, is_object_id, read_small};
 
 /// The files in a git directory that name a stash which an open merge or rebase has made.
 const AUTOSTASHES: [&str; 3] = ["MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash"];
@@ -31,6 +31,12 @@ impl Repo {
         if commit == ancestor {
             return Ok(true);
         }
+        if let Some(history) = self.history(call)
+            && let Some(tips) = history.commits_named([commit.as_bytes(), ancestor.as_bytes()])
+            && let Some(answer) = history.contains(tips)
+        {
+            return Ok(answer);
+        }
         match self.without_hooks(&["merge-base", "--is-ancestor", ancestor, commit], call)?.ask() {
             Err(error) if !error.is_stop() && self.resolve(ancestor, call)?.is_none() => Ok(false),
             answer => Ok(answer?.is_some()),
@@ -39,6 +45,12 @@ impl Repo {
 
     /// `None` if the two commits have no common ancestor here.
     pub fn merge_base(&self, first: &[u8], second: &[u8], call: &Call) -> Result<Option<CommitId>> {
+        if let Some(history) = self.history(call)
+            && let Some(tips) = history.commits_named([first, second])
+            && let Some(base) = history.merge_base(tips)
+        {
+            return Ok(base.map(CommitId::from));
+        }
         let base = self.read(&["merge-base"]).arg(first).arg(second).ask(call)?;
         Ok(base.map(|base| CommitId::new(base.trim_end().to_str_lossy())))
     }
@@ -85,8 +97,8 @@ impl Repo {
         for name in AUTOSTASHES {
             stashes.extend(leading_ids(&read_small(&git_dir.join(name))?.unwrap_or_default()));
         }
-        // Reftable keeps a merge's stash as a ref, with no file of its own.
-        if git_dir.join("reftable").is_dir() {
+        // A merge's stash is a ref, so it has no file here if the refs are kept in another way.
+        if !self.keeps_refs_in_files() {
             stashes.extend(self.resolve(AUTOSTASHES[0], call)?);
         }
         Ok(stashes)
@@ -195,13 +207,13 @@ impl Repo {
 }
 
 /// The object id that each line starts with, as in `FETCH_HEAD` and the answer of `ls-remote`.
-pub(super) fn leading_ids(listing: &[u8]) -> impl Iterator<Item = CommitId> {
+pub fn leading_ids(listing: &[u8]) -> impl Iterator<Item = CommitId> {
     let words = listing.lines().filter_map(|line| line.fields().next());
     words.filter(|word| is_object_id(word)).map(|id| CommitId::new(id.to_str_lossy()))
 }
 
 /// Input for `--stdin`: a line for each commit, with `prefix` before its id.
-pub(super) fn lines_of<'c>(prefix: &str, commits: impl IntoIterator<Item = &'c CommitId>) -> String {
+fn lines_of<'c>(prefix: &str, commits: impl IntoIterator<Item = &'c CommitId>) -> String {
     commits.into_iter().flat_map(|commit| [prefix, commit, "\n"]).collect()
 }
 

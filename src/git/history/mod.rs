@@ -1,0 +1,16 @@
+//! Commits, and the revisions that name them. `local.rs` reads them in this process, and git is asked for the rest.
+
+mod ancestry;
+mod local;
+mod log;
+mod log_entry;
+mod mailmap;
+mod reachability;
+mod revision;
+mod tree_changes;
+
+pub use self::log::LogQuery;
+pub use self::log_entry::LogEntry;
+pub use self::reachability::CommitWithParents;
+pub(super) use self::reachability::leading_ids;
+pub(super) use self::revision::Peel;
