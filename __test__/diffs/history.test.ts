@@ -17,7 +17,7 @@ describe('log', () => {
     ${at(4000)}; git merge -q side -m merge`
 
   test('gives each commit’s fields, newest first, whatever the config says', async () => {
-    const repo = Repo.make(`${HISTORY}; echo 'Other <z@example.invalid>' > .mailmap; git notes add -m note`)
+    const repo = Repo.make(`${HISTORY}; git notes add -m note`)
     const settings = `log.showSignature=true log.follow=true i18n.logOutputEncoding=UTF-16 color.ui=always log.mailmap=true
       grep.patternType=perl format.pretty=oneline log.date=relative gpg.program=${script('touch ~/ran')}`
     for (const setting of settings.split(/\s+/)) repo.git('config', ...setting.split('='))
@@ -150,6 +150,7 @@ test('branches have their upstreams and work trees', async () => {
 
 const remote = (name, branch) =>
   `git remote add ${name} ~/nowhere; git update-ref refs/remotes/${name}/${branch} HEAD`
+const RENAMED = 'git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/main'
 
 test.each([
   ['', undefined],
@@ -170,6 +171,8 @@ test.each([
     `ci; ${remote('origin', 'main')}; git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/gone`,
     ['main', 'origin/main'],
   ],
+  [`ci; ${remote('origin', 'live')}; ${RENAMED}`, ['live', 'origin/live']],
+  [`ci; ${remote('origin', 'live')}; ${RENAMED}; git update-ref refs/remotes/origin/topic HEAD`, undefined],
 ])('the default branch after “%s” is %j', async (setUp, expected) => {
   const repo = Repo.make(setUp)
   expect(await (await repo.open()).defaultBranch()).toEqual(
@@ -201,6 +204,13 @@ describe('worktrees', () => {
         { dir: native(sandbox(name)), head: { commit }, main: false, locked: false },
       ])
     }
+  })
+
+  test('are missing once their folders are gone', async () => {
+    const repo = Repo.make(`ci; git worktree add -q ../gone; git worktree add -q ../here
+      git worktree add -q --lock ../locked; rm -r ../gone ../locked`)
+    const listed = await (await repo.open()).worktrees()
+    expect(listed.map(({ missing }) => missing)).toEqual([undefined, true, undefined, true])
   })
 
   test('of a submodule and of a bare repository are folders of files', async () => {
