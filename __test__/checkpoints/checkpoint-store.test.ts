@@ -333,8 +333,12 @@ describe('damage and bad input', () => {
 
   test.each(['status', 'ls-tree', 'update-ref'])('a capture rejects when git %s fails', async (command) => {
     const { gitPath } = spyGit(`[ "$1" != ${command} ] || exit 128`)
+    // Only git lists a tree this deep.
+    const deep = 'd/'.repeat(130)
     const store = await (
-      await Repo.make(`${ASKS_GIT}; ${DIVERGED}; git merge other || true`).open({ gitPath })
+      await Repo.make(
+        `${ASKS_GIT}; mkdir -p ${deep}; touch ${deep}f; ${DIVERGED}; git merge other || true`,
+      ).open({ gitPath })
     ).checkpoints()
     expect([(await rejection(store.create())).code, await store.list()]).toEqual(['GIT_FAILED', []])
   })

@@ -286,11 +286,13 @@ test('an abort and a timeout stop its git', async () => {
   const { gitPath } = spyGit('case $1 in diff-tree) echo $$ > ~/pid; exec sleep 600; esac')
   const handle = await Repo.make(DIVERGED).open({ gitPath })
   const controller = new AbortController()
-  const aborted = rejection(handle.diff({ to: 'other', signal: controller.signal }))
+  // Only git reads a reflog.
+  const to = 'other@{0}'
+  const aborted = rejection(handle.diff({ to, signal: controller.signal }))
   await pidFrom(sandbox('pid'))
   controller.abort('stop')
   expect(await aborted).toBe('stop')
-  expect((await rejection(handle.diff({ to: 'other', timeoutMs: 100 }))).code).toBe('TIMEOUT')
+  expect((await rejection(handle.diff({ to, timeoutMs: 100 }))).code).toBe('TIMEOUT')
 })
 
 test('a watched work tree gives each edit at once', async () => {

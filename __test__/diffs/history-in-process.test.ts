@@ -80,7 +80,8 @@ describe.each(REF_STORAGES)('with refs in $storage', ({ init, before }) => {
   })
 
   test('any of thousands of packed refs is found, and a deleted one is not', async () => {
-    const repo = make('echo 2 > d/f; ci')
+    // With small blocks, a reftable's index has several levels.
+    const repo = make('echo 2 > d/f; ci; git config reftable.blockSize 400')
     const ids = repo.lines('git rev-list HEAD')
     const names = Array.from(
       { length: 3000 },
@@ -92,13 +93,22 @@ describe.each(REF_STORAGES)('with refs in $storage', ({ init, before }) => {
     expect(repo.pipe(input, 'update-ref', '--stdin').status).toBe(0)
     repo.sh('git pack-refs --all; git branch -qD n3; git branch -f n6 HEAD~')
     const { handle, spy } = await spiedOn(repo)
-    for (const [nth, name] of names.entries())
-      if (nth % 7 === 0) expect((await handle.log({ to: name, limit: 1 }))[0].id, name).toBe(ids[nth % 2])
+    for (const [nth, name] of [...names.entries()].filter(([at]) => at % 7 === 0))
+      expect((await handle.log({ to: name, limit: 1 }))[0].id, name).toBe(ids[nth % 2])
     expect(await handle.branches()).toMatchObject(branchesOf(repo, 'heads'))
     expect(await handle.branches({ remote: true })).toEqual(branchesOf(repo, 'remotes'))
     expect(spy.calls()).toEqual([])
     await expect(handle.log({ to: 'n3' })).rejects.toMatchObject({ code: 'REVISION_NOT_FOUND' })
   })
+})
+
+test.runIf(gitIsAtLeast(54))('the environment can name the folder of the refs', async () => {
+  const repo = Repo.make('ci; mkdir .git/other; cp -r .git/HEAD .git/refs .git/other')
+  const handle = await repo.open({ env: { GIT_REFERENCE_BACKEND: 'files://other' } })
+  await handle.status()
+  const commit = repo.sh('export GIT_REFERENCE_BACKEND=files://other; ci; git rev-parse HEAD')
+  expect(commit).not.toBe(repo.sh('git rev-parse HEAD'))
+  expect((await handle.status()).head).toEqual({ branch: 'main', commit })
 })
 
 test('packed refs need not be sorted, and damaged ones get git’s error', async () => {

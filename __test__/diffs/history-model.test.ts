@@ -17,6 +17,8 @@ import { Repo } from '../support/repo'
 
 const COMMITS = 60
 const ROUNDS = 8
+const READS_HISTORY = /^(rev-|for-each-ref|ls-tree|cat-file|merge-base|diff-tree)/
+const LETTERS = { add: 'A', unlink: 'D', change: 'M' }
 const clocks = Object.keys(CLOCKS)
 const CASES = Array.from({ length: Number(process.env.HISTORY_SEEDS ?? clocks.length) }, (_, seed) => ({
   seed,
@@ -59,6 +61,13 @@ function makeHistory({ seed, clock, init, before }, random) {
   return { repo, commit, shadowed }
 }
 
+const asNameStatus = (diffs) => diffs.map(({ event, path }) => `${LETTERS[event]}\t${path}`).toSorted()
+
+function changesOf(repo, from, to) {
+  const listed = answerOf(repo, 'diff-tree', '-r', '--name-status', from, to)
+  return (listed.replaceAll(/^T/gm, 'M').match(/.+/g) ?? []).toSorted()
+}
+
 test.each(CASES)('seed $seed: a clock that is $clock, and refs in $storage', async (setting) => {
   const random = seeded(setting.seed)
   const { repo, commit, shadowed } = makeHistory(setting, random)
@@ -90,12 +99,8 @@ test.each(CASES)('seed $seed: a clock that is $clock, and refs in $storage', asy
   const inProcess = async (read, isCertain = true) => {
     spy?.reset()
     const answer = await read()
-    if (isCertain)
-      expect(
-        spy?.calls().filter((name) => /^(rev-|for-each|ls-tree|cat-file|merge-base|diff-tree)/.test(name)) ??
-          [],
-        String(read),
-      ).toEqual([])
+    const asked = isCertain && spy ? spy.calls().filter((name) => READS_HISTORY.test(name)) : []
+    expect(asked, String(read)).toEqual([])
     return answer
   }
 
@@ -121,21 +126,12 @@ test.each(CASES)('seed $seed: a clock that is $clock, and refs in $storage', asy
 
     const bases = answerOf(repo, 'merge-base', '--all', from, to)?.split('\n')
     const mergeBase = round % 2 === 0
-    const diff = () => handle.diff({ from, to, mergeBase, renames: false })
-    if (mergeBase && !bases) await expect(diff()).rejects.toMatchObject({ code: 'REVISION_NOT_FOUND' })
-    else {
-      const changes = await inProcess(
-        diff,
-        !mergeBase || (isOrderly && setting.clock === 'steady' && bases.length === 1),
-      )
-      const start = mergeBase ? answerOf(repo, 'merge-base', from, to) : from
-      const listed = answerOf(repo, 'diff-tree', '-r', '--name-status', start, to).match(/.+/g) ?? []
-      const letters = { add: 'A', unlink: 'D', change: 'M' }
-      expect(
-        changes.map(({ event, path: changed }) => `${letters[event]}\t${changed}`).toSorted(),
-        `${from} ${to}`,
-      ).toEqual(listed.map((line) => line.replace(/^T/, 'M')).toSorted())
-    }
+    const changes = await inProcess(
+      () => handle.diff({ from, to, mergeBase, renames: false }).then(asNameStatus, ({ code }) => code),
+      !mergeBase || (isOrderly && setting.clock === 'steady' && bases?.length === 1),
+    )
+    const start = mergeBase ? answerOf(repo, 'merge-base', from, to) : from
+    expect(changes, `${from} ${to}`).toEqual(start ? changesOf(repo, start, to) : 'REVISION_NOT_FOUND')
 
     repo.git('update-ref', random.pick(['refs/heads/main', 'refs/remotes/origin/main']), commit())
     const { head, upstream } = parseStatus(repo.git('status', '--porcelain=v2', '-z', '--branch'))

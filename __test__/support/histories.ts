@@ -4,7 +4,7 @@ import { gitIsAtLeast } from './repo'
 
 /** A script that moves a new repository's refs into another folder, kept in `format`. */
 const refsElsewhere = (format) =>
-  `rm -rf .git; mkdir ~/refs; GIT_REFERENCE_BACKEND=${format}://$HOME/refs git init -q`
+  `rm -rf .git; mkdir ~/refs; (export GIT_REFERENCE_BACKEND=${format}://$HOME/refs; git init -q)`
 
 /** The ways in which this git can keep refs. */
 export const REF_STORAGES = [

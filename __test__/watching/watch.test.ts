@@ -208,7 +208,10 @@ describe('trouble', () => {
   test.runIf(has.linux && has.localDisk)(
     'a set-up that times out, and a closed repository, leave nothing behind',
     async () => {
-      const repo = Repo.make(BASE)
+      // Only git can name an upstream where a refspec excludes something.
+      const repo =
+        Repo.make(`${BASE}; git remote add o ~/nowhere; git config --add remote.o.fetch ^refs/heads/x
+        git config branch.main.remote o; git config branch.main.merge refs/heads/main`)
       await expect.poll(inotifyInstances).toEqual([])
       const { gitPath } = spyGit(
         `[ "$1" != for-each-ref ] || { echo $$ > ${sandbox('pid')}; exec sleep 600; }`,

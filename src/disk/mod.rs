@@ -61,7 +61,8 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
 
 /// The first `limit` bytes of a regular file.
 pub fn read_start(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    // With no room to start with, a small file would take several reads.
+    let mut bytes = Vec::with_capacity(1024);
     open_regular(path)?.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
+use foldhash::HashMap;
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
@@ -72,8 +73,9 @@ impl Repo {
         call: &Call,
     ) -> Result<BTreeMap<BranchName, RefName>> {
         let config = self.config(call)?;
+        let settings = SettingsByKey::of(&config);
         let known: IfCertain<Vec<_>> =
-            branches.iter().map(|branch| self.upstream_of(branch, &config)).collect();
+            branches.iter().map(|branch| self.upstream_in(branch, &settings)).collect();
         if let Some(known) = known {
             return Ok(branches
                 .iter()
@@ -90,28 +92,54 @@ impl Repo {
 
     /// The ref that stands here for what the branch merges from, whether or not it exists. Blocks.
     pub fn upstream_of(&self, branch: &BranchName, config: &Config) -> IfCertain<Option<RefName>> {
-        let merge_key = branch.config_key("merge");
-        let Some(merge) = config.values(&merge_key).next() else { return Some(None) };
-        let Some(remote) = config.get(branch.config_key("remote")) else { return Some(None) };
-        let key = |name: &str| [b"remote.", &**remote, b".", name.as_bytes()].concat();
-        for refspec in config.values(&key("fetch")) {
-            if let Some(destination) = destination_of(merge?, refspec?)? {
-                let has_exclusions = config.values(&key("fetch")).flatten().any(|it| it.starts_with(b"^"));
+        self.upstream_in(branch, &SettingsByKey::of(config))
+    }
+
+    fn upstream_in(&self, branch: &BranchName, settings: &SettingsByKey<'_>) -> IfCertain<Option<RefName>> {
+        let ([merge, ..], [.., remote]) =
+            (settings.get(&branch.config_key("merge")), settings.get(&branch.config_key("remote")))
+        else {
+            return Some(None);
+        };
+        let (merge, remote) = ((*merge)?, (*remote)?);
+        let of_remote = |name: &str| settings.get(&[b"remote.", &**remote, b".", name.as_bytes()].concat());
+        let refspecs = of_remote("fetch");
+        for refspec in refspecs {
+            if let Some(destination) = destination_of(merge, (*refspec)?)? {
+                let has_exclusions = refspecs.iter().flatten().any(|refspec| refspec.starts_with(b"^"));
                 return (!has_exclusions).then_some(Some(destination));
             }
         }
         if &**remote == b"." {
-            let meanings: Vec<_> = self.refs()?.expand(merge?).collect::<IfCertain<_>>()?;
+            let meanings: Vec<_> = self.refs()?.expand(merge).collect::<IfCertain<_>>()?;
             return match &meanings[..] {
-                [] => Some(Some(RefName::new(merge?))),
+                [] => Some(Some(RefName::new(merge))),
                 [(name, _)] => Some(Some(name.clone())),
                 // `core.warnAmbiguousRefs` decides.
                 _ => None,
             };
         }
         let has_file_in = |folder| path::join(&self.common_dir.join(folder), remote).exists();
-        let may_be_legacy = !config.has(key("url")) && ["remotes", "branches"].into_iter().any(has_file_in);
+        let may_be_legacy =
+            of_remote("url").is_empty() && ["remotes", "branches"].into_iter().any(has_file_in);
         (!may_be_legacy).then_some(None)
+    }
+}
+
+/// Searching the whole config for each of many branches would take quadratic time.
+struct SettingsByKey<'a>(HashMap<&'a [u8], Vec<Option<&'a Text>>>);
+
+impl<'a> SettingsByKey<'a> {
+    fn of(config: &'a Config) -> Self {
+        let mut by_key = HashMap::<_, Vec<_>>::default();
+        for setting in &config.settings {
+            by_key.entry(&*setting.key).or_default().push(setting.value.as_ref());
+        }
+        Self(by_key)
+    }
+
+    fn get(&self, key: &[u8]) -> &[Option<&'a Text>] {
+        self.0.get(key).map_or(&[], Vec::as_slice)
     }
 }
 

@@ -50,7 +50,7 @@ impl Repo {
 
     fn worktrees_in_process(&self, config: &Config) -> IfCertain<Vec<ListedWorktree>> {
         let common_dir = &self.common_dir;
-        let head_in = |git_dir: &Path| self.refs_at(git_dir, common_dir)?.head();
+        let refs = self.refs()?;
         // Versions of git differ on whether a linked worktree heeds the main one's own `core.bare`.
         let main_config = || read_small(&common_dir.join("config.worktree")).ok();
         if self.git_dir != *common_dir
@@ -67,7 +67,7 @@ impl Repo {
             let dir = if dir.is_absolute() { dir } else { path::resolve(&git_dir.join(dir)) };
             linked.push(self.describe(
                 &dir,
-                head_in(&git_dir)?,
+                refs.of_worktree(&name).head()?,
                 false,
                 git_dir.join("locked").exists(),
                 config,
@@ -80,7 +80,8 @@ impl Repo {
         });
         if !config.is_true("core.bare") {
             let dir = common_dir.parent().filter(|_| common_dir.ends_with(".git")).unwrap_or(common_dir);
-            linked.insert(0, self.describe(dir, head_in(common_dir)?, true, false, config));
+            linked
+                .insert(0, self.describe(dir, refs.of_worktree(RepoPath::ROOT).head()?, true, false, config));
         }
         Some(linked)
     }

@@ -25,9 +25,9 @@ pub fn log(repo: &Repo, options: LogOptions, call: &Call) -> Result<Vec<LogEntry
     let LogOptions { from, to, paths, search, limit } = options;
     let selection = Selection::within(&repo.root, paths.as_deref())?;
     let limit = limit.map_or(DEFAULT_LOG_LIMIT, Amount::count);
-    let is_unborn = to.is_none() && repo.current_head(call)?.commit.is_none();
+    let to = if to.is_some() { to } else { repo.current_head(call)?.commit.map(Text::from) };
     // Before the first commit there is nothing to list, but `from` must still be a revision.
-    let to = if is_unborn { from.clone() } else { to.or(Some("HEAD".into())) };
+    let to = to.or_else(|| from.clone());
     to.map_or(Ok(Vec::new()), |to| repo.log(&LogQuery { from, to, selection, search, limit }, call))
 }
 

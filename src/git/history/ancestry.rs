@@ -165,3 +165,48 @@ impl<'a> Walk<'a> {
         Some(node)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use bstr::ByteSlice;
+
+    use super::*;
+    use crate::testing::TestRepository;
+
+    #[test]
+    fn a_commit_contains_just_its_ancestors_whatever_the_dates() {
+        let repository = TestRepository::with_files(&["a"]);
+        let tree = repository.git("rev-parse HEAD:").trim().to_str_lossy().into_owned();
+        // Each row has a commit's time, and the rows of its parents.
+        let rows: [(u32, &[usize]); 9] = [
+            (5, &[]),
+            (9, &[0]),
+            (1, &[1]),
+            (1, &[2]),
+            (7, &[1]),
+            (7, &[3, 4]),
+            (2, &[4, 3]),
+            (8, &[]),
+            (3, &[7, 6]),
+        ];
+        let mut ids: Vec<ObjectId> = Vec::new();
+        for (time, parents) in rows {
+            let parents: Vec<_> = parents.iter().map(|row| format!("parent {}\n", ids[*row])).collect();
+            let person = format!("t <t@example.invalid> {time} +0000");
+            let header = format!("tree {tree}\n{}author {person}\ncommitter {person}\n\n", parents.concat());
+            repository.write("commit", &header);
+            ids.push(ObjectId::from_hex(repository.git("hash-object -wt commit commit").trim()).unwrap());
+        }
+        let (repo, call) = (repository.repo(), repository.scope.call());
+        let history = repo.history(&call).unwrap();
+        for commit in &ids {
+            let ancestors = repository.git(&format!("rev-list {commit}"));
+            for other in &ids {
+                let expected = ancestors.contains_str(other.to_string());
+                assert_eq!(history.contains([*commit, *other]), Some(expected), "{commit} {other}");
+            }
+        }
+        repository.scope.close();
+        assert_eq!(history.contains([ids[8], ids[0]]), None);
+    }
+}

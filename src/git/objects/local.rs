@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use gix_hash::{ObjectId, oid};
 use gix_object::{CommitRefIter, Find, Kind, TreeRefIter};
 use gix_odb::Header;
-use gix_odb::pack::cache::lru::StaticLinkedList;
+use gix_odb::pack::cache::lru::MemoryCappedHashmap;
 use gix_zlib::{Inflate, Status};
 
 use super::trees::TreeEntry;
@@ -60,7 +60,7 @@ impl LocalObjects<'_> {
             ..Default::default()
         };
         let handle = gix_odb::at_opts(common_dir.join("objects"), (*object_hash)?, None, options).ok()?;
-        Some(handle.with_pack_cache(|| Box::new(StaticLinkedList::<64>::new(DELTA_CACHE_BYTES))))
+        Some(handle.with_pack_cache(|| Box::new(MemoryCappedHashmap::new(DELTA_CACHE_BYTES))))
     }
 
     /// A damaged pack can make the library panic, and git gives the better error for that.

@@ -10,6 +10,7 @@ use super::location::RefLocation;
 use super::record::{IfCertain, RefValue, Search};
 use super::{loose, packed, reftable};
 use crate::git::{RefName, Repo};
+use crate::repo_path::RepoPath;
 
 const MAX_SYMBOLIC_DEPTH: usize = 5;
 /// The refs that each worktree has for itself, besides those at the top such as HEAD.
@@ -40,13 +41,19 @@ impl Repo {
         self.refs_at(&self.git_dir, &self.common_dir)
     }
 
-    /// The refs of another worktree, or of a submodule.
+    /// The refs of another repository, such as a submodule.
     pub(in crate::git) fn refs_at(&self, git_dir: &Path, common_dir: &Path) -> IfCertain<Refs> {
         Some(Refs { location: self.ref_location_of(git_dir, common_dir)?, hash: self.object_hash? })
     }
 }
 
 impl Refs {
+    /// The refs as another worktree sees them. `git_dir` is relative to the common one, and empty for the main worktree.
+    pub fn of_worktree(&self, git_dir: &RepoPath) -> Self {
+        let own = git_dir.on_disk(&self.location.shared);
+        Self { location: RefLocation { own, ..self.location.clone() }, hash: self.hash }
+    }
+
     /// The last name in the chain of symbolic refs that starts at `name`, with its object if it exists.
     pub fn follow(&self, name: &[u8]) -> IfCertain<(RefName, Option<ObjectId>)> {
         let mut name = RefName::new(name);
