@@ -130,6 +130,12 @@ impl<T> IoContext<T> for io::Result<T> {
     }
 }
 
+impl From<std::collections::TryReserveError> for Error {
+    fn from(_: std::collections::TryReserveError) -> Self {
+        Self::new(Code::Io, "There is not enough memory for files of this size.")
+    }
+}
+
 impl From<tokio::task::JoinError> for Error {
     fn from(error: tokio::task::JoinError) -> Self {
         match error.try_into_panic() {

@@ -84,7 +84,8 @@ describe('a status', () => {
   })
 
   test.each([
-    ['sweep unwatched renames', 'git mv a b'],
+    ['sweep unwatched', 'git mv a b'],
+    ['sweep unwatched renames', 'git mv a b; echo 2 >> b; git add b; git config core.trustCtime false'],
     ['sweep unwatched objects', 'echo 2 > a; ci; git replace HEAD $(git commit-tree -m x HEAD~^{tree})'],
     ['git unwatched renames', 'mv a b; git add -N b'],
     ['git config', 'git config core.fileMode 1k'],

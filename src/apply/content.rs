@@ -16,7 +16,7 @@ use crate::diff;
 use crate::engine::{Conversion, Engine, FileAttributes};
 use crate::error::{Code, Error, Result};
 use crate::git::{Direction, Mode, Repo};
-use crate::patch::{BinaryHunk, Body, FilePatch, positions};
+use crate::patch::{BinaryHunk, Body, FilePatch, Lines, positions};
 use crate::repo_path::{self, RepoPath, RepoPathBuf};
 
 /// The form in which a patch is tried.
@@ -123,7 +123,7 @@ impl<'a> Applier<'a> {
             return Ok(Some(new));
         }
         let Some(wanted) = wanted.filter(|_| !diff::is_binary(file)) else { return Ok(None) };
-        match diff::merge(&without_hidden, [file, &new], diff::Touching::Merge, self.repo, self.call)? {
+        match diff::merge(&without_hidden, [file, &new], diff::Touching::Merge, self.call)? {
             Some(merged) if self.to_blob(destination, &merged)? == wanted => Ok(Some(merged)),
             _ => Ok(None),
         }
@@ -149,12 +149,12 @@ impl<'a> Applier<'a> {
             return Ok(Some(if attributes.checks_out_crlf { with_crlf(&patched) } else { patched }));
         }
         let is_mostly_crlf = 2 * (file.len() - blob.len()) >= newlines;
-        let patched_lines: Vec<_> = patched.lines_with_terminator().collect();
-        let edits = diff::changed_lines(blob, &patched, self.repo, self.call)?.into_iter().map(|change| {
-            let added = patched_lines[positions(&change.after)].concat();
-            (positions(&change.before), if is_mostly_crlf { with_crlf(&added) } else { added })
+        let patched_lines = Lines::new(&patched)?;
+        let edits = diff::changed_lines(blob, &patched, self.call)?.into_iter().map(|change| {
+            let added = patched_lines.text_of(positions(&change.after));
+            (positions(&change.before), if is_mostly_crlf { with_crlf(added) } else { added.to_vec() })
         });
-        Ok(diff::splice(&file.lines_with_terminator().collect::<Vec<_>>(), edits))
+        Ok(diff::splice(file.lines_with_terminator(), edits))
     }
 
     fn patch_blob_as_file(

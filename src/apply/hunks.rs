@@ -79,7 +79,7 @@ impl<'a> Placement<'a> {
     pub fn at(&self, starts: &[usize]) -> Option<Vec<u8>> {
         let placed = || self.hunks.iter().zip(starts);
         placed().all(|(hunk, start)| self.fits(hunk, *start)).then_some(())?;
-        splice(&self.lines, placed().flat_map(|(hunk, start)| edits_at(hunk, *start)))
+        splice(self.lines.iter().copied(), placed().flat_map(|(hunk, start)| edits_at(hunk, *start)))
     }
 
     /// Makes each change at the lines that are certainly those of `base`, and are still inside the same blocks.
@@ -127,7 +127,7 @@ impl<'a> Placement<'a> {
             (!base.is_guessed || !first.is_some_and(|first| self.fits_as_near(hunk, first))).then_some(())?;
         }
         edits.sort_by_key(|(removed, _)| removed.start);
-        splice(&self.lines, edits)
+        splice(self.lines.iter().copied(), edits)
     }
 
     /// Whether the hunk's old lines are at another place that is as near to its line number as `start`.

@@ -6,15 +6,18 @@ use super::contents::ContentReader;
 use super::context::Context;
 use super::current::CurrentTree;
 use super::lfs::LfsFiles;
+use super::manifest::Manifest;
 use super::widen::widen;
 use crate::call::Call;
 use crate::diff::{self, Content, Defaults, DiffOptions, Differ, FileDiff, FileSpec, Side};
+use crate::disk::{self, FileKind, Stat};
 use crate::engine::Conversion;
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Mode, Repo};
-use crate::patch::MAX_FILE_BYTES;
+use crate::patch::has_room_for;
 use crate::probe::{PathState, Probe};
 use crate::repo_path::RepoPathBuf;
+use crate::snapshot::{SkipReason, Skipped};
 use crate::status::Selection;
 
 const DEFAULTS: Defaults = Defaults { renames: false, max_patch_bytes: 256 << 20, omits_no_patch: true };
@@ -35,17 +38,17 @@ struct CheckpointContents<'a> {
 }
 
 impl diff::Contents for CheckpointContents<'_> {
-    fn reader(&self) -> Result<impl FnMut(&RepoPathBuf, Side, FileSpec) -> Result<Content>> {
+    fn reader(&self) -> Result<impl FnMut(&RepoPathBuf, Side, FileSpec, u64) -> Result<Content>> {
         let mut work_tree =
             self.range.to.is_none().then(|| Probe::new(self.repo, None, self.call)).transpose()?;
-        Ok(move |path: &RepoPathBuf, side: Side, version: FileSpec| {
+        Ok(move |path: &RepoPathBuf, side: Side, version: FileSpec, limit: u64| {
             let checkpoint =
                 self.range.to.as_ref().filter(|_| side == Side::After).unwrap_or(&self.range.from);
             let bytes = match (version.id.map(ContentId), &mut work_tree) {
-                (Some(id), _) if self.stored.size(id)? <= Some(MAX_FILE_BYTES) => {
+                (Some(id), _) if has_room_for(self.stored.size(id)?.unwrap_or(0), limit)? => {
                     Some(self.stored.read(id, checkpoint, path)?)
                 }
-                (None, Some(work_tree)) => work_tree.read(path, MAX_FILE_BYTES)?,
+                (None, Some(work_tree)) => work_tree.read(path, limit)?,
                 _ => None,
             };
             Ok(bytes.map_or(Content::TooLarge, Content::Bytes))
@@ -128,6 +131,7 @@ fn changes_since(
 ) -> Result<Vec<StateChange>> {
     let mut from = context.load_own(id)?;
     let mut scan = context.scan_like(&from.record, selection)?;
+    check_all_read(context.repo(), &scan.skipped, &from.manifest, selection)?;
     lfs.resolve_differing(&mut [&mut from.manifest, &mut scan.manifest], selection)?;
     widen(context, &mut scan, &[&from], selection, true)?;
     let mut current =
@@ -142,4 +146,26 @@ fn changes_since(
         }
     }
     Ok(changes)
+}
+
+/// Fails if a selected path cannot be read, unless the checkpoint left it out too and so has nothing to compare.
+fn check_all_read(repo: &Repo, skipped: &[Skipped], from: &Manifest, selection: &Selection) -> Result<()> {
+    for Skipped { path, .. } in skipped.iter().filter(|skipped| skipped.reason == SkipReason::Unreadable) {
+        let is_directory = path.ends_with(b"/");
+        let path = path.without_slash();
+        let was_captured = from.scope.includes(path, is_directory)
+            || from.captured(path).is_some_and(is_file)
+            || from.holds_file_under(path);
+        if was_captured && selection.touches(path) {
+            // A scan gives a socket or a device the same reason, though git has nothing to read there.
+            let file = path.on_disk(&repo.root);
+            let read = Stat::of(&file).and_then(|stat| match stat.kind {
+                FileKind::Directory => disk::entries(&repo.root, path).map(drop),
+                FileKind::File => disk::open_regular(&file).map(drop),
+                FileKind::Symlink | FileKind::Special => Ok(()),
+            });
+            disk::if_present(read).during("read", &file)?;
+        }
+    }
+    Ok(())
 }

@@ -156,7 +156,7 @@ impl Committer<'_> {
         if let Some(now) =
             now.as_ref().filter(|now| now.bytes != by_hook.bytes && users_lines.is_disjoint(&hooks_lines))
             && (now.bytes == users.bytes
-                || merge_files([&planned, &users, &by_hook], repo, call)?
+                || merge_files([&planned, &users, &by_hook], call)?
                     .is_some_and(|both| both.bytes == now.bytes))
         {
             return Ok(Some(after.if_present()));
@@ -164,7 +164,7 @@ impl Committer<'_> {
         // The mode on disk need not be one that git trusts, so it counts only if the hook has changed it.
         let has_new_mode = now.is_some_and(|now| now.mode != users.mode);
         let users = FileContent { mode: if has_new_mode { users.mode } else { by_hook.mode }, ..users };
-        let merged = merge_files([&users, &planned, &by_hook], repo, call)?;
+        let merged = merge_files([&users, &planned, &by_hook], call)?;
         // A formatter that moves a user's line seems to delete it, and to add one of its own.
         let merged = merged.filter(|merged| {
             users_lines.is_subset(&hooks_lines) && users_lines.is_disjoint(&lines_of(merged))

@@ -10,7 +10,6 @@ use crate::repo_path::RepoPath;
 /// The file with the changes that `ours` and `theirs` have each made to `base`. `None` if there is no such file.
 pub(super) fn merge_files(
     [base, ours, theirs]: [&FileContent; 3],
-    repo: &Repo,
     call: &Call,
 ) -> Result<Option<FileContent>> {
     if !base.mode.has_type_of(theirs.mode) || !ours.mode.has_type_of(theirs.mode) {
@@ -23,7 +22,7 @@ pub(super) fn merge_files(
     } else if base.bytes == theirs.bytes || ours.bytes == theirs.bytes {
         Some(ours.bytes.clone())
     } else if is_text {
-        diff::merge(&base.bytes, [&ours.bytes, &theirs.bytes], Touching::Merge, repo, call)?
+        diff::merge(&base.bytes, [&ours.bytes, &theirs.bytes], Touching::Merge, call)?
     } else {
         None
     };
@@ -40,5 +39,5 @@ pub(super) fn merge_blobs(
     let [Some(base), Some(ours), Some(theirs)] = blobs else { return Ok(None) };
     let objects = repo.objects(call);
     let [base, ours, theirs] = [base, ours, theirs].map(|blob| FileContent::read(blob, path, &objects));
-    merge_files([&base?, &ours?, &theirs?], repo, call)
+    merge_files([&base?, &ours?, &theirs?], call)
 }

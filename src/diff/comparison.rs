@@ -1,16 +1,16 @@
 //! One file's two versions, compared. Blocks.
 
 use super::file_pair::{Content, FilePair, FileSpec};
-use super::line_count::count_lines;
-use super::lines::{changed_lines, counts_of, is_binary, stripped};
+use super::lines::{changes_between, count_lines, counts_of, is_binary, stripped};
 use super::options::DiffOptions;
 use super::result::{FileDiff, Patches};
 use crate::call::Call;
-use crate::error::{IoContext, Result};
+use crate::error::{Code, IoContext, Result};
 use crate::git::{ContentId, Repo};
-use crate::patch::{self, FileHeader, LineChange, Writer, WrittenBody};
+use crate::patch::{self, FileHeader, LineChange, Output, Writer, WrittenBody};
 use crate::repo_path::RepoPath;
 use crate::status::{FileChange, FileEvent, LineCounts};
+use crate::text::Text;
 
 /// A binary file up to this size is deflated to see whether its patch fits, however small the limit.
 const ALWAYS_TRIED_BYTES: usize = 1 << 20;
@@ -26,8 +26,8 @@ pub struct FileComparison<'a> {
     /// `None` if either is too large to read.
     contents: Option<[&'a [u8]; 2]>,
     counts: LineCounts,
-    /// Empty unless patches are wanted.
-    lines: Vec<LineChange>,
+    /// `None` unless patches of a text are wanted, and it has few enough lines.
+    lines: Option<Vec<LineChange>>,
 }
 
 impl<'a> FileComparison<'a> {
@@ -48,16 +48,8 @@ impl<'a> FileComparison<'a> {
             Content::TooLarge => None,
         });
         let contents = old.zip(new).map(<[_; 2]>::from);
-        let mut comparison = Self {
-            options,
-            repo,
-            call,
-            change,
-            versions,
-            contents,
-            counts: LineCounts::Binary,
-            lines: Vec::new(),
-        };
+        let mut comparison =
+            Self { options, repo, call, change, versions, contents, counts: LineCounts::Binary, lines: None };
         let is_text =
             |texts: &[&[u8]; 2]| !change.is_binary.unwrap_or_else(|| texts.iter().copied().any(is_binary));
         if let Some(texts) = contents.filter(is_text) {
@@ -72,16 +64,16 @@ impl<'a> FileComparison<'a> {
     }
 
     fn compare_lines(&mut self, texts: [&[u8]; 2]) -> Result<()> {
-        let Self { options, repo, call, .. } = *self;
-        let stripped = (options.ignore_whitespace == Some(true)).then(|| stripped(texts));
-        let [old, new] = stripped.as_ref().map_or(texts, |[old, new]| [old, new]);
-        self.counts = if options.wants_patches() {
-            self.lines = changed_lines(old, new, repo, call)?;
-            counts_of(&self.lines)
-        } else if let Some(counts) = count_lines(old, new) {
-            counts
-        } else {
-            counts_of(&repo.changed_lines(old, new, call)?)
+        let Self { options, call, .. } = *self;
+        let stripped =
+            (options.ignore_whitespace == Some(true)).then(|| stripped(texts, call)).transpose()?;
+        let compared = stripped.as_ref().map_or(texts, |[old, new]| [old, new]);
+        if options.wants_patches() {
+            self.lines = unless_too_large(changes_between(compared, stripped.as_ref().map(|_| texts), call))?;
+        }
+        self.counts = match &self.lines {
+            Some(lines) => counts_of(lines),
+            None => count_lines(compared, call)?,
         };
         Ok(())
     }
@@ -99,7 +91,7 @@ impl<'a> FileComparison<'a> {
         }
     }
 
-    /// `None` if none are wanted, or they are sure to be over `limit`.
+    /// `None` if none are wanted, or they are over `limit`.
     pub fn patches(&self, limit: usize) -> Result<Option<Patches>> {
         let options = self.options;
         let wants_patch = options.patch == Some(true);
@@ -112,26 +104,33 @@ impl<'a> FileComparison<'a> {
         if is_whole && old.len() + new.len() > limit.max(ALWAYS_TRIED_BYTES) {
             return Ok(None);
         }
-        let body = if is_binary {
-            WrittenBody::Binary([old, new])
-        } else {
-            WrittenBody::Text([old, new], &self.lines)
+        let body = match &self.lines {
+            Some(lines) => WrittenBody::Text([old, new], lines),
+            None if is_binary => WrittenBody::Binary([old, new]),
+            None => return Ok(None),
         };
-        let writer = Writer::new(self.header(self.versions_with_ids([old, new])?), body, options.context());
-        Ok(Some(Patches {
-            patch: wants_patch.then(|| writer.patch().into()),
-            hunks: (options.hunks == Some(true)).then(|| writer.hunks()).flatten(),
-            too_large: false,
-        }))
+        let writer = Writer::new(self.header(self.versions_with_ids([old, new])?), body, options.context())?;
+        let out = &mut Output::new(limit, self.call);
+        let mut write = || {
+            Ok(Patches {
+                patch: wants_patch.then(|| writer.patch(out)).transpose()?,
+                hunks: if options.hunks == Some(true) { writer.hunks(out)? } else { None },
+                too_large: false,
+            })
+        };
+        unless_too_large(write())
     }
 
     /// A patch that says only that the contents differ. `None` for a text file of ordinary size, whose lines must be
     /// shown.
-    pub fn patch_without_content(&self) -> Option<Vec<u8>> {
+    pub fn patch_without_content(&self) -> Result<Option<Text>> {
         let is_large =
             self.contents.is_none_or(|texts| texts.iter().any(|text| text.len() > LARGE_TEXT_BYTES));
-        (is_large || self.counts == LineCounts::Binary)
-            .then(|| Writer::new(self.header(self.versions), WrittenBody::Omitted, 0).patch())
+        if !is_large && self.counts != LineCounts::Binary {
+            return Ok(None);
+        }
+        let writer = Writer::new(self.header(self.versions), WrittenBody::Omitted, 0)?;
+        writer.patch(&mut Output::new(usize::MAX, self.call)).map(Some)
     }
 
     fn versions_with_ids(&self, contents: [&[u8]; 2]) -> Result<[Option<FileSpec>; 2]> {
@@ -154,5 +153,12 @@ impl<'a> FileComparison<'a> {
             similarity: self.change.origin.as_ref().map_or(0, |(_, similarity)| *similarity),
             is_unconverted: self.change.is_unconverted,
         }
+    }
+}
+
+fn unless_too_large<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.code == Code::OutputLimit => Ok(None),
+        result => result.map(Some),
     }
 }

@@ -4,15 +4,18 @@ use std::sync::Mutex;
 
 use super::budget::Budget;
 use super::comparison::FileComparison;
-use super::file_pair::{Contents, FilePair, Side, batch_size};
+use super::file_pair::{Contents, FilePair, Side, with_contents};
 use super::options::{Defaults, DiffOptions};
-use super::renames;
+use super::renames::RenameSearch;
 use super::result::{FileDiff, Patches};
 use crate::call::{Call, lock};
-use crate::disk;
 use crate::error::Result;
 use crate::git::Repo;
+use crate::patch::check_memory;
 use crate::wire::Amount;
+
+/// Git gives up at 1,000. Scoring only the spans that two files share keeps this many about as quick.
+const RENAME_LIMIT: u32 = 5000;
 
 pub struct Differ<'a> {
     pub options: &'a DiffOptions,
@@ -26,30 +29,25 @@ impl Differ<'_> {
     pub fn run(&self, mut changes: Vec<FilePair>, contents: &impl Contents) -> Result<Vec<FileDiff>> {
         let Self { options, defaults, call, .. } = *self;
         if options.renames.unwrap_or(defaults.renames) {
-            changes = renames::pair(changes, contents, self.repo.hash_kind()?, call)?;
+            self.pair_renames(&mut changes, contents)?;
         }
         let limit = options.max_patch_bytes.map_or(defaults.max_patch_bytes, Amount::count);
         let omits_no_patch = defaults.omits_no_patch && options.max_patch_bytes.is_none();
         let budget = Mutex::new(Budget::new(limit));
         let numbered: Vec<_> = changes.iter().enumerate().collect();
-        let compared = disk::in_parallel(&numbered, batch_size(changes.len()), |batch| {
-            let mut reader = contents.reader()?;
-            let compare = |&(position, change): &(usize, &FilePair)| {
-                call.check()?;
-                let before = change.read(Side::Before, &mut reader)?;
-                let after = change.read(Side::After, &mut reader)?;
-                let Some(comparison) =
-                    FileComparison::new(options, self.repo, call, change, &before, &after)?
-                else {
-                    return Ok(None);
-                };
-                if let Some(patches) = comparison.patches(limit)? {
-                    lock(&budget).offer(position, patches.len(), patches);
-                }
-                let stand_in = omits_no_patch.then(|| comparison.patch_without_content()).flatten();
-                Ok(Some((position, comparison.summary(), stand_in)))
+        let compared = with_contents(&numbered, contents, call, |&(position, change), read| {
+            let [before, after] = [read(change, Side::Before)?, read(change, Side::After)?];
+            let comparison = FileComparison::new(options, self.repo, call, change, &before, &after);
+            let Some(comparison) =
+                comparison.map_err(|error| if error.is_stop() { error } else { error.at(&*change.path) })?
+            else {
+                return Ok(None);
             };
-            batch.iter().map(compare).filter_map(Result::transpose).collect()
+            if let Some(patches) = comparison.patches(limit)? {
+                lock(&budget).offer(position, patches.len(), patches);
+            }
+            let stand_in = if omits_no_patch { comparison.patch_without_content()? } else { None };
+            Ok(Some((position, comparison.summary(), stand_in)))
         })?;
 
         let mut kept = lock(&budget).take();
@@ -59,6 +57,31 @@ impl Differ<'_> {
             None if omits_no_patch && options.patch == Some(true) => diff.with_stand_in(stand_in, limit),
             None => Ok(FileDiff { patches: Patches::too_large(None), ..diff }),
         };
-        compared.into_iter().map(finish).collect()
+        let diffs = compared.into_iter().flatten().map(finish).collect::<Result<Vec<_>>>()?;
+        // The reply grows by doubling.
+        check_memory(2 * diffs.iter().map(|diff| diff.patches.bytes_in_reply()).sum::<usize>())?;
+        Ok(diffs)
+    }
+
+    fn pair_renames(&self, changes: &mut Vec<FilePair>, contents: &impl Contents) -> Result<()> {
+        let Self { repo, call, .. } = *self;
+        let counts_last_line = repo.git_version() >= (2, 44);
+        let search = RenameSearch {
+            changes,
+            contents,
+            kind: repo.hash_kind()?,
+            limit: RENAME_LIMIT,
+            counts_last_line,
+            call,
+        };
+        for rename in search.run()? {
+            let [source, target] =
+                changes.get_disjoint_mut([rename.source, rename.target]).expect("they are two files");
+            target.before = source.before.take();
+            target.origin = Some((source.path.clone(), rename.percent()));
+            target.is_unconverted |= source.is_unconverted;
+        }
+        changes.retain(|change| change.before.is_some() || change.after.is_some());
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Combines two sets of changes to one text. Blocks.
+//! Combines two sets of changes to one text. Pure.
 
 use std::ops::Range;
 
@@ -7,8 +7,7 @@ use bstr::ByteSlice;
 use super::lines::changed_lines;
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::Repo;
-use crate::patch::{LineChange, positions};
+use crate::patch::{LineChange, Lines, check_memory, positions};
 
 /// How to treat two changes with no unchanged line between them. Git calls them a conflict.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,16 +21,20 @@ pub fn merge(
     base: &[u8],
     [ours, theirs]: [&[u8]; 2],
     touching: Touching,
-    repo: &Repo,
     call: &Call,
 ) -> Result<Option<Vec<u8>>> {
-    let our_changes = changed_lines(base, ours, repo, call)?;
-    let their_changes = changed_lines(base, theirs, repo, call)?;
-    Ok(combine([ours, theirs], [&our_changes, &their_changes], touching))
+    let our_changes = changed_lines(base, ours, call)?;
+    let their_changes = changed_lines(base, theirs, call)?;
+    let lines = [Lines::new(ours)?, Lines::new(theirs)?];
+    check_memory(2 * (ours.len() + theirs.len()) + 64 * their_changes.len())?;
+    Ok(combine(&lines, [&our_changes, &their_changes], touching))
 }
 
-fn combine(texts: [&[u8]; 2], changes: [&[LineChange]; 2], touching: Touching) -> Option<Vec<u8>> {
-    let [our_lines, their_lines] = texts.map(|text| text.lines_with_terminator().collect::<Vec<_>>());
+fn combine(
+    [our_lines, their_lines]: &[Lines<'_>; 2],
+    changes: [&[LineChange]; 2],
+    touching: Touching,
+) -> Option<Vec<u8>> {
     let mut ours = changes[0].iter().peekable();
     let mut previous = None;
     let mut edits = Vec::new();
@@ -41,8 +44,8 @@ fn combine(texts: [&[u8]; 2], changes: [&[LineChange]; 2], touching: Touching) -
         {
             previous = Some(earlier);
         }
-        let added = &their_lines[positions(&theirs.after)];
-        let added_by = |ours: &LineChange| &our_lines[positions(&ours.after)];
+        let added = their_lines.text_of(positions(&theirs.after));
+        let added_by = |ours: &LineChange| our_lines.text_of(positions(&ours.after));
         let next = ours.peek().copied();
         match next.filter(|next| next.before.start < range.end || next.before == *range) {
             Some(same) if same.before == *range && added_by(same) == added => continue,
@@ -50,50 +53,55 @@ fn combine(texts: [&[u8]; 2], changes: [&[LineChange]; 2], touching: Touching) -
             None => {}
         }
         // An adjacent change of ours may already contain their added lines, which merging would then add twice.
-        let above =
-            previous.filter(|above| above.before.end == range.start).map(|it| added_by(it).ends_with(added));
-        let below =
-            next.filter(|below| below.before.start == range.end).map(|it| added_by(it).starts_with(added));
+        let ours_added = |ours| added_by(ours).lines_with_terminator();
+        let theirs_added = || added.lines_with_terminator();
+        let count = theirs.after.len();
+        let above = previous.filter(|above| above.before.end == range.start);
+        let above = above.map(|it| ours_added(it).rev().take(count).eq(theirs_added().rev()));
+        let below = next.filter(|below| below.before.start == range.end);
+        let below = below.map(|it| ours_added(it).take(count).eq(theirs_added()));
         let conflicts = |holds_it: bool| touching == Touching::Conflict || (holds_it && !added.is_empty());
         if above.into_iter().chain(below).any(conflicts) {
             return None;
         }
         let start = previous.map_or(range.start, |above| above.after.end + (range.start - above.before.end));
-        edits.push((positions(&(start..start + (range.end - range.start))), added.concat()));
+        edits.push((positions(&(start..start + (range.end - range.start))), added));
     }
-    splice(&our_lines, edits)
+    splice((0..our_lines.count()).map(|at| our_lines.line(at)), edits)
 }
 
 /// The `lines`, with each range replaced. `None` if the ranges overlap, or a line would follow one without a newline.
-pub fn splice(lines: &[&[u8]], edits: impl IntoIterator<Item = (Range<usize>, Vec<u8>)>) -> Option<Vec<u8>> {
+pub fn splice<'a>(
+    mut lines: impl Iterator<Item = &'a [u8]>,
+    edits: impl IntoIterator<Item = (Range<usize>, impl AsRef<[u8]>)>,
+) -> Option<Vec<u8>> {
     let mut text = Vec::new();
+    let mut append = |piece: &[u8]| {
+        (piece.is_empty() || text.last().is_none_or(|last| *last == b'\n'))
+            .then(|| text.extend_from_slice(piece))
+    };
     let mut done = 0;
-    for (range, replacement) in edits.into_iter().chain([(lines.len()..lines.len(), Vec::new())]) {
-        for piece in lines.get(done..range.start)?.iter().copied().chain([&*replacement]) {
-            (piece.is_empty() || text.last().is_none_or(|last| *last == b'\n')).then_some(())?;
-            text.extend_from_slice(piece);
-        }
+    for (range, replacement) in edits {
+        (0..range.start.checked_sub(done)?).try_for_each(|_| append(lines.next()?))?;
+        append(replacement.as_ref())?;
         done = range.end;
+        range.into_iter().try_for_each(|_| lines.next().map(drop))?;
     }
+    lines.try_for_each(append)?;
     Some(text)
 }
 
 #[cfg(test)]
 mod tests {
-    use imara_diff::{Algorithm, Diff, InternedInput};
-
     use super::*;
 
     /// Each letter is a line.
     fn merged(base: &str, sides: [&str; 2], touching: Touching) -> Option<String> {
         let text = |letters: &str| letters.chars().flat_map(|letter| [letter, '\n']).collect::<String>();
         let sides = sides.map(text);
-        let changes = sides.each_ref().map(|side| {
-            Diff::compute(Algorithm::Myers, &InternedInput::new(&*text(base), side))
-                .hunks()
-                .collect::<Vec<_>>()
-        });
-        let merged = combine(sides.each_ref().map(String::as_bytes), [&changes[0], &changes[1]], touching)?;
+        let call = crate::call::Scope::host().unwrap().call();
+        let merged =
+            merge(text(base).as_bytes(), sides.each_ref().map(String::as_bytes), touching, &call).unwrap()?;
         Some(merged.to_str_lossy().replace('\n', ""))
     }
 

@@ -1,214 +1,194 @@
-//! Pairs deleted files with new ones, by git's measure of how alike they are. Blocks.
-//!
-//! Git compares every pair, and gives up past a limit. Here each new file is compared with the few deleted ones that
-//! share its rarer lines, so the time grows with the number of files.
+//! Pairs deleted files with new ones as git does: identical files, then namesakes, then the best scores. Blocks.
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 
-use bstr::ByteSlice;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use gix_hash::{Kind, ObjectId};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::file_pair::{Content, Contents, FilePair, Side, batch_size};
+use super::file_pair::{Content, Contents, FilePair, ReadSide, Side, with_contents};
 use super::lines::is_binary;
+use super::similarity::{FULL_SCORE, Fingerprint, SpanIndex};
 use crate::call::Call;
-use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Mode};
 
-const MIN_PERCENT: u8 = 50;
-/// A file that keeps its name wins over a closer match if it is at least this alike.
-const NAMESAKE_PERCENT: u8 = 75;
-/// Content is compared in spans: lines, cut into pieces of at most this many bytes.
-const SPAN_BYTES: usize = 64;
-/// A span that occurs in more deleted files than this is too common to help choose candidates.
-const MAX_FILES_PER_SPAN: usize = 64;
-const CANDIDATES: usize = 8;
+const LEAST_SCORE: u32 = FULL_SCORE / 2;
+/// The only two files of one name are paired if they are this alike, even if another file is closer.
+const NAMESAKE_SCORE: u32 = FULL_SCORE / 4 * 3;
+/// Among identical files, git looks at this many for one of the same name.
+const IDENTICAL_CANDIDATES: usize = 100;
+/// A new file stays unpaired once its best few sources have gone to others.
+const SIMILAR_CANDIDATES: usize = 4;
 
-/// What is kept of a deleted or a new file's content.
-struct Fingerprint<'a> {
-    /// The file's position in the list of changes.
-    position: usize,
-    name: &'a [u8],
-    mode: Mode,
-    id: Option<ObjectId>,
-    size: usize,
-    /// The hash of each distinct span, sorted, with the bytes that its occurrences cover.
-    spans: Vec<(u64, usize)>,
+/// The positions of a deleted file and a new one in a list of changes, and how alike they are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rename {
+    pub source: usize,
+    pub target: usize,
+    score: u32,
 }
 
-/// The positions of a deleted file and a new one, and how alike they are in percent.
-type Rename = (usize, usize, u8);
-
-pub fn pair(
-    mut changes: Vec<FilePair>,
-    contents: &impl Contents,
-    kind: Kind,
-    call: &Call,
-) -> Result<Vec<FilePair>> {
-    let positions_lacking = |lacks: fn(&FilePair) -> bool| -> Vec<_> {
-        (0..changes.len()).filter(|position| lacks(&changes[*position])).collect()
-    };
-    let deleted = positions_lacking(|change| change.after.is_none());
-    let added = positions_lacking(|change| change.before.is_none());
-    if deleted.is_empty() || added.is_empty() {
-        return Ok(changes);
+impl Rename {
+    pub fn percent(self) -> u8 {
+        u8::try_from(100 * self.score / FULL_SCORE).unwrap_or(100)
     }
-    let fingerprints = |positions: &[usize], side: Side| {
-        disk::in_parallel(positions, batch_size(positions.len()), |batch| {
-            let mut reader = contents.reader()?;
-            let take = |position: &usize| {
-                call.check()?;
-                let change = &changes[*position];
-                Fingerprint::of(*position, change, &change.read(side, &mut reader)?, kind)
-            };
-            batch.iter().map(take).collect()
-        })
-    };
-    let mut sources = fingerprints(&deleted, Side::Before)?;
-    let mut targets = fingerprints(&added, Side::After)?;
-
-    let mut is_paired = vec![false; changes.len()];
-    let mut pairs = identical(&sources, &targets, &mut is_paired);
-    for files in [&mut sources, &mut targets] {
-        files.retain(|file| !is_paired[file.position] && file.mode.is_file());
-    }
-    pairs.extend(similar(&sources, &targets, &mut is_paired, call)?);
-    for (source, target, percent) in pairs {
-        changes[target].before = changes[source].before.take();
-        changes[target].origin = Some((changes[source].path.clone(), percent));
-        changes[target].is_unconverted |= changes[source].is_unconverted;
-    }
-    changes.retain(|change| change.before.is_some() || change.after.is_some());
-    Ok(changes)
 }
 
-impl<'a> Fingerprint<'a> {
-    fn of(position: usize, change: &'a FilePair, content: &Content, kind: Kind) -> Result<Self> {
-        let version = change.before.or(change.after).expect("a change has at least one side");
-        let name = change.path.name();
-        let unread = Self { position, name, mode: version.mode, id: version.id, size: 0, spans: Vec::new() };
-        let Content::Bytes(bytes) = content else { return Ok(unread) };
-        let hash = || ContentId::of(kind, bytes).map(|id| id.0).during("hash", &change.path.to_path_buf());
-        Ok(Self {
-            id: Some(version.id.map_or_else(hash, Ok)?),
-            size: bytes.len(),
-            spans: spans_of(bytes),
-            ..unread
-        })
-    }
+pub struct RenameSearch<'a, C> {
+    /// Sorted by path.
+    pub changes: &'a [FilePair],
+    pub contents: &'a C,
+    pub kind: Kind,
+    /// As `diff.renameLimit`: past its square of pairs, only identical files and namesakes are paired. 0 is no limit.
+    pub limit: u32,
+    /// Whether a last line without a newline counts, as it does from git 2.44.
+    pub counts_last_line: bool,
+    pub call: &'a Call,
+}
 
-    fn percent_alike(&self, other: &Self) -> u8 {
-        let larger = self.size.max(other.size);
-        if larger == 0 || 2 * self.size.min(other.size) < larger {
-            return 0;
-        }
-        let bytes_in_other = |hash: u64| {
-            other.spans.binary_search_by_key(&hash, |(hash, _)| *hash).map_or(0, |at| other.spans[at].1)
+impl<C: Contents> RenameSearch<'_, C> {
+    pub fn run(&self) -> Result<Vec<Rename>> {
+        let lacking = |side: Side| -> Vec<_> {
+            let only_lacks =
+                |change: &FilePair| change.before.xor(change.after).is_some() && change.on(side).is_none();
+            (0..self.changes.len()).filter(|at| only_lacks(&self.changes[*at])).collect()
         };
-        let shared: usize = self.spans.iter().map(|(hash, bytes)| bytes_in_other(*hash).min(*bytes)).sum();
-        u8::try_from(100 * shared / larger).unwrap_or(100)
+        let [mut sources, mut targets] = [Side::After, Side::Before].map(lacking);
+        let mut renames = Vec::new();
+        for round in [Self::identical, Self::namesakes, Self::similar] {
+            if sources.is_empty() || targets.is_empty() {
+                break;
+            }
+            let mut paired = HashSet::default();
+            for rename in round(self, &sources, &targets)? {
+                if !paired.contains(&rename.source) && paired.insert(rename.target) {
+                    paired.insert(rename.source);
+                    renames.push(rename);
+                }
+            }
+            sources.retain(|at| !paired.contains(at));
+            targets.retain(|at| !paired.contains(at));
+        }
+        Ok(renames)
     }
-}
 
-fn spans_of(bytes: &[u8]) -> Vec<(u64, usize)> {
-    let normalized = (!is_binary(bytes) && bytes.contains_str("\r\n")).then(|| bytes.replace("\r\n", "\n"));
-    let lines = normalized.as_deref().unwrap_or(bytes).lines_with_terminator();
-    let mut spans: Vec<_> =
-        lines.flat_map(|line| line.chunks(SPAN_BYTES)).map(|span| (xxh3_64(span), span.len())).collect();
-    spans.sort_unstable();
-    spans.dedup_by(|later, first| {
-        let is_repeat = later.0 == first.0;
-        first.1 += if is_repeat { later.1 } else { 0 };
-        is_repeat
-    });
-    spans
-}
+    fn name(&self, at: usize) -> &[u8] {
+        self.changes[at].path.name()
+    }
 
-/// Pairs the files with identical content, first those that also have the same name.
-fn identical(
-    sources: &[Fingerprint<'_>],
-    targets: &[Fingerprint<'_>],
-    is_paired: &mut [bool],
-) -> Vec<Rename> {
-    let mut pairs = Vec::new();
-    for by_name in [true, false] {
-        let key = |file: &Fingerprint<'_>| {
-            let mode = if file.mode.is_file() { Mode::FILE } else { file.mode };
-            Some((file.id?, mode, by_name.then(|| file.name.to_vec())))
+    fn identical(&self, sources: &[usize], targets: &[usize]) -> Result<Vec<Rename>> {
+        let mut free: HashMap<_, VecDeque<_>> = HashMap::default();
+        for (source, identity) in sources.iter().zip(self.identities(sources, Side::Before)?) {
+            free.entry(identity).or_default().push_back(*source);
+        }
+        let pair = |(&target, identity): (&usize, Option<_>)| {
+            let same = free.get_mut(&Some(identity?))?;
+            let mut first_few = same.iter().take(IDENTICAL_CANDIDATES);
+            let namesake = first_few.position(|source| self.name(*source) == self.name(target));
+            Some(Rename { source: same.remove(namesake.unwrap_or(0))?, target, score: FULL_SCORE })
         };
-        let mut free: HashMap<_, Vec<_>> = HashMap::default();
-        for source in sources.iter().rev().filter(|source| !is_paired[source.position]) {
-            if let Some(key) = key(source) {
-                free.entry(key).or_default().push(source.position);
-            }
-        }
-        for target in targets {
-            let key = key(target).filter(|_| !is_paired[target.position]);
-            if let Some(source) = key.and_then(|key| free.get_mut(&key)?.pop()) {
-                is_paired[source] = true;
-                is_paired[target.position] = true;
-                pairs.push((source, target.position, 100));
-            }
-        }
+        Ok(targets.iter().zip(self.identities(targets, Side::After)?).filter_map(pair).collect())
     }
-    pairs
+
+    /// The type and the id of each file. `None` for one that is gone or too large to hash.
+    fn identities(&self, files: &[usize], side: Side) -> Result<Vec<Option<(Mode, ObjectId)>>> {
+        with_contents(files, self.contents, self.call, |at, read| {
+            let change = &self.changes[*at];
+            let Some(version) = change.on(side) else { return Ok(None) };
+            let mode = if version.mode.is_file() { Mode::FILE } else { version.mode };
+            if let Some(id) = version.id {
+                return Ok(Some((mode, id)));
+            }
+            let Content::Bytes(bytes) = read(change, side)? else { return Ok(None) };
+            Ok(Some((mode, ContentId::of(self.kind, &bytes).during("hash", &change.path.to_path_buf())?.0)))
+        })
+    }
+
+    fn namesakes(&self, sources: &[usize], targets: &[usize]) -> Result<Vec<Rename>> {
+        let [only_source, only_target] = [sources, targets].map(|files| {
+            let mut only = HashMap::default();
+            for at in files {
+                only.entry(self.name(*at)).and_modify(|only| *only = None).or_insert(Some(*at));
+            }
+            only
+        });
+        let pair_of = |at: &usize| only_source[self.name(*at)].zip(*only_target.get(self.name(*at))?);
+        let pairs: Vec<_> = sources.iter().filter_map(pair_of).collect();
+        let mut renames = with_contents(&pairs, self.contents, self.call, |&(source, target), read| {
+            let index = SpanIndex::of(vec![self.fingerprint(source, Side::Before, read)?])?;
+            let score = index.scores(&self.fingerprint(target, Side::After, read)?, NAMESAKE_SCORE)[0];
+            Ok(Rename { source, target, score })
+        })?;
+        renames.retain(|rename| rename.score >= NAMESAKE_SCORE);
+        Ok(renames)
+    }
+
+    /// The best sources of each target, the best pair first.
+    fn similar(&self, sources: &[usize], targets: &[usize]) -> Result<Vec<Rename>> {
+        let Self { contents, limit, call, .. } = *self;
+        if limit != 0 && sources.len() as u64 * targets.len() as u64 > u64::from(limit).pow(2) {
+            return Ok(Vec::new());
+        }
+        let index =
+            with_contents(sources, contents, call, |at, read| self.fingerprint(*at, Side::Before, read));
+        let index = SpanIndex::of(index?)?;
+        let names: Vec<_> = sources.iter().map(|at| self.name(*at)).collect();
+        let best = with_contents(targets, contents, call, |&target, read| {
+            let scores = index.scores(&self.fingerprint(target, Side::After, read)?, LEAST_SCORE);
+            let name = self.name(target);
+            let ranks = scores.into_iter().zip(&names).map(|(score, other)| (score, *other == name));
+            let rename =
+                |((score, keeps_name), at)| (Rename { source: sources[at], target, score }, keeps_name);
+            Ok(best_few(ranks).map(|kept| kept.map(rename)))
+        })?;
+        let mut best: Vec<_> =
+            best.into_iter().flatten().flatten().filter(|(it, _)| it.score >= LEAST_SCORE).collect();
+        best.sort_by_key(|(rename, keeps_name)| Reverse((rename.score, *keeps_name)));
+        Ok(best.into_iter().map(|(rename, _)| rename).collect())
+    }
+
+    /// Only regular files can be alike without being identical.
+    fn fingerprint(&self, at: usize, side: Side, read: &mut ReadSide<'_>) -> Result<Fingerprint> {
+        let change = &self.changes[at];
+        if change.on(side).is_some_and(|version| version.mode.is_file())
+            && let Content::Bytes(bytes) = read(change, side)?
+        {
+            let is_text = !change.is_binary.unwrap_or_else(|| is_binary(&bytes));
+            return Fingerprint::of(&bytes, is_text, self.counts_last_line, self.call);
+        }
+        Ok(Fingerprint::default())
+    }
 }
 
-fn similar(
-    sources: &[Fingerprint<'_>],
-    targets: &[Fingerprint<'_>],
-    is_paired: &mut [bool],
-    call: &Call,
-) -> Result<Vec<Rename>> {
-    let mut by_span: Vec<(u64, usize)> = Vec::new();
-    let mut by_name: HashMap<&[u8], Vec<usize>> = HashMap::default();
-    for (at, source) in sources.iter().enumerate() {
-        by_span.extend(source.spans.iter().map(|(hash, _)| (*hash, at)));
-        by_name.entry(source.name).or_default().push(at);
-    }
-    by_span.sort_unstable();
-    let mut matches = disk::in_parallel(targets, batch_size(targets.len()), |batch| {
-        let mut matches = Vec::new();
-        for target in batch {
-            call.check()?;
-            let namesakes = by_name.get(target.name).map_or(&[][..], Vec::as_slice);
-            let few_namesakes = namesakes.iter().copied().filter(|_| namesakes.len() <= CANDIDATES);
-            for source in candidates(target, &by_span).chain(few_namesakes).map(|at| &sources[at]) {
-                let percent = target.percent_alike(source);
-                let keeps_name = source.name == target.name;
-                let wins_by_name = keeps_name && namesakes.len() == 1 && percent >= NAMESAKE_PERCENT;
-                let rank = Reverse((wins_by_name, percent, keeps_name));
-                matches.extend(
-                    (percent >= MIN_PERCENT).then_some((rank, (source.position, target.position, percent))),
-                );
-            }
+/// The highest ranks with their positions. Each takes the slot of the first lowest one, and the slots' order breaks ties.
+fn best_few<R: Ord + Copy>(ranks: impl Iterator<Item = R>) -> [Option<(R, usize)>; SIMILAR_CANDIDATES] {
+    let mut slots = [None; SIMILAR_CANDIDATES];
+    let rank_in = |slot: Option<(R, usize)>| slot.map(|(rank, _)| rank);
+    let mut lowest = 0;
+    for (position, rank) in ranks.enumerate() {
+        if Some(rank) > rank_in(slots[lowest]) {
+            slots[lowest] = Some((rank, position));
+            lowest = (0..SIMILAR_CANDIDATES).min_by_key(|at| rank_in(slots[*at])).unwrap_or(0);
         }
-        Ok(matches)
-    })?;
-    matches.sort_unstable();
-    let claim = |&(source, target, _): &Rename| {
-        let is_free = !is_paired[source] && !is_paired[target];
-        is_paired[source] |= is_free;
-        is_paired[target] |= is_free;
-        is_free
-    };
-    Ok(matches.into_iter().map(|(_, pair)| pair).filter(claim).collect())
+    }
+    slots
 }
 
-/// The sources that have the most of the target's rarer spans.
-fn candidates(target: &Fingerprint<'_>, by_span: &[(u64, usize)]) -> impl Iterator<Item = usize> {
-    let mut shared: HashMap<usize, usize> = HashMap::default();
-    for (hash, bytes) in &target.spans {
-        let from_first = &by_span[by_span.partition_point(|(other, _)| other < hash)..];
-        if from_first.get(MAX_FILES_PER_SPAN).is_none_or(|(other, _)| other != hash) {
-            for (_, source) in from_first.iter().take_while(|(other, _)| other == hash) {
-                *shared.entry(*source).or_default() += bytes;
-            }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_better_source_takes_the_slot_of_the_first_lowest() {
+        for (ranks, positions) in [
+            (&[5, 7][..], &[0, 1][..]),
+            (&[5, 5, 5, 5, 5], &[0, 1, 2, 3]),
+            (&[0, 9, 0, 0, 9], &[4, 1, 2, 3]),
+            (&[3, 2, 1, 4, 9, 9], &[0, 5, 4, 3]),
+        ] {
+            let kept: Vec<_> = best_few(ranks.iter()).into_iter().flatten().map(|(_, at)| at).collect();
+            assert_eq!(kept, positions, "{ranks:?}");
         }
     }
-    let mut ranked: Vec<_> = shared.into_iter().map(|(source, bytes)| (Reverse(bytes), source)).collect();
-    ranked.sort_unstable();
-    ranked.into_iter().take(CANDIDATES).map(|(_, source)| source)
 }

@@ -37,20 +37,29 @@ impl Patches {
         Self { patch: stand_in, hunks: None, too_large: true }
     }
 
+    fn texts(&self) -> impl Iterator<Item = &Text> {
+        self.patch.iter().chain(self.hunks.iter().flatten().map(|hunk| &hunk.patch))
+    }
+
     pub fn len(&self) -> usize {
-        let of_hunks = self.hunks.iter().flatten().map(|hunk| &hunk.patch);
-        self.patch.iter().chain(of_hunks).map(|patch| patch.len()).sum()
+        self.texts().map(|patch| patch.len()).sum()
+    }
+
+    /// About the most that the patches take as JSON, where a control character or a stray byte takes six.
+    pub fn bytes_in_reply(&self) -> usize {
+        let escaped = |patch: &Text| patch.iter().filter(|byte| !(b' '..=b'~').contains(byte)).count();
+        self.texts().map(|patch| patch.len() + 5 * escaped(patch)).sum()
     }
 }
 
 impl FileDiff {
     /// Uses a patch without content for a file past `limit`. If the file can have no such patch, the whole diff fails.
-    pub(super) fn with_stand_in(self, stand_in: Option<Vec<u8>>, limit: usize) -> Result<Self> {
+    pub(super) fn with_stand_in(self, stand_in: Option<Text>, limit: usize) -> Result<Self> {
         let stand_in = stand_in.ok_or_else(|| {
             let remedy = "Pass `maxPatchBytes`, or leave out `patch`.";
             Error::new(Code::OutputLimit, format!("The patches come to over {} MiB. {remedy}", limit >> 20))
         })?;
-        Ok(Self { patches: Patches::too_large(Some(stand_in.into())), ..self })
+        Ok(Self { patches: Patches::too_large(Some(stand_in)), ..self })
     }
 
     /// Long patches follow the list in pieces, so that JavaScript can yield between them.

@@ -9,6 +9,8 @@ use super::staged_change::StagedChange;
 use super::sweep::context::SweepCache;
 use super::tree_files::TreeFiles;
 use crate::call::lock;
+use crate::diff::Rename;
+use crate::git::Blob;
 use crate::status::LineCounts;
 
 /// A digest of a file's stat, its index entry, and every setting that could convert its content.
@@ -37,6 +39,9 @@ pub struct Caches {
     pub attributes_files: Arc<TreeFiles<AttributesFile>>,
     pub comparisons: ContentCache,
     pub line_counts: Memo<u128, LineCounts>,
+    pub renames: Memo<u128, Arc<[Rename]>>,
+    /// What a commit has at a path.
+    pub committed: Memo<u128, Option<Blob>>,
 }
 
 impl Caches {
@@ -57,7 +62,7 @@ impl Caches {
         self.memos().into_iter().for_each(Cache::clear);
     }
 
-    pub fn memos(&self) -> [&dyn Cache; 6] {
+    pub fn memos(&self) -> [&dyn Cache; 8] {
         let Self { listings, comparisons, .. } = self;
         [
             &listings.names,
@@ -66,6 +71,8 @@ impl Caches {
             &*comparisons.own,
             &comparisons.by_git,
             &self.line_counts,
+            &self.renames,
+            &self.committed,
         ]
     }
 }

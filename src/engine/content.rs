@@ -1,13 +1,13 @@
 //! Compares a file's content with its blob, when the stat cannot tell, and remembers the outcome. Everything here blocks.
 
-use super::attributes::Attributes;
+use super::attributes::{AttributeValue, Attributes};
 use super::attributes_cursor::AttributesCursor;
 use super::caches::ContentKey;
 use super::conversion::{self, Conversion};
 use super::reader::Reader;
 use crate::disk::{FileKind, Stat};
 use crate::error::Result;
-use crate::git::{ContentId, IndexEntry};
+use crate::git::{self, ContentId, IndexEntry};
 use crate::repo_path::RepoPath;
 use crate::text;
 use crate::trace::Reason;
@@ -64,8 +64,9 @@ impl Reader<'_> {
             }
         };
 
-        if conversion == Conversion::Other || (conversion != Conversion::None && stat.size > IN_MEMORY_BYTES)
-        {
+        let is_lfs = conversion == Conversion::Other && self.is_lfs(&attributes);
+        let is_too_large = conversion != Conversion::None && stat.size > IN_MEMORY_BYTES;
+        if !is_lfs && (conversion == Conversion::Other || is_too_large) {
             return Ok((ask(Reason::Conversion), false));
         }
         let known = comparisons.own.get(&key).filter(|_| cache_use >= CacheUse::Own);
@@ -81,12 +82,28 @@ impl Reader<'_> {
             Some(true) => ContentVerdict::Same,
             Some(false) if candidate.asks_if_different => ask(Reason::Timestamps),
             Some(false) => ContentVerdict::Different,
+            None if is_lfs => ask(Reason::Conversion),
             None => ContentVerdict::Ask(Reason::Unreadable, None),
         };
         Ok((comparison, known.is_none()))
     }
 
-    pub(super) fn conversion(&self, stat: &Stat, attributes: &Attributes<'_>) -> Conversion {
+    /// Whether all that converts the file is Git LFS's own filter. A pointer has no line ending to convert.
+    pub(super) fn is_lfs(&self, attributes: &Attributes<'_>) -> bool {
+        matches!(attributes.get("filter"), AttributeValue::Is(name) if **name == *b"lfs")
+            && ["ident", "working-tree-encoding"]
+                .iter()
+                .all(|name| *attributes.get(name) == AttributeValue::Unspecified)
+            && git::has_standard_lfs_filter(&self.inputs.config)
+            && self.repo.withholds_filters(self.call).is_ok_and(|withholds| !withholds)
+    }
+
+    /// `None` if that is left to git.
+    pub(super) fn lfs_blob(&self, path: &RepoPath, stat: &Stat) -> Option<Vec<u8>> {
+        git::lfs_blob(self.root.directory.open_file(path).ok()?, stat.size, self.call).ok()?
+    }
+
+    fn conversion(&self, stat: &Stat, attributes: &Attributes<'_>) -> Conversion {
         match stat.kind {
             FileKind::Symlink => Conversion::None,
             _ => Conversion::of(attributes, self.inputs.settings, &self.inputs.config),
@@ -126,16 +143,19 @@ impl Reader<'_> {
         Some(self.verdict_key(entry, self.content_key(entry, &stat, &cursor.of(path)?)))
     }
 
-    /// `None` if the file cannot be read.
+    /// `None` if the file cannot be read. Of the `Other` conversions, only that of LFS comes here.
     fn has_content_of(&self, entry: IndexEntry<'_>, stat: &Stat, conversion: Conversion) -> Option<bool> {
         let kind = entry.id().kind();
+        let is_blob = |bytes: &[u8]| ContentId::of(kind, bytes).ok().map(|id| id.0 == entry.id());
+        if conversion == Conversion::Other {
+            return is_blob(&self.lfs_blob(entry.path, stat)?);
+        }
         if stat.size > IN_MEMORY_BYTES {
             let file = self.root.directory.open_file(entry.path).ok()?;
             let id = ContentId::of_copy(kind, stat.size, file, std::io::sink(), self.call).ok()??;
             return Some(id.0 == entry.id());
         }
         let bytes = self.root.read(entry.path, stat)?;
-        let is_blob = |bytes: &[u8]| ContentId::of(kind, bytes).ok().map(|id| id.0 == entry.id());
         match conversion.normalize(&bytes) {
             // With `text=auto` git leaves a file alone if its blob has CRLF, so the unconverted bytes can match too.
             Some(normalized) => {

@@ -21,6 +21,8 @@ pub struct FileAttributes {
     converted_by: Option<u128>,
     /// Whether a filter may stand between it and its blob. Unlike other conversions, one can leave lines out.
     pub may_be_filtered: bool,
+    /// Whether Git LFS's own filter is all that converts it.
+    pub is_lfs: bool,
     /// Whether a checkout gives it CRLF, if its line endings are converted.
     pub checks_out_crlf: bool,
     /// `None` unless the `diff` attribute is set or unset.
@@ -73,6 +75,7 @@ impl Engine {
                     conversion: Conversion::Other,
                     converted_by: None,
                     may_be_filtered: true,
+                    is_lfs: false,
                     checks_out_crlf: false,
                     is_binary: None,
                     staged_id,
@@ -88,6 +91,7 @@ impl Engine {
                 conversion: Conversion::of(&attributes, inputs.settings, &inputs.config),
                 converted_by: Some(text::digest(&CONVERTING.map(|name| attributes.get(name)))),
                 may_be_filtered: *attributes.get("filter") != AttributeValue::Unspecified,
+                is_lfs: reader.is_lfs(&attributes),
                 checks_out_crlf: checks_out_crlf(&attributes, &inputs.config),
                 is_binary,
                 staged_id,

@@ -1,44 +1,26 @@
 //! Lines added and removed, as `git diff --numstat HEAD` counts them. Everything here blocks.
 
-use gix_hash::ObjectId;
+use std::collections::BTreeSet;
 
-use super::attributes::{AttributeValue, Attributes};
-use super::attributes_cursor::AttributesCursor;
-use super::conversion::Conversion;
 use super::handle::Engine;
 use super::reader::Reader;
 use super::request::StatusRequest;
+use super::settings;
+use super::versions::{Version, VersionContents, Versions, file_pair, is_one_sided};
 use crate::call::Call;
-use crate::diff::{count_lines, is_binary};
-use crate::disk::{self, FileKind, Stat};
+use crate::diff::{Content, ReadSide, Side, count_lines, is_binary, with_contents};
+use crate::disk;
 use crate::error::Result;
-use crate::git::{Config, CountsByPath, LocalObjects, Mode};
-use crate::repo_path::RepoPath;
+use crate::git::{Config, CountsByPath};
+use crate::repo_path::RepoPathBuf;
 use crate::status::{Entry, Kind, LineCounts, Renames, Status, StatusCode};
 use crate::text;
 use crate::trace::Reason;
 
 const COUNTS_SKIPPED: &str = "Tracked files have no line counts: this partial clone would have had to fetch.";
-const ENTRIES_PER_BATCH: usize = 32;
-const MAX_BYTES: u64 = 8 << 20;
 
-/// Where the content of one side of a count comes from.
-#[derive(Clone, Copy, Hash)]
-enum ContentSource {
-    Absent,
-    Blob(ObjectId),
-    OnDisk(Stat),
-}
-
-/// HEAD's version and the work tree's.
-#[derive(Hash)]
-struct CountedPair {
-    before: ContentSource,
-    after: ContentSource,
-    /// The staged blob. With `text=auto`, line endings are converted only if it has no CRLF.
-    in_index: Option<ObjectId>,
-    is_symlink: bool,
-}
+/// A path with its versions.
+type File<'a> = (&'a RepoPathBuf, &'a [Option<Version>; 2]);
 
 impl Engine {
     /// Fills in `lines` for the entries within the limit, and their total. Git counts what `reader` cannot.
@@ -49,45 +31,78 @@ impl Engine {
         reader: Option<&Reader<'_>>,
         call: &Call,
     ) -> Result<()> {
-        let is_new_file = |entry: &Entry| entry.kind == Kind::Untracked && !entry.path.ends_with(b"/");
+        let commit = status.head.commit_id();
         // Entries past the limit still take part in git's pairing of renames.
         let tracked = status.entries.iter().take_while(|entry| entry.tracked.is_some()).count();
         let counted = tracked.max(request.limit.min(status.entries.len()));
-        let entries = &mut status.entries[..counted];
-        if let Some(reader) = reader.filter(|reader| counts_by_default_rules(&reader.inputs.config)) {
-            let counts = reader.count_lines(entries, request)?;
-            entries.iter_mut().zip(counts).for_each(|(entry, lines)| entry.lines = lines);
+        let (tracked, others) = status.entries[..counted].split_at_mut(tracked);
+        let is_new_file = |entry: &&Entry| entry.kind == Kind::Untracked && !entry.path.ends_with(b"/");
+        let mut new: Vec<_> = others.iter().filter(is_new_file).map(|entry| entry.path.clone()).collect();
+
+        let (mut of_changed, mut of_new) = (CountsByPath::new(), CountsByPath::new());
+        if let Some(reader) =
+            reader.filter(|it| it.has_default_binary_rules() && counts_by_default_rules(&it.inputs.config))
+        {
+            if let Some(versions) = reader.tracked_versions(tracked, commit, request)? {
+                of_changed = reader.count_tracked(&versions, request)?;
+            }
+            let versions = reader.untracked_versions(&new)?;
+            of_new = reader.count(
+                &versions.iter().map(|file| [file; 2]).collect::<Vec<_>>(),
+                &versions,
+                request,
+            )?;
         }
 
-        let uncounted = || entries.iter().filter(|entry| entry.lines.is_none());
-        let ends = |entry: &Entry| [Some(entry.path.clone()), entry.original_path().cloned()];
+        // Git fails on the first file that it cannot read.
+        let is_unreadable = |path: &&RepoPathBuf| {
+            let file = path.on_disk(&self.repo.root);
+            disk::readable_size(&file).is_none()
+                && !file.is_dir()
+                && disk::open_regular(&file).is_err_and(|it| disk::is_forbidden(&it))
+        };
+        let is_read = |entry: &&Entry| {
+            entry.kind == Kind::Unmerged
+                || entry.tracked.as_ref().is_some_and(|it| it.worktree != StatusCode::Unchanged)
+        };
+        let is_uncounted = |path: &&RepoPathBuf| !of_changed.contains_key(*path);
+        let read = tracked.iter().filter(is_read).map(|entry| &entry.path);
+        let unreadable: BTreeSet<_> = read.filter(is_uncounted).filter(is_unreadable).cloned().collect();
+        let ends = tracked.iter().flat_map(|entry| [Some(&entry.path), entry.original_path()]).flatten();
         let changed: Vec<_> =
-            uncounted().filter(|entry| entry.tracked.is_some()).flat_map(ends).flatten().collect();
-        let new: Vec<_> =
-            uncounted().filter(|entry| is_new_file(entry)).map(|entry| entry.path.clone()).collect();
+            ends.filter(is_uncounted).filter(|path| !unreadable.contains(*path)).cloned().collect();
+        new.retain(|path| {
+            !of_new.contains_key(path) && disk::readable_size(&path.on_disk(&self.repo.root)).is_some()
+        });
+
         let mut is_whole = true;
         if !changed.is_empty() || !new.is_empty() {
             call.trace(|trace| trace.reasons.extend([Reason::LineCounts]));
-            let (of_changed, of_new) = disk::both(
-                || self.repo.numstat_of_tracked(status.head.commit_id(), &changed, &request.query, call),
-                || self.repo.numstat_of_untracked(new, call),
+            let (by_git, new_by_git) = disk::both(
+                || {
+                    self.repo.numstat_of_tracked(
+                        commit,
+                        &changed,
+                        unreadable.is_empty(),
+                        &request.query,
+                        call,
+                    )
+                },
+                || self.repo.numstat_of_untracked(&new, call),
             );
-            let mut of_changed = self.repo.unless_unfetched(of_changed, call)?;
-            is_whole = of_changed.is_some();
-            let of_new = of_new?;
-            for entry in entries.iter_mut() {
-                entry.lines = match (&entry.tracked, &mut of_changed) {
-                    (Some(_), None) => None,
-                    (Some(_), Some(counts)) => entry.lines.or_else(|| Some(take(counts, entry))),
-                    (None, _) => entry.lines.or(of_new.get(&entry.path).copied()),
-                };
-            }
+            let by_git = self.repo.unless_unfetched(by_git, call)?;
+            is_whole = by_git.is_some();
+            of_changed.extend(by_git.into_iter().flatten());
+            of_new.extend(new_by_git?);
         }
-        let of_text = entries
-            .iter()
-            .take(request.limit)
-            .filter_map(|entry| entry.lines)
-            .filter(|lines| *lines != LineCounts::Binary);
+        for entry in tracked.iter_mut().filter(|entry| is_whole && !unreadable.contains(&entry.path)) {
+            entry.lines = Some(take(&mut of_changed, entry));
+        }
+        for entry in others {
+            entry.lines = of_new.get(&entry.path).copied();
+        }
+        let counts = status.entries.iter().take(request.limit).filter_map(|entry| entry.lines);
+        let of_text = counts.filter(|lines| *lines != LineCounts::Binary);
         status.lines = is_whole.then(|| of_text.fold(LineCounts::NONE, LineCounts::plus));
         status.warnings.extend((!is_whole).then(|| COUNTS_SKIPPED.into()));
         Ok(())
@@ -106,149 +121,87 @@ fn counts_by_default_rules(config: &Config) -> bool {
     let is_plain = |key: &str, plain: fn(&[u8]) -> bool| config.get(key).is_none_or(|value| plain(value));
     is_plain("diff.algorithm", |name| matches!(name, b"myers" | b"default"))
         && is_plain("diff.context", |lines| lines != b"0")
-        && !config.has("core.bigfilethreshold")
-        && !config.has("diff.default.binary")
+        && config.boolean("diff.autorefreshindex", true) == Some(true)
 }
 
 impl Reader<'_> {
-    /// `None` for each entry that is left to git, or has no lines.
-    fn count_lines(&self, entries: &[Entry], request: &StatusRequest) -> Result<Vec<Option<LineCounts>>> {
-        let letters = |entry: &Entry| entry.tracked.as_ref().map(|tracked| [tracked.index, tracked.worktree]);
-        let has = |entry: &Entry, code| {
-            entry.kind == Kind::Unmerged || letters(entry).is_some_and(|letters| letters.contains(&code))
-        };
-        let may_be_target = |entry: &Entry| has(entry, StatusCode::Added) || entry.original_path().is_some();
-        let may_be_source =
-            |entry: &Entry| has(entry, StatusCode::Deleted) || entry.original_path().is_some();
-        let has_target = entries.iter().any(may_be_target);
-        let may_pair = has_target && entries.iter().any(may_be_source);
-        let is_for_pairing = |entry: &Entry| match request.query.renames {
-            Some(Renames::Off) => false,
-            Some(Renames::Copies) => has_target && entry.tracked.is_some(),
-            _ => may_pair && (may_be_target(entry) || may_be_source(entry)),
-        };
-        disk::in_parallel(entries, ENTRIES_PER_BATCH, |batch| {
-            let objects = self.repo.local_objects();
-            let mut cursor = AttributesCursor::new(self);
-            let mut count = |entry: &Entry| {
-                let attributes = cursor.of(&entry.path).filter(|_| !is_for_pairing(entry))?;
-                let pair = self.pair_of(entry, &attributes)?;
-                self.count_pair(&entry.path, &pair, &attributes, &objects)
-            };
-            batch.iter().map(|entry| self.call.check().map(|()| count(entry))).collect()
-        })
-    }
-
-    fn pair_of(&self, entry: &Entry, attributes: &Attributes<'_>) -> Option<CountedPair> {
-        let on_disk = || self.root.directory.stat(&entry.path).ok().filter(|stat| stat.kind.has_content());
-        if entry.kind == Kind::Untracked {
-            let stat = on_disk()?;
-            let is_symlink = stat.kind == FileKind::Symlink;
-            return Some(CountedPair {
-                before: ContentSource::Absent,
-                after: ContentSource::OnDisk(stat),
-                in_index: None,
-                is_symlink,
-            });
+    /// A rename counts for its new path. A path that is left to git has no counts.
+    fn count_tracked(&self, versions: &Versions, request: &StatusRequest) -> Result<CountsByPath> {
+        let (ends, both_sided): (Vec<_>, Vec<_>) =
+            versions.iter().partition(|(_, versions)| is_one_sided(versions));
+        let has_end_without = |side: usize| ends.iter().any(|(_, versions)| versions[side].is_none());
+        let mode = request.query.renames;
+        if mode == Some(Renames::Copies) && has_end_without(0) {
+            return Ok(CountsByPath::new());
         }
-        let tracked = entry
-            .tracked
-            .as_ref()
-            .filter(|tracked| entry.kind == Kind::Changed && tracked.submodule.is_none())?;
-        let details = tracked.details.as_ref()?;
-        let modes: Vec<_> = details
-            .modes
-            .iter()
-            .filter_map(|mode| Mode::parse(mode))
-            .filter(|mode| *mode != Mode::NONE)
-            .collect();
-        let blob =
-            |side: usize| ObjectId::from_hex(details.objects.get(side)?).ok().filter(|id| !id.is_null());
-        let after = match (tracked.index, tracked.worktree) {
-            _ if modes.iter().any(|mode| !mode.has_type_of(modes[0])) => return None,
-            // Git's diff omits a file that was added and then deleted, or the reverse.
-            (StatusCode::Added, StatusCode::Deleted) | (StatusCode::Deleted, StatusCode::Added) => {
-                return None;
+        let mut pairs: Vec<_> = ends.iter().map(|file| [*file; 2]).collect();
+        let may_pair = mode != Some(Renames::Off) && has_end_without(0) && has_end_without(1);
+        if may_pair {
+            let limit = settings::diff_rename_limit(&self.inputs.config);
+            match limit.and_then(|limit| self.renames(versions, limit, request.fresh)) {
+                Some(renames) => renames.iter().for_each(|rename| {
+                    pairs[rename.target][0] = ends[rename.source];
+                    pairs[rename.source] = [(ends[rename.source].0, &[None, None]); 2];
+                }),
+                None => pairs.clear(),
             }
-            // Git reads a clean file in place of its blob. That matters if an edit has left the file's stat unchanged.
-            (_, StatusCode::Unchanged)
-                if blob(0) != blob(1)
-                    && self.inputs.index.get(&entry.path).is_some_and(|entry| !entry.is_hidden())
-                    && let Some(stat) = on_disk().filter(|stat| stat.kind == FileKind::File)
-                    && self.conversion(&stat, attributes) == Conversion::None =>
-            {
-                ContentSource::OnDisk(stat)
-            }
-            (_, StatusCode::Unchanged) => blob(1).map_or(ContentSource::Absent, ContentSource::Blob),
-            (_, StatusCode::Deleted) if self.inputs.index.get(&entry.path)?.is_intent_to_add() => {
-                return None;
-            }
-            (_, StatusCode::Deleted) => ContentSource::Absent,
-            _ => ContentSource::OnDisk(on_disk()?),
-        };
-        let before = blob(0).map_or(ContentSource::Absent, ContentSource::Blob);
-        Some(CountedPair { before, after, in_index: blob(1), is_symlink: modes.contains(&Mode::SYMLINK) })
+        }
+        pairs.extend(both_sided.into_iter().map(|file| [file; 2]));
+        let mut counts = self.count(&pairs, versions, request)?;
+        // Git pairs the files alike only if it is asked about them all.
+        if may_pair && !ends.iter().all(|(path, _)| counts.contains_key(*path)) {
+            counts.retain(|path, _| !is_one_sided(&versions[path]));
+        }
+        Ok(counts)
     }
 
+    /// Counts from the old version of each pair's first file to the new version of its second.
+    fn count(
+        &self,
+        pairs: &[[File<'_>; 2]],
+        versions: &Versions,
+        request: &StatusRequest,
+    ) -> Result<CountsByPath> {
+        let contents = VersionContents { reader: self, versions };
+        let counts = with_contents(pairs, &contents, self.call, |pair @ [(_, old), (path, new)], read| {
+            let key = text::digest(pair);
+            let mut lines = self.caches.line_counts.get(&key).filter(|_| !request.fresh);
+            if lines.is_none() {
+                lines = self.count_pair(pair, read);
+                if let Some(lines) = lines.filter(|_| self.can_remember(&[old[0], new[1]])) {
+                    self.caches.line_counts.insert(key, lines);
+                }
+            }
+            Ok(lines.map(|lines| ((*path).clone(), lines)))
+        })?;
+        self.call.check()?;
+        Ok(counts.into_iter().flatten().collect())
+    }
+
+    /// `None` if that is left to git.
     fn count_pair(
         &self,
-        path: &RepoPath,
-        pair: &CountedPair,
-        attributes: &Attributes<'_>,
-        objects: &LocalObjects<'_>,
+        [(source, old), (path, new)]: &[File<'_>; 2],
+        read: &mut ReadSide<'_>,
     ) -> Option<LineCounts> {
-        let key = text::digest(&(path, pair, attributes, self.inputs.digest));
-        if let Some(known) = self.caches.line_counts.get(&key) {
-            return Some(known);
+        let mut content = |path, versions, side| match read(&file_pair(path, versions), side).ok()? {
+            Content::Bytes(bytes) => Some(bytes),
+            Content::Gone => Some(Vec::new()),
+            Content::TooLarge => None,
+        };
+        let texts = [content(source, old, Side::Before)?, content(path, new, Side::After)?];
+        let sides = [old[0], new[1]];
+        let [old_mode, new_mode] = sides.map(|side| side.map(|version| version.mode));
+        if source == path && old_mode == new_mode && texts[0] == texts[1] {
+            return Some(LineCounts::NONE);
         }
-        let is_configured = |driver: &[u8]| {
-            ["binary", "algorithm"]
-                .iter()
-                .any(|key| self.inputs.config.has([b"diff.", driver, b".", key.as_bytes()].concat()))
-        };
-        let is_declared_binary = match attributes.get("diff") {
-            AttributeValue::Is(driver) if is_configured(driver) => return None,
-            AttributeValue::Set | AttributeValue::Unset if pair.is_symlink => return None,
-            AttributeValue::Set => Some(false),
-            AttributeValue::Unset => Some(true),
-            _ => None,
-        };
-        let content = |side| self.content(path, side, pair.in_index, attributes, objects);
-        let before = content(pair.before)?;
-        let after = content(pair.after)?;
-        let lines = if is_declared_binary.unwrap_or_else(|| is_binary(&before) || is_binary(&after)) {
-            // Whether git lists a binary file with unchanged content depends on its stat, so that case is left to git.
-            (before != after).then_some(LineCounts::Binary)?
-        } else {
-            count_lines(&before, &after)?
-        };
-        if !matches!(pair.after, ContentSource::OnDisk(stat) if !self.root.can_remember(&stat)) {
-            self.caches.line_counts.insert(key, lines);
+        if sides
+            .iter()
+            .zip(&texts)
+            .any(|(side, text)| side.and_then(|it| it.is_binary()).unwrap_or_else(|| is_binary(text)))
+        {
+            return Some(LineCounts::Binary);
         }
-        Some(lines)
-    }
-
-    /// The content of one side as git would store it. `None` if that is left to git.
-    fn content(
-        &self,
-        path: &RepoPath,
-        side: ContentSource,
-        in_index: Option<ObjectId>,
-        attributes: &Attributes<'_>,
-        objects: &LocalObjects<'_>,
-    ) -> Option<Vec<u8>> {
-        let stat = match side {
-            ContentSource::Absent => return Some(Vec::new()),
-            ContentSource::Blob(id) => {
-                return objects.blob(&id).filter(|blob| blob.len() as u64 <= MAX_BYTES);
-            }
-            ContentSource::OnDisk(stat) => stat,
-        };
-        let conversion = self.conversion(&stat, attributes);
-        (conversion != Conversion::Other && stat.size <= MAX_BYTES).then_some(())?;
-        let bytes = self.root.read(path, &stat)?;
-        self.call.trace(|trace| trace.files_read += 1);
-        let staged_blob = || in_index.map(|id| objects.blob(&id).ok_or(())).transpose();
-        Some(conversion.to_blob(&bytes, staged_blob).ok()?.unwrap_or(bytes))
+        count_lines([&texts[0], &texts[1]], self.call).ok()
     }
 }

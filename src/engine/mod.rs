@@ -8,6 +8,7 @@ mod caches;
 mod changes;
 mod content;
 mod conversion;
+mod counted_versions;
 mod deferred;
 mod entries;
 mod fallback;
@@ -41,6 +42,7 @@ mod sweep;
 mod tests;
 mod tree_comparison;
 mod tree_files;
+mod versions;
 
 pub use self::attributes_cursor::AttributesCursor;
 pub use self::conversion::Conversion;

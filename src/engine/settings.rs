@@ -101,10 +101,19 @@ pub fn complete_query(query: &StatusQuery, config: &Config) -> Option<StatusQuer
 
 /// How many files a status compares by content in looking for renames. `None` if the value is not understood.
 pub fn rename_limit(config: &Config) -> Option<u32> {
-    rename_setting(config, "renamelimit", |config, key| match config.get(key) {
+    rename_setting(config, "renamelimit", limit_in)
+}
+
+/// As `rename_limit`, for `git diff`.
+pub fn diff_rename_limit(config: &Config) -> Option<u32> {
+    limit_in(config, "diff.renamelimit")
+}
+
+fn limit_in(config: &Config, key: &str) -> Option<u32> {
+    match config.get(key) {
         Some(limit) => str::from_utf8(limit).ok()?.parse().ok(),
         None => (!config.has(key)).then_some(DEFAULT_RENAME_LIMIT),
-    })
+    }
 }
 
 /// `git status` takes the last `status.<name>`, or else the first `diff.<name>`, although `git diff` takes the last.

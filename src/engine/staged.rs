@@ -10,20 +10,22 @@ use super::refs::RefState;
 use super::settings;
 use super::staged_change::StagedChange;
 use super::tree_comparison::TreeComparison;
+use super::versions::{ContentRules, Version};
 use crate::call::lock;
-use crate::git::RenameDetection;
+use crate::git::{Blob, RenameDetection};
 use crate::repo_path::RepoPathBuf;
-use crate::status::Renames;
+use crate::status::{RenameSource, Renames, Selection, StatusCode};
 use crate::text;
 use crate::trace::Reason;
 
 /// How many results are cached for one index and HEAD. Callers seldom use more sets of options than this.
 const KEPT_ANSWERS: usize = 4;
+const WITHOUT_RENAMES: u128 = 0;
 
 impl Reader<'_> {
     /// The staged changes, sorted by path, without rename detection.
     pub fn staged(&self, refs: &Arc<RefState>) -> OrFallback<Arc<[StagedChange]>> {
-        self.cached(refs, 0, || {
+        self.cached(refs, WITHOUT_RENAMES, || {
             let objects = self.repo.local_objects();
             let compare = || TreeComparison::run(&self.inputs.index, refs.head.commit, &objects, self.call);
             match (!refs.replaces_objects).then(compare).flatten() {
@@ -33,12 +35,13 @@ impl Reader<'_> {
         })
     }
 
-    /// The staged changes with renames, which git detects. If `paths` is not empty, git looks only at those.
+    /// The staged changes with renames. If `paths` is not empty, only the files among those are paired.
     pub(super) fn staged_with_renames(
         &self,
         refs: &Arc<RefState>,
         renames: Renames,
         paths: &[RepoPathBuf],
+        fresh: bool,
     ) -> OrFallback<Arc<[StagedChange]>> {
         let limit = settings::rename_limit(&self.inputs.config).ok_or(Fallback(Reason::Config))?;
         let detection = if renames == Renames::Copies {
@@ -46,21 +49,63 @@ impl Reader<'_> {
         } else {
             RenameDetection::Renames { limit }
         };
-        let ask = || self.staged_from_git(refs, detection, paths, Reason::Renames);
-        // Git reads a clean-looking file in place of its blob. Without the ctime check that file may have been edited,
-        // so the result cannot be cached.
-        if !(self.inputs.settings.trust_ctime && self.inputs.settings.check_all_stat) {
-            return ask().map(Arc::from);
+        if fresh {
+            lock(&self.caches.staged).answers.retain(|(question, _)| *question == WITHOUT_RENAMES);
         }
+        // Git reads a clean-looking file in place of its blob. Without the ctime check that file may have been edited,
+        // so only git can compare contents, and its result cannot be cached.
+        let reads_blobs = self.inputs.settings.trust_ctime && self.inputs.settings.check_all_stat;
+        let can_compare = reads_blobs && !refs.replaces_objects && self.has_default_binary_rules();
+
+        let selection =
+            if paths.is_empty() { Selection::everything() } else { Selection::exactly(paths.to_vec()) };
+        let all = self.staged(refs)?;
+        let staged: Vec<_> = all.iter().filter(|staged| selection.contains(&staged.path)).collect();
         // A file's `diff` attribute says whether it is binary, which changes how alike git finds it to another.
         let mut cursor = AttributesCursor::new(self);
-        let diff_attribute = |staged: &StagedChange| Some(cursor.of(&staged.path)?.get("diff").clone());
-        match self.staged(refs)?.iter().map(diff_attribute).collect::<Option<Vec<_>>>() {
-            Some(attributes) => {
-                self.cached(refs, text::digest(&(renames, paths, attributes, self.inputs.digest)), ask)
+        let rules: Vec<_> =
+            staged.iter().map(|staged| self.content_rules(&staged.path, &mut cursor)).collect();
+        let answer = || {
+            let rules = rules.iter().map(|rules| rules.filter(|_| can_compare));
+            match (renames == Renames::On).then(|| self.paired(&staged, rules, limit, fresh)).flatten() {
+                Some(paired) => Ok(paired),
+                None => self.staged_from_git(refs, detection, paths, Reason::Renames),
             }
-            None => ask().map(Arc::from),
+        };
+        if !reads_blobs || rules.iter().any(Option::is_none) {
+            return answer().map(Arc::from);
         }
+        self.cached(refs, text::digest(&(renames, paths, &rules, self.inputs.digest)), answer)
+    }
+
+    /// `staged`, with each deletion and addition that form a rename as one change. `None` if only git can tell.
+    fn paired(
+        &self,
+        staged: &[&StagedChange],
+        rules: impl Iterator<Item = Option<ContentRules>>,
+        limit: u32,
+        fresh: bool,
+    ) -> Option<Vec<StagedChange>> {
+        let versions_of = |(staged, rules): (&&StagedChange, _)| {
+            let version = |side: Option<Blob>| side.map(|blob| Version::stored(blob.mode, blob.id, rules));
+            (staged.path.clone(), [staged.head, staged.index].map(version))
+        };
+        let renames = self.renames(&staged.iter().zip(rules).map(versions_of).collect(), limit, fresh)?;
+        let (mut ends, mut all): (Vec<_>, Vec<_>) = staged
+            .iter()
+            .copied()
+            .cloned()
+            .partition(|staged| staged.head.is_some() != staged.index.is_some());
+        for rename in &*renames {
+            let origin =
+                RenameSource { original_path: ends[rename.source].path.clone(), score: rename.percent() };
+            let head = ends[rename.source].head.take();
+            let target = &mut ends[rename.target];
+            (target.code, target.head, target.origin) = (StatusCode::Renamed, head, Some(origin));
+        }
+        all.extend(ends.into_iter().filter(|staged| staged.head.or(staged.index).is_some()));
+        all.sort_by(|left, right| left.path.cmp(&right.path));
+        Some(all)
     }
 
     fn cached(

@@ -68,7 +68,7 @@ use command::GitCommand;
 pub use commit_tree::check_message;
 pub use config::{Config, is_include};
 pub use content_id::{ContentId, is_object_id};
-pub use diff::{RawChange, parse_hunk_header, record_changed_line};
+pub use diff::RawChange;
 pub use diff_index::RenameDetection;
 pub use discover::{GitOptions, GitSetup, OpenOptions};
 pub use fetch::{RefTarget, RemoteRef};
@@ -90,7 +90,7 @@ pub use layout::{
     common_dir_of, follow_pointer, git_dir_at, is_git_dir, layout_files, linked_git_dirs, linked_root,
     nearest_root, read_small, repository_at,
 };
-pub use lfs::{LfsPointer, LfsStore, MAX_POINTER_BYTES};
+pub use lfs::{LfsPointer, LfsStore, MAX_POINTER_BYTES, has_standard_lfs_filter, lfs_blob};
 pub use locks::{OWN_LOCK_MARK, explain_lock, ref_lock, remove_abandoned_locks};
 pub use ls_files::FileSet;
 pub use merge_tree::MergedTree;

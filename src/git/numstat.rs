@@ -9,7 +9,6 @@ use serde::Serialize;
 use super::pathspec::fit_as_arguments;
 use super::{GitCommand, IgnoreSubmodules, Renames, Repo, StatusQuery};
 use crate::call::Call;
-use crate::disk;
 use crate::error::{Code, Error, Result};
 use crate::repo_path::RepoPathBuf;
 use crate::text;
@@ -46,16 +45,24 @@ impl LineCounts {
 }
 
 impl Repo {
-    /// Counts from `commit` to the work tree, for at least `paths`.
+    /// Counts from `commit` to the work tree, for at least `paths`. Unless `may_read_others`, git reads no other file.
     pub fn numstat_of_tracked(
         &self,
         commit: Option<ObjectId>,
         paths: &[RepoPathBuf],
+        may_read_others: bool,
         query: &StatusQuery,
         call: &Call,
     ) -> Result<CountsByPath> {
         if paths.is_empty() {
             return Ok(CountsByPath::new());
+        }
+        if !may_read_others && paths.len() > 1 && !fit_as_arguments(paths.iter()) {
+            let mut counts = CountsByPath::new();
+            for half in paths.chunks(paths.len().div_ceil(2)) {
+                counts.extend(self.numstat_of_tracked(commit, half, false, query, call)?);
+            }
+            return Ok(counts);
         }
         let renames = match query.renames {
             Some(Renames::Off) => "--no-renames",
@@ -78,9 +85,7 @@ impl Repo {
     }
 
     /// Git diffs untracked files as new files of a temporary index, so that attributes and filters apply as they will once staged.
-    pub fn numstat_of_untracked(&self, mut paths: Vec<RepoPathBuf>, call: &Call) -> Result<CountsByPath> {
-        // Git would fail on the first file that it cannot read.
-        paths.retain(|path| disk::readable_size(&path.on_disk(&self.root)).is_some());
+    pub fn numstat_of_untracked(&self, paths: &[RepoPathBuf], call: &Call) -> Result<CountsByPath> {
         if paths.is_empty() {
             return Ok(CountsByPath::new());
         }

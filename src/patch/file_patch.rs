@@ -1,22 +1,13 @@
 //! A parsed patch. Pure.
 
-use std::ops::Range;
-
 use bstr::ByteSlice;
 use gix_hash::oid;
 
 use super::binary::BinaryHunk;
+use super::lines::LineChange;
 use crate::git::Mode;
 use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
-
-/// A run of lines that was replaced: their positions, from 0, in the old text and in the new.
-pub type LineChange = imara_diff::Hunk;
-
-/// One side of a `LineChange`, for use as an index.
-pub fn positions(lines: &Range<u32>) -> Range<usize> {
-    lines.start as usize..lines.end as usize
-}
 
 /// The part of a patch that concerns one file.
 #[derive(Clone, Debug, PartialEq, Eq)]

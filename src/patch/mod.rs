@@ -3,6 +3,8 @@
 mod binary;
 mod file_patch;
 mod header;
+mod limits;
+mod lines;
 mod parse;
 mod submodule;
 #[cfg(test)]
@@ -10,10 +12,12 @@ mod tests;
 mod write;
 
 pub use self::binary::{BinaryHunk, MAX_FILE_BYTES};
-pub use self::file_patch::{Body, FilePatch, HeaderSide, Hunk, HunkSide, LineChange, Notes, positions};
+pub use self::file_patch::{Body, FilePatch, HeaderSide, Hunk, HunkSide, Notes};
+pub use self::limits::{Pace, check_memory, has_room_for, try_filled, try_with_capacity};
+pub use self::lines::{LineChange, Lines, line_count, narrow, positions};
 pub use self::parse::parse;
 pub use self::submodule::{submodule_commit, submodule_text};
-pub use self::write::{FileHeader, Writer, WrittenBody, WrittenHunk, WrittenSide, as_heading};
+pub use self::write::{FileHeader, Output, Writer, WrittenBody, WrittenHunk, WrittenSide, as_heading};
 
 /// Reads `bytes` as a patch.
 #[cfg(any(test, fuzzing))]

@@ -8,8 +8,8 @@ use super::binary;
 use super::binary::{BinaryHunk, MAX_FILE_BYTES};
 use super::file_patch::{Body, FilePatch, Hunk, Notes};
 use super::header::{HeaderParser, Problem};
+use super::lines::{parse_hunk_header, record_changed_line};
 use crate::error::{Error, Result};
-use crate::git::{parse_hunk_header, record_changed_line};
 use crate::text::Text;
 
 const QUOTED_BYTES: usize = 100;

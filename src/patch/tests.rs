@@ -81,7 +81,9 @@ proptest! {
     fn binary_content_survives_and_no_damage_panics(content: Vec<u8>, at: prop::sample::Index, byte: u8) {
         let version = WrittenSide { path: RepoPath::new(b"f"), mode: Mode::FILE, id: None };
         let header = FileHeader { before: Some(version), after: Some(version), similarity: 0, is_unconverted: true };
-        let mut patch = Writer::new(header, WrittenBody::Binary([b"\0 old", &content]), 3).patch();
+        let call = crate::call::Scope::host().unwrap().call();
+        let writer = Writer::new(header, WrittenBody::Binary([b"\0 old", &content]), 3).unwrap();
+        let mut patch = writer.patch(&mut Output::new(usize::MAX, &call)).unwrap().to_vec();
         let file = parse(&patch).unwrap().remove(0);
         let literal = |content: &[u8]| Some(BinaryHunk::Literal(content.into()));
         prop_assert_eq!(file.body, Body::Binary { before: literal(b"\0 old"), after: literal(&content) });

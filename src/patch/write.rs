@@ -7,13 +7,19 @@ use gix_hash::ObjectId;
 use serde::Serialize;
 
 use super::binary;
-use super::file_patch::{LineChange, Notes, positions};
+use super::file_patch::Notes;
+use super::limits::{Pace, check_memory, try_with_capacity};
+use super::lines::{LineChange, Lines, line_count, narrow, positions};
+use crate::call::Call;
+use crate::error::{Code, Error, Result};
 use crate::git::{Mode, quote};
 use crate::repo_path::RepoPath;
 use crate::text::Text;
 
 const SHORT_ID_DIGITS: usize = 7;
 const MAX_HEADING_BYTES: usize = 80;
+/// More than the memory that a short hunk takes, with its header.
+const BYTES_PER_HUNK: usize = 512;
 
 #[derive(Clone, Copy)]
 pub struct WrittenSide<'a> {
@@ -51,117 +57,190 @@ pub struct WrittenHunk {
     pub patch: Text,
 }
 
+/// Takes the text of a file's patches. It fails with `OutputLimit` before it holds more than its limit in all.
+pub struct Output<'a> {
+    text: Vec<u8>,
+    room: usize,
+    pace: Pace<'a>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(limit: usize, call: &'a Call) -> Self {
+        Self { text: Vec::new(), room: limit, pace: Pace::new(call) }
+    }
+
+    fn put(&mut self, pieces: &[&[u8]]) -> Result<()> {
+        let length = pieces.iter().map(|piece| piece.len()).sum();
+        let too_large = || Error::new(Code::OutputLimit, "The patch is over its limit.");
+        self.room = self.room.checked_sub(length).ok_or_else(too_large)?;
+        self.text.try_reserve(length)?;
+        for piece in pieces {
+            self.text.extend_from_slice(piece);
+        }
+        self.pace.step(length)
+    }
+
+    fn put_lines(&mut self, sign: &[u8], text: &[u8]) -> Result<()> {
+        text.lines_with_terminator().try_for_each(|line| {
+            self.put(&[
+                sign,
+                line,
+                if line.ends_with(b"\n") { b"" } else { b"\n\\ No newline at end of file\n" },
+            ])
+        })
+    }
+
+    fn take(&mut self) -> Text {
+        std::mem::take(&mut self.text).into()
+    }
+}
+
 pub struct Writer<'a> {
     header: FileHeader<'a>,
     body: WrittenBody<'a>,
-    hunks: Vec<HunkText>,
+    /// The lines of the old text and of the new.
+    lines: [Lines<'a>; 2],
+    hunks: Vec<PlannedHunk<'a>>,
 }
 
-struct HunkText {
+struct PlannedHunk<'a> {
     /// The lines of the old file and of the new.
     ranges: [Range<usize>; 2],
-    text: Vec<u8>,
-    /// Whether the context differs in the new file, as it can when whitespace is ignored.
-    has_loose_context: bool,
+    heading: &'a [u8],
+    changes: &'a [LineChange],
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(header: FileHeader<'a>, body: WrittenBody<'a>, context: usize) -> Self {
-        let hunks = match body {
-            WrittenBody::Text(contents, changes) if !header.changes_type() => {
-                hunks_of(contents, changes, context)
-            }
-            _ => Vec::new(),
+    pub fn new(header: FileHeader<'a>, body: WrittenBody<'a>, context: usize) -> Result<Self> {
+        let ([old, new], changes) = match body {
+            WrittenBody::Text(contents, changes) if !header.changes_type() => (contents, changes),
+            _ => Default::default(),
         };
-        Self { header, body, hunks }
+        let lines = [Lines::new(old)?, Lines::new(new)?];
+        Ok(Self { header, body, hunks: plan_hunks(&lines[0], changes, context)?, lines })
     }
 
     /// Empty if git would see no change.
-    pub fn patch(&self) -> Vec<u8> {
+    pub fn patch(&self, out: &mut Output<'_>) -> Result<Text> {
         if self.header.changes_type() {
-            return self.halves().iter().flat_map(Self::patch).collect();
+            self.write_half(FileHeader { after: None, ..self.header }, 0, out)?;
+            self.write_half(FileHeader { before: None, ..self.header }, 1, out)?;
+        } else {
+            self.write(&self.hunks, false, out)?;
         }
-        self.write(&self.hunks, false)
+        Ok(out.take())
     }
 
     /// `None` for a binary file.
-    pub fn hunks(&self) -> Option<Vec<WrittenHunk>> {
-        let WrittenBody::Text(contents, _) = self.body else { return None };
+    pub fn hunks(&self, out: &mut Output<'_>) -> Result<Option<Vec<WrittenHunk>>> {
+        let WrittenBody::Text(contents, _) = self.body else { return Ok(None) };
         if self.header.changes_type() {
-            let ranges = contents.map(|content| 0..content.lines_with_terminator().count());
-            return Some(vec![WrittenHunk::new(&ranges, self.patch())]);
+            return Ok(Some(vec![WrittenHunk::new(
+                &contents.map(|text| 0..line_count(text)),
+                self.patch(out)?,
+            )]));
         }
-        let alone = |hunk: &HunkText| self.write(std::slice::from_ref(hunk), true);
-        Some(self.hunks.iter().map(|hunk| WrittenHunk::new(&hunk.ranges, alone(hunk))).collect())
+        let mut written = Vec::new();
+        for hunk in &self.hunks {
+            self.write(std::slice::from_ref(hunk), true, out)?;
+            // Many small hunks can use up the memory too, so it is checked each time that their number doubles.
+            if written.len() == written.capacity() {
+                check_memory(written.len() * BYTES_PER_HUNK)?;
+            }
+            written.push(WrittenHunk::new(&hunk.ranges, out.take()));
+        }
+        Ok(Some(written))
     }
 
-    /// Splits a change of type into a deletion and an addition, as git writes it.
-    fn halves(&self) -> [Self; 2] {
-        let half = |header: FileHeader<'a>, side: usize| {
-            let only = |contents: [&'a [u8]; 2]| [0, 1].map(|at| if at == side { contents[at] } else { b"" });
-            match self.body {
-                WrittenBody::Text(contents, _) => {
-                    let contents = only(contents);
-                    let ranges = contents.map(|content| 0..content.lines_with_terminator().count());
-                    let hunk = whole_file_hunk(contents[side], b"-+"[side], ranges);
-                    Self { header, body: WrittenBody::Text(contents, &[]), hunks: Vec::from_iter(hunk) }
-                }
-                WrittenBody::Binary(contents) => Self::new(header, WrittenBody::Binary(only(contents)), 0),
-                WrittenBody::Omitted => Self::new(header, WrittenBody::Omitted, 0),
+    /// Git writes a change of type as the deletion of side 0, and then the addition of side 1.
+    fn write_half(&self, header: FileHeader<'a>, side: usize, out: &mut Output<'_>) -> Result<()> {
+        let only = |contents: [&'a [u8]; 2]| [0, 1].map(|at| if at == side { contents[at] } else { b"" });
+        let mut whole = Vec::new();
+        let body = match self.body {
+            WrittenBody::Text(contents, _) => {
+                let [before, after] = only(contents).map(|text| 0..narrow(line_count(text)));
+                whole.extend((!contents[side].is_empty()).then_some(LineChange { before, after }));
+                WrittenBody::Text(only(contents), &whole)
             }
+            WrittenBody::Binary(contents) => WrittenBody::Binary(only(contents)),
+            WrittenBody::Omitted => WrittenBody::Omitted,
         };
-        [
-            half(FileHeader { after: None, ..self.header }, 0),
-            half(FileHeader { before: None, ..self.header }, 1),
-        ]
+        let half = Writer::new(header, body, 0)?;
+        half.write(&half.hunks, false, out)
     }
 
     /// A hunk that is written alone gets full ids, by which `apply` finds the blob that its line numbers refer to.
-    fn write(&self, hunks: &[HunkText], is_alone: bool) -> Vec<u8> {
+    fn write(&self, hunks: &[PlannedHunk<'_>], is_alone: bool, out: &mut Output<'_>) -> Result<()> {
         let FileHeader { before, after, is_unconverted, .. } = self.header;
         let changes = self.header.changes();
         let [old_name, new_name] = self.header.names();
         let from = before.map_or(&b"/dev/null"[..], |_| &old_name);
         let to = after.map_or(&b"/dev/null"[..], |_| &new_name);
-        let mut out = [b"diff --git ", &*old_name, b" ", &new_name, b"\n", &changes].concat();
-        match self.body {
-            WrittenBody::Binary([old, new]) if old != new => {
-                out.extend(self.header.index_line(true).bytes());
-                out.extend(b"GIT binary patch\n");
-                binary::write_literal(&mut out, new);
-                binary::write_literal(&mut out, old);
-            }
-            WrittenBody::Omitted => {
-                out.extend(self.header.index_line(false).bytes());
-                out.extend([b"Binary files ", from, b" and ", to, b" differ\n"].concat());
-                return out;
-            }
-            _ if changes.is_empty() && hunks.is_empty() => return Vec::new(),
-            _ if hunks.is_empty() => {
-                let is_empty_file = before.is_none() || after.is_none();
-                out.extend(if is_empty_file { self.header.index_line(false) } else { String::new() }.bytes());
-                // A file that is only moved may still need converting for its new place.
-                if before.zip(after).is_none_or(|(before, after)| before.path == after.path) {
-                    return out;
-                }
-            }
-            _ => {
-                out.extend(self.header.index_line(is_alone).bytes());
-                out.extend([b"--- ", from, b"\n+++ ", to, b"\n"].concat());
-                for hunk in hunks {
-                    out.extend_from_slice(&hunk.text);
-                }
-            }
-        }
+        let start = [b"diff --git ", &*old_name, b" ", &new_name, b"\n", &changes].concat();
+        let index_line = |in_full| self.header.index_line(in_full).into_bytes();
         let mut notes = Notes {
             is_unconverted,
             is_partial: !hunks.is_empty() && hunks.len() < self.hunks.len() && !changes.is_empty(),
-            ignores_whitespace: hunks.iter().any(|hunk| hunk.has_loose_context),
+            ignores_whitespace: false,
         };
-        for (line, _) in notes.lines().into_iter().filter(|(_, is_set)| **is_set) {
-            out.extend([line, b"\n"].concat());
+        match self.body {
+            WrittenBody::Binary([old, new]) if old != new => {
+                out.put(&[&start, &index_line(true), b"GIT binary patch\n"])?;
+                for content in [new, old] {
+                    check_memory(4 * content.len())?;
+                    let mut literal = Vec::new();
+                    binary::write_literal(&mut literal, content);
+                    out.put(&[&literal])?;
+                }
+            }
+            WrittenBody::Omitted => {
+                return out.put(&[
+                    &start,
+                    &index_line(false),
+                    b"Binary files ",
+                    from,
+                    b" and ",
+                    to,
+                    b" differ\n",
+                ]);
+            }
+            _ if changes.is_empty() && hunks.is_empty() => return Ok(()),
+            _ if hunks.is_empty() => {
+                let is_empty_file = before.is_none() || after.is_none();
+                out.put(&[&start, &if is_empty_file { index_line(false) } else { Vec::new() }])?;
+                // A file that is only moved may still need converting for its new place.
+                if before.zip(after).is_none_or(|(before, after)| before.path == after.path) {
+                    return Ok(());
+                }
+            }
+            _ => {
+                out.put(&[&start, &index_line(is_alone), b"--- ", from, b"\n+++ ", to, b"\n"])?;
+                for hunk in hunks {
+                    notes.ignores_whitespace |= self.write_hunk(hunk, out)?;
+                }
+            }
         }
-        out
+        let mut set = notes.lines().into_iter().filter(|(_, is_set)| **is_set);
+        set.try_for_each(|(line, _)| out.put(&[line, b"\n"]))
+    }
+
+    /// Returns whether the context differs in the new file, as it can when whitespace is ignored.
+    fn write_hunk(&self, hunk: &PlannedHunk<'_>, out: &mut Output<'_>) -> Result<bool> {
+        let [old, new] = &self.lines;
+        out.put(&[&hunk_header(&hunk.ranges, hunk.heading)])?;
+        let mut has_loose_context = false;
+        let mut shown = [hunk.ranges[0].start, hunk.ranges[1].start];
+        let end = [hunk.ranges[0].end, hunk.ranges[1].end].map(|end| end..end);
+        let changes = hunk.changes.iter().map(|change| [positions(&change.before), positions(&change.after)]);
+        for [removed, added] in changes.chain([end]) {
+            let unchanged = old.text_of(shown[0]..removed.start);
+            has_loose_context |= unchanged != new.text_of(shown[1]..added.start);
+            shown = [removed.end, added.end];
+            out.put_lines(b" ", unchanged)?;
+            out.put_lines(b"-", old.text_of(removed))?;
+            out.put_lines(b"+", new.text_of(added))?;
+        }
+        Ok(has_loose_context)
     }
 }
 
@@ -213,68 +292,42 @@ impl FileHeader<'_> {
 }
 
 impl WrittenHunk {
-    fn new([old, new]: &[Range<usize>; 2], patch: Vec<u8>) -> Self {
+    fn new([old, new]: &[Range<usize>; 2], patch: Text) -> Self {
         Self {
             old_start: first_number(old),
             old_lines: old.len(),
             new_start: first_number(new),
             new_lines: new.len(),
-            patch: patch.into(),
+            patch,
         }
     }
 }
 
-fn hunks_of(contents: [&[u8]; 2], changes: &[LineChange], context: usize) -> Vec<HunkText> {
-    let [old, new] = contents.map(|content| content.lines_with_terminator().collect::<Vec<_>>());
+fn plan_hunks<'a>(
+    old: &Lines<'a>,
+    changes: &'a [LineChange],
+    context: usize,
+) -> Result<Vec<PlannedHunk<'a>>> {
     let is_near = |earlier: &LineChange, later: &LineChange| {
         (later.before.start - earlier.before.end) as usize <= context.saturating_mul(2)
     };
     let mut heading: &[u8] = b"";
     let mut searched = 0;
-    let write = |group: &[LineChange]| {
-        let first = &group[0];
-        let last = &group[group.len() - 1];
+    let plan = |changes: &'a [LineChange]| {
+        let first = &changes[0];
+        let last = &changes[changes.len() - 1];
         let lead = context.min(first.before.start as usize);
-        let tail = context.min(old.len() - last.before.end as usize);
+        let tail = context.min(old.count() - last.before.end as usize);
         let ranges = [(&first.before, &last.before), (&first.after, &last.after)]
             .map(|(first, last)| first.start as usize - lead..last.end as usize + tail);
         heading =
-            old[searched..ranges[0].start].iter().rev().find_map(|line| as_heading(line)).unwrap_or(heading);
+            (searched..ranges[0].start).rev().find_map(|at| as_heading(old.line(at))).unwrap_or(heading);
         searched = ranges[0].start;
-
-        let mut hunk = HunkText { text: hunk_header(&ranges, heading), ranges, has_loose_context: false };
-        let mut shown = [hunk.ranges[0].start, hunk.ranges[1].start];
-        let end = [hunk.ranges[0].end, hunk.ranges[1].end].map(|end| end..end);
-        for [removed, added] in
-            group.iter().map(|change| [positions(&change.before), positions(&change.after)]).chain([end])
-        {
-            let unchanged = &old[shown[0]..removed.start];
-            hunk.has_loose_context |= *unchanged != new[shown[1]..added.start];
-            shown = [removed.end, added.end];
-            for (sign, lines) in [(b' ', unchanged), (b'-', &old[removed]), (b'+', &new[added])] {
-                write_lines(&mut hunk.text, sign, lines.iter().copied());
-            }
-        }
-        hunk
+        PlannedHunk { ranges, heading, changes }
     };
-    changes.chunk_by(is_near).map(write).collect()
-}
-
-/// `None` for an empty file.
-fn whole_file_hunk(content: &[u8], sign: u8, ranges: [Range<usize>; 2]) -> Option<HunkText> {
-    let mut text = hunk_header(&ranges, b"");
-    write_lines(&mut text, sign, content.lines_with_terminator());
-    (!content.is_empty()).then_some(HunkText { ranges, text, has_loose_context: false })
-}
-
-fn write_lines<'a>(out: &mut Vec<u8>, sign: u8, lines: impl Iterator<Item = &'a [u8]>) {
-    for line in lines {
-        out.push(sign);
-        out.extend_from_slice(line);
-        if !line.ends_with(b"\n") {
-            out.extend(b"\n\\ No newline at end of file\n");
-        }
-    }
+    let mut hunks = try_with_capacity(changes.chunk_by(is_near).count())?;
+    hunks.extend(changes.chunk_by(is_near).map(plan));
+    Ok(hunks)
 }
 
 /// Git heads a hunk with the nearest line above it that starts like a name, which is often the function's.

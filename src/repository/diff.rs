@@ -1,7 +1,9 @@
 //! Which files a repository's diff compares: those of two revisions, of the index, or of the work tree. Blocks.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
+use bstr::ByteSlice;
 use serde::{Deserialize, Deserializer};
 
 use super::contents::RepositoryContents;
@@ -10,8 +12,8 @@ use crate::diff::{Defaults, DiffOptions, Differ, FileDiff, FilePair, FileSpec};
 use crate::disk::{self, FileKind, Stat};
 use crate::engine::Engine;
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{Blob, Mode, RawChange};
-use crate::repo_path::RepoPathBuf;
+use crate::git::{self, Blob, Mode, RawChange};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Entry, IgnoreSubmodules, Kind, Selection, Status, StatusCode, StatusOptions};
 use crate::text::Text;
 use crate::wire;
@@ -130,6 +132,7 @@ fn changes_to_work_tree(
         ..StatusOptions::without_renames(None)
     };
     let status = engine.entries_in(selection.clone(), &options, call)?;
+    check_all_read(&status, selection, &engine.repo.root)?;
     let committed = match &range.from {
         Some(from) => {
             tree_changes(engine, [Some(from), status.head.commit.as_ref()], range, selection, call)?
@@ -143,6 +146,22 @@ fn changes_to_work_tree(
         changes.entry(path.clone()).or_insert_with(|| FilePair::new(path, before, None)).after = work_tree;
     }
     Ok(changes.into_values().collect())
+}
+
+/// Fails if git has warned that it could not look at a selected path, which may hide a change.
+fn check_all_read(status: &Status, selection: &Selection, root: &Path) -> Result<()> {
+    for warning in status.warnings.iter().filter(|warning| git::warning_hides_files(warning)) {
+        let directory = git::unreadable_directory(warning);
+        if directory.is_none_or(|directory| directory == RepoPath::new(b".") || selection.touches(directory))
+        {
+            let file = warning.rsplit_once_str(": ").map_or(RepoPath::ROOT, |(file, _)| RepoPath::new(file));
+            let message = format!(
+                "Cannot tell what has changed, as git could not read all of the work tree: {warning}"
+            );
+            return Err(Error::new(Code::Io, message).at(directory.unwrap_or(file).on_disk(root).as_path()));
+        }
+    }
+    Ok(())
 }
 
 /// The versions of each path of a status. A nested repository that is not a submodule is left out, since

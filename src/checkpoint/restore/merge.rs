@@ -58,7 +58,7 @@ pub fn merge_edited_files(
         if id_of(&current)? != id || [&old, &later, &current].iter().any(|bytes| is_binary(bytes)) {
             continue;
         }
-        let text = diff::merge(&later, [&current, &old], Touching::Conflict, repo, context.call)?;
+        let text = diff::merge(&later, [&current, &old], Touching::Conflict, context.call)?;
         let Some(text) = text else { continue };
         let merged_id = id_of(&text)?;
         let file = directory.path().join(merged_id.to_string());
