@@ -206,6 +206,14 @@ export async function growth() {
       printCost(`${name}, in a new process`, fixture, `repo.${method}(${JSON.stringify(options)})`)
     }
     await measure(`log of ${10_000 * scale} commits`, 'log', { to: 'history', limit: 1e9 }, 'log history')
+    const labels = Array.from({ length: 100_000 * scale }, (_, at) => `label ${((at * at) >>> 3) % 3}\n`)
+    const file = join(fixture.dir, 'labels')
+    writeFileSync(file, labels.join(''))
+    fixture.git('add', 'labels')
+    writeFileSync(file, labels.with(5, 'new\n').with(-5, 'new\n').join(''))
+    const unstaged = { only: 'unstaged', patch: true }
+    await measure(`diff of two edits in ${labels.length} repetitive lines`, 'diff', unstaged, 'diff')
+    fixture.git('rm', '-qf', 'labels')
     fixture.edit(fixture.files)
     await measure(`diff of ${1000 * scale} changed files`, 'diff', { patch: true }, 'diff HEAD')
     renameSync(join(fixture.dir, 'src'), join(fixture.dir, 'moved'))

@@ -30,7 +30,10 @@ test('a long edit starts no git', async () => {
 })
 
 test('two edits in a long file of few distinct lines are two hunks', async () => {
-  const lines = Array.from({ length: 400_000 }, (_, at) => ['cat\n', 'dog\n', 'bird\n'][((at * at) >>> 3) % 3])
+  const lines = Array.from(
+    { length: 400_000 },
+    (_, at) => ['cat\n', 'dog\n', 'bird\n'][((at * at) >>> 3) % 3],
+  )
   const repo = Repo.make()
   repo.write('f', lines.join(''))
   repo.sh(COMMIT)
@@ -64,20 +67,25 @@ test.each([
   ['many short lines', 1, () => '0\n'.repeat(15e6), { hunks: true, ignoreWhitespace: true }],
   ['one huge line', 1, () => '\x01'.repeat(60e6), { patch: true, maxPatchBytes: 1e9 }],
   ['many large files', 12, (at) => `${'x'.repeat(999)}${at}\n`.repeat(25e3), { patch: true }],
-])('the host outlives a diff of %s with little memory', { timeout: 120_000 }, async (_, count, text, options) => {
-  needs('linux')
-  const repo = Repo.make()
-  const write = (edit) => Array.from({ length: count }, (__, at) => repo.write(`f${at}`, edit(text(at))))
-  write((old) => old)
-  repo.sh(COMMIT)
-  write((old) => `1${old}1`)
-  const body = `return ${opening(repo.dir)}.diff(${JSON.stringify(options)}).then((all) => all.length, String)`
-  const outcome = await resultOf(body, ['bash', '-c', 'ulimit -c 0 -d 600000; exec "$@"', '-'])
-  expect(String(outcome)).toMatch(new RegExp(`^${count}$|memory`))
-})
+])(
+  'the host outlives a diff of %s with little memory',
+  { timeout: 120_000 },
+  async (_, count, text, options) => {
+    needs('linux')
+    const repo = Repo.make()
+    const write = (edit) => Array.from({ length: count }, (__, at) => repo.write(`f${at}`, edit(text(at))))
+    write((old) => old)
+    repo.sh(COMMIT)
+    write((old) => `1${old}1`)
+    const body = `return ${opening(repo.dir)}.diff(${JSON.stringify(options)}).then((all) => all.length, String)`
+    const outcome = await resultOf(body, ['bash', '-c', 'ulimit -c 0 -d 600000; exec "$@"', '-'])
+    expect(String(outcome)).toMatch(new RegExp(`^${count}$|memory`))
+  },
+)
 
 test('a renamed file is paired though eight larger deleted files have its lines too', async () => {
-  const repo = Repo.make(`for n in $(seq 8); do { seq 20; seq -f "$n %g" 300; } > big$n; done; seq 20 > small; ci
+  const repo =
+    Repo.make(`for n in $(seq 8); do { seq 20; seq -f "$n %g" 300; } > big$n; done; seq 20 > small; ci
     rm big*; mv small tiny; echo 21 >> tiny`)
   expect(summary(await (await repo.open()).diff())).toContain('change small -> tiny +1 -0')
 })
@@ -99,7 +107,10 @@ describe('what cannot be read', () => {
     ),
   )('fails %s and is named, unless it is not selected: %s', async (diff, locked) => {
     const repo = Repo.make(START)
-    expect(await outcomes(repo, locked, diff)).toEqual([['IO', expect.stringContaining(repo.path(locked))], 1])
+    expect(await outcomes(repo, locked, diff)).toEqual([
+      ['IO', expect.stringContaining(repo.path(locked))],
+      1,
+    ])
   })
 
   test('does not fail the diff of a checkpoint that left it out too', async () => {

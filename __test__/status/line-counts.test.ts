@@ -172,12 +172,14 @@ describe.runIf(has.localDisk)('in process', () => {
     ['a staged move with edits', 'git mv a moved; echo 1 >> moved; git add moved; echo 2 >> moved'],
     ['a deletion beside an addition', 'git rm -q a; echo other > new; git add new'],
     ['a deletion that pairs with a staged copy', 'cp a copy; git add copy; git rm -q a'],
-    ['an addition that was deleted again', 'echo 1 | tee new > intended; git add new; git add -N intended; rm new intended'],
+    [
+      'an addition that was deleted again',
+      'echo 1 | tee new > intended; git add new; git add -N intended; rm new intended',
+    ],
     ['a deletion that is marked for adding again', 'git rm -q --cached a; echo 1 >> a; git add -N a'],
     ['a change of type', where('symlinks', 'rm a; ln -s binary a')],
-    ['a binary file whose edit was undone', `printf '\\0new' > binary; git add binary; printf '\\0old' > binary`],
     ['a binary file with a new mode', where('modes', 'chmod +x binary')],
-    ['a long edit', 'seq 2000 > long; ci; seq 2000 -1 1 > long'],
+    ['a long edit', 'seq 2000 > long; ci; { seq 1001 2000; seq 1000; } > long'],
     ['a conflict', `${DIVERGED}; git merge other || true`],
   ])('%s is counted with no git', async (_, recipe) => {
     const repo = Repo.make(`seq 100 130 > a; printf '\\0old' > binary; ci; ${recipe}`)
@@ -198,41 +200,53 @@ describe.runIf(has.localDisk)('in process', () => {
     ['renamed', 'git mv sub other', []],
     ['removed', 'git rm -q sub', []],
     ['moved back', '(cd sub; ci); git add sub; cd sub; git checkout -q HEAD~; echo 2 > f', ['lineCounts']],
-    ['hidden', '(cd sub; ci); git add sub; git config -f .gitmodules submodule.sub.ignore all', ['lineCounts']],
+    [
+      'hidden',
+      '(cd sub; ci); git add sub; git config -f .gitmodules submodule.sub.ignore all',
+      ['lineCounts'],
+    ],
   ])('a submodule that is %s', async (_, recipe, reasons) => {
     expect(await expectGitsCounts(withSubmodule(recipe))).toEqual(reasons)
   })
 
   test.runIf(has.lfs).each([
     ['edited', 'seq 9999 > a.bin', []],
-    ['edited within its size', 'seq 999 | tr 1 2 > a.bin', []],
+    ['edited within its size', 'sed -i s/1/2/ a.bin; touch -d 2020-01-01 a.bin', []],
     ['touched', 'touch -d 2020-01-01 a.bin', []],
     ['new, blank or empty', 'seq 5 > b.bin; echo > blank.bin; : > a.bin', []],
     ['moved', 'git mv a.bin b.bin', []],
     ['a pointer', 'git show :a.bin > b.bin', []],
     ['an unusual pointer', '{ git show :a.bin; echo; } > b.bin', ['lineCounts']],
-    ['under another program', 'git config filter.lfs.process "env git-lfs filter-process"; seq 5 > a.bin', ['lineCounts']],
+    [
+      'under another program',
+      'git config filter.lfs.process "env git-lfs filter-process"; seq 5 > a.bin',
+      ['lineCounts'],
+    ],
   ])('an LFS file that is %s', async (_, recipe, reasons) => {
     enableLfs()
     const repo = Repo.make(`${TRACK_LFS}; seq 999 > a.bin; ci; ${recipe}`)
     const git = spyGit()
     const diffs = await (await repo.open({ gitPath: git.gitPath })).diff({ patch: true })
     expect(git.count('diff-index')).toBe(reasons.length)
-    expect((await expectGitsCounts(repo)).filter((reason) => reasons.length === 0 || reason === 'lineCounts')).toEqual(reasons)
+    expect(
+      (await expectGitsCounts(repo)).filter((reason) => reasons.length === 0 || reason === 'lineCounts'),
+    ).toEqual(reasons)
     expect(patchOf(diffs).trim()).toBe(repo.sh('git diff HEAD'))
   })
 
   test('counts are remembered, except for a fresh status', async () => {
     const repo = Repo.make('seq 30 > a; ci; git mv a b; echo x >> b')
     const handle = await repo.open()
-    const filesRead = async (fresh) => (await traced(() => handle.status({ lineCounts: true, fresh }))).filesRead
+    const filesRead = async (fresh) =>
+      (await traced(() => handle.status({ lineCounts: true, fresh }))).filesRead
     await expect.poll(() => filesRead(false)).toBe(0)
     expect(await filesRead(true)).toBeGreaterThan(0)
   })
 })
 
 test('covers a staged change in a collapsed directory of a sparse index', async () => {
-  const repo = Repo.make(`mkdir in out; echo 1 > in/a; seq 20 | tee out/a > out/b; ci; git rm -q out/a; seq 50 60 > out/n
+  const repo =
+    Repo.make(`mkdir in out; echo 1 > in/a; seq 20 | tee out/a > out/b; ci; git rm -q out/a; seq 50 60 > out/n
     echo 21 >> out/b; ci; git sparse-checkout set --sparse-index in; git reset -q --soft HEAD~`)
   expect(await counted(repo)).toEqual([
     ['out/a', { added: 0, removed: 20 }],
@@ -246,7 +260,8 @@ test.each([
   ['by git', 2, 'git config diff.algorithm patience'],
   ['by git, past its command line', 1100, 'git config diff.algorithm patience'],
 ])('an unreadable file has no lines, and the others are counted %s', async (_, count, setting) => {
-  const repo = Repo.make(`touch a $(seq -f f%g ${count}); ci; for f in a f* new; do echo x > $f; done; chmod 0 a new
+  const repo =
+    Repo.make(`touch a $(seq -f f%g ${count}); ci; for f in a f* new; do echo x > $f; done; chmod 0 a new
     ${setting}`)
   const { entries, lines } = await unprivileged(`return ${opening(repo.dir)}.status({ lineCounts: true })`)
   expect(entries.filter((entry) => !entry.lines).map(({ path }) => path)).toEqual(['a', 'new'])

@@ -11,7 +11,9 @@ use crate::call::Call;
 use crate::engine::Conversion;
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Repo};
-use crate::patch::{FilePatch, HeaderSide, Hunk};
+use crate::patch::{FilePatch, HeaderSide, Hunk, check_memory, line_count};
+
+const PLACING_BYTES_PER_LINE: usize = 64;
 
 /// What a repository handle remembers that helps to place a hunk exactly.
 #[derive(Clone)]
@@ -44,6 +46,7 @@ impl<'a> TextPatcher<'a> {
         target: TargetKind,
         read_work_tree: ReadWorkTree<'_>,
     ) -> Result<Option<Vec<u8>>> {
+        check_memory(3 * text.len() + PLACING_BYTES_PER_LINE * line_count(text))?;
         let placement = Placement::new(hunks, text, patch.notes.ignores_whitespace);
         if patch.before.is_none() || patch.after.is_none() {
             return placement.by_context(true, self.call);

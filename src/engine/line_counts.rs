@@ -121,7 +121,6 @@ fn counts_by_default_rules(config: &Config) -> bool {
     let is_plain = |key: &str, plain: fn(&[u8]) -> bool| config.get(key).is_none_or(|value| plain(value));
     is_plain("diff.algorithm", |name| matches!(name, b"myers" | b"default"))
         && is_plain("diff.context", |lines| lines != b"0")
-        && config.boolean("diff.autorefreshindex", true) == Some(true)
 }
 
 impl Reader<'_> {
@@ -162,20 +161,27 @@ impl Reader<'_> {
         versions: &Versions,
         request: &StatusRequest,
     ) -> Result<CountsByPath> {
-        let contents = VersionContents { reader: self, versions };
-        let counts = with_contents(pairs, &contents, self.call, |pair @ [(_, old), (path, new)], read| {
+        let mut counts = CountsByPath::with_capacity(pairs.len());
+        let mut unknown = Vec::new();
+        for pair @ [_, (path, _)] in pairs {
             let key = text::digest(pair);
-            let mut lines = self.caches.line_counts.get(&key).filter(|_| !request.fresh);
-            if lines.is_none() {
-                lines = self.count_pair(pair, read);
-                if let Some(lines) = lines.filter(|_| self.can_remember(&[old[0], new[1]])) {
-                    self.caches.line_counts.insert(key, lines);
-                }
+            match self.caches.line_counts.get(&key).filter(|_| !request.fresh) {
+                Some(lines) => counts.extend([((*path).clone(), lines)]),
+                None => unknown.push((pair, key)),
             }
-            Ok(lines.map(|lines| ((*path).clone(), lines)))
-        })?;
+        }
+        let contents = VersionContents { reader: self, versions };
+        let counted =
+            with_contents(&unknown, &contents, self.call, |(pair, _), read| Ok(self.count_pair(pair, read)))?;
         self.call.check()?;
-        Ok(counts.into_iter().flatten().collect())
+        for (([(_, old), (path, new)], key), lines) in unknown.into_iter().zip(counted) {
+            let Some(lines) = lines else { continue };
+            if self.can_remember(&[old[0], new[1]]) {
+                self.caches.line_counts.insert(key, lines);
+            }
+            counts.insert((*path).clone(), lines);
+        }
+        Ok(counts)
     }
 
     /// `None` if that is left to git.
@@ -191,10 +197,6 @@ impl Reader<'_> {
         };
         let texts = [content(source, old, Side::Before)?, content(path, new, Side::After)?];
         let sides = [old[0], new[1]];
-        let [old_mode, new_mode] = sides.map(|side| side.map(|version| version.mode));
-        if source == path && old_mode == new_mode && texts[0] == texts[1] {
-            return Some(LineCounts::NONE);
-        }
         if sides
             .iter()
             .zip(&texts)

@@ -73,6 +73,8 @@ impl Repo {
         let diff = self
             .read(NUMSTAT)
             .arg(renames)
+            // Git finds nothing at a path that is named inside a collapsed directory.
+            .config("index.sparse", "false")
             .args(query.ignore_submodules.map(IgnoreSubmodules::flag).as_slice())
             .arg(base);
         // Naming the paths keeps git from reading every file that was merely touched.
