@@ -123,6 +123,7 @@ test.each(SEEDS)('renames are git’s in a diff, a status and its line counts, s
     const byGit = await repo.open({ env: { GIT_CONFIG_PARAMETERS: "'core.bigFileThreshold=512m'" } })
     expect(result, setting).toEqual(await byGit.status({ lineCounts: true }))
     // Git 2.43 changed how it scores a last line, so there such files are left to it.
-    if (has.localDisk && !repo.sh('git version').includes(' 2.43.')) expect(reasons).toEqual(['unwatched'])
+    const mayAskGit = !has.localDisk || repo.sh('git version').includes(' 2.43.')
+    expect(reasons).toEqual(mayAskGit ? expect.any(Array) : ['unwatched'])
   }
 })

@@ -2,7 +2,7 @@
 import { setMaxListeners } from 'node:events'
 import { describe, expect, test } from 'vitest'
 import { has } from '../support/needs'
-import { host, pidFrom, rejection, spyGit, start } from '../support/processes'
+import { host, rejection, start } from '../support/processes'
 import { projectOf } from '../support/project'
 import { seeded } from '../support/random'
 import { Repo, sandbox } from '../support/repo'
@@ -73,15 +73,15 @@ describe.runIf(has.linux)('600 calls that wait for one lock', () => {
 })
 
 describe('a diff of repetitive lines', () => {
-  async function withLabels(options?) {
+  async function withLabels(before = 14_000, after = 160_000) {
     const { below } = seeded(1)
     const digits = (count) => Array.from({ length: count }, () => `${below(10)}\n`).join('')
     const repo = Repo.make()
-    repo.write('labels', digits(14_000))
+    repo.write('labels', digits(before))
     repo.sh('ci')
-    const store = await (await repo.open(options)).checkpoints()
+    const store = await (await repo.open()).checkpoints()
     const { id } = await store.create()
-    repo.write('labels', digits(160_000))
+    repo.write('labels', digits(after))
     return { repo, store, id }
   }
 
@@ -93,12 +93,10 @@ describe('a diff of repetitive lines', () => {
   })
 
   test('stops at an abort, and frees the store', async () => {
-    const { gitPath } = spyGit('case "$*" in *--no-index*) echo $$ > ~/pid; exec sleep 600; esac')
-    const { store, id } = await withLabels({ gitPath })
-    const controller = new AbortController()
-    const diff = rejection(store.diff(id, { signal: controller.signal }))
-    await pidFrom(sandbox('pid'))
-    controller.abort('stop')
-    expect([await diff, (await store.create()).id]).toEqual(['stop', expect.any(String)])
+    // Comparing these takes far longer than the signal allows.
+    const { store, id } = await withLabels(4e6, 4e6)
+    const signal = AbortSignal.timeout(500)
+    expect(await rejection(store.diff(id, { signal }))).toBe(signal.reason)
+    expect((await store.create()).id).toEqual(expect.any(String))
   })
 })

@@ -158,7 +158,7 @@ test('counts rewritten code as git does, where its diff is not the shortest too'
 async function expectGitsCounts(repo, options = {}) {
   const handle = await repo.open(options)
   const { result, reasons } = await traced(() => handle.status({ lineCounts: true, details: true }))
-  expect(result.entries.map(({ lines: _, ...entry }) => entry)).toEqual(repo.entries())
+  expect(result.entries.map((entry) => ({ ...entry, lines: undefined }))).toEqual(repo.entries())
   const theirs = numstat(repo)
   const ours = result.entries.map(({ path, lines }) => [path, lines])
   expect(ours).toEqual(ours.map(([path]) => [path, theirs.get(path) ?? NONE]))
@@ -232,6 +232,12 @@ describe.runIf(has.localDisk)('in process', () => {
       (await expectGitsCounts(repo)).filter((reason) => reasons.length === 0 || reason === 'lineCounts'),
     ).toEqual(reasons)
     expect(patchOf(diffs).trim()).toBe(repo.sh('git diff HEAD'))
+  })
+
+  test.runIf(has.lfs)('an LFS filter that is not trusted makes no pointer', async () => {
+    const repo = Repo.make(`git lfs install --local; ${TRACK_LFS}; ci; seq 9 > a.bin`)
+    expect(await counted(repo)).toEqual([['a.bin', { added: 3, removed: 0 }]])
+    expect(await counted(repo, { trusted: false })).toEqual([['a.bin', { added: 9, removed: 0 }]])
   })
 
   test('counts are remembered, except for a fresh status', async () => {

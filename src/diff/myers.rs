@@ -131,7 +131,7 @@ impl<'a, const IS_BACKWARD: bool> Front<'a, IS_BACKWARD> {
     /// Ties go to the first diagonal, so the order decides which of several edits is found.
     fn diagonals(&self) -> impl Iterator<Item = i32> + use<IS_BACKWARD> {
         let Self { low, high, .. } = *self;
-        (0..1 + (high - low) / 2).map(move |at| if IS_BACKWARD { low + 2 * at } else { high - 2 * at })
+        (0..(high - low + 2) >> 1).map(move |at| if IS_BACKWARD { low + 2 * at } else { high - 2 * at })
     }
 
     fn ends(&self) -> impl Iterator<Item = Point> {
