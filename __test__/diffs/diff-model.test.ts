@@ -124,6 +124,7 @@ test.each(SEEDS)('renames are git’s in a diff, a status and its line counts, s
     expect(result, setting).toEqual(await byGit.status({ lineCounts: true }))
     // Git 2.43 changed how it scores a last line, so there such files are left to it.
     const mayAskGit = !has.localDisk || repo.sh('git version').includes(' 2.43.')
-    expect(reasons).toEqual(mayAskGit ? expect.any(Array) : ['unwatched'])
+    const allowed = mayAskGit ? ['unwatched', 'objects', 'renames', 'lineCounts'] : ['unwatched']
+    expect(reasons.filter((reason) => !allowed.includes(reason))).toEqual([])
   }
 })
