@@ -133,6 +133,7 @@ export async function otherReads(fixture) {
       () => simple.log(['-100', 'history']),
     ],
     ['read', () => repository.read('HEAD~', file), `show HEAD~:${file}`, () => simple.show(`HEAD~:${file}`)],
+    ['files', () => repository.files(), 'ls-files -z', () => simple.raw('ls-files', '-z')],
     ['branches', () => repository.branches(), 'branch', () => simple.branchLocal()],
     [
       'defaultBranch',
@@ -148,13 +149,15 @@ export async function otherReads(fixture) {
       () => simple.raw('worktree', 'list', '--porcelain'),
     ],
   ]
+  /** @type {Record<string, number | undefined>} */
+  const targets = { 'log of 100': 5, read: 5, branches: 5, files: fixture.target(1.5, 3) }
   for (const [name, ours, command, theirs] of cases) {
     const shell = timed(() => fixture.shell('--no-optional-locks', ...command.split(' ')))
     await compare(
       name,
       timed(ours),
       { execFile: shell, 'simple-git': timed(theirs) },
-      { rounds: 21, target: 0.91 },
+      { rounds: 21, target: targets[name] ?? 1 },
     )
   }
   await repository.close()

@@ -92,6 +92,13 @@ export class Fixture {
   async #ready() {
     for (const [key, value] of Object.entries(CONFIG)) this.git('config', key, value)
     this.git('commit', '-q', '--allow-empty', '-m', 'start')
+    // Users' clones have an upstream, which a status must compare with.
+    if (!this.git('remote')) {
+      this.git('remote', 'add', 'origin', 'https://example.invalid/repository')
+      this.git('update-ref', 'refs/remotes/origin/main', 'HEAD')
+      this.git('branch', '-qu', 'origin/main')
+      this.git('commit', '-q', '--allow-empty', '-m', 'ahead')
+    }
     const entries = this.git('ls-files', '-z', '--stage').split('\0')
     this.files = entries
       .filter((entry) => entry.startsWith('100'))

@@ -6,14 +6,15 @@ import { formatPorcelainV1 } from 'gitkeel'
 
 /** @typedef {import('./fixture.mjs').Fixture} Fixture */
 
-const STATUS = ['--no-optional-locks', 'status', '--porcelain=v1', '-uall']
+export const STATUS = ['--no-optional-locks', 'status', '--porcelain=v1', '-uall']
 
 /**
  * The call that gitkeel replaces. With optional locks on, its refresh of the index would be one more change.
  * @param {Fixture} fixture
+ * @param {string[]} flags
  */
-export function shellStatus(fixture) {
-  return fixture.shell(...STATUS)
+export function shellStatus(fixture, ...flags) {
+  return fixture.shell(...STATUS, ...flags)
 }
 
 /**

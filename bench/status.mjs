@@ -1,13 +1,13 @@
 // Reads of a work tree that is not watched.
 import assert from 'node:assert/strict'
+import { execFileSync } from 'node:child_process'
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { hasChanges, open, status } from 'gitkeel'
 import { simpleGit } from 'simple-git'
+import { Fixture } from './fixture.mjs'
 import { compare, timed } from './measure.mjs'
-import { checkAgreement, gixStatus, shellStatus } from './peers.mjs'
-
-/** @typedef {import('./fixture.mjs').Fixture} Fixture */
+import { checkAgreement, gixStatus, shellStatus, STATUS } from './peers.mjs'
 
 /**
  * @param {Fixture} fixture
@@ -24,7 +24,7 @@ export async function statuses(fixture, { gix }) {
     'One-shot `hasChanges`, clean',
     isClean,
     { execFile },
-    { rounds, target: fixture.target(1.7, 1.2) },
+    { rounds, target: fixture.target(2.3, 2.2) },
   )
 
   fixture.edit(fixture.spread(4))
@@ -33,13 +33,70 @@ export async function statuses(fixture, { gix }) {
     'simple-git': timed(() => simpleGit(dir).status()),
     ...(gix && { gix: timed(() => gixStatus(fixture, gix)) }),
   }
-  await compare('One-shot `status`', oneShot, peers, { rounds, target: fixture.target(1.7, 1.2) })
-  await compare('Repeated on a handle', onHandle, { execFile }, { rounds, target: 2.2 })
+  await compare('`status(dir)` again', oneShot, peers, { rounds, target: fixture.target(2.3, 2.2) })
+  await compare('On a handle', onHandle, { execFile }, { rounds, target: fixture.target(2.5, 3.5) })
+  await compare(
+    'On a handle, with `ignored`',
+    timed(() => repository.status({ ignored: true })),
+    { execFile: timed(() => shellStatus(fixture, '--ignored')) },
+    { rounds, target: 2 },
+  )
+  await inNewProcesses(fixture)
   const isDirty = timed(async () => assert(await hasChanges(dir)))
   await compare('One-shot `hasChanges`, four files edited', isDirty, { execFile }, { rounds, target: 1 })
   await checkAgreement(fixture, await repository.status())
+
+  const removeSubmodules = await addSubmodules(fixture, 3)
+  await compare(
+    'On a handle, with three submodules',
+    onHandle,
+    { execFile },
+    { rounds, target: fixture.target(1, 2.2) },
+  )
+  await checkAgreement(fixture, await repository.status())
+  removeSubmodules()
   await repository.close()
   await fixture.reset()
+}
+
+/**
+ * Each contender is timed inside a new Node, from before it loads its module.
+ * @param {Fixture} fixture
+ */
+async function inNewProcesses(fixture) {
+  /** @param {string} call */
+  const trial = (call) => async () => {
+    const code = `const started = performance.now(); ${call}.then(() => console.log(performance.now() - started))`
+    const cwd = new URL('..', import.meta.url)
+    return Number(execFileSync(process.execPath, ['-e', code, fixture.dir], { cwd, encoding: 'utf8' }))
+  }
+  const execFile = `require('util').promisify(require('child_process').execFile)('git', ${JSON.stringify(STATUS)}, { cwd: process.argv[1] })`
+  await compare(
+    'Import and first call, in a new process',
+    trial(`require('gitkeel').status(process.argv[1])`),
+    { execFile: trial(execFile) },
+    { target: fixture.target(1.6, 1) },
+  )
+}
+
+/**
+ * Commits submodules of 200 files each.
+ * @param {Fixture} fixture
+ * @param {number} count
+ * @returns {Promise<() => void>} what takes them out again
+ */
+async function addSubmodules(fixture, count) {
+  const source = await Fixture.generate(200)
+  const paths = Array.from({ length: count }, (_, at) => `submodule-${at}`)
+  for (const path of paths)
+    fixture.git('-c', 'protocol.file.allow=always', 'submodule', '-q', 'add', '-f', source.dir, path)
+  fixture.git('commit', '-qm', 'submodules')
+  await fixture.settle()
+  for (const path of paths) fixture.git('-C', path, 'status')
+  return () => {
+    for (const path of [...paths, '.git/modules']) rmSync(join(fixture.dir, path), { recursive: true })
+    fixture.git('reset', '-q', '--hard', 'HEAD~')
+  }
 }
 
 /**

@@ -131,7 +131,7 @@ test.runIf(has.linux)(
     const calls = [
       (dir) => gitkeel.status(dir).then(({ entries }) => entries[0].path),
       (dir) => gitkeel.status(dir, { paths: ['new'] }).then(({ entries }) => entries[0].path),
-      (dir) => gitkeel.captureSnapshot(dir).then(({ untracked }) => untracked.files[0]),
+      (dir) => gitkeel.captureSnapshot(dir).then(({ untrackedFiles }) => untrackedFiles[0]),
       (dir) => gitkeel.hasChanges(dir, { timeoutMs: Infinity }).then((found) => found && 'new'),
     ]
     let mostThreads = 0

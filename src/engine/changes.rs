@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::attributes_cursor::AttributesCursor;
 use super::caches::ContentKey;
-use super::content::{CacheUse, ContentCandidate, ContentVerdict};
+use super::content::{ContentCandidate, ContentVerdict};
 use super::judge::{self, StatVerdict};
 use super::path_tree::PathTree;
 use super::reader::Reader;
@@ -60,7 +60,7 @@ pub struct FindOptions<'a> {
     pub scope: &'a PathTree,
     pub untracked_files: UntrackedFiles,
     pub stops_at_first: bool,
-    pub cache_use: CacheUse,
+
     /// The sorted paths that a watcher reported. They are read again even if their stat is unchanged, as after `mmap`.
     pub written: &'a [RepoPathBuf],
     /// For each index entry, whether git's file monitor shows it to be clean.
@@ -201,8 +201,8 @@ impl Reader<'_> {
             for candidate in batch.iter().take_while(|_| has_enough.get().is_none()) {
                 let entry = self.inputs.index.entry(candidate.position);
                 let was_written = options.written.binary_search_by(|path| (**path).cmp(entry.path)).is_ok();
-                let cache_use = if was_written { CacheUse::Nothing } else { options.cache_use };
-                let (comparison, was_read) = self.compare(candidate, cache_use, &mut cursor)?;
+
+                let (comparison, was_read) = self.compare(candidate, was_written, &mut cursor)?;
                 files_read += usize::from(was_read);
                 match comparison {
                     ContentVerdict::Same => {}

@@ -22,14 +22,6 @@ pub enum ContentVerdict {
     Ask(Reason, Option<ContentKey>),
 }
 
-/// Which earlier comparisons may stand in for a new one.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum CacheUse {
-    Nothing,
-    Own,
-    All,
-}
-
 /// A tracked file whose stat leaves open whether it has changed.
 pub struct ContentCandidate {
     pub position: usize,
@@ -39,11 +31,12 @@ pub struct ContentCandidate {
 }
 
 impl Reader<'_> {
-    /// Compares the file with its blob. The flag says whether the file had to be read.
+    /// Compares the file with its blob. No earlier comparison stands in if it `was_written`. The flag
+    /// says whether the file had to be read.
     pub(super) fn compare(
         &self,
         candidate: &ContentCandidate,
-        cache_use: CacheUse,
+        was_written: bool,
         cursor: &mut AttributesCursor<'_>,
     ) -> Result<(ContentVerdict, bool)> {
         let ContentCandidate { stat, .. } = candidate;
@@ -57,7 +50,7 @@ impl Reader<'_> {
         let comparisons = &self.caches.comparisons;
         let ask = |reason| {
             let key = can_remember.then(|| self.verdict_key(entry, key));
-            match key.filter(|_| cache_use == CacheUse::All).and_then(|key| comparisons.by_git.get(&key)) {
+            match key.filter(|_| !was_written).and_then(|key| comparisons.by_git.get(&key)) {
                 Some(true) => ContentVerdict::Same,
                 Some(false) => ContentVerdict::Different,
                 None => ContentVerdict::Ask(reason, key),
@@ -69,7 +62,7 @@ impl Reader<'_> {
         if !is_lfs && (conversion == Conversion::Other || is_too_large) {
             return Ok((ask(Reason::Conversion), false));
         }
-        let known = comparisons.own.get(&key).filter(|_| cache_use >= CacheUse::Own);
+        let known = comparisons.own.get(&key).filter(|_| !was_written);
         let is_same = known.or_else(|| self.has_content_of(entry, stat, conversion));
         self.call.check()?;
         if let Some(is_same) = is_same

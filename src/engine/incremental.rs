@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::changes::{FindOptions, WorktreeChanges};
-use super::content::CacheUse;
+
 use super::fallback::OrFallback;
 use super::observation::{ChangeToken, FilesToken, Observation};
 use super::path_tree::PathTree;
@@ -56,7 +56,7 @@ impl Reader<'_> {
             scope: &PathTree::EVERYTHING,
             untracked_files: UntrackedFiles::All,
             stops_at_first: false,
-            cache_use: if request.fresh { CacheUse::Nothing } else { CacheUse::All },
+
             written: &observation.dirty,
             known_clean,
         };

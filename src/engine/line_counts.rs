@@ -47,11 +47,7 @@ impl Engine {
                 of_changed = reader.count_tracked(&versions, request)?;
             }
             let versions = reader.untracked_versions(&new)?;
-            of_new = reader.count(
-                &versions.iter().map(|file| [file; 2]).collect::<Vec<_>>(),
-                &versions,
-                request,
-            )?;
+            of_new = reader.count(&versions.iter().map(|file| [file; 2]).collect::<Vec<_>>(), &versions)?;
         }
 
         // Git fails on the first file that it cannot read.
@@ -137,7 +133,7 @@ impl Reader<'_> {
         let may_pair = mode != Some(Renames::Off) && has_end_without(0) && has_end_without(1);
         if may_pair {
             let limit = settings::diff_rename_limit(&self.inputs.config);
-            match limit.and_then(|limit| self.renames(versions, limit, request.fresh)) {
+            match limit.and_then(|limit| self.renames(versions, limit)) {
                 Some(renames) => renames.iter().for_each(|rename| {
                     pairs[rename.target][0] = ends[rename.source];
                     pairs[rename.source] = [(ends[rename.source].0, &[None, None]); 2];
@@ -146,7 +142,7 @@ impl Reader<'_> {
             }
         }
         pairs.extend(both_sided.into_iter().map(|file| [file; 2]));
-        let mut counts = self.count(&pairs, versions, request)?;
+        let mut counts = self.count(&pairs, versions)?;
         // Git pairs the files alike only if it is asked about them all.
         if may_pair && !ends.iter().all(|(path, _)| counts.contains_key(*path)) {
             counts.retain(|path, _| !is_one_sided(&versions[path]));
@@ -155,17 +151,12 @@ impl Reader<'_> {
     }
 
     /// Counts from the old version of each pair's first file to the new version of its second.
-    fn count(
-        &self,
-        pairs: &[[File<'_>; 2]],
-        versions: &Versions,
-        request: &StatusRequest,
-    ) -> Result<CountsByPath> {
+    fn count(&self, pairs: &[[File<'_>; 2]], versions: &Versions) -> Result<CountsByPath> {
         let mut counts = CountsByPath::with_capacity(pairs.len());
         let mut unknown = Vec::new();
         for pair @ [_, (path, _)] in pairs {
             let key = text::digest(pair);
-            match self.caches.line_counts.get(&key).filter(|_| !request.fresh) {
+            match self.caches.line_counts.get(&key) {
                 Some(lines) => counts.extend([((*path).clone(), lines)]),
                 None => unknown.push((pair, key)),
             }

@@ -41,7 +41,6 @@ impl Reader<'_> {
         refs: &Arc<RefState>,
         renames: Renames,
         paths: &[RepoPathBuf],
-        fresh: bool,
     ) -> OrFallback<Arc<[StagedChange]>> {
         let limit = settings::rename_limit(&self.inputs.config).ok_or(Fallback(Reason::Config))?;
         let detection = if renames == Renames::Copies {
@@ -49,9 +48,7 @@ impl Reader<'_> {
         } else {
             RenameDetection::Renames { limit }
         };
-        if fresh {
-            lock(&self.caches.staged).answers.retain(|(question, _)| *question == WITHOUT_RENAMES);
-        }
+
         // Git reads a clean-looking file in place of its blob. Without the ctime check that file may have been edited,
         // so only git can compare contents, and its result cannot be cached.
         let reads_blobs = self.inputs.settings.trust_ctime && self.inputs.settings.check_all_stat;
@@ -67,7 +64,7 @@ impl Reader<'_> {
             staged.iter().map(|staged| self.content_rules(&staged.path, &mut cursor)).collect();
         let answer = || {
             let rules = rules.iter().map(|rules| rules.filter(|_| can_compare));
-            match (renames == Renames::On).then(|| self.paired(&staged, rules, limit, fresh)).flatten() {
+            match (renames == Renames::On).then(|| self.paired(&staged, rules, limit)).flatten() {
                 Some(paired) => Ok(paired),
                 None => self.staged_from_git(refs, detection, paths, Reason::Renames),
             }
@@ -84,13 +81,12 @@ impl Reader<'_> {
         staged: &[&StagedChange],
         rules: impl Iterator<Item = Option<ContentRules>>,
         limit: u32,
-        fresh: bool,
     ) -> Option<Vec<StagedChange>> {
         let versions_of = |(staged, rules): (&&StagedChange, _)| {
             let version = |side: Option<Blob>| side.map(|blob| Version::stored(blob.mode, blob.id, rules));
             (staged.path.clone(), [staged.head, staged.index].map(version))
         };
-        let renames = self.renames(&staged.iter().zip(rules).map(versions_of).collect(), limit, fresh)?;
+        let renames = self.renames(&staged.iter().zip(rules).map(versions_of).collect(), limit)?;
         let (mut ends, mut all): (Vec<_>, Vec<_>) = staged
             .iter()
             .copied()

@@ -168,7 +168,7 @@ impl Reader<'_> {
         let selection =
             &if is_filtered_afterwards { Selection::everything() } else { request.selection.clone() };
 
-        let staged_half = || self.staged_half(query, selection, request.fresh);
+        let staged_half = || self.staged_half(query, selection);
         let unstaged_half = || self.worktree_changes(request, query, selection, prior);
         let (staged_half, changes) = if request.stops_at_first {
             let staged_half = staged_half()?;
@@ -227,7 +227,7 @@ impl Reader<'_> {
         Ok((Status { warnings, ..status }, Basis { refs, follows_events }))
     }
 
-    fn staged_half(&self, query: &StatusQuery, selection: &Selection, fresh: bool) -> OrFallback<StagedHalf> {
+    fn staged_half(&self, query: &StatusQuery, selection: &Selection) -> OrFallback<StagedHalf> {
         let refs = self.refs()?;
         let mut staged = self.staged(&refs)?;
         let selected = || staged.iter().filter(|staged| selection.contains(&staged.path));
@@ -245,8 +245,7 @@ impl Reader<'_> {
             _ => false,
         };
         if let Some(renames) = query.renames.filter(|_| may_pair) {
-            staged =
-                self.staged_with_renames(&refs, renames, query.paths.as_deref().unwrap_or_default(), fresh)?;
+            staged = self.staged_with_renames(&refs, renames, query.paths.as_deref().unwrap_or_default())?;
         }
         let upstream = if query.branch { refs.upstream(self.repo, self.call)? } else { None };
         let status =

@@ -127,13 +127,13 @@ impl Reader<'_> {
     }
 
     /// The renames, by position among the one-sided `versions`. `None` if only git can tell.
-    pub(super) fn renames(&self, versions: &Versions, limit: u32, fresh: bool) -> Option<Arc<[Rename]>> {
+    pub(super) fn renames(&self, versions: &Versions, limit: u32) -> Option<Arc<[Rename]>> {
         let ends: Vec<_> = versions.iter().filter(|(_, versions)| is_one_sided(versions)).collect();
         if (0..2).any(|side| ends.iter().all(|(_, versions)| versions[side].is_none())) {
             return Some(Arc::default());
         }
         let key = text::digest(&(&ends, limit));
-        if let Some(known) = self.caches.renames.get(&key).filter(|_| !fresh) {
+        if let Some(known) = self.caches.renames.get(&key) {
             return Some(known);
         }
         let changes: &Vec<_> = &ends.iter().map(|(path, versions)| file_pair(path, versions)).collect();
