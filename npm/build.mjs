@@ -2,6 +2,7 @@
 import { chmodSync, copyFileSync, rmSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
+import { build as esbuild } from 'esbuild'
 import { hostPlatform, loaderSource } from './platforms.mjs'
 import { root, tool } from './tools.mjs'
 
@@ -21,11 +22,34 @@ function compileAddon() {
   return library
 }
 
+/**
+ * Makes one file of an entry point and all that it imports, since each file adds to the time of a first call.
+ * @param {string} entry
+ * @param {string} loaders the path from the entry to the file that finds the addon
+ */
+function bundle(entry, loaders) {
+  /** @param {import('esbuild').PluginBuild} build */
+  const setup = (build) =>
+    build.onResolve({ filter: /\/(loaders\.js|package\.json)$/ }, ({ path }) => ({
+      path: path.endsWith('.js') ? loaders : path,
+      external: true,
+    }))
+  return esbuild({
+    entryPoints: [join(root, 'src/js', `${entry}.ts`)],
+    outfile: join(dist, `${entry}.js`),
+    absWorkingDir: root,
+    bundle: true,
+    platform: 'node',
+    target: 'node20',
+    plugins: [{ name: 'loaded at run time', setup }],
+  })
+}
+
 const library = compileAddon()
 // Overwriting the addon in place would crash a process that has it loaded.
 rmSync(dist, { recursive: true, force: true })
-tool(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'src/js'])
-rmSync(join(dist, 'conformance.js'))
+await bundle('index', './loaders.js')
+await bundle('cli/main', '../loaders.js')
 copyFileSync(library, join(dist, `gitkeel.${hostPlatform()}.node`))
 writeFileSync(join(dist, 'loaders.js'), loaderSource())
 chmodSync(join(dist, 'cli/main.js'), 0o755)

@@ -2,6 +2,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
+import { hostPlatform } from './platforms.mjs'
 import { root, tool } from './tools.mjs'
 
 /** The type that declares each table's calls, and those of its members that take no options. */
@@ -23,7 +24,9 @@ type OptionsOf<T, Without> = {
 }`
 
 /** @type {Record<string, Record<string, string[]>>} */
-const tables = createRequire(import.meta.url)('../dist/option-names.js')
+const tables = JSON.parse(
+  createRequire(import.meta.url)(`../dist/gitkeel.${hostPlatform()}.node`).optionNames(),
+)
 
 /** @param {[string, string[]]} call */
 function asObject([call, names]) {

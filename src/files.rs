@@ -8,10 +8,11 @@ use crate::call::Call;
 use crate::engine::{Descent, Engine, PathTree, SweepPlan, UntrackedFiles};
 use crate::error::Result;
 use crate::git::FileSet;
-use crate::repo_path::RepoPathBuf;
+
 use crate::status::Selection;
 use crate::text::Text;
 use crate::trace::{Reason, Source};
+use crate::wire::Reply;
 
 #[derive(Deserialize)]
 pub struct FilesOptions {
@@ -19,7 +20,8 @@ pub struct FilesOptions {
     untracked: Option<bool>,
 }
 
-pub async fn files(engine: &Arc<Engine>, options: FilesOptions, call: &Call) -> Result<Vec<RepoPathBuf>> {
+/// The reply is made here, so that no path has to be copied out of the index first.
+pub async fn files(engine: &Arc<Engine>, options: FilesOptions, call: &Call) -> Result<Reply> {
     let selection = Selection::of(&engine.repo, options.paths, call).await?;
     let engine = engine.clone();
     let with_untracked = options.untracked == Some(true);
@@ -31,7 +33,7 @@ pub async fn files(engine: &Arc<Engine>, options: FilesOptions, call: &Call) -> 
             Err(_) => call.trace(|trace| trace.note(Source::Git, Reason::Error)),
         }
         let set = if with_untracked { FileSet::TrackedAndUntracked } else { FileSet::Tracked };
-        engine.repo.list_files(set, &selection, call)
+        Ok(Reply::of_paths(&engine.repo.list_files(set, &selection, call)?))
     })
     .await
 }
@@ -42,7 +44,7 @@ fn in_process(
     selection: &Selection,
     with_untracked: bool,
     call: &Call,
-) -> Result<std::result::Result<Vec<RepoPathBuf>, Reason>> {
+) -> Result<std::result::Result<Reply, Reason>> {
     let inputs = engine.inputs(call)?;
     if let Some(reason) =
         inputs.fallback_reason.or(inputs.index.is_sparse().then_some(Reason::SparseCheckout))
@@ -51,17 +53,23 @@ fn in_process(
     }
     let scope = &PathTree::from(selection);
     let tracked = inputs.index.entries(inputs.index.all()).filter(|entry| scope.contains(entry.path));
-    let mut files: Vec<_> = tracked.map(|entry| RepoPathBuf::from(entry.path)).collect();
+    let mut files: Vec<_> = tracked.map(|entry| entry.path).collect();
     call.trace(|trace| trace.reach(if with_untracked { Source::Sweep } else { Source::Memory }));
+    let mut untracked = Vec::new();
     if with_untracked {
         let plan = SweepPlan { scope, untracked: UntrackedFiles::All, descent: Descent::WhereCertain };
-        let mut swept = engine.reader(&inputs, call)?.sweep(plan, &())?;
+        let swept = engine.reader(&inputs, call)?.sweep(plan, &())?;
         if let Some((_, reason)) = swept.doubtful.first() {
             return Ok(Err(*reason));
         }
-        files.append(&mut swept.untracked);
+        untracked = swept.untracked;
+    }
+    if !untracked.is_empty() {
+        files.extend(untracked.iter().map(|path| &**path));
         files.sort();
     }
-    files.dedup();
-    Ok(Ok(files))
+    if inputs.index.has_conflicts() {
+        files.dedup();
+    }
+    Ok(Ok(Reply::of_paths(&files)))
 }

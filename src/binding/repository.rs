@@ -92,10 +92,11 @@ impl RepositoryHandle {
 
     #[napi]
     pub fn files<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
-        self.reply(env, request, |repository, options, call| async move {
-            let files = repository.files(options, &call).await?;
-            call.blocking(move || Reply::list(&files)).await
-        })
+        self.reply(
+            env,
+            request,
+            |repository, options, call| async move { repository.files(options, &call).await },
+        )
     }
 
     #[napi]

@@ -42,6 +42,7 @@ mod sweep;
 mod tests;
 mod tree_comparison;
 mod tree_files;
+mod unstaged_renames;
 mod versions;
 
 pub use self::attributes_cursor::AttributesCursor;

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::changes::UnstagedChange;
 use super::fallback::{Fallback, OrFallback};
 use super::handle::Engine;
 use super::incremental::{Baseline, PriorKnowledge};
@@ -18,7 +17,7 @@ use super::{entries, settings};
 use crate::call::{Call, lock};
 use crate::disk;
 use crate::error::Result;
-use crate::git::{Index, IndexEntry, Mode, Repo, StatusQuery, layout_files};
+use crate::git::{Mode, Repo, StatusQuery, layout_files};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{
     self, Entry, IgnoreSubmodules, Ignored, Kind, Renames, Selection, Status, StatusCode, StatusOptions,
@@ -198,7 +197,7 @@ impl Reader<'_> {
         if index.is_sparse() && unstaged.clone().any(|unstaged| index.at(&unstaged.path).is_empty()) {
             return Err(Fallback(Reason::SparseCheckout));
         }
-        if pairs_files && may_pair_on_disk(unstaged.clone(), index, query.renames) {
+        if pairs_files && self.may_pair_on_disk(unstaged.clone(), query.renames, &refs) {
             return Err(Fallback(Reason::Renames));
         }
         let staged = staged.iter().filter(|staged| is_selected(&staged.path));
@@ -266,21 +265,4 @@ struct StagedHalf {
     /// The head, the upstream and the operation. The entries are added later.
     status: Status,
     staged: Arc<[StagedChange]>,
-}
-
-/// Whether git might show an intent-to-add or conflicted file as a rename or a copy of another.
-fn may_pair_on_disk<'a>(
-    mut changes: impl Iterator<Item = &'a UnstagedChange> + Clone,
-    index: &Index,
-    renames: Option<Renames>,
-) -> bool {
-    let is_target = |change: &UnstagedChange| {
-        change.mode != Mode::NONE && matches!(change.code, StatusCode::Added | StatusCode::Unmerged)
-    };
-    // Of a conflict, git compares only our side with the work tree.
-    let is_compared = |entry: IndexEntry<'_>| matches!(entry.stage(), 0 | 2);
-    let is_source = |change: &UnstagedChange| {
-        change.mode == Mode::NONE && index.entries(index.at(&change.path)).any(is_compared)
-    };
-    changes.clone().any(is_target) && (renames == Some(Renames::Copies) || changes.any(is_source))
 }

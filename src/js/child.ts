@@ -1,4 +1,4 @@
-import { Readable, Writable } from 'node:stream'
+import type { Readable, Writable } from 'node:stream'
 import type * as api from '../../index.js'
 import { call, host, processEnv, unwrap } from './call.js'
 import { invalid } from './error.js'
@@ -7,8 +7,11 @@ import { FUNCTIONS } from './option-names.js'
 import { decodeNow } from './reply.js'
 import { decodeExit } from './run.js'
 
+/** Loaded on first use, to keep the package quick to import. */
+const streams = (): typeof import('node:stream') => require('node:stream')
+
 function output(handle: ChildHandle, fd: 1 | 2): Readable {
-  return new Readable({
+  return new (streams().Readable)({
     read() {
       handle
         .read(fd)
@@ -28,7 +31,7 @@ function output(handle: ChildHandle, fd: 1 | 2): Readable {
 function input(handle: ChildHandle): Writable {
   const settle = (outcome: Promise<Outcome<void>>, done: (error?: Error | null) => void): void =>
     void outcome.then(unwrap).then(() => done(), done)
-  const stream = new Writable({
+  const stream = new (streams().Writable)({
     write: (bytes: Buffer, _, done) => settle(handle.write(bytes), done),
     writev: (writes, done) => settle(handle.write(Buffer.concat(writes.map(({ chunk }) => chunk))), done),
     final: (done) => settle(handle.endInput(), done),

@@ -12,7 +12,10 @@ function* decodeLines<T>(reply: Buffer): Generator<void, T> {
   while (end + 1 < reply.length) {
     const start = end + 1
     end = reply.indexOf('\n', start)
-    const [keys, items, kind]: Line = JSON.parse(reply.toString('utf8', start, end))
+    const [keys, items, kind]: Line =
+      reply[start] === 0
+        ? [[], reply.toString('utf8', start + 1, end).split('\0')]
+        : JSON.parse(reply.toString('utf8', start, end))
     const last = typeof items === 'string' ? keys.pop()! : ''
     let target = value
     for (const key of keys) target = target[key] ??= []

@@ -20,7 +20,7 @@ use crate::git::{DefaultBranch, GitRequest, Head, LogEntry, OpenOptions, Repo};
 use crate::ignore::{IgnoreOptions, Matcher};
 use crate::process::{Env, Output};
 use crate::queue::Turn;
-use crate::repo_path::RepoPathBuf;
+
 use crate::snapshot::{self, Snapshot, SnapshotOptions};
 use crate::status::{HasChangesOptions, Status, StatusOptions};
 use crate::text::Text;
@@ -120,7 +120,7 @@ impl Repository {
         snapshot::capture(&self.repo, &options, self.status(options.status_options(), &call), &call).await
     }
 
-    pub async fn files(&self, options: FilesOptions, call: &Call) -> Result<Vec<RepoPathBuf>> {
+    pub async fn files(&self, options: FilesOptions, call: &Call) -> Result<Reply> {
         files::files(&self.engine, options, &call.or_timeout(DEFAULT_TIMEOUT)).await
     }
 

@@ -2,17 +2,20 @@
 //!
 //! A reply is lines of JSON. The first is the value. Each later line, `[keys, items, kind?]`, appends items
 //! to the array that the keys lead to, or text to the string there, so that JavaScript can yield between lines.
+//! A line that starts with a NUL is not JSON. It appends paths to the value itself, each of which follows a NUL.
 
 use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::repo_path::RepoPathBuf;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 
 const ITEMS_PER_LINE: usize = 500;
 /// A line ends with the item that takes it past this size.
 pub const BYTES_PER_LINE: usize = 64 << 10;
+
+const EMPTY: [(); 0] = [];
 
 pub struct Reply(Vec<u8>);
 
@@ -22,8 +25,25 @@ impl Reply {
     }
 
     pub fn list<T: Serialize>(items: &[T]) -> Self {
-        const EMPTY: [(); 0] = [];
         Self::new(&EMPTY).extend(&EMPTY, items)
+    }
+
+    /// As `list`. JavaScript splits one string in half the time that it takes to parse many.
+    pub fn of_paths(paths: &[impl AsRef<RepoPath>]) -> Self {
+        paths.chunks(ITEMS_PER_LINE).fold(Self::new(&EMPTY), |mut reply, chunk| {
+            let start = reply.0.len();
+            for path in chunk {
+                reply.0.push(0);
+                reply.0.extend_from_slice(path.as_ref());
+            }
+            let line = &reply.0[start..];
+            if str::from_utf8(line).is_ok() && memchr::memchr(b'\n', line).is_none() {
+                reply.0.push(b'\n');
+                return reply;
+            }
+            reply.0.truncate(start);
+            reply.extend(&EMPTY, &chunk.iter().map(|path| path.as_ref().to_owned()).collect::<Vec<_>>())
+        })
     }
 
     /// Appends `items` to the array at `keys`, which JavaScript creates if the value lacks it.

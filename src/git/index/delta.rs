@@ -1,6 +1,6 @@
 //! What has changed between the versions of one index file, so that a rewritten index costs only that.
 
-use super::entry::IndexEntry;
+use super::entry::{IndexEntry, modified_second};
 use super::table::{Index, IndexHistory};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
@@ -48,11 +48,12 @@ impl Index {
     fn paths_differing_from(&self, old: &Self) -> Option<Vec<RepoPathBuf>> {
         // Writing the index can change the verdict on a racy entry without changing the entry.
         let earlier_write = self.written().0.min(old.written().0);
-        let has_new_raciness = |entry: &IndexEntry<'_>| {
-            entry.stat().mtime.0 >= earlier_write && old.raciness(*entry) != self.raciness(*entry)
+        let is_recent = |position: &usize| {
+            modified_second(&self.bytes[self.offsets[*position].fields as usize..]) >= earlier_write
         };
-        let racy = self.entries(self.all()).filter(has_new_raciness).take(MAX_CHANGED_PATHS + 1);
-        let mut paths: Vec<_> = racy.map(|entry| entry.path.into()).collect();
+        let recent = self.all().filter(is_recent).map(|position| self.entry(position));
+        let racy = recent.filter(|entry| old.raciness(*entry) != self.raciness(*entry));
+        let mut paths: Vec<_> = racy.take(MAX_CHANGED_PATHS + 1).map(|entry| entry.path.into()).collect();
 
         let (mut before, mut after) = (0, 0);
         while paths.len() <= MAX_CHANGED_PATHS {

@@ -255,6 +255,11 @@ impl<'a> IndexEntry<'a> {
     }
 }
 
+/// The second of the mtime in the entry that `fields` start with, for a scan that needs nothing else of it.
+pub(super) fn modified_second(fields: &[u8]) -> u32 {
+    u32::from_be_bytes(*fields[8..].first_chunk().expect("the fields are whole"))
+}
+
 /// An entry that is yet to be written.
 pub(super) struct NewEntry {
     fields: Vec<u8>,

@@ -24,7 +24,22 @@ const MAX_BYTES: u64 = 1 << 30;
 /// come to hold an index's worth. A larger block returns to the system, and its untouched pages cost nothing.
 fn buffer_for(size: usize) -> Vec<u8> {
     let is_worth_it = cfg!(target_env = "gnu") && size > 1 << 20;
-    Vec::with_capacity(if is_worth_it { size.max(33 << 20) } else { size })
+    let buffer = Vec::with_capacity(if is_worth_it { size.max(33 << 20) } else { size });
+    #[cfg(target_os = "linux")]
+    ask_for_huge_pages(&buffer, size);
+    buffer
+}
+
+/// Faulting small pages in takes longer than reading and parsing the index.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(buffer: &[u8], size: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = buffer.as_ptr().align_offset(HUGE_PAGE);
+    let length = size.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        // SAFETY: the range lies in the buffer's allocation, and this advice changes no content.
+        unsafe { libc::madvise(buffer.as_ptr().add(skipped).cast_mut().cast(), length, libc::MADV_HUGEPAGE) };
+    }
 }
 
 /// The version of an index file that was read last.
