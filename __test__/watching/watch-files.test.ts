@@ -80,6 +80,19 @@ describe.each([
     expect(net(seen.filesUpdated)).toEqual(['change .gitignore', 'change out/old'])
   })
 
+  test('an ignored file that is written as soon as the watcher is open is new once it matters', async () => {
+    const repo = Repo.make(`${BASE}; mkdir out`)
+    const handle = await repo.open()
+    for (let round = 0; round < 10; round++) {
+      repo.sh('git checkout -q .gitignore')
+      const watcher = await handle.watch({ worktree: true, ...options })
+      const mark = await watcher.mark()
+      repo.sh(`touch out/${round}; echo > .gitignore`)
+      expect((await watcher.changedSince(mark)).paths).toContain(`out/${round}`)
+      await watcher.close()
+    }
+  })
+
   test('a command that also changes the index or the rules has all its files reported', async () => {
     // With whole seconds, a file from just before the watcher started counts as new.
     needs('changeTimes')

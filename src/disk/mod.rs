@@ -36,7 +36,7 @@ pub use scratch::{Scratch, ScratchFile};
 pub use sharing::{is_in_use, patiently, remove_entry, remove_file, rename};
 pub use spellings::Spellings;
 pub use stamp::{Stamp, Stamps};
-pub use stat::{CLOCK_TICK, FileKind, FileTime, Stat};
+pub use stat::{FileKind, FileTime, Stat, wait_for_file_clock};
 pub use swap::{Place, exchange, has_writer, remove_empty_tree, rename_to_new};
 pub use symlink::{link_leads_to_directory, symlink};
 

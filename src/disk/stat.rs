@@ -7,7 +7,7 @@ pub(super) mod system;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// File times come from a clock that can lag the system's by this much.
-pub const CLOCK_TICK: Duration = Duration::from_millis(20);
+const CLOCK_TICK: Duration = Duration::from_millis(20);
 /// The same, where a file system keeps whole seconds only.
 const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
 
@@ -42,6 +42,20 @@ impl FileTime {
     pub fn settled_by(self, moment: SystemTime) -> bool {
         let tick = if self.nanoseconds == 0 { COARSE_CLOCK_TICK } else { CLOCK_TICK };
         self < Self::from(moment - tick)
+    }
+}
+
+/// Returns once every later write gives a file a time of `moment` or more. It blocks for a tick at most.
+pub fn wait_for_file_clock(moment: SystemTime) {
+    #[cfg(target_os = "linux")]
+    let has_passed = || {
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
+        FileTime { seconds: now.tv_sec, nanoseconds: now.tv_nsec.try_into().unwrap_or(0) } >= moment.into()
+    };
+    #[cfg(not(target_os = "linux"))]
+    let has_passed = || false;
+    while !has_passed() && moment.elapsed().is_ok_and(|elapsed| elapsed < CLOCK_TICK) {
+        std::thread::sleep(CLOCK_TICK / 100);
     }
 }
 

@@ -41,7 +41,10 @@ impl Tracker {
         tracker.tree.starting = Some(call.clone());
         tracker.restart_source();
         tracker.tree.watch_subtree(RepoPath::ROOT, false);
+        // A file in an ignored directory is judged by its time, should that directory come to matter.
+        crate::disk::wait_for_file_clock(tracker.tree.started);
         tracker.tree.starting = None;
+
         tracker.tree.is_distrusted = false;
         call.check().map(|()| tracker)
     }
@@ -77,7 +80,7 @@ impl Tracker {
             }
             Some(PathEvents { paths, .. }) if self.tree.has_barrier() => self.apply(&paths, is_current),
             Some(PathEvents { paths, .. }) if depth != Depth::Everything => {
-                self.apply_hints(&paths, is_current)
+                self.apply_hints(&paths, is_current);
             }
             _ => {
                 self.tree.relist(RepoPath::ROOT);
