@@ -37,7 +37,7 @@ function asObject([call, names]) {
 }
 
 const checks = Object.entries(DECLARED).map(([table, [type, ...without]]) => {
-  const calls = Object.entries(tables[table] ?? {}).map(asObject)
+  const calls = Object.entries(tables[table.toLowerCase()] ?? {}).map(asObject)
   const excluded = ['never', ...without.map((name) => `'${name}'`)].join(' | ')
   return `export const ${table}: OptionsOf<${type}, ${excluded}> = {\n${calls.join('\n')}\n}`
 })

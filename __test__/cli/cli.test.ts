@@ -75,7 +75,7 @@ describe('status', () => {
     expect(gitkeel(repo.dir, 'status', '-s')).toMatchObject({
       stdout: '?? new\n',
       stderr: expect.stringMatching(
-        /^gitkeel: status in ".*repo": sweep \(unwatched\), 0 files read, 0 paths to git, [\d.]+ ms\n$/,
+        /^gitkeel: status in ".*repo": sweep \(unwatched\), 0 files read, 0 paths to git, 0 gits, [\d.]+ ms\n$/,
       ),
     })
   })

@@ -8,6 +8,7 @@ import {
   ASKS_GIT,
   brief,
   CONFLICTS,
+  DIVERGED,
   expectAgreement,
   native,
   Repo,
@@ -32,6 +33,8 @@ describe('a status', () => {
       'git ls-files -s > ../list; rm .git/index; git update-index --index-info < ../list',
     ],
     ['conflicts', CONFLICTS],
+    ['a conflict beside a deleted file', `${DIVERGED}; echo x > gone; ci; git merge other || true; rm gone`],
+
     ['intent to add', 'touch new; git add -N new'],
     ['a nested repository', 'git init -q kid'],
     [
@@ -348,6 +351,17 @@ describe.runIf(hasMonitor)("git's built-in monitor", () => {
     }
     repo.sh('git fsmonitor--daemon stop; git config core.fsmonitor false; echo 33 > a')
     await expectAgreement(repo, handle)
+  })
+
+  test('does not hide that a nested worktree has lost its git directory', async () => {
+    const repo = Repo.make(
+      `${BASE}; git worktree add -q inner; git config core.fsmonitor true; git fsmonitor--daemon start; git status`,
+    )
+    onTestFinished(() => void repo.pipe('', 'fsmonitor--daemon', 'stop'))
+    const handle = await repo.open()
+    for (let round = 0; round < 2; round++) expect(brief(await handle.status())).toEqual(['?? inner/'])
+    repo.sh('rm -rf .git/worktrees')
+    expect(brief(await handle.status())).toEqual(['?? inner/a', '?? inner/d/b'])
   })
 })
 

@@ -83,22 +83,26 @@ describe('options', () => {
   })
 })
 
-test('a work tree that no handle holds keeps no descriptor and can be moved', async () => {
+async function usedAndClosed() {
   const repo = withSubmodule(BASE)
+
   const handle = await open(repo.dir)
   await handle.watch({ worktree: true })
   for (let round = 0; round < 4; round++) await handle.status({ lineCounts: true })
   await (await handle.checkpoints()).create()
   await handle.close()
-  if (has.linux) {
-    const target = (fd) => realpathOf(`/proc/self/fd/${fd}`)
-    expect(
-      readdirSync('/proc/self/fd')
-        .map(target)
-        .filter((path) => path.startsWith(repo.dir)),
-    ).toEqual([])
-    await expect.poll(inotifyInstances).toEqual([])
-  }
+  return repo
+}
+
+test.runIf(has.linux)('a work tree that no handle holds keeps no descriptor', async () => {
+  const repo = await usedAndClosed()
+  const targets = readdirSync('/proc/self/fd').map((fd) => realpathOf(`/proc/self/fd/${fd}`))
+  expect(targets.filter((path) => path.startsWith(repo.dir))).toEqual([])
+  await expect.poll(inotifyInstances).toEqual([])
+})
+
+test('a work tree that no handle holds can be moved', async () => {
+  const repo = await usedAndClosed()
   renameSync(repo.dir, sandbox('moved'))
   expect((await rejection(status(repo.dir))).code).toBe('NOT_A_REPOSITORY')
 })

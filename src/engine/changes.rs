@@ -230,7 +230,7 @@ impl WorktreeChanges {
                 PathOutcome::Unstaged(unstaged) => self.unstaged.push(unstaged),
                 PathOutcome::Deferred(deferred) => self.deferred.push(deferred),
                 PathOutcome::Candidate(candidate) | PathOutcome::BelowSecond(candidate) => {
-                    candidates.push(candidate)
+                    candidates.push(candidate);
                 }
             }
         }

@@ -33,8 +33,7 @@ impl Reader<'_> {
         ignored.sort_unstable();
         if listing == IgnoredFiles::OnePerDirectory {
             untracked.sort_unstable();
-            ignored =
-                ignored.into_iter().map(|file| self.outermost_with_only_ignored(file, &untracked)).collect();
+            ignored = ignored.iter().map(|file| self.outermost_with_only_ignored(file, &untracked)).collect();
             ignored.dedup();
         }
         // Git leaves out a directory that stands where a tracked file did.
@@ -43,7 +42,7 @@ impl Reader<'_> {
     }
 
     /// The outermost directory above `file` that has no tracked or `untracked` file, or else the file itself.
-    fn outermost_with_only_ignored(&self, file: RepoPathBuf, untracked: &[RepoPathBuf]) -> RepoPathBuf {
+    fn outermost_with_only_ignored(&self, file: &RepoPath, untracked: &[RepoPathBuf]) -> RepoPathBuf {
         let holds_only_ignored = |end: &usize| {
             let prefix = RepoPath::new(&file[..=*end]);
             let first = untracked.get(untracked.partition_point(|path| **path < *prefix));
@@ -51,6 +50,6 @@ impl Reader<'_> {
                 && !self.inputs.index.has_directory(file.first_bytes(*end), self.inputs.settings.ignore_case)
         };
         let end = file.find_iter("/").find(holds_only_ignored);
-        end.map_or(file.clone(), |end| file[..=end].into())
+        end.map_or(file, |end| file.first_bytes(end + 1)).to_owned()
     }
 }

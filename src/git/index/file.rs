@@ -1,9 +1,8 @@
 //! Reads the index from disk, and again only when it has changed. Everything here blocks.
 
-use std::collections::BTreeMap;
 use std::io::{self, Read, Seek};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::path::Path;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use gix_hash::Kind;
@@ -39,25 +38,6 @@ fn ask_for_huge_pages(buffer: &[u8], size: usize) {
     if length > 0 {
         // SAFETY: the range lies in the buffer's allocation, and this advice changes no content.
         unsafe { libc::madvise(buffer.as_ptr().add(skipped).cast_mut().cast(), length, libc::MADV_HUGEPAGE) };
-    }
-}
-
-/// The version of an index file that was read last.
-#[derive(Default)]
-pub struct LastIndex(Mutex<Option<Arc<Index>>>);
-
-impl LastIndex {
-    /// The one that all of this process's readers of `file` share. No option of theirs changes what the file says.
-    pub fn shared(file: &Path) -> Arc<Self> {
-        static BY_FILE: Mutex<BTreeMap<PathBuf, Weak<LastIndex>>> = Mutex::new(BTreeMap::new());
-        let mut by_file = lock(&BY_FILE);
-        if let Some(shared) = by_file.get(file).and_then(Weak::upgrade) {
-            return shared;
-        }
-        by_file.retain(|_, shared| shared.strong_count() > 0);
-        let shared = Arc::default();
-        by_file.insert(file.to_owned(), Arc::downgrade(&shared));
-        shared
     }
 }
 

@@ -17,7 +17,8 @@ mod shared;
 mod tests;
 mod tracker;
 mod uncovered;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod unruly_tests;
 mod walk;
 mod watched_tree;
