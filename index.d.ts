@@ -206,7 +206,7 @@ export interface StatusOptions extends CallOptions {
   details?: boolean
   /** At most this many entries; `truncated` says whether there were more. */
   limit?: number
-  /** Look at every file even while the work tree is watched, and run filters again. */
+  /** Trust nothing remembered of the files or the index, even while the work tree is watched, and run filters again. */
   fresh?: boolean
 }
 
