@@ -7,6 +7,7 @@ import { has } from '../support/needs'
 import { rejection } from '../support/processes'
 import { branches, cloned, linked } from '../support/project'
 import { brief, expectAgreement, Repo, sandbox } from '../support/repo'
+import { traced } from '../support/trace'
 import { keptOf, withStore } from '../support/tree'
 
 /** libuv's flag for opening a file and sharing it with nobody. */
@@ -145,6 +146,34 @@ describe.runIf(isWindows)('files', () => {
     const error = await rejection((await repo.open()).apply(patch))
     expect(error).toMatchObject({ code: 'IO', message: expect.stringContaining('Developer Mode') })
     expect(fs.readdirSync(repo.dir)).toEqual(['.git'])
+  })
+})
+
+describe.runIf(isWindows)('a watched status', () => {
+  async function afterEachEdit(repo) {
+    const handle = await repo.open()
+    await handle.watch({ worktree: true })
+    await handle.status()
+    const sources = []
+    for (let round = 0; round < 20; round++) {
+      repo.write(`d/new-${round}`)
+      const { result, source } = await traced(() => handle.status())
+      expect(result.entries).toHaveLength(round + 1)
+      sources.push(source)
+    }
+    return sources
+  }
+
+  test('looks only at what was written just before it, and leaves no cookie behind', async () => {
+    const repo = Repo.make('mkdir d; echo 1 > d/a; ci')
+    repo.sh('touch -t 200101010000 .git/gitkeel-cookie-abandoned')
+    expect(await afterEachEdit(repo)).toContain('changedPaths')
+    expect(fs.readdirSync(repo.path('.git')).filter((name) => name.includes('cookie'))).toEqual([])
+  })
+
+  test('sweeps in a linked worktree, where no cookie can be written', async () => {
+    Repo.make('mkdir d; echo 1 > d/a; ci; git worktree add -q ../linked')
+    expect(await afterEachEdit(new Repo(sandbox('linked')))).not.toContain('changedPaths')
   })
 })
 

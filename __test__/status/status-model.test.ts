@@ -166,7 +166,8 @@ test.each(RUNS.filter(({ isInShortRun }) => isInShortRun || !SHORT))(
         `seed ${profile.seed}: ${narrowed('watched')} narrowed, ${count('oneShot git')} by git`,
       )
     // Where events cannot vouch for a status, a watched handle sweeps too.
-    const inProcess = (name) => narrowed(name) + (has.linux && has.localDisk ? 0 : count(`${name} sweep`))
+    const hasBarrier = process.platform !== 'darwin' && has.localDisk
+    const inProcess = (name) => narrowed(name) + (hasBarrier ? 0 : count(`${name} sweep`))
     const counts = [...['watched', 'oneShot', 'second'].map(inProcess), count('unwatched sweep')]
     expect(Math.min(...counts)).toBeGreaterThan(STEPS / 3)
   },

@@ -78,7 +78,8 @@ impl Subscription {
             }
             TreeListener::start(&repository.engine, muted, poll.is_none(), &call).await.map(Some)
         };
-        let (git, tree) = tokio::join!(GitWatch::start(repo.clone(), poll, &call, &report), tree);
+        // The tree comes first: Wine leaves a directory that is watched already out of a recursive watch.
+        let (tree, git) = (tree.await, GitWatch::start(repo.clone(), poll, &call, &report).await);
 
         let ((watch, head), tree) = git.and_then(|git| Ok((git, tree?))).inspect_err(|_| scope.close())?;
         reporter.outbox.start_from(head.clone());

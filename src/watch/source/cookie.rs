@@ -15,6 +15,8 @@ const PROBE: &str = "probe";
 /// If a cookie takes longer than this, a sweep is the quicker way.
 const PATIENCE: Duration = Duration::from_millis(250);
 
+const ABANDONED_AFTER: Duration = Duration::from_mins(1);
+
 pub struct Cookies {
     /// A git directory inside the watched tree, so that a cookie comes back on the same handle and shows in no status.
     directory: PathBuf,
@@ -76,7 +78,10 @@ impl Cookies {
 
     /// Whether this file system reports a new file, a write and a removal, each before a later cookie.
     pub fn passes_self_test(&self) -> bool {
+        // The listing also makes Wine report this directory, which it does only for those that have been opened.
+        let _ = self.remove_abandoned();
         let probe = self.file(PROBE);
+
         let is_reported = |change: &dyn Fn() -> io::Result<()>| {
             let before = lock(&self.counts).probe_events;
             change().is_ok() && self.round_trip() && lock(&self.counts).probe_events > before
@@ -84,6 +89,18 @@ impl Cookies {
         let is_written = is_reported(&|| File::create_new(&probe).map(drop))
             && is_reported(&|| File::options().append(true).open(&probe)?.write_all(b"1"));
         is_reported(&|| disk::remove_file(&probe)) && is_written
+    }
+
+    /// Deletes the cookies that killed processes have left.
+    fn remove_abandoned(&self) -> io::Result<()> {
+        for entry in self.directory.read_dir()? {
+            let entry = entry?;
+            let is_cookie = entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes());
+            if is_cookie && entry.metadata()?.modified()?.elapsed().is_ok_and(|age| age > ABANDONED_AFTER) {
+                disk::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
     }
 
     fn file(&self, name: &str) -> PathBuf {
