@@ -134,8 +134,8 @@ test.runIf(gitIsAtLeast(45))('a reftable that was cut short is left to git', asy
     readdirSync(repo.path('.git/reftable')).find((name) => name.endsWith('.ref')),
   )
   writeFileSync(table, readFileSync(table).subarray(0, -1))
-  await Promise.allSettled([handle.branches()])
-  expect(spy.calls()).toContain('for-each-ref')
+  await expect(handle.branches()).rejects.toMatchObject({ code: 'GIT_FAILED' })
+  expect(spy.calls()).toContain('symbolic-ref')
 })
 
 test.each([
@@ -280,4 +280,31 @@ test('remotes are rewritten as git rewrites them, without git', async () => {
     pushUrl: urlOf('--push', name),
   }))
   expect([await handle.remotes(), spy.calls()]).toEqual([expected, []])
+})
+
+describe('an open handle fails as git does, and gives no empty answer,', () => {
+  test.each([
+    [
+      'once the repository needs a newer git',
+      `printf '[core]\\nrepositoryFormatVersion = 1\\n[extensions]\\nunheardOf = true\\n' >> .git/config`,
+      ['remotes', 'branches', 'defaultBranch', 'log', 'diff', 'status'],
+    ],
+    ['once its branch is corrupt', ': > .git/refs/heads/main', ['branches', 'log', 'diff', 'status']],
+  ])('%s', async (_, damage, calls) => {
+    const repo = Repo.make(`echo 1 > f; ci; ${TRACKING}`)
+    const handle = await repo.open()
+    await handle.status()
+    repo.sh(damage)
+    for (const call of calls)
+      await expect(handle[call](), call).rejects.toMatchObject({ name: 'GitkeelError' })
+  })
+})
+
+test('a diff from a revision is the same when git gives the status behind it', async () => {
+  const repo = Repo.make('echo 1 | tee a b; ci; echo 2 >> a; ci')
+  const handle = await repo.open()
+  const inProcess = summary(await handle.diff({ from: 'HEAD~' }))
+  // Only git understands this spelling of true.
+  repo.sh('git config core.fileMode 1k')
+  expect([inProcess, summary(await handle.diff({ from: 'HEAD~' }))]).toEqual([['change a +1 -0'], inProcess])
 })

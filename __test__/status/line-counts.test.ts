@@ -41,6 +41,7 @@ test.each([
   ['a staged edit that was undone', 'echo 1 > a; ci; echo 2 > a; git add a; echo 1 > a'],
   ['a rename with an edit', 'seq 30 > old; ci; git mv old new; echo x >> new'],
   ['conflicts', CONFLICTS],
+
   ['an unborn HEAD', 'seq 3 > staged; git add staged; seq 5 > staged; seq 2 > new'],
   [
     'files as users save them',
@@ -272,4 +273,9 @@ test.each([
   const { entries, lines } = await unprivileged(`return ${opening(repo.dir)}.status({ lineCounts: true })`)
   expect(entries.filter((entry) => !entry.lines).map(({ path }) => path)).toEqual(['a', 'new'])
   expect(lines).toEqual({ added: count, removed: 0 })
+})
+
+test('a renamed binary file that now holds the text of another counts the lines of that text', async () => {
+  const repo = Repo.make(`printf '\\0' > old; seq 20 > t; ci; git mv old new; git rm -q t; seq 25 > new`)
+  expect((await status(repo.dir, { lineCounts: true })).lines).toEqual({ added: 5, removed: 0 })
 })

@@ -33,6 +33,35 @@ const watching = (repo) => `
   }`
 
 describe.runIf(has.linux && has.localDisk)('a watched read', () => {
+  test('sees a committed file that has since been untracked and ignored', async () => {
+    const repo = Repo.make(BASE)
+    const store = await (await settled(repo)).handle.checkpoints()
+    const { id } = await store.create()
+    repo.sh('git rm -qr --cached d; echo d > .gitignore')
+    await store.create()
+    repo.sh('rm d/b')
+    expect((await store.restore(id)).written).toContain('d/b')
+  })
+
+  test('sees a write through a new link outside once a status has been fresh', async () => {
+    const repo = Repo.make(BASE)
+    const { handle } = await settled(repo)
+    const store = await handle.checkpoints()
+    await store.create()
+    repo.sh('ln a ../a; echo 2 > ../a')
+    await handle.status({ fresh: true })
+    expect(String(await store.read((await store.create()).id, 'a'))).toBe('2\n')
+  })
+
+  test('emits the status after a submodule’s own ignore rules change', async () => {
+    const repo = withSubmodule(`${BASE}; touch sub/new`)
+    const seen = record((await settled(repo)).watcher, ['statusUpdated'])
+    repo.write('a', '2')
+    await expect.poll(() => seen.statusUpdated.map(brief).at(-1)).toEqual(['.M a', '.M sub'])
+    repo.sh('echo new > .git/modules/sub/info/exclude')
+    await expect.poll(() => seen.statusUpdated.map(brief).at(-1)).toEqual(['.M a'])
+  })
+
   test.each([
     ['an ignored folder', 'mkdir out; ln d/b out/b', 'echo 2 > out/b'],
     ['a folder outside', 'ln d/b ../b', 'echo 2 > ../b'],

@@ -69,6 +69,17 @@ describe('options', () => {
     expect(await listed()).toEqual([[], ['?? out/x', '?? out/y']])
   })
 
+  test('that give only a submodule other rules are followed too', async () => {
+    const repo = withSubmodule(
+      `${BASE}; git config core.excludesFile ../none; touch sub/new; mkdir -p ../other/git`,
+    )
+    record(await (await repo.open()).watch({ worktree: true }))
+    const handle = await repo.open({ env: { XDG_CONFIG_HOME: sandbox('other') } })
+    for (let round = 0; round < 5; round++) expect(brief(await handle.status())).toEqual(['.M sub'])
+    repo.sh('echo new > ../other/git/ignore')
+    expect(brief(await handle.status())).toEqual([])
+  })
+
   test('a filter that one caller trusts is neither run nor believed for another', async () => {
     needs('gitShell')
     const repo = Repo.make(`git config filter.f.clean 'echo ran >> ../log; tr a-z A-Z'

@@ -10,10 +10,15 @@ use crate::repo_path::RepoPath;
 #[expect(clippy::option_option, reason = "an unset level differs from \"none\" under -uno")]
 pub fn ignore_level(gitmodules: &[u8], config: &Config, path: &RepoPath) -> Option<Option<IgnoreSubmodules>> {
     let settings = parse(gitmodules)?;
-    let mut named = settings.iter().filter(|(_, key, value)| *key == b"path" && *value == path.as_bytes());
+    let mut named = settings
+        .iter()
+        .filter(|(_, key, value)| key.eq_ignore_ascii_case(b"path") && *value == path.as_bytes());
     let Some(&(name, ..)) = named.next() else { return Some(None) };
     let values = |wanted: &'static [u8]| {
-        settings.iter().filter(move |(other, key, _)| *other == name && *key == wanted).map(|it| it.2)
+        settings
+            .iter()
+            .filter(move |(other, key, _)| *other == name && key.eq_ignore_ascii_case(wanted))
+            .map(|it| it.2)
     };
     (named.next().is_none() && values(b"path").count() == 1).then_some(())?;
     let key = [b"submodule.", name, b".ignore"].concat();
@@ -47,11 +52,15 @@ fn parse(gitmodules: &[u8]) -> Option<Vec<Setting<'_>>> {
                 Some(header.strip_suffix(b"\"]").filter(is_plain).filter(|name| !name.contains_str(".."))?);
         } else if !matches!(line, [] | [b'#' | b';', ..]) {
             let (key, value) = line.split_once_str("=")?;
-            let (key, value) = (key.trim_ascii(), Some(value.trim_ascii()).filter(is_plain)?);
-            let is_accepted = match key {
+            let (key, value) = (key.trim_ascii(), value.trim_ascii());
+            let quoted = value.strip_prefix(b"\"").and_then(|value| value.strip_suffix(b"\""));
+            let value = quoted.or(Some(value)).filter(is_plain)?;
+            let is_accepted = match &*key.to_ascii_lowercase() {
                 b"path" | b"url" | b"branch" => !value.starts_with(b"-"),
                 b"ignore" => level(value).is_some(),
-                b"shallow" => matches!(value, b"true" | b"false"),
+                b"shallow" | b"active" => matches!(value, b"true" | b"false"),
+                b"fetchrecursesubmodules" => matches!(value, b"true" | b"false" | b"on-demand"),
+
                 b"update" => matches!(value, b"checkout" | b"rebase" | b"merge" | b"none"),
                 _ => false,
             };
@@ -73,8 +82,8 @@ mod tests {
             ("\tpath = a/b\n\turl = ../b\n", Some(None)),
             ("path = other\nignore = all\n", Some(None)),
             ("# note\r\npath=a/b\r\nignore = all\r\nignore = dirty", dirty),
-            ("path = a/b\nignore = \"dirty\"\n", None),
-            ("path = a/b\nIgnore = dirty\n", None),
+            ("Path = \"a/b\"\nIgnore = \"dirty\"\nfetchRecurseSubmodules = on-demand\n", dirty),
+            ("path = a/b\nignore = dir\"ty\"\n", None),
             ("path = a/b\nupdate = !command\n", None),
             ("path = a/b\npath = other\n", None),
             ("path = a/b\n[submodule \"again\"]\npath = a/b\n", None),

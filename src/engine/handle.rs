@@ -116,16 +116,22 @@ impl Engine {
             // A watcher that fails is only of no help. It may have other options, or have closed.
             let observed = watch.observe(&self.repo, position, needs, call);
             call.check()?;
-            let Ok(Some(changes)) = observed else { continue };
+            let Ok(Some(mut changes)) = observed else { continue };
             let is_own = Arc::ptr_eq(&changes.repo, &self.repo);
             let inputs = if is_own { changes.inputs.clone() } else { self.inputs(call)? };
             // Under other rules, a path that the watcher ignores can matter.
             if inputs.digest != changes.inputs.digest || !inputs.config.can_be_followed() {
                 continue;
             }
+            // Under other options a submodule may have other rules, so only its own engine can vouch for it.
+            let unfollowed: Vec<_> =
+                inputs.index.submodules().filter(|_| !is_own).map(RepoPathBuf::from).collect();
+            let inner_files = changes.inner_files.filter(|_| unfollowed.is_empty());
+            changes.dirty.extend(unfollowed);
+
             return Ok(Observation {
                 dirty_ignored: changes.dirty_ignored,
-                covered_by: changes.inner_files.map(|files| (watch, files)),
+                covered_by: inner_files.map(|files| (watch, files)),
                 ..Observation::since(since, inputs, FilesToken::Watcher(changes.now), changes.dirty)
             });
         }

@@ -91,6 +91,7 @@ impl Inputs {
             Dialect { ignore_case: settings.ignore_case, loose_double_star: repo.git_version() < (2, 52) };
         let digest = text::digest(&(
             config.digest(settings::can_affect_files),
+            dialect.loose_double_star,
             &ignores,
             &attributes,
             &system_attributes,

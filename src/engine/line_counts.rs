@@ -110,7 +110,7 @@ impl Engine {
 fn take(counts: &mut CountsByPath, entry: &Entry) -> LineCounts {
     let source = entry.original_path().filter(|_| entry.kind == Kind::Renamed);
     let found = [Some(&entry.path), source].into_iter().flatten().filter_map(|path| counts.remove(path));
-    found.fold(LineCounts::NONE, LineCounts::plus)
+    found.reduce(LineCounts::plus).unwrap_or(LineCounts::NONE)
 }
 
 fn counts_by_default_rules(config: &Config) -> bool {

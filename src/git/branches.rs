@@ -46,7 +46,10 @@ pub struct DefaultBranchHints<'a> {
 impl Repo {
     pub fn branches(&self, remote: bool, call: &Call) -> Result<Vec<Branch>> {
         let prefix = if remote { REMOTE_BRANCHES } else { BRANCHES };
+        // Git leaves a corrupt branch out of its list, and fails only for the current one.
+        self.current_head(call)?;
         let mut listed = self.list_refs(prefix, call)?;
+
         // `origin/HEAD` only says which of the others is the default.
         listed.retain(|listed| !(remote && listed.is_symbolic));
         let local: Vec<_> = listed.iter().filter_map(|listed| listed.name.to_branch()).collect();

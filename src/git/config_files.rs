@@ -36,10 +36,18 @@ impl Repo {
         // Only git can name all the files. If it names a new one that has just been written, it is asked again.
         for _ in 0..2 {
             let expected = ExpectedFiles::stamp(self.config_files(&config.settings).unwrap_or_default());
-            let read = GitCommand::unguarded(&self.git, LIST, &self.root, &self.env)
-                .env("GIT_DIR", self.git_dir_as_named())
-                .env("GIT_WORK_TREE", self.root.as_path());
-            config = self.remember_config(list(read, call)?, expected);
+            let command = |arguments| {
+                GitCommand::unguarded(&self.git, arguments, &self.root, &self.env)
+                    .env("GIT_DIR", self.git_dir_as_named())
+                    .env("GIT_WORK_TREE", self.root.as_path())
+            };
+            let settings = list(command(LIST), call)?;
+            // `git config` passes over a repository that git refuses, as for an unknown extension.
+            if self.has_repository && !settings.iter().any(|setting| setting.from_repository) {
+                command(&["rev-parse", "--git-dir"]).run(call)?;
+            }
+            config = self.remember_config(settings, expected);
+
             if config.can_be_followed() || self.config_files(&config.settings).is_none() {
                 break;
             }

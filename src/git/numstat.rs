@@ -31,6 +31,7 @@ pub enum LineCounts {
 impl LineCounts {
     pub const NONE: Self = Self::Text { added: 0, removed: 0 };
 
+    /// The sum is binary only if no line would be lost by that.
     pub fn plus(self, other: Self) -> Self {
         match (self, other) {
             (Self::Text { added, removed }, Self::Text { added: more_added, removed: more_removed }) => {
@@ -39,6 +40,7 @@ impl LineCounts {
                     removed: removed.saturating_add(more_removed),
                 }
             }
+            (Self::Binary, counts) | (counts, Self::Binary) if counts != Self::NONE => counts,
             _ => Self::Binary,
         }
     }

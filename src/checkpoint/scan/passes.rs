@@ -108,7 +108,9 @@ pub fn compare_changed_paths(
     let PreviousScan { mut comparison, mut layout, .. } = earlier;
     let doubtful = layout.doubtful.iter().map(|(directory, _)| directory);
     let dirty = observation.dirty.iter().chain(&observation.dirty_ignored).chain(doubtful);
-    let mut dirty: Vec<_> = dirty.cloned().collect();
+    // A watcher goes by the index, so it may not follow a file that only the base has.
+    let mut dirty: Vec<_> = dirty.chain(&comparison.removed).cloned().collect();
+
     dirty.extend(comparison.move_to(base, &reader.inputs.index));
     prober
         .call

@@ -29,7 +29,7 @@ struct InotifySource {
     inbox: Arc<Inbox>,
     directories: HashMap<RepoPathBuf, InotifyWatch>,
     /// By the path of their repository.
-    git_dirs: HashMap<RepoPathBuf, InotifyWatch>,
+    git_dirs: HashMap<RepoPathBuf, Vec<InotifyWatch>>,
     unwatched: Vec<InotifyWatch>,
     /// How many watches the user may have.
     limit: usize,
@@ -161,17 +161,20 @@ impl EventSource for InotifySource {
     }
 
     fn watch_git_dir(&mut self, directory: &RepoPath, git_dir: &Path) -> Result<(), Unavailable> {
-        let wake = self.inbox.wake.clone();
-        if let Ok(watch) = self.add(git_dir, move |_| wake())? {
-            self.git_dirs.insert(directory.into(), watch);
+        let mut watches = Vec::new();
+        for folder in [git_dir, &git_dir.join("info")] {
+            let wake = self.inbox.wake.clone();
+            watches.extend(self.add(folder, move |_| wake())?);
         }
+        self.git_dirs.insert(directory.into(), watches);
+
         Ok(())
     }
 
     fn unwatch(&mut self, directories: &[RepoPathBuf]) {
         for directory in directories {
             self.unwatched.extend(self.directories.remove(directory));
-            self.unwatched.extend(self.git_dirs.remove(directory));
+            self.unwatched.extend(self.git_dirs.remove(directory).into_iter().flatten());
         }
     }
 
