@@ -158,6 +158,17 @@ test.runIf(has.linux)(
   },
 )
 
+test.runIf(has.linux)('1,000 watchers start at once on a bounded number of threads', async () => {
+  const mostThreads = await resultOf(`
+    const threads = () => fs.readdirSync('/proc/self/task').length, before = threads()
+    let most = 0
+    const note = (watcher) => ((most = Math.max(most, threads() - before)), watcher)
+    const start = () => gitkeel.watch('${Repo.make(BASE).dir}', { worktree: true, timeoutMs: Infinity }).then(note)
+    for (const watcher of await Promise.all(Array.from({ length: 1000 }, start))) await watcher.close()
+    return most`)
+  expect(mostThreads).toBeLessThan(300)
+})
+
 describe.runIf(has.linux && has.localDisk)('one watcher', () => {
   async function watched(repo) {
     const handle = await repo.open()

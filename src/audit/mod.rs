@@ -26,10 +26,11 @@ use crate::process::Env;
 use crate::wire::Reply;
 
 pub async fn capture_state(dir: PathBuf, options: GitOptions, inherited: Env, call: &Call) -> Result<Reply> {
+    let call = call.or_timeout(DEFAULT_TIMEOUT).reading_from(&dir);
     let work = move |call: &Call| {
         Ok(Reply::new(&capture::capture(&dir, &Isolated::find(options, inherited, call)?, call)?))
     };
-    call.or_timeout(DEFAULT_TIMEOUT).on_thread(work).await
+    call.reading(work).await
 }
 
 /// `json` holds the two states. It can be megabytes, so it is read on a thread.
@@ -39,7 +40,7 @@ pub async fn compare_states(json: String, options: GitOptions, inherited: Env, c
         let git = Isolated::find(options, inherited, call)?;
         Ok(Reply::list(&compare::compare(&before, &after, &git, call)?))
     };
-    call.or_timeout(DEFAULT_TIMEOUT).on_thread(work).await
+    call.or_timeout(DEFAULT_TIMEOUT).reading(work).await
 }
 
 /// Reads `bytes` as each stored part of a state.

@@ -290,6 +290,14 @@ impl Call {
         Ok(self.wait(tokio::task::spawn_blocking(work)).await??)
     }
 
+    /// As `blocking`, for work that changes nothing, and so can wait briefly for a thread. It takes no lane, which
+    /// slow reads could hold for long.
+    pub async fn looking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        Self { scope: Scope { lane: None, ..self.scope.clone() }, ..self.clone() }
+            .reading(move |_| Ok(work()))
+            .await
+    }
+
     /// As `blocking`, for work that alternates between the disk and git. It checks the call, and is waited for.
     pub async fn on_thread<T: Send + 'static>(
         &self,

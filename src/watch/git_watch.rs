@@ -119,9 +119,8 @@ impl GitWatch {
         if poll.is_none() {
             let inbox = watch.inbox.clone();
             let repo = watch.repo.clone();
-            let started = call.blocking(move || {
-                DirectoryWatches::start(&repo.git_dir, move |notice| inbox.receive(notice))
-            });
+            let started = call
+                .looking(move || DirectoryWatches::start(&repo.git_dir, move |notice| inbox.receive(notice)));
             state.backend = started.await?.map_err(|reason| watch.degrade(reason, report)).ok();
         }
         // The first refresh only finds the starting state, so it reports nothing but a fall back to polling.
@@ -163,7 +162,7 @@ impl GitWatch {
         let touched = lock(&self.inbox.pending).touched;
         if state.is_refreshed
             && !touched
-            && call.blocking(move || stamps.files.are_current() && repo.exists().unwrap_or(false)).await?
+            && call.looking(move || stamps.files.are_current() && repo.exists().unwrap_or(false)).await?
         {
             return Ok(());
         }
@@ -172,7 +171,7 @@ impl GitWatch {
             self.degrade("Adding watches timed out.".into(), report);
         }
         let repo = self.repo.clone();
-        call.blocking(move || repo.check_exists()).await??;
+        call.looking(move || repo.check_exists()).await??;
         // The repository exists, so this error comes from a garbled HEAD. That can be repaired, and must not end the
         // watcher.
         Err(if error.code == Code::NotARepository { Error { code: Code::GitFailed, ..error } } else { error })
@@ -248,7 +247,7 @@ impl GitWatch {
         let old = state.stamps.clone();
         let files = lock(&self.inbox.files).files.clone();
         let repo = self.repo.clone();
-        call.blocking(move || DiskSample {
+        call.looking(move || DiskSample {
             stamps: AllStamps { files: Stamps::take(files), config: Stamps::take(repo.own_config_files()) },
             any_changed: old.files.differ(),
             config_changed: old.config.differ(),
@@ -282,7 +281,7 @@ impl GitWatch {
             backend.map(update).transpose()
         };
         state.backend =
-            call.blocking(update).await?.map_err(|reason| self.degrade(reason, report)).ok().flatten();
+            call.looking(update).await?.map_err(|reason| self.degrade(reason, report)).ok().flatten();
         Ok(())
     }
 
@@ -315,6 +314,6 @@ impl GitWatch {
             head = self.read_head(call).await;
         }
         let repo = self.repo.clone();
-        call.blocking(move || repo.check_exists()).await?.and(head)
+        call.looking(move || repo.check_exists()).await?.and(head)
     }
 }

@@ -9,9 +9,10 @@ use super::file_changes::KeptFiles;
 use super::file_version::{FileVersion, VersionDetail};
 use super::filter::PathFilter;
 
+use super::uncovered::FILES_PER_BATCH;
 use super::watched_tree::{KnownDirectories, WatchedTree};
 use crate::call::Call;
-use crate::disk::{Stamp, Stat};
+use crate::disk::{self, Stamp, Stat};
 use crate::engine::PathTree;
 use crate::error::Result;
 use crate::repo_path::{RepoPath, RepoPathBuf};
@@ -42,7 +43,7 @@ impl Tracker {
         tracker.restart_source();
         tracker.tree.watch_subtree(RepoPath::ROOT, false);
         // A file in an ignored directory is judged by its time, should that directory come to matter.
-        crate::disk::wait_for_file_clock(tracker.tree.started);
+        disk::wait_for_file_clock(tracker.tree.started);
         tracker.tree.starting = None;
 
         tracker.tree.is_distrusted = false;
@@ -157,7 +158,12 @@ impl Tracker {
                 (**event_kind >= PathEvent::Replaced).then(|| self.tree.unwatch_subtree(path))
             })
             .collect();
-        for ((path, event_kind), old) in paths.into_iter().zip(replaced) {
+        let root = &self.tree.root;
+        let stats = disk::in_parallel(&paths, FILES_PER_BATCH, |batch| {
+            Ok(batch.iter().map(|(path, _)| Stat::of(&path.on_disk(root))).collect())
+        });
+        let found = stats.expect("each stat keeps its own error").into_iter().zip(replaced);
+        for ((path, event_kind), (stat, old)) in paths.into_iter().zip(found) {
             let (directory, name) = path.parent_and_name();
             // A chmod may have made an unreadable directory readable.
             if self.tree.doubtful.contains(path) {
@@ -176,7 +182,7 @@ impl Tracker {
             if matches!(name, b"" | b".git") {
                 continue;
             }
-            if self.apply_event(path, *event_kind, old.as_ref()) || !is_current {
+            if self.apply_event(path, *event_kind, stat, old.as_ref()) || !is_current {
                 self.tree.log.dirty(path);
             } else if *event_kind >= PathEvent::Replaced {
                 self.tree.log.dirty_ignored(path);
@@ -190,6 +196,7 @@ impl Tracker {
         &mut self,
         path: &RepoPath,
         event_kind: PathEvent,
+        stat: std::io::Result<Stat>,
         old: Option<&KnownDirectories>,
     ) -> bool {
         let tree = &mut self.tree;
@@ -197,9 +204,9 @@ impl Tracker {
         let detail =
             if tree.uncovered.contains(path) { VersionDetail::ContentIfRacy } else { tree.version_detail() };
         let Some(parent) = tree.listings.get_mut(directory) else { return false };
-        let stat = match Stat::of(&path.on_disk(&tree.root)) {
+        let stat = match stat {
             _ if event_kind == PathEvent::Unlisted => None,
-            Err(error) if !crate::disk::is_absence(&error) => {
+            Err(error) if !disk::is_absence(&error) => {
                 tree.doubtful.insert(directory.into());
                 return true;
             }

@@ -5,7 +5,7 @@ use super::watched_tree::WatchedTree;
 use crate::disk::{self, Stat};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
-const FILES_PER_BATCH: usize = 512;
+pub const FILES_PER_BATCH: usize = 512;
 
 impl WatchedTree {
     /// Records whether events cover what is at `path` now.
