@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process'
 import { copyFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { open } from 'gitkeel'
-import { compare, rounded, timed } from './measure.mjs'
+import { asNewCaller, compare, rounded, timed } from './measure.mjs'
 
 /** @param {import('./fixture.mjs').Fixture} fixture */
 export async function checkpoints(fixture) {
@@ -37,7 +37,7 @@ export async function checkpoints(fixture) {
   const store = await repository.checkpoints()
   const create = timed(() => store.create({ timeoutMs: Infinity }), edit)
   const createOnce = async () => {
-    const fresh = await open(fixture.dir)
+    const fresh = await open(fixture.dir, asNewCaller())
     await (await fresh.checkpoints()).create({ timeoutMs: Infinity })
     await fresh.close()
   }
@@ -52,7 +52,7 @@ export async function checkpoints(fixture) {
   )
   console.log(`| On disk after it | ${rounded((kilobytes * 1024) / 1e6)} MB | | | | |`)
   await compare('`create`', create, recipes)
-  await compare('`create` on a new handle', timed(createOnce, edit), recipes, {
+  await compare('`create` for a new caller', timed(createOnce, edit), recipes, {
     rounds: 5,
     target: fixture.target(1.7),
   })

@@ -63,3 +63,8 @@ export async function compare(name, ours, peers, { rounds = 11, warmUps = 2, tar
   for (const [at, peer] of Object.keys(peers).entries())
     row(name, ourMedian, peer, theirs[at] ?? NaN, { target: at === 0 ? target : undefined })
 }
+
+let callers = 0
+
+/** Options that no earlier call had, so that gitkeel opens the repository anew and starts a state of its own. */
+export const asNewCaller = () => ({ env: { BENCH_CALLER: String(callers++) } })

@@ -6,7 +6,7 @@ import { join } from 'node:path'
 import { hasChanges, open, status } from 'gitkeel'
 import { simpleGit } from 'simple-git'
 import { Fixture } from './fixture.mjs'
-import { compare, timed } from './measure.mjs'
+import { asNewCaller, compare, timed } from './measure.mjs'
 import { checkAgreement, gixStatus, shellStatus, STATUS } from './peers.mjs'
 
 /**
@@ -114,7 +114,7 @@ export async function worstCases(fixture) {
     const options = { rounds, warmUps: 1, target: 1 }
     await compare(
       `${name}, one-shot`,
-      timed(() => status(fixture.dir)),
+      timed(() => status(fixture.dir, asNewCaller())),
       { execFile },
       options,
     )
@@ -150,7 +150,7 @@ export async function monitored(fixture) {
     const edit = () => fixture.edit(fixture.spread(1))
     const git = timed(() => shellStatus(fixture), edit)
     const options = { rounds: fixture.rounds, target: 1 }
-    const oneShot = timed(() => status(fixture.dir), edit)
+    const oneShot = timed(() => status(fixture.dir, asNewCaller()), edit)
     const onHandle = timed(() => repository.status(), edit)
     for (let round = 0; round < 3; round++) await fixture.settle()
     await compare("Git's monitor on, one-shot", oneShot, { execFile: git }, options)
