@@ -168,6 +168,13 @@ describe('a handle', () => {
     expect((await expectAgreement(repo, await repo.open())).entries).toHaveLength(2)
   })
 
+  test('names each new file beside the tracked ones that a sparse index hides', async () => {
+    const repo = Repo.make(`mkdir -p in out/deep; echo 1 | tee in/a out/deep/f; ci
+      git sparse-checkout set --sparse-index in; mkdir -p out/deep; touch out/deep/new`)
+    const found = await expectAgreement(repo, await repo.open(), { untracked: 'normal' }, ['-unormal'])
+    expect(brief(found)).toEqual(['?? out/deep/new'])
+  })
+
   test('gives the ids of an edited file in a directory that a sparse index has collapsed', async () => {
     const repo = Repo.make(`mkdir in out; echo 1 | tee in/f out/f; ci
       git sparse-checkout set --sparse-index in; mkdir out; echo 2 > out/f`)

@@ -211,8 +211,13 @@ impl Reader<'_> {
             _ => is_selected(path),
         };
         let untracked = changes.untracked.iter().filter(is_listed);
+        let is_in_collapsed = |path: &RepoPathBuf| path.ancestors().any(|it| index.is_collapsed(it));
         let untracked = match query.untracked {
             Some(Untracked::No) => Vec::new(),
+            Some(Untracked::Normal) if index.is_sparse() && untracked.clone().any(is_in_collapsed) => {
+                return Err(Fallback(Reason::SparseCheckout));
+            }
+
             Some(Untracked::Normal) => entries::collapse(untracked, self.inputs, selection),
             _ if request.stops_at_first => untracked.take(1).cloned().collect(),
             _ => untracked.cloned().collect(),
