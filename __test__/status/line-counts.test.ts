@@ -279,3 +279,13 @@ test('a renamed binary file that now holds the text of another counts the lines 
   const repo = Repo.make(`printf '\\0' > old; seq 20 > t; ci; git mv old new; git rm -q t; seq 25 > new`)
   expect((await status(repo.dir, { lineCounts: true })).lines).toEqual({ added: 5, removed: 0 })
 })
+
+test('a new file is filtered by attributes that only the index still has', async () => {
+  const repo = Repo.make(`git config filter.head.clean 'head -2'; mkdir d; echo '*.x filter=head' > d/.gitattributes
+    ci; rm d/.gitattributes; seq 5 > d/new.x`)
+  const handle = await repo.open()
+  const counts = ({ path, lines }) => [path, lines]
+  const [listed, diffs] = [(await handle.status({ lineCounts: true })).entries, await handle.diff()]
+  const expected = [...numstat(repo)]
+  expect([listed.map(counts), diffs.map(counts)]).toEqual([expected, expected])
+})

@@ -1,5 +1,6 @@
 //! The one reader of the index for callers that cannot leave their work to git. Everything here blocks.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use gix_hash::ObjectId;
@@ -9,7 +10,7 @@ use super::entry::{Blob, EntryValue, Mode, NewEntry, StatData};
 use super::rewrite::{KnownTrees, Splice, rewrite};
 use super::table::Index;
 use crate::call::Call;
-use crate::disk::ScratchFile;
+use crate::disk::{ScratchFile, Stat};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Repo, Selection};
 use crate::repo_path::RepoPathBuf;
@@ -61,16 +62,33 @@ impl Repo {
     /// blob, if any, which decides whether its line endings are converted.
     pub fn write_index_of_files(&self, files: &[(&RepoPathBuf, Option<ObjectId>)]) -> Result<ScratchFile> {
         let kind = self.hash_kind()?;
-        let entry = |&(path, id): &(&RepoPathBuf, Option<ObjectId>)| {
+        let mut entries = self.attributes_only_in_index(files.iter().map(|(path, _)| *path));
+        entries.extend(files.iter().map(|&(path, id)| (path.clone(), id)));
+        let entry = |(path, id): (RepoPathBuf, Option<ObjectId>)| {
             let blob = Blob { mode: Mode::FILE, id: id.unwrap_or(kind.empty_blob()) };
-            NewEntry::new(path.clone(), EntryValue::plain(blob), StatData::default())
+            NewEntry::new(path, EntryValue::plain(blob), StatData::default())
         };
-        let all = [Splice { old: 0..0, new: files.iter().map(entry).collect() }];
+        let all = [Splice { old: 0..0, new: entries.into_iter().map(entry).collect() }];
         let write = || {
             let file = self.scratch.file()?;
             rewrite(&Index::empty(kind), &all, &KnownTrees::default(), std::fs::File::create(file.path())?)
                 .map(|()| file)
         };
         write().during("write a temporary index for", &self.root)
+    }
+
+    /// The attributes files above `files` that git reads from the index, because the work tree lacks them.
+    fn attributes_only_in_index<'a>(
+        &self,
+        files: impl Iterator<Item = &'a RepoPathBuf>,
+    ) -> BTreeMap<RepoPathBuf, Option<ObjectId>> {
+        let Some(index) = self.index() else { return BTreeMap::new() };
+        let directories: BTreeSet<_> = files.flat_map(|file| file.ancestors()).collect();
+        let staged =
+            directories.into_iter().filter_map(|directory| index.get(&directory.join(b".gitattributes")));
+        staged
+            .filter(|entry| entry.mode().is_file() && Stat::of(&entry.path.on_disk(&self.root)).is_err())
+            .map(|entry| (entry.path.into(), Some(entry.id().into())))
+            .collect()
     }
 }
