@@ -306,7 +306,7 @@ export function changesTo(
       act(...args)
     } catch (error) {
       // Such as moving a directory into itself. What was done up to there counts as the change.
-      if (!error.code) throw error
+      if (!error.code && !error.syscall) throw error
     }
     return `${name} ${JSON.stringify(args)}`
   }
