@@ -120,6 +120,8 @@ export function changesTo(
     outside.push(path)
     return path
   }
+  const isInIgnoredFolder = (path) =>
+    path.includes('/') && repo.pipe('', 'check-ignore', '-q', '--no-index', `${dirname(path)}/`).status === 0
   const mount = (...args) => spawnSync('mount', args)
   const isPlain = (path, kind) => fs.lstatSync(at(path))[kind]() && fs.realpathSync(at(path)) === at(path)
   const [links, mounts] = [evadesEvents && has.hardLinks, evadesEvents && has.ownMounts]
@@ -243,7 +245,13 @@ export function changesTo(
           'checkout start -- sub .gitmodules',
         ]),
     ],
-    link: [links ? 2 : 0, (from, to) => fs.linkSync(at(from), made(to)), file, fresh],
+    // No event tells of a new link in an ignored folder, which the manual lists among what inotify cannot see.
+    link: [
+      links ? 2 : 0,
+      (from, to) => isInIgnoredFolder(to) || fs.linkSync(at(from), made(to)),
+      file,
+      fresh,
+    ],
     linkFromOutside: [
       links ? 2 : 0,
       (path, text) => (remove(path), fs.linkSync(newOutside(text), made(path))),
