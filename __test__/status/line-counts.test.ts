@@ -281,11 +281,19 @@ test('a renamed binary file that now holds the text of another counts the lines 
 })
 
 test('a new file is filtered by attributes that only the index still has', async () => {
-  const repo = Repo.make(`git config filter.head.clean 'head -2'; mkdir d; echo '*.x filter=head' > d/.gitattributes
+  const repo =
+    Repo.make(`git config filter.head.clean 'head -2'; mkdir d; echo '*.x filter=head' > d/.gitattributes
     ci; rm d/.gitattributes; seq 5 > d/new.x`)
   const handle = await repo.open()
   const counts = ({ path, lines }) => [path, lines]
   const [listed, diffs] = [(await handle.status({ lineCounts: true })).entries, await handle.diff()]
   const expected = [...numstat(repo)]
   expect([listed.map(counts), diffs.map(counts)]).toEqual([expected, expected])
+})
+
+test('a move counts no lines if git takes the file for unchanged', async () => {
+  const old = 'touch -t 200101010000 new'
+  const repo = Repo.make(`git config core.trustCtime false; seq 3 > old; ci; mv old new; ${old}
+    git add new; seq 4 6 > new; ${old}`)
+  expect((await status(repo.dir, { lineCounts: true })).lines).toEqual(numstat(repo).get('new'))
 })

@@ -195,6 +195,11 @@ impl Reader<'_> {
         {
             return Some(LineCounts::Binary);
         }
+        // Git compares no lines where the ids are equal, even if an edit hides behind an unchanged stat.
+        let [old_id, new_id] = sides.map(|side| side?.id);
+        if old_id.is_some() && old_id == new_id {
+            return Some(LineCounts::NONE);
+        }
         count_lines([&texts[0], &texts[1]], self.call).ok()
     }
 }
