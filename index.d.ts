@@ -62,7 +62,10 @@ export interface OpenOptions {
   gitPath?: string
   /** Laid over process.env; undefined removes a variable. */
   env?: Record<string, string | undefined>
-  /** false: reads run no program named by the repository's own config, filters included. Default true. */
+  /**
+   * Which filters a read may run. By default: those of the user's and the system's config, and the standard command
+   * lines of git-lfs and git-crypt. true: the repository's own too. false: none that the repository's own config names.
+   */
   trusted?: boolean
 }
 
@@ -152,16 +155,20 @@ export type ApplyResult = {
   kind: 'applied' | 'conflict'
   /** Those that changed, or that conflict. */
   paths: string[]
+  /** The new secret files and dependency folders that a patch of several files did not stage. */
+  leftOut?: string[]
 }
 
 export type CommitResult =
   | {
       kind: 'committed'
       commit: string
-      /** Work that stayed out, a nested repository without its files, or hooks that did not run. */
+      /** Work that stayed out, or hooks that did not run. */
       warnings?: string[]
+      /** The new secret files, dependency folders and ignored files that it did not take. */
+      leftOut?: string[]
     }
-  | { kind: 'clean' }
+  | { kind: 'clean'; leftOut?: string[] }
   | { kind: 'conflict'; paths: string[] }
   | Blocked
   | Rejected
@@ -317,6 +324,11 @@ export interface FileDiff extends FileEvent {
   patch?: string
   hunks?: Hunk[]
   tooLarge?: true
+  /**
+   * It has no patch and no hunks. In a checkpoint's diff: an untracked secret file, or a file that git ignores. In a
+   * repository's: a file whose filter may not run.
+   */
+  withheld?: true
 }
 
 /** The numbers are those of its `@@` line. */
@@ -343,7 +355,7 @@ export interface Commit {
 
 export interface SnapshotOptions extends CallOptions {
   paths?: string[]
-  /** Replaces DEFAULT_SNAPSHOT_IGNORED_NAMES. Matches any component of an untracked path. */
+  /** Replaces DEFAULT_SNAPSHOT_IGNORED_NAMES, and matches any component of an untracked path. */
   ignoredNames?: string[]
   /** A directory that directly holds this many untracked files or more is skipped whole. Default 200. */
   largeDirectoryFiles?: number
@@ -479,7 +491,10 @@ export interface RunResult extends Exit {
 
 /** No shell. A non-zero exit resolves. However it ends, its descendants are gone by then. */
 export function run(program: string, args: string[], options?: RunOptions): Promise<RunResult>
-/** run, for git: no optional locks, prompts or pager, and no inherited GIT_DIR or the like. */
+/**
+ * run, for git: no optional locks, prompts or pager, and no inherited GIT_DIR or the like. If git succeeds, the jobs
+ * that its hooks have put in the background go on.
+ */
 export function runGit(args: string[], options?: RunOptions & { gitPath?: string }): Promise<RunResult>
 
 /** As run, with streams. The signal and the timeout apply until the child has ended. */
@@ -608,6 +623,8 @@ export type StateChange = { repository: string } & (
   /** `values` tells findConflicts what each path was set to. */
   | { kind: 'index'; paths: string[]; values?: string[] }
   | { kind: 'stagedMismatch' | 'hiddenEntry'; path: string }
+  /** Content that was staged before, and is now in no file, index or commit. */
+  | { kind: 'stagedLost'; paths: string[] }
   | { kind: 'objects'; added: number; missing: number }
   /** `key` is as `git config --list` spells it. In `file` and `path`, ".git/" stands for the git dir. */
   | {
@@ -683,7 +700,7 @@ export interface Project {
 export type Conflict = { kind: 'conflict'; paths: string[]; onto: string }
 export type Blocked = {
   kind: 'blocked'
-  reason: 'localChanges' | 'operationInProgress' | 'branchMoved'
+  reason: 'localChanges' | 'operationInProgress' | 'branchMoved' | 'nestedRepository'
   paths: string[]
 }
 export type Rejected = { kind: 'rejected'; by: 'remote' | 'hook' | 'verify'; output: string }
@@ -693,9 +710,13 @@ export type Unavailable = {
   reason: 'network' | 'auth' | 'notFound' | 'noGh' | 'shallow'
   output: string
 }
-/** `from` is "" if the task had no commit. */
+/** `from` is "" if the task had no commit. `warnings` name the submodules that could not be updated. */
 export type SyncResult =
-  { kind: 'updated'; from: string; to: string } | { kind: 'current' } | Conflict | Blocked | Unavailable
+  | { kind: 'updated'; from: string; to: string; warnings?: string[] }
+  | { kind: 'current'; warnings?: string[] }
+  | Conflict
+  | Blocked
+  | Unavailable
 
 export type LandResult =
   | { kind: 'landed'; commit: string; attempts: number }
@@ -711,7 +732,14 @@ export type LandResult =
 export type ProposeResult = { kind: 'opened' | 'existing'; url: string } | Blocked | Rejected | Unavailable
 
 export type RemoveResult =
-  { kind: 'removed'; backup?: string } | { kind: 'kept'; reason: 'unlanded' | 'dirty' | 'inUse' }
+  | {
+      kind: 'removed'
+      /** The ref that keeps the discarded work. */
+      backup?: string
+      /** The folder that keeps its secret files and ignored repositories. */
+      leftovers?: string
+    }
+  | { kind: 'kept'; reason: 'unlanded' | 'dirty' | 'inUse' }
 
 export type Review = { kind: 'none' } | { kind: 'open' | 'merged' | 'closed'; url: string } | Unavailable
 

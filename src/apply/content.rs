@@ -49,13 +49,12 @@ impl<'a> Applier<'a> {
         }
         let paths: BTreeSet<_> = patches.iter().flat_map(FilePatch::paths).collect();
         let attributes = engine.attributes_of(paths.iter().copied(), call)?;
-        let filtered = paths.iter().zip(&attributes).find(|(_, it)| it.conversion == Conversion::Other);
+
         // Without its filter a file could be staged unencrypted, or written undecrypted.
-        if let Some((&path, _)) = filtered
-            && repo.withholds_filters(call)?
-        {
-            let message =
-                format!("Patching {path} takes the repository's filter, which `trusted: false` forbids.");
+        if let Some((&path, _)) = paths.iter().zip(&attributes).find(|(_, it)| it.is_withheld) {
+            let message = format!(
+                "Patching {path} takes the repository's filter, which may not run. If you trust it, pass `trusted: true`."
+            );
             return Err(Error::new(Code::Unsupported, message).at(path.clone()));
         }
         Ok(Self {

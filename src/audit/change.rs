@@ -12,6 +12,7 @@ pub enum ChangeKind {
     Head,
     Index,
     StagedMismatch,
+    StagedLost,
     HiddenEntry,
     Objects,
     Config,

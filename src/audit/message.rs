@@ -87,6 +87,10 @@ pub fn describe(change: &AuditChange) -> String {
         ChangeKind::StagedMismatch => {
             format!("What is staged for {path} is not what the file holds: `git diff` shows how they differ")
         }
+        ChangeKind::StagedLost => format!(
+            "What was staged for {} is now in no file, index or commit: `git fsck --lost-found` may still find it",
+            some_of(change.paths.as_deref().unwrap_or_default())
+        ),
         ChangeKind::HiddenEntry => {
             format!("Git was told to overlook edits to {path}, with assume-unchanged or skip-worktree")
         }

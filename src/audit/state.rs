@@ -33,6 +33,9 @@ pub struct RepositoryState {
     /// In the order that git reads them.
     pub config: Vec<ConfigEntry>,
     pub hooks: Vec<Hook>,
+    /// The files that hook managers run. `None` in a state that did not look for them.
+    #[serde(default, rename = "managedHooks", skip_serializing_if = "Option::is_none")]
+    pub managed_hooks: Option<Vec<Hook>>,
     pub others: Vec<(Text, Digest)>,
     pub index: PackedIndex,
     pub objects: ObjectInventory,
@@ -41,6 +44,15 @@ pub struct RepositoryState {
     pub tasks: Vec<(Text, BranchName)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ledger: Vec<ledger::LedgerEntry>,
+}
+
+impl RepositoryState {
+    /// The commit that HEAD leads to.
+    pub fn head_commit(&self) -> Option<&Text> {
+        let head = self.head.as_ref()?;
+        let Some(branch) = head.strip_prefix(b"ref: ") else { return Some(head) };
+        self.refs.iter().find(|(name, _)| **name == *branch).map(|(_, commit)| commit)
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]

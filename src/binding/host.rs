@@ -16,7 +16,7 @@ pub struct Host {
 pub fn create_host(env: Env) -> Outcome<Host> {
     now(|| {
         let scope = Scope::host()?;
-        let hook = env.add_env_cleanup_hook(scope.clone(), |scope| scope.exit());
+        let hook = env.add_env_cleanup_hook(scope.clone(), |scope| exit(&scope));
         hook.map_err(|cause| Error::new(Code::Internal, cause.to_string()))?;
         Ok(Host { scope })
     })
@@ -27,6 +27,12 @@ impl Host {
     /// For `process.exit()`, which runs no cleanup hook.
     #[napi(catch_unwind)]
     pub fn exit(&self) {
-        self.scope.exit();
+        exit(&self.scope);
     }
+}
+
+fn exit(scope: &Scope) {
+    scope.exit();
+    #[cfg(unix)]
+    crate::process::dismiss_idle_guardian();
 }

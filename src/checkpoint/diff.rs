@@ -14,6 +14,7 @@ use crate::disk::{self, FileKind, Stat};
 use crate::engine::Conversion;
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Mode, Repo};
+use crate::local::{LocalFiles, MAX_SECRET_BYTES};
 use crate::patch::has_room_for;
 use crate::probe::{PathState, Probe};
 use crate::repo_path::RepoPathBuf;
@@ -79,7 +80,7 @@ pub fn diff_checkpoint(
     let call = context.call;
     let selection = Selection::within(&repo.root, options.paths.as_deref())?;
     let mut lfs = LfsFiles::new(repo, call);
-    let states = match &range.to {
+    let (states, manifests) = match &range.to {
         Some(to) => changes_between(context, &range.from, to, &selection, &mut lfs)?,
         None => changes_since(context, &range.from, &selection, &mut lfs)?,
     };
@@ -104,8 +105,39 @@ pub fn diff_checkpoint(
     let versions = changes.iter().flat_map(|change| [change.before, change.after]).flatten();
     let ids = versions.filter_map(|version| version.id).map(ContentId);
     let stored = ContentReader::gather(context.locked.store, repo, ids, lfs.files(), call)?;
-    Differ { options, defaults: DEFAULTS, repo, call }
-        .run(changes, &CheckpointContents { range, stored, repo, call })
+    let contents = CheckpointContents { range, stored, repo, call };
+    withhold_local_files(&mut changes, &manifests, &contents, context)?;
+    Differ { options, defaults: DEFAULTS, repo, call }.run(changes, &contents)
+}
+
+/// Keeps the content of untracked secret files and of ignored files out of the diff.
+fn withhold_local_files(
+    changes: &mut [diff::FilePair],
+    manifests: &[Manifest; 2],
+    sides: &impl diff::Contents,
+    context: &Context<'_>,
+) -> Result<()> {
+    let inputs = context.engine.inputs(context.call)?;
+    let local = LocalFiles::new(context.repo(), &inputs.index)?;
+    let mut read = sides.reader()?;
+    for change in changes.iter_mut().filter(|change| !inputs.index.tracks(&change.path, false)) {
+        context.call.check()?;
+        let path = &change.path;
+        let versions = [(Side::Before, change.before), (Side::After, change.after)];
+        let mut is_local = |((side, version), manifest): ((Side, Option<FileSpec>), &Manifest)| {
+            let Some(version) = version.filter(|_| manifest.base.at(path).is_none() || side == Side::After)
+            else {
+                return false;
+            };
+            let bytes = || match read(path, side, version, MAX_SECRET_BYTES) {
+                Ok(Content::Bytes(bytes)) => Some(bytes),
+                _ => None,
+            };
+            manifest.scope.git_ignores(path, false) || local.is_secret_with(path, bytes)
+        };
+        change.is_withheld = versions.into_iter().zip(manifests).any(&mut is_local);
+    }
+    Ok(())
 }
 
 fn changes_between(
@@ -114,11 +146,12 @@ fn changes_between(
     to: &str,
     selection: &Selection,
     lfs: &mut LfsFiles<'_>,
-) -> Result<Vec<StateChange>> {
+) -> Result<(Vec<StateChange>, [Manifest; 2])> {
     let mut from = context.load(from)?;
     let mut to = context.load(to)?;
     lfs.resolve_differing(&mut [&mut from.manifest, &mut to.manifest], selection)?;
-    Ok(from.manifest.changes_to(&to.manifest).filter(|(_, _, after)| after.is_known()).collect())
+    let changes = from.manifest.changes_to(&to.manifest).filter(|(_, _, after)| after.is_known()).collect();
+    Ok((changes, [from.manifest, to.manifest]))
 }
 
 /// The changes from a checkpoint to the work tree. A captured file that is now too large to read is
@@ -128,7 +161,7 @@ fn changes_since(
     id: &str,
     selection: &Selection,
     lfs: &mut LfsFiles<'_>,
-) -> Result<Vec<StateChange>> {
+) -> Result<(Vec<StateChange>, [Manifest; 2])> {
     let mut from = context.load_own(id)?;
     let mut scan = context.scan_like(&from.record, selection)?;
     check_all_read(context.repo(), &scan.skipped, &from.manifest, selection)?;
@@ -145,7 +178,8 @@ fn changes_since(
             changes.push((path, before, now.state));
         }
     }
-    Ok(changes)
+    drop(current);
+    Ok((changes, [from.manifest, scan.manifest]))
 }
 
 /// Fails if a selected path cannot be read, unless the checkpoint left it out too and so has nothing to compare.

@@ -55,8 +55,13 @@ impl CaptureScope {
         lists(path) || path.ancestors().skip(1).any(|directory| lists(path.first_bytes(directory.len() + 1)))
     }
 
-    /// Whether git ignored the path, by the rules of the innermost repository that holds it.
+    /// Whether git ignored the path, and the caller did not force it in.
     pub fn ignores(&self, path: &RepoPath, is_directory: bool) -> bool {
+        !self.forced.contains(path) && self.git_ignores(path, is_directory)
+    }
+
+    /// Goes by the rules of the innermost repository that holds the path.
+    pub fn git_ignores(&self, path: &RepoPath, is_directory: bool) -> bool {
         let by_repository = self.compiled.get_or_init(|| {
             let nested = self.rules.nested.iter().map(|(root, rules)| (root.clone(), rules));
             let all = nested.chain([(RepoPathBuf::default(), &self.rules)]);
@@ -65,7 +70,7 @@ impl CaptureScope {
         let verdict = |root: &RepoPath| {
             Some(by_repository.get(root)?.ignores(path.strip_directory(root)?, is_directory))
         };
-        !self.forced.contains(path) && path.ancestors().rev().find_map(verdict) == Some(true)
+        path.ancestors().rev().find_map(verdict) == Some(true)
     }
 }
 

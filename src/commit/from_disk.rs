@@ -10,7 +10,7 @@ use crate::call::Call;
 use crate::disk::{self, Directory, FileKind, Stat};
 use crate::engine::{Conversion, FileAttributes};
 use crate::error::{Error, IoContext, Result};
-use crate::git::{CleanFile, ContentId, Index, IndexEntry, Mode, Selection};
+use crate::git::{Blob, CleanFile, ContentId, Index, IndexEntry, Mode, Selection, is_withheld_warning};
 use crate::probe::Probe;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Entry, IgnoreSubmodules, StatusCode, StatusOptions};
@@ -25,17 +25,16 @@ const BATCH: usize = 16;
 pub struct DiskChanges {
     /// Each path that differs between HEAD, the index and the disk, as it is on disk.
     pub entries: Vec<(RepoPathBuf, NewEntry)>,
-    /// Repositories that go in as a bare link.
-    pub embedded: Vec<RepoPathBuf>,
+
     /// Submodules with work that no commit here can hold.
-    pub left_out: Vec<RepoPathBuf>,
+    pub with_work_inside: Vec<RepoPathBuf>,
     pub warnings: Vec<String>,
 }
 
 impl Committer<'_> {
     /// Reads and stores what has changed among `selection`, except at the `excluded` paths.
     pub fn read_disk(
-        &self,
+        &mut self,
         selection: &Selection,
         excluded: &Selection,
         submodules: IgnoreSubmodules,
@@ -46,6 +45,7 @@ impl Committer<'_> {
         let mut status = self.engine.entries_in(selection.clone(), &options, call)?;
         status.entries.retain(|entry| !excluded.contains(entry.path.without_slash()));
         let index = self.index_at(status.entries.iter().map(|entry| entry.path.without_slash()))?;
+        self.plan.left_out = self.leave_out_local_files(&mut status.entries, selection, &index)?;
         let root = Directory::open(&self.repo.root).during("open", &self.repo.root)?;
 
         let mut found = DiskChanges::default();
@@ -53,10 +53,15 @@ impl Committer<'_> {
         let mut to_read = BTreeMap::new();
         for Entry { path: listed, tracked, .. } in &status.entries {
             let path = RepoPathBuf::from(listed.without_slash());
-            found.embedded.extend(listed.strip_slash().map(RepoPathBuf::from));
+            if listed.ends_with(b"/") {
+                // Git cannot stage a repository that has no commit, so the null id stands for that.
+                let id = self.repo.submodule_head(&path, call)?.unwrap_or(index.hash_kind().null());
+                entries.insert(path, Some(Blob { mode: Mode::GITLINK, id }).into());
+                continue;
+            }
             let has_work_inside =
                 tracked.as_ref().and_then(|it| it.submodule).is_some_and(|it| it.modified || it.untracked);
-            found.left_out.extend(has_work_inside.then(|| path.clone()));
+            found.with_work_inside.extend(has_work_inside.then(|| path.clone()));
             let stat = match tracked.as_ref().map(|tracked| tracked.worktree) {
                 Some(StatusCode::Deleted) => None,
                 Some(StatusCode::Unchanged) => {
@@ -84,8 +89,12 @@ impl Committer<'_> {
         }
         entries.extend(self.store_files(&root, &index, &to_read, call)?);
         found.entries = entries.into_iter().collect();
-        found.warnings =
-            status.warnings.iter().map(|warning| String::from_utf8_lossy(warning).into_owned()).collect();
+        found.warnings = status
+            .warnings
+            .iter()
+            .filter(|warning| !is_withheld_warning(warning))
+            .map(|warning| String::from_utf8_lossy(warning).into_owned())
+            .collect();
         Ok(found)
     }
 
@@ -93,7 +102,14 @@ impl Committer<'_> {
     pub fn check_known(&self, selection: &Selection, found: &DiskChanges) -> Result<()> {
         let named = || selection.paths().filter(|path| !path.is_empty());
         let index = self.index_at(named())?;
-        let changed = Selection::exactly(found.entries.iter().map(|(path, _)| path.clone()));
+        let changed = Selection::exactly(
+            found
+                .entries
+                .iter()
+                .map(|(path, _)| path)
+                .chain(&self.plan.left_out)
+                .map(|path| path.without_slash().into()),
+        );
         let is_known = |path: &&RepoPath| changed.touches(path) || index.tracks(path, false);
         let Some(path) = named().find(|path| !is_known(path)) else { return Ok(()) };
         let problem = "It is missing, ignored, empty or inside another repository.";

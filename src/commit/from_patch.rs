@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::committer::Committer;
 use super::merge::merge_blobs;
-use crate::apply::{Applier, FileContent, FileUpdate, PatchHints, PatchPlan, StagedFiles, plan_patch};
+use crate::apply::{
+    Applier, FileContent, FileUpdate, PatchHints, PatchPlan, StagedFiles, leave_out_local_files, plan_patch,
+};
 use crate::error::Result;
 use crate::patch::FilePatch;
 use crate::repo_path::{RepoPath, RepoPathBuf};
@@ -23,11 +25,15 @@ impl Committer<'_> {
         let staged = StagedFiles::of_index(&index, &objects);
         let applier = Applier::new(self.engine, &patches, hints, call)?;
         drop_untracked(&mut patches, |path| head.blob(path).is_some());
-        let updates = match plan_patch(&applier, &patches, &head)? {
+        let mut updates = match plan_patch(&applier, &patches, &head)? {
             PatchPlan::Conflict(paths) => return Ok(paths),
             PatchPlan::Updates(updates) => updates,
         };
 
+        let new = updates.iter().filter(|update| update.before.is_none()).map(|update| &*update.path);
+        let rules = self.engine.ignore_rules_at(new, call)?;
+        self.plan.left_out =
+            leave_out_local_files(&mut updates, repo, &index, |path| rules.ignores(path, false))?;
         let leaving: BTreeSet<_> =
             updates.iter().filter(|it| it.after.is_none()).map(|it| &*it.path).collect();
         let moved: BTreeSet<_> = updates.iter().filter_map(|update| update.origin.as_ref()).collect();

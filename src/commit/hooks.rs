@@ -77,7 +77,7 @@ impl<'a> CommitHooks<'a> {
         let mut repo = self.repo.with_index(&index.0);
         committer.transaction.tell_hooks(&mut repo.env);
         let run = |name: &str, args: &[Text]| -> WriteResult<Option<Output>> {
-            match self.present.contains(&name).then(|| repo.run_hook(name, args, None, call)).transpose()? {
+            match self.present.contains(&name).then(|| repo.run_hook(name, args, call)).transpose()? {
                 Some(output) if !output.succeeded() => Err(Refusal::Hook(output).into()),
                 output => Ok(output),
             }
@@ -114,7 +114,7 @@ impl<'a> CommitHooks<'a> {
     /// As with git, the outcome of `post-commit` changes nothing.
     pub fn run_after(&self, call: &Call) {
         if self.present.contains(&POST_COMMIT) {
-            let _ = self.repo.run_hook(POST_COMMIT, &[], None, call);
+            let _ = self.repo.run_hook(POST_COMMIT, &[], call);
         }
     }
 }

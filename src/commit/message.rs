@@ -46,14 +46,10 @@ pub fn warning(problem: &str, path: &RepoPathBuf) -> String {
     format!("warning: {problem}: {}", quote(path, false).to_str_lossy())
 }
 
-/// `embedded` repositories went in as a bare link, and the work inside the `left_out` submodules did not go in.
-pub fn submodule_warnings<'a>(
-    embedded: &[RepoPathBuf],
-    left_out: impl IntoIterator<Item = &'a RepoPathBuf>,
-) -> Vec<String> {
-    let embedded = embedded.iter().map(|path| warning("adding embedded git repository", path));
-    embedded
-        .chain(left_out.into_iter().map(|path| warning("work inside a submodule is not committed", path)))
+pub fn submodule_warnings<'a>(with_work_inside: impl IntoIterator<Item = &'a RepoPathBuf>) -> Vec<String> {
+    with_work_inside
+        .into_iter()
+        .map(|path| warning("work inside a submodule is not committed", path))
         .collect()
 }
 

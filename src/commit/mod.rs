@@ -9,6 +9,7 @@ mod from_disk;
 mod from_patch;
 mod hook_changes;
 mod hooks;
+mod left_out;
 mod make;
 mod merge;
 mod message;

@@ -1,6 +1,6 @@
 //! What a commit is to hold, and what the index is to hold afterwards.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::git::{Blob, CleanFile};
 use crate::repo_path::{RepoPath, RepoPathBuf};
@@ -12,6 +12,8 @@ pub(super) struct CommitPlan {
     /// The index's new entries. Whatever else is staged stays.
     pub index: BTreeMap<RepoPathBuf, NewEntry>,
     pub warnings: Vec<String>,
+    /// The new secret files, dependency folders and ignored files that stay out.
+    pub left_out: BTreeSet<RepoPathBuf>,
     /// Whether the commit is of just what is staged.
     pub is_of_index: bool,
 }

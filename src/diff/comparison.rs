@@ -115,7 +115,7 @@ impl<'a> FileComparison<'a> {
             Ok(Patches {
                 patch: wants_patch.then(|| writer.patch(out)).transpose()?,
                 hunks: if options.hunks == Some(true) { writer.hunks(out)? } else { None },
-                too_large: false,
+                ..Patches::default()
             })
         };
         unless_too_large(write())

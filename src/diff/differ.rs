@@ -12,6 +12,7 @@ use crate::call::{Call, lock};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::patch::check_memory;
+use crate::status::LineCounts;
 use crate::wire::Amount;
 
 /// Git gives up at 1,000. Scoring only the spans that two files share keeps this many about as quick.
@@ -29,7 +30,11 @@ impl Differ<'_> {
     pub fn run(&self, mut changes: Vec<FilePair>, contents: &impl Contents) -> Result<Vec<FileDiff>> {
         let Self { options, defaults, call, .. } = *self;
         if options.renames.unwrap_or(defaults.renames) {
+            // A rename's patch would show what is withheld, or hide the other end's change.
+            let withheld: Vec<_> = changes.extract_if(.., |change| change.is_withheld).collect();
             self.pair_renames(&mut changes, contents)?;
+            changes.extend(withheld);
+            changes.sort_by(|left, right| left.path.cmp(&right.path));
         }
         let limit = options.max_patch_bytes.map_or(defaults.max_patch_bytes, Amount::count);
         let omits_no_patch = defaults.omits_no_patch && options.max_patch_bytes.is_none();
@@ -38,11 +43,13 @@ impl Differ<'_> {
         let compared = with_contents(&numbered, contents, call, |&(position, change), read| {
             let [before, after] = [read(change, Side::Before)?, read(change, Side::After)?];
             let comparison = FileComparison::new(options, self.repo, call, change, &before, &after);
-            let Some(comparison) =
-                comparison.map_err(|error| if error.is_stop() { error } else { error.at(&*change.path) })?
-            else {
-                return Ok(None);
-            };
+            let comparison =
+                comparison.map_err(|error| if error.is_stop() { error } else { error.at(&*change.path) })?;
+            if change.is_withheld {
+                let lines = comparison.map_or(LineCounts::NONE, |comparison| comparison.summary().lines);
+                return Ok(Some((position, FileDiff::withheld(change, lines), None)));
+            }
+            let Some(comparison) = comparison else { return Ok(None) };
             if let Some(patches) = comparison.patches(limit)? {
                 lock(&budget).offer(position, patches.len(), patches);
             }
@@ -53,7 +60,7 @@ impl Differ<'_> {
         let mut kept = lock(&budget).take();
         let finish = |(position, diff, stand_in): (usize, FileDiff, _)| match kept.remove(&position) {
             Some(patches) => Ok(FileDiff { patches, ..diff }),
-            None if !options.wants_patches() => Ok(diff),
+            None if !options.wants_patches() || diff.patches.withheld => Ok(diff),
             None if omits_no_patch && options.patch == Some(true) => diff.with_stand_in(stand_in, limit),
             None => Ok(FileDiff { patches: Patches::too_large(None), ..diff }),
         };

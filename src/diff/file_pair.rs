@@ -27,6 +27,8 @@ pub struct FilePair {
     pub is_unconverted: bool,
     /// Whether only the permissions have changed, so that the file is listed even if git would see no change.
     pub has_new_permissions: bool,
+    /// Whether the file is listed without its patch, and whatever its content.
+    pub is_withheld: bool,
 }
 
 /// A file on one side of a diff.
@@ -68,6 +70,7 @@ impl FilePair {
             is_binary: None,
             is_unconverted: false,
             has_new_permissions: false,
+            is_withheld: false,
         }
     }
 

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
+use super::file_pair::FilePair;
 use crate::error::{Code, Error, Result};
 use crate::patch::WrittenHunk;
 use crate::repo_path::RepoPathBuf;
-use crate::status::{FileEvent, LineCounts};
+use crate::status::{FileChange, FileEvent, LineCounts};
 use crate::text::Text;
 use crate::wire::{BYTES_PER_LINE, Reply};
 
@@ -30,11 +31,13 @@ pub struct Patches {
     pub hunks: Option<Vec<WrittenHunk>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub too_large: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub withheld: bool,
 }
 
 impl Patches {
     pub fn too_large(stand_in: Option<Text>) -> Self {
-        Self { patch: stand_in, hunks: None, too_large: true }
+        Self { patch: stand_in, too_large: true, ..Self::default() }
     }
 
     fn texts(&self) -> impl Iterator<Item = &Text> {
@@ -53,6 +56,16 @@ impl Patches {
 }
 
 impl FileDiff {
+    pub(super) fn withheld(change: &FilePair, lines: LineCounts) -> Self {
+        let event = FileChange::between(change.before.is_some(), change.after.is_some());
+        Self {
+            change: FileEvent { path: change.path.clone(), event },
+            original_path: None,
+            lines,
+            patches: Patches { withheld: true, ..Patches::default() },
+        }
+    }
+
     /// Uses a patch without content for a file past `limit`. If the file can have no such patch, the whole diff fails.
     pub(super) fn with_stand_in(self, stand_in: Option<Text>, limit: usize) -> Result<Self> {
         let stand_in = stand_in.ok_or_else(|| {

@@ -27,6 +27,26 @@ pub fn create_private_directory(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
+/// Closes a directory to everyone but its owner. Another user's directory, or a disk without modes, is left as it is.
+#[cfg_attr(
+    windows,
+    expect(unused_variables, clippy::unnecessary_wraps, reason = "rights are left to Windows")
+)]
+pub fn make_private(directory: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let mode = directory.metadata()?.permissions().mode();
+        if mode & 0o077 != 0 {
+            let closed = std::fs::set_permissions(directory, PermissionsExt::from_mode(mode & !0o077));
+            let is_impossible =
+                |kind| matches!(kind, io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported);
+            return closed.or_else(|error| if is_impossible(error.kind()) { Ok(()) } else { Err(error) });
+        }
+    }
+    Ok(())
+}
+
 pub fn mode(metadata: &Metadata) -> u32 {
     #[cfg(unix)]
     return cap_std::fs::MetadataExt::mode(metadata) & 0o7777;

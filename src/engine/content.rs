@@ -57,6 +57,9 @@ impl Reader<'_> {
             }
         };
 
+        if conversion == Conversion::Other && self.withheld_filter(&attributes).is_some() {
+            return Ok((ContentVerdict::Different, false));
+        }
         let is_lfs = conversion == Conversion::Other && self.is_lfs(&attributes);
         let is_too_large = conversion != Conversion::None && stat.size > IN_MEMORY_BYTES;
         if !is_lfs && (conversion == Conversion::Other || is_too_large) {
@@ -88,7 +91,7 @@ impl Reader<'_> {
                 .iter()
                 .all(|name| *attributes.get(name) == AttributeValue::Unspecified)
             && git::has_standard_lfs_filter(&self.inputs.config)
-            && self.repo.withholds_filters(self.call).is_ok_and(|withholds| !withholds)
+            && self.withheld_filter(attributes).is_none()
     }
 
     /// `None` if that is left to git.

@@ -15,12 +15,15 @@ use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text;
 
 #[derive(Clone, Copy)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct FileAttributes {
     pub conversion: Conversion,
     /// A digest of the attributes that decide the conversion. `None` if only git knows them.
     converted_by: Option<u128>,
     /// Whether a filter may stand between it and its blob. Unlike other conversions, one can leave lines out.
     pub may_be_filtered: bool,
+    /// Whether its filter may be one that is not to run.
+    pub is_withheld: bool,
     /// Whether Git LFS's own filter is all that converts it.
     pub is_lfs: bool,
     /// Whether a checkout gives it CRLF, if its line endings are converted.
@@ -75,6 +78,7 @@ impl Engine {
                     conversion: Conversion::Other,
                     converted_by: None,
                     may_be_filtered: true,
+                    is_withheld: !inputs.withheld_filters.is_empty(),
                     is_lfs: false,
                     checks_out_crlf: false,
                     is_binary: None,
@@ -91,6 +95,7 @@ impl Engine {
                 conversion: Conversion::of(&attributes, inputs.settings, &inputs.config),
                 converted_by: Some(text::digest(&CONVERTING.map(|name| attributes.get(name)))),
                 may_be_filtered: *attributes.get("filter") != AttributeValue::Unspecified,
+                is_withheld: reader.withheld_filter(&attributes).is_some(),
                 is_lfs: reader.is_lfs(&attributes),
                 checks_out_crlf: checks_out_crlf(&attributes, &inputs.config),
                 is_binary,

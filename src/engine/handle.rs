@@ -1,6 +1,7 @@
 //! The engine of one work tree under one set of options: it owns the caches, and starts each read.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, Weak};
 
@@ -23,8 +24,8 @@ use super::sweep::plan::{Descent, ListedDirectory, SweepPlan, UntrackedFiles};
 use crate::call::{Call, lock};
 use crate::error::Result;
 use crate::git::{RawChange, RenameDetection, Repo};
-use crate::ignore::GitRules;
-use crate::repo_path::RepoPathBuf;
+use crate::ignore::{GitRules, RulesFile};
+use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Told whenever the last lease on an engine ends.
 pub(super) static RELEASED: Notify = Notify::const_new();
@@ -186,6 +187,22 @@ impl Engine {
             self.reader(&inputs, call)?.sweep(plan, &())?.directories
         {
             rules.set_directory(&path, list);
+        }
+        Ok(rules)
+    }
+
+    /// The ignore rules that bear on `paths`, even those in an ignored directory. Blocks.
+    pub fn ignore_rules_at<'p>(
+        &self,
+        paths: impl Iterator<Item = &'p RepoPath>,
+        call: &Call,
+    ) -> Result<GitRules> {
+        let mut rules = self.inputs(call)?.rules.clone();
+        let root = Root::open(&self.repo.root)?;
+        for directory in paths.flat_map(RepoPath::ancestors).collect::<BTreeSet<_>>() {
+            let file = RulesFile::in_tree(&root.directory, &self.repo.root, &directory.join(b".gitignore"))?;
+            rules
+                .set_directory(directory, file.into_option().map(|content| rules.parse(directory, &content)));
         }
         Ok(rules)
     }

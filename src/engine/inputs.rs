@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use crate::error::Result;
 use crate::git::{Config, Index, IndexStamp, IndexVersion, Repo};
 use crate::ignore::{Dialect, GitRules, RuleList, RulesFile};
 use crate::repo_path::RepoPathBuf;
-use crate::text;
+use crate::text::{self, Text};
 use crate::trace::Reason;
 
 #[derive(Clone)]
@@ -26,6 +27,8 @@ pub struct Inputs {
     /// The ignore rules from `info/exclude` and the user's global file, without any `.gitignore`.
     pub rules: GitRules,
     pub attributes: Arc<SharedAttributes>,
+    /// The filter drivers that a read may not run.
+    pub withheld_filters: BTreeSet<Text>,
     /// Set if these inputs leave every status to git, with the reason.
     pub fallback_reason: Option<Reason>,
     /// Changes with the config and with the content of the shared files.
@@ -112,6 +115,7 @@ impl Inputs {
             unread_index: index.as_ref().err().cloned(),
             index: index
                 .unwrap_or_else(|_| Arc::new(Index::empty(repo.hash_kind().unwrap_or(gix_hash::Kind::Sha1)))),
+            withheld_filters: repo.filter_rules(&config).withheld,
             config,
             settings,
             digest,

@@ -44,6 +44,7 @@ mod tree_comparison;
 mod tree_files;
 mod unstaged_renames;
 mod versions;
+mod withheld;
 
 pub use self::attributes_cursor::AttributesCursor;
 pub use self::conversion::Conversion;

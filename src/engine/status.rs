@@ -81,6 +81,9 @@ impl Engine {
                 reader.as_ref().filter(|_| basis.as_ref().is_some_and(|it| !it.refs.replaces_objects));
             self.count_lines(&mut status, request, in_process, call)?;
         }
+        if let Some(reader) = &reader {
+            reader.warn_of_withheld_filters(&mut status, request.line_counts);
+        }
         status.entries.truncate(request.limit);
         if details && !request.details {
             status

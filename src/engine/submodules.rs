@@ -33,7 +33,7 @@ impl Engine {
         let engine = if let Some(known) = known.filter(|known| known.repo.git_dir == git_dir) {
             known
         } else {
-            let lease = Lease::of(self.repo.other(&root, &git_dir, call)?.over(&root));
+            let lease = Lease::of(self.repo.submodule_at(&root, &git_dir, call)?);
             let engine = Arc::clone(&lease);
             lock(&self.submodules).insert(path.into(), lease);
             engine

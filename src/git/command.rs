@@ -7,7 +7,7 @@ use super::failure;
 use super::program::Git;
 use crate::call::{Call, DEFAULT_TIMEOUT};
 use crate::error::{Error, Result, Streams};
-use crate::process::{self, Capture, Command, Env, Output, Stop};
+use crate::process::{self, Capture, Command, Env, Lasting, Output, Stop};
 use crate::repo_path::RepoPath;
 use crate::text::Text;
 
@@ -57,7 +57,8 @@ impl GitCommand {
         Self { command, input: None, max_output_bytes: Capture::default().max_output_bytes }
     }
 
-    pub(super) fn without_hooks(self) -> Self {
+    pub(super) fn without_hooks(mut self) -> Self {
+        self.command.lasting = Lasting::Daemons;
         NO_HOOKS.iter().fold(self, |read, (key, value)| read.config(key, value))
     }
 
@@ -148,7 +149,7 @@ impl GitCommand {
             max_output_bytes: self.max_output_bytes,
             grace: self.command.stop.grace(),
         };
-        process::run_blocking(self.command, capture, &call.or_timeout(DEFAULT_TIMEOUT))
+        process::run_redacted(self.command, capture, &call.or_timeout(DEFAULT_TIMEOUT))
             .map_err(|error| failure::explain_start(error, &dir))
     }
 

@@ -10,7 +10,8 @@ use super::config_files::ExpectedFiles;
 use super::index::LastIndex;
 use super::layout::{common_dir_of, git_dir_at, leads_to, nearest_root};
 use super::program::{Git, Version};
-use super::repo::Named;
+use super::repo::{Named, Trust};
+
 use super::{Config, GitCommand, Repo, config, environment};
 use crate::call::Call;
 use crate::disk::{self, Scratch};
@@ -41,7 +42,7 @@ pub struct GitSetup {
     pub(super) git: Git,
     pub(super) env: Env,
     pub(super) env_changes: EnvChanges,
-    pub(super) trusted: bool,
+    pub(super) trust: Trust,
 }
 
 impl OpenOptions {
@@ -52,7 +53,11 @@ impl OpenOptions {
             git: Git::locate(self.git_path, &env)?,
             env,
             env_changes: self.env.unwrap_or_default(),
-            trusted: self.trusted.unwrap_or(true),
+            trust: match self.trusted {
+                Some(true) => Trust::Everything,
+                None => Trust::StandardFilters,
+                Some(false) => Trust::Nothing,
+            },
         })
     }
 }
@@ -97,7 +102,7 @@ impl Repo {
     }
 
     fn at([root, git_dir, common_dir]: [PathBuf; 3], setup: GitSetup) -> Self {
-        let GitSetup { git, env, env_changes, trusted } = setup;
+        let GitSetup { git, env, env_changes, trust } = setup;
         Self {
             discoverable: false,
             has_repository: true,
@@ -111,22 +116,24 @@ impl Repo {
             git,
             env,
             env_changes,
-            trusted,
+            trust,
             object_hash: Some(gix_hash::Kind::Sha1),
             accepted: Arc::default(),
+            nested: Arc::default(),
+            hooks_dir: None,
             config: Arc::default(),
         }
     }
 
     /// The options that this repository was opened with, for opening another in the same way.
     pub fn setup(&self) -> GitSetup {
-        let Self { git, env, env_changes, trusted, .. } = self;
-        GitSetup { git: git.clone(), env: env.clone(), env_changes: env_changes.clone(), trusted: *trusted }
+        let Self { git, env, env_changes, trust, .. } = self;
+        GitSetup { git: git.clone(), env: env.clone(), env_changes: env_changes.clone(), trust: *trust }
     }
 
     pub fn has_setup(&self, setup: &GitSetup) -> bool {
-        (&self.git, &self.env, &self.env_changes, self.trusted)
-            == (&setup.git, &setup.env, &setup.env_changes, setup.trusted)
+        (&self.git, &self.env, &self.env_changes, self.trust)
+            == (&setup.git, &setup.env, &setup.env_changes, setup.trust)
     }
 
     /// Whether the two are the same repository and work tree, opened with the same options.
@@ -142,7 +149,7 @@ impl Repo {
     pub fn of_folder(root: PathBuf, own_dir: PathBuf, setup: GitSetup, call: &Call) -> Result<Self> {
         let git = setup.git.clone().accepted(&setup.env, call)?;
         let folder = Self::without_repository(root, own_dir, git, setup.env);
-        Ok(Self { env_changes: setup.env_changes, trusted: setup.trusted, ..folder })
+        Ok(Self { env_changes: setup.env_changes, trust: setup.trust, ..folder })
     }
 
     /// As `of_folder`, with the same git. Blocks.
@@ -151,7 +158,7 @@ impl Repo {
     }
 
     pub(super) fn without_repository(root: PathBuf, own_dir: PathBuf, git: Git, env: Env) -> Self {
-        let setup = GitSetup { git, env, env_changes: EnvChanges::default(), trusted: false };
+        let setup = GitSetup { git, env, env_changes: EnvChanges::default(), trust: Trust::Nothing };
         Self {
             has_repository: false,
             config: Mutex::new(Some(Config::without_shared_rules().into())).into(),

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::quote::shell_quoted;
 use crate::error::Result;
 use crate::process::{Env, EnvChanges};
 
@@ -55,13 +56,11 @@ pub fn for_git(mut env: Env, changes: Option<&EnvChanges>) -> Result<Env> {
 
 /// Sets a config key as `git -c` does, above the caller's own settings, and for any key, even one with "=".
 pub fn override_config(env: &mut Env, key: &[u8], value: &[u8]) {
-    use bstr::ByteSlice;
-    let quoted = |text: &[u8]| [&b"'"[..], &text.replace("'", r"'\''"), b"'"].concat();
     let mut settings = env.get("GIT_CONFIG_PARAMETERS").map(|earlier| earlier.to_vec()).unwrap_or_default();
     if !settings.is_empty() {
         settings.push(b' ');
     }
-    settings.extend([quoted(key), quoted(value)].join(&b'='));
+    settings.extend([shell_quoted(key), shell_quoted(value)].join(&b'='));
     env.set("GIT_CONFIG_PARAMETERS", settings);
 }
 

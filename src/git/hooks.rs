@@ -1,7 +1,5 @@
 //! Running and installing hooks by name.
 
-use std::path::Path;
-
 use super::Repo;
 use super::timed_command::TimedCommand;
 use crate::call::Call;
@@ -13,9 +11,10 @@ impl Repo {
     /// Whether the user may have a hook of this name, as a file or in the config.
     pub fn may_have_hook(&self, name: &str, call: &Call) -> Result<bool> {
         let config = self.config(call)?;
-        let folder = match config.get("core.hookspath") {
-            Some(folder) => self.expand(folder, &self.root),
-            None => Some(self.common_dir.join("hooks")),
+        let folder = match (&self.hooks_dir, config.get("core.hookspath")) {
+            (Some(folder), _) => Some(folder.clone()),
+            (None, Some(folder)) => self.expand(folder, &self.root),
+            (None, None) => Some(self.common_dir.join("hooks")),
         };
         let has_file = |folder: std::path::PathBuf| {
             folder.join(name).exists() || (cfg!(windows) && folder.join(format!("{name}.exe")).exists())
@@ -23,13 +22,11 @@ impl Repo {
         Ok(config.keys().any(|key| key.starts_with(b"hook.")) || folder.is_none_or(has_file))
     }
 
-    /// Runs the user's hook, if they have it, from the folder `hooks` if one is given.
-    pub fn run_hook(&self, name: &str, args: &[Text], hooks: Option<&Path>, call: &Call) -> Result<Output> {
+    /// Runs the user's hook, if they have it.
+    pub fn run_hook(&self, name: &str, args: &[Text], call: &Call) -> Result<Output> {
         let hook = self.as_user(&["hook", "run", "--ignore-missing", name, "--"], call);
-        let mut hook = args.iter().cloned().fold(hook, TimedCommand::arg);
-        if let Some(hooks) = hooks {
-            hook = hook.config("core.hooksPath", Text::from(hooks));
-        }
+        let hook = args.iter().cloned().fold(hook, TimedCommand::arg);
+
         hook.hook_timeout().with(|git| git.stopped_by(Stop::InterruptingDescendants)).output()
     }
 

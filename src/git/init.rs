@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::program::Git;
+use super::repo::Trust;
 use super::timed_command::TimedCommand;
-use super::{GitCommand, GitOptions, GitSetup, Repo, config, environment};
+use super::{GitCommand, GitOptions, GitSetup, Repo, config, environment, is_git_dir};
 use crate::call::{Call, DEFAULT_TIMEOUT};
 use crate::error::Result;
 use crate::path;
@@ -29,7 +30,7 @@ impl UserGit {
             git: git.clone(),
             env: env.clone(),
             env_changes: EnvChanges::default(),
-            trusted: true,
+            trust: Trust::Everything,
         };
         Repo::discover(dir, setup, call)
     }
@@ -38,7 +39,7 @@ impl UserGit {
     pub fn open(&self, common_dir: &Path, call: &Call) -> Result<Repo> {
         let dir = common_dir.to_owned();
         let folder = Repo::without_repository(dir.clone(), dir, self.git.clone(), self.env.clone());
-        Repo { trusted: true, ..folder }.other(common_dir, common_dir, call)
+        Repo { trust: Trust::Everything, ..folder }.other(common_dir, common_dir, call)
     }
 
     /// Clones `url` into `target`, and has later fetches keep remote-tracking refs, which a bare clone would not.
@@ -68,8 +69,12 @@ impl UserGit {
 
     /// The common directory of the repository that holds `dir`.
     pub fn common_dir(&self, dir: &Path, call: &Call) -> Result<PathBuf> {
-        let line =
-            self.command(&["rev-parse", "--path-format=absolute", "--git-common-dir"], dir, call).bytes()?;
+        let mut ask = self.command(&["rev-parse", "--path-format=absolute", "--git-common-dir"], dir, call);
+        // The setting guards against finding a bare repository by chance, and the caller has named this one.
+        if is_git_dir(dir) {
+            ask = ask.config("safe.bareRepository", "all");
+        }
+        let line = ask.bytes()?;
         Ok(path::from_git(line.strip_suffix(b"\n").unwrap_or(&line)))
     }
 

@@ -1,14 +1,16 @@
 //! Merging two commits into a tree, without a work tree or an index.
 
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::Path;
 
 use bstr::ByteSlice;
 
 use super::{CommitId, Repo, TreeId};
 use crate::call::Call;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::repo_path::RepoPathBuf;
-use crate::text;
+use crate::text::{self, Text};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum MergedTree {
@@ -17,8 +19,8 @@ pub enum MergedTree {
 }
 
 impl Repo {
-    /// Git would obey a work tree's uncommitted `.gitattributes`, so it runs in `empty_dir`. Git 2.43 and later read
-    /// the attributes of `attribute_source` instead, and older ones read none.
+    /// Git would obey a work tree's uncommitted `.gitattributes`, so it runs in `empty_dir`. It gets the attributes
+    /// of `attribute_source` instead.
     pub fn merge_tree(
         &self,
         [ours, theirs]: [&CommitId; 2],
@@ -36,12 +38,40 @@ impl Repo {
             .with(|command| command.env("GIT_WORK_TREE", empty_dir).index_file(&empty_dir.join("index")));
         if self.git.version >= (2, 43) {
             merge = merge.with(|command| command.env("GIT_ATTR_SOURCE", attribute_source.as_str()));
+        } else {
+            self.write_attributes(attribute_source, [ours, theirs], empty_dir, call)?;
         }
         let output = merge.network_timeout().output()?;
         parse(output.exit.code, &output.streams.stdout).ok_or_else(|| {
             Error::new(Code::GitFailed, format!("git merge-tree failed: {:?}", output.transcript()))
                 .with_streams(output.streams)
         })
+    }
+
+    /// Writes into `dir` each `.gitattributes` of `source` that bears on a path at which the two `sides` differ.
+    fn write_attributes(
+        &self,
+        source: &CommitId,
+        sides: [&CommitId; 2],
+        dir: &Path,
+        call: &Call,
+    ) -> Result<()> {
+        let [ours, theirs] = sides.map(|side| Text::from(side.as_str()));
+        let changes = self.tree_changes([&ours, &theirs], false, &[], call)?;
+        let directories: BTreeSet<_> = changes.iter().flat_map(|change| change.path.ancestors()).collect();
+        let files: Vec<_> =
+            directories.into_iter().map(|directory| directory.join(b".gitattributes")).collect();
+        let objects = self.objects(call);
+        for entry in self.tree_entries(&source.as_str().into(), &files, call)? {
+            if entry.mode.is_file() && entry.path.is_safe() {
+                let (file, content) =
+                    (entry.path.on_disk(dir), objects.required_blob(&entry.id, &entry.path)?);
+                fs::create_dir_all(entry.path.parent().on_disk(dir))
+                    .and_then(|()| fs::write(&file, content))
+                    .during("write", &file)?;
+            }
+        }
+        Ok(())
     }
 }
 

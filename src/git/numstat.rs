@@ -85,7 +85,7 @@ impl Repo {
         } else {
             diff.paths(query.paths.iter().flatten())
         };
-        self.run_numstat(diff, call)
+        run_numstat(self.guard_diff(diff, query, call)?, call)
     }
 
     /// Git diffs untracked files as new files of a temporary index, so that attributes and filters apply as they will once staged.
@@ -95,14 +95,14 @@ impl Repo {
         }
         let index = self.write_index_of_files(&paths.iter().map(|path| (path, None)).collect::<Vec<_>>())?;
         let diff = self.read(NUMSTAT).arg("--no-renames").arg(self.empty_tree()?).arg("--");
-        self.run_numstat(diff.partial_index(index.path()), call)
+        run_numstat(self.guard_filters(diff.partial_index(index.path()), call)?, call)
     }
+}
 
-    fn run_numstat(&self, diff: GitCommand, call: &Call) -> Result<CountsByPath> {
-        let output = self.guard_filters(diff, call)?.run(call)?.stdout;
-        parse(&output)
-            .ok_or_else(|| Error::new(Code::GitFailed, "The output of git diff --numstat is malformed."))
-    }
+fn run_numstat(diff: GitCommand, call: &Call) -> Result<CountsByPath> {
+    let output = diff.run(call)?.stdout;
+    parse(&output)
+        .ok_or_else(|| Error::new(Code::GitFailed, "The output of git diff --numstat is malformed."))
 }
 
 /// A rename or a copy counts for its new path.

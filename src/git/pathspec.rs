@@ -60,6 +60,11 @@ impl Selection {
         Self::exactly(self.paths().filter_map(|path| path.strip_directory(directory)).map(RepoPathBuf::from))
     }
 
+    /// Whether this very path is among the selected ones.
+    pub fn names(&self, path: &RepoPath) -> bool {
+        self.0.contains(path)
+    }
+
     pub fn is_everything(&self) -> bool {
         self.0.contains(RepoPath::ROOT)
     }

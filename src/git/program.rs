@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use crate::call::{Call, lock};
 use crate::disk::Stamp;
 use crate::error::{Code, Error, Result};
-use crate::process::{self, Capture, Command, Env, Stop};
+use crate::process::{self, Capture, Command, Env, Lasting, Stop};
 use crate::text::Text;
 
 pub type Version = (u32, u32);
@@ -78,7 +78,7 @@ impl Git {
             args,
             cwd: cwd.to_owned(),
             env,
-            may_leave_daemons: true,
+            lasting: Lasting::Jobs,
             stop: Stop::Terminating,
         }
     }

@@ -1,5 +1,7 @@
 //! Quotes a path as git prints it, and reads it, without `-z`.
 
+use bstr::ByteSlice;
+
 /// C-style quoting. A space needs the quotes but no escape.
 pub fn quote(path: &[u8], escape_non_ascii: bool) -> Vec<u8> {
     let mut escaped = Vec::with_capacity(path.len());
@@ -18,6 +20,11 @@ pub fn quote(path: &[u8], escape_non_ascii: bool) -> Vec<u8> {
     } else {
         [b"\"", &*escaped, b"\""].concat()
     }
+}
+
+/// One word for a shell, or for git's settings in the environment.
+pub(super) fn shell_quoted(text: &[u8]) -> Vec<u8> {
+    [&b"'"[..], &text.replace("'", r"'\''"), b"'"].concat()
 }
 
 #[cfg(test)]

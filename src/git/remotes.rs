@@ -10,6 +10,7 @@ use super::refs::IfCertain;
 use super::{Config, Repo};
 use crate::call::Call;
 use crate::error::Result;
+use crate::redact::without_secrets;
 use crate::text::Text;
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
@@ -79,66 +80,9 @@ fn parse(listing: &[u8]) -> Vec<Remote> {
     lines.chunk_by(|first, second| first.0 == second.0).filter_map(remote).collect()
 }
 
-/// Only SSH keeps its user's name. Elsewhere a token can stand in its place, or in the query.
-fn without_secrets(url: &[u8]) -> Text {
-    let scheme_end = url.find("://").map_or(0, |at| at + 3);
-    let (scheme, rest) = url.split_at(scheme_end);
-    let authority = rest.split_str("/").next().unwrap_or(rest);
-    let has_port = |after_colon: &[u8]| !after_colon.is_empty() && after_colon.iter().all(u8::is_ascii_digit);
-    // A password with a "/" in it makes the host look as if its port were no number.
-    let is_cut_short = !scheme.is_empty()
-        && !authority.ends_with(b"]")
-        && !authority.contains(&b'@')
-        && authority.rsplit_once_str(":").is_some_and(|(_, port)| !has_port(port));
-    let Some(at) = if is_cut_short { rest } else { authority }.rfind_byte(b'@') else {
-        return [scheme, without_query(scheme, rest)].concat().into();
-    };
-    let user = &rest[..at];
-    let host_and_path = &rest[at + 1..];
-    let name = user.split_str(":").next().unwrap_or(user);
-    match scheme {
-        // In `host:path` an "@" belongs to the path.
-        b"" if !host_and_path.contains(&b':') => url.into(),
-        _ if scheme.is_empty() || scheme.contains_str("ssh") => {
-            [scheme, name, b"@", host_and_path].concat().into()
-        }
-        _ => [scheme, without_query(scheme, host_and_path)].concat().into(),
-    }
-}
-
-fn without_query<'a>(scheme: &[u8], rest: &'a [u8]) -> &'a [u8] {
-    let is_web = scheme.to_ascii_lowercase().contains_str("http");
-    &rest[..rest.find_byteset("?#").filter(|_| is_web).unwrap_or(rest.len())]
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_url_loses_its_secrets_and_nothing_else() {
-        for (url, shown) in [
-            ("https://user:secret@example.invalid/a.git", "https://example.invalid/a.git"),
-            ("https://secret@example.invalid:8443/a", "https://example.invalid:8443/a"),
-            ("https://me@mail:se@cret@example.invalid/a", "https://example.invalid/a"),
-            ("https://user:se/cret@example.invalid/a", "https://example.invalid/a"),
-            ("HTTP://example.invalid/a?token=secret", "HTTP://example.invalid/a"),
-            ("helper::https://user:secret@example.invalid/a", "helper::https://example.invalid/a"),
-            ("ssh://git:secret@example.invalid:22/a", "ssh://git@example.invalid:22/a"),
-            ("git:secret@example.invalid:a", "git@example.invalid:a"),
-        ] {
-            assert_eq!(without_secrets(url.as_bytes()), shown.into());
-        }
-        for url in [
-            "git@example.invalid:a/b",
-            "example.invalid:a@b",
-            "https://[::1]/@a",
-            "https://h:1/@a",
-            "/a@b/c?",
-        ] {
-            assert_eq!(without_secrets(url.as_bytes()), url.into());
-        }
-    }
 
     #[test]
     fn the_first_push_url_counts_and_a_remote_without_a_url_does_not() {

@@ -5,9 +5,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use foldhash::HashMap;
+
 use super::index::LastIndex;
 use super::program::Git;
 use super::timed_command::TimedCommand;
+
 use super::{Config, GitCommand};
 use crate::call::Call;
 use crate::disk::Scratch;
@@ -29,7 +32,9 @@ pub struct Repo {
     /// The environment as it was when the repository was opened.
     pub env: Env,
     pub(super) env_changes: EnvChanges,
-    pub(super) trusted: bool,
+    pub(super) trust: Trust,
+    /// The folder whose hooks run in place of those that the config names.
+    pub hooks_dir: Option<PathBuf>,
     pub(super) object_hash: Option<gix_hash::Kind>,
     pub(super) named: Named,
     /// Whether git, started at the root, finds this repository by itself.
@@ -40,6 +45,17 @@ pub struct Repo {
     pub(super) accepted: Arc<Mutex<Option<Acceptance>>>,
     pub(super) config: Arc<Mutex<Option<Arc<Config>>>>,
     pub(super) index: Arc<LastIndex>,
+    /// The submodules that have been opened, by their folders.
+    pub(super) nested: Arc<Mutex<HashMap<PathBuf, Self>>>,
+}
+
+/// The filters of the user's and the system's config always run. This says which of the repository's own do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    Everything,
+    /// The standard command lines of git-lfs and git-crypt.
+    StandardFilters,
+    Nothing,
 }
 
 /// Digests of what git went by when it last found a repository, so that it need not be asked while they stay.
@@ -68,6 +84,8 @@ impl Repo {
             named: Named::GitDir,
             discoverable: root != git_dir,
             accepted: Arc::default(),
+            nested: Arc::default(),
+            hooks_dir: None,
             config: Arc::default(),
             index: LastIndex::shared(&git_dir.join("index")),
             ..self.clone()
@@ -137,6 +155,9 @@ impl Repo {
         }
         if self.named == Named::GitDirAndWorkTree {
             command = command.env("GIT_WORK_TREE", self.root.as_path());
+        }
+        if let Some(hooks) = &self.hooks_dir {
+            command = command.config("core.hooksPath", Text::from(hooks.as_path()));
         }
         if self.index_file != self.git_dir.join("index") {
             // A split index would write its shared part into the repository.

@@ -63,6 +63,33 @@ impl Repo {
         Ok(changes)
     }
 
+    /// The blobs under `limit` bytes that the commits or trees `tips` lead to, and `known` do not.
+    pub fn small_blobs_outside(
+        &self,
+        tips: &[&str],
+        known: &[CommitId],
+        limit: u64,
+        call: &Call,
+    ) -> Result<Vec<ObjectId>> {
+        let filter = format!("--filter=combine:object:type=blob+blob:limit={limit}");
+        let args = [
+            "rev-list",
+            "--ignore-missing",
+            "--objects",
+            "--no-object-names",
+            "--filter-provided-objects",
+            &filter,
+            "--stdin",
+        ];
+        let lines = tips
+            .iter()
+            .map(|tip| format!("{tip}\n"))
+            .chain(known.iter().map(|commit| format!("^{commit}\n^{commit}^{{tree}}\n")));
+        let ids =
+            self.without_hooks(&args, call)?.input(lines.collect::<String>()).network_timeout().lines()?;
+        Ok(ids.iter().filter_map(|id| ObjectId::from_hex(id.as_bytes()).ok()).collect())
+    }
+
     /// This repository with a copy of its index in `scratch`, which lasts as long as the file returned.
     pub fn with_index_copy(&self, scratch: &Scratch) -> Result<(Self, ScratchFile)> {
         let original = &self.index_file;
@@ -88,7 +115,13 @@ impl Repo {
     /// Stages every change in a private index, as `git add --all` does, except at the `excluded` paths. A file goes in
     /// even if its line endings would not survive a round trip.
     pub fn add_all(&self, excluded: &[RepoPathBuf], call: &Call) -> Result<()> {
-        let add = self.without_hooks(&["add", "--all", "--sparse", "--no-ignore-errors"], call)?;
+        let mut add = self.without_hooks(&["add", "--all", "--sparse", "--no-ignore-errors"], call)?;
+        // From 2.54, git passes over a moved submodule whose `ignore` is "all".
+        if self.git.version >= (2, 54) && self.root.join(".gitmodules").exists() {
+            for submodule in self.submodules(None, call)? {
+                add = add.with(|add| add.config(submodule.config_key("ignore"), "none"));
+            }
+        }
         let exclusions =
             excluded.iter().flat_map(|path| [b":(exclude,literal)", path.as_bytes(), b"\0"].concat());
         let add =

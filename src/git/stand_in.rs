@@ -75,6 +75,27 @@ impl StandIn {
         Ok(parse_types(&self.ask(&args, lines(ids), call)?.unwrap_or_default()))
     }
 
+    /// The sizes of those objects that are there.
+    pub fn object_sizes(&self, ids: &[ObjectId], call: &Call) -> Result<Vec<u64>> {
+        let output = self.ask(&["cat-file", "--buffer", "--batch-check=%(objectsize)"], lines(ids), call)?;
+        Ok(output.unwrap_or_default().lines().filter_map(|line| line.to_str().ok()?.parse().ok()).collect())
+    }
+
+    /// Every object in the newest `limit` commits that `tips` lead to.
+    pub fn objects_of_newest(&self, tips: &[ObjectId], limit: usize, call: &Call) -> Result<Vec<ObjectId>> {
+        let limit = format!("--max-count={limit}");
+        let args = [
+            "rev-list",
+            "--ignore-missing",
+            "--objects",
+            "--no-object-names",
+            "--missing=allow-any",
+            &limit,
+            "--stdin",
+        ];
+        Ok(self.ask(&args, lines(tips), call)?.unwrap_or_default().lines().filter_map(parse_id).collect())
+    }
+
     /// For each path, in order, the object that `revision` has there. No path may hold a newline.
     pub fn ids_at(
         &self,

@@ -112,7 +112,7 @@ pub struct StatusOutput {
 
 impl Repo {
     pub fn porcelain_status(&self, query: &StatusQuery, call: &Call) -> Result<StatusOutput> {
-        let output = self.guard_filters(query.command(self), call)?.run(call)?;
+        let output = self.guard_status(query.command(self), query, call)?.run(call)?;
         Ok(StatusOutput { warnings: warnings(&output.stderr), porcelain: output.stdout })
     }
 }

@@ -10,18 +10,25 @@ use super::history::leading_ids;
 use super::{CommitId, Config, Repo, read_small};
 use crate::call::Call;
 use crate::error::{IoContext, Result};
-use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::repo_path::RepoPathBuf;
 use crate::text::{self, Text};
 
 /// The file in a submodule's git directory that lists the commits which came from the user's own copy of it.
 const BORROWED: &str = "gitkeel/borrowed";
 
 pub struct SubmoduleConfig {
-    /// Also the path of its git directory under `modules`.
-    pub name: RepoPathBuf,
+    name: Text,
+    /// The path under `modules` at which a new worktree keeps its git directory.
+    pub folder: RepoPathBuf,
     pub path: RepoPathBuf,
     /// Whether `update` is `none`, in the config or else in `.gitmodules`.
     pub is_opted_out: bool,
+}
+
+impl SubmoduleConfig {
+    pub(super) fn config_key(&self, name: &str) -> Vec<u8> {
+        [b"submodule.", &*self.name, b".", name.as_bytes()].concat()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -55,27 +62,48 @@ fn parse_submodules(listing: &[u8], config: &Config) -> Vec<SubmoduleConfig> {
         let section = key.strip_suffix(b".path")?;
         let update_key = [section, b".update"].concat();
         let update = config.get(&update_key).map(|value| &**value).or(settings.get(&*update_key).copied());
-        let name = section.strip_prefix(b"submodule.")?.into();
-        Some(SubmoduleConfig { name, path: (*path).into(), is_opted_out: update == Some(b"none") })
+        let name = section.strip_prefix(b"submodule.")?;
+        // With this extension git takes only one name there.
+        let is_flat = config.is_true("extensions.submodulepathconfig");
+        let folder = if is_flat { name.replace("%", "%25").replace("/", "%2f").into() } else { name.into() };
+        Some(SubmoduleConfig {
+            name: name.into(),
+            folder,
+            path: (*path).into(),
+            is_opted_out: update == Some(b"none"),
+        })
     };
     settings.iter().filter_map(submodule).collect()
 }
 
 impl Repo {
-    /// The submodules that the work tree's `.gitmodules` lists.
-    pub fn submodules(&self, call: &Call) -> Result<Vec<SubmoduleConfig>> {
-        let args = ["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.(path|update)$"];
+    /// The submodules that the `.gitmodules` of `commit` lists, or else that of the work tree.
+    pub fn submodules(&self, commit: Option<&CommitId>, call: &Call) -> Result<Vec<SubmoduleConfig>> {
+        let source =
+            commit.map_or("--file=.gitmodules".into(), |commit| format!("--blob={commit}:.gitmodules"));
+        let args = ["config", "-z", &source, "--get-regexp", r"^submodule\..*\.(path|update)$"];
         Ok(parse_submodules(&self.without_hooks(&args, call)?.output()?.streams.stdout, &*self.config(call)?))
     }
 
     /// As `git submodule update --init`, but the config, which every worktree shares, is not written.
-    pub fn update_submodule(&self, path: &RepoPath, update: SubmoduleUpdate, call: &Call) -> Result<()> {
+    pub fn update_submodule(
+        &self,
+        submodule: &SubmoduleConfig,
+        update: SubmoduleUpdate,
+        call: &Call,
+    ) -> Result<()> {
         let flags = [update.has_commit.then_some("--no-fetch"), update.is_empty.then_some("--force")];
         let flags: Vec<_> = flags.into_iter().flatten().collect();
         let update =
             self.without_hooks(&["submodule", "--quiet", "update", "--checkout"], call)?.args(&flags);
-        let with_all_active =
-            |command: super::GitCommand| command.config("submodule.active", ".").paths([path]);
+        // Under `extensions.submodulePathConfig`, the shared config names no git directory, or the user's own.
+        let git_dir = crate::path::with_slashes(&submodule.folder.on_disk(&self.git_dir.join("modules")));
+        let with_all_active = |command: super::GitCommand| {
+            command
+                .config("submodule.active", ".")
+                .config(submodule.config_key("gitdir"), git_dir)
+                .paths([&submodule.path])
+        };
         update.with(with_all_active).hook_timeout().run()
     }
 
@@ -137,7 +165,7 @@ mod tests {
             ("submodule.a.update\nnone\0", vec![]),
         ] {
             let found = parse_submodules(listing.as_bytes(), &Config::default());
-            let found: Vec<_> = found.into_iter().map(|it| (it.name, it.path, it.is_opted_out)).collect();
+            let found: Vec<_> = found.into_iter().map(|it| (it.folder, it.path, it.is_opted_out)).collect();
             let expected =
                 expected.into_iter().map(|(name, path, is_out)| (name.into(), path.into(), is_out));
             assert_eq!(found, expected.collect::<Vec<(RepoPathBuf, RepoPathBuf, _)>>(), "{listing:?}");

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use super::Repo;
 use crate::call::{Call, QUICK_TIMEOUT};
 use crate::error::Result;
-use crate::process::{self, Capture, Command, Stop};
+use crate::process::{self, Capture, Command, Lasting, Stop};
 use crate::text::Text;
 
 impl Repo {
@@ -50,7 +50,7 @@ impl Repo {
             args,
             cwd: self.root.clone(),
             env: self.env.clone(),
-            may_leave_daemons: false,
+            lasting: Lasting::Nothing,
             stop: Stop::Terminating,
         };
         let output = process::run_blocking(command, Capture::default(), &call.or_timeout(QUICK_TIMEOUT));

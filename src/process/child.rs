@@ -13,10 +13,11 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use tokio::net::unix::pipe;
 
-use super::guardian::Guardian;
+use super::groups::GuardedGroup;
+use super::guardian::{Guardian, leave_to_reader};
 use super::polling::pauses;
 use super::table::{self, BY_FORCE, POLITELY};
-use super::{Command, Stop};
+use super::{Command, Lasting, Stop};
 
 pub struct Pipes {
     pub stdin: Option<pipe::Sender>,
@@ -30,7 +31,10 @@ pub struct Child {
     /// Whether the group has ended. Its id may then pass to another group, which must not be signalled.
     gone: bool,
     stop: Stop,
+    guarded: Option<GuardedGroup>,
     _guardian: Option<Guardian>,
+    /// The reading ends of stdout and stderr, if a job may go on writing to them.
+    outputs: Vec<OwnedFd>,
 }
 
 impl Child {
@@ -45,13 +49,25 @@ impl Child {
         let (stderr, their_stderr) = io::pipe()?;
         let stdout = pipe::Receiver::from_owned_fd(stdout.into())?;
         let stderr = pipe::Receiver::from_owned_fd(stderr.into())?;
-        let is_hook = command.stop == Stop::InterruptingDescendants;
+        let outputs =
+            [stdout.as_fd(), stderr.as_fd()].into_iter().filter(|_| command.lasting == Lasting::Jobs);
+        let outputs = outputs.map(|pipe| pipe.try_clone_to_owned()).collect::<io::Result<_>>()?;
+        let is_hook = command.stop != Stop::Terminating;
         // Git sends all of a hook's output to stderr.
         let guardian = is_hook.then(|| Guardian::of_pipe(stderr.as_fd()).ok()).flatten();
         let theirs = [their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()];
         let pid = super::posix_spawn::spawn(path, command, theirs)?;
+        let guarded = Some(GuardedGroup::new(pid, command.stop));
         Ok((
-            Self { pid, status: None, gone: false, stop: command.stop, _guardian: guardian },
+            Self {
+                pid,
+                status: None,
+                gone: false,
+                stop: command.stop,
+                guarded,
+                _guardian: guardian,
+                outputs,
+            },
             Pipes { stdin, stdout, stderr },
         ))
     }
@@ -86,7 +102,29 @@ impl Child {
     /// Whether the child and all its group have ended.
     pub fn is_gone(&mut self) -> bool {
         self.gone = self.gone || (self.try_wait().is_some() && !group_is_alive(self.pid));
+        self.guarded.take_if(|_| self.gone);
         self.gone
+    }
+
+    /// Lets what is left of the group run on, even after the host.
+    pub fn release(&mut self) {
+        self.gone = true;
+        self.guarded = None;
+    }
+
+    /// This is known only for a child that may leave jobs.
+    pub fn may_have_unread_output(&self) -> bool {
+        self.outputs.iter().any(|pipe| rustix::io::ioctl_fionread(pipe).is_ok_and(|bytes| bytes > 0))
+    }
+
+    /// Keeps the pipes open for the jobs that were released, which would otherwise die at their next write.
+    pub async fn abandon_output(&mut self) {
+        let outputs = std::mem::take(&mut self.outputs);
+        // Where no shell can be started, the pipes just close.
+        let _ = tokio::task::spawn_blocking(move || {
+            outputs.iter().try_for_each(|pipe| leave_to_reader(pipe.as_fd()))
+        })
+        .await;
     }
 
     pub fn terminate(&mut self) {

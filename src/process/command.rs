@@ -17,9 +17,18 @@ pub struct Command {
     pub args: Vec<Text>,
     pub cwd: PathBuf,
     pub env: Env,
-    /// Git starts gc and credential daemons on purpose. Those that detach themselves are left alone.
-    pub may_leave_daemons: bool,
+    pub lasting: Lasting,
     pub stop: Stop,
+}
+
+/// Which of a program's descendants may outlive it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lasting {
+    Nothing,
+    /// Those that detach themselves, as git's gc and credential daemons do.
+    Daemons,
+    /// If the program succeeds, also the jobs that its hooks have put in the background.
+    Jobs,
 }
 
 /// How a running program is asked to end on Unix. On Windows it always gets Ctrl-C.

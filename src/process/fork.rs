@@ -1,4 +1,4 @@
-//! Starts a child in a new session on glibc 2.28, whose `posix_spawn` cannot change directory.
+//! Starts a child in a new session where `posix_spawn` cannot: on glibc 2.28, and on macOS with very many files open.
 
 use std::io;
 use std::mem::MaybeUninit;

@@ -5,8 +5,10 @@ mod child;
 mod command;
 mod command_line;
 mod env;
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[cfg(unix)]
 mod fork;
+#[cfg(unix)]
+mod groups;
 #[cfg(unix)]
 mod guardian;
 #[cfg(unix)]
@@ -25,14 +27,16 @@ mod tree;
 #[cfg(windows)]
 mod windows;
 
-pub use command::{Command, Stop, find_program};
+pub use command::{Command, Lasting, Stop, find_program};
 pub use env::{Env, EnvChanges};
+#[cfg(unix)]
+pub use groups::dismiss_idle_guardian;
 #[cfg(unix)]
 pub use guardian::Guardian;
 #[cfg(unix)]
 pub use lock_holders::may_be_held;
 pub use reap::{ReapOptions, reap};
-pub use run::{Capture, Output, RunOptions, run, run_blocking};
+pub use run::{Capture, Output, RunOptions, run, run_blocking, run_redacted};
 pub use stream::{Outlet, Stdin, Streaming};
 #[cfg(windows)]
 use windows::child;

@@ -49,6 +49,10 @@ pub fn spawn(path: &Path, command: &Command, stdio: [BorrowedFd<'_>; 3]) -> io::
             path: *const c_char,
         ) -> c_int;
     }
+    // macOS refuses a descriptor from its old `OPEN_MAX` up, however many the process may have.
+    if cfg!(target_os = "macos") && stdio.iter().any(|descriptor| descriptor.as_raw_fd() >= 10_240) {
+        return super::fork::spawn(path, command, stdio);
+    }
     spawn_with(posix_spawn_file_actions_addchdir_np, path, command, stdio)
 }
 

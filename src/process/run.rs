@@ -8,9 +8,10 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
 use super::tree::{DEFAULT_GRACE, Exit, Tree, io_error};
-use super::{Command, Env, EnvChanges, Stop};
+use super::{Command, Env, EnvChanges, Lasting, Stop};
 use crate::call::Call;
 use crate::error::{Code, Error, Result, Streams};
+use crate::redact::redact;
 use crate::text::Text;
 use crate::wire::Amount;
 
@@ -39,7 +40,7 @@ impl RunOptions {
             cwd: self.directory()?,
             args: self.args,
             env,
-            may_leave_daemons: false,
+            lasting: Lasting::Nothing,
             stop: Stop::Terminating,
         })
     }
@@ -114,6 +115,22 @@ pub async fn run(command: Command, capture: Capture, call: &Call) -> Result<Outp
 /// As `run`, on a thread that may block.
 pub fn run_blocking(command: Command, capture: Capture, call: &Call) -> Result<Output> {
     call.block_on(run(command, capture, call))
+}
+
+/// As `run_blocking`, for a program whose words reach results and errors. Only the stdout of a success is data, and stays
+/// as it is.
+pub fn run_redacted(command: Command, capture: Capture, call: &Call) -> Result<Output> {
+    let mut outcome = run_blocking(command, capture, call);
+    let (streams, has_data) = match &mut outcome {
+        Ok(Output { exit, streams }) => (streams, exit.code == Some(0)),
+        Err(Error { streams: Some(streams), .. }) => (&mut **streams, false),
+        Err(_) => return outcome,
+    };
+    streams.stderr = redact(&streams.stderr);
+    if !has_data {
+        streams.stdout = redact(&streams.stdout);
+    }
+    outcome
 }
 
 /// Writes the input and closes the pipe, then stays pending.

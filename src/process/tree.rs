@@ -13,7 +13,7 @@ use super::child::{Child, Pipes};
 use super::polling::pauses;
 #[cfg(target_os = "linux")]
 use super::strays::{Strays, Token};
-use super::{Command, Stop, find_program};
+use super::{Command, Lasting, Stop, find_program};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::text::Text;
@@ -40,6 +40,7 @@ pub struct Tree {
     #[cfg(target_os = "linux")]
     strays: Option<Strays>,
     program: Text,
+    lasting: Lasting,
     started: Instant,
     /// Cancelled once every process has ended, while the pipes may still hold output.
     pub ended: CancellationToken,
@@ -61,7 +62,7 @@ impl Tree {
     #[cfg_attr(not(target_os = "linux"), expect(unused_mut, reason = "only Linux marks the environment"))]
     fn start_now(mut command: Command, pipe_stdin: bool) -> Result<(Self, Pipes)> {
         #[cfg(target_os = "linux")]
-        let token = (!command.may_leave_daemons).then(|| Token::add_to(&mut command.env));
+        let token = (command.lasting == Lasting::Nothing).then(|| Token::add_to(&mut command.env));
         let started = Instant::now();
         let (child, pipes) = find_program(&command.program, &command.env, &command.cwd)
             .and_then(|path| Child::spawn(&path, &command, pipe_stdin))
@@ -71,6 +72,7 @@ impl Tree {
             strays: token.map(|token| Strays::new(token, child.pid(), &pipes)),
             child,
             program: command.program,
+            lasting: command.lasting,
             started,
             ended: CancellationToken::new(),
         };
@@ -93,6 +95,7 @@ impl Tree {
         call: &Call,
     ) -> (Exit, Result<()>) {
         let mut reading = pin!(reading);
+        let mut has_left_jobs = false;
         let (drain_until, outcome) = {
             let mut ending = pin!(async {
                 let (drain, outcome) = tokio::select! {
@@ -102,7 +105,13 @@ impl Tree {
                     reason = call.stopped() => (LAST_READ, Err(reason)),
                 };
                 let drain_until = Instant::now() + drain.saturating_sub(LAST_READ);
-                self.end(grace, call).await;
+                has_left_jobs = self.lasting == Lasting::Jobs
+                    && self.child.status().is_some_and(|status| status.success());
+                if has_left_jobs {
+                    self.child.release();
+                } else {
+                    self.end(grace, call).await;
+                }
                 (drain_until, outcome)
             });
             tokio::select! {
@@ -113,18 +122,27 @@ impl Tree {
         self.ended.cancel();
         if let Some(drain_until) = drain_until {
             let give_up = async {
-                let _ = call.wait(tokio::time::sleep_until(drain_until)).await;
+                let _ = call.wait(self.until_output_is_read(drain_until, has_left_jobs)).await;
                 tokio::time::sleep(LAST_READ).await;
             };
-            tokio::select! {
-                biased;
-                _ = reading => {}
-                () = give_up => {}
+            let is_open = tokio::select! { biased; _ = reading => false, () = give_up => true };
+            if is_open && has_left_jobs {
+                self.child.abandon_output().await;
             }
         }
         let stopped =
             |error: Error| Error { message: format!("{} Stopped {}.", error.message, self.program), ..error };
         (Exit::new(self.child.status(), self.started.elapsed()), outcome.map_err(stopped))
+    }
+
+    /// A job may keep a pipe open for long, so then only what is in the pipe already is waited for.
+    async fn until_output_is_read(&self, limit: Instant, has_left_jobs: bool) {
+        for pause in pauses() {
+            if Instant::now() >= limit || (has_left_jobs && !self.child.may_have_unread_output()) {
+                return;
+            }
+            tokio::time::sleep(pause).await;
+        }
     }
 
     /// TERM comes first because git removes its lock files on TERM, and cannot on KILL.

@@ -1,13 +1,18 @@
 //! `apply` on a repository. Blocks.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::apply::{Applier, FileUpdate, PatchHints, PatchPlan, StagedFiles, plan_patch};
+use crate::apply::{
+    Applier, FileUpdate, PatchHints, PatchPlan, StagedFiles, leave_out_local_files, plan_patch,
+};
 use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::git::{IndexEdit, Repo, Selection};
 use crate::patch::{self, FilePatch};
+use crate::repo_path::RepoPathBuf;
 use crate::wire::{self, Reply};
 use crate::write::{Refusal, Transaction, WriteError, WriteResult, WriteTurn};
 
@@ -17,6 +22,12 @@ pub struct ApplyOptions {
     to: Option<ApplyTo>,
     reverse: Option<bool>,
     dry_run: Option<bool>,
+}
+
+impl ApplyOptions {
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run == Some(true)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,21 +42,33 @@ impl<'de> Deserialize<'de> for ApplyTo {
     }
 }
 
-pub struct Applied(PatchPlan);
+pub struct Applied {
+    plan: PatchPlan,
+    left_out: BTreeSet<RepoPathBuf>,
+}
+
+impl From<PatchPlan> for Applied {
+    fn from(plan: PatchPlan) -> Self {
+        Self { plan, left_out: BTreeSet::new() }
+    }
+}
 
 impl Applied {
     pub fn reply(self) -> Reply {
         #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
         struct Summary {
             kind: &'static str,
+            #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+            left_out: BTreeSet<RepoPathBuf>,
         }
-        let (kind, paths) = match self.0 {
+        let (kind, paths) = match self.plan {
             PatchPlan::Updates(updates) => {
                 ("applied", updates.into_iter().map(|update| update.path).collect())
             }
             PatchPlan::Conflict(paths) => ("conflict", paths),
         };
-        Reply::new(&Summary { kind }).extend(&["paths"], &paths)
+        Reply::new(&Summary { kind, left_out: self.left_out }).extend(&["paths"], &paths)
     }
 }
 
@@ -72,22 +95,22 @@ pub fn apply(
         if let (PatchPlan::Updates(updates), Some(transaction)) = (&plan, &mut transaction) {
             applier.work_tree.write(updates, transaction)?;
         }
-        Ok(plan)
+        Ok(plan.into())
     };
     let apply = || {
-        let writes = options.dry_run != Some(true) && !patches.is_empty();
+        let writes = !options.is_dry_run() && !patches.is_empty();
         // The first turn makes a folder in the git directory, which a patch that does not fit must not leave behind.
         if !writes || WriteTurn::would_be_first(repo) {
-            let plan = attempt(None)?;
-            if !writes || matches!(plan, PatchPlan::Conflict(_)) {
-                return Ok(plan);
+            let tried = attempt(None)?;
+            if !writes || matches!(tried.plan, PatchPlan::Conflict(_)) {
+                return Ok(tried);
             }
         }
         attempt(Some(WriteTurn::take_blocking(repo, call)?))
     };
     match apply() {
-        Err(WriteError::Refused(Refusal::Edited(paths))) => Ok(Applied(PatchPlan::Conflict(paths))),
-        applied => applied.map(Applied).map_err(|error| error.into_error(repo)),
+        Err(WriteError::Refused(Refusal::Edited(paths))) => Ok(PatchPlan::Conflict(paths).into()),
+        applied => applied.map_err(|error| error.into_error(repo)),
     }
 }
 
@@ -97,19 +120,25 @@ fn apply_to_index(
     patches: &[FilePatch],
     mut transaction: Option<&mut Transaction<'_>>,
     call: &Call,
-) -> WriteResult<PatchPlan> {
+) -> WriteResult<Applied> {
     transaction.as_mut().map_or(Ok(()), |transaction| transaction.lock_index(call))?;
     let paths = patches.iter().flat_map(FilePatch::paths).cloned();
     let index = repo.index_covering(&Selection::exactly(paths), call)?;
-    let plan = plan_patch(applier, patches, &StagedFiles::of_index(&index, &repo.objects(call)))?;
-    let (PatchPlan::Updates(updates), Some(transaction)) = (&plan, transaction) else { return Ok(plan) };
+    let mut outcome =
+        Applied::from(plan_patch(applier, patches, &StagedFiles::of_index(&index, &repo.objects(call)))?);
+    let PatchPlan::Updates(updates) = &mut outcome.plan else { return Ok(outcome) };
+    // A patch of one file names that file exactly.
+    if updates.len() > 1 {
+        outcome.left_out = leave_out_local_files(updates, repo, &index, |_| false)?;
+    }
+    let Some(transaction) = transaction else { return Ok(outcome) };
     let objects = repo.object_writer(call)?;
     let mut edit = IndexEdit::default();
-    for FileUpdate { path, after, .. } in updates {
+    for FileUpdate { path, after, .. } in &*updates {
         let blob = after.as_ref().map(|file| file.store(path, &objects)).transpose()?;
         edit.changes.insert(path.clone(), index.change_to(path, blob));
     }
     objects.flush()?;
     transaction.edit_index(edit);
-    transaction.run(call).map(|()| plan)
+    transaction.run(call).map(|()| outcome)
 }

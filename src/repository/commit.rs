@@ -28,8 +28,13 @@ pub enum Committed {
         commit: CommitId,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         warnings: Vec<String>,
+        #[serde(rename = "leftOut", skip_serializing_if = "Vec::is_empty")]
+        left_out: Vec<RepoPathBuf>,
     },
-    Clean,
+    Clean {
+        #[serde(rename = "leftOut", skip_serializing_if = "Vec::is_empty")]
+        left_out: Vec<RepoPathBuf>,
+    },
     Conflict {
         paths: Vec<RepoPathBuf>,
     },
@@ -105,13 +110,19 @@ fn commit_subject(
             }
         }
     }
-    let DiskChanges { embedded, left_out, warnings: of_status, .. } = found;
+    let links = committer.links_to_nowhere()?;
+    if !links.is_empty() {
+        return Ok(Committed::Blocked { reason: "nestedRepository", paths: links });
+    }
+    let DiskChanges { with_work_inside, warnings: of_status, .. } = found;
+    let left_out = committer.left_out();
     Ok(match committer.has_changes().then(|| committer.commit(message)).transpose()?.flatten() {
         Some(Made { commit, warnings }) => Committed::Made {
             commit,
-            warnings: [submodule_warnings(&embedded, &left_out), of_status, warnings].concat(),
+            warnings: [submodule_warnings(&with_work_inside), of_status, warnings].concat(),
+            left_out,
         },
-        None if left_out.is_empty() => Committed::Clean,
-        None => Committed::Blocked { reason: "localChanges", paths: left_out },
+        None if with_work_inside.is_empty() => Committed::Clean { left_out },
+        None => Committed::Blocked { reason: "localChanges", paths: with_work_inside },
     })
 }

@@ -78,6 +78,9 @@ pub fn diff(engine: &Engine, range: &DiffRange, options: &DiffOptions, call: &Ca
     for (change, attributes) in changes.iter_mut().zip(&attributes) {
         let is_file = change.before.iter().chain(&change.after).all(|version| version.mode.is_file());
         change.is_binary = attributes.is_binary.filter(|_| is_file);
+        // A patch to the unfiltered bytes would commit what the filter is there to hide.
+        change.is_withheld =
+            attributes.is_withheld && change.after.is_some_and(|it| it.id.is_none() && it.mode.is_file());
     }
     let sources = RepositoryContents::new(repo, &changes, attributes, call)?;
     Differ { options, defaults: DEFAULTS, repo, call }.run(changes, &sources)

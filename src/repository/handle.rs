@@ -151,11 +151,13 @@ impl Repository {
     }
 
     pub fn apply(&self, patch: &[u8], options: &ApplyOptions, call: &Call) -> Result<Applied> {
-        apply::apply(&self.engine, &self.patch_hints(), patch, options, call)
+        let writing = if options.is_dry_run() { None } else { self.engine.for_writing(call)? };
+        apply::apply(writing.as_deref().unwrap_or(&self.engine), &self.patch_hints(), patch, options, call)
     }
 
     pub fn commit(&self, options: &CommitOptions, patch: Option<&[u8]>, call: &Call) -> Result<Committed> {
-        commit::commit(&self.engine, self.patch_hints(), options, patch, call)
+        let writing = self.engine.for_writing(call)?;
+        commit::commit(writing.as_deref().unwrap_or(&self.engine), self.patch_hints(), options, patch, call)
     }
 
     fn patch_hints(&self) -> PatchHints<'_> {

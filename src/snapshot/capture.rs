@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::filter;
 use super::options::{FilterDefaults, SnapshotOptions};
-use super::types::{Filtered, IndexLookup, SkipReason, UntrackedKind, UntrackedPath};
+use super::types::{Filtered, IndexLookup, NameRule, SkipReason, UntrackedKind, UntrackedPath};
 use crate::call::Call;
 use crate::disk;
 use crate::error::Result;
 use crate::git::{self, FileSet, Index, Repo};
+use crate::local::LocalFiles;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Entry, Kind, Selection, Status, StatusHead};
 use crate::text::Text;
@@ -51,8 +52,9 @@ pub async fn capture(
     let mut untracked = forced(repo, options, call).await?;
     let Status { head, entries, warnings, .. } = status.await?;
     let repo = repo.clone();
-    call.reading(move |_| {
+    call.reading(move |call| {
         let (tracked_paths, mut listed) = split_status(entries, &warnings);
+        mark_local(&mut listed, &repo, limits.names_skip, call)?;
         untracked.append(&mut listed);
         let index = LazyCell::new(|| repo.index());
         let size = |path: &RepoPath| disk::readable_size(&path.on_disk(&repo.root));
@@ -60,6 +62,26 @@ pub async fn capture(
         Ok(Snapshot { head, tracked_paths, untracked, warnings })
     })
     .await
+}
+
+/// Has each secret file skipped whatever the names, and under the default ones each dependency folder.
+fn mark_local(listed: &mut [UntrackedPath], repo: &Repo, names: NameRule, call: &Call) -> Result<()> {
+    if listed.is_empty() {
+        return Ok(());
+    }
+    let index = repo.index_covering(&Selection::exactly([]), call)?;
+    let mut local = LocalFiles::new(repo, &index)?;
+    for item in listed.iter_mut().filter(|item| item.kind == UntrackedKind::File) {
+        call.check()?;
+        let holder = match names {
+            NameRule::Anything => local.is_secret(&item.path).then_some(&*item.path),
+            _ => local.holder_of(&item.path),
+        };
+        if let Some(path) = holder.map(RepoPathBuf::from) {
+            *item = UntrackedPath { path, kind: UntrackedKind::Local };
+        }
+    }
+    Ok(())
 }
 
 /// A status's tracked paths, sorted, and what the filter must judge.

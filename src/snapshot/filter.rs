@@ -6,7 +6,9 @@ use bstr::ByteSlice;
 
 use super::budget;
 use super::source::{self, SECRETS_FILE};
-use super::types::{Filtered, IndexLookup, Limits, SkipReason, Skipped, UntrackedKind, UntrackedPath};
+use super::types::{
+    Filtered, IndexLookup, Limits, NameRule, SkipReason, Skipped, UntrackedKind, UntrackedPath,
+};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// The files that have passed the rules which need no sizes.
@@ -74,10 +76,11 @@ pub fn apply_rules(
             skipped.files.extend((skipped.reason == SkipReason::LargeDirectory).then(|| path.clone()));
             continue;
         }
-        let is_judged_by_name = !limits.names_spare_source || name == SECRETS_FILE;
+        let is_judged_by_name = limits.names_skip == NameRule::Anything || name == SECRETS_FILE;
         let reason = match kind {
             UntrackedKind::NestedRepository => SkipReason::NestedRepository,
             UntrackedKind::UnreadableDirectory => SkipReason::Unreadable,
+            UntrackedKind::Local => SkipReason::IgnoredName,
             _ if is_judged_by_name && limits.ignored_names.contains(name) => SkipReason::IgnoredName,
             _ => {
                 result.files.push(path.clone());
@@ -131,10 +134,12 @@ impl<'a, T: IndexLookup> DirectoryRules<'a, T> {
             return None;
         }
         let is_source = || source::is_tracked_or_moved(directory, untracked, tracked);
-        if has_name
-            && !(limits.names_spare_source
-                && (source::only_has_common_name(directory, untracked) || is_source()))
-        {
+        let is_spared = || match limits.names_skip {
+            NameRule::Anything => false,
+            NameRule::UntrackedFolders => tracked.holds_tracked_files(directory),
+            NameRule::AllButSource => source::only_has_common_name(directory, untracked) || is_source(),
+        };
+        if has_name && !is_spared() {
             return Some(SkipReason::IgnoredName);
         }
         if is_large && !(limits.count_spares_source && is_source()) {

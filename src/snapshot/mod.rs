@@ -12,7 +12,8 @@ pub use filter::apply_rules;
 pub use options::{FilterDefaults, SnapshotOptions};
 pub use source::SECRETS_FILE;
 pub use types::{
-    DEFAULT_IGNORED_NAMES, Filtered, IndexLookup, Limits, SkipReason, Skipped, UntrackedKind, UntrackedPath,
+    DEFAULT_IGNORED_NAMES, Filtered, IndexLookup, Limits, NameRule, SkipReason, Skipped, UntrackedKind,
+    UntrackedPath,
 };
 
 #[cfg(test)]

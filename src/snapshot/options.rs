@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::types::{DEFAULT_IGNORED_NAMES, Limits};
+use super::types::{DEFAULT_IGNORED_NAMES, Limits, NameRule};
 use crate::error::{Error, Result};
 use crate::repo_path;
 use crate::status::{Selection, StatusOptions};
@@ -26,7 +26,8 @@ pub struct SnapshotOptions {
 
 #[derive(Clone, Copy)]
 pub struct FilterDefaults {
-    pub spares_source: bool,
+    /// The rule for the default names.
+    pub names_skip: NameRule,
     pub large_directory_files: usize,
     pub max_files: usize,
     pub max_bytes: u64,
@@ -34,8 +35,12 @@ pub struct FilterDefaults {
 
 impl FilterDefaults {
     /// The defaults of `captureSnapshot`.
-    pub const SNAPSHOT: Self =
-        Self { spares_source: false, large_directory_files: 200, max_files: 10_000, max_bytes: 256 << 20 };
+    pub const SNAPSHOT: Self = Self {
+        names_skip: NameRule::UntrackedFolders,
+        large_directory_files: 200,
+        max_files: 10_000,
+        max_bytes: 256 << 20,
+    };
 }
 
 /// The selection of paths that `within` has made relative.
@@ -98,8 +103,9 @@ impl SnapshotOptions {
             large_file_bytes: self.large_file_bytes(),
             max_files: self.max_files.map_or(defaults.max_files, Amount::count),
             max_bytes: self.max_bytes.map_or(defaults.max_bytes, |bytes| bytes.count() as u64),
-            names_spare_source: defaults.spares_source && self.ignored_names.is_none(),
-            count_spares_source: defaults.spares_source && self.large_directory_files.is_none(),
+            names_skip: if self.ignored_names.is_none() { defaults.names_skip } else { NameRule::Anything },
+            count_spares_source: defaults.names_skip == NameRule::AllButSource
+                && self.large_directory_files.is_none(),
         })
     }
 }

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 
+use super::NameRule;
 use super::{FilterDefaults, SnapshotOptions};
 use super::{Filtered, IndexLookup, Limits, SkipReason, UntrackedKind, UntrackedPath, apply_rules};
 use crate::repo_path::{RepoPath, RepoPathBuf};
@@ -37,7 +38,7 @@ fn limits(max_files: usize, max_bytes: u64) -> Limits {
         large_file_bytes: 10,
         max_files,
         max_bytes,
-        names_spare_source: false,
+        names_skip: NameRule::Anything,
         count_spares_source: false,
     }
 }
@@ -66,8 +67,11 @@ fn each_rule_starts_exactly_at_its_limit() {
 
 #[test]
 fn the_defaults_of_a_checkpoint_skip_output_and_spare_source() {
-    let defaults =
-        FilterDefaults { spares_source: true, large_directory_files: 3, ..FilterDefaults::SNAPSHOT };
+    let defaults = FilterDefaults {
+        names_skip: NameRule::AllButSource,
+        large_directory_files: 3,
+        ..FilterDefaults::SNAPSHOT
+    };
     let limits = SnapshotOptions::default().limits(defaults).unwrap();
     let many: Vec<_> = (0..200).map(|number| format!("dist/{number}/f")).collect();
     for (paths, expected) in [

@@ -28,10 +28,19 @@ pub struct Limits {
     pub large_file_bytes: u64,
     pub max_files: usize,
     pub max_bytes: u64,
-    /// Whether what looks like source is kept despite its name.
-    pub names_spare_source: bool,
+    pub names_skip: NameRule,
     /// Whether a directory that looks like source is kept despite its number of files.
     pub count_spares_source: bool,
+}
+
+/// What `ignored_names` skip.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NameRule {
+    Anything,
+    /// Only a folder that holds no tracked file.
+    UntrackedFolders,
+    /// Only `.env`, and a folder that does not look like source.
+    AllButSource,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +54,8 @@ pub struct UntrackedPath {
 pub enum UntrackedKind {
     ForcedFile,
     File,
+    /// A secret file or a dependency folder.
+    Local,
     NestedRepository,
     UnreadableDirectory,
 }

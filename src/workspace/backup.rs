@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
+use super::backup_lfs::commit_backup;
 use super::context::TaskContext;
 use super::inspect::{Inspection, UnpublishedRepository};
 use crate::disk::{self, permissions};
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{Blob, CommitId, IndexEdit, Mode, RefName, Repo, explain_lock};
+use crate::git::{Blob, CommitId, IndexEdit, Mode, RefName, Repo, explain_lock, read_small};
 use crate::path;
+use crate::redact::redact;
 use crate::repo_path::{self, RepoPath, RepoPathBuf};
 use crate::status::Selection;
 use crate::text::Text;
@@ -20,9 +22,9 @@ use crate::text::Text;
 type Files = BTreeMap<RepoPathBuf, PathBuf>;
 
 /// Commits the worktree's files, and gives the ref that keeps the commit. Its parents are the branch, HEAD, what was
-/// staged, and the commits of nested repositories.
-pub fn back_up(task: &TaskContext<'_>, inspection: Inspection) -> Result<RefName> {
-    let Inspection { index, private_commits, nested_work, .. } = inspection;
+/// staged, and the commits of nested repositories. `leftovers` is where the private files are to go.
+pub fn back_up(task: &TaskContext<'_>, inspection: Inspection, leftovers: Option<&Path>) -> Result<RefName> {
+    let Inspection { index, private_commits, nested_work, local, .. } = inspection;
     if let Some(error) = nested_work.unlisted {
         let message = format!("{} It cannot be backed up: move it away or delete it first.", error.message);
         return Err(Error { message, ..error });
@@ -35,22 +37,32 @@ pub fn back_up(task: &TaskContext<'_>, inspection: Inspection) -> Result<RefName
     let dir = task.dir();
     let mut files: Files = nested_work.files.iter().map(|file| (file.clone(), file.on_disk(&dir))).collect();
     let mut message = format!("Backup of {}\n", task.record.branch);
+    message
+        .extend(leftovers.map(|place| {
+            format!("\nIts secret files and ignored repositories are in {}", Text::from(place))
+        }));
     let mut nested_commits = Vec::new();
     // A commit cannot hold an empty folder, and git only recognises a copied repository that has a `refs` folder.
-    let placeholder = task.project.scratch.file().during("back up", &dir)?;
-    fs::write(placeholder.path(), "").during("write", placeholder.path())?;
-    for repository in &nested_work.repositories {
+    let made = task.project.scratch.directory()?;
+    let placeholder = made.path().join("empty");
+    fs::write(&placeholder, "").during("write", &placeholder)?;
+    for (number, repository) in nested_work.repositories.iter().enumerate() {
         let name = name_in_backup(task, &repository.git_dir)?;
         if let Some(tips) = fetch_tips(task, repository)? {
             message.extend(tips.iter().map(|tip| format!("\n{tip} is from {name}")));
             nested_commits.extend(tips);
         } else {
             let copied = disk::files_under(&repository.git_dir, RepoPath::ROOT, task.call)?;
-            files.insert(name.join(b"refs/.keep"), placeholder.path().to_owned());
+            files.insert(name.join(b"refs/.keep"), placeholder.clone());
             files.extend(copied.iter().map(|file| (name.join(file), file.on_disk(&repository.git_dir))));
+            if let Some(config) = read_small(&repository.git_dir.join("config"))? {
+                let redacted = made.path().join(number.to_string());
+                fs::write(&redacted, redact(&config)).during("write", &redacted)?;
+                files.insert(name.join(b"config"), redacted);
+            }
         }
     }
-    add_own_files(task, git, &nested_work.folders)?;
+    add_own_files(task, git, &[&nested_work.folders[..], &local].concat())?;
     add_nested_files(task, git, files, &nested_work.folders)?;
     let tree = git.write_tree(task.call)?;
 
@@ -64,11 +76,17 @@ pub fn back_up(task: &TaskContext<'_>, inspection: Inspection) -> Result<RefName
     parents.extend(nested_commits);
     let mut seen = BTreeSet::new();
     let parents: Vec<_> = parents.iter().filter(|parent| seen.insert(*parent)).collect();
-    keep_commit(task, &task.git.bookkeeping_commit(&tree, &parents, message.trim_end(), task.call)?)
+    keep_commit(task, &commit_backup(task, &tree, &parents, &message)?)
+}
+
+/// Keeps the branch of a task that has no worktree.
+pub fn back_up_branch(task: &TaskContext<'_>, tip: &CommitId) -> Result<RefName> {
+    let message = format!("Backup of {}\n", task.record.branch);
+    keep_commit(task, &commit_backup(task, &task.tree_of(tip)?, &[tip], &message)?)
 }
 
 /// Gives `commit` a backup ref, so that git never prunes it.
-pub fn keep_commit(task: &TaskContext<'_>, commit: &CommitId) -> Result<RefName> {
+fn keep_commit(task: &TaskContext<'_>, commit: &CommitId) -> Result<RefName> {
     let name = RefName::new(format!("{}/{commit:.12}", task.backup_prefix()));
     let kept = task.git.set_ref(&name, commit, task.call);
     kept.map_err(|failure| explain_lock(failure, &task.project.common_dir, &name))?;
@@ -100,11 +118,11 @@ fn fetch_tips(
     task.git.independent_commits(tips, task.call)
 }
 
-/// Stages the files of the worktree's own repository, which are those outside `nested_folders`.
-fn add_own_files(task: &TaskContext<'_>, git: &Repo, nested_folders: &[RepoPathBuf]) -> Result<()> {
-    let folders = Selection::exactly(nested_folders.iter().cloned());
+/// Stages the files of the worktree's own repository, but for those at `left_out`.
+fn add_own_files(task: &TaskContext<'_>, git: &Repo, left_out: &[RepoPathBuf]) -> Result<()> {
+    let folders = Selection::exactly(left_out.iter().cloned());
     let is_outermost = |folder: &&RepoPathBuf| !folders.contains(folder.parent());
-    let excluded: Vec<_> = nested_folders.iter().filter(is_outermost).cloned().collect();
+    let excluded: Vec<_> = left_out.iter().filter(is_outermost).cloned().collect();
     git.add_all(&excluded, task.call)
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::context::TaskContext;
 use super::outcome::{BlockReason, EarlyExit, Outcome, TaskResult};
 use super::submodules::{self, Drift};
-use super::{index, recover, set_up};
+use super::{hooks, index, recover};
 use crate::commit::{Committer, Made, submodule_warnings};
 use crate::error::Result;
 use crate::git::{Mode, check_message};
@@ -19,14 +19,6 @@ use crate::text::Text;
 pub struct CommitOptions {
     message: Text,
     exclude: Option<Vec<Text>>,
-}
-
-#[derive(Default)]
-struct Pointers {
-    /// Repositories that go in as a bare link, without their files or an entry in `.gitmodules`.
-    embedded: Vec<RepoPathBuf>,
-    /// Submodules with work that the commit cannot hold.
-    left_out: BTreeSet<RepoPathBuf>,
 }
 
 pub fn commit(task: &mut TaskContext<'_>, options: &CommitOptions) -> TaskResult<Outcome> {
@@ -49,10 +41,15 @@ pub fn commit(task: &mut TaskContext<'_>, options: &CommitOptions) -> TaskResult
     let unstaged = committer.staged().iter().filter(|change| excluded.contains(&change.path));
     entries.extend(unstaged.map(|change| (change.path.clone(), change.before.if_present().into())));
     committer.take_whole(entries)?;
-    let Pointers { embedded, mut left_out } = sort_out_pointers(task, &mut committer)?;
+    let mut with_work_inside = sort_out_pointers(task, &mut committer)?;
+    let links = committer.links_to_nowhere()?;
+    if !links.is_empty() {
+        return Err(EarlyExit::blocked(BlockReason::NestedRepository, links));
+    }
+    let left_out = committer.left_out();
     for submodule in committer.submodules()? {
         if !excluded.contains(&submodule) && submodules::has_work_inside(task, &submodule)? {
-            left_out.insert(submodule);
+            with_work_inside.insert(submodule);
         }
     }
     let made = if committer.has_changes() {
@@ -62,39 +59,37 @@ pub fn commit(task: &mut TaskContext<'_>, options: &CommitOptions) -> TaskResult
     };
     match made {
         Some(Made { commit, warnings }) => {
-            let warnings = submodule_warnings(&embedded, &left_out)
+            let warnings = submodule_warnings(&with_work_inside)
                 .into_iter()
                 .chain(warnings)
-                .chain(set_up::missing_hooks(task));
-            Ok(Outcome::Committed { commit, warnings: warnings.collect() })
+                .chain(hooks::missing_hooks(task));
+            Ok(Outcome::Committed { commit, warnings: warnings.collect(), left_out })
         }
-        None if left_out.is_empty() => Ok(Outcome::Clean),
-        None => Err(EarlyExit::blocked(BlockReason::LocalChanges, left_out.into_iter().collect())),
+        None if with_work_inside.is_empty() => Ok(Outcome::Clean { left_out }),
+        None => Err(EarlyExit::blocked(BlockReason::LocalChanges, with_work_inside.into_iter().collect())),
     }
 }
 
-/// Leaves out each submodule pointer that would move only because its checkout is out of date.
-fn sort_out_pointers(task: &TaskContext<'_>, committer: &mut Committer<'_>) -> Result<Pointers> {
-    let mut pointers = Pointers::default();
+/// Leaves out each submodule pointer that would move only because its checkout is out of date. Gives those of them
+/// with work that the commit cannot hold.
+fn sort_out_pointers(task: &TaskContext<'_>, committer: &mut Committer<'_>) -> Result<BTreeSet<RepoPathBuf>> {
+    let mut with_work_inside = BTreeSet::new();
     let mut unmoved = Vec::new();
     for (path, [before, after]) in committer.changes()? {
         let Some(after) = after.filter(|after| after.mode == Mode::GITLINK) else { continue };
         let stays_out = match before {
             Some(before) if before.mode == Mode::GITLINK => {
                 let drift = submodules::drift_of(task, &path, before.id, Some(after.id))?;
-                pointers.left_out.extend((drift == Some(Drift::Diverged)).then(|| path.clone()));
+                with_work_inside.extend((drift == Some(Drift::Diverged)).then(|| path.clone()));
                 matches!(drift, Some(Drift::Stale | Drift::Diverged))
             }
             None if submodules::is_left_over(task, &path)? => {
-                pointers.left_out.extend(submodules::has_work_inside(task, &path)?.then(|| path.clone()));
+                with_work_inside.extend(submodules::has_work_inside(task, &path)?.then(|| path.clone()));
                 true
             }
-            _ => {
-                pointers.embedded.extend((!submodules::is_registered(task, &path)?).then(|| path.clone()));
-                false
-            }
+            _ => false,
         };
         unmoved.extend(stays_out.then_some((path, before.into())));
     }
-    committer.take_whole(unmoved).map(|()| pointers)
+    committer.take_whole(unmoved).map(|()| with_work_inside)
 }

@@ -2,14 +2,17 @@
 
 use std::fs;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::context::TaskContext;
 use super::index;
 use super::project::WorkTreeDirs;
 use crate::disk::{self, Cursor, permissions};
 use crate::error::{IoContext, Result};
-use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::local::{Copies, has_record_of_copies, is_dependency_name};
+use crate::probe::Probe;
+use crate::repo_path::{self, RepoPath, RepoPathBuf};
+use crate::status::Selection;
 use crate::text::Text;
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
@@ -23,22 +26,25 @@ pub fn copy_ignored_files(task: &TaskContext<'_>, patterns: Option<&[Text]>) -> 
             is_asked.then(|| "warning: the project has no linked folder to copy from".into()),
         ));
     };
-    let files = files_to_copy(task, linked, patterns)?;
+    let mut files = files_to_copy(task, linked, patterns)?;
     if files.is_empty() {
         return Ok(Vec::new());
     }
     let rules = index::shared_engine(&task.git, task.call)?.ignore_rules(task.call)?;
     let index = task.git.whole_index(task.call)?;
     let staging = task.project.scratch.directory()?;
+    files.retain(|path| {
+        index.get(path).is_none() && !path.ancestors().any(|directory| index.is_submodule(directory))
+    });
+    // The record comes first, so that no crash leaves a copy which a commit could take.
+    record(task, linked, files.iter().filter(|path| rules.ignores(path, false)))?;
+    let copied = Selection::exactly(files.iter().cloned());
     let mut failures = Vec::new();
     for path in files {
         task.call.check()?;
-        if index.get(&path).is_some() || path.ancestors().any(|directory| index.is_submodule(directory)) {
-            continue;
-        }
         // A file that the task does not ignore would end up in its next commit.
         let outcome = if rules.ignores(&path, false) {
-            copy(&linked.root, &task.dir(), &path, staging.path())
+            copy([&linked.root, &task.dir()], &path, &copied, staging.path())
         } else {
             Err(io::Error::other("the task's branch does not ignore it"))
         };
@@ -48,6 +54,32 @@ pub fn copy_ignored_files(task: &TaskContext<'_>, patterns: Option<&[Text]>) -> 
     failures.truncate(SHOWN_FAILURES);
     failures.extend((more > 0).then(|| format!("warning: {more} more files were not copied")));
     Ok(failures)
+}
+
+/// Gives a task that has no record of its copies the one that its start would write now.
+pub fn record_earlier_copies(task: &TaskContext<'_>, patterns: Option<&[Text]>) -> Result<()> {
+    let Some(linked) = &task.project.linked else { return Ok(()) };
+    if has_record_of_copies(&task.git_dir()?) {
+        return Ok(());
+    }
+    let mut files = files_to_copy(task, linked, patterns)?;
+    files.retain(|path| path.on_disk(&task.dir()).symlink_metadata().is_ok());
+    if files.is_empty() { Ok(()) } else { record(task, linked, files.iter()) }
+}
+
+/// Notes what each file is given. Those in a dependency folder stay local anyway, and can be very many.
+fn record<'p>(
+    task: &TaskContext<'_>,
+    linked: &WorkTreeDirs,
+    files: impl Iterator<Item = &'p RepoPathBuf>,
+) -> Result<()> {
+    let users = task.git.over(&linked.root);
+    let mut probe = Probe::new(&users, None, task.call)?;
+    let mut copies = Copies::default();
+    for path in files.filter(|path| !path.ancestors().any(|directory| is_dependency_name(directory.name()))) {
+        copies.0.extend(probe.look(path, u64::MAX)?.state.content().map(|id| (path.clone(), id)));
+    }
+    copies.save(&task.git_dir()?)
 }
 
 fn files_to_copy(
@@ -77,7 +109,7 @@ fn files_to_copy(
 
 /// Copies one file by way of `staging`, so that it arrives whole. It replaces no file, and follows no symlink in the
 /// task.
-fn copy(from: &Path, to: &Path, path: &RepoPath, staging: &Path) -> io::Result<()> {
+fn copy([from, to]: [&Path; 2], path: &RepoPath, copied: &Selection, staging: &Path) -> io::Result<()> {
     let mut cursor = Cursor::new(to)?;
     for directory in path.ancestors().skip(1) {
         let (parent, name) = cursor.locate(directory)?;
@@ -96,9 +128,17 @@ fn copy(from: &Path, to: &Path, path: &RepoPath, staging: &Path) -> io::Result<(
     let folder = disk::open_dir(staging)?;
     disk::if_present(folder.remove_file(incoming))?;
     if source.symlink_metadata()?.is_symlink() {
-        disk::symlink(&source.read_link()?, || source.is_dir(), &folder, incoming)?;
+        disk::symlink(&link_target([from, to], path, copied)?, || source.is_dir(), &folder, incoming)?;
     } else {
         fs::copy(&source, staging.join(incoming))?;
     }
     disk::rename_to_new((&folder, incoming), (parent, &name))
+}
+
+/// A relative target stays as it is if the task has, or is getting, that file. Otherwise it must name the user's own.
+fn link_target([from, to]: [&Path; 2], link: &RepoPath, copied: &Selection) -> io::Result<PathBuf> {
+    let target = link.on_disk(from).read_link()?;
+    let inside = repo_path::normalize(&link.parent().to_path_buf().join(&target));
+    let is_in_task = inside.is_some_and(|path| copied.touches(&path) || path.on_disk(to).exists());
+    Ok(if is_in_task { target } else { link.parent().on_disk(from).join(target) })
 }

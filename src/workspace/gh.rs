@@ -8,10 +8,11 @@ use super::address::Destination;
 use super::cause::FailureCause;
 use super::context::TaskContext;
 use super::outcome::{EarlyExit, TaskResult, UnavailableReason};
+use super::proposal;
 use crate::call::NETWORK_TIMEOUT;
 use crate::error::{Code, Error};
 use crate::git::CommitId;
-use crate::process::{self, Capture, Command, Output, Stop};
+use crate::process::{self, Capture, Command, Lasting, Output, Stop};
 use crate::text::Text;
 
 const FIELDS: &str = "--json=url,state,headRefOid,headRepositoryOwner,isCrossRepository,mergeCommit";
@@ -59,11 +60,11 @@ pub fn run(task: &TaskContext<'_>, args: Vec<Text>, input: Option<Vec<u8>>) -> T
         args,
         cwd: nowhere.path().to_owned(),
         env,
-        may_leave_daemons: false,
+        lasting: Lasting::Nothing,
         stop: Stop::Terminating,
     };
     let call = task.call.or_timeout(NETWORK_TIMEOUT);
-    match process::run_blocking(command, Capture { input, ..Capture::default() }, &call) {
+    match process::run_redacted(command, Capture { input, ..Capture::default() }, &call) {
         Err(error) if error.code == Code::SpawnFailed => Err(EarlyExit::unavailable(
             UnavailableReason::NoGh,
             format!("{} Install GitHub's command line.", error.message),
@@ -134,7 +135,9 @@ pub fn find_pull_request(
     };
     all.retain(|found| {
         is_ours(found)
-            && (found.state == "OPEN" || found.head_ref_oid.as_ref() == Some(tip) || is_recorded(found))
+            && (found.state == "OPEN"
+                || found.head_ref_oid.as_ref().is_some_and(|head| proposal::original_of(task, head) == *tip)
+                || is_recorded(found))
     });
     Ok(all.into_iter().min_by_key(|found| found.state != "OPEN"))
 }

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use super::context::TaskContext;
 use super::index::{self, IndexCopy};
 use super::submodules::{self, Drift};
-use crate::error::{Error, IoContext, Result};
+use super::walk::{IgnoredRepository, WalkedFiles, list, walk_files};
+use crate::error::{Error, Result};
 use crate::git::{CommitId, Mode, Repo, borrowed_commits, is_git_dir, repository_at};
-use crate::ignore::GitRules;
+use crate::local::has_secret_name;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Entry, IgnoreSubmodules, Kind, Selection, StatusCode, Untracked, has_entries};
 use crate::{disk, path};
@@ -21,6 +22,8 @@ pub struct Inspection {
     /// Commits that only the worktree's git directory names.
     pub private_commits: Vec<CommitId>,
     pub nested_work: NestedWork,
+    /// The secret files and dependency folders that git does not ignore, and that must stay out of a backup.
+    pub local: Vec<RepoPathBuf>,
 }
 
 /// The work that `git add` in the worktree would not save. Paths are from the worktree's root.
@@ -31,6 +34,8 @@ pub struct NestedWork {
     /// Every file in those folders that is not ignored.
     pub files: Vec<RepoPathBuf>,
     pub repositories: Vec<UnpublishedRepository>,
+    /// What no commit may hold, since a push could publish it: secret files, and ignored repositories.
+    pub private: Vec<RepoPathBuf>,
     /// Why some directory could not be listed.
     pub unlisted: Option<Error>,
 }
@@ -42,14 +47,6 @@ pub struct UnpublishedRepository {
     pub tips: Option<Vec<CommitId>>,
 }
 
-/// What a walk of one repository's folder finds. Paths are from that folder.
-#[derive(Default)]
-struct WalkedFiles {
-    files: Vec<RepoPathBuf>,
-    /// Each folder that is a submodule or has a `.git`, with true for a submodule.
-    nested: Vec<(RepoPathBuf, bool)>,
-}
-
 impl Inspection {
     pub fn is_dirty(&self) -> bool {
         self.has_changes || !self.private_commits.is_empty() || !self.nested_work.is_empty()
@@ -58,13 +55,17 @@ impl Inspection {
 
 impl NestedWork {
     fn is_empty(&self) -> bool {
-        self.folders.is_empty() && self.repositories.is_empty() && self.unlisted.is_none()
+        self.folders.is_empty()
+            && self.repositories.is_empty()
+            && self.private.is_empty()
+            && self.unlisted.is_none()
     }
 
     fn extend(&mut self, other: Self) {
         self.folders.extend(other.folders);
         self.files.extend(other.files);
         self.repositories.extend(other.repositories);
+        self.private.extend(other.private);
         self.unlisted = self.unlisted.take().or(other.unlisted);
     }
 }
@@ -87,11 +88,12 @@ pub fn inspect(task: &TaskContext<'_>) -> Result<Inspection> {
         let is_expected = *is_submodule || left_over.contains(&**folder);
         nested_work.extend(inspect_nested(task, folder, is_expected, &mut seen)?);
     }
+    inspect_ignored(task, RepoPath::ROOT, &walk.ignored, &mut seen, &mut nested_work)?;
     inspect_modules(task, &git_dir, &mut seen, &mut nested_work)?;
 
     let mut private_commits = task.git.per_worktree_tips(task.call)?;
     private_commits.extend(task.git.autostashes(&git_dir, task.call)?);
-    Ok(Inspection { index, has_changes, private_commits, nested_work })
+    Ok(Inspection { index, has_changes, private_commits, nested_work, local: walk.local })
 }
 
 /// Whether git lists the entry only because a sync has moved or removed a submodule's pointer.
@@ -114,46 +116,20 @@ fn read_repository(
     folder: &RepoPath,
     nested_work: &mut NestedWork,
 ) -> Result<(IndexCopy, Option<Vec<Entry>>, WalkedFiles)> {
-    let dir = folder.on_disk(&task.dir());
     let index = IndexCopy::new(git, &task.project.scratch, task.call)?;
     index.reveal(&Selection::everything(), task.call)?;
     let engine = index::engine(&index.git, task.call)?;
     let status =
         Error::unless_broken(index::status(&engine, Untracked::All, IgnoreSubmodules::Dirty, task.call))?;
-    let entries = status.filter(|status| has_entries(status).is_ok()).map(|status| status.entries);
-    let walk = walk_files(task, &dir, &index, &engine.ignore_rules(task.call)?, nested_work)?;
-    Ok((index, entries, walk))
-}
-
-/// Lists the files on disk, because git skips a directory that it cannot list, and whatever lies in a submodule or a
-/// `.git`.
-fn walk_files(
-    task: &TaskContext<'_>,
-    dir: &Path,
-    index: &IndexCopy,
-    rules: &GitRules,
-    nested_work: &mut NestedWork,
-) -> Result<WalkedFiles> {
-    let mut walk = WalkedFiles::default();
-    let mut pending = vec![(RepoPathBuf::default(), false)];
-    while let Some((directory, is_in_ignored)) = pending.pop() {
-        task.call.check()?;
-        let Some(entries) = list(dir, &directory, nested_work)? else { continue };
-        let is_submodule = index.original.is_submodule(&directory);
-        let has_dot_git = entries.iter().any(|(path, _)| path.name() == b".git");
-        if !directory.is_empty() && (is_submodule || has_dot_git) {
-            walk.nested.push((directory, is_submodule));
-            continue;
-        }
-        for (path, kind) in entries.into_iter().filter(|(path, _)| path.as_bytes() != b".git") {
-            let is_ignored = is_in_ignored || rules.excludes(&path, kind.is_directory());
-            if is_ignored && !index.original.tracks(&path, false) {
-                continue;
-            }
-            if kind.is_directory() { pending.push((path, is_ignored)) } else { walk.files.push(path) }
-        }
+    let mut entries = status.filter(|status| has_entries(status).is_ok()).map(|status| status.entries);
+    let mut walk = walk_files(task, folder, &index, &engine.ignore_rules(task.call)?)?;
+    nested_work.unlisted = nested_work.unlisted.take().or(walk.unlisted.take());
+    nested_work.private.extend(walk.unsaved_secrets.iter().map(|file| folder.join(file)));
+    let local = Selection::exactly(walk.local.iter().cloned());
+    if let Some(entries) = &mut entries {
+        entries.retain(|entry| entry.tracked.is_some() || !local.contains(&entry.path));
     }
-    Ok(walk)
+    Ok((index, entries, walk))
 }
 
 /// The work in a submodule or another folder with a `.git`. Unless it `is_expected` there, all of the folder is work.
@@ -176,7 +152,10 @@ fn inspect_nested(
         (git_dir.as_ref().and_then(read).transpose()?, &git_dir)
     else {
         match disk::files_under(&root, folder, task.call) {
-            Ok(files) => nested_work.files = files,
+            Ok(files) => {
+                (nested_work.private, nested_work.files) =
+                    files.into_iter().partition(|file| has_secret_name(file.name()));
+            }
             Err(error) if error.is_stop() => return Err(error),
             Err(error) => nested_work.unlisted = Some(error),
         }
@@ -186,6 +165,7 @@ fn inspect_nested(
     for (inner, is_submodule) in &walk.nested {
         nested_work.extend(inspect_nested(task, &folder.join(inner), *is_submodule, seen)?);
     }
+    inspect_ignored(task, folder, &walk.ignored, seen, &mut nested_work)?;
     if [root, task.git_dir()?].iter().any(|deleted| git_dir.starts_with(path::resolve(deleted))) {
         seen.insert(git_dir.clone());
         nested_work.repositories.extend(find_unpublished(task, Ok(index.git.clone()), git_dir)?);
@@ -196,6 +176,37 @@ fn inspect_nested(
         nested_work.files.extend(walk.files.iter().map(|file| folder.join(file)));
     }
     Ok(nested_work)
+}
+
+/// Finds the work in the ignored repositories under `parent`. Each that has any is kept whole.
+fn inspect_ignored(
+    task: &TaskContext<'_>,
+    parent: &RepoPath,
+    repositories: &[IgnoredRepository],
+    seen: &mut BTreeSet<PathBuf>,
+    nested_work: &mut NestedWork,
+) -> Result<()> {
+    for IgnoredRepository { path, is_bare, is_installed } in repositories {
+        let folder = parent.join(path);
+        let dir = path::resolve(&folder.on_disk(&task.dir()));
+        let mut inside = NestedWork::default();
+        if *is_bare {
+            inside.repositories.extend(find_unpublished(
+                task,
+                task.git.other_without_files(&dir, task.call),
+                &dir,
+            )?);
+        } else {
+            inside = inspect_nested(task, &folder, true, seen)?;
+        }
+        // An installer leaves files of its own in the clones that it makes.
+        let has_work = if *is_installed { !inside.repositories.is_empty() } else { !inside.is_empty() };
+        nested_work.private.extend(has_work.then_some(folder));
+        nested_work
+            .repositories
+            .extend(inside.repositories.into_iter().filter(|found| !found.git_dir.starts_with(&dir)));
+    }
+    Ok(())
 }
 
 /// Finds the work in the git directories of submodules that have no checkout any more.
@@ -219,7 +230,7 @@ fn inspect_modules(
             }
             continue;
         }
-        let entries = list(git_dir, &directory, nested_work)?.unwrap_or_default();
+        let entries = list(git_dir, &directory, &mut nested_work.unlisted)?.unwrap_or_default();
         if entries.iter().all(|(_, kind)| kind.is_directory()) {
             pending.extend(entries.into_iter().map(|(path, _)| path));
         } else {
@@ -255,21 +266,4 @@ fn find_unpublished(
         }
     };
     Error::unless_broken(judge())?.map_or_else(|| with_tips(None), Ok)
-}
-
-/// A directory's entries. `None` if it is gone, or if it cannot be listed and searched, which is noted in
-/// `nested_work`.
-fn list(
-    root: &Path,
-    directory: &RepoPath,
-    nested_work: &mut NestedWork,
-) -> Result<Option<Vec<(RepoPathBuf, disk::FileKind)>>> {
-    let on_disk = directory.on_disk(root);
-    match disk::if_present(on_disk.join(".").metadata().and_then(|_| disk::entries(root, directory))) {
-        Err(cause) if !disk::is_system_failure(&cause) => {
-            nested_work.unlisted = Some(Error::io("list", &on_disk, &cause));
-            Ok(None)
-        }
-        listed => listed.during("list", &on_disk),
-    }
 }

@@ -14,7 +14,7 @@ use super::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, TaskResult};
 use super::record::{Landing, SourceKind};
 use super::task_call::TaskCall;
 use super::verifier::CandidateSender;
-use super::{base, publish, recover};
+use super::{base, proposal, publish, recover, submodules};
 use crate::disk;
 use crate::error::Result;
 use crate::git::{CommitId, RefChange, check_message};
@@ -110,6 +110,9 @@ fn plan_landing(task: &mut TaskContext<'_>, options: LandOptions) -> TaskResult<
     recover::recover(task)?;
     recover::recover_checkouts_of_base(task)?;
     let tip = task.idle_tip()?.ok_or(EarlyExit::Outcome(Outcome::Empty))?;
+    if pushes {
+        proposal::note_users_commits(task, &tip)?;
+    }
     let last_seen = remote
         .as_ref()
         .and_then(|remote| task.git.resolve_if_quick(&task.record.base.to_tracking_ref(remote)));
@@ -159,6 +162,7 @@ fn build_on(
         Some(commit) => LandingCandidate { commit, is_merge: false },
         None => candidate::build_candidate(task, tip, onto, method)?,
     };
+    submodules::check_links(task, onto, &commit)?;
     let reason = format!("gitkeel: land {}", task.record.branch);
     let change =
         RefChange { name: task.record.base.to_ref(), from: current, to: commit, reason, runs_hooks: true };

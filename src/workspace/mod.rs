@@ -5,6 +5,7 @@
 
 mod address;
 mod backup;
+mod backup_lfs;
 mod base;
 mod branch;
 mod branch_use;
@@ -15,18 +16,21 @@ mod commit;
 mod context;
 mod copy;
 mod gh;
+mod hooks;
 mod index;
 mod inspect;
 mod land;
 #[cfg(test)]
 mod land_tests;
 mod landing_queue;
+mod leftovers;
 mod merge;
 mod names;
 mod obstacles;
 mod open;
 mod outcome;
 mod project;
+mod proposal;
 mod publish;
 mod push;
 mod rebase;
@@ -46,6 +50,7 @@ mod task;
 mod task_call;
 mod trash;
 mod verifier;
+mod walk;
 mod work;
 mod worktree;
 

@@ -10,11 +10,12 @@ use super::names;
 use super::project::{self, Project, WorkTreeDirs};
 use super::record::{self, LoadedRecord, ProjectRecord, SourceKind};
 use crate::call::Call;
-use crate::disk::{self, Scratch};
+use crate::disk::{self, Scratch, permissions};
 use crate::error::{Error, IoContext, Result};
 use crate::git::{self, GitOptions, UserGit};
 use crate::path;
 use crate::process::Env;
+use crate::redact::without_secrets;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 
@@ -94,6 +95,8 @@ fn set_up(
         LoadedRecord::Damaged(_) => (record_from_disk(git, &dir, call)?, false),
         LoadedRecord::Absent => (None, false),
     };
+    // A record can hold a URL's query, and with it a token.
+    let known = known.map(|known| ProjectRecord { source: without_query(&known.source), ..known });
     let is_same =
         |known: &ProjectRecord| known.kind == source.kind && is_same_source(&known.source, &identity);
     let is_in_use =
@@ -126,7 +129,14 @@ fn set_up(
 /// A URL without its credentials, which can change.
 fn identity_of(url: &Text) -> Text {
     let without_credentials = |(host, path)| format!("{host}/{path}").as_str().into();
-    names::host_and_path(&url.to_str_lossy()).map_or(url.clone(), without_credentials)
+    names::host_and_path(&without_secrets(url).to_str_lossy()).map_or(url.clone(), without_credentials)
+}
+
+fn without_query(source: &Text) -> Text {
+    match source.split_once_str("?").filter(|_| !source.to_path_buf().is_absolute()) {
+        Some((place, _)) => place.strip_suffix(b".git").unwrap_or(place).into(),
+        None => source.clone(),
+    }
 }
 
 /// Compares folders by their real paths: one can be spelled through a symlink, in another case, or with Windows' short
@@ -171,14 +181,14 @@ fn work_tree_of(git: &UserGit, dir: &Path, call: &Call) -> Result<Option<WorkTre
     Ok(repo.map(|repo| WorkTreeDirs { root: repo.root, git_dir: repo.git_dir }))
 }
 
-/// Makes `dir`, unless it holds someone else's files.
+/// Makes `dir`, unless it holds someone else's files. It is private, since it gets URLs with tokens and copies of secrets.
 fn claim(dir: &Path) -> Result<()> {
     let is_foreign = |(name, _): &(RepoPathBuf, _)| !name.starts_with(b"project.");
     let entries = disk::if_present(disk::entries(dir, RepoPath::ROOT)).during("list", dir)?;
     if entries.iter().flatten().any(is_foreign) && !dir.join(RECORD).exists() {
         return Err(refusal(dir, "holds other files"));
     }
-    fs::create_dir_all(dir).during("create", dir)
+    fs::create_dir_all(dir).and_then(|()| permissions::make_private(dir)).during("create", dir)
 }
 
 /// Makes or checks the project's own repository. It is bare, so that no branch is checked out and a landing only moves

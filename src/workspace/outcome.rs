@@ -7,6 +7,7 @@ use crate::error::{Code, Error};
 use crate::git::{BranchName, CommitId, RefName};
 use crate::process::Output;
 use crate::repo_path::RepoPathBuf;
+use crate::text::Text;
 use crate::write::{Refusal, WriteError};
 
 #[derive(Clone, Serialize)]
@@ -16,15 +17,25 @@ pub enum Outcome {
         commit: CommitId,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         warnings: Vec<String>,
+        #[serde(rename = "leftOut", skip_serializing_if = "Vec::is_empty")]
+        left_out: Vec<RepoPathBuf>,
     },
-    Clean,
+    Clean {
+        #[serde(rename = "leftOut", skip_serializing_if = "Vec::is_empty")]
+        left_out: Vec<RepoPathBuf>,
+    },
     Updated {
         /// `None` if the task had no commit. JavaScript then gets an empty string.
         #[serde(serialize_with = "commit_or_empty")]
         from: Option<CommitId>,
         to: CommitId,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<String>,
     },
-    Current,
+    Current {
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<String>,
+    },
     Landed {
         commit: CommitId,
         attempts: u32,
@@ -54,6 +65,8 @@ pub enum Outcome {
     Removed {
         #[serde(skip_serializing_if = "Option::is_none")]
         backup: Option<RefName>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        leftovers: Option<Text>,
     },
     Kept {
         reason: KeepReason,
@@ -98,6 +111,7 @@ pub enum BlockReason {
     LocalChanges,
     OperationInProgress,
     BranchMoved,
+    NestedRepository,
 }
 
 #[derive(Clone, Copy, Serialize)]

@@ -90,7 +90,7 @@ fn fast_forward(
         let call = &call.unstoppable();
 
         if repo.may_have_hook("post-merge", call).unwrap_or(true) {
-            let _ = repo.run_hook("post-merge", &["0".into()], None, call);
+            let _ = repo.run_hook("post-merge", &["0".into()], call);
         }
     }
     Ok(swap)

@@ -66,6 +66,15 @@ pub struct TaskRecord {
     /// Where the branch was pushed. `None` stands for the base's remote.
     pub pushed_to: Option<String>,
     pub pull_request: Option<PullRequest>,
+    /// The copies of the branch that were pushed in its place, without the user's unpushed commits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proposed_as: Vec<ProposedCopy>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ProposedCopy {
+    pub tip: CommitId,
+    pub commit: CommitId,
 }
 
 /// A sync that is under way, with what the record must say once its branch has moved.

@@ -6,11 +6,14 @@ use super::context::TaskContext;
 use super::inspect::{self, Inspection};
 use super::outcome::{EarlyExit, KeepReason, Outcome, TaskResult, best_effort};
 use super::task_call::TaskCall;
-use super::{backup, base, branch_use, publish, push, recover, review, trash, work, worktree};
+use super::{
+    backup, base, branch_use, leftovers, proposal, publish, push, recover, review, trash, work, worktree,
+};
 use crate::disk;
 use crate::error::{IoContext, Result};
-use crate::git::{CommitId, RefName, explain_lock};
+use crate::git::{CommitId, explain_lock};
 use crate::process::reap::{self, ReapOutcome, Reaped};
+use crate::text::Text;
 
 #[derive(Deserialize)]
 pub struct RemoveOptions {
@@ -27,21 +30,21 @@ fn or_kept(result: TaskResult<()>, reason: KeepReason) -> TaskResult<()> {
 }
 
 pub async fn remove(task_call: &TaskCall, options: RemoveOptions) -> TaskResult<Outcome> {
-    let (tip, backup) =
+    let (tip, outcome) =
         task_call.run(move |task| check_and_move_to_trash(task, options.discard == Some(true))).await?;
     let task_call = task_call.unstoppable();
     task_call.run_locked(move |task| Ok(remove_from_repository(task, tip)?)).await?;
     // The record goes last, so that after a crash the task can be started and removed again.
     task_call.run(|task| Ok(remove_record(task)?)).await?;
-    Ok(Outcome::Removed { backup })
+    Ok(outcome)
 }
 
-/// Proves that no work is lost, and moves the worktree to the trash. Gives the tip that may be deleted, and the backup
-/// if one was needed.
+/// Proves that no work is lost, and moves the worktree to the trash. Gives the tip that may be deleted, and the
+/// call's outcome.
 fn check_and_move_to_trash(
     task: &mut TaskContext<'_>,
     discards: bool,
-) -> TaskResult<(Option<CommitId>, Option<RefName>)> {
+) -> TaskResult<(Option<CommitId>, Outcome)> {
     // `git worktree lock` is how a user says that a worktree must stay.
     if worktree::own_git_dirs(task)?.iter().any(|git_dir| git_dir.join("locked").exists()) {
         return Err(kept(KeepReason::InUse));
@@ -82,13 +85,21 @@ fn check_and_move_to_trash(
     if (is_dirty && !discards) || has_new_commits {
         return Err(kept(KeepReason::Dirty));
     }
+    let private = inspection.as_ref().map(|found| found.nested_work.private.clone()).unwrap_or_default();
+    let place = (!private.is_empty()).then(|| leftovers::new_place(task, &task.project.dir)).transpose()?;
     let backup = match (inspection, &tip) {
-        (Some(inspection), _) if is_dirty || !is_landed => Some(backup::back_up(task, inspection)?),
-        (None, Some(tip)) if !is_landed => Some(backup::keep_commit(task, tip)?),
+        (Some(inspection), _) if is_dirty || !is_landed => {
+            Some(backup::back_up(task, inspection, place.as_deref())?)
+        }
+        (None, Some(tip)) if !is_landed => Some(backup::back_up_branch(task, tip)?),
         _ => None,
     };
     task.call.last_chance_to_stop()?;
-    match trash::try_move_in(task, &task.dir(), &disk::random_name()?) {
+    let moved = match &place {
+        Some(place) => leftovers::remove_all_but(task, &private, place),
+        None => trash::try_move_in(task, &task.dir(), &disk::random_name()?),
+    };
+    match moved {
         Err(error) if disk::is_in_use(&error) => return Err(kept(KeepReason::InUse)),
         moved => moved.during("remove", &task.dir())?,
     }
@@ -97,7 +108,7 @@ fn check_and_move_to_trash(
         task.git = task.project.git.over(&task.project.common_dir);
         let _ = delete_remote_branch(task, tip.as_ref());
     }
-    Ok((tip, backup))
+    Ok((tip, Outcome::Removed { backup, leftovers: place.as_deref().map(Text::from) }))
 }
 
 pub fn remove_record(task: &TaskContext<'_>) -> Result<()> {
@@ -151,11 +162,12 @@ fn delete_remote_branch(task: &TaskContext<'_>, tip: Option<&CommitId>) -> TaskR
     let remote = task.record.pushed_to.as_ref().unwrap_or(&base_remote);
     let there = push::pushed_branch(task, remote)?;
     let Some(there) = there.filter(|there| task.record.pushed.contains(there)) else { return Ok(()) };
+    let original = proposal::original_of(task, &there);
     let has_landed = || match base::remembered_base(task, &base_remote)? {
-        Some(onto) => work::landed_work(task, &there, &onto).map(|work| work.is_some()),
+        Some(onto) => work::landed_work(task, &original, &onto).map(|work| work.is_some()),
         None => Ok(false),
     };
-    if tip.map_or(Ok(false), |tip| task.contains(tip, &there))? || has_landed()? {
+    if tip.map_or(Ok(false), |tip| task.contains(tip, &original))? || has_landed()? {
         // A refusal is ignored: the task goes either way.
         drop(push::push_own_branch(task, remote, Some(&there), None)?);
     }

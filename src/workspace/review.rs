@@ -10,7 +10,7 @@ use super::context::TaskContext;
 use super::gh::{self, GhPullRequest};
 use super::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, TaskResult, UnavailableReason};
 use super::record::{Landing, PullRequest};
-use super::{push, recover, work};
+use super::{proposal, push, recover, work};
 use crate::error::{Error, Result};
 use crate::git::{CommitId, check_message, is_object_id};
 use crate::text::Text;
@@ -46,16 +46,17 @@ pub fn propose(task: &mut TaskContext<'_>, options: &ProposeOptions) -> TaskResu
     Ok(outcome)
 }
 
-/// Pushes `tip`. On the remote it replaces only what this task pushed, or what `tip` contains.
+/// Pushes the work at `tip`. On the remote it replaces only what this task pushed, or what `tip` contains.
 fn push_branch(task: &mut TaskContext<'_>, remote: &str, tip: &CommitId) -> TaskResult<()> {
     let moved = || EarlyExit::blocked(BlockReason::BranchMoved, Vec::new());
     let there = push::pushed_branch(task, remote)?;
-    if let Some(there) = &there
-        && !task.record.pushed.contains(there)
-        && !task.contains(tip, there)?
+    let foreign = there.as_ref().filter(|there| !task.record.pushed.contains(there));
+    if let Some(foreign) = foreign
+        && !task.contains(tip, foreign)?
     {
         return Err(moved());
     }
+    let tip = &proposal::commit_to_push(task, tip, foreign)?;
     task.record.pushed = there.iter().chain([tip]).cloned().collect();
     task.record.pushed_to = Some(remote.into());
     task.save()?;
@@ -133,7 +134,7 @@ fn record_review(task: &mut TaskContext<'_>, found: GhPullRequest, tip: CommitId
         task.record.pull_request.get_or_insert_with(|| PullRequest { url: url.clone(), tip }).tip.clone();
     // What GitHub merged can be less than was pushed since, or more by a reviewer's commits.
     let merged = match head_ref_oid.filter(is_id) {
-        Some(head) if task.resolve(&head)?.is_some() => head,
+        Some(head) if task.resolve(&head)?.is_some() => proposal::original_of(task, &head),
         _ => proposed,
     };
     let landing = Landing {

@@ -1,17 +1,15 @@
 //! What a new worktree needs, besides its tracked files, before anyone can work in it.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::context::TaskContext;
 use super::record::SourceKind;
-use super::{copy, submodule_update};
+use super::{copy, hooks, submodule_update};
 use crate::disk::{self, permissions};
 use crate::error::{IoContext, Result};
 use crate::repo_path::RepoPath;
 use crate::text::Text;
-
-const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 
 /// Readies a new worktree, and gives warnings of what it lacks. After a crash this can be run again.
 pub fn set_up(task: &mut TaskContext<'_>, copy: Option<&[Text]>) -> Result<Vec<String>> {
@@ -50,50 +48,20 @@ fn install_lfs_hooks(task: &TaskContext<'_>) -> Result<()> {
     Ok(())
 }
 
-/// `core.hooksPath`, if it is relative and so names another folder in each worktree.
-fn relative_hooks_path(task: &TaskContext<'_>) -> Option<PathBuf> {
-    let value = task.config.get("core.hookspath").filter(|value| !matches!(***value, [] | [b'~' | b'%', ..]));
-    value.map(Text::to_path_buf).filter(|path| !path.has_root())
-}
-
 /// Runs the hook and gives a warning if it fails. As with `git worktree add`, the hook is the user's folder's, and its
 /// failure undoes nothing.
 fn run_post_checkout(task: &TaskContext<'_>) -> Result<Option<String>> {
-    let users_hooks = task.project.linked.as_ref().zip(relative_hooks_path(task));
-    let users_hooks = users_hooks.map(|(linked, path)| linked.root.join(path));
-    if users_hooks.is_none() && !task.git.may_have_hook("post-checkout", task.call)? {
+    let mut git = task.git.for_hooks();
+    git.hooks_dir = hooks::in_linked_folder(task.project, &task.config);
+    if !git.may_have_hook("post-checkout", task.call)? {
         return Ok(None);
     }
     let Some(tip) = task.tip()? else { return Ok(None) };
     let no_commit = tip.to_null();
-    let git = task.git.for_hooks();
-    let output = git.run_hook(
-        "post-checkout",
-        &[&*no_commit, &tip, "1"].map(Text::from),
-        users_hooks.as_deref(),
-        task.call,
-    );
+    let output = git.run_hook("post-checkout", &[&*no_commit, &tip, "1"].map(Text::from), task.call);
     Ok(match task.call.unless_too_slow(output)? {
         Some(output) if output.succeeded() => None,
         Some(output) => Some(format!("warning: the post-checkout hook failed: {}", output.transcript())),
         None => Some("warning: the post-checkout hook timed out".into()),
-    })
-}
-
-/// A warning if a commit here would miss hooks that run in the user's folder, as before husky is installed.
-pub fn missing_hooks(task: &TaskContext<'_>) -> Option<String> {
-    let path = relative_hooks_path(task)?;
-    let own = task.dir().join(&path);
-    let are_missing = match &task.project.linked {
-        Some(linked) => COMMIT_HOOKS
-            .iter()
-            .any(|name| linked.root.join(&path).join(name).exists() && !own.join(name).exists()),
-        None => !own.exists(),
-    };
-    let path = Text::from(path.as_path());
-    are_missing.then(|| {
-        format!(
-            "warning: hooks did not run: the task lacks those of core.hooksPath, {path}. Install them there."
-        )
     })
 }

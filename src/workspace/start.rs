@@ -14,7 +14,7 @@ use super::project::{self, Project};
 use super::record::{self, LoadedRecord, TaskRecord};
 use super::stale_locks::{self, LockSuspicion};
 use super::task_call::{HeldTask, TaskCall};
-use super::{branch, names, recover, remove, set_up, sync, trash, worktree};
+use super::{branch, copy, names, recover, remove, set_up, sync, trash, worktree};
 use crate::call::Call;
 use crate::disk::FileLock;
 use crate::error::{Code, Error, Result};
@@ -98,14 +98,11 @@ pub async fn start(
         worktree::point_head_at_branch(task)?;
         sync::sync(task)
     };
-    let sync = match task_call.run(resume).await {
-        Ok((sync, more)) => {
-            warnings
-                .extend(more.into_iter().filter(|warning| !warnings.contains(warning)).collect::<Vec<_>>());
-            sync
-        }
-        Err(exit) => into_result(Err(exit))?,
-    };
+    let mut sync = into_result(task_call.run(resume).await)?;
+    if let Outcome::Updated { warnings: more, .. } | Outcome::Current { warnings: more } = &mut sync {
+        let unsaid: Vec<_> = more.drain(..).filter(|warning| !warnings.contains(warning)).collect();
+        warnings.extend(unsaid);
+    }
     Ok((held, Started { resumed: true, sync, warnings }))
 }
 
@@ -139,7 +136,11 @@ async fn make_ready(
             task.record.has_submodules = wanted;
             task.save()?;
         }
-        Ok(if task.record.needs_set_up { set_up::set_up(task, options.copy.as_deref())? } else { Vec::new() })
+        if task.record.needs_set_up {
+            return Ok(set_up::set_up(task, options.copy.as_deref())?);
+        }
+        copy::record_earlier_copies(task, options.copy.as_deref())?;
+        Ok(Vec::new())
     };
     Ok((started, task_call.run(set_up).await?))
 }
@@ -296,7 +297,10 @@ fn find_start(task: &TaskContext<'_>, options: &StartOptions) -> TaskResult<Miss
         };
         return Err(no_such_base(task, place).into());
     }
-    Ok(Missing::BranchAndWorktree { start, sync: unavailable.unwrap_or(Outcome::Current) })
+    Ok(Missing::BranchAndWorktree {
+        start,
+        sync: unavailable.unwrap_or(Outcome::Current { warnings: Vec::new() }),
+    })
 }
 
 /// Creates the branch at `start`, and returns that. The caller holds the repository's lock, so no two tasks choose one

@@ -8,6 +8,7 @@ use gix_hash::ObjectId;
 use super::context::TaskContext;
 use super::project::WorkTreeDirs;
 use super::submodules::{self, Drift};
+use crate::disk::permissions;
 use crate::error::{Error, IoContext, Result};
 use crate::git::{CommitId, Mode, Repo, SubmoduleConfig, SubmoduleUpdate, is_git_dir, repository_at};
 use crate::repo_path::RepoPath;
@@ -46,9 +47,18 @@ fn update_all_in(task: &TaskContext<'_>, parent: &Superproject<'_>) -> Result<Ve
     let pointer = |submodule: SubmoduleConfig| {
         let entry = index.get(&submodule.path)?.value();
         let is_wanted = entry.mode == Mode::GITLINK && entry.stage == 0 && !entry.skips_worktree;
-        (is_wanted && !submodule.is_opted_out && submodule.name.is_safe()).then_some((submodule, entry.id.0))
+        (is_wanted && !submodule.is_opted_out && submodule.folder.is_safe())
+            .then_some((submodule, entry.id.0))
     };
-    let submodules: Vec<_> = parent.git.submodules(task.call)?.into_iter().filter_map(pointer).collect();
+    let submodules: Vec<_> =
+        parent.git.submodules(None, task.call)?.into_iter().filter_map(pointer).collect();
+    // Their configs get the URLs of the user's own, which can hold tokens.
+    let modules = parent.folder.git_dir.join("modules");
+    if !submodules.is_empty() {
+        permissions::create_private_directory(&modules)
+            .and_then(|()| permissions::make_private(&modules))
+            .during("create", &modules)?;
+    }
     disk::in_parallel(&submodules, 1, |batch| {
         let (submodule, recorded) = &batch[0];
         update_one(task, parent, submodule, *recorded).or_else(|error| {
@@ -98,7 +108,7 @@ fn update_one(
         };
         let has_commit = linked.as_ref().map(borrow).transpose()?.flatten() == Some(true);
         let is_empty = !has_index && disk::list(&root, RepoPath::ROOT)?.is_empty();
-        parent.git.update_submodule(&submodule.path, SubmoduleUpdate { has_commit, is_empty }, task.call)?;
+        parent.git.update_submodule(submodule, SubmoduleUpdate { has_commit, is_empty }, task.call)?;
     }
     let Some(git_dir) = repository_at(&root)?.filter(|_| root.join(".gitmodules").exists()) else {
         return Ok(Vec::new());
@@ -175,7 +185,7 @@ fn borrow_objects(
 }
 
 fn module_dir(parent: &WorkTreeDirs, submodule: &SubmoduleConfig) -> PathBuf {
-    submodule.name.on_disk(&parent.git_dir.join("modules"))
+    submodule.folder.on_disk(&parent.git_dir.join("modules"))
 }
 
 fn linked_copy(parent: &WorkTreeDirs, submodule: &SubmoduleConfig) -> Result<Option<WorkTreeDirs>> {

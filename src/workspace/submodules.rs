@@ -7,9 +7,10 @@ use gix_hash::ObjectId;
 
 use super::context::TaskContext;
 use super::index;
+use super::outcome::{BlockReason, EarlyExit, TaskResult};
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::git::{CommitId, Mode, Repo, repository_at};
+use crate::git::{CommitId, Mode, RawChange, Repo, repository_at};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{IgnoreSubmodules, Untracked};
 
@@ -99,7 +100,7 @@ pub fn drift_of(
 }
 
 pub fn is_registered(task: &TaskContext<'_>, path: &RepoPath) -> Result<bool> {
-    Ok(task.git.submodules(task.call)?.iter().any(|submodule| *submodule.path == *path))
+    Ok(task.git.submodules(None, task.call)?.iter().any(|submodule| *submodule.path == *path))
 }
 
 /// Whether the repository at `path` is what remains of a submodule that the branch no longer has.
@@ -119,6 +120,21 @@ pub fn has_work_inside(task: &TaskContext<'_>, path: &RepoPath) -> Result<bool> 
     };
     let Some(engine) = Error::unless_broken(index::engine(&git, task.call))? else { return Ok(true) };
     crate::status::has_entries(&index::status(&engine, Untracked::Normal, IgnoreSubmodules::None, task.call)?)
+}
+
+/// Ends the call if `commit` adds to `base` a link to a repository that is no submodule, as a plain `git add` makes one.
+pub fn check_links(task: &TaskContext<'_>, base: Option<&CommitId>, commit: &CommitId) -> TaskResult<()> {
+    let from = task.git.commit_or_empty_tree(base.map(CommitId::as_str))?;
+    let changes =
+        task.git.tree_changes([&from.as_str().into(), &commit.as_str().into()], false, &[], task.call)?;
+    let is_new_link =
+        |change: &RawChange| change.after.mode == Mode::GITLINK && change.before.mode != Mode::GITLINK;
+    let mut links: Vec<_> = changes.into_iter().filter(is_new_link).map(|change| change.path).collect();
+    if !links.is_empty() {
+        let registered = task.git.submodules(Some(commit), task.call)?;
+        links.retain(|path| registered.iter().all(|submodule| submodule.path != *path));
+    }
+    if links.is_empty() { Ok(()) } else { Err(EarlyExit::blocked(BlockReason::NestedRepository, links)) }
 }
 
 /// The submodules that `commit`, compared with `known`, moves to a commit which their own remotes lack.

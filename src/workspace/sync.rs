@@ -16,14 +16,15 @@ struct SyncTarget {
     landed_as: Option<CommitId>,
 }
 
-/// Moves the branch and its checkout, and then its submodules. The warnings are about those.
-pub fn sync(task: &mut TaskContext<'_>) -> TaskResult<(Outcome, Vec<String>)> {
-    let outcome = move_branch(task)?;
+/// Moves the branch and its checkout, and then its submodules.
+pub fn sync(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
+    let mut outcome = move_branch(task)?;
     // The branch has moved by now, whatever becomes of its submodules. The next sync tries them again.
-    let warnings = submodule_update::update_submodules(task);
-    let warnings =
-        warnings.unwrap_or_else(|error| vec![format!("warning: the submodules were not updated: {error}")]);
-    Ok((outcome, warnings))
+    if let Outcome::Updated { warnings, .. } | Outcome::Current { warnings } = &mut outcome {
+        *warnings = submodule_update::update_submodules(task)
+            .unwrap_or_else(|error| vec![format!("warning: the submodules were not updated: {error}")]);
+    }
+    Ok(outcome)
 }
 
 fn move_branch(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
@@ -31,7 +32,7 @@ fn move_branch(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
     let tip = task.idle_tip()?;
     let onto = match base::newest_base(task)? {
         BaseTip { unavailable: Some(outcome), .. } => return Err(EarlyExit::Outcome(outcome)),
-        BaseTip { commit: None, .. } => return Ok(Outcome::Current),
+        BaseTip { commit: None, .. } => return Ok(Outcome::Current { warnings: Vec::new() }),
         BaseTip { commit: Some(onto), .. } => onto,
     };
     let SyncTarget { tip: rebased, landed_as } = match &tip {
@@ -44,7 +45,7 @@ fn move_branch(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
             task.record.landed_as = landed_as;
             task.save()?;
         }
-        return Ok(Outcome::Current);
+        return Ok(Outcome::Current { warnings: Vec::new() });
     }
     let change = RefChange::internal(task.branch_ref(), tip.clone(), rebased.clone());
     task.record.syncing = Some(Syncing { change: change.clone(), onto, landed_as });
@@ -67,7 +68,7 @@ fn move_branch(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
     }
     moved?;
     recover::end_sync(task, Some(SwapResult::Done))?;
-    Ok(Outcome::Updated { from: tip, to: rebased })
+    Ok(Outcome::Updated { from: tip, to: rebased, warnings: Vec::new() })
 }
 
 /// Builds the commit that has both `onto` and the task's unlanded work.

@@ -66,7 +66,7 @@ impl Task {
     }
 
     pub async fn sync(&self, call: &Call) -> Result<Outcome> {
-        into_result(self.task_call(call).await?.run(|task| Ok(sync::sync(task)?.0)).await)
+        into_result(self.task_call(call).await?.run(sync::sync).await)
     }
 
     pub async fn land(

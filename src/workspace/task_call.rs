@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::OwnedMutexGuard;
 
 use super::context::TaskContext;
+use super::hooks;
 use super::outcome::{EarlyExit, TaskResult};
 use super::project::Project;
 use super::record::TaskRecord;
@@ -76,13 +77,15 @@ impl TaskCall {
         let CallState { held, git: last_git } = &mut *lock(&self.state);
         let (_, record) = held.as_mut().ok_or_else(Error::closed)?;
         let git_dir = project.task_git_dir(&record.key)?.filter(|_| record.is_ready);
-        let git = match (last_git.take(), &git_dir) {
+        let mut git = match (last_git.take(), &git_dir) {
             (Some((git, was_in_worktree)), _) if was_in_worktree == git_dir.is_some() => git,
             (_, Some(git_dir)) => project.git.at_worktree(&project.task_dir(&record.key), git_dir),
             (_, None) => project.git.clone(),
         };
         *last_git = Some((git.clone(), git_dir.is_some()));
-        let mut task = TaskContext { project, record, call, config: git.config(call)?, git };
+        let config = git.config(call)?;
+        git.hooks_dir = git_dir.and_then(|_| hooks::to_borrow(project, &config, &git.root));
+        let mut task = TaskContext { project, record, call, config, git };
         let outcome = work(&mut task);
         if matches!(&outcome, Err(EarlyExit::Error(error)) if error.is_killed_git()) {
             // The git's death is the error to report, whether or not its locks can be removed.

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::context::TaskContext;
+use super::leftovers::set_aside;
 use super::outcome::TaskResult;
 use super::{set_up, trash};
 use crate::error::{IoContext, Result};
@@ -116,13 +117,6 @@ fn clear_folder(task: &TaskContext<'_>) -> Result<()> {
     disk::if_present(disk::remove_file(dir.join(".git")))
         .and_then(|_| fs::remove_dir(&dir))
         .during("remove", &dir)
-}
-
-/// Moves `dir` to the folder `leftovers` in `parent`, which nothing empties.
-fn set_aside(task: &TaskContext<'_>, dir: &Path, parent: &Path) -> Result<()> {
-    let folder = parent.join("leftovers");
-    let target = folder.join(format!("{}-{}", task.record.key, disk::random_name()?));
-    fs::create_dir_all(&folder).and_then(|()| disk::rename(dir, target)).during("move away", dir)
 }
 
 /// Removes git's record of this worktree alone. `git worktree prune` would remove the user's missing worktrees too.

@@ -25,7 +25,7 @@ pub fn find(dirs: &RepositoryDirs, hook_paths: &[Text], git: &Isolated, call: &C
 
 /// The directories that a relative `core.hooksPath` can start from: each worktree's root, and for a push the git
 /// directory.
-fn starts(dirs: &RepositoryDirs) -> Result<Vec<NamedPath>> {
+pub(super) fn starts(dirs: &RepositoryDirs) -> Result<Vec<NamedPath>> {
     let mut starts = Vec::from_iter(dirs.root.clone().map(|path| NamedPath { path, name: Text::default() }));
     starts.push(NamedPath { path: dirs.common_dir.clone(), name: ".git".into() });
     for (name, git_dir) in dirs.worktree_dirs()?.into_iter().filter(|(prefix, _)| !prefix.is_empty()) {
@@ -35,7 +35,7 @@ fn starts(dirs: &RepositoryDirs) -> Result<Vec<NamedPath>> {
     Ok(starts)
 }
 
-fn is_hook_name(name: &[u8]) -> bool {
+pub(super) fn is_hook_name(name: &[u8]) -> bool {
     name.strip_suffix(b".exe")
         .unwrap_or(name)
         .iter()

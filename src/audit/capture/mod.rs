@@ -4,6 +4,7 @@ mod config;
 mod files;
 mod hooks;
 mod locate;
+mod managed_hooks;
 mod nested;
 mod noise;
 mod refs;

@@ -8,7 +8,7 @@ use gix_hash::Kind;
 
 use super::config::{CapturedConfig, NamedPath};
 use super::locate::RepositoryDirs;
-use super::{files, hooks, noise, refs};
+use super::{files, hooks, managed_hooks, noise, refs};
 use crate::audit::digest::digest;
 use crate::audit::index::PackedIndex;
 use crate::audit::objects::ObjectInventory;
@@ -49,6 +49,7 @@ impl RepositoryReader<'_> {
             name: dirs.name.clone(),
             root: dirs.root.as_deref().map(Text::from),
             hooks: hooks::find(dirs, &hook_paths, self.git, self.call)?,
+            managed_hooks: Some(managed_hooks::find(dirs, &hook_paths, self.git, self.call)?),
             objects: ObjectInventory::read(&dirs.common_dir, kind, self.call)?,
             tasks,
             ..RepositoryState::default()

@@ -19,7 +19,10 @@ pub fn compare(before: &RepositoryState, after: &RepositoryState, known_hooks: &
         by_key
     });
     let mut changes = Vec::new();
-    let mut hooks = changed_hook_files(before, after, known_hooks);
+    let mut hooks = changed_hook_files([&before.hooks, &after.hooks], before, after, known_hooks);
+    if let (Some(old), Some(new)) = (&before.managed_hooks, &after.managed_hooks) {
+        hooks.extend(changed_hook_files([old, new], before, after, known_hooks));
+    }
     for (key, old_settings, new_settings) in differences(old.iter(), new.iter()) {
         if let Some(name) = hook_of(key) {
             let is_defined = |config: &BTreeMap<&Text, _>| {
@@ -81,13 +84,14 @@ fn only_tracks(key: &[u8], settings: &[&ConfigEntry], repository: &RepositorySta
 }
 
 fn changed_hook_files(
+    files: [&[Hook]; 2],
     before: &RepositoryState,
     after: &RepositoryState,
     known_hooks: &[&Hook],
 ) -> BTreeSet<(Text, Edit)> {
-    let [old, new] = [before, after].map(|repository| {
+    let [old, new] = files.map(|hooks| {
         let mut by_place = BTreeMap::<_, BTreeSet<&Digest>>::new();
-        for hook in &repository.hooks {
+        for hook in hooks {
             by_place.entry((&hook.name, &hook.directory)).or_default().insert(&hook.digest);
         }
         by_place

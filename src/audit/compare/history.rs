@@ -68,6 +68,18 @@ impl<'a> History<'a> {
         Ok(ids.into_iter().zip(types).collect())
     }
 
+    /// What the commit has at each of the paths where it has anything, as far as git can say.
+    pub fn ids_at<'p>(
+        &self,
+        commit: Option<&Text>,
+        paths: impl Iterator<Item = &'p RepoPathBuf>,
+    ) -> Result<HashMap<&'p RepoPathBuf, ObjectId>> {
+        let Some(commit) = commit else { return Ok(HashMap::default()) };
+        let paths: Vec<_> = paths.filter(|path| !path.contains(&b'\n')).collect();
+        let ids = self.ask(|git, call| git.ids_at(commit, &paths, call))?;
+        Ok(paths.into_iter().zip(ids).filter_map(|(path, id)| Some((path, id?))).collect())
+    }
+
     /// How each ref got from one id to the other.
     pub fn summaries(&self, moves: &BTreeSet<FromTo>) -> Result<BTreeMap<FromTo, MoveSummary>> {
         self.summarize(moves, true)

@@ -3,23 +3,19 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use bstr::ByteSlice;
-
 use super::differences::differences;
 use super::history::History;
+use super::staged_work::{self, holds};
 use crate::audit::change::{AuditChange, ChangeKind};
-use crate::audit::digest::{setting_digest, sha256};
+use crate::audit::digest::setting_digest;
 use crate::audit::index::UnpackedEntry;
 use crate::audit::state::RepositoryState;
 use crate::call::Call;
+use crate::disk;
 use crate::error::Result;
-use crate::git::{ContentId, Mode};
+use crate::git::Mode;
 use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
-use crate::{disk, path};
-
-/// A larger file is not tried with CRLF or LFS conversion: its bytes must be exactly the staged ones.
-const MAX_CONVERTED_BYTES: u64 = 256 << 20;
 
 /// A path, with its stages before and after.
 type Changed<'a> = (&'a RepoPathBuf, Option<&'a [UnpackedEntry]>, Option<&'a [UnpackedEntry]>);
@@ -42,7 +38,7 @@ pub fn compare(
     let changed = differences(by_path(&old), by_path(&new));
     let root = after.root.as_ref().map(Text::to_path_buf);
     let left_out = left_out_as_committed(&changed, [before, after], history)?;
-    let suspicious = disk::in_parallel(&changed, 64, |batch| {
+    let mut suspicious: Vec<AuditChange> = disk::in_parallel(&changed, 64, |batch| {
         let mut found = Vec::new();
         for (path, old, new) in batch {
             let old = old.map(|stages| &stages[0]);
@@ -69,6 +65,9 @@ pub fn compare(
         }
         Ok(found)
     })?;
+    drop_committed(&mut suspicious, &changed, [before, after], history)?;
+    let replaced = changed.iter().filter_map(|(_, old, _)| old.map(|stages| &stages[0]));
+    suspicious.extend(staged_work::lost(replaced, &new, [before, after], history, call)?);
     let value = |stages: Option<&[UnpackedEntry]>| {
         stages.unwrap_or_default().iter().map(UnpackedEntry::value).collect::<Vec<_>>().join(", ")
     };
@@ -76,6 +75,33 @@ pub fn compare(
     let summary =
         AuditChange { paths: Some(paths), values: Some(values), ..AuditChange::of(ChangeKind::Index) };
     Ok((!changed.is_empty()).then_some(summary).into_iter().chain(suspicious).collect())
+}
+
+/// Drops each mismatch whose entry is just what HEAD has. Its file has been edited since, and nothing is staged.
+fn drop_committed(
+    found: &mut Vec<AuditChange>,
+    changed: &[Changed<'_>],
+    states: [&RepositoryState; 2],
+    history: &History<'_>,
+) -> Result<()> {
+    let is_mismatch = |change: &AuditChange| change.kind == ChangeKind::StagedMismatch;
+    let paths: BTreeSet<_> =
+        found.iter().filter(|change| is_mismatch(change)).filter_map(|change| change.path.clone()).collect();
+    let mismatched: Vec<_> =
+        changed.iter().filter(|(path, ..)| path.is_safe() && paths.contains(path.as_bytes())).collect();
+    let [was, is] =
+        states.map(|state| history.ids_at(state.head_commit(), mismatched.iter().map(|(path, ..)| *path)));
+    let (was, is) = (was?, is?);
+    let is_committed = |(path, _, new): &&Changed<'_>| match new {
+        Some(new) => is.get(path) == Some(&new[0].id) && !new[0].is_intent_to_add(),
+        None => was.contains_key(path) && !is.contains_key(path),
+    };
+    let committed: BTreeSet<_> =
+        mismatched.into_iter().filter(is_committed).map(|(path, ..)| path.as_bytes()).collect();
+    found.retain(|change| {
+        !(is_mismatch(change) && change.path.as_deref().is_some_and(|path| committed.contains(path)))
+    });
+    Ok(())
 }
 
 /// The skip-worktree entries that only follow a new HEAD outside a sparse checkout. They hide no edit, so they are not
@@ -86,12 +112,8 @@ fn left_out_as_committed<'a>(
     history: &History<'_>,
 ) -> Result<BTreeSet<&'a RepoPathBuf>> {
     let sparse = setting_digest(b"core.sparsecheckout", Some(b"true"));
-    let head = after.head.as_ref().and_then(|head| match head.strip_prefix(b"ref: ") {
-        Some(branch) => after.refs.iter().find(|(name, _)| **name == *branch).map(|(_, commit)| commit),
-        None => Some(head),
-    });
     let is_sparse = before.config.iter().any(|setting| setting.digest == sparse);
-    let Some((head, root)) = head.zip(after.root.as_ref()).filter(|_| is_sparse) else {
+    let Some(root) = after.root.as_ref().filter(|_| is_sparse) else {
         return Ok(BTreeSet::new());
     };
     let is_absent = |path: &RepoPathBuf| path.on_disk(&root.to_path_buf()).symlink_metadata().is_err();
@@ -101,12 +123,14 @@ fn left_out_as_committed<'a>(
         .filter(|(_, old, new)| {
             new.is_left_out() && old.is_none_or(|old| old.id != new.id || old.stage() != 0)
         })
-        .filter(|(path, ..)| !path.contains(&b'\n') && is_absent(path))
+        .filter(|(path, ..)| is_absent(path))
         .collect();
-    let paths: Vec<_> = candidates.iter().map(|(path, ..)| *path).collect();
-    let in_head = history.ask(|git, call| git.ids_at(head, &paths, call))?;
-    let committed = candidates.iter().zip(in_head).filter(|((.., new), id)| Some(new.id) == *id);
-    Ok(committed.map(|((path, ..), _)| *path).collect())
+    let in_head = history.ids_at(after.head_commit(), candidates.iter().map(|(path, ..)| *path))?;
+    Ok(candidates
+        .iter()
+        .filter(|(path, _, new)| in_head.get(path) == Some(&new.id))
+        .map(|(path, ..)| *path)
+        .collect())
 }
 
 fn mismatches(file: &Path, old: Option<&UnpackedEntry>, new: Option<&UnpackedEntry>, call: &Call) -> bool {
@@ -125,25 +149,5 @@ fn mismatches(file: &Path, old: Option<&UnpackedEntry>, new: Option<&UnpackedEnt
         return false;
     }
     let Some(found) = found else { return !new.is_left_out() };
-    let is_staged = |bytes: &[u8]| ContentId::of(new.id.kind(), bytes).is_ok_and(|id| id.0 == new.id);
-    if found.is_symlink() || (cfg!(unix) && is_link(new)) {
-        return !(is_link(new)
-            && file.read_link().is_ok_and(|target| is_staged(&path::with_slashes(&target))));
-    }
-    let raw = disk::open_regular(file)
-        .and_then(|source| ContentId::of_copy(new.id.kind(), found.len(), source, std::io::sink(), call));
-    let is_converted =
-        |bytes: Vec<u8>| is_staged(&bytes.replace("\r\n", "\n")) || is_staged(lfs_pointer(&bytes).as_bytes());
-    !(raw.is_ok_and(|id| id == Some(ContentId(new.id)))
-        || (found.len() <= MAX_CONVERTED_BYTES
-            && disk::read_start(file, MAX_CONVERTED_BYTES).is_ok_and(is_converted)))
-}
-
-/// The pointer that git-lfs would stage for these bytes. It is computed here because an audit runs no filter.
-fn lfs_pointer(bytes: &[u8]) -> String {
-    format!(
-        "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize {}\n",
-        sha256(bytes),
-        bytes.len()
-    )
+    !holds(file, &found, new, call)
 }

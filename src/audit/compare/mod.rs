@@ -9,6 +9,7 @@ mod noted_moves;
 mod objects;
 mod other_tasks;
 mod refs;
+mod staged_work;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -47,7 +48,11 @@ pub fn compare(
     let mut all = Vec::new();
     let [top_before, top_after] = [before, after].map(|state| state.repositories.first().unwrap_or(&nothing));
     let other_tasks_of_top = OtherTasks { before: top_before, after: top_after };
-    let known_hooks: Vec<_> = before.repositories.iter().flat_map(|repository| &repository.hooks).collect();
+    let known_hooks: Vec<_> = before
+        .repositories
+        .iter()
+        .flat_map(|repository| repository.hooks.iter().chain(repository.managed_hooks.iter().flatten()))
+        .collect();
     for (name, pair) in pairs {
         let [before, after] = pair.map(|repository| repository.unwrap_or(&nothing));
         let history = History::open(&after.objects, git, call)?;

@@ -20,7 +20,7 @@ struct Absent {
 }
 
 /// The objects that refs and HEAD point at directly.
-fn tips(repository: &RepositoryState) -> BTreeSet<ObjectId> {
+pub fn tips(repository: &RepositoryState) -> BTreeSet<ObjectId> {
     let values = repository.refs.iter().map(|(_, value)| value).chain(&repository.head);
     values.filter_map(|value| ObjectId::from_hex(value).ok()).collect()
 }

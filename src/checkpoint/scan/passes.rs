@@ -17,7 +17,7 @@ use crate::checkpoint::base::BaseCommit;
 use crate::checkpoint::staging;
 use crate::engine::{Descent, Observation, PathTree, Reader, SweepPlan, UntrackedFiles};
 use crate::error::Result;
-use crate::git::{Head, LfsStore};
+use crate::git::{Head, LfsStore, is_withheld_warning};
 use crate::probe::Probed;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::snapshot;
@@ -75,7 +75,8 @@ pub fn complete_scan(
     }
     let is_sparse = inputs.settings.sparse_checkout;
     let mut scan = Scan::compose(findings, selected, comparison, is_sparse, request, prober)?;
-    scan.warnings = status.warnings;
+    // A checkpoint holds raw bytes, so it lacks nothing for want of a filter.
+    scan.warnings = status.warnings.into_iter().filter(|warning| !is_withheld_warning(warning)).collect();
     if request.is_saved && repo.has_repository {
         let mut staging = staging::capture(repo, reader, commit, call)?;
         staging.retain(|path, _| selection.contains(path) && path.is_safe());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::checkpoint::exclusions::Exclusions;
-use crate::snapshot::{FilterDefaults, SnapshotOptions};
+use crate::snapshot::{FilterDefaults, NameRule, SnapshotOptions};
 use crate::status::Selection;
 
 /// The most files to take from a plain folder, or from all nested repositories together. With more, a first
@@ -28,8 +28,9 @@ impl ScanRequest<'_> {
     /// The filter's defaults in a repository. If nothing is tracked, source is untracked too, so no directory
     /// is skipped for its number of files.
     pub(super) fn defaults(&self, tracks_nothing: bool) -> FilterDefaults {
-        let usual = FilterDefaults { spares_source: !self.follows_version_1, ..FilterDefaults::SNAPSHOT };
-        if tracks_nothing && usual.spares_source {
+        let names_skip = if self.follows_version_1 { NameRule::Anything } else { NameRule::AllButSource };
+        let usual = FilterDefaults { names_skip, ..FilterDefaults::SNAPSHOT };
+        if tracks_nothing && !self.follows_version_1 {
             FilterDefaults { large_directory_files: usize::MAX, ..usual }
         } else {
             usual

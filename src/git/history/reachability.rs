@@ -17,6 +17,8 @@ pub struct ReflogEntry {
     pub commit: CommitId,
     /// Whether `git clone` wrote the entry, for a commit that nobody chose.
     pub is_clone: bool,
+    /// Whether the ref was only moved to a commit that existed: by a fast-forward, a reset, or a rebase of nothing.
+    pub is_move: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -75,6 +77,15 @@ impl Repo {
         )?;
         let listing = list.input(lines_of("^", excluded.iter().copied())).text()?;
         Ok(listing.lines().map(parse_commit_with_parents).collect())
+    }
+
+    /// Whether some remote-tracking branch contains the commit.
+    pub fn is_on_a_remote(&self, commit: &CommitId, call: &Call) -> Result<bool> {
+        let list = self.without_hooks(
+            &["rev-list", "--ignore-missing", "--max-count=1", commit, "--not", "--remotes", "--"],
+            call,
+        )?;
+        Ok(list.bytes()?.is_empty())
     }
 
     /// The messages of `commits`, one after another in the order given.
@@ -227,7 +238,11 @@ fn parse_commit_with_parents(line: &str) -> CommitWithParents {
 
 fn parse_reflog_entry(line: &str) -> ReflogEntry {
     let (commit, subject) = line.split_once(' ').unwrap_or((line, ""));
-    ReflogEntry { commit: CommitId::new(commit), is_clone: subject.starts_with("clone:") }
+    let is_move = !subject.starts_with("commit")
+        && (subject.ends_with(": Fast-forward")
+            || subject.starts_with("reset:")
+            || subject.ends_with(&format!(" onto {commit}")));
+    ReflogEntry { commit: CommitId::new(commit), is_clone: subject.starts_with("clone:"), is_move }
 }
 
 #[cfg(test)]
@@ -256,9 +271,20 @@ mod tests {
     }
 
     #[test]
-    fn a_reflog_entry_says_whether_a_clone_wrote_it() {
-        for (line, is_clone) in [("c clone: from /a", true), ("c commit: clone: x", false), ("c", false)] {
-            assert_eq!(parse_reflog_entry(line), ReflogEntry { commit: CommitId::new("c"), is_clone });
+    fn a_reflog_entry_says_how_the_ref_came_to_its_commit() {
+        for (line, is_clone, is_move) in [
+            ("c clone: from /a", true, false),
+            ("c commit: clone: x", false, false),
+            ("c", false, false),
+            ("c merge main: Fast-forward", false, true),
+            ("c commit: x: Fast-forward", false, false),
+            ("c rebase (finish): refs/heads/t onto c", false, true),
+            ("c rebase (finish): refs/heads/t onto b", false, false),
+        ] {
+            assert_eq!(
+                parse_reflog_entry(line),
+                ReflogEntry { commit: CommitId::new("c"), is_clone, is_move }
+            );
         }
     }
 }

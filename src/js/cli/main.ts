@@ -36,6 +36,9 @@ Options of watch:
   --worktree              Also follow the files of the work tree
   --json                  Print one JSON object per event
 
+Options of status, snapshot and watch:
+  --trusted               Also run the filters that the repository's own config names
+
 Options of checkpoint:
   --json                  Print the library's result
   --store DIR             Use this store instead of the one in the git directory. A plain folder needs one
@@ -82,7 +85,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') console.error(`gitkeel: ${error.message}`)
   process.exit(error.code === 'EPIPE' ? 0 : 1)
 })
-// An orderly exit is what ends the git children, which have no terminal to get the signal from.
+// The exit status is the one that a shell gives for the signal.
 process.once('SIGHUP', () => process.exit(129))
 process.once('SIGINT', () => process.exit(130))
 process.once('SIGTERM', () => process.exit(143))

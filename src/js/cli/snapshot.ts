@@ -23,8 +23,8 @@ export function describeSkipped({ path, reason, size, files }: Skipped): string 
 }
 
 export async function snapshotCommand(args: string[]): Promise<void> {
-  const { flags, dir } = parseCommand(args, { json: { type: 'boolean' } })
-  const snapshot = await captureSnapshot(dir, NO_LIMIT)
+  const { flags, dir } = parseCommand(args, { json: { type: 'boolean' }, trusted: { type: 'boolean' } })
+  const snapshot = await captureSnapshot(dir, { ...NO_LIMIT, trusted: flags.trusted })
   if (flags.json) return printJson(snapshot)
   const blocks = [
     block('tracked', 'green', snapshot.trackedPaths),

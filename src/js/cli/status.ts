@@ -13,6 +13,7 @@ const FLAGS = {
   branch: { type: 'boolean', short: 'b' },
   'untracked-files': { type: 'string', short: 'u' },
   ignored: { type: 'string' },
+  trusted: { type: 'boolean' },
 } as const
 
 const BARE_FLAGS = new Map([
@@ -64,7 +65,7 @@ export async function statusCommand(args: string[]): Promise<void> {
     'gitkeel:gitDefaults': likeGit,
   }
 
-  await using repository = await open(dir)
+  await using repository = await open(dir, { trusted: flags.trusted })
   const [status, quotePath, short] = await Promise.all([
     repository.status(options),
     likeGit && isOn(repository, 'core.quotePath', true),

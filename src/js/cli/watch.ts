@@ -5,13 +5,17 @@ import { branchName, describeFiles, describeHead, summarize } from './render.js'
 import { paint, printable, printJson } from './terminal.js'
 
 export async function watchCommand(args: string[]): Promise<void> {
-  const { flags, dir } = parseCommand(args, { json: { type: 'boolean' }, worktree: { type: 'boolean' } })
+  const { flags, dir } = parseCommand(args, {
+    json: { type: 'boolean' },
+    worktree: { type: 'boolean' },
+    trusted: { type: 'boolean' },
+  })
   const print = (event: keyof WatcherEvents | 'ready', label: string, text: string, data?: unknown): void => {
     if (flags.json) return printJson({ event, data })
     console.log(`${paint('dim', new Date().toTimeString().slice(0, 8))}  ${label.padEnd(8)}  ${text}`)
   }
 
-  await using repository = await open(dir)
+  await using repository = await open(dir, { trusted: flags.trusted })
   const watcher = await repository.watch({ worktree: flags.worktree })
   print('ready', 'watching', `${printable(repository.root)} on ${describeHead(watcher.head)}`, {
     head: watcher.head,

@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::process::polling::pauses;
 use crate::process::table::{self, BY_FORCE, Identity, POLITELY, Process};
 use crate::process::tree::{KILL_WAIT, io_error};
+use crate::redact::redact;
 use crate::text::Text;
 
 /// A process can start another as it ends. Something that restarts them for ever is not chased.
@@ -99,13 +100,24 @@ impl ReapPlan {
         let parents: HashMap<_, _> =
             processes.iter().map(|process| (process.identity.pid, process.parent)).collect();
         let itself = std::process::id().cast_signed();
-        let ancestors: HashSet<_> = std::iter::successors(Some(itself), |pid| parents.get(pid).copied())
-            .take(parents.len() + 1)
-            .collect();
+        let line_of =
+            |pid| std::iter::successors(Some(pid), |pid| parents.get(pid).copied()).take(parents.len() + 1);
+        let ancestors: HashSet<_> = line_of(itself).collect();
+        // A terminal closes with the process that made it, such as tmux or an editor, and that ends all who use it.
+        let users = processes.iter().filter(|process| process.terminal.is_some());
+        let with_terminal: HashSet<_> = users.flat_map(|user| line_of(user.identity.pid)).collect();
+        #[cfg(target_os = "linux")]
+        let holds_terminal = |pid| {
+            table::terminals_held_by(pid)
+                .into_iter()
+                .any(|held| processes.iter().any(|user| user.terminal == Some(held)))
+        };
+        #[cfg(not(target_os = "linux"))]
+        let holds_terminal = |_| false;
         let reason_to_spare = |process: &Process| match process.identity.pid {
             pid if pid == itself => Some(SpareReason::Itself),
             pid if pid <= 1 || ancestors.contains(&pid) => Some(SpareReason::Ancestor),
-            _ if process.has_terminal => Some(SpareReason::Terminal),
+            pid if with_terminal.contains(&pid) || holds_terminal(pid) => Some(SpareReason::Terminal),
             _ if !process.is_ours => Some(SpareReason::OtherUser),
             _ => (process.age < request.min_age).then_some(SpareReason::Young),
         };
@@ -122,7 +134,10 @@ impl ReapPlan {
         {
             match reason_to_spare(process) {
                 Some(reason) => drop(plan.spared.insert(process.identity.pid, reason)),
-                None => drop(plan.doomed.insert(process.identity, table::command(process.identity.pid))),
+                None => drop(
+                    plan.doomed
+                        .insert(process.identity, redact(&table::command(process.identity.pid)).into()),
+                ),
             }
         }
         Ok(plan)

@@ -39,7 +39,7 @@ pub fn inspect(pid: i32) -> Option<Process> {
         parent: stat.ppid,
         group: stat.pgrp,
         session: stat.session,
-        has_terminal: stat.tty_nr != 0,
+        terminal: (stat.tty_nr != 0).then_some(stat.tty_nr.cast_unsigned()),
         is_ours: users.eq([ours.as_bytes(); 2]),
         age: Duration::try_from(uptime).ok()?.saturating_sub(started),
     })
@@ -74,6 +74,27 @@ pub fn command(pid: i32) -> Text {
 pub fn has_open(pid: i32, file: &std::path::Path) -> bool {
     let mut descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
     descriptors.any(|descriptor| descriptor.path().read_link().is_ok_and(|target| target == file))
+}
+
+/// The devices of the pseudo-terminals whose master side the process has open.
+pub fn terminals_held_by(pid: i32) -> Vec<u32> {
+    const PTS_MAJOR: u32 = 136;
+    let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    let masters = descriptors
+        .filter(|descriptor| descriptor.path().read_link().is_ok_and(|file| file.ends_with("ptmx")));
+    let device = |master: std::fs::DirEntry| {
+        let info = std::fs::read(format!("/proc/{pid}/fdinfo/{}", master.file_name().display())).ok()?;
+        let number = info
+            .lines()
+            .find_map(|line| line.strip_prefix(b"tty-index:"))?
+            .trim()
+            .to_str()
+            .ok()?
+            .parse()
+            .ok()?;
+        rustix::fs::makedev(PTS_MAJOR, number).try_into().ok()
+    };
+    masters.filter_map(device).collect()
 }
 
 /// A variable of the environment that the process started with.

@@ -10,8 +10,9 @@ use super::{Identity, Process};
 use crate::process::command_line;
 use crate::text::Text;
 
-/// `PROC_FLAG_CONTROLT` of `sys/proc_info.h`, which the libc crate lacks.
-const HAS_TERMINAL: u32 = 0x80;
+/// `PROC_FLAG_CTTY` and `PROC_FLAG_CONTROLT` of `sys/proc_info.h`, which the libc crate lacks. The second stays set once
+/// the terminal has closed.
+const HAS_TERMINAL: u32 = 0x40 | 0x80;
 /// More than the system has pids.
 const MAX_PIDS: usize = 100_000;
 /// `ARG_MAX` since macOS 11. An older system refuses a buffer this large.
@@ -32,7 +33,7 @@ pub fn inspect(pid: i32) -> Option<Process> {
     Some(Process {
         identity: Identity { pid, started },
         parent: info.pbi_ppid.cast_signed(),
-        has_terminal: info.pbi_flags & HAS_TERMINAL != 0,
+        terminal: (info.pbi_flags & HAS_TERMINAL == HAS_TERMINAL).then_some(info.e_tdev),
         is_ours: [info.pbi_ruid, info.pbi_uid] == [rustix::process::geteuid().as_raw(); 2],
         age: (UNIX_EPOCH + Duration::from_micros(started)).elapsed().unwrap_or_default(),
     })

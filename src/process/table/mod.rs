@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal};
 pub use system::{command, inspect, pids, working_directory};
 #[cfg(target_os = "linux")]
-pub use system::{has_open, variable};
+pub use system::{has_open, terminals_held_by, variable};
 
 /// A pid can be given to another process; with its start time it names one process for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,7 +28,8 @@ pub struct Process {
     pub group: i32,
     #[cfg(target_os = "linux")]
     pub session: i32,
-    pub has_terminal: bool,
+    /// The device of its controlling terminal.
+    pub terminal: Option<u32>,
     /// Whether its real and effective users are both this process's.
     pub is_ours: bool,
     pub age: Duration,

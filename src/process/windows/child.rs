@@ -11,7 +11,7 @@ use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, CREATE_SUSPENDED};
 
 use super::handle::ProcessHandle;
 use super::job_object::JobObject;
-use crate::process::{Command, command_line};
+use crate::process::{Command, Lasting, command_line};
 use crate::text::Text;
 
 /// How long a process has to act on the first request to end, before it gets the second.
@@ -34,6 +34,7 @@ pub struct Child {
     pid: u32,
     job: JobObject,
     may_leave_daemons: bool,
+    is_released: bool,
     insist_at: Option<Instant>,
 }
 
@@ -70,8 +71,8 @@ impl Child {
             stdout: process.stdout.take().expect("stdout was piped"),
             stderr: process.stderr.take().expect("stderr was piped"),
         };
-        let may_leave_daemons = command.may_leave_daemons;
-        Ok((Self { process, pid, job, may_leave_daemons, insist_at: None }, pipes))
+        let may_leave_daemons = command.lasting != Lasting::Nothing;
+        Ok((Self { process, pid, job, may_leave_daemons, is_released: false, insist_at: None }, pipes))
     }
 
     pub fn pid(&self) -> u32 {
@@ -94,6 +95,26 @@ impl Child {
         }
         self.status().is_some() && self.members().to_end.is_empty()
     }
+
+    /// Lets what is left of the job run on, even after the host.
+    pub fn release(&mut self) {
+        self.is_released = self.job.release().is_ok();
+    }
+
+    #[expect(
+        clippy::unused_self,
+        reason = "Windows does not say how much of a pipe's content is still on its way"
+    )]
+    pub fn may_have_unread_output(&self) -> bool {
+        true
+    }
+
+    #[expect(
+        clippy::unused_self,
+        clippy::unused_async,
+        reason = "Windows has no signal that ends a writer to a closed pipe"
+    )]
+    pub async fn abandon_output(&mut self) {}
 
     pub fn terminate(&mut self) {
         self.ask_all(ProcessHandle::interrupt);
@@ -136,6 +157,9 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
+        if self.is_released {
+            return;
+        }
         let members = self.members();
         if members.has_daemons {
             members.to_end.iter().for_each(ProcessHandle::kill);

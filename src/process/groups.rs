@@ -1,0 +1,92 @@
+//! Has one guardian end the process groups of all running children if the host dies, by a signal or a crash.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use rustix::process::Pid;
+
+use super::Stop;
+use super::guardian::Guardian;
+use crate::call::lock;
+
+/// A line "t", "i" or "d" and a group's id asks for one of the three kinds of `Stop`, and "-" takes that back. The
+/// signals and the graces are those of `Child::terminate`, and a group that has ended is never signalled again.
+const END_GROUPS: &str = r#"all=' '
+while read -r how id; do
+  if [ "$how" = - ]; then all="${all%% ?$id *} ${all#* ?$id }"; else all="$all$how$id "; fi
+done
+for one in $all; do
+  case $one in d*) kill -s KILL "${one#?}";; esac
+  case $one in t*) kill -s TERM -- "-${one#?}";; *) kill -s INT -- "-${one#?}";; esac
+  kill -s CONT -- "-${one#?}"
+done
+tenths=0
+while [ -n "${all# }" ]; do
+  alive=' '
+  for one in $all; do
+    case $tenths$one in 30t*|80[id]*) kill -s KILL -- "-${one#?}"; continue;; esac
+    kill -s 0 -- "-${one#?}" && alive="$alive$one "
+  done
+  all=$alive tenths=$((tenths + 1))
+  [ "$all" = ' ' ] || command -p sleep 0.1
+done"#;
+
+static GUARDED: Mutex<Guarded> = Mutex::new(Guarded { guardian: None, groups: BTreeMap::new() });
+
+struct Guarded {
+    guardian: Option<Guardian>,
+    groups: BTreeMap<i32, Stop>,
+}
+
+/// The group is guarded until this is dropped.
+pub struct GuardedGroup(i32);
+
+fn request(group: i32, stop: Stop) -> String {
+    let how = match stop {
+        Stop::Terminating => 't',
+        Stop::Interrupting => 'i',
+        Stop::InterruptingDescendants => 'd',
+    };
+    format!("{how} {group}\n")
+}
+
+impl Guarded {
+    /// A guardian that is missing or does not listen is replaced. Where no shell can be started, there is none.
+    fn tell(&mut self, line: &str) {
+        if self.guardian.as_ref().is_some_and(|guardian| guardian.tell(line).is_ok()) {
+            return;
+        }
+        self.guardian = None;
+        if !self.groups.is_empty() {
+            let all: String = self.groups.iter().map(|(group, stop)| request(*group, *stop)).collect();
+            self.guardian = Guardian::start(END_GROUPS, &[], None).ok().filter(|new| new.tell(&all).is_ok());
+        }
+    }
+}
+
+impl GuardedGroup {
+    pub fn new(leader: Pid, stop: Stop) -> Self {
+        let group = leader.as_raw_pid();
+        let mut guarded = lock(&GUARDED);
+        guarded.groups.insert(group, stop);
+        guarded.tell(&request(group, stop));
+        Self(group)
+    }
+}
+
+impl Drop for GuardedGroup {
+    fn drop(&mut self) {
+        let mut guarded = lock(&GUARDED);
+        if guarded.groups.remove(&self.0).is_some() {
+            guarded.tell(&format!("- {}\n", self.0));
+        }
+    }
+}
+
+/// For a host that exits in good order. In a container with no init, nobody would reap the guardian afterwards.
+pub fn dismiss_idle_guardian() {
+    let mut guarded = lock(&GUARDED);
+    if guarded.groups.is_empty() {
+        guarded.guardian = None;
+    }
+}
