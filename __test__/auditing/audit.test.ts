@@ -205,7 +205,12 @@ describe('the index', () => {
     ],
     ['an LFS pointer', `${LFS}; echo 'a filter=l' > .git/info/attributes`, 'echo 3 > a; git add a', []],
     ['other content', '', STAGE(100644, 'a'), ['stagedMismatch a']],
-    ['other content, committed', '', `${STAGE(100644, 'a')}; git commit -qm c`, ['stagedMismatch a']],
+    [
+      'other content, over a commit',
+      'echo 3 > a; git commit -qam c',
+      STAGE(100644, 'a'),
+      ['stagedMismatch a'],
+    ],
     ['no file', '', STAGE(100644, 'ghost'), ['stagedMismatch ghost']],
     ['a symlink for a file', 'printf evil > b', STAGE(120000, 'b'), ['stagedMismatch b']],
     ['a FIFO for a file', '', `${STAGE(100644, 'pipe')}; mkfifo pipe`, ['stagedMismatch pipe']],

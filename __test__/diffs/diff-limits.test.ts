@@ -92,7 +92,7 @@ test('a renamed file is paired though eight larger deleted files have its lines 
 
 describe('what cannot be read', () => {
   const START = `mkdir s; echo 1 | tee a s/a > a.up; echo '*.up filter=up' > .gitattributes
-    git config filter.up.clean 'tr a-z A-Z'; ci`
+    git config --global filter.up.clean 'tr a-z A-Z'; ci`
   const outcomes = (repo, locked, diff) =>
     unprivileged(`const repo = ${opening(repo.dir)}, store = await repo.checkpoints(), { id } = await store.create()
       process.chdir(${JSON.stringify(repo.dir)})

@@ -187,7 +187,7 @@ describe('kinds of file', () => {
 
   test('filtered and re-encoded files cost one git in all, and plain new files none', async () => {
     const repo =
-      Repo.make(`git config filter.rot.clean 'tr a-m n-z'; git config filter.rot.smudge 'tr n-z a-m'
+      Repo.make(`git config --global filter.rot.clean 'tr a-m n-z'; git config --global filter.rot.smudge 'tr n-z a-m'
       printf '*.rot filter=rot\n*.16 working-tree-encoding=UTF-16LE\n' > .gitattributes; echo abc > a.rot; ci
       for n in $(seq 30); do echo $n > $n; done`)
     const git = spyGit()

@@ -111,6 +111,17 @@ test.runIf(has.linux)('spares a process with a terminal', async () => {
   expect(await reap([sandbox('work')])).toEqual({ ended: [], spared: [{ pid, reason: 'terminal' }] })
 })
 
+test.runIf(has.linux)('spares the holder of a terminal that is in use, and its parent', async () => {
+  const inner = `cd /; echo \\$\\$ > $PID; exec sleep 600`
+  const user = await startIn('work', `script -qc "${inner}" /dev/null; :`)
+  const { ended, spared } = await reap([sandbox('work')])
+  expect([ended, spared.map(({ reason }) => reason), isAlive(user)]).toEqual([
+    [],
+    ['terminal', 'terminal'],
+    true,
+  ])
+})
+
 test.runIf(has.linux && has.root)("spares another user's process", async () => {
   const pid = await startIn(
     'work',

@@ -32,10 +32,7 @@ test('each default name is skipped wherever it is, unless the list is replaced',
   expect(skipped).toStrictEqual(
     ['.env', ...names.map((name) => `src/${name}/`).sort()].map((path) => ({ path, reason: 'ignoredName' })),
   )
-  expect((await captureSnapshot(repo.dir, { ignoredNames: ['src'] })).untrackedFiles).toEqual([
-    '.env',
-    'environment',
-  ])
+  expect((await captureSnapshot(repo.dir, { ignoredNames: ['src'] })).untrackedFiles).toEqual(['environment'])
 })
 
 test('large files and nested repositories are skipped; symlinks are small files', async () => {

@@ -205,7 +205,7 @@ describe('a handle', () => {
     needs('localDisk', 'gitShell')
     const repo = make()
     repo.sh(`echo 1 | tee a.x b.x; ci; echo '*.x filter=spy' > .git/info/attributes
-      git config filter.spy.clean 'echo read >> ${sandbox('reads')}; cat'; ${AGE} *.x`)
+      git config --global filter.spy.clean 'echo read >> ${sandbox('reads')}; cat'; ${AGE} *.x`)
     const handle = await repo.open()
     await expect
       .poll(() => traced(() => handle.status({ paths: ['a.x', 'b.x'] })))
@@ -228,7 +228,11 @@ describe('a handle', () => {
       '',
       `echo '* working-tree-encoding=UTF-16LE' > .git/info/attributes`,
     ],
-    ['new config', `echo '* filter=up' > .git/info/attributes`, 'git config filter.up.clean "tr 1 2"'],
+    [
+      'new config',
+      `echo '* filter=up' > .git/info/attributes`,
+      'git config --global filter.up.clean "tr 1 2"',
+    ],
     [
       'an included config file appearing',
       `echo '* filter=up' > .git/info/attributes; git config include.path ../../more`,

@@ -58,7 +58,7 @@ test('is false once the path that had changed has become a submodule', async () 
 
 test('stops at the first change: git reads no other file, and no scan runs', async () => {
   const repo = Repo.make(`${BASE}; echo 1 > z; ci; echo 'd/b filter=spy' > .git/info/attributes
-    git config filter.spy.clean 'touch ${sandbox('read')}; cat'; touch -t 200101010000 d/b; echo 22 > z`)
+    git config --global filter.spy.clean 'touch ${sandbox('read')}; cat'; touch -t 200101010000 d/b; echo 22 > z`)
   const git = spyGit()
   expect(await hasChanges(repo.dir, { gitPath: git.gitPath })).toBe(true)
   expect([existsSync(sandbox('read')), git.count('status'), temporaryFiles()]).toEqual([false, 0, []])

@@ -54,7 +54,7 @@ test.each([
   ],
   [
     'attributes and filters',
-    `printf '*.lock -diff\\n*.x filter=head' > .gitattributes; git config filter.head.clean 'head -2'; ci; seq 5 | tee a.lock a.x`,
+    `printf '*.lock -diff\\n*.x filter=head' > .gitattributes; git config --global filter.head.clean 'head -2'; ci; seq 5 | tee a.lock a.x`,
   ],
   [
     'converted line endings',
@@ -282,7 +282,7 @@ test('a renamed binary file that now holds the text of another counts the lines 
 
 test('a new file is filtered by attributes that only the index still has', async () => {
   const repo =
-    Repo.make(`git config filter.head.clean 'head -2'; mkdir d; echo '*.x filter=head' > d/.gitattributes
+    Repo.make(`git config --global filter.head.clean 'head -2'; mkdir d; echo '*.x filter=head' > d/.gitattributes
     ci; rm d/.gitattributes; seq 5 > d/new.x`)
   const handle = await repo.open()
   const counts = ({ path, lines }) => [path, lines]

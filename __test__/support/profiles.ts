@@ -16,7 +16,7 @@ export const PROFILES = [
   {
     name: 'a clean filter',
     need: 'gitShell',
-    before: `${set('filter.upper.clean "tr a-z A-Z"')}; echo '*.txt filter=upper' > .gitattributes`,
+    before: `${set('--global filter.upper.clean "tr a-z A-Z"')}; echo '*.txt filter=upper' > .gitattributes`,
   },
   { name: 'a split index', before: set('core.splitIndex true', 'splitIndex.maxPercentChange 60') },
   { name: 'a sparse index', after: 'git sparse-checkout set --sparse-index a', isSparse: true },

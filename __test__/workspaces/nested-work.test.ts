@@ -49,6 +49,7 @@ describe('remove', () => {
     'keeps a landed nested repository whose commit is nowhere else, after "%s"',
     async (mark) => {
       const { task } = await withLibrary(`git init -q tool; cd tool; echo work > f; ci; ${mark}`)
+      task.at.sh('git submodule -q add ./tool tool')
       await task.commit('m')
       expect([(await task.land()).kind, (await task.remove()).kind]).toEqual(['landed', 'kept'])
     },

@@ -205,9 +205,11 @@ describe('hooks', () => {
     )
   })
 
-  test('that a commit misses are a warning, until they are installed', async () => {
+  test('that a commit in a clone misses are a warning, until they are installed', async () => {
     const install = `${HUSKY}; ${installHook('.husky/_/pre-commit', 'exit 0')}`
-    const task = await (await linked(`${SEED}; ${install}`)).start('t')
+    const { start } = await cloned()
+    const [other, task] = [await start('other'), await start('t')]
+    other.at.sh(install)
     task.at.write('new')
     expect((await task.commit('m')).warnings).toEqual([
       expect.stringMatching(/hooks did not run.*\.husky\/_/),

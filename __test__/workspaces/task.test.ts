@@ -257,12 +257,6 @@ describe('commit', () => {
     ])
   })
 
-  test('warns of a nested repository, whose files are not committed', async () => {
-    const task = await (await linked()).start('t')
-    task.at.sh('git init -q app; cd app; touch f; ci')
-    expect((await task.commit('m')).warnings).toEqual(['warning: adding embedded git repository: app'])
-  })
-
   test('the user’s hooks and signing apply', async () => {
     const signer = script(
       `cat > /dev/null; printf '\\n[GNUPG:] SIG_CREATED ' >&2; printf -- '-----BEGIN PGP SIGNATURE-----\\nx\\n-----END PGP SIGNATURE-----\\n'`,

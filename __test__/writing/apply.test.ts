@@ -123,7 +123,7 @@ describe.each([
   ],
   [
     'a filter',
-    `echo '*.bin filter=x' > .gitattributes; git config filter.x.clean 'tr 0-4 a-e'; git config filter.x.smudge 'tr a-e 0-4'`,
+    `echo '*.bin filter=x' > .gitattributes; git config --global filter.x.clean 'tr 0-4 a-e'; git config --global filter.x.smudge 'tr a-e 0-4'`,
     asItIs,
   ],
   ...itemsWhere('lfs', ['LFS', TRACK_LFS, asItIs]),
@@ -366,8 +366,8 @@ test('under `trusted: false`, writing the index runs no filter on a racy entry b
 })
 
 describe('a filter', () => {
-  const FILTERS = `git config filter.local.clean "sed '/#local/d'"; git config filter.rot.clean 'tr a-z n-za-m'
-    git config filter.rot.smudge 'tr a-z n-za-m'; printf 'conf filter=local\\nsecret filter=rot\\n' > .gitattributes`
+  const FILTERS = `git config --global filter.local.clean "sed '/#local/d'"; git config --global filter.rot.clean 'tr a-z n-za-m'
+    git config --global filter.rot.smudge 'tr a-z n-za-m'; printf 'conf filter=local\\nsecret filter=rot\\n' > .gitattributes`
 
   test('that leaves lines out loses none when a hunk is rejected, or the file’s creation is', async () => {
     needs('gitShell')

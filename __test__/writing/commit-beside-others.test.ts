@@ -13,7 +13,9 @@ const succeeds = (repo, ...args) => repo.pipe('', ...args).status === 0
 /** A hook that waits, the first time that it runs, until it is released, and then runs `after`. */
 function slowHook(repo, name, after = ':') {
   needs('fifos')
-  repo.sh(`mkfifo ~/go; ${gitHook(name, `test -e ~/pid || { echo $$ > ~/pid; read _ < ~/go; ${after}; }`)}`)
+  repo.sh(
+    `mkfifo ~/go; ${gitHook(name, `trap "" INT; test -e ~/pid || { echo $$ > ~/pid; read _ < ~/go; ${after}; }`)}`,
+  )
   return { reached: () => pidFrom(sandbox('pid')), release: () => repo.sh('echo > ~/go') }
 }
 
@@ -96,7 +98,7 @@ test('a hook is refused in the same way while a killed commit is being finished'
   expect([subjects(repo), repo.sh('cat ~/code')]).toEqual([['m', 'c'], 'LOCKED'])
 })
 
-test('after its host was killed during a hook, nothing is committed, and the hook runs to its end with its index', async () => {
+test('after its host was killed during a hook, nothing is committed, and a hook that outlasts the interrupt keeps its index', async () => {
   const repo = Repo.make('echo 0 | tee a > b; ci; echo agent > a')
   const slow = slowHook(repo, 'pre-commit', 'echo still here; git diff --cached --name-status > ~/seen')
   const { child, finished } = host(`await ${opening(repo.dir)}.commit('killed', { paths: ['a'] })`)

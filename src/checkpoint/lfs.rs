@@ -1,6 +1,7 @@
 //! Reads the files that checkpoints leave to the LFS store. Blocks.
 //!
-//! A checkpoint records only the LFS id of such a file, which costs no read. Where two states of a path differ, the file
+//! A checkpoint records only the LFS id of such a file, which costs no read. Where two states of a path
+//! differ, the file
 //! is given an ordinary content id here, so the rest of a diff or a restore need not know of LFS.
 
 use std::collections::BTreeSet;
@@ -14,7 +15,7 @@ use crate::call::Call;
 use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, LfsStore, Repo};
-use crate::probe::PathState;
+use crate::probe::{PathState, Probe};
 use crate::repo_path::RepoPathBuf;
 use crate::status::Selection;
 
@@ -23,8 +24,8 @@ pub struct LfsFiles<'a> {
     call: &'a Call,
     /// The content id for each LFS id. `None` if the LFS object is lost or altered.
     ids: HashMap<ContentId, Option<ContentId>>,
-    /// The file of each content that was found intact.
-    intact: HashMap<ContentId, PathBuf>,
+    /// The LFS id and the file of each content that was found intact.
+    intact: HashMap<ContentId, (ContentId, PathBuf)>,
 }
 
 impl<'a> LfsFiles<'a> {
@@ -57,6 +58,19 @@ impl<'a> LfsFiles<'a> {
         Ok(lost)
     }
 
+    /// Looks for the work tree's files at `paths` in the LFS store, so that `refer_to` knows them. The backup
+    /// of a redo then need not copy the LFS files that the undo wrote.
+    pub fn look_up<'p>(&mut self, paths: impl Iterator<Item = &'p RepoPathBuf>) -> Result<()> {
+        if self.store()?.is_none() {
+            return Ok(());
+        }
+        let mut probe = Probe::new(self.repo, None, self.call)?;
+        for path in paths {
+            probe.lfs_id(path)?.map(|oid| self.read(oid)).transpose()?;
+        }
+        Ok(())
+    }
+
     /// An `Lfs` state as a `File`, or as `Unknown` if the LFS store has lost it.
     pub fn resolve(&mut self, state: PathState) -> Result<PathState> {
         let PathState::Lfs { mode, oid } = state else { return Ok(state) };
@@ -67,8 +81,18 @@ impl<'a> LfsFiles<'a> {
         Ok(self.ids[&oid].map_or(PathState::Unknown, |id| PathState::File { mode, id }))
     }
 
+    /// Turns a `File` back into an `Lfs` state, if its content was found intact in the LFS store.
+    pub fn refer_to(&self, state: PathState) -> PathState {
+        match state {
+            PathState::File { mode, id } if let Some((oid, _)) = self.intact.get(&id) => {
+                PathState::Lfs { mode, oid: *oid }
+            }
+            _ => state,
+        }
+    }
+
     pub fn files(&self) -> HashMap<ContentId, PathBuf> {
-        self.intact.clone()
+        self.intact.iter().map(|(id, (_, file))| (*id, file.clone())).collect()
     }
 
     fn store(&self) -> Result<Option<LfsStore>> {
@@ -90,7 +114,7 @@ impl<'a> LfsFiles<'a> {
         };
         let id = disk::if_present(disk::open_regular(&path).and_then(hash)).during("read", &path)?.flatten();
         call.check()?;
-        self.intact.extend(id.map(|id| (id, path)));
+        self.intact.extend(id.map(|id| (id, (oid, path))));
         Ok(id)
     }
 }

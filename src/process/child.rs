@@ -56,15 +56,15 @@ impl Child {
         // Git sends all of a hook's output to stderr.
         let guardian = is_hook.then(|| Guardian::of_pipe(stderr.as_fd()).ok()).flatten();
         let theirs = [their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()];
-        let pid = super::posix_spawn::spawn(path, command, theirs)?;
-        let guarded = Some(GuardedGroup::new(pid, command.stop));
+        let (pid, group) =
+            GuardedGroup::start(command.stop, || super::posix_spawn::spawn(path, command, theirs))?;
         Ok((
             Self {
                 pid,
                 status: None,
                 gone: false,
                 stop: command.stop,
-                guarded,
+                guarded: Some(group),
                 _guardian: guardian,
                 outputs,
             },

@@ -1,7 +1,9 @@
 //! Has one guardian end the process groups of all running children if the host dies, by a signal or a crash.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use rustix::process::Pid;
 
@@ -31,11 +33,17 @@ while [ -n "${all# }" ]; do
   [ "$all" = ' ' ] || command -p sleep 0.1
 done"#;
 
-static GUARDED: Mutex<Guarded> = Mutex::new(Guarded { guardian: None, groups: BTreeMap::new() });
+/// How long the guardian waits for the next child. An idle host has no process of gitkeel's.
+const IDLE_TIME: Duration = Duration::from_secs(1);
+
+static GUARDED: Mutex<Guarded> =
+    Mutex::new(Guarded { guardian: None, groups: BTreeMap::new(), is_timed: false });
 
 struct Guarded {
     guardian: Option<Guardian>,
     groups: BTreeMap<i32, Stop>,
+    /// Whether a timer is about to dismiss the guardian, if it is idle then.
+    is_timed: bool,
 }
 
 /// The group is guarded until this is dropped.
@@ -57,20 +65,22 @@ impl Guarded {
             return;
         }
         self.guardian = None;
-        if !self.groups.is_empty() {
-            let all: String = self.groups.iter().map(|(group, stop)| request(*group, *stop)).collect();
-            self.guardian = Guardian::start(END_GROUPS, &[], None).ok().filter(|new| new.tell(&all).is_ok());
-        }
+        let all: String = self.groups.iter().map(|(group, stop)| request(*group, *stop)).collect();
+        self.guardian = Guardian::start(END_GROUPS, &[], None).ok().filter(|new| new.tell(&all).is_ok());
     }
 }
 
 impl GuardedGroup {
-    pub fn new(leader: Pid, stop: Stop) -> Self {
+    /// Has `spawn` start a group's leader. The guardian starts first, so that only one write lies between the child's
+    /// start and its being guarded.
+    pub fn start(stop: Stop, spawn: impl FnOnce() -> io::Result<Pid>) -> io::Result<(Pid, Self)> {
+        lock(&GUARDED).tell("");
+        let leader = spawn().inspect_err(|_| dismiss_idle_guardian())?;
         let group = leader.as_raw_pid();
         let mut guarded = lock(&GUARDED);
         guarded.groups.insert(group, stop);
         guarded.tell(&request(group, stop));
-        Self(group)
+        Ok((leader, Self(group)))
     }
 }
 
@@ -80,10 +90,21 @@ impl Drop for GuardedGroup {
         if guarded.groups.remove(&self.0).is_some() {
             guarded.tell(&format!("- {}\n", self.0));
         }
+        if let Ok(runtime) = tokio::runtime::Handle::try_current()
+            && guarded.groups.is_empty()
+            && !guarded.is_timed
+        {
+            guarded.is_timed = true;
+            runtime.spawn(async {
+                tokio::time::sleep(IDLE_TIME).await;
+                lock(&GUARDED).is_timed = false;
+                dismiss_idle_guardian();
+            });
+        }
     }
 }
 
-/// For a host that exits in good order. In a container with no init, nobody would reap the guardian afterwards.
+/// A host that exits calls this too, since in a container with no init nobody would reap the guardian afterwards.
 pub fn dismiss_idle_guardian() {
     let mut guarded = lock(&GUARDED);
     if guarded.groups.is_empty() {

@@ -144,11 +144,16 @@ pub fn restore(
         .flatten()
         .map(|loaded| loaded.record.checkpoint.id.clone())
         .collect();
+    if target.record.is_backup {
+        lfs.look_up(
+            plan.steps.iter().filter(|(_, step)| step.from.content().is_some()).map(|(path, _)| path),
+        )?;
+    }
     // The lock comes first, so that a restore which cannot have it leaves no backup.
     if index.as_ref().is_some_and(|index| !index.edit.changes.is_empty()) {
         transaction.lock_index(call).map_err(|error| error.into_error(repo))?;
     }
-    let backup = back_up(context, &mut plan, index.as_ref(), head, format!("Before restoring {id}"))?;
+    let backup = back_up(context, &mut plan, index.as_ref(), &lfs, head, format!("Before restoring {id}"))?;
     transaction.retain_files(|path| plan.steps.contains_key(path));
     transaction.change_directories(directory_steps(&plan));
     transaction.edit_index(index.map(|index| index.edit).unwrap_or_default());
@@ -198,11 +203,12 @@ fn plan_files(
 }
 
 /// Saves the plan's paths and no others. The backup has no base commit, so that it depends on none of
-/// git's objects, nor on LFS's.
+/// git's objects.
 fn back_up(
     context: &mut Context<'_>,
     plan: &mut RestorePlan,
     index: Option<&IndexPlan>,
+    lfs: &LfsFiles<'_>,
     head: Head,
     label: String,
 ) -> Result<String> {
@@ -212,7 +218,7 @@ fn back_up(
         plan.steps.keys().map(|path| (path.clone(), PathState::Absent)).collect();
     let mut sizes = HashMap::default();
     for (path, found) in paths.into_iter().zip(found) {
-        overlay.insert(path, found.state);
+        overlay.insert(path, lfs.refer_to(found.state));
         sizes.extend(found.state.content().map(|id| (id, found.size)));
     }
     let options = SnapshotOptions::of_nothing();
@@ -224,7 +230,7 @@ fn back_up(
     let backup =
         save(context, &mut scan, &SaveRequest { label, options, is_backup: true, if_changed: false })?;
     for (path, saved) in scan.manifest.overlay {
-        if saved != plan.steps[&path].from || !saved.is_known() {
+        if saved != lfs.refer_to(plan.steps[&path].from) || !saved.is_known() {
             plan.give_up(&path, KeptReason::ChangedSince);
         }
     }
