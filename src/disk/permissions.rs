@@ -28,10 +28,7 @@ pub fn create_private_directory(path: &Path) -> io::Result<()> {
 }
 
 /// Closes a directory to everyone but its owner. Another user's directory, or a disk without modes, is left as it is.
-#[cfg_attr(
-    windows,
-    expect(unused_variables, clippy::unnecessary_wraps, reason = "rights are left to Windows")
-)]
+#[cfg_attr(windows, expect(unused_variables, reason = "rights are left to Windows"))]
 pub fn make_private(directory: &Path) -> io::Result<()> {
     #[cfg(unix)]
     {

@@ -109,11 +109,7 @@ impl Child {
         true
     }
 
-    #[expect(
-        clippy::unused_self,
-        clippy::unused_async,
-        reason = "Windows has no signal that ends a writer to a closed pipe"
-    )]
+    #[expect(clippy::unused_async, reason = "Windows has no signal that ends a writer to a closed pipe")]
     pub async fn abandon_output(&mut self) {}
 
     pub fn terminate(&mut self) {
