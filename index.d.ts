@@ -535,7 +535,7 @@ export type ReapResult = {
 export interface CheckpointStoreOptions extends CallOptions {
   /** Default: a folder of gitkeel's own inside the git dir. Any other must be outside the work tree, and empty at first. */
   dir?: string
-  /** Default 1 GiB. The oldest checkpoints make room. */
+  /** Default 1 GiB. Ordinary checkpoints make room first, then backups, each from the oldest. */
   maxBytes?: number
   /** What no checkpoint of this store holds and no restore overwrites, tracked or not, besides what git ignores. */
   ignore?: IgnoreOptions
@@ -556,38 +556,58 @@ export interface Checkpoint {
   /** ISO 8601, in UTC. */
   createdAt: string
   head: Head
-  /** As in a Snapshot, without `files`. Source is spared from the default rules. */
+  /** Dependency folders, what the store had no room for, and what your own limits left out. No entry has `files`. */
   skipped: Skipped[]
   warnings: string[]
+  pinned?: true
+  /** Made by a restore or a revert. */
+  backup?: true
 }
 
 export interface RestoreOptions extends CallOptions {
-  /** Only these files and directories. An empty list selects nothing. */
+  /** Only these files and directories, and neither HEAD nor an open operation. An empty list selects nothing. */
   paths?: string[]
   dryRun?: boolean
-  /** Also puts back what was staged. The backup then holds the index too: pass this again to redo. */
+  /**
+   * Puts back what was staged. By default it does, except in files that have been committed since, and in the middle of
+   * someone else's merge or rebase. True makes the index exactly the checkpoint's, and false leaves it alone.
+   */
   index?: boolean
+  /** Also moves the branch back to the checkpoint's commit. The backup keeps the later commits: pass this again to redo. */
+  commits?: boolean
 }
 
 export interface RestoreResult {
-  /** A checkpoint that holds all that was overwritten or deleted: restore it to redo. None on a dry run. */
+  /** A checkpoint that holds all that was replaced: restore it to redo. None on a dry run, or if nothing had to change. */
   backup?: string
   written: string[]
   deleted: string[]
-  /** What was left as it is. Every ignored or skipped path, there or gone, is 'notCaptured'. */
-  kept: { path: string; reason: 'notCaptured' | 'changedSince' | 'blocked' }[]
+  /**
+   * What was left as it is. Every ignored or skipped path is 'notCaptured'. `gone`: the path was there at the checkpoint,
+   * is not now, and could not be brought back.
+   */
+  kept: { path: string; reason: 'notCaptured' | 'changedSince' | 'blocked'; gone?: true }[]
+  /** Where HEAD is afterwards. */
+  head: Head
+  /** The operation that the turn had left open, and that the restore ended. */
+  ended?: Status['operation']
 }
 
 export interface CheckpointStore {
-  /** With `ifChanged`, gives the newest checkpoint again if it holds the same files, index and HEAD. */
-  create(options?: SnapshotOptions & { label?: string; ifChanged?: boolean }): Promise<Checkpoint>
+  /**
+   * With `ifChanged`, gives the newest checkpoint again if it holds the same files, index and HEAD. A `pinned` checkpoint
+   * is never evicted, though `remove` still removes it. Of the filter's limits, only those that you pass apply.
+   */
+  create(
+    options?: SnapshotOptions & { label?: string; ifChanged?: boolean; pinned?: boolean },
+  ): Promise<Checkpoint>
   /** Oldest first, backups included. */
   list(options?: CallOptions): Promise<Checkpoint[]>
-  /** Against the work tree unless `to` is given. */
+  /** Against the work tree unless `to` is given. It leaves out what a pull, a merge or a rebase only brought in. */
   diff(from: string, options?: DiffOptions & { to?: string }): Promise<FileDiff[]>
   /** A file's bytes or a symlink's target; undefined if the checkpoint holds neither there. */
   read(id: string, path: string, options?: CallOptions): Promise<Buffer | undefined>
-  /** Puts the files back. HEAD and branches stay as they are, and without `index` so does the index. */
+  /** Puts back the files and what was staged, returns to the checkpoint's branch, and ends what the turn left open. */
   restore(id: string, options?: RestoreOptions): Promise<RestoreResult>
   /**
    * Undoes only what changed from `from` to `to`. A file edited again since then is kept, unless `merge` can undo

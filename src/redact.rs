@@ -6,8 +6,15 @@ use crate::text::Text;
 
 /// What a program wrote, with each URL in it as `without_secrets` gives it.
 pub fn redact(text: &[u8]) -> Vec<u8> {
+    if text.find_byteset("@?#").is_none() {
+        return text.to_vec();
+    }
     let mut shown = Vec::with_capacity(text.len());
     for word in text.split_inclusive(|byte| byte.is_ascii_whitespace() || *byte == 0) {
+        if !word.contains(&b':') {
+            shown.extend_from_slice(word);
+            continue;
+        }
         let is_in_scheme = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-".contains(byte);
         let start_of = |at: usize| at - word[..at].iter().rev().take_while(is_in_scheme).count();
         let starts: Vec<_> = word.find_iter("://").map(start_of).collect();

@@ -14,6 +14,11 @@ describe("a hook manager's", () => {
     ['.husky/pre-commit', husky('.husky')],
     ['.husky/_/husky.sh', husky('.husky')],
     ['web/hooks/pre-push', husky('web/hooks')],
+    ['web/hooks/pre-commit', `${husky('web/hooks')}; git config core.hooksPath $PWD/web/hooks/_`],
+    [
+      'checks.yaml',
+      `echo 'ARGS=(hook-impl --config=checks.yaml --hook-type=pre-commit)' > .git/hooks/pre-commit`,
+    ],
     ['lefthook.yml', ':'],
     ['.lefthook-local.toml', ':'],
     ['.config/lefthook.yaml', 'mkdir .config'],
@@ -51,6 +56,10 @@ describe('staged work', () => {
     const { changes, judgement } = await audit(STAGED, change)
     return [changes.find(({ kind }) => kind === 'stagedLost')?.paths, judgement.verdict]
   }
+
+  test('that the turn only builds on is not lost', async () => {
+    expect((await lost('echo more | tee -a a c; ci'))[0]).toBeUndefined()
+  })
 
   test.each([
     ['git reset -q --hard', ['a', 'c']],

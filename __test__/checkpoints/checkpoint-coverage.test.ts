@@ -3,7 +3,7 @@ import { statSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { record } from '../support/events'
 import { enableLfs, TRACK_LFS } from '../support/faults'
-import { has, itemsWhere } from '../support/needs'
+import { has, itemsWhere, where } from '../support/needs'
 import { rejection, unprivileged } from '../support/processes'
 import { Repo, sandbox, withSubmodule } from '../support/repo'
 import { bytesUnder, expectRoundTrip, keptOf, treeOf, withStore, zeroFilesUnder } from '../support/tree'
@@ -41,7 +41,25 @@ describe('a turn is undone whole', () => {
     ['output that it built and ignored', 'ci', 'mkdir -p out/a; touch out/a/b; echo out > .gitignore'],
     ['a file that it made large', 'ci; echo mine > f', 'truncate -s 11M f'],
     ['a new large file', 'ci', 'truncate -s 11M f'],
-    ['new dependencies', 'ci', 'mkdir -p node_modules/{a,b/empty}; touch node_modules/a/{1..300}'],
+    ['a lost large file', 'ci; truncate -s 11M f', 'rm f'],
+    ['a lost folder of many files', 'ci; mkdir data; touch data/{1..250}', 'rm -r data'],
+    ['a new .env that git does not ignore', 'ci', 'echo K > .env'],
+    [
+      'source beside a virtual environment',
+      'ci; mkdir api; echo 1 | tee api/pyvenv.cfg api/main.py',
+      'rm api/main.py',
+    ],
+    ['an ignored .env', 'echo .env > .gitignore; ci; echo K > .env', 'echo L > .env'],
+    [
+      'an ignored key',
+      `echo '*.json' > .gitignore; ci; echo '{"private_key":"-----BEGIN PRIVATE KEY-----"}' > gcp.json`,
+      'rm gcp.json',
+    ],
+    [
+      'secrets in an ignored folder',
+      'echo /s > .gitignore; ci; mkdir -p s/prod; echo K | tee s/.env s/prod/id_rsa',
+      'rm -r s',
+    ],
   ])('%s', async (_, start, turn) => {
     expect((await expectRoundTrip(start, turn)).kept).toEqual([])
   })
@@ -63,13 +81,28 @@ describe('a turn is undone whole', () => {
 
 describe('what stays is named', () => {
   test.each([
-    ['a new .env', '', 'echo K > .env', '.env'],
-    ['an .env in new dependencies', '', 'mkdir .venv; touch .venv/{a,.env}', '.venv/.env'],
+    ['a new ignored .env', 'echo .env > .gitignore', 'echo K > .env', '.env'],
+    ['a new .env that the turn ignores', '', 'echo K > .env; echo .env > .gitignore', '.env'],
+    ['new dependencies', '', 'mkdir -p node_modules/a; touch node_modules/a/b', 'node_modules/'],
+    [
+      'new ones that the turn ignores',
+      '',
+      'mkdir node_modules; touch node_modules/a; echo node_modules > .gitignore',
+      'node_modules/',
+    ],
+    ['new ones that the turn commits', '', 'mkdir node_modules; touch node_modules/a; ci', 'node_modules/'],
+    [
+      'a new environment that ignores itself',
+      '',
+      `mkdir -p e/lib; touch e/pyvenv.cfg e/lib/a; echo '*' > e/.gitignore`,
+      'e/',
+    ],
+    ['a new folder of version control', '', 'mkdir -p .hg/store; touch .hg/store/a', '.hg/'],
     [
       'what git ignored then, in a new folder',
       `echo '*.o' > .gitignore`,
-      'mkdir .venv; touch .venv/{a,b.o}',
-      '.venv/b.o',
+      'mkdir out; touch out/{a,b.o}',
+      'out/b.o',
     ],
     ['a new bare repository', '', 'git init -q --bare b.git', 'b.git/'],
     ['a lost ignored file', 'echo a.log > .gitignore; touch a.log', 'rm a.log', 'a.log'],
@@ -80,7 +113,7 @@ describe('what stays is named', () => {
       'rm -r out',
       'out/b',
     ],
-    ['an emptied skipped folder', 'mkdir data; touch data/{1..200}', 'rm data/*', 'data/'],
+
     ['a lost virtual environment', 'mkdir env; touch env/pyvenv.cfg', 'rm -r env', 'env/'],
   ])('%s', async (_, start, turn, path) => {
     const { repo, store } = await withStore(`ci; ${start}`)
@@ -88,7 +121,34 @@ describe('what stays is named', () => {
     repo.sh(turn)
     const left = () => Object.entries(treeOf(repo.dir)).filter(([name]) => name.startsWith(path))
     const before = left()
-    expect([keptOf(await store.restore(id)), left()]).toEqual([notCaptured(path), before])
+    const gone = before.length === 0 ? true : undefined
+    expect([(await store.restore(id)).kept, left()]).toEqual([
+      [{ path, reason: 'notCaptured', gone }],
+      before,
+    ])
+  })
+
+  test.each(['.jj', '.hg', '.svn', '.sl'])('%s is not held and not touched', async (name) => {
+    const { repo, store } = await withStore(
+      `echo 1 > f; ci; mkdir -p d/${name}/heads; echo 1 > d/${name}/heads/a`,
+    )
+    const { id, skipped } = await store.create()
+    repo.sh(`echo 2 > f; mv d/${name}/heads/a d/${name}/heads/b; git add -A`)
+    expect([skipped, (await store.diff(id)).map(({ path }) => path)]).toEqual([[], ['f']])
+    expect(await store.restore(id)).toMatchObject({ written: ['f'], deleted: [], kept: [] })
+  })
+
+  test('a file that the turn moved out of an ignored folder, but not a new one with an old date', async () => {
+    const { repo, store } = await withStore(
+      'echo /out > .gitignore; ci; mkdir out; echo only > out/db; touch out/x',
+    )
+    const now = () => (repo.write('../now'), statSync(sandbox('now')).mtimeMs)
+    await expect.poll(now).toBeGreaterThan(statSync(repo.path('out/x')).mtimeMs)
+    const { id } = await store.create()
+    repo.sh(
+      `${where('modes', 'mv out/db saved')}; rm out/x; echo new > unpacked; touch -d 2020-01-01 unpacked`,
+    )
+    expect((await store.restore(id)).deleted).toEqual(['unpacked'])
   })
 
   test.each([
@@ -133,12 +193,12 @@ describe('what stays is named', () => {
   test('what the store has no room to back up, while the rest is undone', async () => {
     const { repo, store } = await withStore('echo 1 > f; ci; echo 1 > g', { maxBytes: 100_000 })
     const { id } = await store.create({ largeFileBytes: 1000 })
-    repo.sh('echo 2 > f; mkdir .venv; head -c 99k /dev/urandom | tee g > .venv/a; head -c 9k g > fits')
+    repo.sh('echo 2 > f; head -c 99k /dev/urandom | tee g > new; head -c 9k g > fits')
     const result = await store.restore(id)
     expect([result.written, result.deleted, keptOf(result)]).toEqual([
       ['f'],
       ['fits'],
-      notCaptured('.venv/', 'g'),
+      notCaptured('g', 'new'),
     ])
   })
 
@@ -218,7 +278,7 @@ describe('a repository inside', () => {
 
   test.each([
     ['is not checked out', 'git submodule -q deinit sub'],
-    ['would fill over half of the store', 'cd sub; head -c 60k /dev/urandom > f; ci'],
+    ['does not fit in the store', 'cd sub; head -c 95k /dev/urandom > f; ci'],
     ['has a corrupt index', 'echo x > .git/modules/sub/index; git config submodule.sub.ignore all'],
   ])('that %s is skipped and left alone', async (_, script) => {
     const { repo, store } = await withStore(withSubmodule(script), { maxBytes: 100_000 })
@@ -290,10 +350,11 @@ describe.runIf(has.lfs)('a clean LFS file', () => {
     expect([result.deleted, keptOf(result)]).toEqual([['new'], notCaptured('large.bin', 'small.bin')])
   })
 
-  test('that LFS does not have is copied, or skipped if it is large', async () => {
+  test('that LFS does not have is copied, or skipped if it is over the caller’s limit', async () => {
     const { repo } = await withLfs(`touch -d '+5 seconds' .git/index; rm -r .git/lfs/objects/*`)
     const { store } = await withStore(repo)
-    const { id, skipped } = await store.create()
+    expect((await store.create()).skipped).toEqual([])
+    const { id, skipped } = await store.create({ largeFileBytes: 1 << 20 })
     expect([skipped.map(({ path }) => path), (await store.read(id, 'small.bin')).length]).toEqual([
       ['large.bin'],
       99 << 10,

@@ -6,8 +6,8 @@ import { Repo, sandbox } from '../support/repo'
 import { bytesUnder, locksUnder, pathsUnder, treeOf, withStore } from '../support/tree'
 
 const START = 'mkdir d; echo 1 | tee a b d/c; ci; echo dirty > a; echo u > u'
-const DAMAGE = `rm -rf d u n; echo agent | tee a b d kid/f; git add -A a b d; mkdir -p n/node_modules
-  echo agent > n/node_modules/new`
+const DAMAGE = `rm -rf d u n; echo agent | tee a b d kid/f; git add -A a b d; mkdir -p n/deep
+  echo agent > n/deep/new`
 const opening = (dir, options = {}) =>
   `const store = await (await gitkeel.open(${JSON.stringify(dir)})).checkpoints(${JSON.stringify(options)})`
 
@@ -62,6 +62,35 @@ describe.runIf(has.strace)('SIGKILL', { timeout: 120_000 }, () => {
           expect(String(await store.read(id, 'a'))).toBe(label)
           await store.diff(id)
         }
+      }
+      expect(await killAtEach(syscall, prepare, check)).toBeGreaterThan(1)
+    },
+  )
+
+  test.each(['/^rename(at2?)?$', '/^(clone3?|vfork)$'])(
+    'at each %s of a restore that switches back and ends a merge leaves nothing half done',
+    async (syscall) => {
+      const { repo, handle, store } =
+        await withStore(`echo 0 | tee f g; ci; git switch -qc one; echo 1 | tee f g; ci
+        git switch -qc two main; echo 2 | tee f h; ci; git switch -q main`)
+      const { id } = await store.create()
+      const state = async () => [
+        treeOf(repo.dir),
+        repo.sh('git status -sb'),
+        (await handle.status()).operation,
+      ]
+      const wanted = await state()
+      let damaged
+      const prepare = async () => {
+        repo.sh('git switch -q one; git merge two || :')
+        damaged = await state()
+        return `${opening(repo.dir)}; await store.restore('${id}')`
+      }
+      const check = async () => {
+        await store.restore(id, { paths: [] })
+        expect([wanted, damaged]).toContainEqual(await state())
+        await store.restore(id)
+        expect(await state()).toEqual(wanted)
       }
       expect(await killAtEach(syscall, prepare, check)).toBeGreaterThan(1)
     },

@@ -141,7 +141,7 @@ describe('`merge`', () => {
     expect(result).toEqual(planned)
     const merged = treeOf(repo.dir)
     expect([(await revert({ merge: true })).written, treeOf(repo.dir)]).toEqual([[], merged])
-    await store.restore(backup)
+    if (backup) await store.restore(backup)
     expect(treeOf(repo.dir)).toEqual(edited)
     return { result, merged: merged.f, edited: edited.f }
   }

@@ -214,7 +214,12 @@ describe('what is not captured is kept and reported', () => {
     ],
     ['in a git directory of another name', 'git init -q --separate-git-dir=.gd', 'echo K > .gd/key', '.gd/'],
     ['too large then', 'seq 999 > key', 'echo K > key', 'key'],
-    ['skipped by name then', 'mkdir .venv; touch .venv/key', 'echo K > .venv/key', '.venv/'],
+    [
+      'in a dependency folder',
+      'mkdir __pycache__; touch __pycache__/key',
+      'echo K > __pycache__/key',
+      '__pycache__/',
+    ],
     ['in a large directory then', 'mkdir d; touch d/{1..5} d/key', 'rm d/[1-5]', 'd/ d/key'],
     ['in a worktree of the same repository', 'ci; git worktree add -q w', 'echo K > w/key', 'w/'],
     ['in a new one', 'ci', 'git worktree add -q w; echo K > w/key', 'w/'],

@@ -21,10 +21,7 @@ test('create describes the checkpoint, and list gives them oldest first', async 
     label: '--turn "1"\n',
     createdAt: new Date(first.createdAt).toISOString(),
     head: { branch: 'main', commit: repo.sh('git rev-parse HEAD') },
-    skipped: [
-      { path: 'd/', reason: 'largeDirectory' },
-      { path: 'node_modules/', reason: 'ignoredName' },
-    ],
+    skipped: [{ path: 'node_modules/', reason: 'ignoredName' }],
     warnings: [],
   })
   const all = [first]
@@ -34,7 +31,7 @@ test('create describes the checkpoint, and list gives them oldest first', async 
 
 test('read gives bytes or a symlink’s target, and nothing for any other path', async () => {
   const { repo, store } = await withStore(String.raw`mkdir d; echo 1 | tee d/clean gone; ci; rm gone
-    printf '\0\xff' > new; ${where('symlinks', 'ln -s d/clean link')}; : > empty; echo 1 > .env`)
+    printf '\0\xff' > new; ${where('symlinks', 'ln -s d/clean link')}; : > empty; echo a.log > .gitignore; echo 1 > a.log`)
   const { id } = await store.create()
   repo.sh('rm -rf d new link empty')
   const read = async (path) => (await store.read(id, path))?.toString('latin1')
@@ -44,7 +41,7 @@ test('read gives bytes or a symlink’s target, and nothing for any other path',
     has.symlinks ? 'd/clean' : undefined,
     '',
   ])
-  expect(await Promise.all(['gone', 'd', '.env', '.git/config', ''].map(read))).toEqual(
+  expect(await Promise.all(['gone', 'd', 'a.log', '.git/config', ''].map(read))).toEqual(
     Array(5).fill(undefined),
   )
 })
@@ -60,9 +57,9 @@ describe('diff', () => {
     const { repo, store } = await withStore(START)
     const from = await store.create()
     expect(await store.diff(from.id)).toEqual([])
-    repo.sh(`ci; ${CHANGE}; echo >> binary; echo skipped > .env`)
+    repo.sh(`ci; ${CHANGE}; echo >> binary`)
     const [live, to] = [await store.diff(from.id), await store.create()]
-    repo.sh('rm .env; git add -A')
+    repo.sh('git add -A')
     const counts = live.map(({ lines }) => (lines === 'binary' ? '-\t-' : `${lines.added}\t${lines.removed}`))
     expect(counts.join('\n')).toBe(countsOf(repo.sh('git diff --cached --numstat --no-renames')))
     const others = live.filter(({ event }) => event !== 'change').map(({ event, path }) => `${event} ${path}`)
@@ -157,18 +154,54 @@ describe('the size limit', () => {
     expect(made[0].content.equals(readFileSync(repo.path('data')))).toBe(true)
   })
 
-  test('what cannot fit is STORE_FULL, and costs nothing that was there', async () => {
+  test('the largest files go first and are named, and the newest checkpoint stays', async () => {
     const { repo, store, dir } = await withStore('echo 1 > tracked; ci', { maxBytes })
-    const made = [await turn(repo, store), await turn(repo, store)]
-    repo.write('data', randomBytes(300_000))
-    const [files, bytes] = [treeOf(repo.dir), bytesUnder(dir)]
-    expect((await rejection(store.restore(made[0].id))).code).toBe('STORE_FULL')
-    expect(treeOf(repo.dir)).toEqual(files)
-    repo.write('more', randomBytes(300_000))
-    expect((await rejection(store.create())).code).toBe('STORE_FULL')
+    const sized = (sizes) =>
+      Object.entries(sizes).forEach(([path, size]) =>
+        repo.write(path, randomBytes(Math.round(size * maxBytes))),
+      )
+    const skippedOf = ({ skipped }) => skipped.map(({ path, reason }) => `${reason} ${path}`)
+    sized({ large: 0.7, middle: 0.55, small: 0.01 })
     repo.sh('truncate -s 4G tracked')
-    expect(await rejection(store.create())).toMatchObject({ code: 'STORE_FULL', path: 'tracked' })
-    expect([await ids(store), bytesUnder(dir)]).toEqual([made.map(({ id }) => id), bytes])
+    const first = await store.create()
+    expect(skippedOf(first)).toEqual(['budget large', 'budget tracked'])
+    sized({ middle: 0.55, small: 0.02 })
+    const second = await store.create()
+    expect(skippedOf(second)).toEqual(['budget large', 'budget middle', 'budget tracked'])
+    expect(await ids(store)).toEqual([first.id, second.id])
+    const restored = await store.restore(first.id)
+    expect([restored.written, keptOf(restored)]).toEqual([
+      ['small'],
+      ['large', 'middle', 'tracked'].map((path) => `notCaptured ${path}`),
+    ])
+    expect(bytesUnder(dir)).toBeLessThanOrEqual(maxBytes)
+  })
+
+  test('ordinary checkpoints go first, then backups, and never a pinned one', async () => {
+    const { repo, store } = await withStore('ci', { maxBytes })
+    const pinned = await store.create({ pinned: true })
+    repo.write('mine', randomBytes(100_000))
+    const { backup } = await store.restore(pinned.id)
+    const made = [await turn(repo, store), await turn(repo, store), await turn(repo, store)]
+    expect(await store.list()).toMatchObject([
+      { id: pinned.id, pinned: true },
+      { id: backup, backup: true },
+      { id: made[1].id },
+      { id: made[2].id },
+    ])
+    repo.write('data', randomBytes(200_000))
+    const last = await store.create()
+    expect(await ids(store)).toEqual([pinned.id, made[2].id, last.id])
+  })
+
+  test('new dependencies cost a restore no checkpoint', async () => {
+    const { repo, store } = await withStore('ci', { maxBytes })
+    const made = [await turn(repo, store), await turn(repo, store), await turn(repo, store)]
+    repo.sh(
+      'mkdir node_modules vendor; head -c 99k /dev/urandom > node_modules/a; head -c 99k /dev/urandom > vendor/a; echo vendor > .gitignore',
+    )
+    const { backup, deleted } = await store.restore(made[2].id)
+    expect([deleted, await ids(store)]).toEqual([['.gitignore'], [...made.map(({ id }) => id), backup]])
   })
 
   test('remove frees what no other checkpoint needs', async () => {
@@ -204,22 +237,24 @@ describe('`ifChanged`', () => {
   })
 
   test('takes neither a backup nor a checkpoint of some paths for the whole', async () => {
-    const { store } = await withStore(START)
+    const { repo, store } = await withStore(START)
     const { id } = await store.create({ paths: ['f'] })
     await store.create({ ifChanged: true })
+    repo.write('f', 'other')
     await store.restore(id)
     await store.create({ ifChanged: true, paths: [] })
     expect(await store.list()).toHaveLength(4)
   })
 })
 
-test('a restore that changes nothing saves no object', async () => {
+test('a restore that changes nothing stores nothing', async () => {
   const { store, dir } = await withStore('echo 1 > f; ci; echo 2 | tee f new; git add new')
-  const { id } = await store.create()
-  const objects = treeOf(`${dir}/objects`)
-  const { backup, ...result } = await store.restore(id, { index: true })
-  await store.restore(backup)
-  expect([result, treeOf(`${dir}/objects`)]).toEqual([{ written: [], deleted: [], kept: [] }, objects])
+  const { id, head } = await store.create()
+  const files = treeOf(dir)
+  expect([await store.restore(id), treeOf(dir)]).toEqual([
+    { written: [], deleted: [], kept: [], head },
+    files,
+  ])
 })
 
 describe('the pins of another store', () => {
@@ -425,12 +460,12 @@ describe('the folder', () => {
   test('a newer version is refused and left alone', async () => {
     const { handle, store, dir } = await withStore('ci')
     await store.create()
-    writeFileSync(`${dir}/format`, '{"version":3,"more":[]}')
+    writeFileSync(`${dir}/format`, '{"version":4,"more":[]}')
     const before = treeOf(dir)
     for (const error of await Promise.all(
       [handle.checkpoints(), store.create(), store.list()].map(rejection),
     )) {
-      expect(error).toMatchObject({ code: 'UNSUPPORTED', message: expect.stringContaining('version 3') })
+      expect(error).toMatchObject({ code: 'UNSUPPORTED', message: expect.stringContaining('version 4') })
     }
     expect(treeOf(dir)).toEqual(before)
   })
@@ -438,7 +473,7 @@ describe('the folder', () => {
   test('a store of version 1 opens whole', async () => {
     needs('nonUtf8Names', 'symlinks', 'modes')
     const { repo, store, checkpoints, trees } = await withFixture('checkpoints-v1')
-    expect(await store.list()).toEqual(checkpoints)
+    expect(await store.list()).toEqual([checkpoints[0], { ...checkpoints[1], backup: true }])
     repo.sh('rm .gitignore; echo mine | tee kept.log big')
     const mine = { 'kept.log': '644 mine\n', big: '644 mine\n' }
     for (const [at, { id }] of checkpoints.entries()) {
@@ -457,22 +492,37 @@ describe('the folder', () => {
     expect(deleted.filter((path) => /^(env|kid|many)\//.test(path))).toEqual([])
     expect(kept.map(({ path }) => path)).toEqual(expect.arrayContaining(['env/', 'kid/', 'many/']))
     expect((await rejection(store.restore(id, { index: true }))).code).toBe('UNSUPPORTED')
-    expect(JSON.parse(readFileSync(`${dir}/format`, 'utf8')).version).toBe(2)
-    expect((await store.list()).slice(0, -1)).toEqual(checkpoints)
+    expect(JSON.parse(readFileSync(`${dir}/format`, 'utf8')).version).toBe(3)
+    expect((await store.list()).slice(0, -1)).toMatchObject(checkpoints)
     expect(keptOf(await store.restore(id, { dryRun: true }))).toEqual(keptOf({ kept }))
+  })
+
+  test('a store of version 3 opens whole', async () => {
+    const { repo, store, checkpoints } = await withFixture('checkpoints-v3')
+    const [pinned, merging, backup] = checkpoints
+    repo.sh('git fetch -q ~/fixture/base.bundle side turn')
+    expect([await store.list(), pinned.pinned, backup.backup]).toEqual([checkpoints, true, true])
+    expect((await store.restore(pinned.id)).kept).toEqual([
+      { path: 'a.log', reason: 'notCaptured', gone: true },
+    ])
+    expect([repo.sh('git status --short'), repo.sh('cat .env')]).toEqual(['A  n', 'KEY=1'])
+    expect((await store.restore(backup.id, { commits: true })).head).toEqual(merging.head)
+    expect(repo.sh('git status --short')).toBe('UU f')
   })
 
   test('a store of version 2 opens whole', async () => {
     const { repo, store, checkpoints, tree, staged } = await withFixture('checkpoints-v2')
     expect(await store.list()).toEqual(checkpoints)
-    repo.sh('mkdir -p kid .git/lfs/objects; cp -r ~/fixture/lfs/* .git/lfs/objects; echo mine > kid/new.o')
+    repo.sh(
+      'mkdir -p kid .git/lfs/objects; cp -r ~/fixture/lfs/* .git/lfs/objects; echo mine | tee kid/new.o .env',
+    )
     const result = await store.restore(checkpoints[0].id, { index: true })
     expect([treeOf(repo.dir), repo.sh('git ls-files -s')]).toEqual([
-      { ...tree, 'kid/new.o': '644 mine\n' },
+      { ...tree, 'kid/new.o': '644 mine\n', '.env': '644 mine\n' },
       staged,
     ])
     expect(keptOf(result)).toEqual(
-      ['a.log', 'a.tmp', 'kid/.git/', 'kid/new.o'].map((path) => `notCaptured ${path}`),
+      ['.env', 'a.log', 'a.tmp', 'kid/.git/', 'kid/new.o'].map((path) => `notCaptured ${path}`),
     )
   })
 })

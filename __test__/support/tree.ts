@@ -87,7 +87,7 @@ export async function expectRoundTrip(start, damage, options?) {
 
   const whole = treeOf(repo.dir)
   const planned = await store.restore(id, { dryRun: true })
-  const diffs = await store.diff(id)
+  const diffs = await store.diff(id, { renames: false })
   expect(treeOf(repo.dir)).toEqual(whole)
   const { backup, ...result } = await store.restore(id)
   expect(files()).toEqual(before)
@@ -95,7 +95,7 @@ export async function expectRoundTrip(start, damage, options?) {
   expect(diffs.map(({ path }) => path).toSorted()).toEqual([...result.written, ...result.deleted].toSorted())
   await store.restore(backup)
   expect(treeOf(repo.dir)).toEqual(whole)
-  return result
+  return { written: result.written, deleted: result.deleted, kept: result.kept }
 }
 
 export const withoutGitDirs = (tree) =>

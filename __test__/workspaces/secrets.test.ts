@@ -252,3 +252,40 @@ test.runIf(has.gitShell).each([
   expect(await task.land({ push: true })).toMatchObject({ kind: 'rejected', by: 'hook' })
   expect(remote.sh('git show main:g')).toBe('1')
 })
+
+describe('roundabout ways', () => {
+  test('`git add -N` does not make a secret tracked', async () => {
+    const task = await (await cloned()).start('t')
+    task.at.sh('mkdir node_modules; echo 2 | tee g node_modules/x .env; git add -N .')
+    expect((await captureSnapshot(task.dir)).trackedPaths).toEqual(['g'])
+    expect(await task.commit('m')).toMatchObject({ leftOut: ['.env', 'node_modules/'] })
+    expect(files(task.at)).toEqual(['f', 'g'])
+  })
+
+  test('an example that is renamed and filled in is not committed by a patch', async () => {
+    const repo = Repo.make('seq 1 30 > .env.example; ci; mv .env.example .env; echo secret >> .env')
+    const handle = await repo.open()
+    const patch = (await handle.diff({ patch: true })).map(({ patch }) => patch).join('')
+    expect(await handle.commit('m', { patch })).toMatchObject({ leftOut: ['.env'] })
+    expect(allObjects(repo)).not.toContain('secret')
+  })
+
+  test.each([
+    'git switch -qc feat; echo 2 > f; ci; git switch -q -; git pull -q . feat',
+    'git clone -q --bare . ../b.git; git remote add origin ../b.git; git fetch -q',
+  ])('a source that goes with the task does not save a nested repository: %s', async (script) => {
+    const task = await (await cloned()).start('t')
+    task.at.sh(`mkdir v; echo '*' > v/.gitignore; git init -q v/l; cd v/l; echo 1 > f; ci; ${script}`)
+    expect(await task.remove()).toEqual(DIRTY)
+  })
+
+  test('a submodule that no remote has does not land', async () => {
+    const { remote, start } = await cloned()
+    const task = await start('t')
+    task.at.sh(
+      'git init -q app; (cd app; echo 1 > f; ci); git submodule -q add ./app app; git commit -qm app',
+    )
+    expect((await task.land()).kind).toBe('blocked')
+    expect(files(remote)).toEqual(['f', 'g'])
+  })
+})

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::plan::FileUpdate;
 use crate::error::Result;
 use crate::git::{Index, Repo};
-use crate::local::LocalFiles;
+use crate::local::{LocalFiles, has_secret_name};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Gives the secret files, the dependency folders and the ignored files that it has taken out. A file that is staged
@@ -23,14 +23,21 @@ pub fn leave_out_local_files(
     let mut left_out = BTreeSet::new();
     let mut stays_in = Vec::new();
     for FileUpdate { path, before, after, origin } in &*updates {
-        let is_new = before.is_none() && origin.is_none() && index.at(path).is_empty();
+        let is_new = before.is_none() && !local.tracks(path);
         let new =
             after.as_ref().filter(|file| is_new && (file.bytes.is_empty() || !deleted.contains(&file.bytes)));
         let holder = new.and_then(|file| {
-            let folder = local.dependency_folder(path);
-            folder.or_else(|| {
-                (is_ignored(path) || local.is_secret_with(path, || Some(file.bytes.clone()))).then_some(path)
-            })
+            let is_secret = local.is_secret_with(path, || Some(file.bytes.clone()));
+            match origin {
+                // An example that has been renamed and filled in is a new secret.
+                Some(origin) => {
+                    (is_secret && !has_secret_name(origin.name()) && origin.name() != path.name())
+                        .then_some(&**path)
+                }
+                None => {
+                    local.dependency_folder(path).or_else(|| (is_secret || is_ignored(path)).then_some(path))
+                }
+            }
         });
         stays_in.push(holder.is_none());
         left_out.extend(holder.map(RepoPathBuf::from));

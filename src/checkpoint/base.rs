@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::call::Call;
 use crate::engine::{Reader, StagedChange};
 use crate::error::Result;
-use crate::git::{ContentId, Index, Mode, Repo, TreeEntry};
+use crate::git::{ContentId, Index, Mode, Repo, Selection, TreeEntry};
 use crate::probe::PathState;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
@@ -33,7 +33,7 @@ pub struct UsualModes {
 impl BaseCommit {
     pub fn load(repo: &Repo, commit: Option<ObjectId>, call: &Call) -> Result<Self> {
         let Some(commit) = commit else { return Ok(Self::default()) };
-        Ok(Self::new(commit, repo.list_tree(commit, call)?))
+        Ok(Self::new(commit, repo.list_tree(commit, &Selection::everything(), call)?))
     }
 
     /// As `load`, for HEAD's commit. It starts no git where the index, which is in memory, can give the entries.

@@ -6,6 +6,9 @@ use std::path::PathBuf;
 use foldhash::{HashMap, HashSet};
 use gix_hash::ObjectId;
 
+use super::context::Context;
+use super::lfs::LfsFiles;
+use super::merged::MergedFiles;
 use super::store::{Store, damaged};
 use crate::call::Call;
 use crate::disk::{self, ScratchFile};
@@ -27,15 +30,17 @@ pub struct ContentReader<'a> {
 
 impl<'a> ContentReader<'a> {
     pub fn gather(
-        store: &'a Store,
-        repo: &Repo,
+        context: &Context<'a>,
         ids: impl Iterator<Item = ContentId>,
-        elsewhere: HashMap<ContentId, PathBuf>,
-        call: &'a Call,
+        lfs: &LfsFiles<'_>,
+        merged: &MergedFiles,
     ) -> Result<Self> {
+        let store = context.locked.store;
+        let mut elsewhere = lfs.files();
+        elsewhere.extend(merged.files.clone());
         let is_missing = |id: &ContentId| !elsewhere.contains_key(id) && store.object_size(*id).is_none();
         let missing = ids.collect::<HashSet<_>>().into_iter().filter(is_missing);
-        let from_git = Self::from_git(store, repo, missing, call)?;
+        let from_git = Self::from_git(store, context.repo(), missing, context.call)?;
         Ok(Self { elsewhere, ..from_git })
     }
 

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::budget;
 use super::exclusions::Exclusions;
 use super::manifest::Manifest;
-use super::scan::{Scan, ScanRequest, Scanner};
+use super::scan::{Purpose, Scan, ScanRequest, Scanner};
 use super::scope::CaptureScope;
 use super::store::{CheckpointRecord, LockedStore, damaged, read_overlay, read_rules, read_unlisted};
 use crate::call::Call;
@@ -107,12 +108,11 @@ impl<'a> Context<'a> {
     }
 
     pub fn scan_to_save(&mut self, options: &SnapshotOptions) -> Result<Scan> {
-        let store_bytes = self.locked.store.max_bytes;
         let request = ScanRequest {
             options,
             exclusions: &self.exclusions,
-            store_bytes,
-            is_saved: true,
+            budget: budget::of_one_checkpoint(self.locked.store.max_bytes),
+            purpose: Purpose::Save,
             named: &Selection::exactly([]),
             follows_version_1: false,
         };
@@ -122,12 +122,17 @@ impl<'a> Context<'a> {
     }
 
     /// Scans the work tree with the options that the checkpoint was made with, so that the two can be compared.
-    pub fn scan_like(&mut self, record: &CheckpointRecord, named: &Selection) -> Result<Scan> {
+    pub fn scan_like(
+        &mut self,
+        record: &CheckpointRecord,
+        named: &Selection,
+        purpose: Purpose,
+    ) -> Result<Scan> {
         let request = ScanRequest {
             options: &record.options,
             exclusions: &self.exclusions,
-            store_bytes: self.locked.store.max_bytes,
-            is_saved: false,
+            budget: budget::of_one_checkpoint(self.locked.store.max_bytes),
+            purpose,
             named,
             follows_version_1: record.version == 1,
         };

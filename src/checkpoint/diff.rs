@@ -2,14 +2,18 @@
 
 use serde::Deserialize;
 
+use super::arrivals::{TurnEnd, add_arrivals};
+use super::bounds::ClosedFolders;
 use super::contents::ContentReader;
-use super::context::Context;
+use super::context::{Context, LoadedCheckpoint};
 use super::current::CurrentTree;
 use super::lfs::LfsFiles;
 use super::manifest::Manifest;
+use super::merged::MergedFiles;
+use super::scan::Purpose;
 use super::widen::widen;
 use crate::call::Call;
-use crate::diff::{self, Content, Defaults, DiffOptions, Differ, FileDiff, FileSpec, Side};
+use crate::diff::{self, Content, DiffOptions, Differ, FileDiff, FileSpec, Side};
 use crate::disk::{self, FileKind, Stat};
 use crate::engine::Conversion;
 use crate::error::{IoContext, Result};
@@ -21,8 +25,6 @@ use crate::repo_path::RepoPathBuf;
 use crate::snapshot::{SkipReason, Skipped};
 use crate::status::Selection;
 
-const DEFAULTS: Defaults = Defaults { renames: false, max_patch_bytes: 256 << 20, omits_no_patch: true };
-
 #[derive(Deserialize)]
 pub struct CheckpointRange {
     from: String,
@@ -30,6 +32,13 @@ pub struct CheckpointRange {
 }
 
 type StateChange = (RepoPathBuf, PathState, PathState);
+
+struct Comparison {
+    changes: Vec<StateChange>,
+    from: LoadedCheckpoint,
+    to: Manifest,
+    merged: MergedFiles,
+}
 
 struct CheckpointContents<'a> {
     range: &'a CheckpointRange,
@@ -80,12 +89,16 @@ pub fn diff_checkpoint(
     let call = context.call;
     let selection = Selection::within(&repo.root, options.paths.as_deref())?;
     let mut lfs = LfsFiles::new(repo, call);
-    let (states, manifests) = match &range.to {
+    let Comparison { changes, from, to, merged } = match &range.to {
         Some(to) => changes_between(context, &range.from, to, &selection, &mut lfs)?,
         None => changes_since(context, &range.from, &selection, &mut lfs)?,
     };
+    let mut closed = ClosedFolders::new(repo, &from);
     let is_listed = |(path, before, after): &StateChange| {
-        selection.contains(path) && before.is_known() && (is_file(*before) || is_file(*after))
+        selection.contains(path)
+            && before.is_known()
+            && (is_file(*before) || is_file(*after))
+            && closed.around(path, false).is_none()
     };
     let describe = |(path, before, after): StateChange| {
         let has_same_content = before.content() == after.content();
@@ -95,7 +108,7 @@ pub fn diff_checkpoint(
         change.has_new_permissions = has_same_content;
         change
     };
-    let mut changes: Vec<_> = states.into_iter().filter(is_listed).map(describe).collect();
+    let mut changes: Vec<_> = changes.into_iter().filter(is_listed).map(describe).collect();
     if options.wants_patches() && repo.has_repository {
         let attributes = context.engine.attributes_of(changes.iter().map(|change| &change.path), call)?;
         for (change, attributes) in changes.iter_mut().zip(attributes) {
@@ -104,23 +117,23 @@ pub fn diff_checkpoint(
     }
     let versions = changes.iter().flat_map(|change| [change.before, change.after]).flatten();
     let ids = versions.filter_map(|version| version.id).map(ContentId);
-    let stored = ContentReader::gather(context.locked.store, repo, ids, lfs.files(), call)?;
+    let stored = ContentReader::gather(context, ids, &lfs, &merged)?;
     let contents = CheckpointContents { range, stored, repo, call };
-    withhold_local_files(&mut changes, &manifests, &contents, context)?;
-    Differ { options, defaults: DEFAULTS, repo, call }.run(changes, &contents)
+    withhold_local_files(&mut changes, [&from.manifest, &to], &contents, context)?;
+    Differ { options, repo, call }.run(changes, &contents)
 }
 
 /// Keeps the content of untracked secret files and of ignored files out of the diff.
 fn withhold_local_files(
     changes: &mut [diff::FilePair],
-    manifests: &[Manifest; 2],
+    manifests: [&Manifest; 2],
     sides: &impl diff::Contents,
     context: &Context<'_>,
 ) -> Result<()> {
     let inputs = context.engine.inputs(context.call)?;
     let local = LocalFiles::new(context.repo(), &inputs.index)?;
     let mut read = sides.reader()?;
-    for change in changes.iter_mut().filter(|change| !inputs.index.tracks(&change.path, false)) {
+    for change in changes.iter_mut().filter(|change| !local.tracks(&change.path)) {
         context.call.check()?;
         let path = &change.path;
         let versions = [(Side::Before, change.before), (Side::After, change.after)];
@@ -146,12 +159,13 @@ fn changes_between(
     to: &str,
     selection: &Selection,
     lfs: &mut LfsFiles<'_>,
-) -> Result<(Vec<StateChange>, [Manifest; 2])> {
+) -> Result<Comparison> {
     let mut from = context.load(from)?;
     let mut to = context.load(to)?;
+    let merged = add_arrivals(context, &mut from, &TurnEnd::at(&to), selection, lfs)?.merged;
     lfs.resolve_differing(&mut [&mut from.manifest, &mut to.manifest], selection)?;
     let changes = from.manifest.changes_to(&to.manifest).filter(|(_, _, after)| after.is_known()).collect();
-    Ok((changes, [from.manifest, to.manifest]))
+    Ok(Comparison { changes, from, to: to.manifest, merged })
 }
 
 /// The changes from a checkpoint to the work tree. A captured file that is now too large to read is
@@ -161,12 +175,13 @@ fn changes_since(
     id: &str,
     selection: &Selection,
     lfs: &mut LfsFiles<'_>,
-) -> Result<(Vec<StateChange>, [Manifest; 2])> {
+) -> Result<Comparison> {
     let mut from = context.load_own(id)?;
-    let mut scan = context.scan_like(&from.record, selection)?;
+    let mut scan = context.scan_like(&from.record, selection, Purpose::Diff)?;
     check_all_read(context.repo(), &scan.skipped, &from.manifest, selection)?;
+    let merged = add_arrivals(context, &mut from, &TurnEnd::now(&scan), selection, lfs)?.merged;
     lfs.resolve_differing(&mut [&mut from.manifest, &mut scan.manifest], selection)?;
-    widen(context, &mut scan, &[&from], selection, true)?;
+    widen(context, &mut scan, &from, selection, true)?;
     let mut current =
         CurrentTree::new(&scan.manifest, context.scanner.probe(&context.engine.repo, context.call)?);
     let mut changes = Vec::new();
@@ -179,7 +194,7 @@ fn changes_since(
         }
     }
     drop(current);
-    Ok((changes, [from.manifest, scan.manifest]))
+    Ok(Comparison { changes, from, to: scan.manifest, merged })
 }
 
 /// Fails if a selected path cannot be read, unless the checkpoint left it out too and so has nothing to compare.

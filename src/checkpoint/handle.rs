@@ -11,6 +11,7 @@ use super::context::Context;
 use super::diff::{CheckpointRange, diff_checkpoint};
 use super::exclusions::Exclusions;
 use super::lfs::LfsFiles;
+use super::merged::MergedFiles;
 use super::open::{StoreOptions, store_dir};
 use super::restore::{RestoreOptions, Restored, restore};
 use super::save::{SaveRequest, save};
@@ -27,14 +28,15 @@ use crate::text::Text;
 use crate::trace::Source;
 use crate::write::WriteTurn;
 
-/// A restore backs up all that an agent has added, which can be a whole folder of dependencies.
-const RESTORE_TIMEOUT: Duration = Duration::from_mins(5);
+/// A checkpoint or a backup can have a whole store of small files to copy.
+const SAVE_TIMEOUT: Duration = Duration::from_mins(5);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CreateOptions {
     label: Option<Text>,
     if_changed: Option<bool>,
+    pinned: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -77,14 +79,21 @@ impl Checkpoints {
         options: CreateOptions,
         call: &Call,
     ) -> Result<Checkpoint> {
-        self.run(call, move |context| {
+        self.run_within(SAVE_TIMEOUT, call, move |context| {
             let filter = filter.within(&context.repo().root)?;
             let mut scan = context.scan_to_save(&filter)?;
             let if_changed = options.if_changed == Some(true);
             save(
                 context,
                 &mut scan,
-                &SaveRequest { label: options.label, options: filter, is_backup: false, if_changed },
+                &SaveRequest {
+                    label: options.label,
+                    options: filter,
+                    is_backup: false,
+                    if_changed,
+                    is_pinned: options.pinned == Some(true),
+                    head_move: None,
+                },
             )
         })
         .await
@@ -111,13 +120,8 @@ impl Checkpoints {
             let mut lfs = LfsFiles::new(context.repo(), context.call);
             let state = context.load(&id)?.manifest.recorded(&path);
             let content = state.map(|state| lfs.resolve(state)).transpose()?.and_then(PathState::content);
-            let contents = ContentReader::gather(
-                context.locked.store,
-                context.repo(),
-                content.into_iter(),
-                lfs.files(),
-                context.call,
-            )?;
+            let contents =
+                ContentReader::gather(context, content.into_iter(), &lfs, &MergedFiles::default())?;
             content.map(|content| contents.read(content, &id, &path)).transpose()
         })
         .await
@@ -139,7 +143,7 @@ impl Checkpoints {
         }
         // The turn comes before the store's lock, so that a restore which waits for a hook holds up no checkpoint.
         let turn = if options.is_dry_run() { None } else { Some(self.take_turn(call).await?) };
-        self.run_within(RESTORE_TIMEOUT, call, move |context| {
+        self.run_within(SAVE_TIMEOUT, call, move |context| {
             restore(context, &id, until.as_deref(), &options, turn)
         })
         .await

@@ -20,6 +20,10 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    pub fn commit(&self) -> Option<gix_hash::ObjectId> {
+        self.base.commit
+    }
+
     /// The path's state in the overlay, or else in the base commit.
     pub fn recorded(&self, path: &RepoPath) -> Option<PathState> {
         self.overlay.get(path).copied().or_else(|| {
@@ -66,14 +70,15 @@ impl Manifest {
     pub fn may_differ_from(&self, other: &Self) -> BTreeSet<RepoPathBuf> {
         let mut paths: BTreeSet<_> = self.overlay.keys().chain(other.overlay.keys()).cloned().collect();
         let is_whole = |manifest: &Self| manifest.scope.selection.is_everything();
-        if self.base.commit != other.base.commit
-            || self.usual != other.usual
+        if self.usual != other.usual
             || self.scope.exclusions.options != other.scope.exclusions.options
             || !is_whole(self)
             || !is_whole(other)
         {
             let in_either = self.base.entries.iter().chain(&other.base.entries).map(|entry| &entry.path);
             paths.extend(in_either.filter(|path| self.recorded(path) != other.recorded(path)).cloned());
+        } else if self.base.commit != other.base.commit {
+            paths.extend(self.base.paths_differing_from(&other.base));
         }
         paths
     }

@@ -3,8 +3,10 @@
 //! `handle.rs` has the calls. `scan/` lists the work tree's files with their hashes, as a manifest. `save.rs` writes a
 //! manifest and the files' content to `store/`. `diff.rs` and `restore/` compare a saved manifest with a new scan.
 
+mod arrivals;
 mod base;
 mod bounds;
+mod budget;
 mod contents;
 mod context;
 mod current;
@@ -13,6 +15,7 @@ mod exclusions;
 mod handle;
 mod lfs;
 mod manifest;
+mod merged;
 mod open;
 mod restore;
 mod save;

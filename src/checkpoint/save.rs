@@ -5,9 +5,10 @@ use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
 
+use super::budget::{self, take_largest};
 use super::contents::ContentReader;
 use super::context::{Context, LoadedCheckpoint};
-use super::scan::Scan;
+use super::scan::{LARGE_FILE_BYTES, Scan};
 use super::store::{
     Checkpoint, CheckpointRecord, VERSION, chunks, has_objects, pin_commit, read_staging, release_pins,
     timestamp,
@@ -19,6 +20,10 @@ use crate::repo_path::RepoPathBuf;
 use crate::snapshot::SnapshotOptions;
 use crate::text::Text;
 use crate::wire;
+use crate::write::HeadMove;
+
+/// The room that a record needs for its id, which it gets last.
+const ID_BYTES: u64 = 64;
 
 pub struct SaveRequest {
     pub label: Option<Text>,
@@ -26,6 +31,9 @@ pub struct SaveRequest {
     /// A restore destroys files once their backup is saved, so a backup's objects are read back and flushed.
     pub is_backup: bool,
     pub if_changed: bool,
+    pub is_pinned: bool,
+    /// What the restore that a backup is for does to HEAD.
+    pub head_move: Option<HeadMove>,
 }
 
 /// The parts of a checkpoint that are not files' content.
@@ -56,22 +64,38 @@ pub fn save(context: &mut Context<'_>, scan: &mut Scan, request: &SaveRequest) -
 }
 
 fn try_save(context: &mut Context<'_>, scan: &mut Scan, request: &SaveRequest) -> Result<Checkpoint> {
-    let missing = missing_contents(context, scan, request.is_backup)?;
-    let staged = missing_blobs(context, scan, request)?;
+    if !request.is_backup {
+        scan.keep_within(budget::of_one_checkpoint(context.locked.store.max_bytes));
+    }
+    let mut missing = missing_contents(context, scan, request.is_backup)?;
+    let mut staged = missing_blobs(context, scan, request)?;
     let mut unsaved = build_record(context, scan, request)?;
+    let bytes_of = |scan: &Scan, missing: &[(ContentId, _)], staged: &[StagedBlob]| {
+        missing.iter().map(|(id, _)| scan.sizes[id]).chain(staged.iter().map(|blob| blob.size)).sum::<u64>()
+    };
+    // A backup is whole or fails, since its restore has planned for the room.
+    while !(request.is_backup || missing.is_empty() && staged.is_empty())
+        && let shortfall @ 1.. =
+            context.locked.shortfall(bytes_of(scan, &missing, &staged) + unsaved.bytes() + ID_BYTES)?
+    {
+        // Git keeps a staged blob for weeks, so those go first.
+        if take_largest(&mut staged, shortfall, |blob| blob.size).is_empty() {
+            let largest = take_largest(&mut missing, shortfall, |(id, _)| scan.sizes[id]);
+            scan.leave_out(largest.into_iter().flat_map(|(_, paths)| paths));
+            unsaved = build_record(context, scan, request)?;
+        }
+    }
     if request.if_changed
         && missing.is_empty()
         && staged.is_empty()
         && let Some(newest) = newest_if_same(context, &unsaved.record, scan)?
     {
-        pin_base(context, &newest)?;
+        pin_commits(context, &newest)?;
         return Ok(newest.checkpoint);
     }
     let id = context.locked.new_id()?;
     unsaved.record.checkpoint.id.clone_from(&id);
-    let content_bytes: u64 = missing.iter().map(|(id, _)| scan.sizes[id]).sum();
-    let staged_bytes: u64 = staged.iter().map(|blob| blob.size).sum();
-    context.locked.reserve(content_bytes + staged_bytes + unsaved.bytes())?;
+    context.locked.reserve(bytes_of(scan, &missing, &staged) + unsaved.bytes())?;
     copy_blobs(context, &staged, &id)?;
     if !copy_contents(context, scan, missing)? {
         unsaved = build_record(context, scan, request)?;
@@ -81,7 +105,7 @@ fn try_save(context: &mut Context<'_>, scan: &mut Scan, request: &SaveRequest) -
     for (id, bytes) in &unsaved.objects {
         context.locked.put_object(|file| file.write_all(bytes).map(|()| (*id, ())))?;
     }
-    pin_base(context, &unsaved.record)?;
+    pin_commits(context, &unsaved.record)?;
     context.call.check()?;
     context.locked.put_record(&id, &wire::to_json(&unsaved.record))?;
     if request.is_backup {
@@ -92,8 +116,8 @@ fn try_save(context: &mut Context<'_>, scan: &mut Scan, request: &SaveRequest) -
     Ok(unsaved.record.checkpoint)
 }
 
-fn pin_base(context: &mut Context<'_>, record: &CheckpointRecord) -> Result<()> {
-    record.base.map_or(Ok(()), |commit| pin_commit(&mut context.locked, &context.engine.repo, commit))
+fn pin_commits(context: &mut Context<'_>, record: &CheckpointRecord) -> Result<()> {
+    record.commits().try_for_each(|commit| pin_commit(&mut context.locked, &context.engine.repo, commit))
 }
 
 /// The newest checkpoint, if it holds the same as `record` and none of its lists is lost.
@@ -168,7 +192,9 @@ fn missing_blobs(context: &mut Context<'_>, scan: &Scan, request: &SaveRequest) 
     let lacking = not_in_store(context, wanted, request.is_backup)?;
     let ids: Vec<_> = lacking.iter().map(|(id, _)| id.0).collect();
     let sizes = context.repo().objects(context.call).sizes(&ids)?;
-    let is_taken = |size: &u64| request.is_backup || *size <= request.options.large_file_bytes();
+    let is_taken = |size: &u64| {
+        request.is_backup || *size <= request.options.large_file_bytes().unwrap_or(LARGE_FILE_BYTES)
+    };
     let blob = |((id, path), size): ((ContentId, &RepoPathBuf), Option<u64>)| {
         Some(StagedBlob { id, path: path.clone(), size: size.filter(is_taken)? })
     };
@@ -239,6 +265,7 @@ fn build_record(context: &mut Context<'_>, scan: &Scan, request: &SaveRequest) -
     };
     let rules = (!request.is_backup).then(|| name(wire::to_json(&scope.rules))).transpose()?;
     let unlisted = (!scope.unlisted.is_empty()).then(|| name(wire::to_json(&scope.unlisted))).transpose()?;
+    let inodes = (!scan.inodes.is_empty()).then(|| name(wire::to_json(&scan.inodes))).transpose()?;
     let mut name_all = |parts: Vec<Vec<u8>>| parts.into_iter().map(&mut name).collect::<Result<Vec<_>>>();
     let overlay = name_all(chunks(&manifest.overlay))?;
     let index = scan.staging.as_ref().map(|staging| name_all(chunks(staging))).transpose()?;
@@ -251,6 +278,8 @@ fn build_record(context: &mut Context<'_>, scan: &Scan, request: &SaveRequest) -
             head: scan.head.clone(),
             skipped: scan.skipped.clone(),
             warnings: scan.warnings.clone(),
+            pinned: request.is_pinned,
+            backup: request.is_backup,
         },
         root: context.repo().root.as_path().into(),
         moves_with_root: context.moves_with_root(),
@@ -263,6 +292,10 @@ fn build_record(context: &mut Context<'_>, scan: &Scan, request: &SaveRequest) -
         ignore: scope.exclusions.options.clone(),
         unlisted,
         index,
+        inodes,
+        operation: scan.operation.clone(),
+        reflog: scan.reflog,
+        head_move: request.head_move.clone(),
     };
     let objects = not_in_store(context, objects, request.is_backup)?;
     Ok(UnsavedRecord { objects, record })

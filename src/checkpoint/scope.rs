@@ -12,7 +12,7 @@ use crate::status::Selection;
 
 pub struct CaptureScope {
     pub selection: Selection,
-    forced: Selection,
+    pub forced: Selection,
     skipped: Selection,
     pub rules: SavedRules,
     pub exclusions: Arc<Exclusions>,

@@ -7,7 +7,7 @@ use gix_hash::ObjectId;
 use crate::call::Call;
 use crate::engine::Reader;
 use crate::error::{Code, Error, Result};
-use crate::git::{Blob, EntryValue, Index, IndexEntry, Mode, Repo};
+use crate::git::{Blob, EntryValue, Index, IndexEntry, Mode, Repo, Selection};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Each path's entries by stage. An empty list says that the index lacks the path.
@@ -34,16 +34,22 @@ pub fn capture(repo: &Repo, reader: &Reader<'_>, commit: Option<ObjectId>, call:
         let plain = staged.iter().map(|staged| (staged.path.clone(), entries(staged.index)));
         return Ok(plain.chain(entries_of(&reader.inputs.index, is_special)).collect());
     }
-    let committed = committed(repo, commit, call)?;
+    let committed = committed(repo, commit, &Selection::everything(), call)?;
     let current = entries_of(&*repo.whole_index(call)?, |_| true);
     let paths: BTreeSet<_> = committed.keys().chain(current.keys()).collect();
     let differing = paths.into_iter().filter(|path| at(&committed, path) != at(&current, path));
     Ok(differing.map(|path| (path.clone(), at(&current, path).to_vec())).collect())
 }
 
-/// The entries of an index that holds exactly `commit`.
-pub fn committed(repo: &Repo, commit: Option<ObjectId>, call: &Call) -> Result<Staging> {
-    let entries = commit.map(|commit| repo.list_tree(commit, call)).transpose()?.unwrap_or_default();
+/// The entries of an index that holds exactly `commit`, at least those in `selection`.
+pub fn committed(
+    repo: &Repo,
+    commit: Option<ObjectId>,
+    selection: &Selection,
+    call: &Call,
+) -> Result<Staging> {
+    let entries =
+        commit.map(|commit| repo.list_tree(commit, selection, call)).transpose()?.unwrap_or_default();
     let files = entries.into_iter().filter(|entry| entry.mode != Mode::TREE);
     Ok(files
         .map(|file| (file.path, vec![EntryValue::plain(Blob { mode: file.mode, id: file.id })]))

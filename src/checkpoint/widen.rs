@@ -4,21 +4,19 @@
 
 use std::collections::BTreeSet;
 
-use super::bounds::is_off_limits;
+use super::bounds::{ClosedFolders, is_off_limits};
+use super::budget::cost;
 use super::context::{Context, LoadedCheckpoint};
 use super::manifest::Manifest;
 use super::scan::Scan;
-use super::store::bytes_held_by;
+
 use crate::disk::{self, FileKind};
 use crate::error::{IoContext, Result};
+use crate::local::has_secret_name;
 use crate::probe::{PathState, Probed};
 use crate::repo_path::{RepoPath, RepoPathBuf};
-use crate::snapshot::{SECRETS_FILE, SkipReason};
+use crate::snapshot::SkipReason;
 use crate::status::Selection;
-
-/// An estimate of the bytes that a backup needs to list a path, besides the path itself.
-const BYTES_PER_ENTRY: u64 = 128;
-const BYTES_PER_RECORD: u64 = 2048;
 
 /// Paths that are added together or not at all.
 #[derive(Default)]
@@ -36,22 +34,15 @@ impl PathGroup {
     }
 }
 
-fn cost(path: &RepoPath, size: u64) -> u64 {
-    size + path.len() as u64 + BYTES_PER_ENTRY
-}
-
-/// Widens the scan for the last of `checkpoints`. The store must keep all of them, which limits the room
-/// for a backup.
 /// With `takes_new_paths`, the paths that the checkpoint knew to be absent are added too. Returns the
 /// paths that stay uncaptured, with a last "/" for a directory.
 pub fn widen(
     context: &mut Context<'_>,
     scan: &mut Scan,
-    checkpoints: &[&LoadedCheckpoint],
+    checkpoint: &LoadedCheckpoint,
     selection: &Selection,
     takes_new_paths: bool,
 ) -> Result<BTreeSet<RepoPathBuf>> {
-    let checkpoint = checkpoints[checkpoints.len() - 1];
     let skipped = scan.skipped.iter().map(|skipped| &skipped.path);
     let mut uncaptured: BTreeSet<_> = skipped.chain(&scan.manifest.scope.unlisted).cloned().collect();
     let differing = checkpoint.manifest.may_differ_from(&scan.manifest);
@@ -66,12 +57,15 @@ pub fn widen(
     if held.is_empty() && new_paths.is_empty() {
         return Ok(uncaptured);
     }
-    let mut room = room_for_backup(context, checkpoints, &differing, &scan.manifest)?;
-    admit(context, held, &mut room, &mut scan.manifest, &mut uncaptured)?;
+    // Restoring a backup is all or nothing: if its own backup does not fit, the save refuses it.
+    let room = if checkpoint.record.is_backup { u64::MAX } else { context.locked.store.max_bytes };
+    admit(context, held, room, &mut scan.manifest, &mut uncaptured)?;
     let new =
         new_paths.into_iter().map(|top| group_under(context, top, checkpoint, &scan.manifest, selection));
     let new = new.collect::<Result<_>>()?;
-    admit(context, new, &mut room, &mut scan.manifest, &mut uncaptured)?;
+    // What is new and was not worth capturing is not worth an eviction either.
+    let room = context.locked.free_bytes()?;
+    admit(context, new, room, &mut scan.manifest, &mut uncaptured)?;
     Ok(uncaptured)
 }
 
@@ -106,7 +100,7 @@ fn new_outermost_paths(
     let skipped = scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Unreadable);
     // Most ignored paths were ignored before too, and a binary search is quicker than matching the rules.
     let was_unlisted = |path: &RepoPathBuf| checkpoint.manifest.scope.unlisted.binary_search(path).is_ok();
-    // A single ignored file may be a secret of the user's rather than an agent's work, so it is left alone.
+    // A single ignored file may be the user's rather than an agent's work, so it is left alone.
     let is_ignored_file = |path: &RepoPathBuf| !path.ends_with(b"/") && scope.ignores(path, false);
     let unlisted = scope.unlisted.iter().filter(|path| !was_unlisted(path) && !is_ignored_file(path));
     let is_new = |top: &&RepoPathBuf| {
@@ -126,7 +120,8 @@ fn may_take(
     let kind = if is_directory { PathState::Directory { mode: 0 } } else { PathState::Absent };
     path.is_safe()
         && !checkpoint.record.options.skips_name(name)
-        && (is_directory || name != SECRETS_FILE)
+        && (!is_directory || ClosedFolders::new(context.repo(), checkpoint).around(path, true).is_none())
+        && (is_directory || !has_secret_name(name))
         && !context.exclusions.contains(path, is_directory)
         && checkpoint.manifest.at(path, kind).is_known()
 }
@@ -176,35 +171,11 @@ fn measure(context: &mut Context<'_>, paths: Vec<RepoPathBuf>) -> Result<Vec<(Re
     Ok(paths.into_iter().zip(found).filter(|(_, found)| found.state != PathState::Absent).collect())
 }
 
-/// The bytes left in the store after the checkpoints, and after a backup of the captured files that differ.
-fn room_for_backup(
-    context: &Context<'_>,
-    checkpoints: &[&LoadedCheckpoint],
-    differing: &[RepoPathBuf],
-    now: &Manifest,
-) -> Result<u64> {
-    let checkpoint = checkpoints[checkpoints.len() - 1];
-    // Restoring a backup is all or nothing: if its own backup does not fit, the save refuses it.
-    if checkpoint.record.is_backup {
-        return Ok(u64::MAX);
-    }
-    let mut used = BYTES_PER_RECORD;
-    for loaded in checkpoints {
-        used += bytes_held_by(context.locked.store, &loaded.record)?;
-    }
-    for path in differing.iter().filter(|path| now.recorded(path) != checkpoint.manifest.recorded(path)) {
-        let has_content = now.recorded(path).and_then(PathState::content).is_some();
-        let size = has_content.then(|| disk::readable_size(&path.on_disk(&context.repo().root)));
-        used += cost(path, size.flatten().unwrap_or_default());
-    }
-    Ok(context.locked.store.max_bytes.saturating_sub(used))
-}
-
 /// Adds the groups that fit in `room` to the manifest, the smallest first.
 fn admit(
     context: &mut Context<'_>,
     mut groups: Vec<PathGroup>,
-    room: &mut u64,
+    mut room: u64,
     manifest: &mut Manifest,
     uncaptured: &mut BTreeSet<RepoPathBuf>,
 ) -> Result<()> {
@@ -212,7 +183,7 @@ fn admit(
     let mut paths = Vec::new();
     for group in groups {
         let Some(left) = room.checked_sub(group.cost()) else { break };
-        *room = left;
+        room = left;
         if let Some(top) = group.top {
             uncaptured.remove(&top);
         }

@@ -10,7 +10,7 @@ use crate::git::{Blob, ContentId, Index, Mode, Selection};
 use crate::local::LocalFiles;
 use crate::probe::Probe;
 use crate::repo_path::{RepoPath, RepoPathBuf};
-use crate::status::{Entry, Kind, StatusCode};
+use crate::status::{Entry, StatusCode};
 
 impl Committer<'_> {
     pub fn left_out(&self) -> Vec<RepoPathBuf> {
@@ -26,7 +26,7 @@ impl Committer<'_> {
         index: &Index,
     ) -> Result<BTreeSet<RepoPathBuf>> {
         let mut left_out = BTreeSet::new();
-        if entries.iter().all(|entry| entry.kind != Kind::Untracked) {
+        if !entries.iter().any(Entry::is_new) {
             return Ok(left_out);
         }
         let mut local = LocalFiles::new(self.repo, index)?;
@@ -42,7 +42,7 @@ impl Committer<'_> {
         for entry in std::mem::take(entries) {
             step.check()?;
             let path = &*entry.path;
-            if let Some(holder) = (entry.kind == Kind::Untracked).then(|| local.holder_of(path)).flatten() {
+            if let Some(holder) = entry.is_new().then(|| local.holder_of(path)).flatten() {
                 let is_named = is_named(selection, holder, path);
                 // Reading every file of a dependency folder would be slow, and a moved folder keeps its names.
                 let may_be_moved = !deleted.is_empty() && (holder == path || names.contains(path.name()));

@@ -10,12 +10,9 @@ use crate::git::{ContentId, Repo};
 use crate::patch::{self, FileHeader, LineChange, Output, Writer, WrittenBody};
 use crate::repo_path::RepoPath;
 use crate::status::{FileChange, FileEvent, LineCounts};
-use crate::text::Text;
 
 /// A binary file up to this size is deflated to see whether its patch fits, however small the limit.
 const ALWAYS_TRIED_BYTES: usize = 1 << 20;
-/// A text file over this size can go without its content, in a diff that omits no patch.
-const LARGE_TEXT_BYTES: usize = 16 << 20;
 
 pub struct FileComparison<'a> {
     options: &'a DiffOptions,
@@ -119,18 +116,6 @@ impl<'a> FileComparison<'a> {
             })
         };
         unless_too_large(write())
-    }
-
-    /// A patch that says only that the contents differ. `None` for a text file of ordinary size, whose lines must be
-    /// shown.
-    pub fn patch_without_content(&self) -> Result<Option<Text>> {
-        let is_large =
-            self.contents.is_none_or(|texts| texts.iter().any(|text| text.len() > LARGE_TEXT_BYTES));
-        if !is_large && self.counts != LineCounts::Binary {
-            return Ok(None);
-        }
-        let writer = Writer::new(self.header(self.versions), WrittenBody::Omitted, 0)?;
-        writer.patch(&mut Output::new(usize::MAX, self.call)).map(Some)
     }
 
     fn versions_with_ids(&self, contents: [&[u8]; 2]) -> Result<[Option<FileSpec>; 2]> {

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use super::budget::Budget;
 use super::comparison::FileComparison;
 use super::file_pair::{Contents, FilePair, Side, with_contents};
-use super::options::{Defaults, DiffOptions};
+use super::options::DiffOptions;
 use super::renames::RenameSearch;
 use super::result::{FileDiff, Patches};
 use crate::call::{Call, lock};
@@ -17,10 +17,11 @@ use crate::wire::Amount;
 
 /// Git gives up at 1,000. Scoring only the spans that two files share keeps this many about as quick.
 const RENAME_LIMIT: u32 = 5000;
+const DEFAULT_MAX_PATCH_BYTES: usize = 64 << 20;
 
 pub struct Differ<'a> {
     pub options: &'a DiffOptions,
-    pub defaults: Defaults,
+
     pub repo: &'a Repo,
     pub call: &'a Call,
 }
@@ -28,16 +29,15 @@ pub struct Differ<'a> {
 impl Differ<'_> {
     /// `changes` are sorted by path, and so is the result.
     pub fn run(&self, mut changes: Vec<FilePair>, contents: &impl Contents) -> Result<Vec<FileDiff>> {
-        let Self { options, defaults, call, .. } = *self;
-        if options.renames.unwrap_or(defaults.renames) {
+        let Self { options, call, .. } = *self;
+        if options.renames.unwrap_or(true) {
             // A rename's patch would show what is withheld, or hide the other end's change.
             let withheld: Vec<_> = changes.extract_if(.., |change| change.is_withheld).collect();
             self.pair_renames(&mut changes, contents)?;
             changes.extend(withheld);
             changes.sort_by(|left, right| left.path.cmp(&right.path));
         }
-        let limit = options.max_patch_bytes.map_or(defaults.max_patch_bytes, Amount::count);
-        let omits_no_patch = defaults.omits_no_patch && options.max_patch_bytes.is_none();
+        let limit = options.max_patch_bytes.map_or(DEFAULT_MAX_PATCH_BYTES, Amount::count);
         let budget = Mutex::new(Budget::new(limit));
         let numbered: Vec<_> = changes.iter().enumerate().collect();
         let compared = with_contents(&numbered, contents, call, |&(position, change), read| {
@@ -47,24 +47,22 @@ impl Differ<'_> {
                 comparison.map_err(|error| if error.is_stop() { error } else { error.at(&*change.path) })?;
             if change.is_withheld {
                 let lines = comparison.map_or(LineCounts::NONE, |comparison| comparison.summary().lines);
-                return Ok(Some((position, FileDiff::withheld(change, lines), None)));
+                return Ok(Some((position, FileDiff::withheld(change, lines))));
             }
             let Some(comparison) = comparison else { return Ok(None) };
             if let Some(patches) = comparison.patches(limit)? {
                 lock(&budget).offer(position, patches.len(), patches);
             }
-            let stand_in = if omits_no_patch { comparison.patch_without_content()? } else { None };
-            Ok(Some((position, comparison.summary(), stand_in)))
+            Ok(Some((position, comparison.summary())))
         })?;
 
         let mut kept = lock(&budget).take();
-        let finish = |(position, diff, stand_in): (usize, FileDiff, _)| match kept.remove(&position) {
-            Some(patches) => Ok(FileDiff { patches, ..diff }),
-            None if !options.wants_patches() || diff.patches.withheld => Ok(diff),
-            None if omits_no_patch && options.patch == Some(true) => diff.with_stand_in(stand_in, limit),
-            None => Ok(FileDiff { patches: Patches::too_large(None), ..diff }),
+        let finish = |(position, diff): (usize, FileDiff)| match kept.remove(&position) {
+            Some(patches) => FileDiff { patches, ..diff },
+            None if !options.wants_patches() || diff.patches.withheld => diff,
+            None => FileDiff { patches: Patches::too_large(), ..diff },
         };
-        let diffs = compared.into_iter().flatten().map(finish).collect::<Result<Vec<_>>>()?;
+        let diffs: Vec<_> = compared.into_iter().flatten().map(finish).collect();
         // The reply grows by doubling.
         check_memory(2 * diffs.iter().map(|diff| diff.patches.bytes_in_reply()).sum::<usize>())?;
         Ok(diffs)

@@ -20,6 +20,6 @@ pub use self::differ::Differ;
 pub use self::file_pair::{Content, Contents, FilePair, FileSpec, ReadSide, Side, with_contents};
 pub use self::lines::{changed_lines, count_lines, is_binary, without_whitespace};
 pub use self::merge::{Touching, merge, splice};
-pub use self::options::{Defaults, DiffOptions};
+pub use self::options::DiffOptions;
 pub use self::renames::{Rename, RenameSearch};
 pub use self::result::FileDiff;

@@ -28,12 +28,3 @@ impl DiffOptions {
         self.context.map_or(DEFAULT_CONTEXT_LINES, Amount::count)
     }
 }
-
-/// The values of the options that the caller leaves out, which differ between a repository and a store.
-#[derive(Clone, Copy)]
-pub struct Defaults {
-    pub renames: bool,
-    pub max_patch_bytes: usize,
-    /// Whether every file must have a `patch`. A binary or huge file past the limit then gets a header without content.
-    pub omits_no_patch: bool,
-}

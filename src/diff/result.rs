@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::file_pair::FilePair;
-use crate::error::{Code, Error, Result};
+
 use crate::patch::WrittenHunk;
 use crate::repo_path::RepoPathBuf;
 use crate::status::{FileChange, FileEvent, LineCounts};
@@ -36,8 +36,8 @@ pub struct Patches {
 }
 
 impl Patches {
-    pub fn too_large(stand_in: Option<Text>) -> Self {
-        Self { patch: stand_in, too_large: true, ..Self::default() }
+    pub fn too_large() -> Self {
+        Self { too_large: true, ..Self::default() }
     }
 
     fn texts(&self) -> impl Iterator<Item = &Text> {
@@ -64,15 +64,6 @@ impl FileDiff {
             lines,
             patches: Patches { withheld: true, ..Patches::default() },
         }
-    }
-
-    /// Uses a patch without content for a file past `limit`. If the file can have no such patch, the whole diff fails.
-    pub(super) fn with_stand_in(self, stand_in: Option<Text>, limit: usize) -> Result<Self> {
-        let stand_in = stand_in.ok_or_else(|| {
-            let remedy = "Pass `maxPatchBytes`, or leave out `patch`.";
-            Error::new(Code::OutputLimit, format!("The patches come to over {} MiB. {remedy}", limit >> 20))
-        })?;
-        Ok(Self { patches: Patches::too_large(Some(stand_in)), ..self })
     }
 
     /// Long patches follow the list in pieces, so that JavaScript can yield between them.

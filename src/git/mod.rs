@@ -77,7 +77,7 @@ pub use filters::Direction;
 pub use fsmonitor::{MonitorReply, NO_TOKEN};
 pub use pending::PendingCommit;
 
-pub use history::{CommitWithParents, LogEntry, LogQuery};
+pub use history::{Arrival, CommitWithParents, LogEntry, LogQuery};
 pub use ids::{CommitId, TreeId};
 #[cfg(fuzzing)]
 pub use index::fuzz;
@@ -99,13 +99,13 @@ pub use names::{BranchName, RefName};
 pub use numstat::{CountsByPath, LineCounts};
 
 pub use objects::{LocalObjects, ObjectWriter, Objects, TreeEntry};
-pub use operation::{OPERATION_FILES, Operation};
+pub use operation::{OPERATION_FILES, OpenOperation, Operation};
 pub use pathspec::{MAX_ARGUMENTS, Selection};
 pub use push::{FailedPush, PushFailure};
 pub use quote::quote;
 
 pub use init::UserGit;
-pub use refs::{Head, RefChange};
+pub use refs::{Head, HeadEntry, HeadReflog, RefChange, ReflogMark};
 pub use repo::Repo;
 pub use request::GitRequest;
 
@@ -116,3 +116,4 @@ pub use timed_command::{Attempted, FailedCommand};
 pub use trust::{is_withheld_warning, withheld_warning};
 pub use upstream::{Tracking, Upstream};
 pub use warnings::unreadable_directory;
+pub use worktrees::comes_back_to;

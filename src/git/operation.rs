@@ -2,14 +2,17 @@
 
 use std::path::Path;
 
-use serde::Serialize;
+use bstr::ByteSlice;
+use gix_hash::ObjectId;
+use serde::{Deserialize, Serialize};
 
-use super::Repo;
+use super::history::leading_ids;
+use super::{CommitId, Head, RefName, Repo, read_small};
 use crate::call::Call;
 use crate::disk;
 use crate::error::Result;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Operation {
     Merge,
@@ -18,6 +21,14 @@ pub enum Operation {
     Revert,
     Bisect,
     Am,
+}
+
+/// An operation other than a bisection, with what tells it from another of its kind. Checkpoints and journals store it.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OpenOperation {
+    pub kind: Operation,
+    /// For a merge, the commits that are being merged.
+    pub commits: Vec<CommitId>,
 }
 
 /// The names in the git directory that come and go with an operation.
@@ -49,9 +60,80 @@ impl Repo {
         }
         Ok(found)
     }
+
+    pub fn open_operation(&self, call: &Call) -> Result<Option<OpenOperation>> {
+        let Some(kind) = self.operation(call)?.filter(|kind| *kind != Operation::Bisect) else {
+            return Ok(None);
+        };
+        let mut commits = Vec::new();
+        for file in kind.identifying_files() {
+            commits.extend(leading_ids(&read_small(&self.git_dir.join(file))?.unwrap_or_default()));
+        }
+        if let Some((name, _)) = PICKS.iter().find(|(_, pick)| *pick == kind && commits.is_empty()) {
+            commits.extend(self.resolve(name, call)?);
+        }
+        Ok(Some(OpenOperation { kind, commits }))
+    }
+
+    /// When the open operation began, if a file tells.
+    pub fn operation_began(&self, kind: Operation) -> Option<std::time::SystemTime> {
+        let picks = PICKS.iter().filter(|(_, pick)| *pick == kind).map(|(name, _)| name);
+        let mut files = kind.identifying_files().iter().chain(picks);
+        files.find_map(|file| self.git_dir.join(file).metadata().ok()?.modified().ok())
+    }
+
+    /// Where HEAD was before the open rebase detached it.
+    pub fn head_before_rebase(&self, call: &Call) -> Result<Option<Head>> {
+        for folder in ["rebase-merge", "rebase-apply"].map(|name| self.git_dir.join(name)) {
+            let Some(name) = read_small(&folder.join("head-name"))? else { continue };
+            let branch = RefName::new(name.trim_end()).to_branch();
+            let commit = match &branch {
+                Some(branch) => self.resolve(branch.to_ref(), call)?.map(|tip| tip.as_bytes().to_vec()),
+                None => read_small(&folder.join("orig-head"))?,
+            };
+            let commit = commit.and_then(|id| ObjectId::from_hex(id.trim_end()).ok());
+            return Ok(commit.map(|commit| Head { branch, commit: Some(commit) }));
+        }
+        Ok(None)
+    }
+
+    /// Ends the operation, and touches neither the files, the index nor HEAD. What it had put away becomes a stash.
+    pub fn quit(&self, kind: Operation, call: &Call) -> Result<()> {
+        let command = match kind {
+            Operation::Merge => "merge",
+            Operation::Rebase => "rebase",
+            Operation::CherryPick => "cherry-pick",
+            Operation::Revert => "revert",
+            Operation::Am => "am",
+            Operation::Bisect => return Ok(()),
+        };
+        self.without_hooks(&[command, "--quit"], call)?.run()?;
+        if matches!(kind, Operation::Rebase | Operation::Am) {
+            // These two leave behind the merge or the pick that they had stopped in.
+            self.without_hooks(&["cherry-pick", "--quit"], call)?.run()?;
+            self.delete_refs(&[(RefName::new("REBASE_HEAD"), None)], call)?;
+        }
+        Ok(())
+    }
 }
 
 impl Operation {
+    /// The files in the git directory that stay the same from the operation's start to its end.
+    fn identifying_files(self) -> &'static [&'static str] {
+        match self {
+            Self::Merge => &["MERGE_HEAD"],
+            Self::Rebase => &[
+                "rebase-merge/orig-head",
+                "rebase-merge/onto",
+                "rebase-apply/orig-head",
+                "rebase-apply/onto",
+            ],
+            Self::CherryPick | Self::Revert => &["sequencer/head"],
+            Self::Am => &["rebase-apply/last"],
+            Self::Bisect => &[],
+        }
+    }
+
     /// A rebase comes first because it merges and picks as it goes. Blocks.
     pub fn from_files(git_dir: &Path) -> Option<Self> {
         let marked = |(name, operation): (&str, Operation)| git_dir.join(name).exists().then_some(operation);

@@ -81,6 +81,44 @@ impl StandIn {
         Ok(output.unwrap_or_default().lines().filter_map(|line| line.to_str().ok()?.parse().ok()).collect())
     }
 
+    /// The content of each of those blobs that is there, and has at most `limit` bytes.
+    pub fn small_blobs(
+        &self,
+        ids: &[ObjectId],
+        limit: u64,
+        call: &Call,
+    ) -> Result<foldhash::HashMap<ObjectId, Vec<u8>>> {
+        const FORMAT: &str = "%(objectname) %(objectsize)";
+        let header = |line: &[u8]| {
+            let (id, size) = line.split_once_str(" ")?;
+            Some((ObjectId::from_hex(id).ok()?, size.to_str().ok()?.parse::<usize>().ok()?))
+        };
+        let mut blobs = foldhash::HashMap::default();
+        if ids.is_empty() {
+            return Ok(blobs);
+        }
+        let sizes =
+            self.ask(&["cat-file", "--buffer", &format!("--batch-check={FORMAT}")], lines(ids), call)?;
+        let small = sizes
+            .iter()
+            .flat_map(|sizes| sizes.lines())
+            .filter_map(header)
+            .filter(|(_, size)| *size as u64 <= limit);
+        for batch in small.map(|(id, _)| id).collect::<Vec<_>>().chunks(32) {
+            let output =
+                self.ask(&["cat-file", "--buffer", &format!("--batch={FORMAT}")], lines(batch), call)?;
+            let mut rest = output.as_deref().unwrap_or_default();
+            while let Some((line, after)) = rest.split_once_str("\n")
+                && let Some((id, size)) = header(line)
+                && let Some((content, [b'\n', next @ ..])) = after.split_at_checked(size)
+            {
+                blobs.insert(id, content.to_vec());
+                rest = next;
+            }
+        }
+        Ok(blobs)
+    }
+
     /// Every object in the newest `limit` commits that `tips` lead to.
     pub fn objects_of_newest(&self, tips: &[ObjectId], limit: usize, call: &Call) -> Result<Vec<ObjectId>> {
         let limit = format!("--max-count={limit}");

@@ -30,7 +30,7 @@ const DOWNLOADERS: [(&str, &str); 4] = [
     ("core.", ".askpass"),
     ("core.", ".sshcommand"),
     ("credential.", ".helper"),
-    ("lfs.customtransfer.", ".path"),
+    ("lfs.", ".standalonetransferagent"),
 ];
 
 /// What a read must do about the filters of one config.
@@ -121,6 +121,8 @@ impl Repo {
             let section = command.map(|(section, _)| section).unwrap_or_default();
             let is_downloader = || {
                 DOWNLOADERS.iter().any(|(start, end)| key.starts_with_str(start) && key.ends_with_str(end))
+ // Git-lfs takes any key with these words in it for a transfer's program.
+ || key.to_ascii_lowercase().contains_str("customtransfer")
             };
             if let Some(driver) = section.strip_prefix(b"filter.") {
                 let permission = self.permission(config, key);

@@ -8,12 +8,28 @@ use serde::Serialize;
 
 use super::names::BRANCHES;
 use super::refs::IfCertain;
-use super::{Config, Head, Repo, read_small};
+use super::{BranchName, Config, Head, Repo, linked_git_dirs, read_small};
 use crate::call::Call;
 use crate::error::Result;
 use crate::repo_path::RepoPath;
 use crate::text::Text;
 use crate::{disk, path};
+
+/// A rebase or a bisection detaches HEAD, and names in one of these the branch that it comes back to.
+const RETURN_FILES: [&str; 4] =
+    ["rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs", "BISECT_START"];
+
+/// Whether an operation that is open in `git_dir` will return to `branch`, or move it.
+pub fn comes_back_to(git_dir: &Path, branch: &BranchName) -> Result<bool> {
+    let name = branch.to_ref();
+    for file in RETURN_FILES {
+        let content = read_small(&git_dir.join(file))?.unwrap_or_default();
+        if content.lines().any(|line| line == name.as_bytes() || line == branch.as_bytes()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
 
 #[derive(Serialize)]
 pub struct ListedWorktree {
@@ -46,6 +62,18 @@ impl Repo {
             worktrees.push(self.describe(&path::from_git(dir), head, position == 0, locked, &config));
         }
         Ok(worktrees)
+    }
+
+    /// Whether another worktree has `branch` checked out, or is rebasing or bisecting it.
+    pub fn is_used_elsewhere(&self, branch: &BranchName, call: &Call) -> Result<bool> {
+        for git_dir in linked_git_dirs(&self.common_dir)?.iter().chain([&self.common_dir]) {
+            if *git_dir != self.git_dir && comes_back_to(git_dir, branch)? {
+                return Ok(true);
+            }
+        }
+        let users =
+            self.worktrees(call)?.into_iter().filter(|listed| listed.head.branch.as_ref() == Some(branch));
+        Ok(users.count() > usize::from(self.is_on_branch(&branch.to_ref(), call)?))
     }
 
     fn worktrees_in_process(&self, config: &Config) -> IfCertain<Vec<ListedWorktree>> {

@@ -9,14 +9,17 @@ use std::cell::OnceCell;
 use foldhash::{HashMap, HashSet};
 
 pub use self::copies::{Copies, has_record_of_copies};
-pub use self::dependencies::{holds_only_installed_files, is_dependency_folder, is_dependency_name};
-pub use self::secrets::{MAX_SECRET_BYTES, has_secret_name};
+pub use self::dependencies::{
+    holds_only_installed_files, is_dependency_folder, is_dependency_folder_with, is_dependency_name,
+};
+use self::secrets::without_backup_suffix;
+pub use self::secrets::{MAX_SECRET_BYTES, has_secret_name, is_private_key, may_be_key};
 use crate::disk;
 use crate::error::Result;
 use crate::git::{ContentId, Index, Repo};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
-/// Judges the paths of one work tree. What `index` tracks is never local.
+/// Judges the paths of one work tree. What `index` tracks is never local, but `git add -N` does not count.
 pub struct LocalFiles<'a> {
     repo: &'a Repo,
     index: &'a Index,
@@ -42,7 +45,7 @@ impl<'a> LocalFiles<'a> {
         for directory in path.ancestors().skip(1) {
             if !self.is_dependency.contains_key(directory) {
                 let is_dependency =
-                    !self.index.tracks(directory, false) && is_dependency_folder(&self.repo.root, directory);
+                    !self.tracks(directory) && is_dependency_folder(&self.repo.root, directory);
                 self.is_dependency.insert(directory.into(), is_dependency);
             }
             if self.is_dependency[directory] {
@@ -50,7 +53,18 @@ impl<'a> LocalFiles<'a> {
             }
         }
         let is_link = || path.on_disk(&self.repo.root).is_symlink();
-        (is_dependency_name(path.name()) && !self.index.tracks(path, false) && is_link()).then_some(path)
+        (is_dependency_name(path.name()) && !self.tracks(path) && is_link()).then_some(path)
+    }
+
+    pub fn tracks(&self, path: &RepoPath) -> bool {
+        let mut entries =
+            self.index.entries(self.index.at(path)).chain(self.index.entries(self.index.under(path)));
+        entries.any(|entry| !entry.is_intent_to_add())
+    }
+
+    /// Whether an untracked file at this path is secret whatever it holds.
+    pub fn has_secret_path(&self, path: &RepoPath) -> bool {
+        has_secret_name(path.name()) || self.copies.0.contains_key(RepoPath::new(without_backup_suffix(path)))
     }
 
     pub fn is_secret(&self, path: &RepoPath) -> bool {
@@ -59,25 +73,34 @@ impl<'a> LocalFiles<'a> {
 
     /// As `is_secret`, for a version that is not on disk. `read` gives at least its first `MAX_SECRET_BYTES`.
     pub fn is_secret_with(&self, path: &RepoPath, read: impl FnOnce() -> Option<Vec<u8>>) -> bool {
-        if path.ends_with(b"/") || !self.index.at(path).is_empty() {
+        if path.ends_with(b"/") || self.tracks(path) {
             return false;
         }
-        if has_secret_name(path.name()) || self.copies.0.contains_key(path) {
+        if self.has_secret_path(path) {
             return true;
         }
         let known = self.secret_contents.get_or_init(|| self.copied_secrets());
-        if known.is_empty() && !secrets::may_be_key(path.name()) {
+        if known.is_empty() && !may_be_key(path.name()) {
             return false;
         }
         let content = read().unwrap_or_default();
         let is_known = || ContentId::of(self.index.hash_kind(), &content).is_ok_and(|id| known.contains(&id));
-        secrets::is_private_key(path.name(), &content) || (!content.is_empty() && is_known())
+        is_private_key(path.name(), &content) || (!content.is_empty() && is_known())
     }
 
-    /// The contents of the copied secrets, and of each other copy that has left its place and so may have been renamed.
     fn copied_secrets(&self) -> HashSet<ContentId> {
-        let is_followed =
-            |path: &RepoPath| has_secret_name(path.name()) || !path.on_disk(&self.repo.root).exists();
-        self.copies.0.iter().filter(|(path, _)| is_followed(path)).map(|(_, id)| *id).collect()
+        let mut secrets = HashSet::default();
+        for (path, id) in &self.copies.0 {
+            let file = path.on_disk(&self.repo.root);
+            let read = || disk::read_start(&file, MAX_SECRET_BYTES).unwrap_or_default();
+            let name = path.name();
+            if has_secret_name(name) || (may_be_key(name) && is_private_key(name, &read())) {
+                // The copy may have been edited since, or be a symlink to the content.
+                secrets.extend(ContentId::of(self.index.hash_kind(), &read()).into_iter().chain([*id]));
+            } else if !file.exists() {
+                secrets.insert(*id);
+            }
+        }
+        secrets
     }
 }

@@ -9,23 +9,31 @@ const EXAMPLES: [&[u8]; 9] =
     [b"default", b"defaults", b"dist", b"example", b"examples", b"sample", b"schema", b"template", b"tmpl"];
 const SSH_KEYS: [&[u8]; 6] =
     [b"id_dsa", b"id_ecdsa", b"id_ecdsa_sk", b"id_ed25519", b"id_ed25519_sk", b"id_rsa"];
-const KEY_STORES: [&[u8]; 6] = [b"jks", b"keystore", b"p12", b"p8", b"pfx", b"ppk"];
+const KEY_STORES: [&[u8]; 5] = [b"jks", b"keystore", b"p12", b"pfx", b"ppk"];
 /// Certificates and public keys have these extensions too.
 const KEYS: [&[u8]; 2] = [b"key", b"pem"];
 /// The other extensions under which tools save a private key. The first stands for none.
-const KEY_HOLDERS: [&[u8]; 5] = [b"", b"asc", b"json", b"priv", b"txt"];
+const KEY_HOLDERS: [&[u8]; 7] = [b"", b"asc", b"json", b"p8", b"priv", b"rsa", b"txt"];
+/// What editors and people add to the name of a file's earlier version.
+const BACKUP_SUFFIXES: [&[u8]; 6] = [b"~", b".backup", b".bak", b".old", b".orig", b".save"];
+
+pub fn without_backup_suffix(name: &[u8]) -> &[u8] {
+    BACKUP_SUFFIXES.iter().find_map(|suffix| name.strip_suffix(*suffix)).unwrap_or(name)
+}
 
 fn extension(name: &[u8]) -> Vec<u8> {
-    let name = name.strip_prefix(b".").unwrap_or(name);
+    let name = without_backup_suffix(name.strip_prefix(b".").unwrap_or(name));
     name.rsplit_once_str(".").map(|(_, extension)| extension.to_ascii_lowercase()).unwrap_or_default()
 }
 
 pub fn has_secret_name(name: &[u8]) -> bool {
-    let name = &*name.to_ascii_lowercase();
+    let name = &*without_backup_suffix(name).to_ascii_lowercase();
     match name.strip_prefix(b".env") {
         Some([]) => true,
-        Some([b'.', rest @ ..]) => {
-            !rest.split(|byte| b".-_".contains(byte)).any(|part| EXAMPLES.contains(&part))
+        Some(b".d.ts") => false,
+        Some([b'.' | b'-' | b'_', rest @ ..]) => {
+            rest.ends_with(b".local")
+                || !rest.split(|byte| b".-_".contains(byte)).any(|part| EXAMPLES.contains(&part))
         }
         _ => SSH_KEYS.contains(&name) || KEY_STORES.contains(&&*extension(name)),
     }
@@ -44,7 +52,7 @@ pub fn is_private_key(name: &[u8], content: &[u8]) -> bool {
     match extension {
         // The key of a cloud's service account.
         b"json" => content.contains_str("\"private_key\"") && content.contains_str("PRIVATE KEY-----"),
-        _ if headers.peek().is_none() => KEYS.contains(&extension),
+        _ if headers.peek().is_none() => KEYS.contains(&extension) && !content.starts_with(b"ssh-"),
         _ => may_be_key(name) && headers.any(|header| header.contains_str("PRIVATE KEY")),
     }
 }
@@ -55,11 +63,27 @@ mod tests {
 
     #[test]
     fn an_example_or_a_public_key_has_no_secret_name() {
-        for name in [".env", ".ENV", ".env.local", ".env.production.local", "id_ed25519", "upload.JKS"] {
+        for name in [
+            ".env",
+            ".ENV",
+            ".env.local",
+            ".env-prod",
+            ".env~",
+            ".env.dist.local",
+            "id_ed25519.bak",
+            "upload.JKS",
+        ] {
             assert!(has_secret_name(name.as_bytes()), "{name}");
         }
-        for name in [".env.example", ".env.local.sample", ".env.test-template", ".envrc", "env", "id_rsa.pub"]
-        {
+        for name in [
+            ".env.example",
+            ".env.local.sample",
+            ".env.test-template",
+            ".envrc",
+            ".env.d.ts",
+            "env",
+            "id_rsa.pub",
+        ] {
             assert!(!has_secret_name(name.as_bytes()), "{name}");
         }
     }
@@ -74,6 +98,8 @@ mod tests {
             ("both.pem", format!("{}\n{key}", block("CERTIFICATE")), true),
             ("deploy", format!("\u{feff}{key}"), true),
             ("Makefile", "all:".into(), false),
+            ("server.key.old", key.clone(), true),
+            ("public.key", "ssh-ed25519 AAAA".into(), false),
             ("keys.rs", key.clone(), false),
             ("account.json", format!(r#"{{"private_key": {key:?}}}"#), true),
             ("schema.json", r#"{"private_key": "string"}"#.into(), false),

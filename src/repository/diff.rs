@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::contents::RepositoryContents;
 use crate::call::Call;
-use crate::diff::{Defaults, DiffOptions, Differ, FileDiff, FilePair, FileSpec};
+use crate::diff::{DiffOptions, Differ, FileDiff, FilePair, FileSpec};
 use crate::disk::{self, FileKind, Stat};
 use crate::engine::Engine;
 use crate::error::{Code, Error, IoContext, Result};
@@ -17,8 +17,6 @@ use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Entry, IgnoreSubmodules, Kind, Selection, Status, StatusCode, StatusOptions};
 use crate::text::Text;
 use crate::wire;
-
-const DEFAULTS: Defaults = Defaults { renames: true, max_patch_bytes: 64 << 20, omits_no_patch: false };
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -83,7 +81,7 @@ pub fn diff(engine: &Engine, range: &DiffRange, options: &DiffOptions, call: &Ca
             attributes.is_withheld && change.after.is_some_and(|it| it.id.is_none() && it.mode.is_file());
     }
     let sources = RepositoryContents::new(repo, &changes, attributes, call)?;
-    Differ { options, defaults: DEFAULTS, repo, call }.run(changes, &sources)
+    Differ { options, repo, call }.run(changes, &sources)
 }
 
 fn changes_up_to(

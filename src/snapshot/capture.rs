@@ -50,11 +50,12 @@ pub async fn capture(
 ) -> Result<Snapshot> {
     let limits = options.limits(FilterDefaults::SNAPSHOT)?;
     let mut untracked = forced(repo, options, call).await?;
-    let Status { head, entries, warnings, .. } = status.await?;
+    let Status { head, mut entries, warnings, .. } = status.await?;
     let repo = repo.clone();
     call.reading(move |call| {
+        let local = take_out_local(&mut entries, &repo, limits.names_skip, call)?;
         let (tracked_paths, mut listed) = split_status(entries, &warnings);
-        mark_local(&mut listed, &repo, limits.names_skip, call)?;
+        untracked.extend(local);
         untracked.append(&mut listed);
         let index = LazyCell::new(|| repo.index());
         let size = |path: &RepoPath| disk::readable_size(&path.on_disk(&repo.root));
@@ -64,26 +65,29 @@ pub async fn capture(
     .await
 }
 
-/// Has each secret file skipped whatever the names, and under the default ones each dependency folder.
-fn mark_local(listed: &mut [UntrackedPath], repo: &Repo, names: NameRule, call: &Call) -> Result<()> {
-    if listed.is_empty() {
-        return Ok(());
+fn take_out_local(
+    entries: &mut Vec<Entry>,
+    repo: &Repo,
+    names: NameRule,
+    call: &Call,
+) -> Result<Vec<UntrackedPath>> {
+    let mut taken = Vec::new();
+    if !entries.iter().any(Entry::is_new) {
+        return Ok(taken);
     }
     let index = repo.index_covering(&Selection::exactly([]), call)?;
     let mut local = LocalFiles::new(repo, &index)?;
-    for item in listed.iter_mut().filter(|item| item.kind == UntrackedKind::File) {
-        call.check()?;
+    entries.retain(|entry| {
         let holder = match names {
-            NameRule::Anything => local.is_secret(&item.path).then_some(&*item.path),
-            _ => local.holder_of(&item.path),
+            _ if !entry.is_new() || entry.path.ends_with(b"/") || call.check().is_err() => None,
+            NameRule::Anything => local.is_secret(&entry.path).then_some(&*entry.path),
+            NameRule::UntrackedFolders => local.holder_of(&entry.path),
         };
-        if let Some(path) = holder.map(RepoPathBuf::from) {
-            *item = UntrackedPath { path, kind: UntrackedKind::Local };
-        }
-    }
-    Ok(())
+        taken.extend(holder.map(|path| UntrackedPath { path: path.into(), kind: UntrackedKind::Local }));
+        holder.is_none()
+    });
+    call.check().map(|()| taken)
 }
-
 /// A status's tracked paths, sorted, and what the filter must judge.
 pub fn split_status(entries: Vec<Entry>, warnings: &[Text]) -> (Vec<RepoPathBuf>, Vec<UntrackedPath>) {
     let mut tracked_paths = Vec::new();

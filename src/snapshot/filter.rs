@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use bstr::ByteSlice;
 
 use super::budget;
-use super::source::{self, SECRETS_FILE};
+
 use super::types::{
     Filtered, IndexLookup, Limits, NameRule, SkipReason, Skipped, UntrackedKind, UntrackedPath,
 };
@@ -50,13 +50,7 @@ pub fn apply_rules(
     // Sorted, all that a directory holds is adjacent, and a path listed twice keeps its forced form.
     untracked.sort();
     untracked.dedup_by(|later, earlier| later.path == earlier.path);
-    let mut rules = DirectoryRules {
-        large: large_directories(&untracked, limits),
-        untracked: &untracked,
-        limits,
-        tracked,
-        spared: HashSet::new(),
-    };
+    let rules = DirectoryRules { large: large_directories(&untracked, limits), limits, tracked };
     let mut result = Candidates { files: Vec::new(), forced: Vec::new(), skipped: Vec::new() };
     let mut clear_directory: &RepoPath = RepoPath::ROOT;
     for UntrackedPath { path, kind } in &untracked {
@@ -76,7 +70,7 @@ pub fn apply_rules(
             skipped.files.extend((skipped.reason == SkipReason::LargeDirectory).then(|| path.clone()));
             continue;
         }
-        let is_judged_by_name = limits.names_skip == NameRule::Anything || name == SECRETS_FILE;
+        let is_judged_by_name = limits.names_skip == NameRule::Anything;
         let reason = match kind {
             UntrackedKind::NestedRepository => SkipReason::NestedRepository,
             UntrackedKind::UnreadableDirectory => SkipReason::Unreadable,
@@ -110,42 +104,26 @@ fn large_directories<'a>(untracked: &'a [UntrackedPath], limits: &Limits) -> Has
 }
 
 struct DirectoryRules<'a, T> {
-    untracked: &'a [UntrackedPath],
     limits: &'a Limits,
     tracked: &'a T,
     large: HashSet<&'a RepoPath>,
-    /// The directories found to hold source, which would otherwise be judged again for each of their subdirectories.
-    spared: HashSet<&'a RepoPath>,
 }
 
-impl<'a, T: IndexLookup> DirectoryRules<'a, T> {
+impl<T: IndexLookup> DirectoryRules<'_, T> {
     /// The outermost directory above `path` that a rule skips. The root is never skipped.
-    fn outermost_skipped(&mut self, path: &'a RepoPath) -> Option<Skipped> {
+    fn outermost_skipped(&self, path: &RepoPath) -> Option<Skipped> {
         path.find_iter("/").find_map(|end| {
             Some(Skipped::new(path.first_bytes(end + 1), self.reason(path.first_bytes(end))?, None))
         })
     }
 
-    fn reason(&mut self, directory: &'a RepoPath) -> Option<SkipReason> {
-        let Self { untracked, limits, tracked, .. } = *self;
-        let has_name = limits.ignored_names.contains(directory.name());
-        let is_large = self.large.contains(directory);
-        if !(has_name || is_large) || self.spared.contains(directory) {
-            return None;
-        }
-        let is_source = || source::is_tracked_or_moved(directory, untracked, tracked);
-        let is_spared = || match limits.names_skip {
-            NameRule::Anything => false,
-            NameRule::UntrackedFolders => tracked.holds_tracked_files(directory),
-            NameRule::AllButSource => source::only_has_common_name(directory, untracked) || is_source(),
-        };
-        if has_name && !is_spared() {
+    fn reason(&self, directory: &RepoPath) -> Option<SkipReason> {
+        let Self { limits, tracked, large } = self;
+        if limits.ignored_names.contains(directory.name())
+            && (limits.names_skip == NameRule::Anything || !tracked.holds_tracked_files(directory))
+        {
             return Some(SkipReason::IgnoredName);
         }
-        if is_large && !(limits.count_spares_source && is_source()) {
-            return Some(SkipReason::LargeDirectory);
-        }
-        self.spared.insert(directory);
-        None
+        large.contains(directory).then_some(SkipReason::LargeDirectory)
     }
 }

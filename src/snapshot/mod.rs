@@ -4,13 +4,13 @@ mod budget;
 mod capture;
 mod filter;
 mod options;
-mod source;
+
 mod types;
 
 pub use capture::{Snapshot, capture, split_status};
 pub use filter::apply_rules;
 pub use options::{FilterDefaults, SnapshotOptions};
-pub use source::SECRETS_FILE;
+
 pub use types::{
     DEFAULT_IGNORED_NAMES, Filtered, IndexLookup, Limits, NameRule, SkipReason, Skipped, UntrackedKind,
     UntrackedPath,

@@ -26,9 +26,10 @@ pub struct SnapshotOptions {
 
 #[derive(Clone, Copy)]
 pub struct FilterDefaults {
-    /// The rule for the default names.
+    pub ignored_names: &'static [&'static str],
     pub names_skip: NameRule,
     pub large_directory_files: usize,
+    pub large_file_bytes: u64,
     pub max_files: usize,
     pub max_bytes: u64,
 }
@@ -36,10 +37,22 @@ pub struct FilterDefaults {
 impl FilterDefaults {
     /// The defaults of `captureSnapshot`.
     pub const SNAPSHOT: Self = Self {
+        ignored_names: DEFAULT_IGNORED_NAMES,
         names_skip: NameRule::UntrackedFolders,
         large_directory_files: 200,
+        large_file_bytes: 10 << 20,
         max_files: 10_000,
         max_bytes: 256 << 20,
+    };
+
+    /// Only what the caller passes is a limit.
+    pub const NONE: Self = Self {
+        ignored_names: &[],
+        names_skip: NameRule::Anything,
+        large_directory_files: usize::MAX,
+        large_file_bytes: u64::MAX,
+        max_files: usize::MAX,
+        max_bytes: u64::MAX,
     };
 }
 
@@ -81,17 +94,15 @@ impl SnapshotOptions {
         self.ignored_names.iter().flatten().any(|given| **given == *name)
     }
 
-    pub fn large_file_bytes(&self) -> u64 {
-        self.large_file_bytes.map_or(10 << 20, Amount::count) as u64
+    pub fn large_file_bytes(&self) -> Option<u64> {
+        self.large_file_bytes.map(|bytes| bytes.count() as u64)
     }
-
-    /// The filter's limits. One that the caller has passed applies even to what looks like source, and
-    /// `defaults` fill in the others.
+    /// The limits that the caller has passed, with `defaults` for the others.
     pub fn limits(&self, defaults: FilterDefaults) -> Result<Limits> {
         let names = self
             .ignored_names
             .clone()
-            .unwrap_or_else(|| DEFAULT_IGNORED_NAMES.iter().copied().map(Text::from).collect());
+            .unwrap_or_else(|| defaults.ignored_names.iter().copied().map(Text::from).collect());
         if let Some(name) = names.iter().find(|name| name.is_empty() || name.contains(&b'/')) {
             return Err(Error::invalid(format!("Invalid `ignoredNames`: {name} is not a single name.")));
         }
@@ -100,12 +111,10 @@ impl SnapshotOptions {
             large_directory_files: self
                 .large_directory_files
                 .map_or(defaults.large_directory_files, Amount::count),
-            large_file_bytes: self.large_file_bytes(),
+            large_file_bytes: self.large_file_bytes().unwrap_or(defaults.large_file_bytes),
             max_files: self.max_files.map_or(defaults.max_files, Amount::count),
             max_bytes: self.max_bytes.map_or(defaults.max_bytes, |bytes| bytes.count() as u64),
             names_skip: if self.ignored_names.is_none() { defaults.names_skip } else { NameRule::Anything },
-            count_spares_source: defaults.names_skip == NameRule::AllButSource
-                && self.large_directory_files.is_none(),
         })
     }
 }

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 
 use super::NameRule;
-use super::{FilterDefaults, SnapshotOptions};
+
 use super::{Filtered, IndexLookup, Limits, SkipReason, UntrackedKind, UntrackedPath, apply_rules};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
@@ -18,10 +18,6 @@ impl Disk {
 }
 
 impl IndexLookup for Disk {
-    fn misses_file_named(&self, name: &[u8]) -> bool {
-        name.starts_with(b"moved")
-    }
-
     fn holds_tracked_files(&self, directory: &RepoPath) -> bool {
         [&b"src"[..], b"tracked/build"].contains(&directory.as_bytes())
     }
@@ -39,7 +35,6 @@ fn limits(max_files: usize, max_bytes: u64) -> Limits {
         max_files,
         max_bytes,
         names_skip: NameRule::Anything,
-        count_spares_source: false,
     }
 }
 
@@ -63,30 +58,6 @@ fn each_rule_starts_exactly_at_its_limit() {
         skipped("a/dist/b/dist/c dist", &roomy),
         [("a/dist/".into(), SkipReason::IgnoredName), ("dist".into(), SkipReason::IgnoredName)]
     );
-}
-
-#[test]
-fn the_defaults_of_a_checkpoint_skip_output_and_spare_source() {
-    let defaults = FilterDefaults {
-        names_skip: NameRule::AllButSource,
-        large_directory_files: 3,
-        ..FilterDefaults::SNAPSHOT
-    };
-    let limits = SnapshotOptions::default().limits(defaults).unwrap();
-    let many: Vec<_> = (0..200).map(|number| format!("dist/{number}/f")).collect();
-    for (paths, expected) in [
-        ("env build node_modules lib/env/a dist/a tracked/build/a", None),
-        ("src/1 src/2 src/3 new/moved1 new/moved2 new/3 .cache/moved", None),
-        ("a/.env", Some(("a/.env", SkipReason::IgnoredName))),
-        ("env/pyvenv.cfg env/a", Some(("env/", SkipReason::IgnoredName))),
-        ("env/conda-meta/history", Some(("env/", SkipReason::IgnoredName))),
-        ("tracked/build/node_modules/a", Some(("tracked/build/node_modules/", SkipReason::IgnoredName))),
-        (&many.join(" "), Some(("dist/", SkipReason::IgnoredName))),
-        ("new/moved1 new/2 new/3", Some(("new/", SkipReason::LargeDirectory))),
-    ] {
-        let expected = Vec::from_iter(expected.map(|(path, reason)| (path.to_owned(), reason)));
-        assert_eq!(skipped(paths, &limits), expected, "{paths}");
-    }
 }
 
 #[test]

@@ -29,8 +29,6 @@ pub struct Limits {
     pub max_files: usize,
     pub max_bytes: u64,
     pub names_skip: NameRule,
-    /// Whether a directory that looks like source is kept despite its number of files.
-    pub count_spares_source: bool,
 }
 
 /// What `ignored_names` skip.
@@ -39,8 +37,6 @@ pub enum NameRule {
     Anything,
     /// Only a folder that holds no tracked file.
     UntrackedFolders,
-    /// Only `.env`, and a folder that does not look like source.
-    AllButSource,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,11 +59,6 @@ pub enum UntrackedKind {
 /// What the filter needs to know of the index.
 pub trait IndexLookup {
     fn holds_tracked_files(&self, directory: &RepoPath) -> bool;
-
-    /// Whether a tracked file of this name, in any directory, is missing from the disk.
-    fn misses_file_named(&self, _name: &[u8]) -> bool {
-        false
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

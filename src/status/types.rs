@@ -198,3 +198,14 @@ pub struct FileEvent {
     pub path: RepoPathBuf,
     pub event: FileChange,
 }
+
+impl Entry {
+    /// Whether git has none of the file's content: it is untracked, or was only named by `git add -N`.
+    pub fn is_new(&self) -> bool {
+        self.kind == Kind::Untracked
+            || self
+                .tracked
+                .as_ref()
+                .is_some_and(|it| it.worktree == StatusCode::Added && self.kind != Kind::Unmerged)
+    }
+}

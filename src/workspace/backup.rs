@@ -57,6 +57,8 @@ pub fn back_up(task: &TaskContext<'_>, inspection: Inspection, leftovers: Option
             files.extend(copied.iter().map(|file| (name.join(file), file.on_disk(&repository.git_dir))));
             if let Some(config) = read_small(&repository.git_dir.join("config"))? {
                 let redacted = made.path().join(number.to_string());
+                let is_harmless = |line: &&[u8]| !line.to_ascii_lowercase().contains_str("extraheader");
+                let config = config.lines_with_terminator().filter(is_harmless).collect::<Vec<_>>().concat();
                 fs::write(&redacted, redact(&config)).during("write", &redacted)?;
                 files.insert(name.join(b"config"), redacted);
             }

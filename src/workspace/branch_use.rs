@@ -2,15 +2,9 @@
 
 use std::path::PathBuf;
 
-use bstr::ByteSlice;
-
 use super::context::TaskContext;
 use crate::error::Result;
-use crate::git::{BranchName, Operation, linked_git_dirs, read_small, repository_at};
-
-/// A rebase or a bisection detaches HEAD, and names in one of these the branch that it comes back to.
-const RETURN_FILES: [&str; 4] =
-    ["rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs", "BISECT_START"];
+use crate::git::{BranchName, Operation, comes_back_to, linked_git_dirs, repository_at};
 
 pub enum BranchUse {
     /// The branch is checked out in one work tree, which is idle.
@@ -24,11 +18,8 @@ pub fn find(task: &TaskContext<'_>, branch: &BranchName) -> Result<Option<Branch
     let name = branch.to_ref();
     let common_dir = &task.project.common_dir;
     for git_dir in linked_git_dirs(common_dir)?.iter().chain([common_dir]) {
-        for file in RETURN_FILES {
-            let content = read_small(&git_dir.join(file))?.unwrap_or_default();
-            if content.lines().any(|line| line == name.as_bytes() || line == branch.as_bytes()) {
-                return Ok(Some(BranchUse::Busy));
-            }
+        if comes_back_to(git_dir, branch)? {
+            return Ok(Some(BranchUse::Busy));
         }
     }
     let mut found = task.git.worktrees_on(&name, task.call)?;

@@ -9,7 +9,7 @@ use super::submodules::{self, Drift};
 use super::walk::{IgnoredRepository, WalkedFiles, list, walk_files};
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Mode, Repo, borrowed_commits, is_git_dir, repository_at};
-use crate::local::has_secret_name;
+use crate::local::LocalFiles;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Entry, IgnoreSubmodules, Kind, Selection, StatusCode, Untracked, has_entries};
 use crate::{disk, path};
@@ -153,8 +153,10 @@ fn inspect_nested(
     else {
         match disk::files_under(&root, folder, task.call) {
             Ok(files) => {
+                let index = task.git.whole_index(task.call)?;
+                let local = LocalFiles::new(&task.git, &index)?;
                 (nested_work.private, nested_work.files) =
-                    files.into_iter().partition(|file| has_secret_name(file.name()));
+                    files.into_iter().partition(|file| local.is_secret(file));
             }
             Err(error) if error.is_stop() => return Err(error),
             Err(error) => nested_work.unlisted = Some(error),
@@ -259,7 +261,7 @@ fn find_unpublished(
             let Some(tree) = git.index_tree(task.call)? else { return with_tips(None) };
             tips.push(git.bookkeeping_commit(&tree, &[], "What was staged", task.call)?);
         }
-        if git.is_published(&tips, borrowed_commits(git_dir)?, git_dir, task.call)? {
+        if git.is_published(&tips, borrowed_commits(git_dir)?, git_dir, &task.dir(), task.call)? {
             Ok(None)
         } else {
             with_tips(Some(tips))

@@ -12,9 +12,13 @@ pub fn note_users_commits(task: &mut TaskContext<'_>, tip: &CommitId) -> Result<
     let local =
         (task.project.record.kind == SourceKind::Link).then(|| base::local_base(task)).transpose()?.flatten();
     let Some(local) = local else { return Ok(()) };
-    let Some(shared) = task.git.merge_base(local.as_bytes(), tip.as_bytes(), task.call)? else {
-        return Ok(());
+    let shared = task.git.merge_base(local.as_bytes(), tip.as_bytes(), task.call)?;
+    // The user may since have amended or dropped a commit that the task has taken.
+    let former = match &shared {
+        Some(shared) if *shared == local && task.record.fork_points.contains(shared) => None,
+        _ => task.git.fork_point(&task.record.base.to_ref(), tip, task.call)?,
     };
+    let Some(shared) = former.or(shared) else { return Ok(()) };
     if task.record.fork_points.contains(&shared)
         || task.record.landings.iter().any(|landing| landing.tip == shared)
     {
@@ -29,7 +33,7 @@ pub fn note_users_commits(task: &mut TaskContext<'_>, tip: &CommitId) -> Result<
     task.save()
 }
 
-/// `tip`, or a copy of the task's own commits if `tip` also has some of the user's that are on no remote. `foreign` is
+/// `tip`, or a copy of the task's own commits if `tip` also has some of the user's that the remote lacks. `foreign` is
 /// a commit of someone else's that the remote's branch is at, and that the task has merged.
 pub fn commit_to_push(
     task: &mut TaskContext<'_>,
@@ -61,7 +65,7 @@ fn builds_on_unpushed(task: &TaskContext<'_>, remote_base: Option<&CommitId>) ->
     for fork_point in task.record.fork_points.iter().filter(|_| task.project.record.kind == SourceKind::Link)
     {
         let is_in_base = remote_base.map_or(Ok(false), |base| task.contains(base, fork_point))?;
-        if !is_in_base && !task.git.is_on_a_remote(fork_point, task.call)? {
+        if !is_in_base && !task.git.is_on_remote(fork_point, &base::required_remote(task)?, task.call)? {
             return Ok(true);
         }
     }

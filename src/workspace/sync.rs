@@ -47,7 +47,9 @@ fn move_branch(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
         }
         return Ok(Outcome::Current { warnings: Vec::new() });
     }
-    let change = RefChange::internal(task.branch_ref(), tip.clone(), rebased.clone());
+    // A checkpoint learns from this reason what the sync has only brought in.
+    let reason = format!("gitkeel: sync onto {onto}");
+    let change = RefChange { reason, ..RefChange::internal(task.branch_ref(), tip.clone(), rebased.clone()) };
     task.record.syncing = Some(Syncing { change: change.clone(), onto, landed_as });
     task.save()?;
     task.note(&change.name, tip.as_ref(), Some(&rebased));

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::head_move::HeadMove;
 use crate::disk::record::{self, Durability, LoadedRecord};
 use crate::error::Result;
 use crate::git::{EntryChange, Head, IndexEdit, RefChange};
@@ -28,6 +29,8 @@ pub struct Journal {
     #[serde(rename = "entries", with = "as_pairs")]
     pub index: IndexEdit,
     pub change: Option<RefChange>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head_move: Option<HeadMove>,
 }
 
 /// The change of one file or symlink. A directory in its place counts as `Absent`.
@@ -112,12 +115,13 @@ impl Journal {
     pub fn is_needed(&self) -> bool {
         !self.files.is_empty()
             || !self.directories.is_empty()
+            || self.head_move.is_some()
             || (self.change.is_some() && !self.index.changes.is_empty())
     }
 
     pub fn save(&self, file: &Path) -> Result<()> {
         // A flush takes longer than a whole commit or patch. Only a checkout is too large to mend by hand.
-        let is_checkout = self.change.is_some() && !self.files.is_empty();
+        let is_checkout = (self.change.is_some() || self.head_move.is_some()) && !self.files.is_empty();
         record::save(file, VERSION, self, if is_checkout { Durability::Flushed } else { Durability::Cached })
     }
 

@@ -1,4 +1,4 @@
-//! The one transaction that changes a work tree: its files, then its index, then a ref. Everything here blocks.
+//! The one transaction that changes a work tree: its files, then its index, then a ref or HEAD. Everything here blocks.
 //!
 //! A feature takes the work tree's turn, plans, and hands `Transaction` the old and the new state of each thing. New
 //! files are prepared out of sight, a journal names every step, and renames carry them out. `settle.rs` ends a
@@ -7,6 +7,7 @@
 mod directories;
 mod files;
 mod folder;
+mod head_move;
 mod index_lock;
 mod journal;
 mod journal_v1;
@@ -18,6 +19,7 @@ mod survey;
 mod transaction;
 mod turn;
 
+pub use self::head_move::{BranchMove, HeadMove};
 pub use self::journal::{DirectoryStep, NewDirectory};
 pub use self::outcome::{Refusal, WriteError, WriteResult};
 pub use self::settle::{interrupted_move, is_interrupted, settle_if_free};

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{Mover, StepFailure};
 use super::folder::{self, Folder};
+use super::head_move::HeadMove;
 use super::index_lock::{self, IndexLock};
 use super::journal::Journal;
 use super::journal_v1;
@@ -76,7 +77,9 @@ pub(super) fn settle_killed(repo: &Repo, turn: &WriteTurn, call: &Call) -> Write
         index_lock: index_lock.as_ref(),
         call,
     };
-    if journal.change.is_none() {
+    if let Some(head_move) = &journal.head_move {
+        unfinished.settle_head_move(head_move)?;
+    } else if journal.change.is_none() {
         unfinished.settle_files()?;
     } else if !unfinished.try_to_finish()? {
         unfinished.put_back()?;
@@ -103,9 +106,13 @@ fn load(repo: &Repo, folder: &mut Folder, call: &Call) -> Result<Option<Journal>
 /// Waits for the locks on the journal's ref, or removes them: its git may have been killed too, or have outlived its
 /// host. False if one stays.
 pub(super) fn remove_ref_locks(repo: &Repo, journal: &Journal, call: &Call) -> Result<bool> {
-    let Some(change) = &journal.change else { return Ok(true) };
+    let name = match (&journal.change, &journal.head_move) {
+        (Some(change), _) => Some(repo.last_name(&change.name, call)?),
+        (None, Some(head_move)) => head_move.branch.as_ref().map(|branch| branch.name.to_ref()),
+        (None, None) => return Ok(true),
+    };
     let mut locks = ["HEAD.lock", "ORIG_HEAD.lock"].map(|name| repo.git_dir.join(name)).to_vec();
-    locks.push(ref_lock(&repo.common_dir, repo.last_name(&change.name, call)?));
+    locks.extend(name.map(|name| ref_lock(&repo.common_dir, name)));
     remove_abandoned_locks(&locks, &repo.common_dir, call)?;
     Ok(!locks.iter().any(|lock| lock.exists()))
 }
@@ -132,9 +139,23 @@ impl Unfinished<'_> {
         }
     }
 
-    /// Ends a killed transaction that moves no ref. A file that agrees with the index may have been staged or checked
+    /// HEAD follows the files, unless someone has taken it elsewhere.
+    fn settle_head_move(&self, head_move: &HeadMove) -> WriteResult<()> {
+        let Self { repo, call, .. } = *self;
+        if self.settle_files()? && repo.head(call)? == head_move.from {
+            match head_move.move_refs(repo, call) {
+                Err(WriteError::Refused(_)) => return self.put_back(),
+                moved => moved?,
+            }
+        } else if head_move.from == head_move.to || repo.head(call)? != head_move.to {
+            return Ok(());
+        }
+        Ok(head_move.end_operation(repo, call)?)
+    }
+
+    /// Ends a killed transaction that moves no ref, and says whether it was finished. A file that agrees with the index may have been staged or checked
     /// out since, so it is never put back.
-    fn settle_files(&self) -> WriteResult<()> {
+    fn settle_files(&self) -> WriteResult<bool> {
         let Self { repo, call, .. } = *self;
         let mut journal = self.without_committed_paths()?;
         let Survey { edited_new, has_steps_left, taken, foreign, .. } = self.survey()?;
@@ -150,7 +171,8 @@ impl Unfinished<'_> {
             journal.index.changes.iter().any(|(path, change)| index.has_values(path, &change.new));
         let is_built_on =
             !has_steps_left || has_new_entries || !edited_new.is_empty() || !clean_taken.is_empty();
-        if is_built_on && !self.is_discarded(&journal, &clean_foreign)? {
+        let is_finished = is_built_on && !self.is_discarded(&journal, &clean_foreign)?;
+        if is_finished {
             Unfinished { journal: &journal, ..*self }.take_remaining_steps()?;
             self.edit_index(&journal.index)?;
         } else if has_steps_left {
@@ -159,7 +181,7 @@ impl Unfinished<'_> {
                 .retain(|step| !clean_taken.contains(&step.path) && !clean_foreign.contains(&step.path));
             Mover::new(repo, &journal, &self.folder.areas(), call)?.put_back()?;
         }
-        Ok(self.save_strays()?)
+        Ok(self.save_strays().map(|()| is_finished)?)
     }
 
     /// Whether someone has left the branch, or had git put one of the `checked_out` files back as it is committed, as

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::directories;
 use super::files::{Mover, StepFailure, look};
 use super::folder::Folder;
+use super::head_move::HeadMove;
 use super::index_lock::IndexLock;
 use super::journal::{DirectoryStep, FileStep, Journal};
 use super::outcome::{Refusal, WriteError, WriteResult};
@@ -150,6 +151,11 @@ impl<'a> Transaction<'a> {
         self.journal.change = Some(change);
     }
 
+    /// The caller has seen HEAD at `from` while holding the index's lock.
+    pub fn move_head(&mut self, head_move: HeadMove) {
+        self.journal.head_move = Some(head_move);
+    }
+
     /// Has `ORIG_HEAD` name the commit that the ref leaves, as a merge does.
     pub fn set_orig_head(&mut self) {
         self.sets_orig_head = true;
@@ -217,6 +223,7 @@ impl<'a> Transaction<'a> {
                 Mover::new(repo, journal, &folder.areas(), call)?.bring_forward(false, on_failure)?;
             }
             unfinished.edit_index(&journal.index)?;
+            journal.head_move.as_ref().map_or(Ok(()), |head_move| head_move.move_refs(repo, call))?;
             let Some(change) = &journal.change else { return Ok(()) };
             let mut for_hooks = (*repo).clone();
             self.tell_hooks(&mut for_hooks.env);
@@ -231,6 +238,10 @@ impl<'a> Transaction<'a> {
         if matches!((&outcome, &noted), (Err(WriteError::Failed(error)), _) | (_, Some(Err(error))) if error.is_killed_git())
         {
             let _ = settle::remove_ref_locks(repo, journal, call);
+        }
+        // If this fails, the journal stays, and the next transaction ends the operation.
+        if let Some(head_move) = journal.head_move.as_ref().filter(|_| outcome.is_ok()) {
+            head_move.end_operation(repo, call)?;
         }
         // If settling fails too, the journal stays for the next transaction, and the first failure is the one to report.
         if self.is_unsettled && (outcome.is_ok() || unfinished.put_back().is_ok()) {

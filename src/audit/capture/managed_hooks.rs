@@ -39,15 +39,23 @@ const PACKAGE_KEYS: [&str; 2] = ["husky", "simple-git-hooks"];
 
 /// Each is named by its path in its worktree.
 pub fn find(dirs: &RepositoryDirs, hook_paths: &[Text], git: &Isolated, call: &Call) -> Result<Vec<Hook>> {
-    let hook_folders: Vec<_> =
-        hook_paths.iter().filter_map(|path| repo_path::normalize(&path.to_path_buf())).collect();
-    let mut folders = BTreeSet::from(FOLDERS.map(RepoPathBuf::from));
-    // Husky's own hooks are in a folder "_", wherever its scripts are.
-    let of_husky = hook_folders.iter().filter(|folder| folder.name() == b"_" && !folder.parent().is_empty());
-    folders.extend(of_husky.map(|folder| folder.parent().into()));
     let mut hooks = Vec::new();
     for start in starts(dirs)?.into_iter().filter(|start| start.path != dirs.common_dir) {
+        let from_top = |path: &Text| {
+            let path = path.to_path_buf();
+            let path = if path.has_root() { crate::path::resolve(&path) } else { path };
+            repo_path::normalize(path.strip_prefix(&start.path).unwrap_or(&path))
+        };
+        let hook_folders: Vec<_> = hook_paths.iter().filter_map(from_top).collect();
+        let mut folders = BTreeSet::from(FOLDERS.map(RepoPathBuf::from));
+        // Husky's own hooks are in a folder "_", wherever its scripts are.
+        let of_husky =
+            hook_folders.iter().filter(|folder| folder.name() == b"_" && !folder.parent().is_empty());
+        folders.extend(of_husky.map(|folder| folder.parent().into()));
         let mut paths = config_files(&start.path);
+        paths.extend(
+            named_config(dirs).filter(|path| !paths.contains(path) && path.on_disk(&start.path).exists()),
+        );
         for folder in folders.iter().filter(|folder| folder.on_disk(&start.path).is_dir()) {
             let is_noise = |path: &RepoPath, _| path.name() == b".gitignore" || path.ends_with(b".md");
             paths.extend(
@@ -75,6 +83,13 @@ pub fn find(dirs: &RepositoryDirs, hook_paths: &[Text], git: &Isolated, call: &C
         hooks.extend(start_up_files(git));
     }
     Ok(hooks)
+}
+
+/// The file that `pre-commit install --config` has written into its hook.
+fn named_config(dirs: &RepositoryDirs) -> Option<RepoPathBuf> {
+    let hook = files::read(&dirs.common_dir.join("hooks/pre-commit"), files::MAX_READ_BYTES)?;
+    let (_, rest) = hook.split_once_str("hook-impl --config=")?;
+    repo_path::normalize(&Text::from(rest.fields().next()?).to_path_buf())
 }
 
 fn config_files(root: &Path) -> Vec<RepoPathBuf> {

@@ -4,7 +4,7 @@ use std::fs::Metadata;
 use std::path::Path;
 
 use bstr::ByteSlice;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use gix_hash::ObjectId;
 
 use super::history::History;
@@ -22,6 +22,8 @@ use crate::{disk, path};
 
 /// A larger file is not tried with CRLF or LFS conversion: its bytes must be exactly the staged ones.
 const MAX_CONVERTED_BYTES: u64 = 256 << 20;
+/// A larger file is not compared line by line.
+const MAX_COMPARED_BYTES: u64 = 1 << 20;
 /// How many of the newest commits are searched for the content.
 const MAX_COMMITS: usize = 1000;
 
@@ -30,7 +32,7 @@ const MAX_COMMITS: usize = 1000;
 pub fn lost<'e>(
     replaced: impl Iterator<Item = &'e UnpackedEntry>,
     index: &[UnpackedEntry],
-    states @ [_, after]: [&RepositoryState; 2],
+    [before, after]: [&RepositoryState; 2],
     history: &History<'_>,
     call: &Call,
 ) -> Result<Option<AuditChange>> {
@@ -41,10 +43,10 @@ pub fn lost<'e>(
     };
     let mut lost: Vec<_> =
         replaced.filter(is_content).filter(|entry| !in_index.contains(&entry.id)).collect();
-    for state in states {
-        let committed = history.ids_at(state.head_commit(), lost.iter().map(|entry| &entry.path))?;
-        lost.retain(|entry| committed.get(&entry.path) != Some(&entry.id));
-    }
+    let paths = || lost.iter().map(|entry| &entry.path);
+    let committed =
+        [history.ids_at(before.head_commit(), paths())?, history.ids_at(after.head_commit(), paths())?];
+    lost.retain(|entry| committed.iter().all(|ids| ids.get(&entry.path) != Some(&entry.id)));
     lost.retain(|entry| {
         let file = entry.path.on_disk(&root);
         !(entry.path.is_safe()
@@ -56,10 +58,41 @@ pub fn lost<'e>(
         let committed: HashSet<_> = committed.into_iter().collect();
         lost.retain(|entry| !committed.contains(&entry.id));
     }
+    drop_built_on(&mut lost, &committed[0], &root, history)?;
     drop_moved(&mut lost, &root, history, call)?;
     let paths: Vec<_> = lost.iter().map(|entry| entry.path.clone()).collect();
     Ok((!paths.is_empty())
         .then(|| AuditChange { paths: Some(paths), ..AuditChange::of(ChangeKind::StagedLost) }))
+}
+
+/// Drops each entry whose file has been edited further, and still has every line that the entry added to `committed`.
+fn drop_built_on(
+    lost: &mut Vec<&UnpackedEntry>,
+    committed: &HashMap<&RepoPathBuf, ObjectId>,
+    root: &Path,
+    history: &History<'_>,
+) -> Result<()> {
+    let ids: Vec<_> = lost
+        .iter()
+        .flat_map(|entry| [Some(entry.id), committed.get(&entry.path).copied()])
+        .flatten()
+        .collect();
+    let blobs = history.ask(|git, call| git.small_blobs(&ids, MAX_COMPARED_BYTES, call))?;
+    lost.retain(|entry| {
+        let file =
+            entry.path.is_safe().then(|| disk::read_start(&entry.path.on_disk(root), 2 * MAX_COMPARED_BYTES));
+        let old = committed.get(&entry.path).map_or(Some(&[][..]), |id| blobs.get(id).map(Vec::as_slice));
+        let (Some(old), Some(staged), Some(Ok(now))) = (old, blobs.get(&entry.id), file) else { return true };
+        let mut counts = HashMap::<_, [usize; 3]>::default();
+        for (side, text) in [old, staged, &now].into_iter().enumerate() {
+            text.lines().for_each(|line| counts.entry(line).or_default()[side] += 1);
+        }
+        let is_kept = |[old, staged, now]: &[usize; 3]| {
+            if staged > old { now >= staged } else { staged == old || now < old }
+        };
+        !counts.values().all(is_kept) || counts.values().all(|[old, staged, _]| old == staged)
+    });
+    Ok(())
 }
 
 /// All stashes but the newest are named only by a reflog.

@@ -6,13 +6,16 @@ use super::plan::{KeptReason, RestorePlan};
 use crate::call::Call;
 use crate::checkpoint::contents::ContentReader;
 use crate::checkpoint::context::{Context, LoadedCheckpoint};
+use crate::checkpoint::manifest::Manifest;
+use crate::checkpoint::scan::Scan;
 use crate::checkpoint::staging::{self, Staging};
 use crate::checkpoint::store::read_staging;
 use crate::error::{Code, Error, Result};
-use crate::git::{ContentId, EntryChange, EntryValue, IndexEdit, Mode, Repo};
+use crate::git::{CommitId, ContentId, EntryChange, EntryValue, IndexEdit, Mode, Repo};
 use crate::probe::PathState;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::Selection;
+use crate::write::HeadMove;
 
 pub struct IndexPlan {
     pub edit: IndexEdit,
@@ -20,65 +23,102 @@ pub struct IndexPlan {
     lost: BTreeMap<ContentId, RepoPathBuf>,
 }
 
-/// The index of one checkpoint.
+pub struct IndexRequest<'a> {
+    /// The caller's `index`.
+    pub is_asked: Option<bool>,
+    pub target: &'a LoadedCheckpoint,
+    pub until: Option<&'a LoadedCheckpoint>,
+    pub now: &'a Scan,
+    pub head_move: &'a HeadMove,
+    pub brought: &'a BTreeSet<RepoPathBuf>,
+    pub selection: &'a Selection,
+}
+
+/// The index of one checkpoint, at the paths that may change.
 struct SavedIndex<'a> {
-    loaded: &'a LoadedCheckpoint,
+    manifest: &'a Manifest,
     staged: Staging,
     committed: Staging,
 }
 
 impl SavedIndex<'_> {
-    fn at(&self, path: &RepoPath) -> &[EntryValue] {
-        self.staged.get(path).map_or_else(|| staging::at(&self.committed, path), Vec::as_slice)
-    }
-
-    fn paths(&self) -> impl Iterator<Item = &RepoPathBuf> {
-        self.staged.keys().chain(self.committed.keys())
-    }
-
-    fn concerns(&self, path: &RepoPath) -> bool {
-        self.loaded.manifest.scope.selection.contains(path) || self.staged.contains_key(path)
+    /// `None` where the checkpoint does not say.
+    fn at(&self, path: &RepoPath) -> Option<&[EntryValue]> {
+        let committed =
+            || self.manifest.scope.selection.contains(path).then(|| staging::at(&self.committed, path));
+        self.staged.get(path).map(Vec::as_slice).or_else(committed)
     }
 }
 
-/// Plans the index's changes. `None` for a folder with no index. An entry that must stay is added to what
-/// `plan` keeps.
+/// Plans the index's changes. `None` if it is to stay as it is. An entry that must stay is added to what `plan` keeps.
 pub fn plan_index(
-    context: &mut Context<'_>,
-    target: &LoadedCheckpoint,
-    until: Option<&LoadedCheckpoint>,
-    selection: &Selection,
+    context: &Context<'_>,
+    request: &IndexRequest<'_>,
     plan: &mut RestorePlan,
 ) -> Result<Option<IndexPlan>> {
-    let repo = context.repo();
-    if !repo.has_repository && !context.scanner.is_in_repository() {
+    let IndexRequest { target, until, now, head_move, selection, .. } = *request;
+    let (repo, call) = (context.repo(), context.call);
+    let staged = staging_to_restore(context, request)?;
+    if staged.is_none() && head_move.from.commit == head_move.to.commit && head_move.ends.is_none() {
         return Ok(None);
     }
-    let wanted = saved_index(context, target)?;
-    let later = until.map(|until| saved_index(context, until)).transpose()?;
-    let index = repo.whole_index(context.call)?;
-    let config = repo.config(context.call)?;
-    let current = staging::entries_of(&index, |_| true);
+    let then = target.manifest.base.commit.filter(|_| staged.is_some());
+    let mut paths: BTreeSet<_> = staged.iter().chain(&now.staging).flat_map(Staging::keys).cloned().collect();
+    let compares_bases = staged.is_some() && request.is_asked == Some(true) && !target.record.is_backup;
+    for commit in [head_move.from.commit].into_iter().chain(compares_bases.then_some(then)) {
+        let commits = [commit, head_move.to.commit].map(|commit| commit.map(CommitId::from));
+        paths.extend(
+            repo.commit_changes(commits.each_ref().map(Option::as_ref), call)?
+                .into_iter()
+                .map(|change| change.path),
+        );
+    }
+    paths.retain(|path| selection.contains(path) && path.is_safe());
+    if paths.is_empty() {
+        return Ok(staged.map(|_| IndexPlan { edit: IndexEdit::default(), lost: BTreeMap::new() }));
+    }
+    let candidates = Selection::exactly(paths.iter().cloned());
+    let committed = |commit| staging::committed(repo, commit, &candidates, call);
+    let arriving = committed(head_move.to.commit)?;
+    let committed =
+        |commit| if commit == head_move.to.commit { Ok(arriving.clone()) } else { committed(commit) };
+    let leaving = committed(head_move.from.commit)?;
+    let saved = |manifest, staged| {
+        Ok::<_, Error>(SavedIndex { manifest, staged, committed: committed(Manifest::commit(manifest))? })
+    };
+    let earlier = staged.map(|staged| saved(&target.manifest, staged)).transpose()?;
+    let later = until.map(|until| read_staging(context.locked.store, &until.record)).transpose()?.flatten();
+    let later = until.zip(later).map(|(until, staged)| saved(&until.manifest, staged)).transpose()?;
+    let index = repo.index_covering(&candidates, call)?;
+    let config = repo.config(call)?;
     let mut edit = IndexEdit::default();
-    for path in wanted.paths().chain(current.keys()).collect::<BTreeSet<_>>() {
-        let entries = wanted.at(path);
-        let present = staging::at(&current, path);
-        if entries == present || !selection.contains(path) || !wanted.concerns(path) || !path.is_safe() {
+    for path in paths {
+        let old = index.values_at(&path);
+        let present: Vec<_> = old.iter().map(|entry| entry.revealed()).collect();
+        let [left, arrived] = [&leaving, &arriving].map(|committed| staging::at(committed, &path));
+        let restored = earlier.as_ref().and_then(|earlier| rebased(earlier, &path, arrived, request));
+        // As in a switch, what is staged is carried along.
+        let carried = if head_move.ends.is_some() || present == left { arrived } else { &present };
+        let entries = match (restored, earlier.as_ref().zip(later.as_ref())) {
+            (Some(restored), Some((earlier, later))) if later.at(&path) != Some(&present) => {
+                let is_the_turns = later
+                    .at(&path)
+                    .is_some_and(|later| Some(later) != earlier.at(&path) && later != restored);
+                plan.kept.extend(
+                    (is_the_turns && present != restored).then(|| (path.clone(), KeptReason::ChangedSince)),
+                );
+                if present == left { arrived } else { &present }
+            }
+            (restored, _) => restored.unwrap_or(carried),
+        };
+        if entries == present {
             continue;
         }
-        if later.as_ref().is_some_and(|later| !later.concerns(path) || later.at(path) == entries) {
-            continue;
-        }
-        if later.as_ref().is_some_and(|later| later.at(path) != present) {
-            plan.kept.insert(path.clone(), KeptReason::ChangedSince);
-            continue;
-        }
-        let old = index.values_at(path);
         let skips_worktree = match old.first() {
-            Some(entry) => entry.skips_worktree && !plan.steps.contains_key(path),
+            Some(entry) => entry.skips_worktree && !plan.steps.contains_key(&path),
             None => {
                 config.is_true("core.sparsecheckout")
-                    && target.manifest.recorded(path) == Some(PathState::Unknown)
+                    && target.manifest.recorded(&path) == Some(PathState::Unknown)
             }
         };
         let is_assumed_unchanged = old.iter().any(|entry| entry.is_assumed_unchanged);
@@ -88,25 +128,65 @@ pub fn plan_index(
             }
             _ => entries.to_vec(),
         };
-        edit.changes.insert(path.clone(), EntryChange { old, new, file: None });
+        edit.changes.insert(path, EntryChange { old, new, file: None });
     }
+    let is_staged =
+        |path: &RepoPath| earlier.as_ref().is_some_and(|earlier| earlier.staged.contains_key(path));
+    let staged = edit.changes.iter().filter(|(path, _)| is_staged(path));
+    let mut lost = lost_blobs(context, staged.map(|(path, change)| (path, &change.new)))?;
+    // A large blob was left to git, which may have pruned it.
+    let gone: BTreeSet<_> = lost
+        .extract_if(.., |id, _| context.locked.store.object_size(*id).is_none())
+        .map(|(id, _)| id)
+        .collect();
+    let is_gone = |entry: &EntryValue| entry.content().is_some_and(|id| gone.contains(&id));
+    let unrestorable = edit.changes.extract_if(.., |_, change| change.new.iter().any(is_gone));
+    plan.kept.extend(unrestorable.map(|(path, _)| (path, KeptReason::NotCaptured)));
     plan.kept.extend(edit.drop_impossible(&index, &config).into_iter().map(|(path, why)| (path, why.into())));
-    let staged = edit.changes.iter().filter(|(path, _)| wanted.staged.contains_key(*path));
-    Ok(Some(IndexPlan { lost: lost_blobs(context, staged.map(|(path, change)| (path, &change.new)))?, edit }))
+    Ok(Some(IndexPlan { edit, lost }))
 }
 
-fn saved_index<'a>(context: &Context<'_>, loaded: &'a LoadedCheckpoint) -> Result<SavedIndex<'a>> {
-    let record = &loaded.record;
-    let staged = read_staging(context.locked.store, record)?;
+/// What was staged at the checkpoint, if that is to come back.
+fn staging_to_restore(context: &Context<'_>, request: &IndexRequest<'_>) -> Result<Option<Staging>> {
+    let IndexRequest { is_asked, target, until, now, head_move, .. } = *request;
+    let record = &target.record;
     // A backup holds what its restore replaced, which may be no entry at all.
-    if !context.repo().has_repository || (staged.is_none() && !record.is_backup) {
-        let id = &record.checkpoint.id;
-        let cause = "it is of a plain folder, or from an earlier release";
-        let message = format!("Checkpoint {id} does not hold the index: {cause}. Leave out `index`.");
-        return Err(Error::new(Code::Unsupported, message));
+    let lacks_index = |loaded: &&LoadedCheckpoint| {
+        !context.repo().has_repository || (loaded.record.index.is_none() && !loaded.record.is_backup)
+    };
+    if let Some(lacking) = [Some(target), until].into_iter().flatten().find(lacks_index) {
+        if is_asked == Some(true) && (context.repo().has_repository || context.scanner.is_in_repository()) {
+            let id = &lacking.record.checkpoint.id;
+            let cause = "it is of a plain folder, or from an earlier release";
+            let message = format!("Checkpoint {id} does not hold the index: {cause}. Leave out `index`.");
+            return Err(Error::new(Code::Unsupported, message));
+        }
+        return Ok(None);
     }
-    let committed = staging::committed(context.repo(), loaded.manifest.base.commit, context.call)?;
-    Ok(SavedIndex { loaded, staged: staged.unwrap_or_default(), committed })
+    // An operation that stays open needs its entries: without them its commit would drop the other side's work.
+    let open = now.operation.as_ref().filter(|_| head_move.ends.is_none());
+    let is_at_its_commit = head_move.to.commit == record.checkpoint.head.commit;
+    let fits = match open {
+        Some(_) => is_at_its_commit && open == record.operation.as_ref(),
+        None => is_at_its_commit || !record.is_backup,
+    };
+    if is_asked.unwrap_or(fits) { read_staging(context.locked.store, record) } else { Ok(None) }
+}
+
+/// The checkpoint's entries, unless HEAD ends up with another version than the one that they were staged against.
+fn rebased<'a>(
+    saved: &'a SavedIndex<'_>,
+    path: &RepoPath,
+    arrived: &'a [EntryValue],
+    request: &IndexRequest<'_>,
+) -> Option<&'a [EntryValue]> {
+    let entries = saved.at(path)?;
+    let is_exact = request.target.record.is_backup
+        || saved.manifest.commit() == request.head_move.to.commit
+        || (request.is_asked == Some(true) && !request.brought.contains(path));
+    let still_applies =
+        staging::at(&saved.committed, path) == arrived && entries.iter().all(|entry| entry.stage == 0);
+    Some(if is_exact || still_applies { entries } else { arrived })
 }
 
 fn lost_blobs<'a>(

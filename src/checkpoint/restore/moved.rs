@@ -2,74 +2,60 @@
 //!
 //! No checkpoint holds such a file. The backup would, but it is evicted in time, and the file would then be lost.
 
-use std::cell::LazyCell;
-use std::fs::Metadata;
-use std::path::Path;
-use std::time::SystemTime;
+use std::cmp::Ordering;
 
 use foldhash::HashSet;
 
 use super::plan::{KeptReason, RestorePlan};
-use crate::call::Call;
-use crate::checkpoint::context::LoadedCheckpoint;
-use crate::disk;
+use crate::checkpoint::bounds::is_version_control_folder;
+use crate::checkpoint::context::{Context, LoadedCheckpoint};
+use crate::checkpoint::scan::Inode;
+use crate::checkpoint::store::read_inodes;
+use crate::disk::{self, Stat};
 use crate::error::{IoContext, Result};
 use crate::probe::PathState;
-use crate::repo_path::RepoPath;
+use crate::repo_path::RepoPathBuf;
 
-/// Gives up the deletion of each file that existed at `made`, the checkpoint's time, but that the
-/// checkpoint does not hold.
+/// Gives up the deletion of each file that has the inode of an uncaptured one, or lies in a directory that has.
 pub fn spare_moved_files(
+    context: &Context<'_>,
     plan: &mut RestorePlan,
     checkpoint: &LoadedCheckpoint,
-    made: SystemTime,
-    root: &Path,
-    call: &Call,
 ) -> Result<()> {
-    let uncaptured = || checkpoint.uncaptured().map(|path| path.without_slash());
-    if uncaptured().all(|path| path.name() == b".git") {
+    let LoadedCheckpoint { record, manifest } = checkpoint;
+    if checkpoint.uncaptured().all(|path| is_version_control_folder(path))
+        || plan.steps.values().all(|step| step.to != PathState::Absent)
+    {
         return Ok(());
     }
-    let manifest = &checkpoint.manifest;
+    let inodes = read_inodes(context.locked.store, record)?;
+    let made = context.locked.store.time_of(record);
     let held: HashSet<_> = manifest.overlay.values().filter_map(|state| state.content()).collect();
-    let lost_names: LazyCell<HashSet<_>, _> = LazyCell::new(|| {
-        let lost = uncaptured().filter(|path| path.on_disk(root).symlink_metadata().is_err());
-        lost.map(RepoPath::name).collect()
-    });
-    let mut moved = Vec::new();
+    let mut moved = HashSet::<RepoPathBuf>::default();
     for (path, step) in plan.steps.iter().filter(|(_, step)| step.to == PathState::Absent) {
-        if step.from.content().is_none_or(|id| held.contains(&id) || manifest.base.holds(path, id)) {
-            continue;
+        context.call.check()?;
+        let is_held =
+            step.from.content().is_some_and(|id| held.contains(&id) || manifest.base.holds(path, id));
+        let file = path.on_disk(&context.repo().root);
+        let Some(stat) = disk::if_reachable(Stat::of(&file)).during("look at", &file)? else { continue };
+        let recorded = &inodes[inodes.partition_point(|inode| inode.0 < stat.inode)..];
+        let recorded = &recorded[..recorded.partition_point(|inode| inode.0 == stat.inode)];
+        // A checkpoint before version 3 has no inodes, so any file that it did not hold may be one.
+        let may_be_moved = !recorded.is_empty() || (record.version < 3 && !stat.kind.is_directory());
+        // A file system gives a deleted file's inode to a new one.
+        let is_older =
+            || match file.symlink_metadata().and_then(|found| found.created()).map(|born| born.cmp(&made)) {
+                Ok(Ordering::Equal) => recorded.contains(&Inode(stat.inode, Some(stat.size))),
+                Ok(order) => order.is_lt(),
+                Err(_) => !recorded.is_empty(),
+            };
+        let is_only_copy = stat.kind.is_directory() || !stat.has_other_names;
+        if !is_held && (moved.contains(path.parent()) || (may_be_moved && is_only_copy && is_older())) {
+            moved.insert(path.clone());
         }
-        call.check()?;
-        let file = path.on_disk(root);
-        let Some(metadata) = disk::if_reachable(file.symlink_metadata()).during("look at", &file)? else {
-            continue;
-        };
-        let has_lost_name = || path.split(|byte| *byte == b'/').any(|name| lost_names.contains(name));
-        // A captured file that was moved and then edited is old too, so an edited file is spared only if
-        // it has a lost path's name.
-        let is_moved = match metadata.created() {
-            Ok(born) if born < made && is_untouched_only_copy(&metadata, made) => true,
-            Ok(born) if born > made => false,
-            Ok(_) => has_lost_name(),
-            // Without a time of birth, an old file may be one that was lost under another name.
-            Err(_) => has_lost_name() || (!lost_names.is_empty() && is_untouched_only_copy(&metadata, made)),
-        };
-        moved.extend(is_moved.then(|| path.clone()));
     }
     for path in moved {
         plan.give_up(&path, KeptReason::NotCaptured);
     }
     Ok(())
-}
-
-/// Whether the file is unmodified and has no other link. A package manager links old files from its cache,
-/// where a copy stays.
-fn is_untouched_only_copy(metadata: &Metadata, since: SystemTime) -> bool {
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::nlink(metadata) > 1 {
-        return false;
-    }
-    metadata.modified().is_ok_and(|modified| modified < since)
 }

@@ -1,18 +1,17 @@
-//! Reports as kept the ignored and skipped paths, since a restore cannot tell whether they changed. Pure.
+//! Reports as kept the ignored and skipped paths, since a restore cannot tell whether they changed. Blocks.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::plan::{KeptReason, RestorePlan};
+use crate::checkpoint::bounds::is_version_control_folder;
 use crate::checkpoint::context::LoadedCheckpoint;
+use crate::probe::PathState;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::Selection;
 
-fn is_dot_git(path: &RepoPath) -> bool {
-    path.without_slash().name() == b".git"
-}
-
-/// Reports each path that the checkpoint did not capture, or that is uncaptured `now`. A repository's
-/// `.git` is reported only if it has come or gone.
+/// Reports each path that the checkpoint did not capture, or that is uncaptured `now`. A folder of
+/// version control is reported only if it has come or gone.
 pub fn report_uncaptured(
     plan: &mut RestorePlan,
     checkpoint: &LoadedCheckpoint,
@@ -21,7 +20,7 @@ pub fn report_uncaptured(
 ) {
     let before: BTreeSet<_> = checkpoint.uncaptured().cloned().collect();
     for path in before.union(now) {
-        if !(is_dot_git(path) && before.contains(path) && now.contains(path)) {
+        if !(is_version_control_folder(path) && before.contains(path) && now.contains(path)) {
             report(plan, path, checkpoint, selection);
         }
     }
@@ -59,4 +58,23 @@ fn report(
     } else if !plan.kept.contains_key(name) {
         plan.kept.insert(uncaptured.to_owned(), KeptReason::NotCaptured);
     }
+}
+
+/// The kept paths that were there at the checkpoint, and are not now. `present` are some that are known to be there.
+pub fn find_gone(
+    plan: &RestorePlan,
+    checkpoint: &LoadedCheckpoint,
+    present: &BTreeSet<RepoPathBuf>,
+    root: &Path,
+) -> BTreeSet<RepoPathBuf> {
+    let uncaptured: foldhash::HashSet<_> = checkpoint.uncaptured().collect();
+    let is_gone = |path: &&RepoPathBuf| {
+        let was_held = || checkpoint.manifest.captured(path).is_some_and(|state| state != PathState::Absent);
+        let is_missing = || match path.without_slash().on_disk(root).symlink_metadata() {
+            Ok(found) => found.is_dir() != path.ends_with(b"/"),
+            Err(error) => crate::disk::is_absence(&error),
+        };
+        !present.contains(*path) && (uncaptured.contains(path) || was_held()) && is_missing()
+    };
+    plan.kept.keys().filter(is_gone).cloned().collect()
 }

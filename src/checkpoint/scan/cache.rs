@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::comparison::BaseComparison;
+use super::ignored::KeyCache;
 use super::layout::Layout;
 use super::nested::{NestedEngines, open_repository};
 use super::pointers::PointerCache;
@@ -19,6 +20,7 @@ use crate::repo_path::{self, RepoPathBuf};
 pub struct ScanCache {
     pub nested: NestedEngines,
     pub pointers: PointerCache,
+    pub keys: KeyCache,
     /// The repository that a plain folder is part of.
     pub enclosing: Option<Lease>,
     /// The outermost paths of a base that a store's `ignore` leaves out.

@@ -5,15 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::{HashMap, HashMapExt};
 
 use super::comparison::BaseComparison;
+use super::ignored::{Inode, inodes_of};
 use super::prober::Prober;
-use super::request::ScanRequest;
+use super::request::{Purpose, ScanRequest};
 use super::select::SelectedPaths;
+use crate::checkpoint::bounds::is_version_control_folder;
+use crate::checkpoint::budget::{self, name_briefly, take_largest};
 use crate::checkpoint::manifest::Manifest;
 use crate::checkpoint::scope::{CaptureScope, selection_of};
 use crate::checkpoint::staging::Staging;
 use crate::disk;
-use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{ContentId, Head, MAX_POINTER_BYTES};
+use crate::error::{IoContext, Result};
+use crate::git::{ContentId, Head, MAX_POINTER_BYTES, OpenOperation, ReflogMark};
 use crate::probe::{PathState, Probed};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::snapshot::{SkipReason, Skipped};
@@ -26,6 +29,12 @@ pub struct Scan {
     pub sizes: HashMap<ContentId, u64>,
     pub staging: Option<Staging>,
     pub head: Head,
+    pub operation: Option<OpenOperation>,
+    pub reflog: Option<ReflogMark>,
+    /// The secret files that git ignores.
+    pub ignored_secrets: Vec<RepoPathBuf>,
+    /// Sorted.
+    pub inodes: Vec<Inode>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Text>,
 }
@@ -33,6 +42,41 @@ pub struct Scan {
 pub type ProbedPaths = BTreeMap<RepoPathBuf, Probed>;
 
 impl Scan {
+    /// A scan with nothing but files.
+    pub fn of_files(manifest: Manifest, sizes: HashMap<ContentId, u64>) -> Self {
+        let (staging, head, operation, reflog, ignored_secrets, inodes, skipped, warnings) =
+            Default::default();
+        Self { manifest, sizes, staging, head, operation, reflog, ignored_secrets, inodes, skipped, warnings }
+    }
+
+    /// Leaves out the largest of the files that must be copied, until the others fit in `budget`.
+    pub fn keep_within(&mut self, budget: u64) {
+        if self.sizes.values().sum::<u64>() <= budget {
+            return;
+        }
+        let Manifest { base, overlay, .. } = &self.manifest;
+        let mut copied = BTreeMap::<_, Vec<_>>::new();
+        for (path, id) in overlay.iter().filter_map(|(path, state)| Some((path, state.content()?))) {
+            if !base.holds(path, id) {
+                copied.entry((self.sizes[&id], id.0)).or_default().push(path.clone());
+            }
+        }
+        let excess = copied.keys().map(|(size, _)| size).sum::<u64>().saturating_sub(budget);
+        let largest = take_largest(&mut copied.into_iter().collect(), excess, |((size, _), _)| *size);
+        self.leave_out(largest.into_iter().flat_map(|(_, paths)| paths));
+    }
+
+    /// Names these files as past the budget.
+    pub fn leave_out(&mut self, paths: impl Iterator<Item = RepoPathBuf>) {
+        for path in paths {
+            let size =
+                self.manifest.overlay.remove(&path).and_then(PathState::content).map(|id| self.sizes[&id]);
+            self.skipped.push(Skipped::new(&path, SkipReason::Budget, size));
+            self.manifest.overlay.extend(self.manifest.base.at(&path).map(|_| (path, PathState::Unknown)));
+        }
+        name_briefly(&mut self.skipped);
+    }
+
     /// Builds the scan from what `find_all` found. The caller fills in the index, the head and the warnings.
     pub(super) fn compose(
         mut findings: ProbedPaths,
@@ -42,14 +86,13 @@ impl Scan {
         request: &ScanRequest<'_>,
         prober: &Prober<'_>,
     ) -> Result<Self> {
-        let SelectedPaths { mut skipped, unlisted, rules, .. } = selected;
+        let SelectedPaths { mut skipped, unlisted, rules, ignored, .. } = selected;
         skipped.extend(settle_large_files(&mut findings, comparison, request, prober)?);
         let reported = selection_of(&skipped);
         let unreadable =
             findings.iter().filter(|(path, found)| found.is_unreadable() && !reported.contains(path));
         skipped.extend(unreadable.map(|(path, _)| Skipped::new(path, SkipReason::Unreadable, None)));
-        skipped.sort_by(|left, right| left.path.cmp(&right.path));
-        skipped.dedup_by(|later, earlier| later.path == earlier.path);
+        name_briefly(&mut skipped);
 
         let scope = CaptureScope::new(request.options, &skipped, rules, request.exclusions.clone());
         let mut entries = Vec::with_capacity(findings.len());
@@ -71,17 +114,24 @@ impl Scan {
         let overlay = entries.into_iter().collect();
         let mut manifest =
             Manifest { base: comparison.base.clone(), usual: comparison.usual, overlay, scope };
-        forget_untracked_ignored(&mut manifest, comparison);
+        forget_untracked_ignored(&mut manifest, comparison, &ignored.secrets);
         manifest.scope.unlisted = around_captured(unlisted, &manifest, prober)?;
-        Ok(Self { manifest, sizes, staging: None, head: Head::default(), skipped, warnings: Vec::new() })
+        let mut inodes = Vec::new();
+        if request.purpose == Purpose::Save {
+            let uncaptured = skipped.iter().map(|skipped| &skipped.path).chain(&manifest.scope.unlisted);
+            let uncaptured: Vec<_> = uncaptured.filter(|path| !is_version_control_folder(path)).collect();
+            inodes =
+                [ignored.inodes, inodes_of(&prober.engine.repo.root, &uncaptured, prober.call)?].concat();
+            inodes.sort_unstable();
+        }
+        Ok(Self { skipped, inodes, ignored_secrets: ignored.secrets, ..Self::of_files(manifest, sizes) })
     }
 }
 
-/// Marks as uncaptured each file that the base commit has, but that is now untracked and ignored. It may be a
-/// secret that has just been removed from the index.
-fn forget_untracked_ignored(manifest: &mut Manifest, comparison: &BaseComparison) {
+/// Marks as uncaptured each file that the base commit has, but that is now untracked and ignored, and no secret.
+fn forget_untracked_ignored(manifest: &mut Manifest, comparison: &BaseComparison, secrets: &[RepoPathBuf]) {
     let changed = comparison.differing.keys().chain(&comparison.removed);
-    for path in changed.filter(|path| comparison.index.at(path).is_empty()) {
+    for path in changed.filter(|path| comparison.index.at(path).is_empty() && !secrets.contains(path)) {
         let is_file = |state: PathState| state != PathState::Absent && !state.is_directory();
         if manifest.recorded(path).is_some_and(is_file) && manifest.scope.ignores(path, false) {
             manifest.overlay.insert(path.clone(), PathState::Unknown);
@@ -166,8 +216,8 @@ fn is_directory(path: &RepoPath, found: Probed, comparison: &BaseComparison) -> 
     (if found.is_absent() { committed() } else { found.state }).is_directory()
 }
 
-/// Reads the large files that earlier steps only measured. A clean one is skipped instead if its blob is
-/// missing or is only a filter's pointer.
+/// Reads the large files that earlier steps only measured. One that git does not have is skipped if it cannot fit, and
+/// so is one past the caller's limit whose blob is missing or is only a filter's pointer.
 fn settle_large_files(
     findings: &mut ProbedPaths,
     comparison: &BaseComparison,
@@ -197,19 +247,16 @@ fn settle_large_files(
     let mut skipped = Vec::new();
     let mut to_read = Vec::new();
     for (path, size) in large {
-        match clean_blob(&path).and_then(|_| blob_sizes.next()) {
-            Some(blob_size) if blob_size.is_none_or(|bytes| bytes < size.min(MAX_POINTER_BYTES)) => {
-                skipped.push(Skipped::new(&path, SkipReason::LargeFile, Some(size)));
-                findings.insert(path, PathState::Unknown.into());
-            }
-            None if request.is_saved && size > request.store_bytes => {
-                let message = format!(
-                    "{path} alone has {size} bytes, and the store holds {}. Raise `maxBytes`, or leave it out with `paths`.",
-                    request.store_bytes
-                );
-                return Err(Error::new(Code::StoreFull, message).at(path));
-            }
-            _ => to_read.push(path),
+        let reason = match clean_blob(&path).and_then(|_| blob_sizes.next()) {
+            Some(Some(bytes)) if bytes >= size.min(MAX_POINTER_BYTES) => None,
+            Some(_) if request.options.large_file_bytes().is_some() => Some(SkipReason::LargeFile),
+            _ => (budget::cost(&path, size) > request.budget).then_some(SkipReason::Budget),
+        };
+        if let Some(reason) = reason {
+            skipped.push(Skipped::new(&path, reason, Some(size)));
+            findings.insert(path, PathState::Unknown.into());
+        } else {
+            to_read.push(path);
         }
     }
     let found = Prober { max_read_bytes: u64::MAX, ..*prober }.look_at(&to_read, |path| path)?;

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use crate::checkpoint::bounds::is_version_control_folder;
 use crate::engine::{ListedDirectory, PathTree, SweepOutput};
 use crate::git::{Repo, is_git_dir};
 use crate::ignore::{GitRules, SavedRules};
+use crate::local::holds_only_installed_files;
 use crate::repo_path::RepoPathBuf;
 use crate::trace::Reason;
 
@@ -14,6 +16,8 @@ pub struct Layout {
     pub directories: BTreeSet<RepoPathBuf>,
     /// The nested repositories, and the bare ones, whose files git lists as ordinary ones.
     pub repositories: BTreeSet<RepoPathBuf>,
+    /// The dependency folders and the folders of version control among `directories`.
+    pub closed: BTreeSet<RepoPathBuf>,
     rules: GitRules,
     /// Files and symlinks only.
     pub untracked: Vec<RepoPathBuf>,
@@ -29,6 +33,7 @@ impl Layout {
         Self {
             directories: BTreeSet::new(),
             repositories: BTreeSet::new(),
+            closed: BTreeSet::new(),
             rules,
             untracked: Vec::new(),
             unlisted: Vec::new(),
@@ -43,7 +48,13 @@ impl Layout {
         }
         self.repositories.retain(|directory| !scope.touches(directory));
         self.repositories.extend(swept.repositories);
-        for ListedDirectory { path, rules, may_be_git_dir } in swept.directories {
+        self.closed.retain(|directory| !scope.touches(directory));
+        for ListedDirectory { path, rules, may_be_git_dir, may_be_installed } in swept.directories {
+            if is_version_control_folder(&path)
+                || (may_be_installed && holds_only_installed_files(&repo.root, &path))
+            {
+                self.closed.insert(path.clone());
+            }
             self.rules.set_directory(&path, rules);
             if may_be_git_dir && is_git_dir(&path.on_disk(&repo.root)) {
                 self.repositories.insert(path.clone());

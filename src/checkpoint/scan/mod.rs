@@ -3,6 +3,7 @@
 mod cache;
 mod comparison;
 mod compose;
+mod ignored;
 mod layout;
 mod nested;
 mod passes;
@@ -14,5 +15,6 @@ mod select;
 mod tracked;
 
 pub use self::compose::Scan;
-pub use self::request::ScanRequest;
+pub use self::ignored::Inode;
+pub use self::request::{LARGE_FILE_BYTES, Purpose, ScanRequest};
 pub use self::scanner::Scanner;

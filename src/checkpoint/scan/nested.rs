@@ -4,12 +4,15 @@
 
 use foldhash::HashMap;
 
+use super::cache::ScanCache;
+use super::ignored::KeyCache;
 use super::layout::Layout;
 use super::prober::Prober;
-use super::request::{MAX_SOURCE_FILES, ScanRequest};
+use super::request::ScanRequest;
 use super::select::{ScannedRepository, SelectedPaths, TrackedFiles, select_untracked};
 use crate::call::Call;
 use crate::checkpoint::bounds::is_sibling_worktree;
+use crate::checkpoint::budget::cost;
 use crate::disk;
 use crate::engine::{Descent, Engine, Lease, PathTree, SweepPlan, UntrackedFiles};
 use crate::error::{Error, IoContext, Result};
@@ -22,25 +25,20 @@ use crate::snapshot::{SkipReason, Skipped};
 #[derive(Default)]
 pub struct NestedEngines(HashMap<RepoPathBuf, Lease>);
 
-/// How many files and bytes the nested repositories may still add to a checkpoint.
+/// How many bytes the nested repositories may still add to a checkpoint.
 #[derive(Clone, Copy)]
-struct RemainingRoom {
-    files: usize,
-    bytes: u64,
-}
+struct RemainingRoom(u64);
 
 struct NestedSelection {
     selected: SelectedPaths,
-    /// The repository's large tracked files. They are added last, if all the repositories leave room for them.
+    /// The repository's large files. They are added last, if all the repositories leave room for them.
     large: Vec<(RepoPathBuf, Probed)>,
     left: RemainingRoom,
 }
 
 impl RemainingRoom {
-    fn without(self, mut sizes: impl Iterator<Item = u64>) -> Option<Self> {
-        sizes.try_fold(self, |room, size| {
-            Some(Self { files: room.files.checked_sub(1)?, bytes: room.bytes.checked_sub(size)? })
-        })
+    fn without<'p>(self, mut files: impl Iterator<Item = (&'p RepoPath, u64)>) -> Option<Self> {
+        files.try_fold(self.0, |room, (path, size)| room.checked_sub(cost(path, size))).map(Self)
     }
 }
 
@@ -49,16 +47,15 @@ pub fn open_repository(top: &Repo, dir: &std::path::Path, call: &Call) -> Result
     Error::unless_broken(Lease::open(dir, top.setup(), call))
 }
 
-/// Adds to `top` each skipped repository that can be opened and that fits in half of the store.
+/// Adds to `top` each skipped repository that can be opened and that fits in the `free_bytes` that the budget leaves.
 pub fn enter_repositories(
     prober: &Prober<'_>,
     top: &mut SelectedPaths,
-    engines: &mut NestedEngines,
+    ScanCache { nested: engines, keys, .. }: &mut ScanCache,
+    free_bytes: u64,
     request: &ScanRequest<'_>,
 ) -> Result<()> {
-    let own_bytes: u64 = top.files.iter().map(|(_, found)| found.size).sum();
-    let mut space =
-        RemainingRoom { files: MAX_SOURCE_FILES, bytes: (request.store_bytes / 2).saturating_sub(own_bytes) };
+    let mut space = RemainingRoom(free_bytes);
     let mut known = std::mem::take(&mut engines.0);
     let mut large_files = Vec::new();
     let mut pending = std::mem::take(&mut top.skipped);
@@ -69,7 +66,7 @@ pub fn enter_repositories(
         let engine = if is_repository { engine_at(prober, &root, known.remove(&root))? } else { None };
         let inner = engine
             .as_ref()
-            .map(|engine| select_in(prober, &root, engine, space, request))
+            .map(|engine| select_in(prober, &root, engine, keys, space, request))
             .transpose()?
             .flatten();
         engines.0.extend(engine.map(|engine| (root.clone(), engine)));
@@ -83,16 +80,18 @@ pub fn enter_repositories(
         top.directories.append(&mut inner.directories);
         top.directories.push(root.clone());
         top.unlisted.append(&mut inner.unlisted);
+        top.ignored.secrets.append(&mut inner.ignored.secrets);
+        top.ignored.inodes.append(&mut inner.ignored.inodes);
         top.rules.nested.push((root, inner.rules));
         pending.extend(inner.skipped.into_iter().rev());
     }
     large_files.sort_by_key(|(_, found)| found.size);
     for (path, found) in large_files {
-        if let Some(left) = space.without([found.size].into_iter()) {
+        if let Some(left) = space.without([(&*path, found.size)].into_iter()) {
             space = left;
             top.files.push((path, found));
         } else {
-            top.skipped.push(Skipped::new(&path, SkipReason::LargeFile, Some(found.size)));
+            top.skipped.push(Skipped::new(&path, SkipReason::Budget, Some(found.size)));
         }
     }
     Ok(())
@@ -129,6 +128,7 @@ fn select_in(
     prober: &Prober<'_>,
     root: &RepoPath,
     engine: &Engine,
+    keys: &KeyCache,
     space: RemainingRoom,
     request: &ScanRequest<'_>,
 ) -> Result<Option<NestedSelection>> {
@@ -136,7 +136,7 @@ fn select_in(
     let Some(inputs) = inputs else { return Ok(None) };
     let index = &inputs.index;
     let selection = request.options.selection().below(root);
-    let is_large = |size: u64| size > request.options.large_file_bytes();
+    let is_large = |size: u64| size > request.large_file_bytes();
     let mut entries: Vec<_> = index.entries(index.all()).collect();
     entries.retain(|entry| entry.mode().is_blob() && entry.path.is_safe() && selection.contains(entry.path));
     entries.dedup_by_key(|entry| entry.path);
@@ -144,7 +144,11 @@ fn select_in(
     // The sizes in the index can show that the repository will not fit, which saves sweeping it.
     let on_disk = entries.iter().filter(|entry| !entry.skips_worktree());
     if space
-        .without(on_disk.map(|entry| u64::from(entry.stat().size)).filter(|size| !is_large(*size)))
+        .without(
+            on_disk
+                .map(|entry| (entry.path, u64::from(entry.stat().size)))
+                .filter(|(_, size)| !is_large(*size)),
+        )
         .is_none()
     {
         return Ok(None);
@@ -156,23 +160,17 @@ fn select_in(
     let Some(swept) = Error::unless_broken(reader.sweep(plan, &()))? else { return Ok(None) };
     let mut layout = Layout::new(inputs.rules.clone());
     layout.update(&engine.repo, scope, swept);
-    let defaults = request.defaults(index.all().is_empty());
-    let tracked = TrackedFiles::new(index, RepoPath::ROOT, None);
-    let repository = ScannedRepository {
-        root,
-        reader: &reader,
-        layout: &layout,
-        limits: request.options.limits(defaults)?,
-        tracked,
-    };
+    let tracked = TrackedFiles { index, prefix: RepoPath::ROOT };
+    let repository =
+        ScannedRepository { root, repo: &engine.repo, reader: &reader, layout: &layout, keys, tracked };
     let mut selected = select_untracked(prober, &repository, None, request)?;
     selected.unlisted.extend(excluded);
 
     let paths: Vec<_> = entries.iter().map(|entry| root.join(entry.path)).collect();
     let found = prober.measure(RepoPath::ROOT, &paths)?;
     let present = paths.into_iter().zip(found).filter(|(_, found)| !found.is_absent());
-    let (large, small): (Vec<_>, Vec<_>) = present.partition(|(_, found)| is_large(found.size));
-    selected.files.extend(small);
-    let left = space.without(selected.files.iter().map(|(_, found)| found.size));
+    selected.files.extend(present);
+    let large = selected.files.extract_if(.., |(_, found)| is_large(found.size)).collect();
+    let left = space.without(selected.files.iter().map(|(path, found)| (&**path, found.size)));
     Ok(left.map(|left| NestedSelection { selected, large, left }))
 }

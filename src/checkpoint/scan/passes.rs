@@ -9,7 +9,7 @@ use super::layout::Layout;
 use super::nested::enter_repositories;
 use super::pointers::find_lfs_files;
 use super::prober::Prober;
-use super::request::ScanRequest;
+use super::request::{Purpose, ScanRequest};
 use super::select::{ScannedRepository, TrackedFiles, select_untracked};
 use super::tracked::{KnownIds, states_without_reading};
 use crate::call::QUICK_TIMEOUT;
@@ -17,7 +17,7 @@ use crate::checkpoint::base::BaseCommit;
 use crate::checkpoint::staging;
 use crate::engine::{Descent, Observation, PathTree, Reader, SweepPlan, UntrackedFiles};
 use crate::error::Result;
-use crate::git::{Head, LfsStore, is_withheld_warning};
+use crate::git::{LfsStore, is_withheld_warning};
 use crate::probe::Probed;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::snapshot;
@@ -42,23 +42,15 @@ pub fn complete_scan(
     let status = status.transpose()?.unwrap_or_default();
     let (tracked_paths, listed) = snapshot::split_status(status.entries, &status.warnings);
 
-    let (defaults, enclosing) = if repo.has_repository {
-        (request.defaults(commit.is_none() && inputs.index.all().is_empty()), None)
-    } else {
-        (request.defaults_of_folder(), cache.enclosing_index(repo, call)?)
-    };
+    let enclosing = if repo.has_repository { None } else { cache.enclosing_index(repo, call)? };
     let (index, prefix) = enclosing.unwrap_or_else(|| (inputs.index.clone(), RepoPathBuf::default()));
-    let tracked = TrackedFiles::new(&index, &prefix, Some(comparison));
-    let repository = ScannedRepository {
-        root: RepoPath::ROOT,
-        reader,
-        layout,
-        limits: request.options.limits(defaults)?,
-        tracked,
-    };
+    let tracked = TrackedFiles { index: &index, prefix: &prefix };
+    let repository =
+        ScannedRepository { root: RepoPath::ROOT, repo, reader, layout, keys: &cache.keys, tracked };
     let mut selected = select_untracked(prober, &repository, asks_git.then_some(listed), request)?;
+    let room = selected.keep_within(request.budget);
     if !request.follows_version_1 {
-        enter_repositories(prober, &mut selected, &mut cache.nested, request)?;
+        enter_repositories(prober, &mut selected, cache, room, request)?;
     }
     let selection = request.options.selection();
     let is_there = |path: &&RepoPathBuf| {
@@ -77,13 +69,17 @@ pub fn complete_scan(
     let mut scan = Scan::compose(findings, selected, comparison, is_sparse, request, prober)?;
     // A checkpoint holds raw bytes, so it lacks nothing for want of a filter.
     scan.warnings = status.warnings.into_iter().filter(|warning| !is_withheld_warning(warning)).collect();
-    if request.is_saved && repo.has_repository {
+    if request.purpose >= Purpose::Restore && repo.has_repository {
         let mut staging = staging::capture(repo, reader, commit, call)?;
         staging.retain(|path, _| selection.contains(path) && path.is_safe());
         scan.staging = Some(staging);
     }
-    scan.head =
-        if repo.has_repository { repo.head(&call.or_timeout(QUICK_TIMEOUT))? } else { Head::default() };
+    if repo.has_repository {
+        let call = &call.or_timeout(QUICK_TIMEOUT);
+        scan.reflog = (request.purpose == Purpose::Save).then(|| repo.mark_reflog()).flatten();
+        scan.operation = repo.open_operation(call)?;
+        scan.head = repo.head(call)?;
+    }
     Ok(scan)
 }
 

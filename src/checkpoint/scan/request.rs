@@ -3,21 +3,30 @@
 use std::sync::Arc;
 
 use crate::checkpoint::exclusions::Exclusions;
-use crate::snapshot::{FilterDefaults, NameRule, SnapshotOptions};
+use crate::error::Result;
+use crate::snapshot::{FilterDefaults, Limits, NameRule, SnapshotOptions};
 use crate::status::Selection;
 
-/// The most files to take from a plain folder, or from all nested repositories together. With more, a first
-/// checkpoint would come near its timeout.
-pub const MAX_SOURCE_FILES: usize = 100_000;
+/// A larger file is only measured at first, and is read once it is known to fit.
+pub const LARGE_FILE_BYTES: u64 = 10 << 20;
+
+/// Each purpose needs all that the ones before it do.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    Diff,
+    /// It needs what is staged.
+    Restore,
+    /// It needs the inodes of what is not held.
+    Save,
+}
 
 pub struct ScanRequest<'a> {
     /// Its paths must be relative and normal.
     pub options: &'a SnapshotOptions,
     pub exclusions: &'a Arc<Exclusions>,
-    pub store_bytes: u64,
-    /// Whether the scan is for a new checkpoint. It then includes the index, and fails on a file too large
-    /// for the store.
-    pub is_saved: bool,
+    /// The bytes that one checkpoint may hold.
+    pub budget: u64,
+    pub purpose: Purpose,
     /// Paths that are looked at even if the watcher reports no change there.
     pub named: &'a Selection,
     /// Whether to filter as `captureSnapshot` does and enter no repository, as checkpoints of version 1 did.
@@ -25,25 +34,12 @@ pub struct ScanRequest<'a> {
 }
 
 impl ScanRequest<'_> {
-    /// The filter's defaults in a repository. If nothing is tracked, source is untracked too, so no directory
-    /// is skipped for its number of files.
-    pub(super) fn defaults(&self, tracks_nothing: bool) -> FilterDefaults {
-        let names_skip = if self.follows_version_1 { NameRule::Anything } else { NameRule::AllButSource };
-        let usual = FilterDefaults { names_skip, ..FilterDefaults::SNAPSHOT };
-        if tracks_nothing && !self.follows_version_1 {
-            FilterDefaults { large_directory_files: usize::MAX, ..usual }
-        } else {
-            usual
-        }
+    pub(super) fn limits(&self) -> Result<Limits> {
+        let of_version_1 = FilterDefaults { names_skip: NameRule::Anything, ..FilterDefaults::SNAPSHOT };
+        self.options.limits(if self.follows_version_1 { of_version_1 } else { FilterDefaults::NONE })
     }
 
-    /// All of a plain folder's source is untracked, so it may fill half of the store.
-    pub(super) fn defaults_of_folder(&self) -> FilterDefaults {
-        let usual = self.defaults(true);
-        FilterDefaults {
-            max_files: MAX_SOURCE_FILES,
-            max_bytes: usual.max_bytes.max(self.store_bytes / 2),
-            ..usual
-        }
+    pub(super) fn large_file_bytes(&self) -> u64 {
+        self.options.large_file_bytes().unwrap_or(LARGE_FILE_BYTES)
     }
 }

@@ -148,7 +148,7 @@ impl Scanner {
             engine,
             hashes,
             hashed_files: &hashed_files,
-            max_read_bytes: options.large_file_bytes(),
+            max_read_bytes: request.large_file_bytes(),
             call,
         };
         let scan = || -> Result<_> {

@@ -1,63 +1,45 @@
 //! Chooses what to capture among the paths that one repository, or a plain folder, does not track. Blocks.
 
-use std::cell::OnceCell;
+use foldhash::HashMap;
 
-use foldhash::{HashMap, HashSet};
-
-use super::comparison::BaseComparison;
+use super::ignored::{IgnoredFiles, KeyCache, search_ignored};
 use super::layout::Layout;
 use super::prober::Prober;
 use super::request::ScanRequest;
+use crate::checkpoint::bounds::is_version_control_folder;
+use crate::checkpoint::budget::{cost, take_largest};
 use crate::checkpoint::scope::selection_of;
 use crate::disk;
 use crate::engine::{Descent, PathTree, Reader, SweepPlan, UntrackedFiles};
 use crate::error::{Error, IoContext, Result};
-use crate::git::Index;
+use crate::git::{Index, Repo};
 use crate::ignore::SavedRules;
-use crate::probe::{PathState, Probed};
+use crate::probe::Probed;
 use crate::repo_path::{RepoPath, RepoPathBuf};
-use crate::snapshot::{self, Filtered, IndexLookup, Limits, Skipped, UntrackedKind, UntrackedPath};
+use crate::snapshot::{self, Filtered, IndexLookup, SkipReason, Skipped, UntrackedKind, UntrackedPath};
 use crate::status::Selection;
 
 /// One repository of the work tree. The paths in its layout and its index are from its own root.
 pub struct ScannedRepository<'a> {
     /// The repository's path from the top of the work tree.
     pub root: &'a RepoPath,
+    pub repo: &'a Repo,
     pub reader: &'a Reader<'a>,
     pub layout: &'a Layout,
-    pub limits: Limits,
+    pub keys: &'a KeyCache,
     pub tracked: TrackedFiles<'a>,
 }
 
 pub struct TrackedFiles<'a> {
-    index: &'a Index,
+    pub index: &'a Index,
     /// The scanned folder's path in `index`. It is empty unless a plain folder is part of a repository.
-    prefix: &'a RepoPath,
-    comparison: Option<&'a BaseComparison>,
-    missing_names: OnceCell<HashSet<&'a [u8]>>,
-}
-
-impl<'a> TrackedFiles<'a> {
-    pub fn new(index: &'a Index, prefix: &'a RepoPath, comparison: Option<&'a BaseComparison>) -> Self {
-        Self { index, prefix, comparison, missing_names: OnceCell::new() }
-    }
+    pub prefix: &'a RepoPath,
 }
 
 impl IndexLookup for TrackedFiles<'_> {
     fn holds_tracked_files(&self, directory: &RepoPath) -> bool {
         let path = self.prefix.join(directory);
         !self.index.under(&path).is_empty() || self.index.is_submodule(&path)
-    }
-
-    fn misses_file_named(&self, name: &[u8]) -> bool {
-        let names = self.missing_names.get_or_init(|| {
-            let differing = self.comparison.into_iter().flat_map(|comparison| &comparison.differing);
-            differing
-                .filter(|(_, found)| found.state == PathState::Absent)
-                .map(|(path, _)| path.name())
-                .collect()
-        });
-        names.contains(name)
     }
 }
 
@@ -71,9 +53,23 @@ pub struct SelectedPaths {
     pub skipped: Vec<Skipped>,
     pub unlisted: Vec<RepoPathBuf>,
     pub rules: SavedRules,
+    pub ignored: IgnoredFiles,
 }
 
-/// Applies the snapshot filter to the untracked paths. They come from the sweep, unless that was in doubt
+impl SelectedPaths {
+    /// Skips the largest files until the others fit in `budget`, before any is read. Gives what is left of it.
+    pub fn keep_within(&mut self, budget: u64) -> u64 {
+        let cost = |(path, found): &(RepoPathBuf, Probed)| cost(path, found.size);
+        let total = |files: &[_]| files.iter().map(cost).fold(0, u64::saturating_add);
+        let excess = total(&self.files).saturating_sub(budget);
+        for (path, found) in take_largest(&mut self.files, excess, cost) {
+            self.skipped.push(Skipped::new(&path, SkipReason::Budget, Some(found.size)));
+        }
+        budget - total(&self.files)
+    }
+}
+
+/// Applies the caller's limits to the untracked paths. They come from the sweep, unless that was in doubt
 /// and a status has `listed` them.
 pub fn select_untracked(
     prober: &Prober<'_>,
@@ -81,11 +77,20 @@ pub fn select_untracked(
     listed: Option<Vec<UntrackedPath>>,
     request: &ScanRequest<'_>,
 ) -> Result<SelectedPaths> {
-    let ScannedRepository { root, layout, limits, tracked, .. } = repository;
+    let ScannedRepository { root, repo, reader, layout, keys, tracked } = repository;
+    let limits = &request.limits()?;
     let from_top = |path: &RepoPath| root.join(path);
     let mut untracked = listed.map_or_else(|| swept_untracked(prober, repository), Ok)?;
     let mut repositories = inner_repositories(prober, repository, request)?;
     add_forced(prober, repository, request, &mut untracked, &mut repositories)?;
+    let selection = request.options.selection().below(root);
+    let closed =
+        Selection::exactly(layout.closed.iter().filter(|path| !tracked.holds_tracked_files(path)).cloned());
+    let is_forced = |item: &UntrackedPath| item.kind == UntrackedKind::ForcedFile;
+    if !closed.is_nothing() {
+        untracked.retain(|item| is_forced(item) || !closed.contains(item.path.without_slash()));
+        repositories.retain(|path| !closed.contains(path));
+    }
     let inside = Selection::exactly(repositories);
     untracked.retain(|item| !inside.contains(item.path.without_slash()));
     let outermost = inside.paths().filter(|path| !inside.contains(path.parent()));
@@ -96,9 +101,22 @@ pub fn select_untracked(
     let is_own_git_dir = |path: &RepoPath| {
         root.is_empty() && prober.engine.repo.has_repository && path.without_slash().as_bytes() == b".git"
     };
+    let is_outermost = |path: &RepoPath| !inside.contains(path.parent()) && !closed.contains(path.parent());
     let unlisted =
-        layout.unlisted.iter().filter(|path| !inside.contains(path.parent()) && !is_own_git_dir(path));
-    let mut unlisted: Vec<_> = unlisted.map(|path| from_top(path)).collect();
+        || layout.unlisted.iter().filter(|path| is_outermost(path.without_slash()) && !is_own_git_dir(path));
+    let mut ignored = search_ignored(repo, &reader.inputs.index, unlisted(), keys, prober.call)?;
+    untracked.extend(
+        ignored.secrets.iter().map(|path| UntrackedPath { path: path.clone(), kind: UntrackedKind::File }),
+    );
+    ignored.secrets.iter_mut().for_each(|path| *path = from_top(path));
+    let mut unlisted: Vec<_> = unlisted().map(|path| from_top(path)).collect();
+    for folder in closed.paths().filter(|path| is_outermost(path) && selection.touches(path)) {
+        if is_version_control_folder(folder) {
+            unlisted.push(from_top(&folder.as_prefix()));
+        } else {
+            untracked.push(UntrackedPath { path: folder.as_prefix(), kind: UntrackedKind::Local });
+        }
+    }
     untracked.sort_unstable();
     unlisted.extend(request.exclusions.take_out(&mut untracked, |item| from_top(&item.path))?);
 
@@ -116,8 +134,8 @@ pub fn select_untracked(
     let rest: Vec<_> = kept.iter().map(|path| &**path).filter(|path| !measured.contains_key(path)).collect();
     measured.extend(rest.iter().copied().zip(prober.measure(root, &rest)?));
 
-    let closed = selection_of(&skipped);
-    let is_open = |path: &&RepoPathBuf| !path.is_empty() && !inside.contains(path) && !closed.contains(path);
+    let left_out = [inside, closed, selection_of(&skipped)];
+    let is_open = |path: &&RepoPathBuf| !path.is_empty() && !left_out.iter().any(|it| it.contains(path));
     let directories = layout.directories.iter().filter(is_open).filter(|path| path.is_safe());
     let mut directories: Vec<_> = directories.map(|path| from_top(path)).collect();
     unlisted.extend(request.exclusions.take_out(&mut directories, |path| path.as_prefix())?);
@@ -126,7 +144,7 @@ pub fn select_untracked(
         *skipped = Skipped::new(&from_top(&skipped.path), skipped.reason, skipped.size);
     }
     let files = kept.iter().map(|path| (from_top(path), measured[&**path])).collect();
-    Ok(SelectedPaths { files, directories, skipped, unlisted, rules: layout.rules() })
+    Ok(SelectedPaths { files, directories, skipped, unlisted, rules: layout.rules(), ignored })
 }
 
 /// The untracked files and the unreadable directories, according to the sweep.

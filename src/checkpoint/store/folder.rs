@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
@@ -167,7 +167,10 @@ impl Store {
             return Err(Self::not_found(id));
         }
         let bytes = disk::if_reachable(read).during("read", &file)?.unwrap_or_default();
-        let record = serde_json::from_slice::<CheckpointRecord>(&bytes).ok();
+        let mut record = serde_json::from_slice::<CheckpointRecord>(&bytes).ok();
+        if let Some(record) = &mut record {
+            record.checkpoint.backup = record.is_backup;
+        }
         Ok(record.filter(|record| record.checkpoint.id == id && record.version <= VERSION))
     }
 
@@ -178,8 +181,7 @@ impl Store {
     /// A time that no file written after the checkpoint is older than. File times lag the clock, so the
     /// record's own file time is used if it is earlier.
     pub fn time_of(&self, record: &CheckpointRecord) -> SystemTime {
-        let created = record.checkpoint.created_at.parse::<jiff::Timestamp>().ok();
-        let created = created.and_then(|time| time.try_into().ok()).unwrap_or(UNIX_EPOCH);
+        let created = record.created_at();
         Stamp::of(&self.record_file(&record.checkpoint.id))
             .map_or(created, |stamp| stamp.modified.min(created))
     }

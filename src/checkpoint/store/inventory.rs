@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::folder::{FORMAT, OBJECTS, Store};
 use super::lists::{chunks_of, contents_of};
-use super::record::number_of;
+use super::record::{Checkpoint, number_of};
 use crate::call::Call;
 use crate::disk;
 use crate::error::{IoContext, Result};
@@ -25,12 +25,23 @@ pub fn key_of(id: &str) -> AgeKey {
     (number_of(id).unwrap_or_default(), id.into())
 }
 
+/// The order of eviction.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    #[default]
+    Ordinary,
+    /// It may be the only copy of what a restore has overwritten.
+    Backup,
+    Pinned,
+}
+
 /// What one checkpoint keeps in the store. A damaged record keeps nothing but itself.
 #[derive(Default)]
 pub struct CheckpointUsage {
     pub record_size: u64,
-    pub base: Option<ContentId>,
-    /// The ignore rules and the unlisted paths: objects that refer to no others.
+    pub commits: Vec<ContentId>,
+    pub rank: Rank,
+    /// The ignore rules, the unlisted paths and their inodes: objects that refer to no others.
     lists: Vec<ContentId>,
     chunks: Vec<ContentId>,
 }
@@ -86,7 +97,7 @@ impl Inventory {
             self.is_incomplete = true;
             return Ok(CheckpointUsage { record_size, ..CheckpointUsage::default() });
         };
-        let lists: Vec<_> = record.rules.into_iter().chain(record.unlisted).collect();
+        let lists: Vec<_> = record.rules.into_iter().chain(record.unlisted).chain(record.inodes).collect();
         let mut named = lists.clone();
         let mut chunks = Vec::new();
         for (chunk, is_of_index) in chunks_of(&record) {
@@ -101,7 +112,12 @@ impl Inventory {
         for id in named.into_iter().filter(|id| measures && !self.references.contains_key(id)) {
             self.sizes.extend(size(&store.object(id))?.map(|size| (id, size)));
         }
-        Ok(CheckpointUsage { record_size, base: record.base, lists, chunks })
+        let rank = match record.checkpoint {
+            Checkpoint { pinned: true, .. } => Rank::Pinned,
+            Checkpoint { backup: true, .. } => Rank::Backup,
+            _ => Rank::Ordinary,
+        };
+        Ok(CheckpointUsage { record_size, commits: record.commits().collect(), rank, lists, chunks })
     }
 
     fn measure_all(&mut self, store: &Store, call: &Call) -> Result<()> {

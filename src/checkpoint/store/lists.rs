@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
-use foldhash::HashSet;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::folder::Store;
 use super::record::{CheckpointRecord, damaged};
 use crate::checkpoint::manifest::Overlay;
+use crate::checkpoint::scan::Inode;
 use crate::checkpoint::staging::Staging;
 use crate::error::{IoContext, Result};
 use crate::git::ContentId;
@@ -55,16 +56,6 @@ pub fn contents_of(store: &Store, chunk: ContentId, is_of_index: bool) -> Result
         let entries: Option<Vec<(RepoPathBuf, PathState)>> = parse_object(store, chunk)?;
         entries.map(|all| all.iter().filter_map(|(_, state)| state.content()).collect())
     })
-}
-
-/// The size of the record and of all the objects that it keeps.
-pub fn bytes_held_by(store: &Store, record: &CheckpointRecord) -> Result<u64> {
-    let mut objects: HashSet<_> = record.rules.into_iter().chain(record.unlisted).collect();
-    for (chunk, is_of_index) in chunks_of(record) {
-        objects.extend(contents_of(store, chunk, is_of_index)?.into_iter().flatten().chain([chunk]));
-    }
-    let sizes = objects.into_iter().filter_map(|id| store.object_size(id));
-    Ok(sizes.sum::<u64>() + wire::to_json(record).len() as u64)
 }
 
 fn by_path<T: DeserializeOwned>(
@@ -114,4 +105,8 @@ pub fn read_rules(store: &Store, record: &CheckpointRecord) -> Result<SavedRules
 
 pub fn read_unlisted(store: &Store, record: &CheckpointRecord) -> Result<Vec<RepoPathBuf>> {
     part(store, record, record.unlisted, "its list of ignored paths is lost")
+}
+
+pub fn read_inodes(store: &Store, record: &CheckpointRecord) -> Result<Vec<Inode>> {
+    part(store, record, record.inodes, "its list of inodes is lost")
 }

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use foldhash::HashSet;
 
 use super::counters::Counters;
-use super::eviction::{Released, evict};
+use super::eviction::{Released, evict, shortfall};
 use super::folder::{Format, INCOMING, OBJECTS, RECORDS, Store};
 use super::inventory::{Inventory, InventoryCache, key_of};
 use super::record::VERSION;
@@ -105,6 +105,24 @@ impl<'a> LockedStore<'a> {
         }
     }
 
+    /// The bytes that fit without evicting anything.
+    pub fn free_bytes(&mut self) -> Result<u64> {
+        Ok(self.store.max_bytes.saturating_sub(self.counters()?.used_bytes))
+    }
+
+    /// How many of `bytes` cannot be made room for.
+    pub fn shortfall(&mut self, bytes: u64) -> Result<u64> {
+        let mut missing = 0;
+        if bytes > self.free_bytes()? {
+            let (spared, max_bytes) = (self.spared_checkpoints.clone(), self.store.max_bytes);
+            self.collect(|inventory| {
+                missing = shortfall(inventory, &spared, bytes, max_bytes);
+                Ok(Released::new())
+            })?;
+        }
+        Ok(missing)
+    }
+
     /// Makes room for `bytes`, and counts them as used. If there cannot be room, nothing is evicted.
     pub fn reserve(&mut self, bytes: u64) -> Result<()> {
         let max_bytes = self.store.max_bytes;
@@ -152,9 +170,10 @@ impl<'a> LockedStore<'a> {
         let next_number = self.counters.map_or(0, |counters| counters.next_number).max(after_newest);
         self.set_counters(Counters { next_number, used_bytes: inventory.used_bytes })?;
 
-        let bases: HashSet<_> = inventory.checkpoints.values().filter_map(|usage| usage.base).collect();
+        let bases: HashSet<_> =
+            inventory.checkpoints.values().flat_map(|usage| usage.commits.clone()).collect();
         let frees_a_pin =
-            released.iter().filter_map(|(_, usage)| usage.base).any(|base| !bases.contains(&base));
+            released.iter().flat_map(|(_, usage)| &usage.commits).any(|base| !bases.contains(base));
         if was_recounted || frees_a_pin || self.bases_left.is_some() {
             self.bases_left = Some(bases);
         }

@@ -13,7 +13,7 @@ mod verify;
 
 pub use self::folder::Store;
 pub use self::inventory::InventoryCache;
-pub use self::lists::{bytes_held_by, chunks, read_overlay, read_rules, read_staging, read_unlisted};
+pub use self::lists::{chunks, read_inodes, read_overlay, read_rules, read_staging, read_unlisted};
 pub use self::locked::LockedStore;
 pub use self::pins::{pin_commit, pin_prefix, release_pins};
 pub use self::record::{Checkpoint, CheckpointRecord, VERSION, damaged, timestamp};

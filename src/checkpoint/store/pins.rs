@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::folder::LOCK;
 use super::locked::LockedStore;
-use super::record::is_name;
+use super::record::{CheckpointRecord, is_name};
 use super::registration::{REGISTRATIONS, Registration, load_registration, registration_file};
 use crate::disk::{self, FileLock};
 use crate::error::{IoContext, Result};
@@ -63,7 +63,7 @@ fn pin_all(locked: &LockedStore<'_>, repo: &Repo) -> Result<()> {
     let mut bases = BTreeSet::new();
     for id in locked.store.ids()? {
         locked.call.check()?;
-        bases.extend(locked.store.try_record(&id)?.and_then(|record| record.base));
+        bases.extend(locked.store.try_record(&id)?.iter().flat_map(CheckpointRecord::commits));
     }
     let ids: Vec<_> = bases.iter().map(|base| base.0).collect();
     let sizes = repo.objects(locked.call).sizes(&ids)?;

@@ -1,18 +1,19 @@
 //! A checkpoint's record: its description, and the ids of the objects that hold its lists and its ignore rules.
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::base::UsualModes;
 use crate::disk::Stamp;
 use crate::error::{Code, Error};
-use crate::git::{ContentId, Head};
+use crate::git::{ContentId, Head, HeadReflog, OpenOperation, ReflogMark};
 use crate::ignore::IgnoreOptions;
 use crate::snapshot::{Skipped, SnapshotOptions};
 use crate::text::Text;
 use crate::wire::Reply;
+use crate::write::HeadMove;
 
 /// A checkpoint as the API describes it.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -25,6 +26,10 @@ pub struct Checkpoint {
     pub head: Head,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Text>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pinned: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub backup: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,9 +56,19 @@ pub struct CheckpointRecord {
     /// The chunks of what was staged. `None` if the checkpoint does not hold the index.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub index: Option<Vec<ContentId>>,
+    /// The object with the inodes of what was there and is not held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inodes: Option<ContentId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operation: Option<OpenOperation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reflog: Option<ReflogMark>,
+    /// In a backup, what its restore did to HEAD.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head_move: Option<HeadMove>,
 }
 
-pub const VERSION: u64 = 2;
+pub const VERSION: u64 = 3;
 
 /// Whether an id is safe to use as a file name and in a ref.
 pub fn is_name(text: &str) -> bool {
@@ -97,6 +112,28 @@ impl Checkpoint {
 }
 
 impl CheckpointRecord {
+    /// The commits that git must keep for this checkpoint.
+    pub fn commits(&self) -> impl Iterator<Item = ContentId> {
+        let left = self.head_move.iter().flat_map(HeadMove::commits_left);
+        self.base.into_iter().chain(left.filter_map(|commit| ContentId::parse(commit.as_bytes())))
+    }
+
+    /// False for a checkpoint of a plain folder.
+    pub fn is_of_repository(&self) -> bool {
+        self.checkpoint.head != Head::default()
+    }
+
+    pub fn created_at(&self) -> SystemTime {
+        let created = self.checkpoint.created_at.parse::<jiff::Timestamp>().ok();
+        created.and_then(|time| time.try_into().ok()).unwrap_or(UNIX_EPOCH)
+    }
+
+    /// How many of the reflog's entries are older than the checkpoint.
+    pub fn place_in(&self, reflog: &HeadReflog) -> usize {
+        reflog
+            .count_at(self.reflog, self.created_at().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs())
+    }
+
     /// Whether the two may differ only in their files. Ignored paths that have come or gone do not count.
     pub fn is_like(&self, other: &Self) -> bool {
         let skipped = |record: &'_ Self| {
@@ -104,6 +141,8 @@ impl CheckpointRecord {
         };
         self.version == other.version
             && self.is_backup == other.is_backup
+            && (self.checkpoint.pinned || !other.checkpoint.pinned)
+            && self.operation == other.operation
             && self.root == other.root
             && self.checkpoint.head == other.checkpoint.head
             && self.options == other.options

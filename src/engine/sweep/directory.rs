@@ -12,6 +12,7 @@ use crate::engine::path_tree::PathTree;
 use crate::error::{Code, Error, Result};
 use crate::git::{Index, IndexChild, Mode, repository_at};
 use crate::ignore::{RuleList, RulesFile, Stack};
+use crate::local::is_dependency_folder_with;
 use crate::path;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::trace::Reason;
@@ -155,7 +156,15 @@ impl<'a, V: Visitor> DirectorySweep<'a, '_, V> {
         }
         self.task.rules = Some(stack);
         let may_be_git_dir = !self.task.is_tracked && names.may_hold(b"HEAD");
-        self.swept.directories.push(ListedDirectory { path: self.task.path.clone(), rules, may_be_git_dir });
+        let may_be_installed = !self.task.is_tracked
+            && self.sweep.plan.untracked == UntrackedFiles::AllAndUnlisted
+            && is_dependency_folder_with(&self.task.path, |mark| names.may_hold(mark.as_bytes()));
+        self.swept.directories.push(ListedDirectory {
+            path: self.task.path.clone(),
+            rules,
+            may_be_git_dir,
+            may_be_installed,
+        });
         Ok(Some(names))
     }
 

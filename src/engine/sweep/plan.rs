@@ -96,6 +96,8 @@ pub struct ListedDirectory {
     pub rules: Option<Arc<RuleList>>,
     /// Whether it is untracked and holds a `HEAD`, as a bare repository would.
     pub may_be_git_dir: bool,
+    /// Whether it is untracked, and has the name or a mark of a dependency folder. Only for `AllAndUnlisted`.
+    pub may_be_installed: bool,
 }
 
 /// Each list is in no particular order.

@@ -1,6 +1,7 @@
 //! Commits, and the revisions that name them. `local.rs` reads them in this process, and git is asked for the rest.
 
 mod ancestry;
+mod arrivals;
 mod local;
 mod log;
 mod log_entry;
@@ -9,6 +10,7 @@ mod reachability;
 mod revision;
 mod tree_changes;
 
+pub use self::arrivals::Arrival;
 pub use self::log::LogQuery;
 pub use self::log_entry::LogEntry;
 pub use self::reachability::CommitWithParents;

@@ -7,7 +7,8 @@ use bstr::ByteSlice;
 
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::{CommitId, Repo, is_object_id, read_small};
+use crate::git::{CommitId, RefName, Repo, is_object_id, read_small};
+use crate::path;
 
 /// The files in a git directory that name a stash which an open merge or rebase has made.
 const AUTOSTASHES: [&str; 3] = ["MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash"];
@@ -79,15 +80,16 @@ impl Repo {
         Ok(listing.lines().map(parse_commit_with_parents).collect())
     }
 
-    /// Whether some remote-tracking branch contains the commit.
-    pub fn is_on_a_remote(&self, commit: &CommitId, call: &Call) -> Result<bool> {
-        let list = self.without_hooks(
-            &["rev-list", "--ignore-missing", "--max-count=1", commit, "--not", "--remotes", "--"],
-            call,
-        )?;
-        Ok(list.bytes()?.is_empty())
+    pub fn is_on_remote(&self, commit: &CommitId, remote: &str, call: &Call) -> Result<bool> {
+        self.is_covered(std::slice::from_ref(commit), &[], &BTreeSet::from([remote.to_owned()]), call)
     }
 
+    /// The newest commit of `tip`'s history that `branch` has ever been at or has contained.
+    pub fn fork_point(&self, branch: &RefName, tip: &CommitId, call: &Call) -> Result<Option<CommitId>> {
+        let found =
+            self.without_hooks(&["merge-base", "--fork-point"], call)?.arg(branch).args(&[tip]).output()?;
+        Ok(leading_ids(&found.streams.stdout).next())
+    }
     /// The messages of `commits`, one after another in the order given.
     pub fn messages_of(&self, commits: &[&CommitId], call: &Call) -> Result<Vec<u8>> {
         let log = self
@@ -177,18 +179,32 @@ impl Repo {
     }
 
     /// Whether each of `tips` is contained in one of `known` or in what a remote has. The remotes are asked only if the
-    /// refs here cannot tell.
+    /// refs here cannot tell. A remote inside the folder `passing` does not count, as it goes with that folder.
     pub fn is_published(
         &self,
         tips: &[CommitId],
         known: Vec<CommitId>,
         git_dir: &Path,
+        passing: &Path,
         call: &Call,
     ) -> Result<bool> {
+        let passing = path::resolve(passing);
+        let lasts = |url: &[u8]| {
+            let folder = url.strip_prefix(b"file://").unwrap_or(url);
+            let place = path::resolve(&path::join(&self.root, folder));
+            !(place.starts_with(&passing) && (place.exists() || place.with_added_extension("git").exists()))
+        };
         // A submodule's pinned commit can be on no branch, and is then fetched by its id.
         let fetched = read_small(&git_dir.join("FETCH_HEAD"))?.unwrap_or_default();
-        let mut published: Vec<_> = leading_ids(&fetched).chain(known).collect();
-        let remotes = self.config(call)?.remotes();
+        let source = |line: &'_ [u8]| {
+            let description = line.rsplit_once_str("\t").map_or(line, |(_, description)| description);
+            description.split_once_str("' of ").map_or(description, |(_, url)| url).to_vec()
+        };
+        let fetched = fetched.lines().filter(|line| lasts(&source(line)));
+        let mut published: Vec<_> = fetched.flat_map(leading_ids).chain(known).collect();
+        let config = self.config(call)?;
+        let mut remotes = config.remotes();
+        remotes.retain(|remote| config.get(format!("remote.{remote}.url")).is_none_or(|url| lasts(url)));
         if self.is_covered(tips, &published, &remotes, call)? {
             return Ok(true);
         }

@@ -5,7 +5,7 @@ use crate::call::Call;
 use crate::error::{Code, Result};
 use crate::git::diff::{RAW, raw_changes};
 use crate::git::refs::IfCertain;
-use crate::git::{GitCommand, Mode, RawChange, Repo, Selection};
+use crate::git::{CommitId, GitCommand, Mode, RawChange, Repo, Selection};
 use crate::repo_path::RepoPathBuf;
 use crate::text::Text;
 
@@ -41,6 +41,15 @@ impl Repo {
             }
             changes => changes,
         }
+    }
+
+    /// The files that differ between two commits. `None` stands for one without files.
+    pub fn commit_changes(&self, commits: [Option<&CommitId>; 2], call: &Call) -> Result<Vec<RawChange>> {
+        if commits[0] == commits[1] {
+            return Ok(Vec::new());
+        }
+        let [from, to] = commits.map(|commit| self.commit_or_empty_tree(commit.map(CommitId::as_str)));
+        self.tree_changes([&from?.as_str().into(), &to?.as_str().into()], false, &[], call)
     }
 
     fn tree_changes_in_process(

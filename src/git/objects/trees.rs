@@ -37,12 +37,11 @@ impl Repo {
         Ok(self.hash_kind()?.empty_tree())
     }
 
-    /// Every entry of a commit's tree, directories too. Blocks.
-    pub fn list_tree(&self, commit: ObjectId, call: &Call) -> Result<Vec<TreeEntry>> {
+    /// The entries of a commit's tree, directories too, at least those in `selection`. Blocks.
+    pub fn list_tree(&self, commit: ObjectId, selection: &Selection, call: &Call) -> Result<Vec<TreeEntry>> {
         let objects = self.local_objects();
         if let Some(tree) = objects.tree_of_commit(&commit)
-            && let Some(added) =
-                objects.compare_trees([self.empty_tree()?, tree], &Selection::everything(), call)
+            && let Some(added) = objects.compare_trees([self.empty_tree()?, tree], selection, call)
         {
             return Ok(added.into_iter().map(|added| TreeEntry::new(added.path, added.after)).collect());
         }

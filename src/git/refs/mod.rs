@@ -7,11 +7,13 @@ mod own;
 mod packed;
 mod read;
 mod record;
+mod reflog;
 mod reftable;
 mod store;
 mod write;
 
 pub use self::head::Head;
 pub(super) use self::record::IfCertain;
+pub use self::reflog::{HeadEntry, HeadReflog, ReflogMark};
 pub(super) use self::store::{ListedRef, Refs};
 pub use self::write::RefChange;

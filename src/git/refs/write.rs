@@ -68,6 +68,10 @@ impl Repo {
         point.config("core.logAllRefUpdates", "true").run()
     }
 
+    pub fn detach_head(&self, commit: &CommitId, reason: &str, call: &Call) -> Result<()> {
+        self.without_hooks(&["update-ref", "--no-deref", "-m", reason, "HEAD", commit], call)?.run()
+    }
+
     /// Deletes all of the refs or none. Each must be at the commit given with it, if one is.
     pub fn delete_refs(&self, refs: &[(RefName, Option<CommitId>)], call: &Call) -> Result<()> {
         let commands = refs.iter().flat_map(|(name, expected)| {

@@ -15,7 +15,7 @@ export function parseCommand<T extends Options>(
   args: string[],
   options: T,
   needed: string[] = [],
-): { flags: Values<T>; operands: string[]; dir: string; namesDir: boolean } {
+): { flags: Values<T>; operands: string[]; dir: string } {
   let parsed
   try {
     parsed = parseArgs({ args, options, allowPositionals: true })
@@ -29,7 +29,7 @@ export function parseCommand<T extends Options>(
     flags: values,
     operands: positionals.slice(0, needed.length),
     dir: positionals[needed.length] ?? '.',
-    namesDir: positionals.length > needed.length,
+    
   }
 }
 

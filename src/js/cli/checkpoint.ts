@@ -1,8 +1,15 @@
-import { realpath } from 'node:fs/promises'
-import type { Checkpoint, CheckpointStore, FileDiff, Repository, RestoreResult } from '../../../index.js'
+import type {
+  Checkpoint,
+  CheckpointStore,
+  FileDiff,
+  Repository,
+  RestoreOptions,
+  RestoreResult,
+} from '../../../index.js'
 import { GitkeelError, open, openCheckpoints } from '../index.js'
 import { textBytes } from '../text.js'
 import { type Command, dispatch, NO_LIMIT, parseCommand, UsageError } from './arguments.js'
+import { idsOf, pathsFromRoot, subfolder } from './checkpoint-names.js'
 import { block, describeFile, describeHead } from './render.js'
 import { describeSkipped } from './snapshot.js'
 import { paint, printable, printJson } from './terminal.js'
@@ -17,6 +24,8 @@ const SHARED = {
 const PATHS = { path: { type: 'string', multiple: true } } as const
 const KEPT = { notCaptured: 'not captured', changedSince: 'changed since', blocked: 'blocked' }
 
+const MAX_PRINTED_BYTES = 256 << 20
+
 interface Parsed {
   dir: string
   flags: { json?: boolean; store?: string; folder?: boolean; 'max-bytes'?: string; ignore?: string[] }
@@ -24,7 +33,7 @@ interface Parsed {
 
 async function withStore<T>(
   { dir, flags }: Parsed,
-  work: (store: CheckpointStore, root: string) => Promise<T>,
+  work: (store: CheckpointStore, root: string, repository?: Repository) => Promise<T>,
   print: (result: T) => void,
 ): Promise<void> {
   const size = flags['max-bytes']
@@ -41,7 +50,9 @@ async function withStore<T>(
     return show(await work(await openCheckpoints(dir, { ...options, dir: flags.store }), dir))
   }
   try {
-    show(await work(await repository.checkpoints({ ...options, dir: flags.store }), repository.root))
+    show(
+      await work(await repository.checkpoints({ ...options, dir: flags.store }), repository.root, repository),
+    )
   } finally {
     await repository.close()
   }
@@ -67,8 +78,9 @@ function printCreated({ id, skipped, warnings }: Checkpoint): void {
 }
 
 function printList(checkpoints: Checkpoint[]): void {
-  for (const { id, createdAt, head, label = '' } of checkpoints) {
-    console.log(`${id}  ${paint('dim', createdAt)}  ${describeHead(head)}  ${printable(label)}`.trimEnd())
+  for (const { id, createdAt, head, label = '', pinned } of checkpoints) {
+    const name = `${printable(label)}${pinned ? ' (pinned)' : ''}`
+    console.log(`${id}  ${paint('dim', createdAt)}  ${describeHead(head)}  ${name}`.trimEnd())
   }
 }
 
@@ -81,24 +93,60 @@ function printDiffs(diffs: FileDiff[]): void {
 
 /** A pipe gets the exact bytes, for `git apply`. A terminal gets nothing that it would act on. */
 function printPatches(diffs: FileDiff[]): void {
-  for (const { patch = '' } of diffs) {
+  for (const { path, patch = '', withheld, tooLarge } of diffs) {
+    if (withheld ?? tooLarge)
+      console.error(`No patch for ${printable(path)}: it is ${withheld ? 'secret or ignored' : 'too large'}.`)
     process.stdout.write(process.stdout.isTTY ? patch.replace(/[^\n\t]+/g, printable) : textBytes(patch))
   }
 }
 
-function printRestored({ backup, written, deleted, kept }: RestoreResult): void {
+function printRestored(
+  result: RestoreResult,
+  { isDryRun, commits }: { isDryRun?: boolean; commits?: boolean },
+): void {
+  const { backup, written, deleted, kept, head, ended } = result
+  const gone = kept.filter(({ gone }) => gone).map(({ path }) => path)
+  const left = kept.filter(({ gone }) => !gone).map(({ path, reason }) => `${path}  (${KEPT[reason]})`)
   const blocks = [
-    block(backup ? 'written' : 'would write', 'green', written),
-    block(backup ? 'deleted' : 'would delete', 'red', deleted),
-    block(
-      'kept',
-      'yellow',
-      kept.map(({ path, reason }) => `${path}  (${KEPT[reason]})`),
-    ),
+    block(isDryRun ? 'would write' : 'written', 'green', written),
+    block(isDryRun ? 'would delete' : 'deleted', 'red', deleted),
+    block('kept', 'yellow', left),
+    block('gone for good', 'red', gone),
   ]
-  const ending =
-    written.length + deleted.length === 0 ? 'No file to restore.' : backup && `To redo, restore ${backup}.`
-  console.log([...blocks, ending].filter(Boolean).join('\n\n'))
+  const ending = [
+    written.length + deleted.length === 0 && 'No file to restore.',
+    ended && `${isDryRun ? 'Would end' : 'Ended'} the ${ended}.`,
+    backup && (head.branch ?? head.commit) && `HEAD is at ${describeHead(head)}.`,
+    backup && `To redo, restore ${backup}${commits ? ' --commits' : ''}.`,
+  ]
+  console.log([...blocks, ending.filter(Boolean).join('\n')].filter(Boolean).join('\n\n'))
+}
+
+const UNDO = {
+  ...SHARED,
+  ...PATHS,
+  'dry-run': { type: 'boolean', short: 'n' },
+  index: { type: 'boolean' },
+  'no-index': { type: 'boolean' },
+  commits: { type: 'boolean' },
+} as const
+
+function undo(
+  parsed: ReturnType<typeof parseCommand<typeof UNDO>>,
+  run: (store: CheckpointStore, ids: string[], options: RestoreOptions) => Promise<RestoreResult>,
+): Promise<void> {
+  const { path, 'dry-run': dryRun, commits, 'no-index': leavesIndex } = parsed.flags
+  const work = async (store: CheckpointStore, root: string): Promise<RestoreResult> => {
+    const ids = await idsOf(store, parsed.operands)
+    const options = { ...NO_LIMIT, dryRun, commits, index: leavesIndex ? false : parsed.flags.index }
+    const planned = async (paths: string[]): Promise<string[]> => {
+      const { written, kept } = await run(store, ids, { ...options, paths, dryRun: true })
+      return [...written, ...kept.map(({ path }) => path)]
+    }
+    const paths = (await pathsFromRoot(root, parsed.dir, path, planned)) ?? subfolder(root, parsed.dir)
+    return run(store, ids, { ...options, paths })
+  }
+  return withStore(parsed, work, (result) => printRestored(result, { isDryRun: dryRun, commits }))
 }
 
 const COMMANDS: Record<string, Command> = {
@@ -107,42 +155,69 @@ const COMMANDS: Record<string, Command> = {
       ...SHARED,
       ...PATHS,
       label: { type: 'string' },
+      pinned: { type: 'boolean' },
       'if-changed': { type: 'boolean' },
     } as const
     const parsed = parseCommand(args, flags)
-    const { label, path: paths, 'if-changed': ifChanged } = parsed.flags
-    return withStore(parsed, (store) => store.create({ ...NO_LIMIT, label, paths, ifChanged }), printCreated)
+    const { label, path, pinned, 'if-changed': ifChanged } = parsed.flags
+    const create = async (
+      store: CheckpointStore,
+      root: string,
+      repository?: Repository,
+    ): Promise<Checkpoint> => {
+      const deleted = async (paths: string[]): Promise<string[]> =>
+        (await repository?.status({ ...NO_LIMIT, paths }))?.entries.map(({ path }) => path) ?? []
+      const paths = await pathsFromRoot(root, parsed.dir, path, deleted)
+      return store.create({ ...NO_LIMIT, label, paths, pinned, ifChanged })
+    }
+    return withStore(parsed, create, printCreated)
   },
+
   list(args) {
     return withStore(parseCommand(args, SHARED), (store) => store.list(NO_LIMIT), printList)
   },
+
   diff(args) {
-    const flags = { ...SHARED, to: { type: 'string' }, patch: { type: 'boolean', short: 'p' } } as const
-    const parsed = parseCommand(args, flags, ['a checkpoint'])
-    const [[id = ''], { to, patch }] = [parsed.operands, parsed.flags]
-    return withStore(
-      parsed,
-      (store) => store.diff(id, { ...NO_LIMIT, to, patch }),
-      patch ? printPatches : printDiffs,
-    )
-  },
-  restore(args) {
     const flags = {
       ...SHARED,
       ...PATHS,
-      'dry-run': { type: 'boolean', short: 'n' },
-      index: { type: 'boolean' },
+      to: { type: 'string' },
+      patch: { type: 'boolean', short: 'p' },
     } as const
     const parsed = parseCommand(args, flags, ['a checkpoint'])
-    const [[id = ''], { path: paths, 'dry-run': dryRun, index }] = [parsed.operands, parsed.flags]
-    const restore = async (store: CheckpointStore, root: string): Promise<RestoreResult> => {
-      // Git would read it as the path to restore.
-      if (!paths && parsed.namesDir && (await realpath(parsed.dir)) !== (await realpath(root))) {
-        throw new UsageError(`That would restore all of ${printable(root)}. Name the root, or use --path.`)
-      }
-      return store.restore(id, { ...NO_LIMIT, paths, dryRun, index })
+    const { path, patch } = parsed.flags
+    const diff = async (store: CheckpointStore, root: string): Promise<FileDiff[]> => {
+      const [from = '', to] = await idsOf(store, parsed.operands.concat(parsed.flags.to ?? []))
+      const changed = async (paths: string[]): Promise<string[]> =>
+        (await store.diff(from, { ...NO_LIMIT, to, paths, renames: false })).map(({ path }) => path)
+      const paths = await pathsFromRoot(root, parsed.dir, path, changed)
+      return store.diff(from, { ...NO_LIMIT, to, paths, patch, maxPatchBytes: MAX_PRINTED_BYTES })
     }
-    return withStore(parsed, restore, printRestored)
+    return withStore(parsed, diff, patch ? printPatches : printDiffs)
+  },
+
+  restore(args) {
+    return undo(parseCommand(args, UNDO, ['a checkpoint']), (store, [id = ''], options) =>
+      store.restore(id, options),
+    )
+  },
+
+  revert(args) {
+    const flags = { ...UNDO, merge: { type: 'boolean' } } as const
+    const parsed = parseCommand(args, flags, ['two checkpoints', 'the later checkpoint'])
+    const { merge } = parsed.flags
+    return undo(parsed, (store, [from = '', to = ''], options) =>
+      store.revert(from, to, { ...options, merge }),
+    )
+  },
+
+  remove(args) {
+    const parsed = parseCommand(args, SHARED, ['a checkpoint'])
+    return withStore(
+      parsed,
+      async (store) => store.remove(await idsOf(store, parsed.operands), NO_LIMIT),
+      ({ freedBytes }) => console.log(`Freed ${freedBytes} bytes.`),
+    )
   },
 }
 

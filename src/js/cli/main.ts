@@ -14,8 +14,9 @@ Commands:
   status      Show the status of the work tree that holds dir (default: the current directory)
   snapshot    Show which changed files are worth saving, and which are skipped and why
   watch       Print changes of branch, commit, index and status as they happen
-  checkpoint create | list | diff ID | restore ID
-              Save the work tree, list what is saved, compare with it, or go back to it
+  checkpoint create | list | diff ID | restore ID | revert FROM TO | remove ID
+              Save the work tree, list what is saved, compare with it, go back to it, undo what changed
+              between two checkpoints, or remove one. A label or "latest" can stand for an id
   audit save FILE | check FILE
               Record the repository's state, or judge what has changed since
 
@@ -46,12 +47,16 @@ Options of checkpoint:
   --ignore PATTERN        Leave out what this gitignore pattern matches; may be repeated
   --max-bytes N           The store's size (default: 1 GiB)
   --label TEXT            create: name the checkpoint
+  --pinned                create: never evict it
   --if-changed            create: print the newest checkpoint's id again if nothing has changed
   --to ID                 diff: compare with this checkpoint instead of the work tree
   -p, --patch             diff: print the patch
-  --path PATH             create, restore: only this path from the work tree's root; may be repeated
-  --index                 restore: also put back what was staged
-  -n, --dry-run           restore: only show what would happen
+  --path PATH             create, diff, restore, revert: only this path, from the working directory; may be
+                          repeated. Without it, restore and revert in a subfolder change only that folder
+  --index, --no-index     restore, revert: make the index exactly the checkpoint's, or leave it alone
+  --commits               restore, revert: also move the branch back
+  --merge                 revert: also undo the turn's lines in files that were edited since
+  -n, --dry-run           restore, revert: only show what would happen
 
 Options of audit check:
   --json                  Print the library's Judgement object

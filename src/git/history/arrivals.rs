@@ -1,0 +1,171 @@
+//! Tells the commits that a pull, a merge or a rebase only brought in from those that were made here. Blocks.
+//!
+//! Nothing in a commit says which it is, so this goes by what git wrote to HEAD's reflog.
+
+use bstr::ByteSlice;
+use gix_hash::ObjectId;
+
+use super::leading_ids;
+use crate::call::Call;
+use crate::error::Result;
+use crate::git::{CommitId, HeadEntry, Repo};
+
+/// Other people's work: what differs between two commits.
+pub struct Arrival {
+    /// `None` if `to` shares no history with what was here.
+    pub from: Option<CommitId>,
+    pub to: CommitId,
+}
+
+/// What an entry of the reflog says of its new commit.
+#[derive(Debug, PartialEq, Eq)]
+enum Event {
+    Made,
+    /// It was made, and its later parents were brought.
+    Merged,
+    Brought,
+    /// It is a task's work, put on top of this commit that was brought.
+    Synced(CommitId),
+    Other,
+}
+
+fn event_of(message: &[u8]) -> Event {
+    let (action, detail) = message.split_once_str(": ").unwrap_or((message, b""));
+    let is_step = |steps: &[&str]| steps.iter().any(|step| action.ends_with(step.as_bytes()));
+    match action.fields().next().unwrap_or_default() {
+        b"commit" if is_step(&["(merge)"]) => Event::Merged,
+        b"commit" | b"cherry-pick" | b"revert" | b"am" => Event::Made,
+        b"initial" => Event::Brought,
+        b"pull" | b"merge" | b"rebase" => match detail {
+            _ if is_step(&["(start)"]) => Event::Brought,
+            _ if is_step(&["(finish)", "(abort)", "(reset)"]) => Event::Other,
+            _ if is_step(&[")"]) => Event::Made,
+            _ if detail.starts_with(b"Fast-forward") => Event::Brought,
+            _ if detail.starts_with(b"Merge made by") => Event::Merged,
+            _ => Event::Other,
+        },
+        b"gitkeel" => match detail.strip_prefix(b"sync onto ") {
+            Some(onto) => leading_ids(onto).next().map_or(Event::Other, Event::Synced),
+            None if detail.starts_with(b"land ") => Event::Brought,
+            None => Event::Other,
+        },
+        _ => Event::Other,
+    }
+}
+
+impl Repo {
+    /// What arrived during `entries`, in order. It is in the history of one of `has`, and of none of `had`.
+    /// `also` names commits that were brought without an entry.
+    pub fn arrivals(
+        &self,
+        entries: &[HeadEntry],
+        [had, has, also]: [&[CommitId]; 3],
+        call: &Call,
+    ) -> Result<Vec<Arrival>> {
+        let mut made = Vec::new();
+        let mut brought = Vec::new();
+        for entry in entries.iter().filter(|entry| !entry.new.is_null()) {
+            let commit = CommitId::from(entry.new);
+            match event_of(&entry.message) {
+                Event::Made => made.push(commit),
+                Event::Merged => {
+                    brought.extend(self.parents(&commit, call)?.into_iter().skip(1));
+                    made.push(commit);
+                }
+                Event::Brought => brought.push(commit),
+                Event::Synced(onto) => brought.push(onto),
+                Event::Other => {}
+            }
+        }
+        let mut known = had.to_vec();
+        let mut pending: Vec<_> = brought.into_iter().chain(also.iter().cloned()).rev().collect();
+        let mut seen = foldhash::HashSet::default();
+        let mut arrivals = Vec::new();
+        while let Some(tip) = pending.pop() {
+            if !seen.insert(tip.clone())
+                || !self.any_contains(has, &tip, call)?
+                || self.any_contains(&known, &tip, call)?
+            {
+                continue;
+            }
+            if made.contains(&tip) {
+                pending.extend(self.parents(&tip, call)?);
+                continue;
+            }
+            arrivals.push(Arrival { from: self.last_known(&tip, &known, &made, call)?, to: tip.clone() });
+            known.push(tip);
+        }
+        Ok(arrivals)
+    }
+
+    /// The newest commit in the history of `tip` that was here before it came.
+    fn last_known(
+        &self,
+        tip: &CommitId,
+        known: &[CommitId],
+        made: &[CommitId],
+        call: &Call,
+    ) -> Result<Option<CommitId>> {
+        let mut candidates = Vec::new();
+        for known in known {
+            candidates.extend(self.merge_base(tip.as_bytes(), known.as_bytes(), call)?);
+        }
+        // A commit that was made here and pushed can come back under someone else's.
+        for made in made.iter().rev() {
+            if self.contains(tip, made, call)? {
+                candidates.push(made.clone());
+                break;
+            }
+        }
+        let mut newest = None;
+        for candidate in candidates {
+            if !self.any_contains(newest.as_slice(), &candidate, call)? {
+                newest = Some(candidate);
+            }
+        }
+        Ok(newest)
+    }
+
+    fn any_contains(&self, tips: &[CommitId], commit: &CommitId, call: &Call) -> Result<bool> {
+        for tip in tips {
+            if self.contains(tip, commit, call)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// A commit that has been pruned has none.
+    fn parents(&self, commit: &CommitId, call: &Call) -> Result<Vec<CommitId>> {
+        let read = || self.history(call)?.commit(&ObjectId::from_hex(commit.as_bytes()).ok()?);
+        if let Some(commit) = read() {
+            return Ok(commit.parents.into_iter().map(CommitId::from).collect());
+        }
+        let listing = self.without_hooks(&["rev-parse", &format!("{commit}^@")], call)?.output()?;
+        Ok(leading_ids(&listing.streams.stdout).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_pull_a_merge_or_a_rebase_brings_a_commit() {
+        for (message, expected) in [
+            ("commit: pull: Fast-forward", Event::Made),
+            ("commit (amend): x", Event::Made),
+            ("commit (merge): x", Event::Merged),
+            ("pull -q https://host/x main: Fast-forward", Event::Brought),
+            ("initial pull", Event::Brought),
+            ("merge side: Merge made by the 'ort' strategy.", Event::Merged),
+            ("pull --rebase (start): checkout abc", Event::Brought),
+            ("rebase (pick): Fast-forward the clock", Event::Made),
+            ("rebase (finish): returning to refs/heads/main", Event::Other),
+            ("reset: moving to origin/main", Event::Other),
+            ("checkout: moving from a to b", Event::Other),
+        ] {
+            assert_eq!(event_of(message.as_bytes()), expected, "{message}");
+        }
+    }
+}
