@@ -45,8 +45,8 @@ export class GitkeelError extends Error {
 export interface CallOptions {
   signal?: AbortSignal
   /**
-   * 5 s for hasChanges and head, 10 s for watch, 120 s for apply and git's network commands, 5 min for restore
-   * and revert, none for run and spawn, else 30 s. For a project, a task or a commit these apply to each git
+   * 5 s for hasChanges and head, 10 s for watch, 120 s for apply and git's network commands, 5 min for create,
+   * restore and revert, none for run and spawn, else 30 s. For a project, a task or a commit these apply to each git
    * command, and one that runs the user's hooks or signs gets 10 min. Infinity turns it off.
    */
   timeoutMs?: number

@@ -10,10 +10,10 @@ import { keptOf, treeOf, withStore } from '../support/tree'
 
 /** `side` has diverged from `main`: it conflicts in `f`, adds `up`, and changes the end of `long`. */
 const DIVERGED = `echo 0 | tee f g; seq 30 > long; ci; git switch -qc side; echo side | tee f up; ci
-  sed -i s/^30$/theirs/ long; ci; git switch -q main; echo main > f; ci`
+  sed -i '30s/.*/theirs/' long; ci; git switch -q main; echo main > f; ci`
 /** `side` is ahead of `main`. */
 const AHEAD = `mkdir old; echo 0 | tee f g old/a; seq 30 > long; ci; git switch -qc side; mkdir new; echo up > new/a
-  rm -r old; sed -i s/^30$/theirs/ long; ci; git switch -q main`
+  rm -r old; sed -i '30s/.*/theirs/' long; ci; git tag theirs; git switch -q main`
 const DIRT = 'echo staged > s; git add s; echo edited >> s; echo untracked > u'
 const pathsOf = (diffs) => diffs.map(({ path }) => path)
 const status = (repo) => repo.lines('git status --porcelain -uall')
@@ -84,8 +84,8 @@ describe('an operation', () => {
   )
 
   test('stays open under `paths`, with its conflict', async () => {
-    const { after, now } = await undone(DIVERGED, 'git merge side || :', { paths: ['f', 'up'] })
-    expect(now).toEqual({ ...after, files: { ...after.files, f: '644 main\n' } })
+    const { after, now, result } = await undone(DIVERGED, 'git merge side || :', { paths: ['f', 'up'] })
+    expect([now, keptOf(result)]).toEqual([after, ['changedSince f']])
   })
 
   test('that the user began after the turn stays open in a revert', async () => {
@@ -179,7 +179,7 @@ describe('the turn’s commits', () => {
 })
 
 describe('what was only brought in', () => {
-  const EDIT = 'sed -i s/^1$/ours/ long; echo 1 > f'
+  const EDIT = `sed -i '1s/.*/ours/' long; echo 1 > f`
   const PULL = 'git pull -q --no-edit --no-rebase . side'
 
   test.each([
@@ -201,7 +201,7 @@ describe('what was only brought in', () => {
     [
       'CRLF on disk',
       `git config core.autocrlf true; ${AHEAD}; rm long; git checkout -q long`,
-      `${PULL}; sed -i s/^1[^0-9]/ours/ long; echo 1 > f`,
+      `${PULL}; sed -i '1s/1/ours/' long; echo 1 > f`,
     ],
     ...(gitIsAtLeast(46)
       ? [['a reftable', `git refs migrate --ref-format=reftable; ${AHEAD}`, `${EDIT}; ci; ${PULL}`]]
@@ -210,7 +210,7 @@ describe('what was only brought in', () => {
     const { repo, store, id, changed, result, backup } = await undone(start, turn)
     const expected = ['f', 'long']
     expect([changed, result.written, result.deleted, result.kept]).toEqual([expected, expected, [], []])
-    expect([repo.sh('git diff --name-only side -- f long new old'), existsSync(repo.path('old'))]).toEqual([
+    expect([repo.sh('git diff --name-only theirs -- f long new old'), existsSync(repo.path('old'))]).toEqual([
       '',
       false,
     ])
@@ -222,7 +222,7 @@ describe('what was only brought in', () => {
 
   test('is merged with what the user had not committed', async () => {
     const { repo, changed } = await undone(
-      `${AHEAD}; sed -i s/^9$/mine/ long`,
+      `${AHEAD}; sed -i '9s/.*/mine/' long`,
       `git pull -q --rebase --autostash . side; ${EDIT}`,
     )
     expect([changed, repo.lines('git diff --numstat'), repo.lines('cat long')[8]]).toEqual([

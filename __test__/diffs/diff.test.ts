@@ -35,18 +35,11 @@ test('a checkpoint store gives the same diff, and takes the same options', async
   const { repo, handle, store } = await withStore(START)
   const { id } = await store.create()
   repo.sh(CHANGE)
-  for (const options of [
-    { renames: true },
-    { renames: false, context: 1 },
-    { paths: ['long'], maxPatchBytes: 9 },
-  ]) {
+  for (const options of [{}, { renames: false, context: 1 }, { paths: ['long'], maxPatchBytes: 9 }]) {
     const all = { patch: true, hunks: true, ...options }
     expect(await store.diff(id, all)).toEqual(await handle.diff(all))
   }
-  expect(summary(await store.diff(id, { paths: ['moved', 'd'] }))).toEqual([
-    'add d/moved +42 -0',
-    'unlink moved +0 -41',
-  ])
+  expect(summary(await store.diff(id, { paths: ['moved', 'd'] }))).toEqual(['change moved -> d/moved +1 -0'])
 })
 
 test.each([0, 1, 3, 30, Infinity])('hunks with a context of %s lines are git’s', async (context) => {

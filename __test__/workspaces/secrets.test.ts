@@ -278,14 +278,4 @@ describe('roundabout ways', () => {
     task.at.sh(`mkdir v; echo '*' > v/.gitignore; git init -q v/l; cd v/l; echo 1 > f; ci; ${script}`)
     expect(await task.remove()).toEqual(DIRTY)
   })
-
-  test('a submodule that no remote has does not land', async () => {
-    const { remote, start } = await cloned()
-    const task = await start('t')
-    task.at.sh(
-      'git init -q app; (cd app; echo 1 > f; ci); git submodule -q add ./app app; git commit -qm app',
-    )
-    expect((await task.land()).kind).toBe('blocked')
-    expect(files(remote)).toEqual(['f', 'g'])
-  })
 })

@@ -155,7 +155,16 @@ pub fn unpublished_submodules(
             && let Some(git_dir) = repository_at(&dir)?
         {
             let git = task.git.other(&dir, &git_dir, task.call)?;
-            if !git.is_published(&[change.after.id.into()], Vec::new(), &git_dir, &task.dir(), task.call)? {
+            let has_remote = !git.config(task.call)?.remotes().is_empty();
+            if has_remote
+                && !git.is_published(
+                    &[change.after.id.into()],
+                    Vec::new(),
+                    &git_dir,
+                    &task.dir(),
+                    task.call,
+                )?
+            {
                 unpublished.push(change.path);
             }
         }

@@ -66,7 +66,7 @@ pub fn plan_files(
     plan.add_parents(&target.manifest, &mut current)?;
     match &until {
         Some(until) => report_uncaptured_between(&mut plan, target, until, selection),
-        None => report_uncaptured(&mut plan, target, &uncaptured, selection),
+        None => report_uncaptured(&mut plan, target, &uncaptured, selection, &repo.root),
     }
     Ok((plan, brought, uncaptured))
 }

@@ -17,10 +17,11 @@ pub fn report_uncaptured(
     checkpoint: &LoadedCheckpoint,
     now: &BTreeSet<RepoPathBuf>,
     selection: &Selection,
+    root: &Path,
 ) {
     let before: BTreeSet<_> = checkpoint.uncaptured().cloned().collect();
     for path in before.union(now) {
-        if !(is_version_control_folder(path) && before.contains(path) && now.contains(path)) {
+        if !(is_version_control_folder(path) && before.contains(path) && path.on_disk(root).exists()) {
             report(plan, path, checkpoint, selection);
         }
     }
