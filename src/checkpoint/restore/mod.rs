@@ -141,6 +141,7 @@ pub fn restore(
     let wanted = wanted.chain(index.iter().flat_map(IndexPlan::lost_blobs));
     let contents = ContentReader::gather(context, wanted, &lfs, &brought.merged)?;
 
+    let gone = find_gone(context, &plan, &target, &uncaptured)?;
     let mut backup = None;
     if let Some(mut transaction) = transaction {
         if let Some(index) = &index {
@@ -165,7 +166,7 @@ pub fn restore(
             step.to.content().map_or(Ok(()), |content| contents.copy(content, std::io::sink(), id, path))?;
         }
     }
-    let gone = find_gone(&plan, &target, &uncaptured, &repo.root);
+
     Ok(Restored {
         backup,
         plan,

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use super::plan::{KeptReason, RestorePlan};
 use crate::checkpoint::bounds::is_version_control_folder;
-use crate::checkpoint::context::LoadedCheckpoint;
-use crate::probe::PathState;
+use crate::checkpoint::context::{Context, LoadedCheckpoint};
+use crate::error::Result;
+use crate::probe::{PathState, Probed};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::Selection;
 
@@ -63,19 +64,22 @@ fn report(
 
 /// The kept paths that were there at the checkpoint, and are not now. `present` are some that are known to be there.
 pub fn find_gone(
+    context: &mut Context<'_>,
     plan: &RestorePlan,
     checkpoint: &LoadedCheckpoint,
     present: &BTreeSet<RepoPathBuf>,
-    root: &Path,
-) -> BTreeSet<RepoPathBuf> {
+) -> Result<BTreeSet<RepoPathBuf>> {
     let uncaptured: foldhash::HashSet<_> = checkpoint.uncaptured().collect();
-    let is_gone = |path: &&RepoPathBuf| {
-        let was_held = || checkpoint.manifest.captured(path).is_some_and(|state| state != PathState::Absent);
-        let is_missing = || match path.without_slash().on_disk(root).symlink_metadata() {
-            Ok(found) => found.is_dir() != path.ends_with(b"/"),
-            Err(error) => crate::disk::is_absence(&error),
-        };
-        !present.contains(*path) && (uncaptured.contains(path) || was_held()) && is_missing()
+    let was_held = |path| checkpoint.manifest.captured(path).is_some_and(|state| state != PathState::Absent);
+    let suspects = plan
+        .kept
+        .keys()
+        .filter(|path| !present.contains(*path) && (uncaptured.contains(path) || was_held(path)));
+    let suspects: Vec<_> = suspects.collect();
+    let paths: Vec<_> = suspects.iter().map(|path| path.without_slash().into()).collect();
+    let found = context.scanner.look_at(context.engine, &paths, 0, context.call)?;
+    let is_gone = |(path, found): &(&RepoPathBuf, Probed)| {
+        found.is_absent() || (found.state.is_directory() != path.ends_with(b"/") && !found.is_unreadable())
     };
-    plan.kept.keys().filter(is_gone).cloned().collect()
+    Ok(suspects.into_iter().zip(found).filter(is_gone).map(|(path, _)| path.clone()).collect())
 }
