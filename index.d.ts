@@ -303,7 +303,7 @@ export interface DiffOptions extends CallOptions {
   patch?: boolean
   /** Adds `hunks` to each text file. */
   hunks?: boolean
-  /** Default true on a repository, false on a checkpoint store. */
+  /** Default true. */
   renames?: boolean
   /** Lines around each change. Default 3. */
   context?: number
@@ -311,7 +311,7 @@ export interface DiffOptions extends CallOptions {
   ignoreWhitespace?: boolean
   /**
    * For all patches together, those of hunks included, smallest first. The other files keep `lines` and get
-   * `tooLarge`. Default 64 MiB on a repository.
+   * `tooLarge`. Default 64 MiB.
    */
   maxPatchBytes?: number
 }
@@ -325,8 +325,8 @@ export interface FileDiff extends FileEvent {
   hunks?: Hunk[]
   tooLarge?: true
   /**
-   * It has no patch and no hunks. In a checkpoint's diff: an untracked secret file, or a file that git ignores. In a
-   * repository's: a file whose filter may not run.
+   * It has no patch and no hunks. In a checkpoint's diff: a secret file that was not committed, or a file that git
+   * ignores. In a repository's: a file whose filter may not run.
    */
   withheld?: true
 }

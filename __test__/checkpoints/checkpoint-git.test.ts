@@ -284,3 +284,94 @@ describe('what was only brought in', () => {
     expect([changed, status(repo)]).toEqual([['sub/b'], []])
   })
 })
+
+describe('what a turn finds or leaves half done', () => {
+  const REBASING = `${DIVERGED}; echo 1 > later; ci; git rebase side || :`
+
+  test.each(['echo x > f; git add f; git rebase --continue', 'git rebase --abort'])(
+    'the commits of a rebase that was open are not the turn’s: %s',
+    async (turn) => {
+      const { repo, changed } = await undone(REBASING, `${turn}; echo edit > g`)
+      expect([status(repo), changed.includes('later'), changed.includes('g')]).toEqual([[], false, true])
+    },
+  )
+
+  test('a rebase that has gone on to its next conflict keeps the files of that', async () => {
+    const { after, now } = await undone(
+      `${DIVERGED}; echo 1 | tee up later; ci; git rebase side || :`,
+      'echo x > f; git add f; git rebase --continue || :',
+    )
+    expect(now).toEqual(after)
+  })
+
+  test('a nested repository keeps the files of its open merge', async () => {
+    const { after, now, result } = await undone(
+      `echo 0 > top; ci; git init -qb main in; cd in; ${DIVERGED}`,
+      'cd in; git merge side || :',
+    )
+    expect([now, keptOf(result)]).toEqual([after, ['blocked in/']])
+  })
+
+  test('a nested repository keeps what it has pulled', async () => {
+    const { repo, changed } = await undone(
+      `echo 0 > top; ci; git init -qb main in; cd in; ${AHEAD}`,
+      'cd in; git merge -q side; echo edit > g',
+    )
+    expect([changed, repo.sh('git -C in status --porcelain')]).toEqual([['in/g'], ''])
+  })
+
+  test('what upstream has dropped by a forced push stays dropped', async () => {
+    const { repo, changed } = await undone(
+      `echo 0 > f; ci; echo 1 > dropped; ci; git branch side; git branch -qu side; echo 1 > own; ci
+      git switch -q side; git reset -q --hard HEAD~; echo 1 > up; ci; git switch -q main`,
+      'git pull -q --rebase',
+    )
+    expect([changed, status(repo), existsSync(repo.path('own'))]).toEqual([[], [], true])
+  })
+
+  test('a branch that moved while the turn was away keeps its files', async () => {
+    const { repo, changed } = await undone(
+      AHEAD,
+      'git switch -qc away; git fetch -q . side:main; git switch -q main',
+    )
+    expect([changed, status(repo)]).toEqual([[], []])
+  })
+
+  test('a squash leaves no message for the next commit', async () => {
+    const { repo, before, now } = await undone(DIVERGED, 'git merge --squash side || :')
+    expect([
+      now,
+      ['MERGE_MSG', 'SQUASH_MSG'].filter((name) => existsSync(repo.path(`.git/${name}`))),
+    ]).toEqual([before, []])
+  })
+
+  test('a file that keeps its markers stays a conflict', async () => {
+    const { repo } = await undone(
+      `${AHEAD}; sed -i '30s/.*/mine/' long`,
+      'git merge -q --autostash side || :',
+    )
+    expect(status(repo)).toEqual(['UU long'])
+  })
+
+  test('a staged version that a pull has outdated is named', async () => {
+    const { result } = await undone(
+      `${AHEAD}; sed -i '1s/.*/mine/' long; git add long`,
+      'git stash -q; git merge -q side; git stash pop -q',
+    )
+    expect(keptOf(result)).toEqual(['changedSince long'])
+  })
+
+  test.each([
+    'git add -A; echo B=2 >> .env',
+    'git add -A; rm .env',
+    'echo B=2 >> .env; ci',
+    'mv .env old',
+    'cp .env copy',
+  ])('a secret is in no diff after `%s`', async (turn) => {
+    const { repo, store } = await withStore('echo 0 > f; ci; echo TOKEN=hush > .env')
+    const { id } = await store.create()
+    repo.sh(turn)
+    const diffs = await store.diff(id, { patch: true })
+    expect([diffs.length > 0, JSON.stringify(diffs).includes('hush')]).toEqual([true, false])
+  })
+})

@@ -1,5 +1,6 @@
 //! The files that differ between a checkpoint and another, or the work tree. Blocks.
 
+use foldhash::HashSet;
 use serde::Deserialize;
 
 use super::arrivals::{TurnEnd, add_arrivals};
@@ -123,32 +124,42 @@ pub fn diff_checkpoint(
     Differ { options, repo, call }.run(changes, &contents)
 }
 
-/// Keeps the content of untracked secret files and of ignored files out of the diff.
+/// Keeps out of the diff the content of ignored files, and of secret files that were not committed at the checkpoint,
+/// even if the turn has staged them since.
 fn withhold_local_files(
     changes: &mut [diff::FilePair],
-    manifests: [&Manifest; 2],
+    manifests @ [from, to]: [&Manifest; 2],
     sides: &impl diff::Contents,
     context: &Context<'_>,
 ) -> Result<()> {
     let inputs = context.engine.inputs(context.call)?;
     let local = LocalFiles::new(context.repo(), &inputs.index)?;
+    let is_secret = |path: &RepoPathBuf| from.base.at(path).is_none() && local.has_secret_path(path);
+    let files = manifests.iter().flat_map(|manifest| &manifest.overlay);
+    let secrets = files.filter(|(path, _)| is_secret(path)).filter_map(|(_, state)| state.content());
+    let secrets: HashSet<_> = secrets.filter(|id| !id.0.is_empty_blob()).collect();
     let mut read = sides.reader()?;
-    for change in changes.iter_mut().filter(|change| !local.tracks(&change.path)) {
+    for change in changes {
         context.call.check()?;
         let path = &change.path;
+        let was_committed = from.base.at(path).is_some();
+        if was_committed && local.tracks(path) {
+            continue;
+        }
         let versions = [(Side::Before, change.before), (Side::After, change.after)];
         let mut is_local = |((side, version), manifest): ((Side, Option<FileSpec>), &Manifest)| {
-            let Some(version) = version.filter(|_| manifest.base.at(path).is_none() || side == Side::After)
-            else {
+            let Some(version) = version.filter(|_| !was_committed || side == Side::After) else {
                 return false;
             };
             let bytes = || match read(path, side, version, MAX_SECRET_BYTES) {
                 Ok(Content::Bytes(bytes)) => Some(bytes),
                 _ => None,
             };
-            manifest.scope.git_ignores(path, false) || local.is_secret_with(path, bytes)
+            (manifest.scope.git_ignores(path, false) && !local.tracks(path))
+                || local.holds_secret(path, bytes)
         };
-        change.is_withheld = versions.into_iter().zip(manifests).any(&mut is_local);
+        let is_copy = to.recorded(path).and_then(PathState::content).is_some_and(|id| secrets.contains(&id));
+        change.is_withheld = is_copy || versions.into_iter().zip(manifests).any(&mut is_local);
     }
     Ok(())
 }

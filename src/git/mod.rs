@@ -77,7 +77,7 @@ pub use filters::Direction;
 pub use fsmonitor::{MonitorReply, NO_TOKEN};
 pub use pending::PendingCommit;
 
-pub use history::{Arrival, CommitWithParents, LogEntry, LogQuery};
+pub use history::{Arrival, CommitWithParents, LogEntry, LogQuery, split_after_rebase};
 pub use ids::{CommitId, TreeId};
 #[cfg(fuzzing)]
 pub use index::fuzz;

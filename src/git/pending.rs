@@ -61,6 +61,16 @@ impl Repo {
         self.git_dir.join("SQUASH_MSG").exists()
     }
 
+    /// Removes the message that a squash or an uncommitted pick has prepared since `time`, for a commit that will not come.
+    pub fn drop_message_prepared_since(&self, time: std::time::SystemTime) -> Result<()> {
+        for file in ["MERGE_MSG", "SQUASH_MSG"].map(|name| self.git_dir.join(name)) {
+            if disk::Stamp::of(&file).is_some_and(|stamp| stamp.modified >= time) {
+                disk::if_present(disk::remove_file(&file)).during("remove", &file)?;
+            }
+        }
+        Ok(())
+    }
+
     /// A ref at the top of the git directory. Git would also take a branch or a tag for such a name.
     fn root_ref(&self, name: &str, call: &Call) -> Result<Option<CommitId>> {
         let is_missing = self.keeps_refs_in_files() && !self.git_dir.join(name).exists();

@@ -68,14 +68,17 @@ impl<'a> LocalFiles<'a> {
     }
 
     pub fn is_secret(&self, path: &RepoPath) -> bool {
-        self.is_secret_with(path, || disk::read_start(&path.on_disk(&self.repo.root), MAX_SECRET_BYTES).ok())
+        let read = || disk::read_start(&path.on_disk(&self.repo.root), MAX_SECRET_BYTES).ok();
+        self.is_secret_with(path, read)
     }
 
     /// As `is_secret`, for a version that is not on disk. `read` gives at least its first `MAX_SECRET_BYTES`.
     pub fn is_secret_with(&self, path: &RepoPath, read: impl FnOnce() -> Option<Vec<u8>>) -> bool {
-        if path.ends_with(b"/") || self.tracks(path) {
-            return false;
-        }
+        !path.ends_with(b"/") && !self.tracks(path) && self.holds_secret(path, read)
+    }
+
+    /// As `is_secret_with`, whether or not the index has the file.
+    pub fn holds_secret(&self, path: &RepoPath, read: impl FnOnce() -> Option<Vec<u8>>) -> bool {
         if self.has_secret_path(path) {
             return true;
         }

@@ -2,10 +2,13 @@
 //! work. Only the loaded copy changes. Blocks.
 
 mod file;
+mod nested;
 
 use std::collections::BTreeSet;
 
 use self::file::{FileMerger, Origin};
+pub use self::nested::busy_repositories;
+use self::nested::nested_arrivals;
 use super::context::{Context, LoadedCheckpoint};
 use super::lfs::LfsFiles;
 use super::manifest::Manifest;
@@ -13,7 +16,10 @@ use super::merged::MergedFiles;
 use super::scan::Scan;
 use super::store::CheckpointRecord;
 use crate::error::{Error, Result};
-use crate::git::{Arrival, CommitId, Head, Mode, OpenOperation, Operation, RawChange, Repo, repository_at};
+use crate::git::{
+    Arrival, CommitId, Head, HeadEntry, Mode, OpenOperation, Operation, RawChange, Repo, repository_at,
+    split_after_rebase,
+};
 use crate::probe::PathState;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::Selection;
@@ -64,9 +70,16 @@ pub fn add_arrivals(
 ) -> Result<Brought> {
     let mut brought = Brought::default();
     let LoadedCheckpoint { record, manifest } = checkpoint;
-    for Arrival { from, to } in find_arrivals(context, record, end)? {
+    let top =
+        vec![(RepoPathBuf::default(), (**context.repo()).clone(), find_arrivals(context, record, end)?)];
+    let repositories = [top, nested_arrivals(context, (record, manifest), end.record)?];
+    let each = repositories
+        .iter()
+        .flatten()
+        .flat_map(|(root, repo, all)| all.iter().map(move |it| (root, repo, it)));
+    for (root, repo, Arrival { from, to }) in each {
         let mut changes = Vec::new();
-        list_changes(context, context.repo(), RepoPath::ROOT, [from.as_ref(), Some(&to)], &mut changes)?;
+        list_changes(context, repo, root, [from.as_ref(), Some(to)], &mut changes)?;
         brought.paths.extend(changes.iter().map(|(change, _)| change.path.clone()));
         changes.retain(|(RawChange { path, .. }, _)| {
             let is_held = manifest.concerns(path) && !manifest.scope.exclusions.contains(path, false);
@@ -91,7 +104,7 @@ pub fn add_arrivals(
             }
         }
         follow_directories(manifest, end.manifest, changes.iter().map(|(change, _)| &*change.path));
-        if may_hide_a_rename {
+        if may_hide_a_rename && root.is_empty() {
             // Git carries one side's edits to the file's new name, which is among the files that either side has added.
             let own = record.base.map(|base| CommitId::from(base.0));
             list_changes(
@@ -134,8 +147,23 @@ fn find_arrivals(
     let entries = reflog.0.get(start..stop).unwrap_or_default();
     let was_seen = |commit| entries.iter().any(|entry| [entry.old, entry.new].contains(&commit));
     let was_moved_by_others = end.was_away && !entries.is_empty() && !end.head.commit.is_some_and(was_seen);
-    let also = &has[usize::from(!was_moved_by_others)..];
-    repo.arrivals(entries, [&had, &has, also], context.call)
+    let mut also = has[usize::from(!was_moved_by_others)..].to_vec();
+    // The turn may also have come back to the branch by itself.
+    let back = record.checkpoint.head.branch.as_ref().map(|branch| [b" to ", branch.as_bytes()].concat());
+    let returns = entries.iter().filter(|entry| {
+        entry.message.starts_with(b"checkout: ")
+            && back.as_ref().is_some_and(|back| entry.message.ends_with(back))
+    });
+    let is_new = |entry: &&HeadEntry| {
+        entries.iter().all(|left| left.old != entry.new || !left.message.starts_with(b"checkout: "))
+    };
+    also.extend(returns.filter(is_new).map(|entry| CommitId::from(entry.new)));
+    let was_rebasing = record.operation.as_ref().is_some_and(|open| open.kind == Operation::Rebase);
+    let (mut arrivals, entries) =
+        if was_rebasing { split_after_rebase(entries) } else { (Vec::new(), entries) };
+    let had: Vec<_> = had.into_iter().chain(arrivals.last().map(|last| last.to.clone())).collect();
+    arrivals.extend(repo.arrivals(entries, [&had, &has, &also], context.call)?);
+    Ok(arrivals)
 }
 
 /// Adds the files that differ between two commits of `repo`, which is at `root`. A submodule that has been updated

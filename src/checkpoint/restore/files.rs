@@ -6,7 +6,7 @@ use super::moved::spare_moved_files;
 use super::plan::{KeptReason, RestorePlan};
 use super::report::{report_uncaptured, report_uncaptured_between};
 use super::spelling::respell;
-use crate::checkpoint::arrivals::{Brought, TurnEnd, add_arrivals};
+use crate::checkpoint::arrivals::{Brought, TurnEnd, add_arrivals, busy_repositories};
 use crate::checkpoint::bounds::{ClosedFolders, is_version_control_folder};
 use crate::checkpoint::context::{Context, LoadedCheckpoint};
 use crate::checkpoint::current::CurrentTree;
@@ -35,7 +35,16 @@ pub fn plan_files(
         let was_away = head_move.from.branch != head_move.to.branch;
         end = TurnEnd { head: &head_move.to, operation: None, was_away, ..end };
     }
-    let brought = add_arrivals(context, target, &end, selection, lfs)?;
+    let mut brought = add_arrivals(context, target, &end, selection, lfs)?;
+    // An operation that stays open and has gone on to another commit needs the files that it has staged for that.
+    if scan.operation != head_move.ends
+        && scan.head != target.record.checkpoint.head
+        && !target.record.is_backup
+    {
+        let staged = scan.staging.iter().flat_map(|staging| staging.keys());
+        let differs = |path: &&RepoPathBuf| target.manifest.recorded(path) != scan.manifest.recorded(path);
+        brought.entangled.extend(staged.filter(|path| selection.contains(path)).filter(differs).cloned());
+    }
     for path in &brought.entangled {
         target
             .manifest
@@ -53,6 +62,11 @@ pub fn plan_files(
         None => RestorePlan::restore(&target.manifest, &mut current, selection)?,
     };
     stay_out_of_closed_folders(&mut plan, ClosedFolders::new(repo, target));
+    for root in busy_repositories(repo, &target.manifest)? {
+        if plan.steps.extract_if(.., |path, _| path.strip_directory(&root).is_some()).count() > 0 {
+            plan.kept.insert(root.as_prefix(), KeptReason::Blocked);
+        }
+    }
     plan.kept.extend(lost.into_iter().map(|path| (path, KeptReason::NotCaptured)));
     plan.kept.extend(brought.entangled.iter().map(|path| (path.clone(), KeptReason::ChangedSince)));
     drop(current);

@@ -111,7 +111,18 @@ pub fn plan_index(
             }
             (restored, _) => restored.unwrap_or(carried),
         };
-        if entries == present {
+        let was_staged = earlier.as_ref().and_then(|earlier| earlier.staged.get(&path));
+        if was_staged.is_some_and(|staged| staged != entries)
+            && request.brought.contains(&path)
+            && entries == arrived
+        {
+            plan.kept.entry(path.clone()).or_insert(KeptReason::ChangedSince);
+        }
+        // A file that keeps its conflict markers must still show as a conflict.
+        let keeps_conflict = plan.kept.contains_key(&path)
+            && head_move.ends.is_none()
+            && present.iter().any(|entry| entry.stage > 0);
+        if entries == present || keeps_conflict {
             continue;
         }
         let skips_worktree = match old.first() {

@@ -157,9 +157,14 @@ pub fn restore(
         }
         if changes_git || !plan.steps.is_empty() {
             let label = format!("Before restoring {id}");
+            let unstages_all =
+                index.is_some() && scan.operation.is_none() && options.paths.is_none() && until.is_none();
             backup =
                 Some(back_up(context, &mut plan, index.as_ref(), &lfs, (head_move, scan.operation), label)?);
             carry_out(context, transaction, &mut plan, index, head_move)?;
+            if unstages_all && !target.record.is_backup {
+                repo.drop_message_prepared_since(context.locked.store.time_of(&target.record))?;
+            }
         }
     } else {
         for (path, step) in &plan.steps {

@@ -1,4 +1,4 @@
-//! What a scan is asked for, and the filter's defaults that follow from it.
+//! What a scan is asked for.
 
 use std::sync::Arc;
 

@@ -53,9 +53,25 @@ fn event_of(message: &[u8]) -> Event {
     }
 }
 
+/// The step of a rebase that the entry records, such as `pick`.
+fn rebase_step(message: &[u8]) -> Option<&[u8]> {
+    let (action, _) = message.split_once_str(": ")?;
+    let step = action.strip_suffix(b")")?.rsplit_once_str(" (")?.1;
+    (action.starts_with(b"rebase") || action.starts_with(b"pull")).then_some(step)
+}
+
+/// What the rest of a rebase that was open before `entries` has replayed, and the entries after its end.
+pub fn split_after_rebase(entries: &[HeadEntry]) -> (Vec<Arrival>, &[HeadEntry]) {
+    let ends =
+        |entry: &HeadEntry| matches!(rebase_step(&entry.message), Some(b"finish" | b"abort" | b"start"));
+    let (own, later) = entries.split_at(entries.iter().position(ends).map_or(entries.len(), |end| end + 1));
+    let steps = own.iter().filter(|entry| rebase_step(&entry.message).is_some() && entry.old != entry.new);
+    (steps.map(|entry| Arrival { from: Some(entry.old.into()), to: entry.new.into() }).collect(), later)
+}
+
 impl Repo {
     /// What arrived during `entries`, in order. It is in the history of one of `has`, and of none of `had`.
-    /// `also` names commits that were brought without an entry.
+    /// `also` names commits that were brought without such an entry.
     pub fn arrivals(
         &self,
         entries: &[HeadEntry],
@@ -92,10 +108,39 @@ impl Repo {
                 pending.extend(self.parents(&tip, call)?);
                 continue;
             }
-            arrivals.push(Arrival { from: self.last_known(&tip, &known, &made, call)?, to: tip.clone() });
+            let from = match self.replaced_upstream(entries, &tip, call) {
+                Some(old)
+                    if self.any_contains(&known, &old, call)? && !self.contains(&tip, &old, call)? =>
+                {
+                    Some(old)
+                }
+                _ => self.last_known(&tip, &known, &made, call)?,
+            };
+            arrivals.push(Arrival { from, to: tip.clone() });
             known.push(tip);
         }
         Ok(arrivals)
+    }
+
+    /// The commit that a `pull --rebase` onto `tip` took its picks from. After a forced push, `tip` lacks it.
+    fn replaced_upstream(&self, entries: &[HeadEntry], tip: &CommitId, call: &Call) -> Option<CommitId> {
+        let is = |entry: &HeadEntry, step: &[u8]| rebase_step(&entry.message) == Some(step);
+        let starts = |entry: &HeadEntry| {
+            entry.message.starts_with(b"pull") && is(entry, b"start") && CommitId::from(entry.new) == *tip
+        };
+        let [start, steps @ ..] = &entries[entries.iter().position(starts)?..] else { return None };
+        let picks = &steps[..steps.iter().position(|entry| is(entry, b"finish"))?];
+        let history = self.history(call)?;
+        let parent_if_picked = |id: ObjectId, pick: &HeadEntry| {
+            let [original, copy] = [history.commit(&id)?, history.commit(&pick.new)?];
+            let author =
+                |bytes: &'_ [u8]| bytes.lines().find(|line| line.starts_with(b"author ")).map(Vec::from);
+            let message = |bytes: &'_ [u8]| bytes.split_once_str("\n\n").map(|(_, message)| message.to_vec());
+            let is_same = author(&original.bytes) == author(&copy.bytes)
+                && message(&original.bytes) == message(&copy.bytes);
+            original.parents.first().copied().filter(|_| is_same)
+        };
+        picks.iter().rev().try_fold(start.old, parent_if_picked).map(CommitId::from)
     }
 
     /// The newest commit in the history of `tip` that was here before it came.

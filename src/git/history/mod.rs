@@ -10,7 +10,7 @@ mod reachability;
 mod revision;
 mod tree_changes;
 
-pub use self::arrivals::Arrival;
+pub use self::arrivals::{Arrival, split_after_rebase};
 pub use self::log::LogQuery;
 pub use self::log_entry::LogEntry;
 pub use self::reachability::CommitWithParents;
