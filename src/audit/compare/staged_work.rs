@@ -85,7 +85,9 @@ fn drop_built_on(
         let (Some(old), Some(staged), Some(Ok(now))) = (old, blobs.get(&entry.id), file) else { return true };
         let mut counts = HashMap::<_, [usize; 3]>::default();
         for (side, text) in [old, staged, &now].into_iter().enumerate() {
-            text.lines().for_each(|line| counts.entry(line).or_default()[side] += 1);
+            for line in text.lines() {
+                counts.entry(line).or_default()[side] += 1;
+            }
         }
         let is_kept = |[old, staged, now]: &[usize; 3]| {
             if staged > old { now >= staged } else { staged == old || now < old }
