@@ -34,6 +34,8 @@ export type ErrorCode =
   | 'INTERNAL'
 
 export class GitkeelError extends Error {
+  /** For a test that stands in for gitkeel. `code` defaults to INTERNAL. */
+  constructor(message: string, fields?: { code?: ErrorCode; path?: string })
   readonly code: ErrorCode
   readonly path?: string
   readonly exitCode?: number
@@ -45,11 +47,20 @@ export class GitkeelError extends Error {
 export interface CallOptions {
   signal?: AbortSignal
   /**
-   * 5 s for hasChanges and head, 10 s for watch, 120 s for apply and git's network commands, 5 min for create,
-   * restore and revert, none for run and spawn, else 30 s. For a project, a task or a commit these apply to each git
-   * command, and one that runs the user's hooks or signs gets 10 min. Infinity turns it off.
+   * 5 s for hasChanges and head, 10 s for watch, 120 s for apply, 5 min for create, restore and revert, none for run
+   * and spawn, else 30 s. For a project, a task and the calls that change a repository these apply to each git command:
+   * one that runs the user's hooks or signs gets 10 min, and a transfer ends only after 120 s of silence.
+   * Infinity turns it off.
    */
   timeoutMs?: number
+}
+
+/** `phase` is git's, such as "Receiving objects". */
+export type Progress = { phase: string; done: number; total?: number }
+
+export interface ProgressOptions {
+  /** Called up to twenty times a second while git transfers objects. What it throws is a process warning. */
+  onProgress?: (progress: Progress) => void
 }
 
 /** The bytes that a path stands for, for use with node:fs. */
@@ -90,10 +101,16 @@ export interface Repository extends AsyncDisposable {
   checkpoints(options?: CheckpointStoreOptions): Promise<CheckpointStore>
   /**
    * Sorted by path. By default from HEAD, or from nothing before the first commit, to the work tree with its
-   * untracked files. `mergeBase` starts where the two parted. `only` takes no revision.
+   * untracked files. `mergeBase` starts where the two parted. `only` takes no revision. `untracked` defaults to true.
    */
   diff(
-    options?: DiffOptions & { from?: string; to?: string; mergeBase?: boolean; only?: 'staged' | 'unstaged' },
+    options?: DiffOptions & {
+      from?: string
+      to?: string
+      mergeBase?: boolean
+      only?: 'staged' | 'unstaged'
+      untracked?: boolean
+    },
   ): Promise<FileDiff[]>
   /** Newest first: the commits of `to` (default HEAD) that `from` lacks. `search` is plain text. `limit` defaults to 100. */
   log(
@@ -101,6 +118,13 @@ export interface Repository extends AsyncDisposable {
   ): Promise<Commit[]>
   /** A file's stored bytes or a symlink's target; undefined if the revision has neither there. */
   read(revision: string, path: string, options?: CallOptions): Promise<Buffer | undefined>
+  /** A file's staged bytes, or one side of its conflict; undefined if the index has no such file. */
+  readStaged(path: string, options?: ReadStagedOptions): Promise<Buffer | undefined>
+  /** The commit that a revision names, if any. */
+  resolve(revision: string, options?: CallOptions): Promise<string | undefined>
+  compare(ours: string, theirs: string, options?: CallOptions): Promise<Comparison>
+  /** The last value of a key in git's config, without the password or token of any URL in it. */
+  config(key: string, options?: CallOptions): Promise<string | undefined>
   /** The local branches, or with `remote` the remote-tracking ones. */
   branches(options?: CallOptions & { remote?: boolean }): Promise<Branch[]>
   /** Found without the network. `revision` is the remote's branch if there is one. */
@@ -116,20 +140,67 @@ export interface Repository extends AsyncDisposable {
    * Commits these paths as they are on disk, or just this patch, or by default what is staged, with the user's
    * hooks and signing. Whatever else is staged or edited stays so.
    * Also concludes a resolved merge, cherry-pick or revert, and commits where a rebase or a bisect has stopped.
+   * `amend` replaces HEAD's commit. With nothing to add, it changes only the message.
    */
   commit(
     message: string,
-    options?: CallOptions & ({ paths?: string[] } | { patch?: string }),
+    options?: CallOptions & { amend?: boolean } & ({ paths?: string[] } | { patch?: string }),
   ): Promise<CommitResult>
-  /** runGit at the root. These calls, `apply` and `commit` run one at a time, in order, unless `readOnly`. */
+
+  /** Stages these files and directories as they are on disk. It also marks a conflict as resolved. */
+  stage(paths: string[], options?: CallOptions): Promise<Done | Blocked>
+  /** Makes these paths as in HEAD, in the index alone. */
+  unstage(paths: string[], options?: CallOptions): Promise<Done | Blocked>
+  /** Makes these paths as in HEAD, in the index and on disk. Untracked files go, and ignored ones stay. */
+  discard(paths: string[], options?: CallOptions): Promise<BackedUp | Blocked>
+
+  /** Carries local changes along where git would. Never overwrites a changed, untracked or ignored file. */
+  switch(branch: string, options?: SwitchOptions): Promise<Done | Blocked>
+  createBranch(name: string, options?: CreateBranchOptions): Promise<Done>
+  /** Keeps a branch that is checked out, and without `discard` one that neither HEAD nor its upstream contains. */
+  deleteBranch(name: string, options?: RemoveOptions): Promise<DeleteBranchResult>
+
+  merge(revision: string, options?: MergeOptions): Promise<MergeResult>
+  /** Goes on with the open merge, rebase, cherry-pick or revert. No editor opens. */
+  continue(options?: CallOptions): Promise<MergeResult>
+  /** Ends the open operation, if there is one, after saving the files that this overwrites. */
+  abort(options?: CallOptions): Promise<BackedUp | Blocked>
+
+  fetch(options?: NetworkOptions): Promise<Done | Unavailable>
+  pull(options?: PullOptions): Promise<MergeResult | Unavailable>
+  /** Pushes the current branch, which gets an upstream if it has none. */
+  push(options?: PushOptions): Promise<PushResult>
+
+  /** A worktree in a folder of the caller's, made ready as a task's is. A relative `dir` starts at the root. */
+  addWorktree(dir: string, options?: AddWorktreeOptions): Promise<Done | Blocked>
+  /** Removes a worktree with the proof of `task.remove`. Its branch stays. */
+  removeWorktree(dir: string, options?: RemoveOptions): Promise<RemoveResult>
+
+  /** runGit at the root. Unless `readOnly`, it takes turns with the calls that change the repository, in order. */
   git(args: string[], options?: RunOptions & { readOnly?: boolean }): Promise<RunResult>
   /** Closes its watchers and stops its calls, which reject with CLOSED. */
   close(): Promise<void>
 }
 
+export interface ReadStagedOptions extends CallOptions {
+  /** During a rebase, 'ours' is the branch that it replays onto, as in git. */
+  side?: 'base' | 'ours' | 'theirs'
+}
+
+export type Comparison = {
+  /** How many commits `ours` has that `theirs` lacks. */
+  ahead: number
+  /** How many commits `theirs` has that `ours` lacks. */
+  behind: number
+  /** None if the two have no commit in common. */
+  mergeBase?: string
+}
+
 export type Branch = {
   name: string
   commit: string
+  /** Of its commit. ISO 8601, in UTC. */
+  committedAt: string
   upstream?: string
   /** Where it is checked out. */
   worktree?: string
@@ -172,6 +243,62 @@ export type CommitResult =
   | { kind: 'conflict'; paths: string[] }
   | Blocked
   | Rejected
+
+export type Done = {
+  kind: 'done'
+  /** What could not be read or set up. */
+  warnings?: string[]
+  /** The new secret files, dependency folders, ignored files and nested repositories that it passed over. */
+  leftOut?: string[]
+}
+/** `backup` is a checkpoint of the default store that holds what went. There is none if nothing did. */
+export type BackedUp = Done & { backup?: string }
+/** The operation stays open, for `continue` or `abort`. */
+export type Stopped = { kind: 'conflict'; paths: string[] }
+export type MergeResult = Done | Stopped | Blocked | Rejected
+export type PushResult = Done | Blocked | Rejected | Unavailable
+/** `backup` is the ref that keeps a discarded branch's commits. */
+export type DeleteBranchResult =
+  { kind: 'removed'; backup?: string } | { kind: 'kept'; reason: 'unlanded' | 'inUse' }
+
+export interface CreateBranchOptions extends CallOptions {
+  /** The revision that a new branch starts at. Default HEAD. */
+  from?: string
+}
+
+export interface SwitchOptions extends CreateBranchOptions {
+  /** Makes the branch, which must not exist yet. */
+  create?: boolean
+}
+
+export interface RemoveOptions extends CallOptions {
+  /** Removes unsaved work too, after backing it up. */
+  discard?: boolean
+}
+
+export interface MergeOptions extends CallOptions {
+  message?: string
+}
+
+export interface NetworkOptions extends CallOptions, ProgressOptions {
+  /** A remote's name. Default: the one that git would use. */
+  remote?: string
+}
+
+export interface PullOptions extends NetworkOptions {
+  /** By default it merges, unless the user's config says otherwise. */
+  rebase?: boolean
+}
+
+export interface PushOptions extends NetworkOptions {
+  /** Overwrites only commits that this branch once had. */
+  force?: boolean
+}
+
+export interface AddWorktreeOptions extends SwitchOptions, Pick<StartTaskOptions, 'copy' | 'submodules'> {
+  /** Without it, HEAD is detached at `from`. */
+  branch?: string
+}
 
 // The same calls for one use, with no handle to close.
 export function hasChanges(dir: string, options?: OpenOptions & HasChangesOptions): Promise<boolean>
@@ -222,6 +349,8 @@ export interface Status {
   /** No counts when the upstream branch is gone. */
   upstream?: { name: string; ahead?: number; behind?: number }
   operation?: 'merge' | 'rebase' | 'cherry-pick' | 'revert' | 'bisect' | 'am'
+  /** The branch that is being rebased, while HEAD is detached for it. */
+  rebasing?: string
   /** In git's order. One path can appear twice. */
   entries: StatusEntry[]
   /** With `lineCounts`: the sum over `entries`, without binary files. */
@@ -266,6 +395,10 @@ export interface ReadTrace {
     | 'diff'
     | 'log'
     | 'read'
+    | 'readStaged'
+    | 'resolve'
+    | 'compare'
+    | 'config'
     | 'branches'
     | 'defaultBranch'
     | 'remotes'
@@ -299,6 +432,10 @@ export function formatPorcelainV1(
 export interface DiffOptions extends CallOptions {
   /** Only these files and directories. An empty list selects nothing. */
   paths?: string[]
+  /** Leaves out what these gitignore patterns match, such as lock files. */
+  exclude?: string[]
+  /** false: a binary file's patch only says that it differs, as suits a prompt. Default true. */
+  binary?: boolean
   /** Adds `patch` to each file. */
   patch?: boolean
   /** Adds `hunks` to each text file. */
@@ -425,6 +562,15 @@ export interface WatchOptions extends CallOptions {
   lineCounts?: boolean
 }
 
+/**
+ * Watches a folder's files, repository or not. While the folder is the root of a work tree, git's events come too.
+ * Otherwise `head` is empty, and only the folder's own .gitignore files apply.
+ */
+export function watchFolder(
+  folder: string,
+  options?: OpenOptions & Omit<WatchOptions, 'worktree'>,
+): Promise<Watcher>
+
 export interface FileEvent {
   path: string
   event: 'add' | 'change' | 'unlink'
@@ -436,6 +582,10 @@ export interface WatcherEvents {
   /** The branch or the commit changed. */
   headUpdated: [{ head: Head; previous: Head }]
   indexUpdated: []
+  /** A branch, a tag, a remote's branch, the stash or the list of worktrees changed. */
+  refsUpdated: []
+  /** From `watchFolder`: the folder has become a repository, or has stopped being one. */
+  repositoryUpdated: [{ isRepository: boolean }]
   /** Only when it differs from the last one, and computed only while someone listens. */
   statusUpdated: [Status]
   /** With `worktree`. Each file appears once in a batch; files that git ignores do not appear. */
@@ -693,10 +843,10 @@ export type ProjectSource = { kind: 'clone'; url: string } | { kind: 'link'; pat
 export function openProject(
   dir: string,
   source: ProjectSource,
-  options?: OpenOptions & CallOptions,
+  options?: OpenOptions & CallOptions & ProgressOptions,
 ): Promise<Project>
 
-export interface StartTaskOptions extends CallOptions {
+export interface StartTaskOptions extends CallOptions, ProgressOptions {
   /** Names the branch of a new task. */
   title?: string
   /** A branch, such as `main`, or a remote's, such as `upstream/main`. Default: the default branch. */
@@ -772,6 +922,8 @@ export interface LandOptions extends CallOptions {
   push?: boolean
   /** When the base is checked out in the user's folder. Default 'defer'. */
   checkedOut?: 'defer' | 'update'
+  /** Only says what would happen. A 'landed' commit is then published nowhere. */
+  dryRun?: boolean
   /** Gets the commit that is about to be published, on each attempt. Anything but true rejects it. */
   verify?: (candidate: string) => Promise<boolean> | boolean
 }
@@ -803,7 +955,7 @@ export interface Task extends AsyncDisposable {
   review(options?: CallOptions): Promise<Review>
   /** Polls every 60 s until merged or closed; reminds hourly, and escalates after 24 hours. */
   waitForReview(options?: WaitForReviewOptions): Promise<Review>
-  remove(options?: CallOptions & { discard?: boolean }): Promise<RemoveResult>
+  remove(options?: RemoveOptions): Promise<RemoveResult>
   /** Lets go of the task and deletes nothing. */
   close(): Promise<void>
 }

@@ -7,6 +7,7 @@ pub mod binding;
 pub mod call;
 pub mod checkpoint;
 pub mod commit;
+pub mod daily;
 pub mod diff;
 pub mod disk;
 pub mod engine;

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::text::Text;
 
 /// Whether a caller's path says by its last separator that it is a directory's.
@@ -71,6 +71,21 @@ pub fn expanded(name: &str, input: &Text) -> Result<PathBuf> {
             .at(input.clone()));
     }
     Ok(input.to_path_buf())
+}
+
+/// The folder's real path, which has no symlinks. Blocks.
+pub fn existing_folder(folder: &Path) -> Result<PathBuf> {
+    let real = match real(folder) {
+        Err(error)
+            if matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory) =>
+        {
+            None
+        }
+        real => Some(real.during("open", folder)?),
+    };
+    let name = Text::from(folder);
+    let missing = || Error::new(Code::NotARepository, format!("{name} is not a folder.")).at(name.clone());
+    real.filter(|real| real.is_dir()).ok_or_else(missing)
 }
 
 #[cfg(test)]

@@ -288,7 +288,7 @@ describe('what was only brought in', () => {
 describe('what a turn finds or leaves half done', () => {
   const REBASING = `${DIVERGED}; echo 1 > later; ci; git rebase side || :`
 
-  test.each(['echo x > f; git add f; git rebase --continue', 'git rebase --abort'])(
+  test.each(['echo x > f; git add f; git -c core.editor=: rebase --continue', 'git rebase --abort'])(
     'the commits of a rebase that was open are not the turn’s: %s',
     async (turn) => {
       const { repo, changed } = await undone(REBASING, `${turn}; echo edit > g`)
@@ -299,7 +299,7 @@ describe('what a turn finds or leaves half done', () => {
   test('a rebase that has gone on to its next conflict keeps the files of that', async () => {
     const { after, now } = await undone(
       `${DIVERGED}; echo 1 | tee up later; ci; git rebase side || :`,
-      'echo x > f; git add f; git rebase --continue || :',
+      'echo x > f; git add f; git -c core.editor=: rebase --continue || :',
     )
     expect(now).toEqual(after)
   })

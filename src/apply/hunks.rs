@@ -43,6 +43,14 @@ fn edits_at(hunk: &Hunk, start: usize) -> impl Iterator<Item = Edit> {
     })
 }
 
+/// The edits of each hunk at its start. `None` if two hunks change the same place.
+pub fn edits_in_order(hunks: &[Hunk], starts: &[usize]) -> Option<Vec<Edit>> {
+    let mut edits: Vec<_> =
+        hunks.iter().zip(starts).flat_map(|(hunk, start)| edits_at(hunk, *start)).collect();
+    edits.sort_by_key(|(removed, _)| (removed.start, removed.end));
+    edits.windows(2).all(|pair| pair[0].0 != pair[1].0).then_some(edits)
+}
+
 impl Base {
     /// `None` unless each hunk's old lines are in `text`, exactly where it says.
     pub fn before(hunks: &[Hunk], text: Vec<u8>) -> Option<Self> {
@@ -79,7 +87,7 @@ impl<'a> Placement<'a> {
     pub fn at(&self, starts: &[usize]) -> Option<Vec<u8>> {
         let placed = || self.hunks.iter().zip(starts);
         placed().all(|(hunk, start)| self.fits(hunk, *start)).then_some(())?;
-        splice(self.lines.iter().copied(), placed().flat_map(|(hunk, start)| edits_at(hunk, *start)))
+        splice(self.lines.iter().copied(), edits_in_order(self.hunks, starts)?)
     }
 
     /// Makes each change at the lines that are certainly those of `base`, and are still inside the same blocks.
@@ -160,9 +168,13 @@ impl<'a> Placement<'a> {
         }
     }
 
-    /// Applies each hunk at the one place where it fits. If it `trusts_numbers`, the place that a hunk names is
-    /// enough, even if it would fit elsewhere too.
     pub fn by_context(&self, trusts_numbers: bool, call: &Call) -> Result<Option<Vec<u8>>> {
+        Ok(self.starts_by_context(trusts_numbers, call)?.and_then(|starts| self.at(&starts)))
+    }
+
+    /// The one place where each hunk fits. If it `trusts_numbers`, the place that a hunk names is enough, even if it
+    /// would fit elsewhere too. A loose hunk names none, and is sought in the whole text.
+    pub fn starts_by_context(&self, trusts_numbers: bool, call: &Call) -> Result<Option<Vec<usize>>> {
         let mut keys = LineKeys::new(self.ignores_whitespace);
         let text = keys.of(&self.lines);
         let mut lines_with = HashMap::<u32, Vec<usize>>::default();
@@ -175,7 +187,7 @@ impl<'a> Placement<'a> {
         let mut drift = 0;
         for hunk in self.hunks {
             let named = hunk.before.start.saturating_add_signed(drift);
-            let earliest = done.saturating_sub(hunk.context()[0]);
+            let earliest = if hunk.is_loose { 0 } else { done.saturating_sub(hunk.context()[0]) };
             let mut places_of = |block: &[u8]| -> Result<Vec<usize>> {
                 let block = keys.of(&lines_of(block));
                 let occurrences = |key: &u32| lines_with.get(key).map_or(&[][..], Vec::as_slice);
@@ -194,7 +206,10 @@ impl<'a> Placement<'a> {
                 Ok(places)
             };
             let length = hunk.before.text.lines_with_terminator().count();
-            let start = if trusts_numbers
+            let start = if length == 0 && self.lines.is_empty() && hunk.is_loose {
+                0
+            } else if trusts_numbers
+                && !hunk.is_loose
                 && named >= earliest
                 && self.fits(hunk, named)
                 && self.is_at_its_end(hunk, named, length)
@@ -205,22 +220,32 @@ impl<'a> Placement<'a> {
                 // If the hunk's result is nearer to its number, it has been applied, and this place only looks alike.
                 let applied =
                     if hunk.context() == [0, 0] { Vec::new() } else { places_of(&hunk.after.text)? };
-                let is_applied = applied.iter().any(|start| start.abs_diff(named) < only.abs_diff(named));
+                let new_length = hunk.after.text.lines_with_terminator().count();
+                let is_applied = applied.iter().any(|&start| {
+                    if hunk.is_loose {
+                        start <= only && only + length <= start + new_length
+                    } else {
+                        start.abs_diff(named) < only.abs_diff(named)
+                    }
+                });
                 if is_applied || self.is_under_other_heading(hunk, only) {
                     return Ok(None);
                 }
                 only
             };
-            drift = start.cast_signed() - hunk.before.start.cast_signed();
-            done = start + hunk.changes.last().map_or(0, |last| last.before.end as usize);
+            if !hunk.is_loose {
+                drift = start.cast_signed() - hunk.before.start.cast_signed();
+                done = start + hunk.changes.last().map_or(0, |last| last.before.end as usize);
+            }
             starts.push(start);
         }
-        Ok(self.at(&starts))
+        Ok(Some(starts))
     }
 
     /// A hunk with context on one side only was made at an end of its file.
     fn is_at_its_end(&self, hunk: &Hunk, start: usize, length: usize) -> bool {
         match hunk.context() {
+            _ if hunk.is_loose => true,
             [0, (1..)] if hunk.before.start == 0 => start == 0,
             [(1..), 0] => start + length == self.lines.len(),
             _ => true,

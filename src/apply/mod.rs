@@ -6,6 +6,7 @@
 mod alignment;
 mod content;
 mod disk_files;
+mod endings;
 mod history;
 mod hunks;
 mod left_out;

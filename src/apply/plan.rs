@@ -187,6 +187,7 @@ impl Planner<'_> {
         };
         Ok(match self.current(source)? {
             Existing::File(file) => Some((Some(source), Some(file))),
+            Existing::Nothing if patch.may_create() => Some((None, None)),
             Existing::Nothing | Existing::Unusable => None,
         })
     }

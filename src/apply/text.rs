@@ -3,6 +3,7 @@
 
 use std::path::PathBuf;
 
+use super::endings::{self, patch_keeping_endings};
 use super::history::{AppliedHunks, HunkHistory};
 use super::hunks::{Base, Placement};
 use super::saved::SavedFiles;
@@ -11,7 +12,7 @@ use crate::call::Call;
 use crate::engine::Conversion;
 use crate::error::{IoContext, Result};
 use crate::git::{ContentId, Repo};
-use crate::patch::{FilePatch, HeaderSide, Hunk, check_memory, line_count};
+use crate::patch::{FilePatch, HeaderSide, Hunk, Notes, check_memory, line_count};
 
 const PLACING_BYTES_PER_LINE: usize = 64;
 
@@ -48,8 +49,24 @@ impl<'a> TextPatcher<'a> {
     ) -> Result<Option<Vec<u8>>> {
         check_memory(3 * text.len() + PLACING_BYTES_PER_LINE * line_count(text))?;
         let placement = Placement::new(hunks, text, patch.notes.ignores_whitespace);
+        let is_loose = hunks.iter().any(|hunk| hunk.is_loose);
+        let by_context = |trusts_numbers| {
+            let is_exact = text.is_empty() || patch.notes != Notes::default() || endings::are_meant(hunks);
+            let exact =
+                if is_exact || !is_loose { placement.by_context(trusts_numbers, self.call)? } else { None };
+            if is_exact || exact.is_some() {
+                return Ok(exact);
+            }
+            let patched = patch_keeping_endings(hunks, text, trusts_numbers, self.call)?;
+            // A file that is deleted takes its BOM along.
+            Ok(patched
+                .map(|bytes| if patch.after.is_none() && bytes == endings::BOM { Vec::new() } else { bytes }))
+        };
         if patch.before.is_none() || patch.after.is_none() {
-            return placement.by_context(true, self.call);
+            return by_context(true);
+        }
+        if is_loose {
+            return by_context(patch.before.as_ref().is_some_and(|side| side.id.is_none()));
         }
         let applied = match self.history.get(patch, text) {
             None if self.is_named(text, patch.before.as_ref())? => {
@@ -63,7 +80,7 @@ impl<'a> TextPatcher<'a> {
         if let Some(applied) = applied.or_else(|| is_original.then(|| AppliedHunks::none_yet(false))) {
             let Some((starts, applied)) = applied.with_hunks(patch, hunks) else { return Ok(None) };
             // Someone who has edited the patch may have left its line numbers behind.
-            let Some(patched) = placement.at(&starts) else { return placement.by_context(false, self.call) };
+            let Some(patched) = placement.at(&starts) else { return by_context(false) };
             self.history.insert(patch, &patched, applied);
             return Ok(Some(patched));
         }
@@ -90,7 +107,7 @@ impl<'a> TextPatcher<'a> {
             return follow(base, false);
         }
         // If the patch names its file, the text is known to be another, whose lines may have moved.
-        placement.by_context(patch.before.as_ref().is_some_and(|side| side.id.is_none()), self.call)
+        by_context(patch.before.as_ref().is_some_and(|side| side.id.is_none()))
     }
 
     /// The file that the patch was made from, if a checkpoint store or git has it.

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod checkpoints;
 pub mod child;
+pub mod daily;
 pub mod functions;
 pub mod host;
 pub mod ignore;

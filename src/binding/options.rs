@@ -21,7 +21,7 @@ use crate::snapshot::SnapshotOptions;
 use crate::status::{FormatRequest, HasChangesOptions, ParseOptions, StatusOptions};
 use crate::subscription::{self, WatchOptions};
 use crate::wire::{self, Reply};
-use crate::{checkpoint, repository, workspace};
+use crate::{checkpoint, daily, repository, workspace};
 
 #[derive(Clone, Default, Serialize)]
 struct OptionNames(Vec<&'static str>);
@@ -76,7 +76,8 @@ fn functions() -> Calls {
         ("captureState", open.clone()),
         ("compareStates", open.clone()),
         ("openCheckpoints", open.of::<checkpoint::StoreOptions>()),
-        ("openProject", open.clone()),
+        ("openProject", open.and(&["onProgress"])),
+        ("watchFolder", open.of::<WatchOptions>().without(&["worktree"])),
         ("open", open),
     ])
 }
@@ -98,7 +99,28 @@ fn repository_methods() -> Calls {
         ("commit", call.of::<repository::CommitOptions>().without(&["message"]).and(&["patch"])),
         ("git", running().of::<GitCallOptions>()),
     ]);
-    calls.extend(["head", "read", "defaultBranch", "remotes", "worktrees"].map(|name| (name, call.clone())));
+    let plain = ["head", "read", "defaultBranch", "remotes", "worktrees", "resolve", "compare", "config"];
+    calls.extend(plain.map(|name| (name, call.clone())));
+    calls.extend(daily_methods());
+    calls
+}
+
+fn daily_methods() -> Calls {
+    let call = cancellable();
+    let network = call.and(&["onProgress"]);
+    let mut calls = Calls::from([
+        ("readStaged", call.of::<repository::StagedFile>().without(&["path"])),
+        ("switch", call.of::<daily::SwitchOptions>().without(&["branch"])),
+        ("createBranch", call.of::<daily::CreateOptions>().without(&["name"])),
+        ("deleteBranch", call.of::<daily::DeleteOptions>().without(&["name"])),
+        ("merge", call.of::<daily::MergeOptions>().without(&["revision"])),
+        ("fetch", network.of::<daily::FetchOptions>()),
+        ("pull", network.of::<daily::PullOptions>()),
+        ("push", network.of::<daily::PushOptions>()),
+        ("addWorktree", call.of::<daily::AddOptions>().of::<workspace::SetUpOptions>().without(&["dir"])),
+        ("removeWorktree", call.of::<daily::RemoveOptions>().without(&["dir"])),
+    ]);
+    calls.extend(["stage", "unstage", "discard", "continue", "abort"].map(|name| (name, call.clone())));
     calls
 }
 
@@ -116,7 +138,7 @@ fn store_methods() -> Calls {
 
 fn project_methods() -> Calls {
     Calls::from([
-        ("startTask", cancellable().of::<workspace::StartOptions>().without(&["id"])),
+        ("startTask", cancellable().of::<workspace::StartOptions>().without(&["id"]).and(&["onProgress"])),
         ("tasks", cancellable()),
         ("sweep", reaping()),
     ])

@@ -16,7 +16,8 @@ use super::request::Request;
 use crate::call::Call;
 use crate::diff::FileDiff;
 use crate::error::{Error, Result};
-use crate::repository::Repository;
+use crate::redact::redact;
+use crate::repository::{self, Place, Repository};
 use crate::text::{Text, TextWithNul};
 use crate::wire::{self, Reply};
 
@@ -138,6 +139,51 @@ impl RepositoryHandle {
     }
 
     #[napi]
+    pub fn read_staged<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        when_done(env, &self.0.scope, request, |file, call, done| {
+            let read = move |repository: &Repository, call: &Call| {
+                repository::read_staged(&repository.repo, &file, call)
+            };
+            self.0.clone().start_read(&call, read, |bytes| done(bytes.map(|bytes| bytes.map(Buffer::from))));
+        })
+    }
+
+    #[napi]
+    pub fn resolve<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            revision: Text,
+        }
+        self.read_in_json(env, request, |repository, Arguments { revision }, call| {
+            Ok(Reply::new(&repository.repo.find_commit(&revision, call)?))
+        })
+    }
+
+    #[napi]
+    pub fn compare<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            ours: Text,
+            theirs: Text,
+        }
+        self.read_in_json(env, request, |repository, Arguments { ours, theirs }, call| {
+            Ok(Reply::new(&repository::compare(&repository.repo, [&ours, &theirs], call)?))
+        })
+    }
+
+    #[napi]
+    pub fn config<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            key: Text,
+        }
+        self.read_in_json(env, request, |repository, Arguments { key }, call| {
+            let value = repository.repo.config(call)?.value_of(&key)?;
+            Ok(Reply::new(&value.map(|value| Text::from(redact(&value)))))
+        })
+    }
+
+    #[napi]
     pub fn branches<'env>(&self, env: &'env Env, request: &Request) -> napi::Result<Object<'env>> {
         self.read_in_json(env, request, |repository, BranchesOptions { remote }, call| {
             Ok(Reply::list(&repository.repo.branches(remote == Some(true), call)?))
@@ -174,7 +220,7 @@ impl RepositoryHandle {
         patch: String,
     ) -> napi::Result<Object<'env>> {
         self.reply(env, request, |repository, options, call| {
-            repository.write(call, move |repository, call| {
+            repository.write(call, Place::Held, move |repository, call| {
                 Ok(repository.apply(&decode_patch(&patch)?.ok_or_else(no_patch)?, &options, call)?.reply())
             })
         })
@@ -188,7 +234,7 @@ impl RepositoryHandle {
         patch: String,
     ) -> napi::Result<Object<'env>> {
         self.reply(env, request, |repository, options, call| {
-            repository.write(call, move |repository, call| {
+            repository.write(call, Place::Held, move |repository, call| {
                 Ok(Reply::new(&repository.commit(&options, decode_patch(&patch)?.as_deref(), call)?))
             })
         })

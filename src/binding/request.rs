@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::call::{Call, Scope, SharedTrace, lock};
+use crate::call::{Call, Scope, SharedTrace, Transfers, lock};
 use crate::error::Result;
 use crate::wire::{self, Reply};
 
@@ -17,18 +17,39 @@ pub struct Request {
     aborted: CancellationToken,
     made: Instant,
     trace: SharedTrace,
+    transfers: Option<Transfers>,
 }
 
 #[napi]
 impl Request {
     #[napi(constructor)]
     pub fn new(json: String) -> Self {
-        Self { json, aborted: CancellationToken::new(), made: Instant::now(), trace: SharedTrace::default() }
+        Self {
+            json,
+            aborted: CancellationToken::new(),
+            made: Instant::now(),
+            trace: SharedTrace::default(),
+            transfers: None,
+        }
     }
 
     #[napi(catch_unwind)]
     pub fn abort(&self) {
         self.aborted.cancel();
+    }
+
+    /// Has the call record its progress. It comes before the call starts.
+    #[napi(catch_unwind)]
+    pub fn want_progress(&mut self) {
+        self.transfers = Some(Transfers::default());
+    }
+
+    #[napi(catch_unwind)]
+    pub fn take_progress(&self) -> Buffer {
+        Reply::list(
+            &self.transfers.as_ref().map(|waiting| std::mem::take(&mut *lock(waiting))).unwrap_or_default(),
+        )
+        .into()
     }
 
     /// How the call read the work tree, if it did.
@@ -45,7 +66,8 @@ impl Request {
 
     pub(super) fn call(&self, scope: &Scope) -> Result<Call> {
         let call = Call::new(scope, self.aborted.clone(), self.arguments()?, self.made)
-            .tracing_to(self.trace.clone());
+            .tracing_to(self.trace.clone())
+            .reporting_to(self.transfers.clone());
         call.check().map(|()| call)
     }
 }

@@ -12,9 +12,12 @@ use super::host::Host;
 use super::outcome::later;
 use super::repository::RepositoryHandle;
 use super::request::Request;
+use crate::call::Call;
 use crate::git::Head;
-use crate::subscription::{Outbox, Subscription};
-use crate::wire::Reply;
+use crate::path;
+use crate::subscription::{Folder, Outbox, Subscription};
+use crate::text::Text;
+use crate::wire::{self, Reply};
 
 /// The callback is weak, so that JavaScript alone decides whether a watcher keeps the process alive.
 type WakeListener = ThreadsafeFunction<(), (), (), Status, false, true>;
@@ -36,14 +39,48 @@ pub fn watch<'env>(
         let call = request.call(&repository.0.scope)?;
         let options = request.arguments()?;
         let repository = repository.0.clone();
-        let outbox = Outbox::new(move || {
-            wake_listener.call((), ThreadsafeFunctionCallMode::NonBlocking);
-        });
         Ok(async move {
-            let (subscription, first_head) = Subscription::start(repository, options, outbox, &call).await?;
-            Ok(WatcherHandle { subscription, first_head })
+            Subscription::of_repository(repository, options, outbox(wake_listener), &call)
+                .await
+                .map(WatcherHandle::new)
         })
     })
+}
+
+#[napi]
+pub fn watch_folder<'env>(
+    env: &'env Env,
+    host: &Host,
+    request: &Request,
+    process_env: String,
+    wake_listener: WakeListener,
+) -> napi::Result<Object<'env>> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        folder: Text,
+    }
+    later(env, &host.scope, move || {
+        let folder = path::absolute("folder", &request.arguments::<Arguments>()?.folder)?;
+        let (options, git, inherited) =
+            (request.arguments()?, request.arguments()?, wire::arguments(&process_env)?);
+        let call = request.call(&host.scope.child().reading_from(&folder))?;
+        let open = move |call: &Call| Folder::open(&folder, git, inherited, call);
+        Ok(async move {
+            Subscription::of_folder(open, options, outbox(wake_listener), &call).await.map(WatcherHandle::new)
+        })
+    })
+}
+
+fn outbox(wake_listener: WakeListener) -> Outbox {
+    Outbox::new(move || {
+        wake_listener.call((), ThreadsafeFunctionCallMode::NonBlocking);
+    })
+}
+
+impl WatcherHandle {
+    fn new((subscription, first_head): (Arc<Subscription>, Head)) -> Self {
+        Self { subscription, first_head }
+    }
 }
 
 #[napi]

@@ -4,6 +4,7 @@
 
 mod admission;
 mod threads;
+mod transfer;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::admission::Lane;
+pub use self::transfer::{Transfer, Transfers};
 use crate::error::{Code, Error, Result};
 use crate::trace::Trace;
 use crate::wire::Amount;
@@ -179,6 +181,8 @@ pub struct Call {
     timeout: Option<(Duration, Instant)>,
     progress: Arc<Progress>,
     trace: SharedTrace,
+    /// `None` unless the caller listens for progress.
+    transfers: Option<Transfers>,
 }
 
 /// `None` until the call begins to read.
@@ -194,11 +198,36 @@ struct Progress {
 impl Call {
     pub fn new(scope: &Scope, aborted: CancellationToken, options: CallOptions, made: Instant) -> Self {
         let timeout = options.timeout_ms.map(Amount::millis).map(|timeout| (timeout, made + timeout));
-        Self { scope: scope.clone(), aborted, timeout, progress: Arc::default(), trace: Arc::default() }
+        Self {
+            scope: scope.clone(),
+            aborted,
+            timeout,
+            progress: Arc::default(),
+            trace: Arc::default(),
+            transfers: None,
+        }
     }
 
     pub fn tracing_to(self, trace: SharedTrace) -> Self {
         Self { trace, ..self }
+    }
+
+    pub fn reporting_to(self, transfers: Option<Transfers>) -> Self {
+        Self { transfers, ..self }
+    }
+
+    pub fn wants_progress(&self) -> bool {
+        self.transfers.is_some()
+    }
+
+    pub fn report(&self, transfer: Transfer) {
+        if let Some(waiting) = &self.transfers {
+            transfer.add_to(&mut lock(waiting));
+        }
+    }
+
+    pub fn has_timeout(&self) -> bool {
+        self.timeout.is_some()
     }
 
     /// As `Scope::reading_from`.

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use serde::Deserialize;
 
 use super::arrivals::{TurnEnd, add_arrivals};
-use super::bounds::ClosedFolders;
+use super::closed_folders::ClosedFolders;
 use super::contents::ContentReader;
 use super::context::{Context, LoadedCheckpoint};
 use super::current::CurrentTree;
@@ -110,6 +110,7 @@ pub fn diff_checkpoint(
         change
     };
     let mut changes: Vec<_> = changes.into_iter().filter(is_listed).map(describe).collect();
+    options.drop_excluded(&mut changes)?;
     if options.wants_patches() && repo.has_repository {
         let attributes = context.engine.attributes_of(changes.iter().map(|change| &change.path), call)?;
         for (change, attributes) in changes.iter_mut().zip(attributes) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::backup::{Backup, BackupRequest, save_backup};
 use super::contents::ContentReader;
 use super::context::Context;
 use super::diff::{CheckpointRange, diff_checkpoint};
@@ -71,6 +72,16 @@ impl Checkpoints {
         store.check()?;
         tree.add_object_folder(store.objects_folder());
         Ok(Self { tree, store, inventory: Arc::default(), exclusions })
+    }
+
+    /// Saves a backup in the work tree's default store. Blocks.
+    pub fn back_up(tree: Arc<CheckpointedTree>, request: BackupRequest, call: &Call) -> Result<Backup> {
+        let dir = store_dir(&tree.engine.repo, None)?;
+        let options = StoreOptions::for_store_in(&dir);
+        let save = |context: &mut Context<'_>| {
+            save_backup(context, request, &LfsFiles::new(context.repo(), context.call))
+        };
+        call.block_on(Self::new(tree, dir, options)?.run_within(SAVE_TIMEOUT, call, save))
     }
 
     pub async fn create(

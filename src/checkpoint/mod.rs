@@ -4,9 +4,11 @@
 //! manifest and the files' content to `store/`. `diff.rs` and `restore/` compare a saved manifest with a new scan.
 
 mod arrivals;
+mod backup;
 mod base;
 mod bounds;
 mod budget;
+mod closed_folders;
 mod contents;
 mod context;
 mod current;
@@ -28,6 +30,7 @@ mod tests;
 mod tree;
 mod widen;
 
+pub use self::backup::{Backup, BackupRequest};
 pub use self::diff::CheckpointRange;
 pub use self::handle::{Checkpoints, CreateOptions};
 pub use self::open::{StoreOptions, open_plain_folder, pins_of_default_store};

@@ -6,13 +6,13 @@ use serde::Deserialize;
 
 use super::store::{Store, pin_prefix};
 use crate::call::Call;
-use crate::error::{Code, Error, IoContext, Result};
+use crate::error::{Error, Result};
 use crate::git::{OpenOptions, Repo, is_git_dir};
 use crate::ignore::IgnoreOptions;
+use crate::path;
 use crate::process::Env;
 use crate::text::Text;
 use crate::wire::Amount;
-use crate::{disk, path};
 
 const DEFAULT_DIR: &str = "gitkeel/checkpoints";
 const DEFAULT_MAX_BYTES: usize = 1 << 30;
@@ -26,6 +26,13 @@ pub struct StoreOptions {
 }
 
 impl StoreOptions {
+    /// For a call that does not know the store's limit. One that is past the default has a larger one, and loses nothing.
+    pub(super) fn for_store_in(dir: &Path) -> Self {
+        let bytes = Store::new(dir.to_owned(), 0).counted_bytes();
+        let is_larger = bytes > DEFAULT_MAX_BYTES as u64;
+        Self { dir: None, max_bytes: is_larger.then_some(Amount::UNLIMITED), ignore: None }
+    }
+
     pub(super) fn dir(&self) -> Result<Option<PathBuf>> {
         self.dir.as_ref().map(|dir| path::absolute("dir", dir)).transpose()
     }
@@ -60,7 +67,7 @@ pub fn open_plain_folder(
     inherited: Env,
     call: &Call,
 ) -> Result<(Repo, PathBuf)> {
-    let root = existing_folder(folder)?;
+    let root = path::existing_folder(folder)?;
     let dir = path::resolve(store);
     let repo = Repo::of_folder(root, dir.clone(), git.into_setup(inherited)?, call)?;
     check_folder(&repo)?;
@@ -75,14 +82,6 @@ pub(super) fn default_object_folder(git_dir: &Path) -> PathBuf {
 /// The prefix of the refs that the store in this git directory keeps, if there is one. Blocks.
 pub fn pins_of_default_store(git_dir: &Path) -> Option<String> {
     Store::new(git_dir.join(DEFAULT_DIR), 0).check().ok()?.map(|format| pin_prefix(&format.id))
-}
-
-/// The folder's real path, which has no symlinks. Blocks.
-fn existing_folder(folder: &Path) -> Result<PathBuf> {
-    let real = disk::if_present(crate::path::real(folder)).during("open", folder)?;
-    let name = Text::from(folder);
-    let missing = || Error::new(Code::NotARepository, format!("{name} is not a folder.")).at(name.clone());
-    real.filter(|real| real.is_dir()).ok_or_else(missing)
 }
 
 /// Refuses a folder in which a restore would do harm. Blocks.

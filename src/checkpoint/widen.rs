@@ -4,8 +4,9 @@
 
 use std::collections::BTreeSet;
 
-use super::bounds::{ClosedFolders, is_off_limits};
+use super::bounds::is_off_limits;
 use super::budget::cost;
+use super::closed_folders::ClosedFolders;
 use super::context::{Context, LoadedCheckpoint};
 use super::manifest::Manifest;
 use super::scan::Scan;

@@ -21,6 +21,8 @@ pub struct Committer<'a> {
     pub(super) staged: Vec<RawChange>,
     pub(super) pending: PendingCommit,
     pub(super) plan: CommitPlan,
+    /// Whether the commit takes the place of HEAD's.
+    pub amends: bool,
     /// The call without a default timeout, so that each step gets its own, and a hook a longer one.
     pub(super) call: &'a Call,
 }
@@ -35,7 +37,17 @@ impl<'a> Committer<'a> {
         transaction.lock_index(step)?;
         let (refs, staged) = engine.staged_changes(step)?;
         let pending = refs.operation.map(|_| repo.pending_commit(step)).transpose()?.unwrap_or_default();
-        Ok(Self { engine, repo, transaction, refs, staged, pending, plan: CommitPlan::default(), call })
+        Ok(Self {
+            engine,
+            repo,
+            transaction,
+            refs,
+            staged,
+            pending,
+            plan: CommitPlan::default(),
+            amends: false,
+            call,
+        })
     }
 
     pub fn head(&self) -> Option<CommitId> {
@@ -115,6 +127,6 @@ impl<'a> Committer<'a> {
 
     pub fn has_changes(&self) -> bool {
         // A merge is recorded even if its resolution keeps all of our files.
-        !self.plan.commit.is_empty() || !self.pending.merged.is_empty()
+        !self.plan.commit.is_empty() || !self.pending.merged.is_empty() || self.amends
     }
 }

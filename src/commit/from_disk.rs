@@ -13,7 +13,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::git::{Blob, CleanFile, ContentId, Index, IndexEntry, Mode, Selection, is_withheld_warning};
 use crate::probe::Probe;
 use crate::repo_path::{RepoPath, RepoPathBuf};
-use crate::status::{Entry, IgnoreSubmodules, StatusCode, StatusOptions};
+use crate::status::{Entry, IgnoreSubmodules, Kind, StatusCode, StatusOptions};
 
 /// A larger file is left to git, which streams it.
 const IN_MEMORY_BYTES: u64 = 16 << 20;
@@ -51,7 +51,7 @@ impl Committer<'_> {
         let mut found = DiskChanges::default();
         let mut entries = BTreeMap::new();
         let mut to_read = BTreeMap::new();
-        for Entry { path: listed, tracked, .. } in &status.entries {
+        for Entry { path: listed, tracked, kind, .. } in &status.entries {
             let path = RepoPathBuf::from(listed.without_slash());
             if listed.ends_with(b"/") {
                 // Git cannot stage a repository that has no commit, so the null id stands for that.
@@ -62,14 +62,17 @@ impl Committer<'_> {
             let has_work_inside =
                 tracked.as_ref().and_then(|it| it.submodule).is_some_and(|it| it.modified || it.untracked);
             found.with_work_inside.extend(has_work_inside.then(|| path.clone()));
-            let stat = match tracked.as_ref().map(|tracked| tracked.worktree) {
-                Some(StatusCode::Deleted) => None,
-                Some(StatusCode::Unchanged) => {
-                    entries.insert(path.clone(), index.staged_blob(&path).into());
-                    continue;
-                }
-                _ => disk::if_present(root.stat(&path)).during("look at", &path.on_disk(&self.repo.root))?,
-            };
+            // In a conflict the codes are those of the two sides, and say nothing of the file.
+            let stat =
+                match tracked.as_ref().filter(|_| *kind != Kind::Unmerged).map(|tracked| tracked.worktree) {
+                    Some(StatusCode::Deleted) => None,
+                    Some(StatusCode::Unchanged) => {
+                        entries.insert(path.clone(), index.staged_blob(&path).into());
+                        continue;
+                    }
+                    _ => disk::if_present(root.stat(&path))
+                        .during("look at", &path.on_disk(&self.repo.root))?,
+                };
             match stat {
                 None => drop(entries.insert(path, None.into())),
                 // A sandbox masks a name by mounting a device on it. That says nothing of the file behind.

@@ -44,7 +44,8 @@ impl<'a> CommitHooks<'a> {
         for name in [PRE_COMMIT, PREPARE_MESSAGE, CHECK_MESSAGE, POST_COMMIT] {
             present.extend(repo.may_have_hook(name, call)?.then_some(name));
         }
-        let author = match &committer.pending.picked {
+        let amended = committer.head().filter(|_| committer.amends);
+        let author = match amended.as_ref().or(committer.pending.picked.as_ref()) {
             Some(picked) => repo.author_and_message(picked, call)?.0,
             None if present.is_empty() => return Ok(Self { present, repo: Cow::Borrowed(repo) }),
             None => repo.default_author(call)?,

@@ -46,15 +46,17 @@ impl Committer<'_> {
         }
 
         let head = self.head();
-        let parents = repo.parents_of_next(head.as_ref(), &self.pending, &self.step())?;
+        let amended = head.clone().filter(|_| self.amends);
+        let kept = amended.as_ref().map(|amended| repo.parents(amended, &self.step())).transpose()?;
+        let parents = match &kept {
+            Some(kept) => kept.iter().collect(),
+            None => repo.parents_of_next(head.as_ref(), &self.pending, &self.step())?,
+        };
         let commit =
             hooks.repo().commit_tree(&TreeId::from(trees[RepoPath::ROOT]), &parents, &message, call)?;
-        let reason = message::reflog_reason(
-            &message,
-            repo.env.get("GIT_REFLOG_ACTION"),
-            head.is_some(),
-            &self.pending,
-        );
+        let action =
+            repo.env.get("GIT_REFLOG_ACTION").cloned().or(self.amends.then(|| "commit (amend)".into()));
+        let reason = message::reflog_reason(&message, action.as_ref(), head.is_some(), &self.pending);
         let edit = self.index_edit(trees)?;
         let Self { mut transaction, pending, plan: CommitPlan { mut warnings, .. }, .. } = self;
         transaction.edit_index(edit);
@@ -75,6 +77,7 @@ impl Committer<'_> {
         drop(transaction);
         let _ = repo.maintain_if_due(call);
         hooks.run_after(call);
+        let _ = amended.map(|amended| hooks.repo().announce_amendment([&amended, &commit], call));
         let has_edits_back = if ends_merge { repo.apply_merge_autostash(unstoppable) } else { Ok(true) };
         match cleared.and(has_edits_back) {
             Ok(true) => {}

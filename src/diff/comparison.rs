@@ -98,11 +98,13 @@ impl<'a> FileComparison<'a> {
         }
         let Some([old, new]) = self.contents else { return Ok(None) };
         let is_whole = old != new && (is_binary || old.is_empty() || new.is_empty());
-        if is_whole && old.len() + new.len() > limit.max(ALWAYS_TRIED_BYTES) {
+        let is_omitted = is_binary && old != new && options.binary == Some(false);
+        if is_whole && !is_omitted && old.len() + new.len() > limit.max(ALWAYS_TRIED_BYTES) {
             return Ok(None);
         }
         let body = match &self.lines {
             Some(lines) => WrittenBody::Text([old, new], lines),
+            None if is_omitted => WrittenBody::Omitted,
             None if is_binary => WrittenBody::Binary([old, new]),
             None => return Ok(None),
         };

@@ -2,6 +2,9 @@
 
 use serde::Deserialize;
 
+use super::file_pair::FilePair;
+use crate::error::Result;
+use crate::ignore::{IgnoreOptions, Matcher, OptionRules};
 use crate::text::Text;
 use crate::wire::Amount;
 
@@ -11,6 +14,8 @@ const DEFAULT_CONTEXT_LINES: usize = 3;
 #[serde(rename_all = "camelCase")]
 pub struct DiffOptions {
     pub paths: Option<Vec<Text>>,
+    exclude: Option<Vec<Text>>,
+    pub(super) binary: Option<bool>,
     pub(super) patch: Option<bool>,
     pub(super) hunks: Option<bool>,
     pub(super) renames: Option<bool>,
@@ -20,6 +25,16 @@ pub struct DiffOptions {
 }
 
 impl DiffOptions {
+    /// Drops the files that `exclude` matches. It comes before renames are paired, as a pathspec does in git.
+    pub fn drop_excluded(&self, changes: &mut Vec<FilePair>) -> Result<()> {
+        if let Some(patterns) = self.exclude.clone() {
+            let excluded =
+                Matcher::new(OptionRules::in_repository(IgnoreOptions::of_patterns(patterns), false)?);
+            changes.retain(|change| !excluded.ignores(&change.path).unwrap_or(false));
+        }
+        Ok(())
+    }
+
     pub fn wants_patches(&self) -> bool {
         self.patch == Some(true) || self.hunks == Some(true)
     }

@@ -17,7 +17,7 @@ use super::{entries, settings};
 use crate::call::{Call, lock};
 use crate::disk;
 use crate::error::Result;
-use crate::git::{Mode, Repo, StatusQuery, layout_files};
+use crate::git::{Mode, Operation, Repo, StatusQuery, layout_files};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{
     self, Entry, IgnoreSubmodules, Ignored, Kind, Renames, Selection, Status, StatusCode, StatusOptions,
@@ -75,6 +75,9 @@ impl Engine {
                 )
             }
         };
+        if status.operation == Some(Operation::Rebase) && status.head.branch.is_none() {
+            status.rebasing = self.repo.branch_being_rebased()?;
+        }
         status.truncated = status.entries.len() > request.limit;
         if request.line_counts {
             let in_process =

@@ -2,20 +2,28 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use bstr::ByteSlice;
 use serde::Serialize;
+
+use super::history::as_date;
+use super::refs::ListedRef;
 
 use super::names::{BRANCHES, REMOTE_BRANCHES};
 use super::{BranchName, CommitId, RefName, Repo};
 use crate::call::Call;
+use crate::disk;
 use crate::error::Result;
 use crate::text::Text;
 
+const BRANCHES_PER_THREAD: usize = 500;
 pub const CUSTOMARY_DEFAULT_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Branch {
     name: BranchName,
     commit: CommitId,
+    committed_at: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     upstream: Option<Text>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,12 +75,29 @@ impl Repo {
                 .unwrap_or(&full)
                 .into()
         };
-        let branches = listed.into_iter().map(|listed| {
+        let times = self.commit_times(&listed, prefix, call)?;
+        let branches = listed.into_iter().zip(times).map(|(listed, time)| {
             let name = BranchName::new(&listed.name[prefix.len()..]);
             let (upstream, worktree) = (upstreams.remove(&name).map(short), checked_out.remove(&name));
-            Branch { name, commit: listed.id.into(), upstream, worktree }
+            Branch { name, commit: listed.id.into(), committed_at: as_date(time), upstream, worktree }
         });
         Ok(branches.collect())
+    }
+
+    /// In seconds. `None` where git cannot read it.
+    fn commit_times(&self, listed: &[ListedRef], prefix: &[u8], call: &Call) -> Result<Vec<Option<i64>>> {
+        let read = |batch: &[ListedRef]| {
+            let history = self.history(call);
+            Ok(batch.iter().map(|it| history.as_ref()?.commit(&it.id)?.time.try_into().ok()).collect())
+        };
+        let times = disk::in_parallel(listed, BRANCHES_PER_THREAD, read)?;
+        if times.iter().all(Option::is_some) {
+            return Ok(times);
+        }
+        let by_id = self.for_each_ref(["objectname", "committerdate:unix"], prefix, call)?;
+        let by_id: BTreeMap<_, _> = by_id.into_iter().map(|[id, time]| (id, time)).collect();
+        let by_git = |it: &ListedRef| by_id.get(&Text::from(it.id))?.to_str().ok()?.parse().ok();
+        Ok(listed.iter().zip(times).map(|(it, time)| time.or_else(|| by_git(it))).collect())
     }
 
     pub fn default_branch(&self, call: &Call) -> Result<Option<DefaultBranch>> {

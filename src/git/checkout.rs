@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
+use super::timed_command::TimedCommand;
 use super::{CommitId, GitCommand, RefName, Repo};
 use crate::call::Call;
 use crate::error::Result;
@@ -50,23 +51,27 @@ impl Repo {
     }
 
     /// Moves the index from the commit or tree `from` to `to`, and writes the files that change into `empty_dir`.
-    /// Sparse rules apply, and filters run in `work_tree`.
-    pub fn check_out_changes(
-        &self,
-        from: &str,
-        to: &CommitId,
-        empty_dir: &Path,
-        work_tree: &Path,
-        call: &Call,
-    ) -> Result<()> {
+    /// Sparse rules apply.
+    pub fn check_out_changes(&self, from: &str, to: &CommitId, empty_dir: &Path, call: &Call) -> Result<()> {
+        self.writing_into(empty_dir, &["read-tree", "-m", "-u", "--no-recurse-submodules", from, to], call)?
+            .run()
+    }
+
+    /// Writes the index's files at `paths` into `empty_dir`.
+    pub fn check_out_into(&self, paths: &[&RepoPathBuf], empty_dir: &Path, call: &Call) -> Result<()> {
+        let args = ["checkout-index", "--ignore-skip-worktree-bits", "-z", "--stdin"];
+        self.writing_into(empty_dir, &args, call)?.input(text::as_records(paths)).run()
+    }
+
+    /// A command that takes `dir` for the work tree, while its filters run in the real one.
+    fn writing_into<'a>(&self, dir: &Path, args: &[&str], call: &'a Call) -> Result<TimedCommand<'a>> {
         let config = self.config(call)?;
         let with_filters = |git: GitCommand| {
-            let git = git.env("GITKEEL_WORK_TREE", work_tree);
+            let git = git.env("GITKEEL_WORK_TREE", self.root.as_path());
             let filters = config.smudge_filters();
             filters.fold(git, |git, (key, filter)| git.config(key, [IN_THE_WORK_TREE, filter].concat()))
         };
-        let args = ["read-tree", "-m", "-u", "--no-recurse-submodules", from, to];
-        self.over(empty_dir).without_hooks(&args, call)?.with(with_filters).network_timeout().run()
+        Ok(self.over(dir).without_hooks(args, call)?.with(with_filters).network_timeout())
     }
 
     /// The bytes that a checkout of `commit` would write at `path`.

@@ -1,6 +1,7 @@
 //! One git command line. `new` makes one that only reads: no lock, no write, no hook and no network.
 
 use std::path::Path;
+use std::time::Duration;
 
 use super::environment::override_config;
 use super::failure;
@@ -35,6 +36,7 @@ pub struct GitCommand {
     command: Command,
     input: Option<Vec<u8>>,
     max_output_bytes: usize,
+    max_silence: Option<Duration>,
 }
 
 impl GitCommand {
@@ -54,7 +56,12 @@ impl GitCommand {
     /// A command with no setting overridden.
     pub(super) fn unguarded(git: &Git, args: &[&str], dir: &Path, env: &Env) -> Self {
         let command = git.command(args.iter().copied(), dir, env.clone());
-        Self { command, input: None, max_output_bytes: Capture::default().max_output_bytes }
+        Self {
+            command,
+            input: None,
+            max_output_bytes: Capture::default().max_output_bytes,
+            max_silence: None,
+        }
     }
 
     pub(super) fn without_hooks(mut self) -> Self {
@@ -106,6 +113,16 @@ impl GitCommand {
         self
     }
 
+    /// Has git show its progress, so that by default only a silence of `limit` times out. It goes before any `--`.
+    pub fn with_progress(self, limit: Duration) -> Self {
+        Self { max_silence: Some(limit), ..self.arg("--progress").env("GIT_LFS_FORCE_PROGRESS", "1") }
+    }
+
+    /// `call` with the default timeout for all of this command, if it has one.
+    pub(super) fn limited(&self, call: &Call, default: Duration) -> Call {
+        if self.max_silence.is_some() { call.clone() } else { call.or_timeout(default) }
+    }
+
     /// Lifts the limit on output, where the caller needs all of it whatever its size.
     pub fn unlimited(self) -> Self {
         Self { max_output_bytes: usize::MAX, ..self }
@@ -144,12 +161,14 @@ impl GitCommand {
     pub(super) fn output(self, call: &Call) -> Result<Output> {
         call.trace(|trace| trace.git_processes += 1);
         let dir = self.command.cwd.clone();
+        let call = &self.limited(call, DEFAULT_TIMEOUT);
         let capture = Capture {
+            max_silence: self.max_silence,
             input: self.input,
             max_output_bytes: self.max_output_bytes,
             grace: self.command.stop.grace(),
         };
-        process::run_redacted(self.command, capture, &call.or_timeout(DEFAULT_TIMEOUT))
+        process::run_redacted(self.command, capture, call)
             .map_err(|error| failure::explain_start(error, &dir))
     }
 

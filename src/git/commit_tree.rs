@@ -31,6 +31,18 @@ impl Repo {
     }
 
     pub fn author_and_message(&self, commit: &CommitId, call: &Call) -> Result<(Ident, Vec<u8>)> {
+        let in_process = || {
+            let commit =
+                self.history(call)?.commit(&gix_hash::ObjectId::from_hex(commit.as_bytes()).ok()?)?;
+            let [header, message] = commit.header_and_message()?;
+            let (name, rest) =
+                header.lines().find_map(|line| line.strip_prefix(b"author "))?.split_once_str(" <")?;
+            let (email, date) = rest.split_once_str("> ")?;
+            Some((Ident([name.into(), email.into(), [b"@", date].concat().into()]), message.to_vec()))
+        };
+        if let Some(found) = in_process() {
+            return Ok(found);
+        }
         let log = self
             .without_hooks(&["log", "-1", "--no-show-signature", "--no-mailmap", "--encoding=UTF-8"], call)?;
         let description =

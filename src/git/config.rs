@@ -8,7 +8,7 @@ use super::GitCommand;
 use super::program::Version;
 use crate::call::Call;
 use crate::disk::Stamps;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::text::Text;
 
 pub(super) const LIST: &[&str] = &["config", "--list", "-z", "--show-scope", "--show-origin"];
@@ -131,6 +131,17 @@ impl Config {
         self.last(key.as_ref())?.value.as_ref()
     }
 
+    /// As `git config KEY`, for a key in any letter case. A key without "=" gives an empty value.
+    pub fn value_of(&self, key: &Text) -> Result<Option<Text>> {
+        let (Some(first), Some(last)) = (key.find_byte(b'.').filter(|at| *at > 0), key.rfind_byte(b'.'))
+        else {
+            return Err(Error::invalid(format!("Invalid `key`: {key} has no section, as in user.name.")));
+        };
+        let key = [&key[..first].to_ascii_lowercase(), &key[first..last], &key[last..].to_ascii_lowercase()]
+            .concat();
+        Ok(self.last(&key).map(|setting| setting.value.clone().unwrap_or_default()))
+    }
+
     /// Each value of a key that can have several, in order. One without "=" is `None`.
     pub(super) fn values(&self, key: &[u8]) -> impl Iterator<Item = Option<&Text>> {
         self.settings.iter().filter(move |setting| *setting.key == *key).map(|setting| setting.value.as_ref())
@@ -147,8 +158,8 @@ impl Config {
     }
 
     /// `None` if the key is set to something that is not a boolean.
-    pub fn boolean(&self, key: &str, default: bool) -> Option<bool> {
-        let Some(setting) = self.last(key.as_bytes()) else { return Some(default) };
+    pub fn boolean(&self, key: impl AsRef<[u8]>, default: bool) -> Option<bool> {
+        let Some(setting) = self.last(key.as_ref()) else { return Some(default) };
         let Some(value) = &setting.value else { return Some(true) };
         match &*value.to_ascii_lowercase() {
             b"true" | b"yes" | b"on" => Some(true),

@@ -1,7 +1,7 @@
 //! Running and installing hooks by name.
 
-use super::Repo;
 use super::timed_command::TimedCommand;
+use super::{CommitId, Config, Repo};
 use crate::call::Call;
 use crate::error::Result;
 use crate::process::{Output, Stop};
@@ -11,15 +11,46 @@ impl Repo {
     /// Whether the user may have a hook of this name, as a file or in the config.
     pub fn may_have_hook(&self, name: &str, call: &Call) -> Result<bool> {
         let config = self.config(call)?;
-        let folder = match (&self.hooks_dir, config.get("core.hookspath")) {
-            (Some(folder), _) => Some(folder.clone()),
-            (None, Some(folder)) => self.expand(folder, &self.root),
-            (None, None) => Some(self.common_dir.join("hooks")),
-        };
+        let folder = self.hooks_folder(&config);
         let has_file = |folder: std::path::PathBuf| {
             folder.join(name).exists() || (cfg!(windows) && folder.join(format!("{name}.exe")).exists())
         };
         Ok(config.keys().any(|key| key.starts_with(b"hook.")) || folder.is_none_or(has_file))
+    }
+
+    /// `None` if only git can tell.
+    fn hooks_folder(&self, config: &Config) -> Option<std::path::PathBuf> {
+        match (&self.hooks_dir, config.get("core.hookspath")) {
+            (Some(folder), _) => Some(folder.clone()),
+            (None, Some(folder)) => self.expand(folder, &self.root),
+            (None, None) => Some(self.common_dir.join("hooks")),
+        }
+    }
+
+    /// Tells the user's notes and their `post-rewrite` hook of an amended commit. A failure changes nothing.
+    pub fn announce_amendment(&self, [old, new]: [&CommitId; 2], call: &Call) -> Result<()> {
+        let (config, line) = (self.config(call)?, format!("{old} {new}\n"));
+        if config.has("notes.rewriteref") {
+            self.as_user(&["notes", "copy", "--for-rewrite=amend"], call).input(line.clone()).output()?;
+        }
+        if !self.may_have_hook("post-rewrite", call)? {
+            return Ok(());
+        }
+        let input = self.scratch_file_with(line.as_bytes())?;
+        // Before 2.40 `git hook run` gives a hook no input, which an alias does.
+        let hook = match self.hooks_folder(&config).filter(|_| self.git.version < (2, 40)) {
+            Some(folder) => {
+                let alias = self
+                    .as_user(&["gitkeel-hook"], call)
+                    .config("alias.gitkeel-hook", r#"!run() { "$@"; }; run"#);
+                alias.arg(folder.join("post-rewrite").as_path()).input(line)
+            }
+            None => {
+                let run = self.as_user(&["hook", "run", "--ignore-missing", "--to-stdin"], call);
+                run.arg(input.path()).args(&["post-rewrite", "--"])
+            }
+        };
+        hook.arg("amend").hook_timeout().output().map(drop)
     }
 
     /// Runs the user's hook, if they have it.

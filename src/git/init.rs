@@ -45,9 +45,9 @@ impl UserGit {
     /// Clones `url` into `target`, and has later fetches keep remote-tracking refs, which a bare clone would not.
     pub fn clone_bare(&self, url: &Text, target: &Path, call: &Call) -> Result<()> {
         let tracking = "remote.origin.fetch=+refs/heads/*:refs/remotes/origin/*";
-        let args = ["clone", "--quiet", "--bare", "--origin=origin", "--config", tracking, "--"];
+        let args = ["clone", "--bare", "--origin=origin", "--config", tracking];
         let clone = self.command(&args, target.parent().unwrap_or(target), call);
-        clone.arg(url.clone()).arg(target).network_timeout().run()
+        clone.with_progress().arg("--").arg(url.clone()).arg(target).run()
     }
 
     /// The first branch is `main`, unless the user has configured another name.

@@ -1,5 +1,6 @@
 //! Everything that starts git or reads its files. All of it blocks, but for `GitRequest`.
 
+mod branch_commands;
 mod branches;
 mod checkout;
 mod command;
@@ -52,6 +53,7 @@ mod remotes;
 mod repo;
 mod request;
 
+mod sequencing;
 mod staging;
 mod stand_in;
 mod status;
@@ -64,6 +66,7 @@ mod user_files;
 mod warnings;
 mod worktrees;
 
+pub use self::refs::OverviewPlaces;
 pub use branches::{CUSTOMARY_DEFAULT_BRANCHES, DefaultBranch, DefaultBranchHints};
 use command::GitCommand;
 pub use commit_tree::check_message;
@@ -108,6 +111,7 @@ pub use init::UserGit;
 pub use refs::{Head, HeadEntry, HeadReflog, RefChange, ReflogMark};
 pub use repo::Repo;
 pub use request::GitRequest;
+pub use sequencing::Resumption;
 
 pub use stand_in::{Divergence, ObjectType, StandIn};
 pub use status::{IgnoreSubmodules, Ignored, Renames, StatusQuery, Untracked, warning_hides_files};

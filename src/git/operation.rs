@@ -7,7 +7,7 @@ use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
 use super::history::leading_ids;
-use super::{CommitId, Head, RefName, Repo, read_small};
+use super::{BranchName, CommitId, Head, RefName, Repo, read_small};
 use crate::call::Call;
 use crate::disk;
 use crate::error::Result;
@@ -82,32 +82,33 @@ impl Repo {
         files.find_map(|file| self.git_dir.join(file).metadata().ok()?.modified().ok())
     }
 
-    /// Where HEAD was before the open rebase detached it.
-    pub fn head_before_rebase(&self, call: &Call) -> Result<Option<Head>> {
-        for folder in ["rebase-merge", "rebase-apply"].map(|name| self.git_dir.join(name)) {
-            let Some(name) = read_small(&folder.join("head-name"))? else { continue };
-            let branch = RefName::new(name.trim_end()).to_branch();
-            let commit = match &branch {
-                Some(branch) => self.resolve(branch.to_ref(), call)?.map(|tip| tip.as_bytes().to_vec()),
-                None => read_small(&folder.join("orig-head"))?,
-            };
-            let commit = commit.and_then(|id| ObjectId::from_hex(id.trim_end()).ok());
-            return Ok(commit.map(|commit| Head { branch, commit: Some(commit) }));
+    /// The branch that the open rebase will come back to.
+    pub fn branch_being_rebased(&self) -> Result<Option<BranchName>> {
+        for file in ["rebase-merge/head-name", "rebase-apply/head-name"] {
+            if let Some(name) = read_small(&self.git_dir.join(file))? {
+                return Ok(RefName::new(name.trim_end()).to_branch());
+            }
         }
         Ok(None)
     }
 
+    /// Where HEAD was before the open rebase detached it.
+    pub fn head_before_rebase(&self, call: &Call) -> Result<Option<Head>> {
+        let branch = self.branch_being_rebased()?;
+        let commit = match &branch {
+            Some(branch) => self.resolve(branch.to_ref(), call)?,
+            None => self.commit_before(Operation::Rebase, call)?,
+        };
+        let commit = commit.and_then(|id| ObjectId::from_hex(id.as_bytes()).ok());
+        Ok(commit.map(|commit| Head { branch, commit: Some(commit) }))
+    }
+
     /// Ends the operation, and touches neither the files, the index nor HEAD. What it had put away becomes a stash.
     pub fn quit(&self, kind: Operation, call: &Call) -> Result<()> {
-        let command = match kind {
-            Operation::Merge => "merge",
-            Operation::Rebase => "rebase",
-            Operation::CherryPick => "cherry-pick",
-            Operation::Revert => "revert",
-            Operation::Am => "am",
-            Operation::Bisect => return Ok(()),
-        };
-        self.without_hooks(&[command, "--quit"], call)?.run()?;
+        if kind == Operation::Bisect {
+            return Ok(());
+        }
+        self.without_hooks(&[kind.command(), "--quit"], call)?.run()?;
         if matches!(kind, Operation::Rebase | Operation::Am) {
             // These two leave behind the merge or the pick that they had stopped in.
             self.without_hooks(&["cherry-pick", "--quit"], call)?.run()?;
@@ -118,6 +119,17 @@ impl Repo {
 }
 
 impl Operation {
+    pub(super) fn command(self) -> &'static str {
+        match self {
+            Self::Merge => "merge",
+            Self::Rebase => "rebase",
+            Self::CherryPick => "cherry-pick",
+            Self::Revert => "revert",
+            Self::Am => "am",
+            Self::Bisect => "bisect",
+        }
+    }
+
     /// The files in the git directory that stay the same from the operation's start to its end.
     fn identifying_files(self) -> &'static [&'static str] {
         match self {

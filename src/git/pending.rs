@@ -99,6 +99,12 @@ impl Repo {
         if has_conflicts { self.without_hooks(&["rerere"], call)?.run() } else { Ok(()) }
     }
 
+    /// Keeps `git rerere` from taking the files of an aborted merge for a resolution.
+    pub fn forget_conflicts(&self, call: &Call) -> Result<()> {
+        let has_conflicts = self.git_dir.join("MERGE_RR").exists();
+        if has_conflicts { self.without_hooks(&["rerere", "clear"], call)?.run() } else { Ok(()) }
+    }
+
     /// Brings back the edits that `git merge --autostash` put away. False if they conflict, and are now a stash.
     pub fn apply_merge_autostash(&self, call: &Call) -> Result<bool> {
         let Some(stash) = self.root_ref(AUTOSTASH, call)? else { return Ok(true) };

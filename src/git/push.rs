@@ -2,8 +2,10 @@
 
 use bstr::ByteSlice;
 
-use super::{Attempted, BranchName, CommitId, FailedCommand, Repo};
+use super::timed_command::TimedCommand;
+use super::{Attempted, BranchName, CommitId, FailedCommand, RefName, Repo};
 use crate::call::Call;
+use crate::text::Text;
 
 /// Git's own last lines when the connection breaks in the middle of a push.
 const BROKEN_TRANSFER: [&str; 4] = [
@@ -42,22 +44,36 @@ impl Repo {
         branch: &BranchName,
         expected: Option<&CommitId>,
         commit: Option<&CommitId>,
-
         call: &Call,
     ) -> Attempted<(), FailedPush> {
         let name = branch.to_ref();
-        // A lease with no value would go by the tracking ref, which any fetch moves.
-        let lease =
-            [b"--force-with-lease=", name.as_bytes(), b":", expected.map_or("", CommitId::as_str).as_bytes()]
-                .concat();
-        let refspec = [commit.map_or("", CommitId::as_str).as_bytes(), b":", &name].concat();
-        let push = self
-            .as_user(&["push", "--porcelain", "--no-follow-tags"], call)
-            .arg(lease)
-            .arg(remote)
-            .arg(refspec);
-        let push =
-            if self.may_have_hook("pre-push", call)? { push.hook_timeout() } else { push.network_timeout() };
+        let source = commit.map_or("", CommitId::as_str).as_bytes();
+        self.push(remote, (source, &name), vec!["--no-follow-tags".into(), lease(&name, expected)], call)
+    }
+
+    /// Pushes a local branch to the remote's ref `target`. With `overwritten`, by force if that ref is at this commit.
+    pub fn push_branch(
+        &self,
+        remote: &str,
+        (branch, target): (&BranchName, &RefName),
+        overwritten: Option<&CommitId>,
+        call: &Call,
+    ) -> Attempted<(), FailedPush> {
+        let upstream = (!self.config(call)?.has(branch.config_key("merge"))).then(|| "--set-upstream".into());
+        let flags = overwritten.map(|commit| lease(target, Some(commit))).into_iter().chain(upstream);
+        self.for_hooks().push(remote, (&branch.to_ref(), target), flags.collect(), call)
+    }
+
+    fn push(
+        &self,
+        remote: &str,
+        (source, target): (&[u8], &RefName),
+        flags: Vec<Text>,
+        call: &Call,
+    ) -> Attempted<(), FailedPush> {
+        let push = flags.into_iter().fold(self.as_user(&["push", "--porcelain"], call), TimedCommand::arg);
+        let push = if self.may_have_hook("pre-push", call)? { push.hook_timeout() } else { push };
+        let push = push.with_progress().args(&["--", remote]).arg([source, b":", target].concat());
         Ok(push.attempt()?.map(drop).map_err(|command| {
             let streams = &command.output.streams;
             let report = PushReport::new(&streams.stdout, &streams.stderr);
@@ -90,6 +106,13 @@ impl Repo {
             .attempt()?
             .map(drop))
     }
+}
+
+/// A lease with no value would go by the tracking ref, which any fetch moves.
+fn lease(name: &RefName, expected: Option<&CommitId>) -> Text {
+    [b"--force-with-lease=", name.as_bytes(), b":", expected.map_or("", CommitId::as_str).as_bytes()]
+        .concat()
+        .into()
 }
 
 /// What a failed `git push --porcelain` printed.

@@ -68,9 +68,20 @@ impl<'a> TimedCommand<'a> {
         Self { timeout: HOOK_TIMEOUT, ..self.with(|git| git.stopped_by(Stop::Interrupting)) }
     }
 
+    /// For a transfer, which may take any time for as long as it goes on. It goes before any `--`.
+    pub fn with_progress(self) -> Self {
+        let limit = self.timeout.max(NETWORK_TIMEOUT);
+        self.with(|git| git.with_progress(limit))
+    }
+
+    fn limited(&self) -> Call {
+        self.command.limited(self.call, self.timeout)
+    }
+
     /// Gives the output whatever the exit code.
     pub fn output(self) -> Result<Output> {
-        self.command.output(&self.call.or_timeout(self.timeout))
+        let call = &self.limited();
+        self.command.output(call)
     }
 
     pub fn attempt(self) -> Attempted<Output> {
@@ -80,7 +91,8 @@ impl<'a> TimedCommand<'a> {
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {
-        Ok(self.command.run(&self.call.or_timeout(self.timeout))?.stdout)
+        let call = &self.limited();
+        Ok(self.command.run(call)?.stdout)
     }
 
     /// Says whether git exits with 0. A git that was killed has not answered, so only that is an error.
@@ -103,7 +115,8 @@ impl<'a> TimedCommand<'a> {
 
     /// `None` if git says no by exiting with 1.
     pub fn ask_bytes(self) -> Result<Option<Vec<u8>>> {
-        self.command.ask(&self.call.or_timeout(self.timeout))
+        let call = &self.limited();
+        self.command.ask(call)
     }
 
     pub fn ask(self) -> Result<Option<String>> {

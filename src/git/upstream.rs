@@ -66,6 +66,13 @@ impl Repo {
         Ok(upstream.into_iter().chain([branch.to_ref()]).collect())
     }
 
+    /// The ref in which a fetch from `remote` stores its ref `name`.
+    pub fn tracking_ref(&self, remote: &str, name: &RefName, call: &Call) -> Result<Option<RefName>> {
+        let config = self.config(call)?;
+        let key = format!("remote.{remote}.fetch");
+        Ok(config.values(key.as_bytes()).flatten().find_map(|refspec| destination_of(name, refspec)?))
+    }
+
     /// The upstream of at least those of `branches` that have one.
     pub(super) fn upstreams(
         &self,

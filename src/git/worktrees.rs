@@ -36,7 +36,7 @@ pub struct ListedWorktree {
     pub(super) dir: Text,
     pub(super) head: Head,
     main: bool,
-    locked: bool,
+    pub(super) locked: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     missing: bool,
 }

@@ -64,6 +64,12 @@ pub struct IgnoreOptions {
     defaults: Option<bool>,
 }
 
+impl IgnoreOptions {
+    pub fn of_patterns(patterns: Vec<Text>) -> Self {
+        Self { patterns: Some(patterns), ..Self::default() }
+    }
+}
+
 pub struct OptionRules {
     whitelist: RuleList,
     folders: Vec<(Text, Glob)>,

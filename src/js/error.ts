@@ -12,13 +12,18 @@ export class GitkeelError extends Error implements api.GitkeelError {
   declare readonly stdout?: Buffer
   declare readonly stderr?: Buffer
 
+  constructor(message: string, fields?: Partial<ErrorFields>) {
+    super(message)
+    Object.assign(this, fields, { code: fields?.code ?? 'INTERNAL' })
+  }
+
   static {
     this.prototype.name = 'GitkeelError'
   }
 }
 
 export function failure({ message, ...fields }: ErrorFields & { message: string }): GitkeelError {
-  return Object.assign(new GitkeelError(message), fields)
+  return new GitkeelError(message, fields)
 }
 
 export function invalid(message: string): GitkeelError {

@@ -9,6 +9,6 @@ export {
   DEFAULT_SNAPSHOT_IGNORED_NAMES,
 } from './ignore.js'
 export { openProject } from './project.js'
-export { captureSnapshot, hasChanges, open, status, watch } from './repository.js'
+export { captureSnapshot, hasChanges, open, status, watch, watchFolder } from './repository.js'
 export { run, runGit } from './run.js'
 export { formatPorcelainV1, parseStatus, pathBytes } from './text.js'

@@ -18,16 +18,45 @@ export interface Host {
 export interface Request {
   abort(): void
   trace(): Buffer
+  wantProgress(): void
+  takeProgress(): Buffer
 }
 
 type Replies<Method extends string> = Record<Method, (request: Request) => Promise<Outcome<Buffer>>>
 
 export type WorkTreeRead = 'hasChanges' | 'status' | 'captureSnapshot' | 'files'
-export type OtherRead = 'head' | 'diff' | 'log' | 'branches' | 'defaultBranch' | 'remotes' | 'worktrees'
+export type OtherRead =
+  | 'head'
+  | 'diff'
+  | 'log'
+  | 'branches'
+  | 'defaultBranch'
+  | 'remotes'
+  | 'worktrees'
+  | 'resolve'
+  | 'compare'
+  | 'config'
+export type BytesRead = 'read' | 'readStaged'
+export type DailyCall =
+  | 'stage'
+  | 'unstage'
+  | 'discard'
+  | 'switch'
+  | 'createBranch'
+  | 'deleteBranch'
+  | 'merge'
+  | 'continue'
+  | 'abort'
+  | 'fetch'
+  | 'pull'
+  | 'push'
+  | 'addWorktree'
+  | 'removeWorktree'
 
 export interface RepositoryHandle extends Replies<WorkTreeRead | OtherRead> {
   locations(): Buffer
   read(request: Request): Promise<Outcome<Buffer | null>>
+  readStaged(request: Request): Promise<Outcome<Buffer | null>>
   apply(request: Request, patch: string): Promise<Outcome<Buffer>>
   commit(request: Request, patch: string): Promise<Outcome<Buffer>>
   ignoreMatcher(request: Request): Promise<Outcome<MatcherHandle>>
@@ -106,11 +135,18 @@ interface Addon {
   judge(request: Request): Outcome<Buffer>
   findConflicts(request: Request): Outcome<Buffer>
   openProject(host: Host, request: Request, processEnv: string): Promise<Outcome<ProjectHandle>>
+  daily(repository: RepositoryHandle, name: DailyCall, request: Request): Promise<Outcome<Buffer>>
   openCheckpoints(repository: RepositoryHandle, request: Request): Promise<Outcome<CheckpointsHandle>>
   openFolder(host: Host, request: Request, processEnv: string): Promise<Outcome<CheckpointsHandle>>
   watch(
     repository: RepositoryHandle,
     request: Request,
+    wakeListener: () => void,
+  ): Promise<Outcome<WatcherHandle>>
+  watchFolder(
+    host: Host,
+    request: Request,
+    processEnv: string,
     wakeListener: () => void,
   ): Promise<Outcome<WatcherHandle>>
 }

@@ -3,6 +3,7 @@ import { answer, call, change, host, processEnv, unwrap } from './call.js'
 import { invalid } from './error.js'
 import { addon, type ProjectHandle } from './native.js'
 import { FUNCTIONS, PROJECT } from './option-names.js'
+import { reporting } from './progress.js'
 import { Task } from './task.js'
 
 class Project implements api.Project {
@@ -17,7 +18,8 @@ class Project implements api.Project {
       PROJECT.startTask,
       { id },
       options,
-      async (request) => new Task(unwrap(await this.#handle.startTask(request))),
+      async (request) =>
+        new Task(unwrap(await reporting(options, request, () => this.#handle.startTask(request)))),
       (task) => task.close(),
     )
   }
@@ -38,5 +40,6 @@ export const openProject: typeof api.openProject = (dir, source, options) =>
         "A project runs its repository's hooks and filters, so it cannot be opened with `trusted: false`.",
       )
     }
-    return new Project(unwrap(await addon.openProject(host(), request, processEnv())))
+    const opened = reporting(options, request, () => addon.openProject(host(), request, processEnv()))
+    return new Project(unwrap(await opened))
   })

@@ -2,8 +2,17 @@ import type * as api from '../../index.js'
 import { answer, call, change, host, json, preserve, processEnv, unwrap } from './call.js'
 import { CheckpointStore } from './checkpoints.js'
 import { checkIgnore, matcherOf } from './ignore.js'
-import { addon, type OtherRead, type RepositoryHandle, type Request, type WorkTreeRead } from './native.js'
+import {
+  addon,
+  type BytesRead,
+  type DailyCall,
+  type OtherRead,
+  type RepositoryHandle,
+  type Request,
+  type WorkTreeRead,
+} from './native.js'
 import { FUNCTIONS, REPOSITORY } from './option-names.js'
+import { reporting } from './progress.js'
 import { decodeNow } from './reply.js'
 import { runWith } from './run.js'
 import { traced } from './trace.js'
@@ -80,8 +89,7 @@ class Repository implements api.Repository {
     const start = async (request: Request): Promise<Watcher> => {
       checkIgnore(options)
       const watcher = await Watcher.start(
-        this.#handle,
-        request,
+        (wake) => addon.watch(this.#handle, request, wake),
         async (closed) => void this.#watchers.delete(closed),
       )
       this.#watchers.add(watcher)
@@ -106,14 +114,23 @@ class Repository implements api.Repository {
   }
 
   read(revision: string, path: string, options?: api.CallOptions): Promise<Buffer | undefined> {
-    return call(REPOSITORY.read, { revision, path }, options, (request) =>
-      traced(
-        'read',
-        () => this.root,
-        request,
-        async () => unwrap(await this.#handle.read(request)) ?? undefined,
-      ),
-    )
+    return this.#bytes('read', { revision, path }, options)
+  }
+
+  readStaged(path: string, options?: api.ReadStagedOptions): Promise<Buffer | undefined> {
+    return this.#bytes('readStaged', { path }, options)
+  }
+
+  async resolve(revision: string, options?: api.CallOptions): Promise<string | undefined> {
+    return (await this.#ask<string | null>('resolve', options, { revision })) ?? undefined
+  }
+
+  compare(ours: string, theirs: string, options?: api.CallOptions): Promise<api.Comparison> {
+    return this.#ask('compare', options, { ours, theirs })
+  }
+
+  async config(key: string, options?: api.CallOptions): Promise<string | undefined> {
+    return (await this.#ask<string | null>('config', options, { key })) ?? undefined
   }
 
   branches(options?: Options<'branches'>): ReturnType<api.Repository['branches']> {
@@ -143,12 +160,68 @@ class Repository implements api.Repository {
 
   commit(
     message: string,
-    options?: api.CallOptions & { paths?: string[]; patch?: string },
+    options?: api.CallOptions & { paths?: string[]; patch?: string; amend?: boolean },
   ): ReturnType<api.Repository['commit']> {
     // The patch stays out of the request, which Rust decodes on the JavaScript thread.
     return change(REPOSITORY.commit, { message, patch: undefined }, options, (request) =>
       answer(this.#handle.commit(request, json({ patch: options?.patch }, preserve))),
     )
+  }
+
+  stage(paths: string[], options?: api.CallOptions): Promise<api.Done | api.Blocked> {
+    return this.#daily('stage', { paths }, options)
+  }
+
+  unstage(paths: string[], options?: api.CallOptions): Promise<api.Done | api.Blocked> {
+    return this.#daily('unstage', { paths }, options)
+  }
+
+  discard(paths: string[], options?: api.CallOptions): Promise<api.BackedUp | api.Blocked> {
+    return this.#daily('discard', { paths }, options)
+  }
+
+  switch(branch: string, options?: api.SwitchOptions): Promise<api.Done | api.Blocked> {
+    return this.#daily('switch', { branch }, options)
+  }
+
+  createBranch(name: string, options?: api.CreateBranchOptions): Promise<api.Done> {
+    return this.#daily('createBranch', { name }, options)
+  }
+
+  deleteBranch(name: string, options?: api.RemoveOptions): Promise<api.DeleteBranchResult> {
+    return this.#daily('deleteBranch', { name }, options)
+  }
+
+  merge(revision: string, options?: api.MergeOptions): Promise<api.MergeResult> {
+    return this.#daily('merge', { revision }, options)
+  }
+
+  continue(options?: api.CallOptions): Promise<api.MergeResult> {
+    return this.#daily('continue', {}, options)
+  }
+
+  abort(options?: api.CallOptions): Promise<api.BackedUp | api.Blocked> {
+    return this.#daily('abort', {}, options)
+  }
+
+  fetch(options?: api.NetworkOptions): Promise<api.Done | api.Unavailable> {
+    return this.#daily('fetch', {}, options)
+  }
+
+  pull(options?: api.PullOptions): Promise<api.MergeResult | api.Unavailable> {
+    return this.#daily('pull', {}, options)
+  }
+
+  push(options?: api.PushOptions): Promise<api.PushResult> {
+    return this.#daily('push', {}, options)
+  }
+
+  addWorktree(dir: string, options?: api.AddWorktreeOptions): Promise<api.Done | api.Blocked> {
+    return this.#daily('addWorktree', { dir }, options)
+  }
+
+  removeWorktree(dir: string, options?: api.RemoveOptions): Promise<api.RemoveResult> {
+    return this.#daily('removeWorktree', { dir }, options)
   }
 
   git(args: string[], options?: api.RunOptions & { readOnly?: boolean }): Promise<api.RunResult> {
@@ -163,8 +236,25 @@ class Repository implements api.Repository {
     return this.close()
   }
 
-  #ask<T>(query: JsonRead, options?: api.CallOptions): Promise<T> {
-    return call(REPOSITORY[query], {}, options, (request) => ask<T>(this.#handle, query, request))
+  #ask<T>(query: JsonRead, options?: api.CallOptions, named: object = {}): Promise<T> {
+    return call(REPOSITORY[query], named, options, (request) => ask<T>(this.#handle, query, request))
+  }
+
+  #bytes(query: BytesRead, named: object, options?: api.CallOptions): Promise<Buffer | undefined> {
+    return call(REPOSITORY[query], named, options, (request) =>
+      traced(
+        query,
+        () => this.root,
+        request,
+        async () => unwrap(await this.#handle[query](request)) ?? undefined,
+      ),
+    )
+  }
+
+  #daily<T>(name: DailyCall, named: object, options?: api.CallOptions & api.ProgressOptions): Promise<T> {
+    return change(REPOSITORY[name], named, options, (request) =>
+      reporting(options, request, () => answer<T>(addon.daily(this.#handle, name, request))),
+    )
   }
 }
 
@@ -199,11 +289,22 @@ export const watch: typeof api.watch = async (dir, options) => {
     checkIgnore(options)
     const handle = await openHandle(request)
     try {
-      return await Watcher.start(handle, request, () => closeHandle(handle))
+      return await Watcher.start(
+        (wake) => addon.watch(handle, request, wake),
+        () => closeHandle(handle),
+      )
     } catch (error) {
       await closeHandle(handle)
       throw error
     }
   }
   return call(FUNCTIONS.watch, oneShotArguments('watch', dir, options), options, start, close)
+}
+
+export const watchFolder: typeof api.watchFolder = async (folder, options) => {
+  const start = (request: Request): Promise<Watcher> => {
+    checkIgnore(options)
+    return Watcher.start((wake) => addon.watchFolder(host(), request, processEnv(), wake))
+  }
+  return call(FUNCTIONS.watchFolder, { folder }, options, start, close)
 }

@@ -76,7 +76,7 @@ export class Task implements api.Task {
     return waitForReview(this, this.#closing.signal, options)
   }
 
-  async remove(options?: Parameters<api.Task['remove']>[0]): ReturnType<api.Task['remove']> {
+  async remove(options?: api.RemoveOptions): ReturnType<api.Task['remove']> {
     const result: Awaited<ReturnType<api.Task['remove']>> = await change(
       TASK.remove,
       {},

@@ -2,11 +2,12 @@ import { EventEmitter } from 'node:events'
 import type * as api from '../../index.js'
 import { host, request, unwrap } from './call.js'
 import { failure } from './error.js'
-import { addon, type RepositoryHandle, type Request, type WatcherHandle } from './native.js'
+import type { Outcome, WatcherHandle } from './native.js'
 import { decode, decodeNow } from './reply.js'
 import { clearInterval, LONGEST_TIMER_MS, nextTurn, setInterval } from './timers.js'
 
 type OnClose = (watcher: Watcher) => Promise<void>
+type Start = (wakeListener: () => void) => Promise<Outcome<WatcherHandle>>
 
 export class Watcher extends EventEmitter<api.WatcherEvents> implements api.Watcher {
   readonly #handle: WatcherHandle
@@ -17,9 +18,9 @@ export class Watcher extends EventEmitter<api.WatcherEvents> implements api.Watc
   #emitting = nextTurn()
   #closing?: Promise<void>
 
-  static async start(repository: RepositoryHandle, made: Request, onClose: OnClose): Promise<Watcher> {
+  static async start(start: Start, onClose: OnClose = async () => {}): Promise<Watcher> {
     let wakeListener = (): void => {}
-    const watcher = new Watcher(unwrap(await addon.watch(repository, made, () => wakeListener())), onClose)
+    const watcher = new Watcher(unwrap(await start(() => wakeListener())), onClose)
     wakeListener = () => void watcher.#emitWaiting()
     wakeListener()
     return watcher

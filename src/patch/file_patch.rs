@@ -18,6 +18,8 @@ pub struct FilePatch {
     pub after: Option<HeaderSide>,
     /// Whether the file at the old path stays, if the paths differ.
     pub is_copy: bool,
+    /// Whether the path of a plain patch may still begin with a folder that is only a prefix, as `a/` is.
+    pub may_have_prefix: bool,
     pub body: Body,
     pub notes: Notes,
     /// Whether the two sides have traded places since the patch was read.
@@ -50,6 +52,10 @@ pub struct Hunk {
     pub changes: Vec<LineChange>,
     /// What follows the numbers in its `@@` line: often the start of the function that it is in.
     pub heading: Vec<u8>,
+    /// Whether its `@@` line had no numbers, or wrong counts. Its starts then say nothing.
+    pub is_loose: bool,
+    /// How many of its last lines were empty in the patch, and so may only have set it off from what follows.
+    pub blank_tail: usize,
 }
 
 /// One side of a hunk, with its context.
@@ -94,6 +100,15 @@ impl FilePatch {
         !matches!(&self.body, Body::Text(hunks) if hunks.is_empty())
     }
 
+    /// Whether it also creates a file that is missing, as in git a patch does that only adds to an empty one.
+    pub fn may_create(&self) -> bool {
+        let is_unnamed =
+            |(before, after): (&HeaderSide, &HeaderSide)| before.id.is_none() && before.path == after.path;
+        let adds_all = |hunk: &Hunk| hunk.before.text.is_empty() && hunk.before.start == 0;
+        self.before.as_ref().zip(self.after.as_ref()).is_some_and(is_unnamed)
+            && matches!(&self.body, Body::Text(hunks) if matches!(&hunks[..], [only] if adds_all(only)))
+    }
+
     /// The side that the patch was made from, whichever way it now points.
     pub fn original_side(&self) -> Option<&HeaderSide> {
         if self.is_reversed { self.after.as_ref() } else { self.before.as_ref() }
@@ -130,7 +145,17 @@ impl FilePatch {
 impl Hunk {
     pub fn reversed(self) -> Self {
         let changes = self.changes.iter().map(LineChange::invert).collect();
-        Self { before: self.after, after: self.before, changes, heading: self.heading }
+        Self { before: self.after, after: self.before, changes, ..self }
+    }
+
+    /// The hunk is then loose, since its counts included those lines.
+    pub fn without_blank_tail(mut self) -> Self {
+        for text in [&mut self.before.text, &mut self.after.text] {
+            let blank: usize =
+                text.lines_with_terminator().rev().take(self.blank_tail).map(<[u8]>::len).sum();
+            text.truncate(text.len() - blank);
+        }
+        Self { blank_tail: 0, is_loose: self.is_loose || self.blank_tail > 0, ..self }
     }
 
     /// The number of lines before its first change, and after its last.

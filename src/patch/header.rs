@@ -20,9 +20,18 @@ pub struct HeaderParser {
     is_absent: [bool; 2],
     /// The names on the `---` and `+++` lines, with their prefixes such as `a/`.
     marked_names: [Option<Text>; 2],
+    /// Whether that line is dated at the epoch, which is how `diff -N` marks a missing file.
+    is_at_epoch: [bool; 2],
     is_git: bool,
     is_move: bool,
     pub is_copy: bool,
+}
+
+pub struct NamedSides {
+    pub sides: [Option<HeaderSide>; 2],
+    /// The folders, such as `a` and `b`, that the names began with.
+    pub prefixes: Vec<Text>,
+    pub may_have_prefix: bool,
 }
 
 impl HeaderParser {
@@ -46,7 +55,9 @@ impl HeaderParser {
         .enumerate()
         {
             if let Some(name) = after(marker).filter(|_| self.marked_names[side].is_none()) {
-                let name = name.split_str("\t").next().and_then(unquote).ok_or(MALFORMED_NAME)?;
+                let (name, date) = split_off_date(name);
+                self.is_at_epoch[side] = !self.is_git && is_epoch(date);
+                let name = unquote(name).ok_or(MALFORMED_NAME)?;
                 self.is_absent[side] |= *name == *NO_FILE;
                 self.marked_names[side] = Some(name);
             } else if let Some(mode) = after(mode) {
@@ -87,10 +98,19 @@ impl HeaderParser {
         self.is_move || self.is_absent.contains(&true) || self.sides[0].mode != self.sides[1].mode
     }
 
-    pub fn into_sides(mut self) -> Result<[Option<HeaderSide>; 2], Problem> {
+    /// `is_empty` says on which sides the hunks have no line.
+    pub fn into_sides(mut self, is_empty: [bool; 2]) -> Result<NamedSides, Problem> {
+        for (side, is_empty) in is_empty.into_iter().enumerate() {
+            self.is_absent[side] |= self.is_at_epoch[side] && is_empty;
+        }
+        let mut prefixes = Vec::new();
         if !self.is_move {
             let path = self.path_of_both()?;
-            let path = RepoPathBuf::from(path.strip_prefix(b"./").unwrap_or(&path));
+            let marked = self.marked_names.iter().flatten();
+            prefixes.extend(
+                marked.filter_map(|name| name.strip_suffix(&path[..])?.strip_suffix(b"/")).map(Text::from),
+            );
+            let path = RepoPathBuf::from(path.strip_prefix(b"./").unwrap_or(&path).replace("//", "/"));
             self.sides.iter_mut().for_each(|side| side.path = path.clone());
         }
         let [before, after] = &self.sides;
@@ -107,7 +127,10 @@ impl HeaderParser {
             return Err("the path leads out of the work tree or into .git, or git would not track it");
         }
         let mut is_absent = self.is_absent.into_iter();
-        Ok(self.sides.map(|side| (is_absent.next() == Some(false)).then_some(side)))
+        let is_whole = |name: &Text| name[..] == self.sides[0].path[..];
+        let may_have_prefix = !self.is_git && self.marked_names.iter().flatten().any(is_whole);
+        let sides = self.sides.map(|side| (is_absent.next() == Some(false)).then_some(side));
+        Ok(NamedSides { sides, prefixes, may_have_prefix })
     }
 
     fn path_of_both(&self) -> Result<RepoPathBuf, Problem> {
@@ -119,6 +142,17 @@ impl HeaderParser {
         }
         let first = marked.next().ok_or("the header names no file")?;
         let last = marked.next().unwrap_or(first);
+        // As in git, the shorter name counts if the other only adds to it, as in `f` and `f.new`.
+        let adds_to = |longer: &[u8], shorter: &[u8]| {
+            !self.is_git && longer.len() > shorter.len() && longer.starts_with(shorter)
+        };
+        match (without_prefix(first), without_prefix(last)) {
+            _ if adds_to(last, first) => return Ok(first[..].into()),
+            (Some(shorter), Some(longer)) if adds_to(longer, shorter) && first.starts_with(b"a/") => {
+                return Ok(shorter.into());
+            }
+            _ => {}
+        }
         let has_prefix = match first.split_once_str("/") {
             _ if first != last => without_prefix(first) == without_prefix(last),
             prefix => matches!(prefix, Some((b"a" | b"b", _))) && self.is_absent.contains(&true),
@@ -128,6 +162,28 @@ impl HeaderParser {
             stripped => Ok(stripped.unwrap_or(last).into()),
         }
     }
+}
+
+/// A date follows a tab, or spaces where an editor has replaced it.
+fn split_off_date(line: &[u8]) -> (&[u8], &[u8]) {
+    const SHAPE: &[u8] = b" 0000-00-00 00:00:00";
+    let is_alike = |(byte, shape): (&u8, &u8)| byte == shape || (*shape == b'0' && byte.is_ascii_digit());
+    let is_date = |at: &usize| {
+        line[*at..].iter().zip(SHAPE).all(is_alike)
+            && line[at + SHAPE.len()..].iter().all(|byte| b"0123456789.+-: ".contains(byte))
+    };
+    let spaced = || (0..=line.len().checked_sub(SHAPE.len())?).rev().take(64).find(is_date);
+    line.split_once_str("\t")
+        .or_else(|| spaced().map(|at| (line[..at].trim_ascii_end(), &line[at + 1..])))
+        .unwrap_or((line, b""))
+}
+
+fn is_epoch(date: &[u8]) -> bool {
+    let parse =
+        |format| jiff::fmt::strtime::parse(format, date.trim_ascii()).and_then(|parts| parts.to_timestamp());
+    ["%F %T%.f %z", "%F %T%.f %:z"]
+        .into_iter()
+        .any(|format| parse(format).is_ok_and(|time| time == jiff::Timestamp::UNIX_EPOCH))
 }
 
 fn without_prefix(name: &[u8]) -> Option<&[u8]> {

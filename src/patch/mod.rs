@@ -3,9 +3,12 @@
 mod binary;
 mod file_patch;
 mod header;
+mod hunk_reader;
 mod limits;
 mod lines;
 mod parse;
+mod prefixes;
+mod reader;
 mod submodule;
 #[cfg(test)]
 mod tests;
@@ -16,6 +19,7 @@ pub use self::file_patch::{Body, FilePatch, HeaderSide, Hunk, HunkSide, Notes};
 pub use self::limits::{Pace, check_memory, has_room_for, try_filled, try_with_capacity};
 pub use self::lines::{LineChange, Lines, line_count, narrow, positions};
 pub use self::parse::parse;
+pub use self::prefixes::strip_prefixes_by_files;
 pub use self::submodule::{submodule_commit, submodule_text};
 pub use self::write::{FileHeader, Output, Writer, WrittenBody, WrittenHunk, WrittenSide, as_heading};
 

@@ -43,6 +43,8 @@ pub enum WrittenBody<'a> {
     /// The old content and the new, with the lines that differ.
     Text([&'a [u8]; 2], &'a [LineChange]),
     Binary([&'a [u8]; 2]),
+    /// Says only that the contents differ.
+    Omitted,
 }
 
 #[derive(Serialize)]
@@ -161,6 +163,7 @@ impl<'a> Writer<'a> {
                 WrittenBody::Text(only(contents), &whole)
             }
             WrittenBody::Binary(contents) => WrittenBody::Binary(only(contents)),
+            WrittenBody::Omitted => WrittenBody::Omitted,
         };
         let half = Writer::new(header, body, 0)?;
         half.write(&half.hunks, false, out)
@@ -189,6 +192,17 @@ impl<'a> Writer<'a> {
                     binary::write_literal(&mut literal, content);
                     out.put(&[&literal])?;
                 }
+            }
+            WrittenBody::Omitted => {
+                return out.put(&[
+                    &start,
+                    &index_line(false),
+                    b"Binary files ",
+                    from,
+                    b" and ",
+                    to,
+                    b" differ\n",
+                ]);
             }
             _ if changes.is_empty() && hunks.is_empty() => return Ok(()),
             _ if hunks.is_empty() => {

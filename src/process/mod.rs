@@ -13,6 +13,7 @@ mod groups;
 mod guardian;
 #[cfg(unix)]
 mod lock_holders;
+mod meter;
 mod polling;
 #[cfg(unix)]
 mod posix_spawn;

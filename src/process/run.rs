@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
+
+use super::meter::{read_meter, silence};
 
 use super::tree::{DEFAULT_GRACE, Exit, Tree, io_error};
 use super::{Command, Env, EnvChanges, Lasting, Stop};
@@ -51,6 +53,7 @@ impl RunOptions {
             input,
             max_output_bytes: self.max_output_bytes.map_or(default.max_output_bytes, Amount::count),
             grace: self.grace_ms.map_or(default.grace, Amount::millis),
+            max_silence: None,
         }
     }
 }
@@ -59,11 +62,13 @@ pub struct Capture {
     pub input: Option<Vec<u8>>,
     pub max_output_bytes: usize,
     pub grace: Duration,
+    /// Set for a git that shows its progress on stderr: how long it may write nothing there.
+    pub max_silence: Option<Duration>,
 }
 
 impl Default for Capture {
     fn default() -> Self {
-        Self { input: None, max_output_bytes: 256 << 20, grace: DEFAULT_GRACE }
+        Self { input: None, max_output_bytes: 256 << 20, grace: DEFAULT_GRACE, max_silence: None }
     }
 }
 
@@ -92,15 +97,19 @@ pub async fn run(command: Command, capture: Capture, call: &Call) -> Result<Outp
     let mut streams = Streams::default();
     let limit = capture.max_output_bytes;
     let (report, mut problems) = mpsc::unbounded_channel();
-    let reading = async {
-        tokio::join!(
-            collect("stdout", pipes.stdout, &mut streams.stdout, limit, &report),
-            collect("stderr", pipes.stderr, &mut streams.stderr, limit, &report),
-        )
+    let heard = Notify::new();
+    let stderr = async {
+        match capture.max_silence {
+            Some(_) => read_meter(pipes.stderr, &mut streams.stderr, &heard, call).await,
+            None => collect("stderr", pipes.stderr, &mut streams.stderr, limit, &report).await,
+        }
     };
+    let reading =
+        async { tokio::join!(collect("stdout", pipes.stdout, &mut streams.stdout, limit, &report), stderr) };
     let first_problem = async {
         tokio::select! {
             Some(problem) = problems.recv() => Err(problem),
+            timeout = silence(&heard, capture.max_silence, call) => Err(timeout),
             () = feed(pipes.stdin, capture.input.as_deref()) => unreachable!("feeding never resolves"),
         }
     };

@@ -72,6 +72,15 @@ impl Applied {
     }
 }
 
+pub(super) fn read_patch(repo: &Repo, patch: &[u8], reverses: bool) -> Result<Vec<FilePatch>> {
+    let mut patches = patch::parse(patch)?;
+    if reverses {
+        patches = patches.into_iter().rev().map(FilePatch::reversed).collect();
+    }
+    patch::strip_prefixes_by_files(&mut patches, |path| path.on_disk(&repo.root).symlink_metadata().is_ok());
+    Ok(patches)
+}
+
 pub fn apply(
     engine: &Engine,
     hints: &PatchHints<'_>,
@@ -80,10 +89,7 @@ pub fn apply(
     call: &Call,
 ) -> Result<Applied> {
     let repo = &*engine.repo;
-    let mut patches = patch::parse(patch)?;
-    if options.reverse == Some(true) {
-        patches = patches.into_iter().rev().map(FilePatch::reversed).collect();
-    }
+    let patches = read_patch(repo, patch, options.reverse == Some(true))?;
     let attempt = |turn: Option<WriteTurn>| {
         let call = &call.or_timeout(NETWORK_TIMEOUT);
         let mut transaction = turn.map(|turn| Transaction::begin(repo, turn, call)).transpose()?;

@@ -8,7 +8,7 @@ use crate::commit::{Committer, DiskChanges, Made, submodule_warnings};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::git::{CommitId, check_message};
-use crate::patch::{self, FilePatch};
+use crate::patch::FilePatch;
 use crate::repo_path::RepoPathBuf;
 use crate::status::{IgnoreSubmodules, Selection};
 use crate::text::Text;
@@ -18,6 +18,7 @@ use crate::write::{Refusal, WriteError, WriteResult};
 pub struct CommitOptions {
     message: Text,
     paths: Option<Vec<Text>>,
+    amend: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -64,12 +65,12 @@ pub fn commit(
     check_message("message", &options.message)?;
     let subject = match (patch, &options.paths) {
         (Some(_), Some(_)) => return Err(Error::invalid("`paths` cannot be combined with `patch`.")),
-        (Some(patch), None) => Subject::Patch(patch::parse(patch)?, hints),
+        (Some(patch), None) => Subject::Patch(super::apply::read_patch(&engine.repo, patch, false)?, hints),
         (None, Some(paths)) => Subject::Paths(Selection::within(&engine.repo.root, Some(paths))?),
         (None, None) => Subject::Staged,
     };
     let blocked = |reason, paths| Ok(Committed::Blocked { reason, paths });
-    match commit_subject(engine, subject, &options.message, call) {
+    match commit_subject(engine, subject, options, call) {
         Ok(committed) => Ok(committed),
         Err(WriteError::Failed(error)) => Err(error),
         Err(WriteError::Refused(Refusal::Busy)) => blocked("operationInProgress", Vec::new()),
@@ -86,13 +87,18 @@ pub fn commit(
 fn commit_subject(
     engine: &Engine,
     subject: Subject<'_>,
-    message: &[u8],
+    CommitOptions { message, amend, .. }: &CommitOptions,
     call: &Call,
 ) -> WriteResult<Committed> {
     let mut committer = Committer::begin(engine, call)?;
+    committer.amends = *amend == Some(true);
+    if committer.amends && committer.head().is_none() {
+        return Err(Error::invalid("Invalid `amend`: this branch has no commit yet.").into());
+    }
+    let is_whole = matches!(subject, Subject::Staged) && !committer.amends;
     let unmerged = committer.unmerged_paths()?;
     // A commit of only some of a merge would record the rest as merged, and drop it.
-    if !unmerged.is_empty() || (committer.concludes() && !matches!(subject, Subject::Staged)) {
+    if !unmerged.is_empty() || (committer.concludes() && !is_whole) {
         return Ok(Committed::Blocked { reason: "operationInProgress", paths: unmerged });
     }
     let mut found = DiskChanges::default();

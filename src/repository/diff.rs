@@ -14,7 +14,7 @@ use crate::engine::Engine;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{self, Blob, Mode, RawChange};
 use crate::repo_path::{RepoPath, RepoPathBuf};
-use crate::status::{Entry, IgnoreSubmodules, Kind, Selection, Status, StatusCode, StatusOptions};
+use crate::status::{Entry, IgnoreSubmodules, Kind, Selection, Status, StatusCode, StatusOptions, Untracked};
 use crate::text::Text;
 use crate::wire;
 
@@ -25,6 +25,7 @@ pub struct DiffRange {
     to: Option<Text>,
     merge_base: Option<bool>,
     only: Option<Only>,
+    untracked: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,6 +69,7 @@ pub fn diff(engine: &Engine, range: &DiffRange, options: &DiffOptions, call: &Ca
         (_, None) => changes_to_work_tree(engine, range, &selection, call)?,
     };
     changes.retain(|change| change.before != change.after && selection.contains(&change.path));
+    options.drop_excluded(&mut changes)?;
     if changes.is_empty() {
         return Ok(Vec::new());
     }
@@ -129,6 +131,7 @@ fn changes_to_work_tree(
 ) -> Result<Vec<FilePair>> {
     let options = StatusOptions {
         details: Some(true),
+        untracked: Some(if range.untracked == Some(false) { Untracked::No } else { Untracked::All }),
         ignore_submodules: Some(IgnoreSubmodules::Dirty),
         ..StatusOptions::without_renames(None)
     };

@@ -26,7 +26,8 @@ use crate::status::{HasChangesOptions, Status, StatusOptions};
 use crate::text::Text;
 use crate::trace::Source;
 use crate::wire::Reply;
-use crate::write;
+use crate::workspace::{Outcome, TaskResult, into_result};
+use crate::{daily, write};
 
 pub struct Repository {
     pub repo: Arc<Repo>,
@@ -34,6 +35,14 @@ pub struct Repository {
     pub engine: Arc<Engine>,
     pub(super) checkpointed: Arc<CheckpointedTree>,
     hunk_history: HunkHistory,
+}
+
+/// What becomes of a write's place in the queue once it begins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Held,
+    /// For a long call that changes nothing in this work tree, so that later ones need not wait for it.
+    Freed,
 }
 
 #[derive(Serialize)]
@@ -160,6 +169,22 @@ impl Repository {
         commit::commit(writing.as_deref().unwrap_or(&self.engine), self.patch_hints(), options, patch, call)
     }
 
+    /// Runs one of the daily calls. Blocks.
+    pub fn daily(
+        &self,
+        call: &Call,
+        run: impl FnOnce(daily::Context<'_>) -> TaskResult<Outcome>,
+    ) -> Result<Outcome> {
+        let writing = self.engine.for_writing(call)?;
+        let engine = writing.as_deref().unwrap_or(&self.engine);
+        into_result(run(daily::Context {
+            engine,
+            repo: &engine.repo,
+            checkpointed: &self.checkpointed,
+            call,
+        }))
+    }
+
     fn patch_hints(&self) -> PatchHints<'_> {
         PatchHints { checkpoint_folders: self.checkpointed.object_folders(), history: &self.hunk_history }
     }
@@ -180,6 +205,7 @@ impl Repository {
     pub fn write<T: Send + 'static>(
         self: Arc<Self>,
         call: Call,
+        place: Place,
         write: impl FnOnce(&Self, &Call) -> Result<T> + Send + 'static,
     ) -> impl Future<Output = Result<T>> {
         let turn = Turn::take(&self.repo.root);
@@ -187,6 +213,7 @@ impl Repository {
             call.wait(turn.reached()).await?;
             let repo = self.repo.clone();
             call.or_timeout(DEFAULT_TIMEOUT).reading(move |call| repo.check_usable(call)).await?;
+            let turn = (place == Place::Held).then_some(turn);
             let write = move |call: &Call| {
                 let _turn = turn;
                 write(&self, call)

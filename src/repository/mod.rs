@@ -13,5 +13,5 @@ pub use self::apply::ApplyOptions;
 pub use self::checkpoints::CheckpointStore;
 pub use self::commit::CommitOptions;
 pub use self::diff::DiffRange;
-pub use self::handle::Repository;
-pub use self::history::LogOptions;
+pub use self::handle::{Place, Repository};
+pub use self::history::{LogOptions, StagedFile, compare, read_staged};

@@ -15,6 +15,8 @@ pub struct Status {
     pub upstream: Option<Upstream>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operation: Option<Operation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rebasing: Option<BranchName>,
     #[serde(skip)]
     pub entries: Vec<Entry>,
     #[serde(skip_serializing_if = "Option::is_none")]

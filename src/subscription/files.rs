@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Notify};
 use tokio::time::Instant;
 
 use super::outbox::Event;
@@ -23,6 +23,8 @@ const POLL_REST: u32 = 4;
 
 pub struct FileEvents {
     pub tree: TreeListener,
+    /// Told of any event in the tree, that of a new `.git` included.
+    pub stirred: Notify,
     reporter: Arc<Reporter>,
     scope: Scope,
     /// Held until a batch is in the outbox, so that a flush cannot overtake it.
@@ -31,7 +33,7 @@ pub struct FileEvents {
 
 impl FileEvents {
     pub fn new(tree: TreeListener, reporter: Arc<Reporter>, scope: Scope) -> Self {
-        Self { tree, reporter, scope, publishing: Mutex::default() }
+        Self { tree, stirred: Notify::new(), reporter, scope, publishing: Mutex::default() }
     }
 
     /// Puts every change made before the call into the outbox.
@@ -55,6 +57,7 @@ impl FileEvents {
                 () = self.scope.closed() => break,
                 () = due => {}
             }
+            self.stirred.notify_one();
             let started = Instant::now();
             let outcome = self.next_batch().await;
             rest = started.elapsed() * POLL_REST;

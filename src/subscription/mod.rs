@@ -1,6 +1,8 @@
 //! A watcher as JavaScript sees it: it joins what `watch` notices to what `status` computes.
 
 mod files;
+mod folder;
+mod followed;
 mod outbox;
 mod reporter;
 
@@ -9,10 +11,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde::Deserialize;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Notify};
 use tokio::time::Instant;
 
 use self::files::FileEvents;
+pub use self::folder::Folder;
+use self::followed::Followed;
 use self::outbox::Event;
 pub use self::outbox::Outbox;
 use self::reporter::{LastError, Reporter};
@@ -22,7 +26,7 @@ use crate::git::Head;
 use crate::ignore::{IgnoreOptions, Matcher, OptionRules};
 use crate::repository::Repository;
 use crate::status::StatusOptions;
-use crate::watch::{ChangedSince, GitWatch, TreeListener, WatchEvent};
+use crate::watch::{ChangedSince, GitWatch, TreeListener};
 use crate::wire::Amount;
 
 pub const SETUP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -43,9 +47,14 @@ pub struct WatchOptions {
 }
 
 pub struct Subscription {
-    repository: Arc<Repository>,
     scope: Scope,
-    watch: GitWatch,
+    followed: std::sync::Mutex<Arc<Followed>>,
+    /// `None` for a repository's watcher, which ends with its repository.
+    folder: Option<Arc<Folder>>,
+    /// Held while a folder is looked at, so that one caller at a time replaces `followed`.
+    moving: Mutex<()>,
+    moved: Notify,
+    poll: Option<Duration>,
     /// `None` unless the work tree is watched.
     files: Option<Arc<FileEvents>>,
     reporter: Arc<Reporter>,
@@ -56,8 +65,40 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    pub async fn start(
+    pub async fn of_repository(
         repository: Arc<Repository>,
+        options: WatchOptions,
+        outbox: Outbox,
+        call: &Call,
+    ) -> Result<(Arc<Self>, Head)> {
+        let scope = repository.scope.child();
+        Self::start((repository, None), scope.clone(), options, outbox, call)
+            .await
+            .inspect_err(|_| scope.close())
+    }
+
+    /// The scope of `call` becomes the watcher's.
+    pub async fn of_folder(
+        open: impl FnOnce(&Call) -> Result<Folder> + Send + 'static,
+        options: WatchOptions,
+        outbox: Outbox,
+        call: &Call,
+    ) -> Result<(Arc<Self>, Head)> {
+        let open = |call: &Call| {
+            let folder = open(call)?;
+            Ok((folder.as_repository(call)?.unwrap_or_else(|| folder.as_plain(call)), Some(Arc::new(folder))))
+        };
+        let options = WatchOptions { worktree: Some(true), ..options };
+        let start = async {
+            let opened = call.or_timeout(SETUP_TIMEOUT).reading(open).await?;
+            Self::start(opened, call.scope().clone(), options, outbox, call).await
+        };
+        start.await.inspect_err(|_| call.scope().close())
+    }
+
+    async fn start(
+        (repository, folder): (Arc<Repository>, Option<Arc<Folder>>),
+        scope: Scope,
         options: WatchOptions,
         outbox: Outbox,
         call: &Call,
@@ -69,7 +110,6 @@ impl Subscription {
         }
         let muted = Matcher::new(OptionRules::in_repository(options.ignore.unwrap_or_default(), false)?);
         let repo = &repository.repo;
-        let scope = repository.scope.child();
         let reporter = Arc::new(Reporter::new(outbox, scope.clone()));
         let report = |change| reporter.report(change);
         let tree = async {
@@ -79,16 +119,24 @@ impl Subscription {
             TreeListener::start(&repository.engine, muted, poll.is_none(), &call).await.map(Some)
         };
         // The tree comes first: Wine leaves a directory that is watched already out of a recursive watch.
-        let (tree, git) = (tree.await, GitWatch::start(repo.clone(), poll, &call, &report).await);
-
-        let ((watch, head), tree) = git.and_then(|git| Ok((git, tree?))).inspect_err(|_| scope.close())?;
+        let tree = tree.await;
+        let git = if repo.has_repository {
+            Some(GitWatch::start(repo.clone(), poll, &call, &report).await?)
+        } else {
+            None
+        };
+        let ((git, head), tree) = (git.unzip(), tree?);
+        let head = head.unwrap_or_default();
         reporter.outbox.start_from(head.clone());
 
         let files = tree.map(|tree| Arc::new(FileEvents::new(tree, reporter.clone(), scope.clone())));
         let subscription = Arc::new(Self {
-            repository,
             scope,
-            watch,
+            followed: Arc::new(Followed { repository, git }).into(),
+            folder,
+            moving: Mutex::default(),
+            moved: Notify::new(),
+            poll,
             files,
             reporter,
             last_status: Mutex::default(),
@@ -113,7 +161,8 @@ impl Subscription {
     }
 
     pub fn is_polling(&self) -> bool {
-        self.watch.is_polling() || self.files.as_ref().is_some_and(|files| files.tree.is_polling())
+        self.followed().git.as_ref().is_some_and(GitWatch::is_polling)
+            || self.files.as_ref().is_some_and(|files| files.tree.is_polling())
     }
 
     pub fn want_status(&self, wanted: bool) {
@@ -160,22 +209,6 @@ impl Subscription {
         });
     }
 
-    async fn follow_git(self: Arc<Self>) -> Result<()> {
-        let mut last_error = LastError::default();
-        let outcome = loop {
-            tokio::select! {
-                () = self.scope.closed() => break Ok(()),
-                () = self.watch.woken() => {}
-            }
-            match self.catch_up().await {
-                Err(error) if error.code == Code::NotARepository => break Err(error),
-                outcome => self.reporter.report_once(&mut last_error, outcome),
-            }
-        };
-        self.watch.stop().await;
-        outcome
-    }
-
     async fn follow_status(self: Arc<Self>) -> Result<()> {
         let mut last_error = LastError::default();
         let mut next_allowed = Instant::now();
@@ -212,28 +245,18 @@ impl Subscription {
         }
     }
 
-    async fn catch_up(&self) -> Result<()> {
-        let report = |change| {
-            // The index or the ignore rules may have changed.
-            if let (WatchEvent::StatusInput, Some(files)) = (&change, &self.files) {
-                files.tree.wake();
-            }
-            self.reporter.report(change);
-        };
-        self.watch.catch_up(&self.scope.call(), &report).await
-    }
-
     async fn publish_status(&self, follows_hints: bool) -> Result<()> {
         let mut last = self.last_status.lock().await;
         if !self.reporter.status_due.swap(false, Ordering::SeqCst) {
             return Ok(());
         }
-        if !self.status_wanted.load(Ordering::SeqCst) {
+        let followed = self.followed();
+        if !self.status_wanted.load(Ordering::SeqCst) || followed.git.is_none() {
             *last = None;
             return Ok(());
         }
         let call = self.scope.call();
-        let status = self
+        let status = followed
             .repository
             .status(StatusOptions { follows_hints, ..self.status_options.clone() }, &call)
             .await;

@@ -17,6 +17,9 @@ const MAX_WAITING: usize = 1024;
 pub enum Event {
     Head(Head),
     Index,
+    Refs,
+    /// Whether the watched folder is a repository now.
+    Repository(bool),
     /// The status as JSON. It is encoded in advance, to keep that work off the JavaScript thread.
     Status(Arc<Vec<u8>>),
     Files(Vec<u8>),
@@ -59,6 +62,12 @@ struct HeadUpdated<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct RepositoryUpdated {
+    is_repository: bool,
+}
+
+#[derive(Serialize)]
 struct ReasonArgument {
     reason: String,
 }
@@ -87,7 +96,7 @@ impl Outbox {
             *wake_listener = None;
         }
         let replaces = match event {
-            Event::Head(_) => events.len() >= MAX_WAITING,
+            Event::Head(_) | Event::Repository(_) => events.len() >= MAX_WAITING,
             Event::Files(_) => false,
             _ => true,
         };
@@ -120,6 +129,10 @@ impl Outbox {
                     *known = head;
                 }
                 Event::Index => deliveries.push(delivery("indexUpdated", &())),
+                Event::Refs => deliveries.push(delivery("refsUpdated", &())),
+                Event::Repository(is_repository) => {
+                    deliveries.push(delivery("repositoryUpdated", &RepositoryUpdated { is_repository }))
+                }
                 Event::Status(encoded) => deliveries.push(("statusUpdated", Arc::unwrap_or_clone(encoded))),
                 Event::Files(encoded) => deliveries.push(("filesUpdated", encoded)),
                 Event::Rescan(reason) => deliveries.push(delivery("rescan", &ReasonArgument { reason })),

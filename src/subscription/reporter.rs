@@ -34,6 +34,7 @@ impl Reporter {
         self.outbox.push(match change {
             WatchEvent::Head(head) => Event::Head(head),
             WatchEvent::Index => Event::Index,
+            WatchEvent::Refs => Event::Refs,
             WatchEvent::Rescan(reason) => Event::Rescan(reason),
             WatchEvent::Degraded(_) if self.degraded.swap(true, Ordering::SeqCst) => return,
             WatchEvent::Degraded(reason) => Event::Degraded(reason),

@@ -6,6 +6,8 @@ use crate::git::Head;
 pub enum WatchEvent {
     Head(Head),
     Index,
+    /// A branch, a tag, the stash or another worktree.
+    Refs,
     /// Something that a status shows may have changed.
     StatusInput,
     /// Events were lost for this reason, and the disk was read again.

@@ -1,4 +1,4 @@
-//! Follows HEAD and the index. An event only says when to look: what changed is always read from disk.
+//! Follows HEAD, the index and the refs. An event only says when to look: what changed is always read from disk.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -7,6 +7,7 @@ use tokio::sync::Notify;
 
 use super::event::WatchEvent;
 use super::git_files::GitFiles;
+use super::overview::Overview;
 use super::source::{DirectoryWatches, Notice, Unavailable};
 use crate::call::{Call, lock};
 use crate::disk::{Stamp, Stamps};
@@ -54,6 +55,7 @@ struct GitWatchState {
     index: Option<IndexStamp>,
     refs: Vec<RefName>,
     stamps: Arc<AllStamps>,
+    overview: Arc<Overview>,
     /// Whether the last refresh succeeded. If not, the next one sets all watches and reads everything again.
     is_refreshed: bool,
 }
@@ -94,10 +96,11 @@ impl GitInbox {
             Notice::Changed(path, _) => {
                 let list = lock(&self.files);
                 let rewatch = list.watched.contains(&path);
-                if !rewatch && !list.files.contains(&path) {
+                let is_status_input = rewatch || list.files.contains(&path);
+                if !is_status_input && !list.is_in_overview(&path) {
                     return;
                 }
-                pending.touched = true;
+                pending.touched |= is_status_input;
                 pending.rewatch |= rewatch;
             }
         }
@@ -130,6 +133,7 @@ impl GitWatch {
             }
         };
         watch.refresh(&mut state, call, &only_notices).await?;
+        watch.refresh_overview(&mut state, call, &only_notices).await?;
         let head = state.head.clone();
         drop(state);
         Ok((watch, head))
@@ -157,16 +161,7 @@ impl GitWatch {
     /// Reports every change made before the call.
     pub async fn catch_up(&self, call: &Call, report: &(impl Fn(WatchEvent) + Sync)) -> Result<()> {
         let mut state = call.wait(self.state.lock()).await?;
-        let stamps = state.stamps.clone();
-        let repo = self.repo.clone();
-        let touched = lock(&self.inbox.pending).touched;
-        if state.is_refreshed
-            && !touched
-            && call.looking(move || stamps.files.are_current() && repo.exists().unwrap_or(false)).await?
-        {
-            return Ok(());
-        }
-        let Err(error) = self.refresh(&mut state, call, report).await else { return Ok(()) };
+        let Err(error) = self.refresh_outdated(&mut state, call, report).await else { return Ok(()) };
         if state.backend.is_none() && !self.is_polling() && error.code == Code::Timeout {
             self.degrade("Adding watches timed out.".into(), report);
         }
@@ -180,6 +175,50 @@ impl GitWatch {
     /// Frees the watches now, even if others still hold this value.
     pub async fn stop(&self) {
         self.state.lock().await.backend = None;
+    }
+
+    /// HEAD comes first, since reading every ref can take long.
+    async fn refresh_outdated(
+        &self,
+        state: &mut GitWatchState,
+        call: &Call,
+        report: &(impl Fn(WatchEvent) + Sync),
+    ) -> Result<()> {
+        let (stamps, overview, repo) = (state.stamps.clone(), state.overview.clone(), self.repo.clone());
+        let is_quiet = state.is_refreshed && !lock(&self.inbox.pending).touched;
+        let look =
+            move || (stamps.files.are_current() && repo.exists().unwrap_or(false), overview.is_current());
+        let (is_head_current, is_overview_current) =
+            if is_quiet { call.looking(look).await? } else { (false, false) };
+        if !is_head_current {
+            self.refresh(state, call, report).await?;
+        }
+        if is_overview_current { Ok(()) } else { self.refresh_overview(state, call, report).await }
+    }
+
+    async fn refresh_overview(
+        &self,
+        state: &mut GitWatchState,
+        call: &Call,
+        report: &(impl Fn(WatchEvent) + Sync),
+    ) -> Result<()> {
+        loop {
+            let (known, repo, inbox) = (state.overview.clone(), self.repo.clone(), self.inbox.clone());
+            let read = move |call: &Call| {
+                if known.is_current() {
+                    return Ok(Some(known));
+                }
+                let watched = lock(&inbox.files).overview.clone();
+                Ok(Overview::read(&repo, &watched, call)?.map(Arc::new))
+            };
+            if let Some(overview) = call.reading(read).await? {
+                if std::mem::replace(&mut state.overview, overview).digest != state.overview.digest {
+                    report(WatchEvent::Refs);
+                }
+                return Ok(());
+            }
+            self.rewatch(state, call, report).await?;
+        }
     }
 
     async fn refresh(

@@ -3,6 +3,7 @@
 mod event;
 mod git_files;
 mod git_watch;
+mod overview;
 mod source;
 mod tree;
 

@@ -63,6 +63,8 @@ pub fn split_joined(joined: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub struct Amount(f64);
 
 impl Amount {
+    pub const UNLIMITED: Self = Self(f64::MAX);
+
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "never negative; saturates")]
     pub fn count(self) -> usize {
         self.0 as usize

@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use super::backup_lfs::commit_backup;
 use super::context::TaskContext;
 use super::inspect::{Inspection, UnpublishedRepository};
+use crate::call::Call;
 use crate::disk::{self, permissions};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Blob, CommitId, IndexEdit, Mode, RefName, Repo, explain_lock, read_small};
@@ -87,11 +88,18 @@ pub fn back_up_branch(task: &TaskContext<'_>, tip: &CommitId) -> Result<RefName>
     keep_commit(task, &commit_backup(task, &task.tree_of(tip)?, &[tip], &message)?)
 }
 
-/// Gives `commit` a backup ref, so that git never prunes it.
 fn keep_commit(task: &TaskContext<'_>, commit: &CommitId) -> Result<RefName> {
-    let name = RefName::new(format!("{}/{commit:.12}", task.backup_prefix()));
-    let kept = task.git.set_ref(&name, commit, task.call);
-    kept.map_err(|failure| explain_lock(failure, &task.project.common_dir, &name))?;
+    keep_under(&task.record.key, &task.git, commit, task.call)
+}
+
+pub fn prefix_of(key: &str) -> String {
+    format!("refs/gitkeel/backups/{key}/")
+}
+
+/// Gives `commit` a ref among the backups of `key`, so that git never prunes it.
+pub fn keep_under(key: &str, git: &Repo, commit: &CommitId, call: &Call) -> Result<RefName> {
+    let name = RefName::new(format!("{}{commit:.12}", prefix_of(key)));
+    git.set_ref(&name, commit, call).map_err(|failure| explain_lock(failure, &git.common_dir, &name))?;
     Ok(name)
 }
 

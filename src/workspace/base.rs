@@ -1,18 +1,15 @@
 //! The branch that tasks start from and land on: which it is, and where it stands now.
 
-use bstr::ByteSlice;
-
-use super::cause::FailureCause;
+use super::cause::{FailureCause, unless_silent};
 use super::context::TaskContext;
 use super::names;
-use super::outcome::{EarlyExit, Outcome, TaskResult, UnavailableReason};
+use super::outcome::{EarlyExit, Outcome, TaskResult};
 use super::record::{SourceKind, TaskRecord};
 use crate::error::{Error, Result};
 use crate::git::{
     BranchName, CUSTOMARY_DEFAULT_BRANCHES, CommitId, DefaultBranchHints, FailedCommand, RefName, RefTarget,
     RemoteRef, explain_lock,
 };
-use crate::process::Output;
 
 /// Where the base stands, as far as that could be found out.
 pub struct BaseTip {
@@ -59,18 +56,10 @@ pub fn default_branch(task: &TaskContext<'_>) -> Result<BranchName> {
     Ok(likeliest.or(current).unwrap_or_else(|| customary[0].clone()))
 }
 
-/// Why a git that talked to `remote` failed.
-pub fn cause_of(task: &TaskContext<'_>, output: &Output, remote: &str) -> FailureCause {
-    let url = task.config.get(format!("remote.{remote}.url"));
-    FailureCause::of(output, url.is_some_and(|url| names::host_and_path(&url.to_str_lossy()).is_none()))
-}
-
 /// Asks the remote where it has the ref `name`.
 pub fn ask_remote(task: &TaskContext<'_>, remote: &str, name: &RefName) -> TaskResult<Option<CommitId>> {
-    let answer = task.call.unless_too_slow(task.git.remote_ref(remote, name, task.call))?;
-    let answer = answer
-        .ok_or_else(|| EarlyExit::unavailable(UnavailableReason::Network, "The remote did not answer."))?;
-    answer.map_err(|failed| cause_of(task, &failed.output, remote).into_exit(failed))
+    let answer = unless_silent(task.git.remote_ref(remote, name, task.call), task.call)?;
+    answer.map_err(|failed| FailureCause::at_remote(&failed.output, remote, &task.config).into_exit(failed))
 }
 
 /// Fetches the base and updates its tracking ref. `None` if the remote has no such branch.
@@ -86,11 +75,9 @@ pub fn fetch_base_privately(task: &TaskContext<'_>, remote: &str) -> TaskResult<
     let name = task.record.base.to_ref();
     // Gives the failure back unless it is the network's or the server's.
     let try_fetch = || -> TaskResult<Option<FailedCommand>> {
-        let fetched = task.call.unless_too_slow(task.git.fetch_ref(remote, &name, &private, task.call))?;
-        let fetched = fetched
-            .ok_or_else(|| EarlyExit::unavailable(UnavailableReason::Network, "The fetch timed out."))?;
+        let fetched = unless_silent(task.git.fetch_ref(remote, &name, &private, task.call), task.call)?;
         let Err(failed) = fetched else { return Ok(None) };
-        let cause = cause_of(task, &failed.output, remote);
+        let cause = FailureCause::at_remote(&failed.output, remote, &task.config);
         if cause.unavailable_reason().is_some() { Err(cause.into_exit(failed)) } else { Ok(Some(failed)) }
     };
     if let Some(failed) = try_fetch()? {

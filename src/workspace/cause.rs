@@ -3,8 +3,12 @@
 //! Their exit codes do not tell the causes apart, so this goes by their words. It only names a failure: whether a
 //! ref has moved is always asked of git again.
 
-use super::outcome::{EarlyExit, RejectedBy, UnavailableReason};
-use crate::git::FailedCommand;
+use bstr::ByteSlice;
+
+use super::names;
+use super::outcome::{EarlyExit, RejectedBy, TaskResult, UnavailableReason};
+use crate::call::Call;
+use crate::git::{Attempted, Config, FailedCommand, FailedPush, PushFailure};
 use crate::process::Output;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +96,12 @@ const NETWORK: &[&str] = &[
 const REFUSED: &[&str] = &["could not read from remote repository", "unable to access", "remote error"];
 
 impl FailureCause {
+    /// Why a git that talked to `remote` failed.
+    pub fn at_remote(output: &Output, remote: &str, config: &Config) -> Self {
+        let url = config.get(format!("remote.{remote}.url"));
+        Self::of(output, url.is_some_and(|url| names::host_and_path(&url.to_str_lossy()).is_none()))
+    }
+
     /// `is_folder` says that the remote is a local path. A missing one counts as an outage, since its disk may come
     /// back.
     pub fn of(output: &Output, is_folder: bool) -> Self {
@@ -135,6 +145,31 @@ impl FailureCause {
             None => failed.into_error().into(),
         }
     }
+}
+
+/// How the call ends after a failed push, given that nobody else had moved the branch.
+pub fn exit_for_push(
+    FailedPush { reason, command, .. }: FailedPush,
+    remote: &str,
+    config: &Config,
+) -> EarlyExit {
+    match reason {
+        PushFailure::Shallow => {
+            EarlyExit::unavailable(UnavailableReason::Shallow, command.output.transcript())
+        }
+        PushFailure::Transport => FailureCause::at_remote(&command.output, remote, config).into_exit(command),
+        PushFailure::RefusedByRemote => EarlyExit::rejected(RejectedBy::Remote, &command.output),
+        PushFailure::RefusedByHook => EarlyExit::rejected(RejectedBy::Hook, &command.output),
+    }
+}
+
+/// A server's silence is an outage. Only the caller's own timeout is an error.
+pub fn unless_silent<T, Failure>(
+    attempt: Attempted<T, Failure>,
+    call: &Call,
+) -> TaskResult<Result<T, Failure>> {
+    let silent = || EarlyExit::unavailable(UnavailableReason::Network, "The remote did not answer.");
+    call.unless_too_slow(attempt)?.ok_or_else(silent)
 }
 
 /// Drops URLs, paths and ref names, since a repository can be called "timeout".

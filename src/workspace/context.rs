@@ -1,6 +1,6 @@
 //! What every step of a task's call works with: the project, the task's record, and a git in its worktree.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::outcome::{BlockReason, EarlyExit, TaskResult};
@@ -21,15 +21,17 @@ pub struct TaskContext<'a> {
     pub config: Arc<Config>,
     /// Runs in the task's worktree, or in the repository while there is no worktree.
     pub git: Repo,
+    /// Set for a worktree in a folder of the caller's, whose record is never saved.
+    pub own_dir: Option<&'a Path>,
 }
 
 impl TaskContext<'_> {
     pub fn dir(&self) -> PathBuf {
-        self.project.task_dir(&self.record.key)
+        self.own_dir.map_or_else(|| self.project.task_dir(&self.record.key), Path::to_owned)
     }
 
     pub fn git_dir(&self) -> Result<PathBuf> {
-        self.project.task_git_dir(&self.record.key)?.ok_or_else(|| {
+        self.project.git_dir_of(&self.dir())?.ok_or_else(|| {
             let dir = Text::from(self.dir().as_path());
             let remedy = "Move away whatever is left of it, and start the task again.";
             Error::new(
@@ -41,6 +43,9 @@ impl TaskContext<'_> {
     }
 
     pub fn save(&self) -> Result<()> {
+        if self.own_dir.is_some() {
+            return Ok(());
+        }
         record::save(&self.project.record_file(&self.record.key), self.record)
     }
 
@@ -76,7 +81,7 @@ impl TaskContext<'_> {
 
     /// The commit that the task's branch is at. `None` before the first commit.
     pub fn tip(&self) -> Result<Option<CommitId>> {
-        self.resolve(self.branch_ref())
+        if self.record.branch.is_empty() { Ok(None) } else { self.resolve(self.branch_ref()) }
     }
 
     /// As `tip`, but the call ends as blocked if an operation such as a rebase is open, or HEAD has left the task's
@@ -110,10 +115,5 @@ impl TaskContext<'_> {
     /// The branch that gets a landing's commit while the base is checked out and cannot be moved.
     pub fn landing_branch(&self) -> BranchName {
         BranchName::new([b"gitkeel-landing/", self.record.branch.as_bytes()].concat())
-    }
-
-    /// The folder of refs that keeps the task's backups.
-    pub fn backup_prefix(&self) -> String {
-        format!("refs/gitkeel/backups/{}", self.record.key)
     }
 }

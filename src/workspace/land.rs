@@ -14,7 +14,7 @@ use super::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, TaskResult};
 use super::record::{Landing, SourceKind};
 use super::task_call::TaskCall;
 use super::verifier::CandidateSender;
-use super::{base, proposal, publish, recover, submodules};
+use super::{base, proposal, publish, push, recover, submodules};
 use crate::disk;
 use crate::error::Result;
 use crate::git::{CommitId, RefChange, check_message};
@@ -39,6 +39,7 @@ pub struct LandOptions {
     message: Option<Text>,
     push: Option<bool>,
     checked_out: Option<CheckedOut>,
+    dry_run: Option<bool>,
 }
 
 /// What stays the same from one attempt to the next.
@@ -67,6 +68,7 @@ pub async fn land(
     options: LandOptions,
     sender: Option<CandidateSender>,
 ) -> TaskResult<Outcome> {
+    let is_dry_run = options.dry_run == Some(true);
     let plan = Arc::new(task_call.run(move |task| plan_landing(task, options)).await?);
     let mut queue = LandingQueue::new(plan.queue_file.clone());
     for attempts in 1..=MAX_ATTEMPTS {
@@ -81,6 +83,9 @@ pub async fn land(
             queue.wait_for_turn(&task_call.call).await?;
         }
         let published_for = plan.clone();
+        if is_dry_run {
+            return task_call.run(move |task| foresee(task, &published_for, attempt.change)).await;
+        }
         let publish = move |task: &mut TaskContext<'_>| publish_attempt(task, &published_for, attempt);
         let swap = if plan.remote.is_some() {
             task_call.run(publish).await?
@@ -167,6 +172,16 @@ fn build_on(
     let change =
         RefChange { name: task.record.base.to_ref(), from: current, to: commit, reason, runs_hooks: true };
     Ok(LandingAttempt { change, recipe, is_merge })
+}
+
+/// What publishing would give, as far as that can be told without pushing or running a hook.
+fn foresee(task: &TaskContext<'_>, plan: &LandingPlan, change: RefChange) -> TaskResult<Outcome> {
+    if plan.remote.is_some() {
+        push::check_submodules(task, change.from.as_ref(), &change.to)?;
+    } else if !publish::could_move_base(task, &change, plan.updates_checkout)? {
+        return Ok(Outcome::Deferred { commit: change.to, branch: task.landing_branch() });
+    }
+    Ok(Outcome::Landed { commit: change.to, attempts: 1 })
 }
 
 /// Moves the base to the attempt's commit. If the base is checked out and must stay, the call ends as deferred.

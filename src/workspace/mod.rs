@@ -26,9 +26,11 @@ mod landing_queue;
 mod leftovers;
 mod merge;
 mod names;
+mod new_files;
 mod obstacles;
 mod open;
 mod outcome;
+mod own_worktree;
 mod project;
 mod proposal;
 mod publish;
@@ -54,9 +56,18 @@ mod walk;
 mod work;
 mod worktree;
 
+pub use cause::{FailureCause, exit_for_push, unless_silent};
+pub use checkout::{Blockers, Checkout};
 pub use commit::CommitOptions;
 pub use land::LandOptions;
+pub use names::check_branch;
+pub use new_files::NewFiles;
+pub use obstacles::unknown_in_the_way;
 pub use open::{ProjectSource, open_project};
+pub use outcome::{
+    BlockReason, EarlyExit, KeepReason, Outcome, RejectedBy, TaskResult, UnavailableReason, into_result,
+};
+pub use own_worktree::{SetUpOptions, add_worktree, keep_branch, remove_worktree};
 pub use project::{Project, SWEEP_MIN_AGE};
 pub use remove::RemoveOptions;
 pub use review::ProposeOptions;

@@ -69,7 +69,7 @@ fn words(text: &str) -> String {
 /// Fails unless git accepts `name` for a branch. The error names `option`.
 pub fn check_branch(option: &str, name: &BranchName) -> Result<()> {
     let is_valid = gix_validate::reference::name(name.to_ref().as_bytes().into()).is_ok();
-    if is_valid && !name.starts_with(b"-") && name.as_bytes() != b"HEAD" {
+    if is_valid && !name.starts_with(b"-") && !matches!(name.as_bytes(), b"HEAD" | b"@") {
         return Ok(());
     }
     Err(Error::invalid(format!("Invalid `{option}`: {name:?} cannot be the name of a branch.")))

@@ -1,4 +1,4 @@
-//! How a task's calls end. What an agent must expect, such as a conflict, is a result and not an error.
+//! How the calls of a task, and the daily ones of a repository, end. What an agent must expect, such as a conflict, is a result and not an error.
 
 use serde::Serialize;
 
@@ -13,6 +13,20 @@ use crate::write::{Refusal, WriteError};
 #[derive(Clone, Serialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Outcome {
+    Done {
+        /// The checkpoint that holds what was overwritten.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        backup: Option<String>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<String>,
+        #[serde(rename = "leftOut", skip_serializing_if = "Vec::is_empty")]
+        left_out: Vec<RepoPathBuf>,
+    },
+    /// An operation in the work tree is waiting for someone.
+    #[serde(rename = "conflict")]
+    Stopped {
+        paths: Vec<RepoPathBuf>,
+    },
     Committed {
         commit: CommitId,
         #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -87,6 +101,10 @@ pub enum Outcome {
         reason: UnavailableReason,
         output: String,
     },
+}
+
+impl Outcome {
+    pub const DONE: Self = Self::Done { backup: None, warnings: Vec::new(), left_out: Vec::new() };
 }
 
 #[expect(clippy::ref_option, reason = "serde passes a reference to the field")]

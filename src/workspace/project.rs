@@ -87,12 +87,16 @@ impl Project {
     /// The task's git directory. `None` unless its folder is a worktree of this repository, and git's record agrees.
     /// Blocks.
     pub fn task_git_dir(&self, key: &str) -> Result<Option<PathBuf>> {
-        let dir = self.task_dir(key);
-        let Some(git_dir) = repository_at(&dir)?.map(|git_dir| path::resolve(&git_dir)) else {
+        self.git_dir_of(&self.task_dir(key))
+    }
+
+    /// As `task_git_dir`, for any folder.
+    pub fn git_dir_of(&self, dir: &Path) -> Result<Option<PathBuf>> {
+        let Some(git_dir) = repository_at(dir)?.map(|git_dir| path::resolve(&git_dir)) else {
             return Ok(None);
         };
         let is_linked = git_dir.parent() == Some(&path::resolve(&self.common_dir.join("worktrees")));
-        Ok((is_linked && linked_root(&git_dir)? == Some(path::resolve(&dir))).then_some(git_dir))
+        Ok((is_linked && linked_root(&git_dir)? == Some(path::resolve(dir))).then_some(git_dir))
     }
 
     /// The branch that the task's worktree is on. Blocks.

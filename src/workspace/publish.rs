@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::branch_use::{self, BranchUse};
+use super::cause::exit_for_push;
 use super::checkout::{Blockers, Checkout};
 use super::context::TaskContext;
 use super::outcome::{BlockReason, EarlyExit, Outcome, TaskResult};
@@ -32,7 +33,7 @@ pub fn push_base(task: &TaskContext<'_>, remote: &str, change: &RefChange) -> Ta
             return Ok(SwapResult::Done);
         };
         let now = match base::fetch_base(task, remote) {
-            Err(EarlyExit::Outcome(_)) => return Err(push::exit_for(task, failed, remote)),
+            Err(EarlyExit::Outcome(_)) => return Err(exit_for_push(failed, remote, &task.config)),
             now => now?,
         };
         if let Some(swap) = ref_change::result_at(change, now.as_ref(), &task.git, task.call)? {
@@ -40,7 +41,7 @@ pub fn push_base(task: &TaskContext<'_>, remote: &str, change: &RefChange) -> Ta
         }
         tries += 1;
         if tries == CONTENDED_TRIES || !failed.is_contention {
-            return Err(push::exit_for(task, failed, remote));
+            return Err(exit_for_push(failed, remote, &task.config));
         }
     }
 }
@@ -66,6 +67,24 @@ pub fn move_base(
     }
 }
 
+/// Whether `move_base` would move it. It changes nothing.
+pub fn could_move_base(
+    task: &TaskContext<'_>,
+    change: &RefChange,
+    updates_checkout: bool,
+) -> TaskResult<bool> {
+    match branch_use::find(task, &task.record.base)? {
+        None => Ok(true),
+        Some(_) if !updates_checkout => Ok(false),
+        Some(BranchUse::At { dir, git_dir }) => {
+            let repo = &task.project.git.at_worktree(&dir, &git_dir);
+            let checkout = Checkout { repo, blockers: Blockers::ChangesInTheWay, call: task.call };
+            checkout.check(change.from.as_ref(), &change.to).map(|_| true)
+        }
+        Some(BranchUse::Busy) => Err(EarlyExit::blocked(BlockReason::OperationInProgress, Vec::new())),
+    }
+}
+
 /// Moves the base together with its checkout, and leaves that as `git merge --ff-only` would.
 fn fast_forward(
     task: &TaskContext<'_>,
@@ -82,7 +101,7 @@ fn fast_forward(
     };
     // The index goes in the ledger before and after the move, since an audit can begin or end during it.
     ledger::note_file(&project.common_dir, &repo.index_file, change.from.as_ref(), Some(&change.to));
-    let checkout = Checkout { repo, scratch: &project.scratch, blockers: Blockers::ChangesInTheWay, call };
+    let checkout = Checkout { repo, blockers: Blockers::ChangesInTheWay, call };
     let swap = checkout.move_branch(change, turn?)?;
     ledger::note_file(&project.common_dir, &repo.index_file, Some(&change.to), Some(&change.to));
     if swap == SwapResult::Done {

@@ -2,11 +2,12 @@
 
 use bstr::ByteSlice;
 
+use super::cause::FailureCause;
 use super::context::TaskContext;
-use super::outcome::{BlockReason, EarlyExit, RejectedBy, TaskResult, UnavailableReason};
+use super::outcome::{BlockReason, EarlyExit, TaskResult};
 use super::record::TaskRecord;
 use super::{base, submodules};
-use crate::git::{Attempted, BranchName, CommitId, FailedPush, LfsStore, PushFailure};
+use crate::git::{Attempted, BranchName, CommitId, FailedPush, LfsStore};
 
 /// The remote that `git push` would send the task's branch to, where the base's settings stand in for its own. Once
 /// there is a pull request, it stays the remote that has that branch.
@@ -54,22 +55,6 @@ pub fn push(
     task.git.push_with_lease(remote, branch, expected, commit, task.call)
 }
 
-/// How the call ends after a failed push, given that nobody else had moved the branch.
-pub fn exit_for(
-    task: &TaskContext<'_>,
-    FailedPush { reason, command, .. }: FailedPush,
-    remote: &str,
-) -> EarlyExit {
-    match reason {
-        PushFailure::Shallow => {
-            EarlyExit::unavailable(UnavailableReason::Shallow, command.output.transcript())
-        }
-        PushFailure::Transport => base::cause_of(task, &command.output, remote).into_exit(command),
-        PushFailure::RefusedByRemote => EarlyExit::rejected(RejectedBy::Remote, &command.output),
-        PushFailure::RefusedByHook => EarlyExit::rejected(RejectedBy::Hook, &command.output),
-    }
-}
-
 /// Makes sure that whoever fetches `commit` can check it out. The remote has `known` already.
 pub fn send_what_is_needed(
     task: &TaskContext<'_>,
@@ -77,11 +62,22 @@ pub fn send_what_is_needed(
     known: Option<&CommitId>,
     commit: &CommitId,
 ) -> TaskResult<()> {
-    let unpublished = submodules::unpublished_submodules(task, known, commit)?;
-    if !unpublished.is_empty() {
-        return Err(EarlyExit::blocked(BlockReason::LocalChanges, unpublished));
-    }
+    check_submodules(task, known, commit)?;
     send_lfs_content(task, remote, known, commit)
+}
+
+/// Ends the call if `commit` moves a submodule to a commit that its remote lacks.
+pub fn check_submodules(
+    task: &TaskContext<'_>,
+    known: Option<&CommitId>,
+    commit: &CommitId,
+) -> TaskResult<()> {
+    let unpublished = submodules::unpublished_submodules(task, known, commit)?;
+    if unpublished.is_empty() {
+        Ok(())
+    } else {
+        Err(EarlyExit::blocked(BlockReason::LocalChanges, unpublished))
+    }
 }
 
 /// Uploads LFS content. Git-lfs leaves that to its `pre-push` hook, which a repository need not have.
@@ -97,5 +93,5 @@ fn send_lfs_content(
         return Ok(());
     }
     let pushed = task.git.push_lfs_content(remote, &task.record.base, known, commit, task.call)?;
-    pushed.map_err(|failed| base::cause_of(task, &failed.output, remote).into_exit(failed))
+    pushed.map_err(|failed| FailureCause::at_remote(&failed.output, remote, &task.config).into_exit(failed))
 }

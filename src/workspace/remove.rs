@@ -20,7 +20,7 @@ pub struct RemoveOptions {
     discard: Option<bool>,
 }
 
-fn kept(reason: KeepReason) -> EarlyExit {
+pub fn kept(reason: KeepReason) -> EarlyExit {
     EarlyExit::Outcome(Outcome::Kept { reason })
 }
 
@@ -85,13 +85,28 @@ fn check_and_move_to_trash(
     if (is_dirty && !discards) || has_new_commits {
         return Err(kept(KeepReason::Dirty));
     }
+    let outcome =
+        save_and_trash(task, inspection, tip.as_ref().filter(|_| !is_landed), is_dirty || !is_landed)?;
+    // On Windows only that move shows that the task can go, and one that stays must keep its pull request's branch.
+    if has_pushed && cfg!(windows) {
+        task.git = task.project.git.over(&task.project.common_dir);
+        let _ = delete_remote_branch(task, tip.as_ref());
+    }
+    Ok((tip, outcome))
+}
+
+/// Backs up the work that is nowhere else, and moves the worktree to the trash.
+pub fn save_and_trash(
+    task: &TaskContext<'_>,
+    inspection: Option<Inspection>,
+    unlanded: Option<&CommitId>,
+    needs_backup: bool,
+) -> TaskResult<Outcome> {
     let private = inspection.as_ref().map(|found| found.nested_work.private.clone()).unwrap_or_default();
     let place = (!private.is_empty()).then(|| leftovers::new_place(task, &task.project.dir)).transpose()?;
-    let backup = match (inspection, &tip) {
-        (Some(inspection), _) if is_dirty || !is_landed => {
-            Some(backup::back_up(task, inspection, place.as_deref())?)
-        }
-        (None, Some(tip)) if !is_landed => Some(backup::back_up_branch(task, tip)?),
+    let backup = match (inspection, unlanded) {
+        (Some(inspection), _) if needs_backup => Some(backup::back_up(task, inspection, place.as_deref())?),
+        (None, Some(tip)) => Some(backup::back_up_branch(task, tip)?),
         _ => None,
     };
     task.call.last_chance_to_stop()?;
@@ -103,12 +118,7 @@ fn check_and_move_to_trash(
         Err(error) if disk::is_in_use(&error) => return Err(kept(KeepReason::InUse)),
         moved => moved.during("remove", &task.dir())?,
     }
-    // On Windows only that move shows that the task can go, and one that stays must keep its pull request's branch.
-    if has_pushed && cfg!(windows) {
-        task.git = task.project.git.over(&task.project.common_dir);
-        let _ = delete_remote_branch(task, tip.as_ref());
-    }
-    Ok((tip, Outcome::Removed { backup, leftovers: place.as_deref().map(Text::from) }))
+    Ok(Outcome::Removed { backup, leftovers: place.as_deref().map(Text::from) })
 }
 
 pub fn remove_record(task: &TaskContext<'_>) -> Result<()> {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::address::{self, Destination};
 use super::base::{self, BaseTip};
 use super::cause::FailureCause;
+use super::cause::exit_for_push;
 use super::context::TaskContext;
 use super::gh::{self, GhPullRequest};
 use super::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, TaskResult, UnavailableReason};
@@ -67,7 +68,7 @@ fn push_branch(task: &mut TaskContext<'_>, remote: &str, tip: &CommitId) -> Task
     match push::push_own_branch(task, remote, there.as_ref(), Some(tip))? {
         Ok(()) => Ok(()),
         Err(failed) if failed.is_stale => Err(moved()),
-        Err(failed) => Err(push::exit_for(task, failed, remote)),
+        Err(failed) => Err(exit_for_push(failed, remote, &task.config)),
     }
 }
 

@@ -56,7 +56,7 @@ fn run_post_checkout(task: &TaskContext<'_>) -> Result<Option<String>> {
     if !git.may_have_hook("post-checkout", task.call)? {
         return Ok(None);
     }
-    let Some(tip) = task.tip()? else { return Ok(None) };
+    let Some(tip) = task.resolve("HEAD")? else { return Ok(None) };
     let no_commit = tip.to_null();
     let output = git.run_hook("post-checkout", &[&*no_commit, &tip, "1"].map(Text::from), task.call);
     Ok(match task.call.unless_too_slow(output)? {

@@ -1,5 +1,6 @@
 //! Removes the lock files that a task's killed git can have left.
 
+use super::backup;
 use super::context::TaskContext;
 use super::record::SourceKind;
 use super::worktree;
@@ -35,7 +36,7 @@ pub fn remove(task: &TaskContext<'_>, suspicion: LockSuspicion) -> Result<()> {
         }
     }
     let mut locks: Vec<_> = names.iter().map(|name| ref_lock(common_dir, name.as_bytes())).collect();
-    let backups = disk::list(common_dir, RepoPath::new(task.backup_prefix().as_bytes()))?;
+    let backups = disk::list(common_dir, RepoPath::new(backup::prefix_of(&task.record.key).as_bytes()))?;
     let backup_locks = backups.iter().filter(|(name, _)| name.ends_with(b".lock"));
     locks.extend(backup_locks.map(|(name, _)| name.on_disk(common_dir)));
     for git_dir in git_dirs {

@@ -129,7 +129,11 @@ async fn make_ready(
         };
         let has_commit;
         (has_commit, started) = task_call.run_locked(register).await?;
-        task_call.run(move |task| worktree::check_out(task, has_commit)).await?;
+        task_call
+            .run(move |task| {
+                worktree::point_at_start(task).and_then(|()| worktree::check_out(task, has_commit))
+            })
+            .await?;
     }
     let set_up = move |task: &mut TaskContext<'_>| {
         if let Some(wanted) = options.submodules.filter(|wanted| *wanted != task.record.has_submodules) {

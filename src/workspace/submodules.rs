@@ -105,7 +105,7 @@ pub fn is_registered(task: &TaskContext<'_>, path: &RepoPath) -> Result<bool> {
 
 /// Whether the repository at `path` is what remains of a submodule that the branch no longer has.
 pub fn is_left_over(task: &TaskContext<'_>, path: &RepoPath) -> Result<bool> {
-    Ok(task.tip()?.is_some()
+    Ok(task.resolve("HEAD")?.is_some()
         && !is_registered(task, path)?
         && !recorded_pointers(task, path, None)?.is_empty())
 }

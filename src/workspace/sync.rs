@@ -54,12 +54,7 @@ fn move_branch(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
     task.save()?;
     task.note(&change.name, tip.as_ref(), Some(&rebased));
     tip.as_ref().map_or(Ok(()), |tip| submodule_removal::empty_dropped_submodules(task, tip, &rebased))?;
-    let checkout = Checkout {
-        repo: &task.git,
-        scratch: &task.project.scratch,
-        blockers: Blockers::AnyChange,
-        call: task.call,
-    };
+    let checkout = Checkout { repo: &task.git, blockers: Blockers::AnyChange, call: task.call };
     let moved = match checkout.move_branch(&change, task.take_turn()?) {
         Ok(SwapResult::Overtaken) => Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new())),
         moved => moved,

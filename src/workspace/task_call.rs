@@ -85,7 +85,7 @@ impl TaskCall {
         *last_git = Some((git.clone(), git_dir.is_some()));
         let config = git.config(call)?;
         git.hooks_dir = git_dir.and_then(|_| hooks::to_borrow(project, &config, &git.root));
-        let mut task = TaskContext { project, record, call, config, git };
+        let mut task = TaskContext { project, record, call, config, git, own_dir: None };
         let outcome = work(&mut task);
         if matches!(&outcome, Err(EarlyExit::Error(error)) if error.is_killed_git()) {
             // The git's death is the error to report, whether or not its locks can be removed.

@@ -56,11 +56,15 @@ pub fn add_worktree(task: &TaskContext<'_>, tip: Option<&CommitId>) -> Result<()
     Ok(())
 }
 
-/// Gives a worktree that `add_worktree` has registered its branch and its files.
+/// Puts a worktree that has just been registered on its branch, if it is to have one.
+pub fn point_at_start(task: &mut TaskContext<'_>) -> TaskResult<()> {
+    task.git = task.git.at_worktree(&task.dir(), &task.git_dir()?);
+    Ok(if task.record.branch.is_empty() { Ok(()) } else { point_head_at_branch(task) }?)
+}
+
+/// Gives the worktree its files, after `point_at_start`.
 pub fn check_out(task: &mut TaskContext<'_>, has_commit: bool) -> TaskResult<()> {
     let git_dir = task.git_dir()?;
-    task.git = task.git.at_worktree(&task.dir(), &git_dir);
-    point_head_at_branch(task)?;
     set_up::copy_git_crypt_keys(task, &git_dir)?;
     fill_folder(task, &git_dir, if has_commit { FileSource::Head } else { FileSource::Nothing })
 }
@@ -106,7 +110,7 @@ pub fn point_head_at_branch(task: &TaskContext<'_>) -> Result<()> {
 }
 
 /// Removes the task's folder if it holds only its `.git` file. Anything more is not known to be ours, and is set aside.
-fn clear_folder(task: &TaskContext<'_>) -> Result<()> {
+pub fn clear_folder(task: &TaskContext<'_>) -> Result<()> {
     let dir = task.dir();
     let Some(entries) = disk::if_present(disk::entries(&dir, RepoPath::ROOT)).during("list", &dir)? else {
         return Ok(());

@@ -26,6 +26,10 @@ pub struct BranchMove {
 }
 
 impl HeadMove {
+    pub fn staying_at(head: &Head) -> Self {
+        Self { from: head.clone(), to: head.clone(), branch: None, ends: None }
+    }
+
     pub fn is_nothing(&self) -> bool {
         self.from == self.to && self.branch.is_none() && self.ends.is_none()
     }

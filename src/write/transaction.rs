@@ -71,6 +71,11 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
+    /// Lets a git of the caller's change the index during the rest of the turn.
+    pub fn unlock_index(&mut self) {
+        self.index_lock = None;
+    }
+
     /// Keeps a gitkeel that a hook starts with `env` from waiting for this transaction, which waits for the hook.
     pub fn tell_hooks(&self, env: &mut Env) {
         self.turn.tell_hooks(env);

@@ -1,25 +1,15 @@
 //! Saves what a restore is about to overwrite or delete. Blocks.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use foldhash::HashMap;
 
 use super::index::IndexPlan;
 use super::plan::{KeptReason, RestorePlan};
-use crate::checkpoint::base::UsualModes;
+use crate::checkpoint::backup::{Backup, BackupRequest, save_backup};
 use crate::checkpoint::budget::{cost, take_largest};
 use crate::checkpoint::context::Context;
 use crate::checkpoint::lfs::LfsFiles;
-use crate::checkpoint::manifest::Manifest;
-use crate::checkpoint::save::{SaveRequest, save};
-use crate::checkpoint::scan::Scan;
-use crate::checkpoint::scope::CaptureScope;
 use crate::error::Result;
 use crate::git::OpenOperation;
-use crate::ignore::SavedRules;
-use crate::probe::PathState;
-use crate::snapshot::SnapshotOptions;
 use crate::write::HeadMove;
 
 const BYTES_PER_RECORD: u64 = 2048;
@@ -57,8 +47,7 @@ pub fn keep_what_does_not_fit(
     Ok(())
 }
 
-/// Saves the plan's paths and no others. The backup has no base commit, so that it depends on none of
-/// git's objects.
+/// Saves the plan's paths, and gives up each that has changed since it was planned.
 pub fn back_up(
     context: &mut Context<'_>,
     plan: &mut RestorePlan,
@@ -67,32 +56,15 @@ pub fn back_up(
     (head_move, operation): (&HeadMove, Option<OpenOperation>),
     label: String,
 ) -> Result<String> {
-    let paths: Vec<_> = plan.steps.keys().filter(|path| !plan.respelled.contains(*path)).cloned().collect();
-    let found = context.scanner.read_anew(context.engine, &paths, context.call)?;
-    let mut overlay: BTreeMap<_, _> =
-        plan.steps.keys().map(|path| (path.clone(), PathState::Absent)).collect();
-    let mut sizes = HashMap::default();
-    for (path, found) in paths.into_iter().zip(found) {
-        overlay.insert(path, lfs.refer_to(found.state));
-        sizes.extend(found.state.content().map(|id| (id, found.size)));
-    }
-    let options = SnapshotOptions::of_nothing();
-    let scope = CaptureScope::new(&options, &[], SavedRules::default(), Arc::default());
-    let manifest = Manifest { base: Arc::default(), usual: UsualModes::default(), overlay, scope };
+    let paths = plan.steps.keys().filter(|path| !plan.respelled.contains(*path)).cloned().collect();
+    let absent = plan.steps.keys().filter(|path| plan.respelled.contains(*path)).cloned().collect();
     let staging = index.map(IndexPlan::replaced);
-    let mut scan =
-        Scan { staging, head: head_move.from.clone(), operation, ..Scan::of_files(manifest, sizes) };
-    let head_move = (!head_move.is_nothing()).then(|| head_move.clone());
-    let label = Some(label.into_bytes().into());
-    let backup = save(
-        context,
-        &mut scan,
-        &SaveRequest { label, options, is_backup: true, if_changed: false, is_pinned: false, head_move },
-    )?;
-    for (path, saved) in scan.manifest.overlay {
+    let request = BackupRequest { paths, absent, staging, head_move: head_move.clone(), operation, label };
+    let Backup { id, files } = save_backup(context, request, lfs)?;
+    for (path, saved) in files {
         if saved != lfs.refer_to(plan.steps[&path].from) || !saved.is_known() {
             plan.give_up(&path, KeptReason::ChangedSince);
         }
     }
-    Ok(backup.id)
+    Ok(id)
 }

@@ -9,10 +9,6 @@ use crate::error::{Code, Error, Result};
 use crate::git::{BranchName, CommitId, Head, OpenOperation, Operation};
 use crate::write::{BranchMove, HeadMove};
 
-pub fn staying_at(head: &Head) -> HeadMove {
-    HeadMove { from: head.clone(), to: head.clone(), branch: None, ends: None }
-}
-
 /// For a revert, `until` is the later checkpoint. Only `takes_commits` lets a branch move.
 pub fn plan_head(
     context: &Context<'_>,
@@ -26,7 +22,7 @@ pub fn plan_head(
     }
     let repo = context.repo();
     let then = Head { branch: target.checkpoint.head.branch.clone(), commit: target.base.map(|base| base.0) };
-    let mut plan = staying_at(&now.head);
+    let mut plan = HeadMove::staying_at(&now.head);
     let is_as_the_turn_left_it = until.is_none_or(|until| until.checkpoint.head == now.head);
     plan.ends = now.operation.clone().filter(|open| {
         is_as_the_turn_left_it
@@ -74,7 +70,7 @@ fn redo(
     now: &Scan,
     takes_commits: bool,
 ) -> Result<HeadMove> {
-    let mut plan = staying_at(&now.head);
+    let mut plan = HeadMove::staying_at(&now.head);
     let Some(done) = &backup.head_move else { return Ok(plan) };
     if let Some(BranchMove { name, from, .. }) = done.branch.clone().filter(|_| takes_commits) {
         check_idle(now.operation.is_some())?;

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use self::backup::{back_up, keep_what_does_not_fit};
 use self::files::plan_files;
-use self::head::{plan_head, staying_at};
+use self::head::plan_head;
 use self::index::{IndexPlan, IndexRequest, plan_index};
 use self::merge::merge_edited_files;
 use self::obstacles::avoid_obstacles;
@@ -202,7 +202,7 @@ fn decide_head(
     } else if takes_commits {
         Err(Error::invalid("Invalid `commits`: it needs a checkpoint of a whole repository, and no `paths`."))
     } else {
-        Ok(staying_at(&scan.head))
+        Ok(HeadMove::staying_at(&scan.head))
     }
 }
 

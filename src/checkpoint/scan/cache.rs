@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::comparison::BaseComparison;
 use super::ignored::KeyCache;
 use super::layout::Layout;
-use super::nested::{NestedEngines, open_repository};
 use super::pointers::PointerCache;
 use crate::call::Call;
 use crate::checkpoint::base::BaseCommit;
 use crate::checkpoint::exclusions::Exclusions;
 use crate::engine::{ChangeToken, Lease};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{Index, Mode, Repo, TreeEntry};
 use crate::repo_path::{self, RepoPathBuf};
 
@@ -25,6 +26,15 @@ pub struct ScanCache {
     pub enclosing: Option<Lease>,
     /// The outermost paths of a base that a store's `ignore` leaves out.
     excluded: Option<(Arc<BaseCommit>, Arc<Exclusions>, Vec<RepoPathBuf>)>,
+}
+
+/// An engine for each nested repository that the last scan entered, by its path.
+#[derive(Default)]
+pub struct NestedEngines(pub HashMap<RepoPathBuf, Lease>);
+
+/// The repository that git finds from `dir`. `None` if it finds none, or will not open it.
+pub fn open_repository(top: &Repo, dir: &std::path::Path, call: &Call) -> Result<Option<Lease>> {
+    Error::unless_broken(Lease::open(dir, top.setup(), call))
 }
 
 /// The result of the last scan. The next can build on it if the watcher can name all that has changed since.

@@ -2,28 +2,21 @@
 //!
 //! Their commits cannot be pinned without touching their `.git`, so all their files go into the store.
 
-use foldhash::HashMap;
-
-use super::cache::ScanCache;
+use super::cache::{ScanCache, open_repository};
 use super::ignored::KeyCache;
 use super::layout::Layout;
 use super::prober::Prober;
 use super::request::ScanRequest;
 use super::select::{ScannedRepository, SelectedPaths, TrackedFiles, select_untracked};
-use crate::call::Call;
 use crate::checkpoint::bounds::is_sibling_worktree;
 use crate::checkpoint::budget::cost;
 use crate::disk;
 use crate::engine::{Descent, Engine, Lease, PathTree, SweepPlan, UntrackedFiles};
 use crate::error::{Error, IoContext, Result};
-use crate::git::{Repo, is_git_dir, repository_at};
+use crate::git::{is_git_dir, repository_at};
 use crate::probe::Probed;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::snapshot::{SkipReason, Skipped};
-
-/// An engine for each nested repository that the last scan entered, by its path.
-#[derive(Default)]
-pub struct NestedEngines(HashMap<RepoPathBuf, Lease>);
 
 /// How many bytes the nested repositories may still add to a checkpoint.
 #[derive(Clone, Copy)]
@@ -40,11 +33,6 @@ impl RemainingRoom {
     fn without<'p>(self, mut files: impl Iterator<Item = (&'p RepoPath, u64)>) -> Option<Self> {
         files.try_fold(self.0, |room, (path, size)| room.checked_sub(cost(path, size))).map(Self)
     }
-}
-
-/// The repository that git finds from `dir`. `None` if it finds none, or will not open it.
-pub fn open_repository(top: &Repo, dir: &std::path::Path, call: &Call) -> Result<Option<Lease>> {
-    Error::unless_broken(Lease::open(dir, top.setup(), call))
 }
 
 /// Adds to `top` each skipped repository that can be opened and that fits in the `free_bytes` that the budget leaves.

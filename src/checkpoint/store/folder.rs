@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
+use super::counters::Counters;
 use super::record::{Checkpoint, CheckpointRecord, VERSION, damaged, is_name, number_of};
 use crate::call::{Call, lock};
 use crate::disk::{self, Directory, Stamp, permissions};
@@ -44,6 +45,12 @@ pub struct Format {
 impl Store {
     pub fn new(dir: PathBuf, max_bytes: u64) -> Self {
         Self { dir, max_bytes, listed: Mutex::default(), verified: Mutex::default() }
+    }
+
+    /// The size that the last writer counted, which is never too low.
+    pub fn counted_bytes(&self) -> u64 {
+        let counters = File::open(self.dir.join(LOCK)).ok().and_then(|file| Counters::read(&file));
+        counters.map_or(0, |counters| counters.used_bytes)
     }
 
     /// Fails unless the folder is missing, empty or a store that this release reads. `None` if its `format`

@@ -181,7 +181,7 @@ impl Repo {
     }
 
     /// A commit that has been pruned has none.
-    fn parents(&self, commit: &CommitId, call: &Call) -> Result<Vec<CommitId>> {
+    pub fn parents(&self, commit: &CommitId, call: &Call) -> Result<Vec<CommitId>> {
         let read = || self.history(call)?.commit(&ObjectId::from_hex(commit.as_bytes()).ok()?);
         if let Some(commit) = read() {
             return Ok(commit.parents.into_iter().map(CommitId::from).collect());

@@ -96,7 +96,7 @@ impl LogEntry {
 }
 
 /// Git shows a date that it cannot read as the start of 1970.
-fn as_date(seconds: Option<i64>) -> String {
+pub(in crate::git) fn as_date(seconds: Option<i64>) -> String {
     format!(
         "{:.3}",
         seconds.and_then(|seconds| jiff::Timestamp::from_second(seconds).ok()).unwrap_or_default()

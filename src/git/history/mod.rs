@@ -13,6 +13,7 @@ mod tree_changes;
 pub use self::arrivals::{Arrival, split_after_rebase};
 pub use self::log::LogQuery;
 pub use self::log_entry::LogEntry;
+pub(super) use self::log_entry::as_date;
 pub use self::reachability::CommitWithParents;
 pub(super) use self::reachability::leading_ids;
 pub(super) use self::revision::Peel;

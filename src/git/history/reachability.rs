@@ -6,7 +6,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use crate::call::Call;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::git::{CommitId, RefName, Repo, is_object_id, read_small};
 use crate::path;
 
@@ -56,6 +56,34 @@ impl Repo {
         }
         let base = self.read(&["merge-base"]).arg(first).arg(second).ask(call)?;
         Ok(base.map(|base| CommitId::new(base.trim_end().to_str_lossy())))
+    }
+
+    /// How many commits each has that the other lacks.
+    pub fn ahead_and_behind(&self, [ours, theirs]: [&CommitId; 2], call: &Call) -> Result<[u64; 2]> {
+        if let Some(history) = self.history(call)
+            && let Some(tips) = history.commits_named([ours.as_bytes(), theirs.as_bytes()])
+            && let Some(counts) = history.ahead_and_behind(tips)
+        {
+            return Ok(counts);
+        }
+        let listing = self
+            .read(&["rev-list", "--left-right", "--count", &format!("{ours}...{theirs}"), "--"])
+            .run(call)?;
+        let counts: Vec<u64> =
+            listing.stdout.fields().filter_map(|count| count.to_str().ok()?.parse().ok()).collect();
+        counts.try_into().map_err(|_| Error::new(Code::GitFailed, "The output of git rev-list is malformed."))
+    }
+
+    /// Whether the branch contains `commit`, or by its reflog once did.
+    pub fn has_ever_contained(&self, branch: &RefName, commit: &CommitId, call: &Call) -> Result<bool> {
+        if self.resolve(commit, call)?.is_none() {
+            return Ok(false);
+        }
+        let walk =
+            self.without_hooks(&["rev-list", "--walk-reflogs"], call)?.arg(branch).arg("--").bytes()?;
+        let tips: Vec<_> = leading_ids(&walk).chain(self.resolve(branch, call)?).collect();
+        Ok(tips.contains(commit)
+            || self.is_covered(std::slice::from_ref(commit), &tips, &BTreeSet::new(), call)?)
     }
 
     /// Those of `tips` that no other one contains, with each tag replaced by its commit. `None` if git fails.

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
-use crate::git::Repo;
+use crate::git::{CommitId, Repo};
 use crate::text::Text;
 
 /// The kind of object that a revision must lead to.
@@ -54,6 +54,21 @@ impl Repo {
                 Err(error)
             }
             outcome => outcome,
+        }
+    }
+
+    /// The commit that a caller's revision names. It fails with `RevisionNotFound`.
+    pub fn required_commit(&self, revision: &Text, call: &Call) -> Result<CommitId> {
+        match self.history(call).and_then(|history| history.commit_named(revision)) {
+            Some(commit) => Ok(commit.into()),
+            None => self.look_up(revision, Peel::Commit, call).map(|id| CommitId::new(id.to_str_lossy())),
+        }
+    }
+
+    pub fn find_commit(&self, revision: &Text, call: &Call) -> Result<Option<CommitId>> {
+        match self.required_commit(revision, call) {
+            Err(error) if error.code == Code::RevisionNotFound => Ok(None),
+            found => found.map(Some),
         }
     }
 

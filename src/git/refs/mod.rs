@@ -3,7 +3,9 @@
 mod head;
 mod location;
 mod loose;
+mod overview;
 mod own;
+pub use self::overview::OverviewPlaces;
 mod packed;
 mod read;
 mod record;
@@ -14,6 +16,7 @@ mod write;
 
 pub use self::head::Head;
 pub(super) use self::record::IfCertain;
-pub use self::reflog::{HeadEntry, HeadReflog, ReflogMark};
+pub use self::record::{HeadEntry, ReflogMark};
+pub use self::reflog::HeadReflog;
 pub(super) use self::store::{ListedRef, Refs};
 pub use self::write::RefChange;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use gix_hash::{Kind, ObjectId};
+use serde::{Deserialize, Serialize};
 
 use crate::git::RefName;
 
@@ -14,6 +15,24 @@ pub enum RefValue {
     Missing,
     Id(ObjectId),
     Symbolic(RefName),
+}
+
+/// The end of a reflog's entry. Times cannot serve, since they are whole seconds and can be set. Checkpoints store it.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct ReflogMark {
+    /// An offset in the file, or a reftable's update index.
+    pub(super) position: u64,
+    /// A digest of the line, by which it is found again once older ones have expired.
+    pub(super) line: Option<u32>,
+}
+
+/// One move of HEAD.
+pub struct HeadEntry {
+    pub(super) mark: ReflogMark,
+    pub old: ObjectId,
+    pub new: ObjectId,
+    pub(super) seconds: u64,
+    pub message: Vec<u8>,
 }
 
 /// A search for one ref, or for all refs under a prefix that ends in "/".

@@ -5,10 +5,9 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::record::IfCertain;
+use super::record::{HeadEntry, IfCertain, ReflogMark};
 use super::reftable;
 use crate::disk;
 use crate::git::Repo;
@@ -16,24 +15,6 @@ use crate::git::Repo;
 /// How much of the end of a line identifies it.
 const TAIL_BYTES: usize = 512;
 const MAX_BYTES: u64 = 256 << 20;
-
-/// The end of an entry. Times cannot serve, since they are whole seconds and can be set. Checkpoints store it.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct ReflogMark {
-    /// An offset in the file, or a reftable's update index.
-    pub(super) position: u64,
-    /// A digest of the line, by which it is found again once older ones have expired.
-    pub(super) line: Option<u32>,
-}
-
-/// One move of HEAD.
-pub struct HeadEntry {
-    pub(super) mark: ReflogMark,
-    pub old: ObjectId,
-    pub new: ObjectId,
-    pub(super) seconds: u64,
-    pub message: Vec<u8>,
-}
 
 /// HEAD's moves, oldest first.
 #[derive(Default)]

@@ -10,8 +10,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use gix_hash::{Kind, ObjectId};
 
-use super::record::{IfCertain, RefValue, Search, first_block_to_read};
-use super::reflog::{HeadEntry, ReflogMark};
+use super::record::{HeadEntry, IfCertain, RefValue, ReflogMark, Search, first_block_to_read};
 use crate::{disk, path};
 
 /// After its copy of the header, the footer has five positions and a checksum.

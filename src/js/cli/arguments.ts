@@ -29,7 +29,6 @@ export function parseCommand<T extends Options>(
     flags: values,
     operands: positionals.slice(0, needed.length),
     dir: positionals[needed.length] ?? '.',
-    
   }
 }
 

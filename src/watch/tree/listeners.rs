@@ -21,19 +21,18 @@ pub struct Listener {
 #[derive(Default)]
 pub struct Listeners(Mutex<Vec<Weak<Listener>>>);
 
+impl Listener {
+    pub fn new(muted: Matcher) -> Arc<Self> {
+        Arc::new(Self { wake: Notify::new(), muted, files: FileLog::new().into(), notices: Mutex::default() })
+    }
+}
+
 impl Listeners {
     /// The listener hears of changes for as long as the caller keeps it.
-    pub fn add(&self, muted: Matcher) -> Arc<Listener> {
-        let listener = Arc::new(Listener {
-            wake: Notify::new(),
-            muted,
-            files: FileLog::new().into(),
-            notices: Mutex::default(),
-        });
+    pub fn add(&self, listener: &Arc<Listener>) {
         let mut all = lock(&self.0);
         all.retain(|listener| listener.strong_count() > 0);
-        all.push(Arc::downgrade(&listener));
-        listener
+        all.push(Arc::downgrade(listener));
     }
 
     pub fn remove(&self, listener: &Arc<Listener>) {

@@ -11,12 +11,15 @@ use crate::call::{Call, lock};
 use crate::engine::{Coverage, Engine};
 use crate::error::Result;
 use crate::ignore::Matcher;
+use crate::repo_path::RepoPath;
 use crate::status::FileEvent;
 use crate::watch::event::WatchEvent;
 use crate::watch::source::{StartSource, start_source};
 
 pub struct TreeListener {
-    watch: Arc<TreeWatch>,
+    watch: Mutex<Arc<TreeWatch>>,
+    /// Keeps every use of the watch from overlapping a move to another.
+    staying: tokio::sync::RwLock<()>,
     /// `None` once stopped.
     membership: Mutex<Option<Arc<Membership>>>,
     listener: Arc<Listener>,
@@ -57,30 +60,62 @@ impl Membership {
         }
         new(Some(Box::new(start_source))).inspect(|new| *open = Arc::downgrade(new))
     }
+
+    async fn join(&self, listener: &Arc<Listener>, call: &Call) -> Result<u64> {
+        let (watch, listener) = (self.0.clone(), listener.clone());
+        call.reading(move |call| watch.join(&listener, call)).await
+    }
 }
 
 impl TreeListener {
     /// Resolves once no later change can be missed. Paths that `muted` ignores give no file events.
     pub async fn start(engine: &Arc<Engine>, muted: Matcher, use_events: bool, call: &Call) -> Result<Self> {
-        let membership = Membership::of(engine, use_events)?;
-        let watch = membership.0.clone();
-        let joining = watch.clone();
-        let (listener, last_dirtied) = call.reading(move |call| joining.join(muted, call)).await?;
+        let (membership, listener) = (Membership::of(engine, use_events)?, Listener::new(muted));
+        let last_dirtied = membership.join(&listener, call).await?;
         Ok(Self {
-            watch,
+            watch: membership.0.clone().into(),
+            staying: tokio::sync::RwLock::default(),
             membership: Some(membership).into(),
             listener,
             last_dirtied: Arc::new(last_dirtied.into()),
         })
     }
 
+    /// Follows the same folder by another engine's rules. The two watches overlap, so no change is missed, and they
+    /// record into one batch, so none comes twice.
+    pub async fn move_to(&self, engine: &Arc<Engine>, use_events: bool, call: &Call) -> Result<()> {
+        let _alone = call.wait(self.staying.write()).await?;
+        let membership = Membership::of(engine, use_events)?;
+        membership.join(&self.listener, call).await?;
+        let watches = [self.watch(), membership.0.clone()];
+        let listener = self.listener.clone();
+        let hand_over = move |_: &Call| {
+            // The old rules are not read again, since their repository may have gone.
+            let catch_up =
+                |watch: &TreeWatch| watch.with_tracker(|it| it.catch_up(Depth::Everything, RepoPath::ROOT));
+            catch_up(&watches[0])?;
+            watches[0].dismiss(&listener);
+            catch_up(&watches[1])
+        };
+        call.reading(hand_over).await?;
+        self.stop().await;
+        *lock(&self.watch) = membership.0.clone();
+        *lock(&self.membership) = Some(membership);
+        self.wake();
+        Ok(())
+    }
+
+    fn watch(&self) -> Arc<TreeWatch> {
+        lock(&self.watch).clone()
+    }
+
     pub fn is_polling(&self) -> bool {
-        self.watch.coverage().is_none()
+        self.watch().coverage().is_none()
     }
 
     /// Whether an event can come late, or never.
     pub fn has_only_hints(&self) -> bool {
-        self.watch.coverage() == Some(Coverage::Hints)
+        self.watch().coverage() == Some(Coverage::Hints)
     }
 
     /// Resolves when there may be events to report, or after `poll` when polling.
@@ -102,7 +137,8 @@ impl TreeListener {
 
     /// Without `with_files` the file events stay in the log, and merge with later ones.
     pub async fn take_events(&self, with_files: bool, call: &Call) -> Result<PendingEvents> {
-        let (watch, listener, seen) = (self.watch.clone(), self.listener.clone(), self.last_dirtied.clone());
+        let _staying = call.wait(self.staying.read()).await?;
+        let (watch, listener, seen) = (self.watch(), self.listener.clone(), self.last_dirtied.clone());
         let take = move |Tracker { tree, .. }: &mut Tracker| {
             let mut notices = std::mem::take(&mut *lock(&listener.notices));
             let is_dirtied =
@@ -128,12 +164,12 @@ impl TreeListener {
     pub async fn stop(&self) {
         let was_last = lock(&self.membership).take().and_then(Arc::into_inner).is_some();
         if was_last {
-            let watch = self.watch.clone();
+            let watch = self.watch();
             let stopping = tokio::task::spawn_blocking(move || watch.stop());
             // Only a dead mount takes this long, and closing must not hang on one.
             let _ = tokio::time::timeout(Duration::from_secs(2), stopping).await;
         }
-        self.watch.dismiss(&self.listener);
+        self.watch().dismiss(&self.listener);
     }
 
     async fn after_catching_up<T: Send + 'static>(
@@ -142,7 +178,8 @@ impl TreeListener {
         call: &Call,
         read: impl FnOnce(&mut FileLog) -> T + Send + 'static,
     ) -> Result<T> {
-        let (watch, listener) = (self.watch.clone(), self.listener.clone());
+        let _staying = call.wait(self.staying.read()).await?;
+        let (watch, listener) = (self.watch(), self.listener.clone());
         call.reading(move |call| watch.after_catching_up(depth, call, |_| read(&mut lock(&listener.files))))
             .await
     }

@@ -11,7 +11,6 @@ use crate::call::{Call, Scope, lock};
 use crate::engine::{Coverage, Engine, LogPosition, Sentry, Watch, WatchedChanges};
 use crate::error::{Error, Result};
 use crate::git::Repo;
-use crate::ignore::Matcher;
 use crate::repo_path::{self, RepoPath};
 use crate::watch::source::StartSource;
 
@@ -54,14 +53,17 @@ impl TreeWatch {
     }
 
     /// Returns once the new listener can miss no later change, with the tree's `last_dirtied`.
-    pub fn join(&self, muted: Matcher, call: &Call) -> Result<(Arc<Listener>, u64)> {
+    pub fn join(&self, listener: &Arc<Listener>, call: &Call) -> Result<u64> {
         let one_at_a_time = call.block_on(call.wait(self.reloading.lock()))?;
         if lock(&self.tracker).is_some() {
             drop(one_at_a_time);
-            let join = |tree: &mut WatchedTree| (self.listeners.add(muted), tree.log.last_dirtied);
+            let join = |tree: &mut WatchedTree| {
+                self.listeners.add(listener);
+                tree.log.last_dirtied
+            };
             return self.after_catching_up(Depth::Everything, call, join);
         }
-        let listener = self.listeners.add(muted);
+        self.listeners.add(listener);
         let filter = PathFilter::load(&self.engine, &[], call)?;
         let engines = filter.engines();
         let tree = WatchedTree::new(filter, self.listeners.clone(), self.scope.clone());
@@ -71,7 +73,7 @@ impl TreeWatch {
         self.serve(&engines);
         // Wakes once at the start, to catch an index that changed during the walk.
         listener.wake.notify_one();
-        Ok((listener, 0))
+        Ok(0)
     }
 
     fn serve(&self, engines: &[Arc<Engine>]) {

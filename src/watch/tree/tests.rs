@@ -39,7 +39,8 @@ impl Fixture {
         let filter = PathFilter::load(&Lease::of(repository.repo()), &[], &call).unwrap();
         let muted = Matcher::new(OptionRules::in_repository(wire::arguments("{}").unwrap(), false).unwrap());
         let tree = WatchedTree::new(filter, Arc::default(), repository.scope.clone());
-        let listener = tree.listeners.add(muted);
+        let listener = super::listeners::Listener::new(muted);
+        tree.listeners.add(&listener);
         Self { tracker: Tracker::start(tree, None, &call).unwrap(), listener, repository }
     }
 

@@ -77,7 +77,8 @@ impl Fixture {
         let engine = Lease::of(repository.repo());
         let watch = TreeWatch::new(Arc::clone(&engine), Some(Box::new(start))).unwrap();
         let muted = Matcher::new(OptionRules::in_repository(wire::arguments("{}").unwrap(), false).unwrap());
-        let (listener, _) = watch.join(muted, &repository.scope.call()).unwrap();
+        let listener = super::listeners::Listener::new(muted);
+        watch.join(&listener, &repository.scope.call()).unwrap();
         let random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
         Self { repository, engine, watch, relay, random, _listener: listener }
     }

@@ -1,0 +1,175 @@
+//! `merge` and `pull`.
+
+use serde::Deserialize;
+
+use super::context::Context;
+use super::operations::{check_replay, run_git};
+use super::remotes::{Source, fetch_source};
+use super::switch::follow_submodules;
+use crate::git::{BranchName, CommitId, Config, RawChange, Repo, Selection, check_message};
+use crate::repo_path::RepoPathBuf;
+use crate::text::Text;
+use crate::workspace::{BlockReason, Blockers, Checkout, EarlyExit, Outcome, TaskResult, unknown_in_the_way};
+
+#[derive(Deserialize)]
+pub struct MergeOptions {
+    revision: Text,
+    message: Option<Text>,
+}
+
+#[derive(Deserialize)]
+pub struct PullOptions {
+    remote: Option<String>,
+    rebase: Option<bool>,
+}
+
+/// HEAD and a commit that it lacks.
+struct Sides {
+    ours: Option<CommitId>,
+    theirs: CommitId,
+    base: Option<CommitId>,
+}
+
+impl Sides {
+    /// `None` if there is nothing to merge.
+    fn of(context: Context<'_>, theirs: CommitId) -> TaskResult<Option<Self>> {
+        let Context { repo, call, .. } = context;
+        let ours = repo.resolve("HEAD", call)?;
+        let base = ours.as_ref().map(|ours| repo.merge_base(ours.as_bytes(), theirs.as_bytes(), call));
+        let base = base.transpose()?.flatten();
+        Ok((base.as_ref() != Some(&theirs)).then_some(Self { ours, theirs, base }))
+    }
+
+    fn can_fast_forward(&self) -> bool {
+        self.ours == self.base
+    }
+
+    /// Ends the call if the merge would overwrite work. Git would not spare an ignored file or a hidden edit, and
+    /// undoes a merge that it refuses halfway by a stash and a hard reset.
+    fn check_merge(&self, context: Context<'_>, stashes: bool) -> TaskResult<()> {
+        let Context { engine, repo, call, .. } = context;
+        let mut changes = repo.commit_changes([self.ours.as_ref(), Some(&self.theirs)], call)?;
+        if !self.can_fast_forward() {
+            let theirs = repo.commit_changes([self.base.as_ref(), Some(&self.theirs)], call)?;
+            let incoming = Selection::exactly(theirs.into_iter().map(|change| change.path));
+            changes.retain(|change| incoming.names(&change.path));
+        }
+        if stashes {
+            return check_unknown(context, changes);
+        }
+        if !self.can_fast_forward() {
+            block_on(engine.staged_changes(call)?.1.into_iter().map(|change| change.path))?;
+        }
+        Checkout { repo, blockers: Blockers::ChangesInTheWay, call }.check_changes(changes).map(drop)
+    }
+}
+
+fn block_on(paths: impl IntoIterator<Item = RepoPathBuf>) -> TaskResult<()> {
+    let paths = Vec::from_iter(paths);
+    if paths.is_empty() { Ok(()) } else { Err(EarlyExit::blocked(BlockReason::LocalChanges, paths)) }
+}
+
+fn check_unknown(context: Context<'_>, mut changes: Vec<RawChange>) -> TaskResult<()> {
+    changes.retain(|change| change.after.if_present().is_some());
+    block_on(unknown_in_the_way(context.repo, changes, context.call)?)
+}
+
+pub fn merge(context: Context<'_>, MergeOptions { revision, message }: &MergeOptions) -> TaskResult<Outcome> {
+    let Context { repo, call, .. } = context;
+    message.as_ref().map_or(Ok(()), |message| check_message("message", message))?;
+    let (_turn, git) = context.begin()?;
+    let theirs = repo.required_commit(revision, call)?;
+    context.check_idle()?;
+    let Some(sides) = Sides::of(context, theirs)? else { return Ok(Outcome::DONE) };
+    let config = repo.config(call)?;
+    check_fast_forward(&sides, config.get("merge.ff"))?;
+    sides.check_merge(context, config.is_true("merge.autostash"))?;
+    run_git(context, false, || git.merge(revision, &[], message.as_deref(), call))
+}
+
+/// Ends the call if the user's config allows only a fast-forward, and the branches have parted.
+fn check_fast_forward(sides: &Sides, setting: Option<&Text>) -> TaskResult<()> {
+    let is_refused = setting.is_some_and(|it| **it == *b"only") && !sides.can_fast_forward();
+    if is_refused { Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new())) } else { Ok(()) }
+}
+
+pub fn pull(context: Context<'_>, options: &PullOptions) -> TaskResult<Outcome> {
+    let Context { repo, call, .. } = context;
+    context.check_idle()?;
+    let source = fetch_source(context, options.remote.as_deref())?;
+    let (_turn, mut git) = context.begin()?;
+    context.check_idle()?;
+    if !repo.is_on_branch(&source.branch.to_ref(), call)? {
+        return Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new()));
+    }
+    let Some(sides) = Sides::of(context, source.commit.clone())? else { return Ok(Outcome::DONE) };
+    git.env.set(
+        "GIT_REFLOG_ACTION",
+        repo.env.get("GIT_REFLOG_ACTION").cloned().unwrap_or_else(|| "pull".into()),
+    );
+    let config = repo.config(call)?;
+    let rebase = rebase_flags(&config, &source.branch, options.rebase);
+    if options.rebase.is_none() {
+        check_fast_forward(
+            &sides,
+            config.get("pull.ff").or(config.get("merge.ff").filter(|_| rebase.is_none())),
+        )?;
+    }
+    let stash_key = if rebase.is_some() { "rebase.autostash" } else { "merge.autostash" };
+    let stashes = config.is_true(if config.has("pull.autostash") { "pull.autostash" } else { stash_key });
+    let stash_flag = if stashes { "--autostash" } else { "--no-autostash" };
+    let outcome = if let Some(flags) = rebase.filter(|_| !sides.can_fast_forward()) {
+        rebase_onto(context, &git, (&sides, &source), &[flags, &[stash_flag]].concat())?
+    } else {
+        sides.check_merge(context, stashes)?;
+        let forward = match config.boolean("pull.ff", true) {
+            _ if rebase.is_some() => Some("--ff-only"),
+            Some(false) => Some("--no-ff"),
+            _ => config.has("pull.ff").then_some("--ff"),
+        };
+        let may_commit = !sides.can_fast_forward() || config.has("pull.ff") || config.has("merge.ff");
+        let message = may_commit.then(|| git.merge_message(source.description, call)).transpose()?;
+        let flags: Vec<_> = forward.into_iter().chain([stash_flag]).collect();
+        run_git(context, false, || {
+            git.merge(&sides.theirs.as_str().into(), &flags, message.as_deref(), call)
+        })?
+    };
+    if matches!(outcome, Outcome::Done { .. }) {
+        // The pull is made, whatever becomes of the submodules.
+        let _ = follow_submodules(context, &git, [sides.ours.as_ref(), repo.resolve("HEAD", call)?.as_ref()]);
+    }
+    Ok(outcome)
+}
+
+/// `None` for a pull that merges.
+fn rebase_flags(
+    config: &Config,
+    branch: &BranchName,
+    asked: Option<bool>,
+) -> Option<&'static [&'static str]> {
+    let key = Some(branch.config_key("rebase"))
+        .filter(|key| config.has(key))
+        .unwrap_or_else(|| "pull.rebase".into());
+    let keeps_merges = config.get(&key).is_some_and(|value| matches!(&**value, b"merges" | b"m"));
+    let rebases = asked.unwrap_or_else(|| config.boolean(&key, false) != Some(false));
+    rebases.then_some(if keeps_merges { &["--rebase-merges"] } else { &[] })
+}
+
+fn rebase_onto(
+    context: Context<'_>,
+    git: &Repo,
+    (sides, source): (&Sides, &Source),
+    flags: &[&str],
+) -> TaskResult<Outcome> {
+    let Context { repo, call, .. } = context;
+    let Sides { ours: Some(ours), theirs, .. } = sides else { return Ok(Outcome::DONE) };
+    // What the upstream once had is not the user's to replay, even if a forced push has dropped it.
+    let fork =
+        source.tracking.as_ref().map(|tracking| repo.fork_point(tracking, ours, call)).transpose()?.flatten();
+    let is_dropped = |fork: &CommitId| repo.contains(theirs, fork, call).is_ok_and(|is_kept| !is_kept);
+    let upstream = fork.as_ref().filter(|fork| is_dropped(fork)).unwrap_or(theirs);
+    check_unknown(context, repo.commit_changes([Some(ours), Some(theirs)], call)?)?;
+    let own = repo.commits_outside(ours, &[upstream], call)?;
+    check_replay(context, &own.into_iter().map(|commit| commit.id).collect::<Vec<_>>())?;
+    run_git(context, true, || git.rebase([theirs, upstream], flags, call))
+}
