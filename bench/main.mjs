@@ -4,6 +4,7 @@ import { resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { audit } from './audit.mjs'
 import { checkpoints } from './checkpoints.mjs'
+import { daily, worktrees } from './daily.mjs'
 import { diffs, growth, otherReads } from './diffs.mjs'
 import { eventLoop } from './event-loop.mjs'
 import { Fixture } from './fixture.mjs'
@@ -26,6 +27,8 @@ const SUITES = {
   diffs,
   reads: otherReads,
   writes,
+  daily,
+  worktrees,
   growth,
   watching,
   'event-loop': eventLoop,

@@ -1,5 +1,6 @@
 // bun examples/agent.mts FOLDER WORKSPACES COMMAND...
 // Runs each shell command as one turn of a task, undoes the turns that fail, reviews the rest and lands it.
+// If the landing conflicts, the shell command in RESOLVE gets the paths.
 import {
   captureState,
   type CheckpointStore,
@@ -10,6 +11,7 @@ import {
   type Repository,
   run,
   type Status,
+  type Task,
 } from 'gitkeel'
 
 function statusLine({ head, entries, lines }: Status): string {
@@ -55,8 +57,7 @@ async function turn(command: string, dir: string, store: CheckpointStore): Promi
 
 /** Commits what the commands did. Says whether it has, and so whether the task is fit to land. */
 async function work(dir: string, commands: string[]): Promise<boolean> {
-  // A watcher runs git, so it must not obey filters that a command has configured.
-  await using repo = await open(dir, { trusted: false })
+  await using repo = await open(dir)
   const state = await captureState(dir)
   const store = await repo.checkpoints()
   const start = await store.create()
@@ -82,13 +83,31 @@ async function work(dir: string, commands: string[]): Promise<boolean> {
   return kind === 'committed' || kind === 'clean'
 }
 
+/** Where the base has moved meanwhile, merges it, and has a shell command stand in for the model that resolves conflicts. */
+async function land(task: Task): Promise<string> {
+  const attempt = () => task.land({ strategy: 'squash', checkedOut: 'update' })
+  const result = await attempt()
+  if (result.kind !== 'conflict' || !process.env.RESOLVE) return result.kind
+  await using repo = await open(task.dir)
+  const merged = await repo.merge(result.onto)
+  if (merged.kind === 'conflict') {
+    const { exitCode } = await run('sh', ['-c', process.env.RESOLVE, 'resolve', ...merged.paths], {
+      cwd: task.dir,
+      timeoutMs: 60_000,
+    })
+    if (exitCode === 0) await repo.stage(merged.paths)
+    if ((await repo.continue()).kind !== 'done') await repo.abort()
+  }
+  return (await attempt()).kind
+}
+
 const [folder, workspaces, ...commands] = process.argv.slice(2)
 if (!folder || !workspaces) throw new Error('Name a repository, a folder for workspaces, and commands.')
 
 const project = await openProject(workspaces, { kind: 'link', path: folder })
 await using task = await project.startTask('example', { title: 'Run some commands' })
 if (await work(task.dir, commands)) {
-  console.log((await task.land({ strategy: 'squash', checkedOut: 'update' })).kind)
+  console.log(await land(task))
   console.log((await task.remove()).kind)
 } else {
   console.log(`Left for a person to look at in ${task.dir}`)

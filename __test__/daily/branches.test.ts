@@ -136,7 +136,7 @@ describe('merge, continue and abort', () => {
     expect(repo.sh('git log -1 --format=%B')).toBe('-m Joined')
   })
 
-  test.each(['rebase other', 'cherry-pick other', 'revert other', 'rebase --apply other'])(
+  test.each(['rebase other', 'cherry-pick other', 'revert other'])(
     'git %s goes on, even if nothing is left of its commit',
     async (command) => {
       for (const [at, step] of ['echo both > f', 'git checkout -q --ours f'].entries()) {
@@ -170,6 +170,13 @@ describe('merge, continue and abort', () => {
       ])
     },
   )
+
+  test('a continue that gets nowhere is an error, and no conflict', async () => {
+    const handle = await Repo.make(
+      `${DIVERGED}; git rebase --apply other || git checkout -q --ours f; git add f`,
+    ).open()
+    await expect(handle.continue()).rejects.toMatchObject({ code: 'GIT_FAILED' })
+  })
 
   test('aborting a merge keeps the edits that it began with', async () => {
     const repo = Repo.make(`echo 0 > g; ${DIVERGED}; echo mine > g; git merge other || :`)

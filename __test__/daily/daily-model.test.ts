@@ -181,9 +181,11 @@ test.each(SEEDS)(
         // A pull has fetched by then. Git would overwrite an ignored file.
         expect({ ...after, refs: '' }, told).toEqual({ ...before, refs: '' })
         expect(byGit.status !== 0 || paths?.includes('x.o'), told).toBe(true)
-      } else if (name !== 'abort' || byGit.status === 0) {
+      } else if (byGit.status !== 128 || !(name === 'abort' || args[0]?.rebase)) {
+        // Local changes stop git's abort, and its rebasing pull even where that has nothing to replay.
         expect(after, told).toEqual(stateOf(twin))
-        if (name !== 'discard') expect(['conflict', 'rejected'].includes(kind), told).toBe(byGit.status !== 0)
+        if (!['stage', 'discard'].includes(name))
+          expect(['conflict', 'rejected'].includes(kind), told).toBe(byGit.status !== 0)
       }
       if (name !== 'discard' && name !== 'abort') continue
       const store = await handle.checkpoints()

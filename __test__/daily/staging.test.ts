@@ -88,7 +88,7 @@ describe('discard', () => {
   test('a file comes back in place of a folder only if that holds nothing ignored', async () => {
     const repo = Repo.make(`echo 0 > a; echo '*.o' > .gitignore; ci; rm a; mkdir a; echo 1 | tee a/new a/x.o`)
     const handle = await repo.open()
-    expect(await handle.discard(['a'])).toEqual({ kind: 'blocked', reason: 'localChanges', paths: ['a/x.o'] })
+    expect(await handle.discard(['a'])).toEqual({ kind: 'blocked', reason: 'localChanges', paths: ['a'] })
     repo.sh('rm a/x.o')
     await handle.discard(['a'])
     expect(repo.sh('cat a; git status -s')).toBe('0')

@@ -119,7 +119,7 @@ describe('removeWorktree', () => {
     expect(existsSync(repo.path(dir))).toBe(true)
   })
 
-  test('a task’s worktree stays while the task is held', async () => {
+  test('a task’s worktree is left to the task', async () => {
     const { user, start: startTask } = await linked()
     const task = await startTask('one')
     expect(await (await user.open()).removeWorktree(task.dir, { discard: true })).toEqual({

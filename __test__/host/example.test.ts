@@ -1,7 +1,7 @@
 import { beforeEach, expect, test } from 'vitest'
 import { needs } from '../support/needs'
 import { start } from '../support/processes'
-import { SEED, subjects } from '../support/project'
+import { projectOf, SEED, subjects } from '../support/project'
 import { Repo, sandbox } from '../support/repo'
 
 // The example runs its commands in sh.
@@ -40,4 +40,14 @@ test('it lands nothing after a command has planted a hook', async () => {
   const { code, stdout } = await agent(repo, 'touch new $(git rev-parse --git-path hooks)/pre-commit')
   expect([code, subjects(repo)]).toEqual([1, ['c']])
   expect(stdout).toContain('deny: Hook "pre-commit" was added')
+})
+
+test('it resolves a conflict with a base that has moved', async () => {
+  const repo = Repo.make(SEED)
+  const { start: startTask } = await projectOf({ kind: 'link', path: repo.dir }, 'workspaces')
+  await (await startTask('example', 'echo mine > g')).close()
+  repo.sh('echo theirs > g; ci')
+  process.env.RESOLVE = 'echo both > "$1"'
+  expect((await agent(repo, 'true')).stdout).toMatch(/landed\nremoved\n$/)
+  expect(repo.sh('cat g')).toBe('both')
 })

@@ -1,7 +1,8 @@
 // Agents and users who write to one work tree at once, and the rules that their work is held to.
 //
 // Each write adds a line that no other has. A file's owner only appends to it, so a commit that removes a line has undone
-// someone's work. The files `shared` and `pinned` are the user's, on disk and in the index, and the agents restore them.
+// someone's work. The files `shared` and `pinned` are the user's, on disk and in the index, and the agents restore
+// and discard them.
 import assert from 'node:assert/strict'
 import { execFile } from 'node:child_process'
 import { appendFileSync, readFileSync } from 'node:fs'
@@ -19,6 +20,10 @@ export const agentCode = (dir, checkpoint) => `process.chdir(${JSON.stringify(di
     commitPatch: async (file, line, signal) => repo.commit(line, { patch: await patchOf(file), signal: signal() }),
     stage: async (file, _, signal) => repo.apply(await patchOf(file, 'unstaged'), { to: 'index', signal: signal() }),
     apply: (file, line, signal) => repo.apply(topLine(file + '.applied', line) + topLine('shared', line), { signal: signal() }),
+    stagePaths: (file, _, signal) => repo.stage([file], { signal: signal() }),
+    unstage: async (file, _, signal) => (await repo.stage([file + '.applied']), repo.unstage([file + '.applied'], { signal: signal() })),
+    discard: (_, __, signal) => repo.discard(['shared', 'pinned'], { signal: signal() }),
+    branch: async (_, line, signal) => (await repo.createBranch(line), repo.deleteBranch(line, { signal: signal() })),
     restore: (_, __, signal) => store.restore('${checkpoint}', { paths: ['shared', 'pinned'], index: true, signal: signal() }),
   }
   console.log('{}')
@@ -134,20 +139,35 @@ export class World {
 
   async agentStep(name, call, { below, pick }) {
     const [act, line] = [
-      pick(['commitPaths', 'commitPatch', 'stage', 'apply', 'restore']),
+      pick([
+        'commitPaths',
+        'commitPatch',
+        'stage',
+        'apply',
+        'restore',
+        'stagePaths',
+        'unstage',
+        'discard',
+        'branch',
+      ]),
       this.newLine(name),
     ]
     const [fate, delay] = [below(10), below(25)]
-    if (/commit|stage/.test(act)) this.append(name, line)
+    if (/^(commit|stage)/.test(act)) this.append(name, line)
     const request = { act, file: name, line, abortAfter: fate === 0 ? delay : undefined }
     const { kind, commit, message } = await this.#gate.together(() =>
       call(request, fate === 1 ? delay : undefined),
     )
-    assert.match(kind, /^(committed|applied|restored|conflict|blocked|aborted|killed|LOCKED)$/, message)
+    assert.match(
+      kind,
+      /^(committed|applied|restored|done|removed|conflict|blocked|aborted|killed|LOCKED)$/,
+      message,
+    )
     this.outcomes.set(kind, (this.outcomes.get(kind) ?? 0) + 1)
     if (act.startsWith('commit') && (commit || kind === 'killed'))
       this.commits.set(line, { file: name, commit })
     if (kind === 'committed') this.note(name, line, 'index', 'head')
+    if (kind === 'done' && act === 'stagePaths') this.note(name, line, 'index')
     if (kind === 'applied')
       this.note(...(act === 'stage' ? [name, line, 'index'] : [`${name}.applied`, line, 'disk']))
   }
@@ -231,7 +251,7 @@ export class World {
       .sh(`cat shared*; git show :pinned; git log -p --format= ${start}.. -- pinned`)
       .replace(/^\+/gm, '')
     const lost = () => this.restorable.filter((line) => !kept.split('\n').includes(line))
-    const backups = (await store.list()).filter(({ label }) => label?.startsWith('Before restoring'))
+    const backups = (await store.list()).filter(({ label }) => label?.startsWith('Before '))
     for (const { id } of backups) kept += `\n${(await store.read(id, 'shared').catch(() => '')) ?? ''}`
     for (const { id } of backups) {
       if (lost().length > 0) await store.restore(id, { paths: ['pinned'], index: true })

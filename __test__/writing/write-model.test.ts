@@ -44,7 +44,9 @@ test.each(SEEDS)(
       await world.check(start)
     }
     if (process.env.WRITE_SEEDS) console.log(Object.fromEntries(world.outcomes))
-    expect([...world.outcomes.keys()]).toEqual(expect.arrayContaining(['committed', 'applied', 'restored']))
+    expect([...world.outcomes.keys()]).toEqual(
+      expect.arrayContaining(['committed', 'applied', 'restored', 'done']),
+    )
     expect([locksUnder(repo.path('.git')), repo.pipe('', 'fsck', '--no-dangling').status]).toEqual([[], 0])
   },
 )

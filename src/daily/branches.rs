@@ -1,5 +1,6 @@
 //! `createBranch` and `deleteBranch`, and the branch that a switch or a new worktree goes to.
 
+use bstr::ByteSlice;
 use serde::Deserialize;
 
 use super::context::Context;
@@ -88,9 +89,17 @@ impl Target {
     }
 }
 
+/// Git keeps no branch inside another, as `a/b` would be in `a`.
 pub(super) fn check_is_free(Context { repo, call, .. }: Context<'_>, name: &BranchName) -> Result<()> {
-    match repo.resolve(name.to_ref(), call)? {
-        Some(_) => Err(Error::invalid(format!("The branch {name:?} exists. Name another."))),
+    let own = name.to_ref();
+    let mut taken = repo.refs_under(&format!("{}/", own.to_str_lossy()), call)?;
+    for end in own.find_iter("/").skip(2).chain([own.len()]) {
+        taken.extend(repo.resolve(&own[..end], call)?.map(|_| RefName::new(&own[..end])));
+    }
+    match taken.first().and_then(RefName::to_branch) {
+        Some(taken) => {
+            Err(Error::invalid(format!("The branch {taken:?} exists. Name another than {name:?}.")))
+        }
         None => Ok(()),
     }
 }

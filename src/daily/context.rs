@@ -29,6 +29,8 @@ impl<'a> Context<'a> {
             Transaction::begin(self.repo, WriteTurn::take_blocking(self.repo, self.call)?, self.call)?;
         let mut git = self.repo.for_hooks();
         transaction.tell_hooks(&mut git.env);
+        // The caller's `env` may name an editor, for commands of their own.
+        git.env.set_all(&[("GIT_EDITOR", ":"), ("GIT_SEQUENCE_EDITOR", ":")]);
         Ok((transaction, git))
     }
 

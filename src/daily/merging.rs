@@ -5,11 +5,11 @@ use serde::Deserialize;
 use super::context::Context;
 use super::operations::{check_replay, run_git};
 use super::remotes::{Source, fetch_source};
+use super::sides::Sides;
 use super::switch::follow_submodules;
-use crate::git::{BranchName, CommitId, Config, RawChange, Repo, Selection, check_message};
-use crate::repo_path::RepoPathBuf;
+use crate::git::{BranchName, CommitId, Config, Repo, check_message};
 use crate::text::Text;
-use crate::workspace::{BlockReason, Blockers, Checkout, EarlyExit, Outcome, TaskResult, unknown_in_the_way};
+use crate::workspace::{BlockReason, EarlyExit, Outcome, TaskResult};
 
 #[derive(Deserialize)]
 pub struct MergeOptions {
@@ -23,64 +23,16 @@ pub struct PullOptions {
     rebase: Option<bool>,
 }
 
-/// HEAD and a commit that it lacks.
-struct Sides {
-    ours: Option<CommitId>,
-    theirs: CommitId,
-    base: Option<CommitId>,
-}
-
-impl Sides {
-    /// `None` if there is nothing to merge.
-    fn of(context: Context<'_>, theirs: CommitId) -> TaskResult<Option<Self>> {
-        let Context { repo, call, .. } = context;
-        let ours = repo.resolve("HEAD", call)?;
-        let base = ours.as_ref().map(|ours| repo.merge_base(ours.as_bytes(), theirs.as_bytes(), call));
-        let base = base.transpose()?.flatten();
-        Ok((base.as_ref() != Some(&theirs)).then_some(Self { ours, theirs, base }))
-    }
-
-    fn can_fast_forward(&self) -> bool {
-        self.ours == self.base
-    }
-
-    /// Ends the call if the merge would overwrite work. Git would not spare an ignored file or a hidden edit, and
-    /// undoes a merge that it refuses halfway by a stash and a hard reset.
-    fn check_merge(&self, context: Context<'_>, stashes: bool) -> TaskResult<()> {
-        let Context { engine, repo, call, .. } = context;
-        let mut changes = repo.commit_changes([self.ours.as_ref(), Some(&self.theirs)], call)?;
-        if !self.can_fast_forward() {
-            let theirs = repo.commit_changes([self.base.as_ref(), Some(&self.theirs)], call)?;
-            let incoming = Selection::exactly(theirs.into_iter().map(|change| change.path));
-            changes.retain(|change| incoming.names(&change.path));
-        }
-        if stashes {
-            return check_unknown(context, changes);
-        }
-        if !self.can_fast_forward() {
-            block_on(engine.staged_changes(call)?.1.into_iter().map(|change| change.path))?;
-        }
-        Checkout { repo, blockers: Blockers::ChangesInTheWay, call }.check_changes(changes).map(drop)
-    }
-}
-
-fn block_on(paths: impl IntoIterator<Item = RepoPathBuf>) -> TaskResult<()> {
-    let paths = Vec::from_iter(paths);
-    if paths.is_empty() { Ok(()) } else { Err(EarlyExit::blocked(BlockReason::LocalChanges, paths)) }
-}
-
-fn check_unknown(context: Context<'_>, mut changes: Vec<RawChange>) -> TaskResult<()> {
-    changes.retain(|change| change.after.if_present().is_some());
-    block_on(unknown_in_the_way(context.repo, changes, context.call)?)
-}
-
 pub fn merge(context: Context<'_>, MergeOptions { revision, message }: &MergeOptions) -> TaskResult<Outcome> {
     let Context { repo, call, .. } = context;
     message.as_ref().map_or(Ok(()), |message| check_message("message", message))?;
     let (_turn, git) = context.begin()?;
     let theirs = repo.required_commit(revision, call)?;
     context.check_idle()?;
-    let Some(sides) = Sides::of(context, theirs)? else { return Ok(Outcome::DONE) };
+    let sides = Sides::of(context, theirs)?;
+    if sides.is_merged() {
+        return Ok(Outcome::DONE);
+    }
     let config = repo.config(call)?;
     check_fast_forward(&sides, config.get("merge.ff"))?;
     sides.check_merge(context, config.is_true("merge.autostash"))?;
@@ -89,7 +41,8 @@ pub fn merge(context: Context<'_>, MergeOptions { revision, message }: &MergeOpt
 
 /// Ends the call if the user's config allows only a fast-forward, and the branches have parted.
 fn check_fast_forward(sides: &Sides, setting: Option<&Text>) -> TaskResult<()> {
-    let is_refused = setting.is_some_and(|it| **it == *b"only") && !sides.can_fast_forward();
+    let is_refused =
+        setting.is_some_and(|it| **it == *b"only") && !sides.can_fast_forward() && !sides.is_merged();
     if is_refused { Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new())) } else { Ok(()) }
 }
 
@@ -102,13 +55,16 @@ pub fn pull(context: Context<'_>, options: &PullOptions) -> TaskResult<Outcome> 
     if !repo.is_on_branch(&source.branch.to_ref(), call)? {
         return Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new()));
     }
-    let Some(sides) = Sides::of(context, source.commit.clone())? else { return Ok(Outcome::DONE) };
+    let sides = Sides::of(context, source.commit.clone())?;
     git.env.set(
         "GIT_REFLOG_ACTION",
         repo.env.get("GIT_REFLOG_ACTION").cloned().unwrap_or_else(|| "pull".into()),
     );
     let config = repo.config(call)?;
     let rebase = rebase_flags(&config, &source.branch, options.rebase);
+    if sides.is_merged() && (rebase.is_none() || sides.can_fast_forward()) {
+        return Ok(Outcome::DONE);
+    }
     if options.rebase.is_none() {
         check_fast_forward(
             &sides,
@@ -119,7 +75,7 @@ pub fn pull(context: Context<'_>, options: &PullOptions) -> TaskResult<Outcome> 
     let stashes = config.is_true(if config.has("pull.autostash") { "pull.autostash" } else { stash_key });
     let stash_flag = if stashes { "--autostash" } else { "--no-autostash" };
     let outcome = if let Some(flags) = rebase.filter(|_| !sides.can_fast_forward()) {
-        rebase_onto(context, &git, (&sides, &source), &[flags, &[stash_flag]].concat())?
+        rebase_onto(context, &git, (&sides, &source), &[flags, &[stash_flag]].concat(), stashes)?
     } else {
         sides.check_merge(context, stashes)?;
         let forward = match config.boolean("pull.ff", true) {
@@ -160,6 +116,7 @@ fn rebase_onto(
     git: &Repo,
     (sides, source): (&Sides, &Source),
     flags: &[&str],
+    stashes: bool,
 ) -> TaskResult<Outcome> {
     let Context { repo, call, .. } = context;
     let Sides { ours: Some(ours), theirs, .. } = sides else { return Ok(Outcome::DONE) };
@@ -168,8 +125,12 @@ fn rebase_onto(
         source.tracking.as_ref().map(|tracking| repo.fork_point(tracking, ours, call)).transpose()?.flatten();
     let is_dropped = |fork: &CommitId| repo.contains(theirs, fork, call).is_ok_and(|is_kept| !is_kept);
     let upstream = fork.as_ref().filter(|fork| is_dropped(fork)).unwrap_or(theirs);
-    check_unknown(context, repo.commit_changes([Some(ours), Some(theirs)], call)?)?;
     let own = repo.commits_outside(ours, &[upstream], call)?;
+    // A rebase in place still straightens merges, and drops what the upstream has dropped.
+    if sides.is_merged() && upstream == theirs && own.iter().all(|commit| commit.parents.len() == 1) {
+        return Ok(Outcome::DONE);
+    }
+    sides.check_rebase(context, stashes)?;
     check_replay(context, &own.into_iter().map(|commit| commit.id).collect::<Vec<_>>())?;
     run_git(context, true, || git.rebase([theirs, upstream], flags, call))
 }

@@ -9,6 +9,7 @@ mod discard;
 mod merging;
 mod operations;
 mod remotes;
+mod sides;
 mod staging;
 mod switch;
 mod worktrees;

@@ -65,6 +65,7 @@ pub(super) fn run_git(
 ) -> TaskResult<Outcome> {
     let Context { repo, call, .. } = context;
     wait_for_index(context)?;
+    let began_at = repo.sequence_position(call)?;
     let attempt = git()?;
     let call = &call.past_stopping();
     let context = Context { call, ..context };
@@ -101,7 +102,10 @@ pub(super) fn run_git(
         return Err(EarlyExit::rejected(RejectedBy::Hook, &failed.output));
     }
     // Git has resolved the conflicts from its records, or the next pick is empty.
-    let is_waiting = is_open && failed.output.exit.code == Some(1) && !config.is_true("commit.gpgsign");
+    let is_waiting = is_open
+        && failed.output.exit.code == Some(1)
+        && repo.sequence_position(call)? != began_at
+        && !config.is_true("commit.gpgsign");
     if is_waiting { Ok(Outcome::Stopped { paths }) } else { Err(failed.into_error().into()) }
 }
 

@@ -16,7 +16,7 @@ impl Repo {
 
     /// Makes a branch where HEAD is, and switches to it. No file changes.
     pub fn switch_to_new(&self, name: &BranchName, call: &Call) -> Attempted<()> {
-        let switch = self.as_user(&["checkout", "--quiet", "-b"], call).arg(name);
+        let switch = self.as_user(&["switch", "--quiet", "--create"], call).arg(name);
         Ok(switch.hook_timeout().attempt()?.map(drop))
     }
 

@@ -7,7 +7,7 @@ use super::{Attempted, CommitId, Operation, Repo, read_small};
 use crate::call::Call;
 use crate::disk::ScratchFile;
 use crate::error::{IoContext, Result};
-use crate::text::Text;
+use crate::text::{self, Text};
 
 /// What to do about an open operation.
 #[derive(Clone, Copy)]
@@ -70,6 +70,20 @@ impl Repo {
             }
         }
         Ok(commits)
+    }
+
+    /// A value that differs whenever an operation has begun, or has gone a step further.
+    pub fn sequence_position(&self, call: &Call) -> Result<u128> {
+        let files = ["MERGE_HEAD", "rebase-merge/done", "rebase-apply/next", "sequencer/todo"];
+        let states: Result<Vec<_>> = files.iter().map(|name| read_small(&self.git_dir.join(name))).collect();
+        Ok(text::digest(&(states?, self.resolve("HEAD", call)?)))
+    }
+
+    /// The tree that merging the two would check out, with the markers of any conflict.
+    pub fn merged_tree(&self, [ours, theirs]: [&CommitId; 2], call: &Call) -> Result<Option<CommitId>> {
+        let merge =
+            self.without_hooks(&["merge-tree", "--write-tree", "--no-messages", ours, theirs], call)?;
+        Ok(super::history::leading_ids(&merge.network_timeout().output()?.streams.stdout).next())
     }
 
     /// Where aborting the open operation takes HEAD, if that is elsewhere.

@@ -164,7 +164,7 @@ impl HeaderParser {
     }
 }
 
-/// A date follows a tab, or spaces where an editor has replaced it.
+/// A date follows a tab. As in git, one that follows spaces is no part of the name, and says nothing.
 fn split_off_date(line: &[u8]) -> (&[u8], &[u8]) {
     const SHAPE: &[u8] = b" 0000-00-00 00:00:00";
     let is_alike = |(byte, shape): (&u8, &u8)| byte == shape || (*shape == b'0' && byte.is_ascii_digit());
@@ -174,7 +174,7 @@ fn split_off_date(line: &[u8]) -> (&[u8], &[u8]) {
     };
     let spaced = || (0..=line.len().checked_sub(SHAPE.len())?).rev().take(64).find(is_date);
     line.split_once_str("\t")
-        .or_else(|| spaced().map(|at| (line[..at].trim_ascii_end(), &line[at + 1..])))
+        .or_else(|| spaced().map(|at| (line[..at].trim_ascii_end(), &b""[..])))
         .unwrap_or((line, b""))
 }
 

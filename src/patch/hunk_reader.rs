@@ -113,8 +113,11 @@ impl Reader<'_> {
         if has_ended {
             return if is_blank { Ok(()) } else { Err(at.error("this line follows the end of the file")) };
         }
+        // The last line of a patch that was trimmed ends as the line before it did.
+        let lacks_cr = !text.ends_with(b"\n") && !text.ends_with(b"\r") && at.follows_crlf;
         for (side, block) in blocks.into_iter().enumerate().filter(|(side, _)| sides[*side]) {
             block.extend_from_slice(bare);
+            block.extend(lacks_cr.then_some(b'\r'));
             block.extend(has_newline.then_some(b'\n'));
             counts[side] += 1;
         }

@@ -28,7 +28,7 @@ enum Between {
 
 pub fn parse(patch: &[u8]) -> Result<Vec<FilePatch>> {
     let patch = patch.strip_prefix("\u{feff}".as_bytes()).unwrap_or(patch);
-    let start = Reader { rest: patch, line: 1 };
+    let start = Reader { rest: patch, line: 1, follows_crlf: false };
     let mut reader = start;
     let mut files: Vec<FilePatch> = Vec::new();
     let mut prefixes = BTreeSet::new();

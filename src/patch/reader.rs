@@ -13,6 +13,8 @@ pub struct Reader<'a> {
     pub rest: &'a [u8],
     /// The number of the first line of `rest`.
     pub line: usize,
+    /// Whether the line before `rest` ended in CRLF.
+    pub follows_crlf: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -26,6 +28,7 @@ impl<'a> Reader<'a> {
         let line = self.rest.lines_with_terminator().next().unwrap_or_default();
         self.rest = &self.rest[line.len()..];
         self.line += 1;
+        self.follows_crlf = line.ends_with(b"\r\n");
         line
     }
 

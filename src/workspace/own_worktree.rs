@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::context::TaskContext;
 use super::outcome::{BlockReason, EarlyExit, KeepReason, Outcome, TaskResult};
-use super::project::{Project, WorkTreeDirs};
+use super::project::{Project, WorkTreeDirs, is_task_dir};
 use super::record::{ProjectRecord, SourceKind, TaskRecord};
 use super::remove::{kept, save_and_trash};
 use super::{backup, inspect, names, set_up, trash, worktree};
@@ -117,7 +117,9 @@ pub fn remove_worktree(repo: &Repo, dir: &Path, discards: bool, call: &Call) -> 
             .at(dir)
             .into());
         }
-        if git_dirs.iter().any(|git_dir| git_dir.join("locked").exists() || *git_dir == repo.git_dir) {
+        if is_task_dir(dir)
+            || git_dirs.iter().any(|git_dir| git_dir.join("locked").exists() || *git_dir == repo.git_dir)
+        {
             return Err(kept(KeepReason::InUse));
         }
         worktree::revive_worktree(task)?;

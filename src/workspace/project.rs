@@ -50,6 +50,15 @@ pub async fn lock(dir: &Path, call: &Call) -> Result<FileLock> {
     FileLock::take(&dir.join("project.lock"), &call.or_timeout(NETWORK_TIMEOUT)).await
 }
 
+/// Whether some project has a task in this folder, which only that task may remove.
+pub fn is_task_dir(dir: &Path) -> bool {
+    let record = || {
+        let tasks = dir.parent().filter(|tasks| tasks.ends_with("tasks"))?;
+        Some(tasks.with_file_name("records").join(format!("{}.json", dir.file_name()?.to_str()?)))
+    };
+    record().is_some_and(|record| record.exists())
+}
+
 impl Project {
     /// Takes the lock that is held while a local base or the list of worktrees changes. Every project on the repository
     /// shares it.

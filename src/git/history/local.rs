@@ -77,6 +77,14 @@ impl History<'_> {
         self.peel(self.object_named(revision)?, Kind::Commit)
     }
 
+    /// True only if the revision begins with a name that no ref has, and that can stand for no object.
+    pub fn is_unknown(&self, revision: &[u8]) -> bool {
+        let name = &revision[..revision.find_byteset("~^").unwrap_or(revision.len())];
+        // What `git describe` prints ends in an id too.
+        let id = name.rsplit_once_str("-g").map_or(name, |(_, id)| id);
+        !id.iter().all(u8::is_ascii_hexdigit) && name != b"@" && self.refs.expand(name).next().is_none()
+    }
+
     pub fn commits_named(&self, [first, second]: [&[u8]; 2]) -> IfCertain<[ObjectId; 2]> {
         Some([self.commit_named(first)?, self.commit_named(second)?])
     }

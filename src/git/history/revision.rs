@@ -66,6 +66,9 @@ impl Repo {
     }
 
     pub fn find_commit(&self, revision: &Text, call: &Call) -> Result<Option<CommitId>> {
+        if self.history(call).is_some_and(|history| history.is_unknown(revision)) {
+            return Ok(None);
+        }
         match self.required_commit(revision, call) {
             Err(error) if error.code == Code::RevisionNotFound => Ok(None),
             found => found.map(Some),

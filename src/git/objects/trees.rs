@@ -1,12 +1,16 @@
 //! What the trees of a revision hold. Everything here blocks.
 
+use std::collections::BTreeMap;
+
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::git::history::Peel;
-use crate::git::{Blob, GitCommand, Mode, Repo, Selection, common_dir_of, git_dir_at, repository_at};
+use crate::git::{
+    Blob, CommitId, GitCommand, Mode, Repo, Selection, common_dir_of, git_dir_at, repository_at,
+};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::{self, Text};
 
@@ -88,6 +92,36 @@ impl Repo {
             );
         }
         Ok(entries)
+    }
+
+    /// The tree that a commit has at each of these paths, if it has one there. Blocks.
+    pub fn trees_at(
+        &self,
+        commit: &CommitId,
+        paths: &[&RepoPath],
+        call: &Call,
+    ) -> Result<Vec<Option<ObjectId>>> {
+        let in_process = self.history(call).and_then(|history| {
+            let tree = history.tree_named(commit.as_bytes())?;
+            let tree_at = |path: &&RepoPath| {
+                Some(
+                    history
+                        .objects
+                        .local
+                        .entry_at(tree, path)?
+                        .filter(|found| found.mode == Mode::TREE)
+                        .map(|found| found.id),
+                )
+            };
+            paths.iter().map(tree_at).collect()
+        });
+        if let Some(trees) = in_process {
+            return Ok(trees);
+        }
+        let listing = self.read(&["ls-tree", "-r", "-d", "-z", "--full-tree", commit]).run(call)?.stdout;
+        let all: BTreeMap<_, _> =
+            parse_tree(&listing)?.into_iter().map(|entry| (entry.path, entry.id)).collect();
+        Ok(paths.iter().map(|path| all.get(*path).copied()).collect())
     }
 
     /// The content of the file or the symlink that a revision has at `path`, if it has one. Blocks.

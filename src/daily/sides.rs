@@ -1,0 +1,98 @@
+//! The two sides of a merge or a rebase, and the check that joining them overwrites no work.
+//!
+//! Git would not spare an ignored file or a hidden edit, and undoes a merge that it refuses halfway by a stash and a
+//! hard reset.
+
+use std::collections::BTreeSet;
+
+use super::context::Context;
+use crate::error::Result;
+use crate::git::{CommitId, RawChange, Selection};
+use crate::repo_path::RepoPathBuf;
+use crate::workspace::{BlockReason, Blockers, Checkout, EarlyExit, TaskResult, unknown_in_the_way};
+
+/// HEAD and another commit.
+pub struct Sides {
+    pub ours: Option<CommitId>,
+    pub theirs: CommitId,
+    base: Option<CommitId>,
+}
+
+impl Sides {
+    pub fn of(Context { repo, call, .. }: Context<'_>, theirs: CommitId) -> Result<Self> {
+        let ours = repo.resolve("HEAD", call)?;
+        let base = ours.as_ref().map(|ours| repo.merge_base(ours.as_bytes(), theirs.as_bytes(), call));
+        Ok(Self { base: base.transpose()?.flatten(), ours, theirs })
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.base.as_ref() == Some(&self.theirs)
+    }
+
+    pub fn can_fast_forward(&self) -> bool {
+        self.ours == self.base
+    }
+
+    /// `stashes` says that git first puts the changes to tracked files away.
+    pub fn check_merge(&self, context: Context<'_>, stashes: bool) -> TaskResult<()> {
+        let Context { engine, repo, call, .. } = context;
+        let mut changes = repo.commit_changes([self.ours.as_ref(), Some(&self.theirs)], call)?;
+        if !self.can_fast_forward() {
+            let theirs = repo.commit_changes([self.base.as_ref(), Some(&self.theirs)], call)?;
+            self.check_moved_folders(context, &changes)?;
+            let incoming = Selection::exactly(theirs.into_iter().map(|change| change.path));
+            changes.retain(|change| incoming.names(&change.path));
+            if !stashes {
+                block_on(engine.staged_changes(call)?.1.into_iter().map(|change| change.path))?;
+            }
+        }
+        check_changes(context, changes, stashes)
+    }
+
+    /// As `check_merge`, for the checkout that a rebase begins with.
+    pub fn check_rebase(&self, context: Context<'_>, stashes: bool) -> TaskResult<()> {
+        let changes = context.repo.commit_changes([self.ours.as_ref(), Some(&self.theirs)], context.call)?;
+        self.check_moved_folders(context, &changes)?;
+        check_changes(context, changes, stashes)
+    }
+
+    /// A new file follows a folder that the other side has renamed, to a path that neither has. Only git can tell
+    /// which, and it is asked only if a folder that one side has changed is missing on the other.
+    fn check_moved_folders(&self, context: Context<'_>, between: &[RawChange]) -> TaskResult<()> {
+        let Context { repo, call, .. } = context;
+        let (Some(ours), Some(base)) = (&self.ours, &self.base) else { return Ok(()) };
+        let one_sided = between
+            .iter()
+            .filter(|change| change.before.if_present().zip(change.after.if_present()).is_none());
+        let folders: BTreeSet<_> = one_sided.flat_map(|change| change.path.ancestors().skip(1)).collect();
+        let folders = Vec::from_iter(folders);
+        let trees_in = |commit| repo.trees_at(commit, &folders, call);
+        let sides = trees_in(ours)?.into_iter().zip(trees_in(&self.theirs)?);
+        let may_move = |(old, sides): (Option<_>, _)| match sides {
+            (kept @ Some(_), None) | (None, kept @ Some(_)) => old.is_some() && kept != old,
+            _ => false,
+        };
+        if !trees_in(base)?.into_iter().zip(sides).any(may_move) {
+            return Ok(());
+        }
+        let Some(merged) = repo.merged_tree([ours, &self.theirs], call)? else { return Ok(()) };
+        check_changes(context, repo.commit_changes([Some(ours), Some(&merged)], call)?, true)
+    }
+}
+
+fn block_on(paths: impl IntoIterator<Item = RepoPathBuf>) -> TaskResult<()> {
+    let paths = Vec::from_iter(paths);
+    if paths.is_empty() { Ok(()) } else { Err(EarlyExit::blocked(BlockReason::LocalChanges, paths)) }
+}
+
+fn check_changes(
+    Context { repo, call, .. }: Context<'_>,
+    mut changes: Vec<RawChange>,
+    only_untracked: bool,
+) -> TaskResult<()> {
+    if !only_untracked {
+        return Checkout { repo, blockers: Blockers::ChangesInTheWay, call }.check_changes(changes).map(drop);
+    }
+    changes.retain(|change| change.after.if_present().is_some());
+    block_on(unknown_in_the_way(repo, changes, call)?)
+}
