@@ -7,6 +7,7 @@ use super::operations::{check_replay, run_git};
 use super::remotes::{Source, fetch_source};
 use super::sides::Sides;
 use super::switch::follow_submodules;
+use crate::disk;
 use crate::git::{BranchName, CommitId, Config, Repo, check_message};
 use crate::text::Text;
 use crate::workspace::{BlockReason, EarlyExit, Outcome, TaskResult};
@@ -77,14 +78,18 @@ pub fn pull(context: Context<'_>, options: &PullOptions) -> TaskResult<Outcome> 
     let outcome = if let Some(flags) = rebase.filter(|_| !sides.can_fast_forward()) {
         rebase_onto(context, &git, (&sides, &source), &[flags, &[stash_flag]].concat(), stashes)?
     } else {
-        sides.check_merge(context, stashes)?;
         let forward = match config.boolean("pull.ff", true) {
             _ if rebase.is_some() => Some("--ff-only"),
             Some(false) => Some("--no-ff"),
             _ => config.has("pull.ff").then_some("--ff"),
         };
         let may_commit = !sides.can_fast_forward() || config.has("pull.ff") || config.has("merge.ff");
-        let message = may_commit.then(|| git.merge_message(source.description, call)).transpose()?;
+        let (checked, message) = disk::both(
+            || sides.check_merge(context, stashes),
+            || may_commit.then(|| git.merge_message(source.description, call)).transpose(),
+        );
+        checked?;
+        let message = message?;
         let flags: Vec<_> = forward.into_iter().chain([stash_flag]).collect();
         run_git(context, false, || {
             git.merge(&sides.theirs.as_str().into(), &flags, message.as_deref(), call)
