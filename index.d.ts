@@ -839,12 +839,15 @@ export function findConflicts(ours: StateChange[], theirs: StateChange[]): State
 
 export type ProjectSource = { kind: 'clone'; url: string } | { kind: 'link'; path: string } | { kind: 'init' }
 
+export interface ProjectOptions extends OpenOptions, CallOptions, ProgressOptions {
+  /** A project runs its repository's hooks and filters, so this cannot be false. */
+  trusted?: true
+  /** How many clean checkouts of removed tasks to keep for the next ones. Default 1. With 0, any that exist are deleted. */
+  spares?: number
+}
+
 /** `dir` holds the workspaces. Opening it again, from any process, finds them again. */
-export function openProject(
-  dir: string,
-  source: ProjectSource,
-  options?: OpenOptions & CallOptions & ProgressOptions,
-): Promise<Project>
+export function openProject(dir: string, source: ProjectSource, options?: ProjectOptions): Promise<Project>
 
 export interface StartTaskOptions extends CallOptions, ProgressOptions {
   /** Names the branch of a new task. */

@@ -14,6 +14,7 @@ import { snapshots } from './snapshots.mjs'
 import { landing } from './landing.mjs'
 import { processes } from './processes.mjs'
 import { monitored, statuses, worstCases } from './status.mjs'
+import { tasks } from './tasks.mjs'
 import { watched } from './watched.mjs'
 import { watching } from './watching.mjs'
 import { writes } from './writes.mjs'
@@ -37,6 +38,7 @@ const SUITES = {
   checkpoints,
   folder: plainFolder,
   audit,
+  tasks,
   landing,
   snapshots: () => snapshots(100_000),
   'snapshots-10x': () => snapshots(1_000_000),

@@ -1,8 +1,10 @@
 // Projects on local bare remotes.
+import { mkdtempSync } from 'node:fs'
 import { openProject } from 'gitkeel'
 import { onTestFinished } from 'vitest'
 import { where } from './needs'
 import { portable, Repo, sandbox } from './repo'
+import { treeOf } from './tree'
 
 export const SEED = 'seq 20 > f; echo 1 > g; ci'
 
@@ -40,6 +42,15 @@ export async function cloned(script?, init?) {
 export async function linked(script = SEED) {
   const user = Repo.make(script, { name: 'user' })
   return { user, ...(await projectOf({ kind: 'link', path: user.dir })) }
+}
+
+/** What git writes for HEAD of the worktree `at`, into an empty folder. */
+export function freshCheckout(at) {
+  const dir = portable(mkdtempSync(sandbox('fresh-')))
+  const gitDir = at.sh('git rev-parse --absolute-git-dir')
+  at.sh(`mkdir ${dir}/files; cd ${dir}/files; export GIT_DIR=${gitDir} GIT_WORK_TREE=${dir}/files GIT_INDEX_FILE=${dir}/index
+    git read-tree --reset -u HEAD`)
+  return treeOf(`${dir}/files`)
 }
 
 export const installHook = (path, body) =>

@@ -4,10 +4,10 @@ import { expect, test } from 'vitest'
 import { enableLfs, faultyGit, GIT_FAULTS, hostedProject, TRACK_LFS } from '../support/faults'
 import { expectNone, Ledger } from '../support/ledger'
 import { has } from '../support/needs'
-import { withRemote } from '../support/project'
+import { freshCheckout, withRemote } from '../support/project'
 import { seeded } from '../support/random'
 import { Repo, sandbox } from '../support/repo'
-import { locksUnder } from '../support/tree'
+import { locksUnder, treeOf } from '../support/tree'
 
 const PROFILES = [
   { name: 'a linked folder', isLinked: true, usesLfs: false },
@@ -159,6 +159,7 @@ class World {
     const fault = mayFail && below(3) === 0 ? pick(Object.keys(GIT_FAULTS)) : undefined
     const [nth, calls] = below(3) ? [1 + below(5), WRITING_GITS] : [1 + below(25), '*']
     if (fault) this.git.arm(fault, nth, calls)
+    const isNew = !existsSync(sandbox('project/records', `${id}.json`))
     const result = await this.host.call(id, method, ...args)
     const wasStruck = this.git.disarm() && fault !== undefined
     if (wasStruck) this.note(fault, `at git ${nth} of ${calls}`)
@@ -169,8 +170,17 @@ class World {
       (wasStruck || this.systemFault) && result.kind !== 'crashed' && result.code !== 'INTERNAL'
     expectNone(hasFailed && !isExplained ? [result] : [], `a failure without a fault, ${this.context}`)
     if (result.kind === 'killed' || (hasFailed && !wasStruck)) await this.stopHost()
+    if (isNew && result.kind === 'started') this.expectFreshCheckout(id)
     this.checkCommits(id, result)
     return result
+  }
+
+  /** A fault may have kept the submodule from being checked out, so only its folder counts. */
+  expectFreshCheckout(id) {
+    const at = new Repo(sandbox('project/tasks', id))
+    const outsideLib = (tree) => Object.entries(tree).filter(([path]) => !/^lib\/./.test(path))
+    expect(outsideLib(treeOf(at.dir)), this.context).toEqual(outsideLib(freshCheckout(at)))
+    expect(at.sh('git status --short --ignore-submodules'), this.context).toBe('')
   }
 
   checkCommits(id, { kind, commit }) {
@@ -209,6 +219,7 @@ class World {
       () => (this.edit(id, author), commitAnd('land', landing)),
       () => call('land', landing),
       () => call('remove', { discard: below(3) === 0 }),
+      () => call('remove', { discard: true }),
       () => call('close'),
     ])()
   }

@@ -76,7 +76,13 @@ fn functions() -> Calls {
         ("captureState", open.clone()),
         ("compareStates", open.clone()),
         ("openCheckpoints", open.of::<checkpoint::StoreOptions>()),
-        ("openProject", open.and(&["onProgress"])),
+        (
+            "openProject",
+            cancellable()
+                .of::<GitOptions>()
+                .of::<workspace::ProjectOptions>()
+                .and(&["onProgress", "trusted"]),
+        ),
         ("watchFolder", open.of::<WatchOptions>().without(&["worktree"])),
         ("open", open),
     ])

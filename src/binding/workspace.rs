@@ -45,7 +45,7 @@ pub fn open_project<'env>(
     }
     later(env, &host.scope, move || {
         let Arguments { dir, source } = request.arguments()?;
-        let options = request.arguments()?;
+        let options = (request.arguments()?, request.arguments()?);
         let dir = path::absolute("dir", &dir)?;
         let source = source.pinned()?;
         let inherited = wire::arguments(&process_env)?;

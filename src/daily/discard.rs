@@ -1,18 +1,16 @@
 //! `discard`: makes paths as they are in HEAD, after saving what that overwrites.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use super::context::Context;
 use super::staging::{Paths, in_head};
 use crate::checkpoint::{Backup, BackupRequest, Checkpoints};
-use crate::error::Result;
-use crate::git::{Blob, IndexEdit, Mode, RawChange, Selection};
+use crate::git::{Blob, EntryValue, RawChange, Selection};
 use crate::local::LocalFiles;
 use crate::probe::PathState;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Kind, Untracked};
-use crate::workspace::{BlockReason, EarlyExit, NewFiles, Outcome, TaskResult, unknown_in_the_way};
+use crate::workspace::{BlockReason, EarlyExit, Outcome, TaskResult, plan_versions, unknown_in_the_way};
 use crate::write::{HeadMove, Transaction};
 
 /// Ignored files and nested repositories stay. So do new secret files and dependency folders, unless they are named.
@@ -50,7 +48,7 @@ pub(super) fn reset_paths(
 ) -> TaskResult<Option<String>> {
     let Context { engine, repo, checkpointed, call } = context;
     let index = repo.index_covering(&Selection::exactly(paths.iter().cloned()), call)?;
-    let none = Blob { mode: Mode::NONE, id: index.hash_kind().null() };
+    let none = Blob::none(index.hash_kind());
     let change = |(path, after): (RepoPathBuf, Option<Blob>)| {
         let before = index.staged_blob(&path).unwrap_or(none);
         RawChange { letter: b'M', path, before, after: after.unwrap_or(none), origin: None }
@@ -70,7 +68,7 @@ pub(super) fn reset_paths(
         return Ok(None);
     }
     let entries_at =
-        |path: &RepoPathBuf| index.values_at(path).into_iter().map(|entry| entry.revealed()).collect();
+        |path: &RepoPathBuf| index.values_at(path).into_iter().map(EntryValue::revealed).collect();
     let request = BackupRequest {
         paths: wanted.keys().cloned().collect(),
         absent: Vec::new(),
@@ -88,30 +86,7 @@ pub(super) fn reset_paths(
     let changes: Vec<_> = wanted.into_iter().map(change).collect();
     let old_files =
         files.into_values().map(|state| if state.is_directory() { PathState::Absent } else { state });
-    if NewFiles::are_plain(engine, &changes, call)? {
-        NewFiles::Blobs.plan(transaction, (repo, &index), changes.into_iter().zip(old_files), call)?;
-    } else {
-        let folder = transaction.make_folder()?;
-        write_by_git(context, &changes, &folder)?;
-        NewFiles::Written(&folder, &index).plan(
-            transaction,
-            (repo, &index),
-            changes.into_iter().zip(old_files),
-            call,
-        )?;
-    }
+    plan_versions(engine, transaction, &index, changes, old_files, call)?;
     transaction.run(call)?;
     Ok(Some(id))
-}
-
-fn write_by_git(Context { repo, call, .. }: Context<'_>, changes: &[RawChange], folder: &Path) -> Result<()> {
-    let (private, _file) = repo.with_index_copy(&repo.scratch)?;
-    let index = private
-        .index_covering(&Selection::exactly(changes.iter().map(|change| change.path.clone())), call)?;
-    let entries =
-        changes.iter().map(|it| (it.path.clone(), index.change_to(&it.path, it.after.if_present())));
-    private.edit_private_index(IndexEdit::of(entries), call)?;
-    let files =
-        changes.iter().filter(|change| change.after.mode.is_blob() && !index.is_left_out(&change.path));
-    private.check_out_into(&files.map(|change| &change.path).collect::<Vec<_>>(), folder, call)
 }

@@ -42,8 +42,8 @@ pub fn stage(context: Context<'_>, paths: &Paths) -> TaskResult<Outcome> {
 pub fn unstage(context: Context<'_>, paths: &Paths) -> TaskResult<Outcome> {
     let selection = &paths.selection(context)?;
     let mut committer = Committer::begin(context.engine, context.call)?;
-    let committed = in_head(context, staged_paths(context, selection)?)?;
-    committer.take_whole(committed.into_iter().map(|(path, blob)| (path, blob.into())).collect())?;
+    let wanted = in_head(context, staged_paths(context, selection)?)?;
+    committer.take_whole(wanted.into_iter().map(|(path, blob)| (path, blob.into())).collect())?;
     committer.stage_only()?;
     Ok(Outcome::DONE)
 }

@@ -112,6 +112,28 @@ pub fn copy_acl(model: (&Dir, &Path), directory: &Dir, name: &Path) {
     }
 }
 
+/// The names and values of a directory's extended attributes, which on Linux hold its ACLs.
+#[cfg(unix)]
+pub fn extended_attributes(directory: &Path) -> std::io::Result<Vec<Vec<u8>>> {
+    let mut names = [0; 1024];
+    let length = match rustix::fs::llistxattr(directory, &mut names) {
+        Err(rustix::io::Errno::NOTSUP) => 0,
+        listed => listed?,
+    };
+    let with_value = |name: &[u8]| {
+        let mut value = [0; 4096];
+        let length = rustix::fs::lgetxattr(directory, name, &mut value)?;
+        Ok([name, b"\0", &value[..length]].concat())
+    };
+    names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()).map(with_value).collect()
+}
+
+#[cfg(windows)]
+#[expect(clippy::unnecessary_wraps, reason = "it can fail on other systems")]
+pub fn extended_attributes(_: &Path) -> std::io::Result<Vec<Vec<u8>>> {
+    Ok(Vec::new())
+}
+
 /// Keeps the files that are made in `directory` from getting an ACL that it has inherited.
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "ACLs are handled only on Linux"))]
 pub fn drop_default_acl(directory: &Path) {

@@ -52,7 +52,7 @@ pub struct Engine {
 pub struct Lease(Arc<Engine>);
 
 impl Engine {
-    pub(super) fn new(repo: Repo) -> Self {
+    pub fn new(repo: Repo) -> Self {
         Self {
             repo: Arc::new(repo),
             watches: Arc::default(),

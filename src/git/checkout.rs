@@ -1,15 +1,13 @@
 //! Adding worktrees, and having git write their files.
 
-use std::path::{Path, PathBuf};
-
-use bstr::ByteSlice;
+use std::path::Path;
 
 use super::timed_command::TimedCommand;
-use super::{CommitId, GitCommand, RefName, Repo};
+use super::{CommitId, GitCommand, Repo};
 use crate::call::Call;
 use crate::error::Result;
 use crate::repo_path::{RepoPath, RepoPathBuf};
-use crate::text::{self, Text};
+use crate::text;
 
 /// Put before a filter's command, which may use files of the real work tree, such as `.lfsconfig` or a script.
 const IN_THE_WORK_TREE: &[u8] = br#"cd "$GITKEEL_WORK_TREE" || exit; GIT_WORK_TREE=$GITKEEL_WORK_TREE; "#;
@@ -19,12 +17,6 @@ impl Repo {
     pub fn add_empty_worktree(&self, dir: &Path, commit: &CommitId, call: &Call) -> Result<()> {
         let add = self.without_hooks(&["worktree", "add", "--quiet", "--detach", "--no-checkout"], call)?;
         add.arg(dir).args(&[commit]).run()
-    }
-
-    /// The folders of the worktrees whose HEAD names `branch`.
-    pub fn worktrees_on(&self, branch: &RefName, call: &Call) -> Result<Vec<PathBuf>> {
-        let listing = self.without_hooks(&["worktree", "list", "--porcelain", "-z"], call)?.bytes()?;
-        Ok(parse_worktrees_on(&listing, branch))
     }
 
     /// Makes the index and the files of a new worktree those of HEAD.
@@ -43,7 +35,12 @@ impl Repo {
     }
 
     fn check_out(&self, args: &[&str], input: Vec<u8>, call: &Call) -> Result<()> {
-        let attempt = self.without_hooks(args, call)?.input(input).network_timeout().attempt()?;
+        let mut command = self.without_hooks(args, call)?.input(input).network_timeout();
+        if !self.config(call)?.has("checkout.workers") {
+            // Zero stands for one on each core.
+            command = command.config("checkout.workers", "0");
+        }
+        let attempt = command.attempt()?;
         attempt.map(drop).map_err(|failed| match failed.into_error() {
             error if error.is_killed_git() || !self.index_lock_file().exists() => error,
             _ => self.index_lock_error(),
@@ -80,33 +77,5 @@ impl Repo {
             .without_hooks(&["cat-file", "--filters"], call)?
             .arg([commit.as_bytes(), b":", path].concat());
         show.with(GitCommand::unlimited).network_timeout().bytes()
-    }
-}
-
-fn parse_worktrees_on(listing: &[u8], branch: &RefName) -> Vec<PathBuf> {
-    let mut dir = PathBuf::new();
-    let mut found = Vec::new();
-    for line in text::records(listing) {
-        match line.split_once_str(" ") {
-            Some((b"worktree", path)) => dir = Text::from(path).to_path_buf(),
-            Some((b"branch", name)) if name == branch.as_bytes() => found.push(dir.clone()),
-            _ => {}
-        }
-    }
-    found
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_worktree_on_the_branch_is_found() {
-        let listing = b"worktree /a b\0HEAD c\0branch refs/heads/x\0\0worktree /c\0HEAD c\0detached\0\0\
-            worktree /d\0HEAD c\0branch refs/heads/xy\0\0worktree /e\0HEAD c\0branch refs/heads/x\0locked\0\0";
-        for (branch, expected) in [("x", vec!["/a b", "/e"]), ("xy", vec!["/d"]), ("z", vec![])] {
-            let found = parse_worktrees_on(listing, &RefName::new(format!("refs/heads/{branch}")));
-            assert_eq!(found, expected.into_iter().map(PathBuf::from).collect::<Vec<_>>(), "{branch}");
-        }
     }
 }

@@ -7,6 +7,7 @@ use super::timed_command::TimedCommand;
 use super::{CommitId, Repo, TreeId};
 use crate::call::Call;
 use crate::error::{Error, Result};
+use crate::text::Text;
 
 const AUTHOR_VARIABLES: [&str; 3] = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
 
@@ -76,14 +77,7 @@ impl Repo {
             && let [Some(author), Some(committer)] =
                 ["author", "committer"].map(|role| Ident::of(role, &config, &self.env))
         {
-            let parents: String = parents.iter().flat_map(|parent| ["parent ", parent, "\n"]).collect();
-            let start = format!("tree {tree}\n{parents}author ");
-            let objects = self.object_writer(call)?;
-            let id = objects.commit(
-                &[start.as_bytes(), &author.line(), b"\ncommitter ", &committer.line(), b"\n\n", message]
-                    .concat(),
-            )?;
-            return objects.flush().map(|()| id.into());
+            return self.store_commit(tree, parents, [&author, &committer], message, call);
         }
         let signing = if is_signed { "--gpg-sign" } else { "--no-gpg-sign" };
         finish_commit(
@@ -91,6 +85,24 @@ impl Repo {
             parents,
             message,
         )
+    }
+
+    fn store_commit(
+        &self,
+        tree: &str,
+        parents: &[&CommitId],
+        [author, committer]: [&Ident; 2],
+        message: &[u8],
+        call: &Call,
+    ) -> Result<CommitId> {
+        let parents: String = parents.iter().flat_map(|parent| ["parent ", parent, "\n"]).collect();
+        let start = format!("tree {tree}\n{parents}author ");
+        let objects = self.object_writer(call)?;
+        let id = objects.commit(
+            &[start.as_bytes(), &author.line(), b"\ncommitter ", &committer.line(), b"\n\n", message]
+                .concat(),
+        )?;
+        objects.flush().map(|()| id.into())
     }
 
     /// As `commit_tree`, with the author and the message of `original`.
@@ -122,7 +134,12 @@ impl Repo {
 
     /// A bookkeeping commit with the files of `source`, which is a commit or a tree, and with other parents.
     pub fn reparented(&self, source: &str, parents: &[&CommitId], call: &Call) -> Result<CommitId> {
-        self.bookkeeping_commit(&format!("{source}^{{tree}}"), parents, "gitkeel", call)
+        let Some(tree) = self.history(call).and_then(|history| history.tree_named(source.as_bytes())) else {
+            return self.bookkeeping_commit(&format!("{source}^{{tree}}"), parents, "gitkeel", call);
+        };
+        let date = format!("@{} +0000", jiff::Timestamp::now().as_second());
+        let ident = Ident(["gitkeel", "gitkeel", &date].map(Text::from));
+        self.store_commit(&tree.to_string(), parents, [&ident, &ident], b"gitkeel\n", call)
     }
 }
 

@@ -38,17 +38,14 @@ impl Repo {
         }
         let input = self.scratch_file_with(line.as_bytes())?;
         // Before 2.40 `git hook run` gives a hook no input, which an alias does.
-        let hook = match self.hooks_folder(&config).filter(|_| self.git.version < (2, 40)) {
-            Some(folder) => {
-                let alias = self
-                    .as_user(&["gitkeel-hook"], call)
-                    .config("alias.gitkeel-hook", r#"!run() { "$@"; }; run"#);
-                alias.arg(folder.join("post-rewrite").as_path()).input(line)
-            }
-            None => {
-                let run = self.as_user(&["hook", "run", "--ignore-missing", "--to-stdin"], call);
-                run.arg(input.path()).args(&["post-rewrite", "--"])
-            }
+        let hook = if let Some(folder) = self.hooks_folder(&config).filter(|_| self.git.version < (2, 40)) {
+            let alias = self
+                .as_user(&["gitkeel-hook"], call)
+                .config("alias.gitkeel-hook", r#"!run() { "$@"; }; run"#);
+            alias.arg(folder.join("post-rewrite").as_path()).input(line)
+        } else {
+            let run = self.as_user(&["hook", "run", "--ignore-missing", "--to-stdin"], call);
+            run.arg(input.path()).args(&["post-rewrite", "--"])
         };
         hook.arg("amend").hook_timeout().output().map(drop)
     }

@@ -31,8 +31,7 @@ impl Repo {
     /// Each path that differs between two commits or trees.
     pub fn changes(&self, from: Option<&str>, to: &str, call: &Call) -> Result<Vec<RawChange>> {
         let from = self.commit_or_empty_tree(from)?;
-        let diff = self.without_hooks(&["diff-tree", "-r"], call)?.args(RAW).args(&[&from, to, "--"]);
-        raw_changes(&diff.with(GitCommand::unlimited).bytes()?)
+        self.tree_changes([&from.as_str().into(), &to.into()], false, &[], call)
     }
 
     /// Each path at which the index differs from `commit`.

@@ -64,6 +64,13 @@ impl Repo {
         Ok(worktrees)
     }
 
+    /// The folders of the worktrees whose HEAD names `branch`.
+    pub fn worktrees_on(&self, branch: &BranchName, call: &Call) -> Result<Vec<PathBuf>> {
+        let users =
+            self.worktrees(call)?.into_iter().filter(|listed| listed.head.branch.as_ref() == Some(branch));
+        Ok(users.map(|listed| listed.dir.to_path_buf()).collect())
+    }
+
     /// Whether another worktree has `branch` checked out, or is rebasing or bisecting it.
     pub fn is_used_elsewhere(&self, branch: &BranchName, call: &Call) -> Result<bool> {
         for git_dir in linked_git_dirs(&self.common_dir)?.iter().chain([&self.common_dir]) {
@@ -71,9 +78,7 @@ impl Repo {
                 return Ok(true);
             }
         }
-        let users =
-            self.worktrees(call)?.into_iter().filter(|listed| listed.head.branch.as_ref() == Some(branch));
-        Ok(users.count() > usize::from(self.is_on_branch(&branch.to_ref(), call)?))
+        Ok(self.worktrees_on(branch, call)?.len() > usize::from(self.is_on_branch(&branch.to_ref(), call)?))
     }
 
     fn worktrees_in_process(&self, config: &Config) -> IfCertain<Vec<ListedWorktree>> {
@@ -132,7 +137,7 @@ impl Repo {
     fn work_tree_listed_as(&self, listed: &Path, config: &Config) -> PathBuf {
         let is_main = listed == self.common_dir || listed.join(".git") == self.common_dir;
         match config.get("core.worktree") {
-            _ if is_main && self.git_dir == self.common_dir => self.root.clone(),
+            _ if is_main && self.git_dir == self.common_dir && self.root != self.git_dir => self.root.clone(),
             Some(dir) if listed == self.common_dir => path::resolve(&path::join(&self.common_dir, dir)),
             _ => listed.to_owned(),
         }

@@ -35,7 +35,7 @@ class Project implements api.Project {
 
 export const openProject: typeof api.openProject = (dir, source, options) =>
   call(FUNCTIONS.openProject, { dir, source }, options, async (request) => {
-    if (options?.trusted === false) {
+    if ((options as api.OpenOptions | undefined)?.trusted === false) {
       throw invalid(
         "A project runs its repository's hooks and filters, so it cannot be opened with `trusted: false`.",
       )

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::call::Call;
 use crate::disk;
 use crate::error::Result;
-use crate::git::{CommitId, ContentId, LogEntry, LogQuery, Repo};
+use crate::git::{CommitId, ContentId, EntryValue, LogEntry, LogQuery, Repo};
 use crate::repo_path;
 use crate::status::Selection;
 use crate::text::Text;
@@ -81,5 +81,5 @@ pub fn read_staged(
     let entries = repo.index_covering(&Selection::exactly([path.clone()]), call)?.values_at(&path);
     let entry = entries.into_iter().find(|entry| entry.stage == side.map_or(0, |side| side as u8));
     let read = |id: ContentId| repo.shown_objects(call)?.required_blob(&id.0, &path);
-    entry.and_then(|entry| entry.content()).map(read).transpose()
+    entry.and_then(EntryValue::content).map(read).transpose()
 }

@@ -131,7 +131,7 @@ impl Outbox {
                 Event::Index => deliveries.push(delivery("indexUpdated", &())),
                 Event::Refs => deliveries.push(delivery("refsUpdated", &())),
                 Event::Repository(is_repository) => {
-                    deliveries.push(delivery("repositoryUpdated", &RepositoryUpdated { is_repository }))
+                    deliveries.push(delivery("repositoryUpdated", &RepositoryUpdated { is_repository }));
                 }
                 Event::Status(encoded) => deliveries.push(("statusUpdated", Arc::unwrap_or_clone(encoded))),
                 Event::Files(encoded) => deliveries.push(("filesUpdated", encoded)),

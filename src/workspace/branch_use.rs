@@ -15,14 +15,13 @@ pub enum BranchUse {
 
 /// `None` if no work tree uses the branch.
 pub fn find(task: &TaskContext<'_>, branch: &BranchName) -> Result<Option<BranchUse>> {
-    let name = branch.to_ref();
     let common_dir = &task.project.common_dir;
     for git_dir in linked_git_dirs(common_dir)?.iter().chain([common_dir]) {
         if comes_back_to(git_dir, branch)? {
             return Ok(Some(BranchUse::Busy));
         }
     }
-    let mut found = task.git.worktrees_on(&name, task.call)?;
+    let mut found = task.git.worktrees_on(branch, task.call)?;
     let Some(dir) = found.pop() else { return Ok(None) };
     Ok(Some(match repository_at(&dir)? {
         Some(git_dir) if found.is_empty() && Operation::from_files(&git_dir).is_none() => {

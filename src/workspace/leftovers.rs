@@ -20,7 +20,11 @@ pub fn set_aside(task: &TaskContext<'_>, dir: &Path, parent: &Path) -> Result<()
 
 /// Moves the task's folder to the trash, all but the `kept` paths, which go to `place`. The whole folder waits beside
 /// `place` meanwhile, so that a crash loses none of them.
-pub fn remove_all_but(task: &TaskContext<'_>, kept: &[RepoPathBuf], place: &Path) -> io::Result<()> {
+pub fn remove_all_but(
+    task: &TaskContext<'_>,
+    kept: &[RepoPathBuf],
+    place: &Path,
+) -> io::Result<Option<PathBuf>> {
     let whole = place.with_added_extension("whole");
     move_to(&task.dir(), &whole)?;
     for path in kept {

@@ -42,6 +42,7 @@ mod recover;
 mod remove;
 mod review;
 mod set_up;
+mod spare;
 mod stale_locks;
 mod start;
 mod submodule_removal;
@@ -61,9 +62,9 @@ pub use checkout::{Blockers, Checkout};
 pub use commit::CommitOptions;
 pub use land::LandOptions;
 pub use names::check_branch;
-pub use new_files::NewFiles;
+pub use new_files::plan_versions;
 pub use obstacles::unknown_in_the_way;
-pub use open::{ProjectSource, open_project};
+pub use open::{ProjectOptions, ProjectSource, open_project};
 pub use outcome::{
     BlockReason, EarlyExit, KeepReason, Outcome, RejectedBy, TaskResult, UnavailableReason, into_result,
 };

@@ -9,7 +9,7 @@ use crate::call::Call;
 use crate::disk::{self, permissions};
 use crate::engine::{Conversion, Engine};
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{CleanFile, Index, IndexEdit, Mode, Objects, RawChange, Repo};
+use crate::git::{CleanFile, Index, IndexEdit, Mode, Objects, RawChange, Repo, Selection};
 use crate::probe::PathState;
 use crate::write::{Slot, Transaction};
 
@@ -124,4 +124,39 @@ impl NewFiles<'_> {
         };
         write().during("write", file)
     }
+}
+
+/// Plans to put each change's new side in the place of its old file, and of its entry in `index`.
+pub fn plan_versions(
+    engine: &Engine,
+    transaction: &mut Transaction<'_>,
+    index: &Index,
+    changes: Vec<RawChange>,
+    old_files: impl IntoIterator<Item = PathState>,
+    call: &Call,
+) -> Result<()> {
+    let repo = &*engine.repo;
+    if NewFiles::are_plain(engine, &changes, call)? {
+        return NewFiles::Blobs.plan(transaction, (repo, index), changes.into_iter().zip(old_files), call);
+    }
+    let folder = transaction.make_folder()?;
+    write_by_git(repo, &changes, &folder, call)?;
+    NewFiles::Written(&folder, index).plan(
+        transaction,
+        (repo, index),
+        changes.into_iter().zip(old_files),
+        call,
+    )
+}
+
+fn write_by_git(repo: &Repo, changes: &[RawChange], folder: &Path, call: &Call) -> Result<()> {
+    let (private, _file) = repo.with_index_copy(&repo.scratch)?;
+    let index = private
+        .index_covering(&Selection::exactly(changes.iter().map(|change| change.path.clone())), call)?;
+    let entries =
+        changes.iter().map(|it| (it.path.clone(), index.change_to(&it.path, it.after.if_present())));
+    private.edit_private_index(IndexEdit::of(entries), call)?;
+    let files =
+        changes.iter().filter(|change| change.after.mode.is_blob() && !index.is_left_out(&change.path));
+    private.check_out_into(&files.map(|change| &change.path).collect::<Vec<_>>(), folder, call)
 }

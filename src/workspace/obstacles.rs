@@ -7,7 +7,7 @@ use super::index::{self, IndexCopy};
 use crate::call::{Call, NETWORK_TIMEOUT};
 use crate::disk::{self, Spellings};
 use crate::error::{IoContext, Result};
-use crate::git::{Mode, RawChange, Repo, Selection};
+use crate::git::{IndexEntry, Mode, RawChange, Repo, Selection};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{IgnoreSubmodules, StatusOptions, Untracked, has_entries};
 
@@ -31,7 +31,7 @@ pub fn changes_in_the_way(
     if judged.is_nothing() {
         return Ok(found);
     }
-    let is_hidden = |path: &RepoPath| index.get(path).is_some_and(|entry| entry.is_hidden());
+    let is_hidden = |path: &RepoPath| index.get(path).is_some_and(IndexEntry::is_hidden);
     let copy =
         changing.paths().any(is_hidden).then(|| IndexCopy::new(repo, &repo.scratch, call)).transpose()?;
     copy.as_ref().map_or(Ok(()), |copy| copy.reveal(&changing, call))?;

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::names;
 use super::project::{self, Project, WorkTreeDirs};
 use super::record::{self, LoadedRecord, ProjectRecord, SourceKind};
+use super::{names, spare};
 use crate::call::Call;
 use crate::disk::{self, Scratch, permissions};
 use crate::error::{Error, IoContext, Result};
@@ -18,12 +18,18 @@ use crate::process::Env;
 use crate::redact::without_secrets;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
+use crate::wire::Amount;
 
 const RECORD: &str = "project.json";
 const OWN_REPOSITORY: &str = "repository.git";
 /// The name of a clone until it is finished.
 const INCOMING: &str = "incoming.git";
 const FOLDERS: [&str; 4] = ["tasks", "records", "locks", "trash"];
+
+#[derive(Deserialize)]
+pub struct ProjectOptions {
+    spares: Option<Amount>,
+}
 
 #[derive(Deserialize)]
 pub struct ProjectSource {
@@ -55,7 +61,7 @@ impl ProjectSource {
 pub async fn open_project(
     dir: PathBuf,
     source: ProjectSource,
-    options: GitOptions,
+    (options, ProjectOptions { spares }): (GitOptions, ProjectOptions),
     inherited: Env,
     call: &Call,
 ) -> Result<Project> {
@@ -70,8 +76,10 @@ pub async fn open_project(
     let (dir, git, linked) = call.on_thread(find).await?;
     let lock = project::lock(&dir, call).await?;
     call.on_thread(move |call| {
-        let _lock = lock;
-        set_up(dir, &source, &git, linked, call)
+        let project =
+            Project { spares: spares.map_or(1, Amount::count), ..set_up(dir, &source, &git, linked, call)? };
+        drop(lock);
+        spare::delete_surplus(&project).map(|()| project)
     })
     .await
 }
@@ -123,7 +131,7 @@ fn set_up(
     let scratch = Scratch::new(dir.clone());
     let linked = source.path.as_ref().map(|path| work_tree_of(git, &path.to_path_buf(), call));
     let linked = linked.transpose()?.flatten();
-    Ok(Project { git: git.open(&common_dir, call)?, dir, record, common_dir, linked, scratch })
+    Ok(Project { git: git.open(&common_dir, call)?, dir, record, common_dir, linked, scratch, spares: 0 })
 }
 
 /// A URL without its credentials, which can change.

@@ -43,6 +43,7 @@ fn with_context<T>(
         git: repo.clone(),
         scratch: Scratch::new(home.clone()),
         dir: home.clone(),
+        spares: 0,
     };
     // Calls on other worktrees share the trash, so each has a name of its own there.
     record.key = format!("{}-{}", names::key(&record.id, &[], &[]), disk::random_name()?);

@@ -29,6 +29,8 @@ pub struct Project {
     pub linked: Option<WorkTreeDirs>,
     pub git: Repo,
     pub scratch: Scratch,
+    /// How many checkouts of removed tasks it keeps.
+    pub spares: usize,
 }
 
 /// A work tree, with its git directory.
@@ -171,7 +173,10 @@ impl Project {
         let project = self.clone();
         let (tasks, _lock) = call.on_thread(move |call| Ok((project.list(&lock, call)?, lock))).await?;
         let unheld = tasks.into_iter().filter(|task| !task.held);
-        request.dirs = unheld.map(|task| task.dir.to_path_buf()).chain([self.dir.join("trash")]).collect();
+        request.dirs = unheld
+            .map(|task| task.dir.to_path_buf())
+            .chain(["trash", "spares"].map(|name| self.dir.join(name)))
+            .collect();
         process::reap(request, self.git.env.clone(), call).await
     }
 }

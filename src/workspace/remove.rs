@@ -5,9 +5,11 @@ use serde::Deserialize;
 use super::context::TaskContext;
 use super::inspect::{self, Inspection};
 use super::outcome::{EarlyExit, KeepReason, Outcome, TaskResult, best_effort};
+use super::record::TaskRecord;
 use super::task_call::TaskCall;
 use super::{
-    backup, base, branch_use, leftovers, proposal, publish, push, recover, review, trash, work, worktree,
+    backup, base, branch_use, leftovers, proposal, publish, push, recover, review, spare, trash, work,
+    worktree,
 };
 use crate::disk;
 use crate::error::{IoContext, Result};
@@ -66,18 +68,17 @@ fn check_and_move_to_trash(
         }
     };
     let tip = task.tip()?;
-    check_clean(task)?;
     let is_landed = is_landed(task, tip.as_ref(), has_worktree)?;
     if !discards && !is_landed {
-        return Err(kept(KeepReason::Unlanded));
+        return check_clean(task).and(Err(kept(KeepReason::Unlanded)));
     }
-    end_processes(task)?;
+    end_processes(task, check_clean)?;
     let has_pushed = !task.record.pushed.is_empty();
     if has_pushed && cfg!(unix) {
         check_clean(task)?;
         best_effort(delete_remote_branch(task, tip.as_ref()), task.call)?;
     }
-    // The checks are made again: the network may have taken long, and the processes may have written as they ended.
+    // This check comes last: the network may have taken long, and the processes may have written as they ended.
     let inspection = has_worktree.then(|| inspect::inspect(task)).transpose()?;
     let is_dirty = inspection.as_ref().is_some_and(Inspection::is_dirty);
     let has_new_commits =
@@ -103,6 +104,7 @@ pub fn save_and_trash(
     needs_backup: bool,
 ) -> TaskResult<Outcome> {
     let private = inspection.as_ref().map(|found| found.nested_work.private.clone()).unwrap_or_default();
+    let git_dir = inspection.as_ref().map(|found| found.index.git.git_dir.clone());
     let place = (!private.is_empty()).then(|| leftovers::new_place(task, &task.project.dir)).transpose()?;
     let backup = match (inspection, unlanded) {
         (Some(inspection), _) if needs_backup => Some(backup::back_up(task, inspection, place.as_deref())?),
@@ -114,9 +116,13 @@ pub fn save_and_trash(
         Some(place) => leftovers::remove_all_but(task, &private, place),
         None => trash::try_move_in(task, &task.dir(), &disk::random_name()?),
     };
-    match moved {
+    let trashed = match moved {
         Err(error) if disk::is_in_use(&error) => return Err(kept(KeepReason::InUse)),
         moved => moved.during("remove", &task.dir())?,
+    };
+    if let Some((files, git_dir)) = trashed.zip(git_dir) {
+        // The task has gone, whether or not it leaves a spare.
+        let _ = spare::keep(task, &files, &git_dir);
     }
     Ok(Outcome::Removed { backup, leftovers: place.as_deref().map(Text::from) })
 }
@@ -132,23 +138,32 @@ fn is_landed(task: &mut TaskContext<'_>, tip: Option<&CommitId>, has_worktree: b
         return Ok(false);
     }
     let Some(tip) = tip else { return Ok(true) };
+    let is_in = |task: &TaskContext<'_>, onto: Option<CommitId>| -> TaskResult<bool> {
+        Ok(onto.map(|onto| work::landed_work(task, tip, &onto)).transpose()?.flatten().is_some())
+    };
+    let TaskRecord { fork_points, landed_as, pull_request, .. } = &*task.record;
+    if fork_points.contains(tip) && landed_as.is_none() && task.record.pushed.is_empty() {
+        return Ok(true);
+    }
     // If the remote cannot be asked, the work counts as unlanded, so ignoring a failure loses nothing.
-    if task.record.pull_request.is_some() {
+    if pull_request.is_some() {
         best_effort(review::review(task), task.call)?;
     }
-    let fetched = best_effort(base::remote_base(task).map_err(EarlyExit::from), task.call)?
-        .and_then(|base| base.commit);
-    for onto in [fetched, base::local_base(task)?].iter().flatten() {
-        if work::landed_work(task, tip, onto)?.is_some() {
-            return Ok(true);
-        }
+    let is_local = is_in(task, base::local_base(task)?)?;
+    // Whether a pushed branch may go depends on the remote's base too.
+    if is_local && task.record.pushed.is_empty() {
+        return Ok(true);
     }
-    Ok(false)
+    let fetched = best_effort(base::remote_base(task).map_err(EarlyExit::from), task.call)?;
+    Ok(is_local || is_in(task, fetched.and_then(|base| base.commit))?)
 }
 
 /// Ends the processes in the worktree. If one must be spared, such as the user's shell, none is ended and the task is
-/// kept.
-fn end_processes(task: &TaskContext<'_>) -> TaskResult<()> {
+/// kept. Nor is one ended unless `check` passes.
+fn end_processes(
+    task: &TaskContext<'_>,
+    check: impl Fn(&TaskContext<'_>) -> TaskResult<()>,
+) -> TaskResult<()> {
     // Windows shows nobody's working directory, but refuses to move a folder that is in use.
     if cfg!(windows) {
         return Ok(());
@@ -160,10 +175,11 @@ fn end_processes(task: &TaskContext<'_>) -> TaskResult<()> {
         reap::reap_blocking(reap::ReapRequest::of(vec![task.dir()], dry_run), task.git.env.clone(), task.call)
     };
     let planned = reap(true)?;
-    if is_clear(&planned) && (planned.ended.is_empty() || is_clear(&reap(false)?)) {
+    if planned.ended.is_empty() && planned.spared.is_empty() {
         return Ok(());
     }
-    Err(kept(KeepReason::InUse))
+    check(task)?;
+    if is_clear(&planned) && is_clear(&reap(false)?) { Ok(()) } else { Err(kept(KeepReason::InUse)) }
 }
 
 /// Deletes the remote branch, unless someone else has pushed to it or it has work that is nowhere else.

@@ -13,7 +13,7 @@ use super::outcome::{EarlyExit, Outcome, TaskResult, into_result};
 use super::project::{self, Project};
 use super::record::{self, LoadedRecord, TaskRecord};
 use super::stale_locks::{self, LockSuspicion};
-use super::task_call::{HeldTask, TaskCall};
+use super::task_call::{HeldTask, Hold, TaskCall};
 use super::{branch, copy, names, recover, remove, set_up, sync, trash, worktree};
 use crate::call::Call;
 use crate::disk::FileLock;
@@ -81,7 +81,7 @@ pub async fn start(
     let owner = project.clone();
     let asked = options.clone();
     let (record, origin) = call.on_thread(move |call| load_record(&owner, &asked, key, call)).await?;
-    let held = Arc::new(Mutex::new(Some((task_lock, record))));
+    let held = Arc::new(Mutex::new(Some(Hold::new(task_lock, record))));
     let task_call = TaskCall::new(project.clone(), held.clone().lock_owned().await, call);
     let ready = make_ready(&task_call, options, origin).await;
     if ready.is_err() && origin == RecordOrigin::New {

@@ -9,12 +9,11 @@ use super::commit::{self, CommitOptions};
 use super::land::{self, LandOptions};
 use super::outcome::{Outcome, into_result};
 use super::project::Project;
-use super::record::TaskRecord;
 use super::remove::{self, RemoveOptions};
 use super::review::{self, ProposeOptions};
 use super::start::{self, StartOptions, Started};
 use super::sync;
-use super::task_call::{HeldTask, TaskCall};
+use super::task_call::{HeldTask, Hold, TaskCall};
 use super::verifier::CandidateSender;
 use crate::call::{Call, Scope};
 use crate::error::{Error, Result};
@@ -41,7 +40,7 @@ pub struct TaskDescription {
 impl Task {
     pub async fn start(project: Arc<Project>, options: StartOptions, call: &Call) -> Result<Self> {
         let (held, started) = start::start(&project, options, call).await?;
-        let describe = |(_, record): &(_, TaskRecord)| TaskDescription {
+        let describe = |Hold { record, .. }: &Hold| TaskDescription {
             id: record.id.clone(),
             branch: record.branch.clone(),
             base: record.base.clone(),

@@ -1,5 +1,6 @@
 //! One call on a task, as steps that each run on a thread. Between steps the call can wait without holding a thread.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::OwnedMutexGuard;
@@ -15,26 +16,33 @@ use crate::disk::FileLock;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 
-/// The lock by which this process holds a task, and its record. `None` once it is closed or removed.
-pub type HeldTask = Option<(FileLock, TaskRecord)>;
+/// A task that this process holds. `None` once it is closed or removed.
+pub type HeldTask = Option<Hold>;
+
+pub struct Hold {
+    _lock: FileLock,
+    pub record: TaskRecord,
+    /// The last step's git in the worktree, which remembers the config for as long as that is unchanged.
+    git: Option<Repo>,
+}
+
+impl Hold {
+    pub fn new(lock: FileLock, record: TaskRecord) -> Self {
+        Self { _lock: lock, record, git: None }
+    }
+}
 
 #[derive(Clone)]
 pub struct TaskCall {
     project: Arc<Project>,
     pub call: Call,
     /// Shared with each step's thread, so that a step which outlives its call still keeps the task's other calls waiting.
-    state: Arc<Mutex<CallState>>,
-}
-
-struct CallState {
-    held: OwnedMutexGuard<HeldTask>,
-    /// The last step's git, so that the config is read once, with true if it ran in the worktree.
-    git: Option<(Repo, bool)>,
+    held: Arc<Mutex<OwnedMutexGuard<HeldTask>>>,
 }
 
 impl TaskCall {
     pub fn new(project: Arc<Project>, held: OwnedMutexGuard<HeldTask>, call: &Call) -> Self {
-        Self { project, call: call.clone(), state: Arc::new(Mutex::new(CallState { held, git: None })) }
+        Self { project, call: call.clone(), held: Arc::new(Mutex::new(held)) }
     }
 
     pub async fn run<T: Send + 'static>(
@@ -65,7 +73,7 @@ impl TaskCall {
 
     /// Lets go of a task that has been removed.
     pub fn release(&self) {
-        *lock(&self.state).held = None;
+        **lock(&self.held) = None;
     }
 
     fn run_here<T>(
@@ -74,19 +82,19 @@ impl TaskCall {
         call: &Call,
     ) -> Result<TaskResult<T>> {
         let project = &*self.project;
-        let CallState { held, git: last_git } = &mut *lock(&self.state);
-        let (_, record) = held.as_mut().ok_or_else(Error::closed)?;
+        let mut held = lock(&self.held);
+        let Hold { record, git: last_git, .. } = held.as_mut().ok_or_else(Error::closed)?;
         let git_dir = project.task_git_dir(&record.key)?.filter(|_| record.is_ready);
-        let mut git = match (last_git.take(), &git_dir) {
-            (Some((git, was_in_worktree)), _) if was_in_worktree == git_dir.is_some() => git,
-            (_, Some(git_dir)) => project.git.at_worktree(&project.task_dir(&record.key), git_dir),
-            (_, None) => project.git.clone(),
+        let in_worktree = |git_dir: &PathBuf| {
+            let known = last_git.take().filter(|git| git.git_dir == *git_dir);
+            known.unwrap_or_else(|| project.git.at_worktree(&project.task_dir(&record.key), git_dir))
         };
-        *last_git = Some((git.clone(), git_dir.is_some()));
+        let mut git = git_dir.as_ref().map_or_else(|| project.git.clone(), in_worktree);
         let config = git.config(call)?;
         git.hooks_dir = git_dir.and_then(|_| hooks::to_borrow(project, &config, &git.root));
         let mut task = TaskContext { project, record, call, config, git, own_dir: None };
         let outcome = work(&mut task);
+        *last_git = Some(task.git.clone()).filter(|git| git.root == task.dir());
         if matches!(&outcome, Err(EarlyExit::Error(error)) if error.is_killed_git()) {
             // The git's death is the error to report, whether or not its locks can be removed.
             let _ = stale_locks::remove(&task, LockSuspicion::KilledGit);

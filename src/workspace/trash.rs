@@ -9,18 +9,22 @@ use crate::error::{IoContext, Result};
 
 /// Takes `dir` away by one rename, so that a crash cannot leave half a worktree that looks like deleted files.
 pub fn move_in(task: &TaskContext<'_>, dir: &Path) -> Result<()> {
-    try_move_in(task, dir, &disk::random_name()?).during("remove", dir)
+    try_move_in(task, dir, &disk::random_name()?).map(drop).during("remove", dir)
 }
 
-pub fn try_move_in(task: &TaskContext<'_>, dir: &Path, name: &str) -> std::io::Result<()> {
-    let move_into =
-        |trash: PathBuf| fs::create_dir_all(&trash).and_then(|()| disk::rename(dir, trash.join(name)));
+/// Gives the folder's new place, if it was there.
+pub fn try_move_in(task: &TaskContext<'_>, dir: &Path, name: &str) -> std::io::Result<Option<PathBuf>> {
+    let move_into = |trash: PathBuf| {
+        fs::create_dir_all(&trash)
+            .and_then(|()| disk::rename(dir, trash.join(name)))
+            .map(|()| trash.join(name))
+    };
     let [own, beside_repository] = trash_folders(task);
     let moved = match move_into(own) {
         Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => move_into(beside_repository),
         moved => moved,
     };
-    disk::if_present(moved).map(drop)
+    disk::if_present(moved)
 }
 
 /// The project's trash, and one in the repository, since a linked repository can be on another file system.

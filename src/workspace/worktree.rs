@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::context::TaskContext;
 use super::leftovers::set_aside;
 use super::outcome::TaskResult;
-use super::{set_up, trash};
+use super::{set_up, spare, trash};
 use crate::error::{IoContext, Result};
 use crate::git::{CommitId, linked_git_dirs, linked_root};
 use crate::repo_path::RepoPath;
@@ -79,7 +79,7 @@ pub fn revive_worktree(task: &mut TaskContext<'_>) -> TaskResult<()> {
     fill_folder(task, &git_dir, FileSource::Index)
 }
 
-/// Has git write the files in a scratch folder, and renames that into place.
+/// Gets the files into a scratch folder, and renames that into place.
 fn fill_folder(task: &mut TaskContext<'_>, git_dir: &Path, source: FileSource) -> TaskResult<()> {
     let dir = task.dir();
     let incoming = task.project.scratch.directory()?;
@@ -92,7 +92,12 @@ fn fill_folder(task: &mut TaskContext<'_>, git_dir: &Path, source: FileSource) -
     let git = task.git.over(incoming.path());
     match source {
         FileSource::Nothing => {}
-        FileSource::Head => git.check_out_head(task.call)?,
+        FileSource::Head => {
+            if !spare::check_out(task, incoming.path())? {
+                git.check_out_head(task.call)?;
+            }
+            spare::note_checkout(task, &git);
+        }
         FileSource::Index => git.check_out_index(task.call)?,
     }
     pointer.as_deref().map_or(Ok(()), write_pointer)?;

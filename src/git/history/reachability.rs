@@ -7,9 +7,12 @@ use bstr::ByteSlice;
 
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
+use crate::git::refs::IfCertain;
 use crate::git::{CommitId, RefName, Repo, is_object_id, read_small};
 use crate::path;
 
+/// For more commits than this, one git is quicker than a walk for each.
+const FEW_COMMITS: usize = 4;
 /// The files in a git directory that name a stash which an open merge or rebase has made.
 const AUTOSTASHES: [&str; 3] = ["MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash"];
 
@@ -100,12 +103,40 @@ impl Repo {
         excluded: &[&CommitId],
         call: &Call,
     ) -> Result<Vec<CommitWithParents>> {
+        if let Some(line) = self.line_outside(tip, excluded, call) {
+            return Ok(line);
+        }
         let list = self.without_hooks(
             &["rev-list", "--ignore-missing", "--topo-order", "--parents", "--stdin", tip, "--"],
             call,
         )?;
         let listing = list.input(lines_of("^", excluded.iter().copied())).text()?;
         Ok(listing.lines().map(parse_commit_with_parents).collect())
+    }
+
+    /// `None` unless those commits form one line, which has only one order.
+    fn line_outside(
+        &self,
+        tip: &CommitId,
+        excluded: &[&CommitId],
+        call: &Call,
+    ) -> IfCertain<Vec<CommitWithParents>> {
+        let history = self.history(call).filter(|_| excluded.len() <= FEW_COMMITS)?;
+        let tip = history.commit_named(tip.as_bytes())?;
+        let mut ranges =
+            excluded.iter().map(|commit| history.range(history.commit_named(commit.as_bytes())?, tip));
+        let first = ranges.next()??;
+        let mut outside = ranges.try_fold(first, |outside, range| Some(&outside & &range?))?;
+        let (mut line, mut next) = (Vec::new(), Some(tip));
+        while let Some(id) = next.and_then(|id| outside.take(&id)) {
+            let parents = history.commit(&id)?.parents;
+            next = parents.first().copied();
+            line.push(CommitWithParents {
+                id: id.into(),
+                parents: parents.into_iter().map(CommitId::from).collect(),
+            });
+        }
+        outside.is_empty().then_some(line)
     }
 
     pub fn is_on_remote(&self, commit: &CommitId, remote: &str, call: &Call) -> Result<bool> {
@@ -127,9 +158,12 @@ impl Repo {
 
     /// Whether HEAD is detached at commits that no branch or tag has.
     pub fn has_stray_head(&self, call: &Call) -> Result<bool> {
+        if self.symbolic_ref("HEAD", call)?.is_some() {
+            return Ok(false);
+        }
         let list = self.without_hooks(&["rev-list", "--ignore-missing", "--max-count=1", "HEAD"], call)?;
         let list = list.args(&["--not", "--branches", "--remotes", "--tags", "--"]);
-        Ok(self.symbolic_ref("HEAD", call)?.is_none() && !list.bytes()?.is_empty())
+        Ok(!list.bytes()?.is_empty())
     }
 
     /// The stashes that an open merge or rebase in `git_dir` has made.
@@ -154,7 +188,7 @@ impl Repo {
         Ok(log.text()?.lines().map(parse_reflog_entry).collect())
     }
 
-    /// Those of `commits` that `tip` contains, with at most two gits for any number of them. A pruned one is left out.
+    /// Those of `commits` that `tip` contains. A pruned one is left out.
     pub fn ancestors_among<'c>(
         &self,
         tip: &CommitId,
@@ -162,7 +196,9 @@ impl Repo {
         call: &Call,
     ) -> Result<HashSet<&'c CommitId>> {
         let has_tip = commits.take(tip);
-        if !commits.is_empty() {
+        if commits.len() <= FEW_COMMITS {
+            commits = retained(commits, |commit| Ok(self.resolve(commit, call)?.is_some()))?;
+        } else {
             let check = self.without_hooks(&["cat-file", "--buffer", "--batch-check=%(objectname)"], call)?;
             let stored: HashSet<_> =
                 check.input(lines_of("", commits.iter().copied())).lines()?.into_iter().collect();
@@ -180,8 +216,8 @@ impl Repo {
         commits: &HashSet<&'c CommitId>,
         call: &Call,
     ) -> Result<HashSet<&'c CommitId>> {
-        if commits.is_empty() {
-            return Ok(HashSet::new());
+        if commits.len() <= FEW_COMMITS {
+            return retained(commits.clone(), |commit| Ok(!self.contains(tip, commit, call)?));
         }
         let list = self.without_hooks(&["rev-list", "--stdin", &format!("^{tip}"), "--"], call)?;
         let listing = list.input(lines_of("", commits.iter().copied())).text()?;
@@ -265,6 +301,16 @@ impl Repo {
 pub fn leading_ids(listing: &[u8]) -> impl Iterator<Item = CommitId> {
     let words = listing.lines().filter_map(|line| line.fields().next());
     words.filter(|word| is_object_id(word)).map(|id| CommitId::new(id.to_str_lossy()))
+}
+
+fn retained(
+    commits: HashSet<&CommitId>,
+    is_kept: impl Fn(&CommitId) -> Result<bool>,
+) -> Result<HashSet<&CommitId>> {
+    commits
+        .into_iter()
+        .filter_map(|commit| is_kept(commit).map(|is_kept| is_kept.then_some(commit)).transpose())
+        .collect()
 }
 
 /// Input for `--stdin`: a line for each commit, with `prefix` before its id.

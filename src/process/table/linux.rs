@@ -71,9 +71,10 @@ pub fn command(pid: i32) -> Text {
     arguments.replace("\0", " ").trim_end().into()
 }
 
-pub fn has_open(pid: i32, file: &std::path::Path) -> bool {
+/// Whether the process has `place` open, or something in it.
+pub fn has_open_under(pid: i32, place: &std::path::Path) -> bool {
     let mut descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-    descriptors.any(|descriptor| descriptor.path().read_link().is_ok_and(|target| target == file))
+    descriptors.any(|descriptor| descriptor.path().read_link().is_ok_and(|target| target.starts_with(place)))
 }
 
 /// The devices of the pseudo-terminals whose master side the process has open.

@@ -1,0 +1,161 @@
+//! Spares: the checkouts of removed tasks, which the next tasks start from. Blocks.
+//!
+//! A spare holds only files that nobody has touched since gitkeel checked them out. Their stat proves that, so nothing
+//! depends on what the task did to its index, and no file is read. Whatever else it finds is deleted.
+//!
+//! A spare is a numbered folder. Renaming one is atomic and never replaces another, which is all the locking there is.
+
+mod baseline;
+mod prune;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use self::baseline::Baseline;
+use self::prune::prune;
+use super::context::TaskContext;
+use super::new_files::plan_versions;
+use super::outcome::{TaskResult, best_effort};
+use super::project::Project;
+use crate::disk::{self, ScratchFile};
+use crate::engine::Engine;
+use crate::error::{IoContext, Result};
+use crate::git::{Blob, Index, RawChange, Repo, Selection};
+use crate::probe::PathState;
+use crate::process;
+use crate::repo_path::RepoPath;
+use crate::write::{Transaction, WriteTurn};
+
+pub const FOLDER: &str = "spares";
+const FILES: &str = "files";
+
+fn places(project: &Project) -> impl Iterator<Item = PathBuf> {
+    let folder = project.dir.join(FOLDER);
+    (0..project.spares).map(move |number| folder.join(number.to_string()))
+}
+
+/// Every spare that there is, with any that another process's larger limit has allowed.
+fn existing(project: &Project) -> Vec<PathBuf> {
+    fs::read_dir(project.dir.join(FOLDER)).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+/// Makes the spare this call's own. Dropping the result deletes it.
+fn claim(project: &Project, place: &Path) -> Result<Option<ScratchFile>> {
+    let claimed = project.scratch.file().during("make a temporary directory in", &project.dir)?;
+    Ok(disk::rename(place, claimed.path()).is_ok().then_some(claimed))
+}
+
+pub fn delete_surplus(project: &Project) -> Result<()> {
+    let number_of = |place: &PathBuf| place.file_name()?.to_str()?.parse::<usize>().ok();
+    let mut surplus = existing(project).into_iter().filter(|place| number_of(place) >= Some(project.spares));
+    surplus.try_for_each(|place| claim(project, &place).map(drop))
+}
+
+/// Notes what has just been checked out through `git`, so that it can become a spare. Failing only rules that out.
+pub fn note_checkout(task: &TaskContext<'_>, git: &Repo) {
+    if task.project.spares > 0 {
+        let _ = Baseline::record(&Engine::new(git.clone()), task.call);
+    }
+}
+
+/// Makes a spare of `files`, a task's folder that is in the trash. If that fails, what is left of it stays there.
+pub fn keep(task: &TaskContext<'_>, files: &Path, git_dir: &Path) -> Result<()> {
+    let TaskContext { project, .. } = *task;
+    let Some(place) = places(project).find(|place| !place.exists()) else { return Ok(()) };
+    let Some(baseline) = Baseline::load(&baseline::folder_in(git_dir), &task.git) else { return Ok(()) };
+    let spare = project.scratch.directory()?;
+    let untouched = prune(files, &baseline, &Selection::exactly([]), spare.path(), &task.call.unstoppable())?;
+    if !is_most(untouched.iter().filter(|is_kept| **is_kept).count(), &baseline.index) {
+        return Ok(());
+    }
+    let store = || {
+        baseline::move_files(&baseline::folder_in(git_dir), spare.path())?;
+        disk::rename(files, spare.path().join(FILES))?;
+        fs::create_dir_all(project.dir.join(FOLDER))?;
+        disk::rename(spare.path(), &place)
+    };
+    store().during("create", &place)
+}
+
+/// With less than half of its files to reuse, a spare is slower than a new checkout.
+fn is_most(files: usize, index: &Index) -> bool {
+    files > 0 && 2 * files >= index.all().len()
+}
+
+/// Fills the folder `incoming`, which holds only its `.git`, and the worktree's index from a spare. If there is none
+/// that can be used, it gives false, and both are as they were.
+pub fn check_out(task: &TaskContext<'_>, incoming: &Path) -> Result<bool> {
+    let TaskContext { project, call, .. } = *task;
+    let mut found = existing(project).into_iter().filter(|_| project.spares > 0);
+    let Some(spare) = found.find_map(|place| claim(project, &place).transpose()).transpose()? else {
+        return Ok(false);
+    };
+    let files = spare.path().join(FILES);
+    let git = task.git.over(&files);
+    if best_effort(move_to_head(task, &git, spare.path(), incoming), call)? != Some(true) {
+        // The index, and any journal, were the spare's.
+        let _ = fs::remove_dir_all(git.git_dir.join(crate::write::HOME));
+        disk::if_present(disk::remove_file(&git.index_file)).during("remove", &git.index_file)?;
+        return Ok(false);
+    }
+    fs::remove_dir_all(incoming).and_then(|()| disk::rename(&files, incoming)).during("create", incoming)?;
+    Ok(true)
+}
+
+/// `git` has the spare's files as its work tree. `fresh` is a folder as a new checkout makes it.
+fn move_to_head(task: &TaskContext<'_>, git: &Repo, spare: &Path, fresh: &Path) -> TaskResult<bool> {
+    let call = task.call;
+    let Some(baseline) = Baseline::load(spare, git) else { return Ok(false) };
+    fs::copy(spare.join(baseline::INDEX), &git.index_file).during("write", &git.index_file)?;
+    let engine = Engine::new(git.clone());
+    if !baseline.has_settings_of(&engine, call)? {
+        return Ok(false);
+    }
+    let index = &baseline.index;
+    let mut changes: Vec<_> = engine.staged_changes(call)?.1.into_iter().map(to_head).collect();
+    let outdated = Selection::exactly(changes.iter().map(|change| reach_of(&change.path).into()));
+    if !is_most(index.all().len().saturating_sub(changes.len()), index) || outdated.names(RepoPath::ROOT) {
+        return Ok(false);
+    }
+    if process::is_in_use(&git.root) {
+        return Ok(false);
+    }
+    let untouched = prune(&git.root, &baseline, &outdated, fresh, call)?;
+    if !is_most(untouched.iter().filter(|is_kept| **is_kept).count(), index) {
+        return Ok(false);
+    }
+    let has_moved = !changes.is_empty();
+    let changing = Selection::exactly(changes.iter().map(|change| change.path.clone()));
+    let missing = index
+        .entries(index.all())
+        .zip(untouched)
+        .filter(|(entry, is_kept)| !is_kept && !changing.names(entry.path));
+    changes.extend(missing.map(|(entry, _)| rewriting(entry.path, entry.blob())));
+    changes.sort_by(|left, right| left.path.cmp(&right.path));
+
+    // A filter finds its repository through this file.
+    fs::copy(fresh.join(".git"), git.root.join(".git")).during("write to", &git.root)?;
+    if !changes.is_empty() {
+        let mut transaction = Transaction::begin(git, WriteTurn::take_blocking(git, call)?, call)?;
+        plan_versions(&engine, &mut transaction, index, changes, std::iter::repeat(PathState::Absent), call)?;
+        transaction.run(call)?;
+    }
+    if has_moved {
+        // This completes the index's cache-tree, by which every status finds quickly that nothing is staged.
+        git.write_tree(call)?;
+    }
+    Ok(true)
+}
+
+fn to_head(staged: RawChange) -> RawChange {
+    RawChange { before: staged.after, after: staged.before, ..staged }
+}
+
+fn rewriting(path: &RepoPath, blob: Blob) -> RawChange {
+    RawChange { letter: b'M', path: path.into(), before: blob, after: blob, origin: None }
+}
+
+/// The files that may come out differently once the one at `path` has changed.
+fn reach_of(path: &RepoPath) -> &RepoPath {
+    if path.name().eq_ignore_ascii_case(b".gitattributes") { path.parent() } else { path }
+}
