@@ -140,12 +140,13 @@ test('branches have their upstreams and work trees', async () => {
   else person.sh(track)
   const handle = await person.open()
   const commit = person.sh('git rev-parse HEAD')
+  const committedAt = new Date(person.sh('git log -1 --format=%cI')).toISOString()
   expect(await handle.branches()).toEqual([
-    { name: 'a/b', commit, worktree: native(sandbox('two words')) },
-    { name: `caf${STRAY.name}`, commit, upstream: 'main' },
-    { name: 'main', commit, upstream: 'origin/main', worktree: native(person.dir) },
+    { name: 'a/b', commit, committedAt, worktree: native(sandbox('two words')) },
+    { name: `caf${STRAY.name}`, commit, committedAt, upstream: 'main' },
+    { name: 'main', commit, committedAt, upstream: 'origin/main', worktree: native(person.dir) },
   ])
-  expect(await handle.branches({ remote: true })).toEqual([{ name: 'origin/main', commit }])
+  expect(await handle.branches({ remote: true })).toEqual([{ name: 'origin/main', commit, committedAt }])
 })
 
 const remote = (name, branch) =>

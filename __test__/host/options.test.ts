@@ -17,7 +17,7 @@ test('an option of another call is refused, and nothing is done', async () => {
   const before = await state()
 
   for (const [call, options] of [
-    [(given) => task.land(given), { dryRun: true }],
+    [(given) => task.land(given), { discard: true }],
     [(given) => task.remove({ discard: true, ...given }), { dryRun: true }],
     [(given) => task.commit('m', given), { paths: ['new'] }],
     [(given) => task.waitForReview(given), { timeoutMs: 1 }],

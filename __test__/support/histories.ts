@@ -112,10 +112,16 @@ export function logOf(repo, ...args) {
 }
 
 export function branchesOf(repo, kind) {
-  const format = '--format=%(refname:lstrip=2) %(objectname) %(upstream:lstrip=2) %(symref)'
+  const format =
+    '--format=%(refname:lstrip=2) %(objectname) %(upstream:lstrip=2) %(symref) %(committerdate:unix)'
   return answerOf(repo, 'for-each-ref', format, `refs/${kind}/`)
     .split('\n')
     .map((line) => line.split(' '))
     .filter(([name, , , target]) => name && !(target && kind === 'remotes'))
-    .map(([name, commit, upstream]) => ({ name, commit, ...(upstream && { upstream }) }))
+    .map(([name, commit, upstream, , seconds]) => ({
+      name,
+      commit,
+      committedAt: new Date(seconds * 1000).toISOString(),
+      ...(upstream && { upstream }),
+    }))
 }

@@ -14,9 +14,10 @@ const NEW = `rm -r gone file folder; mkdir file; echo new | tee a added folder f
 const UPDATE = { strategy: 'rebase', checkedOut: 'update' }
 const blocked = (...paths) => ({ kind: 'blocked', reason: 'localChanges', paths })
 
-/** A task, and a change that `method` brings from `source` to the checkout `target`. */
-async function beforeMove(method, options = {}, name = 'user') {
+/** A task, and a change that `method` brings from `source` to the checkout `target`. Git writes only converted files. */
+async function beforeMove(method, { isWrittenByGit, ...options } = {}, name = 'user') {
   const user = Repo.make(OLD, { name })
+  if (isWrittenByGit) user.sh(`echo 'a ident' > .git/info/attributes`)
   const link = { kind: 'link', path: user.dir }
   const { start } = await projectOf(link, `${name}-project`, options)
   const task = await start('t')
@@ -46,7 +47,10 @@ describe.each(['sync', 'land'])('%s', (method) => {
     ['gitKilledWithItsLock', 'update-ref\\ -m*'],
   ])('changes nothing when %s strikes git %s, and can be run again', async (fault, calls) => {
     const git = faultyGit()
-    const { source, target, move } = await beforeMove(method, { gitPath: git.gitPath })
+    const { source, target, move } = await beforeMove(method, {
+      gitPath: git.gitPath,
+      isWrittenByGit: calls === 'read-tree*',
+    })
     const before = stateOf(target)
     git.arm(fault, 1, calls)
     const first = await move().catch((error) => error)
@@ -83,7 +87,7 @@ describe.each(['sync', 'land'])('%s', (method) => {
 
   test('leaves a file that is edited while git writes the new ones', async () => {
     const { gitPath } = spyGit('[ "$1 $2" != "read-tree -m" ] || echo mine > "$GITKEEL_WORK_TREE/z"')
-    const { target, move } = await beforeMove(method, { gitPath })
+    const { target, move } = await beforeMove(method, { gitPath, isWrittenByGit: true })
     const before = treeOf(target.dir)
     expect([await move(), treeOf(target.dir)]).toEqual([blocked('z'), { ...before, z: '644 mine\n' }])
   })

@@ -300,7 +300,7 @@ test('a malformed patch is an error that names the line, and an empty one change
   const handle = await Repo.make('seq 3 > f').open()
   expect(await rejection(handle.apply('--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n 1\n\x1b2\n'))).toMatchObject({
     code: 'INVALID_ARGUMENT',
-    message: 'Invalid `patch` at line 5, "\\x1b2": the hunk has fewer lines than its header counts.',
+    message: `Invalid \`patch\` at line 5, "\\x1b2": the hunk's header counts this line, which starts with no space, "+" or "-".`,
   })
   for (const patch of [undefined, 7, Buffer.from('')])
     expect((await rejection(handle.apply(patch))).message).toContain('`patch`')

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
 
+use super::arrivals::mark_nested_reflogs;
 use super::budget::{self, take_largest};
 use super::contents::ContentReader;
 use super::context::{Context, LoadedCheckpoint};
@@ -295,6 +296,7 @@ fn build_record(context: &mut Context<'_>, scan: &Scan, request: &SaveRequest) -
         inodes,
         operation: scan.operation.clone(),
         reflog: scan.reflog,
+        nested_reflogs: mark_nested_reflogs(context.repo(), manifest)?,
         head_move: request.head_move.clone(),
     };
     let objects = not_in_store(context, objects, request.is_backup)?;

@@ -15,6 +15,13 @@ struct Gathered {
     counts: [u32; 2],
 }
 
+/// Any other line that comes straight after a hunk may be one of its own, without its first character.
+fn may_follow_hunk(line: &[u8]) -> bool {
+    ["@@", "--", "diff ", "Index: ", "Only in ", "```", "~~~", "*** ", "</", "# gitkeel: "]
+        .iter()
+        .any(|start| line.starts_with_str(start))
+}
+
 impl Reader<'_> {
     /// `None` for an `@@` without numbers under which nothing changes.
     pub fn hunk(&mut self) -> Result<Option<Hunk>> {
@@ -83,6 +90,12 @@ impl Reader<'_> {
         if is_short && last.is_at_change() && !last.rest.contains(&b'\n') {
             return Err(last
                 .error("the patch ends in this line, before its hunk does, and so may have been cut short"));
+        }
+        if is_short && gathered.hunk.blank_tail == 0 && self.peek().is_some_and(|line| !may_follow_hunk(line))
+        {
+            return Err(
+                self.error("the hunk's header counts this line, which starts with no space, \"+\" or \"-\"")
+            );
         }
         Ok(Hunk { is_loose: true, ..gathered.hunk.without_blank_tail() })
     }

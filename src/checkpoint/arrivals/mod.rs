@@ -7,8 +7,8 @@ mod nested;
 use std::collections::BTreeSet;
 
 use self::file::{FileMerger, Origin};
-pub use self::nested::busy_repositories;
 use self::nested::nested_arrivals;
+pub use self::nested::{busy_repositories, mark_nested_reflogs};
 use super::context::{Context, LoadedCheckpoint};
 use super::lfs::LfsFiles;
 use super::manifest::Manifest;

@@ -1,16 +1,12 @@
 //! What git has done in the submodules and nested repositories that a checkpoint holds. Blocks.
-//!
-//! A checkpoint records neither their HEADs nor their reflogs, so this goes by its time.
 
 use std::path::PathBuf;
-use std::time::UNIX_EPOCH;
 
 use crate::checkpoint::context::Context;
 use crate::checkpoint::manifest::Manifest;
 use crate::checkpoint::store::CheckpointRecord;
-use crate::disk::Stamp;
 use crate::error::{Error, Result};
-use crate::git::{Arrival, CommitId, Operation, Repo, repository_at};
+use crate::git::{Arrival, CommitId, Operation, ReflogMark, Repo, repository_at};
 use crate::repo_path::RepoPathBuf;
 
 /// Each one that is still there, with its git directory.
@@ -20,6 +16,11 @@ fn repositories<'m>(repo: &Repo, manifest: &'m Manifest) -> Result<Vec<(&'m Repo
         found.extend(repository_at(&root.on_disk(&repo.root))?.map(|git_dir| (root, git_dir)));
     }
     Ok(found)
+}
+
+pub fn mark_nested_reflogs(repo: &Repo, manifest: &Manifest) -> Result<Vec<(RepoPathBuf, ReflogMark)>> {
+    let mark = |(root, git_dir): (&RepoPathBuf, PathBuf)| Some((root.clone(), repo.mark_reflog(&git_dir)?));
+    Ok(repositories(repo, manifest)?.into_iter().filter_map(mark).collect())
 }
 
 /// Those in the middle of a merge or the like, whose next commit would drop the other side if their files went back.
@@ -37,20 +38,19 @@ pub fn nested_arrivals(
     until: Option<&CheckpointRecord>,
 ) -> Result<Vec<(RepoPathBuf, Repo, Vec<Arrival>)>> {
     let (top, call) = (context.repo(), context.call);
-    let time_of = |record| context.locked.store.time_of(record);
-    let seconds = |record| time_of(record).duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     let mut found = Vec::new();
     for (root, git_dir) in repositories(top, manifest)? {
-        let mut logs = ["logs/HEAD", "reftable/tables.list"]
-            .into_iter()
-            .filter_map(|name| Stamp::of(&git_dir.join(name)));
-        if !logs.any(|stamp| stamp.modified >= time_of(record)) {
+        let mark_in =
+            |record: &CheckpointRecord| Some(record.nested_reflogs.iter().find(|(path, _)| path == root)?.1);
+        if mark_in(record).is_none() || mark_in(record) == top.mark_reflog(&git_dir) {
             continue;
         }
         let read = |repo: Repo| {
             let reflog = repo.head_reflog();
-            let stop = until.map_or(reflog.0.len(), |until| reflog.count_at(None, seconds(until) + 1));
-            let entries = reflog.0.get(reflog.count_at(None, seconds(record))..stop).unwrap_or_default();
+            let place_of =
+                |record: &CheckpointRecord| reflog.count_at(mark_in(record), record.created_seconds());
+            let entries =
+                reflog.0.get(place_of(record)..until.map_or(reflog.0.len(), place_of)).unwrap_or_default();
             let mut tips = entries.iter().flat_map(|entry| [entry.old, entry.new]).filter(|id| !id.is_null());
             let [had, has] = [tips.next(), tips.next_back()].map(|id| Vec::from_iter(id.map(CommitId::from)));
             let arrivals = repo.arrivals(entries, [&had, &has, &[]], call)?;

@@ -76,7 +76,7 @@ pub fn complete_scan(
     }
     if repo.has_repository {
         let call = &call.or_timeout(QUICK_TIMEOUT);
-        scan.reflog = (request.purpose == Purpose::Save).then(|| repo.mark_reflog()).flatten();
+        scan.reflog = (request.purpose == Purpose::Save).then(|| repo.mark_reflog(&repo.git_dir)).flatten();
         scan.operation = repo.open_operation(call)?;
         scan.head = repo.head(call)?;
     }

@@ -10,6 +10,7 @@ use crate::disk::Stamp;
 use crate::error::{Code, Error};
 use crate::git::{ContentId, Head, HeadReflog, OpenOperation, ReflogMark};
 use crate::ignore::IgnoreOptions;
+use crate::repo_path::RepoPathBuf;
 use crate::snapshot::{Skipped, SnapshotOptions};
 use crate::text::Text;
 use crate::wire::Reply;
@@ -63,6 +64,9 @@ pub struct CheckpointRecord {
     pub operation: Option<OpenOperation>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reflog: Option<ReflogMark>,
+    /// The same for each nested repository that it holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nested_reflogs: Vec<(RepoPathBuf, ReflogMark)>,
     /// In a backup, what its restore did to HEAD.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub head_move: Option<HeadMove>,
@@ -128,10 +132,13 @@ impl CheckpointRecord {
         created.and_then(|time| time.try_into().ok()).unwrap_or(UNIX_EPOCH)
     }
 
+    pub fn created_seconds(&self) -> u64 {
+        self.created_at().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+    }
+
     /// How many of the reflog's entries are older than the checkpoint.
     pub fn place_in(&self, reflog: &HeadReflog) -> usize {
-        reflog
-            .count_at(self.reflog, self.created_at().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs())
+        reflog.count_at(self.reflog, self.created_seconds())
     }
 
     /// Whether the two may differ only in their files. Ignored paths that have come or gone do not count.

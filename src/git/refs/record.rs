@@ -18,7 +18,7 @@ pub enum RefValue {
 }
 
 /// The end of a reflog's entry. Times cannot serve, since they are whole seconds and can be set. Checkpoints store it.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReflogMark {
     /// An offset in the file, or a reftable's update index.
     pub(super) position: u64,

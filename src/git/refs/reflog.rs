@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::record::{HeadEntry, IfCertain, ReflogMark};
 use super::reftable;
 use crate::disk;
-use crate::git::Repo;
+use crate::git::{Repo, common_dir_of};
 
 /// How much of the end of a line identifies it.
 const TAIL_BYTES: usize = 512;
@@ -21,9 +21,13 @@ const MAX_BYTES: u64 = 256 << 20;
 pub struct HeadReflog(pub Vec<HeadEntry>);
 
 impl Repo {
-    /// Where HEAD's reflog ends now.
-    pub fn mark_reflog(&self) -> IfCertain<ReflogMark> {
-        let location = self.ref_location()?;
+    /// Where HEAD's reflog ends now, in this repository's git directory or a nested one's.
+    pub fn mark_reflog(&self, git_dir: &Path) -> IfCertain<ReflogMark> {
+        let location = if git_dir == self.git_dir {
+            self.ref_location()?
+        } else {
+            self.ref_location_of(git_dir, &common_dir_of(git_dir).ok()?)?
+        };
         if location.is_reftable {
             return Some(ReflogMark { position: reftable::last_update(&location.own)?, line: None });
         }
