@@ -56,8 +56,7 @@ fn recorded_pointers(
     path: &RepoPath,
     recorded: Option<ObjectId>,
 ) -> Result<Vec<CommitId>> {
-    let heads: Vec<_> =
-        task.git.reflog("HEAD", task.call)?.into_iter().rev().map(|entry| entry.commit).collect();
+    let heads = task.git.head_reflog().commits_reached(task.git.current_head(task.call)?.commit);
     let changes = task.git.changes_along(&heads, path, task.call)?;
     let blobs = changes.iter().flat_map(|change| [change.before, change.after]);
     let ids = blobs.filter(|blob| blob.mode == Mode::GITLINK).map(|blob| blob.id);

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::record::{HeadEntry, IfCertain, ReflogMark};
 use super::reftable;
 use crate::disk;
-use crate::git::{Repo, common_dir_of};
+use crate::git::{CommitId, Repo, common_dir_of};
 
 /// How much of the end of a line identifies it.
 const TAIL_BYTES: usize = 512;
@@ -48,6 +48,18 @@ impl Repo {
 }
 
 impl HeadReflog {
+    /// The commits that HEAD has been at, oldest first. Git logs a move before it makes it, so one that is killed in
+    /// between leaves an entry after which HEAD is still where it was.
+    pub fn commits_reached(&self, now: Option<ObjectId>) -> Vec<CommitId> {
+        let afterwards = self.0.iter().skip(1).map(|next| Some(next.old)).chain([now]);
+        let made = self
+            .0
+            .iter()
+            .zip(afterwards)
+            .filter(|(entry, after)| entry.new == entry.old || *after != Some(entry.old));
+        made.map(|(entry, _)| entry.new).filter(|id| !id.is_null()).map(CommitId::from).collect()
+    }
+
     /// How many entries there were at `mark`. If that is lost, it goes by `seconds`, the time of the mark.
     pub fn count_at(&self, mark: Option<ReflogMark>, seconds: u64) -> usize {
         let marked = mark.and_then(|mark| {
@@ -93,6 +105,21 @@ fn parse(log: &[u8]) -> Vec<HeadEntry> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_move_that_was_logged_and_never_made_does_not_count() {
+        let id = |digit: char| digit.to_string().repeat(40);
+        for (moves, now, expected) in
+            [("01 12", '2', "12"), ("01 12", '1', "1"), ("01 12 13", '3', "13"), ("01 12 21", '1', "121")]
+        {
+            let line = |pair: &str| {
+                format!("{} A <a@b> 1 +0000\n", pair.chars().map(id).collect::<Vec<_>>().join(" "))
+            };
+            let reflog = HeadReflog(parse(moves.split(' ').map(line).collect::<String>().as_bytes()));
+            let reached = reflog.commits_reached(ObjectId::from_hex(id(now).as_bytes()).ok());
+            assert_eq!(reached, expected.chars().map(id).map(CommitId::new).collect::<Vec<_>>(), "{moves}");
+        }
+    }
 
     #[test]
     fn a_mark_is_found_after_older_entries_have_expired_and_else_its_time_counts() {
