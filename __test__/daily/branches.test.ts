@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { needs } from '../support/needs'
 import { gitHook, subjects } from '../support/project'
-import { brief, DIVERGED, Repo, sandbox } from '../support/repo'
+import { brief, DIVERGED, Repo, sandbox, withSubmodule } from '../support/repo'
 import { treeOf, withStore } from '../support/tree'
 
 const DONE = { kind: 'done' }
@@ -68,6 +68,16 @@ describe('switch', () => {
       expect(await handle.switch('other')).toMatchObject({ kind: 'blocked', reason: 'operationInProgress' })
     },
   )
+
+  test('a submodule follows if the config says so, or is named in a warning', async () => {
+    const repo = withSubmodule(
+      'git switch -qc other; (cd sub; echo 2 > f; ci); ci; git config submodule.recurse true',
+    )
+    const handle = await repo.open()
+    expect([await handle.switch('main'), repo.sh('cat sub/f')]).toEqual([DONE, '1'])
+    repo.sh('echo mine > sub/f')
+    expect([(await handle.switch('other')).warnings.length, repo.sh('cat sub/f')]).toEqual([1, 'mine'])
+  })
 
   test('the commits of a detached HEAD stay in its reflog', async () => {
     const repo = Repo.make(`${AHEAD}; git switch -q --detach; echo 2 > g; ci`)
@@ -204,11 +214,42 @@ describe('merge, continue and abort', () => {
     expect([await handle.continue(), subjects(repo)[0]]).toEqual([DONE, "Merge branch 'other'"])
   })
 
-  test('a rebase does not go on over an ignored file', async () => {
-    const repo = Repo.make(`echo '*.o' > .gitignore; ${DIVERGED}; echo 1 > x.o; git add -f x.o; ci
-      git rebase other || echo both > f; git add f; echo mine > x.o`)
-    expect(await (await repo.open()).continue()).toEqual(inTheWay('x.o'))
+  test('a hook that passes is not blamed for another stop', async () => {
+    needs('gitShell')
+    const repo = Repo.make(
+      `${DIVERGED}; ci; ${gitHook('pre-commit', 'true')}; git rebase -q -x false HEAD~2 || :`,
+    )
+    expect(await (await repo.open()).continue()).toEqual({ kind: 'conflict', paths: [] })
   })
+
+  test('abort takes back a conflict that has opened no operation', async () => {
+    const { repo, handle, store } = await withStore(`${DIVERGED}; git merge --squash other || :`)
+    const { backup } = await handle.abort()
+    expect([repo.entries(), String(await store.read(backup, 'f'))]).toEqual([
+      [],
+      expect.stringContaining('<<<<<<<'),
+    ])
+  })
+
+  test.each([
+    [
+      'f~other',
+      'mkdir f; echo 0 > f/x; ci; git switch -qc other; git rm -qr f; echo 1 > f; ci; git switch -q main; echo 2 > f/x; ci',
+      `echo '*~*' > .git/info/exclude; echo mine > 'f~other'`,
+    ],
+    ['new', DIVERGED, 'echo mine > new; git add -N new'],
+  ])('%s is in the way of a merge', async (path, history, work) => {
+    expect(await (await Repo.make(`${history}; ${work}`).open()).merge('other')).toEqual(inTheWay(path))
+  })
+
+  test.each(['--merge', '--apply'])(
+    'a rebase with %s does not go on over an ignored file',
+    async (backend) => {
+      const repo = Repo.make(`echo '*.o' > .gitignore; ${DIVERGED}; echo 1 > x.o; git add -f x.o; ci
+      git rebase ${backend} other || echo both > f; git add f; echo mine > x.o`)
+      expect(await (await repo.open()).continue()).toEqual(inTheWay('x.o'))
+    },
+  )
 
   test('a merge follows a renamed folder, but not over an ignored file', async () => {
     const repo =

@@ -113,6 +113,29 @@ describe('push', () => {
     expect(remote.sh('git rev-parse main')).toBe(theirs)
   })
 
+  test.each([
+    ['push HEAD:refs/for/main', 'refs/for/main', 1],
+    [`push 'refs/heads/*:refs/mine/*'`, 'refs/mine/main', 1],
+    ['mirror true', 'main', 2],
+  ])('under the remote’s setting %s it goes to %s', async (setting, target, onMain) => {
+    const { remote, repo, handle } = await withClone(
+      `ci; git tag private; git config remote.origin.${setting}`,
+    )
+    expect(await handle.push()).toEqual(DONE)
+    expect([remote.sh(`git rev-parse ${target}; git tag`), subjects(remote).length]).toEqual([
+      repo.sh('git rev-parse HEAD'),
+      onMain,
+    ])
+  })
+
+  test('a submodule’s unpushed commit is a refusal, and no outage', async () => {
+    const inner = Repo.make('ci', { name: 'inner' })
+    const { handle } = await withClone(
+      `git submodule -q add ${inner.dir} sub; (cd sub; ci); ci; git config push.recurseSubmodules check`,
+    )
+    expect(await handle.push()).toMatchObject({ kind: 'rejected', by: 'hook' })
+  })
+
   test('the hooks of both ends are told apart', async () => {
     needs('gitShell')
     const { remote, repo, handle } = await withClone(`ci; ${gitHook('pre-push', 'echo tests fail; exit 1')}`)

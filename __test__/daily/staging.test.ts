@@ -98,6 +98,9 @@ describe('discard', () => {
     const repo = withSubmodule(`echo 'top eol=crlf' > .gitattributes; ci; echo 2 | tee top sub/f`)
     await (await repo.open()).discard(['.'])
     expect([treeOf(repo.dir).top, repo.sh('cat sub/f')]).toEqual(['644 1\r\n', '2'])
+    repo.sh('rm -r sub')
+    await (await repo.open()).discard(['.'])
+    expect(repo.entries()).toEqual([])
   })
 })
 

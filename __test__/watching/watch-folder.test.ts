@@ -91,6 +91,7 @@ describe.each([undefined, 10])('with pollMs: %s', (pollMs) => {
         'echo 2 > g; git stash -q',
         'git stash drop -q',
         'git worktree add -q --detach ../other',
+        'git -C ../other switch -q team/deep/x',
         'git worktree lock ../other',
         'git worktree remove -ff ../other',
       ]) {

@@ -76,6 +76,10 @@ test('a loose hunk needs the one place that fits', async () => {
     [`${BOM}x\n`, `@@\n-${BOM}x\n+x\n`, 'x\n'],
     [crlf('x\n'), '@@ -1 +1 @@\n-x\n+x\r\n', 'conflict'],
     ['x\ny\nz\n', '@@\n-x\n+X\n...\n-z\n+Z\n', 'INVALID_ARGUMENT'],
+    ['x\nSubject: y\nz\n', '@@\n-x\n+X\nSubject: y\n-z\n+Z\n', 'INVALID_ARGUMENT'],
+    ['x\nz\n', '@@\n-x\n+X\n\nAnd:\n  --- a/g\n  +++ b/g\n  @@\n  +z\n', 'INVALID_ARGUMENT'],
+    ['x\nz\n', '@@\n-x\n+X\ndiff f f\n2c2\n< z\n---\n> Z\n', 'INVALID_ARGUMENT'],
+    ['x\ny\n--\nz\n', '@@ -1,2 +1,2 @@\n-x\n+X\n y\n---\n z\n', 'X\ny\nz\n'],
     ['x\ny\nz\n', '@@ -1,3 +1,3 @@\n x\n-y\n+half a li', 'INVALID_ARGUMENT'],
   ])
     expect(await patched(file, edit(hunks)), JSON.stringify([file, hunks])).toBe(expected)

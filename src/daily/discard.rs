@@ -63,7 +63,9 @@ pub(super) fn reset_paths(
         return Err(EarlyExit::blocked(BlockReason::LocalChanges, in_the_way.into_iter().collect()));
     }
     // A submodule's checkout is its own work, and only its pointer goes back.
-    wanted.retain(|path, blob| !(index.is_submodule(path) && index.staged_blob(path) == *blob));
+    wanted.retain(|path, blob| {
+        !(index.is_submodule(path) && index.staged_blob(path) == *blob && path.on_disk(&repo.root).exists())
+    });
     if wanted.is_empty() {
         return Ok(None);
     }

@@ -1,5 +1,6 @@
 //! `merge` and `pull`.
 
+use bstr::ByteSlice;
 use serde::Deserialize;
 
 use super::context::Context;
@@ -35,9 +36,14 @@ pub fn merge(context: Context<'_>, MergeOptions { revision, message }: &MergeOpt
         return Ok(Outcome::DONE);
     }
     let config = repo.config(call)?;
-    check_fast_forward(&sides, config.get("merge.ff"))?;
+    let options =
+        repo.current_head(call)?.branch.and_then(|branch| config.get(branch.config_key("mergeoptions")));
+    let only = options
+        .is_some_and(|options| options.fields().any(|option| option == b"--ff-only"))
+        .then(|| Text::from("only"));
+    check_fast_forward(&sides, only.as_ref().or(config.get("merge.ff")))?;
     sides.check_merge(context, config.is_true("merge.autostash"))?;
-    run_git(context, false, || git.merge(revision, &[], message.as_deref(), call))
+    run_git(context, &git, false, |git| git.merge(revision, &[], message.as_deref(), call))
 }
 
 /// Ends the call if the user's config allows only a fast-forward, and the branches have parted.
@@ -91,13 +97,16 @@ pub fn pull(context: Context<'_>, options: &PullOptions) -> TaskResult<Outcome> 
         checked?;
         let message = message?;
         let flags: Vec<_> = forward.into_iter().chain([stash_flag]).collect();
-        run_git(context, false, || {
+        run_git(context, &git, false, |git| {
             git.merge(&sides.theirs.as_str().into(), &flags, message.as_deref(), call)
         })?
     };
     if matches!(outcome, Outcome::Done { .. }) {
-        // The pull is made, whatever becomes of the submodules.
-        let _ = follow_submodules(context, &git, [sides.ours.as_ref(), repo.resolve("HEAD", call)?.as_ref()]);
+        return Ok(follow_submodules(
+            context,
+            &git,
+            [sides.ours.as_ref(), repo.resolve("HEAD", call)?.as_ref()],
+        ));
     }
     Ok(outcome)
 }
@@ -137,5 +146,5 @@ fn rebase_onto(
     }
     sides.check_rebase(context, stashes)?;
     check_replay(context, &own.into_iter().map(|commit| commit.id).collect::<Vec<_>>())?;
-    run_git(context, true, || git.rebase([theirs, upstream], flags, call))
+    run_git(context, git, true, |git| git.rebase([theirs, upstream], flags, call))
 }

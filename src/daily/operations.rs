@@ -6,7 +6,7 @@ use super::context::Context;
 use super::discard::reset_paths;
 use super::staging::staged_paths;
 use crate::error::{Error, Result};
-use crate::git::{Attempted, CommitId, FailedCommand, Operation, Resumption, Selection};
+use crate::git::{Attempted, CommitId, FailedCommand, HookTrace, Operation, Repo, Resumption, Selection};
 use crate::repo_path::RepoPathBuf;
 use crate::status::{StatusCode, Untracked};
 use crate::workspace::{BlockReason, EarlyExit, Outcome, RejectedBy, TaskResult, unknown_in_the_way};
@@ -14,15 +14,6 @@ use crate::workspace::{BlockReason, EarlyExit, Outcome, RejectedBy, TaskResult, 
 /// An editor's `git status` holds the index for a moment, and git itself does not wait for it.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 const LOCK_PAUSE: Duration = Duration::from_millis(2);
-const REFUSING_HOOKS: [&str; 7] = [
-    "pre-merge-commit",
-    "pre-commit",
-    "prepare-commit-msg",
-    "commit-msg",
-    "pre-rebase",
-    "applypatch-msg",
-    "pre-applypatch",
-];
 
 pub fn resume(context: Context<'_>) -> TaskResult<Outcome> {
     let Context { engine, repo, call, .. } = context;
@@ -40,7 +31,7 @@ pub fn resume(context: Context<'_>) -> TaskResult<Outcome> {
         && repo.pending_commit(call)?.concludes()
         && engine.staged_changes(call)?.1.is_empty();
     let how = if is_empty { Resumption::Skip } else { Resumption::Continue };
-    run_git(context, open.kind != Operation::Merge, || git.resume(open.kind, how, call))
+    run_git(context, &git, open.kind != Operation::Merge, |git| git.resume(open.kind, how, call))
 }
 
 /// Ends the call if replaying `commits` would overwrite an untracked file. Git itself spares no ignored one.
@@ -60,13 +51,15 @@ pub(super) fn check_replay(Context { repo, call, .. }: Context<'_>, commits: &[C
 /// Runs a git that merges, and reads how it has ended. If it `needs_clean_tree`, any local change explains a failure.
 pub(super) fn run_git(
     context: Context<'_>,
+    git: &Repo,
     needs_clean_tree: bool,
-    git: impl FnOnce() -> Attempted<()>,
+    command: impl FnOnce(&Repo) -> Attempted<()>,
 ) -> TaskResult<Outcome> {
     let Context { repo, call, .. } = context;
     wait_for_index(context)?;
     let began_at = repo.sequence_position(call)?;
-    let attempt = git()?;
+    let hooks = HookTrace::begin(git, call)?;
+    let attempt = command(&hooks.git)?;
     let call = &call.past_stopping();
     let context = Context { call, ..context };
     let is_open = repo.open_operation(call)?.is_some();
@@ -94,11 +87,7 @@ pub(super) fn run_git(
             return Err(EarlyExit::blocked(BlockReason::LocalChanges, changed));
         }
     }
-    let may_refuse =
-        |hook: &&str| (is_open != (*hook == "pre-rebase")) && repo.may_have_hook(hook, call).unwrap_or(false);
-    if failed.was_aborted_by_hook()
-        || (REFUSING_HOOKS.iter().any(may_refuse) && (is_open || needs_clean_tree))
-    {
+    if failed.was_aborted_by_hook() || hooks.has_refusal() {
         return Err(EarlyExit::rejected(RejectedBy::Hook, &failed.output));
     }
     // Git has resolved the conflicts from its records, or the next pick is empty.
@@ -135,10 +124,13 @@ pub fn abort(context: Context<'_>) -> TaskResult<Outcome> {
     let Context { repo, call, .. } = context;
     let (mut transaction, git) = context.begin()?;
     transaction.lock_index(call)?;
-    let Some(open) = repo.open_operation(call)? else { return Ok(Outcome::DONE) };
-    let (head, start) = (repo.resolve("HEAD", call)?, repo.commit_before(open.kind, call)?);
+    // A stash or a squash that has conflicted opens no operation, and is taken back as a merge is.
+    let is_conflicted = !context.unmerged_paths()?.is_empty();
+    let kind = repo.open_operation(call)?.map(|open| open.kind).or(is_conflicted.then_some(Operation::Merge));
+    let Some(kind) = kind else { return Ok(Outcome::DONE) };
+    let (head, start) = (repo.resolve("HEAD", call)?, repo.commit_before(kind, call)?);
     let returning = repo.commit_changes([head.as_ref(), start.as_ref().or(head.as_ref())], call)?;
-    let overwritten = match open.kind {
+    let overwritten = match kind {
         Operation::Rebase => Selection::everything(),
         _ => Selection::exactly(returning.iter().map(|change| change.path.clone())),
     };
@@ -147,7 +139,7 @@ pub fn abort(context: Context<'_>) -> TaskResult<Outcome> {
     paths.extend(unknown_in_the_way(repo, returning, call)?);
     let backup = reset_paths(context, &mut transaction, paths, "Before aborting")?;
     let call = &call.past_stopping();
-    if start.is_none() && open.kind != Operation::Am {
+    if start.is_none() && kind != Operation::Am {
         repo.clear_pending(&repo.pending_commit(call)?, call)?;
         repo.forget_conflicts(call)?;
         drop(transaction);
@@ -155,7 +147,7 @@ pub fn abort(context: Context<'_>) -> TaskResult<Outcome> {
     } else {
         transaction.unlock_index();
         wait_for_index(Context { call, ..context })?;
-        git.resume(open.kind, Resumption::Abort, call)?.map_err(FailedCommand::into_error)?;
+        git.resume(kind, Resumption::Abort, call)?.map_err(FailedCommand::into_error)?;
     }
     Ok(Outcome::Done { backup, warnings: Vec::new(), left_out: Vec::new() })
 }

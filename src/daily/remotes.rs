@@ -126,7 +126,8 @@ pub fn push(context: Context<'_>, options: &PushOptions) -> TaskResult<Outcome> 
     let Context { repo, call, .. } = context;
     let (config, branch) = (repo.config(call)?, current_branch(context)?);
     repo.required_commit(&"HEAD".into(), call)?;
-    let (remote, target) = &destination(&config, &branch, options.remote.as_deref())?;
+    let (remote, usual) = destination(&config, &branch, options.remote.as_deref())?;
+    let (remote, target) = (&remote, &repo.pushed_ref(&remote, &branch, call)?.unwrap_or(usual));
     let forces = options.force == Some(true);
     let if_had = |commit: Option<CommitId>| -> Result<Option<CommitId>> {
         let Some(commit) = commit else { return Ok(None) };

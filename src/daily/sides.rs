@@ -6,9 +6,11 @@
 use std::collections::BTreeSet;
 
 use super::context::Context;
-use crate::error::Result;
+use super::staging::staged_paths;
+use crate::disk;
+use crate::error::{Code, Error, Result};
 use crate::git::{CommitId, RawChange, Selection};
-use crate::repo_path::RepoPathBuf;
+use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::workspace::{BlockReason, Blockers, Checkout, EarlyExit, TaskResult, unknown_in_the_way};
 
 /// HEAD and another commit.
@@ -35,15 +37,22 @@ impl Sides {
 
     /// `stashes` says that git first puts the changes to tracked files away.
     pub fn check_merge(&self, context: Context<'_>, stashes: bool) -> TaskResult<()> {
-        let Context { engine, repo, call, .. } = context;
+        let Context { repo, call, .. } = context;
         let mut changes = repo.commit_changes([self.ours.as_ref(), Some(&self.theirs)], call)?;
         if !self.can_fast_forward() {
+            if self.base.is_none() {
+                let message = format!(
+                    "HEAD and {} have no merge base. Their histories are unrelated, or not all fetched.",
+                    self.theirs
+                );
+                return Err(Error::new(Code::RevisionNotFound, message).into());
+            }
             let theirs = repo.commit_changes([self.base.as_ref(), Some(&self.theirs)], call)?;
             self.check_moved_folders(context, &changes)?;
             let incoming = Selection::exactly(theirs.into_iter().map(|change| change.path));
             changes.retain(|change| incoming.names(&change.path));
             if !stashes {
-                block_on(engine.staged_changes(call)?.1.into_iter().map(|change| change.path))?;
+                block_on(staged_paths(context, &Selection::everything())?)?;
             }
         }
         check_changes(context, changes, stashes)
@@ -65,6 +74,7 @@ impl Sides {
             .iter()
             .filter(|change| change.before.if_present().zip(change.after.if_present()).is_none());
         let folders: BTreeSet<_> = one_sided.flat_map(|change| change.path.ancestors().skip(1)).collect();
+        check_spare_names(context, between, &folders)?;
         let folders = Vec::from_iter(folders);
         let trees_in = |commit| repo.trees_at(commit, &folders, call);
         let sides = trees_in(ours)?.into_iter().zip(trees_in(&self.theirs)?);
@@ -78,6 +88,21 @@ impl Sides {
         let Some(merged) = repo.merged_tree([ours, &self.theirs], call)? else { return Ok(()) };
         check_changes(context, repo.commit_changes([Some(ours), Some(&merged)], call)?, true)
     }
+}
+
+/// Where the two sides have different kinds of thing at one path, git moves one to that name with `~` and a branch after it.
+fn check_spare_names(
+    Context { repo, call, .. }: Context<'_>,
+    between: &[RawChange],
+    folders: &BTreeSet<&RepoPath>,
+) -> TaskResult<()> {
+    let mut found = Vec::new();
+    for change in between.iter().filter(|change| change.letter == b'T' || folders.contains(&*change.path)) {
+        let (start, index) = ([&change.path[..], b"~"].concat(), repo.whole_index(call)?);
+        let beside = disk::list(&repo.root, change.path.parent())?.into_iter().map(|(path, _)| path);
+        found.extend(beside.filter(|path| path.starts_with(&start) && !index.tracks(path, false)));
+    }
+    block_on(found)
 }
 
 fn block_on(paths: impl IntoIterator<Item = RepoPathBuf>) -> TaskResult<()> {

@@ -70,27 +70,35 @@ pub fn switch(
         Head { branch: Some(target.name.clone()), commit: ObjectId::from_hex(target.commit.as_bytes()).ok() };
     transaction.move_head(HeadMove { to, ..HeadMove::staying_at(&head) });
     transaction.run(call).inspect_err(|_| target.give_up(context))?;
+    // A message that a squash has prepared is for a commit on the branch that was left.
+    let _ = repo.pending_commit(call).and_then(|pending| repo.clear_pending(&pending, call));
     drop(transaction);
     // The switch is made, whatever becomes of what follows it.
-    let _ = follow_submodules(context, &git, [left.as_ref(), Some(&target.commit)]);
+    let outcome = follow_submodules(context, &git, [left.as_ref(), Some(&target.commit)]);
     if git.may_have_hook("post-checkout", call).unwrap_or(false) {
         let left = left.unwrap_or_else(|| target.commit.to_null());
         let _ = git.run_hook("post-checkout", &[&*left, &target.commit, "1"].map(Text::from), call);
     }
-    Ok(Outcome::DONE)
+    Ok(outcome)
 }
 
-/// Moves the submodules whose pointers differ between the commits, if the user's config asks for that.
+/// Moves the submodules whose pointers differ between the commits, if the user's config asks for that. The call is done
+/// either way, so a failure is a warning.
 pub(super) fn follow_submodules(
-    context: Context<'_>,
+    Context { call, .. }: Context<'_>,
     git: &Repo,
     commits: [Option<&CommitId>; 2],
-) -> Result<()> {
-    if !git.config(context.call)?.is_true("submodule.recurse") {
-        return Ok(());
-    }
-    let changes = git.commit_changes(commits, context.call)?.into_iter();
-    let moved: Vec<_> =
-        changes.filter(|change| change.after.mode == Mode::GITLINK).map(|change| change.path).collect();
-    if moved.is_empty() { Ok(()) } else { git.follow_pointers(&moved, context.call) }
+) -> Outcome {
+    let follow = || {
+        if !git.config(call)?.is_true("submodule.recurse") {
+            return Ok(());
+        }
+        let changes = git.commit_changes(commits, call)?.into_iter();
+        let moved: Vec<_> =
+            changes.filter(|change| change.after.mode == Mode::GITLINK).map(|change| change.path).collect();
+        if moved.is_empty() { Ok(()) } else { git.follow_pointers(&moved, call) }
+    };
+    let warnings =
+        Vec::from_iter(follow().err().map(|error| format!("warning: a submodule was not updated: {error}")));
+    Outcome::Done { backup: None, warnings, left_out: Vec::new() }
 }

@@ -38,6 +38,6 @@ impl Repo {
     /// Has these submodules follow their pointers, as `submodule.recurse` asks. One with work in the way stays.
     pub fn follow_pointers(&self, paths: &[RepoPathBuf], call: &Call) -> Result<()> {
         let update = self.as_user(&["submodule", "--quiet", "update", "--checkout", "--recursive"], call);
-        update.with(|git| git.paths(paths)).hook_timeout().succeeds().map(drop)
+        update.with(|git| git.paths(paths)).hook_timeout().run()
     }
 }

@@ -21,6 +21,7 @@ mod filters;
 mod fsmonitor;
 
 mod history;
+mod hook_trace;
 mod hooks;
 mod ident;
 mod ids;
@@ -66,6 +67,7 @@ mod user_files;
 mod warnings;
 mod worktrees;
 
+pub use self::hook_trace::HookTrace;
 pub use self::refs::OverviewPlaces;
 pub use branches::{CUSTOMARY_DEFAULT_BRANCHES, DefaultBranch, DefaultBranchHints};
 use command::GitCommand;

@@ -5,6 +5,7 @@ use bstr::ByteSlice;
 use super::timed_command::TimedCommand;
 use super::{Attempted, BranchName, CommitId, FailedCommand, RefName, Repo};
 use crate::call::Call;
+use crate::error::Result;
 use crate::text::Text;
 
 /// Git's own last lines when the connection breaks in the middle of a push.
@@ -73,6 +74,8 @@ impl Repo {
     ) -> Attempted<(), FailedPush> {
         let push = flags.into_iter().fold(self.as_user(&["push", "--porcelain"], call), TimedCommand::arg);
         let push = if self.may_have_hook("pre-push", call)? { push.hook_timeout() } else { push };
+        // A mirror takes no refspec, and would get every other ref too.
+        let push = push.config(&format!("remote.{remote}.mirror"), "false");
         let push = push.with_progress().args(&["--", remote]).arg([source, b":", target].concat());
         Ok(push.attempt()?.map(drop).map_err(|command| {
             let streams = &command.output.streams;
@@ -84,6 +87,22 @@ impl Repo {
                 command,
             }
         }))
+    }
+
+    /// Where the remote's own `push` refspecs send the branch, as for a review in Gerrit.
+    pub fn pushed_ref(&self, remote: &str, branch: &BranchName, call: &Call) -> Result<Option<RefName>> {
+        let (config, own) = (self.config(call)?, branch.to_ref());
+        let target = |refspec: &Text| {
+            let (source, target) = refspec.strip_prefix(b"+").unwrap_or(refspec).split_once_str(":")?;
+            let Some((start, end)) = source.split_once_str("*") else {
+                return [b"HEAD", &own[..], &branch[..]].contains(&source).then(|| target.to_vec());
+            };
+            Some(target.replacen("*", own.strip_prefix(start)?.strip_suffix(end)?, 1))
+        };
+        let in_full = |name: Vec<u8>| {
+            if name.starts_with(b"refs/") { RefName::new(name) } else { BranchName::new(name).to_ref() }
+        };
+        Ok(config.values(format!("remote.{remote}.push").as_bytes()).flatten().find_map(target).map(in_full))
     }
 
     /// Uploads the LFS content that `commit` has and `known` lacks, as git-lfs's `pre-push` hook would.
@@ -145,6 +164,9 @@ impl<'a> PushReport<'a> {
         let was_interrupted = self.stderr.lines().any(is_broken) || self.summary_has("[remote failure]");
         if self.summary_has("shallow update not allowed") {
             PushFailure::Shallow
+        } else if self.stderr.contains_str("not be found on any remote") {
+            // `push.recurseSubmodules` is a check of the user's own, as a hook is.
+            PushFailure::RefusedByHook
         } else if was_interrupted || exit_code != Some(1) {
             PushFailure::Transport
         } else if self.summary.is_some() {

@@ -69,6 +69,15 @@ impl Repo {
                 commits.extend(id.map(|id| self.find_commit(&id.into(), call)).transpose()?.flatten());
             }
         }
+        // The other kind of rebase keeps each commit as a numbered mail, which begins with its id.
+        let folder = self.git_dir.join("rebase-apply");
+        let next =
+            read_small(&folder.join("next"))?.and_then(|text| text.trim().to_str().ok()?.parse::<u32>().ok());
+        for number in next.into_iter().flat_map(|next| next..u32::MAX) {
+            let Some(mail) = read_small(&folder.join(format!("{:04}", number + 1)))? else { break };
+            let id = mail.fields().nth(1).map(|id| self.resolve(id, call));
+            commits.extend(id.transpose()?.flatten());
+        }
         Ok(commits)
     }
 

@@ -18,6 +18,9 @@ use crate::text::{self, Text};
 
 impl Repo {
     pub fn tree_of(&self, commit: &CommitId, call: &Call) -> Result<TreeId> {
+        if let Some(tree) = self.history(call).and_then(|history| history.tree_named(commit.as_bytes())) {
+            return Ok(tree.into());
+        }
         self.without_hooks(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")], call)?
             .text()
             .map(TreeId::new)

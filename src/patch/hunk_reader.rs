@@ -61,7 +61,8 @@ impl Reader<'_> {
         }
         let next = self.past(|line| matches!(line, [] | [b' ', ..]));
         let is_rule = matches!(next.peek(), Some(b"-- " | b"--" | b"---"))
-            && !next.past(|line| matches!(line, b"-- " | b"--" | b"---")).is_at_change();
+            && Some(next.past(|line| matches!(line, b"-- " | b"--" | b"---")))
+                .is_some_and(|after| !after.is_at_change() && !after.is_at(" "));
         let lacks_context = gathered.hunk.context()[1] == 0
             && self.is_at(" ")
             && self.peek().is_some_and(|line| !line.trim_ascii().is_empty());

@@ -32,7 +32,8 @@ pub fn parse(patch: &[u8]) -> Result<Vec<FilePatch>> {
     let mut reader = start;
     let mut files: Vec<FilePatch> = Vec::new();
     let mut prefixes = BTreeSet::new();
-    let mut between = Between::Prose;
+    let is_mail = ["From ", "From: ", "Subject: "].iter().any(|header| start.is_at(header));
+    let mut between = if is_mail { Between::Message } else { Between::Prose };
     while reader.peek().is_some() {
         if reader.is_at("diff --git ") || reader.is_at_plain_header() {
             let file = reader.file(&mut prefixes)?;
@@ -73,10 +74,18 @@ fn join(last: &mut FilePatch, next: FilePatch) -> Option<FilePatch> {
 
 /// Whether `git log` or `git format-patch` begins a commit with this line.
 fn begins_message(line: &[u8]) -> bool {
-    let id = line.strip_prefix(b"commit ").or(line.strip_prefix(b"From ")).and_then(|rest| rest.get(..7));
+    let id = line.strip_prefix(b"commit ").or(line.strip_prefix(b"From ")).and_then(|rest| rest.get(..40));
     id.is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit))
-        || line.starts_with(b"From: ")
-        || line.starts_with(b"Subject: ")
+}
+
+/// Whether it begins a patch that is indented, or a change as `diff` writes it without `-u`, such as `3c3`.
+fn begins_other_format(line: &[u8]) -> bool {
+    let is_range =
+        |range: &[u8]| !range.is_empty() && range.iter().all(|byte| byte.is_ascii_digit() || *byte == b',');
+    let is_command =
+        line.find_byteset("acd").is_some_and(|at| is_range(&line[..at]) && is_range(&line[at + 1..]));
+    let indented = Some(line.trim_ascii_start()).filter(|rest| rest.len() < line.len());
+    is_command || indented.is_some_and(|rest| rest.starts_with(b"+++ ") || rest.starts_with(b"diff --git "))
 }
 
 impl Reader<'_> {
@@ -90,12 +99,13 @@ impl Reader<'_> {
             _ if at.is_at("diff --cc ") || at.is_at("diff --combined ") => {
                 "the combined diff of a merge cannot be applied"
             }
-            _ if between == Between::Message && !at.is_at("@@ -") => return Ok(between),
+            _ if between == Between::Message && !at.is_at("@@ -") && line != b"@@" => return Ok(between),
             [b'@', b'@', ..] => "this hunk follows neither a file's header nor another hunk",
             _ if at.is_at_change() && !is_bullet && !is_rule => "this change is in no hunk",
             _ if at.is_at("Binary files ") && line.ends_with(b" differ") => LACKS_BINARY,
+            _ if begins_other_format(line) => "this change is indented, or is not in the unified format",
             _ if begins_message(line) => return Ok(Between::Message),
-            [] | b"```" | b"~~~" => return Ok(Between::Prose),
+            [] | [b'`', b'`', b'`', ..] | [b'~', b'~', b'~', ..] => return Ok(Between::Prose),
             _ => return Ok(between),
         };
         Err(at.error(problem))

@@ -7,7 +7,7 @@ use crate::call::Call;
 use crate::error::Result;
 use crate::git::{Repo, linked_git_dirs, read_small};
 use crate::repo_path::{RepoPath, RepoPathBuf};
-use crate::{disk, text};
+use crate::{disk, path, text};
 
 const LISTED: [&str; 3] = ["refs/heads/", "refs/remotes/", "refs/tags/"];
 const STASH_LOG: &str = "logs/refs/stash";
@@ -38,7 +38,10 @@ impl Repo {
         let mut files =
             BTreeSet::from(shared_files.map(|name| RepoPath::new(name.as_bytes()).on_disk(&shared)));
         for git_dir in linked_git_dirs(&self.common_dir)? {
-            files.extend(["HEAD", "gitdir", "commondir", "locked"].map(|name| git_dir.join(name)));
+            files.extend(
+                ["HEAD", "gitdir", "commondir", "locked", "reftable/tables.list"]
+                    .map(|name| path::join(&git_dir, name.as_bytes())),
+            );
         }
         files.extend((self.git_dir != self.common_dir).then(|| self.common_dir.join("HEAD")));
         Ok(OverviewPlaces { folders, files })
