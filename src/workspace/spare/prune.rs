@@ -68,9 +68,9 @@ pub fn prune(
                 let dir = path.on_disk(root);
                 let is_wanted = !index.under(&path).is_empty() && !outdated.names(&path);
                 if is_wanted && is_usual(&dir) {
-                    pending.push(path)
+                    pending.push(path);
                 } else {
-                    fs::remove_dir_all(dir)?
+                    fs::remove_dir_all(dir)?;
                 }
                 continue;
             }
@@ -95,7 +95,9 @@ pub fn prune(
         })?;
     let mut emptied = Vec::new();
     for Found { untouched, emptied: more } in found {
-        untouched.into_iter().for_each(|position| has_stayed[position] = true);
+        for position in untouched {
+            has_stayed[position] = true;
+        }
         emptied.extend(more);
     }
     emptied.sort();
