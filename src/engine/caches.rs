@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::attributes::AttributesFile;
+use super::attributes::parse::AttributesFile;
 use super::memo::{Cache, Memo};
 use super::refs::RefState;
-use super::staged_change::StagedChange;
+use super::staged::change::StagedChange;
 use super::sweep::context::SweepCache;
 use super::tree_files::TreeFiles;
 use crate::call::lock;

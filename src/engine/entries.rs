@@ -2,9 +2,9 @@
 
 use bstr::ByteSlice;
 
-use super::changes::UnstagedChange;
 use super::inputs::Inputs;
-use super::staged_change::StagedChange;
+use super::staged::change::StagedChange;
+use super::unstaged::changes::UnstagedChange;
 use crate::git::{Blob, Index, Mode};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Details, Entry, Kind, Selection, StatusCode, TrackedState};

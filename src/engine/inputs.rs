@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::attributes::SharedAttributes;
+use super::attributes::parse::SharedAttributes;
 use super::settings::{self, Settings};
 use crate::call::Call;
 use crate::disk::Stamps;

@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use gix_hash::{Kind, ObjectId};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::object_format::{object_header, object_id};
+use super::objects::format::{object_header, object_id};
 use crate::call::Call;
 use crate::text::Text;
 

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use foldhash::HashMap;
 
 use super::index::LastIndex;
-use super::program::Git;
-use super::timed_command::TimedCommand;
+use super::run::program::Git;
+use super::run::timed_command::TimedCommand;
 
 use super::{Config, GitCommand};
 use crate::call::Call;
@@ -125,7 +125,7 @@ impl Repo {
     }
 
     pub fn temporary_directory(&self) -> PathBuf {
-        super::environment::temporary_directory(&self.env)
+        super::run::environment::temporary_directory(&self.env)
     }
 
     /// The git directory as git spells it after finding it by itself: through `PWD`, if that leads to the root. A

@@ -5,8 +5,8 @@
 
 use bstr::ByteSlice;
 
-use super::names;
 use super::outcome::{EarlyExit, RejectedBy, TaskResult, UnavailableReason};
+use super::project::names;
 use crate::call::Call;
 use crate::git::{Attempted, Config, FailedCommand, FailedPush, PushFailure};
 use crate::process::Output;

@@ -3,78 +3,37 @@
 //! `task.rs` has a task's calls. Each runs as steps on a thread (`task_call.rs`), and each step is a plain function
 //! that takes a `TaskContext` (`context.rs`) and blocks. Only waiting for a lock, a timer or JavaScript is async.
 
-mod address;
-mod backup;
-mod backup_lfs;
-mod base;
-mod branch;
-mod branch_use;
-mod candidate;
 mod cause;
 mod checkout;
-mod commit;
-mod context;
-mod copy;
-mod gh;
-mod hooks;
-mod index;
-mod inspect;
-mod land;
-#[cfg(test)]
-mod land_tests;
-mod landing_queue;
-mod leftovers;
-mod merge;
-mod names;
-mod new_files;
-mod obstacles;
-mod open;
+mod commits;
+mod landing;
 mod outcome;
-mod own_worktree;
 mod project;
-mod proposal;
-mod publish;
-mod push;
-mod rebase;
-mod record;
-mod recover;
-
-mod remove;
-mod review;
-mod set_up;
+mod pull_requests;
+mod removal;
 mod spare;
-mod stale_locks;
-mod start;
-mod submodule_removal;
-mod submodule_update;
 mod submodules;
-mod sync;
 mod task;
-mod task_call;
-mod trash;
-mod verifier;
-mod walk;
-mod work;
 mod worktree;
 
 pub use cause::{FailureCause, exit_for_push, unless_silent};
-pub use checkout::{Blockers, Checkout};
-pub use commit::CommitOptions;
-pub use land::LandOptions;
-pub use names::check_branch;
-pub use new_files::plan_versions;
-pub use obstacles::unknown_in_the_way;
-pub use open::{ProjectOptions, ProjectSource, open_project};
+pub use checkout::new_files::plan_versions;
+pub use checkout::obstacles::unknown_in_the_way;
+pub use checkout::plan::{Blockers, Checkout};
+pub use landing::land::LandOptions;
+pub use landing::verifier::Verifier;
 pub use outcome::{
     BlockReason, EarlyExit, KeepReason, Outcome, RejectedBy, TaskResult, UnavailableReason, into_result,
 };
-pub use own_worktree::{SetUpOptions, add_worktree, keep_branch, remove_worktree};
-pub use project::{Project, SWEEP_MIN_AGE};
-pub use remove::RemoveOptions;
-pub use review::ProposeOptions;
-pub use start::StartOptions;
-pub use task::Task;
-pub use verifier::Verifier;
+pub use project::folder::{Project, SWEEP_MIN_AGE};
+pub use project::names::check_branch;
+pub use project::open::{ProjectOptions, ProjectSource, open_project};
+pub use project::start::StartOptions;
+pub use pull_requests::review::ProposeOptions;
+pub use removal::remove::RemoveOptions;
+pub use task::commit::CommitOptions;
+pub use task::handle::Task;
+pub use worktree::standalone::{SetUpOptions, add_worktree, keep_branch, remove_worktree};
 
 /// Reads `bytes` as each kind of record.
 #[cfg(fuzzing)]

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::context::Sweep;
 use super::plan::{Descent, IgnoredFiles, ListedDirectory, OnDisk, SweepOutput, UntrackedFiles, Visitor};
 use crate::disk::{self, Directory, FileKind, Names, tree_order};
-use crate::engine::path_tree::PathTree;
+use crate::engine::incremental::path_tree::PathTree;
 use crate::error::{Code, Error, Result};
 use crate::git::{Index, IndexChild, Mode, repository_at};
 use crate::ignore::{RuleList, RulesFile, Stack};

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::disk::Stat;
-use crate::engine::path_tree::PathTree;
+use crate::engine::incremental::path_tree::PathTree;
 use crate::ignore::RuleList;
 use crate::repo_path::RepoPathBuf;
 use crate::trace::Reason;

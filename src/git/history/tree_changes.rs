@@ -3,7 +3,7 @@
 use super::revision::Peel;
 use crate::call::Call;
 use crate::error::{Code, Result};
-use crate::git::diff::{RAW, raw_changes};
+use crate::git::changes::raw::{RAW, raw_changes};
 use crate::git::refs::IfCertain;
 use crate::git::{CommitId, GitCommand, Mode, RawChange, Repo, Selection};
 use crate::repo_path::RepoPathBuf;

@@ -15,7 +15,7 @@ use super::decode::varint;
 use super::encode::{Extension, encode};
 use super::entry::{Blob, IndexEntry, Mode, NewEntry};
 use super::table::Index;
-use crate::git::object_format::{encode_tree, object_id};
+use crate::git::objects::format::{encode_tree, object_id};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 
 /// Writing the cache-tree recurses, so a deeper directory gets no node.

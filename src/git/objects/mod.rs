@@ -1,5 +1,6 @@
 //! The object store. `read.rs` is its one reader: it answers from `local.rs`, and asks git for what that cannot give.
 
+pub mod format;
 mod local;
 mod read;
 mod tree_walk;

@@ -12,11 +12,11 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use gix_hash::{Kind, ObjectId};
 
+use super::format::{encode_tree, object_header, object_id};
 use super::read::Objects;
 use crate::call::{Call, lock};
 use crate::disk;
 use crate::error::{IoContext, Result};
-use crate::git::object_format::{encode_tree, object_header, object_id};
 use crate::git::{Blob, KnownTrees, Mode, Repo};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 

@@ -13,10 +13,10 @@ use std::path::{Path, PathBuf};
 
 use self::baseline::Baseline;
 use self::prune::prune;
-use super::context::TaskContext;
-use super::new_files::plan_versions;
+use super::checkout::new_files::plan_versions;
 use super::outcome::{TaskResult, best_effort};
-use super::project::Project;
+use super::project::folder::Project;
+use super::task::context::TaskContext;
 use crate::disk::{self, ScratchFile};
 use crate::engine::Engine;
 use crate::error::{IoContext, Result};

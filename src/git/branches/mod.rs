@@ -1,0 +1,5 @@
+//! Local branches and their upstreams.
+
+pub mod commands;
+pub mod list;
+pub mod upstream;

@@ -1,0 +1,6 @@
+//! Remotes, their URLs, and transfers.
+
+pub mod fetch;
+pub mod list;
+pub mod push;
+pub mod urls;

@@ -1,0 +1,118 @@
+//! Chooses the commit that a pull request gets, so that no push publishes the user's unpushed commits.
+
+use crate::error::Result;
+use crate::git::CommitId;
+use crate::workspace::commits::{rebase, work};
+use crate::workspace::outcome::{BlockReason, EarlyExit, Outcome, TaskResult};
+use crate::workspace::project::base;
+use crate::workspace::project::record::{ProposedCopy, SourceKind};
+use crate::workspace::submodules::drift;
+use crate::workspace::task::context::TaskContext;
+
+/// Takes for a fork point what the task has merged, or rebased onto, by hand from the user's local base.
+pub fn note_users_commits(task: &mut TaskContext<'_>, tip: &CommitId) -> Result<()> {
+    let local =
+        (task.project.record.kind == SourceKind::Link).then(|| base::local_base(task)).transpose()?.flatten();
+    let Some(local) = local else { return Ok(()) };
+    let shared = task.git.merge_base(local.as_bytes(), tip.as_bytes(), task.call)?;
+    // The user may since have amended or dropped a commit that the task has taken.
+    let former = match &shared {
+        Some(shared) if *shared == local && task.record.fork_points.contains(shared) => None,
+        _ => task.git.fork_point(&task.record.base.to_ref(), tip, task.call)?,
+    };
+    let Some(shared) = former.or(shared) else { return Ok(()) };
+    if task.record.fork_points.contains(&shared)
+        || task.record.landings.iter().any(|landing| landing.tip == shared)
+    {
+        return Ok(());
+    }
+    // The user may as well have merged the task, but then the task's branch made that commit.
+    let reflog = task.git.reflog(&task.branch_ref().to_string(), task.call)?;
+    if reflog.is_empty() || reflog.iter().any(|entry| entry.commit == shared && !entry.is_move) {
+        return Ok(());
+    }
+    task.record.fork_points.push(shared);
+    task.save()
+}
+
+/// `tip`, or a copy of the task's own commits if `tip` also has some of the user's that the remote lacks. `foreign` is
+/// a commit of someone else's that the remote's branch is at, and that the task has merged.
+pub fn commit_to_push(
+    task: &mut TaskContext<'_>,
+    tip: &CommitId,
+    foreign: Option<&CommitId>,
+) -> TaskResult<CommitId> {
+    note_users_commits(task, tip)?;
+    let remote = base::required_remote(task)?;
+    let mut known = base::remembered_base(task, &remote)?;
+    let mut has_unpushed = builds_on_unpushed(task, known.as_ref())?;
+    if has_unpushed {
+        known = base::fetch_base(task, &remote)?;
+        has_unpushed = builds_on_unpushed(task, known.as_ref())?;
+    }
+    let start = known.as_ref().map(|known| task.git.merge_base(known.as_bytes(), tip.as_bytes(), task.call));
+    let start = start.transpose()?.flatten();
+    let commit = match &start {
+        _ if !has_unpushed => tip.clone(),
+        Some(start) => copy_onto(task, tip, start, foreign)?,
+        None => return Err(EarlyExit::blocked(BlockReason::LocalChanges, Vec::new())),
+    };
+    let fork_point = task.record.fork_points.last().filter(|_| !has_unpushed);
+    drift::check_links(task, start.as_ref().or(fork_point), &commit)?;
+    Ok(commit)
+}
+
+fn builds_on_unpushed(task: &TaskContext<'_>, remote_base: Option<&CommitId>) -> Result<bool> {
+    // A project's own repository has no commits but the remote's and those of its tasks.
+    for fork_point in task.record.fork_points.iter().filter(|_| task.project.record.kind == SourceKind::Link)
+    {
+        let is_in_base = remote_base.map_or(Ok(false), |base| task.contains(base, fork_point))?;
+        if !is_in_base && !task.git.is_on_remote(fork_point, &base::required_remote(task)?, task.call)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Builds on the last copy where it can, so that the pull request keeps its commits.
+fn copy_onto(
+    task: &mut TaskContext<'_>,
+    tip: &CommitId,
+    start: &CommitId,
+    foreign: Option<&CommitId>,
+) -> TaskResult<CommitId> {
+    let mut own = work::unlanded_work(task, tip, Some(start))?;
+    let mut onto = start.clone();
+    if let Some(earlier) = task.record.proposed_as.last()
+        && let Some(position) = own.commits.iter().position(|commit| commit.id == earlier.tip)
+        && task.resolve(&earlier.commit)?.is_some()
+    {
+        own.commits.drain(..=position);
+        onto = earlier.commit.clone();
+    }
+    let mut commit = rebase::replay(task, &own, &onto).map_err(|exit| match exit {
+        // The work cannot do without the user's commits at these paths.
+        EarlyExit::Outcome(Outcome::Conflict { paths, .. }) => {
+            EarlyExit::blocked(BlockReason::LocalChanges, paths)
+        }
+        other => other,
+    })?;
+    if let Some(foreign) = foreign
+        && !task.contains(&commit, foreign)?
+    {
+        commit = task.git.copy_commit(tip, &task.tree_of(&commit)?, foreign, task.call)?;
+    }
+    task.record.proposed_as.retain(|copy| copy.commit != commit);
+    task.record.proposed_as.push(ProposedCopy { tip: tip.clone(), commit: commit.clone() });
+    Ok(commit)
+}
+
+/// The task's own commit that a pushed one stands for.
+pub fn original_of(task: &TaskContext<'_>, pushed: &CommitId) -> CommitId {
+    task.record
+        .proposed_as
+        .iter()
+        .find(|copy| copy.commit == *pushed)
+        .map_or(pushed, |copy| &copy.tip)
+        .clone()
+}

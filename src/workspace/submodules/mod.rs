@@ -1,0 +1,5 @@
+//! A task's submodules.
+
+pub mod drift;
+pub mod removal;
+pub mod update;
