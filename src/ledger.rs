@@ -46,7 +46,7 @@ pub fn note(common_dir: &Path, name: &[u8], from: Option<&CommitId>, to: Option<
     if file.metadata().is_ok_and(|found| found.len() > MAX_BYTES) {
         let _ = disk::rename(&file, older);
     }
-    let [from, to] = [from, to].map(|commit| commit.map(|commit| commit.as_str().into()));
+    let [from, to] = [from, to].map(|commit| commit.map(Text::from));
     let entry = LedgerEntry { name: name.into(), from, to };
     let line = wire::to_json(&LedgerLine { version: VERSION, entry });
     let _ = fs::create_dir(common_dir.join("gitkeel"));

@@ -1,41 +1,59 @@
 //! The git layer for coding agents. `docs/architecture.md` maps the modules.
+//!
+//! Only the binding is public, so that the compiler finds dead code.
 
-pub mod apply;
-pub mod audit;
+#![cfg_attr(
+    not(feature = "binding"),
+    allow(dead_code, unused_imports, reason = "the binding is the only caller")
+)]
+
+mod apply;
+mod audit;
 #[cfg(feature = "binding")]
 pub mod binding;
-pub mod call;
-pub mod checkpoint;
-pub mod commit;
-pub mod daily;
-pub mod diff;
-pub mod disk;
-pub mod engine;
-pub mod error;
-pub mod files;
-pub mod git;
-pub mod ignore;
-pub mod ledger;
-pub mod local;
-pub mod patch;
-pub mod path;
-pub mod probe;
-pub mod process;
-pub mod queue;
-pub mod redact;
-pub mod repo_path;
-pub mod repository;
-pub mod snapshot;
-pub mod status;
-pub mod subscription;
+mod call;
+mod checkpoint;
+mod commit;
+mod daily;
+mod diff;
+mod disk;
+mod engine;
+mod error;
+mod files;
+mod git;
+mod ignore;
+mod ledger;
+mod local;
+mod patch;
+mod path;
+mod probe;
+mod process;
+mod queue;
+mod redact;
+mod repo_path;
+mod repository;
+mod snapshot;
+mod status;
+mod subscription;
 #[cfg(test)]
 mod testing;
-pub mod text;
-pub mod trace;
-pub mod watch;
-pub mod wire;
-pub mod workspace;
-pub mod write;
+mod text;
+mod trace;
+mod watch;
+mod wire;
+mod workspace;
+mod write;
+
+/// Gives `bytes` to each parser and each reader of a stored format, none of which may panic.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    if let Ok(parsed) = status::parse(bytes, status::ParseOptions { details: Some(true) }) {
+        parsed.reply();
+    }
+    for read in [git::fuzz, patch::fuzz, audit::fuzz, checkpoint::fuzz, workspace::fuzz, write::fuzz] {
+        read(bytes);
+    }
+}
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

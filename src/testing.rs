@@ -71,3 +71,8 @@ impl TestRepository {
         ["PATH", "SYSTEMROOT"].into_iter().filter_map(inherit).chain(own).collect()
     }
 }
+
+/// The commit whose id is `digit` throughout.
+pub fn commit(digit: char) -> crate::git::CommitId {
+    crate::git::CommitId::from_git(digit.to_string().repeat(40)).unwrap()
+}

@@ -191,14 +191,16 @@ describe('a sync that a record of version 1 shows as half done', () => {
     return { user, task: await start('t') }
   }
 
-  test('is done again if its files are only cut short', async () => {
+  test('is blocked until the files that it was writing are put back', async () => {
     const { user, task } = await resumedAfter('seq 100 > f; seq 50 > new; rm g')
-    expect([task.started.sync.kind, stateOf(task.at)]).toEqual(['updated', stateOf(user)])
+    expect(task.started.sync).toEqual(blocked('f', 'g', 'new'))
+    task.at.sh('git reset -q --hard; git clean -fq')
+    expect([(await task.sync()).kind, stateOf(task.at)]).toEqual(['updated', stateOf(user)])
   })
 
-  test('is blocked by any other content', async () => {
+  test('keeps an edit', async () => {
     const { task } = await resumedAfter('seq 50 > f; echo mine > g')
-    expect([await task.commit('m'), task.at.sh('cat g')]).toEqual([blocked('g'), 'mine'])
+    expect([await task.commit('m'), task.at.sh('cat g')]).toEqual([blocked('f', 'g'), 'mine'])
   })
 })
 

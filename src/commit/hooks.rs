@@ -89,9 +89,9 @@ impl<'a> CommitHooks<'a> {
             let stamp = repo.index_stamp();
             let verdict = run(PRE_COMMIT, &[]);
             if repo.index_stamp() != stamp && !matches!(verdict, Err(WriteError::Failed(_))) {
-                let planned = trees[RepoPath::ROOT].to_string();
+                let planned = trees[RepoPath::ROOT];
                 let added =
-                    committer.repo.with_index(&index.0).staged_changes(Some(&planned), &committer.step())?;
+                    committer.repo.with_index(&index.0).staged_changes(Some(planned), &committer.step())?;
                 committer.take_hook_changes(&added, &users_edits)?;
             }
             verdict?;

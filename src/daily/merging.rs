@@ -98,7 +98,7 @@ pub fn pull(context: Context<'_>, options: &PullOptions) -> TaskResult<Outcome> 
         let message = message?;
         let flags: Vec<_> = forward.into_iter().chain([stash_flag]).collect();
         run_git(context, &git, false, |git| {
-            git.merge(&sides.theirs.as_str().into(), &flags, message.as_deref(), call)
+            git.merge(&Text::from(&sides.theirs), &flags, message.as_deref(), call)
         })?
     };
     if matches!(outcome, Outcome::Done { .. }) {

@@ -20,6 +20,6 @@ pub use self::discard::discard;
 pub use self::merging::{MergeOptions, PullOptions, merge, pull};
 pub use self::operations::{abort, resume};
 pub use self::remotes::{FetchOptions, PushOptions, fetch, push};
-pub use self::staging::{Paths, stage, unstage};
+pub use self::staging::{stage, unstage};
 pub use self::switch::{SwitchOptions, switch};
 pub use self::worktrees::{AddOptions, RemoveOptions, add_worktree, remove_worktree};

@@ -23,7 +23,7 @@ pub struct Sides {
 impl Sides {
     pub fn of(Context { repo, call, .. }: Context<'_>, theirs: CommitId) -> Result<Self> {
         let ours = repo.resolve("HEAD", call)?;
-        let base = ours.as_ref().map(|ours| repo.merge_base(ours.as_bytes(), theirs.as_bytes(), call));
+        let base = ours.as_ref().map(|ours| repo.merge_base(ours, &theirs, call));
         Ok(Self { base: base.transpose()?.flatten(), ours, theirs })
     }
 

@@ -1,6 +1,5 @@
 //! `switch`: takes the files, the index and HEAD to another branch in one transaction.
 
-use gix_hash::ObjectId;
 use serde::Deserialize;
 
 use super::branches::{Target, check_is_free, explain};
@@ -66,8 +65,7 @@ pub fn switch(
         return Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new()));
     }
     target.claim(context, &git)?;
-    let to =
-        Head { branch: Some(target.name.clone()), commit: ObjectId::from_hex(target.commit.as_bytes()).ok() };
+    let to = Head { branch: Some(target.name.clone()), commit: Some(target.commit.0) };
     transaction.move_head(HeadMove { to, ..HeadMove::staying_at(&head) });
     transaction.run(call).inspect_err(|_| target.give_up(context))?;
     // A message that a squash has prepared is for a commit on the branch that was left.
@@ -77,7 +75,8 @@ pub fn switch(
     let outcome = follow_submodules(context, &git, [left.as_ref(), Some(&target.commit)]);
     if git.may_have_hook("post-checkout", call).unwrap_or(false) {
         let left = left.unwrap_or_else(|| target.commit.to_null());
-        let _ = git.run_hook("post-checkout", &[&*left, &target.commit, "1"].map(Text::from), call);
+        let _ =
+            git.run_hook("post-checkout", &[Text::from(&left), Text::from(&target.commit), "1".into()], call);
     }
     Ok(outcome)
 }

@@ -1,41 +1,51 @@
-//! The ids of commits and trees, as git prints them.
-//!
-//! Neither is checked when it is made or read from a record, because git judges it where it is used. Each
-//! dereferences to `str`, so it can be passed wherever any revision will do.
+//! The ids of commits and trees. Each is an object id with a type, so that one cannot be passed for the other.
 
 use std::fmt;
-use std::ops::Deref;
 
+use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
+use super::content_id::ContentId;
+use crate::error::{Code, Error, Result};
+use crate::text::Text;
+
 macro_rules! id_type {
-    ($(#[$attribute:meta])* $name:ident) => {
-        $(#[$attribute])*
-        #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        #[serde(transparent)]
-        pub struct $name(String);
+    ($name:ident) => {
+        /// It is shown and stored in hexadecimal.
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(from = "ContentId", into = "ContentId")]
+        pub struct $name(pub ObjectId);
 
         impl $name {
-            pub fn new(text: impl Into<String>) -> Self {
-                Self(text.into())
-            }
-
-            pub fn as_str(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl Deref for $name {
-            type Target = str;
-
-            fn deref(&self) -> &str {
-                &self.0
+            /// Reads an id that git has printed.
+            pub fn from_git(hex: impl AsRef<[u8]>) -> Result<Self> {
+                let id = ObjectId::from_hex(hex.as_ref().trim_ascii_end());
+                id.map(Self)
+                    .map_err(|_| Error::new(Code::GitFailed, "Git has printed a malformed object id."))
             }
         }
 
-        impl AsRef<[u8]> for $name {
-            fn as_ref(&self) -> &[u8] {
-                self.as_bytes()
+        impl From<ObjectId> for $name {
+            fn from(id: ObjectId) -> Self {
+                Self(id)
+            }
+        }
+
+        impl From<ContentId> for $name {
+            fn from(id: ContentId) -> Self {
+                Self(id.0)
+            }
+        }
+
+        impl From<$name> for ContentId {
+            fn from(id: $name) -> Self {
+                Self(id.0)
+            }
+        }
+
+        impl From<&$name> for Text {
+            fn from(id: &$name) -> Self {
+                id.0.into()
             }
         }
 
@@ -44,53 +54,20 @@ macro_rules! id_type {
                 fmt::Display::fmt(&self.0, formatter)
             }
         }
-
-        /// Shows only the quoted string, because messages and stored records contain this form.
-        impl fmt::Debug for $name {
-            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                fmt::Debug::fmt(&self.0, formatter)
-            }
-        }
     };
 }
 
-id_type! {
-    /// A commit's full id in hexadecimal.
-    CommitId
-}
-
-id_type! {
-    /// A tree's full id in hexadecimal.
-    TreeId
-}
-
-impl From<gix_hash::ObjectId> for CommitId {
-    fn from(id: gix_hash::ObjectId) -> Self {
-        Self(id.to_string())
-    }
-}
-
-impl From<gix_hash::ObjectId> for TreeId {
-    fn from(id: gix_hash::ObjectId) -> Self {
-        Self(id.to_string())
-    }
-}
+id_type!(CommitId);
+id_type!(TreeId);
 
 impl CommitId {
+    /// Git's commands take an empty string for no commit.
+    pub fn or_empty(commit: Option<&Self>) -> String {
+        commit.map(Self::to_string).unwrap_or_default()
+    }
+
     /// The all-zero id of the same length, which stands for "no commit" in a hook's arguments.
     pub fn to_null(&self) -> Self {
-        Self("0".repeat(self.len()))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_id_is_shown_and_stored_as_its_string() {
-        let commit: CommitId = serde_json::from_str(r#""not hex""#).unwrap();
-        assert_eq!(serde_json::to_string(&commit).unwrap(), r#""not hex""#);
-        assert_eq!(format!("{commit:.3} {:?}", Some(&commit)), r#"not Some("not hex")"#);
+        Self(self.0.kind().null())
     }
 }

@@ -15,7 +15,7 @@ mod tests;
 mod write;
 
 pub use self::binary::{BinaryHunk, MAX_FILE_BYTES};
-pub use self::file_patch::{Body, FilePatch, HeaderSide, Hunk, HunkSide, Notes};
+pub use self::file_patch::{Body, FilePatch, HeaderSide, Hunk, Notes};
 pub use self::limits::{Pace, check_memory, has_room_for, try_filled, try_with_capacity};
 pub use self::lines::{LineChange, Lines, line_count, narrow, positions};
 pub use self::parse::parse;

@@ -48,10 +48,8 @@ pub struct Comparison {
 
 pub fn compare(repo: &Repo, [ours, theirs]: [&Text; 2], call: &Call) -> Result<Comparison> {
     let [ours, theirs] = [&repo.required_commit(ours, call)?, &repo.required_commit(theirs, call)?];
-    let (counts, base) = disk::both(
-        || repo.ahead_and_behind([ours, theirs], call),
-        || repo.merge_base(ours.as_bytes(), theirs.as_bytes(), call),
-    );
+    let (counts, base) =
+        disk::both(|| repo.ahead_and_behind([ours, theirs], call), || repo.merge_base(ours, theirs, call));
     let [ahead, behind] = counts?;
     Ok(Comparison { ahead, behind, merge_base: base? })
 }

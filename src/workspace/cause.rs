@@ -1,14 +1,11 @@
 //! Names the reason why git, git-lfs or gh did not get through to a server.
-//!
-//! Their exit codes do not tell the causes apart, so this goes by their words. It only names a failure: whether a
-//! ref has moved is always asked of git again.
 
 use bstr::ByteSlice;
 
 use super::outcome::{EarlyExit, RejectedBy, TaskResult, UnavailableReason};
 use super::project::names;
 use crate::call::Call;
-use crate::git::{Attempted, Config, FailedCommand, FailedPush, PushFailure};
+use crate::git::{Attempted, Config, FailedCommand, FailedPush, PushFailure, phrases};
 use crate::process::Output;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,75 +23,6 @@ pub enum FailureCause {
     Unknown,
 }
 
-const LOCAL: &[&str] = &[
-    "no space left",
-    "file too large",
-    "disk quota",
-    "too many open files",
-    "read-only file system",
-    "insufficient permission",
-    "bad object",
-    "is corrupt",
-    "cannot fork",
-    "cannot run",
-];
-
-const NOT_FOUND: &[&str] = &[
-    "repository not found",
-    "repository  not found",
-    "could not resolve to a repository",
-    "does not appear to be a git repository",
-];
-
-const ACCESS: &[&str] = &[
-    "authentication failed",
-    "could not read username",
-    "could not read password",
-    "credentials for",
-    "permission denied",
-    "host key verification failed",
-    "could not resolve to",
-    "saml",
-    "certificate",
-    "gh auth login",
-    "gh_token",
-    "gh_enterprise_token",
-];
-
-const NETWORK: &[&str] = &[
-    "could not resolve",
-    "couldn't resolve",
-    "unable to look up",
-    "name resolution",
-    "to connect",
-    "couldn't connect",
-    "error connecting to",
-    "connection",
-    "network is",
-    "no route to host",
-    "timed out",
-    "timeout",
-    "dial tcp",
-    "dial unix",
-    "broken pipe",
-    "empty reply",
-    "recv failure",
-    "send failure",
-    "ssl_error_syscall",
-    "not closed cleanly",
-    "hung up unexpectedly",
-    "unexpected disconnect",
-    "early eof",
-    "unexpected eof",
-    ": eof",
-    "server error",
-    "something went wrong while executing",
-    "[remote failure]",
-];
-
-/// Git ends with one of these after any refusal, whatever words the server chose for it.
-const REFUSED: &[&str] = &["could not read from remote repository", "unable to access", "remote error"];
-
 impl FailureCause {
     /// Why a git that talked to `remote` failed.
     pub fn at_remote(output: &Output, remote: &str, config: &Config) -> Self {
@@ -110,20 +38,19 @@ impl FailureCause {
 
     fn of_text(text: &str, is_folder: bool) -> Self {
         let said = without_names(&text.to_lowercase());
-        let says = |texts: &[&str]| texts.iter().any(|text| said.contains(text));
-        let mut own_lines = said.lines().filter(|line| !line.starts_with("remote:"));
+        let mut own_lines = said.lines().filter(|line| !phrases::FROM_SERVER.start(line.as_bytes()));
         match http_status(&said) {
-            _ if own_lines.any(|line| LOCAL.iter().any(|text| line.contains(text))) => Self::Local,
-            _ if says(&["rate limit"]) => Self::Network,
+            _ if own_lines.any(|line| phrases::LOCAL.are_in(line)) => Self::Local,
+            _ if phrases::RATE_LIMIT.are_in(&said) => Self::Network,
             Some(408 | 425 | 429 | 500..) => Self::Network,
             Some(404 | 410) => Self::NotFound,
             Some(413) => Self::TooLarge,
             Some(_) => Self::Access,
-            None if says(&["does not appear to be a git repository"]) && is_folder => Self::Network,
-            None if says(NOT_FOUND) => Self::NotFound,
-            None if says(ACCESS) => Self::Access,
-            None if says(NETWORK) => Self::Network,
-            None if says(REFUSED) => Self::Access,
+            None if is_folder && phrases::NO_REPOSITORY_THERE.are_in(&said) => Self::Network,
+            None if phrases::NOT_FOUND.are_in(&said) => Self::NotFound,
+            None if phrases::ACCESS.are_in(&said) => Self::Access,
+            None if phrases::NETWORK.are_in(&said) => Self::Network,
+            None if phrases::REFUSED.are_in(&said) => Self::Access,
             None => Self::Unknown,
         }
     }
@@ -184,7 +111,7 @@ fn without_names(text: &str) -> String {
 /// The first HTTP status in the text that says a request failed.
 fn http_status(said: &str) -> Option<u16> {
     let after = |lead: &'static str| said.split(lead).skip(1);
-    let candidates = ["returned error: ", "http ", "status code: ", "response "].into_iter().flat_map(after);
+    let candidates = phrases::HTTP_STATUS_LEADS.into_iter().flat_map(after);
     candidates.filter_map(|rest| rest.get(..3)?.parse().ok()).find(|status| (400..600).contains(status))
 }
 

@@ -112,7 +112,7 @@ fn commit_or_empty<S: serde::Serializer>(
     commit: &Option<CommitId>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(commit.as_ref().map_or("", CommitId::as_str))
+    serializer.serialize_str(&CommitId::or_empty(commit.as_ref()))
 }
 
 #[derive(Clone, Copy, Serialize)]

@@ -24,7 +24,7 @@ pub use self::journal::{DirectoryStep, NewDirectory};
 pub use self::outcome::{Refusal, WriteError, WriteResult};
 pub use self::settle::{interrupted_move, is_interrupted, settle_if_free};
 pub use self::slot::Slot;
-pub use self::transaction::{LeftOut, Transaction};
+pub use self::transaction::Transaction;
 pub use self::turn::{HOME, WriteTurn};
 
 /// Reads `bytes` as a journal of each version.

@@ -198,7 +198,7 @@ impl Unfinished<'_> {
         if suspects.peek().is_none() {
             return Ok(false);
         }
-        let staged = repo.staged_changes(now.commit.map(CommitId::from).as_deref(), call)?;
+        let staged = repo.staged_changes(now.commit, call)?;
         let staged: HashSet<_> = staged.iter().map(|change| &change.path).collect();
         Ok(suspects.any(|step| !staged.contains(&step.path)))
     }
@@ -232,7 +232,7 @@ impl Unfinished<'_> {
             index.as_ref().is_some_and(|index| index.has_values(path, &change.new))
         };
         let is_all_but_done = !has_steps_left && journal.index.changes.iter().all(has_entry);
-        let is_possible = edited_old.is_empty() && repo.resolve(&change.to, call)?.is_some();
+        let is_possible = edited_old.is_empty() && repo.has_commit(&change.to, call)?;
         if !is_possible || (edited_new.is_empty() && !is_all_but_done) || !self.take_remaining_steps()? {
             return Ok(false);
         }
@@ -286,10 +286,9 @@ impl Unfinished<'_> {
             (None, None) => return Ok(journal),
         };
         let now = repo.resolve("HEAD", call)?;
-        let is_pruned = then.as_ref().map(|then| repo.resolve(then, call)).transpose()? == Some(None);
+        let is_pruned = then.as_ref().map(|then| repo.has_commit(then, call)).transpose()? == Some(false);
         if now != then && !is_pruned {
-            let committed =
-                repo.changes(then.as_deref(), &repo.commit_or_empty_tree(now.as_deref())?, call)?;
+            let committed = repo.commit_changes([then.as_ref(), now.as_ref()], call)?;
             let committed: HashSet<_> = committed.into_iter().map(|change| change.path).collect();
             journal.files.retain(|step| !committed.contains(&step.path));
             journal.index.changes.retain(|path, _| !committed.contains(path));

@@ -75,13 +75,13 @@ fn redo(
     if let Some(BranchMove { name, from, .. }) = done.branch.clone().filter(|_| takes_commits) {
         check_idle(now.operation.is_some())?;
         if now.head.branch.as_ref() == Some(&name) {
-            plan.to.commit = from.as_ref().and_then(object_id);
+            plan.to.commit = from.as_ref().map(|commit| commit.0);
         }
         plan.branch = move_branch(context, name, from)?;
     }
     let is_as_it_was_left = |branch: &BranchName| -> Result<bool> {
         let tip = match plan.branch.as_ref().filter(|moved| moved.name == *branch) {
-            Some(moved) => moved.to.as_ref().and_then(object_id),
+            Some(moved) => moved.to.as_ref().map(|commit| commit.0),
             None => tip_of(context, branch)?,
         };
         Ok(tip == done.from.commit && !context.repo().is_used_elsewhere(branch, context.call)?)
@@ -122,11 +122,7 @@ fn move_branch(context: &Context<'_>, name: BranchName, to: Option<CommitId>) ->
 }
 
 fn tip_of(context: &Context<'_>, branch: &BranchName) -> Result<Option<ObjectId>> {
-    Ok(context.repo().resolve(branch.to_ref(), context.call)?.as_ref().and_then(object_id))
-}
-
-fn object_id(commit: &CommitId) -> Option<ObjectId> {
-    ObjectId::from_hex(commit.as_bytes()).ok()
+    Ok(context.repo().resolve(branch.to_ref(), context.call)?.map(|commit| commit.0))
 }
 
 fn check_idle(is_open: bool) -> Result<()> {

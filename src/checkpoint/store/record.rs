@@ -119,7 +119,7 @@ impl CheckpointRecord {
     /// The commits that git must keep for this checkpoint.
     pub fn commits(&self) -> impl Iterator<Item = ContentId> {
         let left = self.head_move.iter().flat_map(HeadMove::commits_left);
-        self.base.into_iter().chain(left.filter_map(|commit| ContentId::parse(commit.as_bytes())))
+        self.base.into_iter().chain(left.map(ContentId::from))
     }
 
     /// False for a checkpoint of a plain folder.

@@ -22,7 +22,7 @@ impl Repo {
 
     /// Deletes the branch with its settings, if it is at `tip`.
     pub fn delete_branch(&self, name: &BranchName, tip: &CommitId, call: &Call) -> Attempted<()> {
-        let delete = self.as_user(&["update-ref", "--no-deref", "-d"], call).arg(&name.to_ref()).args(&[tip]);
+        let delete = self.as_user(&["update-ref", "--no-deref", "-d"], call).arg(&name.to_ref()).arg(tip);
         let deleted = delete.attempt()?.map(drop);
         let prefix = name.config_key("");
         let is_own = |key: &[u8]| key.strip_prefix(&*prefix).is_some_and(|rest| !rest.contains(&b'.'));

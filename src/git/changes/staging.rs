@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
 use super::raw::{RAW, raw_changes};
@@ -18,33 +17,22 @@ use crate::text::{self, Text};
 
 impl Repo {
     pub fn tree_of(&self, commit: &CommitId, call: &Call) -> Result<TreeId> {
-        if let Some(tree) = self.history(call).and_then(|history| history.tree_named(commit.as_bytes())) {
+        if let Some(tree) = self.history(call).and_then(|history| history.tree_at(commit)) {
             return Ok(tree.into());
         }
-        self.without_hooks(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")], call)?
-            .text()
-            .map(TreeId::new)
+        let parse = self.without_hooks(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")], call)?;
+        TreeId::from_git(parse.bytes()?)
     }
 
-    /// A revision to compare with: `commit`, or before the first commit the empty tree.
-    pub fn commit_or_empty_tree(&self, commit: Option<&str>) -> Result<String> {
-        commit.map_or_else(|| Ok(self.empty_tree()?.to_string()), |commit| Ok(commit.into()))
+    /// What to compare with: a commit or a tree, or before the first commit the empty tree.
+    pub(in crate::git) fn or_empty_tree(&self, id: Option<ObjectId>) -> Result<ObjectId> {
+        id.map_or_else(|| self.empty_tree(), Ok)
     }
 
-    /// Each path that differs between two commits or trees.
-    pub fn changes(&self, from: Option<&str>, to: &str, call: &Call) -> Result<Vec<RawChange>> {
-        let from = self.commit_or_empty_tree(from)?;
-        self.tree_changes([&from.as_str().into(), &to.into()], false, &[], call)
-    }
-
-    /// Each path at which the index differs from `commit`.
-    pub fn staged_changes(&self, commit: Option<&str>, call: &Call) -> Result<Vec<RawChange>> {
-        let commit = self.commit_or_empty_tree(commit)?;
-        let diff = self.without_hooks(&["diff-index", "--cached", "-r"], call)?.args(RAW).args(&[
-            "--ita-invisible-in-index",
-            &commit,
-            "--",
-        ]);
+    /// Each path at which the index differs from the commit or tree `base`.
+    pub fn staged_changes(&self, base: Option<ObjectId>, call: &Call) -> Result<Vec<RawChange>> {
+        let diff = self.without_hooks(&["diff-index", "--cached", "-r", "--ita-invisible-in-index"], call)?;
+        let diff = diff.args(RAW).arg(self.or_empty_tree(base)?).arg("--");
         raw_changes(&diff.with(GitCommand::unlimited).bytes()?)
     }
 
@@ -68,7 +56,7 @@ impl Repo {
     /// The blobs under `limit` bytes that the commits or trees `tips` lead to, and `known` do not.
     pub fn small_blobs_outside(
         &self,
-        tips: &[&str],
+        tips: &[ObjectId],
         known: &[CommitId],
         limit: u64,
         call: &Call,
@@ -143,13 +131,13 @@ impl Repo {
 
     /// Stores the index as a tree.
     pub fn write_tree(&self, call: &Call) -> Result<TreeId> {
-        self.without_hooks(&["write-tree"], call)?.network_timeout().text().map(TreeId::new)
+        TreeId::from_git(self.without_hooks(&["write-tree"], call)?.network_timeout().bytes()?)
     }
 
     /// As `write_tree`, but `None` if git cannot make a tree, as when there are conflicts.
     pub fn index_tree(&self, call: &Call) -> Result<Option<TreeId>> {
         let output = self.without_hooks(&["write-tree"], call)?.network_timeout().output()?;
-        Ok(output.succeeded().then(|| TreeId::new(output.streams.stdout.trim().to_str_lossy())))
+        output.succeeded().then(|| TreeId::from_git(&output.streams.stdout)).transpose()
     }
 
     /// Stores each file's bytes as they are, without running any filter.

@@ -161,23 +161,6 @@ fn warnings(stderr: &[u8]) -> Vec<Text> {
     lines.take(MAX_WARNINGS).map(Text::from).collect()
 }
 
-/// Whether a warning says that git failed to list a directory or to stat a file, and so may have missed a change.
-///
-/// An unreadable ignore file ("unable to access") hides no change.
-pub fn warning_hides_files(warning: &[u8]) -> bool {
-    const CAUSES: [&str; 6] = [
-        "Permission denied",
-        "Operation not permitted",
-        "Input/output error",
-        "name too long",
-        "levels of symbolic links",
-        "Stale file handle",
-    ];
-    warning.contains_str("could not open directory")
-        || (!warning.contains_str("unable to access")
-            && CAUSES.iter().any(|cause| warning.ends_with_str(cause)))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -185,18 +168,5 @@ mod tests {
     #[test]
     fn hints_blank_lines_and_repeats_are_not_warnings() {
         assert_eq!(warnings(b"warning: a\n\nhint: b\nwarning: a\nc\n"), ["warning: a".into(), "c".into()]);
-    }
-
-    #[test]
-    fn only_a_failure_to_list_or_to_stat_hides_files() {
-        for (warning, hides) in [
-            ("warning: could not open directory 'd/': No such file or directory", true),
-            ("d/a: Permission denied", true),
-            ("d/a: File name too long", true),
-            ("warning: unable to access 'd/.gitignore': Permission denied", false),
-            ("warning: inexact rename detection was skipped due to too many files.", false),
-        ] {
-            assert_eq!(warning_hides_files(warning.as_bytes()), hides, "{warning}");
-        }
     }
 }

@@ -33,8 +33,7 @@ impl Repo {
 
     pub fn author_and_message(&self, commit: &CommitId, call: &Call) -> Result<(Ident, Vec<u8>)> {
         let in_process = || {
-            let commit =
-                self.history(call)?.commit(&gix_hash::ObjectId::from_hex(commit.as_bytes()).ok()?)?;
+            let commit = self.history(call)?.commit(&commit.0)?;
             let [header, message] = commit.header_and_message()?;
             let (name, rest) =
                 header.lines().find_map(|line| line.strip_prefix(b"author "))?.split_once_str(" <")?;
@@ -46,8 +45,11 @@ impl Repo {
         }
         let log = self
             .without_hooks(&["log", "-1", "--no-show-signature", "--no-mailmap", "--encoding=UTF-8"], call)?;
-        let description =
-            log.args(&["--date=raw", "--format=format:%an%x00%ae%x00@%ad%x00%B", commit, "--"]).bytes()?;
+        let description = log
+            .args(&["--date=raw", "--format=format:%an%x00%ae%x00@%ad%x00%B"])
+            .arg(commit)
+            .arg("--")
+            .bytes()?;
         let mut fields = description.splitn_str(4, "\0");
         let author = Ident(std::array::from_fn(|_| fields.next().unwrap_or_default().into()));
         Ok((author, fields.next().unwrap_or_default().into()))
@@ -81,7 +83,7 @@ impl Repo {
         }
         let signing = if is_signed { "--gpg-sign" } else { "--no-gpg-sign" };
         finish_commit(
-            self.without_hooks(&["commit-tree", signing, tree], call)?.hook_timeout(),
+            self.without_hooks(&["commit-tree", signing], call)?.arg(tree).hook_timeout(),
             parents,
             message,
         )
@@ -89,13 +91,14 @@ impl Repo {
 
     fn store_commit(
         &self,
-        tree: &str,
+        tree: &TreeId,
         parents: &[&CommitId],
         [author, committer]: [&Ident; 2],
         message: &[u8],
         call: &Call,
     ) -> Result<CommitId> {
-        let parents: String = parents.iter().flat_map(|parent| ["parent ", parent, "\n"]).collect();
+        let parents: String =
+            parents.iter().flat_map(|parent| ["parent ".into(), parent.to_string(), "\n".into()]).collect();
         let start = format!("tree {tree}\n{parents}author ");
         let objects = self.object_writer(call)?;
         let id = objects.commit(
@@ -120,36 +123,29 @@ impl Repo {
     /// A commit that no branch will have, so it needs neither a signature nor the user's name.
     pub fn bookkeeping_commit(
         &self,
-        tree: &str,
+        tree: &TreeId,
         parents: &[&CommitId],
         message: &str,
         call: &Call,
     ) -> Result<CommitId> {
-        let mut commit = self.without_hooks(&["commit-tree", "--no-gpg-sign", tree], call)?;
+        let mut commit = self.without_hooks(&["commit-tree", "--no-gpg-sign"], call)?.arg(tree);
         for name in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"] {
             commit = commit.with(|command| command.env(name, "gitkeel"));
         }
         finish_commit(commit, parents, format!("{message}\n").as_bytes())
     }
 
-    /// A bookkeeping commit with the files of `source`, which is a commit or a tree, and with other parents.
-    pub fn reparented(&self, source: &str, parents: &[&CommitId], call: &Call) -> Result<CommitId> {
-        let Some(tree) = self.history(call).and_then(|history| history.tree_named(source.as_bytes())) else {
-            return self.bookkeeping_commit(&format!("{source}^{{tree}}"), parents, "gitkeel", call);
-        };
+    /// A commit of `tree` that only gives a merge the parents that it needs.
+    pub fn reparented(&self, tree: &TreeId, parents: &[&CommitId], call: &Call) -> Result<CommitId> {
         let date = format!("@{} +0000", jiff::Timestamp::now().as_second());
         let ident = Ident(["gitkeel", "gitkeel", &date].map(Text::from));
-        self.store_commit(&tree.to_string(), parents, [&ident, &ident], b"gitkeel\n", call)
+        self.store_commit(tree, parents, [&ident, &ident], b"gitkeel\n", call)
     }
 }
 
 /// A message that is UTF-8 is declared so, whatever encoding the user has configured.
 fn finish_commit(commit: TimedCommand<'_>, parents: &[&CommitId], message: &[u8]) -> Result<CommitId> {
     let commit = if message.is_utf8() { commit.config("i18n.commitEncoding", "UTF-8") } else { commit };
-    parents
-        .iter()
-        .fold(commit, |commit, parent| commit.args(&["-p", parent]))
-        .input(message)
-        .text()
-        .map(CommitId::new)
+    let commit = parents.iter().fold(commit, |commit, parent| commit.arg("-p").arg(*parent));
+    CommitId::from_git(commit.input(message).bytes()?)
 }

@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use bstr::ByteSlice;
-
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{CommitId, Repo, TreeId};
@@ -34,10 +32,12 @@ impl Repo {
         let merge =
             git.without_hooks(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"], call)?;
         let mut merge = merge
-            .args(&["--allow-unrelated-histories", ours, theirs])
+            .arg("--allow-unrelated-histories")
+            .arg(ours)
+            .arg(theirs)
             .with(|command| command.env("GIT_WORK_TREE", empty_dir).index_file(&empty_dir.join("index")));
         if self.git.version >= (2, 43) {
-            merge = merge.with(|command| command.env("GIT_ATTR_SOURCE", attribute_source.as_str()));
+            merge = merge.with(|command| command.env("GIT_ATTR_SOURCE", attribute_source));
         } else {
             self.write_attributes(attribute_source, [ours, theirs], empty_dir, call)?;
         }
@@ -56,13 +56,13 @@ impl Repo {
         dir: &Path,
         call: &Call,
     ) -> Result<()> {
-        let [ours, theirs] = sides.map(|side| Text::from(side.as_str()));
+        let [ours, theirs] = sides.map(Text::from);
         let changes = self.tree_changes([&ours, &theirs], false, &[], call)?;
         let directories: BTreeSet<_> = changes.iter().flat_map(|change| change.path.ancestors()).collect();
         let files: Vec<_> =
             directories.into_iter().map(|directory| directory.join(b".gitattributes")).collect();
         let objects = self.objects(call);
-        for entry in self.tree_entries(&source.as_str().into(), &files, call)? {
+        for entry in self.tree_entries(&source.into(), &files, call)? {
             if entry.mode.is_file() && entry.path.is_safe() {
                 let (file, content) =
                     (entry.path.on_disk(dir), objects.required_blob(&entry.id, &entry.path)?);
@@ -80,7 +80,7 @@ fn parse(exit_code: Option<i32>, output: &[u8]) -> Option<MergedTree> {
     let mut records = text::records(output);
     let tree = records.next()?;
     match exit_code? {
-        0 => Some(MergedTree::Clean(TreeId::new(tree.to_str_lossy()))),
+        0 => Some(MergedTree::Clean(TreeId::from_git(tree).ok()?)),
         1 => Some(MergedTree::Conflicts(records.map(RepoPathBuf::from).collect())),
         _ => None,
     }
@@ -92,13 +92,15 @@ mod tests {
 
     #[test]
     fn a_conflict_is_told_from_a_failure_by_its_tree() {
+        let tree = gix_hash::Kind::Sha1.empty_tree();
         for (exit_code, output, expected) in [
-            (Some(0), "t\0", Some(MergedTree::Clean(TreeId::new("t")))),
+            (Some(0), "t\0", Some(MergedTree::Clean(TreeId(tree)))),
             (Some(1), "t\0a\0b c\0", Some(MergedTree::Conflicts(vec!["a".into(), "b c".into()]))),
             (Some(1), "", None),
             (Some(128), "t\0", None),
             (None, "t\0", None),
         ] {
+            let output = output.replace('t', &tree.to_string());
             assert_eq!(parse(exit_code, output.as_bytes()), expected, "{exit_code:?} {output:?}");
         }
     }

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use bstr::ByteSlice;
-use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
@@ -99,8 +98,7 @@ impl Repo {
             Some(branch) => self.resolve(branch.to_ref(), call)?,
             None => self.commit_before(Operation::Rebase, call)?,
         };
-        let commit = commit.and_then(|id| ObjectId::from_hex(id.as_bytes()).ok());
-        Ok(commit.map(|commit| Head { branch, commit: Some(commit) }))
+        Ok(commit.map(|commit| Head { branch, commit: Some(commit.0) }))
     }
 
     /// Ends the operation, and touches neither the files, the index nor HEAD. What it had put away becomes a stash.

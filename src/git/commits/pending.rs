@@ -49,9 +49,10 @@ impl Repo {
         if parents.len() > 1
             && read_small(&self.git_dir.join("MERGE_MODE"))?.is_none_or(|mode| mode != b"no-ff")
         {
-            let ids: Vec<&str> = parents.iter().map(|id| &***id).collect();
-            let needed = self.without_hooks(&["merge-base", "--independent"], call)?.args(&ids).lines()?;
-            parents.retain(|id| needed.iter().any(|needed| **needed == ***id));
+            let reduce = self.without_hooks(&["merge-base", "--independent"], call)?;
+            let listing = parents.iter().fold(reduce, |reduce, id| reduce.arg(*id)).bytes()?;
+            let needed: Vec<_> = leading_ids(&listing).collect();
+            parents.retain(|id| needed.contains(id));
         }
         Ok(parents)
     }
@@ -109,9 +110,9 @@ impl Repo {
     pub fn apply_merge_autostash(&self, call: &Call) -> Result<bool> {
         let Some(stash) = self.root_ref(AUTOSTASH, call)? else { return Ok(true) };
         let is_applied =
-            self.as_user(&["stash", "apply", "--quiet", &stash], call).network_timeout().succeeds()?;
+            self.as_user(&["stash", "apply", "--quiet"], call).arg(&stash).network_timeout().succeeds()?;
         if !is_applied {
-            self.as_user(&["stash", "store", "--quiet", "--message=autostash", &stash], call).run()?;
+            self.as_user(&["stash", "store", "--quiet", "--message=autostash"], call).arg(&stash).run()?;
         }
         self.delete_refs(&[(RefName::new(AUTOSTASH), Some(stash))], call).map(|()| is_applied)
     }

@@ -47,7 +47,7 @@ impl Repo {
 
     /// Replays the commits after `upstream` on `onto`.
     pub fn rebase(&self, [onto, upstream]: [&CommitId; 2], flags: &[&str], call: &Call) -> Attempted<()> {
-        run(self.as_user(&["rebase", "--quiet"], call).args(flags).args(&["--onto", onto, upstream]))
+        run(self.as_user(&["rebase", "--quiet"], call).args(flags).arg("--onto").arg(onto).arg(upstream))
     }
 
     pub fn resume(&self, kind: Operation, how: Resumption, call: &Call) -> Attempted<()> {
@@ -91,7 +91,7 @@ impl Repo {
     /// The tree that merging the two would check out, with the markers of any conflict.
     pub fn merged_tree(&self, [ours, theirs]: [&CommitId; 2], call: &Call) -> Result<Option<CommitId>> {
         let merge =
-            self.without_hooks(&["merge-tree", "--write-tree", "--no-messages", ours, theirs], call)?;
+            self.without_hooks(&["merge-tree", "--write-tree", "--no-messages"], call)?.arg(ours).arg(theirs);
         Ok(crate::git::history::leading_ids(&merge.network_timeout().output()?.streams.stdout).next())
     }
 

@@ -10,6 +10,7 @@ use super::values::{Config, LIST, Setting, is_include, list};
 use crate::call::{Call, lock};
 use crate::disk::Stamps;
 use crate::error::{Code, Error, Result};
+use crate::git::phrases;
 use crate::git::{GitCommand, Repo};
 use crate::path;
 use crate::text::{Text, without_newline};
@@ -83,9 +84,8 @@ impl Repo {
 
     /// Whether a read failed only for want of an object that git was not allowed to fetch. Blocks.
     pub fn wanted_to_fetch(&self, error: &Error, call: &Call) -> bool {
-        let said = |text| error.streams.as_ref().is_some_and(|streams| streams.stderr.contains_str(text));
         error.code == Code::GitFailed
-            && ["lazy fetching disabled", "promisor remote", "fatal: unable to read "].into_iter().any(said)
+            && error.streams.as_ref().is_some_and(|streams| phrases::UNFETCHED.are_in(&streams.stderr))
             && self.config(call).is_ok_and(|config| config.is_partial_clone())
     }
 

@@ -153,7 +153,7 @@ impl Repo {
     ) -> Result<Option<CommitId>> {
         let mut candidates = Vec::new();
         for known in known {
-            candidates.extend(self.merge_base(tip.as_bytes(), known.as_bytes(), call)?);
+            candidates.extend(self.merge_base(tip, known, call)?);
         }
         // A commit that was made here and pushed can come back under someone else's.
         for made in made.iter().rev() {
@@ -182,7 +182,7 @@ impl Repo {
 
     /// A commit that has been pruned has none.
     pub fn parents(&self, commit: &CommitId, call: &Call) -> Result<Vec<CommitId>> {
-        let read = || self.history(call)?.commit(&ObjectId::from_hex(commit.as_bytes()).ok()?);
+        let read = || self.history(call)?.commit(&commit.0);
         if let Some(commit) = read() {
             return Ok(commit.parents.into_iter().map(CommitId::from).collect());
         }

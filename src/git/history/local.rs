@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use crate::call::Call;
 use crate::disk;
 use crate::git::refs::{IfCertain, Refs};
-use crate::git::{BranchName, Objects, Repo};
+use crate::git::{BranchName, CommitId, Objects, Repo};
 
 /// Git's commit-graph holds no later time, so past this git's own order depends on whether there is one.
 const MAX_COMMIT_TIME: u64 = (1 << 34) - 1;
@@ -89,6 +89,19 @@ impl History<'_> {
         Some([self.commit_named(first)?, self.commit_named(second)?])
     }
 
+    /// The commit that `id` is, or that it leads to as a tag.
+    pub fn commit_at(&self, id: &CommitId) -> IfCertain<ObjectId> {
+        self.peel(id.0, Kind::Commit)
+    }
+
+    pub fn commits_at(&self, [first, second]: [&CommitId; 2]) -> IfCertain<[ObjectId; 2]> {
+        Some([self.commit_at(first)?, self.commit_at(second)?])
+    }
+
+    pub fn tree_at(&self, commit: &CommitId) -> IfCertain<ObjectId> {
+        self.peel(commit.0, Kind::Tree)
+    }
+
     pub fn tree_named(&self, revision: &[u8]) -> IfCertain<ObjectId> {
         self.peel(self.object_named(revision)?, Kind::Tree)
     }
@@ -140,6 +153,9 @@ impl History<'_> {
 
     /// Goes from a tag to its object, and from a commit to its tree, until it reaches the `wanted` kind.
     fn peel(&self, mut id: ObjectId, wanted: Kind) -> IfCertain<ObjectId> {
+        if Some(id.kind()) != self.repo.object_hash {
+            return None;
+        }
         for _ in 0..MAX_TAG_DEPTH {
             match self.objects.local.object(&id)? {
                 (kind, _) if kind == wanted => return Some(id),

@@ -78,15 +78,17 @@ impl LogEntry {
     pub(super) fn parse_all(output: &[u8]) -> Result<Vec<Self>> {
         let records = text::formatted_records(output)
             .ok_or_else(|| Error::new(Code::GitFailed, "The output of git rev-list is malformed."))?;
-        let entry = |[id, parents, seconds, name, email, subject, body]: [&[u8]; 7]| Self {
-            id: CommitId::new(id.to_str_lossy()),
-            parents: parents.fields().map(|id| CommitId::new(id.to_str_lossy())).collect(),
-            subject: subject.into(),
-            body: body.trim_ascii_end().into(),
-            author: Author { name: name.into(), email: email.into() },
-            authored_at: as_date(seconds.to_str_lossy().parse().ok()),
+        let entry = |[id, parents, seconds, name, email, subject, body]: [&[u8]; 7]| {
+            Ok(Self {
+                id: CommitId::from_git(id)?,
+                parents: parents.fields().map(CommitId::from_git).collect::<Result<_>>()?,
+                subject: subject.into(),
+                body: body.trim_ascii_end().into(),
+                author: Author { name: name.into(), email: email.into() },
+                authored_at: as_date(seconds.to_str_lossy().parse().ok()),
+            })
         };
-        Ok(records.into_iter().map(entry).collect())
+        records.into_iter().map(entry).collect()
     }
 
     /// Whether the subject and the body, as a message has them, hold a text of several lines.
@@ -106,18 +108,29 @@ pub(in crate::git) fn as_date(seconds: Option<i64>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::commit;
 
     #[test]
     fn each_record_gives_its_parents_and_its_date() {
-        for (parents, seconds, count, date) in
-            [("", "86400", 0, "1970-01-02T00:00:00.000Z"), ("a b", "", 2, "1970-01-01T00:00:00.000Z")]
-        {
-            let record =
-                ["c", parents, seconds, "Name", "n@example.invalid", "Subject", "Body\n\n", "\n"].join("\0");
+        for (parents, seconds, count, date) in [
+            ("", "86400", 0, "1970-01-02T00:00:00.000Z"),
+            (&*format!("{} {}", commit('a'), commit('b')), "", 2, "1970-01-01T00:00:00.000Z"),
+        ] {
+            let record = [
+                &commit('c').to_string(),
+                parents,
+                seconds,
+                "Name",
+                "n@example.invalid",
+                "Subject",
+                "Body\n\n",
+                "\n",
+            ]
+            .join("\0");
             let commits = LogEntry::parse_all(record.repeat(2).as_bytes()).unwrap();
             let last = &commits[1];
             assert_eq!((last.parents.len(), &*last.authored_at), (count, date));
-            assert_eq!((&last.id, &last.body), (&CommitId::new("c"), &"Body".into()));
+            assert_eq!((&last.id, &last.body), (&commit('c'), &"Body".into()));
         }
         assert!(LogEntry::parse_all(b"c\0\0").is_err());
     }

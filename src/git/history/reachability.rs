@@ -8,8 +8,10 @@ use bstr::ByteSlice;
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::git::refs::IfCertain;
-use crate::git::{CommitId, RefName, Repo, is_object_id, read_small};
+use crate::git::run::timed_command::TimedCommand;
+use crate::git::{CommitId, RefName, Repo, read_small};
 use crate::path;
+use crate::text::Text;
 
 /// For more commits than this, one git is quicker than a walk for each.
 const FEW_COMMITS: usize = 4;
@@ -38,33 +40,41 @@ impl Repo {
             return Ok(true);
         }
         if let Some(history) = self.history(call)
-            && let Some(tips) = history.commits_named([commit.as_bytes(), ancestor.as_bytes()])
+            && let Some(tips) = history.commits_at([commit, ancestor])
             && let Some(answer) = history.contains(tips)
         {
             return Ok(answer);
         }
-        match self.without_hooks(&["merge-base", "--is-ancestor", ancestor, commit], call)?.ask() {
-            Err(error) if !error.is_stop() && self.resolve(ancestor, call)?.is_none() => Ok(false),
+        match self.without_hooks(&["merge-base", "--is-ancestor"], call)?.arg(ancestor).arg(commit).ask() {
+            Err(error) if !error.is_stop() && !self.has_commit(ancestor, call)? => Ok(false),
             answer => Ok(answer?.is_some()),
         }
     }
 
     /// `None` if the two commits have no common ancestor here.
-    pub fn merge_base(&self, first: &[u8], second: &[u8], call: &Call) -> Result<Option<CommitId>> {
+    pub fn merge_base(&self, first: &CommitId, second: &CommitId, call: &Call) -> Result<Option<CommitId>> {
+        self.merge_base_by_name([&first.into(), &second.into()], call)
+    }
+
+    pub(super) fn merge_base_by_name(
+        &self,
+        [first, second]: [&Text; 2],
+        call: &Call,
+    ) -> Result<Option<CommitId>> {
         if let Some(history) = self.history(call)
             && let Some(tips) = history.commits_named([first, second])
             && let Some(base) = history.merge_base(tips)
         {
             return Ok(base.map(CommitId::from));
         }
-        let base = self.read(&["merge-base"]).arg(first).arg(second).ask(call)?;
-        Ok(base.map(|base| CommitId::new(base.trim_end().to_str_lossy())))
+        let base = self.read(&["merge-base"]).arg(first.clone()).arg(second.clone()).ask(call)?;
+        base.map(CommitId::from_git).transpose()
     }
 
     /// How many commits each has that the other lacks.
     pub fn ahead_and_behind(&self, [ours, theirs]: [&CommitId; 2], call: &Call) -> Result<[u64; 2]> {
         if let Some(history) = self.history(call)
-            && let Some(tips) = history.commits_named([ours.as_bytes(), theirs.as_bytes()])
+            && let Some(tips) = history.commits_at([ours, theirs])
             && let Some(counts) = history.ahead_and_behind(tips)
         {
             return Ok(counts);
@@ -79,7 +89,7 @@ impl Repo {
 
     /// Whether the branch contains `commit`, or by its reflog once did.
     pub fn has_ever_contained(&self, branch: &RefName, commit: &CommitId, call: &Call) -> Result<bool> {
-        if self.resolve(commit, call)?.is_none() {
+        if !self.has_commit(commit, call)? {
             return Ok(false);
         }
         let walk =
@@ -92,7 +102,7 @@ impl Repo {
     /// Those of `tips` that no other one contains, with each tag replaced by its commit. `None` if git fails.
     pub fn independent_commits(&self, tips: &[CommitId], call: &Call) -> Result<Option<Vec<CommitId>>> {
         let reduce = self.without_hooks(&["merge-base", "--independent"], call)?;
-        let output = tips.iter().fold(reduce, |reduce, tip| reduce.args(&[tip])).output()?;
+        let output = tips.iter().fold(reduce, TimedCommand::arg).output()?;
         Ok(output.succeeded().then(|| leading_ids(&output.streams.stdout).collect()))
     }
 
@@ -107,11 +117,11 @@ impl Repo {
             return Ok(line);
         }
         let list = self.without_hooks(
-            &["rev-list", "--ignore-missing", "--topo-order", "--parents", "--stdin", tip, "--"],
+            &["rev-list", "--ignore-missing", "--topo-order", "--parents", "--stdin", &tip.to_string(), "--"],
             call,
         )?;
         let listing = list.input(lines_of("^", excluded.iter().copied())).text()?;
-        Ok(listing.lines().map(parse_commit_with_parents).collect())
+        listing.lines().map(parse_commit_with_parents).collect()
     }
 
     /// `None` unless those commits form one line, which has only one order.
@@ -122,9 +132,8 @@ impl Repo {
         call: &Call,
     ) -> IfCertain<Vec<CommitWithParents>> {
         let history = self.history(call).filter(|_| excluded.len() <= FEW_COMMITS)?;
-        let tip = history.commit_named(tip.as_bytes())?;
-        let mut ranges =
-            excluded.iter().map(|commit| history.range(history.commit_named(commit.as_bytes())?, tip));
+        let tip = history.commit_at(tip)?;
+        let mut ranges = excluded.iter().map(|commit| history.range(history.commit_at(commit)?, tip));
         let first = ranges.next()??;
         let mut outside = ranges.try_fold(first, |outside, range| Some(&outside & &range?))?;
         let (mut line, mut next) = (Vec::new(), Some(tip));
@@ -146,7 +155,7 @@ impl Repo {
     /// The newest commit of `tip`'s history that `branch` has ever been at or has contained.
     pub fn fork_point(&self, branch: &RefName, tip: &CommitId, call: &Call) -> Result<Option<CommitId>> {
         let found =
-            self.without_hooks(&["merge-base", "--fork-point"], call)?.arg(branch).args(&[tip]).output()?;
+            self.without_hooks(&["merge-base", "--fork-point"], call)?.arg(branch).arg(tip).output()?;
         Ok(leading_ids(&found.streams.stdout).next())
     }
     /// The messages of `commits`, one after another in the order given.
@@ -185,7 +194,7 @@ impl Repo {
             &["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", name, "--"],
             call,
         )?;
-        Ok(log.text()?.lines().map(parse_reflog_entry).collect())
+        log.text()?.lines().map(parse_reflog_entry).collect()
     }
 
     /// Those of `commits` that `tip` contains. A pruned one is left out.
@@ -197,12 +206,16 @@ impl Repo {
     ) -> Result<HashSet<&'c CommitId>> {
         let has_tip = commits.take(tip);
         if commits.len() <= FEW_COMMITS {
-            commits = retained(commits, |commit| Ok(self.resolve(commit, call)?.is_some()))?;
+            commits = retained(commits, |commit| self.has_commit(commit, call))?;
         } else {
             let check = self.without_hooks(&["cat-file", "--buffer", "--batch-check=%(objectname)"], call)?;
-            let stored: HashSet<_> =
-                check.input(lines_of("", commits.iter().copied())).lines()?.into_iter().collect();
-            commits.retain(|commit| stored.contains(commit.as_str()));
+            let stored: HashSet<_> = check
+                .input(lines_of("", commits.iter().copied()))
+                .lines()?
+                .iter()
+                .flat_map(CommitId::from_git)
+                .collect();
+            commits.retain(|commit| stored.contains(commit));
         }
         let unreachable = self.unreachable_among(tip, &commits, call)?;
         commits.retain(|commit| !unreachable.contains(commit));
@@ -220,8 +233,8 @@ impl Repo {
             return retained(commits.clone(), |commit| Ok(!self.contains(tip, commit, call)?));
         }
         let list = self.without_hooks(&["rev-list", "--stdin", &format!("^{tip}"), "--"], call)?;
-        let listing = list.input(lines_of("", commits.iter().copied())).text()?;
-        Ok(listing.lines().filter_map(|line| commits.get(&CommitId::new(line)).copied()).collect())
+        let listing = list.input(lines_of("", commits.iter().copied())).bytes()?;
+        Ok(leading_ids(&listing).filter_map(|commit| commits.get(&commit).copied()).collect())
     }
 
     /// What HEAD, every stash and every ref but the remote-tracking ones point at.
@@ -235,7 +248,7 @@ impl Repo {
                     tips.extend(self.reflog(name, call)?.into_iter().map(|entry| entry.commit));
                     tips.extend(leading_ids(line.as_bytes()));
                 }
-                Some((id, name)) if !name.starts_with("refs/remotes/") => tips.push(CommitId::new(id)),
+                Some((id, name)) if !name.starts_with("refs/remotes/") => tips.push(CommitId::from_git(id)?),
                 _ => {}
             }
         }
@@ -300,7 +313,7 @@ impl Repo {
 /// The object id that each line starts with, as in `FETCH_HEAD` and the answer of `ls-remote`.
 pub fn leading_ids(listing: &[u8]) -> impl Iterator<Item = CommitId> {
     let words = listing.lines().filter_map(|line| line.fields().next());
-    words.filter(|word| is_object_id(word)).map(|id| CommitId::new(id.to_str_lossy()))
+    words.flat_map(CommitId::from_git)
 }
 
 fn retained(
@@ -315,29 +328,34 @@ fn retained(
 
 /// Input for `--stdin`: a line for each commit, with `prefix` before its id.
 fn lines_of<'c>(prefix: &str, commits: impl IntoIterator<Item = &'c CommitId>) -> String {
-    commits.into_iter().flat_map(|commit| [prefix, commit, "\n"]).collect()
+    commits.into_iter().flat_map(|commit| [prefix.into(), commit.to_string(), "\n".into()]).collect()
 }
 
-fn parse_commit_with_parents(line: &str) -> CommitWithParents {
-    let mut ids = line.split(' ');
-    CommitWithParents {
-        id: CommitId::new(ids.next().unwrap_or_default()),
-        parents: ids.map(CommitId::new).collect(),
-    }
+fn parse_commit_with_parents(line: &str) -> Result<CommitWithParents> {
+    let (id, parents) = line.split_once(' ').unwrap_or((line, ""));
+    let parents = parents.split_whitespace().map(CommitId::from_git).collect::<Result<_>>()?;
+    Ok(CommitWithParents { id: CommitId::from_git(id)?, parents })
 }
 
-fn parse_reflog_entry(line: &str) -> ReflogEntry {
+fn parse_reflog_entry(line: &str) -> Result<ReflogEntry> {
     let (commit, subject) = line.split_once(' ').unwrap_or((line, ""));
     let is_move = !subject.starts_with("commit")
         && (subject.ends_with(": Fast-forward")
             || subject.starts_with("reset:")
             || subject.ends_with(&format!(" onto {commit}")));
-    ReflogEntry { commit: CommitId::new(commit), is_clone: subject.starts_with("clone:"), is_move }
+    Ok(ReflogEntry { commit: CommitId::from_git(commit)?, is_clone: subject.starts_with("clone:"), is_move })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::commit;
+
+    /// Spells out each word that is one hexadecimal digit as a whole id.
+    fn with_ids(line: &str) -> String {
+        let spell = |word: &str| if word.len() == 1 { word.repeat(40) } else { word.into() };
+        line.split(' ').map(spell).collect::<Vec<_>>().join(" ")
+    }
 
     #[test]
     fn only_a_whole_id_at_the_start_of_a_line_counts() {
@@ -345,17 +363,17 @@ mod tests {
         for (listing, count) in
             [(format!("{id}\t\tbranch 'a'\n{id}\n"), 2), (format!("ref: {id}\n\nabc\n"), 0)]
         {
-            assert_eq!(leading_ids(listing.as_bytes()).collect::<Vec<_>>(), vec![CommitId::new(&id); count]);
+            assert_eq!(leading_ids(listing.as_bytes()).collect::<Vec<_>>(), vec![commit('a'); count]);
         }
     }
 
     #[test]
     fn a_commit_is_followed_by_its_parents() {
-        for (line, parents) in [("c", vec![]), ("c p", vec!["p"]), ("c p q", vec!["p", "q"])] {
-            let parents = parents.into_iter().map(CommitId::new).collect();
+        for (line, parents) in [("c", vec![]), ("c a", vec!['a']), ("c a b", vec!['a', 'b'])] {
+            let parents = parents.into_iter().map(commit).collect();
             assert_eq!(
-                parse_commit_with_parents(line),
-                CommitWithParents { id: CommitId::new("c"), parents }
+                parse_commit_with_parents(&with_ids(line)).unwrap(),
+                CommitWithParents { id: commit('c'), parents }
             );
         }
     }
@@ -372,8 +390,8 @@ mod tests {
             ("c rebase (finish): refs/heads/t onto b", false, false),
         ] {
             assert_eq!(
-                parse_reflog_entry(line),
-                ReflogEntry { commit: CommitId::new("c"), is_clone, is_move }
+                parse_reflog_entry(&with_ids(line)).unwrap(),
+                ReflogEntry { commit: commit('c'), is_clone, is_move }
             );
         }
     }

@@ -61,7 +61,7 @@ impl Repo {
     pub fn required_commit(&self, revision: &Text, call: &Call) -> Result<CommitId> {
         match self.history(call).and_then(|history| history.commit_named(revision)) {
             Some(commit) => Ok(commit.into()),
-            None => self.look_up(revision, Peel::Commit, call).map(|id| CommitId::new(id.to_str_lossy())),
+            None => CommitId::from_git(&*self.look_up(revision, Peel::Commit, call)?),
         }
     }
 
@@ -92,9 +92,9 @@ impl Repo {
 
     /// The commit where two revisions parted, which must exist.
     pub(super) fn required_merge_base(&self, [from, to]: [&Text; 2], call: &Call) -> Result<Text> {
-        let ask = |names: Vec<Text>| self.merge_base(&names[0], &names[1], call);
+        let ask = |names: Vec<Text>| self.merge_base_by_name([&names[0], &names[1]], call);
         let base = self.with_revisions(&[from, to], Peel::Commit, call, ask)?;
-        base.map(|base| base.as_str().into()).ok_or_else(|| {
+        base.as_ref().map(Text::from).ok_or_else(|| {
             let cause = if self.common_dir.join("shallow").exists() {
                 "This is a shallow clone: fetch more history, as with `git fetch --unshallow`."
             } else {

@@ -48,8 +48,8 @@ impl Repo {
         if commits[0] == commits[1] {
             return Ok(Vec::new());
         }
-        let [from, to] = commits.map(|commit| self.commit_or_empty_tree(commit.map(CommitId::as_str)));
-        self.tree_changes([&from?.as_str().into(), &to?.as_str().into()], false, &[], call)
+        let [from, to] = commits.map(|commit| self.or_empty_tree(commit.map(|commit| commit.0)));
+        self.tree_changes([&from?.into(), &to?.into()], false, &[], call)
     }
 
     fn tree_changes_in_process(

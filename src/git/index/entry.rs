@@ -110,10 +110,6 @@ impl EntryValue {
         }
     }
 
-    pub fn blob(self) -> Blob {
-        Blob { mode: self.mode, id: self.id.0 }
-    }
-
     /// The blob that git needs for this entry.
     pub fn content(self) -> Option<ContentId> {
         (self.mode.is_blob() && !self.is_intent_to_add).then_some(self.id)
@@ -208,10 +204,6 @@ impl<'a> IndexEntry<'a> {
 
     pub fn id(self) -> &'a oid {
         oid::from_bytes_unchecked(&self.fields[STAT_BYTES..self.fields.len() - 2])
-    }
-
-    pub fn blob(self) -> Blob {
-        Blob { mode: self.mode(), id: self.id().to_owned() }
     }
 
     pub fn value(self) -> EntryValue {

@@ -102,7 +102,7 @@ impl Repo {
         call: &Call,
     ) -> Result<Vec<Option<ObjectId>>> {
         let in_process = self.history(call).and_then(|history| {
-            let tree = history.tree_named(commit.as_bytes())?;
+            let tree = history.tree_at(commit)?;
             let tree_at = |path: &&RepoPath| {
                 Some(
                     history
@@ -118,7 +118,7 @@ impl Repo {
         if let Some(trees) = in_process {
             return Ok(trees);
         }
-        let listing = self.read(&["ls-tree", "-r", "-d", "-z", "--full-tree", commit]).run(call)?.stdout;
+        let listing = self.read(&["ls-tree", "-r", "-d", "-z", "--full-tree"]).arg(commit).run(call)?.stdout;
         let all: BTreeMap<_, _> =
             parse_tree(&listing)?.into_iter().map(|entry| (entry.path, entry.id)).collect();
         Ok(paths.iter().map(|path| all.get(*path).copied()).collect())

@@ -10,20 +10,31 @@ use crate::git::{BranchName, CommitId, RefName, Repo};
 use crate::text::{self, Text, without_newline};
 
 impl Repo {
-    /// The commit that a full ref name, `HEAD` or an id leads to. `None` if there is no such commit here.
+    /// The commit that a full ref name or `HEAD` leads to. `None` if there is no such commit here.
     pub fn resolve(&self, name: impl AsRef<[u8]>, call: &Call) -> Result<Option<CommitId>> {
         let name = name.as_ref();
-        let known = match ObjectId::from_hex(name) {
-            Ok(id) => Some(Some(id)),
-            Err(_) if name == b"HEAD" || name.starts_with(b"refs/") => self.follow(name).map(|(_, id)| id),
-            Err(_) => None,
-        };
-        let commit = match known {
-            Some(None) => None,
-            Some(Some(id)) if self.local_objects().tree_of_commit(&id).is_some() => Some(id),
-            _ => self.rev_parse([name, b"^{commit}"].concat().into(), call)?,
-        };
-        Ok(commit.map(CommitId::from))
+        let is_plain = name == b"HEAD" || name.starts_with(b"refs/");
+        match is_plain.then(|| self.follow(name)).flatten() {
+            Some((_, None)) => Ok(None),
+            Some((_, Some(id))) if self.local_objects().tree_of_commit(&id).is_some() => Ok(Some(id.into())),
+            _ => self.peel_to_commit(name, call),
+        }
+    }
+
+    /// `commit`, or what it leads to if it is a tag. `None` if it has been pruned, or was never fetched.
+    pub fn stored_commit(&self, commit: &CommitId, call: &Call) -> Result<Option<CommitId>> {
+        if self.local_objects().tree_of_commit(&commit.0).is_some() {
+            return Ok(Some(commit.clone()));
+        }
+        self.peel_to_commit(&Text::from(commit), call)
+    }
+
+    pub fn has_commit(&self, commit: &CommitId, call: &Call) -> Result<bool> {
+        Ok(self.stored_commit(commit, call)?.is_some())
+    }
+
+    fn peel_to_commit(&self, revision: &[u8], call: &Call) -> Result<Option<CommitId>> {
+        Ok(self.rev_parse([revision, b"^{commit}"].concat().into(), call)?.map(CommitId::from))
     }
 
     fn follow(&self, name: &[u8]) -> IfCertain<(RefName, Option<ObjectId>)> {

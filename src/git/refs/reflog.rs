@@ -105,6 +105,7 @@ fn parse(log: &[u8]) -> Vec<HeadEntry> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::commit;
 
     #[test]
     fn a_move_that_was_logged_and_never_made_does_not_count() {
@@ -116,8 +117,8 @@ mod tests {
                 format!("{} A <a@b> 1 +0000\n", pair.chars().map(id).collect::<Vec<_>>().join(" "))
             };
             let reflog = HeadReflog(parse(moves.split(' ').map(line).collect::<String>().as_bytes()));
-            let reached = reflog.commits_reached(ObjectId::from_hex(id(now).as_bytes()).ok());
-            assert_eq!(reached, expected.chars().map(id).map(CommitId::new).collect::<Vec<_>>(), "{moves}");
+            let reached = reflog.commits_reached(Some(commit(now).0));
+            assert_eq!(reached, expected.chars().map(commit).collect::<Vec<_>>(), "{moves}");
         }
     }
 

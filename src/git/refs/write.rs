@@ -1,10 +1,10 @@
 //! Creating, moving and deleting refs.
 
-use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
 use crate::error::Result;
+use crate::git::phrases;
 use crate::git::{Attempted, CommitId, FailedCommand, RefName, Repo};
 
 /// A move of a ref by compare-and-swap. Task records and journals store it: see `docs/formats.md`.
@@ -31,35 +31,35 @@ impl RefChange {
 impl FailedCommand {
     /// Whether a `reference-transaction` hook refused a ref's move. Its exit code is that of any other failure.
     pub fn was_aborted_by_hook(&self) -> bool {
-        self.output.streams.stderr.contains_str("aborted by")
+        phrases::REF_HOOK_REFUSED.are_in(&self.output.streams.stderr)
     }
 }
 
 impl Repo {
     pub fn compare_and_swap(&self, change: &RefChange, call: &Call) -> Attempted<()> {
-        let from = change.from.as_deref().unwrap_or_default();
+        let from = CommitId::or_empty(change.from.as_ref());
         let args = ["update-ref", "-m", &change.reason];
         let update = if change.runs_hooks {
             self.as_user(&args, call).hook_timeout()
         } else {
             self.without_hooks(&args, call)?
         };
-        Ok(update.arg(&change.name).args(&[&change.to, from]).attempt()?.map(drop))
+        Ok(update.arg(&change.name).arg(&change.to).args(&[&from]).attempt()?.map(drop))
     }
 
     /// Sets a ref wherever it was.
     pub fn set_ref(&self, name: &RefName, commit: &CommitId, call: &Call) -> Result<()> {
-        self.without_hooks(&["update-ref"], call)?.arg(name).args(&[commit]).run()
+        self.without_hooks(&["update-ref"], call)?.arg(name).arg(commit).run()
     }
 
     /// As `set_ref`, but it hardly waits for the ref's lock, and a failure is no error.
     pub fn set_ref_unless_busy(&self, name: &RefName, commit: &CommitId, call: &Call) -> Result<()> {
-        let update = self.without_hooks(&["update-ref"], call)?.arg(name).args(&[commit]);
+        let update = self.without_hooks(&["update-ref"], call)?.arg(name).arg(commit);
         update.config("core.filesRefLockTimeout", "100").succeeds().map(drop)
     }
 
     pub fn set_orig_head(&self, commit: &CommitId, call: &Call) -> Result<()> {
-        self.without_hooks(&["update-ref", "ORIG_HEAD", commit], call)?.run()
+        self.without_hooks(&["update-ref", "ORIG_HEAD"], call)?.arg(commit).run()
     }
 
     /// Points HEAD at `branch`, and writes `reason` to its reflog even in a bare repository's worktree.
@@ -69,13 +69,13 @@ impl Repo {
     }
 
     pub fn detach_head(&self, commit: &CommitId, reason: &str, call: &Call) -> Result<()> {
-        self.without_hooks(&["update-ref", "--no-deref", "-m", reason, "HEAD", commit], call)?.run()
+        self.without_hooks(&["update-ref", "--no-deref", "-m", reason, "HEAD"], call)?.arg(commit).run()
     }
 
     /// Deletes all of the refs or none. Each must be at the commit given with it, if one is.
     pub fn delete_refs(&self, refs: &[(RefName, Option<CommitId>)], call: &Call) -> Result<()> {
         let commands = refs.iter().flat_map(|(name, expected)| {
-            [b"delete ", name.as_bytes(), b"\0", expected.as_deref().unwrap_or_default().as_bytes(), b"\0"]
+            [b"delete ", name.as_bytes(), b"\0", CommitId::or_empty(expected.as_ref()).as_bytes(), b"\0"]
                 .concat()
         });
         self.without_hooks(&["update-ref", "--stdin", "-z"], call)?.input(commands.collect::<Vec<_>>()).run()

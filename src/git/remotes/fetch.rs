@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use crate::call::Call;
 use crate::disk;
 use crate::error::{Code, Error, IoContext, Result};
+use crate::git::phrases;
 use crate::git::run::timed_command::TimedCommand;
 use crate::git::{Attempted, BranchName, CommitId, RefName, Repo};
 use crate::text::Text;
@@ -101,7 +102,7 @@ impl Repo {
         // Only the second protocol lets a commit be asked for by its id.
         let fetch = fetch.config("protocol.file.allow", "always").config("protocol.version", "2");
         fetch
-            .input(commits.iter().map(CommitId::as_str).collect::<Vec<_>>().join("\n") + "\n")
+            .input(commits.iter().map(CommitId::to_string).collect::<Vec<_>>().join("\n") + "\n")
             .network_timeout()
             .succeeds()
     }
@@ -113,7 +114,7 @@ fn transfer(fetch: TimedCommand<'_>, names: impl IntoIterator<Item = Text>, call
     let fetch = names.into_iter().fold(fetch.with_progress().arg("--"), TimedCommand::arg);
     let keeping = fetch.clone().config("fetch.unpackLimit", "1");
     let had_answer =
-        |error: &Error| error.streams.as_ref().is_some_and(|it| it.stderr.contains_str("remote: "));
+        |error: &Error| error.streams.as_ref().is_some_and(|it| phrases::FROM_SERVER.are_in(&it.stderr));
     let fetched = match (!call.wants_progress()).then(|| fetch.attempt()) {
         Some(Err(error)) if error.code == Code::Timeout && had_answer(&error) => keeping.attempt(),
         Some(fetched) => fetched,
@@ -127,7 +128,7 @@ fn parse_remote_refs(listing: &[u8]) -> Vec<RemoteRef> {
         let (value, name) = line.split_once_str("\t")?;
         let target = match value.strip_prefix(b"ref: ") {
             Some(target) => RefTarget::Symbolic(RefName::new(target)),
-            None => RefTarget::Commit(CommitId::new(value.to_str_lossy())),
+            None => RefTarget::Commit(CommitId::from_git(value).ok()?),
         };
         Some(RemoteRef { name: RefName::new(name), target })
     };
@@ -137,13 +138,14 @@ fn parse_remote_refs(listing: &[u8]) -> Vec<RemoteRef> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::commit;
 
     #[test]
     fn a_line_names_a_commit_or_another_ref() {
         let head = |target| vec![RemoteRef { name: RefName::new("HEAD"), target }];
         for (listing, expected) in [
             ("ref: refs/heads/a\tHEAD\n", head(RefTarget::Symbolic(RefName::new("refs/heads/a")))),
-            ("a banner\nc0\tHEAD\n", head(RefTarget::Commit(CommitId::new("c0")))),
+            (&format!("a\tbanner\n{}\tHEAD\n", commit('c')), head(RefTarget::Commit(commit('c')))),
             ("", vec![]),
         ] {
             assert_eq!(parse_remote_refs(listing.as_bytes()), expected, "{listing:?}");

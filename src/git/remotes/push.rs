@@ -4,19 +4,10 @@ use bstr::ByteSlice;
 
 use crate::call::Call;
 use crate::error::Result;
+use crate::git::phrases::{self, Phrases};
 use crate::git::run::timed_command::TimedCommand;
 use crate::git::{Attempted, BranchName, CommitId, FailedCommand, RefName, Repo};
 use crate::text::Text;
-
-/// Git's own last lines when the connection breaks in the middle of a push.
-const BROKEN_TRANSFER: [&str; 4] = [
-    "error: RPC failed",
-    "fatal: the remote end hung up",
-    "send-pack: unexpected disconnect",
-    "error: pack-objects died",
-];
-
-const CONTENTION: [&str; 3] = ["cannot lock ref", "failed to lock", "failed to update ref"];
 
 pub struct FailedPush {
     pub reason: PushFailure,
@@ -48,8 +39,13 @@ impl Repo {
         call: &Call,
     ) -> Attempted<(), FailedPush> {
         let name = branch.to_ref();
-        let source = commit.map_or("", CommitId::as_str).as_bytes();
-        self.push(remote, (source, &name), vec!["--no-follow-tags".into(), lease(&name, expected)], call)
+        let source = CommitId::or_empty(commit);
+        self.push(
+            remote,
+            (source.as_bytes(), &name),
+            vec!["--no-follow-tags".into(), lease(&name, expected)],
+            call,
+        )
     }
 
     /// Pushes a local branch to the remote's ref `target`. With `overwritten`, by force if that ref is at this commit.
@@ -129,9 +125,7 @@ impl Repo {
 
 /// A lease with no value would go by the tracking ref, which any fetch moves.
 fn lease(name: &RefName, expected: Option<&CommitId>) -> Text {
-    [b"--force-with-lease=", name.as_bytes(), b":", expected.map_or("", CommitId::as_str).as_bytes()]
-        .concat()
-        .into()
+    [b"--force-with-lease=", name.as_bytes(), b":", CommitId::or_empty(expected).as_bytes()].concat().into()
 }
 
 /// What a failed `git push --porcelain` printed.
@@ -147,24 +141,24 @@ impl<'a> PushReport<'a> {
         Self { summary: refusal.and_then(|line| line.splitn_str(3, "\t").nth(2)), stderr }
     }
 
-    fn summary_has(&self, text: &str) -> bool {
-        self.summary.is_some_and(|summary| summary.contains_str(text))
+    fn summary_has(&self, phrases: Phrases) -> bool {
+        self.summary.is_some_and(|summary| phrases.are_in(summary))
     }
 
     fn is_stale(&self) -> bool {
-        self.summary_has("[rejected] (stale info)")
+        self.summary_has(phrases::STALE_LEASE)
     }
 
     fn is_contention(&self) -> bool {
-        CONTENTION.iter().any(|text| self.summary_has(text) || self.stderr.contains_str(text))
+        self.summary_has(phrases::CONTENTION) || phrases::CONTENTION.are_in(self.stderr)
     }
 
     fn failure(&self, exit_code: Option<i32>) -> PushFailure {
-        let is_broken = |line: &[u8]| BROKEN_TRANSFER.iter().any(|start| line.starts_with_str(start));
-        let was_interrupted = self.stderr.lines().any(is_broken) || self.summary_has("[remote failure]");
-        if self.summary_has("shallow update not allowed") {
+        let is_broken = |line: &[u8]| phrases::BROKEN_TRANSFER.start(line);
+        let was_interrupted = self.stderr.lines().any(is_broken) || self.summary_has(phrases::NO_VERDICT);
+        if self.summary_has(phrases::SHALLOW_UPDATE) {
             PushFailure::Shallow
-        } else if self.stderr.contains_str("not be found on any remote") {
+        } else if phrases::UNPUSHED_SUBMODULE.are_in(self.stderr) {
             // `push.recurseSubmodules` is a check of the user's own, as a hook is.
             PushFailure::RefusedByHook
         } else if was_interrupted || exit_code != Some(1) {

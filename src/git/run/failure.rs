@@ -5,6 +5,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use crate::error::{Code, Error};
+use crate::git::phrases;
 use crate::process::Output;
 use crate::text::Text;
 
@@ -13,31 +14,21 @@ const QUOTED_BYTES: usize = 2000;
 pub fn explain(subcommand: &Text, dir: &Path, output: Output) -> Error {
     let dir = Text::from(dir);
     let stderr = &output.streams.stderr;
-    let says = |texts: &[&str]| texts.iter().any(|text| stderr.contains_str(text));
     let failed = format!("git {} failed in {dir}", subcommand.as_bstr());
 
-    let (code, cause) = if says(&["detected dubious ownership"]) {
+    let (code, cause) = if phrases::OTHER_OWNER.are_in(stderr) {
         let remedy = "If you trust its owner, add it to safe.directory in your global git config.";
         (Code::UnsafeOwnership, format!("The repository at {dir} belongs to another user. {remedy}"))
-    } else if says(&[
-        "fatal: not a git repository",
-        "invalid gitfile format",
-        "does not point to a valid repository",
-    ]) {
+    } else if phrases::NO_REPOSITORY.are_in(stderr) {
         (
             Code::NotARepository,
             format!("{dir} is not in a git repository. Pass a directory inside one, or run `git init`."),
         )
-    } else if says(&[
-        "index file corrupt",
-        "index file smaller",
-        "bad index file",
-        "unknown index entry format",
-    ]) {
+    } else if phrases::CORRUPT_INDEX.are_in(stderr) {
         let remedy = "To rebuild it, move the file \"index\" out of the git directory and run `git reset`; \
             your files are kept, but not what was staged.";
         (Code::GitFailed, format!("{failed}: the index is corrupt. {remedy}"))
-    } else if says(&["No such ref: HEAD"]) {
+    } else if phrases::CORRUPT_BRANCH.are_in(stderr) {
         let remedy =
             "Find its last commit in the reflog, and write that id to the branch's file under refs/heads.";
         (Code::GitFailed, format!("{failed}: the current branch is corrupt. {remedy}"))

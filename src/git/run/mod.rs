@@ -5,6 +5,7 @@ pub mod environment;
 pub mod failure;
 pub mod isolated;
 pub mod nanoseconds;
+pub mod phrases;
 pub mod program;
 pub mod request;
 pub mod stand_in;

@@ -6,7 +6,7 @@ use crate::call::Call;
 use crate::error::Result;
 use crate::git::run::timed_command::TimedCommand;
 use crate::git::{CommitId, GitCommand, Repo};
-use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::repo_path::RepoPathBuf;
 use crate::text;
 
 /// Put before a filter's command, which may use files of the real work tree, such as `.lfsconfig` or a script.
@@ -16,26 +16,21 @@ impl Repo {
     /// Registers a worktree at `dir`, with a detached HEAD and no files.
     pub fn add_empty_worktree(&self, dir: &Path, commit: &CommitId, call: &Call) -> Result<()> {
         let add = self.without_hooks(&["worktree", "add", "--quiet", "--detach", "--no-checkout"], call)?;
-        add.arg(dir).args(&[commit]).run()
+        add.arg(dir).arg(commit).run()
     }
 
     /// Makes the index and the files of a new worktree those of HEAD.
     pub fn check_out_head(&self, call: &Call) -> Result<()> {
-        self.check_out(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"], Vec::new(), call)
+        self.check_out(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"], call)
     }
 
     /// Writes every file of the index into an empty folder.
     pub fn check_out_index(&self, call: &Call) -> Result<()> {
-        self.check_out(&["checkout-index", "--all", "--index"], Vec::new(), call)
+        self.check_out(&["checkout-index", "--all", "--index"], call)
     }
 
-    /// Writes the index's files at `paths`, which are missing.
-    pub fn check_out_paths(&self, paths: &[&RepoPathBuf], call: &Call) -> Result<()> {
-        self.check_out(&["checkout-index", "--index", "-z", "--stdin"], text::as_records(paths), call)
-    }
-
-    fn check_out(&self, args: &[&str], input: Vec<u8>, call: &Call) -> Result<()> {
-        let mut command = self.without_hooks(args, call)?.input(input).network_timeout();
+    fn check_out(&self, args: &[&str], call: &Call) -> Result<()> {
+        let mut command = self.without_hooks(args, call)?.network_timeout();
         if !self.config(call)?.has("checkout.workers") {
             // Zero stands for one on each core.
             command = command.config("checkout.workers", "0");
@@ -47,10 +42,18 @@ impl Repo {
         })
     }
 
-    /// Moves the index from the commit or tree `from` to `to`, and writes the files that change into `empty_dir`.
+    /// Moves the index from `from` to `to`, and writes the files that change into `empty_dir`.
     /// Sparse rules apply.
-    pub fn check_out_changes(&self, from: &str, to: &CommitId, empty_dir: &Path, call: &Call) -> Result<()> {
-        self.writing_into(empty_dir, &["read-tree", "-m", "-u", "--no-recurse-submodules", from, to], call)?
+    pub fn check_out_changes(
+        &self,
+        from: Option<&CommitId>,
+        to: &CommitId,
+        empty_dir: &Path,
+        call: &Call,
+    ) -> Result<()> {
+        self.writing_into(empty_dir, &["read-tree", "-m", "-u", "--no-recurse-submodules"], call)?
+            .arg(self.or_empty_tree(from.map(|from| from.0))?)
+            .arg(to)
             .run()
     }
 
@@ -69,13 +72,5 @@ impl Repo {
             filters.fold(git, |git, (key, filter)| git.config(key, [IN_THE_WORK_TREE, filter].concat()))
         };
         Ok(self.over(dir).without_hooks(args, call)?.with(with_filters).network_timeout())
-    }
-
-    /// The bytes that a checkout of `commit` would write at `path`.
-    pub fn checked_out_content(&self, commit: &CommitId, path: &RepoPath, call: &Call) -> Result<Vec<u8>> {
-        let show = self
-            .without_hooks(&["cat-file", "--filters"], call)?
-            .arg([commit.as_bytes(), b":", path].concat());
-        show.with(GitCommand::unlimited).network_timeout().bytes()
     }
 }

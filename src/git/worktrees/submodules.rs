@@ -46,7 +46,7 @@ pub fn borrowed_commits(git_dir: &Path) -> Result<Vec<CommitId>> {
 
 fn note_borrowed(git_dir: &Path, commits: &[CommitId]) -> Result<()> {
     let file = git_dir.join(BORROWED);
-    let commits: Vec<_> = commits.iter().map(CommitId::as_str).collect();
+    let commits: Vec<_> = commits.iter().map(CommitId::to_string).collect();
     let append = || {
         std::fs::create_dir_all(git_dir.join("gitkeel"))?;
         writeln!(std::fs::File::options().append(true).create(true).open(&file)?, "{}", commits.join("\n"))
@@ -143,10 +143,10 @@ impl Repo {
 
     /// Fetches one commit from the git directory `source`, which has it.
     pub fn borrow_commit(&self, git_dir: &Path, source: &Path, commit: &CommitId, call: &Call) -> Result<()> {
-        if self.resolve(commit, call)?.is_none() {
+        if !self.has_commit(commit, call)? {
             let flags = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-maintenance"];
             let fetch = self.without_hooks(&flags, call)?.args(&["--no-recurse-submodules", "--"]);
-            fetch.arg(source).args(&[commit]).network_timeout().run()?;
+            fetch.arg(source).arg(commit).network_timeout().run()?;
         }
         note_borrowed(git_dir, std::slice::from_ref(commit))
     }

@@ -7,7 +7,7 @@ mod unix;
 
 use std::path::PathBuf;
 
-pub use self::report::{Ended, ReapOutcome, Reaped, SpareReason, Spared};
+pub use self::report::{ReapOutcome, Reaped};
 pub use self::request::{ReapOptions, ReapRequest};
 use super::Env;
 use crate::call::{Call, DEFAULT_TIMEOUT};

@@ -144,12 +144,7 @@ impl Checkout<'_> {
         }
         let (copy, written) = (IndexCopy::new(repo, &repo.scratch, call)?, transaction.make_folder()?);
         copy.reveal(&Selection::exactly(changes.iter().map(|change| change.path.clone())), call)?;
-        copy.git.check_out_changes(
-            &repo.commit_or_empty_tree(from.map(CommitId::as_str))?,
-            to,
-            &written,
-            call,
-        )?;
+        copy.git.check_out_changes(from, to, &written, call)?;
         let moved = copy.git.whole_index(call)?;
         Ok(NewFiles::Written(&written, &moved).plan(
             transaction,

@@ -17,19 +17,19 @@ pub fn pick(
     end: &CommitId,
 ) -> TaskResult<TreeId> {
     // Git 2.39 cannot be told the merge base, so it gets a copy of `onto` whose parent is `start`.
-    let stand_in = task.git.reparented(onto, start.as_slice(), task.call)?;
+    let stand_in = task.git.reparented(&task.tree_of(onto)?, start.as_slice(), task.call)?;
     merge_as(task, onto, &stand_in, end)
 }
 
-/// As `pick`, from any commit or tree `source`, whether or not `end` descends from it.
+/// As `pick`, from any tree `source`, whether or not `end` descends from it.
 pub fn pick_unrelated(
     task: &TaskContext<'_>,
     onto: &CommitId,
-    source: &str,
+    source: &TreeId,
     end: &CommitId,
 ) -> TaskResult<TreeId> {
     let root = task.git.reparented(source, &[], task.call)?;
-    let end = task.git.reparented(end, &[&root], task.call)?;
+    let end = task.git.reparented(&task.tree_of(end)?, &[&root], task.call)?;
     pick(task, onto, Some(&root), &end)
 }
 

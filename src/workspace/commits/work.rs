@@ -144,12 +144,16 @@ pub fn adds_nothing(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId
 /// would be lost.
 pub fn check_amendment(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> TaskResult<()> {
     let Some(amended) = &work.last_unmergeable else { return Ok(()) };
-    if task.resolve(amended)?.is_none() || task.contains(&work.tip, amended)? {
+    if !task.has_commit(amended)? || task.contains(&work.tip, amended)? {
         return Ok(());
     }
-    let tree = merge::pick_unrelated(task, onto, amended, &work.tip)?;
-    let paths: Vec<_> =
-        task.git.changes(Some(onto), &tree, task.call)?.into_iter().map(|change| change.path).collect();
+    let tree = merge::pick_unrelated(task, onto, &task.tree_of(amended)?, &work.tip)?;
+    let paths: Vec<_> = task
+        .git
+        .tree_changes([&onto.into(), &(&tree).into()], false, &[], task.call)?
+        .into_iter()
+        .map(|change| change.path)
+        .collect();
     if paths.is_empty() {
         Ok(())
     } else {
@@ -172,7 +176,7 @@ pub fn landed_work(task: &TaskContext<'_>, tip: &CommitId, onto: &CommitId) -> R
 pub fn check_depth(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> TaskResult<()> {
     if task.project.common_dir.join("shallow").exists()
         && !task.record.fork_points.is_empty()
-        && task.git.merge_base(onto.as_bytes(), work.tip.as_bytes(), task.call)?.is_none()
+        && task.git.merge_base(onto, &work.tip, task.call)?.is_none()
     {
         return Err(EarlyExit::unavailable(
             UnavailableReason::Shallow,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use serde::Deserialize;
 
 use super::candidate::{self, LandingCandidate, LandingMethod, Strategy};
@@ -166,7 +167,7 @@ fn build_on(
     current: Option<CommitId>,
     onto: Option<&CommitId>,
 ) -> TaskResult<LandingAttempt> {
-    let recipe = format!("{onto:?} {:?} {:?}", method.strategy, method.message);
+    let recipe = recipe_of(onto, method);
     let LandingCandidate { commit, is_merge } = match deferred_commit(task, tip, &recipe)? {
         Some(commit) => LandingCandidate { commit, is_merge: false },
         None => candidate::build_candidate(task, tip, onto, method)?,
@@ -176,6 +177,21 @@ fn build_on(
     let change =
         RefChange { name: task.record.base.to_ref(), from: current, to: commit, reason, runs_hooks: true };
     Ok(LandingAttempt { change, recipe, is_merge })
+}
+
+/// What a landing is made from besides the task's tip, in the spelling that version 1 of a task's record has.
+fn recipe_of(onto: Option<&CommitId>, LandingMethod { strategy, message }: &LandingMethod) -> String {
+    let optional = |text: Option<String>| {
+        text.map_or("None".into(), |text| format!("Some({})", serde_json::Value::from(text)))
+    };
+    let strategy = match strategy {
+        Strategy::Merge => "Merge",
+        Strategy::Squash => "Squash",
+        Strategy::Rebase => "Rebase",
+    };
+    let (onto, message) =
+        (onto.map(CommitId::to_string), message.as_ref().map(|text| text.to_str_lossy().into()));
+    format!("{} {strategy} {}", optional(onto), optional(message))
 }
 
 /// What publishing would give, as far as that can be told without pushing or running a hook.
@@ -220,5 +236,6 @@ fn deferred_commit(task: &TaskContext<'_>, tip: &CommitId, recipe: &str) -> Resu
         .landings
         .iter()
         .rfind(|landing| landing.tip == *tip && landing.recipe.as_deref() == Some(recipe));
-    same.and_then(|landing| landing.commit.as_ref()).map_or(Ok(None), |commit| task.resolve(commit))
+    same.and_then(|landing| landing.commit.as_ref())
+        .map_or(Ok(None), |commit| task.git.stored_commit(commit, task.call))
 }

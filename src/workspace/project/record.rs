@@ -60,7 +60,7 @@ pub struct TaskRecord {
     pub syncing: Option<Syncing>,
     /// The old and the new tip of a sync that an earlier release left half done, having written in place with no
     /// journal. That release stored an empty string for no commit.
-    pub moving: Option<(CommitId, CommitId)>,
+    pub moving: Option<(String, CommitId)>,
     /// The commits that this task may have left the remote's copy of the branch at.
     pub pushed: Vec<CommitId>,
     /// Where the branch was pushed. `None` stands for the base's remote.

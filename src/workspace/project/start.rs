@@ -286,7 +286,7 @@ fn find_fork(task: &mut TaskContext<'_>) -> Result<()> {
     if let Some(tip) = task.tip()? {
         let base =
             base::newest_base(task)?.commit.ok_or_else(|| no_such_base(task, "here or on the remote"))?;
-        task.record.fork_points.extend(task.git.merge_base(base.as_bytes(), tip.as_bytes(), task.call)?);
+        task.record.fork_points.extend(task.git.merge_base(&base, &tip, task.call)?);
     }
     task.save()
 }

@@ -1,8 +1,8 @@
 //! Runs GitHub's command line, in an empty folder so that it finds no repository to act on or take config from.
 
 use bstr::ByteSlice;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 
 use super::address::Destination;
 use super::proposal;
@@ -25,6 +25,7 @@ const OLDEST: [u32; 2] = [2, 18];
 pub struct GhPullRequest {
     pub url: String,
     pub state: String,
+    #[serde(default, deserialize_with = "id_if_valid")]
     pub head_ref_oid: Option<CommitId>,
     #[serde(default)]
     is_cross_repository: bool,
@@ -40,7 +41,13 @@ struct RepositoryOwner {
 
 #[derive(Deserialize)]
 pub struct MergeCommit {
-    pub oid: CommitId,
+    #[serde(deserialize_with = "id_if_valid")]
+    pub oid: Option<CommitId>,
+}
+
+/// Gh gives an empty string for a commit that it does not know.
+fn id_if_valid<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<CommitId>, D::Error> {
+    Ok(Option::<String>::deserialize(deserializer)?.and_then(|hex| CommitId::from_git(hex).ok()))
 }
 
 /// Runs gh, and gives its output whatever the exit code.

@@ -14,7 +14,7 @@ pub fn note_users_commits(task: &mut TaskContext<'_>, tip: &CommitId) -> Result<
     let local =
         (task.project.record.kind == SourceKind::Link).then(|| base::local_base(task)).transpose()?.flatten();
     let Some(local) = local else { return Ok(()) };
-    let shared = task.git.merge_base(local.as_bytes(), tip.as_bytes(), task.call)?;
+    let shared = task.git.merge_base(&local, tip, task.call)?;
     // The user may since have amended or dropped a commit that the task has taken.
     let former = match &shared {
         Some(shared) if *shared == local && task.record.fork_points.contains(shared) => None,
@@ -50,7 +50,7 @@ pub fn commit_to_push(
         known = base::fetch_base(task, &remote)?;
         has_unpushed = builds_on_unpushed(task, known.as_ref())?;
     }
-    let start = known.as_ref().map(|known| task.git.merge_base(known.as_bytes(), tip.as_bytes(), task.call));
+    let start = known.as_ref().map(|known| task.git.merge_base(known, tip, task.call));
     let start = start.transpose()?.flatten();
     let commit = match &start {
         _ if !has_unpushed => tip.clone(),
@@ -85,7 +85,7 @@ fn copy_onto(
     let mut onto = start.clone();
     if let Some(earlier) = task.record.proposed_as.last()
         && let Some(position) = own.commits.iter().position(|commit| commit.id == earlier.tip)
-        && task.resolve(&earlier.commit)?.is_some()
+        && task.has_commit(&earlier.commit)?
     {
         own.commits.drain(..=position);
         onto = earlier.commit.clone();

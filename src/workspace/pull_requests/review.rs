@@ -7,7 +7,7 @@ use super::address::{self, Destination};
 use super::gh::{self, GhPullRequest};
 use super::proposal;
 use crate::error::{Error, Result};
-use crate::git::{CommitId, check_message, is_object_id};
+use crate::git::{CommitId, check_message};
 use crate::text::Text;
 use crate::workspace::cause::FailureCause;
 use crate::workspace::cause::exit_for_push;
@@ -133,17 +133,16 @@ pub fn review(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
 /// Saves what GitHub says. A squash there leaves no trace in git of the commits that it was made from.
 fn record_review(task: &mut TaskContext<'_>, found: GhPullRequest, tip: CommitId) -> Result<Outcome> {
     let GhPullRequest { url, state, merge_commit, head_ref_oid, .. } = found;
-    let is_id = |id: &CommitId| is_object_id(id.as_bytes());
     let proposed =
         task.record.pull_request.get_or_insert_with(|| PullRequest { url: url.clone(), tip }).tip.clone();
     // What GitHub merged can be less than was pushed since, or more by a reviewer's commits.
-    let merged = match head_ref_oid.filter(is_id) {
-        Some(head) if task.resolve(&head)?.is_some() => proposal::original_of(task, &head),
+    let merged = match head_ref_oid {
+        Some(head) if task.has_commit(&head)? => proposal::original_of(task, &head),
         _ => proposed,
     };
     let landing = Landing {
         tip: merged,
-        commit: merge_commit.map(|commit| commit.oid).filter(is_id),
+        commit: merge_commit.and_then(|commit| commit.oid),
         recipe: None,
         is_merge: false,
     };

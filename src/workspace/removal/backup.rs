@@ -74,7 +74,7 @@ pub fn back_up(task: &TaskContext<'_>, inspection: Inspection, leftovers: Option
         parents.push(task.git.bookkeeping_commit(&staged, &[], "What was staged", task.call)?);
     }
     for commit in &private_commits {
-        parents.extend(task.resolve(commit)?);
+        parents.extend(task.git.stored_commit(commit, task.call)?);
     }
     parents.extend(nested_commits);
     let mut seen = BTreeSet::new();
@@ -98,7 +98,7 @@ pub fn prefix_of(key: &str) -> String {
 
 /// Gives `commit` a ref among the backups of `key`, so that git never prunes it.
 pub fn keep_under(key: &str, git: &Repo, commit: &CommitId, call: &Call) -> Result<RefName> {
-    let name = RefName::new(format!("{}{commit:.12}", prefix_of(key)));
+    let name = RefName::new(format!("{}{}", prefix_of(key), commit.0.to_hex_with_len(12)));
     git.set_ref(&name, commit, call).map_err(|failure| explain_lock(failure, &git.common_dir, &name))?;
     Ok(name)
 }

@@ -36,7 +36,7 @@ fn commit_lfs_content(
 ) -> Result<Option<CommitId>> {
     let TaskContext { git, call, .. } = task;
     let Some(store) = LfsStore::find(&task.project.common_dir, &task.config) else { return Ok(None) };
-    let tips: Vec<_> = history.iter().map(|commit| commit.as_str()).chain([tree.as_str()]).collect();
+    let tips: Vec<_> = history.iter().map(|commit| commit.0).chain([tree.0]).collect();
     let new = git.small_blobs_outside(&tips, &task.record.fork_points, MAX_POINTER_BYTES, call)?;
     let pointers = git.objects(call).blobs(&new)?.into_iter().filter_map(|blob| LfsPointer::parse(&blob?));
     let oids: Vec<_> =

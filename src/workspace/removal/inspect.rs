@@ -256,7 +256,7 @@ fn find_unpublished(
             return with_tips(None);
         }
         let mut tips = git.local_tips(task.call)?;
-        let staged = git.staged_changes(git.resolve("HEAD", task.call)?.as_deref(), task.call)?;
+        let staged = git.staged_changes(git.resolve("HEAD", task.call)?.map(|head| head.0), task.call)?;
         if staged.iter().any(|change| change.after.mode != Mode::NONE) {
             let Some(tree) = git.index_tree(task.call)? else { return with_tips(None) };
             tips.push(git.bookkeeping_commit(&tree, &[], "What was staged", task.call)?);

@@ -89,9 +89,7 @@ pub fn drift_of(
     }
     Ok(Some(if git.contains(&checked_out, &recorded, task.call)? {
         Drift::Moved
-    } else if git.resolve(&recorded, task.call)?.is_some()
-        && git.contains(&recorded, &checked_out, task.call)?
-    {
+    } else if git.has_commit(&recorded, task.call)? && git.contains(&recorded, &checked_out, task.call)? {
         Drift::Stale
     } else {
         Drift::Diverged
@@ -128,9 +126,7 @@ pub fn has_work_inside(task: &TaskContext<'_>, path: &RepoPath) -> Result<bool> 
 
 /// Ends the call if `commit` adds to `base` a link to a repository that is no submodule, as a plain `git add` makes one.
 pub fn check_links(task: &TaskContext<'_>, base: Option<&CommitId>, commit: &CommitId) -> TaskResult<()> {
-    let from = task.git.commit_or_empty_tree(base.map(CommitId::as_str))?;
-    let changes =
-        task.git.tree_changes([&from.as_str().into(), &commit.as_str().into()], false, &[], task.call)?;
+    let changes = task.git.commit_changes([base, Some(commit)], task.call)?;
     let is_new_link =
         |change: &RawChange| change.after.mode == Mode::GITLINK && change.before.mode != Mode::GITLINK;
     let mut links: Vec<_> = changes.into_iter().filter(is_new_link).map(|change| change.path).collect();
@@ -153,7 +149,7 @@ pub fn unpublished_submodules(
         return Ok(Vec::new());
     }
     let mut unpublished = Vec::new();
-    for change in task.git.changes(known.map(CommitId::as_str), commit, task.call)? {
+    for change in task.git.commit_changes([known, Some(commit)], task.call)? {
         let dir = change.path.on_disk(&task.dir());
         if change.after.mode == Mode::GITLINK
             && let Some(git_dir) = repository_at(&dir)?

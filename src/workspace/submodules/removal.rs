@@ -19,7 +19,7 @@ pub fn empty_dropped_submodules(task: &TaskContext<'_>, from: &CommitId, to: &Co
     if !task.record.has_submodules || !task.git_dir()?.join("modules").exists() {
         return Ok(());
     }
-    for change in task.git.changes(Some(from), to, task.call)? {
+    for change in task.git.commit_changes([Some(from), Some(to)], task.call)? {
         let is_dropped = change.before.mode == Mode::GITLINK && change.after.mode != Mode::GITLINK;
         let mut git_dirs = Vec::new();
         if is_dropped && holds_only(task, &change.path, change.before.id, &mut git_dirs)? {

@@ -92,7 +92,7 @@ fn update_one(
     }
     if checked_out.is_none() || head.as_ref() != Some(&commit) {
         if let Some(module) = module.as_ref().filter(|_| checked_out.is_none())
-            && !module.staged_changes(Some(&commit), task.call)?.is_empty()
+            && !module.staged_changes(Some(commit.0), task.call)?.is_empty()
         {
             return Err(Error::invalid(
                 "its git directory holds other work, so run `git submodule update` yourself.",
@@ -145,7 +145,7 @@ fn is_behind(
         return Ok(drift::drift_of(task, &submodule.path, recorded, None)? == Some(Drift::Stale));
     }
     let Some(previous) = parent.previous_head else { return Ok(false) };
-    let changes = parent.git.changes(Some(previous), "HEAD", task.call)?;
+    let changes = parent.git.tree_changes([&previous.into(), &"HEAD".into()], false, &[], task.call)?;
     let change = changes.iter().find(|change| change.path == submodule.path);
     Ok(change.is_some_and(|change| Some(&CommitId::from(change.before.id)) == head))
 }
@@ -175,7 +175,7 @@ fn borrow_objects(
         };
         place().during("create", git_dir)?;
     }
-    if users.resolve(commit, task.call)?.is_none() {
+    if !users.has_commit(commit, task.call)? {
         return Ok(false);
     }
     task.git

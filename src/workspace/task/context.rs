@@ -67,6 +67,10 @@ impl TaskContext<'_> {
         self.git.resolve(name, self.call)
     }
 
+    pub fn has_commit(&self, commit: &CommitId) -> Result<bool> {
+        self.git.has_commit(commit, self.call)
+    }
+
     pub fn contains(&self, commit: &CommitId, ancestor: &CommitId) -> Result<bool> {
         self.git.contains(commit, ancestor, self.call)
     }

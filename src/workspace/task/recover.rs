@@ -1,16 +1,17 @@
 //! Ends whatever an earlier call left half done. Each call on a task does this first.
 
+use std::collections::HashSet;
+
 use super::context::TaskContext;
-use crate::error::{IoContext, Result};
-use crate::git::{CommitId, Mode, RawChange, RefChange, linked_git_dirs, repository_at};
+use crate::error::Result;
+use crate::git::{CommitId, linked_git_dirs, repository_at};
+use crate::path;
 use crate::status::{IgnoreSubmodules, Untracked};
-use crate::workspace::checkout::obstacles::untracked_in_the_way;
 use crate::workspace::outcome::{BlockReason, EarlyExit, TaskResult, best_effort};
 use crate::workspace::project::record::Syncing;
 use crate::workspace::worktree::status;
 use crate::write::ref_change::{self, SwapResult};
 use crate::write::{self, Transaction, interrupted_move};
-use crate::{disk, path};
 
 pub fn recover(task: &mut TaskContext<'_>) -> TaskResult<()> {
     if write::is_interrupted(&task.git_dir()?) {
@@ -20,9 +21,10 @@ pub fn recover(task: &mut TaskContext<'_>) -> TaskResult<()> {
         let result = ref_change::result(&syncing.change, &task.git, task.call)?;
         end_sync(task, result)?;
     }
-    if let Some((from, to)) = task.record.moving.clone() {
-        let from = Some(from).filter(|from| !from.is_empty());
-        end_sync_without_journal(task, &RefChange::internal(task.branch_ref(), from, to))?;
+    if let Some((from, to)) = &task.record.moving {
+        if CommitId::or_empty(task.tip()?.as_ref()) == *from && task.has_commit(to)? {
+            check_nothing_half_written(task, to)?;
+        }
         task.record.moving = None;
         task.save()?;
     }
@@ -60,54 +62,13 @@ pub fn recover_checkouts_of_base(task: &TaskContext<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Ends a sync that an earlier release left half done. A file is known to be the sync's, and so is put back, only if
-/// its bytes are the start of its new content.
-fn end_sync_without_journal(task: &TaskContext<'_>, change: &RefChange) -> TaskResult<()> {
-    let is_on_branch = task.git.is_on_branch(&change.name, task.call)?;
-    if !is_on_branch || task.tip()? != change.from || task.resolve(&change.to)?.is_none() {
-        return Ok(());
-    }
-    if task.git.staged_changes(Some(&change.to), task.call)?.is_empty() {
-        return Ok(ref_change::apply(change, &task.git, task.call)?);
-    }
-    let dir = task.dir();
-    let mut changes = task.git.changes(change.from.as_deref(), &change.to, task.call)?;
+/// A sync without a journal cannot tell its own files from edits, so any change where it wrote blocks the call.
+fn check_nothing_half_written(task: &TaskContext<'_>, target: &CommitId) -> TaskResult<()> {
+    let changes = task.git.commit_changes([task.tip()?.as_ref(), Some(target)], task.call)?;
     let engine = status::engine(&task.git, task.call)?;
-    let status = status::status(&engine, Untracked::No, IgnoreSubmodules::All, task.call)?;
-    let mut written = untracked_in_the_way(&dir, &changes, task.call)?;
-    written.extend(status.entries.into_iter().map(|entry| entry.path));
-    changes.retain(|change| written.contains(&change.path));
-
-    let mut edited = Vec::new();
-    for file in &changes {
-        if !holds_only_start_of(task, file, &change.to)? {
-            edited.push(file.path.clone());
-        }
-    }
-    if !edited.is_empty() {
-        return Err(EarlyExit::blocked(BlockReason::LocalChanges, edited));
-    }
-    let mut tracked = Vec::new();
-    for change in &changes {
-        let file = change.path.on_disk(&dir);
-        disk::if_reachable(disk::remove_file(&file)).during("remove", &file)?;
-        if change.before.mode != Mode::NONE {
-            tracked.push(&change.path);
-        }
-    }
-    Ok(task.git.check_out_paths(&tracked, task.call)?)
-}
-
-/// Whether the file is absent, or holds the start of what `commit` has there, as a write that was cut short leaves it.
-fn holds_only_start_of(task: &TaskContext<'_>, change: &RawChange, commit: &CommitId) -> Result<bool> {
-    let file = change.path.on_disk(&task.dir());
-    let bytes = match disk::if_present(file.symlink_metadata()).during("look at", &file)? {
-        None => return Ok(true),
-        Some(found) if found.is_dir() || !change.after.mode.is_blob() => return Ok(false),
-        Some(found) if found.is_symlink() => {
-            file.read_link().during("read", &file)?.into_os_string().into_encoded_bytes()
-        }
-        Some(_) => disk::read_start(&file, u64::MAX).during("read", &file)?,
-    };
-    Ok(task.git.checked_out_content(commit, &change.path, task.call)?.starts_with(&bytes))
+    let entries = status::status(&engine, Untracked::All, IgnoreSubmodules::All, task.call)?.entries;
+    let dirty: HashSet<_> = entries.into_iter().map(|entry| entry.path).collect();
+    let paths: Vec<_> =
+        changes.into_iter().map(|change| change.path).filter(|path| dirty.contains(path)).collect();
+    if paths.is_empty() { Ok(()) } else { Err(EarlyExit::blocked(BlockReason::LocalChanges, paths)) }
 }

@@ -46,7 +46,7 @@ pub fn remove(task: &TaskContext<'_>, suspicion: LockSuspicion) -> Result<()> {
     let base_lock = ref_lock(common_dir, task.record.base.to_ref().as_bytes());
     let content = read_small(&base_lock)?.unwrap_or_default();
     let mut landed = task.record.landings.iter().filter_map(|landing| landing.commit.as_ref());
-    if landed.any(|commit| content.starts_with(commit.as_bytes())) {
+    if landed.any(|commit| content.starts_with(commit.to_string().as_bytes())) {
         locks.extend([base_lock, common_dir.join("HEAD.lock")]);
     }
     remove_abandoned_locks(&locks, common_dir, task.call)

@@ -49,9 +49,7 @@ pub fn add_worktree(task: &TaskContext<'_>, tip: Option<&CommitId>) -> Result<()
     // Git 2.39 cannot add a worktree without a commit.
     let commit = match tip {
         Some(tip) => tip.clone(),
-        None => {
-            task.git.bookkeeping_commit(&task.git.empty_tree()?.to_string(), &[], "gitkeel", task.call)?
-        }
+        None => task.git.bookkeeping_commit(&task.git.empty_tree()?.into(), &[], "gitkeel", task.call)?,
     };
     task.git.add_empty_worktree(&dir, &commit, task.call)?;
     ledger::note_file(&task.project.common_dir, &task.git_dir()?, None, Some(&commit));

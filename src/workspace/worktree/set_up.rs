@@ -59,7 +59,8 @@ fn run_post_checkout(task: &TaskContext<'_>) -> Result<Option<String>> {
     }
     let Some(tip) = task.resolve("HEAD")? else { return Ok(None) };
     let no_commit = tip.to_null();
-    let output = git.run_hook("post-checkout", &[&*no_commit, &tip, "1"].map(Text::from), task.call);
+    let output =
+        git.run_hook("post-checkout", &[Text::from(&no_commit), Text::from(&tip), "1".into()], task.call);
     Ok(match task.call.unless_too_slow(output)? {
         Some(output) if output.succeeded() => None,
         Some(output) => Some(format!("warning: the post-checkout hook failed: {}", output.transcript())),
