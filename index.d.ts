@@ -45,17 +45,18 @@ export class GitkeelError extends Error {
 }
 
 export interface CallOptions {
+  /** Stops the call, which rejects with the signal's reason. */
   signal?: AbortSignal
   /**
-   * 5 s for hasChanges and head, 10 s for watch, 120 s for apply, 5 min for create, restore and revert, none for run
-   * and spawn, else 30 s. For a project, a task and the calls that change a repository these apply to each git command:
-   * one that runs the user's hooks or signs gets 10 min, and a transfer ends only after 120 s of silence.
-   * Infinity turns it off.
+   * The call rejects with TIMEOUT after this long. The default is 5 s for hasChanges and head, 10 s for watch, 120 s
+   * for apply, 5 min for create, restore and revert, none for run and spawn, and else 30 s. In a project, a task and
+   * the calls that change a repository, the default applies to each git command: one that runs the user's hooks or
+   * signs gets 10 min, and a transfer ends only after 120 s of silence. Infinity turns the timeout off.
    */
   timeoutMs?: number
 }
 
-/** `phase` is git's, such as "Receiving objects". */
+/** How far a transfer has come. `phase` is git's name for its step, such as "Receiving objects". */
 export type Progress = { phase: string; done: number; total?: number }
 
 export interface ProgressOptions {
@@ -93,59 +94,40 @@ export interface Repository extends AsyncDisposable {
   status(options?: StatusOptions): Promise<Status>
   captureSnapshot(options?: SnapshotOptions): Promise<Snapshot>
   /** Tracked files, staged ones included; with `untracked`, also those that are not ignored. Sorted by bytes. */
-  files(options?: CallOptions & { paths?: string[]; untracked?: boolean }): Promise<string[]>
-  /** Git's own rules as they are now, then `options`. A tracked file is never ignored. */
+  files(options?: FilesOptions): Promise<string[]>
+  /** A matcher of git's ignore rules as they are now, followed by those in `options`. A tracked file is never ignored. */
   ignoreMatcher(options?: IgnoreOptions & CallOptions): Promise<IgnoreMatcher>
-  /** Resolves once no later change can be missed. */
+  /** Starts a watcher, and resolves once it can miss no later change. */
   watch(options?: WatchOptions): Promise<Watcher>
   checkpoints(options?: CheckpointStoreOptions): Promise<CheckpointStore>
-  /**
-   * Sorted by path. By default from HEAD, or from nothing before the first commit, to the work tree with its
-   * untracked files. `mergeBase` starts where the two parted. `only` takes no revision. `untracked` defaults to true.
-   */
-  diff(
-    options?: DiffOptions & {
-      from?: string
-      to?: string
-      mergeBase?: boolean
-      only?: 'staged' | 'unstaged'
-      untracked?: boolean
-    },
-  ): Promise<FileDiff[]>
-  /** Newest first: the commits of `to` (default HEAD) that `from` lacks. `search` is plain text. `limit` defaults to 100. */
-  log(
-    options?: CallOptions & { from?: string; to?: string; paths?: string[]; search?: string; limit?: number },
-  ): Promise<Commit[]>
+  /** The files that differ, sorted by path: by default between HEAD and the work tree with its untracked files. */
+  diff(options?: RepositoryDiffOptions): Promise<FileDiff[]>
+  /** The commits of `to` that `from` lacks, newest first. */
+  log(options?: LogOptions): Promise<Commit[]>
   /** A file's stored bytes or a symlink's target; undefined if the revision has neither there. */
   read(revision: string, path: string, options?: CallOptions): Promise<Buffer | undefined>
   /** A file's staged bytes, or one side of its conflict; undefined if the index has no such file. */
   readStaged(path: string, options?: ReadStagedOptions): Promise<Buffer | undefined>
   /** The commit that a revision names, if any. */
   resolve(revision: string, options?: CallOptions): Promise<string | undefined>
+  /** How far two revisions are apart, and where they parted. */
   compare(ours: string, theirs: string, options?: CallOptions): Promise<Comparison>
   /** The last value of a key in git's config, without the password or token of any URL in it. */
   config(key: string, options?: CallOptions): Promise<string | undefined>
   /** The local branches, or with `remote` the remote-tracking ones. */
-  branches(options?: CallOptions & { remote?: boolean }): Promise<Branch[]>
-  /** Found without the network. `revision` is the remote's branch if there is one. */
-  defaultBranch(options?: CallOptions): Promise<{ name: string; revision: string } | undefined>
+  branches(options?: BranchesOptions): Promise<Branch[]>
+  /** The branch that work usually lands on, found without the network. */
+  defaultBranch(options?: CallOptions): Promise<DefaultBranch | undefined>
   remotes(options?: CallOptions): Promise<Remote[]>
   worktrees(options?: CallOptions): Promise<WorktreeInfo[]>
   /** Applies all of the patch or none, by default to the work tree. */
-  apply(
-    patch: string,
-    options?: CallOptions & { to?: 'worktree' | 'index'; reverse?: boolean; dryRun?: boolean },
-  ): Promise<ApplyResult>
+  apply(patch: string, options?: ApplyOptions): Promise<ApplyResult>
   /**
    * Commits these paths as they are on disk, or just this patch, or by default what is staged, with the user's
    * hooks and signing. Whatever else is staged or edited stays so.
    * Also concludes a resolved merge, cherry-pick or revert, and commits where a rebase or a bisect has stopped.
-   * `amend` replaces HEAD's commit. With nothing to add, it changes only the message.
    */
-  commit(
-    message: string,
-    options?: CallOptions & { amend?: boolean } & ({ paths?: string[] } | { patch?: string }),
-  ): Promise<CommitResult>
+  commit(message: string, options?: CommitOptions): Promise<CommitResult>
 
   /** Stages these files and directories as they are on disk. It also marks a conflict as resolved. */
   stage(paths: string[], options?: CallOptions): Promise<Done | Blocked>
@@ -154,10 +136,10 @@ export interface Repository extends AsyncDisposable {
   /** Makes these paths as in HEAD, in the index and on disk. Untracked files go, and ignored ones stay. */
   discard(paths: string[], options?: CallOptions): Promise<BackedUp | Blocked>
 
-  /** Carries local changes along where git would. Never overwrites a changed, untracked or ignored file. */
+  /** Checks a branch out, and carries local changes along where git would. Never overwrites a changed, untracked or ignored file. */
   switch(branch: string, options?: SwitchOptions): Promise<Done | Blocked>
   createBranch(name: string, options?: CreateBranchOptions): Promise<Done>
-  /** Keeps a branch that is checked out, and without `discard` one that neither HEAD nor its upstream contains. */
+  /** Deletes a branch, unless it is checked out or, without `discard`, neither HEAD nor its upstream contains it. */
   deleteBranch(name: string, options?: RemoveOptions): Promise<DeleteBranchResult>
 
   merge(revision: string, options?: MergeOptions): Promise<MergeResult>
@@ -171,15 +153,66 @@ export interface Repository extends AsyncDisposable {
   /** Pushes the current branch, which gets an upstream if it has none. */
   push(options?: PushOptions): Promise<PushResult>
 
-  /** A worktree in a folder of the caller's, made ready as a task's is. A relative `dir` starts at the root. */
+  /** Adds a worktree, with its submodules and the ignored files that `copy` names. A relative `dir` starts at the root. */
   addWorktree(dir: string, options?: AddWorktreeOptions): Promise<Done | Blocked>
-  /** Removes a worktree with the proof of `task.remove`. Its branch stays. */
+  /** Removes a worktree once all work in it is proven saved. Its branch stays. */
   removeWorktree(dir: string, options?: RemoveOptions): Promise<RemoveResult>
 
-  /** runGit at the root. Unless `readOnly`, it takes turns with the calls that change the repository, in order. */
-  git(args: string[], options?: RunOptions & { readOnly?: boolean }): Promise<RunResult>
+  /** Runs git in the work tree's root, as `runGit` does. */
+  git(args: string[], options?: RepositoryGitOptions): Promise<RunResult>
   /** Closes its watchers and stops its calls, which reject with CLOSED. */
   close(): Promise<void>
+}
+
+export interface FilesOptions extends CallOptions {
+  /** Only these files and directories. An empty list selects nothing. */
+  paths?: string[]
+  /** Adds the untracked files that are not ignored. Default false. */
+  untracked?: boolean
+}
+
+export interface LogOptions extends CallOptions {
+  /** Leaves out this revision and its history. */
+  from?: string
+  /** The revision whose history is listed. Default HEAD. */
+  to?: string
+  /** Only the commits that change these files and directories. */
+  paths?: string[]
+  /** Only the commits whose message holds this plain text. */
+  search?: string
+  /** At most this many commits. Default 100. */
+  limit?: number
+}
+
+export interface BranchesOptions extends CallOptions {
+  /** Lists the remote-tracking branches in place of the local ones. */
+  remote?: boolean
+}
+
+export interface ApplyOptions extends CallOptions {
+  /** What the patch changes. Default 'worktree'. */
+  to?: 'worktree' | 'index'
+  /** Undoes the patch. */
+  reverse?: boolean
+  /** Gives the result without changing anything. */
+  dryRun?: boolean
+}
+
+/** A commit takes `paths` or a `patch`, or with neither what is staged. */
+export type CommitOptions = CallOptions & {
+  /** Replaces HEAD's commit. With nothing to add, only its message changes. */
+  amend?: boolean
+} & ({ paths?: string[]; patch?: undefined } | { patch?: string; paths?: undefined })
+
+export interface RepositoryGitOptions extends RunOptions {
+  /** Runs git at once. Otherwise it takes turns, in order, with the calls that change the repository. */
+  readOnly?: boolean
+}
+
+export type DefaultBranch = {
+  name: string
+  /** The remote-tracking branch if there is one, and else the local branch. */
+  revision: string
 }
 
 export interface ReadStagedOptions extends CallOptions {
@@ -192,21 +225,21 @@ export type Comparison = {
   ahead: number
   /** How many commits `theirs` has that `ours` lacks. */
   behind: number
-  /** None if the two have no commit in common. */
+  /** The commit at which the two revisions parted. Absent if they have none in common. */
   mergeBase?: string
 }
 
 export type Branch = {
   name: string
   commit: string
-  /** Of its commit. ISO 8601, in UTC. */
+  /** When the branch's newest commit was made. ISO 8601, in UTC. */
   committedAt: string
   upstream?: string
-  /** Where it is checked out. */
+  /** The work tree in which the branch is checked out. */
   worktree?: string
 }
 
-/** The URLs hold no password or token. */
+/** A remote, whose URLs hold no password or token. */
 export type Remote = {
   name: string
   url: string
@@ -218,13 +251,13 @@ export type WorktreeInfo = {
   head: Head
   main: boolean
   locked: boolean
-  /** Its folder is gone. Git calls it prunable, unless it is locked. */
+  /** The worktree's folder is gone. Git calls it prunable, unless it is locked. */
   missing?: true
 }
 
 export type ApplyResult = {
   kind: 'applied' | 'conflict'
-  /** Those that changed, or that conflict. */
+  /** The files that changed or, after a conflict, those that the patch does not fit. */
   paths: string[]
   /** The new secret files and dependency folders that a patch of several files did not stage. */
   leftOut?: string[]
@@ -234,9 +267,9 @@ export type CommitResult =
   | {
       kind: 'committed'
       commit: string
-      /** Work that stayed out, or hooks that did not run. */
+      /** Names the work that stayed out of the commit, and the hooks that did not run. */
       warnings?: string[]
-      /** The new secret files, dependency folders and ignored files that it did not take. */
+      /** The new secret files, dependency folders and ignored files that the commit did not take. */
       leftOut?: string[]
     }
   | { kind: 'clean'; leftOut?: string[] }
@@ -248,12 +281,12 @@ export type Done = {
   kind: 'done'
   /** What could not be read or set up. */
   warnings?: string[]
-  /** The new secret files, dependency folders, ignored files and nested repositories that it passed over. */
+  /** The new secret files, dependency folders, ignored files and nested repositories that the call passed over. */
   leftOut?: string[]
 }
-/** `backup` is a checkpoint of the default store that holds what went. There is none if nothing did. */
+/** `backup` is a checkpoint, in the default store, of what the call overwrote or deleted. Absent if that was nothing. */
 export type BackedUp = Done & { backup?: string }
-/** The operation stays open, for `continue` or `abort`. */
+/** A merge, rebase, cherry-pick or revert has stopped at these conflicts, and waits for `continue` or `abort`. */
 export type Stopped = { kind: 'conflict'; paths: string[] }
 export type MergeResult = Done | Stopped | Blocked | Rejected
 export type PushResult = Done | Blocked | Rejected | Unavailable
@@ -266,10 +299,9 @@ export interface CreateBranchOptions extends CallOptions {
   from?: string
 }
 
-export interface SwitchOptions extends CreateBranchOptions {
-  /** Makes the branch, which must not exist yet. */
-  create?: boolean
-}
+/** `create` makes the branch, which must not exist yet. Only such a branch can start `from` a revision. */
+export type SwitchOptions =
+  (CreateBranchOptions & { create: true }) | (CallOptions & { create?: boolean; from?: undefined })
 
 export interface RemoveOptions extends CallOptions {
   /** Removes unsaved work too, after backing it up. */
@@ -277,6 +309,7 @@ export interface RemoveOptions extends CallOptions {
 }
 
 export interface MergeOptions extends CallOptions {
+  /** The message of the merge commit. Default: git's. */
   message?: string
 }
 
@@ -286,21 +319,20 @@ export interface NetworkOptions extends CallOptions, ProgressOptions {
 }
 
 export interface PullOptions extends NetworkOptions {
-  /** By default it merges, unless the user's config says otherwise. */
+  /** Rebases onto the upstream. By default a pull merges, unless the user's config says otherwise. */
   rebase?: boolean
 }
 
 export interface PushOptions extends NetworkOptions {
-  /** Overwrites only commits that this branch once had. */
+  /** Overwrites the remote's branch, but only where it has commits that the local one once had. */
   force?: boolean
 }
 
-export interface AddWorktreeOptions extends SwitchOptions, Pick<StartTaskOptions, 'copy' | 'submodules'> {
-  /** Without it, HEAD is detached at `from`. */
-  branch?: string
-}
+/** A worktree is on a `branch`, which `create` makes, or else has a detached HEAD at `from`. */
+export type AddWorktreeOptions = Pick<StartTaskOptions, 'copy' | 'submodules'> &
+  ((SwitchOptions & { branch: string }) | (CreateBranchOptions & { branch?: undefined; create?: false }))
 
-// The same calls for one use, with no handle to close.
+// These are the repository's calls of the same names, for one use and with no handle to close.
 export function hasChanges(dir: string, options?: OpenOptions & HasChangesOptions): Promise<boolean>
 export function status(dir: string, options?: OpenOptions & StatusOptions): Promise<Status>
 export function captureSnapshot(dir: string, options?: OpenOptions & SnapshotOptions): Promise<Snapshot>
@@ -308,7 +340,7 @@ export function watch(dir: string, options?: OpenOptions & WatchOptions): Promis
 
 // ---------------------------------------------------------------- Status
 
-/** No `branch` when detached; no `commit` before the first commit. */
+/** Where HEAD is. It has no `branch` when detached, and no `commit` before the first commit. */
 export interface Head {
   branch?: string
   commit?: string
@@ -317,20 +349,20 @@ export interface Head {
 export interface HasChangesOptions extends CallOptions {
   /** Only these files and directories. An empty list selects nothing. */
   paths?: string[]
-  /** Default true, whatever the user's config says. */
+  /** Whether untracked files count. Default true, whatever the user's config says. */
   untracked?: boolean
-  /** As in StatusOptions. Pass 'none' before deleting a work tree. */
+  /** As git's --ignore-submodules. By default the repository's config decides. Pass 'none' before deleting a work tree. */
   ignoreSubmodules?: 'none' | 'untracked' | 'dirty' | 'all'
 }
 
 export interface StatusOptions extends CallOptions {
   /** Only these files and directories. An empty list selects nothing. */
   paths?: string[]
-  /** Default 'all', whatever the user's config says. */
+  /** As git's --untracked-files. Default 'all', whatever the user's config says. */
   untracked?: 'all' | 'normal' | 'no'
   /** true is git's --ignored. 'matching' lists an ignored directory without what it holds. Default false. */
   ignored?: boolean | 'matching'
-  /** Default true. */
+  /** Whether to detect renames, or copies too. Default true. */
   renames?: boolean | 'copies'
   /** As git's --ignore-submodules. By default the repository's config decides. */
   ignoreSubmodules?: 'none' | 'untracked' | 'dirty' | 'all'
@@ -346,12 +378,12 @@ export interface StatusOptions extends CallOptions {
 
 export interface Status {
   head: Head
-  /** No counts when the upstream branch is gone. */
+  /** The branch that the current one follows. It has no counts when that branch is gone. */
   upstream?: { name: string; ahead?: number; behind?: number }
   operation?: 'merge' | 'rebase' | 'cherry-pick' | 'revert' | 'bisect' | 'am'
   /** The branch that is being rebased, while HEAD is detached for it. */
   rebasing?: string
-  /** In git's order. One path can appear twice. */
+  /** The changes, in git's order. One path can appear twice. */
   entries: StatusEntry[]
   /** With `lineCounts`: the sum over `entries`, without binary files. */
   lines?: { added: number; removed: number }
@@ -419,7 +451,7 @@ export interface ReadTrace {
 }
 
 /** Parses the output of `git status --porcelain=v2 -z`, with or without headers. */
-export function parseStatus(output: Uint8Array, options?: { details?: boolean }): Status
+export function parseStatus(output: Uint8Array, options?: Pick<StatusOptions, 'details'>): Status
 
 /** Byte for byte what `git status --porcelain=v1` prints, with -z, --branch and core.quotePath (default true). */
 export function formatPorcelainV1(
@@ -440,35 +472,52 @@ export interface DiffOptions extends CallOptions {
   patch?: boolean
   /** Adds `hunks` to each text file. */
   hunks?: boolean
-  /** Default true. */
+  /** Whether to detect renames. Default true. */
   renames?: boolean
   /** Lines around each change. Default 3. */
   context?: number
   /** Leaves out the lines and the files that differ only in whitespace. */
   ignoreWhitespace?: boolean
   /**
-   * For all patches together, those of hunks included, smallest first. The other files keep `lines` and get
-   * `tooLarge`. Default 64 MiB.
+   * A budget for all patches together, those of hunks included. The smallest files get theirs first, and the others
+   * keep `lines` and get `tooLarge`. Default 64 MiB.
    */
   maxPatchBytes?: number
 }
 
+/** A diff is between revisions or from one to the work tree, or else has `only` what is staged or unstaged. */
+export type RepositoryDiffOptions = DiffOptions & {
+  /** Whether the work tree's untracked files count. Default true. */
+  untracked?: boolean
+} & (
+    | {
+        /** The older revision. Default HEAD, or before the first commit nothing. */
+        from?: string
+        /** The newer revision. Default: the work tree. */
+        to?: string
+        /** Starts where `from` and `to` parted. */
+        mergeBase?: boolean
+        only?: undefined
+      }
+    | { only?: 'staged' | 'unstaged'; from?: undefined; to?: undefined; mergeBase?: false }
+  )
+
 export interface FileDiff extends FileEvent {
-  /** Of a renamed file, whose event is 'change'. */
+  /** The former path of a renamed file, whose event is 'change'. */
   originalPath?: string
   lines: LineCounts
-  /** In git's format. Empty if only permissions that git does not know of have changed. */
+  /** The file's patch, in git's format. Empty if only permissions that git does not know of have changed. */
   patch?: string
   hunks?: Hunk[]
   tooLarge?: true
   /**
-   * It has no patch and no hunks. In a checkpoint's diff: a secret file that was not committed, or a file that git
+   * The file has no patch and no hunks. In a checkpoint's diff: a secret file that was not committed, or a file that git
    * ignores. In a repository's: a file whose filter may not run.
    */
   withheld?: true
 }
 
-/** The numbers are those of its `@@` line. */
+/** One hunk of a file's patch, with the numbers of its `@@` line. */
 export interface Hunk {
   oldStart: number
   oldLines: number
@@ -484,13 +533,14 @@ export interface Commit {
   subject: string
   body: string
   author: { name: string; email: string }
-  /** ISO 8601, in UTC. */
+  /** When the commit was authored. ISO 8601, in UTC. */
   authoredAt: string
 }
 
 // ---------------------------------------------------------------- Snapshot filter
 
 export interface SnapshotOptions extends CallOptions {
+  /** Only these files and directories. An empty list selects nothing. */
   paths?: string[]
   /** Replaces DEFAULT_SNAPSHOT_IGNORED_NAMES, and matches any component of an untracked path. */
   ignoredNames?: string[]
@@ -498,10 +548,11 @@ export interface SnapshotOptions extends CallOptions {
   largeDirectoryFiles?: number
   /** An untracked file over this size is skipped. Default 10 MiB. */
   largeFileBytes?: number
-  /** Budget for all untracked files together. Defaults 10,000 and 256 MiB. Infinity turns a limit off. */
+  /** The most untracked files to keep. Default 10,000. Infinity turns any limit here off. */
   maxFiles?: number
+  /** The most bytes of untracked files to keep. Default 256 MiB. */
   maxBytes?: number
-  /** Files or directories kept whatever the rules above or .gitignore say. They use up no budget. */
+  /** Files or directories kept whatever the other options or .gitignore say. They use up no budget. */
   forceInclude?: string[]
 }
 
@@ -510,7 +561,7 @@ export interface Snapshot {
   /** Tracked paths that differ from HEAD, with both ends of a rename. Never filtered. */
   trackedPaths: string[]
   untrackedFiles: string[]
-  /** Every other untracked path is, or lies under, exactly one of these. */
+  /** What was left out. Each untracked path that `untrackedFiles` lacks is, or lies under, exactly one of these. */
   skipped: Skipped[]
   warnings: string[]
 }
@@ -527,22 +578,30 @@ export const DEFAULT_SNAPSHOT_IGNORED_NAMES: readonly string[]
 
 // ---------------------------------------------------------------- Ignore matcher
 
-/** Checked in this order: whitelist, folders, patterns. Patterns use gitignore syntax. */
+/** Rules for ignoring paths, checked in the order whitelist, folders, patterns. Patterns use gitignore syntax. */
 export interface IgnoreOptions {
   whitelist?: string[]
   folders?: string[]
   patterns?: string[]
-  /** Adds the two default lists. Default true for createIgnoreMatcher, false inside a repository. */
+  /** Adds DEFAULT_IGNORED_FOLDERS and DEFAULT_IGNORED_PATTERNS. Default true for createIgnoreMatcher, false inside a repository. */
   defaults?: boolean
 }
 
 export interface IgnoreMatcher {
-  /** End a directory's path in "/". */
+  /** Whether the path is ignored. End a directory's path in "/". */
   ignores(path: string): boolean
   /** The paths that are not ignored. */
   filter(paths: string[]): string[]
-  /** The rule that decided, if one did. `source` is an ignore file, or the option that holds the rule. */
-  explain(path: string): { ignored: boolean; pattern: string; source: string; line?: number } | undefined
+  /** The rule that decides about a path, if one does. */
+  explain(path: string): IgnoreRule | undefined
+}
+
+export type IgnoreRule = {
+  ignored: boolean
+  pattern: string
+  /** The ignore file, or the option, that holds the rule. */
+  source: string
+  line?: number
 }
 
 export function createIgnoreMatcher(options?: IgnoreOptions): IgnoreMatcher
@@ -554,7 +613,7 @@ export const DEFAULT_IGNORED_PATTERNS: readonly string[]
 export interface WatchOptions extends CallOptions {
   /** Also watch the work tree; the repository's reads then cost what changed. Default false. */
   worktree?: boolean
-  /** Quiets filesUpdated and changedSince. Never changes a status. */
+  /** The paths to leave out of filesUpdated and changedSince. They never change a status. */
   ignore?: IgnoreOptions
   /** Poll at this interval instead of using the system's events. */
   pollMs?: number
@@ -586,32 +645,38 @@ export interface WatcherEvents {
   refsUpdated: []
   /** From `watchFolder`: the folder has become a repository, or has stopped being one. */
   repositoryUpdated: [{ isRepository: boolean }]
-  /** Only when it differs from the last one, and computed only while someone listens. */
+  /** The status differs from the last one emitted. It is computed only while someone listens. */
   statusUpdated: [Status]
-  /** With `worktree`. Each file appears once in a batch; files that git ignores do not appear. */
+  /** Files have changed, in a watched work tree. Each appears once in a batch; files that git ignores do not appear. */
   filesUpdated: [FileEvent[]]
   /** Events were lost, and the state has been read again. */
   rescan: [{ reason: string }]
   /** The watcher has fallen back to polling. */
   degraded: [{ reason: string }]
-  /** After NOT_A_REPOSITORY the watcher closes. With no listener, an error is a process warning. */
+  /** A read has failed. After NOT_A_REPOSITORY the watcher closes. With no listener, an error is a process warning. */
   error: [GitkeelError]
 }
 
 export interface Watcher extends EventEmitter<WatcherEvents>, AsyncDisposable {
-  /** As of the last event emitted. */
+  /** Where HEAD was at the last event emitted. */
   readonly head: Head
   readonly mode: 'native' | 'polling'
   /** Resolves once every change made before the call has been emitted. */
   flush(): Promise<void>
   /** A point in time for changedSince. Needs `worktree`. */
   mark(): Promise<string>
-  /** `complete` is false if events were lost since the mark. */
-  changedSince(mark: string): Promise<{ paths: string[]; complete: boolean }>
+  /** The files that have changed since a `mark()`. */
+  changedSince(mark: string): Promise<ChangedPaths>
   /** A watcher keeps the process alive until close() or unref(). */
   ref(): this
   unref(): this
   close(): Promise<void>
+}
+
+export type ChangedPaths = {
+  paths: string[]
+  /** False if events were lost since the mark, so that other files may have changed too. */
+  complete: boolean
 }
 
 // ---------------------------------------------------------------- Processes
@@ -620,11 +685,11 @@ export interface RunOptions extends CallOptions {
   cwd?: string
   /** Laid over process.env; undefined removes a variable. */
   env?: Record<string, string | undefined>
-  /** Without it, stdin is the null device. */
+  /** What the program reads on stdin. By default that is the null device. */
   input?: string | Uint8Array
-  /** Per stream. Default 256 MiB. */
+  /** The call rejects with OUTPUT_LIMIT once stdout or stderr exceeds this. Default 256 MiB. */
   maxOutputBytes?: number
-  /** From the polite signal to the kill. Default 3 s. */
+  /** How long a program that is told to end has before it is killed. Default 3 s. */
   graceMs?: number
 }
 
@@ -639,20 +704,24 @@ export interface RunResult extends Exit {
   stderr: Buffer
 }
 
-/** No shell. A non-zero exit resolves. However it ends, its descendants are gone by then. */
+/** Runs a program without a shell. A non-zero exit resolves. Once the call settles, its descendants are gone. */
 export function run(program: string, args: string[], options?: RunOptions): Promise<RunResult>
 /**
- * run, for git: no optional locks, prompts or pager, and no inherited GIT_DIR or the like. If git succeeds, the jobs
+ * Runs git as `run` would, with no optional locks, prompts or pager, and no inherited GIT_DIR or the like. If git succeeds, the jobs
  * that its hooks have put in the background go on.
  */
-export function runGit(args: string[], options?: RunOptions & { gitPath?: string }): Promise<RunResult>
-
-/** As run, with streams. The signal and the timeout apply until the child has ended. */
-export function spawn(
-  program: string,
+export function runGit(
   args: string[],
-  options?: Omit<RunOptions, 'input' | 'maxOutputBytes'> & { stdin?: 'ignore' | 'pipe' },
-): Promise<Child>
+  options?: RunOptions & Pick<OpenOptions, 'gitPath'>,
+): Promise<RunResult>
+
+export interface SpawnOptions extends Omit<RunOptions, 'input' | 'maxOutputBytes'> {
+  /** 'pipe' gives the child a `stdin` stream. Default 'ignore'. */
+  stdin?: 'ignore' | 'pipe'
+}
+
+/** Starts a program as `run` would, and gives its streams. The signal and the timeout apply until it has ended. */
+export function spawn(program: string, args: string[], options?: SpawnOptions): Promise<Child>
 
 export interface Child extends AsyncDisposable {
   readonly pid: number
@@ -662,18 +731,24 @@ export interface Child extends AsyncDisposable {
   readonly stderr: Readable
   /** Settles once the child and its descendants are gone. Rejects after a timeout or an abort. */
   readonly exited: Promise<Exit>
-  /** TERM, then KILL after the grace. Resolves however the child ended. */
+  /** Sends TERM, and KILL after `graceMs`. Resolves however the child ended. */
   stop(): Promise<Exit>
 }
 
 /**
  * Ends the processes whose working directory lies under one of `dirs`, with their descendants.
- * No dirs: does nothing. `minAgeMs` defaults to 0, and `graceMs` to 3 s. On Windows it rejects with UNSUPPORTED.
+ * With no `dirs` it does nothing. On Windows it rejects with UNSUPPORTED.
  */
-export function reap(
-  dirs: string[],
-  options?: CallOptions & { minAgeMs?: number; graceMs?: number; dryRun?: boolean },
-): Promise<ReapResult>
+export function reap(dirs: string[], options?: ReapOptions): Promise<ReapResult>
+
+export interface ReapOptions extends CallOptions {
+  /** Spares the processes that are younger than this. Default 0, and 10 minutes for a project's `sweep`. */
+  minAgeMs?: number
+  /** How long a process that is told to end has before it is killed. Default 3 s. */
+  graceMs?: number
+  /** Lists the processes as 'planned', and ends none. */
+  dryRun?: boolean
+}
 
 export type ReapResult = {
   ended: { pid: number; command: string; how: 'terminated' | 'killed' | 'survived' | 'planned' }[]
@@ -683,9 +758,9 @@ export type ReapResult = {
 // ---------------------------------------------------------------- Checkpoints
 
 export interface CheckpointStoreOptions extends CallOptions {
-  /** Default: a folder of gitkeel's own inside the git dir. Any other must be outside the work tree, and empty at first. */
+  /** The store's folder. Default: one inside the git dir. Any other must be outside the work tree, and empty at first. */
   dir?: string
-  /** Default 1 GiB. Ordinary checkpoints make room first, then backups, each from the oldest. */
+  /** The store's size limit. Default 1 GiB. Ordinary checkpoints make room first, then backups, each from the oldest. */
   maxBytes?: number
   /** What no checkpoint of this store holds and no restore overwrites, tracked or not, besides what git ignores. */
   ignore?: IgnoreOptions
@@ -703,29 +778,54 @@ export function openCheckpoints(
 export interface Checkpoint {
   id: string
   label?: string
-  /** ISO 8601, in UTC. */
+  /** When the checkpoint was made. ISO 8601, in UTC. */
   createdAt: string
   head: Head
   /** Dependency folders, what the store had no room for, and what your own limits left out. No entry has `files`. */
   skipped: Skipped[]
   warnings: string[]
   pinned?: true
-  /** Made by a restore or a revert. */
+  /** A call made this checkpoint, to save what it was about to overwrite. */
   backup?: true
 }
 
 export interface RestoreOptions extends CallOptions {
   /** Only these files and directories, and neither HEAD nor an open operation. An empty list selects nothing. */
   paths?: string[]
+  /** Gives the result without changing anything. */
   dryRun?: boolean
   /**
    * Puts back what was staged. By default it does, except in files that have been committed since, and in the middle of
    * someone else's merge or rebase. True makes the index exactly the checkpoint's, and false leaves it alone.
    */
   index?: boolean
-  /** Also moves the branch back to the checkpoint's commit. The backup keeps the later commits: pass this again to redo. */
+  /**
+   * Also moves the branch back to the checkpoint's commit, and so takes no `paths`. The backup keeps the later
+   * commits: pass this again to redo.
+   */
   commits?: boolean
 }
+
+export interface RevertOptions extends RestoreOptions {
+  /** Undoes the turn's lines in a file that was edited again, wherever that leaves the later edits untouched. */
+  merge?: boolean
+}
+
+/** Of the snapshot filter's limits, only those that are passed apply to a checkpoint. */
+export interface CreateCheckpointOptions extends SnapshotOptions {
+  label?: string
+  /** Gives the newest checkpoint again if it holds the same files, index and HEAD. */
+  ifChanged?: boolean
+  /** The checkpoint is never evicted, though `remove` still removes it. */
+  pinned?: boolean
+}
+
+export interface CheckpointDiffOptions extends DiffOptions {
+  /** The id of the newer checkpoint. Default: the work tree. */
+  to?: string
+}
+
+export type RemovedCheckpoints = { freedBytes: number }
 
 export interface RestoreResult {
   /** A checkpoint that holds all that was replaced: restore it to redo. None on a dry run, or if nothing had to change. */
@@ -744,33 +844,25 @@ export interface RestoreResult {
 }
 
 export interface CheckpointStore {
-  /**
-   * With `ifChanged`, gives the newest checkpoint again if it holds the same files, index and HEAD. A `pinned` checkpoint
-   * is never evicted, though `remove` still removes it. Of the filter's limits, only those that you pass apply.
-   */
-  create(
-    options?: SnapshotOptions & { label?: string; ifChanged?: boolean; pinned?: boolean },
-  ): Promise<Checkpoint>
-  /** Oldest first, backups included. */
+  /** Saves the work tree's files, what is staged, and where HEAD is. */
+  create(options?: CreateCheckpointOptions): Promise<Checkpoint>
+  /** The store's checkpoints, oldest first, backups included. */
   list(options?: CallOptions): Promise<Checkpoint[]>
-  /** Against the work tree unless `to` is given. It leaves out what a pull, a merge or a rebase only brought in. */
-  diff(from: string, options?: DiffOptions & { to?: string }): Promise<FileDiff[]>
+  /** What has changed since the checkpoint `from`, without what a pull, a merge or a rebase only brought in. */
+  diff(from: string, options?: CheckpointDiffOptions): Promise<FileDiff[]>
   /** A file's bytes or a symlink's target; undefined if the checkpoint holds neither there. */
   read(id: string, path: string, options?: CallOptions): Promise<Buffer | undefined>
   /** Puts back the files and what was staged, returns to the checkpoint's branch, and ends what the turn left open. */
   restore(id: string, options?: RestoreOptions): Promise<RestoreResult>
-  /**
-   * Undoes only what changed from `from` to `to`. A file edited again since then is kept, unless `merge` can undo
-   * the turn's lines in it without touching those edits.
-   */
-  revert(from: string, to: string, options?: RestoreOptions & { merge?: boolean }): Promise<RestoreResult>
-  /** Removes none if one of `ids` is unknown. */
-  remove(ids: string[], options?: CallOptions): Promise<{ freedBytes: number }>
+  /** Undoes only what changed from `from` to `to`. Without `merge`, a file that was edited again since then is kept. */
+  revert(from: string, to: string, options?: RevertOptions): Promise<RestoreResult>
+  /** Removes these checkpoints, or none if one of `ids` is unknown. */
+  remove(ids: string[], options?: CallOptions): Promise<RemovedCheckpoints>
 }
 
 // ---------------------------------------------------------------- Auditing a repository
 
-/** Opaque, versioned JSON. Keep it where the agent cannot write. */
+/** What `captureState` saw, as opaque, versioned JSON. Keep it where the agent cannot write. */
 export interface RepositoryState {
   readonly version: number
 }
@@ -788,7 +880,7 @@ export type StateChange = { repository: string } & (
       paths?: string[]
       move: 'created' | 'deleted' | 'fastForward' | 'rewritten' | 'unknown'
     }
-  /** Each is a branch's full name, a commit if detached, or "" where there was no HEAD. */
+  /** `from` and `to` are each a branch's full name, a commit if detached, or "" where there was no HEAD. */
   | { kind: 'head'; from: string; to: string }
   /** `values` tells findConflicts what each path was set to. */
   | { kind: 'index'; paths: string[]; values?: string[] }
@@ -813,7 +905,7 @@ export type Verdict = 'allow' | 'ask' | 'deny'
 export type Policy = 'balanced' | 'careful' | ((change: StateChange, balanced: Verdict) => Verdict)
 
 export interface Judgement {
-  /** The strictest finding; 'allow' when there is none. */
+  /** The strictest verdict among the findings; 'allow' when there is none. */
   verdict: Verdict
   findings: { change: StateChange; verdict: Verdict; message: string }[]
   /** False while a change could make the next git command run code: open no shell or editor there. */
@@ -822,17 +914,17 @@ export interface Judgement {
 
 export type AuditOptions = CallOptions & Pick<OpenOptions, 'gitPath' | 'env'>
 
-/** Runs nothing that the repository configures. */
+/** Records a repository's refs, index, config and hooks. It runs nothing that the repository configures. */
 export function captureState(dir: string, options?: AuditOptions): Promise<RepositoryState>
-/** Reads the objects and the staged files of `after`, so call it before that repository moves on. */
+/** Lists what changed. It reads the objects and the staged files of `after`, so call it before that repository moves on. */
 export function compareStates(
   before: RepositoryState,
   after: RepositoryState,
   options?: AuditOptions,
 ): Promise<StateChange[]>
-/** Default 'balanced'. A function that throws, or returns no verdict, denies. */
+/** Gives each change a verdict, by default under 'balanced'. A policy function that throws, or returns no verdict, denies. */
 export function judge(changes: StateChange[], policy?: Policy): Judgement
-/** Those of `ours` that set a ref or an index entry which `theirs` set to another value. */
+/** The changes in `ours` that set a ref or an index entry which `theirs` set to another value. */
 export function findConflicts(ours: StateChange[], theirs: StateChange[]): StateChange[]
 
 // ---------------------------------------------------------------- Task workspaces
@@ -846,13 +938,13 @@ export interface ProjectOptions extends OpenOptions, CallOptions, ProgressOption
   spares?: number
 }
 
-/** `dir` holds the workspaces. Opening it again, from any process, finds them again. */
+/** Opens or makes the project whose workspaces are in `dir`. Any process that opens it again finds them. */
 export function openProject(dir: string, source: ProjectSource, options?: ProjectOptions): Promise<Project>
 
 export interface StartTaskOptions extends CallOptions, ProgressOptions {
   /** Names the branch of a new task. */
   title?: string
-  /** A branch, such as `main`, or a remote's, such as `upstream/main`. Default: the default branch. */
+  /** What the task starts from and lands on: a branch such as `main`, or `upstream/main`. Default: the default branch. */
   base?: string
   /** The branch of a new task, in place of one made from the id and the title. It must not exist yet. */
   branch?: string
@@ -865,19 +957,52 @@ export interface StartTaskOptions extends CallOptions, ProgressOptions {
 export interface Project {
   /** Creates or resumes the task's own worktree and branch. Rejects with LOCKED while another holds it. */
   startTask(id: string, options?: StartTaskOptions): Promise<Task>
-  tasks(options?: CallOptions): Promise<{ id: string; branch: string; dir: string; held: boolean }[]>
-  /** reap, over the workspaces that nobody holds. minAgeMs defaults to 10 minutes. */
-  sweep(options?: Parameters<typeof reap>[1]): ReturnType<typeof reap>
+  tasks(options?: CallOptions): Promise<TaskInfo[]>
+  /** Ends the processes left in the workspaces that nobody holds, as `reap` does. */
+  sweep(options?: ReapOptions): Promise<ReapResult>
 }
 
+export type TaskInfo = {
+  id: string
+  branch: string
+  dir: string
+  /** Whether a handle, in any process, has the task open. */
+  held: boolean
+}
+
+/** How a task's workspace was brought up to date when it started. */
+export type TaskStart = {
+  /** Whether the task existed before. */
+  resumed: boolean
+  sync: SyncResult
+  /** What the workspace lacks, such as a submodule that could not be checked out. */
+  warnings?: string[]
+}
+
+export interface TaskCommitOptions extends CallOptions {
+  /** Files and directories to leave uncommitted. */
+  exclude?: string[]
+}
+
+export type TaskCommitResult = Exclude<CommitResult, { kind: 'conflict' }>
+
+export interface ProposeOptions extends CallOptions {
+  title: string
+  body: string
+  draft?: boolean
+}
+
+/** The task's work conflicts at `paths` with the base's commit `onto`. Nothing has changed. */
 export type Conflict = { kind: 'conflict'; paths: string[]; onto: string }
+/** The call has changed nothing, because something else must be dealt with first. */
 export type Blocked = {
   kind: 'blocked'
   reason: 'localChanges' | 'operationInProgress' | 'branchMoved' | 'nestedRepository'
   paths: string[]
 }
+/** A remote, a hook or `verify` has refused. `output` is what it said. */
 export type Rejected = { kind: 'rejected'; by: 'remote' | 'hook' | 'verify'; output: string }
-/** Only 'network' may pass by itself. */
+/** A remote or gh could not be used. Retry only after 'network': the other reasons need a person. */
 export type Unavailable = {
   kind: 'unavailable'
   reason: 'network' | 'auth' | 'notFound' | 'noGh' | 'shallow'
@@ -917,13 +1042,16 @@ export type RemoveResult =
 export type Review = { kind: 'none' } | { kind: 'open' | 'merged' | 'closed'; url: string } | Unavailable
 
 export interface LandOptions extends CallOptions {
-  /** Default 'merge', which always makes a merge commit. */
+  /** How the work joins the base. Default 'merge', which always makes a merge commit. */
   strategy?: 'merge' | 'squash' | 'rebase'
-  /** For the merge or the squash. */
+  /** The message of the merge or the squash commit. */
   message?: string
-  /** Default true for a clone, else false. */
+  /** Whether to land on the remote's branch. Default true for a clone, else false. */
   push?: boolean
-  /** When the base is checked out in the user's folder. Default 'defer'. */
+  /**
+   * What to do when the base is checked out in the user's folder: 'defer', the default, leaves the landing on a
+   * branch for them to merge, and 'update' moves their checkout.
+   */
   checkedOut?: 'defer' | 'update'
   /** Only says what would happen. A 'landed' commit is then published nowhere. */
   dryRun?: boolean
@@ -933,31 +1061,37 @@ export interface LandOptions extends CallOptions {
 
 export interface WaitForReviewOptions {
   signal?: AbortSignal
+  /** How often to ask GitHub. Default 60 s. */
   pollMs?: number
+  /** How often to call `onReminder`. Default 1 hour. */
   remindMs?: number
+  /** When reminders become `escalated`. Default 24 hours. */
   escalateMs?: number
-  onReminder?: (reminder: { waitedMs: number; escalated: boolean }) => void
+  onReminder?: (reminder: Reminder) => void
 }
 
-/** Its calls take turns, so `verify` must not wait for another of them. */
+export type Reminder = { waitedMs: number; escalated: boolean }
+
+/** A worktree and a branch for one agent. Its calls take turns, so `verify` must not wait for another of them. */
 export interface Task extends AsyncDisposable {
   readonly id: string
   readonly branch: string
   readonly base: string
   readonly dir: string
-  /** How the workspace was brought up to date when the task started, and what it lacks. */
-  readonly started: { resumed: boolean; sync: SyncResult; warnings?: string[] }
-  commit(
-    message: string,
-    options?: CallOptions & { exclude?: string[] },
-  ): Promise<Exclude<CommitResult, { kind: 'conflict' }>>
+  readonly started: TaskStart
+  /** Commits every change in the worktree, except new secret files and dependency folders. */
+  commit(message: string, options?: TaskCommitOptions): Promise<TaskCommitResult>
   /** Rebases onto the newest base. On a conflict nothing changes. */
   sync(options?: CallOptions): Promise<SyncResult>
+  /** Brings the task's commits onto its base, all or nothing. */
   land(options?: LandOptions): Promise<LandResult>
-  propose(options: CallOptions & { title: string; body: string; draft?: boolean }): Promise<ProposeResult>
+  /** Pushes the task's branch, and opens a pull request unless there is one. */
+  propose(options: ProposeOptions): Promise<ProposeResult>
+  /** What has become of the task's pull request. */
   review(options?: CallOptions): Promise<Review>
-  /** Polls every 60 s until merged or closed; reminds hourly, and escalates after 24 hours. */
+  /** Polls until the pull request is merged or closed. */
   waitForReview(options?: WaitForReviewOptions): Promise<Review>
+  /** Removes the worktree and the branch, once their work has landed or is backed up. */
   remove(options?: RemoveOptions): Promise<RemoveResult>
   /** Lets go of the task and deletes nothing. */
   close(): Promise<void>

@@ -13,7 +13,7 @@ export class CheckpointStore implements api.CheckpointStore {
     this.#handle = handle
   }
 
-  create(options?: Parameters<api.CheckpointStore['create']>[0]): Promise<api.Checkpoint> {
+  create(options?: api.CreateCheckpointOptions): Promise<api.Checkpoint> {
     return change(STORE.create, {}, options, (request) =>
       this.#traced('checkpoint', request, () => answer(this.#handle.create(request))),
     )
@@ -23,7 +23,7 @@ export class CheckpointStore implements api.CheckpointStore {
     return call(STORE.list, {}, options, (request) => answer(this.#handle.list(request)))
   }
 
-  diff(from: string, options?: Parameters<api.CheckpointStore['diff']>[1]): Promise<api.FileDiff[]> {
+  diff(from: string, options?: api.CheckpointDiffOptions): Promise<api.FileDiff[]> {
     return call(STORE.diff, { from }, options, (request) =>
       this.#traced('checkpointDiff', request, () => answer(this.#handle.diff(request))),
     )
@@ -43,11 +43,7 @@ export class CheckpointStore implements api.CheckpointStore {
     return change(STORE.restore, { id }, options, (request) => answer(this.#handle.restore(request)))
   }
 
-  revert(
-    from: string,
-    to: string,
-    options?: Parameters<api.CheckpointStore['revert']>[2],
-  ): Promise<api.RestoreResult> {
+  revert(from: string, to: string, options?: api.RevertOptions): Promise<api.RestoreResult> {
     return change(STORE.revert, { from, to }, options, (request) => answer(this.#handle.revert(request)))
   }
 

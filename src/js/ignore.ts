@@ -4,7 +4,7 @@ import { addon, type MatcherHandle } from './native.js'
 import { FUNCTIONS } from './option-names.js'
 import { decodeNow } from './reply.js'
 
-type Explanation = ReturnType<api.IgnoreMatcher['explain']>
+type Explanation = api.IgnoreRule | undefined
 
 const [folders, patterns, names] = decodeNow<[string[], string[], string[]]>(addon.defaultLists())
 

@@ -24,11 +24,11 @@ class Project implements api.Project {
     )
   }
 
-  tasks(options?: api.CallOptions): ReturnType<api.Project['tasks']> {
+  tasks(options?: api.CallOptions): Promise<api.TaskInfo[]> {
     return call(PROJECT.tasks, {}, options, (request) => answer(this.#handle.tasks(request)))
   }
 
-  sweep(options?: Parameters<typeof api.reap>[1]): ReturnType<typeof api.reap> {
+  sweep(options?: api.ReapOptions): Promise<api.ReapResult> {
     return change(PROJECT.sweep, { dirs: [] }, options, (request) => answer(this.#handle.sweep(request)))
   }
 }

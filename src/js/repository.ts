@@ -70,7 +70,7 @@ class Repository implements api.Repository {
     return this.#ask('captureSnapshot', options)
   }
 
-  files(options?: Options<'files'>): Promise<string[]> {
+  files(options?: api.FilesOptions): Promise<string[]> {
     return this.#ask('files', options)
   }
 
@@ -105,11 +105,11 @@ class Repository implements api.Repository {
     })
   }
 
-  diff(options?: Options<'diff'>): Promise<api.FileDiff[]> {
+  diff(options?: api.RepositoryDiffOptions): Promise<api.FileDiff[]> {
     return this.#ask('diff', options)
   }
 
-  log(options?: Options<'log'>): Promise<api.Commit[]> {
+  log(options?: api.LogOptions): Promise<api.Commit[]> {
     return this.#ask('log', options)
   }
 
@@ -133,26 +133,23 @@ class Repository implements api.Repository {
     return (await this.#ask<string | null>('config', options, { key })) ?? undefined
   }
 
-  branches(options?: Options<'branches'>): ReturnType<api.Repository['branches']> {
+  branches(options?: api.BranchesOptions): Promise<api.Branch[]> {
     return this.#ask('branches', options)
   }
 
-  async defaultBranch(options?: api.CallOptions): ReturnType<api.Repository['defaultBranch']> {
+  async defaultBranch(options?: api.CallOptions): Promise<api.DefaultBranch | undefined> {
     return (await this.#ask<{ name: string; revision: string } | null>('defaultBranch', options)) ?? undefined
   }
 
-  remotes(options?: api.CallOptions): ReturnType<api.Repository['remotes']> {
+  remotes(options?: api.CallOptions): Promise<api.Remote[]> {
     return this.#ask('remotes', options)
   }
 
-  worktrees(options?: api.CallOptions): ReturnType<api.Repository['worktrees']> {
+  worktrees(options?: api.CallOptions): Promise<api.WorktreeInfo[]> {
     return this.#ask('worktrees', options)
   }
 
-  apply(
-    patch: string,
-    options?: Parameters<api.Repository['apply']>[1],
-  ): ReturnType<api.Repository['apply']> {
+  apply(patch: string, options?: api.ApplyOptions): Promise<api.ApplyResult> {
     return change(REPOSITORY.apply, {}, options, (request) =>
       answer(this.#handle.apply(request, json({ patch }))),
     )
@@ -161,7 +158,7 @@ class Repository implements api.Repository {
   commit(
     message: string,
     options?: api.CallOptions & { paths?: string[]; patch?: string; amend?: boolean },
-  ): ReturnType<api.Repository['commit']> {
+  ): Promise<api.CommitResult> {
     // The patch stays out of the request, which Rust decodes on the JavaScript thread.
     return change(REPOSITORY.commit, { message, patch: undefined }, options, (request) =>
       answer(this.#handle.commit(request, json({ patch: options?.patch }, preserve))),

@@ -43,7 +43,7 @@ export class Task implements api.Task {
     this.#handle = handle
   }
 
-  commit(message: string, options?: Parameters<api.Task['commit']>[1]): ReturnType<api.Task['commit']> {
+  commit(message: string, options?: api.TaskCommitOptions): Promise<api.TaskCommitResult> {
     return change(TASK.commit, { message }, options, (request) => answer(this.#handle.commit(request)))
   }
 
@@ -64,7 +64,7 @@ export class Task implements api.Task {
     })
   }
 
-  propose(options: Parameters<api.Task['propose']>[0]): ReturnType<api.Task['propose']> {
+  propose(options: api.ProposeOptions): Promise<api.ProposeResult> {
     return change(TASK.propose, {}, options, (request) => answer(this.#handle.propose(request)))
   }
 
@@ -76,12 +76,9 @@ export class Task implements api.Task {
     return waitForReview(this, this.#closing.signal, options)
   }
 
-  async remove(options?: api.RemoveOptions): ReturnType<api.Task['remove']> {
-    const result: Awaited<ReturnType<api.Task['remove']>> = await change(
-      TASK.remove,
-      {},
-      options,
-      (request) => answer(this.#handle.remove(request)),
+  async remove(options?: api.RemoveOptions): Promise<api.RemoveResult> {
+    const result: api.RemoveResult = await change(TASK.remove, {}, options, (request) =>
+      answer(this.#handle.remove(request)),
     )
     if (result.kind === 'removed') await this.close()
     return result

@@ -52,7 +52,7 @@ export class Watcher extends EventEmitter<api.WatcherEvents> implements api.Watc
     return unwrap(await this.#handle.mark())
   }
 
-  async changedSince(mark: string): ReturnType<api.Watcher['changedSince']> {
+  async changedSince(mark: string): Promise<api.ChangedPaths> {
     return decode(unwrap(await this.#handle.changedSince(request({ mark }))))
   }
 

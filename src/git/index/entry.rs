@@ -206,6 +206,10 @@ impl<'a> IndexEntry<'a> {
         oid::from_bytes_unchecked(&self.fields[STAT_BYTES..self.fields.len() - 2])
     }
 
+    pub fn blob(self) -> Blob {
+        Blob { mode: self.mode(), id: self.id().to_owned() }
+    }
+
     pub fn value(self) -> EntryValue {
         EntryValue {
             stage: self.stage(),
