@@ -63,7 +63,8 @@ test.each([['create'], ['diff', 'latest'], ['restore', 'latest'], ['revert', 'la
       stderr: expect.stringContaining("'typo' matches nothing"),
     })
     expect(repo.sh('cat f')).toBe('2')
-    if (command[0] !== 'revert') expect(checkpoint(...command, '--path', 'lost').status).toBe(0)
+    if (command[0] === 'revert') return
+    expect(checkpoint(...command, '--path', 'lost').status).toBe(0)
   },
 )
 

@@ -95,9 +95,11 @@ test.each(SEEDS)(
         [],
       ])
       expect(now.files, context).toEqual(withUpstream(before.files))
-      if (commits) expect(now.head, context).toEqual(before.head)
-      else expect(now.tips, context).toBe(after.tips)
-      if (now.head.commit === before.head.commit) expect(now.index, context).toBe(before.index)
+      expect(now, context).toEqual({
+        ...now,
+        ...(commits ? { head: before.head } : { tips: after.tips }),
+        ...(now.head.commit === before.head.commit && { index: before.index }),
+      })
       expect(before.staged, context).toEqual(expect.arrayContaining(now.staged))
       expect(known.filter(Set.prototype.has, reachable()), context).toEqual(known)
 

@@ -37,7 +37,7 @@ async function undone(start, turn, options?) {
   const { backup, ...result } = await store.restore(id, options)
   const now = await state()
   expect([result, result.head]).toEqual([planned, now.head])
-  if (!options?.commits) expect(branches(repo)).toBe(tips)
+  expect(options?.commits ? tips : branches(repo)).toBe(tips)
   return { repo, store, id, state, before, after, now, changed, backup, result }
 }
 

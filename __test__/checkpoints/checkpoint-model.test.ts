@@ -120,8 +120,8 @@ test.each(SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] })))(
         context,
       ).toEqual([])
       expect(gitDirs(), context).toEqual(after.gitDirs)
-      if (index || (!result.ended && result.head.commit === after.commit))
-        expect(staged(), context).toBe((index ? before : after).staged)
+      const isIndexKnown = index || (!result.ended && result.head.commit === after.commit)
+      expect(staged(), context).toEqual(isIndexKnown ? (index ? before : after).staged : expect.any(String))
       restored += touched.length
 
       if (backup) await store.restore(backup, { index: index || undefined })

@@ -143,6 +143,29 @@ function callsOf(repo, { pick }) {
   return () => pick([...always, ...(isOpen() ? whileOpen : whileIdle)])()
 }
 
+/** A pull has fetched before it refuses. Git would overwrite an ignored file. */
+function expectRefusal({ paths, byGit, before, after, told }) {
+  expect({ ...after, refs: '' }, told).toEqual({ ...before, refs: '' })
+  expect(byGit.status !== 0 || paths?.includes('x.o'), told).toBe(true)
+}
+
+function expectAsGit({ name, kind, byGit, after, told }, twin) {
+  expect(after, told).toEqual(stateOf(twin))
+  if (['stage', 'discard'].includes(name)) return
+  expect(['conflict', 'rejected'].includes(kind), told).toBe(byGit.status !== 0)
+}
+
+async function expectBackup({ name, backup, before, after, told }, repo, store) {
+  for (const [path, file] of Object.entries(before.files)) {
+    if (after.files[path] === file) continue
+    const isCommitted =
+      name === 'abort' && repo.pipe('', 'diff', '--quiet', 'ORIG_HEAD', '--', path).status === 0
+    const saved = backup && (await store.read(backup, path))
+    if (!saved && isCommitted) continue
+    expect(saved?.length < 200 ? `644 ${saved}` : saved && file, `${told}: ${path}`).toBe(file)
+  }
+}
+
 test.each(SEEDS)(
   `${STEPS} calls leave what git's commands leave, seed %i`,
   { timeout: 600_000 },
@@ -171,33 +194,17 @@ test.each(SEEDS)(
       const before = stateOf(repo)
       const byGit = commands.map((command) => twin.pipe('', '--literal-pathspecs', ...command)).at(-1)
       const { kind, paths, backup } = await handle[name](...args).catch((error) => {
-        expect(error.code, `${what}: ${error.message}`).toMatch(/^(INVALID_ARGUMENT|REVISION_NOT_FOUND)$/)
-        return { kind: 'threw' }
+        if (['INVALID_ARGUMENT', 'REVISION_NOT_FOUND'].includes(error.code)) return { kind: 'threw' }
+        throw new Error(what, { cause: error })
       })
       kinds.add(kind)
-      const after = stateOf(repo)
       const told = `${what} was ${kind} ${paths ?? ''}, and git said: ${byGit.stdout}${byGit.stderr}`
-      if (['blocked', 'threw', 'kept'].includes(kind)) {
-        // A pull has fetched by then. Git would overwrite an ignored file.
-        expect({ ...after, refs: '' }, told).toEqual({ ...before, refs: '' })
-        expect(byGit.status !== 0 || paths?.includes('x.o'), told).toBe(true)
-      } else if (byGit.status !== 128 || !(name === 'abort' || args[0]?.rebase)) {
-        // Local changes stop git's abort, and its rebasing pull even where that has nothing to replay.
-        expect(after, told).toEqual(stateOf(twin))
-        if (!['stage', 'discard'].includes(name))
-          expect(['conflict', 'rejected'].includes(kind), told).toBe(byGit.status !== 0)
-      }
-      if (name !== 'discard' && name !== 'abort') continue
-      const store = await handle.checkpoints()
-      for (const [path, file] of Object.entries(before.files).filter(
-        ([path, file]) => after.files[path] !== file,
-      )) {
-        const isCommitted =
-          name === 'abort' && repo.pipe('', 'diff', '--quiet', 'ORIG_HEAD', '--', path).status === 0
-        const saved = backup && (await store.read(backup, path))
-        if (saved || !isCommitted)
-          expect(saved?.length < 200 ? `644 ${saved}` : saved && file, `${told}: ${path}`).toBe(file)
-      }
+      const call = { name, kind, paths, backup, byGit, before, after: stateOf(repo), told }
+      // Local changes stop git's abort, and its rebasing pull even where that has nothing to replay.
+      const isGitStricter = byGit.status === 128 && (name === 'abort' || args[0]?.rebase)
+      if (['blocked', 'threw', 'kept'].includes(kind)) expectRefusal(call)
+      else if (!isGitStricter) expectAsGit(call, twin)
+      if (name === 'discard' || name === 'abort') await expectBackup(call, repo, await handle.checkpoints())
     }
     expect([...kinds]).toContain('done')
   },

@@ -9,7 +9,7 @@ import { Repo, sandbox } from '../support/repo'
 
 beforeEach(() => needs('posix'))
 
-const untilGone = (pids) => expect.poll(() => pids.filter(isAlive), { timeout: 20_000 }).toEqual([])
+const expectGone = (pids) => expect.poll(() => pids.filter(isAlive), { timeout: 20_000 }).toEqual([])
 
 test.each(['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGKILL'])(
   '%s still ends the host, and its groups with it',
@@ -21,7 +21,7 @@ test.each(['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGKILL'])(
     const pids = await Promise.all(['a', 'a-own', 'b', 'b-own'].map((name) => pidFrom(sandbox(name))))
     child.kill(signal)
     expect(await finished).toMatchObject({ signal })
-    await untilGone(pids)
+    await expectGone(pids)
   },
 )
 
@@ -31,7 +31,7 @@ test('a child that ignores TERM is killed after its grace', async () => {
   )
   const pid = await pidFrom(sandbox('pid'))
   child.kill('SIGKILL')
-  await untilGone([pid])
+  await expectGone([pid])
 })
 
 test.each([
@@ -44,7 +44,7 @@ test.each([
   const { child } = host(`await ${opening(repo.dir)}.${call}`)
   const pid = await pidFrom(sandbox('pid'))
   child.kill('SIGKILL')
-  await untilGone([pid])
+  await expectGone([pid])
   await expect.poll(() => existsSync(repo.path('.git/index.lock'))).toBe(false)
   expect([existsSync(sandbox('cleaned')), repo.sh('git rev-list --count HEAD')]).toEqual([true, '1'])
 })

@@ -13,6 +13,7 @@ import { treeOf } from '../support/tree'
 const TREE = `mkdir -p many d/e; for name in $(seq 20); do echo $name > many/$name; done
   echo 0 | tee f g d/h d/e/i; printf '*.o\\n.env\\n' > .gitignore; ci`
 
+const expectFreshCheckout = (at) => expect(treeOf(at.dir)).toEqual(freshCheckout(at))
 const spares = () => (existsSync(sandbox('project/spares')) ? readdirSync(sandbox('project/spares')) : [])
 const identity = (task) => {
   const { ino, mtimeNs } = statSync(task.at.path('many/1'), { bigint: true })
@@ -29,7 +30,7 @@ async function afterTask(work, script = '') {
   expect(await first.remove({ discard: true })).toMatchObject({ kind: 'removed' })
   const next = async (options = { submodules: false }) => {
     const task = await setUp.start('next', '', options)
-    if (!options.submodules) expect(treeOf(task.at.dir)).toEqual(freshCheckout(task.at))
+    if (!options.submodules) expectFreshCheckout(task.at)
     expect([task.at.sh('git status --short --ignored'), spares()]).toEqual(['', []])
     return { task, isReused: identity(task) === earlier }
   }

@@ -28,6 +28,13 @@ const SHARED_PATHS = ['shared', 'shared.bin', 'd', 'd/x']
 const WRITING_GITS = 'read-tree*|update-*|add*|commit*|push*|fetch*|worktree*|checkout-index*|lfs*'
 const SYSTEM_CALLS = ['renameat', 'renameat', 'rename', 'mkdir', 'mkdirat', 'unlinkat', 'fdatasync']
 
+/** A fault may have kept the submodule from being checked out, so only its folder counts. */
+function expectFreshCheckout(at, context) {
+  const outsideLib = (tree) => Object.entries(tree).filter(([path]) => !/^lib\/./.test(path))
+  expect(outsideLib(treeOf(at.dir)), context).toEqual(outsideLib(freshCheckout(at)))
+  expect(at.sh('git status --short --ignore-submodules'), context).toBe('')
+}
+
 class World {
   agents = new Map()
   uncommitted = new Set()
@@ -170,17 +177,10 @@ class World {
       (wasStruck || this.systemFault) && result.kind !== 'crashed' && result.code !== 'INTERNAL'
     expectNone(hasFailed && !isExplained ? [result] : [], `a failure without a fault, ${this.context}`)
     if (result.kind === 'killed' || (hasFailed && !wasStruck)) await this.stopHost()
-    if (isNew && result.kind === 'started') this.expectFreshCheckout(id)
+    if (isNew && result.kind === 'started')
+      expectFreshCheckout(new Repo(sandbox('project/tasks', id)), this.context)
     this.checkCommits(id, result)
     return result
-  }
-
-  /** A fault may have kept the submodule from being checked out, so only its folder counts. */
-  expectFreshCheckout(id) {
-    const at = new Repo(sandbox('project/tasks', id))
-    const outsideLib = (tree) => Object.entries(tree).filter(([path]) => !/^lib\/./.test(path))
-    expect(outsideLib(treeOf(at.dir)), this.context).toEqual(outsideLib(freshCheckout(at)))
-    expect(at.sh('git status --short --ignore-submodules'), this.context).toBe('')
   }
 
   checkCommits(id, { kind, commit }) {

@@ -18,7 +18,7 @@ async function patcher() {
     repo.write('f', file)
     const { kind } = await handle.apply(patch, options).catch(({ code }) => ({ kind: code }))
     const now = readFileSync(repo.path('f'), 'utf8')
-    if (kind !== 'applied') expect(now).toBe(file)
+    expect(kind === 'applied' || now === file, `${kind} changed the file`).toBe(true)
     return kind === 'applied' ? now : kind
   }
 }

@@ -47,7 +47,7 @@ export class CheckpointStore implements api.CheckpointStore {
     return change(STORE.revert, { from, to }, options, (request) => answer(this.#handle.revert(request)))
   }
 
-  remove(ids: string[], options?: api.CallOptions): Promise<{ freedBytes: number }> {
+  remove(ids: string[], options?: api.CallOptions): Promise<api.RemovedCheckpoints> {
     return change(STORE.remove, { ids }, options, (request) => answer(this.#handle.remove(request)))
   }
 

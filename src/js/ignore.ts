@@ -4,8 +4,6 @@ import { addon, type MatcherHandle } from './native.js'
 import { FUNCTIONS } from './option-names.js'
 import { decodeNow } from './reply.js'
 
-type Explanation = api.IgnoreRule | undefined
-
 const [folders, patterns, names] = decodeNow<[string[], string[], string[]]>(addon.defaultLists())
 
 export const DEFAULT_IGNORED_FOLDERS: readonly string[] = Object.freeze(folders)
@@ -28,7 +26,7 @@ export function matcherOf(handle: MatcherHandle): api.IgnoreMatcher {
       const ignored = ignoresJoined(handle, paths) ?? unwrap(handle.ignoresEach(json({ paths })))
       return paths.filter((_, at) => !ignored[at])
     },
-    explain: (path) => decodeNow<Explanation | null>(unwrap(handle.explain(json({ path })))) ?? undefined,
+    explain: (path) => decodeNow<api.IgnoreRule | null>(unwrap(handle.explain(json({ path })))) ?? undefined,
   }
 }
 

@@ -18,7 +18,6 @@ import { runWith } from './run.js'
 import { traced } from './trace.js'
 import { Watcher } from './watcher.js'
 
-type Options<Call extends JsonRead> = Parameters<api.Repository[Call]>[0]
 type JsonRead = WorkTreeRead | OtherRead
 type Locations = Pick<api.Repository, 'root' | 'gitDir' | 'commonDir'>
 
@@ -138,7 +137,7 @@ class Repository implements api.Repository {
   }
 
   async defaultBranch(options?: api.CallOptions): Promise<api.DefaultBranch | undefined> {
-    return (await this.#ask<{ name: string; revision: string } | null>('defaultBranch', options)) ?? undefined
+    return (await this.#ask<api.DefaultBranch | null>('defaultBranch', options)) ?? undefined
   }
 
   remotes(options?: api.CallOptions): Promise<api.Remote[]> {
@@ -155,10 +154,7 @@ class Repository implements api.Repository {
     )
   }
 
-  commit(
-    message: string,
-    options?: api.CallOptions & { paths?: string[]; patch?: string; amend?: boolean },
-  ): Promise<api.CommitResult> {
+  commit(message: string, options?: api.CommitOptions): Promise<api.CommitResult> {
     // The patch stays out of the request, which Rust decodes on the JavaScript thread.
     return change(REPOSITORY.commit, { message, patch: undefined }, options, (request) =>
       answer(this.#handle.commit(request, json({ patch: options?.patch }, preserve))),
@@ -221,7 +217,7 @@ class Repository implements api.Repository {
     return this.#daily('removeWorktree', { dir }, options)
   }
 
-  git(args: string[], options?: api.RunOptions & { readOnly?: boolean }): Promise<api.RunResult> {
+  git(args: string[], options?: api.RepositoryGitOptions): Promise<api.RunResult> {
     return runWith((...rest) => this.#handle.git(...rest), REPOSITORY.git, { args }, options)
   }
 
