@@ -121,7 +121,7 @@ test.each(SEEDS.map((seed) => ({ seed, ...PROFILES[seed % PROFILES.length] })))(
       ).toEqual([])
       expect(gitDirs(), context).toEqual(after.gitDirs)
       const isIndexKnown = index || (!result.ended && result.head.commit === after.commit)
-      expect(staged(), context).toEqual(isIndexKnown ? (index ? before : after).staged : expect.any(String))
+      expect(isIndexKnown && staged(), context).toBe(isIndexKnown && (index ? before : after).staged)
       restored += touched.length
 
       if (backup) await store.restore(backup, { index: index || undefined })

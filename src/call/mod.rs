@@ -3,10 +3,12 @@
 //! Work is never dropped halfway. It is told to stop, and winds down before it reports back.
 
 mod admission;
+mod erased;
 mod threads;
 mod transfer;
 
 use std::path::Path;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
@@ -18,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::admission::Lane;
+use self::erased::{Done, Erased};
 pub use self::transfer::{Transfer, Transfers};
 use crate::error::{Code, Error, Result};
 use crate::trace::Trace;
@@ -122,6 +125,13 @@ impl Scope {
         work: impl Future<Output = Result<T>> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) {
+        self.spawn_erased(
+            Box::pin(async { work.await.map(Erased::new) }),
+            Box::new(|outcome| done(outcome.map(Erased::into_inner))),
+        );
+    }
+
+    fn spawn_erased(&self, work: Pin<Box<dyn Future<Output = Result<Erased>> + Send>>, done: Done) {
         let tracked: Vec<_> = self.trackers.iter().map(TaskTracker::token).collect();
         self.runtime.spawn(async move {
             done(tokio::spawn(work).await.unwrap_or_else(|panic| Err(panic.into())));

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use tokio_util::task::TaskTracker;
 
 use super::admission::Admission;
+use super::erased::{Done, Erased};
 use super::{Call, Scope, lock};
 use crate::error::{Error, Result};
 
@@ -18,9 +19,15 @@ const WIND_DOWN: Duration = Duration::from_secs(10);
 /// How long a stopped read has to report its own error, once its git has ended.
 const OWN_ERROR_WAIT: Duration = Duration::from_millis(100);
 
+type Work = Box<dyn FnOnce(&Call) -> Result<Erased> + Send>;
+
 impl Call {
     /// Runs file system or CPU work on its own thread, so that a dead mount cannot outlast the timeout.
     pub async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        self.blocking_erased(Box::new(|| Erased::new(work()))).await.map(Erased::into_inner)
+    }
+
+    async fn blocking_erased(&self, work: Box<dyn FnOnce() -> Erased + Send>) -> Result<Erased> {
         self.check()?;
         Ok(self.wait(tokio::task::spawn_blocking(work)).await??)
     }
@@ -38,6 +45,10 @@ impl Call {
         &self,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.on_thread_erased(Box::new(|call| work(call).map(Erased::new))).await.map(Erased::into_inner)
+    }
+
+    async fn on_thread_erased(&self, work: Work) -> Result<Erased> {
         self.check()?;
         let call = self.clone();
         let mut thread = tokio::task::spawn_blocking(move || work(&call));
@@ -68,6 +79,13 @@ impl Call {
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) {
+        self.start_reading_erased(
+            Box::new(|call| work(call).map(Erased::new)),
+            Box::new(|outcome| done(outcome.map(Erased::into_inner))),
+        );
+    }
+
+    fn start_reading_erased(&self, work: Work, done: Done) {
         let tracked: Vec<_> = self.scope.trackers.iter().map(TaskTracker::token).collect();
         let done = Arc::new(Mutex::new(Some((done, tracked))));
         let finish = move |outcome| {

@@ -74,16 +74,14 @@ pub fn work_through<J: Send, T: Default + Send>(
         output
     };
     let output = serve(T::default(), few);
-    let outputs = thread::scope(|scope| {
-        let threads = if lock(&queue.state).jobs.is_empty() { 1 } else { MAX_THREADS.min(*CORES) };
-        // If the system has no thread to spare, this one does it all.
-        let helpers: Vec<_> = (1..threads)
-            .filter_map(|_| {
-                thread::Builder::new().spawn_scoped(scope, || serve(T::default(), usize::MAX)).ok()
-            })
-            .collect();
-        std::iter::once(serve(output, usize::MAX)).chain(helpers.into_iter().map(join)).collect()
-    });
+    let outputs = Mutex::new(Vec::new());
+    let serve_to_end = |output| {
+        let output = serve(output, usize::MAX);
+        lock(&outputs).push(output);
+    };
+    let helpers = if lock(&queue.state).jobs.is_empty() { 0 } else { MAX_THREADS.min(*CORES) - 1 };
+    with_helpers(helpers, &|| serve_to_end(T::default()), Box::new(|| serve_to_end(output)));
+    let outputs = std::mem::take(&mut *lock(&outputs));
     lock(&queue.state).failure.take().map_or(Ok(outputs), Err)
 }
 
@@ -93,29 +91,43 @@ pub fn in_parallel<T: Sync, R: Send>(
     batch_size: usize,
     work: impl Fn(&[T]) -> Result<Vec<R>> + Sync,
 ) -> Result<Vec<R>> {
-    let batches = items.chunks(batch_size).enumerate().collect();
-    let done = work_through(batches, 1, |(at, batch), done: &mut Vec<_>, _| {
-        done.push((at, work(batch)?));
-        Ok(())
+    let batches: Vec<_> = items.chunks(batch_size).map(|batch| (batch, Mutex::new(Vec::new()))).collect();
+    for_each_number(batches.len(), &|number| {
+        let (batch, results) = &batches[number];
+        work(batch).map(|done| *lock(results) = done)
     })?;
-    let mut done: Vec<_> = done.into_iter().flatten().collect();
-    done.sort_by_key(|(at, _)| *at);
-    Ok(done.into_iter().flat_map(|(_, results)| results).collect())
+    Ok(batches.iter().flat_map(|(_, results)| std::mem::take(&mut *lock(results))).collect())
+}
+
+fn for_each_number(count: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+    work_through((0..count).collect(), 1, |number, (): &mut (), _| work(number)).map(drop)
 }
 
 /// Runs the two at once, or in turn if the system has no thread to spare.
 pub fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
-    let first = Mutex::new(Some(first));
-    let run_first = || lock(&first).take().expect("it is run once")();
-    thread::scope(|scope| {
-        let helper = thread::Builder::new().spawn_scoped(scope, run_first);
-        let second = second();
-        (helper.map_or_else(|_| run_first(), join), second)
-    })
+    let (first, first_result, mut second_result) = (Mutex::new(Some(first)), Mutex::new(None), None);
+    let run_first_once = || {
+        let first = lock(&first).take();
+        if let Some(result) = first.map(|first| first()) {
+            *lock(&first_result) = Some(result);
+        }
+    };
+    with_helpers(1, &run_first_once, Box::new(|| second_result = Some(second())));
+    run_first_once();
+    lock(&first_result).take().zip(second_result).expect("both have run")
 }
 
-fn join<T>(helper: thread::ScopedJoinHandle<'_, T>) -> T {
-    helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+/// Runs `own` here, beside `help` on as many of `count` threads as the system can spare. It takes no type parameter,
+/// so that the code which starts threads is compiled once.
+fn with_helpers(count: usize, help: &(dyn Fn() + Sync), own: Box<dyn FnOnce() + '_>) {
+    thread::scope(|scope| {
+        let helpers: Vec<_> =
+            (0..count).flat_map(|_| thread::Builder::new().spawn_scoped(scope, help)).collect();
+        own();
+        for helper in helpers {
+            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        }
+    });
 }
 
 #[cfg(test)]

@@ -28,7 +28,10 @@ pub fn create_private_directory(path: &Path) -> io::Result<()> {
 }
 
 /// Closes a directory to everyone but its owner. Another user's directory, or a disk without modes, is left as it is.
-#[cfg_attr(windows, expect(unused_variables, reason = "rights are left to Windows"))]
+#[cfg_attr(
+    windows,
+    expect(unused_variables, clippy::unnecessary_wraps, reason = "rights are left to Windows")
+)]
 pub fn make_private(directory: &Path) -> io::Result<()> {
     #[cfg(unix)]
     {
@@ -80,7 +83,10 @@ pub fn copy_owner(model: &Metadata, directory: &Dir, name: &Path) {
 
 /// Gives a file that was made elsewhere what it would have got in `parent`: that directory's group if it passes its group
 /// on, and on Linux its default ACL. As much is done as this process may.
-#[cfg_attr(windows, expect(unused_variables, reason = "a new file's rights are left to Windows"))]
+#[cfg_attr(
+    windows,
+    expect(unused_variables, clippy::unnecessary_wraps, reason = "a new file's rights are left to Windows")
+)]
 pub fn inherit(parent: &Dir, directory: &Dir, name: &Path) -> io::Result<()> {
     #[cfg(unix)]
     {

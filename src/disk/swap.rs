@@ -22,7 +22,7 @@ pub fn rename_to_new(from: Place<'_>, to: Place<'_>) -> io::Result<()> {
 }
 
 /// Gives each of the two the other's name, in one step. False, with nothing changed, where the file system cannot.
-#[cfg_attr(windows, expect(unused_variables, reason = "Windows has no such call"))]
+#[cfg_attr(windows, expect(unused_variables, clippy::unnecessary_wraps, reason = "Windows has no such call"))]
 pub fn exchange(first: Place<'_>, second: Place<'_>) -> io::Result<bool> {
     #[cfg(unix)]
     return rename_with(first, second, rustix::fs::RenameFlags::EXCHANGE);

@@ -1,6 +1,8 @@
 //! The backstop after a crash: ends the processes that are working in given directories.
 
+#[cfg_attr(windows, expect(dead_code, reason = "Windows reaps nothing"))]
 mod report;
+#[cfg_attr(windows, expect(dead_code, reason = "Windows reaps nothing"))]
 mod request;
 #[cfg(unix)]
 mod unix;
