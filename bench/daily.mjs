@@ -1,8 +1,9 @@
 // The daily calls, each beside the one git command that it replaces. Each changes one file, or a branch does ten.
 import assert from 'node:assert/strict'
-import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { open } from 'gitkeel'
+import { gitCounter } from './gits.mjs'
 import { compare, timed } from './measure.mjs'
 
 /** @typedef {import('./fixture.mjs').Fixture} Fixture */
@@ -140,17 +141,14 @@ function worktreeCases(fixture) {
  * @param {{ rounds: number, warmUps?: number }} pace
  */
 async function measure(fixture, cases, pace) {
-  const trace = `${fixture.dir}-started`
+  const { options, count } = gitCounter(fixture)
   const repository = await open(fixture.dir)
-  const traced = await open(fixture.dir, { env: { GIT_TRACE2_EVENT: trace } })
+  const traced = await open(fixture.dir, options)
   for (const [name, ours, command, prepare] of cases) {
     if (!name.match(process.env.BENCH_CASES ?? '')) continue
     await prepare?.()
     await traced.status()
-    writeFileSync(trace, '')
-    await ours(traced)
-    // A git that another git has started has that one's id in its own.
-    const gits = readFileSync(trace, 'utf8').match(/"event":"start","sid":"[^"/]*"/g)?.length ?? 0
+    const gits = await count(() => ours(traced))
     const call = async () =>
       assert.match(Object(await ours(repository)).kind ?? 'done', /^(done|committed|removed)$/)
     const peer = {

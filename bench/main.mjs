@@ -15,12 +15,14 @@ import { landing } from './landing.mjs'
 import { processes } from './processes.mjs'
 import { monitored, statuses, worstCases } from './status.mjs'
 import { tasks } from './tasks.mjs'
+import { turn } from './turn.mjs'
 import { watched } from './watched.mjs'
 import { watching } from './watching.mjs'
 import { writes } from './writes.mjs'
 
 /** @type {Record<string, (fixture: Fixture, programs: { gix?: string }) => Promise<void>>} */
 const SUITES = {
+  turn,
   status: statuses,
   watched,
   monitored,

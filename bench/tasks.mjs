@@ -1,8 +1,9 @@
 // Starting, syncing and removing a task of a linked folder, beside git's own commands for a worktree.
 import assert from 'node:assert/strict'
-import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { openProject } from 'gitkeel'
+import { gitCounter, gitsRow } from './gits.mjs'
 import { compare, timed } from './measure.mjs'
 
 /** @typedef {import('./fixture.mjs').Fixture} Fixture */
@@ -85,34 +86,20 @@ async function measure(fixture) {
 
 /** @param {Fixture} fixture */
 async function countGits(fixture) {
-  const trace = `${fixture.dir}-started`
-  const project = await openProject(
-    `${fixture.dir}-tasks`,
-    { kind: 'link', path: fixture.dir },
-    { env: { GIT_TRACE2_EVENT: trace } },
-  )
-  /**
-   * @template T
-   * @param {string} name
-   * @param {() => Promise<T>} call
-   */
-  const counted = async (name, call) => {
-    writeFileSync(trace, '')
-    const began = performance.now()
-    const result = await call()
-    const gits = [
-      ...readFileSync(trace, 'utf8').matchAll(/"event":"cmd_name","sid":"[^"/]*".*?"name":"([^"]*)"/g),
-    ].map(([, command]) => command)
-    console.log(
-      `| ${name} | ${Math.round(performance.now() - began)} ms | ${gits.length} gits: ${gits.join(', ')} | | | |`,
-    )
-    return result
+  const { options, count } = gitCounter(fixture)
+  const project = await openProject(`${fixture.dir}-tasks`, { kind: 'link', path: fixture.dir }, options)
+  /** @type {Task} */
+  let task
+  /** @type {[string, () => Promise<unknown>, (() => void)?][]} */
+  const calls = [
+    ['startTask', async () => (task = await project.startTask('counted'))],
+    ['commit', () => task.commit('work'), () => writeFileSync(join(task.dir, 'new'), 'new\n')],
+    ['sync', async () => assert.equal((await task.sync()).kind, 'updated'), () => advanceBase(fixture)],
+    ['land', () => task.land({ checkedOut: 'update' })],
+    ['remove', async () => assert.equal((await task.remove()).kind, 'removed')],
+  ]
+  for (const [name, call, prepare] of calls) {
+    prepare?.()
+    gitsRow(`\`${name}\``, await count(call))
   }
-  const task = await counted('`startTask`', () => project.startTask('counted'))
-  writeFileSync(join(task.dir, 'new'), 'new\n')
-  await counted('`commit`', () => task.commit('work'))
-  advanceBase(fixture)
-  assert.equal((await counted('`sync`', () => task.sync())).kind, 'updated')
-  await counted('`land`', () => task.land({ checkedOut: 'update' }))
-  assert.equal((await counted('`remove`', () => task.remove())).kind, 'removed')
 }

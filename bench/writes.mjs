@@ -1,10 +1,11 @@
 // Commits and patches of one edited file, each beside the one git command that it replaces.
 import assert from 'node:assert/strict'
 import { execFile } from 'node:child_process'
-import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { open } from 'gitkeel'
+import { gitCounter, gitsRow } from './gits.mjs'
 import { compare, timed } from './measure.mjs'
 
 /** @typedef {import('./fixture.mjs').Fixture} Fixture */
@@ -81,7 +82,6 @@ function casesFor(fixture) {
 export async function writes(fixture) {
   const start = fixture.git('rev-parse', 'HEAD').trim()
   const { cases, run } = casesFor(fixture)
-  const trace = join(fixture.dir, '.git', 'started')
   const repository = await open(fixture.dir)
   /**
    * @param {string} suffix
@@ -104,14 +104,12 @@ export async function writes(fixture) {
   rmSync(hook)
   await repository.close()
 
-  const traced = await open(fixture.dir, { env: { GIT_TRACE2_EVENT: trace } })
+  const { options, count } = gitCounter(fixture)
+  const traced = await open(fixture.dir, options)
   await traced.status()
   for (const { name, ours, prepare } of cases) {
     prepare()
-    rmSync(trace, { force: true })
-    await ours(traced)
-    const count = existsSync(trace) ? readFileSync(trace, 'utf8').split('"event":"start"').length - 1 : 0
-    console.log(`| ${name} | ${count} gits | | | | |`)
+    gitsRow(name, await count(() => ours(traced)))
   }
   await traced.close()
   fixture.git('reset', '-q', '--hard', start)

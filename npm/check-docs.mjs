@@ -8,6 +8,15 @@ import { root, tool } from './tools.mjs'
 const GIVEN = `declare const repo: import('gitkeel').Repository
 declare const dir: string, url: string, message: string, paths: string[], signal: AbortSignal`
 
+/** @param {string} file */
+const anchorsOf = (file) =>
+  Array.from(readFileSync(file, 'utf8').matchAll(/^#+ (.*)/gm), ([, title = '']) =>
+    title
+      .toLowerCase()
+      .replaceAll(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  )
+
 const out = join(root, 'node_modules/.cache/gitkeel-docs')
 rmSync(out, { recursive: true, force: true })
 mkdirSync(out, { recursive: true })
@@ -16,7 +25,8 @@ const config = { extends: join(root, 'examples/tsconfig.json'), include: ['*.mts
 writeFileSync(join(out, 'tsconfig.json'), JSON.stringify(config))
 
 const guides = readdirSync(join(root, 'docs')).filter((name) => name.endsWith('.md'))
-for (const page of [join(root, 'README.md'), ...guides.map((name) => join(root, 'docs', name))]) {
+const pages = ['README.md', 'CHANGELOG.md', ...guides.map((name) => join('docs', name))]
+for (const page of pages.map((name) => join(root, name))) {
   const text = readFileSync(page, 'utf8')
   assert.doesNotMatch(text, /^```js$/m, `${page} has an example that would go unchecked: mark it as ts`)
   for (const { 1: code, index } of text.matchAll(/^```ts\n(.*?)^```$/gms)) {
@@ -24,8 +34,13 @@ for (const page of [join(root, 'README.md'), ...guides.map((name) => join(root, 
     const padding = '\n'.repeat(text.slice(0, index).split('\n').length)
     writeFileSync(join(out, `${basename(page)}-${padding.length}.mts`), padding + code)
   }
-  for (const [, target = ''] of text.matchAll(/\]\((?!https?:)([^)#]+)/g)) {
-    assert(existsSync(join(dirname(page), target)), `${page} links to ${target}, which is missing`)
+  for (const [, target, heading] of text.matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)) {
+    const file = target ? join(dirname(page), target) : page
+    assert(existsSync(file), `${page} links to ${target}, which is missing`)
+    assert(
+      !heading || anchorsOf(file).includes(heading),
+      `${page} links to ${target}#${heading}, which is missing`,
+    )
   }
 }
 tool(process.execPath, ['node_modules/typescript/bin/tsc', '-p', out])

@@ -1,7 +1,7 @@
 //! Task workspaces: a worktree and a branch for each agent, and a safe way for its work to reach the base.
 //!
-//! `task.rs` has a task's calls. Each runs as steps on a thread (`task_call.rs`), and each step is a plain function
-//! that takes a `TaskContext` (`context.rs`) and blocks. Only waiting for a lock, a timer or JavaScript is async.
+//! `task/handle.rs` has a task's calls. Each runs as steps on a thread (`task/call.rs`), and each step is a plain function
+//! that takes a `TaskContext` (`task/context.rs`) and blocks. Only waiting for a lock, a timer or JavaScript is async.
 
 mod cause;
 mod checkout;
