@@ -74,7 +74,7 @@ mod tests {
         let many = (0..=MAX_NAMED).map(|number| format!("data/raw/{number}"));
         let mut skipped: Vec<_> = many.chain(["src/big".into()]).map(file).collect();
         name_briefly(&mut skipped);
-        let named: Vec<_> = skipped.iter().map(|it| (it.path.to_string(), it.size)).collect();
+        let named: Vec<_> = skipped.iter().map(|it| (it.path.clone(), it.size)).collect();
         assert_eq!(named, [("data/raw/".into(), Some(2002)), ("src/big".into(), Some(2))]);
     }
 }

@@ -17,6 +17,7 @@ use super::groups::GuardedGroup;
 use super::guardian::{Guardian, leave_to_reader};
 use super::polling::pauses;
 use super::table::{self, BY_FORCE, POLITELY};
+use super::token::Token;
 use super::{Command, Lasting, Stop};
 
 pub struct Pipes {
@@ -38,7 +39,12 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn spawn(path: &Path, command: &Command, pipe_stdin: bool) -> io::Result<(Self, Pipes)> {
+    pub fn spawn(
+        path: &Path,
+        command: &Command,
+        token: &Token,
+        pipe_stdin: bool,
+    ) -> io::Result<(Self, Pipes)> {
         let (their_stdin, stdin): (OwnedFd, _) = if pipe_stdin {
             let (reader, writer) = io::pipe()?;
             (reader.into(), Some(pipe::Sender::from_owned_fd(writer.into())?))
@@ -57,7 +63,7 @@ impl Child {
         let guardian = is_hook.then(|| Guardian::of_pipe(stderr.as_fd()).ok()).flatten();
         let theirs = [their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()];
         let (pid, group) =
-            GuardedGroup::start(command.stop, || super::posix_spawn::spawn(path, command, theirs))?;
+            GuardedGroup::start(command.stop, token, || super::posix_spawn::spawn(path, command, theirs))?;
         Ok((
             Self {
                 pid,

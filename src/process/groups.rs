@@ -9,13 +9,24 @@ use rustix::process::Pid;
 
 use super::Stop;
 use super::guardian::Guardian;
+use super::token::Token;
 use crate::call::lock;
 
 /// A line "t", "i" or "d" and a group's id asks for one of the three kinds of `Stop`, and "-" takes that back. The
 /// signals and the graces are those of `Child::terminate`, and a group that has ended is never signalled again.
+/// A child that is only just starting has its token for an id, and is looked for once its program has been loaded.
 const END_GROUPS: &str = r#"all=' '
 while read -r how id; do
   if [ "$how" = - ]; then all="${all%% ?$id *} ${all#* ?$id }"; else all="$all$how$id "; fi
+done
+asked=$all all=' '
+for one in $asked; do
+  case $one in *.*) ;; *) all="$all$one "; continue;; esac
+  command -p sleep 0.1
+  for file in $(command -p grep -lsF -- "${one#?}" /proc/[0-9]*/environ); do
+    id=${file#/proc/} && id=${id%/*}
+    kill -s 0 -- "-$id" && all="$all${one%"${one#?}"}$id "
+  done
 done
 for one in $all; do
   case $one in d*) kill -s KILL "${one#?}";; esac
@@ -41,15 +52,16 @@ static GUARDED: Mutex<Guarded> =
 
 struct Guarded {
     guardian: Option<Guardian>,
-    groups: BTreeMap<i32, Stop>,
+    /// Each group by its id, or by its token until it has one.
+    groups: BTreeMap<String, Stop>,
     /// Whether a timer is about to dismiss the guardian, if it is idle then.
     is_timed: bool,
 }
 
 /// The group is guarded until this is dropped.
-pub struct GuardedGroup(i32);
+pub struct GuardedGroup(String);
 
-fn request(group: i32, stop: Stop) -> String {
+fn request(group: &str, stop: Stop) -> String {
     let how = match stop {
         Stop::Terminating => 't',
         Stop::Interrupting => 'i',
@@ -65,22 +77,29 @@ impl Guarded {
             return;
         }
         self.guardian = None;
-        let all: String = self.groups.iter().map(|(group, stop)| request(*group, *stop)).collect();
+        let all: String = self.groups.iter().map(|(group, stop)| request(group, *stop)).collect();
         self.guardian = Guardian::start(END_GROUPS, &[], None).ok().filter(|new| new.tell(&all).is_ok());
     }
 }
 
 impl GuardedGroup {
-    /// Has `spawn` start a group's leader. The guardian starts first, so that only one write lies between the child's
-    /// start and its being guarded.
-    pub fn start(stop: Stop, spawn: impl FnOnce() -> io::Result<Pid>) -> io::Result<(Pid, Self)> {
-        lock(&GUARDED).tell("");
-        let leader = spawn().inspect_err(|_| dismiss_idle_guardian())?;
-        let group = leader.as_raw_pid();
+    /// Has `spawn` start a group's leader. The guardian hears of its `token` first, because a child can run for long
+    /// before this thread does again.
+    pub fn start(
+        stop: Stop,
+        token: &Token,
+        spawn: impl FnOnce() -> io::Result<Pid>,
+    ) -> io::Result<(Pid, Self)> {
+        let _starting = Self::guard(token.0.clone(), stop);
+        let leader = spawn()?;
+        Ok((leader, Self::guard(leader.as_raw_pid().to_string(), stop)))
+    }
+
+    fn guard(group: String, stop: Stop) -> Self {
         let mut guarded = lock(&GUARDED);
-        guarded.groups.insert(group, stop);
-        guarded.tell(&request(group, stop));
-        Ok((leader, Self(group)))
+        guarded.groups.insert(group.clone(), stop);
+        guarded.tell(&request(&group, stop));
+        Self(group)
     }
 }
 
@@ -109,5 +128,33 @@ pub fn dismiss_idle_guardian() {
     let mut guarded = lock(&GUARDED);
     if guarded.groups.is_empty() {
         guarded.guardian = None;
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+    use crate::process::Env;
+    use crate::process::token::VARIABLE;
+
+    #[test]
+    fn a_child_whose_pid_the_guardian_never_heard_is_found_by_its_token() {
+        let Token(token) = Token::add_to(&mut Env::default());
+        let mut child =
+            Command::new("sleep").arg("30").env(VARIABLE, &token).process_group(0).spawn().unwrap();
+        let mut guardian = Command::new("sh")
+            .args(["-c", END_GROUPS])
+            .stdin(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        guardian.stdin.take().unwrap().write_all(request(&token, Stop::Terminating).as_bytes()).unwrap();
+        assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
+        guardian.wait().unwrap();
     }
 }

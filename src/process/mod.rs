@@ -24,6 +24,7 @@ mod strays;
 mod stream;
 #[cfg(unix)]
 mod table;
+mod token;
 mod tree;
 #[cfg(windows)]
 mod windows;

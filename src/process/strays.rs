@@ -7,20 +7,17 @@
 use std::collections::BTreeSet;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use procfs::FromRead;
 
-use super::Env;
 use super::child::Pipes;
 use super::table::{self, BY_FORCE, Identity, POLITELY, Process};
+use super::token::Token;
 use crate::call::lock;
 
-/// Holds a token for each run that the process descends from.
-const VARIABLE: &str = "GITKEEL_RUNS";
 /// A rate of starting processes that no machine reaches, which tells how soon pids can have wrapped around.
 const MAX_PIDS_PER_MS: u128 = 300;
 /// Up to this many pids are tried one by one, which beats listing /proc.
@@ -30,21 +27,9 @@ const MAX_CHASES: usize = 8;
 /// The limit on one search, since reading another process's environment can hang.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(1);
 
-static RUNS: AtomicU64 = AtomicU64::new(0);
 /// The sessions of the children now running. What is in one cannot descend from another.
 static SESSIONS: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
 static PID_LIMIT: LazyLock<u128> = LazyLock::new(|| read_number("/proc/sys/kernel/pid_max").unwrap_or(0));
-
-pub struct Token(String);
-
-impl Token {
-    pub fn add_to(env: &mut Env) -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
-        let token = format!("{:x}.{now:x}.{:x},", std::process::id(), RUNS.fetch_add(1, Ordering::Relaxed));
-        env.set(VARIABLE, [env.get(VARIABLE).map_or(&b""[..], |outer| outer), token.as_bytes()].concat());
-        Self(token)
-    }
-}
 
 pub struct Strays {
     family: Arc<Family>,

@@ -12,7 +12,8 @@ use tokio_util::sync::CancellationToken;
 use super::child::{Child, Pipes};
 use super::polling::pauses;
 #[cfg(target_os = "linux")]
-use super::strays::{Strays, Token};
+use super::strays::Strays;
+use super::token::Token;
 use super::{Command, Lasting, Stop, find_program};
 use crate::call::Call;
 use crate::error::{Code, Error, Result};
@@ -59,17 +60,15 @@ impl Tree {
         }
     }
 
-    #[cfg_attr(not(target_os = "linux"), expect(unused_mut, reason = "only Linux marks the environment"))]
     fn start_now(mut command: Command, pipe_stdin: bool) -> Result<(Self, Pipes)> {
-        #[cfg(target_os = "linux")]
-        let token = (command.lasting == Lasting::Nothing).then(|| Token::add_to(&mut command.env));
+        let token = Token::add_to(&mut command.env);
         let started = Instant::now();
         let (child, pipes) = find_program(&command.program, &command.env, &command.cwd)
-            .and_then(|path| Child::spawn(&path, &command, pipe_stdin))
+            .and_then(|path| Child::spawn(&path, &command, &token, pipe_stdin))
             .map_err(|cause| command.spawn_failure(&cause))?;
         let tree = Self {
             #[cfg(target_os = "linux")]
-            strays: token.map(|token| Strays::new(token, child.pid(), &pipes)),
+            strays: (command.lasting == Lasting::Nothing).then(|| Strays::new(token, child.pid(), &pipes)),
             child,
             program: command.program,
             lasting: command.lasting,

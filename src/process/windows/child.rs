@@ -11,6 +11,7 @@ use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, CREATE_SUSPENDED};
 
 use super::handle::ProcessHandle;
 use super::job_object::JobObject;
+use crate::process::token::Token;
 use crate::process::{Command, Lasting, command_line};
 use crate::text::Text;
 
@@ -46,7 +47,7 @@ struct Members {
 }
 
 impl Child {
-    pub fn spawn(path: &Path, command: &Command, pipe_stdin: bool) -> io::Result<(Self, Pipes)> {
+    pub fn spawn(path: &Path, command: &Command, _: &Token, pipe_stdin: bool) -> io::Result<(Self, Pipes)> {
         let job = JobObject::new()?;
         let mut process = tokio::process::Command::new(path)
             .args(command.args.iter().map(Text::to_os_string))

@@ -39,7 +39,7 @@ impl Fixture {
         let env = repository.env();
         let call = repository.scope.call();
         let start = async move {
-            let project = open_project(dir, source, options(&json!({})), env, &call).await?;
+            let project = open_project(dir, source, options(&json!([{}, {}])), env, &call).await?;
             Task::start(
                 Arc::new(project),
                 options(&json!({ "id": "t", "branch": "work", "base": "main" })),
