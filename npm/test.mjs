@@ -4,8 +4,9 @@ import { once } from 'node:events'
 import { availableParallelism } from 'node:os'
 import { root } from './tools.mjs'
 
-// These suites repeat the same Rust thousands of times, so Node alone runs them here. `.ci/run` adds Bun.
-const EXHAUSTIVE = ['model', 'crash'].map((kind) => `--exclude=**/*-${kind}.test.ts`)
+// These suites test what lies between the runtime and the addon. The others test the same Rust on either runtime, so
+// only `.ci/run` repeats them on Bun.
+const ON_BUN = ['host/', 'processes/', 'watching/', 'platforms/', 'cli/']
 
 /**
  * @param {string} script one of package.json
@@ -27,7 +28,7 @@ async function run(script, { args = [], isLive = false } = {}) {
 const results = await Promise.all([
   // Node has the most to run, so it gets twice the workers.
   run('test:node', { args: [`--maxWorkers=${2 * availableParallelism()}`], isLive: true }),
-  run('test:bun', { args: EXHAUSTIVE }),
+  run('test:bun', { args: ON_BUN }),
   run('test:rust'),
 ])
 const failed = results.filter(({ hasPassed }) => !hasPassed)
