@@ -1,6 +1,6 @@
 // The daily calls, each beside the one git command that it replaces. Each changes one file, or a branch does ten.
 import assert from 'node:assert/strict'
-import { existsSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { open } from 'gitkeel'
 import { gitCounter } from './gits.mjs'
@@ -159,7 +159,6 @@ async function measure(fixture, cases, pace) {
     }
     await compare(`${name}, ${gits} gits`, timed(call, prepare), peer, { ...pace, target: TARGET })
   }
-  rmSync(trace, { force: true })
   await Promise.all([repository.close(), traced.close()])
 }
 

@@ -24,6 +24,7 @@ mod git;
 mod ignore;
 mod ledger;
 mod local;
+mod outcome;
 mod patch;
 mod path;
 mod probe;

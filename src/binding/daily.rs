@@ -10,15 +10,15 @@ use super::repository::RepositoryHandle;
 use super::request::Request;
 use crate::daily::{self, Context};
 use crate::error::{Error, Result};
+use crate::outcome::{Outcome, StepResult};
 use crate::repository::Place;
 use crate::wire::Reply;
-use crate::workspace::{Outcome, TaskResult};
 
-type Work = Box<dyn FnOnce(Context<'_>) -> TaskResult<Outcome> + Send>;
+type Work = Box<dyn FnOnce(Context<'_>) -> StepResult<Outcome> + Send>;
 
 fn with_options<O: DeserializeOwned + Send + 'static>(
     request: &Request,
-    work: impl FnOnce(Context<'_>, &O) -> TaskResult<Outcome> + Send + 'static,
+    work: impl FnOnce(Context<'_>, &O) -> StepResult<Outcome> + Send + 'static,
 ) -> Result<Work> {
     let options = request.arguments()?;
     Ok(Box::new(move |context| work(context, &options)))

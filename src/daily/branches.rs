@@ -6,8 +6,9 @@ use serde::Deserialize;
 use super::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::git::{BranchName, CommitId, FailedCommand, RefName, Repo, comes_back_to, explain_lock};
+use crate::outcome::{BlockReason, EarlyExit, KeepReason, Outcome, StepResult};
 use crate::text::Text;
-use crate::workspace::{BlockReason, EarlyExit, KeepReason, Outcome, TaskResult, check_branch, keep_branch};
+use crate::workspace::{check_branch, keep_branch};
 
 #[derive(Deserialize)]
 pub struct CreateOptions {
@@ -69,7 +70,7 @@ impl Target {
     }
 
     /// Makes the branch if it is new, and ends the call unless it is free and where it was.
-    pub fn claim(&self, context: Context<'_>, git: &Repo) -> TaskResult<()> {
+    pub fn claim(&self, context: Context<'_>, git: &Repo) -> StepResult<()> {
         let (name, call) = (&self.name, context.call);
         if self.is_new() {
             git.create_branch(name, self.start.as_ref(), call)?
@@ -115,7 +116,7 @@ fn no_such_branch(name: &BranchName) -> Error {
 pub fn create_branch(
     context: Context<'_>,
     CreateOptions { name, from }: &CreateOptions,
-) -> TaskResult<Outcome> {
+) -> StepResult<Outcome> {
     check_branch("name", name)?;
     let Target { start, .. } = Target::new(context, name, from.as_ref())?;
     let git = &context.repo.for_hooks();
@@ -127,7 +128,7 @@ pub fn create_branch(
 pub fn delete_branch(
     context: Context<'_>,
     DeleteOptions { name, discard }: &DeleteOptions,
-) -> TaskResult<Outcome> {
+) -> StepResult<Outcome> {
     let Context { repo, call, .. } = context;
     check_branch("name", name)?;
     let own = name.to_ref();

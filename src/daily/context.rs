@@ -7,9 +7,9 @@ use crate::checkpoint::CheckpointedTree;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::git::{Repo, Selection};
+use crate::outcome::{BlockReason, EarlyExit, StepResult};
 use crate::repo_path::RepoPathBuf;
 use crate::status::{Entry, IgnoreSubmodules, StatusOptions, Untracked, has_entries};
-use crate::workspace::{BlockReason, EarlyExit, TaskResult};
 use crate::write::{Transaction, WriteTurn};
 
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     /// Waits for the work tree's turn. Also gives the repository as hooks are to see it during that turn.
-    pub(super) fn begin(self) -> TaskResult<(Transaction<'a>, Repo)> {
+    pub(super) fn begin(self) -> StepResult<(Transaction<'a>, Repo)> {
         let transaction =
             Transaction::begin(self.repo, WriteTurn::take_blocking(self.repo, self.call)?, self.call)?;
         let mut git = self.repo.for_hooks();
@@ -39,7 +39,7 @@ impl<'a> Context<'a> {
     }
 
     /// Ends the call if a merge or the like is open, or a conflict is unresolved.
-    pub(super) fn check_idle(self) -> TaskResult<()> {
+    pub(super) fn check_idle(self) -> StepResult<()> {
         let unmerged = self.unmerged_paths()?;
         if unmerged.is_empty() && self.repo.open_operation(self.call)?.is_none() {
             return Ok(());

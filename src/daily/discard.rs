@@ -7,14 +7,15 @@ use super::staging::{Paths, in_head};
 use crate::checkpoint::{Backup, BackupRequest, Checkpoints};
 use crate::git::{Blob, EntryValue, RawChange, Selection};
 use crate::local::LocalFiles;
+use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult};
 use crate::probe::PathState;
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Kind, Untracked};
-use crate::workspace::{BlockReason, EarlyExit, Outcome, TaskResult, plan_versions, unknown_in_the_way};
+use crate::workspace::{plan_versions, unknown_in_the_way};
 use crate::write::{HeadMove, Transaction};
 
 /// Ignored files and nested repositories stay. So do new secret files and dependency folders, unless they are named.
-pub fn discard(context: Context<'_>, paths: &Paths) -> TaskResult<Outcome> {
+pub fn discard(context: Context<'_>, paths: &Paths) -> StepResult<Outcome> {
     let Context { repo, call, .. } = context;
     let selection = paths.selection(context)?;
     let (mut transaction, _) = context.begin()?;
@@ -45,7 +46,7 @@ pub(super) fn reset_paths(
     transaction: &mut Transaction<'_>,
     paths: Vec<RepoPathBuf>,
     label: &str,
-) -> TaskResult<Option<String>> {
+) -> StepResult<Option<String>> {
     let Context { engine, repo, checkpointed, call } = context;
     let index = repo.index_covering(&Selection::exactly(paths.iter().cloned()), call)?;
     let none = Blob::none(index.hash_kind());

@@ -10,8 +10,8 @@ use super::sides::Sides;
 use super::switch::follow_submodules;
 use crate::disk;
 use crate::git::{BranchName, CommitId, Config, Repo, check_message};
+use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult};
 use crate::text::Text;
-use crate::workspace::{BlockReason, EarlyExit, Outcome, TaskResult};
 
 #[derive(Deserialize)]
 pub struct MergeOptions {
@@ -25,7 +25,7 @@ pub struct PullOptions {
     rebase: Option<bool>,
 }
 
-pub fn merge(context: Context<'_>, MergeOptions { revision, message }: &MergeOptions) -> TaskResult<Outcome> {
+pub fn merge(context: Context<'_>, MergeOptions { revision, message }: &MergeOptions) -> StepResult<Outcome> {
     let Context { repo, call, .. } = context;
     message.as_ref().map_or(Ok(()), |message| check_message("message", message))?;
     let (_turn, git) = context.begin()?;
@@ -47,13 +47,13 @@ pub fn merge(context: Context<'_>, MergeOptions { revision, message }: &MergeOpt
 }
 
 /// Ends the call if the user's config allows only a fast-forward, and the branches have parted.
-fn check_fast_forward(sides: &Sides, setting: Option<&Text>) -> TaskResult<()> {
+fn check_fast_forward(sides: &Sides, setting: Option<&Text>) -> StepResult<()> {
     let is_refused =
         setting.is_some_and(|it| **it == *b"only") && !sides.can_fast_forward() && !sides.is_merged();
     if is_refused { Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new())) } else { Ok(()) }
 }
 
-pub fn pull(context: Context<'_>, options: &PullOptions) -> TaskResult<Outcome> {
+pub fn pull(context: Context<'_>, options: &PullOptions) -> StepResult<Outcome> {
     let Context { repo, call, .. } = context;
     context.check_idle()?;
     let source = fetch_source(context, options.remote.as_deref())?;
@@ -131,7 +131,7 @@ fn rebase_onto(
     (sides, source): (&Sides, &Source),
     flags: &[&str],
     stashes: bool,
-) -> TaskResult<Outcome> {
+) -> StepResult<Outcome> {
     let Context { repo, call, .. } = context;
     let Sides { ours: Some(ours), theirs, .. } = sides else { return Ok(Outcome::DONE) };
     // What the upstream once had is not the user's to replay, even if a forced push has dropped it.

@@ -7,15 +7,16 @@ use super::discard::reset_paths;
 use super::staging::staged_paths;
 use crate::error::{Error, Result};
 use crate::git::{Attempted, CommitId, FailedCommand, HookTrace, Operation, Repo, Resumption, Selection};
+use crate::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, StepResult};
 use crate::repo_path::RepoPathBuf;
 use crate::status::{StatusCode, Untracked};
-use crate::workspace::{BlockReason, EarlyExit, Outcome, RejectedBy, TaskResult, unknown_in_the_way};
+use crate::workspace::unknown_in_the_way;
 
 /// An editor's `git status` holds the index for a moment, and git itself does not wait for it.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 const LOCK_PAUSE: Duration = Duration::from_millis(2);
 
-pub fn resume(context: Context<'_>) -> TaskResult<Outcome> {
+pub fn resume(context: Context<'_>) -> StepResult<Outcome> {
     let Context { engine, repo, call, .. } = context;
     let (_turn, git) = context.begin()?;
     let Some(open) = repo.open_operation(call)? else {
@@ -23,7 +24,7 @@ pub fn resume(context: Context<'_>) -> TaskResult<Outcome> {
     };
     let paths = context.unmerged_paths()?;
     if !paths.is_empty() {
-        return Ok(Outcome::Stopped { paths });
+        return Ok(Outcome::Conflict { paths });
     }
     check_replay(context, &repo.commits_to_replay(call)?)?;
     // Git drops a rebase's pick that the resolution has emptied, and for the others it wants to be told so.
@@ -35,7 +36,7 @@ pub fn resume(context: Context<'_>) -> TaskResult<Outcome> {
 }
 
 /// Ends the call if replaying `commits` would overwrite an untracked file. Git itself spares no ignored one.
-pub(super) fn check_replay(Context { repo, call, .. }: Context<'_>, commits: &[CommitId]) -> TaskResult<()> {
+pub(super) fn check_replay(Context { repo, call, .. }: Context<'_>, commits: &[CommitId]) -> StepResult<()> {
     let mut changes = Vec::new();
     for commit in commits {
         changes.extend(repo.commit_changes([repo.parents(commit, call)?.first(), Some(commit)], call)?);
@@ -54,7 +55,7 @@ pub(super) fn run_git(
     git: &Repo,
     needs_clean_tree: bool,
     command: impl FnOnce(&Repo) -> Attempted<()>,
-) -> TaskResult<Outcome> {
+) -> StepResult<Outcome> {
     let Context { repo, call, .. } = context;
     wait_for_index(context)?;
     let began_at = repo.sequence_position(call)?;
@@ -72,7 +73,7 @@ pub(super) fn run_git(
     let failed = match attempt {
         Err(failed) if paths.is_empty() => failed,
         Ok(()) if paths.is_empty() && !is_open => return Ok(Outcome::DONE),
-        _ => return Ok(Outcome::Stopped { paths }),
+        _ => return Ok(Outcome::Conflict { paths }),
     };
     if failed.output.exit.code.is_none() {
         return Err(failed.into_error().into());
@@ -95,7 +96,7 @@ pub(super) fn run_git(
         && failed.output.exit.code == Some(1)
         && repo.sequence_position(call)? != began_at
         && !config.is_true("commit.gpgsign");
-    if is_waiting { Ok(Outcome::Stopped { paths }) } else { Err(failed.into_error().into()) }
+    if is_waiting { Ok(Outcome::Conflict { paths }) } else { Err(failed.into_error().into()) }
 }
 
 /// During an operation, what is staged is its own.
@@ -107,7 +108,7 @@ fn local_changes(context: Context<'_>, is_open: bool) -> Result<Vec<RepoPathBuf>
     Ok(entries.into_iter().map(|entry| entry.path).collect())
 }
 
-fn wait_for_index(context: Context<'_>) -> TaskResult<()> {
+fn wait_for_index(context: Context<'_>) -> StepResult<()> {
     let deadline = Instant::now() + LOCK_PATIENCE;
     while context.repo.index_lock_file().exists() {
         context.call.check()?;
@@ -120,7 +121,7 @@ fn wait_for_index(context: Context<'_>) -> TaskResult<()> {
 }
 
 /// First resets, with a backup, each path that git's own abort would overwrite.
-pub fn abort(context: Context<'_>) -> TaskResult<Outcome> {
+pub fn abort(context: Context<'_>) -> StepResult<Outcome> {
     let Context { repo, call, .. } = context;
     let (mut transaction, git) = context.begin()?;
     transaction.lock_index(call)?;

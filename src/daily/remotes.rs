@@ -6,9 +6,8 @@ use serde::Deserialize;
 use super::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::git::{BranchName, CommitId, Config, FailedCommand, PushFailure, RefName};
-use crate::workspace::{
-    EarlyExit, FailureCause, Outcome, TaskResult, UnavailableReason, exit_for_push, unless_silent,
-};
+use crate::outcome::{EarlyExit, Outcome, StepResult, UnavailableReason};
+use crate::workspace::{FailureCause, exit_for_push, unless_silent};
 
 /// Of two fetches that update one ref, the slower fails. The next try has nothing left to do.
 const FETCH_TRIES: usize = 3;
@@ -53,7 +52,7 @@ fn setting(config: &Config, key: impl AsRef<[u8]>) -> Option<String> {
     config.get(key).filter(|value| !value.is_empty()).map(|value| value.to_str_lossy().into())
 }
 
-pub fn fetch(context: Context<'_>, options: &FetchOptions) -> TaskResult<Outcome> {
+pub fn fetch(context: Context<'_>, options: &FetchOptions) -> StepResult<Outcome> {
     let config = context.repo.config(context.call)?;
     let named = options.remote.as_deref().map(|name| check_remote(&config, name)).transpose()?;
     fetch_from(context, named, None)?.map_or(Ok(Outcome::DONE), |failed| Err(failed.into_error().into()))
@@ -64,7 +63,7 @@ fn fetch_from(
     context: Context<'_>,
     remote: Option<&str>,
     only: Option<&RefName>,
-) -> TaskResult<Option<FailedCommand>> {
+) -> StepResult<Option<FailedCommand>> {
     let Context { repo, call, .. } = context;
     let config = repo.config(call)?;
     let mut tries = 1..;
@@ -83,7 +82,7 @@ fn fetch_from(
 }
 
 /// Fetches the current branch's upstream, or from another remote the branch of the same name.
-pub(super) fn fetch_source(context: Context<'_>, named: Option<&str>) -> TaskResult<Source> {
+pub(super) fn fetch_source(context: Context<'_>, named: Option<&str>) -> StepResult<Source> {
     let Context { repo, call, .. } = context;
     let (config, branch) = (repo.config(call)?, current_branch(context)?);
     let upstream = setting(&config, branch.config_key("remote")).zip(config.get(branch.config_key("merge")));
@@ -122,7 +121,7 @@ pub(super) fn fetch_source(context: Context<'_>, named: Option<&str>) -> TaskRes
         .into())
 }
 
-pub fn push(context: Context<'_>, options: &PushOptions) -> TaskResult<Outcome> {
+pub fn push(context: Context<'_>, options: &PushOptions) -> StepResult<Outcome> {
     let Context { repo, call, .. } = context;
     let (config, branch) = (repo.config(call)?, current_branch(context)?);
     repo.required_commit(&"HEAD".into(), call)?;

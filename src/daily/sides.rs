@@ -10,8 +10,9 @@ use super::staging::staged_paths;
 use crate::disk;
 use crate::error::{Code, Error, Result};
 use crate::git::{CommitId, RawChange, Selection};
+use crate::outcome::{BlockReason, EarlyExit, StepResult};
 use crate::repo_path::{RepoPath, RepoPathBuf};
-use crate::workspace::{BlockReason, Blockers, Checkout, EarlyExit, TaskResult, unknown_in_the_way};
+use crate::workspace::{Blockers, Checkout, unknown_in_the_way};
 
 /// HEAD and another commit.
 pub struct Sides {
@@ -36,7 +37,7 @@ impl Sides {
     }
 
     /// `stashes` says that git first puts the changes to tracked files away.
-    pub fn check_merge(&self, context: Context<'_>, stashes: bool) -> TaskResult<()> {
+    pub fn check_merge(&self, context: Context<'_>, stashes: bool) -> StepResult<()> {
         let Context { repo, call, .. } = context;
         let mut changes = repo.commit_changes([self.ours.as_ref(), Some(&self.theirs)], call)?;
         if !self.can_fast_forward() {
@@ -59,7 +60,7 @@ impl Sides {
     }
 
     /// As `check_merge`, for the checkout that a rebase begins with.
-    pub fn check_rebase(&self, context: Context<'_>, stashes: bool) -> TaskResult<()> {
+    pub fn check_rebase(&self, context: Context<'_>, stashes: bool) -> StepResult<()> {
         let changes = context.repo.commit_changes([self.ours.as_ref(), Some(&self.theirs)], context.call)?;
         self.check_moved_folders(context, &changes)?;
         check_changes(context, changes, stashes)
@@ -67,7 +68,7 @@ impl Sides {
 
     /// A new file follows a folder that the other side has renamed, to a path that neither has. Only git can tell
     /// which, and it is asked only if a folder that one side has changed is missing on the other.
-    fn check_moved_folders(&self, context: Context<'_>, between: &[RawChange]) -> TaskResult<()> {
+    fn check_moved_folders(&self, context: Context<'_>, between: &[RawChange]) -> StepResult<()> {
         let Context { repo, call, .. } = context;
         let (Some(ours), Some(base)) = (&self.ours, &self.base) else { return Ok(()) };
         let one_sided = between
@@ -95,7 +96,7 @@ fn check_spare_names(
     Context { repo, call, .. }: Context<'_>,
     between: &[RawChange],
     folders: &BTreeSet<&RepoPath>,
-) -> TaskResult<()> {
+) -> StepResult<()> {
     let mut found = Vec::new();
     for change in between.iter().filter(|change| change.letter == b'T' || folders.contains(&*change.path)) {
         let (start, index) = ([&change.path[..], b"~"].concat(), repo.whole_index(call)?);
@@ -105,7 +106,7 @@ fn check_spare_names(
     block_on(found)
 }
 
-fn block_on(paths: impl IntoIterator<Item = RepoPathBuf>) -> TaskResult<()> {
+fn block_on(paths: impl IntoIterator<Item = RepoPathBuf>) -> StepResult<()> {
     let paths = Vec::from_iter(paths);
     if paths.is_empty() { Ok(()) } else { Err(EarlyExit::blocked(BlockReason::LocalChanges, paths)) }
 }
@@ -114,7 +115,7 @@ fn check_changes(
     Context { repo, call, .. }: Context<'_>,
     mut changes: Vec<RawChange>,
     only_untracked: bool,
-) -> TaskResult<()> {
+) -> StepResult<()> {
     if !only_untracked {
         return Checkout { repo, blockers: Blockers::ChangesInTheWay, call }.check_changes(changes).map(drop);
     }

@@ -8,10 +8,10 @@ use super::context::Context;
 use crate::commit::Committer;
 use crate::error::Result;
 use crate::git::{Blob, Mode, Selection};
+use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult};
 use crate::repo_path::RepoPathBuf;
 use crate::status::IgnoreSubmodules;
 use crate::text::Text;
-use crate::workspace::{BlockReason, EarlyExit, Outcome, TaskResult};
 
 #[derive(Deserialize)]
 pub struct Paths {
@@ -24,7 +24,7 @@ impl Paths {
     }
 }
 
-pub fn stage(context: Context<'_>, paths: &Paths) -> TaskResult<Outcome> {
+pub fn stage(context: Context<'_>, paths: &Paths) -> StepResult<Outcome> {
     let selection = &paths.selection(context)?;
     let mut committer = Committer::begin(context.engine, context.call)?;
     let found = committer.read_disk(selection, &Selection::exactly([]), IgnoreSubmodules::Dirty)?;
@@ -39,7 +39,7 @@ pub fn stage(context: Context<'_>, paths: &Paths) -> TaskResult<Outcome> {
     Ok(Outcome::Done { backup: None, warnings: found.warnings, left_out })
 }
 
-pub fn unstage(context: Context<'_>, paths: &Paths) -> TaskResult<Outcome> {
+pub fn unstage(context: Context<'_>, paths: &Paths) -> StepResult<Outcome> {
     let selection = &paths.selection(context)?;
     let mut committer = Committer::begin(context.engine, context.call)?;
     let wanted = in_head(context, staged_paths(context, selection)?)?;

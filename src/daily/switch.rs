@@ -6,8 +6,9 @@ use super::branches::{Target, check_is_free, explain};
 use super::context::Context;
 use crate::error::{Error, Result};
 use crate::git::{BranchName, CommitId, Head, Mode, Repo};
+use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult};
 use crate::text::Text;
-use crate::workspace::{BlockReason, Blockers, Checkout, EarlyExit, Outcome, TaskResult, check_branch};
+use crate::workspace::{Blockers, Checkout, check_branch};
 use crate::write::HeadMove;
 
 #[derive(Deserialize)]
@@ -33,7 +34,7 @@ pub(super) fn find_target(
 pub fn switch(
     context: Context<'_>,
     SwitchOptions { branch, create, from }: &SwitchOptions,
-) -> TaskResult<Outcome> {
+) -> StepResult<Outcome> {
     let Context { repo, call, .. } = context;
     check_branch("branch", branch)?;
     let (mut transaction, git) = context.begin()?;

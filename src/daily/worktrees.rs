@@ -9,9 +9,10 @@ use super::context::Context;
 use super::switch::find_target;
 use crate::error::{Error, Result};
 use crate::git::{BranchName, comes_back_to};
+use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult};
 use crate::path;
 use crate::text::Text;
-use crate::workspace::{self, BlockReason, EarlyExit, Outcome, SetUpOptions, TaskResult, check_branch};
+use crate::workspace::{self, SetUpOptions, check_branch};
 
 #[derive(Deserialize)]
 pub struct AddOptions {
@@ -36,7 +37,7 @@ pub fn add_worktree(
     context: Context<'_>,
     options: &AddOptions,
     set_up: &SetUpOptions,
-) -> TaskResult<Outcome> {
+) -> StepResult<Outcome> {
     let Context { repo, call, .. } = context;
     let AddOptions { dir, branch, create, from } = options;
     let dir = &folder(context, dir)?;
@@ -68,6 +69,6 @@ pub fn add_worktree(
 pub fn remove_worktree(
     context: Context<'_>,
     RemoveOptions { dir, discard }: &RemoveOptions,
-) -> TaskResult<Outcome> {
+) -> StepResult<Outcome> {
     workspace::remove_worktree(context.repo, &folder(context, dir)?, *discard == Some(true), context.call)
 }

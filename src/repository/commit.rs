@@ -1,52 +1,23 @@
 //! `commit` on a repository. Blocks.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::apply::PatchHints;
 use crate::call::Call;
 use crate::commit::{Committer, DiskChanges, Made, submodule_warnings};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::git::{CommitId, check_message};
+use crate::git::check_message;
+use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult, into_result};
 use crate::patch::FilePatch;
-use crate::repo_path::RepoPathBuf;
 use crate::status::{IgnoreSubmodules, Selection};
 use crate::text::Text;
-use crate::write::{Refusal, WriteError, WriteResult};
 
 #[derive(Deserialize)]
 pub struct CommitOptions {
     message: Text,
     paths: Option<Vec<Text>>,
     amend: Option<bool>,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "kind", rename_all = "camelCase")]
-pub enum Committed {
-    #[serde(rename = "committed")]
-    Made {
-        commit: CommitId,
-        #[serde(skip_serializing_if = "Vec::is_empty")]
-        warnings: Vec<String>,
-        #[serde(rename = "leftOut", skip_serializing_if = "Vec::is_empty")]
-        left_out: Vec<RepoPathBuf>,
-    },
-    Clean {
-        #[serde(rename = "leftOut", skip_serializing_if = "Vec::is_empty")]
-        left_out: Vec<RepoPathBuf>,
-    },
-    Conflict {
-        paths: Vec<RepoPathBuf>,
-    },
-    Blocked {
-        reason: &'static str,
-        paths: Vec<RepoPathBuf>,
-    },
-    Rejected {
-        by: &'static str,
-        output: String,
-    },
 }
 
 enum Subject<'a> {
@@ -61,7 +32,7 @@ pub fn commit(
     options: &CommitOptions,
     patch: Option<&[u8]>,
     call: &Call,
-) -> Result<Committed> {
+) -> Result<Outcome> {
     check_message("message", &options.message)?;
     let subject = match (patch, &options.paths) {
         (Some(_), Some(_)) => return Err(Error::invalid("`paths` cannot be combined with `patch`.")),
@@ -69,19 +40,7 @@ pub fn commit(
         (None, Some(paths)) => Subject::Paths(Selection::within(&engine.repo.root, Some(paths))?),
         (None, None) => Subject::Staged,
     };
-    let blocked = |reason, paths| Ok(Committed::Blocked { reason, paths });
-    match commit_subject(engine, subject, options, call) {
-        Ok(committed) => Ok(committed),
-        Err(WriteError::Failed(error)) => Err(error),
-        Err(WriteError::Refused(Refusal::Busy)) => blocked("operationInProgress", Vec::new()),
-        Err(WriteError::Refused(Refusal::Overtaken)) => blocked("branchMoved", Vec::new()),
-        Err(WriteError::Refused(Refusal::Edited(paths) | Refusal::Unsettled(paths))) => {
-            blocked("localChanges", paths)
-        }
-        Err(WriteError::Refused(Refusal::Hook(output))) => {
-            Ok(Committed::Rejected { by: "hook", output: output.transcript() })
-        }
-    }
+    into_result(commit_subject(engine, subject, options, call))
 }
 
 fn commit_subject(
@@ -89,7 +48,7 @@ fn commit_subject(
     subject: Subject<'_>,
     CommitOptions { message, amend, .. }: &CommitOptions,
     call: &Call,
-) -> WriteResult<Committed> {
+) -> StepResult<Outcome> {
     let mut committer = Committer::begin(engine, call)?;
     committer.amends = *amend == Some(true);
     if committer.amends && committer.head().is_none() {
@@ -99,7 +58,7 @@ fn commit_subject(
     let unmerged = committer.unmerged_paths()?;
     // A commit of only some of a merge would record the rest as merged, and drop it.
     if !unmerged.is_empty() || (committer.concludes() && !is_whole) {
-        return Ok(Committed::Blocked { reason: "operationInProgress", paths: unmerged });
+        return Err(EarlyExit::blocked(BlockReason::OperationInProgress, unmerged));
     }
     let mut found = DiskChanges::default();
     match subject {
@@ -112,23 +71,23 @@ fn commit_subject(
         Subject::Patch(patches, hints) => {
             let paths = committer.take_patch(patches, hints)?;
             if !paths.is_empty() {
-                return Ok(Committed::Conflict { paths });
+                return Ok(Outcome::Conflict { paths });
             }
         }
     }
     let links = committer.links_to_nowhere()?;
     if !links.is_empty() {
-        return Ok(Committed::Blocked { reason: "nestedRepository", paths: links });
+        return Err(EarlyExit::blocked(BlockReason::NestedRepository, links));
     }
     let DiskChanges { with_work_inside, warnings: of_status, .. } = found;
     let left_out = committer.left_out();
     Ok(match committer.has_changes().then(|| committer.commit(message)).transpose()?.flatten() {
-        Some(Made { commit, warnings }) => Committed::Made {
+        Some(Made { commit, warnings }) => Outcome::Committed {
             commit,
             warnings: [submodule_warnings(&with_work_inside), of_status, warnings].concat(),
             left_out,
         },
-        None if with_work_inside.is_empty() => Committed::Clean { left_out },
-        None => Committed::Blocked { reason: "localChanges", paths: with_work_inside },
+        None if with_work_inside.is_empty() => Outcome::Clean { left_out },
+        None => Outcome::Blocked { reason: BlockReason::LocalChanges, paths: with_work_inside },
     })
 }

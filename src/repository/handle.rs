@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::apply::{self, Applied, ApplyOptions};
-use super::commit::{self, CommitOptions, Committed};
+use super::commit::{self, CommitOptions};
 use super::diff::{self, DiffRange};
 use super::history::{self, LogOptions};
 use crate::apply::{HunkHistory, PatchHints};
@@ -21,12 +21,12 @@ use crate::ignore::{IgnoreOptions, Matcher};
 use crate::process::{Env, Output};
 use crate::queue::Turn;
 
+use crate::outcome::{Outcome, StepResult, into_result};
 use crate::snapshot::{self, Snapshot, SnapshotOptions};
 use crate::status::{HasChangesOptions, Status, StatusOptions};
 use crate::text::Text;
 use crate::trace::Source;
 use crate::wire::Reply;
-use crate::workspace::{Outcome, TaskResult, into_result};
 use crate::{daily, write};
 
 pub struct Repository {
@@ -164,7 +164,7 @@ impl Repository {
         apply::apply(writing.as_deref().unwrap_or(&self.engine), &self.patch_hints(), patch, options, call)
     }
 
-    pub fn commit(&self, options: &CommitOptions, patch: Option<&[u8]>, call: &Call) -> Result<Committed> {
+    pub fn commit(&self, options: &CommitOptions, patch: Option<&[u8]>, call: &Call) -> Result<Outcome> {
         let writing = self.engine.for_writing(call)?;
         commit::commit(writing.as_deref().unwrap_or(&self.engine), self.patch_hints(), options, patch, call)
     }
@@ -173,7 +173,7 @@ impl Repository {
     pub fn daily(
         &self,
         call: &Call,
-        run: impl FnOnce(daily::Context<'_>) -> TaskResult<Outcome>,
+        run: impl FnOnce(daily::Context<'_>) -> StepResult<Outcome>,
     ) -> Result<Outcome> {
         let writing = self.engine.for_writing(call)?;
         let engine = writing.as_deref().unwrap_or(&self.engine);

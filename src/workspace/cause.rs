@@ -2,10 +2,10 @@
 
 use bstr::ByteSlice;
 
-use super::outcome::{EarlyExit, RejectedBy, TaskResult, UnavailableReason};
 use super::project::names;
 use crate::call::Call;
 use crate::git::{Attempted, Config, FailedCommand, FailedPush, PushFailure, phrases};
+use crate::outcome::{EarlyExit, RejectedBy, StepResult, UnavailableReason};
 use crate::process::Output;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +94,7 @@ pub fn exit_for_push(
 pub fn unless_silent<T, Failure>(
     attempt: Attempted<T, Failure>,
     call: &Call,
-) -> TaskResult<Result<T, Failure>> {
+) -> StepResult<Result<T, Failure>> {
     let silent = || EarlyExit::unavailable(UnavailableReason::Network, "The remote did not answer.");
     call.unless_too_slow(attempt)?.ok_or_else(silent)
 }

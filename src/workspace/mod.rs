@@ -7,7 +7,6 @@ mod cause;
 mod checkout;
 mod commits;
 mod landing;
-mod outcome;
 mod project;
 mod pull_requests;
 mod removal;
@@ -22,9 +21,6 @@ pub use checkout::obstacles::unknown_in_the_way;
 pub use checkout::plan::{Blockers, Checkout};
 pub use landing::land::LandOptions;
 pub use landing::verifier::Verifier;
-pub use outcome::{
-    BlockReason, EarlyExit, KeepReason, Outcome, RejectedBy, TaskResult, UnavailableReason, into_result,
-};
 pub use project::folder::{Project, SWEEP_MIN_AGE};
 pub use project::names::check_branch;
 pub use project::open::{ProjectOptions, ProjectSource, open_project};

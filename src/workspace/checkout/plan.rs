@@ -8,8 +8,8 @@ use super::obstacles::changes_in_the_way;
 use crate::call::Call;
 use crate::disk;
 use crate::git::{CommitId, EntryValue, Index, Mode, RawChange, RefChange, Repo, Selection};
+use crate::outcome::{BlockReason, EarlyExit, StepResult};
 use crate::probe::{PathState, Probe};
-use crate::workspace::outcome::{BlockReason, EarlyExit, TaskResult};
 use crate::workspace::worktree::status::{self, IndexCopy};
 use crate::write::ref_change::{self, SwapResult};
 use crate::write::{Refusal, Transaction, WriteError, WriteTurn};
@@ -39,7 +39,7 @@ pub struct CheckedMove {
 
 impl Checkout<'_> {
     /// The caller has seen HEAD on the branch. Unless the result is `Done`, everything is as it was.
-    pub fn move_branch(&self, change: &RefChange, turn: WriteTurn) -> TaskResult<SwapResult> {
+    pub fn move_branch(&self, change: &RefChange, turn: WriteTurn) -> StepResult<SwapResult> {
         let Self { repo, call, .. } = *self;
         let mut transaction = Transaction::begin(repo, turn, call)?;
         if let Some(swap) = ref_change::result(change, repo, call)? {
@@ -65,12 +65,12 @@ impl Checkout<'_> {
     }
 
     /// Ends the call if a move between the commits would overwrite work. `None` if no file differs.
-    pub fn check(&self, from: Option<&CommitId>, to: &CommitId) -> TaskResult<Option<CheckedMove>> {
+    pub fn check(&self, from: Option<&CommitId>, to: &CommitId) -> StepResult<Option<CheckedMove>> {
         self.check_changes(self.repo.commit_changes([from, Some(to)], self.call)?)
     }
 
     /// As `check`. As in git, a path that has the new version staged already stays as it is, and a missing file is no work.
-    pub fn check_changes(&self, mut changes: Vec<RawChange>) -> TaskResult<Option<CheckedMove>> {
+    pub fn check_changes(&self, mut changes: Vec<RawChange>) -> StepResult<Option<CheckedMove>> {
         let Self { repo, call, .. } = *self;
         if changes.is_empty() {
             return Ok(None);
@@ -131,7 +131,7 @@ impl Checkout<'_> {
         transaction: &mut Transaction<'_>,
         from: Option<&CommitId>,
         to: &CommitId,
-    ) -> TaskResult<()> {
+    ) -> StepResult<()> {
         let Self { repo, call, .. } = *self;
         let Some(CheckedMove { changes, old_files, index }) = self.check(from, to)? else { return Ok(()) };
         if NewFiles::are_plain(&*status::shared_engine(repo, call)?, &changes, call)? {

@@ -1,11 +1,11 @@
 //! Merges and cherry-picks as objects alone, so that a conflict or a crash leaves no trace in any work tree.
 
 use crate::git::{CommitId, MergedTree, TreeId};
-use crate::workspace::outcome::{EarlyExit, Outcome, TaskResult};
+use crate::outcome::{EarlyExit, Outcome, StepResult};
 use crate::workspace::task::context::TaskContext;
 
 /// The tree of `other` merged into `onto`. A conflict ends the call.
-pub fn merge(task: &TaskContext<'_>, onto: &CommitId, other: &CommitId) -> TaskResult<TreeId> {
+pub fn merge(task: &TaskContext<'_>, onto: &CommitId, other: &CommitId) -> StepResult<TreeId> {
     merge_as(task, onto, onto, other)
 }
 
@@ -15,7 +15,7 @@ pub fn pick(
     onto: &CommitId,
     start: Option<&CommitId>,
     end: &CommitId,
-) -> TaskResult<TreeId> {
+) -> StepResult<TreeId> {
     // Git 2.39 cannot be told the merge base, so it gets a copy of `onto` whose parent is `start`.
     let stand_in = task.git.reparented(&task.tree_of(onto)?, start.as_slice(), task.call)?;
     merge_as(task, onto, &stand_in, end)
@@ -27,7 +27,7 @@ pub fn pick_unrelated(
     onto: &CommitId,
     source: &TreeId,
     end: &CommitId,
-) -> TaskResult<TreeId> {
+) -> StepResult<TreeId> {
     let root = task.git.reparented(source, &[], task.call)?;
     let end = task.git.reparented(&task.tree_of(end)?, &[&root], task.call)?;
     pick(task, onto, Some(&root), &end)
@@ -39,12 +39,12 @@ fn merge_as(
     onto: &CommitId,
     ours: &CommitId,
     theirs: &CommitId,
-) -> TaskResult<TreeId> {
+) -> StepResult<TreeId> {
     let empty_dir = task.project.scratch.directory()?;
     match task.git.merge_tree([ours, theirs], onto, empty_dir.path(), task.call)? {
         MergedTree::Clean(tree) => Ok(tree),
         MergedTree::Conflicts(paths) => {
-            Err(EarlyExit::Outcome(Outcome::Conflict { paths, onto: onto.clone() }))
+            Err(EarlyExit::Outcome(Outcome::ConflictWithBase { paths, onto: onto.clone() }))
         }
     }
 }

@@ -4,11 +4,11 @@ use super::merge;
 use super::work::{TaskCommit, UnlandedWork};
 use crate::error::Error;
 use crate::git::{CommitId, TreeId};
-use crate::workspace::outcome::{EarlyExit, Outcome, TaskResult};
+use crate::outcome::{EarlyExit, Outcome, StepResult};
 use crate::workspace::task::context::TaskContext;
 
 /// Copies the work's commits onto `onto`, and gives the new tip. A commit that has become empty is dropped.
-pub fn replay(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> TaskResult<CommitId> {
+pub fn replay(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> StepResult<CommitId> {
     let mut tip = onto.clone();
     for commit in &work.commits {
         if commit.parents == std::slice::from_ref(&tip) {
@@ -16,8 +16,8 @@ pub fn replay(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> T
             continue;
         }
         let tree = pick_commit(task, commit, &tip).map_err(|exit| match exit {
-            EarlyExit::Outcome(Outcome::Conflict { paths, .. }) => {
-                EarlyExit::Outcome(Outcome::Conflict { paths, onto: onto.clone() })
+            EarlyExit::Outcome(Outcome::ConflictWithBase { paths, .. }) => {
+                EarlyExit::Outcome(Outcome::ConflictWithBase { paths, onto: onto.clone() })
             }
             other => other,
         })?;
@@ -33,7 +33,7 @@ pub fn replay(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> T
 }
 
 /// The tree of `onto` with what the commit itself changes.
-fn pick_commit(task: &TaskContext<'_>, commit: &TaskCommit, onto: &CommitId) -> TaskResult<TreeId> {
+fn pick_commit(task: &TaskContext<'_>, commit: &TaskCommit, onto: &CommitId) -> StepResult<TreeId> {
     match commit.parents.as_slice() {
         // Only the merge's own edits are picked. Its whole diff would bring back what the base has removed since.
         [own, base] if commit.merges_base => {

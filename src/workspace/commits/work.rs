@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::merge;
 use crate::error::Result;
 use crate::git::{CommitId, CommitWithParents};
-use crate::workspace::outcome::{BlockReason, EarlyExit, Outcome, TaskResult, UnavailableReason};
+use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult, UnavailableReason};
 use crate::workspace::project::record::Landing;
 use crate::workspace::task::context::TaskContext;
 
@@ -44,7 +44,7 @@ pub fn unlanded_work(
     task: &TaskContext<'_>,
     tip: &CommitId,
     onto: Option<&CommitId>,
-) -> TaskResult<UnlandedWork> {
+) -> StepResult<UnlandedWork> {
     work_after(task, &task.record.landings.iter().collect::<Vec<_>>(), tip, onto)
 }
 
@@ -54,7 +54,7 @@ pub fn mergeable_work(
     task: &TaskContext<'_>,
     tip: &CommitId,
     onto: &CommitId,
-) -> TaskResult<Option<UnlandedWork>> {
+) -> StepResult<Option<UnlandedWork>> {
     let others: Vec<_> = task.record.landings.iter().filter(|landing| !landing.is_merge).collect();
     let work = work_after(task, &others, tip, Some(onto))?;
     Ok((work.can_merge && !work.commits.is_empty()).then_some(work))
@@ -65,7 +65,7 @@ fn work_after(
     landings: &[&Landing],
     tip: &CommitId,
     onto: Option<&CommitId>,
-) -> TaskResult<UnlandedWork> {
+) -> StepResult<UnlandedWork> {
     let is_in_base = |commit: &CommitId| onto.map_or(Ok(false), |onto| task.contains(onto, commit));
     let mut landed_as = None;
     if let Some(commit) = &task.record.landed_as {
@@ -124,7 +124,7 @@ fn work_after(
 }
 
 /// Whether the base has all that the work would bring, as after a squash that someone else made.
-pub fn adds_nothing(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> TaskResult<bool> {
+pub fn adds_nothing(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> StepResult<bool> {
     if work.commits.is_empty() {
         return Ok(true);
     }
@@ -142,7 +142,7 @@ pub fn adds_nothing(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId
 
 /// Ends the call with a conflict if an amendment only takes back part of what has landed. That merges as no change, and
 /// would be lost.
-pub fn check_amendment(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> TaskResult<()> {
+pub fn check_amendment(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> StepResult<()> {
     let Some(amended) = &work.last_unmergeable else { return Ok(()) };
     if !task.has_commit(amended)? || task.contains(&work.tip, amended)? {
         return Ok(());
@@ -157,7 +157,7 @@ pub fn check_amendment(task: &TaskContext<'_>, work: &UnlandedWork, onto: &Commi
     if paths.is_empty() {
         Ok(())
     } else {
-        Err(EarlyExit::Outcome(Outcome::Conflict { paths, onto: onto.clone() }))
+        Err(EarlyExit::Outcome(Outcome::ConflictWithBase { paths, onto: onto.clone() }))
     }
 }
 
@@ -173,7 +173,7 @@ pub fn landed_work(task: &TaskContext<'_>, tip: &CommitId, onto: &CommitId) -> R
 
 /// Ends the call if a shallow clone lacks the merge base. Git would take its oldest commit for a root, and merge
 /// wrongly.
-pub fn check_depth(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> TaskResult<()> {
+pub fn check_depth(task: &TaskContext<'_>, work: &UnlandedWork, onto: &CommitId) -> StepResult<()> {
     if task.project.common_dir.join("shallow").exists()
         && !task.record.fork_points.is_empty()
         && task.git.merge_base(onto, &work.tip, task.call)?.is_none()

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use crate::disk;
 use crate::error::{Code, Error, Result};
 use crate::git::{CommitId, TreeId};
+use crate::outcome::{EarlyExit, Outcome, StepResult};
 use crate::text::Text;
 use crate::workspace::commits::work::{self, UnlandedWork};
 use crate::workspace::commits::{merge, rebase};
-use crate::workspace::outcome::{EarlyExit, Outcome, TaskResult};
 use crate::workspace::task::context::TaskContext;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -39,7 +39,7 @@ pub fn build_candidate(
     tip: &CommitId,
     onto: Option<&CommitId>,
     method: &LandingMethod,
-) -> TaskResult<LandingCandidate> {
+) -> StepResult<LandingCandidate> {
     if let Some(onto) = onto
         && let Some(commit) = build_quickly(task, tip, onto, method)?
     {
@@ -54,7 +54,7 @@ fn build_quickly(
     tip: &CommitId,
     onto: &CommitId,
     method: &LandingMethod,
-) -> TaskResult<Option<CommitId>> {
+) -> StepResult<Option<CommitId>> {
     if method.strategy == Strategy::Rebase || task.project.common_dir.join("shallow").exists() {
         return Ok(None);
     }
@@ -89,7 +89,7 @@ fn build_slowly(
     tip: &CommitId,
     onto: Option<&CommitId>,
     method: &LandingMethod,
-) -> TaskResult<CommitId> {
+) -> StepResult<CommitId> {
     let strategy = method.strategy;
     let work = work::unlanded_work(task, tip, onto)?;
     let nothing = |had_changes: bool| {
@@ -112,7 +112,7 @@ fn build_slowly(
         // A rebase can get through where a merge cannot, as when the base has picked an early commit.
         merged => {
             let rebased = rebase::replay(task, &work, onto)
-                .map_err(|exit| merged.and_then(TaskResult::err).unwrap_or(exit))?;
+                .map_err(|exit| merged.and_then(StepResult::err).unwrap_or(exit))?;
             (task.tree_of(&rebased)?, rebased)
         }
     };
@@ -136,7 +136,7 @@ fn build_first_commit(
     task: &TaskContext<'_>,
     work: &UnlandedWork,
     method: &LandingMethod,
-) -> TaskResult<CommitId> {
+) -> StepResult<CommitId> {
     if !task.record.fork_points.is_empty() {
         let message = format!(
             "The base {:?} does not exist where the task is to land. Create or push it first.",

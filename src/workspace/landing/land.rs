@@ -15,8 +15,8 @@ use super::{publish, push};
 use crate::disk;
 use crate::error::Result;
 use crate::git::{CommitId, RefChange, check_message};
+use crate::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, StepResult};
 use crate::text::Text;
-use crate::workspace::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, TaskResult};
 use crate::workspace::project::base;
 use crate::workspace::project::record::{Landing, SourceKind};
 use crate::workspace::pull_requests::proposal;
@@ -72,7 +72,7 @@ pub async fn land(
     task_call: &TaskCall,
     options: LandOptions,
     sender: Option<CandidateSender>,
-) -> TaskResult<Outcome> {
+) -> StepResult<Outcome> {
     let is_dry_run = options.dry_run == Some(true);
     let plan = Arc::new(task_call.run(move |task| plan_landing(task, options)).await?);
     let mut queue = LandingQueue::new(plan.queue_file.clone());
@@ -113,7 +113,7 @@ fn pause_after(attempts: u32) -> Duration {
     longest.mul_f64(f64::from(getrandom::u32().unwrap_or(u32::MAX)) / f64::from(u32::MAX))
 }
 
-fn plan_landing(task: &mut TaskContext<'_>, options: LandOptions) -> TaskResult<LandingPlan> {
+fn plan_landing(task: &mut TaskContext<'_>, options: LandOptions) -> StepResult<LandingPlan> {
     options.message.as_ref().map_or(Ok(()), |message| check_message("message", message))?;
     let pushes = options.push.unwrap_or(task.project.record.kind == SourceKind::Clone);
     let remote = pushes.then(|| base::required_remote(task)).transpose()?;
@@ -136,7 +136,7 @@ fn plan_landing(task: &mut TaskContext<'_>, options: LandOptions) -> TaskResult<
     })
 }
 
-fn build_attempt(task: &TaskContext<'_>, plan: &LandingPlan, is_first: bool) -> TaskResult<LandingAttempt> {
+fn build_attempt(task: &TaskContext<'_>, plan: &LandingPlan, is_first: bool) -> StepResult<LandingAttempt> {
     let Some(remote) = &plan.remote else {
         let fetched = base::remote_base(task)?.commit;
         let local = base::local_base(task)?;
@@ -166,7 +166,7 @@ fn build_on(
     LandingPlan { method, tip, .. }: &LandingPlan,
     current: Option<CommitId>,
     onto: Option<&CommitId>,
-) -> TaskResult<LandingAttempt> {
+) -> StepResult<LandingAttempt> {
     let recipe = recipe_of(onto, method);
     let LandingCandidate { commit, is_merge } = match deferred_commit(task, tip, &recipe)? {
         Some(commit) => LandingCandidate { commit, is_merge: false },
@@ -195,7 +195,7 @@ fn recipe_of(onto: Option<&CommitId>, LandingMethod { strategy, message }: &Land
 }
 
 /// What publishing would give, as far as that can be told without pushing or running a hook.
-fn foresee(task: &TaskContext<'_>, plan: &LandingPlan, change: RefChange) -> TaskResult<Outcome> {
+fn foresee(task: &TaskContext<'_>, plan: &LandingPlan, change: RefChange) -> StepResult<Outcome> {
     if plan.remote.is_some() {
         push::check_submodules(task, change.from.as_ref(), &change.to)?;
     } else if !publish::could_move_base(task, &change, plan.updates_checkout)? {
@@ -209,7 +209,7 @@ fn publish_attempt(
     task: &mut TaskContext<'_>,
     plan: &LandingPlan,
     LandingAttempt { change, recipe, is_merge }: LandingAttempt,
-) -> TaskResult<SwapResult> {
+) -> StepResult<SwapResult> {
     task.record.landings.push(Landing {
         tip: plan.tip.clone(),
         commit: Some(change.to.clone()),

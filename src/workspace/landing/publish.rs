@@ -10,10 +10,10 @@ use super::push;
 use crate::error::Result;
 use crate::git::{CommitId, RefChange};
 use crate::ledger;
+use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult};
 use crate::workspace::cause::exit_for_push;
 use crate::workspace::checkout::branch_use::{self, BranchUse};
 use crate::workspace::checkout::plan::{Blockers, Checkout};
-use crate::workspace::outcome::{BlockReason, EarlyExit, Outcome, TaskResult};
 use crate::workspace::project::base;
 use crate::workspace::task::context::TaskContext;
 use crate::write::ref_change::{self, SwapResult};
@@ -24,7 +24,7 @@ const CONTENDED_TRIES: usize = 3;
 /// A landing holds the repository's lock while it waits for a checkout's turn, so it does not outwait a hook there.
 const TURN_PATIENCE: Duration = Duration::from_secs(2);
 
-pub fn push_base(task: &TaskContext<'_>, remote: &str, change: &RefChange) -> TaskResult<SwapResult> {
+pub fn push_base(task: &TaskContext<'_>, remote: &str, change: &RefChange) -> StepResult<SwapResult> {
     push::send_what_is_needed(task, remote, change.from.as_ref(), &change.to)?;
     let mut tries = 0;
     loop {
@@ -52,7 +52,7 @@ pub fn move_base(
     task: &TaskContext<'_>,
     change: &RefChange,
     updates_checkout: bool,
-) -> TaskResult<Option<SwapResult>> {
+) -> StepResult<Option<SwapResult>> {
     if let Some(swap) = ref_change::result(change, &task.git, task.call)? {
         return Ok(Some(swap));
     }
@@ -73,7 +73,7 @@ pub fn could_move_base(
     task: &TaskContext<'_>,
     change: &RefChange,
     updates_checkout: bool,
-) -> TaskResult<bool> {
+) -> StepResult<bool> {
     match branch_use::find(task, &task.record.base)? {
         None => Ok(true),
         Some(_) if !updates_checkout => Ok(false),
@@ -92,7 +92,7 @@ fn fast_forward(
     dir: &Path,
     git_dir: &Path,
     change: &RefChange,
-) -> TaskResult<SwapResult> {
+) -> StepResult<SwapResult> {
     let TaskContext { project, call, .. } = *task;
     let repo = &project.git.at_worktree(dir, git_dir);
     let turn =
@@ -123,7 +123,7 @@ pub fn owns_landing_branch(task: &TaskContext<'_>, commit: &CommitId) -> Result<
 }
 
 /// Puts `commit` on the task's landing branch, for the user to merge into the base that they have checked out.
-pub fn defer(task: &mut TaskContext<'_>, commit: CommitId, recipe: String) -> TaskResult<Outcome> {
+pub fn defer(task: &mut TaskContext<'_>, commit: CommitId, recipe: String) -> StepResult<Outcome> {
     task.record
         .landings
         .retain(|landing| landing.commit.as_ref() != Some(&commit) || landing.recipe.is_none());

@@ -3,8 +3,8 @@
 use bstr::ByteSlice;
 
 use crate::git::{Attempted, BranchName, CommitId, FailedPush, LfsStore};
+use crate::outcome::{BlockReason, EarlyExit, StepResult};
 use crate::workspace::cause::FailureCause;
-use crate::workspace::outcome::{BlockReason, EarlyExit, TaskResult};
 use crate::workspace::project::base;
 use crate::workspace::project::record::TaskRecord;
 use crate::workspace::submodules::drift;
@@ -29,7 +29,7 @@ pub fn push_remote(task: &TaskContext<'_>) -> Option<String> {
 }
 
 /// Where the task's branch is on the remote. This asks the push URL, which need not be the one that fetches use.
-pub fn pushed_branch(task: &TaskContext<'_>, remote: &str) -> TaskResult<Option<CommitId>> {
+pub fn pushed_branch(task: &TaskContext<'_>, remote: &str) -> StepResult<Option<CommitId>> {
     let push_url = task.config.get(format!("remote.{remote}.pushurl")).filter(|url| !url.starts_with(b"-"));
     base::ask_remote(task, &push_url.map_or(remote.into(), |url| url.to_str_lossy()), &task.branch_ref())
 }
@@ -62,7 +62,7 @@ pub fn send_what_is_needed(
     remote: &str,
     known: Option<&CommitId>,
     commit: &CommitId,
-) -> TaskResult<()> {
+) -> StepResult<()> {
     check_submodules(task, known, commit)?;
     send_lfs_content(task, remote, known, commit)
 }
@@ -72,7 +72,7 @@ pub fn check_submodules(
     task: &TaskContext<'_>,
     known: Option<&CommitId>,
     commit: &CommitId,
-) -> TaskResult<()> {
+) -> StepResult<()> {
     let unpublished = drift::unpublished_submodules(task, known, commit)?;
     if unpublished.is_empty() {
         Ok(())
@@ -87,7 +87,7 @@ fn send_lfs_content(
     remote: &str,
     known: Option<&CommitId>,
     commit: &CommitId,
-) -> TaskResult<()> {
+) -> StepResult<()> {
     let config = &task.config;
     let has_filter = config.has("filter.lfs.process") || config.has("filter.lfs.clean");
     if !has_filter || LfsStore::find(&task.project.common_dir, config).is_none() {

@@ -7,8 +7,8 @@ use crate::git::{
     BranchName, CUSTOMARY_DEFAULT_BRANCHES, CommitId, DefaultBranchHints, FailedCommand, RefName, RefTarget,
     RemoteRef, explain_lock,
 };
+use crate::outcome::{EarlyExit, Outcome, StepResult};
 use crate::workspace::cause::{FailureCause, unless_silent};
-use crate::workspace::outcome::{EarlyExit, Outcome, TaskResult};
 use crate::workspace::task::context::TaskContext;
 
 /// Where the base stands, as far as that could be found out.
@@ -57,24 +57,24 @@ pub fn default_branch(task: &TaskContext<'_>) -> Result<BranchName> {
 }
 
 /// Asks the remote where it has the ref `name`.
-pub fn ask_remote(task: &TaskContext<'_>, remote: &str, name: &RefName) -> TaskResult<Option<CommitId>> {
+pub fn ask_remote(task: &TaskContext<'_>, remote: &str, name: &RefName) -> StepResult<Option<CommitId>> {
     let answer = unless_silent(task.git.remote_ref(remote, name, task.call), task.call)?;
     answer.map_err(|failed| FailureCause::at_remote(&failed.output, remote, &task.config).into_exit(failed))
 }
 
 /// Fetches the base and updates its tracking ref. `None` if the remote has no such branch.
-pub fn fetch_base(task: &TaskContext<'_>, remote: &str) -> TaskResult<Option<CommitId>> {
+pub fn fetch_base(task: &TaskContext<'_>, remote: &str) -> StepResult<Option<CommitId>> {
     let fetched = fetch_base_privately(task, remote)?;
     update_tracking_ref(task, remote, fetched.as_ref())?;
     Ok(fetched)
 }
 
 /// Fetches the base into a ref of the task's own, so that parallel fetches share no lock.
-pub fn fetch_base_privately(task: &TaskContext<'_>, remote: &str) -> TaskResult<Option<CommitId>> {
+pub fn fetch_base_privately(task: &TaskContext<'_>, remote: &str) -> StepResult<Option<CommitId>> {
     let private = task.fetched_base_ref();
     let name = task.record.base.to_ref();
     // Gives the failure back unless it is the network's or the server's.
-    let try_fetch = || -> TaskResult<Option<FailedCommand>> {
+    let try_fetch = || -> StepResult<Option<FailedCommand>> {
         let fetched = unless_silent(task.git.fetch_ref(remote, &name, &private, task.call), task.call)?;
         let Err(failed) = fetched else { return Ok(None) };
         let cause = FailureCause::at_remote(&failed.output, remote, &task.config);

@@ -15,8 +15,8 @@ use crate::call::Call;
 use crate::disk::FileLock;
 use crate::error::{Code, Error, Result};
 use crate::git::{BranchName, CommitId, RefChange};
+use crate::outcome::{EarlyExit, Outcome, StepResult, into_result};
 use crate::text::Text;
-use crate::workspace::outcome::{EarlyExit, Outcome, TaskResult, into_result};
 use crate::workspace::removal::{remove, trash};
 use crate::workspace::task::call::{HeldTask, Hold, TaskCall};
 use crate::workspace::task::context::TaskContext;
@@ -115,7 +115,7 @@ async fn make_ready(
     task_call: &TaskCall,
     options: Arc<StartOptions>,
     origin: RecordOrigin,
-) -> TaskResult<(Option<Outcome>, Vec<String>)> {
+) -> StepResult<(Option<Outcome>, Vec<String>)> {
     let asked = options.clone();
     let mut started = None;
     if let Some(missing) = task_call.run(move |task| find_missing(task, &asked, origin)).await? {
@@ -221,7 +221,7 @@ fn find_missing(
     task: &mut TaskContext<'_>,
     options: &StartOptions,
     origin: RecordOrigin,
-) -> TaskResult<Option<Missing>> {
+) -> StepResult<Option<Missing>> {
     trash::empty(task);
     if origin == RecordOrigin::New {
         match &options.base {
@@ -291,7 +291,7 @@ fn find_fork(task: &mut TaskContext<'_>) -> Result<()> {
     task.save()
 }
 
-fn find_start(task: &TaskContext<'_>, options: &StartOptions) -> TaskResult<Missing> {
+fn find_start(task: &TaskContext<'_>, options: &StartOptions) -> StepResult<Missing> {
     let BaseTip { commit: start, unavailable } = base::newest_base(task)?;
     if start.is_none()
         && options.base.is_some()
@@ -316,7 +316,7 @@ fn create_branch(
     task: &mut TaskContext<'_>,
     options: &StartOptions,
     start: Option<CommitId>,
-) -> TaskResult<Option<CommitId>> {
+) -> StepResult<Option<CommitId>> {
     if task.record.branch.is_empty() {
         let title = options.title.clone().unwrap_or_default();
         task.record.branch = branch::choose_branch(task, options.branch.as_ref(), &title.to_str_lossy())?;

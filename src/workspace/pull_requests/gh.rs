@@ -9,10 +9,10 @@ use super::proposal;
 use crate::call::NETWORK_TIMEOUT;
 use crate::error::{Code, Error};
 use crate::git::CommitId;
+use crate::outcome::{EarlyExit, StepResult, UnavailableReason};
 use crate::process::{self, Capture, Command, Lasting, Output, Stop};
 use crate::text::Text;
 use crate::workspace::cause::FailureCause;
-use crate::workspace::outcome::{EarlyExit, TaskResult, UnavailableReason};
 use crate::workspace::task::context::TaskContext;
 
 const FIELDS: &str = "--json=url,state,headRefOid,headRepositoryOwner,isCrossRepository,mergeCommit";
@@ -51,7 +51,7 @@ fn id_if_valid<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Comm
 }
 
 /// Runs gh, and gives its output whatever the exit code.
-pub fn run(task: &TaskContext<'_>, args: Vec<Text>, input: Option<Vec<u8>>) -> TaskResult<Output> {
+pub fn run(task: &TaskContext<'_>, args: Vec<Text>, input: Option<Vec<u8>>) -> StepResult<Output> {
     let nowhere = task.project.scratch.directory()?;
     let mut env = task.git.env.clone();
     env.set_all(&[
@@ -83,7 +83,7 @@ pub fn run(task: &TaskContext<'_>, args: Vec<Text>, input: Option<Vec<u8>>) -> T
     }
 }
 
-fn ask_gh<T: DeserializeOwned>(task: &TaskContext<'_>, args: &[&str]) -> TaskResult<T> {
+fn ask_gh<T: DeserializeOwned>(task: &TaskContext<'_>, args: &[&str]) -> StepResult<T> {
     let output = run(task, args.iter().copied().chain([FIELDS]).map(Text::from).collect(), None)?;
     if !output.succeeded() {
         check_gh_version(task)?;
@@ -95,7 +95,7 @@ fn ask_gh<T: DeserializeOwned>(task: &TaskContext<'_>, args: &[&str]) -> TaskRes
         .map_err(|cause| Error::new(Code::Io, format!("The answer of gh cannot be read: {cause}.")).into())
 }
 
-fn check_gh_version(task: &TaskContext<'_>) -> TaskResult<()> {
+fn check_gh_version(task: &TaskContext<'_>) -> StepResult<()> {
     let said = run(task, vec!["--version".into()], None)?.streams.stdout;
     let version = said
         .strip_prefix(b"gh version ")
@@ -114,7 +114,7 @@ fn check_gh_version(task: &TaskContext<'_>) -> TaskResult<()> {
 }
 
 /// Looks a pull request up by its URL, because a branch's name can also find an old one.
-pub fn view_pull_request(task: &TaskContext<'_>, url: &str) -> TaskResult<GhPullRequest> {
+pub fn view_pull_request(task: &TaskContext<'_>, url: &str) -> StepResult<GhPullRequest> {
     ask_gh(task, &["pr", "view", url])
 }
 
@@ -123,7 +123,7 @@ pub fn find_pull_request(
     task: &TaskContext<'_>,
     destination: &Destination,
     tip: &CommitId,
-) -> TaskResult<Option<GhPullRequest>> {
+) -> StepResult<Option<GhPullRequest>> {
     let filters = [
         format!("--repo={}", destination.repository),
         format!("--head={}", task.record.branch),

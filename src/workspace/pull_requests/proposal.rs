@@ -2,8 +2,8 @@
 
 use crate::error::Result;
 use crate::git::CommitId;
+use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult};
 use crate::workspace::commits::{rebase, work};
-use crate::workspace::outcome::{BlockReason, EarlyExit, Outcome, TaskResult};
 use crate::workspace::project::base;
 use crate::workspace::project::record::{ProposedCopy, SourceKind};
 use crate::workspace::submodules::drift;
@@ -41,7 +41,7 @@ pub fn commit_to_push(
     task: &mut TaskContext<'_>,
     tip: &CommitId,
     foreign: Option<&CommitId>,
-) -> TaskResult<CommitId> {
+) -> StepResult<CommitId> {
     note_users_commits(task, tip)?;
     let remote = base::required_remote(task)?;
     let mut known = base::remembered_base(task, &remote)?;
@@ -80,7 +80,7 @@ fn copy_onto(
     tip: &CommitId,
     start: &CommitId,
     foreign: Option<&CommitId>,
-) -> TaskResult<CommitId> {
+) -> StepResult<CommitId> {
     let mut own = work::unlanded_work(task, tip, Some(start))?;
     let mut onto = start.clone();
     if let Some(earlier) = task.record.proposed_as.last()
@@ -92,7 +92,7 @@ fn copy_onto(
     }
     let mut commit = rebase::replay(task, &own, &onto).map_err(|exit| match exit {
         // The work cannot do without the user's commits at these paths.
-        EarlyExit::Outcome(Outcome::Conflict { paths, .. }) => {
+        EarlyExit::Outcome(Outcome::ConflictWithBase { paths, .. }) => {
             EarlyExit::blocked(BlockReason::LocalChanges, paths)
         }
         other => other,

@@ -8,12 +8,12 @@ use super::gh::{self, GhPullRequest};
 use super::proposal;
 use crate::error::{Error, Result};
 use crate::git::{CommitId, check_message};
+use crate::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, StepResult, UnavailableReason};
 use crate::text::Text;
 use crate::workspace::cause::FailureCause;
 use crate::workspace::cause::exit_for_push;
 use crate::workspace::commits::work;
 use crate::workspace::landing::push;
-use crate::workspace::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, TaskResult, UnavailableReason};
 use crate::workspace::project::base::{self, BaseTip};
 use crate::workspace::project::record::{Landing, PullRequest};
 use crate::workspace::task::context::TaskContext;
@@ -26,7 +26,7 @@ pub struct ProposeOptions {
     draft: Option<bool>,
 }
 
-pub fn propose(task: &mut TaskContext<'_>, options: &ProposeOptions) -> TaskResult<Outcome> {
+pub fn propose(task: &mut TaskContext<'_>, options: &ProposeOptions) -> StepResult<Outcome> {
     check_message("title", &options.title)?;
     let base_remote = base::required_remote(task)?;
     let remote = push::push_remote(task).unwrap_or(base_remote);
@@ -51,7 +51,7 @@ pub fn propose(task: &mut TaskContext<'_>, options: &ProposeOptions) -> TaskResu
 }
 
 /// Pushes the work at `tip`. On the remote it replaces only what this task pushed, or what `tip` contains.
-fn push_branch(task: &mut TaskContext<'_>, remote: &str, tip: &CommitId) -> TaskResult<()> {
+fn push_branch(task: &mut TaskContext<'_>, remote: &str, tip: &CommitId) -> StepResult<()> {
     let moved = || EarlyExit::blocked(BlockReason::BranchMoved, Vec::new());
     let there = push::pushed_branch(task, remote)?;
     let foreign = there.as_ref().filter(|there| !task.record.pushed.contains(there));
@@ -80,7 +80,7 @@ fn open_pull_request(
     destination: &Destination,
     tip: &CommitId,
     options: &ProposeOptions,
-) -> TaskResult<Outcome> {
+) -> StepResult<Outcome> {
     let branch = &task.record.branch;
     let head =
         destination.fork_owner.as_ref().map_or(branch.to_string(), |owner| format!("{owner}:{branch}"));
@@ -110,7 +110,7 @@ fn open_pull_request(
     }
 }
 
-pub fn review(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
+pub fn review(task: &mut TaskContext<'_>) -> StepResult<Outcome> {
     let Some(tip) = task.tip()? else { return Ok(Outcome::None) };
     let found = match &task.record.pull_request {
         Some(known) => Ok(Some(gh::view_pull_request(task, &known.url)?)),
@@ -164,7 +164,7 @@ fn record_review(task: &mut TaskContext<'_>, found: GhPullRequest, tip: CommitId
 }
 
 /// Whether someone has put the work in the base with no pull request.
-fn was_merged_by_hand(task: &TaskContext<'_>, tip: &CommitId, onto: &CommitId) -> TaskResult<bool> {
+fn was_merged_by_hand(task: &TaskContext<'_>, tip: &CommitId, onto: &CommitId) -> StepResult<bool> {
     for landing in task.record.landings.iter().filter(|landing| landing.recipe.is_none()) {
         if landing.commit.as_ref().map_or(Ok(false), |commit| task.contains(onto, commit))?
             && landing.tip == *tip

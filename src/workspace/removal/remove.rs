@@ -7,12 +7,12 @@ use super::{backup, leftovers, trash};
 use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::git::{CommitId, explain_lock};
+use crate::outcome::{EarlyExit, KeepReason, Outcome, StepResult, best_effort};
 use crate::process::reap::{self, ReapOutcome, Reaped};
 use crate::text::Text;
 use crate::workspace::checkout::branch_use;
 use crate::workspace::commits::work;
 use crate::workspace::landing::{publish, push};
-use crate::workspace::outcome::{EarlyExit, KeepReason, Outcome, TaskResult, best_effort};
 use crate::workspace::project::base;
 use crate::workspace::project::record::TaskRecord;
 use crate::workspace::pull_requests::{proposal, review};
@@ -32,11 +32,11 @@ pub fn kept(reason: KeepReason) -> EarlyExit {
 }
 
 /// Turns any early outcome into `kept`, the only way in which `remove` says that something is in its way.
-fn or_kept(result: TaskResult<()>, reason: KeepReason) -> TaskResult<()> {
+fn or_kept(result: StepResult<()>, reason: KeepReason) -> StepResult<()> {
     result.map_err(|exit| if matches!(exit, EarlyExit::Outcome(_)) { kept(reason) } else { exit })
 }
 
-pub async fn remove(task_call: &TaskCall, options: RemoveOptions) -> TaskResult<Outcome> {
+pub async fn remove(task_call: &TaskCall, options: RemoveOptions) -> StepResult<Outcome> {
     let (tip, outcome) =
         task_call.run(move |task| check_and_move_to_trash(task, options.discard == Some(true))).await?;
     let task_call = task_call.unstoppable();
@@ -51,7 +51,7 @@ pub async fn remove(task_call: &TaskCall, options: RemoveOptions) -> TaskResult<
 fn check_and_move_to_trash(
     task: &mut TaskContext<'_>,
     discards: bool,
-) -> TaskResult<(Option<CommitId>, Outcome)> {
+) -> StepResult<(Option<CommitId>, Outcome)> {
     // `git worktree lock` is how a user says that a worktree must stay.
     if lifecycle::own_git_dirs(task)?.iter().any(|git_dir| git_dir.join("locked").exists()) {
         return Err(kept(KeepReason::InUse));
@@ -65,7 +65,7 @@ fn check_and_move_to_trash(
             recovered => or_kept(recovered, KeepReason::Dirty)?,
         }
     }
-    let check_clean = |task: &TaskContext<'_>| -> TaskResult<()> {
+    let check_clean = |task: &TaskContext<'_>| -> StepResult<()> {
         if !discards && has_worktree && inspect::inspect(task)?.is_dirty() {
             Err(kept(KeepReason::Dirty))
         } else {
@@ -107,7 +107,7 @@ pub fn save_and_trash(
     inspection: Option<Inspection>,
     unlanded: Option<&CommitId>,
     needs_backup: bool,
-) -> TaskResult<Outcome> {
+) -> StepResult<Outcome> {
     let private = inspection.as_ref().map(|found| found.nested_work.private.clone()).unwrap_or_default();
     let git_dir = inspection.as_ref().map(|found| found.index.git.git_dir.clone());
     let place = (!private.is_empty()).then(|| leftovers::new_place(task, &task.project.dir)).transpose()?;
@@ -138,12 +138,12 @@ pub fn remove_record(task: &TaskContext<'_>) -> Result<()> {
     disk::if_present(disk::remove_file(&record)).map(drop).during("remove", &record)
 }
 
-fn is_landed(task: &mut TaskContext<'_>, tip: Option<&CommitId>, has_worktree: bool) -> TaskResult<bool> {
+fn is_landed(task: &mut TaskContext<'_>, tip: Option<&CommitId>, has_worktree: bool) -> StepResult<bool> {
     if has_worktree && task.git.has_stray_head(task.call)? {
         return Ok(false);
     }
     let Some(tip) = tip else { return Ok(true) };
-    let is_in = |task: &TaskContext<'_>, onto: Option<CommitId>| -> TaskResult<bool> {
+    let is_in = |task: &TaskContext<'_>, onto: Option<CommitId>| -> StepResult<bool> {
         Ok(onto.map(|onto| work::landed_work(task, tip, &onto)).transpose()?.flatten().is_some())
     };
     let TaskRecord { fork_points, landed_as, pull_request, .. } = &*task.record;
@@ -167,8 +167,8 @@ fn is_landed(task: &mut TaskContext<'_>, tip: Option<&CommitId>, has_worktree: b
 /// kept. Nor is one ended unless `check` passes.
 fn end_processes(
     task: &TaskContext<'_>,
-    check: impl Fn(&TaskContext<'_>) -> TaskResult<()>,
-) -> TaskResult<()> {
+    check: impl Fn(&TaskContext<'_>) -> StepResult<()>,
+) -> StepResult<()> {
     // Windows shows nobody's working directory, but refuses to move a folder that is in use.
     if cfg!(windows) {
         return Ok(());
@@ -188,7 +188,7 @@ fn end_processes(
 }
 
 /// Deletes the remote branch, unless someone else has pushed to it or it has work that is nowhere else.
-fn delete_remote_branch(task: &TaskContext<'_>, tip: Option<&CommitId>) -> TaskResult<()> {
+fn delete_remote_branch(task: &TaskContext<'_>, tip: Option<&CommitId>) -> StepResult<()> {
     let Some(base_remote) = task.remote() else { return Ok(()) };
     let remote = task.record.pushed_to.as_ref().unwrap_or(&base_remote);
     let there = push::pushed_branch(task, remote)?;

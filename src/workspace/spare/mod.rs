@@ -14,13 +14,13 @@ use std::path::{Path, PathBuf};
 use self::baseline::Baseline;
 use self::prune::prune;
 use super::checkout::new_files::plan_versions;
-use super::outcome::{TaskResult, best_effort};
 use super::project::folder::Project;
 use super::task::context::TaskContext;
 use crate::disk::{self, ScratchFile};
 use crate::engine::Engine;
 use crate::error::{IoContext, Result};
 use crate::git::{Blob, Index, RawChange, Repo, Selection};
+use crate::outcome::{StepResult, best_effort};
 use crate::probe::PathState;
 use crate::process;
 use crate::repo_path::RepoPath;
@@ -103,7 +103,7 @@ pub fn check_out(task: &TaskContext<'_>, incoming: &Path) -> Result<bool> {
 }
 
 /// `git` has the spare's files as its work tree. `fresh` is a folder as a new checkout makes it.
-fn move_to_head(task: &TaskContext<'_>, git: &Repo, spare: &Path, fresh: &Path) -> TaskResult<bool> {
+fn move_to_head(task: &TaskContext<'_>, git: &Repo, spare: &Path, fresh: &Path) -> StepResult<bool> {
     let call = task.call;
     let Some(baseline) = Baseline::load(spare, git) else { return Ok(false) };
     fs::copy(spare.join(baseline::INDEX), &git.index_file).during("write", &git.index_file)?;

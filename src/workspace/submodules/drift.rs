@@ -8,9 +8,9 @@ use gix_hash::ObjectId;
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Mode, RawChange, Repo, repository_at};
+use crate::outcome::{BlockReason, EarlyExit, StepResult};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{IgnoreSubmodules, Untracked};
-use crate::workspace::outcome::{BlockReason, EarlyExit, TaskResult};
 use crate::workspace::task::context::TaskContext;
 use crate::workspace::worktree::status;
 
@@ -125,7 +125,7 @@ pub fn has_work_inside(task: &TaskContext<'_>, path: &RepoPath) -> Result<bool> 
 }
 
 /// Ends the call if `commit` adds to `base` a link to a repository that is no submodule, as a plain `git add` makes one.
-pub fn check_links(task: &TaskContext<'_>, base: Option<&CommitId>, commit: &CommitId) -> TaskResult<()> {
+pub fn check_links(task: &TaskContext<'_>, base: Option<&CommitId>, commit: &CommitId) -> StepResult<()> {
     let changes = task.git.commit_changes([base, Some(commit)], task.call)?;
     let is_new_link =
         |change: &RawChange| change.after.mode == Mode::GITLINK && change.before.mode != Mode::GITLINK;

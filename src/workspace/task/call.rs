@@ -11,7 +11,7 @@ use crate::call::{Call, lock};
 use crate::disk::FileLock;
 use crate::error::{Error, Result};
 use crate::git::Repo;
-use crate::workspace::outcome::{EarlyExit, TaskResult};
+use crate::outcome::{EarlyExit, StepResult};
 use crate::workspace::project::folder::Project;
 use crate::workspace::project::record::TaskRecord;
 use crate::workspace::worktree::hooks;
@@ -47,8 +47,8 @@ impl TaskCall {
 
     pub async fn run<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut TaskContext<'_>) -> TaskResult<T> + Send + 'static,
-    ) -> TaskResult<T> {
+        work: impl FnOnce(&mut TaskContext<'_>) -> StepResult<T> + Send + 'static,
+    ) -> StepResult<T> {
         let task_call = self.clone();
         self.call.on_thread(move |call| task_call.run_here(work, call)).await?
     }
@@ -56,8 +56,8 @@ impl TaskCall {
     /// As `run`, with the repository's lock.
     pub async fn run_locked<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut TaskContext<'_>) -> TaskResult<T> + Send + 'static,
-    ) -> TaskResult<T> {
+        work: impl FnOnce(&mut TaskContext<'_>) -> StepResult<T> + Send + 'static,
+    ) -> StepResult<T> {
         let lock = self.project.lock_repository(&self.call).await?;
         self.run(move |task| {
             let _lock = lock;
@@ -78,9 +78,9 @@ impl TaskCall {
 
     fn run_here<T>(
         &self,
-        work: impl FnOnce(&mut TaskContext<'_>) -> TaskResult<T>,
+        work: impl FnOnce(&mut TaskContext<'_>) -> StepResult<T>,
         call: &Call,
-    ) -> Result<TaskResult<T>> {
+    ) -> Result<StepResult<T>> {
         let project = &*self.project;
         let mut held = lock(&self.held);
         let Hold { record, git: last_git, .. } = held.as_mut().ok_or_else(Error::closed)?;

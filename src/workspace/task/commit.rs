@@ -9,10 +9,10 @@ use super::recover;
 use crate::commit::{Committer, Made, submodule_warnings};
 use crate::error::Result;
 use crate::git::{Mode, check_message};
+use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult};
 use crate::repo_path::{self, RepoPathBuf};
 use crate::status::{IgnoreSubmodules, Selection};
 use crate::text::Text;
-use crate::workspace::outcome::{BlockReason, EarlyExit, Outcome, TaskResult};
 use crate::workspace::submodules::drift::{self, Drift};
 use crate::workspace::worktree::{hooks, status};
 
@@ -22,7 +22,7 @@ pub struct CommitOptions {
     exclude: Option<Vec<Text>>,
 }
 
-pub fn commit(task: &mut TaskContext<'_>, options: &CommitOptions) -> TaskResult<Outcome> {
+pub fn commit(task: &mut TaskContext<'_>, options: &CommitOptions) -> StepResult<Outcome> {
     check_message("message", &options.message)?;
     let excluded = options.exclude.iter().flatten().map(|path| repo_path::within(&task.dir(), path));
     let excluded = Selection::exactly(excluded.collect::<Result<Vec<_>>>()?);

@@ -7,8 +7,8 @@ use crate::call::Call;
 use crate::error::{Code, Error, Result};
 use crate::git::{BranchName, CommitId, Config, RefName, Repo, TreeId};
 use crate::ledger;
+use crate::outcome::{BlockReason, EarlyExit, StepResult};
 use crate::text::Text;
-use crate::workspace::outcome::{BlockReason, EarlyExit, TaskResult};
 use crate::workspace::project::folder::Project;
 use crate::workspace::project::record::{self, TaskRecord};
 use crate::write::WriteTurn;
@@ -90,7 +90,7 @@ impl TaskContext<'_> {
 
     /// As `tip`, but the call ends as blocked if an operation such as a rebase is open, or HEAD has left the task's
     /// branch.
-    pub fn idle_tip(&self) -> TaskResult<Option<CommitId>> {
+    pub fn idle_tip(&self) -> StepResult<Option<CommitId>> {
         self.git_dir()?;
         if self.git.operation(self.call)?.is_some() {
             return Err(EarlyExit::blocked(

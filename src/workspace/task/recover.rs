@@ -5,15 +5,15 @@ use std::collections::HashSet;
 use super::context::TaskContext;
 use crate::error::Result;
 use crate::git::{CommitId, linked_git_dirs, repository_at};
+use crate::outcome::{BlockReason, EarlyExit, StepResult, best_effort};
 use crate::path;
 use crate::status::{IgnoreSubmodules, Untracked};
-use crate::workspace::outcome::{BlockReason, EarlyExit, TaskResult, best_effort};
 use crate::workspace::project::record::Syncing;
 use crate::workspace::worktree::status;
 use crate::write::ref_change::{self, SwapResult};
 use crate::write::{self, Transaction, interrupted_move};
 
-pub fn recover(task: &mut TaskContext<'_>) -> TaskResult<()> {
+pub fn recover(task: &mut TaskContext<'_>) -> StepResult<()> {
     if write::is_interrupted(&task.git_dir()?) {
         drop(Transaction::begin(&task.git, task.take_turn()?, task.call)?);
     }
@@ -48,7 +48,7 @@ pub fn end_sync(task: &mut TaskContext<'_>, outcome: Option<SwapResult>) -> Resu
 pub fn recover_checkouts_of_base(task: &TaskContext<'_>) -> Result<()> {
     let TaskContext { project, call, .. } = *task;
     for git_dir in linked_git_dirs(&project.common_dir)?.into_iter().chain([project.common_dir.clone()]) {
-        let mend = || -> TaskResult<()> {
+        let mend = || -> StepResult<()> {
             let Some((dir, branch)) = interrupted_move(&git_dir)? else { return Ok(()) };
             let is_there =
                 repository_at(&dir)?.is_some_and(|found| path::resolve(&found) == path::resolve(&git_dir));
@@ -63,7 +63,7 @@ pub fn recover_checkouts_of_base(task: &TaskContext<'_>) -> Result<()> {
 }
 
 /// A sync without a journal cannot tell its own files from edits, so any change where it wrote blocks the call.
-fn check_nothing_half_written(task: &TaskContext<'_>, target: &CommitId) -> TaskResult<()> {
+fn check_nothing_half_written(task: &TaskContext<'_>, target: &CommitId) -> StepResult<()> {
     let changes = task.git.commit_changes([task.tip()?.as_ref(), Some(target)], task.call)?;
     let engine = status::engine(&task.git, task.call)?;
     let entries = status::status(&engine, Untracked::All, IgnoreSubmodules::All, task.call)?.entries;

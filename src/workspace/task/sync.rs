@@ -3,9 +3,9 @@
 use super::context::TaskContext;
 use super::recover;
 use crate::git::{CommitId, RefChange};
+use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult};
 use crate::workspace::checkout::plan::{Blockers, Checkout};
 use crate::workspace::commits::{merge, rebase, work};
-use crate::workspace::outcome::{BlockReason, EarlyExit, Outcome, TaskResult};
 use crate::workspace::project::base::{self, BaseTip};
 use crate::workspace::project::record::Syncing;
 use crate::workspace::submodules::{removal, update};
@@ -19,7 +19,7 @@ struct SyncTarget {
 }
 
 /// Moves the branch and its checkout, and then its submodules.
-pub fn sync(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
+pub fn sync(task: &mut TaskContext<'_>) -> StepResult<Outcome> {
     let mut outcome = move_branch(task)?;
     // The branch has moved by now, whatever becomes of its submodules. The next sync tries them again.
     if let Outcome::Updated { warnings, .. } | Outcome::Current { warnings } = &mut outcome {
@@ -29,7 +29,7 @@ pub fn sync(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
     Ok(outcome)
 }
 
-fn move_branch(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
+fn move_branch(task: &mut TaskContext<'_>) -> StepResult<Outcome> {
     recover::recover(task)?;
     let tip = task.idle_tip()?;
     let onto = match base::newest_base(task)? {
@@ -71,7 +71,7 @@ fn move_branch(task: &mut TaskContext<'_>) -> TaskResult<Outcome> {
 }
 
 /// Builds the commit that has both `onto` and the task's unlanded work.
-fn build_target(task: &TaskContext<'_>, tip: &CommitId, onto: &CommitId) -> TaskResult<SyncTarget> {
+fn build_target(task: &TaskContext<'_>, tip: &CommitId, onto: &CommitId) -> StepResult<SyncTarget> {
     let work = work::unlanded_work(task, tip, Some(onto))?;
     work::check_depth(task, &work, onto)?;
     let mut landed_as = work.landed_as.clone();

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use super::set_up;
 use crate::error::{IoContext, Result};
 use crate::git::{CommitId, linked_git_dirs, linked_root};
+use crate::outcome::StepResult;
 use crate::repo_path::RepoPath;
 use crate::text::Text;
-use crate::workspace::outcome::TaskResult;
 use crate::workspace::removal::leftovers::set_aside;
 use crate::workspace::removal::trash;
 use crate::workspace::spare;
@@ -57,20 +57,20 @@ pub fn add_worktree(task: &TaskContext<'_>, tip: Option<&CommitId>) -> Result<()
 }
 
 /// Puts a worktree that has just been registered on its branch, if it is to have one.
-pub fn point_at_start(task: &mut TaskContext<'_>) -> TaskResult<()> {
+pub fn point_at_start(task: &mut TaskContext<'_>) -> StepResult<()> {
     task.git = task.git.at_worktree(&task.dir(), &task.git_dir()?);
     Ok(if task.record.branch.is_empty() { Ok(()) } else { point_head_at_branch(task) }?)
 }
 
 /// Gives the worktree its files, after `point_at_start`.
-pub fn check_out(task: &mut TaskContext<'_>, has_commit: bool) -> TaskResult<()> {
+pub fn check_out(task: &mut TaskContext<'_>, has_commit: bool) -> StepResult<()> {
     let git_dir = task.git_dir()?;
     set_up::copy_git_crypt_keys(task, &git_dir)?;
     fill_folder(task, &git_dir, if has_commit { FileSource::Head } else { FileSource::Nothing })
 }
 
 /// Brings back a deleted folder from its git directory, which may hold staged work and submodules' commits.
-pub fn revive_worktree(task: &mut TaskContext<'_>) -> TaskResult<()> {
+pub fn revive_worktree(task: &mut TaskContext<'_>) -> StepResult<()> {
     if !task.record.is_ready || task.dir().symlink_metadata().is_ok() {
         return Ok(());
     }
@@ -80,7 +80,7 @@ pub fn revive_worktree(task: &mut TaskContext<'_>) -> TaskResult<()> {
 }
 
 /// Gets the files into a scratch folder, and renames that into place.
-fn fill_folder(task: &mut TaskContext<'_>, git_dir: &Path, source: FileSource) -> TaskResult<()> {
+fn fill_folder(task: &mut TaskContext<'_>, git_dir: &Path, source: FileSource) -> StepResult<()> {
     let dir = task.dir();
     let incoming = task.project.scratch.directory()?;
     let own_pointer = [b"gitdir: ", &*Text::from(git_dir), b"\n"].concat();

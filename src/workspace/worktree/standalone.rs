@@ -10,9 +10,9 @@ use crate::call::Call;
 use crate::disk::{self, MountId, Scratch};
 use crate::error::{Error, IoContext, Result};
 use crate::git::{BranchName, CommitId, RefName, Repo};
+use crate::outcome::{BlockReason, EarlyExit, KeepReason, Outcome, StepResult};
 use crate::process::reap;
 use crate::text::Text;
-use crate::workspace::outcome::{BlockReason, EarlyExit, KeepReason, Outcome, TaskResult};
 use crate::workspace::project::folder::{Project, WorkTreeDirs, is_task_dir};
 use crate::workspace::project::names;
 use crate::workspace::project::record::{ProjectRecord, SourceKind, TaskRecord};
@@ -31,8 +31,8 @@ fn with_context<T>(
     repo: &Repo,
     (dir, mut record): (&Path, TaskRecord),
     call: &Call,
-    work: impl FnOnce(&mut TaskContext<'_>) -> TaskResult<T>,
-) -> TaskResult<T> {
+    work: impl FnOnce(&mut TaskContext<'_>) -> StepResult<T>,
+) -> StepResult<T> {
     let beside = dir.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&repo.common_dir);
     let mount_of = |folder: &Path| disk::open_dir(folder).and_then(|open| MountId::of(&open)).ok();
     let is_near = mount_of(beside) == mount_of(&repo.common_dir);
@@ -72,9 +72,9 @@ pub fn add_worktree(
     repo: &Repo,
     (dir, commit): (&Path, &CommitId),
     options: &SetUpOptions,
-    claim: impl FnOnce() -> TaskResult<Option<BranchName>>,
+    claim: impl FnOnce() -> StepResult<Option<BranchName>>,
     call: &Call,
-) -> TaskResult<Outcome> {
+) -> StepResult<Outcome> {
     let is_free = || {
         dir.symlink_metadata().is_err() || dir.read_dir().is_ok_and(|mut entries| entries.next().is_none())
     };
@@ -109,7 +109,7 @@ pub fn add_worktree(
 }
 
 /// Removes the worktree, and leaves its branch. It ends no process, since those are not a task's.
-pub fn remove_worktree(repo: &Repo, dir: &Path, discards: bool, call: &Call) -> TaskResult<Outcome> {
+pub fn remove_worktree(repo: &Repo, dir: &Path, discards: bool, call: &Call) -> StepResult<Outcome> {
     with_context(repo, (dir, TaskRecord { is_ready: true, ..record_for(dir, None) }), call, |task| {
         let git_dirs = lifecycle::own_git_dirs(task)?;
         if git_dirs.is_empty() {

@@ -1,4 +1,5 @@
-//! How the calls of a task, and the daily ones of a repository, end. What an agent must expect, such as a conflict, is a result and not an error.
+//! How a call that changes a repository or a task ends. What an agent must expect, such as a conflict, is a result
+//! and not an error.
 
 use serde::Serialize;
 
@@ -22,9 +23,8 @@ pub enum Outcome {
         #[serde(rename = "leftOut", skip_serializing_if = "Vec::is_empty")]
         left_out: Vec<RepoPathBuf>,
     },
-    /// An operation in the work tree is waiting for someone.
-    #[serde(rename = "conflict")]
-    Stopped {
+    /// An operation in the work tree is waiting for someone, or a patch does not fit.
+    Conflict {
         paths: Vec<RepoPathBuf>,
     },
     Committed {
@@ -85,7 +85,8 @@ pub enum Outcome {
     Kept {
         reason: KeepReason,
     },
-    Conflict {
+    #[serde(rename = "conflict")]
+    ConflictWithBase {
         paths: Vec<RepoPathBuf>,
         onto: CommitId,
     },
@@ -157,7 +158,7 @@ pub enum EarlyExit {
     Error(Error),
 }
 
-pub type TaskResult<T> = Result<T, EarlyExit>;
+pub type StepResult<T> = Result<T, EarlyExit>;
 
 impl From<Error> for EarlyExit {
     fn from(error: Error) -> Self {
@@ -204,8 +205,8 @@ impl EarlyExit {
     }
 }
 
-/// What the caller of a task's call gets: an early outcome is as good as the last step's.
-pub fn into_result(result: TaskResult<Outcome>) -> Result<Outcome, Error> {
+/// What the caller gets: an early outcome is as good as the last step's.
+pub fn into_result(result: StepResult<Outcome>) -> Result<Outcome, Error> {
     result.or_else(|exit| match exit {
         EarlyExit::Outcome(outcome) => Ok(outcome),
         EarlyExit::Error(error) => Err(error),
@@ -214,7 +215,7 @@ pub fn into_result(result: TaskResult<Outcome>) -> Result<Outcome, Error> {
 
 /// For a step that the call can do without: an early exit becomes `None`. It still fails if the call was stopped, or if
 /// a git was killed, which may have left a lock.
-pub fn best_effort<T>(result: TaskResult<T>, call: &Call) -> Result<Option<T>, Error> {
+pub fn best_effort<T>(result: StepResult<T>, call: &Call) -> Result<Option<T>, Error> {
     match result {
         Ok(value) => Ok(Some(value)),
         Err(EarlyExit::Error(error)) if error.is_killed_git() => Err(error),
