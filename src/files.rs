@@ -46,10 +46,11 @@ fn in_process(
     call: &Call,
 ) -> Result<std::result::Result<Reply, Reason>> {
     let inputs = engine.inputs(call)?;
-    if let Some(reason) =
-        inputs.fallback_reason.or(inputs.index.is_sparse().then_some(Reason::SparseCheckout))
-    {
+    if let Some(reason) = inputs.fallback_reason {
         return Ok(Err(reason));
+    }
+    if inputs.index.is_sparse() {
+        return Ok(Err(Reason::SparseCheckout));
     }
     let scope = &PathTree::from(selection);
     let tracked = inputs.index.entries(inputs.index.all()).filter(|entry| scope.contains(entry.path));

@@ -1,11 +1,20 @@
 // A task that starts from the checkout of a removed one.
-import { closeSync, existsSync, linkSync, openSync, readdirSync, statSync } from 'node:fs'
+import {
+  closeSync,
+  existsSync,
+  linkSync,
+  openSync,
+  readdirSync,
+  statSync,
+  watch,
+  writeFileSync,
+} from 'node:fs'
 import { openProject } from 'gitkeel'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { record } from '../support/events'
 import { enableLfs, hostedProject, TRACK_LFS } from '../support/faults'
 import { needs, where } from '../support/needs'
-import { freshCheckout, gitHook, linked, projectOf } from '../support/project'
+import { freshCheckout, gitHook, installHook, linked, projectOf } from '../support/project'
 import { Repo, sandbox } from '../support/repo'
 import { treeOf } from '../support/tree'
 
@@ -122,6 +131,34 @@ describe('what has changed since comes out as in a new checkout', () => {
     expect([isReused, task.at.sh('cat g')]).toEqual([true, 'new'])
   })
 
+  test('a filter that is a tracked script runs, also once it has changed', async () => {
+    needs('posix', 'modes')
+    const { user, next } = await afterTask(
+      ({ at }) => expect(at.sh('cat z')).toBe('HELLO'),
+      `for name in $(seq 100); do echo $name > many/$name; done; ${installHook('d/upper', 'tr a-z A-Z')}
+      echo 'z filter=upper' > .gitattributes; echo hello > z; ci
+      git config filter.upper.smudge d/upper; git config filter.upper.clean 'tr A-Z a-z'`,
+    )
+    user.sh(`echo '# edited' >> d/upper; git commit -qm edited d/upper`)
+    const { task, isReused } = await next()
+    expect([isReused, task.at.sh('cat z')]).toEqual([true, 'HELLO'])
+  })
+
+  test('a replacement has gone', async () => {
+    const { user, next } = await afterTask(
+      ':',
+      'git replace $(git rev-parse :many/5) $(git rev-parse :many/6)',
+    )
+    user.sh('git replace -d $(git rev-parse :many/5)')
+    expect((await next()).task.at.sh('cat many/5')).toBe('5')
+  })
+
+  test("git's plumbing calls converted files clean", async () => {
+    const { user, start } = await afterTask(':', `echo '* text eol=crlf' > .gitattributes; ci`)
+    user.sh('echo 2 > f; git commit -qm f f')
+    expect((await start('next')).at.sh('git diff-files --name-only')).toBe('')
+  })
+
   test('LFS content is there', async () => {
     enableLfs()
     const { user, next } = await afterTask(':', `${TRACK_LFS}; echo large | tee a.bin b.bin; ci`)
@@ -154,6 +191,22 @@ describe('what has changed since comes out as in a new checkout', () => {
     onTestFinished(() => void process.umask(earlier))
     expect((await next()).isReused).toBe(false)
   })
+})
+
+test("another program's watcher hears nothing of the next task", async () => {
+  needs('linux')
+  const names = []
+  const hear = (dir) => {
+    const watcher = watch(dir, (_, name) => names.push(name))
+    onTestFinished(() => watcher.close())
+  }
+  const { next } = await afterTask(({ at }) => hear(at.path('d')))
+  const { task, isReused } = await next()
+  // One process gets its events in order, so the later one proves that the earlier will not come.
+  hear(task.at.path('many'))
+  for (const path of ['d/unheard', 'many/heard']) writeFileSync(task.at.path(path), '')
+  await expect.poll(() => names).toContain('heard')
+  expect([isReused, names.includes('unheard')]).toEqual([true, false])
 })
 
 test('a file that a process still has open rules its spare out', async () => {

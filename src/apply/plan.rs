@@ -98,7 +98,7 @@ pub fn plan_patch(
         let is_redundant = matches!(planner.current(&source)?, Existing::File(file) if file.bytes == bytes);
         conflicts.extend((!is_redundant).then_some(copy));
     }
-    conflicts.extend(planner.admit_respellings());
+    conflicts.extend(planner.admit_case_renames());
     conflicts.extend(planner.obstructed()?);
     Ok(if conflicts.is_empty() {
         PatchPlan::Updates(planner.into_updates())
@@ -216,7 +216,7 @@ impl Planner<'_> {
 
     /// Places each waiting file whose path was occupied only by another spelling, which has since gone.
     /// Returns the other waiting files' paths.
-    fn admit_respellings(&mut self) -> Vec<RepoPathBuf> {
+    fn admit_case_renames(&mut self) -> Vec<RepoPathBuf> {
         let gone = self.results.iter().filter(|(_, result)| result.is_none());
         let gone: BTreeMap<_, _> = gone.map(|(path, _)| (path.folded(), path.clone())).collect();
         let mut refused = Vec::new();

@@ -148,8 +148,8 @@ impl<'a, const IS_BACKWARD: bool> Front<'a, IS_BACKWARD> {
         pace: &mut Pace<'_>,
     ) -> Result<Option<Point>> {
         let [width, height] = self.size;
-        self.low = self.widen(self.low, -1, -height);
-        self.high = self.widen(self.high, 1, width);
+        self.low = self.next_outermost(self.low, -1, -height);
+        self.high = self.next_outermost(self.high, 1, width);
         self.met_long_run = false;
         // The two fronts are on the same diagonals only after every second advance.
         let can_meet = ((width - height) % 2 == 0) == IS_BACKWARD;
@@ -175,7 +175,7 @@ impl<'a, const IS_BACKWARD: bool> Front<'a, IS_BACKWARD> {
     }
 
     /// The next outermost diagonal. At the `last` one the front turns back.
-    fn widen(&mut self, outermost: i32, outward: i32, last: i32) -> i32 {
+    fn next_outermost(&mut self, outermost: i32, outward: i32, last: i32) -> i32 {
         if outermost == last {
             return outermost - outward;
         }

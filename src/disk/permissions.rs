@@ -118,6 +118,21 @@ pub fn copy_acl(model: (&Dir, &Path), directory: &Dir, name: &Path) {
     }
 }
 
+/// The flags that `chattr` sets on a directory, and that its new files inherit. Zero where there are none to read.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "only Linux is asked"))]
+pub fn inode_flags(directory: &Path) -> u32 {
+    #[cfg(target_os = "linux")]
+    if let Some(flags) =
+        std::fs::File::open(directory).ok().and_then(|open| rustix::fs::ioctl_getflags(open).ok())
+    {
+        // The file system sets these two itself, for a large and for a tiny directory.
+        const INDEXED: u32 = 0x1000;
+        const INLINE: u32 = 0x1000_0000;
+        return flags.bits() & !(INDEXED | INLINE);
+    }
+    0
+}
+
 /// The names and values of a directory's extended attributes, which on Linux hold its ACLs.
 #[cfg(unix)]
 pub fn extended_attributes(directory: &Path) -> std::io::Result<Vec<Vec<u8>>> {

@@ -109,8 +109,8 @@ export async function change<T>(
 }
 
 /**
- * As `change`, for work that leaves no trace which the caller must hear of. So it rejects after an
- * abort even if the work was done, once `discard` has disposed of the result.
+ * Runs work that has no side effects. After an abort it rejects even if the work has finished, once `discard` has
+ * disposed of the result.
  */
 export function call<T>(
   names: OptionNames,

@@ -1,4 +1,4 @@
-//! Whether a living process may hold one of git's lock files, or a part of a folder. Any doubt counts as yes.
+//! Whether a living process may hold one of git's lock files. Any doubt counts as yes.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -18,24 +18,15 @@ pub fn may_be_held(lock: &Path, age: Duration, folders: &[PathBuf]) -> bool {
     let may_hold = |process: Process| {
         let pid = process.identity.pid;
         #[cfg(target_os = "linux")]
-        let has_it_open = || table::has_open_under(pid, &crate::path::resolve(lock));
+        let has_it_open = || {
+            let lock = crate::path::resolve(lock);
+            table::descriptors(pid).any(|(_, target)| target == lock)
+        };
         #[cfg(not(target_os = "linux"))]
         let has_it_open = || false;
         process.age + CLOCK_SLACK >= age && (is_git_in(pid, folders) || has_it_open())
     };
     pids.into_iter().filter_map(table::inspect).any(may_hold)
-}
-
-/// Whether a process works in the folder, or on Linux has one of its files open. Blocks.
-pub fn is_in_use(folder: &Path) -> bool {
-    let uses = |pid: i32| {
-        #[cfg(target_os = "linux")]
-        if table::has_open_under(pid, folder) {
-            return true;
-        }
-        table::working_directory(pid, |dir| dir.starts_with(folder)).is_some()
-    };
-    table::pids().map_or(true, |pids| pids.into_iter().any(uses))
 }
 
 /// Git closes a lock file long before it lets go of it, so any git that works on the repository may hold it.

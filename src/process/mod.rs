@@ -5,6 +5,7 @@ mod child;
 mod command;
 mod command_line;
 mod env;
+mod folder_use;
 #[cfg(unix)]
 mod fork;
 #[cfg(unix)]
@@ -31,19 +32,20 @@ mod windows;
 
 pub use command::{Command, Lasting, Stop, find_program};
 pub use env::{Env, EnvChanges};
+pub use folder_use::FolderUse;
 #[cfg(unix)]
 pub use groups::dismiss_idle_guardian;
 #[cfg(unix)]
 pub use guardian::Guardian;
 #[cfg(unix)]
-pub use lock_holders::{is_in_use, may_be_held};
+pub use lock_holders::may_be_held;
 pub use reap::{ReapOptions, reap};
 pub use run::{Capture, Output, RunOptions, run, run_blocking, run_redacted};
 pub use stream::{Outlet, Stdin, Streaming};
 #[cfg(windows)]
 use windows::child;
 #[cfg(windows)]
-pub use windows::{is_in_use, may_be_held};
+pub use windows::may_be_held;
 
 /// A process's start time and a file's times come from clocks that tick differently.
 const CLOCK_SLACK: std::time::Duration = std::time::Duration::from_secs(1);

@@ -10,7 +10,7 @@ use crate::process::Output;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FailureCause {
-    /// The failure may pass by itself.
+    /// A later attempt may work.
     Network,
     /// The server will not show the repository to this user, or is not trusted.
     Access,

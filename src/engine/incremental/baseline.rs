@@ -77,7 +77,7 @@ impl Reader<'_> {
                     .filter(|path| path.ends_with(b"/"))
                     .for_each(|path| dirty.insert(path));
             }
-            self.widen(&mut dirty, changes);
+            self.add_unseen_paths(&mut dirty, changes);
             if dirty.is_nothing() {
                 return Ok(keep(changes.clone()));
             }
@@ -125,7 +125,7 @@ impl Reader<'_> {
 
     /// Adds the deferred paths, whose status can change without an event, and each submodule that has a dirty path in
     /// it.
-    fn widen(&self, dirty: &mut PathTree, changes: &WorktreeChanges) {
+    fn add_unseen_paths(&self, dirty: &mut PathTree, changes: &WorktreeChanges) {
         for deferred in changes.deferred.iter().filter(|deferred| deferred.reason != Reason::Submodule) {
             dirty.insert(&deferred.path);
         }

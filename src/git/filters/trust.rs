@@ -68,6 +68,13 @@ pub(in crate::git) fn filter_key(driver: &[u8], name: &str) -> Text {
     [b"filter.", driver, b".", name.as_bytes()].concat().into()
 }
 
+impl Config {
+    /// Whether a filter other than git-lfs and git-crypt is set up, which may need any file of the checkout.
+    pub fn has_custom_filter(&self) -> bool {
+        self.smudge_filters().any(|(_, command)| StandardCommand::parse(command).is_none())
+    }
+}
+
 /// A command line that is, as a whole, one that git-lfs or git-crypt sets up.
 #[derive(Debug, PartialEq, Eq)]
 struct StandardCommand<'a> {

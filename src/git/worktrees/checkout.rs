@@ -31,7 +31,9 @@ impl Repo {
 
     fn check_out(&self, args: &[&str], call: &Call) -> Result<()> {
         let mut command = self.without_hooks(args, call)?.network_timeout();
-        if !self.config(call)?.has("checkout.workers") {
+        let config = self.config(call)?;
+        // Workers write plain files after filtered ones, so a filter that is a tracked script would be missing.
+        if !config.has("checkout.workers") && !config.has_custom_filter() {
             // Zero stands for one on each core.
             command = command.config("checkout.workers", "0");
         }
@@ -40,6 +42,11 @@ impl Repo {
             error if error.is_killed_git() || !self.index_lock_file().exists() => error,
             _ => self.index_lock_error(),
         })
+    }
+
+    /// Records the stat of each file that git finds clean.
+    pub fn refresh_index(&self, call: &Call) -> Result<()> {
+        self.without_hooks(&["update-index", "-q", "--refresh"], call)?.network_timeout().run()
     }
 
     /// Moves the index from `from` to `to`, and writes the files that change into `empty_dir`.

@@ -71,20 +71,32 @@ pub fn command(pid: i32) -> Text {
     arguments.replace("\0", " ").trim_end().into()
 }
 
-/// Whether the process has `place` open, or something in it.
-pub fn has_open_under(pid: i32, place: &std::path::Path) -> bool {
-    let mut descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-    descriptors.any(|descriptor| descriptor.path().read_link().is_ok_and(|target| target.starts_with(place)))
+/// Each descriptor's number, with what it leads to.
+pub fn descriptors(pid: i32) -> impl Iterator<Item = (String, PathBuf)> {
+    let entries = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path().read_link().ok()?)))
+}
+
+/// The inodes that one of the process's inotify descriptors watches.
+pub fn watched_inodes(pid: i32, descriptor: &str) -> Vec<u64> {
+    let info = std::fs::read_to_string(format!("/proc/{pid}/fdinfo/{descriptor}")).unwrap_or_default();
+    let watches = info.lines().filter(|line| line.starts_with("inotify "));
+    let inodes = watches.filter_map(|line| line.split(' ').find_map(|field| field.strip_prefix("ino:")));
+    inodes.filter_map(|hex| u64::from_str_radix(hex, 16).ok()).collect()
+}
+
+/// A mapping outlasts its descriptor, and can still be written to.
+pub fn has_mapped_under(pid: i32, folder: &std::path::Path) -> bool {
+    std::fs::read(format!("/proc/{pid}/maps"))
+        .is_ok_and(|maps| maps.contains_str(folder.as_os_str().as_bytes()))
 }
 
 /// The devices of the pseudo-terminals whose master side the process has open.
 pub fn terminals_held_by(pid: i32) -> Vec<u32> {
     const PTS_MAJOR: u32 = 136;
-    let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-    let masters = descriptors
-        .filter(|descriptor| descriptor.path().read_link().is_ok_and(|file| file.ends_with("ptmx")));
-    let device = |master: std::fs::DirEntry| {
-        let info = std::fs::read(format!("/proc/{pid}/fdinfo/{}", master.file_name().display())).ok()?;
+    let masters = descriptors(pid).filter(|(_, file)| file.ends_with("ptmx"));
+    let device = |(master, _): (String, PathBuf)| {
+        let info = std::fs::read(format!("/proc/{pid}/fdinfo/{master}")).ok()?;
         let number = info
             .lines()
             .find_map(|line| line.strip_prefix(b"tty-index:"))?

@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal};
 pub use system::{command, inspect, pids, working_directory};
 #[cfg(target_os = "linux")]
-pub use system::{has_open_under, terminals_held_by, variable};
+pub use system::{descriptors, has_mapped_under, terminals_held_by, variable, watched_inodes};
 
 /// A pid can be given to another process; with its start time it names one process for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -26,11 +26,6 @@ pub fn may_be_held(lock: &Path, age: Duration, _folders: &[PathBuf]) -> bool {
     is_open_elsewhere || running_gits().map_or(true, |gits| gits.iter().any(may_hold))
 }
 
-/// Windows refuses to move a folder that is in use, and the caller has just moved this one.
-pub fn is_in_use(_folder: &Path) -> bool {
-    false
-}
-
 fn running_gits() -> io::Result<Vec<u32>> {
     // SAFETY: the call takes only numbers, and returns a handle to close.
     let snapshot = unsafe { owned(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0)) }?;

@@ -17,8 +17,8 @@ pub fn pick(
     end: &CommitId,
 ) -> StepResult<TreeId> {
     // Git 2.39 cannot be told the merge base, so it gets a copy of `onto` whose parent is `start`.
-    let stand_in = task.git.reparented(&task.tree_of(onto)?, start.as_slice(), task.call)?;
-    merge_as(task, onto, &stand_in, end)
+    let grafted = task.git.reparented(&task.tree_of(onto)?, start.as_slice(), task.call)?;
+    merge_as(task, onto, &grafted, end)
 }
 
 /// As `pick`, from any tree `source`, whether or not `end` descends from it.

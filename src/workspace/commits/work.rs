@@ -102,7 +102,7 @@ fn work_after(
         task.git.commits_outside(tip, &[excluded, onto.as_slice()].concat(), task.call)
     };
     let unsettled = outside(&settled)?;
-    // The unmergeable commits are among the settled ones, so if those make no difference, neither do these.
+    // `unmergeable` is a subset of `settled`, so if excluding `settled` removes no commit, one query is saved.
     let can_merge = unmergeable.iter().all(|commit| Some(*commit) == onto) || {
         let unlanded = outside(&[])?;
         unlanded == unsettled || (unmergeable != settled && unlanded == outside(&unmergeable)?)

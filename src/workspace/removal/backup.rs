@@ -145,12 +145,12 @@ fn add_nested_files(task: &TaskContext<'_>, git: &Repo, files: Files, folders: &
     let before = git.whole_index(task.call)?;
     let paths =
         || before.entries(before.all()).map(|entry| entry.path).chain(files.keys().map(|path| &**path));
-    let mut stand_in = b"_.git".to_vec();
-    while paths().any(|path| path.split_str("/").any(|name| name == stand_in)) {
-        stand_in.insert(0, b'_');
+    let mut new_name = b"_.git".to_vec();
+    while paths().any(|path| path.split_str("/").any(|name| name == new_name)) {
+        new_name.insert(0, b'_');
     }
     let rename = |path: &RepoPathBuf| -> RepoPathBuf {
-        let names = path.split_str("/").map(|name| if name == b".git" { &stand_in } else { name });
+        let names = path.split_str("/").map(|name| if name == b".git" { &new_name } else { name });
         bstr::join("/", names).into()
     };
     let targets = task.project.scratch.directory()?;

@@ -57,6 +57,7 @@ fn settings_of(engine: &Engine, call: &Call) -> Result<Option<String>> {
     let is_for_git =
         ["core.sparsecheckout", "core.splitindex", "core.ignorestat"].iter().any(|key| config.is_true(key))
             || config.is_partial_clone()
+            || engine.repo.has_replace_refs(call)?
             || engine.repo.takes_attributes_from_tree(config)
             || inputs.fallback_reason.is_some();
     let related =

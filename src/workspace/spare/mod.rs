@@ -12,17 +12,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use self::baseline::Baseline;
-use self::prune::prune;
+use self::prune::{Unwanted, prune};
 use super::checkout::new_files::plan_versions;
 use super::project::folder::Project;
 use super::task::context::TaskContext;
+use crate::call::Call;
 use crate::disk::{self, ScratchFile};
 use crate::engine::Engine;
 use crate::error::{IoContext, Result};
-use crate::git::{Blob, Index, RawChange, Repo, Selection};
+use crate::git::{Blob, Index, IndexEntry, RawChange, Repo, Selection};
 use crate::outcome::{StepResult, best_effort};
 use crate::probe::PathState;
-use crate::process;
+use crate::process::FolderUse;
 use crate::repo_path::RepoPath;
 use crate::write::{Transaction, WriteTurn};
 
@@ -64,7 +65,7 @@ pub fn keep(task: &TaskContext<'_>, files: &Path, git_dir: &Path) -> Result<()> 
     let Some(place) = places(project).find(|place| !place.exists()) else { return Ok(()) };
     let Some(baseline) = Baseline::load(&baseline::folder_in(git_dir), &task.git) else { return Ok(()) };
     let spare = project.scratch.directory()?;
-    let untouched = prune(files, &baseline, &Selection::exactly([]), spare.path(), &task.call.unstoppable())?;
+    let untouched = prune(files, &baseline, &Unwanted::nothing(), spare.path(), &task.call.unstoppable())?;
     if !is_most(untouched.iter().filter(|is_kept| **is_kept).count(), &baseline.index) {
         return Ok(());
     }
@@ -117,10 +118,8 @@ fn move_to_head(task: &TaskContext<'_>, git: &Repo, spare: &Path, fresh: &Path) 
     if !is_most(index.all().len().saturating_sub(changes.len()), index) || outdated.names(RepoPath::ROOT) {
         return Ok(false);
     }
-    if process::is_in_use(&git.root) {
-        return Ok(false);
-    }
-    let untouched = prune(&git.root, &baseline, &outdated, fresh, call)?;
+    let FolderUse { is_in_use: false, watched_inodes } = FolderUse::of(&git.root) else { return Ok(false) };
+    let untouched = prune(&git.root, &baseline, &Unwanted { outdated, watched_inodes }, fresh, call)?;
     if !is_most(untouched.iter().filter(|is_kept| **is_kept).count(), index) {
         return Ok(false);
     }
@@ -135,14 +134,49 @@ fn move_to_head(task: &TaskContext<'_>, git: &Repo, spare: &Path, fresh: &Path) 
 
     // A filter finds its repository through this file.
     fs::copy(fresh.join(".git"), git.root.join(".git")).during("write to", &git.root)?;
-    if !changes.is_empty() {
-        let mut transaction = Transaction::begin(git, WriteTurn::take_blocking(git, call)?, call)?;
-        plan_versions(&engine, &mut transaction, index, changes, std::iter::repeat(PathState::Absent), call)?;
-        transaction.run(call)?;
+    if !write_changes(&engine, index, changes, call)? {
+        return Ok(false);
     }
     if has_moved {
         // This completes the index's cache-tree, by which every status finds quickly that nothing is staged.
         git.write_tree(call)?;
+    }
+    Ok(true)
+}
+
+/// Writes the files that the spare lacks. False if they might not come out as in a new checkout.
+fn write_changes(
+    engine: &Engine,
+    index: &Index,
+    mut changes: Vec<RawChange>,
+    call: &Call,
+) -> StepResult<bool> {
+    let git = &*engine.repo;
+    // A filter can be a tracked script, or read tracked files, so its own files go last.
+    let mut filtered = Vec::new();
+    if git.config(call)?.has_custom_filter() {
+        if changes.iter().any(|change| reach_of(&change.path) != &*change.path) {
+            return Ok(false);
+        }
+        let mut attributes =
+            engine.attributes_of(changes.iter().map(|change| &change.path), call)?.into_iter();
+        let is_filtered = |change: &mut RawChange| {
+            attributes.next().is_some_and(|it| it.may_be_filtered) && change.after.mode.is_file()
+        };
+        filtered.extend(changes.extract_if(.., is_filtered));
+    }
+    let has_changes = !changes.is_empty() || !filtered.is_empty();
+    for batch in [changes, filtered].into_iter().filter(|batch| !batch.is_empty()) {
+        let mut transaction = Transaction::begin(git, WriteTurn::take_blocking(git, call)?, call)?;
+        plan_versions(engine, &mut transaction, index, batch, std::iter::repeat(PathState::Absent), call)?;
+        transaction.run(call)?;
+    }
+    // An index edit drops the size of a converted file from the same second, which git's plumbing then calls changed.
+    let lacks_size = |entry: IndexEntry<'_>| {
+        entry.mode().is_file() && entry.stat().size == 0 && !entry.id().is_empty_blob()
+    };
+    if has_changes && git.whole_index(call).map(|index| index.entries(index.all()).any(lacks_size))? {
+        git.refresh_index(call)?;
     }
     Ok(true)
 }

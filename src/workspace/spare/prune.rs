@@ -1,5 +1,6 @@
 //! Deletes from a checkout whatever is not as gitkeel wrote it. It follows no symlink.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::{fs, io};
 
@@ -18,15 +19,29 @@ const FEW_DIRECTORIES: usize = 8;
 struct Rights {
     mode_and_owners: [u32; 3],
     attributes: Vec<Vec<u8>>,
+    flags: u32,
 }
 
 impl Rights {
-    fn of(dir: &Path) -> io::Result<Self> {
-        let Stat { permissions, uid, gid, .. } = Stat::of(dir)?;
+    fn of(dir: &Path, stat: &Stat) -> io::Result<Self> {
         Ok(Self {
-            mode_and_owners: [permissions, uid, gid],
+            mode_and_owners: [stat.permissions, stat.uid, stat.gid],
             attributes: permissions::extended_attributes(dir)?,
+            flags: permissions::inode_flags(dir),
         })
+    }
+}
+
+/// What goes even if it is untouched.
+pub struct Unwanted {
+    pub outdated: Selection,
+    /// A watcher of the earlier task would hear of the next one's work.
+    pub watched_inodes: HashSet<u64>,
+}
+
+impl Unwanted {
+    pub fn nothing() -> Self {
+        Self { outdated: Selection::exactly([]), watched_inodes: HashSet::new() }
     }
 }
 
@@ -38,56 +53,61 @@ struct Found {
     emptied: Vec<RepoPathBuf>,
 }
 
-/// Says for each entry of the baseline whether its file has stayed. The `outdated` ones go too, and so does a directory
-/// with other rights than `fresh` has. If that is the root, nothing is looked at.
+/// Says for each entry of the baseline whether its file has stayed. A directory goes too if it has other rights than
+/// `fresh` has. If that is the root, nothing is looked at.
 pub fn prune(
     root: &Path,
     baseline: &Baseline,
-    outdated: &Selection,
+    Unwanted { outdated, watched_inodes }: &Unwanted,
     fresh: &Path,
     call: &Call,
 ) -> Result<Vec<bool>> {
     let index = &baseline.index;
     let mut has_stayed = vec![false; index.all().len()];
-    let usual = Rights::of(fresh).during("look at", fresh)?;
-    let is_usual = |dir: &Path| Rights::of(dir).is_ok_and(|rights| rights == usual);
+    let usual = Stat::of(fresh).and_then(|stat| Rights::of(fresh, &stat)).during("look at", fresh)?;
+    let is_unwatched = |stat: &Stat| !watched_inodes.contains(&stat.inode);
+    let is_usual = |dir: &Path| {
+        Stat::of(dir).is_ok_and(|stat| {
+            is_unwatched(&stat) && Rights::of(dir, &stat).is_ok_and(|rights| rights == usual)
+        })
+    };
     if !is_usual(root) {
         return Ok(has_stayed);
     }
     let top = Directory::open(root).during("open", root)?;
-    let visit = |directory: RepoPathBuf,
-                 found: &mut Found,
-                 pending: &mut Vec<RepoPathBuf>|
-     -> io::Result<()> {
-        let below = (!directory.is_empty()).then(|| top.open_below(&directory)).transpose()?;
-        let open = below.as_ref().unwrap_or(&top);
-        let files_before = found.untouched.len();
-        for (name, kind) in open.list()?.iter() {
-            let path = directory.join(name);
-            if kind.is_directory() {
-                let dir = path.on_disk(root);
-                let is_wanted = !index.under(&path).is_empty() && !outdated.names(&path);
-                if is_wanted && is_usual(&dir) {
-                    pending.push(path);
-                } else {
-                    fs::remove_dir_all(dir)?;
+    let visit =
+        |directory: RepoPathBuf, found: &mut Found, pending: &mut Vec<RepoPathBuf>| -> io::Result<()> {
+            let below = (!directory.is_empty()).then(|| top.open_below(&directory)).transpose()?;
+            let open = below.as_ref().unwrap_or(&top);
+            let files_before = found.untouched.len();
+            for (name, kind) in open.list()?.iter() {
+                let path = directory.join(name);
+                if kind.is_directory() {
+                    let dir = path.on_disk(root);
+                    let is_wanted = !index.under(&path).is_empty() && !outdated.names(&path);
+                    if is_wanted && is_usual(&dir) {
+                        pending.push(path);
+                    } else {
+                        fs::remove_dir_all(dir)?;
+                    }
+                    continue;
                 }
-                continue;
+                let stays = |position: &usize| {
+                    !outdated.names(&path)
+                        && open.stat(name).is_ok_and(|stat| {
+                            is_unwatched(&stat) && baseline.is_untouched(index.entry(*position), &stat)
+                        })
+                };
+                match index.at(&path).next().filter(stays) {
+                    Some(position) => found.untouched.push(position),
+                    None => disk::remove_file(path.on_disk(root))?,
+                }
             }
-            let stays = |position: &usize| {
-                !outdated.names(&path)
-                    && open.stat(name).is_ok_and(|stat| baseline.is_untouched(index.entry(*position), &stat))
-            };
-            match index.at(&path).next().filter(stays) {
-                Some(position) => found.untouched.push(position),
-                None => disk::remove_file(path.on_disk(root))?,
-            }
-        }
-        found
-            .emptied
-            .extend((found.untouched.len() == files_before && !directory.is_empty()).then_some(directory));
-        Ok(())
-    };
+            found.emptied.extend(
+                (found.untouched.len() == files_before && !directory.is_empty()).then_some(directory),
+            );
+            Ok(())
+        };
     let found =
         disk::work_through(vec![RepoPathBuf::default()], FEW_DIRECTORIES, |directory, found, pending| {
             call.check()?;
