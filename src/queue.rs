@@ -14,13 +14,13 @@ static QUEUES: Mutex<BTreeMap<PathBuf, BTreeMap<u64, Arc<Notify>>>> = Mutex::new
 static TICKETS: AtomicU64 = AtomicU64::new(0);
 
 /// A place in the queue, given up on drop.
-pub struct Turn {
+pub struct QueueTurn {
     resource: PathBuf,
     ticket: u64,
     reached: Arc<Notify>,
 }
 
-impl Turn {
+impl QueueTurn {
     /// Not async: tasks start in any order, so the place is taken before one is spawned.
     pub fn take(resource: &Path) -> Self {
         let mut queues = lock(&QUEUES);
@@ -39,7 +39,7 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for QueueTurn {
     fn drop(&mut self) {
         let mut queues = lock(&QUEUES);
         let Some(queue) = queues.get_mut(&self.resource) else { return };

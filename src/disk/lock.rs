@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::call::Call;
 use crate::error::{Code, Error, IoContext, Result};
-use crate::queue::Turn;
+use crate::queue::QueueTurn;
 use crate::text::Text;
 
 const FIRST_PAUSE: Duration = Duration::from_micros(500);
@@ -15,7 +15,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 pub struct FileLock {
     file: File,
     /// The lock's place in this process's queue. While it is held, the other waiters here do not poll.
-    turn: Option<Turn>,
+    turn: Option<QueueTurn>,
 }
 
 impl FileLock {
@@ -32,7 +32,7 @@ impl FileLock {
 
     /// This process's waiters queue, and the first one polls, because a wait in the system cannot be stopped.
     pub async fn take(path: &Path, call: &Call) -> Result<Self> {
-        let turn = Turn::take(path);
+        let turn = QueueTurn::take(path);
         let poll = async {
             turn.reached().await;
             let mut pause = FIRST_PAUSE;

@@ -19,7 +19,7 @@ use crate::files::{self, FilesOptions};
 use crate::git::{DefaultBranch, GitRequest, Head, LogEntry, OpenOptions, Repo};
 use crate::ignore::{IgnoreOptions, Matcher};
 use crate::process::{Env, Output};
-use crate::queue::Turn;
+use crate::queue::QueueTurn;
 
 use crate::outcome::{Outcome, StepResult, into_result};
 use crate::snapshot::{self, Snapshot, SnapshotOptions};
@@ -208,7 +208,7 @@ impl Repository {
         place: Place,
         write: impl FnOnce(&Self, &Call) -> Result<T> + Send + 'static,
     ) -> impl Future<Output = Result<T>> {
-        let turn = Turn::take(&self.repo.root);
+        let turn = QueueTurn::take(&self.repo.root);
         async move {
             call.wait(turn.reached()).await?;
             let repo = self.repo.clone();
@@ -230,7 +230,7 @@ impl Repository {
         read_only: bool,
         call: Call,
     ) -> impl Future<Output = Result<Output>> {
-        let turn = (!read_only).then(|| Turn::take(&self.repo.root));
+        let turn = (!read_only).then(|| QueueTurn::take(&self.repo.root));
         async move {
             if let Some(turn) = &turn {
                 call.wait(turn.reached()).await?;

@@ -13,7 +13,7 @@ pub enum FailureCause {
     /// A later attempt may work.
     Network,
     /// The server will not show the repository to this user, or is not trusted.
-    Access,
+    Auth,
     /// The server says that it has no such repository.
     NotFound,
     /// The server will not take what was sent.
@@ -45,12 +45,12 @@ impl FailureCause {
             Some(408 | 425 | 429 | 500..) => Self::Network,
             Some(404 | 410) => Self::NotFound,
             Some(413) => Self::TooLarge,
-            Some(_) => Self::Access,
+            Some(_) => Self::Auth,
             None if is_folder && phrases::NO_REPOSITORY_THERE.are_in(&said) => Self::Network,
             None if phrases::NOT_FOUND.are_in(&said) => Self::NotFound,
-            None if phrases::ACCESS.are_in(&said) => Self::Access,
+            None if phrases::AUTH.are_in(&said) => Self::Auth,
             None if phrases::NETWORK.are_in(&said) => Self::Network,
-            None if phrases::REFUSED.are_in(&said) => Self::Access,
+            None if phrases::REFUSED.are_in(&said) => Self::Auth,
             None => Self::Unknown,
         }
     }
@@ -58,7 +58,7 @@ impl FailureCause {
     pub fn unavailable_reason(self) -> Option<UnavailableReason> {
         match self {
             Self::Network => Some(UnavailableReason::Network),
-            Self::Access => Some(UnavailableReason::Auth),
+            Self::Auth => Some(UnavailableReason::Auth),
             Self::NotFound => Some(UnavailableReason::NotFound),
             Self::TooLarge | Self::Local | Self::Unknown => None,
         }
@@ -126,14 +126,14 @@ mod tests {
         for (text, cause) in [
             (format!("{unable} The requested URL returned error: 503"), FailureCause::Network),
             (format!("{unable} The requested URL returned error: 429"), FailureCause::Network),
-            (format!("{unable} The requested URL returned error: 403"), FailureCause::Access),
+            (format!("{unable} The requested URL returned error: 403"), FailureCause::Auth),
             (format!("{unable} Could not resolve host: example.invalid"), FailureCause::Network),
             (format!("{unable} Failed to connect to example.invalid port 443"), FailureCause::Network),
-            (format!("{unable} SSL certificate problem: self-signed certificate"), FailureCause::Access),
-            (format!("{unable} URL rejected: Bad hostname"), FailureCause::Access),
+            (format!("{unable} SSL certificate problem: self-signed certificate"), FailureCause::Auth),
+            (format!("{unable} URL rejected: Bad hostname"), FailureCause::Auth),
             ("fatal: repository 'https://example.invalid/timeout/' not found".into(), FailureCause::NotFound),
-            (format!("ERROR: The organization has enabled SAML SSO.\n{unread}"), FailureCause::Access),
-            (format!("ERROR: Your account is suspended.\n{unread}"), FailureCause::Access),
+            (format!("ERROR: The organization has enabled SAML SSO.\n{unread}"), FailureCause::Auth),
+            (format!("ERROR: Your account is suspended.\n{unread}"), FailureCause::Auth),
             (format!("ssh: connect to host h port 22: Connection refused\n{unread}"), FailureCause::Network),
             (format!("fatal: 'r' does not appear to be a git repository\n{unread}"), FailureCause::NotFound),
             (

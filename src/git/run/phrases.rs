@@ -1,6 +1,7 @@
 //! The words of git, git-lfs and gh that tell their failures apart, where their exit codes do not.
 //!
-//! Words only name a failure. Whether a ref or a file has changed is always looked up again.
+//! `failure.rs` turns them into errors, and `workspace/cause.rs` into the reason why a remote is unavailable. Words
+//! only name a failure. Whether a ref or a file has changed is always looked up again.
 
 use bstr::ByteSlice;
 
@@ -97,7 +98,7 @@ pub const NOT_FOUND: Phrases = Phrases(&[
     "does not appear to be a git repository",
 ]);
 
-pub const ACCESS: Phrases = Phrases(&[
+pub const AUTH: Phrases = Phrases(&[
     "authentication failed",
     "could not read username",
     "could not read password",

@@ -10,7 +10,7 @@ use crate::call::{Call, DEFAULT_TIMEOUT, NETWORK_TIMEOUT};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::process::{self, Capture, Command, Env, Output, RunOptions, Stop};
-use crate::queue::Turn;
+use crate::queue::QueueTurn;
 use crate::text::Text;
 
 const NETWORK_COMMANDS: [&[u8]; 7] =
@@ -46,7 +46,7 @@ impl GitRequest {
             None => repo.root.clone(),
         };
         // Worktrees share the config and the refs, and git does not wait for a lock on those.
-        let turn = writes.then(|| Turn::take(&repo.common_dir));
+        let turn = writes.then(|| QueueTurn::take(&repo.common_dir));
         if let Some(turn) = &turn {
             call.wait(turn.reached()).await?;
         }

@@ -93,7 +93,7 @@ pub fn check_out(task: &TaskContext<'_>, incoming: &Path) -> Result<bool> {
     };
     let files = spare.path().join(FILES);
     let git = task.git.over(&files);
-    if best_effort(move_to_head(task, &git, spare.path(), incoming), call)? != Some(true) {
+    if best_effort(try_reuse(task, &git, spare.path(), incoming), call)? != Some(true) {
         // The index, and any journal, were the spare's.
         let _ = fs::remove_dir_all(git.git_dir.join(crate::write::HOME));
         disk::if_present(disk::remove_file(&git.index_file)).during("remove", &git.index_file)?;
@@ -103,8 +103,11 @@ pub fn check_out(task: &TaskContext<'_>, incoming: &Path) -> Result<bool> {
     Ok(true)
 }
 
+/// Moves the spare to HEAD. False if the settings or the top attributes have changed, if a process uses it, or if
+/// most of it is out of date.
+///
 /// `git` has the spare's files as its work tree. `fresh` is a folder as a new checkout makes it.
-fn move_to_head(task: &TaskContext<'_>, git: &Repo, spare: &Path, fresh: &Path) -> StepResult<bool> {
+fn try_reuse(task: &TaskContext<'_>, git: &Repo, spare: &Path, fresh: &Path) -> StepResult<bool> {
     let call = task.call;
     let Some(baseline) = Baseline::load(spare, git) else { return Ok(false) };
     fs::copy(spare.join(baseline::INDEX), &git.index_file).during("write", &git.index_file)?;
