@@ -11,7 +11,7 @@ use crate::git::quote::quote;
 use crate::call::Call;
 use crate::disk::{self, Scratch, ScratchFile};
 use crate::error::{Code, Error, IoContext, Result};
-use crate::git::{CommitId, GitCommand, RawChange, Repo, TreeId};
+use crate::git::{CommitId, GitCommand, RawChange, Repo, Selection, TreeId};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::{self, Text};
 
@@ -105,20 +105,24 @@ impl Repo {
     /// Stages every change in a private index, as `git add --all` does, except at the `excluded` paths. A file goes in
     /// even if its line endings would not survive a round trip.
     pub fn add_all(&self, excluded: &[RepoPathBuf], call: &Call) -> Result<()> {
-        let mut add = self.without_hooks(&["add", "--all", "--sparse", "--no-ignore-errors"], call)?;
-        // From 2.54, git passes over a moved submodule whose `ignore` is "all".
-        if self.git.version >= (2, 54) && self.root.join(".gitmodules").exists() {
-            for submodule in self.submodules(None, call)? {
-                add = add.with(|add| add.config(submodule.config_key("ignore"), "none"));
-            }
-        }
+        let add = self.without_hooks(&["add", "--all", "--sparse", "--no-ignore-errors"], call)?;
         let exclusions =
             excluded.iter().flat_map(|path| [b":(exclude,literal)", path.as_bytes(), b"\0"].concat());
         let add =
             add.args(&["--pathspec-from-file=-", "--pathspec-file-nul"]).config("core.safecrlf", "false");
         let add = add.input(b".\0".iter().copied().chain(exclusions).collect::<Vec<_>>()).network_timeout();
         // Git stages the rest, and then exits with 1 for an excluded path that is also ignored.
-        if excluded.is_empty() { add.run() } else { add.ask_bytes().map(drop) }
+        if excluded.is_empty() { add.run() } else { add.ask_bytes().map(drop) }?;
+
+        // From 2.54, `git add` passes over a moved submodule whose `ignore` is "all", and no setting overrides that.
+        let (index, excluded) = (self.whole_index(call)?, Selection::exactly(excluded.iter().cloned()));
+        let is_checked_out = |path: &RepoPath| {
+            index.get(path).is_some_and(|entry| !entry.is_hidden())
+                && path.on_disk(&self.root).join(".git").exists()
+        };
+        let submodules: Vec<_> =
+            index.submodules().filter(|path| !excluded.contains(path) && is_checked_out(path)).collect();
+        if submodules.is_empty() { Ok(()) } else { self.stage_files(&submodules, call) }
     }
 
     /// The untracked files that the gitignore patterns in `list` match. A nested repository ends in "/".

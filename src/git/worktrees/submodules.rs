@@ -26,7 +26,7 @@ pub struct SubmoduleConfig {
 }
 
 impl SubmoduleConfig {
-    pub(in crate::git) fn config_key(&self, name: &str) -> Vec<u8> {
+    fn config_key(&self, name: &str) -> Vec<u8> {
         [b"submodule.", &*self.name, b".", name.as_bytes()].concat()
     }
 }

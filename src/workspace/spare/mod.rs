@@ -62,7 +62,9 @@ pub fn note_checkout(task: &TaskContext<'_>, git: &Repo) {
 /// Makes a spare of `files`, a task's folder that is in the trash. If that fails, what is left of it stays there.
 pub fn keep(task: &TaskContext<'_>, files: &Path, git_dir: &Path) -> Result<()> {
     let TaskContext { project, .. } = *task;
-    let Some(place) = places(project).find(|place| !place.exists()) else { return Ok(()) };
+    if places(project).all(|place| place.exists()) {
+        return Ok(());
+    }
     let Some(baseline) = Baseline::load(&baseline::folder_in(git_dir), &task.git) else { return Ok(()) };
     let spare = project.scratch.directory()?;
     let untouched = prune(files, &baseline, &Unwanted::nothing(), spare.path(), &task.call.unstoppable())?;
@@ -72,10 +74,12 @@ pub fn keep(task: &TaskContext<'_>, files: &Path, git_dir: &Path) -> Result<()> 
     let store = || {
         baseline::move_files(&baseline::folder_in(git_dir), spare.path())?;
         disk::rename(files, spare.path().join(FILES))?;
-        fs::create_dir_all(project.dir.join(FOLDER))?;
-        disk::rename(spare.path(), &place)
+        fs::create_dir_all(project.dir.join(FOLDER))
     };
-    store().during("create", &place)
+    store().during("make a spare in", &project.dir)?;
+    // Other removals may have taken places meanwhile. If none is left, this spare is dropped.
+    places(project).any(|place| !place.exists() && disk::rename(spare.path(), place).is_ok());
+    Ok(())
 }
 
 /// With less than half of its files to reuse, a spare is slower than a new checkout.
