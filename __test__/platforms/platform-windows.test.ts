@@ -234,7 +234,7 @@ describe.runIf(isWindows)('processes', () => {
       "echo 'f filter=spy' > .gitattributes; echo 1 > f; ci; echo 2 > f; touch -d 2001-01-01 f",
     )
     repo.git('config', 'filter.spy.clean', `echo "$GIT_CONFIG_PARAMETERS" > '${sandbox('settings')}'`)
-    await (await repo.open()).status()
+    await (await repo.open({ trusted: true })).status()
     const [, hooks] = fs.readFileSync(sandbox('settings'), 'utf8').match(/'core.hooksPath'='(.*?)'/)
     expect(hooks).toMatch(/^[A-Z]:\//)
     expect(() => fs.mkdirSync(hooks)).toThrow(/ENOENT|EINVAL/)
