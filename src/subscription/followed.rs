@@ -43,7 +43,7 @@ impl Subscription {
 
     async fn woken(&self) {
         if let Some(git) = &self.followed().git {
-            git.woken().await;
+            git.woken(&self.scope.call()).await;
         } else if let (Some(folder), Some(files)) = (&self.folder, &self.files) {
             let _ = tokio::time::timeout(folder.pause(), files.stirred.notified()).await;
         }

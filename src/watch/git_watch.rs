@@ -144,7 +144,7 @@ impl GitWatch {
     }
 
     /// Resolves when there may be something to report.
-    pub async fn woken(&self) {
+    pub async fn woken(&self, call: &Call) {
         let poll = *lock(&self.inbox.poll);
         match poll {
             Some(interval) => tokio::time::sleep(interval).await,
@@ -152,7 +152,7 @@ impl GitWatch {
                 while tokio::time::timeout(INODE_CHECK, self.inbox.wake.notified()).await.is_err() {
                     let inbox = self.inbox.clone();
                     let repo = self.repo.clone();
-                    let _ = tokio::task::spawn_blocking(move || inbox.check_inodes(&repo)).await;
+                    let _ = call.looking(move || inbox.check_inodes(&repo)).await;
                 }
             }
         }
