@@ -1,13 +1,14 @@
 //! Gathers what the filter needs: one status, and the sizes that it asks for.
 
 use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::filter;
 use super::options::{FilterDefaults, SnapshotOptions};
-use super::types::{Filtered, IndexLookup, NameRule, SkipReason, UntrackedKind, UntrackedPath};
+use super::types::{Filtered, IndexLookup, NameRule, SkipReason, Skipped, UntrackedKind, UntrackedPath};
 use crate::call::Call;
 use crate::disk;
 use crate::error::Result;
@@ -53,41 +54,63 @@ pub async fn capture(
     let Status { head, mut entries, warnings, .. } = status.await?;
     let repo = repo.clone();
     call.reading(move |call| {
-        let local = take_out_local(&mut entries, &repo, limits.names_skip, call)?;
+        let forced: HashSet<_> = untracked.iter().map(|file| file.path.clone()).collect();
+        let has_new = entries.iter().any(Entry::is_new);
+        let tracked = has_new.then(|| repo.index_covering(&Selection::exactly([]), call)).transpose()?;
+        let mut local = tracked.as_ref().map(|index| LocalFiles::new(&repo, index)).transpose()?;
+        if let Some(local) = &mut local {
+            untracked.extend(take_out_local(&mut entries, local, limits.names_skip, call)?);
+        }
         let (tracked_paths, mut listed) = split_status(entries, &warnings);
-        untracked.extend(local);
         untracked.append(&mut listed);
         let index = LazyCell::new(|| repo.index());
         let size = |path: &RepoPath| disk::readable_size(&path.on_disk(&repo.root));
-        let untracked = filter::apply_rules(untracked, &limits, &index).within_budget(&limits, &index, size);
+        let mut untracked =
+            filter::apply_rules(untracked, &limits, &index).within_budget(&limits, &index, size);
+        if let Some(local) = &local {
+            skip_secret_contents(&mut untracked, local, &forced, call)?;
+        }
         Ok(Snapshot { head, tracked_paths, untracked, warnings })
     })
     .await
 }
 
+/// Goes by names, except for a file that `git add -N` has named, which no later rule sees.
 fn take_out_local(
     entries: &mut Vec<Entry>,
-    repo: &Repo,
+    local: &mut LocalFiles<'_>,
     names: NameRule,
     call: &Call,
 ) -> Result<Vec<UntrackedPath>> {
     let mut taken = Vec::new();
-    if !entries.iter().any(Entry::is_new) {
-        return Ok(taken);
-    }
-    let index = repo.index_covering(&Selection::exactly([]), call)?;
-    let mut local = LocalFiles::new(repo, &index)?;
     entries.retain(|entry| {
-        let holder = match names {
-            _ if !entry.is_new() || entry.path.ends_with(b"/") || call.check().is_err() => None,
-            NameRule::Anything => local.is_secret(&entry.path).then_some(&*entry.path),
-            NameRule::UntrackedFolders => local.holder_of(&entry.path),
-        };
+        let path = &*entry.path;
+        if !entry.is_new() || path.ends_with(b"/") || call.check().is_err() {
+            return true;
+        }
+        let folder = if names == NameRule::UntrackedFolders { local.dependency_folder(path) } else { None };
+        let is_judged_now = !matches!(entry.kind, Kind::Untracked) || local.has_secret_path(path);
+        let holder = folder.or_else(|| (is_judged_now && local.is_secret(path)).then_some(path));
         taken.extend(holder.map(|path| UntrackedPath { path: path.into(), kind: UntrackedKind::Local }));
         holder.is_none()
     });
     call.check().map(|()| taken)
 }
+
+/// This rule comes last, so that only the files which would be kept are read.
+fn skip_secret_contents(
+    Filtered { kept, skipped }: &mut Filtered,
+    local: &LocalFiles<'_>,
+    forced: &HashSet<RepoPathBuf>,
+    call: &Call,
+) -> Result<()> {
+    let secrets =
+        kept.extract_if(.., |path| call.check().is_ok() && !forced.contains(path) && local.is_secret(path));
+    skipped.extend(secrets.map(|path| Skipped::new(&path, SkipReason::IgnoredName, None)));
+    skipped.sort_by(|left, right| left.path.cmp(&right.path));
+    call.check()
+}
+
 /// A status's tracked paths, sorted, and what the filter must judge.
 pub fn split_status(entries: Vec<Entry>, warnings: &[Text]) -> (Vec<RepoPathBuf>, Vec<UntrackedPath>) {
     let mut tracked_paths = Vec::new();
