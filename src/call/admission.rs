@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -14,7 +15,12 @@ const READS_PER_LANE: usize = 16;
 const READS_IN_ALL: usize = 32;
 /// If no read ends in this time, the running ones may be stuck, and stop counting towards `READS_IN_ALL`.
 const PATIENCE: Duration = Duration::from_millis(250);
+/// On a busy machine, threads that have finished are slow to come back to the pool, which then starts others. So the
+/// waiting reads pause this long for each new thread.
+const PAUSE_PER_THREAD: Duration = Duration::from_millis(1);
+const MAX_PAUSES: u32 = 8;
 
+static NEW_THREADS: AtomicU32 = AtomicU32::new(0);
 static LANES: Mutex<BTreeMap<PathBuf, Weak<Semaphore>>> = Mutex::new(BTreeMap::new());
 static RUNNING: Mutex<Running> = Mutex::new(Running { count: 0, round: 0 });
 static ENDED: Notify = Notify::const_new();
@@ -64,6 +70,10 @@ impl Admission {
             None => None,
         };
         let _front = FRONT.lock().await;
+        let new_threads = NEW_THREADS.swap(0, Ordering::Relaxed);
+        if new_threads > 0 {
+            tokio::time::sleep(PAUSE_PER_THREAD * new_threads.min(MAX_PAUSES)).await;
+        }
         loop {
             if let Some(round) = count_one_more() {
                 return Self { _place: place, round };
@@ -74,6 +84,10 @@ impl Admission {
             }
         }
     }
+}
+
+pub fn note_new_thread() {
+    NEW_THREADS.fetch_add(1, Ordering::Relaxed);
 }
 
 /// The round in which the read counts. `None` if there is no room.

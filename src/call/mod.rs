@@ -44,6 +44,7 @@ static PROCESS: LazyLock<std::io::Result<Scope>> = LazyLock::new(|| {
         .worker_threads(2)
         .max_blocking_threads(MAX_THREADS)
         .thread_name("gitkeel")
+        .on_thread_start(admission::note_new_thread)
         .thread_keep_alive(Duration::from_secs(2))
         .enable_all()
         .build()?;

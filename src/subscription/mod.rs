@@ -32,6 +32,7 @@ use crate::wire::Amount;
 pub const SETUP_TIMEOUT: Duration = Duration::from_secs(10);
 /// The wait before computing a status. Git writes the index and then HEAD, and one status should cover both.
 const STATUS_DELAY: Duration = Duration::from_millis(10);
+const DELETION_TIME: Duration = Duration::from_millis(250);
 
 /// The least pause between two sweeps behind hints, and how many times as long as the last sweep it is at least.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
@@ -222,9 +223,15 @@ impl Subscription {
                 () = due => {}
             }
             let started = Instant::now();
-            self.reporter.report_once(&mut last_error, self.publish_status(true).await);
+            let mut outcome = self.publish_status(true).await;
             // Under constant change, scanning takes at most half the time.
             next_allowed = Instant::now() + started.elapsed();
+            if outcome.is_err() && self.folder.is_some() {
+                // A `.git` that is being deleted looks damaged until it has gone.
+                let _ = tokio::time::timeout(DELETION_TIME, self.scope.closed()).await;
+                outcome = self.catch_up().await.and(self.publish_status(true).await);
+            }
+            self.reporter.report_once(&mut last_error, outcome);
         }
     }
 
