@@ -108,3 +108,5 @@ export async function withFolder(script, options?) {
   const dir = sandbox('store')
   return { repo, dir, store: await openCheckpoints(repo.dir, { dir, ...options }) }
 }
+
+export const ids = async (store) => (await store.list()).map(({ id }) => id)
