@@ -97,6 +97,14 @@ test('nor do they when a capture falls in the middle of their calls', async () =
   expect(alarms).toEqual([])
 })
 
+test('the null id, which git 2.39 gives the HEAD of a worktree that it is adding, is no missing object', async () => {
+  const repo = Repo.make(`${SEED}; git worktree add -q --detach ../other`)
+  const before = await captureState(repo.dir)
+  repo.write('.git/worktrees/other/HEAD', `${repo.sh('git rev-parse HEAD').replaceAll(/./g, '0')}\n`)
+  const changes = await compareStates(before, await captureState(repo.dir))
+  expect(changes).toMatchObject([{ kind: 'ref', name: 'worktrees/other/HEAD' }])
+})
+
 test.each(['a clone', 'a clone with a submodule'])(
   'nor does a task of %s that goes after a capture has listed it',
   async (name) => {

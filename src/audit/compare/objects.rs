@@ -19,10 +19,10 @@ struct Absent {
     has_unnamed: bool,
 }
 
-/// The objects that refs and HEAD point at directly.
+/// The objects that refs and HEAD point at directly. While an older git adds a worktree, its HEAD holds the null id.
 pub fn tips(repository: &RepositoryState) -> BTreeSet<ObjectId> {
     let values = repository.refs.iter().map(|(_, value)| value).chain(&repository.head);
-    values.filter_map(|value| ObjectId::from_hex(value).ok()).collect()
+    values.filter_map(|value| ObjectId::from_hex(value).ok()).filter(|id| !id.is_null()).collect()
 }
 
 fn has(listed: &[Prefix], id: &ObjectId) -> bool {
