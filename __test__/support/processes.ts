@@ -11,7 +11,7 @@ import {
 } from 'node:fs'
 import { createRequire } from 'node:module'
 import { delimiter } from 'node:path'
-import { expect, onTestFinished } from 'vitest'
+import { beforeEach, expect, onTestFinished } from 'vitest'
 import { has, needs } from './needs'
 import { sandbox } from './repo'
 import { pathsUnder } from './tree'
@@ -50,13 +50,33 @@ export function spyGit(before = '') {
 /** For a test that is worth running without its spy, where there can be none. */
 export const spyGitIfPossible = () => (has.posix ? spyGit() : undefined)
 
-/** A zombie counts as dead. */
-export function isAlive(pid) {
+/** When each process that `pidFrom` has named was started. On a busy machine, a pid is used again within seconds. */
+const startTimes = new Map()
+const PF_EXITING = 4
+
+beforeEach(() => startTimes.clear())
+
+/** What Linux says of a process, if there is one. */
+function statOf(pid) {
   try {
-    if (has.linux) return !/\) [ZX] [^)]*$/.test(readFileSync(`/proc/${pid}/stat`, 'utf8'))
+    const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ').at(-1).split(' ')
+    return { isExiting: Boolean(fields[6] & PF_EXITING), startTime: fields[19] }
+  } catch (error) {
+    if (['ENOENT', 'ESRCH'].includes(error.code)) return undefined
+    throw error
+  }
+}
+
+/** A process counts as dead once it can run no more of its own code, as a zombie cannot. */
+export function isAlive(pid) {
+  if (has.linux) {
+    const stat = statOf(pid)
+    return stat?.isExiting === false && (!startTimes.has(pid) || startTimes.get(pid) === stat.startTime)
+  }
+  try {
     process.kill(pid, 0)
   } catch (error) {
-    if (['ENOENT', 'ESRCH'].includes(error.code)) return false
+    if (error.code === 'ESRCH') return false
     throw error
   }
   // Windows has no zombies, and on macOS only ps can tell one.
@@ -69,7 +89,14 @@ export async function pidFrom(path) {
   needs('posix')
   await expect.poll(() => lines(path).length).toBeGreaterThan(0)
   const pid = Number(lines(path)[0])
-  onTestFinished(() => void (isAlive(pid) && process.kill(pid, 'SIGKILL')))
+  if (has.linux && !startTimes.has(pid)) startTimes.set(pid, statOf(pid)?.startTime)
+  onTestFinished(() => {
+    try {
+      if (isAlive(pid)) process.kill(pid, 'SIGKILL')
+    } catch (error) {
+      if (error.code !== 'ESRCH') throw error
+    }
+  })
   return pid
 }
 

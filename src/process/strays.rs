@@ -24,8 +24,10 @@ const MAX_PIDS_PER_MS: u128 = 300;
 const MAX_TRIED: i32 = 512;
 /// A process can hand over to a child while it is being looked for. This bounds the chase.
 const MAX_CHASES: usize = 8;
-/// The limit on one search, since reading another process's environment can hang.
-const SEARCH_TIMEOUT: Duration = Duration::from_secs(1);
+/// The limit on one search, since reading another process's environment can hang. A busy machine must stay within it.
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a child may have run before its start was noted.
+const START_SLACK: Duration = Duration::from_secs(1);
 
 /// The sessions of the children now running. What is in one cannot descend from another.
 static SESSIONS: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
@@ -142,7 +144,7 @@ impl Family {
         for _ in 0..MAX_CHASES {
             for (pid, session) in self.candidates(pids) {
                 let Some(process) =
-                    table::inspect(pid).filter(|process| process.age <= self.born.elapsed() + SEARCH_TIMEOUT)
+                    table::inspect(pid).filter(|process| process.age <= self.born.elapsed() + START_SLACK)
                 else {
                     continue;
                 };
@@ -171,7 +173,8 @@ impl Family {
         // During an exec the environment reads as empty or cut short, which is just when a new daemon is looked for.
         for _ in 0..100 {
             let Ok(stat) = procfs::process::Stat::from_file(format!("/proc/{pid}/stat")) else { break };
-            let Ok(environment) = std::fs::read(format!("/proc/{pid}/environ")) else { break };
+            // Only root may read that of a process which is exiting, and which holds its files until it is a zombie.
+            let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
             let size = stat.env_end.zip(stat.env_start).map(|(end, start)| end.saturating_sub(start));
             let is_whole = stat.startcode != 0 && size.is_none_or(|size| size == environment.len() as u64);
             let found = environment.contains_str(&self.token.0);
