@@ -380,6 +380,20 @@ describe('a filter', () => {
     expect([await reject(), repo.sh('cat conf')]).toEqual(['applied', repo.sh(`seq 20; echo 'token #local'`)])
   })
 
+  test('that reads the repository can do so, whatever the name of its folder', async () => {
+    needs('gitShell', 'anyNames')
+    const repo = Repo.make(
+      `echo a-z > key; ci; echo 'secret filter=keyed' > .gitattributes
+      git config --global filter.keyed.clean 'tr "$(git show HEAD:key)" n-za-m'
+      git config --global filter.keyed.smudge 'tr n-za-m "$(git show HEAD:key)"'
+      git config --global filter.keyed.required true; echo old > secret; ci; echo new > secret`,
+      { name: 'a:"b' },
+    )
+    const handle = await repo.open()
+    await expectApplies(handle, patchOf(await handle.diff({ patch: true })), { reverse: true })
+    expect(repo.sh('cat secret; git status --short')).toBe('old')
+  })
+
   test.each([
     ['plain', 'secret', ':'],
     ['plain', 'secret', 'sed -i 1d secret'],

@@ -2,9 +2,15 @@
 
 use bstr::ByteSlice;
 
-/// C-style quoting. A space needs the quotes but no escape.
+/// C-style quoting, where the path needs it. A space needs the quotes but no escape.
 pub fn quote(path: &[u8], escape_non_ascii: bool) -> Vec<u8> {
-    let mut escaped = Vec::with_capacity(path.len());
+    let quoted = in_quotes(path, escape_non_ascii);
+    if quoted.len() == path.len() + 2 && !path.contains(&b' ') { path.into() } else { quoted }
+}
+
+pub(super) fn in_quotes(path: &[u8], escape_non_ascii: bool) -> Vec<u8> {
+    let mut escaped = Vec::with_capacity(path.len() + 2);
+    escaped.push(b'"');
     for &byte in path {
         match byte {
             b'"' | b'\\' => escaped.extend([b'\\', byte]),
@@ -15,11 +21,8 @@ pub fn quote(path: &[u8], escape_non_ascii: bool) -> Vec<u8> {
             _ => escaped.push(byte),
         }
     }
-    if escaped.len() == path.len() && !path.contains(&b' ') {
-        escaped
-    } else {
-        [b"\"", &*escaped, b"\""].concat()
-    }
+    escaped.push(b'"');
+    escaped
 }
 
 /// One word for a shell, or for git's settings in the environment.

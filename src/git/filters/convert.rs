@@ -7,9 +7,10 @@ use gix_hash::ObjectId;
 
 use crate::call::Call;
 use crate::error::Result;
+use crate::git::quote::in_quotes;
 use crate::git::{GitCommand, Repo};
 use crate::repo_path::{RepoPath, RepoPathBuf};
-use crate::text;
+use crate::text::{self, Text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -37,8 +38,13 @@ impl Repo {
         call: &Call,
     ) -> Result<Vec<u8>> {
         let objects = self.scratch.directory()?;
+        // A filter may read the repository, as one does that encrypts a file again only if it has changed.
+        let alternate = in_quotes(&Text::from(self.common_dir.join("objects").as_path()), false);
         let git = |args| {
-            self.read(args).env("GIT_OBJECT_DIRECTORY", objects.path()).config("core.safecrlf", "false")
+            self.read(args)
+                .env("GIT_OBJECT_DIRECTORY", objects.path())
+                .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", alternate.clone())
+                .config("core.safecrlf", "false")
         };
         let store = git(&["hash-object", "-w", "--stdin"]).input(content.into());
         let as_path = [b"--path=", &**path].concat();
