@@ -4,7 +4,7 @@ mod copies;
 mod dependencies;
 mod secrets;
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 
@@ -25,14 +25,14 @@ pub struct LocalFiles<'a> {
     index: &'a Index,
     pub copies: Copies,
     /// The contents that are secret under any name.
-    secret_contents: OnceCell<HashSet<ContentId>>,
+    secret_contents: OnceLock<HashSet<ContentId>>,
     is_dependency: HashMap<RepoPathBuf, bool>,
 }
 
 impl<'a> LocalFiles<'a> {
     pub fn new(repo: &'a Repo, index: &'a Index) -> Result<Self> {
         let copies = Copies::read(&repo.git_dir)?;
-        Ok(Self { repo, index, copies, secret_contents: OnceCell::new(), is_dependency: HashMap::default() })
+        Ok(Self { repo, index, copies, secret_contents: OnceLock::new(), is_dependency: HashMap::default() })
     }
 
     /// The dependency folder or the secret file that keeps `path` local. A directory's path ends in "/".

@@ -19,6 +19,8 @@ use crate::status::{Entry, Kind, Selection, Status, StatusHead};
 use crate::text::Text;
 use crate::wire::Reply;
 
+const FILES_PER_THREAD: usize = 256;
+
 #[derive(Serialize)]
 pub struct Snapshot {
     pub head: StatusHead,
@@ -104,11 +106,15 @@ fn skip_secret_contents(
     forced: &HashSet<RepoPathBuf>,
     call: &Call,
 ) -> Result<()> {
-    let secrets =
-        kept.extract_if(.., |path| call.check().is_ok() && !forced.contains(path) && local.is_secret(path));
+    let are_secret = disk::in_parallel(kept, FILES_PER_THREAD, |batch| {
+        call.check()?;
+        Ok(batch.iter().map(|path| !forced.contains(path) && local.is_secret(path)).collect())
+    })?;
+    let mut are_secret = are_secret.into_iter();
+    let secrets = kept.extract_if(.., |_| are_secret.next() == Some(true));
     skipped.extend(secrets.map(|path| Skipped::new(&path, SkipReason::IgnoredName, None)));
     skipped.sort_by(|left, right| left.path.cmp(&right.path));
-    call.check()
+    Ok(())
 }
 
 /// A status's tracked paths, sorted, and what the filter must judge.

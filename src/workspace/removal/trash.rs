@@ -37,6 +37,6 @@ fn trash_folders(task: &TaskContext<'_>) -> [PathBuf; 2] {
 /// A failure is ignored: what cannot be deleted stays in the trash, in nobody's way.
 pub fn empty(task: &TaskContext<'_>) {
     for folder in trash_folders(task) {
-        let _ = fs::remove_dir_all(folder);
+        let _ = disk::remove_tree(&folder);
     }
 }
