@@ -1,3 +1,4 @@
+import { readFileSync, writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { host, rejection, spyGit } from '../support/processes'
 import {
@@ -244,6 +245,24 @@ describe('in a linked folder', () => {
       { kind: 'removed' },
     ])
     expect(user.sh('git branch')).toBe('* main')
+  })
+
+  test('a landing that a record of version 1 has deferred is given again, and not made anew', async () => {
+    const { user, start } = await linked()
+    const [task, options] = [await start('t', 'echo 2 > g'), { strategy: 'squash', message: 'a "b"' }]
+    const first = await task.land(options)
+    await task.close()
+    const file = sandbox('project/records/t.json')
+    const { record } = JSON.parse(readFileSync(file, 'utf8'))
+    const onto = user.sh('git rev-parse main')
+    const [{ deferred, ...landing }] = record.landings
+    expect(deferred).toEqual({ onto, method: options })
+    const landings = [
+      { ...landing, recipe: `Some("${onto}") Squash Some(${JSON.stringify(options.message)})` },
+    ]
+    writeFileSync(file, JSON.stringify({ version: 1, record: { ...record, landings } }))
+    user.sh('git config user.name Another')
+    expect(await (await start('t')).land(options)).toEqual(first)
   })
 
   test('update moves the checkout, and keeps changes that are not in the way', async () => {

@@ -90,9 +90,13 @@ describe('openProject', () => {
     expect(user.sh('git status --short')).toBe('')
   })
 
-  test('a project of version 1 opens whole, and a newer one is refused', async () => {
+  test.each([
+    [1, '../fixtures/project-v1/project/records'],
+    [2, '../fixtures/task-v2'],
+  ])('a project with a task of version %i opens whole, and a newer one is refused', async (_, records) => {
     const fixture = `${import.meta.dirname}/../fixtures/project-v1`
     cpSync(`${fixture}/project`, sandbox('project'), { recursive: true })
+    cpSync(`${import.meta.dirname}/${records}/kept.json`, sandbox('project/records/kept.json'))
     Repo.make(`git fetch -q '${fixture}/repository.bundle' 'refs/heads/*:refs/heads/*'`, {
       name: 'project/repository.git',
       init: '--bare',

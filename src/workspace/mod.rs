@@ -36,7 +36,7 @@ pub use worktree::standalone::{SetUpOptions, add_worktree, keep_branch, remove_w
 pub fn fuzz(bytes: &[u8]) {
     let file = std::path::Path::new("record.json");
     drop((
-        crate::disk::record::parse::<record::ProjectRecord>(bytes, file, 1),
-        crate::disk::record::parse::<record::TaskRecord>(bytes, file, 1),
+        crate::disk::record::parse::<project::record::ProjectRecord>(bytes, file, 1),
+        crate::disk::record::parse::<project::record::TaskRecord>(bytes, file, 2),
     ));
 }

@@ -6,7 +6,7 @@ use super::merge;
 use crate::error::Result;
 use crate::git::{CommitId, CommitWithParents};
 use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult, UnavailableReason};
-use crate::workspace::project::record::Landing;
+use crate::workspace::project::landing_record::Landing;
 use crate::workspace::task::context::TaskContext;
 
 pub struct UnlandedWork {

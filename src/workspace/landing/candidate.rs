@@ -1,30 +1,13 @@
 //! Builds the commit that a landing makes the base's new tip: a merge, a squash or a rebase. No ref moves here.
 
-use serde::Deserialize;
-
 use crate::disk;
 use crate::error::{Code, Error, Result};
 use crate::git::{CommitId, TreeId};
 use crate::outcome::{EarlyExit, Outcome, StepResult};
-use crate::text::Text;
 use crate::workspace::commits::work::{self, UnlandedWork};
 use crate::workspace::commits::{merge, rebase};
+use crate::workspace::project::landing_record::{LandingMethod, Strategy};
 use crate::workspace::task::context::TaskContext;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Strategy {
-    #[default]
-    Merge,
-    Squash,
-    Rebase,
-}
-
-pub struct LandingMethod {
-    pub strategy: Strategy,
-    /// `None` for the strategy's default message.
-    pub message: Option<Text>,
-}
 
 pub struct LandingCandidate {
     pub commit: CommitId,

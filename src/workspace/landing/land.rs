@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::candidate::{self, LandingCandidate, LandingMethod, Strategy};
+use super::candidate::{self, LandingCandidate};
 use super::queue::LandingQueue;
 use super::verifier::CandidateSender;
 use super::{publish, push};
@@ -18,7 +17,8 @@ use crate::git::{CommitId, RefChange, check_message};
 use crate::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, StepResult};
 use crate::text::Text;
 use crate::workspace::project::base;
-use crate::workspace::project::record::{Landing, SourceKind};
+use crate::workspace::project::landing_record::{Landing, LandingMethod, Recipe, Strategy};
+use crate::workspace::project::record::SourceKind;
 use crate::workspace::pull_requests::proposal;
 use crate::workspace::submodules::drift;
 use crate::workspace::task::call::TaskCall;
@@ -63,8 +63,7 @@ struct LandingPlan {
 /// A commit that is ready to become the base.
 struct LandingAttempt {
     change: RefChange,
-    /// Everything that the commit was made from besides the tip, as `Landing::recipe` stores it.
-    recipe: String,
+    recipe: Recipe,
     is_merge: bool,
 }
 
@@ -167,7 +166,7 @@ fn build_on(
     current: Option<CommitId>,
     onto: Option<&CommitId>,
 ) -> StepResult<LandingAttempt> {
-    let recipe = recipe_of(onto, method);
+    let recipe = Recipe { onto: onto.cloned(), method: method.clone() };
     let LandingCandidate { commit, is_merge } = match deferred_commit(task, tip, &recipe)? {
         Some(commit) => LandingCandidate { commit, is_merge: false },
         None => candidate::build_candidate(task, tip, onto, method)?,
@@ -177,21 +176,6 @@ fn build_on(
     let change =
         RefChange { name: task.record.base.to_ref(), from: current, to: commit, reason, runs_hooks: true };
     Ok(LandingAttempt { change, recipe, is_merge })
-}
-
-/// What a landing is made from besides the task's tip, in the spelling that version 1 of a task's record has.
-fn recipe_of(onto: Option<&CommitId>, LandingMethod { strategy, message }: &LandingMethod) -> String {
-    let optional = |text: Option<String>| {
-        text.map_or("None".into(), |text| format!("Some({})", serde_json::Value::from(text)))
-    };
-    let strategy = match strategy {
-        Strategy::Merge => "Merge",
-        Strategy::Squash => "Squash",
-        Strategy::Rebase => "Rebase",
-    };
-    let (onto, message) =
-        (onto.map(CommitId::to_string), message.as_ref().map(|text| text.to_str_lossy().into()));
-    format!("{} {strategy} {}", optional(onto), optional(message))
 }
 
 /// What publishing would give, as far as that can be told without pushing or running a hook.
@@ -213,7 +197,7 @@ fn publish_attempt(
     task.record.landings.push(Landing {
         tip: plan.tip.clone(),
         commit: Some(change.to.clone()),
-        recipe: None,
+        deferred: None,
         is_merge,
     });
     task.save()?;
@@ -230,12 +214,12 @@ fn publish_attempt(
 
 /// The commit of an earlier, deferred landing with the same inputs. Asking again must not move the user's landing
 /// branch.
-fn deferred_commit(task: &TaskContext<'_>, tip: &CommitId, recipe: &str) -> Result<Option<CommitId>> {
+fn deferred_commit(task: &TaskContext<'_>, tip: &CommitId, recipe: &Recipe) -> Result<Option<CommitId>> {
     let same = task
         .record
         .landings
         .iter()
-        .rfind(|landing| landing.tip == *tip && landing.recipe.as_deref() == Some(recipe));
+        .rfind(|landing| landing.tip == *tip && landing.deferred.as_ref() == Some(recipe));
     same.and_then(|landing| landing.commit.as_ref())
         .map_or(Ok(None), |commit| task.git.stored_commit(commit, task.call))
 }

@@ -15,6 +15,7 @@ use crate::workspace::cause::exit_for_push;
 use crate::workspace::checkout::branch_use::{self, BranchUse};
 use crate::workspace::checkout::plan::{Blockers, Checkout};
 use crate::workspace::project::base;
+use crate::workspace::project::landing_record::Recipe;
 use crate::workspace::task::context::TaskContext;
 use crate::write::ref_change::{self, SwapResult};
 use crate::write::{Refusal, WriteError, WriteTurn};
@@ -123,12 +124,12 @@ pub fn owns_landing_branch(task: &TaskContext<'_>, commit: &CommitId) -> Result<
 }
 
 /// Puts `commit` on the task's landing branch, for the user to merge into the base that they have checked out.
-pub fn defer(task: &mut TaskContext<'_>, commit: CommitId, recipe: String) -> StepResult<Outcome> {
+pub fn defer(task: &mut TaskContext<'_>, commit: CommitId, recipe: Recipe) -> StepResult<Outcome> {
     task.record
         .landings
-        .retain(|landing| landing.commit.as_ref() != Some(&commit) || landing.recipe.is_none());
+        .retain(|landing| landing.commit.as_ref() != Some(&commit) || landing.deferred.is_none());
     if let Some(landing) = task.record.landings.last_mut() {
-        landing.recipe = Some(recipe);
+        landing.deferred = Some(recipe);
     }
     task.save()?;
     let branch = task.landing_branch();

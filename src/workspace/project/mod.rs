@@ -3,6 +3,7 @@
 pub mod base;
 pub mod branch;
 pub mod folder;
+pub mod landing_record;
 pub mod names;
 pub mod open;
 pub mod record;

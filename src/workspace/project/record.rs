@@ -5,13 +5,24 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::landing_record::Landing;
 use crate::disk::record::{self, Durability};
 pub use crate::disk::record::{LoadedRecord, damage};
 use crate::error::Result;
 use crate::git::{BranchName, CommitId, RefChange};
 use crate::text::Text;
 
-const VERSION: u64 = 1;
+pub trait Record: Serialize + DeserializeOwned {
+    const VERSION: u64;
+}
+
+impl Record for ProjectRecord {
+    const VERSION: u64 = 1;
+}
+
+impl Record for TaskRecord {
+    const VERSION: u64 = 2;
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -86,30 +97,16 @@ pub struct Syncing {
     pub landed_as: Option<CommitId>,
 }
 
-/// A landing that was tried. If the base contains `commit`, the work up to `tip` has landed.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Landing {
-    pub tip: CommitId,
-    /// `None` for a merged pull request whose commit is not known.
-    pub commit: Option<CommitId>,
-    /// For a deferred landing, everything that it was made from, so that asking again gives the same commit.
-    pub recipe: Option<String>,
-    /// Whether `commit` is known to have `tip` as a parent, so that the history itself shows what has landed.
-    #[serde(default)]
-    pub is_merge: bool,
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PullRequest {
     pub url: String,
     pub tip: CommitId,
 }
 
-pub fn load<T: DeserializeOwned>(file: &Path) -> Result<LoadedRecord<T>> {
-    record::load(file, VERSION)
+pub fn load<T: Record>(file: &Path) -> Result<LoadedRecord<T>> {
+    record::load(file, T::VERSION)
 }
 
-pub fn save(file: &Path, record: &impl Serialize) -> Result<()> {
-    record::save(file, VERSION, record, Durability::Flushed)
+pub fn save<T: Record>(file: &Path, record: &T) -> Result<()> {
+    record::save(file, T::VERSION, record, Durability::Flushed)
 }

@@ -68,7 +68,7 @@ enum RecordOrigin {
 /// What a task still lacks, once its base is known.
 enum Missing {
     /// The branch exists, and is at `tip`.
-    Repo { tip: CommitId },
+    Worktree { tip: CommitId },
     /// The branch is to begin at `start`. `sync` tells the caller whether that is the newest base.
     BranchAndWorktree { start: Option<CommitId>, sync: Outcome },
 }
@@ -125,7 +125,7 @@ async fn make_ready(
                 Missing::BranchAndWorktree { start, sync } => {
                     (create_branch(task, &asked, start)?, Some(sync))
                 }
-                Missing::Repo { tip } => (Some(tip), None),
+                Missing::Worktree { tip } => (Some(tip), None),
             };
             lifecycle::add_worktree(task, tip.as_ref())?;
             Ok((tip.is_some(), started))
@@ -246,7 +246,7 @@ fn find_missing(
     task.record.is_ready = false;
     let Some(tip) = task.tip()? else { return find_start(task, options).map(Some) };
     task.save()?;
-    Ok(Some(Missing::Repo { tip }))
+    Ok(Some(Missing::Worktree { tip }))
 }
 
 /// Records the base that the caller typed: a local branch, or else a remote's name and its branch.

@@ -15,7 +15,8 @@ use crate::workspace::cause::exit_for_push;
 use crate::workspace::commits::work;
 use crate::workspace::landing::push;
 use crate::workspace::project::base::{self, BaseTip};
-use crate::workspace::project::record::{Landing, PullRequest};
+use crate::workspace::project::landing_record::Landing;
+use crate::workspace::project::record::PullRequest;
 use crate::workspace::task::context::TaskContext;
 use crate::workspace::task::recover;
 
@@ -143,7 +144,7 @@ fn record_review(task: &mut TaskContext<'_>, found: GhPullRequest, tip: CommitId
     let landing = Landing {
         tip: merged,
         commit: merge_commit.and_then(|commit| commit.oid),
-        recipe: None,
+        deferred: None,
         is_merge: false,
     };
     if state == "MERGED"
@@ -165,7 +166,7 @@ fn record_review(task: &mut TaskContext<'_>, found: GhPullRequest, tip: CommitId
 
 /// Whether someone has put the work in the base with no pull request.
 fn was_merged_by_hand(task: &TaskContext<'_>, tip: &CommitId, onto: &CommitId) -> StepResult<bool> {
-    for landing in task.record.landings.iter().filter(|landing| landing.recipe.is_none()) {
+    for landing in task.record.landings.iter().filter(|landing| landing.deferred.is_none()) {
         if landing.commit.as_ref().map_or(Ok(false), |commit| task.contains(onto, commit))?
             && landing.tip == *tip
         {

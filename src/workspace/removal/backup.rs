@@ -175,14 +175,14 @@ fn add_nested_files(task: &TaskContext<'_>, git: &Repo, files: Files, folders: &
     }
 }
 
-/// A file's mode in git, and a file to read its content from. A symlink's target is written to `spare` for that. `None`
+/// A file's mode in git, and a file to read its content from. A symlink's target is written to `temporary` for that. `None`
 /// for a socket or the like.
-fn source_of(file: PathBuf, spare: &Path) -> Result<Option<(Mode, PathBuf)>> {
+fn source_of(file: PathBuf, temporary: &Path) -> Result<Option<(Mode, PathBuf)>> {
     let metadata = file.symlink_metadata().during("back up", &file)?;
     if metadata.is_symlink() {
         let target = file.read_link().during("back up", &file)?;
-        fs::write(spare, &*Text::from(target.as_path())).during("write", spare)?;
-        return Ok(Some((Mode::SYMLINK, spare.to_owned())));
+        fs::write(temporary, &*Text::from(target.as_path())).during("write", temporary)?;
+        return Ok(Some((Mode::SYMLINK, temporary.to_owned())));
     }
     let is_file = metadata.is_file();
     let mode = Mode::of_file(permissions::mode(&cap_std::fs::Metadata::from_just_metadata(metadata)));

@@ -38,7 +38,7 @@ pub fn end_sync(task: &mut TaskContext<'_>, outcome: Option<SwapResult>) -> Resu
     {
         task.record.fork_points = vec![onto];
         task.record.landed_as = landed_as;
-        task.record.landings.retain(|landing| landing.recipe.is_some());
+        task.record.landings.retain(|landing| landing.deferred.is_some());
     }
     task.save()
 }
