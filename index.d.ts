@@ -355,7 +355,10 @@ export interface HasChangesOptions extends CallOptions {
   ignoreSubmodules?: 'none' | 'untracked' | 'dirty' | 'all'
 }
 
-export interface StatusOptions extends CallOptions {
+/** Git cannot list what `ignored: 'matching'` asks for without looking for untracked files. */
+export type StatusOptions = EachStatusOption & ({ ignored?: boolean } | { untracked?: 'all' | 'normal' })
+
+interface EachStatusOption extends CallOptions {
   /** Only these files and directories. An empty list selects nothing. */
   paths?: string[]
   /** As git's --untracked-files. Default 'all', whatever the user's config says. */
@@ -380,7 +383,8 @@ export interface Status {
   head: Head
   /** The branch that the current one follows. It has no counts when that branch is gone. */
   upstream?: { name: string; ahead?: number; behind?: number }
-  operation?: 'merge' | 'rebase' | 'cherry-pick' | 'revert' | 'bisect' | 'am'
+  /** What git has begun, and is waiting to finish. */
+  operation?: Operation
   /** The branch that is being rebased, while HEAD is detached for it. */
   rebasing?: string
   /** The changes, in git's order. One path can appear twice. */
@@ -392,6 +396,7 @@ export interface Status {
   warnings: string[]
 }
 
+export type Operation = 'merge' | 'rebase' | 'cherry-pick' | 'revert' | 'bisect' | 'am'
 export type StatusCode = '.' | 'M' | 'T' | 'A' | 'D' | 'R' | 'C' | 'U'
 export type LineCounts = { added: number; removed: number } | 'binary'
 
@@ -453,11 +458,17 @@ export interface ReadTrace {
 /** Parses the output of `git status --porcelain=v2 -z`, with or without headers. */
 export function parseStatus(output: Uint8Array, options?: Pick<StatusOptions, 'details'>): Status
 
-/** Byte for byte what `git status --porcelain=v1` prints, with -z, --branch and core.quotePath (default true). */
-export function formatPorcelainV1(
-  status: Status,
-  options?: { z?: boolean; branch?: boolean; quotePath?: boolean },
-): Buffer
+export interface PorcelainOptions {
+  /** As git's -z. */
+  z?: boolean
+  /** As git's --branch. */
+  branch?: boolean
+  /** As git's core.quotePath. Default true. */
+  quotePath?: boolean
+}
+
+/** Byte for byte what `git status --porcelain=v1` prints. */
+export function formatPorcelainV1(status: Status, options?: PorcelainOptions): Buffer
 
 // ---------------------------------------------------------------- Differences and history
 
@@ -750,10 +761,13 @@ export interface ReapOptions extends CallOptions {
   dryRun?: boolean
 }
 
-export type ReapResult = {
-  ended: { pid: number; command: string; how: 'terminated' | 'killed' | 'survived' | 'planned' }[]
-  spared: { pid: number; reason: 'self' | 'ancestor' | 'terminal' | 'young' | 'otherUser' }[]
+export type ReapResult = { ended: EndedProcess[]; spared: SparedProcess[] }
+export type EndedProcess = {
+  pid: number
+  command: string
+  how: 'terminated' | 'killed' | 'survived' | 'planned'
 }
+export type SparedProcess = { pid: number; reason: 'self' | 'ancestor' | 'terminal' | 'young' | 'otherUser' }
 
 // ---------------------------------------------------------------- Checkpoints
 
@@ -789,7 +803,10 @@ export interface Checkpoint {
   backup?: true
 }
 
-export interface RestoreOptions extends CallOptions {
+/** A restore takes `paths` or `commits`, and not both. */
+export type RestoreOptions = EachRestoreOption & ({ commits?: false } | { paths?: undefined })
+
+interface EachRestoreOption extends CallOptions {
   /** Only these files and directories, and neither HEAD nor an open operation. An empty list selects nothing. */
   paths?: string[]
   /** Gives the result without changing anything. */
@@ -800,13 +817,12 @@ export interface RestoreOptions extends CallOptions {
    */
   index?: boolean
   /**
-   * Also moves the branch back to the checkpoint's commit, and so takes no `paths`. The backup keeps the later
-   * commits: pass this again to redo.
+   * Also moves the branch back to the checkpoint's commit. The backup keeps the later commits: pass this again to redo.
    */
   commits?: boolean
 }
 
-export interface RevertOptions extends RestoreOptions {
+export type RevertOptions = RestoreOptions & {
   /** Undoes the turn's lines in a file that was edited again, wherever that leaves the later edits untouched. */
   merge?: boolean
 }
@@ -832,15 +848,20 @@ export interface RestoreResult {
   backup?: string
   written: string[]
   deleted: string[]
-  /**
-   * What was left as it is. Every ignored or skipped path is 'notCaptured'. `gone`: the path was there at the checkpoint,
-   * is not now, and could not be brought back.
-   */
-  kept: { path: string; reason: 'notCaptured' | 'changedSince' | 'blocked'; gone?: true }[]
+  /** What was left as it is. */
+  kept: KeptPath[]
   /** Where HEAD is afterwards. */
   head: Head
   /** The operation that the turn had left open, and that the restore ended. */
-  ended?: Status['operation']
+  ended?: Operation
+}
+
+export type KeptPath = {
+  path: string
+  /** Every ignored or skipped path is 'notCaptured'. */
+  reason: 'notCaptured' | 'changedSince' | 'blocked'
+  /** The path was there at the checkpoint, is not now, and could not be brought back. */
+  gone?: true
 }
 
 export interface CheckpointStore {
@@ -904,10 +925,12 @@ export type StateChange = { repository: string } & (
 export type Verdict = 'allow' | 'ask' | 'deny'
 export type Policy = 'balanced' | 'careful' | ((change: StateChange, balanced: Verdict) => Verdict)
 
+export type Finding = { change: StateChange; verdict: Verdict; message: string }
+
 export interface Judgement {
   /** The strictest verdict among the findings; 'allow' when there is none. */
   verdict: Verdict
-  findings: { change: StateChange; verdict: Verdict; message: string }[]
+  findings: Finding[]
   /** False while a change could make the next git command run code: open no shell or editor there. */
   safeToRunGit: boolean
 }
@@ -1026,7 +1049,6 @@ export type LandResult =
   | Rejected
   | Unavailable
 
-/** `url` is "" for work that someone merged without a pull request. */
 export type ProposeResult = { kind: 'opened' | 'existing'; url: string } | Blocked | Rejected | Unavailable
 
 export type RemoveResult =
@@ -1039,6 +1061,7 @@ export type RemoveResult =
     }
   | { kind: 'kept'; reason: 'unlanded' | 'dirty' | 'inUse' }
 
+/** `url` is "" for work that someone merged without a pull request. */
 export type Review = { kind: 'none' } | { kind: 'open' | 'merged' | 'closed'; url: string } | Unavailable
 
 export interface LandOptions extends CallOptions {

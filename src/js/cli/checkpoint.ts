@@ -139,12 +139,13 @@ function undo(
   const work = async (store: CheckpointStore, root: string): Promise<RestoreResult> => {
     const ids = await idsOf(store, parsed.operands)
     const options = { ...NO_LIMIT, dryRun, commits, index: leavesIndex ? false : parsed.flags.index }
+    // The store itself refuses `commits` with `paths`, and says why.
     const planned = async (paths: string[]): Promise<string[]> => {
-      const { written, kept } = await run(store, ids, { ...options, paths, dryRun: true })
+      const { written, kept } = await run(store, ids, { ...options, paths, dryRun: true } as RestoreOptions)
       return [...written, ...kept.map(({ path }) => path)]
     }
     const paths = (await pathsFromRoot(root, parsed.dir, path, planned)) ?? subfolder(root, parsed.dir)
-    return run(store, ids, { ...options, paths })
+    return run(store, ids, { ...options, paths } as RestoreOptions)
   }
   return withStore(parsed, work, (result) => printRestored(result, { isDryRun: dryRun, commits }))
 }

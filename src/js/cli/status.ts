@@ -53,7 +53,8 @@ export async function statusCommand(args: string[]): Promise<void> {
   const likeGit = Boolean(porcelain || flags.short || flags.null)
   if (likeGit && flags.json)
     throw new UsageError('--json cannot be combined with --short, --porcelain or -z.')
-  const options: StatusOptions & { 'gitkeel:gitDefaults': boolean } = {
+  // The status itself refuses flags that do not go together, and says why.
+  const options = {
     untracked: choose('-u', flags['untracked-files'], { all: 'all', normal: 'normal', no: 'no' } as const),
     ignored: choose('--ignored', flags.ignored, {
       traditional: true,
@@ -63,7 +64,7 @@ export async function statusCommand(args: string[]): Promise<void> {
     // The person at the terminal decides how long is too long.
     timeoutMs: Infinity,
     'gitkeel:gitDefaults': likeGit,
-  }
+  } as StatusOptions
 
   await using repository = await open(dir, { trusted: flags.trusted })
   const [status, quotePath, short] = await Promise.all([
