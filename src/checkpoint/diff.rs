@@ -12,7 +12,7 @@ use super::lfs::LfsFiles;
 use super::manifest::Manifest;
 use super::merged::MergedFiles;
 use super::scan::Purpose;
-use super::widen::widen;
+use super::skipped_paths::add_skipped_paths;
 use crate::call::Call;
 use crate::diff::{self, Content, DiffOptions, Differ, FileDiff, FileSpec, Side};
 use crate::disk::{self, FileKind, Stat};
@@ -193,7 +193,7 @@ fn changes_since(
     check_all_read(context.repo(), &scan.skipped, &from.manifest, selection)?;
     let merged = add_arrivals(context, &mut from, &TurnEnd::now(&scan), selection, lfs)?.merged;
     lfs.resolve_differing(&mut [&mut from.manifest, &mut scan.manifest], selection)?;
-    widen(context, &mut scan, &from, selection, true)?;
+    add_skipped_paths(context, &mut scan, &from, selection, true)?;
     let mut current =
         CurrentTree::new(&scan.manifest, context.scanner.probe(&context.engine.repo, context.call)?);
     let mut changes = Vec::new();

@@ -23,12 +23,12 @@ mod restore;
 mod save;
 mod scan;
 mod scope;
+mod skipped_paths;
 mod staging;
 mod store;
 #[cfg(test)]
 mod tests;
 mod tree;
-mod widen;
 
 pub use self::backup::{Backup, BackupRequest};
 pub use self::diff::CheckpointRange;

@@ -37,7 +37,7 @@ impl PathGroup {
 
 /// With `takes_new_paths`, the paths that the checkpoint knew to be absent are added too. Returns the
 /// paths that stay uncaptured, with a last "/" for a directory.
-pub fn widen(
+pub fn add_skipped_paths(
     context: &mut Context<'_>,
     scan: &mut Scan,
     checkpoint: &LoadedCheckpoint,

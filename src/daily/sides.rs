@@ -75,7 +75,7 @@ impl Sides {
             .iter()
             .filter(|change| change.before.if_present().zip(change.after.if_present()).is_none());
         let folders: BTreeSet<_> = one_sided.flat_map(|change| change.path.ancestors().skip(1)).collect();
-        check_spare_names(context, between, &folders)?;
+        check_displaced_names(context, between, &folders)?;
         let folders = Vec::from_iter(folders);
         let trees_in = |commit| repo.trees_at(commit, &folders, call);
         let sides = trees_in(ours)?.into_iter().zip(trees_in(&self.theirs)?);
@@ -92,16 +92,20 @@ impl Sides {
 }
 
 /// Where the two sides have different kinds of thing at one path, git moves one to that name with `~` and a branch after it.
-fn check_spare_names(
+fn check_displaced_names(
     Context { repo, call, .. }: Context<'_>,
     between: &[RawChange],
     folders: &BTreeSet<&RepoPath>,
 ) -> StepResult<()> {
     let mut found = Vec::new();
     for change in between.iter().filter(|change| change.letter == b'T' || folders.contains(&*change.path)) {
-        let (start, index) = ([&change.path[..], b"~"].concat(), repo.whole_index(call)?);
+        let start = [&change.path[..], b"~"].concat();
         let beside = disk::list(&repo.root, change.path.parent())?.into_iter().map(|(path, _)| path);
-        found.extend(beside.filter(|path| path.starts_with(&start) && !index.tracks(path, false)));
+        found.extend(beside.filter(|path| path.starts_with(&start)));
+    }
+    if !found.is_empty() {
+        let index = repo.whole_index(call)?;
+        found.retain(|path| !index.tracks(path, false));
     }
     block_on(found)
 }

@@ -33,7 +33,8 @@ struct FileV1 {
     path: RepoPathBuf,
     old: VersionV1,
     new: VersionV1,
-    is_respelling: bool,
+    #[serde(rename = "isRespelling")]
+    is_case_rename: bool,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -74,13 +75,13 @@ impl JournalV1 {
         let mut journal = Journal { id: disk::random_name()?, ..self.without_files() };
         let mut tree = Probe::new(repo, None, call)?;
         let mut submodules = Vec::new();
-        for FileV1 { number, path, old, new, is_respelling } in self.files {
+        for FileV1 { number, path, old, new, is_case_rename } in self.files {
             let waiting = path.on_disk(&folder.path.join("new"));
             let displaced = folder.path.join("old").join(number.to_string());
             let has_file = |file: &Path| file.symlink_metadata().is_ok_and(|found| !found.is_dir());
             // Between file systems that version copied, so a file can be both waiting and in place, or half copied.
             let has_room = has_file(&displaced) || old.on_disk == PathState::Absent;
-            let is_copied = has_room && !is_respelling && look(&mut tree, &path)? == new.on_disk;
+            let is_copied = has_room && !is_case_rename && look(&mut tree, &path)? == new.on_disk;
             let half_copied = format!(".gitkeel-{:032x}.tmp", xxhash_rust::xxh3::xxh3_128(path.name()));
             let _ = tree.cursor.locate(&path).and_then(|(directory, _)| directory.remove_file(half_copied));
 

@@ -30,7 +30,7 @@ pub(super) fn usual_home(git_dir: &Path) -> PathBuf {
 impl WriteTurn {
     /// Whether no transaction has ever run in this work tree.
     pub fn would_be_first(repo: &Repo) -> bool {
-        !usual_home(&repo.git_dir).exists() && !spare_path(repo).exists()
+        !usual_home(&repo.git_dir).exists() && !temporary_home_path(repo).exists()
     }
 
     /// `None` while another writer has the turn.
@@ -79,9 +79,9 @@ fn home_of(repo: &Repo) -> Result<PathBuf> {
         open().map_err(|error| made.err().filter(is_read_only).unwrap_or(error))
     };
     match open().or_else(create) {
-        Err(error) if is_read_only(&error) => spare_home(repo),
+        Err(error) if is_read_only(&error) => temporary_home(repo),
         Ok(_) if disk::open_dir(&home).is_ok_and(|open| !permissions::is_writable(&open, Path::new("."))) => {
-            spare_home(repo)
+            temporary_home(repo)
         }
         opened => opened.map(|_| home.clone()).during("write to", &home),
     }
@@ -98,13 +98,13 @@ fn user_id() -> u32 {
     0
 }
 
-fn spare_path(repo: &Repo) -> PathBuf {
+fn temporary_home_path(repo: &Repo) -> PathBuf {
     let digest = text::digest(&(user_id(), Text::from(repo.root.as_path())));
     repo.temporary_directory().join(format!("gitkeel-writes-{digest:032x}"))
 }
 
-fn spare_home(repo: &Repo) -> Result<PathBuf> {
-    let home = spare_path(repo);
+fn temporary_home(repo: &Repo) -> Result<PathBuf> {
+    let home = temporary_home_path(repo);
     permissions::create_private_directory(&home).during("create", &home)?;
     // Another user could have made the folder first, with a journal of their choosing.
     if Stat::of(&home).during("look at", &home)?.uid != user_id() {

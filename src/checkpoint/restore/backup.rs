@@ -56,8 +56,8 @@ pub fn back_up(
     (head_move, operation): (&HeadMove, Option<OpenOperation>),
     label: String,
 ) -> Result<String> {
-    let paths = plan.steps.keys().filter(|path| !plan.respelled.contains(*path)).cloned().collect();
-    let absent = plan.steps.keys().filter(|path| plan.respelled.contains(*path)).cloned().collect();
+    let paths = plan.steps.keys().filter(|path| !plan.case_renames.contains(*path)).cloned().collect();
+    let absent = plan.steps.keys().filter(|path| plan.case_renames.contains(*path)).cloned().collect();
     let staging = index.map(IndexPlan::replaced);
     let request = BackupRequest { paths, absent, staging, head_move: head_move.clone(), operation, label };
     let Backup { id, files } = save_backup(context, request, lfs)?;

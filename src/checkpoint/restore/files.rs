@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::moved::spare_moved_files;
 use super::plan::{KeptReason, RestorePlan};
 use super::report::{report_uncaptured, report_uncaptured_between};
-use super::spelling::respell;
+use super::spelling::plan_case_renames;
 use crate::checkpoint::arrivals::{Brought, TurnEnd, add_arrivals, busy_repositories};
 use crate::checkpoint::bounds::is_version_control_folder;
 use crate::checkpoint::closed_folders::ClosedFolders;
@@ -13,7 +13,7 @@ use crate::checkpoint::context::{Context, LoadedCheckpoint};
 use crate::checkpoint::current::CurrentTree;
 use crate::checkpoint::lfs::LfsFiles;
 use crate::checkpoint::scan::Scan;
-use crate::checkpoint::widen::widen;
+use crate::checkpoint::skipped_paths::add_skipped_paths;
 use crate::error::Result;
 use crate::probe::PathState;
 use crate::repo_path::{RepoPath, RepoPathBuf};
@@ -55,7 +55,8 @@ pub fn plan_files(
     let mut manifests = vec![&mut target.manifest, &mut scan.manifest];
     manifests.extend(until.as_mut().map(|until| &mut until.manifest));
     let lost = lfs.resolve_differing(&mut manifests, selection)?;
-    let uncaptured = widen(context, scan, until.as_deref().unwrap_or(target), selection, until.is_none())?;
+    let uncaptured =
+        add_skipped_paths(context, scan, until.as_deref().unwrap_or(target), selection, until.is_none())?;
 
     let mut current = CurrentTree::new(&scan.manifest, context.scanner.probe(repo, context.call)?);
     let mut plan = match &until {
@@ -73,7 +74,7 @@ pub fn plan_files(
     drop(current);
     spare_secrets(&mut plan, target, scan);
     spare_moved_files(context, &mut plan, target)?;
-    respell(&mut plan, &target.manifest, &repo.root)?;
+    plan_case_renames(&mut plan, &target.manifest, &repo.root)?;
     for step in plan.steps.values_mut() {
         step.to = lfs.resolve(step.to)?;
     }

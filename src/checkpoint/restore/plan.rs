@@ -43,7 +43,7 @@ pub struct RestorePlan {
     pub steps: BTreeMap<RepoPathBuf, RestoreStep>,
     pub kept: BTreeMap<RepoPathBuf, KeptReason>,
     /// The paths that can be written only after a spelling of theirs in another letter case has been deleted.
-    pub respelled: BTreeSet<RepoPathBuf>,
+    pub case_renames: BTreeSet<RepoPathBuf>,
     /// The files that a revert keeps because they were edited after its later checkpoint.
     pub edited: Vec<EditedFile>,
 }

@@ -12,7 +12,7 @@ use crate::probe::PathState;
 use crate::repo_path::RepoPathBuf;
 
 /// Adds a step for each path of `target` that a deletion would take with it.
-pub fn respell(plan: &mut RestorePlan, target: &Manifest, root: &Path) -> Result<()> {
+pub fn plan_case_renames(plan: &mut RestorePlan, target: &Manifest, root: &Path) -> Result<()> {
     let mut deleted = HashMap::<RepoPathBuf, Vec<RepoPathBuf>>::default();
     for (path, _) in plan.steps.iter().filter(|(_, step)| step.to == PathState::Absent) {
         deleted.entry(path.folded()).or_default().push(path.clone());
@@ -32,7 +32,7 @@ pub fn respell(plan: &mut RestorePlan, target: &Manifest, root: &Path) -> Result
             if on_disk.are_one_file(spelling, twin)? {
                 plan.steps.insert(twin.clone(), RestoreStep { from: PathState::Absent, to: wanted });
                 plan.kept.remove(twin);
-                plan.respelled.insert(twin.clone());
+                plan.case_renames.insert(twin.clone());
             }
         }
     }

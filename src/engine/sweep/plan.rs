@@ -107,7 +107,7 @@ pub struct SweepOutput<T> {
     pub untracked: Vec<RepoPathBuf>,
     /// A directory's path ends in "/".
     pub ignored: Vec<RepoPathBuf>,
-    /// The outermost paths that are ignored, are a `.git` or a special file, or respell a tracked path.
+    /// The outermost paths that are ignored, are a `.git` or a special file, or are another spelling of a tracked path.
     /// A directory's ends in "/".
     pub unlisted: Vec<RepoPathBuf>,
     /// Every nested repository that was met, whether or not git would list it.

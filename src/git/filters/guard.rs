@@ -129,13 +129,13 @@ impl Repo {
     }
 }
 
-/// `stand_in` is the filter process that takes the place of each withheld driver.
-fn guarded(read: GitCommand, rules: &FilterRules, stand_in: Option<&str>) -> GitCommand {
+/// `substitute` is the filter process that takes the place of each withheld driver.
+fn guarded(read: GitCommand, rules: &FilterRules, substitute: Option<&str>) -> GitCommand {
     let mut read = rules.overrides.iter().fold(read, |read, (key, value)| read.config(key, value));
     for driver in &rules.withheld {
         let warning = shell_quoted(withheld_warning(driver).as_bytes());
         let process =
-            stand_in.map(|process| [b"printf '%s\\n' ", &*warning, b" >&2; ", process.as_bytes()].concat());
+            substitute.map(|process| [b"printf '%s\\n' ", &*warning, b" >&2; ", process.as_bytes()].concat());
         let settings = [
             ("clean", &b""[..]),
             ("smudge", b""),

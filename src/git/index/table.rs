@@ -206,13 +206,13 @@ impl Index {
     /// `path` with its directories in the case that the index already has them in, as `git add` stores a new file under
     /// `core.ignoreCase`.
     pub fn in_known_case(&self, path: &RepoPath) -> RepoPathBuf {
-        let respelled = |directory: &RepoPath| {
+        let with_known_directory = |directory: &RepoPath| {
             let runs =
                 [self.under(directory)].into_iter().chain(self.starting_in_any_case(&directory.as_prefix()));
             let known = self.entry(runs.flatten().next()?).path;
             Some(RepoPath::new(&[&known[..directory.len()], &path[directory.len()..]].concat()).to_owned())
         };
-        path.ancestors().rev().find_map(respelled).unwrap_or_else(|| path.into())
+        path.ancestors().rev().find_map(with_known_directory).unwrap_or_else(|| path.into())
     }
 
     /// The runs of entries that start with `prefix` in any ASCII case, found by narrowing a byte at a time.
