@@ -1,12 +1,30 @@
 // Runs the Rust tests and the suites on Node and on Bun side by side, since each of them often waits.
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { readFileSync, statfsSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 import { root } from './tools.mjs'
 
 // These suites test what lies between the runtime and the addon. The others test the same Rust on either runtime, so
 // only `.ci/run` repeats them on Bun.
 const ON_BUN = ['host/', 'processes/', 'watching/', 'platforms/', 'cli/']
+
+const MEMORY_FOLDER = '/dev/shm'
+const NEEDED_BYTES = 4 * 2 ** 30
+
+/** A container's is often small, or may hold no programs. */
+function canWorkInMemory() {
+  if (process.platform !== 'linux') return false
+  const mount = readFileSync('/proc/mounts', 'utf8')
+    .split('\n')
+    .findLast((line) => line.includes(` ${MEMORY_FOLDER} `))
+  if (!mount || mount.includes('noexec')) return false
+  const { bavail, bsize } = statfsSync(MEMORY_FOLDER)
+  return bavail * bsize >= NEEDED_BYTES
+}
+
+// The suites make thousands of repositories, which is quicker in memory. `.ci/portability` runs them on disk.
+if (!process.env.TMPDIR && canWorkInMemory()) process.env.TMPDIR = MEMORY_FOLDER
 
 /**
  * @param {string} script one of package.json

@@ -18,13 +18,14 @@ const BRANCHES = ['main', 'side', 'team/x']
 
 function stateOf(repo) {
   const git = (...args) => String(repo.pipe('', ...args).stdout)
+  const format = '--format=%(HEAD) %(refname) %(objectname) %(upstream)'
+  const refs = git('for-each-ref', format, 'refs/heads', 'refs/remotes')
   return {
     files: treeOf(repo.dir, { directories: false }),
     index: git('ls-files', '--stage'),
-    head:
-      readFileSync(repo.path('.git/HEAD'), 'utf8') + git('rev-parse', 'HEAD', '--symbolic-full-name', 'HEAD'),
-    refs: git('for-each-ref', '--format=%(refname) %(objectname) %(upstream)', 'refs/heads', 'refs/remotes'),
-    remote: git('ls-remote', '../remote.git'),
+    head: [readFileSync(repo.path('.git/HEAD'), 'utf8'), refs.match(/^\*.*/m)?.[0].split(' ')[2]],
+    refs,
+    remote: git('--git-dir=../remote.git', 'show-ref', '--head'),
     open: ['MERGE_HEAD', 'MERGE_MSG', 'rebase-merge', 'sequencer'].filter((name) =>
       existsSync(repo.path('.git', name)),
     ),
