@@ -7,7 +7,14 @@ import { root } from './tools.mjs'
 
 // These suites test what lies between the runtime and the addon. The others test the same Rust on either runtime, so
 // only `.ci/run` repeats them on Bun.
-const ON_BUN = ['host/', 'processes/', 'watching/', 'platforms/', 'cli/']
+const ON_BUN = [
+  'host/host',
+  'host/open',
+  'host/example',
+  'processes/spawn',
+  'watching/watch-folder',
+  'platforms/',
+]
 
 const MEMORY_FOLDER = '/dev/shm'
 const NEEDED_BYTES = 4 * 2 ** 30

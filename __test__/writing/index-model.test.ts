@@ -61,8 +61,7 @@ function statusOf(git) {
 
 /** All that git shows of an index. `write-tree` trusts the cache-tree, and a status the stat data and the other caches. */
 const seenBy = (git) => ({
-  entries: git(['ls-files', '--stage', '-v']),
-  resolved: git(['ls-files', '--resolve-undo']),
+  entriesAndResolved: git(['ls-files', '--stage', '-v', '--resolve-undo']),
   status: statusOf(git),
   committed: git(['rev-parse', 'HEAD^{tree}']),
   staged: git(['write-tree']),
