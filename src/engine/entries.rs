@@ -5,10 +5,9 @@ use bstr::ByteSlice;
 use super::inputs::Inputs;
 use super::staged::change::StagedChange;
 use super::unstaged::changes::UnstagedChange;
-use crate::git::{Blob, Index, Mode};
+use crate::git::{Blob, ContentId, Index, IndexEntry, Mode};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::status::{Details, Entry, Kind, Selection, StatusCode, TrackedState};
-use crate::text::Text;
 
 /// Both lists are sorted by path. Conflicts come last, as in git.
 pub fn tracked<'a>(
@@ -50,7 +49,7 @@ fn changed(
     // An intent-to-add entry counts as absent from the index while its file is on disk.
     let compared =
         unstaged.filter(|unstaged| unstaged.code != StatusCode::Added).and_then(|_| index.get(&path));
-    let compared = compared.map(|entry| Blob { mode: entry.mode(), id: entry.id().to_owned() });
+    let compared = compared.map(IndexEntry::blob);
     let in_index = staged.and_then(|staged| staged.index).or(compared);
     let in_head = staged.map_or(in_index, |staged| staged.head);
     let on_disk = unstaged.map_or(mode_of(in_index), |unstaged| unstaged.mode);
@@ -73,8 +72,7 @@ fn changed(
 fn conflict(index: &Index, unstaged: &UnstagedChange, details: bool) -> Entry {
     use StatusCode::{Added, Deleted, Unmerged};
     let stages = [1, 2, 3].map(|stage| {
-        let entry = index.entries(index.at(&unstaged.path)).find(|entry| entry.stage() == stage)?;
-        Some(Blob { mode: entry.mode(), id: entry.id().to_owned() })
+        index.entries(index.at(&unstaged.path)).find(|entry| entry.stage() == stage).map(IndexEntry::blob)
     });
     let (ours, theirs) = match stages.map(|stage| stage.is_some()) {
         [true, false, false] => (Deleted, Deleted),
@@ -100,12 +98,11 @@ fn mode_of(side: Option<Blob>) -> Mode {
 }
 
 fn details_of(index: &Index, sides: &[Option<Blob>], on_disk: Mode) -> Details {
-    let text = |value: &dyn ToString| Text::from(value.to_string().into_bytes());
     Details {
-        modes: sides.iter().copied().map(mode_of).chain([on_disk]).map(|mode| text(&mode)).collect(),
+        modes: sides.iter().copied().map(mode_of).chain([on_disk]).collect(),
         objects: sides
             .iter()
-            .map(|side| text(&side.map_or(index.hash_kind().null(), |blob| blob.id)))
+            .map(|side| ContentId(side.map_or(index.hash_kind().null(), |blob| blob.id)))
             .collect(),
     }
 }

@@ -63,9 +63,14 @@ impl RefState {
 
     /// The files that this state came from. `None` if they are not all known.
     pub fn files(&self) -> Option<Vec<std::path::PathBuf>> {
+        Some(self.whole_stamps()?.paths().cloned().collect())
+    }
+
+    /// `None` if git has since named an upstream whose file was not stamped.
+    fn whole_stamps(&self) -> Option<&Stamps> {
         let is_stamped =
             self.named_upstream().is_none_or(|named| Some(named) == self.stamped_upstream.as_ref());
-        Some(self.stamps.as_ref().filter(|_| is_stamped)?.paths().cloned().collect())
+        self.stamps.as_ref().filter(|_| is_stamped)
     }
 
     fn named_upstream(&self) -> Option<&RefName> {
@@ -73,8 +78,7 @@ impl RefState {
     }
 
     fn is_current(&self) -> bool {
-        self.named_upstream().is_none_or(|named| Some(named) == self.stamped_upstream.as_ref())
-            && self.stamps.as_ref().is_some_and(Stamps::are_current)
+        self.whole_stamps().is_some_and(Stamps::are_current)
     }
 
     pub fn upstream(&self, repo: &Repo, call: &Call) -> OrFallback<Option<Upstream>> {

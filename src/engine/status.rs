@@ -259,7 +259,7 @@ impl Reader<'_> {
         }
         let upstream = if query.branch { refs.upstream(self.repo, self.call)? } else { None };
         let status =
-            Status { head: (&refs.head).into(), upstream, operation: refs.operation, ..Status::default() };
+            Status { head: refs.head.clone(), upstream, operation: refs.operation, ..Status::default() };
         Ok(StagedHalf { refs, status, staged })
     }
 }

@@ -138,9 +138,13 @@ fn changes_to_work_tree(
     let status = engine.entries_in(selection.clone(), &options, call)?;
     check_all_read(&status, selection, &engine.repo.root)?;
     let committed = match &range.from {
-        Some(from) => {
-            tree_changes(engine, [Some(from), status.head.commit.as_ref()], range, selection, call)?
-        }
+        Some(from) => tree_changes(
+            engine,
+            [Some(from), status.head.commit.map(Text::from).as_ref()],
+            range,
+            selection,
+            call,
+        )?,
         None => Vec::new(),
     };
     let mut changes: BTreeMap<_, _> =
@@ -192,8 +196,8 @@ fn versions_in(engine: &Engine, status: Status, call: &Call) -> Result<BTreeMap<
         };
         all.entry(entry.path).or_default().work_tree = Some(FileSpec { mode, id: None });
     }
-    if let Some(head) = &status.head.commit {
-        for entry in engine.repo.tree_entries(head, &unmerged, call)? {
+    if let Some(head) = status.head.commit {
+        for entry in engine.repo.tree_entries(&head.into(), &unmerged, call)? {
             let versions = all.entry(entry.path).or_default();
             versions.head = stored(Blob { mode: entry.mode, id: entry.id });
             versions.index = versions.head;
@@ -207,7 +211,7 @@ fn tracked_versions(engine: &Engine, entry: &Entry, call: &Call) -> Result<Versi
         || Error::new(Code::MalformedStatus, format!("Git gave no modes or ids for {}.", entry.path));
     let tracked = entry.tracked.as_ref().ok_or_else(malformed)?;
     let details = tracked.details.as_ref().ok_or_else(malformed)?;
-    let side = |at: usize| stored(Blob::parse(details.modes.get(at)?, details.objects.get(at)?)?);
+    let side = |at: usize| stored(details.blob(at)?);
     let is_unmerged = entry.kind == Kind::Unmerged;
     let mut versions = if is_unmerged {
         Versions::default()
@@ -219,15 +223,14 @@ fn tracked_versions(engine: &Engine, entry: &Entry, call: &Call) -> Result<Versi
         versions.head = versions.head.filter(|_| tracked.index != StatusCode::Unchanged);
         versions.index = None;
     }
-    versions.work_tree =
-        match details.modes.last().and_then(|mode| Mode::parse(mode)).ok_or_else(malformed)? {
-            _ if tracked.worktree == StatusCode::Unchanged => versions.index,
-            Mode::NONE => None,
-            Mode::GITLINK => match engine.repo.submodule_head(&entry.path, call)? {
-                Some(id) => stored(Blob { mode: Mode::GITLINK, id }),
-                None => side(1).filter(|ours| ours.mode == Mode::GITLINK),
-            },
-            mode => Some(FileSpec { mode, id: None }),
-        };
+    versions.work_tree = match details.mode_on_disk() {
+        _ if tracked.worktree == StatusCode::Unchanged => versions.index,
+        Mode::NONE => None,
+        Mode::GITLINK => match engine.repo.submodule_head(&entry.path, call)? {
+            Some(id) => stored(Blob { mode: Mode::GITLINK, id }),
+            None => side(1).filter(|ours| ours.mode == Mode::GITLINK),
+        },
+        mode => Some(FileSpec { mode, id: None }),
+    };
     Ok(versions)
 }

@@ -12,10 +12,10 @@ use super::types::{Filtered, IndexLookup, NameRule, SkipReason, Skipped, Untrack
 use crate::call::Call;
 use crate::disk;
 use crate::error::Result;
-use crate::git::{self, FileSet, Index, Repo};
+use crate::git::{self, FileSet, Head, Index, Repo};
 use crate::local::LocalFiles;
 use crate::repo_path::{RepoPath, RepoPathBuf};
-use crate::status::{Entry, Kind, Selection, Status, StatusHead};
+use crate::status::{Entry, Kind, Selection, Status};
 use crate::text::Text;
 use crate::wire::Reply;
 
@@ -23,7 +23,7 @@ const FILES_PER_THREAD: usize = 256;
 
 #[derive(Serialize)]
 pub struct Snapshot {
-    pub head: StatusHead,
+    pub head: Head,
     #[serde(skip)]
     pub tracked_paths: Vec<RepoPathBuf>,
     #[serde(skip)]

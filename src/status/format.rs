@@ -3,10 +3,18 @@
 use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::types::{Kind, StatusCode, StatusHead, SubmoduleState};
+use super::types::{Kind, StatusCode, SubmoduleState};
 use crate::error::{Error, Result};
 use crate::git::{Upstream, quote};
 use crate::repo_path::{RepoPath, RepoPathBuf};
+use crate::text::Text;
+
+/// Only whether there is a commit is printed, so the caller's need not be an id.
+#[derive(Deserialize)]
+struct PrintedHead {
+    branch: Option<Text>,
+    commit: Option<Text>,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,7 +31,7 @@ pub struct FormatRequest {
 /// The fields of a caller's status that porcelain v1 prints.
 #[derive(Deserialize)]
 struct PrintableStatus {
-    head: StatusHead,
+    head: PrintedHead,
     upstream: Option<Upstream>,
     entries: Vec<PrintableEntry>,
 }
@@ -101,7 +109,7 @@ fn relative(path: &RepoPath, from: &RepoPath) -> Vec<u8> {
     if relative.is_empty() { b"./".to_vec() } else { relative }
 }
 
-fn branch_line(head: &StatusHead, upstream: Option<&Upstream>) -> Vec<u8> {
+fn branch_line(head: &PrintedHead, upstream: Option<&Upstream>) -> Vec<u8> {
     let Some(branch) = &head.branch else { return b"## HEAD (no branch)".to_vec() };
     let unborn: &[u8] = if head.commit.is_none() { b"No commits yet on " } else { b"" };
     let mut line = [b"## ", unborn, branch].concat();

@@ -32,7 +32,7 @@ pub fn status_from_git(
         status.entries = selection.filter(status.entries);
     }
     if !query.branch {
-        return Ok(Status { head: (&repo.current_head(call)?).into(), ..status });
+        return Ok(Status { head: repo.current_head(call)?, ..status });
     }
     status.operation = repo.operation(call)?;
     // Git prints a branch named "(detached)" just as it prints none.

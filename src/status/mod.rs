@@ -12,8 +12,8 @@ pub use from_git::{has_entries, status_from_git, status_of_paths};
 pub use parse::{ParseOptions, parse};
 pub use query::{HasChangesOptions, StatusOptions};
 pub use types::{
-    Details, Entry, FileChange, FileEvent, Kind, RenameSource, Status, StatusCode, StatusHead,
-    SubmoduleState, TrackedState,
+    Details, Entry, FileChange, FileEvent, Kind, RenameSource, Status, StatusCode, SubmoduleState,
+    TrackedState,
 };
 
 pub use crate::git::{IgnoreSubmodules, Ignored, LineCounts, Renames, Selection, Untracked};

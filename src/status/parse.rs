@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::types::{Details, Entry, Kind, RenameSource, Status, StatusCode, SubmoduleState, TrackedState};
 use crate::error::{Code, Error, Result};
-use crate::git::{Upstream, is_object_id};
+use crate::git::{ContentId, Mode, Upstream};
 use crate::text::Text;
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -60,7 +60,7 @@ fn header(mut fields: &[u8], status: &mut Status) -> Option<()> {
     let name = take_until(&mut fields, b' ').unwrap_or_else(|| std::mem::take(&mut fields));
     match (name, fields) {
         (b"branch.oid", b"(initial)") | (b"branch.head", b"(detached)") => {}
-        (b"branch.oid", id) => status.head.commit = Some(is_object_id(id).then(|| id.into())?),
+        (b"branch.oid", id) => status.head.commit = Some(ContentId::parse(id)?.0),
         (b"branch.head", name) => status.head.branch = Some(nonempty(name)?),
         (b"branch.upstream", name) => {
             status.upstream = Some(Upstream { name: nonempty(name)?, ahead: None, behind: None });
@@ -82,8 +82,8 @@ fn tracked(letter: u8, mut fields: &[u8], rest: &mut &[u8], details: bool) -> Op
     let [index, worktree] = *take_until(&mut fields, b' ')? else { return None };
     let submodule = submodule(take_until(&mut fields, b' ')?)?;
     let (mode_count, object_count) = if letter == b'u' { (4, 3) } else { (3, 2) };
-    let modes = checked_fields(&mut fields, mode_count, is_mode, details)?;
-    let objects = checked_fields(&mut fields, object_count, is_object_id, details)?;
+    let modes = checked_fields(&mut fields, mode_count, parse_mode, details)?;
+    let objects = checked_fields(&mut fields, object_count, ContentId::parse, details)?;
 
     let (kind, origin) = match letter {
         b'1' => (Kind::Changed, None),
@@ -122,24 +122,24 @@ fn submodule(field: &[u8]) -> Option<(SubmoduleState, bool)> {
 }
 
 /// Checks and consumes `count` fields. Without `keep` it returns none of them, and so allocates nothing.
-fn checked_fields(
+fn checked_fields<T>(
     fields: &mut &[u8],
     count: usize,
-    is_valid: fn(&[u8]) -> bool,
+    parse: fn(&[u8]) -> Option<T>,
     keep: bool,
-) -> Option<Vec<Text>> {
+) -> Option<Vec<T>> {
     let mut kept = Vec::new();
     for _ in 0..count {
-        let field = take_until(fields, b' ').filter(|field| is_valid(field))?;
+        let field = parse(take_until(fields, b' ')?)?;
         if keep {
-            kept.push(field.into());
+            kept.push(field);
         }
     }
     Some(kept)
 }
 
-fn is_mode(field: &[u8]) -> bool {
-    field.len() == 6 && field.iter().all(|digit| matches!(digit, b'0'..=b'7'))
+fn parse_mode(field: &[u8]) -> Option<Mode> {
+    Mode::parse(field).filter(|_| field.len() == 6 && field[0] != b'+')
 }
 
 fn nonempty<'a, T: From<&'a [u8]>>(field: &'a [u8]) -> Option<T> {

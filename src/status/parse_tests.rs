@@ -19,7 +19,10 @@ fn parse_text(text: &str) -> Result<Status> {
 fn headers_give_head_and_upstream() {
     let status =
         parse_text("# branch.oid ID|# branch.head a|# branch.upstream o/a|# branch.ab +2 -3|").unwrap();
-    assert_eq!((status.head.branch, status.head.commit), (Some(BranchName::new("a")), Some(ID.into())));
+    assert_eq!(
+        (status.head.branch, status.head.commit),
+        (Some(BranchName::new("a")), Some(ID.parse().unwrap()))
+    );
     assert_eq!(status.upstream, Some(Upstream { name: "o/a".into(), ahead: Some(2), behind: Some(3) }));
 }
 
@@ -96,7 +99,8 @@ prop_compose! {
         let origin = start.starts_with('2').then_some(RenameSource { original_path, score });
         let mut record = [start.as_bytes(), &path, b"\0"].concat();
         record.extend(origin.iter().flat_map(|origin| [origin.original_path.as_bytes(), b"\0"].concat()));
-        let texts = |fields: Vec<String>| fields.iter().map(|field| field.as_str().into()).collect();
+        let modes = modes.iter().map(|mode| Mode(u32::from_str_radix(mode, 8).unwrap())).collect();
+        let objects = objects.iter().map(|id| ContentId(id.parse().unwrap())).collect();
         let tracked = (start.len() > 2).then(|| Box::new(TrackedState {
             index: StatusCode::from_letter(codes.as_bytes()[0]).unwrap(),
             worktree: StatusCode::from_letter(codes.as_bytes()[1]).unwrap(),
@@ -106,7 +110,7 @@ prop_compose! {
                 untracked: flags.contains('U'),
             }),
             origin,
-            details: Some(Details { modes: texts(modes), objects: texts(objects) }),
+            details: Some(Details { modes, objects }),
         }));
         (Entry::new(kind, path, tracked), record)
     }

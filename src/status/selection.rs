@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::types::{Details, Entry, Kind, StatusCode, SubmoduleState, TrackedState};
 use crate::call::Call;
 use crate::error::Result;
+use crate::git::Mode;
 use crate::git::{Repo, Selection};
 use crate::text::Text;
 
@@ -50,8 +51,9 @@ fn is_staged_rename(tracked: &TrackedState) -> bool {
 fn clear_sides(tracked: &mut TrackedState, sides: &[usize]) {
     if let Some(Details { modes, objects }) = &mut tracked.details {
         for &side in sides {
-            for field in modes.get_mut(side).into_iter().chain(objects.get_mut(side)) {
-                *field = vec![b'0'; field.len()].into();
+            modes[side] = Mode::NONE;
+            if let Some(object) = objects.get_mut(side) {
+                object.0 = object.0.kind().null();
             }
         }
     }

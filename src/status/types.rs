@@ -1,16 +1,15 @@
 //! A status, in the shape that JavaScript gets.
 
-use gix_hash::ObjectId;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
-use crate::git::{BranchName, Head, LineCounts, Operation, Upstream};
+use crate::git::{Blob, BranchName, ContentId, Head, LineCounts, Mode, Operation, Upstream};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 use crate::wire::Reply;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Status {
-    pub head: StatusHead,
+    pub head: Head,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upstream: Option<Upstream>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -23,28 +22,6 @@ pub struct Status {
     pub lines: Option<LineCounts>,
     pub truncated: bool,
     pub warnings: Vec<Text>,
-}
-
-/// HEAD in a status. Unlike `Head` it holds the commit as text: a caller can supply it to the parser or the formatter, and gets
-/// back what it gave.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StatusHead {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub branch: Option<BranchName>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub commit: Option<Text>,
-}
-
-impl StatusHead {
-    pub fn commit_id(&self) -> Option<ObjectId> {
-        ObjectId::from_hex(self.commit.as_ref()?).ok()
-    }
-}
-
-impl From<&Head> for StatusHead {
-    fn from(head: &Head) -> Self {
-        Self { branch: head.branch.clone(), commit: head.commit.map(|id| id.to_string().into_bytes().into()) }
-    }
 }
 
 impl Status {
@@ -133,10 +110,27 @@ pub struct RenameSource {
     pub score: u8,
 }
 
+/// The sides of an entry in git's order: HEAD and the index, or the stages of a conflict, and last the work tree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Details {
-    pub modes: Vec<Text>,
-    pub objects: Vec<Text>,
+    #[serde(serialize_with = "in_octal")]
+    pub modes: Vec<Mode>,
+    /// The work tree has none.
+    pub objects: Vec<ContentId>,
+}
+
+impl Details {
+    pub fn blob(&self, side: usize) -> Option<Blob> {
+        Blob { mode: *self.modes.get(side)?, id: self.objects.get(side)?.0 }.if_present()
+    }
+
+    pub fn mode_on_disk(&self) -> Mode {
+        self.modes.last().copied().unwrap_or(Mode::NONE)
+    }
+}
+
+fn in_octal<S: Serializer>(modes: &[Mode], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(modes.iter().map(Mode::to_string))
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

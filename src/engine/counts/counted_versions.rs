@@ -79,21 +79,19 @@ impl Reader<'_> {
     ) -> Option<[Option<Version>; 2]> {
         let (path, tracked) = (&entry.path, entry.tracked.as_ref()?);
         let details = tracked.details.as_ref()?;
-        let blob =
-            |side: usize| Blob::parse(details.modes.get(side)?, details.objects.get(side)?)?.if_present();
         let is_unmerged = entry.kind == Kind::Unmerged;
         let staged = self.inputs.index.get(path);
         let before = match tracked.index {
             _ if is_unmerged => self.committed(head, path)?,
             // A status shows a missing file that is marked for adding as an empty one of HEAD's.
             StatusCode::Unchanged if staged.is_some_and(IndexEntry::is_intent_to_add) => None,
-            _ => blob(0),
+            _ => details.blob(0),
         };
         let rules = self.content_rules(path, cursor);
         let old_rules = entry.original_path().map_or(rules, |source| self.content_rules(source, cursor));
         let stored = |Blob { mode, id }, rules| Version::stored(mode, id, rules);
-        let in_index = blob(1);
-        let after = match Mode::parse(details.modes.last()?)? {
+        let in_index = details.blob(1);
+        let after = match details.mode_on_disk() {
             Mode::NONE => None,
             Mode::GITLINK if is_unmerged => return None,
             Mode::GITLINK => Some(stored(self.checked_out(entry, before, in_index)?, rules)),
@@ -174,17 +172,7 @@ impl Reader<'_> {
             return Some(known);
         }
         let objects = self.repo.local_objects();
-        let mut found = Some(Blob { mode: Mode::TREE, id: objects.tree_of_commit(&commit)? });
-        for name in path.split_str("/") {
-            let entries = match found {
-                Some(Blob { mode: Mode::TREE, id }) => objects.tree(&id)?,
-                _ => Vec::new(),
-            };
-            found = entries
-                .iter()
-                .find(|entry| entry.path.as_bytes() == name)
-                .map(|it| Blob { mode: it.mode, id: it.id });
-        }
+        let found = objects.entry_at(objects.tree_of_commit(&commit)?, path)?;
         let found = found.filter(|blob| blob.mode != Mode::TREE);
         self.caches.committed.insert(key, found);
         Some(found)

@@ -31,7 +31,7 @@ impl Engine {
         reader: Option<&Reader<'_>>,
         call: &Call,
     ) -> Result<()> {
-        let commit = status.head.commit_id();
+        let commit = status.head.commit;
         // Entries past the limit still take part in git's pairing of renames.
         let tracked = status.entries.iter().take_while(|entry| entry.tracked.is_some()).count();
         let counted = tracked.max(request.limit.min(status.entries.len()));

@@ -9,7 +9,7 @@ use crate::engine::attributes::cursor::AttributesCursor;
 use crate::engine::fallback::{Fallback, OrFallback};
 use crate::engine::incremental::path_tree::PathTree;
 use crate::engine::reader::Reader;
-use crate::git::{Head, Mode, StatusQuery};
+use crate::git::{Head, StatusQuery};
 use crate::repo_path::RepoPath;
 use crate::status::{self, Entry, Ignored, Kind, Renames, Selection, StatusCode, Untracked};
 use crate::text::{self, Text};
@@ -142,7 +142,7 @@ impl Reader<'_> {
 fn unstaged_half(entry: Entry) -> Option<UnstagedChange> {
     let tracked = entry.tracked?;
     let code = if entry.kind == Kind::Unmerged { StatusCode::Unmerged } else { tracked.worktree };
-    let mode = Mode::parse(tracked.details?.modes.last()?)?;
+    let mode = tracked.details?.mode_on_disk();
     (code != StatusCode::Unchanged).then_some(UnstagedChange {
         path: entry.path,
         code,

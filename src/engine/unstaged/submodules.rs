@@ -83,7 +83,7 @@ impl Engine {
             if !status.warnings.is_empty() {
                 return Err(LEFT_TO_GIT);
             }
-            (status.head.commit_id(), state_of(&status.entries, lists_untracked))
+            (status.head.commit, state_of(&status.entries, lists_untracked))
         };
         state.commit_changed = commit.is_some_and(|commit| commit != entry.id());
         Ok((state != SubmoduleState::default()).then(|| UnstagedChange {

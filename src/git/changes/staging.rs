@@ -17,7 +17,7 @@ use crate::text::{self, Text};
 
 impl Repo {
     pub fn tree_of(&self, commit: &CommitId, call: &Call) -> Result<TreeId> {
-        if let Some(tree) = self.history(call).and_then(|history| history.tree_at(commit)) {
+        if let Some(tree) = self.history(call).and_then(|history| history.tree_of(commit.0)) {
             return Ok(tree.into());
         }
         let parse = self.without_hooks(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")], call)?;

@@ -8,7 +8,7 @@ use crate::call::Call;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{CommitId, Repo, TreeId};
 use crate::repo_path::RepoPathBuf;
-use crate::text::{self, Text};
+use crate::text;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum MergedTree {
@@ -56,8 +56,7 @@ impl Repo {
         dir: &Path,
         call: &Call,
     ) -> Result<()> {
-        let [ours, theirs] = sides.map(Text::from);
-        let changes = self.tree_changes([&ours, &theirs], false, &[], call)?;
+        let changes = self.commit_changes(sides.map(Some), call)?;
         let directories: BTreeSet<_> = changes.iter().flat_map(|change| change.path.ancestors()).collect();
         let files: Vec<_> =
             directories.into_iter().map(|directory| directory.join(b".gitattributes")).collect();

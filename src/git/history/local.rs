@@ -98,8 +98,8 @@ impl History<'_> {
         Some([self.commit_at(first)?, self.commit_at(second)?])
     }
 
-    pub fn tree_at(&self, commit: &CommitId) -> IfCertain<ObjectId> {
-        self.peel(commit.0, Kind::Tree)
+    pub fn tree_of(&self, commit_or_tree: ObjectId) -> IfCertain<ObjectId> {
+        self.peel(commit_or_tree, Kind::Tree)
     }
 
     pub fn tree_named(&self, revision: &[u8]) -> IfCertain<ObjectId> {

@@ -11,7 +11,6 @@ use crate::git::refs::IfCertain;
 use crate::git::run::timed_command::TimedCommand;
 use crate::git::{CommitId, RefName, Repo, read_small};
 use crate::path;
-use crate::text::Text;
 
 /// For more commits than this, one git is quicker than a walk for each.
 const FEW_COMMITS: usize = 4;
@@ -53,21 +52,13 @@ impl Repo {
 
     /// `None` if the two commits have no common ancestor here.
     pub fn merge_base(&self, first: &CommitId, second: &CommitId, call: &Call) -> Result<Option<CommitId>> {
-        self.merge_base_by_name([&first.into(), &second.into()], call)
-    }
-
-    pub(super) fn merge_base_by_name(
-        &self,
-        [first, second]: [&Text; 2],
-        call: &Call,
-    ) -> Result<Option<CommitId>> {
         if let Some(history) = self.history(call)
-            && let Some(tips) = history.commits_named([first, second])
+            && let Some(tips) = history.commits_at([first, second])
             && let Some(base) = history.merge_base(tips)
         {
             return Ok(base.map(CommitId::from));
         }
-        let base = self.read(&["merge-base"]).arg(first.clone()).arg(second.clone()).ask(call)?;
+        let base = self.read(&["merge-base"]).arg(first).arg(second).ask(call)?;
         base.map(CommitId::from_git).transpose()
     }
 
@@ -295,7 +286,7 @@ impl Repo {
 
     /// Whether `published` and the tracking refs of `remotes` contain all of `tips`. The tracking refs of a remote that
     /// has left the config prove nothing.
-    fn is_covered(
+    pub fn is_covered(
         &self,
         tips: &[CommitId],
         published: &[CommitId],

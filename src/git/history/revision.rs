@@ -92,8 +92,8 @@ impl Repo {
 
     /// The commit where two revisions parted, which must exist.
     pub(super) fn required_merge_base(&self, [from, to]: [&Text; 2], call: &Call) -> Result<Text> {
-        let ask = |names: Vec<Text>| self.merge_base_by_name([&names[0], &names[1]], call);
-        let base = self.with_revisions(&[from, to], Peel::Commit, call, ask)?;
+        let base =
+            self.merge_base(&self.required_commit(from, call)?, &self.required_commit(to, call)?, call)?;
         base.as_ref().map(Text::from).ok_or_else(|| {
             let cause = if self.common_dir.join("shallow").exists() {
                 "This is a shallow clone: fetch more history, as with `git fetch --unshallow`."

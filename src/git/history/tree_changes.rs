@@ -1,5 +1,8 @@
 //! The files that differ between two revisions. Blocks.
 
+use gix_hash::ObjectId;
+
+use super::local::History;
 use super::revision::Peel;
 use crate::call::Call;
 use crate::error::{Code, Result};
@@ -20,9 +23,25 @@ impl Repo {
         paths: &[RepoPathBuf],
         call: &Call,
     ) -> Result<Vec<RawChange>> {
-        if let Some(changes) = self.tree_changes_in_process([from, to], from_merge_base, paths, call) {
-            return Ok(changes);
-        }
+        let in_process = self.history(call).and_then(|history| {
+            let trees = if from_merge_base {
+                let tips = history.commits_named([from, to])?;
+                [history.tree_of(history.merge_base(tips)??)?, history.tree_of(tips[1])?]
+            } else {
+                [history.tree_named(from)?, history.tree_named(to)?]
+            };
+            history.changed_files(trees, paths)
+        });
+        in_process.map_or_else(|| self.tree_changes_from_git([from, to], from_merge_base, paths, call), Ok)
+    }
+
+    fn tree_changes_from_git(
+        &self,
+        [from, to]: [&Text; 2],
+        from_merge_base: bool,
+        paths: &[RepoPathBuf],
+        call: &Call,
+    ) -> Result<Vec<RawChange>> {
         let diff = self
             .read(&["diff-tree", "-r"])
             .args(RAW)
@@ -49,27 +68,24 @@ impl Repo {
             return Ok(Vec::new());
         }
         let [from, to] = commits.map(|commit| self.or_empty_tree(commit.map(|commit| commit.0)));
-        self.tree_changes([&from?.into(), &to?.into()], false, &[], call)
+        self.changes_between([from?, to?], call)
     }
 
-    fn tree_changes_in_process(
-        &self,
-        [from, to]: [&Text; 2],
-        from_merge_base: bool,
-        paths: &[RepoPathBuf],
-        call: &Call,
-    ) -> IfCertain<Vec<RawChange>> {
-        let history = self.history(call)?;
-        let trees = if from_merge_base {
-            let tips = history.commits_named([from, to])?;
-            let base = history.merge_base(tips)??;
-            [history.objects.local.tree_of_commit(&base)?, history.objects.local.tree_of_commit(&tips[1])?]
-        } else {
-            [history.tree_named(from)?, history.tree_named(to)?]
-        };
+    /// As `commit_changes`, where each side is a commit or a tree.
+    pub fn changes_between(&self, [from, to]: [ObjectId; 2], call: &Call) -> Result<Vec<RawChange>> {
+        let in_process = self
+            .history(call)
+            .and_then(|history| history.changed_files([history.tree_of(from)?, history.tree_of(to)?], &[]));
+        in_process
+            .map_or_else(|| self.tree_changes_from_git([&from.into(), &to.into()], false, &[], call), Ok)
+    }
+}
+
+impl History<'_> {
+    fn changed_files(&self, trees: [ObjectId; 2], paths: &[RepoPathBuf]) -> IfCertain<Vec<RawChange>> {
         let selection =
             if paths.is_empty() { Selection::everything() } else { Selection::exactly(paths.to_vec()) };
-        let mut changes = history.objects.local.compare_trees(trees, &selection, call)?;
+        let mut changes = self.objects.local.compare_trees(trees, &selection, self.call)?;
         changes.retain(|change| change.before.mode != Mode::TREE && change.after.mode != Mode::TREE);
         Some(changes)
     }

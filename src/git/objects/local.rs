@@ -176,7 +176,7 @@ impl LocalObjects<'_> {
     }
 
     /// What a tree has at `path`, if anything.
-    pub(in crate::git) fn entry_at(&self, tree: ObjectId, path: &[u8]) -> IfCertain<Option<Blob>> {
+    pub fn entry_at(&self, tree: ObjectId, path: &[u8]) -> IfCertain<Option<Blob>> {
         let mut found = Some(Blob { mode: Mode::TREE, id: tree });
         for wanted in path.split_str("/") {
             let Some(Blob { mode: Mode::TREE, id }) = found else { return Some(None) };

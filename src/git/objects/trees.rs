@@ -102,7 +102,7 @@ impl Repo {
         call: &Call,
     ) -> Result<Vec<Option<ObjectId>>> {
         let in_process = self.history(call).and_then(|history| {
-            let tree = history.tree_at(commit)?;
+            let tree = history.tree_of(commit.0)?;
             let tree_at = |path: &&RepoPath| {
                 Some(
                     history

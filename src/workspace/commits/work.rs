@@ -150,7 +150,7 @@ pub fn check_amendment(task: &TaskContext<'_>, work: &UnlandedWork, onto: &Commi
     let tree = merge::pick_unrelated(task, onto, &task.tree_of(amended)?, &work.tip)?;
     let paths: Vec<_> = task
         .git
-        .tree_changes([&onto.into(), &(&tree).into()], false, &[], task.call)?
+        .changes_between([onto.0, tree.0], task.call)?
         .into_iter()
         .map(|change| change.path)
         .collect();

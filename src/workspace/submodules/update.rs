@@ -145,7 +145,8 @@ fn is_behind(
         return Ok(drift::drift_of(task, &submodule.path, recorded, None)? == Some(Drift::Stale));
     }
     let Some(previous) = parent.previous_head else { return Ok(false) };
-    let changes = parent.git.tree_changes([&previous.into(), &"HEAD".into()], false, &[], task.call)?;
+    let now = parent.git.resolve("HEAD", task.call)?;
+    let changes = parent.git.commit_changes([Some(previous), now.as_ref()], task.call)?;
     let change = changes.iter().find(|change| change.path == submodule.path);
     Ok(change.is_some_and(|change| Some(&CommitId::from(change.before.id)) == head))
 }
