@@ -203,6 +203,37 @@ describe("the user's unpushed commits", () => {
     expect(remote.lines(`git show main:g ${proposed.branch}:g`)).toEqual(['2', '2'])
     expect(remote.sh('git log --all --format=%H -- notes')).toBe('')
   })
+
+  test.each([
+    ['merged', 'echo 2 > g; git commit -qam t; git merge -q --no-edit idea'],
+    ['fast-forwarded to', 'git merge -q idea; echo 2 > g; git commit -qam t'],
+  ])(
+    'block each push once the task has %s another branch of theirs, until that is pushed',
+    async (_, script) => {
+      const { remote, person, start } = await ahead(
+        'git switch -qc idea; echo private > notes; ci; git switch -q main',
+      )
+      const task = await start('t')
+      task.at.sh(script)
+      const blocked = { kind: 'blocked', reason: 'localChanges', paths: [] }
+      expect([await task.propose(PROPOSAL), await task.land({ push: true })]).toEqual([blocked, blocked])
+      expect(remote.sh('git log --all --format=%H -- notes')).toBe('')
+      person.sh('git push -q origin idea')
+      expect(await task.land({ push: true })).toMatchObject({ kind: 'landed' })
+      expect(files(remote, 'main')).toEqual(['f', 'g', 'notes'])
+    },
+  )
+
+  test("are not the task's own, even synced ones, that the user has made a branch of", async () => {
+    const { remote, person, start } = await ahead(':')
+    const task = await start('t', 'echo 2 > g')
+    task.at.sh('echo 3 > g; git commit -qam more')
+    person.sh('echo 1 > new; ci; git push -q origin main')
+    expect(await task.sync()).toMatchObject({ kind: 'updated' })
+    person.sh(`git branch review ${task.branch}`)
+    expect(await task.land({ push: true })).toMatchObject({ kind: 'landed' })
+    expect(remote.sh('git show main:g')).toBe('3')
+  })
 })
 
 describe('a token in a URL', () => {

@@ -3,12 +3,13 @@
 //! Nothing in a commit says which it is, so this goes by what git wrote to HEAD's reflog.
 
 use bstr::ByteSlice;
+use foldhash::HashSet;
 use gix_hash::ObjectId;
 
-use super::leading_ids;
+use super::{CommitWithParents, leading_ids};
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::{CommitId, HeadEntry, Repo};
+use crate::git::{CommitId, HeadEntry, HeadReflog, Repo};
 
 /// Other people's work: what differs between two commits.
 pub struct Arrival {
@@ -69,6 +70,32 @@ pub fn split_after_rebase(entries: &[HeadEntry]) -> (Vec<Arrival>, &[HeadEntry])
     (steps.map(|entry| Arrival { from: Some(entry.old.into()), to: entry.new.into() }).collect(), later)
 }
 
+impl HeadReflog {
+    /// Those of `commits` that were not made in this work tree. They are listed children first.
+    pub fn made_elsewhere(&self, commits: Vec<CommitWithParents>) -> Vec<CommitId> {
+        let (mut made, mut replayed) = (HashSet::default(), HashSet::default());
+        for entry in &self.0 {
+            match event_of(&entry.message) {
+                Event::Made | Event::Merged => drop(made.insert(entry.new)),
+                Event::Synced(_) => drop(replayed.insert(entry.new)),
+                Event::Brought | Event::Other => {}
+            }
+        }
+        let mut elsewhere = Vec::new();
+        for CommitWithParents { id, parents } in commits {
+            let is_replayed = replayed.contains(&id.0);
+            // A sync has one entry for the whole line of commits that it has copied.
+            if let ([parent], true) = (&parents[..], is_replayed) {
+                replayed.insert(parent.0);
+            }
+            if !is_replayed && !made.contains(&id.0) {
+                elsewhere.push(id);
+            }
+        }
+        elsewhere
+    }
+}
+
 impl Repo {
     /// What arrived during `entries`, in order. It is in the history of one of `has`, and of none of `had`.
     /// `also` names commits that were brought without such an entry.
@@ -95,7 +122,7 @@ impl Repo {
         }
         let mut known = had.to_vec();
         let mut pending: Vec<_> = brought.into_iter().chain(also.iter().cloned()).rev().collect();
-        let mut seen = foldhash::HashSet::default();
+        let mut seen = HashSet::default();
         let mut arrivals = Vec::new();
         while let Some(tip) = pending.pop() {
             if !seen.insert(tip.clone())

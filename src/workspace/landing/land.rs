@@ -120,7 +120,7 @@ fn plan_landing(task: &mut TaskContext<'_>, options: LandOptions) -> StepResult<
     recover::recover_checkouts_of_base(task)?;
     let tip = task.idle_tip()?.ok_or(EarlyExit::Outcome(Outcome::Empty))?;
     if pushes {
-        proposal::note_users_commits(task, &tip)?;
+        proposal::keep_users_commits_home(task, &tip)?;
     }
     let last_seen = remote
         .as_ref()

@@ -1,5 +1,7 @@
 //! Chooses the commit that a pull request gets, so that no push publishes the user's unpushed commits.
 
+use std::collections::HashSet;
+
 use crate::error::Result;
 use crate::git::CommitId;
 use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult};
@@ -7,13 +9,45 @@ use crate::workspace::commits::{rebase, work};
 use crate::workspace::project::base;
 use crate::workspace::project::record::{ProposedCopy, SourceKind};
 use crate::workspace::submodules::drift;
-use crate::workspace::task::context::TaskContext;
+use crate::workspace::task::context::{LANDING_PREFIX, TaskContext};
+
+/// Readies a task for a push of the work at `tip`, so that the user's unpushed commits stay out of it.
+pub fn keep_users_commits_home(task: &mut TaskContext<'_>, tip: &CommitId) -> StepResult<()> {
+    if task.project.record.kind != SourceKind::Link {
+        return Ok(());
+    }
+    note_users_commits(task, tip)?;
+    // Leaving such a branch out would drop what the task may have been started for.
+    if has_unpushed_branch(task, tip)? {
+        return Err(EarlyExit::blocked(BlockReason::LocalChanges, Vec::new()));
+    }
+    Ok(())
+}
+
+/// Whether the task has merged commits that another branch of the user's has, and no remote.
+fn has_unpushed_branch(task: &TaskContext<'_>, tip: &CommitId) -> Result<bool> {
+    let TaskContext { git, record, call, .. } = task;
+    let mut excluded = record.fork_points.clone();
+    let outside = |excluded: &[CommitId]| git.commits_outside(tip, &Vec::from_iter(excluded), call);
+    let mut merged = git.head_reflog().made_elsewhere(outside(&excluded)?);
+    if merged.is_empty() {
+        return Ok(false);
+    }
+    let of_tasks = task.project.recorded_branches()?;
+    for branch in git.local_branches(call)? {
+        if branch != record.base && !of_tasks.contains(&branch) && !branch.starts_with(LANDING_PREFIX) {
+            excluded.extend(task.resolve(branch.to_ref())?);
+        }
+    }
+    let not_users: HashSet<_> = outside(&excluded)?.into_iter().map(|commit| commit.id).collect();
+    merged.retain(|commit| !not_users.contains(commit));
+    let fetched = Vec::from_iter(task.resolve(task.fetched_base_ref())?);
+    Ok(!merged.is_empty() && !git.is_covered(&merged, &fetched, &task.config.remotes(), call)?)
+}
 
 /// Takes for a fork point what the task has merged, or rebased onto, by hand from the user's local base.
-pub fn note_users_commits(task: &mut TaskContext<'_>, tip: &CommitId) -> Result<()> {
-    let local =
-        (task.project.record.kind == SourceKind::Link).then(|| base::local_base(task)).transpose()?.flatten();
-    let Some(local) = local else { return Ok(()) };
+fn note_users_commits(task: &mut TaskContext<'_>, tip: &CommitId) -> Result<()> {
+    let Some(local) = base::local_base(task)? else { return Ok(()) };
     let shared = task.git.merge_base(&local, tip, task.call)?;
     // The user may since have amended or dropped a commit that the task has taken.
     let former = match &shared {
@@ -42,7 +76,7 @@ pub fn commit_to_push(
     tip: &CommitId,
     foreign: Option<&CommitId>,
 ) -> StepResult<CommitId> {
-    note_users_commits(task, tip)?;
+    keep_users_commits_home(task, tip)?;
     let remote = base::required_remote(task)?;
     let mut known = base::remembered_base(task, &remote)?;
     let mut has_unpushed = builds_on_unpushed(task, known.as_ref())?;

@@ -13,6 +13,8 @@ use crate::workspace::project::folder::Project;
 use crate::workspace::project::record::{self, TaskRecord};
 use crate::write::WriteTurn;
 
+pub const LANDING_PREFIX: &[u8] = b"gitkeel-landing/";
+
 pub struct TaskContext<'a> {
     pub project: &'a Project,
     pub record: &'a mut TaskRecord,
@@ -118,6 +120,6 @@ impl TaskContext<'_> {
 
     /// The branch that gets a landing's commit while the base is checked out and cannot be moved.
     pub fn landing_branch(&self) -> BranchName {
-        BranchName::new([b"gitkeel-landing/", self.record.branch.as_bytes()].concat())
+        BranchName::new([LANDING_PREFIX, self.record.branch.as_bytes()].concat())
     }
 }
