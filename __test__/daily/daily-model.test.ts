@@ -123,7 +123,13 @@ function callsOf(repo, { pick }) {
     ],
     () => [
       ['commit', 'again', { amend: true }],
-      ['commit', '--amend', '--allow-empty', '-m', 'again'],
+      [
+        'commit',
+        '--amend',
+        ...(repo.sh('git diff --cached --name-only') ? [] : ['--allow-empty']),
+        '-m',
+        'again',
+      ],
     ],
     () => [['fetch'], ['fetch']],
     () => [['pull'], ['pull', '--no-rebase', '--no-edit']],
@@ -153,7 +159,7 @@ function expectRefusal({ paths, byGit, before, after, told }) {
 function expectAsGit({ name, kind, byGit, after, told }, twin) {
   expect(after, told).toEqual(stateOf(twin))
   if (['stage', 'discard'].includes(name)) return
-  expect(['conflict', 'rejected'].includes(kind), told).toBe(byGit.status !== 0)
+  expect(['conflict', 'rejected', 'clean'].includes(kind), told).toBe(byGit.status !== 0)
 }
 
 async function expectBackup({ name, backup, before, after, told }, repo, store) {

@@ -124,6 +124,14 @@ describe('amend', () => {
     expect([subjects(repo), repo.sh('cat .git/rewritten')]).toEqual([['first'], 'amend'])
   })
 
+  test.each([':', 'echo 0 > z; ci'])('it does not take back a whole commit, after %s', async (earlier) => {
+    const repo = Repo.make(`${earlier}; echo 1 > a; ci; git rm -q a`)
+    const [handle, head] = [await repo.open(), repo.sh('git rev-parse HEAD')]
+    expect(await handle.commit('m', { amend: true })).toMatchObject({ kind: 'clean' })
+    expect([repo.sh('git rev-parse HEAD'), brief(await handle.status())]).toEqual([head, ['D. a']])
+    expect(repo.pipe('', 'commit', '--amend', '-m', 'm').status).toBe(1)
+  })
+
   test('it needs a commit, and no open merge', async () => {
     await expect((await Repo.make().open()).commit('m', { amend: true })).rejects.toMatchObject({
       code: 'INVALID_ARGUMENT',

@@ -25,7 +25,7 @@ impl Committer<'_> {
         self.transaction.run(self.call)
     }
 
-    /// Makes the planned commit. `None` if a hook has left nothing to commit.
+    /// Makes the planned commit. `None` if a hook or an amendment leaves nothing to commit.
     pub fn commit(mut self, message: &[u8]) -> WriteResult<Option<Made>> {
         let Self { repo, call, .. } = self;
         let mut trees = self.store_trees()?;
@@ -48,6 +48,11 @@ impl Committer<'_> {
         let head = self.head();
         let amended = head.clone().filter(|_| self.amends);
         let kept = amended.as_ref().map(|amended| repo.parents(amended, &self.step())).transpose()?;
+        if let Some(kept) = &kept
+            && self.empties_commit(kept, trees[RepoPath::ROOT])?
+        {
+            return Ok(None);
+        }
         let parents = match &kept {
             Some(kept) => kept.iter().collect(),
             None => repo.parents_of_next(head.as_ref(), &self.pending, &self.step())?,
@@ -113,13 +118,20 @@ impl Committer<'_> {
             return Err(Error::new(Code::GitFailed, message).at(paths[lost].clone()));
         }
         let objects = self.repo.object_writer(step)?;
-        let trees = objects.trees(self.head_tree(step)?, &self.plan.commit)?;
+        let trees = objects.trees(self.tree_of(self.refs.head.commit, step)?, &self.plan.commit)?;
         objects.flush().map(|()| trees)
     }
 
-    fn head_tree(&self, call: &Call) -> Result<ObjectId> {
-        let Some(head) = self.refs.head.commit else { return self.repo.empty_tree() };
-        self.repo.objects(call).tree_of_commit(&head, self.refs.replaces_objects)
+    /// Whether an amendment takes back all that its commit did, which git refuses unless that is a merge.
+    fn empties_commit(&self, parents: &[CommitId], tree: ObjectId) -> Result<bool> {
+        Ok(!self.plan.commit.is_empty()
+            && parents.len() < 2
+            && tree == self.tree_of(parents.first().map(|parent| parent.0), &self.step())?)
+    }
+
+    fn tree_of(&self, commit: Option<ObjectId>, call: &Call) -> Result<ObjectId> {
+        let Some(commit) = commit else { return self.repo.empty_tree() };
+        self.repo.objects(call).tree_of_commit(&commit, self.refs.replaces_objects)
     }
 
     fn index_edit(&self, trees: KnownTrees) -> Result<IndexEdit> {
