@@ -25,6 +25,8 @@ describe("a hook manager's", () => {
     ['.lefthook/pre-commit/check.sh', 'mkdir -p .lefthook/pre-commit'],
     ['.pre-commit-config.yaml', ':'],
     ['.simple-git-hooks.cjs', ':'],
+    ['.lintstagedrc', ':'],
+    ['lint-staged.config.ts', ':'],
   ])('%s counts as a hook', async (path, setUp) => {
     const { repo, lines, judgement } = await audit(`${BASE}; ${setUp}`, `echo 1 > ${path}`)
     expect([lines, judgement]).toMatchObject([
@@ -35,12 +37,15 @@ describe("a hook manager's", () => {
     expect((await audit(repo, `rm ${path}`)).judgement.verdict).toBe('ask')
   })
 
-  test('part of package.json counts, and the rest does not', async () => {
-    const hooks = (command) => ({ 'simple-git-hooks': { 'pre-commit': command } })
-    const { repo, lines } = await audit(`${json(hooks('a'))}; ci`, json({ version: '2', ...hooks('a') }))
-    expect(lines).toEqual([])
-    expect((await audit(repo, json(hooks('b')))).lines).toEqual(['hook package.json changed'])
-  })
+  test.each(['simple-git-hooks', 'lint-staged'])(
+    '%s in package.json counts, and the rest does not',
+    async (key) => {
+      const hooks = (command) => ({ [key]: { 'pre-commit': command } })
+      const { repo, lines } = await audit(`${json(hooks('a'))}; ci`, json({ version: '2', ...hooks('a') }))
+      expect(lines).toEqual([])
+      expect((await audit(repo, json(hooks('b')))).lines).toEqual(['hook package.json changed'])
+    },
+  )
 
   test('files are no finding beside a state that did not look for them', async () => {
     const repo = Repo.make(`mkdir .husky; echo 1 | tee lefthook.yml .husky/pre-commit; ci`)

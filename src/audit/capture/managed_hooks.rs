@@ -1,5 +1,5 @@
-//! The files that husky, lefthook, pre-commit and simple-git-hooks run or take their commands from. The hooks that those
-//! install never change, so these count as hooks.
+//! The files that husky, lefthook, lint-staged, pre-commit and simple-git-hooks run or take their commands from. The
+//! installed hooks that start those never change, so these count as hooks.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -19,23 +19,26 @@ use crate::repo_path::{self, RepoPath, RepoPathBuf};
 use crate::text::Text;
 
 /// A config file is named by one of these, with or without a first dot, and with any extension.
-const CONFIG_STEMS: [&[u8]; 7] = [
+const CONFIG_STEMS: [&[u8]; 9] = [
     b"husky.config",
     b"huskyrc",
     b"lefthook",
     b"lefthook-local",
+    b"lint-staged.config",
+    b"lintstagedrc",
     b"pre-commit-config",
     b"prek",
     b"simple-git-hooks",
 ];
-const CONFIG_EXTENSIONS: [&[u8]; 9] =
-    [b"", b".cjs", b".js", b".json", b".jsonc", b".mjs", b".toml", b".yaml", b".yml"];
+const CONFIG_EXTENSIONS: [&[u8]; 12] = [
+    b"", b".cjs", b".cts", b".js", b".json", b".jsonc", b".mjs", b".mts", b".toml", b".ts", b".yaml", b".yml",
+];
 /// Where those files can be, from the top of a work tree.
 const CONFIG_FOLDERS: [&[u8]; 2] = [b"", b".config"];
 /// The folders of scripts.
 const FOLDERS: [&str; 5] =
     [".config/lefthook", ".config/lefthook-local", ".husky", ".lefthook", ".lefthook-local"];
-const PACKAGE_KEYS: [&str; 2] = ["husky", "simple-git-hooks"];
+const PACKAGE_KEYS: [&str; 3] = ["husky", "lint-staged", "simple-git-hooks"];
 
 /// Each is named by its path in its worktree.
 pub fn find(dirs: &RepositoryDirs, hook_paths: &[Text], git: &Isolated, call: &Call) -> Result<Vec<Hook>> {
