@@ -15,13 +15,12 @@ pub fn may_be_held(lock: &Path, age: Duration, folders: &[PathBuf]) -> bool {
     // The working directories of another user's processes are hidden, so that user's lock may always be held.
     let is_ours = lock.metadata().is_ok_and(|found| found.uid() == rustix::process::geteuid().as_raw());
     let Some(pids) = table::pids().ok().filter(|_| is_ours) else { return true };
+    #[cfg(target_os = "linux")]
+    let lock = crate::path::resolve(lock);
     let may_hold = |process: Process| {
         let pid = process.identity.pid;
         #[cfg(target_os = "linux")]
-        let has_it_open = || {
-            let lock = crate::path::resolve(lock);
-            table::descriptors(pid).any(|(_, target)| target == lock)
-        };
+        let has_it_open = || table::descriptors(pid).any(|(_, target)| target == lock);
         #[cfg(not(target_os = "linux"))]
         let has_it_open = || false;
         process.age + CLOCK_SLACK >= age && (is_git_in(pid, folders) || has_it_open())

@@ -11,6 +11,7 @@ use crate::call::Call;
 use crate::error::Result;
 use crate::git::names::BRANCHES;
 use crate::git::refs::IfCertain;
+use crate::git::remotes::refspec;
 use crate::git::{BranchName, Config, RefName, Repo};
 use crate::path;
 use crate::text::{Text, without_newline};
@@ -152,18 +153,11 @@ impl<'a> SettingsByKey<'a> {
 
 /// Where a fetch with `refspec` stores the remote's ref `name`, if it does.
 fn destination_of(name: &[u8], refspec: &[u8]) -> IfCertain<Option<RefName>> {
-    let refspec = refspec.strip_prefix(b"+").unwrap_or(refspec);
-    let Some((source, destination)) = refspec.rsplit_once_str(":") else { return Some(None) };
-    let destination = match (source.split_once_str("*"), destination.split_once_str("*")) {
-        _ if !source.starts_with(b"refs/") || !destination.starts_with(b"refs/") => return None,
-        (None, None) => (source == name).then(|| destination.to_vec()),
-        (Some((prefix, suffix)), Some((before, after))) => {
-            let matched = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
-            matched.map(|matched| [before, matched, after].concat())
-        }
-        _ => return None,
-    };
-    Some(destination.map(RefName::new))
+    let Some((source, destination)) = refspec::sides(refspec) else { return Some(None) };
+    let is_plain = source.starts_with(b"refs/")
+        && destination.starts_with(b"refs/")
+        && source.contains(&b'*') == destination.contains(&b'*');
+    is_plain.then(|| refspec::map(name, source, destination).map(RefName::new))
 }
 
 fn parse(output: &[u8]) -> Option<Tracking> {

@@ -3,4 +3,5 @@
 pub mod fetch;
 pub mod list;
 pub mod push;
+pub mod refspec;
 pub mod urls;

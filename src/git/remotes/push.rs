@@ -2,6 +2,7 @@
 
 use bstr::ByteSlice;
 
+use super::refspec;
 use crate::call::Call;
 use crate::error::Result;
 use crate::git::phrases::{self, Phrases};
@@ -89,11 +90,9 @@ impl Repo {
     pub fn pushed_ref(&self, remote: &str, branch: &BranchName, call: &Call) -> Result<Option<RefName>> {
         let (config, own) = (self.config(call)?, branch.to_ref());
         let target = |refspec: &Text| {
-            let (source, target) = refspec.strip_prefix(b"+").unwrap_or(refspec).split_once_str(":")?;
-            let Some((start, end)) = source.split_once_str("*") else {
-                return [b"HEAD", &own[..], &branch[..]].contains(&source).then(|| target.to_vec());
-            };
-            Some(target.replacen("*", own.strip_prefix(start)?.strip_suffix(end)?, 1))
+            let (source, target) = refspec::sides(refspec)?;
+            let is_short = [b"HEAD", &branch[..]].contains(&source);
+            refspec::map(&own, if is_short { &own } else { source }, target)
         };
         let in_full = |name: Vec<u8>| {
             if name.starts_with(b"refs/") { RefName::new(name) } else { BranchName::new(name).to_ref() }
