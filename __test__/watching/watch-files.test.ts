@@ -1,7 +1,8 @@
 import { spawnSync } from 'node:child_process'
+import { randomUUID } from 'node:crypto'
 import { renameSync, rmSync, statSync } from 'node:fs'
 import { watch } from 'gitkeel'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { record } from '../support/events'
 import { has, itemsWhere, needs, STRAY, where } from '../support/needs'
 import { host, injecting, inotifyInstances } from '../support/processes'
@@ -166,9 +167,13 @@ test.each([
     (repo) => (renameSync(repo.path('a'), repo.path('a~')), repo.write('a', '2'), rmSync(repo.path('a~'))),
   ],
 ])('a save by %s is one change', async (_, save) => {
-  const repo = Repo.make(BASE)
-  const { watcher, seen } = await watching(repo)
-  save(repo)
+  // A busy machine can pause this process within a save, which then really is several changes.
+  const { watcher, seen } = await vi.waitUntil(async () => {
+    const repo = Repo.make(BASE, { name: randomUUID() })
+    const [watched, start] = [await watching(repo), performance.now()]
+    save(repo)
+    return performance.now() - start < 10 && watched
+  }, 30_000)
   await expect.poll(() => seen.filesUpdated.length).toBe(1)
   await watcher.flush()
   expect(named(seen.filesUpdated)).toEqual(['change a'])
