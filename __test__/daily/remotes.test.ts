@@ -92,6 +92,13 @@ describe('push', () => {
     expect((await handle.status()).upstream).toEqual({ name: 'origin/topic', ahead: 0, behind: 0 })
   })
 
+  test('under push.default=nothing it goes only to a remote that is named', async () => {
+    const { remote, handle } = await withClone('ci; git config push.default nothing')
+    await expect(handle.push()).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' })
+    expect(subjects(remote).length).toBe(1)
+    expect([await handle.push({ remote: 'origin' }), subjects(remote).length]).toEqual([DONE, 2])
+  })
+
   test('force overwrites the branch’s own commits', async () => {
     const { remote, handle } = await withClone(
       'ci; git push -q; git commit -q --amend --allow-empty -m better',

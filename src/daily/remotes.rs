@@ -126,7 +126,14 @@ pub fn push(context: Context<'_>, options: &PushOptions) -> StepResult<Outcome> 
     let (config, branch) = (repo.config(call)?, current_branch(context)?);
     repo.required_commit(&"HEAD".into(), call)?;
     let (remote, usual) = destination(&config, &branch, options.remote.as_deref())?;
-    let (remote, target) = (&remote, &repo.pushed_ref(&remote, &branch, call)?.unwrap_or(usual));
+    let mapped = repo.pushed_ref(&remote, &branch, call)?;
+    if mapped.is_none()
+        && options.remote.is_none()
+        && config.get("push.default").is_some_and(|it| **it == *b"nothing")
+    {
+        return Err(Error::invalid("The config has `push.default=nothing`, so name the `remote`.").into());
+    }
+    let (remote, target) = (&remote, &mapped.unwrap_or(usual));
     let forces = options.force == Some(true);
     let if_had = |commit: Option<CommitId>| -> Result<Option<CommitId>> {
         let Some(commit) = commit else { return Ok(None) };
