@@ -24,6 +24,8 @@ export const agentCode = (dir, checkpoint) => `process.chdir(${JSON.stringify(di
     unstage: async (file, _, signal) => (await repo.stage([file + '.applied']), repo.unstage([file + '.applied'], { signal: signal() })),
     discard: (_, __, signal) => repo.discard(['shared', 'pinned'], { signal: signal() }),
     branch: async (_, line, signal) => (await repo.createBranch(line), repo.deleteBranch(line, { signal: signal() })),
+    switch: (branch, _, signal) => repo.switch(branch, { signal: signal() }),
+    merge: (branch, line) => repo.merge(branch, { message: line }),
     restore: (_, __, signal) => store.restore('${checkpoint}', { paths: ['shared', 'pinned'], index: true, signal: signal() }),
   }
   console.log('{}')

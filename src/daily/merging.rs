@@ -4,7 +4,9 @@ use bstr::ByteSlice;
 use serde::Deserialize;
 
 use super::context::Context;
-use super::operations::{check_replay, run_git};
+use super::git_run::GitRun;
+use super::merge_retry::{Try, with_retries};
+use super::operations::check_replay;
 use super::remotes::{Source, fetch_source};
 use super::sides::Sides;
 use super::switch::follow_submodules;
@@ -25,15 +27,19 @@ pub struct PullOptions {
     rebase: Option<bool>,
 }
 
-pub fn merge(context: Context<'_>, MergeOptions { revision, message }: &MergeOptions) -> StepResult<Outcome> {
+pub fn merge(context: Context<'_>, options: &MergeOptions) -> StepResult<Outcome> {
+    options.message.as_ref().map_or(Ok(()), |message| check_message("message", message))?;
+    with_retries(|| try_merge(context, options))
+}
+
+fn try_merge(context: Context<'_>, MergeOptions { revision, message }: &MergeOptions) -> StepResult<Try> {
     let Context { repo, call, .. } = context;
-    message.as_ref().map_or(Ok(()), |message| check_message("message", message))?;
-    let (_turn, git) = context.begin()?;
+    let (mut transaction, git) = context.begin()?;
     let theirs = repo.required_commit(revision, call)?;
     context.check_idle()?;
     let sides = Sides::of(context, theirs)?;
     if sides.is_merged() {
-        return Ok(Outcome::DONE);
+        return Ok(Try::Ended(Outcome::DONE));
     }
     let config = repo.config(call)?;
     let options =
@@ -43,7 +49,8 @@ pub fn merge(context: Context<'_>, MergeOptions { revision, message }: &MergeOpt
         .then(|| Text::from("only"));
     check_fast_forward(&sides, only.as_ref().or(config.get("merge.ff")))?;
     sides.check_merge(context, config.is_true("merge.autostash"))?;
-    run_git(context, &git, false, |git| git.merge(revision, &[], message.as_deref(), call))
+    let run = GitRun::of(context, &git, |git| git.merge(revision, &[], message.as_deref(), call))?;
+    Try::of(context, &mut transaction, &sides, run)
 }
 
 /// Ends the call if the user's config allows only a fast-forward, and the branches have parted.
@@ -54,10 +61,14 @@ fn check_fast_forward(sides: &Sides, setting: Option<&Text>) -> StepResult<()> {
 }
 
 pub fn pull(context: Context<'_>, options: &PullOptions) -> StepResult<Outcome> {
-    let Context { repo, call, .. } = context;
     context.check_idle()?;
     let source = fetch_source(context, options.remote.as_deref())?;
-    let (_turn, mut git) = context.begin()?;
+    with_retries(|| try_pull(context, &source, options))
+}
+
+fn try_pull(context: Context<'_>, source: &Source, options: &PullOptions) -> StepResult<Try> {
+    let Context { repo, call, .. } = context;
+    let (mut transaction, mut git) = context.begin()?;
     context.check_idle()?;
     if !repo.is_on_branch(&source.branch.to_ref(), call)? {
         return Err(EarlyExit::blocked(BlockReason::BranchMoved, Vec::new()));
@@ -70,7 +81,7 @@ pub fn pull(context: Context<'_>, options: &PullOptions) -> StepResult<Outcome> 
     let config = repo.config(call)?;
     let rebase = rebase_flags(&config, &source.branch, options.rebase);
     if sides.is_merged() && (rebase.is_none() || sides.can_fast_forward()) {
-        return Ok(Outcome::DONE);
+        return Ok(Try::Ended(Outcome::DONE));
     }
     if options.rebase.is_none() {
         check_fast_forward(
@@ -81,8 +92,8 @@ pub fn pull(context: Context<'_>, options: &PullOptions) -> StepResult<Outcome> 
     let stash_key = if rebase.is_some() { "rebase.autostash" } else { "merge.autostash" };
     let stashes = config.is_true(if config.has("pull.autostash") { "pull.autostash" } else { stash_key });
     let stash_flag = if stashes { "--autostash" } else { "--no-autostash" };
-    let outcome = if let Some(flags) = rebase.filter(|_| !sides.can_fast_forward()) {
-        rebase_onto(context, &git, (&sides, &source), &[flags, &[stash_flag]].concat(), stashes)?
+    let tried = if let Some(flags) = rebase.filter(|_| !sides.can_fast_forward()) {
+        Try::Ended(rebase_onto(context, &git, (&sides, source), &[flags, &[stash_flag]].concat(), stashes)?)
     } else {
         let forward = match config.boolean("pull.ff", true) {
             _ if rebase.is_some() => Some("--ff-only"),
@@ -92,23 +103,21 @@ pub fn pull(context: Context<'_>, options: &PullOptions) -> StepResult<Outcome> 
         let may_commit = !sides.can_fast_forward() || config.has("pull.ff") || config.has("merge.ff");
         let (checked, message) = disk::both(
             || sides.check_merge(context, stashes),
-            || may_commit.then(|| git.merge_message(source.description, call)).transpose(),
+            || may_commit.then(|| git.merge_message(source.description.clone(), call)).transpose(),
         );
         checked?;
         let message = message?;
         let flags: Vec<_> = forward.into_iter().chain([stash_flag]).collect();
-        run_git(context, &git, false, |git| {
+        let run = GitRun::of(context, &git, |git| {
             git.merge(&Text::from(&sides.theirs), &flags, message.as_deref(), call)
-        })?
+        })?;
+        Try::of(context, &mut transaction, &sides, run)?
     };
-    if matches!(outcome, Outcome::Done { .. }) {
-        return Ok(follow_submodules(
-            context,
-            &git,
-            [sides.ours.as_ref(), repo.resolve("HEAD", call)?.as_ref()],
-        ));
+    if matches!(tried, Try::Ended(Outcome::Done { .. })) {
+        let head = repo.resolve("HEAD", call)?;
+        return Ok(Try::Ended(follow_submodules(context, &git, [sides.ours.as_ref(), head.as_ref()])));
     }
-    Ok(outcome)
+    Ok(tried)
 }
 
 /// `None` for a pull that merges.
@@ -146,5 +155,5 @@ fn rebase_onto(
     }
     sides.check_rebase(context, stashes)?;
     check_replay(context, &own.into_iter().map(|commit| commit.id).collect::<Vec<_>>())?;
-    run_git(context, git, true, |git| git.rebase([theirs, upstream], flags, call))
+    GitRun::of(context, git, |git| git.rebase([theirs, upstream], flags, call))?.outcome(context, true)
 }

@@ -6,6 +6,8 @@
 mod branches;
 mod context;
 mod discard;
+mod git_run;
+mod merge_retry;
 mod merging;
 mod operations;
 mod remotes;

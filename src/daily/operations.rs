@@ -1,20 +1,14 @@
-//! `continue` and `abort`, and how any merge or rebase by git has ended.
-
-use std::time::{Duration, Instant};
+//! `continue` and `abort`.
 
 use super::context::Context;
 use super::discard::reset_paths;
+use super::git_run::{GitRun, wait_for_index};
 use super::staging::staged_paths;
-use crate::error::{Error, Result};
-use crate::git::{Attempted, CommitId, FailedCommand, HookTrace, Operation, Repo, Resumption, Selection};
-use crate::outcome::{BlockReason, EarlyExit, Outcome, RejectedBy, StepResult};
-use crate::repo_path::RepoPathBuf;
-use crate::status::{StatusCode, Untracked};
+use crate::error::Error;
+use crate::git::{CommitId, FailedCommand, Operation, Resumption, Selection};
+use crate::outcome::{BlockReason, EarlyExit, Outcome, StepResult};
+use crate::status::Untracked;
 use crate::workspace::unknown_in_the_way;
-
-/// An editor's `git status` holds the index for a moment, and git itself does not wait for it.
-const LOCK_PATIENCE: Duration = Duration::from_secs(1);
-const LOCK_PAUSE: Duration = Duration::from_millis(2);
 
 pub fn resume(context: Context<'_>) -> StepResult<Outcome> {
     let Context { engine, repo, call, .. } = context;
@@ -32,7 +26,8 @@ pub fn resume(context: Context<'_>) -> StepResult<Outcome> {
         && repo.pending_commit(call)?.concludes()
         && engine.staged_changes(call)?.1.is_empty();
     let how = if is_empty { Resumption::Skip } else { Resumption::Continue };
-    run_git(context, &git, open.kind != Operation::Merge, |git| git.resume(open.kind, how, call))
+    GitRun::of(context, &git, |git| git.resume(open.kind, how, call))?
+        .outcome(context, open.kind != Operation::Merge)
 }
 
 /// Ends the call if replaying `commits` would overwrite an untracked file. Git itself spares no ignored one.
@@ -47,77 +42,6 @@ pub(super) fn check_replay(Context { repo, call, .. }: Context<'_>, commits: &[C
     } else {
         Err(EarlyExit::blocked(BlockReason::LocalChanges, found.into_iter().collect()))
     }
-}
-
-/// Runs a git that merges, and reads how it has ended. If it `needs_clean_tree`, any local change explains a failure.
-pub(super) fn run_git(
-    context: Context<'_>,
-    git: &Repo,
-    needs_clean_tree: bool,
-    command: impl FnOnce(&Repo) -> Attempted<()>,
-) -> StepResult<Outcome> {
-    let Context { repo, call, .. } = context;
-    wait_for_index(context)?;
-    let began_at = repo.sequence_position(call)?;
-    let hooks = HookTrace::begin(git, call)?;
-    let attempt = command(&hooks.git)?;
-    let call = &call.past_stopping();
-    let context = Context { call, ..context };
-    let is_open = repo.open_operation(call)?.is_some();
-    let config = repo.config(call)?;
-    // After a success only the edits that an autostash brings back can be in conflict.
-    let may_conflict = is_open
-        || attempt.is_err()
-        || config.keys().any(|key| key.ends_with(b".autostash") || key.ends_with(b".mergeoptions"));
-    let paths = if may_conflict { context.unmerged_paths()? } else { Vec::new() };
-    let failed = match attempt {
-        Err(failed) if paths.is_empty() => failed,
-        Ok(()) if paths.is_empty() && !is_open => return Ok(Outcome::DONE),
-        _ => return Ok(Outcome::Conflict { paths }),
-    };
-    if failed.output.exit.code.is_none() {
-        return Err(failed.into_error().into());
-    }
-    if repo.index_lock_file().exists() {
-        return Err(EarlyExit::blocked(BlockReason::OperationInProgress, Vec::new()));
-    }
-    // A merge that refuses to begin exits with 2, and with a hook's refusal it stays open.
-    if needs_clean_tree || (!is_open && failed.output.exit.code == Some(2)) {
-        let changed = local_changes(context, is_open)?;
-        if !changed.is_empty() {
-            return Err(EarlyExit::blocked(BlockReason::LocalChanges, changed));
-        }
-    }
-    if failed.was_aborted_by_hook() || hooks.has_refusal() {
-        return Err(EarlyExit::rejected(RejectedBy::Hook, &failed.output));
-    }
-    // Git has resolved the conflicts from its records, or the next pick is empty.
-    let is_waiting = is_open
-        && failed.output.exit.code == Some(1)
-        && repo.sequence_position(call)? != began_at
-        && !config.is_true("commit.gpgsign");
-    if is_waiting { Ok(Outcome::Conflict { paths }) } else { Err(failed.into_error().into()) }
-}
-
-/// During an operation, what is staged is its own.
-fn local_changes(context: Context<'_>, is_open: bool) -> Result<Vec<RepoPathBuf>> {
-    let mut entries = context.entries(Selection::everything(), Untracked::No)?;
-    entries.retain(|entry| {
-        !is_open || entry.tracked.as_ref().is_some_and(|it| it.worktree != StatusCode::Unchanged)
-    });
-    Ok(entries.into_iter().map(|entry| entry.path).collect())
-}
-
-fn wait_for_index(context: Context<'_>) -> StepResult<()> {
-    let deadline = Instant::now() + LOCK_PATIENCE;
-    while context.repo.index_lock_file().exists() {
-        context.call.check()?;
-        if Instant::now() >= deadline {
-            return Err(EarlyExit::blocked(BlockReason::OperationInProgress, Vec::new()));
-        }
-        std::thread::sleep(LOCK_PAUSE);
-    }
-    Ok(())
 }
 
 /// First resets, with a backup, each path that git's own abort would overwrite.

@@ -1,0 +1,112 @@
+//! Takes back a merge that git has broken off, and tries it again.
+//!
+//! Git takes and drops the index's lock several times in one merge, and gives up if an editor's `git status` has it just
+//! then. It may leave the merged files staged with no merge open. Git 2.39 may leave a merge open with nothing merged, and
+//! a commit of that would drop the other side's work.
+
+use super::context::Context;
+use super::git_run::{GitRun, wait_for_index};
+use super::sides::Sides;
+use crate::error::{Code, Error, Result};
+use crate::git::{CommitId, RawChange};
+use crate::outcome::{Outcome, StepResult};
+use crate::workspace::{Blockers, Checkout};
+use crate::write::Transaction;
+
+/// No exit code tells a busy index from a lasting failure, so this many tries bound the cost of both.
+const TRIES: usize = 6;
+/// The exit code of a merge that refuses to begin.
+const REFUSED: i32 = 2;
+
+pub(super) enum Try {
+    Ended(Outcome),
+    /// Git has failed, and everything is as it was.
+    TakenBack(Error),
+}
+
+pub(super) fn with_retries(try_once: impl Fn() -> StepResult<Try>) -> StepResult<Outcome> {
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        match try_once()? {
+            Try::Ended(outcome) => return Ok(outcome),
+            Try::TakenBack(error) if tries == TRIES => return Err(error.into()),
+            Try::TakenBack(_) => {}
+        }
+    }
+}
+
+impl Try {
+    pub fn of(
+        context: Context<'_>,
+        transaction: &mut Transaction<'_>,
+        sides: &Sides,
+        run: GitRun,
+    ) -> StepResult<Self> {
+        let context = Context { call: &context.call.past_stopping(), ..context };
+        let code = run.attempt.as_ref().err().and_then(|failed| failed.output.exit.code);
+        let is_taken_back = code.is_some_and(|code| code != REFUSED)
+            && !run.is_refused_by_hook()
+            && take_back(context, transaction, sides)?;
+        match run.attempt {
+            Err(failed) if is_taken_back => Ok(Self::TakenBack(failed.into_error())),
+            _ => run.outcome(context, false).map(Self::Ended),
+        }
+    }
+}
+
+/// Changes nothing, and is false, unless the index has either all of the merge or none of it.
+fn take_back(context: Context<'_>, transaction: &mut Transaction<'_>, sides: &Sides) -> StepResult<bool> {
+    let Context { engine, repo, call, .. } = context;
+    let Some(ours) = &sides.ours else { return Ok(false) };
+    if !context.unmerged_paths()?.is_empty() || repo.resolve("HEAD", call)? != sides.ours {
+        return Ok(false);
+    }
+    let Some(merged) = merged(context, ours, sides)? else { return Ok(false) };
+    let changes = repo.commit_changes([Some(ours), Some(&merged)], call)?;
+    let staged = engine.staged_changes(call)?.1;
+    let staged: foldhash::HashMap<_, _> =
+        staged.iter().map(|change| (&change.path, change.after.if_present())).collect();
+    let is_untouched = changes.iter().all(|change| !staged.contains_key(&change.path));
+    let is_staged = |change: &RawChange| staged.get(&change.path) == Some(&change.after.if_present());
+    if repo.open_operation(call)?.is_some() {
+        // Rerere may have resolved every conflict to our side.
+        if !is_untouched || changes.is_empty() || repo.config(call)?.is_true("rerere.autoupdate") {
+            return Ok(false);
+        }
+        repo.clear_pending(&repo.pending_commit(call)?, call)?;
+    } else if !is_untouched {
+        if !changes.iter().all(is_staged) {
+            return Ok(false);
+        }
+        Checkout { repo, blockers: Blockers::ChangesInTheWay, call }.plan(
+            transaction,
+            Some(&merged),
+            ours,
+        )?;
+        transaction.run(call)?;
+        transaction.unlock_index();
+    }
+    wait_for_index(context)?;
+    if repo.apply_merge_autostash(call)? {
+        return Ok(true);
+    }
+    Err(Error::new(
+        Code::GitFailed,
+        "Git broke off the merge. The edits that it had put away are kept as a stash.",
+    )
+    .into())
+}
+
+/// What the merge checks out.
+fn merged(
+    Context { repo, call, .. }: Context<'_>,
+    ours: &CommitId,
+    sides: &Sides,
+) -> Result<Option<CommitId>> {
+    if sides.can_fast_forward() {
+        Ok(Some(sides.theirs.clone()))
+    } else {
+        repo.merged_tree([ours, &sides.theirs], call)
+    }
+}
