@@ -160,6 +160,7 @@ describe('what has changed since comes out as in a new checkout', () => {
   })
 
   test('LFS content is there', async () => {
+    needs('lfs')
     enableLfs()
     const { user, next } = await afterTask(':', `${TRACK_LFS}; echo large | tee a.bin b.bin; ci`)
     user.sh('echo larger > b.bin; ci')
