@@ -8,8 +8,7 @@ use std::sync::Arc;
 use super::types::{Details, Entry, Kind, StatusCode, SubmoduleState, TrackedState};
 use crate::call::Call;
 use crate::error::Result;
-use crate::git::Mode;
-use crate::git::{Repo, Selection};
+use crate::git::{Mode, Repo, Selection};
 use crate::text::Text;
 
 impl Selection {
