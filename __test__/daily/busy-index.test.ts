@@ -37,3 +37,12 @@ describe.each(Object.entries(MOMENTS))('a lock %s', (_, hook) => {
     expect(repo.sh('git show HEAD:theirs HEAD:added; git ls-files gone')).toBe('1\n1')
   })
 })
+
+test('a merge that someone else opens just before stays open', async () => {
+  const repo = Repo.make(
+    `${PARTED}; git switch -qc third; echo 1 > third; ci; git switch -q main; ${OWN_COMMIT}`,
+  )
+  const { gitPath } = spyGit('[ "$1" != merge ] || $REAL_GIT merge -q --no-commit third')
+  await expect((await repo.open({ gitPath })).merge('other')).rejects.toMatchObject({ code: 'GIT_FAILED' })
+  expect(repo.sh('git rev-parse MERGE_HEAD')).toBe(repo.sh('git rev-parse third'))
+})

@@ -12,6 +12,8 @@ use crate::status::{StatusCode, Untracked};
 /// An editor's `git status` holds the index for a moment, and git itself does not wait for it.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 const LOCK_PAUSE: Duration = Duration::from_millis(2);
+/// The exit code of a merge that refuses to begin. After a hook's refusal, a merge stays open instead.
+pub(super) const MERGE_REFUSED: i32 = 2;
 
 pub(super) struct GitRun {
     pub attempt: std::result::Result<(), FailedCommand>,
@@ -60,8 +62,7 @@ impl GitRun {
         if repo.index_lock_file().exists() {
             return Err(EarlyExit::blocked(BlockReason::OperationInProgress, Vec::new()));
         }
-        // A merge that refuses to begin exits with 2, and with a hook's refusal it stays open.
-        if needs_clean_tree || (!is_open && failed.output.exit.code == Some(2)) {
+        if needs_clean_tree || (!is_open && failed.output.exit.code == Some(MERGE_REFUSED)) {
             let changed = local_changes(context, is_open)?;
             if !changed.is_empty() {
                 return Err(EarlyExit::blocked(BlockReason::LocalChanges, changed));

@@ -5,7 +5,7 @@
 //! a commit of that would drop the other side's work.
 
 use super::context::Context;
-use super::git_run::{GitRun, wait_for_index};
+use super::git_run::{GitRun, MERGE_REFUSED, wait_for_index};
 use super::sides::Sides;
 use crate::error::{Code, Error, Result};
 use crate::git::{CommitId, RawChange};
@@ -15,8 +15,6 @@ use crate::write::Transaction;
 
 /// No exit code tells a busy index from a lasting failure, so this many tries bound the cost of both.
 const TRIES: usize = 6;
-/// The exit code of a merge that refuses to begin.
-const REFUSED: i32 = 2;
 
 pub(super) enum Try {
     Ended(Outcome),
@@ -45,7 +43,7 @@ impl Try {
     ) -> StepResult<Self> {
         let context = Context { call: &context.call.past_stopping(), ..context };
         let code = run.attempt.as_ref().err().and_then(|failed| failed.output.exit.code);
-        let is_taken_back = code.is_some_and(|code| code != REFUSED)
+        let is_taken_back = code.is_some_and(|code| code != MERGE_REFUSED)
             && !run.is_refused_by_hook()
             && take_back(context, transaction, sides)?;
         match run.attempt {
@@ -70,11 +68,14 @@ fn take_back(context: Context<'_>, transaction: &mut Transaction<'_>, sides: &Si
     let is_untouched = changes.iter().all(|change| !staged.contains_key(&change.path));
     let is_staged = |change: &RawChange| staged.get(&change.path) == Some(&change.after.if_present());
     if repo.open_operation(call)?.is_some() {
-        // Rerere may have resolved every conflict to our side.
-        if !is_untouched || changes.is_empty() || repo.config(call)?.is_true("rerere.autoupdate") {
+        // Someone else may have begun what is open, or rerere may have resolved every conflict to our side.
+        let pending = repo.pending_commit(call)?;
+        let is_ours = pending.merged == std::slice::from_ref(&sides.theirs);
+        if !is_ours || !is_untouched || changes.is_empty() || repo.config(call)?.is_true("rerere.autoupdate")
+        {
             return Ok(false);
         }
-        repo.clear_pending(&repo.pending_commit(call)?, call)?;
+        repo.clear_pending(&pending, call)?;
     } else if !is_untouched {
         if !changes.iter().all(is_staged) {
             return Ok(false);
