@@ -6,8 +6,8 @@ import { availableParallelism } from 'node:os'
 import { root } from './tools.mjs'
 
 // These suites test what lies between the runtime and the addon. The others test the same Rust on either runtime, so
-// only `.ci/run` repeats them on Bun.
-const ON_BUN = [
+// only `.ci/run` repeats them on the second one.
+const ON_BOTH = [
   'host/host',
   'host/open',
   'host/example',
@@ -15,6 +15,11 @@ const ON_BUN = [
   'watching/watch-folder',
   'platforms/',
 ]
+
+// On Linux, Node forks itself for each child, which more than doubles the cost of every git that a test starts.
+const [FIRST, SECOND] = process.platform === 'linux' ? ['test:bun', 'test:node'] : ['test:node', 'test:bun']
+
+const SUMMARY_LINES = 7
 
 const MEMORY_FOLDER = '/dev/shm'
 const NEEDED_BYTES = 4 * 2 ** 30
@@ -47,18 +52,18 @@ async function run(script, { args = [], isLive = false } = {}) {
   const output = []
   for (const stream of [child.stdout, child.stderr]) stream?.on('data', (chunk) => output.push(chunk))
   const [status] = await once(child, 'close')
-  return { script, hasPassed: status === 0, output: Buffer.concat(output) }
+  return { script, hasPassed: status === 0, output: String(Buffer.concat(output)) }
 }
 
 const results = await Promise.all([
-  // Node has the most to run, so it gets twice the workers.
-  run('test:node', { args: [`--maxWorkers=${2 * availableParallelism()}`], isLive: true }),
-  run('test:bun', { args: ON_BUN }),
+  // The first runtime has the most to run, so it gets twice the workers.
+  run(FIRST, { args: [`--maxWorkers=${2 * availableParallelism()}`], isLive: true }),
+  run(SECOND, { args: ON_BOTH }),
   run('test:rust'),
 ])
 const failed = results.filter(({ hasPassed }) => !hasPassed)
-// A failure comes last, where the end of a log shows it.
-for (const { output } of [...results.filter(({ hasPassed }) => hasPassed), ...failed])
-  process.stdout.write(output)
-for (const { script } of failed) console.error(`Failed: npm run ${script}`)
+// What has passed is kept short, so that the end of a log shows every failure.
+for (const { script, output } of results.filter((result) => result.hasPassed && result.output))
+  console.log([`> npm run ${script}`, ...output.split('\n').slice(-SUMMARY_LINES)].join('\n'))
+for (const { script, output } of failed) console.error(`${output}Failed: npm run ${script}`)
 process.exitCode = failed.length > 0 ? 1 : 0

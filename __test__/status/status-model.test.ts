@@ -173,7 +173,7 @@ test.each(RUNS.filter(({ isInShortRun }) => isInShortRun || !SHORT))(
   },
 )
 
-test.runIf(!SHORT && !has.ownMounts && !process.versions.bun)(
+test.runIf(!SHORT && !has.ownMounts)(
   'the same holds while files and folders are mounted and unmounted',
   { timeout: 300_000 },
   async () => {

@@ -11,7 +11,7 @@ export function treeOf(dir, { directories = true } = {}) {
   const tree = {}
   const visit = (prefix) => {
     const onDisk = (path) => Buffer.concat([Buffer.from(`${dir}/`), Buffer.from(path, 'latin1')])
-    for (const name of readdirSync(onDisk(prefix), 'latin1')) {
+    for (const name of readdirSync(onDisk(prefix), 'latin1').toSorted()) {
       const path = prefix + name
       if (path === '.git') continue
       const stats = lstatSync(onDisk(path))

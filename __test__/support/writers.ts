@@ -90,6 +90,11 @@ export class World {
   outcomes = new Map()
   #serial = 0
   #gate = new Gate()
+  /**
+   * Git commits what is staged without the index's lock. An entry that is unstaged just then stays behind the new
+   * HEAD, as after `git reset`, so those two steps take turns.
+   */
+  #unstaging = new Gate()
 
   constructor(
     readonly repo,
@@ -157,9 +162,10 @@ export class World {
     const [fate, delay] = [below(10), below(25)]
     if (/^(commit|stage)/.test(act)) this.append(name, line)
     const request = { act, file: name, line, abortAfter: fate === 0 ? delay : undefined }
-    const { kind, commit, message } = await this.#gate.together(() =>
-      call(request, fate === 1 ? delay : undefined),
-    )
+    const open = act === 'unstage' ? await this.#unstaging.close() : undefined
+    const { kind, commit, message } = await this.#gate
+      .together(() => call(request, fate === 1 ? delay : undefined))
+      .finally(open)
     assert.match(
       kind,
       /^(committed|applied|restored|done|removed|conflict|blocked|aborted|killed|LOCKED)$/,
@@ -206,8 +212,8 @@ export class World {
       if (isStaged) this.note(name, line, 'index')
       const commit = {
         commitPath: () => this.gitCommit(line, [name]),
-        commitStaged: () => isStaged && this.gitCommit(line, []),
-        plumbing: () => isStaged && this.plumbingCommit(line),
+        commitStaged: () => isStaged && this.#unstaging.together(() => this.gitCommit(line, [])),
+        plumbing: () => isStaged && this.#unstaging.together(() => this.plumbingCommit(line)),
       }[act]
       if (await commit?.()) this.note(name, line, 'index', 'head')
     }
