@@ -46,3 +46,16 @@ test('a merge that someone else opens just before stays open', async () => {
   await expect((await repo.open({ gitPath })).merge('other')).rejects.toMatchObject({ code: 'GIT_FAILED' })
   expect(repo.sh('git rev-parse MERGE_HEAD')).toBe(repo.sh('git rev-parse third'))
 })
+
+test.each([
+  ['part', 'theirs', ['M. theirs']],
+  ['all', '--no-overlay .', ['A. added', 'D. gone', 'M. theirs']],
+])(
+  'a fast-forward of a locked branch leaves staged what the user had staged: %s of it',
+  async (_, paths, left) => {
+    const repo = Repo.make(`${PARTED}; git checkout -q other ${paths}; touch .git/refs/heads/main.lock`)
+    const handle = await repo.open()
+    await expect(handle.merge('other')).rejects.toMatchObject({ code: 'LOCKED' })
+    expect(brief(await handle.status())).toEqual(left)
+  },
+)

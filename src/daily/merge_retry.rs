@@ -8,12 +8,13 @@ use super::context::Context;
 use super::git_run::{GitRun, MERGE_REFUSED, wait_for_index};
 use super::sides::Sides;
 use crate::error::{Code, Error, Result};
-use crate::git::{CommitId, RawChange};
+use crate::git::{CommitId, RawChange, RefName, Selection, explain_lock};
 use crate::outcome::{Outcome, StepResult};
 use crate::workspace::{Blockers, Checkout};
 use crate::write::Transaction;
 
-/// No exit code tells a busy index from a lasting failure, so this many tries bound the cost of both.
+/// No exit code tells a busy index from a lasting failure, so this many tries bound the cost of both. Git
+/// has already waited for a locked branch.
 const TRIES: usize = 6;
 
 pub(super) enum Try {
@@ -28,7 +29,7 @@ pub(super) fn with_retries(try_once: impl Fn() -> StepResult<Try>) -> StepResult
         tries += 1;
         match try_once()? {
             Try::Ended(outcome) => return Ok(outcome),
-            Try::TakenBack(error) if tries == TRIES => return Err(error.into()),
+            Try::TakenBack(error) if tries == TRIES || error.code == Code::Locked => return Err(error.into()),
             Try::TakenBack(_) => {}
         }
     }
@@ -39,34 +40,46 @@ impl Try {
         context: Context<'_>,
         transaction: &mut Transaction<'_>,
         sides: &Sides,
+        staged_before: &Selection,
         run: GitRun,
     ) -> StepResult<Self> {
         let context = Context { call: &context.call.past_stopping(), ..context };
         let code = run.attempt.as_ref().err().and_then(|failed| failed.output.exit.code);
         let is_taken_back = code.is_some_and(|code| code != MERGE_REFUSED)
             && !run.is_refused_by_hook()
-            && take_back(context, transaction, sides)?;
+            && take_back(context, transaction, sides, staged_before)?;
         match run.attempt {
-            Err(failed) if is_taken_back => Ok(Self::TakenBack(failed.into_error())),
+            Err(failed) if is_taken_back => {
+                let branch = context.repo.last_name(&RefName::new("HEAD"), context.call)?;
+                Ok(Self::TakenBack(explain_lock(failed.into_error(), &context.repo.common_dir, &branch)))
+            }
             _ => run.outcome(context, false).map(Self::Ended),
         }
     }
 }
 
-/// Changes nothing, and is false, unless the index has either all of the merge or none of it.
-fn take_back(context: Context<'_>, transaction: &mut Transaction<'_>, sides: &Sides) -> StepResult<bool> {
+/// Changes nothing, and is false, unless the index has either all of the merge or none of it. What was
+/// `staged_before` is the user's, and stays.
+fn take_back(
+    context: Context<'_>,
+    transaction: &mut Transaction<'_>,
+    sides: &Sides,
+    staged_before: &Selection,
+) -> StepResult<bool> {
     let Context { engine, repo, call, .. } = context;
     let Some(ours) = &sides.ours else { return Ok(false) };
     if !context.unmerged_paths()?.is_empty() || repo.resolve("HEAD", call)? != sides.ours {
         return Ok(false);
     }
     let Some(merged) = merged(context, ours, sides)? else { return Ok(false) };
-    let changes = repo.commit_changes([Some(ours), Some(&merged)], call)?;
+    // These lead from the merge back to our side.
+    let mut changes = repo.commit_changes([Some(&merged), Some(ours)], call)?;
+    changes.retain(|change| !staged_before.names(&change.path));
     let staged = engine.staged_changes(call)?.1;
     let staged: foldhash::HashMap<_, _> =
         staged.iter().map(|change| (&change.path, change.after.if_present())).collect();
     let is_untouched = changes.iter().all(|change| !staged.contains_key(&change.path));
-    let is_staged = |change: &RawChange| staged.get(&change.path) == Some(&change.after.if_present());
+    let is_staged = |change: &RawChange| staged.get(&change.path) == Some(&change.before.if_present());
     if repo.open_operation(call)?.is_some() {
         // Someone else may have begun what is open, or rerere may have resolved every conflict to our side.
         let pending = repo.pending_commit(call)?;
@@ -80,11 +93,8 @@ fn take_back(context: Context<'_>, transaction: &mut Transaction<'_>, sides: &Si
         if !changes.iter().all(is_staged) {
             return Ok(false);
         }
-        Checkout { repo, blockers: Blockers::ChangesInTheWay, call }.plan(
-            transaction,
-            Some(&merged),
-            ours,
-        )?;
+        let checkout = Checkout { repo, blockers: Blockers::ChangesInTheWay, call };
+        checkout.plan_changes(transaction, (Some(&merged), ours), changes)?;
         transaction.run(call)?;
         transaction.unlock_index();
     }

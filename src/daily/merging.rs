@@ -48,9 +48,9 @@ fn try_merge(context: Context<'_>, MergeOptions { revision, message }: &MergeOpt
         .is_some_and(|options| options.fields().any(|option| option == b"--ff-only"))
         .then(|| Text::from("only"));
     check_fast_forward(&sides, only.as_ref().or(config.get("merge.ff")))?;
-    sides.check_merge(context, config.is_true("merge.autostash"))?;
+    let staged_before = sides.check_merge(context, config.is_true("merge.autostash"))?;
     let run = GitRun::of(context, &git, |git| git.merge(revision, &[], message.as_deref(), call))?;
-    Try::of(context, &mut transaction, &sides, run)
+    Try::of(context, &mut transaction, &sides, &staged_before, run)
 }
 
 /// Ends the call if the user's config allows only a fast-forward, and the branches have parted.
@@ -101,17 +101,16 @@ fn try_pull(context: Context<'_>, source: &Source, options: &PullOptions) -> Ste
             _ => config.has("pull.ff").then_some("--ff"),
         };
         let may_commit = !sides.can_fast_forward() || config.has("pull.ff") || config.has("merge.ff");
-        let (checked, message) = disk::both(
+        let (staged_before, message) = disk::both(
             || sides.check_merge(context, stashes),
             || may_commit.then(|| git.merge_message(source.description.clone(), call)).transpose(),
         );
-        checked?;
-        let message = message?;
+        let (staged_before, message) = (staged_before?, message?);
         let flags: Vec<_> = forward.into_iter().chain([stash_flag]).collect();
         let run = GitRun::of(context, &git, |git| {
             git.merge(&Text::from(&sides.theirs), &flags, message.as_deref(), call)
         })?;
-        Try::of(context, &mut transaction, &sides, run)?
+        Try::of(context, &mut transaction, &sides, &staged_before, run)?
     };
     if matches!(tried, Try::Ended(Outcome::Done { .. })) {
         let head = repo.resolve("HEAD", call)?;

@@ -36,8 +36,9 @@ impl Sides {
         self.ours == self.base
     }
 
-    /// `stashes` says that git first puts the changes to tracked files away.
-    pub fn check_merge(&self, context: Context<'_>, stashes: bool) -> StepResult<()> {
+    /// Gives the paths at which the user has staged what the merge brings. `stashes` says that git first puts the
+    /// changes to tracked files away.
+    pub fn check_merge(&self, context: Context<'_>, stashes: bool) -> StepResult<Selection> {
         let Context { repo, call, .. } = context;
         let mut changes = repo.commit_changes([self.ours.as_ref(), Some(&self.theirs)], call)?;
         if !self.can_fast_forward() {
@@ -63,7 +64,7 @@ impl Sides {
     pub fn check_rebase(&self, context: Context<'_>, stashes: bool) -> StepResult<()> {
         let changes = context.repo.commit_changes([self.ours.as_ref(), Some(&self.theirs)], context.call)?;
         self.check_moved_folders(context, &changes)?;
-        check_changes(context, changes, stashes)
+        check_changes(context, changes, stashes).map(drop)
     }
 
     /// A new file follows a folder that the other side has renamed, to a path that neither has. Only git can tell
@@ -87,7 +88,7 @@ impl Sides {
             return Ok(());
         }
         let Some(merged) = repo.merged_tree([ours, &self.theirs], call)? else { return Ok(()) };
-        check_changes(context, repo.commit_changes([Some(ours), Some(&merged)], call)?, true)
+        check_changes(context, repo.commit_changes([Some(ours), Some(&merged)], call)?, true).map(drop)
     }
 }
 
@@ -115,14 +116,16 @@ fn block_on(paths: impl IntoIterator<Item = RepoPathBuf>) -> StepResult<()> {
     if paths.is_empty() { Ok(()) } else { Err(EarlyExit::blocked(BlockReason::LocalChanges, paths)) }
 }
 
+/// Gives the paths that have their new version staged, unless it checks `only_untracked` files.
 fn check_changes(
     Context { repo, call, .. }: Context<'_>,
     mut changes: Vec<RawChange>,
     only_untracked: bool,
-) -> StepResult<()> {
+) -> StepResult<Selection> {
     if !only_untracked {
-        return Checkout { repo, blockers: Blockers::ChangesInTheWay, call }.check_changes(changes).map(drop);
+        let checked = Checkout { repo, blockers: Blockers::ChangesInTheWay, call }.check_changes(changes)?;
+        return Ok(Selection::exactly(checked.into_iter().flat_map(|checked| checked.staged_already)));
     }
     changes.retain(|change| change.after.if_present().is_some());
-    block_on(unknown_in_the_way(repo, changes, call)?)
+    block_on(unknown_in_the_way(repo, changes, call)?).map(|()| Selection::exactly([]))
 }

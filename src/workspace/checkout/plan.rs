@@ -10,6 +10,7 @@ use crate::disk;
 use crate::git::{CommitId, EntryValue, Index, Mode, RawChange, RefChange, Repo, Selection};
 use crate::outcome::{BlockReason, EarlyExit, StepResult};
 use crate::probe::{PathState, Probe};
+use crate::repo_path::RepoPathBuf;
 use crate::workspace::worktree::status::{self, IndexCopy};
 use crate::write::ref_change::{self, SwapResult};
 use crate::write::{Refusal, Transaction, WriteError, WriteTurn};
@@ -25,7 +26,6 @@ pub enum Blockers {
 
 pub struct Checkout<'a> {
     pub repo: &'a Repo,
-
     pub blockers: Blockers,
     pub call: &'a Call,
 }
@@ -35,6 +35,8 @@ pub struct CheckedMove {
     changes: Vec<RawChange>,
     old_files: Vec<PathState>,
     index: Arc<Index>,
+    /// The paths that it leaves as they are, since they have their new version staged.
+    pub staged_already: Vec<RepoPathBuf>,
 }
 
 impl Checkout<'_> {
@@ -78,9 +80,10 @@ impl Checkout<'_> {
         changes.sort_by(|left, right| left.path.cmp(&right.path));
         let changing = Selection::exactly(changes.iter().map(|change| change.path.clone()));
         let index = repo.index_covering(&changing, call)?;
-        changes.retain(|change| {
-            !index.has_values(&change.path, &Vec::from_iter(change.after.if_present().map(EntryValue::plain)))
-        });
+        let is_staged = |change: &mut RawChange| {
+            index.has_values(&change.path, &Vec::from_iter(change.after.if_present().map(EntryValue::plain)))
+        };
+        let staged_already = changes.extract_if(.., is_staged).map(|change| change.path).collect();
         // The files are read before they are judged, so that any edit which the status does not see changes their hash.
         let read_old = |batch: &[RawChange]| {
             let mut work_tree = Probe::new(repo, None, call)?;
@@ -122,7 +125,7 @@ impl Checkout<'_> {
         if index.has_conflicts() {
             return Err(EarlyExit::blocked(BlockReason::OperationInProgress, Vec::new()));
         }
-        Ok(Some(CheckedMove { changes, old_files, index }))
+        Ok(Some(CheckedMove { changes, old_files, index, staged_already }))
     }
 
     /// Plans to take the files and the index from one commit to another.
@@ -132,8 +135,20 @@ impl Checkout<'_> {
         from: Option<&CommitId>,
         to: &CommitId,
     ) -> StepResult<()> {
+        self.plan_changes(transaction, (from, to), self.repo.commit_changes([from, Some(to)], self.call)?)
+    }
+
+    /// As `plan`, for some of the changes between the two commits.
+    pub fn plan_changes(
+        &self,
+        transaction: &mut Transaction<'_>,
+        (from, to): (Option<&CommitId>, &CommitId),
+        changes: Vec<RawChange>,
+    ) -> StepResult<()> {
         let Self { repo, call, .. } = *self;
-        let Some(CheckedMove { changes, old_files, index }) = self.check(from, to)? else { return Ok(()) };
+        let Some(CheckedMove { changes, old_files, index, .. }) = self.check_changes(changes)? else {
+            return Ok(());
+        };
         if NewFiles::are_plain(&*status::shared_engine(repo, call)?, &changes, call)? {
             return Ok(NewFiles::Blobs.plan(
                 transaction,
