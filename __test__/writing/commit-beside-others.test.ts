@@ -3,7 +3,18 @@ import { existsSync, readFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { patchOf } from '../support/diffs'
 import { needs } from '../support/needs'
-import { host, isAlive, opening, pidFrom, program, rejection, resultOf, spyGit } from '../support/processes'
+import {
+  host,
+  isAlive,
+  opening,
+  pidFrom,
+  program,
+  rejection,
+  resultOf,
+  script,
+  spyGit,
+  start,
+} from '../support/processes'
 import { gitHook, subjects } from '../support/project'
 import { DIVERGED, Repo, sandbox } from '../support/repo'
 import { locksUnder, withStore } from '../support/tree'
@@ -34,6 +45,22 @@ test.each(['pre-commit', 'prepare-commit-msg', 'commit-msg'])(
       ['agent', 'c', 'c'],
       '?? b',
     ])
+  },
+)
+
+test.each(['pre-commit', 'commit-msg', 'post-commit'])(
+  'with a %s hook, a commit and the user’s in their editor each keep their own message',
+  async (name) => {
+    needs('fifos')
+    const saving = name === 'commit-msg' ? 'echo users > .git/COMMIT_EDITMSG' : ':'
+    const repo = Repo.make(`ci; mkfifo ~/go; touch a b; git add b; ${gitHook(name, saving)}`)
+    const env = { ...process.env, GIT_EDITOR: script('echo users > $1; echo $$ > ~/pid; read _ < ~/go') }
+    const users = start('git', ['-C', repo.dir, 'commit', '--no-verify'], { env })
+    await pidFrom(sandbox('pid'))
+    await (await repo.open()).commit('agents', { paths: ['a'] })
+    expect([subjects(repo), repo.sh('cat .git/COMMIT_EDITMSG')]).toEqual([['agents', 'c'], 'users'])
+    repo.sh('echo > ~/go')
+    await users.finished
   },
 )
 

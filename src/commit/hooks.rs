@@ -13,7 +13,7 @@ use crate::call::Call;
 use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::git::{EntryChange, IndexEdit, KnownTrees, Repo};
-use crate::process::Output;
+use crate::process::{Output, may_be_committing};
 use crate::repo_path::{RepoPath, RepoPathBuf};
 use crate::text::Text;
 use crate::write::{Refusal, WriteError, WriteResult};
@@ -67,9 +67,7 @@ impl<'a> CommitHooks<'a> {
         if self.present.is_empty() {
             return Ok(message);
         }
-        // Some hooks read this file by its name, and not from their argument.
-        let file = self.repo.git_dir.join("COMMIT_EDITMSG");
-        fs::write(&file, &message).during("write", &file)?;
+        let file = (self.present != [PRE_COMMIT]).then(|| write_message(committer, &message)).transpose()?;
         if self.present == [POST_COMMIT] {
             return Ok(message);
         }
@@ -96,9 +94,9 @@ impl<'a> CommitHooks<'a> {
             }
             verdict?;
         }
-        if !self.present.iter().any(|name| [PREPARE_MESSAGE, CHECK_MESSAGE].contains(name)) {
-            return Ok(message);
-        }
+        let has_message_hook =
+            self.present.iter().any(|name| [PREPARE_MESSAGE, CHECK_MESSAGE].contains(name));
+        let Some(file) = file.filter(|_| has_message_hook) else { return Ok(message) };
 
         let prepared = run(PREPARE_MESSAGE, &[file.as_path().into(), "message".into()])?;
         let checked = run(CHECK_MESSAGE, &[file.as_path().into()])?;
@@ -118,6 +116,15 @@ impl<'a> CommitHooks<'a> {
             let _ = self.repo.run_hook(POST_COMMIT, &[], call);
         }
     }
+}
+
+/// Gives the file, which is git's own if it can be, since some hooks read that by its name. A `git commit` that waits for
+/// its editor holds no lock, and has the user's message there.
+fn write_message(Committer { repo, transaction, .. }: &Committer<'_>, message: &[u8]) -> Result<PathBuf> {
+    let folder =
+        if may_be_committing(&repo.root) { transaction.make_folder()? } else { repo.git_dir.clone() };
+    let file = folder.join("COMMIT_EDITMSG");
+    fs::write(&file, message).during("write", &file).map(|()| file)
 }
 
 impl PrivateIndex {

@@ -31,6 +31,12 @@ pub fn may_take_locks(command: &[u8]) -> bool {
         && !words.next().is_some_and(|subcommand| is_among(&LONG_LIVED_READERS, subcommand))
 }
 
+/// Git's own options, such as `-C`, can stand before the subcommand.
+pub fn is_git_commit(command: &[u8]) -> bool {
+    let mut words = words(command).skip_while(|word| !is_git(word));
+    words.next().is_some() && words.any(|word| word == b"commit")
+}
+
 /// On Unix a daemon leaves its process group. On Windows it stays in its job, and only its name sets it apart.
 #[cfg(any(windows, test))]
 pub fn is_daemon(command: &[u8]) -> bool {

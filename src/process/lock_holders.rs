@@ -1,4 +1,4 @@
-//! Whether a living process may hold one of git's lock files. Any doubt counts as yes.
+//! Whether a living process may hold one of git's lock files, or its message file. Any doubt counts as yes.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 
 use super::CLOCK_SLACK;
-use super::command_line::may_take_locks;
+use super::command_line::{is_git_commit, may_take_locks};
 use super::table::{self, Process};
 
 /// `folders` are the work trees and the git directory of the lock's repository. Blocks.
@@ -26,6 +26,14 @@ pub fn may_be_held(lock: &Path, age: Duration, folders: &[PathBuf]) -> bool {
         process.age + CLOCK_SLACK >= age && (is_git_in(pid, folders) || has_it_open())
     };
     pids.into_iter().filter_map(table::inspect).any(may_hold)
+}
+
+/// Whether a `git commit` runs in the work tree at `root`, which git makes its working directory. Blocks.
+pub fn may_be_committing(root: &Path) -> bool {
+    let commits = |pid| {
+        table::working_directory(pid, |dir| dir == root).is_some() && is_git_commit(&table::command(pid))
+    };
+    table::pids().map_or(true, |pids| pids.into_iter().any(commits))
 }
 
 /// Git closes a lock file long before it lets go of it, so any git that works on the repository may hold it.

@@ -38,14 +38,14 @@ pub use groups::dismiss_idle_guardian;
 #[cfg(unix)]
 pub use guardian::Guardian;
 #[cfg(unix)]
-pub use lock_holders::may_be_held;
+pub use lock_holders::{may_be_committing, may_be_held};
 pub use reap::{ReapOptions, reap};
 pub use run::{Capture, Output, RunOptions, run, run_blocking, run_redacted};
 pub use stream::{Outlet, Stdin, Streaming};
 #[cfg(windows)]
 use windows::child;
 #[cfg(windows)]
-pub use windows::may_be_held;
+pub use windows::{may_be_committing, may_be_held};
 
 /// A process's start time and a file's times come from clocks that tick differently.
 const CLOCK_SLACK: std::time::Duration = std::time::Duration::from_secs(1);

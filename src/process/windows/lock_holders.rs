@@ -1,4 +1,4 @@
-//! Whether a living process may hold one of git's lock files. Git records no owner, so any doubt counts as yes.
+//! Whether a living process may hold one of git's lock files, or its message file. Any doubt counts as yes.
 
 use std::fs::File;
 use std::io;
@@ -24,6 +24,15 @@ pub fn may_be_held(lock: &Path, age: Duration, _folders: &[PathBuf]) -> bool {
             && git.command().is_none_or(|command| command_line::may_take_locks(&command))
     };
     is_open_elsewhere || running_gits().map_or(true, |gits| gits.iter().any(may_hold))
+}
+
+/// Any `git commit` counts, for the same reason. Blocks.
+pub fn may_be_committing(_root: &Path) -> bool {
+    let commits = |pid: &u32| {
+        let command = ProcessHandle::to_inspect(*pid).ok().and_then(|git| git.command());
+        command.is_some_and(|command| command_line::is_git_commit(&command))
+    };
+    running_gits().map_or(true, |gits| gits.iter().any(commits))
 }
 
 fn running_gits() -> io::Result<Vec<u32>> {

@@ -9,7 +9,7 @@ mod lock_holders;
 use std::io;
 use std::os::windows::io::{FromRawHandle, OwnedHandle};
 
-pub use lock_holders::may_be_held;
+pub use lock_holders::{may_be_committing, may_be_held};
 use windows_sys::Win32::Foundation::{HANDLE, INVALID_HANDLE_VALUE};
 
 /// For a call that returns 0 when it fails.
