@@ -32,6 +32,7 @@ use crate::wire::Amount;
 pub const SETUP_TIMEOUT: Duration = Duration::from_secs(10);
 /// The wait before computing a status. Git writes the index and then HEAD, and one status should cover both.
 const STATUS_DELAY: Duration = Duration::from_millis(10);
+/// A `.git` that is being deleted looks damaged until it has gone, so a folder's failed status is tried again after this.
 const DELETION_TIME: Duration = Duration::from_millis(250);
 
 /// The least pause between two sweeps behind hints, and how many times as long as the last sweep it is at least.
@@ -227,7 +228,6 @@ impl Subscription {
             // Under constant change, scanning takes at most half the time.
             next_allowed = Instant::now() + started.elapsed();
             if outcome.is_err() && self.folder.is_some() {
-                // A `.git` that is being deleted looks damaged until it has gone.
                 let _ = tokio::time::timeout(DELETION_TIME, self.scope.closed()).await;
                 outcome = self.catch_up().await.and(self.publish_status(true).await);
             }

@@ -7,17 +7,16 @@ pub fn differences<K: Ord, V: PartialEq>(
     before: impl IntoIterator<Item = (K, V)>,
     after: impl IntoIterator<Item = (K, V)>,
 ) -> Vec<(K, Option<V>, Option<V>)> {
-    let mut before: BTreeMap<_, _> = before.into_iter().collect();
-    let paired = after
-        .into_iter()
-        .collect::<BTreeMap<_, _>>()
-        .into_iter()
-        .map(|(key, new)| (before.remove(&key), key, new));
-    let mut found: Vec<_> = paired
-        .filter(|(old, _, new)| old.as_ref() != Some(new))
-        .map(|(old, key, new)| (key, old, Some(new)))
-        .collect();
-    found.extend(before.into_iter().map(|(key, old)| (key, Some(old), None)));
-    found.sort_by(|left, right| left.0.cmp(&right.0));
+    let mut before = BTreeMap::from_iter(before).into_iter().peekable();
+    let mut found = Vec::new();
+    let removed = |(key, old)| (key, Some(old), None);
+    for (key, new) in BTreeMap::from_iter(after) {
+        found.extend(std::iter::from_fn(|| before.next_if(|(earlier, _)| *earlier < key)).map(removed));
+        let old = before.next_if(|(same, _)| *same == key).map(|(_, old)| old);
+        if old.as_ref() != Some(&new) {
+            found.push((key, old, Some(new)));
+        }
+    }
+    found.extend(before.map(removed));
     found
 }

@@ -33,8 +33,8 @@ pub fn compare(
     if before.index == after.index {
         return Ok(Vec::new());
     }
-    let old = before.index.entries()?;
-    let new = after.index.entries()?;
+    let (old, new) = disk::both(|| before.index.entries(), || after.index.entries());
+    let (old, new) = (old?, new?);
     let changed = differences(by_path(&old), by_path(&new));
     let root = after.root.as_ref().map(Text::to_path_buf);
     let left_out = left_out_as_committed(&changed, [before, after], history)?;

@@ -2,7 +2,7 @@
 //!
 //! Any failure is `None`, and the caller asks git. Replace refs apply only if they are handed in.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::fs::File;
 use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -24,6 +24,8 @@ const MAX_OBJECT_BYTES: usize = 64 << 20;
 const DELTA_CACHE_BYTES: usize = 8 << 20;
 /// Most loose commits and trees are smaller.
 const LOOSE_START_BYTES: usize = 4096;
+/// After this many objects in a row that were not loose, the rest are looked for in the packs first.
+const MAX_LOOSE_MISSES: usize = 16;
 const MAX_REPLACEMENT_DEPTH: usize = 5;
 
 /// A reader of objects. Keep it only briefly: it maps the packs, which on Windows keeps `git gc` from deleting them.
@@ -33,6 +35,7 @@ pub struct LocalObjects<'a> {
     /// The store and its alternates.
     directories: OnceCell<Vec<Directory>>,
     inflate: OnceCell<RefCell<Inflate>>,
+    loose_misses: Cell<usize>,
     /// The object to read in place of each of these.
     pub(super) replacements: HashMap<ObjectId, ObjectId>,
 }
@@ -44,6 +47,7 @@ impl Repo {
             handle: OnceCell::new(),
             directories: OnceCell::new(),
             inflate: OnceCell::new(),
+            loose_misses: Cell::new(0),
             replacements: HashMap::default(),
         }
     }
@@ -80,10 +84,12 @@ impl LocalObjects<'_> {
             return Some((Kind::Tree, Vec::new()));
         }
         // New objects are loose, so many reads never have to open the packs.
-        if self.handle.get().is_none()
-            && let Some(object) = self.loose_object(id)
-        {
-            return Some(object);
+        if self.loose_misses.get() < MAX_LOOSE_MISSES {
+            let loose = self.loose_object(id);
+            self.loose_misses.update(|misses| if loose.is_some() { 0 } else { misses + 1 });
+            if loose.is_some() {
+                return loose;
+            }
         }
         self.with(|handle| {
             let mut bytes = Vec::new();
