@@ -31,10 +31,12 @@ pub fn may_take_locks(command: &[u8]) -> bool {
         && !words.next().is_some_and(|subcommand| is_among(&LONG_LIVED_READERS, subcommand))
 }
 
-/// Git's own options, such as `-C`, can stand before the subcommand.
+/// The program must be git, by its name or by a path, since an agent's prompt can hold the same words. Git's own
+/// options, such as `-C`, can stand before the subcommand.
 pub fn is_git_commit(command: &[u8]) -> bool {
-    let mut words = words(command).skip_while(|word| !is_git(word));
-    words.next().is_some() && words.any(|word| word == b"commit")
+    let mut fields = command.fields().enumerate();
+    fields.any(|(at, field)| (at == 0 || field.contains(&b'/')) && words(field).any(is_git))
+        && fields.any(|(_, field)| field == b"commit")
 }
 
 /// On Unix a daemon leaves its process group. On Windows it stays in its job, and only its name sets it apart.
@@ -78,6 +80,19 @@ mod tests {
             ("node gitkeel.js", false),
         ] {
             assert_eq!(may_take_locks(command.as_bytes()), expected, "{command}");
+        }
+    }
+
+    #[test]
+    fn a_git_commit_is_told_from_a_command_that_only_mentions_one() {
+        for (command, expected) in [
+            ("git commit", true),
+            ("/My Tools/bin/git -C repo commit -a", true),
+            ("git status", false),
+            ("node agent.js fix it and git commit", false),
+            ("/bin/sh -c git commit -a && node agent.js", false),
+        ] {
+            assert_eq!(is_git_commit(command.as_bytes()), expected, "{command}");
         }
     }
 
