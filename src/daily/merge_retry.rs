@@ -13,8 +13,7 @@ use crate::outcome::{Outcome, StepResult};
 use crate::workspace::{Blockers, Checkout};
 use crate::write::Transaction;
 
-/// No exit code tells a busy index from a lasting failure, so this many tries bound the cost of both. Git
-/// has already waited for a locked branch.
+/// No exit code tells a busy index from a lasting failure, so this many tries bound the cost of both.
 const TRIES: usize = 6;
 
 pub(super) enum Try {
@@ -29,6 +28,7 @@ pub(super) fn with_retries(try_once: impl Fn() -> StepResult<Try>) -> StepResult
         tries += 1;
         match try_once()? {
             Try::Ended(outcome) => return Ok(outcome),
+            // Git has already waited for a locked branch, so another try would only wait again.
             Try::TakenBack(error) if tries == TRIES || error.code == Code::Locked => return Err(error.into()),
             Try::TakenBack(_) => {}
         }
